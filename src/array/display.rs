@@ -1,0 +1,91 @@
+//! Prints an array as `ndarray` does, fetching only the elements that are shown.
+
+use std::cell::Cell;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::host::append_elements;
+use super::{Array, Element};
+use crate::error::Result;
+use crate::runtime::{self, Value};
+
+// `ndarray`'s rules for eliding, which it keeps private. A test holds them to its output.
+const MIN_ELIDED_LEN: usize = 500;
+const MAX_ROWS_OR_COLUMNS: usize = 11;
+const MAX_STACKED: usize = 6;
+
+/// Evaluates the array; `{:#}` shows all of it. An error is printed in place of the elements.
+impl<T: Element> fmt::Display for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fetched = self.untyped.value().and_then(|value| {
+            let elides = !f.alternate() && value.shape.count() >= MIN_ELIDED_LEN;
+            fetch_shown::<T>(value, elides)
+        });
+        match fetched {
+            Err(error) => write!(f, "<{error}>"),
+            Ok(shown) => {
+                let queue = Queue(Cell::new(&shown));
+                let view = ndarray::aview0(&queue);
+                fmt::Display::fmt(
+                    &view.broadcast(self.shape()).expect("rank 0 broadcasts to any shape"),
+                    f,
+                )
+            }
+        }
+    }
+}
+
+/// Says what the array is, and runs nothing.
+impl<T: Element> fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Array<{}>", T::DTYPE)?;
+        match self.untyped.value() {
+            Ok(value) if value.is_pending() => {
+                write!(f, "({} on {}, pending)", value.shape, value.device)
+            }
+            Ok(value) => write!(f, "({} on {}, stored)", value.shape, value.device),
+            Err(mistake) => write!(f, "({mistake})"),
+        }
+    }
+}
+
+/// Stands at every position of the array that `ndarray` prints, and shows the next element each time.
+struct Queue<'a, T>(Cell<&'a [T]>);
+
+impl<T: fmt::Display> fmt::Display for Queue<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (next, rest) = self.0.get().split_first().ok_or(fmt::Error)?;
+        self.0.set(rest);
+        next.fmt(f)
+    }
+}
+
+fn fetch_shown<T: Element>(value: &Arc<Value>, elides: bool) -> Result<Vec<T>> {
+    runtime::evaluate(&[value])?;
+    let whole = 0..value.shape.count();
+    let runs = if elides { shown_runs(&value.shape) } else { vec![whole] };
+    let mut shown = Vec::new();
+    runs.into_iter().try_for_each(|run| append_elements(value, run, &mut shown))?;
+    Ok(shown)
+}
+
+/// The runs of row-major positions that are left when each long axis keeps only its ends.
+fn shown_runs(shape: &[usize]) -> Vec<Range<usize>> {
+    let whole = 0..shape.iter().product();
+    let mut stride = whole.end;
+    let mut runs = vec![whole];
+    for (axis, &length) in shape.iter().enumerate() {
+        let span = stride;
+        stride /= length;
+        let limit = if axis + 2 >= shape.len() { MAX_ROWS_OR_COLUMNS } else { MAX_STACKED };
+        if length > limit {
+            let edge = limit / 2 * stride;
+            let starts = runs.into_iter().flat_map(|run| run.step_by(span));
+            runs = starts
+                .flat_map(|start| [start..start + edge, start + span - edge..start + span])
+                .collect();
+        }
+    }
+    runs
+}

@@ -1,0 +1,101 @@
+//! The types that an array can hold, and which operations each has. The traits are sealed.
+
+use std::fmt::{Debug, Display};
+
+use half::{bf16, f16};
+
+use super::Number;
+use crate::ir::{DType, Scalar};
+
+pub trait Sealed: Copy {
+    const DTYPE: DType;
+    const ONE_BITS: u64;
+
+    fn to_scalar(self) -> Scalar;
+}
+
+/// `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `bf16`, `f32` or `f64`.
+pub trait Element:
+    Sealed + Number<Self> + Default + PartialEq + Debug + Display + Send + Sync + 'static
+{
+}
+
+/// An element with arithmetic: any but `bool`.
+pub trait Numeric: Element {}
+
+/// An element with `less`, `maximum` and the like.
+pub trait Ordered: Element + PartialOrd {}
+
+/// An element with `&`, `|`, `^` and `!`: `bool` or an integer.
+pub trait Logical: Ordered {}
+
+/// An integer element, which also has `<<` and `>>`.
+pub trait Integer: Numeric + Logical {}
+
+/// `f16`, `bf16`, `f32` or `f64`.
+///
+/// ```
+/// # use ndexpr::prelude::*;
+/// fn logistic<T: Real>(x: &Array<T>) -> Array<T> {
+///     ((-x).exp() + 1.0).recip()
+/// }
+/// assert_eq!(logistic(&Array::<f32>::zeros(&Device::cpu(), [])).item()?, 0.5);
+/// # Ok::<(), ndexpr::Error>(())
+/// ```
+pub trait Real: Numeric + Ordered + RoundFromF64 + num_traits::Float {}
+
+pub trait RoundFromF64 {
+    /// Rounds as `cast` does.
+    fn round_from_f64(number: f64) -> Self;
+}
+
+macro_rules! elements {
+    ($($T:ty: $dtype:ident, one $one:expr, bits $bits:expr, $($group:ident)+;)+) => {$(
+        impl Sealed for $T {
+            const DTYPE: DType = DType::$dtype;
+            const ONE_BITS: u64 = $one as u64;
+
+            #[inline]
+            fn to_scalar(self) -> Scalar {
+                Scalar { dtype: Self::DTYPE, bits: $bits(self) as u64 }
+            }
+        }
+        impl Element for $T {}
+        impl Ordered for $T {}
+        $(impl $group for $T {})+
+    )+};
+}
+
+elements! {
+    bool: Bool, one 1, bits u8::from, Logical;
+    i8: I8, one 1, bits i8::cast_unsigned, Numeric Logical Integer;
+    i16: I16, one 1, bits i16::cast_unsigned, Numeric Logical Integer;
+    i32: I32, one 1, bits i32::cast_unsigned, Numeric Logical Integer;
+    i64: I64, one 1, bits i64::cast_unsigned, Numeric Logical Integer;
+    u8: U8, one 1, bits u64::from, Numeric Logical Integer;
+    u16: U16, one 1, bits u64::from, Numeric Logical Integer;
+    u32: U32, one 1, bits u64::from, Numeric Logical Integer;
+    u64: U64, one 1, bits u64::from, Numeric Logical Integer;
+    f16: F16, one f16::ONE.to_bits(), bits f16::to_bits, Numeric Real;
+    bf16: Bf16, one bf16::ONE.to_bits(), bits bf16::to_bits, Numeric Real;
+    f32: F32, one 1_f32.to_bits(), bits f32::to_bits, Numeric Real;
+    f64: F64, one 1_f64.to_bits(), bits f64::to_bits, Numeric Real;
+}
+
+macro_rules! rounding {
+    ($($T:ty: |$number:ident| $rounded:expr;)+) => {$(
+        impl RoundFromF64 for $T {
+            #[inline]
+            fn round_from_f64($number: f64) -> Self {
+                $rounded
+            }
+        }
+    )+};
+}
+
+rounding! {
+    f16: |number| f16::from_f32(number as f32);
+    bf16: |number| bf16::from_f32(number as f32);
+    f32: |number| number as f32;
+    f64: |number| number;
+}

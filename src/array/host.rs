@@ -1,0 +1,162 @@
+//! Copies arrays from and to the host. Copying to it evaluates the array, and waits.
+
+use std::ops::Range;
+use std::slice;
+use std::sync::Arc;
+
+use ndarray::{ArrayD, ArrayRef, Dimension};
+
+use super::{Array, Element, Untyped};
+use crate::error::{Call, Result, error};
+use crate::ir::Shape;
+use crate::runtime::{self, Device, Value};
+
+impl<T: Element> Array<T> {
+    /// Copies row-major `data` to the device.
+    ///
+    /// # Errors
+    /// If `data` doesn't fill the shape exactly, or the device lacks memory.
+    #[track_caller]
+    pub fn from_slice(device: &Device, shape: impl AsRef<[usize]>, data: &[T]) -> Result<Self> {
+        Self::upload(Call::to("from_slice"), device, shape.as_ref(), data)
+    }
+
+    /// As [`from_slice`](Self::from_slice), and frees `data`.
+    #[track_caller]
+    pub fn from_vec(device: &Device, shape: impl AsRef<[usize]>, data: Vec<T>) -> Result<Self> {
+        Self::upload(Call::to("from_vec"), device, shape.as_ref(), &data)
+    }
+
+    /// Copies an `ndarray` array or view of any layout to the device.
+    ///
+    /// ```
+    /// # use ndexpr::{ndarray::array, prelude::*};
+    /// let transposed = Array::from_ndarray(&Device::cpu(), &array![[1, 2], [3, 4]].t())?;
+    /// assert_eq!(transposed.to_ndarray()?, array![[1, 3], [2, 4]].into_dyn());
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If it has more than 16 axes, or memory runs out.
+    #[track_caller]
+    pub fn from_ndarray<D: Dimension>(device: &Device, array: &ArrayRef<T, D>) -> Result<Self> {
+        let call = Call::to("from_ndarray");
+        if let Some(data) = array.as_slice() {
+            return Self::upload(call, device, array.shape(), data);
+        }
+        let mut data = call.run(|| vec_with_room(array.len()))?;
+        array.iter().for_each(|&element| data.push(element));
+        Self::upload(call, device, array.shape(), &data)
+    }
+
+    fn upload(call: Call, device: &Device, shape: &[usize], data: &[T]) -> Result<Self> {
+        let untyped = Untyped::carrying(call, *device, || {
+            let shape = Shape::new(shape)?;
+            expect_len(&shape, data.len())?;
+            // SAFETY: no element type has padding.
+            let bytes = unsafe { slice::from_raw_parts(data.as_ptr().cast(), size_of_val(data)) };
+            runtime::upload(*device, T::DTYPE, shape, bytes)
+        });
+        untyped.value()?;
+        Ok(Self::new(untyped))
+    }
+
+    /// The elements, in row-major order.
+    ///
+    /// # Errors
+    /// As [`eval`](Self::eval).
+    #[track_caller]
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        Call::to("to_vec").run(|| self.download())
+    }
+
+    /// A copy in standard layout. Fails as [`eval`](Self::eval) does.
+    #[track_caller]
+    pub fn to_ndarray(&self) -> Result<ArrayD<T>> {
+        let data = Call::to("to_ndarray").run(|| self.download())?;
+        Ok(ArrayD::from_shape_vec(self.shape(), data)
+            .expect("`ndarray` takes every shape that we do"))
+    }
+
+    /// The only element.
+    ///
+    /// # Errors
+    /// If there is not exactly one; else as [`eval`](Self::eval).
+    #[track_caller]
+    pub fn item(&self) -> Result<T> {
+        Call::to("item").run(|| match &self.untyped.value()?.shape {
+            shape if shape.count() == 1 => Ok(self.download()?[0]),
+            shape => Err(error!(Shape, "shape {shape} has {} elements, not one", shape.count())),
+        })
+    }
+
+    /// Writes the elements over `out`, in row-major order.
+    ///
+    /// # Errors
+    /// If `out` has another length; else as [`eval`](Self::eval).
+    #[track_caller]
+    pub fn copy_to_slice(&self, out: &mut [T]) -> Result<()> {
+        Call::to("copy_to_slice").run(|| {
+            let value = self.untyped.value()?;
+            expect_len(&value.shape, out.len())?;
+            // SAFETY: `out` has that many elements of the value's type.
+            unsafe { runtime::download(value, 0..out.len(), out.as_mut_ptr().cast()) }
+        })
+    }
+
+    /// The same value on `device`, copied through the host unless it is there already.
+    ///
+    /// # Errors
+    /// As [`eval`](Self::eval), on either device.
+    #[track_caller]
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        let call = Call::to("to_device");
+        if device == self.device() {
+            return self.check().map(|()| self.clone());
+        }
+        let data = call.run(|| self.download())?;
+        Self::upload(call, device, self.shape(), &data)
+    }
+
+    fn download(&self) -> Result<Vec<T>> {
+        let value = self.untyped.value()?;
+        // First, since the device is the one that can say how much memory there is.
+        runtime::evaluate(&[value])?;
+        let mut data = vec_with_room(value.shape.count())?;
+        append_elements(value, 0..value.shape.count(), &mut data)?;
+        Ok(data)
+    }
+}
+
+/// Downloads the elements at these row-major positions onto the end of `data`.
+pub(super) fn append_elements<T: Element>(
+    value: &Arc<Value>,
+    positions: Range<usize>,
+    data: &mut Vec<T>,
+) -> Result<()> {
+    assert_eq!(value.dtype, T::DTYPE);
+    let count = positions.len();
+    data.reserve(count);
+    // SAFETY: there is room, and the download fills it. Kernels write only 0 and 1 as a `bool`.
+    unsafe {
+        runtime::download(value, positions, data.spare_capacity_mut().as_mut_ptr().cast())?;
+        data.set_len(data.len() + count);
+    }
+    Ok(())
+}
+
+fn expect_len(shape: &Shape, len: usize) -> Result<()> {
+    match shape.count() {
+        count if count == len => Ok(()),
+        count => {
+            Err(error!(Shape, "shape {shape} has {count} elements, but the host's data has {len}"))
+        }
+    }
+}
+
+fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
+    let mut data = Vec::new();
+    data.try_reserve_exact(len)
+        .map_err(|_| error!(OutOfMemory, "the host has no memory for {len} elements"))?;
+    Ok(data)
+}

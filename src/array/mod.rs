@@ -1,0 +1,143 @@
+//! The typed handle that users hold. It checks shapes and devices, and appends nodes.
+
+mod create;
+mod display;
+mod element;
+mod eval;
+mod functions;
+mod host;
+mod logic;
+mod operand;
+mod operators;
+mod untyped;
+
+use std::marker::PhantomData;
+
+use crate::codegen::Target;
+use crate::error::{Call, Result};
+use crate::ir::Op;
+use crate::runtime::{self, Device};
+pub use element::{Element, Integer, Logical, Numeric, Ordered, Real};
+pub use eval::{Arrays, eval};
+pub use operand::{Number, Operand};
+use untyped::{Argument, Untyped};
+
+/// A row-major array of rank 0 to 16 on a device: stored, or still pending.
+///
+/// Operators and lazy methods only record work. It runs, fused into as few kernels as it can, when
+/// a result is needed. An array is a value: cloning is cheap, and nothing done later changes it.
+///
+/// Building never fails. The first mistake is carried along, and whatever evaluates the result
+/// returns it as an [`Error`](crate::Error).
+///
+/// ```
+/// # use ndexpr::prelude::*;
+/// let dev = Device::cpu();
+/// let column = Array::from_slice(&dev, [2, 1], &[10, 20])?;
+/// let table = column + Array::arange(&dev, 3);
+/// assert_eq!(table.shape(), [2, 3]);
+/// assert_eq!(table.to_vec()?, [10, 11, 12, 20, 21, 22]);
+/// # Ok::<(), ndexpr::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Array<T> {
+    untyped: Untyped,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Array<T> {
+    fn new(untyped: Untyped) -> Self {
+        Self { untyped, element: PhantomData }
+    }
+
+    /// `op` of `arguments`, the first of which to be an array gives the device.
+    #[track_caller]
+    fn apply<const N: usize>(op: Op, arguments: [Argument; N]) -> Self {
+        Self::apply_as(Call::to(op.name()), op, arguments)
+    }
+
+    fn apply_as<const N: usize>(call: Call, op: Op, arguments: [Argument; N]) -> Self {
+        Self::new(Untyped::apply(call, op, T::DTYPE, arguments.into_iter().collect()))
+    }
+
+    /// The length of each axis.
+    ///
+    /// # Panics
+    /// If the array carries a mistake, with the message that [`check`](Self::check) returns.
+    #[track_caller]
+    pub fn shape(&self) -> &[usize] {
+        match self.untyped.value() {
+            Ok(value) => &value.shape,
+            Err(mistake) => panic!("{mistake}"),
+        }
+    }
+
+    /// The number of axes. Panics as [`shape`](Self::shape) does.
+    #[track_caller]
+    pub fn ndim(&self) -> usize {
+        self.shape().len()
+    }
+
+    /// The number of elements. Panics as [`shape`](Self::shape) does.
+    #[track_caller]
+    pub fn len(&self) -> usize {
+        self.shape().iter().product()
+    }
+
+    /// Whether there are no elements. Panics as [`shape`](Self::shape) does.
+    #[track_caller]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The device that it lives on.
+    pub fn device(&self) -> &Device {
+        &self.untyped.device
+    }
+
+    /// Looks for a mistake, and runs nothing.
+    ///
+    /// # Errors
+    /// The first mistake that was made in building the array.
+    pub fn check(&self) -> Result<()> {
+        self.untyped.value().map(drop)
+    }
+
+    /// The flat tree of its pending work, one node to a line; or the mistake that it carries.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let x = Array::from_slice(&Device::cpu(), [2], &[1.0_f32, 2.0])?;
+    /// let lines = ["%0: f32[2] = array 0", "%1: f32[2] = sin %0", "%2: f32[2] = mul %1 %1"];
+    /// assert!((x.sin() * x.sin()).tree().lines().eq(lines));
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    pub fn tree(&self) -> String {
+        self.untyped.value().map_or_else(|mistake| format!("{mistake}\n"), runtime::tree)
+    }
+
+    /// The kernels that evaluating it would run: what each reads and writes, and why it ends where
+    /// it does. The text is for people, and may change.
+    ///
+    /// # Errors
+    /// If the array carries a mistake.
+    pub fn explain(&self) -> Result<String> {
+        self.untyped.value().map(runtime::explain)
+    }
+
+    /// One file with the kernels that evaluating it would run on a GPU. Needs no such device.
+    ///
+    /// ```
+    /// # use ndexpr::{Target, prelude::*};
+    /// let x = Array::<f32>::arange(&Device::cpu(), 8);
+    /// assert!(x.exp().source(Target::Cuda)?.contains("__global__"));
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the array carries a mistake.
+    #[track_caller]
+    pub fn source(&self, target: Target) -> Result<String> {
+        Call::to("source").run(|| runtime::source(self.untyped.value()?, target))
+    }
+}

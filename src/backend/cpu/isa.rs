@@ -1,0 +1,134 @@
+//! Compiles each loop once per instruction set, and picks among the copies at run time.
+
+use std::slice;
+
+/// An instruction set that this processor has: only [`Isa::supported`] makes one.
+#[derive(Clone, Copy, Debug)]
+pub struct Isa(Level);
+
+#[derive(Clone, Copy, Debug)]
+enum Level {
+    /// What the build assumes: SSE2 on x86-64, NEON on AArch64.
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+/// Where a loop reads and writes `len` elements. Operands that it doesn't have are ignored.
+pub struct Block {
+    pub out: *mut u8,
+    pub operands: [*const u8; 3],
+    pub len: usize,
+}
+
+pub struct Loop(Box<dyn Fn(&Block) + Send + Sync>);
+
+impl Loop {
+    /// # Safety
+    /// No pointer is null. Each that the loop uses is to `len` aligned, initialised elements of
+    /// its type, and `out` overlaps no operand.
+    pub unsafe fn run(&self, block: &Block) {
+        self.0(block);
+    }
+}
+
+/// Defines `$copy`, which is the inlined `body` compiled with these features.
+macro_rules! copy_with {
+    ($copy:ident $(, $features:literal)?) => {
+        $(#[cfg(target_arch = "x86_64")] #[target_feature(enable = $features)])?
+        #[inline(never)]
+        fn $copy<R, A, B, C>(
+            body: &impl Fn(&mut [R], &[A], &[B], &[C]),
+            out: &mut [R],
+            a: &[A],
+            b: &[B],
+            c: &[C],
+        ) {
+            body(out, a, b, c);
+        }
+    };
+}
+copy_with!(baseline);
+copy_with!(avx2, "avx2,fma");
+copy_with!(avx512, "avx512f,avx512bw,avx512dq,avx512vl");
+
+impl Isa {
+    /// From the least to the best.
+    pub fn supported() -> Vec<Self> {
+        #[cfg(target_arch = "x86_64")]
+        let extensions = {
+            use std::arch::is_x86_feature_detected as has;
+            let avx2 = has!("avx2") && has!("fma");
+            let avx512 =
+                has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+            [avx2.then_some(Level::Avx2), avx512.then_some(Level::Avx512)]
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let extensions = [None];
+        [Level::Baseline].into_iter().chain(extensions.into_iter().flatten()).map(Self).collect()
+    }
+
+    pub fn best() -> Self {
+        Self::supported().pop().expect("the baseline is always there")
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Baseline => "baseline SIMD",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "AVX-512",
+        }
+    }
+
+    /// `body` and all that it calls must be `#[inline(always)]`, or they stay baseline code. An
+    /// operand that it doesn't have is a slice of `()`.
+    pub fn compile<R, A, B, C>(
+        self,
+        body: impl Fn(&mut [R], &[A], &[B], &[C]) + Send + Sync + 'static,
+    ) -> Loop {
+        Loop(Box::new(move |&Block { out, operands: [a, b, c], len }| {
+            // SAFETY: only `Loop::run` calls this, and its caller vouches for the block. The
+            // processor has the level, or this `Isa` would not exist.
+            unsafe {
+                let out = slice::from_raw_parts_mut(out.cast(), len);
+                let a = slice::from_raw_parts(a.cast(), len);
+                let b = slice::from_raw_parts(b.cast(), len);
+                let c = slice::from_raw_parts(c.cast(), len);
+                match self.0 {
+                    Level::Baseline => baseline(&body, out, a, b, c),
+                    #[cfg(target_arch = "x86_64")]
+                    Level::Avx2 => avx2(&body, out, a, b, c),
+                    #[cfg(target_arch = "x86_64")]
+                    Level::Avx512 => avx512(&body, out, a, b, c),
+                }
+            }
+        }))
+    }
+}
+
+/// The loop that applies a closure of one to three typed operands to each element.
+macro_rules! map {
+    ($isa:expr, |$a:ident: $A:ty| $value:expr) => {
+        map!($isa, |$a: $A, _b: (), _c: ()| $value)
+    };
+    ($isa:expr, |$a:ident: $A:ty, $b:ident: $B:ty| $value:expr) => {
+        map!($isa, |$a: $A, $b: $B, _c: ()| $value)
+    };
+    ($isa:expr, |$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty| $value:expr) => {
+        $isa.compile(
+            #[inline(always)]
+            |out: &mut [_], a: &[$A], b: &[$B], c: &[$C]| {
+                let (a, b, c) = (&a[..out.len()], &b[..out.len()], &c[..out.len()]);
+                for i in 0..out.len() {
+                    let ($a, $b, $c) = (a[i], b[i], c[i]);
+                    out[i] = $value;
+                }
+            },
+        )
+    };
+}
+pub(super) use map;

@@ -1,0 +1,293 @@
+//! The loop for each operation and type. A `bool` is a `u8` that is 0 or 1.
+
+use num_traits::{
+    AsPrimitive, PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingShl, WrappingShr,
+    WrappingSub,
+};
+
+use super::isa::{Isa, Loop, map};
+use super::math::{self, Float};
+use crate::ir::{DType, Op};
+
+/// Calls a function that is generic in an unsigned integer of `$size` bytes.
+macro_rules! by_size {
+    ($size:expr, $function:ident($($argument:expr),*)) => {
+        match $size {
+            1 => $function::<u8>($($argument),*),
+            2 => $function::<u16>($($argument),*),
+            4 => $function::<u32>($($argument),*),
+            _ => $function::<u64>($($argument),*),
+        }
+    };
+}
+pub(super) use by_size;
+
+/// The loop for `op`, where `dtype` is the type of its first operand, or of a select's result.
+pub fn for_operation(isa: Isa, op: Op, dtype: DType) -> Loop {
+    let found = match dtype {
+        _ if op == Op::Select => Some(by_size!(dtype.size(), select(isa))),
+        DType::Bool if op == Op::Not => Some(map!(isa, |a: u8| a ^ 1)),
+        DType::F32 => for_floats::<f32>(isa, op),
+        DType::F64 => for_floats::<f64>(isa, op),
+        DType::I8 => for_integers::<i8>(isa, op),
+        DType::I16 => for_integers::<i16>(isa, op),
+        DType::I32 => for_integers::<i32>(isa, op),
+        DType::I64 => for_integers::<i64>(isa, op),
+        DType::U8 | DType::Bool => for_integers::<u8>(isa, op),
+        DType::U16 => for_integers::<u16>(isa, op),
+        DType::U32 => for_integers::<u32>(isa, op),
+        DType::U64 => for_integers::<u64>(isa, op),
+        DType::F16 | DType::Bf16 => unreachable!("kernels compute halves in f32"),
+    };
+    found
+        .or_else(|| by_size!(dtype.size(), for_either_sign(isa, op)))
+        .unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()))
+}
+
+pub fn copy(isa: Isa, dtype: DType) -> Loop {
+    fn copy<T: Copy>(isa: Isa) -> Loop {
+        map!(isa, |a: T| a)
+    }
+    by_size!(dtype.size(), copy(isa))
+}
+
+fn select<T: Copy>(isa: Isa) -> Loop {
+    map!(isa, |mask: u8, a: T, b: T| if mask != 0 { a } else { b })
+}
+
+fn comparison<T: Copy + PartialOrd>(isa: Isa, op: Op) -> Option<Loop> {
+    Some(match op {
+        Op::Equal => map!(isa, |a: T, b: T| u8::from(a == b)),
+        Op::NotEqual => map!(isa, |a: T, b: T| u8::from(a != b)),
+        Op::Less => map!(isa, |a: T, b: T| u8::from(a < b)),
+        Op::LessEqual => map!(isa, |a: T, b: T| u8::from(a <= b)),
+        Op::Greater => map!(isa, |a: T, b: T| u8::from(a > b)),
+        Op::GreaterEqual => map!(isa, |a: T, b: T| u8::from(a >= b)),
+        _ => return None,
+    })
+}
+
+fn for_floats<T: Float>(isa: Isa, op: Op) -> Option<Loop> {
+    Some(match op {
+        Op::Add => map!(isa, |a: T, b: T| a + b),
+        Op::Sub => map!(isa, |a: T, b: T| a - b),
+        Op::Mul => map!(isa, |a: T, b: T| a * b),
+        Op::Div => map!(isa, |a: T, b: T| a / b),
+        Op::Rem => map!(isa, |a: T, b: T| a % b),
+        Op::Neg => map!(isa, |a: T| -a),
+        Op::MulAdd => map!(isa, |a: T, b: T, c: T| a.mul_add(b, c)),
+        Op::Abs => map!(isa, |a: T| a.abs()),
+        Op::Signum => map!(isa, |a: T| a.signum()),
+        Op::Maximum => map!(isa, |a: T, b: T| math::maximum(a, b)),
+        Op::Minimum => map!(isa, |a: T, b: T| -math::maximum(-a, -b)),
+        Op::Powi => powi(isa, |a: T, b: T| a * b, T::recip),
+        Op::Powf => map!(isa, |a: T, b: T| math::powf(a, b)),
+        Op::Sqrt => map!(isa, |a: T| a.sqrt()),
+        Op::Cbrt => map!(isa, |a: T| math::cbrt(a)),
+        Op::Recip => map!(isa, |a: T| a.recip()),
+        Op::Exp => map!(isa, |a: T| math::exp(a)),
+        Op::Exp2 => map!(isa, |a: T| math::exp2(a)),
+        Op::ExpM1 => map!(isa, |a: T| math::exp_m1(a)),
+        Op::Ln => map!(isa, |a: T| math::ln(a)),
+        Op::Log2 => map!(isa, |a: T| math::log2(a)),
+        Op::Log10 => map!(isa, |a: T| math::log10(a)),
+        Op::Ln1p => map!(isa, |a: T| math::ln_1p(a)),
+        Op::Sin => periodic!(isa, sin),
+        Op::Cos => periodic!(isa, cos),
+        Op::Tan => periodic!(isa, tan),
+        Op::Asin => map!(isa, |a: T| math::asin(a)),
+        Op::Acos => map!(isa, |a: T| math::acos(a)),
+        Op::Atan => map!(isa, |a: T| math::atan(a)),
+        Op::Atan2 => map!(isa, |a: T, b: T| math::atan2(a, b)),
+        Op::Hypot => map!(isa, |a: T, b: T| math::hypot(a, b)),
+        Op::Sinh => map!(isa, |a: T| math::sinh(a)),
+        Op::Cosh => map!(isa, |a: T| math::cosh(a)),
+        Op::Tanh => map!(isa, |a: T| math::tanh(a)),
+        Op::Asinh => map!(isa, |a: T| math::asinh(a)),
+        Op::Acosh => map!(isa, |a: T| math::acosh(a)),
+        Op::Atanh => map!(isa, |a: T| math::atanh(a)),
+        Op::Erf => map!(isa, |a: T| math::erf(a)),
+        Op::Floor => map!(isa, |a: T| a.floor()),
+        Op::Ceil => map!(isa, |a: T| a.ceil()),
+        Op::Round => map!(isa, |a: T| a.round()),
+        Op::Trunc => map!(isa, |a: T| a.trunc()),
+        Op::IsNan => map!(isa, |a: T| u8::from(a.is_nan())),
+        Op::IsFinite => map!(isa, |a: T| u8::from(a.is_finite())),
+        _ => return comparison::<T>(isa, op),
+    })
+}
+
+/// The vector function, then `std`'s for the rare angles too large for its reduction.
+macro_rules! periodic {
+    ($isa:expr, $function:ident) => {
+        $isa.compile(
+            #[inline(always)]
+            |out: &mut [T], angles: &[T], _: &[()], _: &[()]| {
+                let mut any_too_large = false;
+                for (out, &angle) in out.iter_mut().zip(angles) {
+                    *out = math::$function(angle);
+                    any_too_large |= angle.abs() > T::MAX_ANGLE;
+                }
+                if any_too_large {
+                    let pairs = out.iter_mut().zip(angles);
+                    for (out, angle) in pairs.filter(|(_, angle)| angle.abs() > T::MAX_ANGLE) {
+                        *out = angle.$function();
+                    }
+                }
+            },
+        )
+    };
+}
+use periodic;
+
+/// Squares and multiplies in the order of Rust's `powi`. The exponent is always a host number.
+fn powi<T: Copy + num_traits::One>(
+    isa: Isa,
+    multiply: impl Fn(T, T) -> T + Send + Sync + 'static,
+    invert: impl Fn(T) -> T + Send + Sync + 'static,
+) -> Loop {
+    const LANES: usize = 64;
+    isa.compile(
+        #[inline(always)]
+        move |out: &mut [T], bases: &[T], exponents: &[i32], _: &[()]| {
+            for (powers, bases) in out.chunks_mut(LANES).zip(bases.chunks(LANES)) {
+                let mut squares = [T::one(); LANES];
+                squares[..bases.len()].copy_from_slice(bases);
+                powers.fill(T::one());
+                let mut bits = exponents[0].unsigned_abs();
+                while bits != 0 {
+                    if bits & 1 == 1 {
+                        for (power, &square) in powers.iter_mut().zip(&squares) {
+                            *power = multiply(*power, square);
+                        }
+                    }
+                    for square in &mut squares {
+                        *square = multiply(*square, *square);
+                    }
+                    bits >>= 1;
+                }
+                if exponents[0] < 0 {
+                    for power in powers {
+                        *power = invert(*power);
+                    }
+                }
+            }
+        },
+    )
+}
+
+trait Integer:
+    PrimInt
+    + WrappingAdd
+    + WrappingSub
+    + WrappingMul
+    + WrappingNeg
+    + WrappingShl
+    + WrappingShr
+    + AsPrimitive<u32>
+{
+}
+impl<T> Integer for T where
+    T: PrimInt
+        + WrappingAdd
+        + WrappingSub
+        + WrappingMul
+        + WrappingNeg
+        + WrappingShl
+        + WrappingShr
+        + AsPrimitive<u32>
+{
+}
+
+/// The operations that depend on the sign.
+fn for_integers<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
+    Some(match op {
+        Op::Div => map!(isa, |a: T, b: T| quotient(a, b)),
+        Op::Rem => map!(isa, |a: T, b: T| a.wrapping_sub(&quotient(a, b).wrapping_mul(&b))),
+        Op::Abs => map!(isa, |a: T| if a < T::zero() { a.wrapping_neg() } else { a }),
+        Op::Signum => map!(isa, |a: T| if a < T::zero() { !T::zero() } else { a.min(T::one()) }),
+        Op::Maximum => map!(isa, |a: T, b: T| a.max(b)),
+        Op::Minimum => map!(isa, |a: T, b: T| a.min(b)),
+        Op::Shr => map!(isa, |a: T, b: T| a.wrapping_shr(b.as_())),
+        _ => return comparison::<T>(isa, op),
+    })
+}
+
+/// Only `x / 0` and `MIN / -1` have no checked quotient.
+#[inline(always)]
+fn quotient<T: Integer>(a: T, b: T) -> T {
+    if b.is_zero() { b } else { a.checked_div(&b).unwrap_or(a) }
+}
+
+/// The operations that give the same bits for signed and unsigned integers.
+fn for_either_sign<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
+    Some(match op {
+        Op::Add => map!(isa, |a: T, b: T| a.wrapping_add(&b)),
+        Op::Sub => map!(isa, |a: T, b: T| a.wrapping_sub(&b)),
+        Op::Mul => map!(isa, |a: T, b: T| a.wrapping_mul(&b)),
+        Op::Neg => map!(isa, |a: T| a.wrapping_neg()),
+        Op::MulAdd => map!(isa, |a: T, b: T, c: T| a.wrapping_mul(&b).wrapping_add(&c)),
+        Op::Powi => powi(isa, |a: T, b: T| a.wrapping_mul(&b), |a| quotient(T::one(), a)),
+        Op::And => map!(isa, |a: T, b: T| a & b),
+        Op::Or => map!(isa, |a: T, b: T| a | b),
+        Op::Xor => map!(isa, |a: T, b: T| a ^ b),
+        Op::Not => map!(isa, |a: T| !a),
+        Op::Shl => map!(isa, |a: T, b: T| a.wrapping_shl(b.as_())),
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::casts::for_cast;
+    use super::super::isa::Block;
+    use super::*;
+
+    const LEN: usize = 4099;
+
+    /// Runs a loop over words that, in any type, mix arbitrary bits with moderate numbers.
+    fn outputs(run: &Loop, result: DType) -> Vec<u64> {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut word = |place: usize| match (place % 3, random.f64() * 8.0 - 4.0) {
+            (0, _) => random.u64(..),
+            (1, moderate) => moderate.to_bits(),
+            (_, moderate) => u64::from((moderate as f32).to_bits()),
+        };
+        let operands = [(); 3].map(|()| (0..LEN).map(&mut word).collect::<Vec<_>>());
+        let mut out = vec![0_u64; LEN];
+        let operands = operands.each_ref().map(|words| words.as_ptr().cast());
+        // SAFETY: each vector has `LEN` of the widest type, and any bits are a valid number.
+        unsafe { run.run(&Block { out: out.as_mut_ptr().cast(), operands, len: LEN }) };
+        // A NaN's sign and payload are free.
+        let narrow =
+            |bits: u32| u64::from(if f32::from_bits(bits).is_nan() { u32::MAX } else { bits });
+        let canonical = |bits: u64| match result {
+            DType::F32 => narrow(bits as u32) | narrow((bits >> 32) as u32) << 32,
+            DType::F64 if f64::from_bits(bits).is_nan() => u64::MAX,
+            _ => bits,
+        };
+        out.into_iter().map(canonical).collect()
+    }
+
+    /// The suite checks the best instruction set against the host; this ties the others to it.
+    #[test]
+    fn every_instruction_set_gives_the_same_bits() {
+        use DType::*;
+        let agree = |what: String, result: DType, make: &dyn Fn(Isa) -> Option<Loop>| {
+            let best = make(Isa::best()).map(|run| outputs(&run, result));
+            for isa in Isa::supported() {
+                assert!(make(isa).map(|run| outputs(&run, result)) == best, "{what} on {isa:?}");
+            }
+        };
+        for &op in Op::ALL {
+            agree(format!("f32 {op:?}"), F32, &|isa| for_floats::<f32>(isa, op));
+            agree(format!("f64 {op:?}"), F64, &|isa| for_floats::<f64>(isa, op));
+            agree(format!("i8 {op:?}"), I8, &|isa| for_integers::<i8>(isa, op));
+            agree(format!("u64 {op:?}"), U64, &|isa| for_either_sign::<u64>(isa, op));
+        }
+        for other in [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F64] {
+            agree(format!("f32 to {other}"), other, &|isa| Some(for_cast(isa, F32, other)));
+            agree(format!("{other} to f32"), F32, &|isa| Some(for_cast(isa, other, F32)));
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Host memory as a device's.
+
+use std::alloc::{self, Layout};
+use std::ptr;
+
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use super::isa::Isa;
+use crate::backend::{Backend, Handle, Info};
+use crate::error::{Result, error};
+use crate::ir::Limits;
+
+pub const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+pub struct Cpu {
+    info: Info,
+}
+
+impl Cpu {
+    pub fn open() -> Self {
+        let model = format!("{} ({})", std::env::consts::ARCH, Isa::best().name());
+        Self { info: Info { model, memory_bytes: installed_memory(), limits: Limits::PORTABLE } }
+    }
+}
+
+/// An allocator that overcommits never fails; the process is killed later instead. So the pool
+/// must know how much there is.
+fn installed_memory() -> usize {
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
+    );
+    let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    usize::try_from(bytes).ok().filter(|&bytes| bytes > 0).unwrap_or(usize::MAX)
+}
+
+fn layout(bytes: usize) -> Option<Layout> {
+    Layout::from_size_align(bytes, if bytes >= 2 * HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }).ok()
+}
+
+impl Handle {
+    pub(super) fn host_address(self) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.0)
+    }
+}
+
+impl Backend for Cpu {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Handle> {
+        // SAFETY: the size is not zero.
+        let address =
+            layout(bytes).map_or(ptr::null_mut(), |layout| unsafe { alloc::alloc(layout) });
+        if address.is_null() {
+            return Err(error!(OutOfMemory, "the host's memory is full"));
+        }
+        #[cfg(target_os = "linux")]
+        if bytes >= 2 * HUGE_PAGE {
+            // SAFETY: the range is ours, and the advice changes only the size of its pages.
+            unsafe { libc::madvise(address.cast(), bytes, libc::MADV_HUGEPAGE) };
+        }
+        Ok(Handle(address.expose_provenance()))
+    }
+
+    unsafe fn release(&self, block: Handle, bytes: usize) {
+        let layout = layout(bytes).expect("the block was allocated with this layout");
+        // SAFETY: the caller gives up the block.
+        unsafe { alloc::dealloc(block.host_address(), layout) }
+    }
+
+    unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
+        // SAFETY: the block is long enough, and no one else has it.
+        unsafe { block.host_address().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+        Ok(())
+    }
+
+    unsafe fn download(
+        &self,
+        block: Handle,
+        offset: usize,
+        out: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { out.copy_from_nonoverlapping(block.host_address().add(offset), bytes) };
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,17 @@
+//! The host's own cores. No compiler runs: a kernel's operations are precompiled SIMD loops, run
+//! one after another over blocks that stay in the L1 cache.
+
+mod casts;
+mod gather;
+mod halves;
+mod isa;
+mod loops;
+mod math;
+mod memory;
+mod parallel;
+mod program;
+mod run;
+mod streaming;
+
+pub use memory::Cpu;
+pub use program::CpuProgram;

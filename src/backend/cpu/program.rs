@@ -1,0 +1,185 @@
+//! Translates a kernel into steps over registers, each of which holds one block of a value.
+
+use super::isa::{Isa, Loop};
+use super::{casts, loops};
+use crate::ir::{Access, Definition, Kernel, Op, ValueId};
+
+/// The registers of a block should leave room in the L1 cache for the data passing through.
+const REGISTER_FILE_BYTES: usize = 20 << 10;
+const MIN_BLOCK_LEN: usize = 64;
+const MAX_BLOCK_LEN: usize = 512;
+
+pub struct CpuProgram {
+    /// Steps whose value is the same at every position, and so is computed once.
+    pub(super) setup: Vec<Step>,
+    pub(super) body: Vec<Step>,
+    /// For each output, the value that fills it.
+    pub(super) stores: Vec<Store>,
+    pub(super) value_count: usize,
+    pub(super) register_count: usize,
+    pub(super) register_bytes: usize,
+    /// Positions in a block.
+    pub(super) block_len: usize,
+    /// Bytes loaded and stored for each position.
+    pub(super) traffic: usize,
+    pub(super) cost: usize,
+}
+
+pub(super) struct Step {
+    pub action: Action,
+    pub value: usize,
+    pub register: usize,
+    pub element_size: usize,
+}
+
+pub(super) enum Action {
+    Number {
+        slot: usize,
+    },
+    Index {
+        access: usize,
+    },
+    /// Points at the input itself, and leaves the register unused.
+    Borrow {
+        slot: usize,
+    },
+    Gather {
+        slot: usize,
+        access: usize,
+    },
+    Apply {
+        run: Loop,
+        operands: [usize; 3],
+    },
+}
+
+pub(super) struct Store {
+    pub value: usize,
+    pub element_size: usize,
+}
+
+impl CpuProgram {
+    pub fn new(kernel: &Kernel) -> Self {
+        let isa = Isa::best();
+        let uniform = uniform_values(kernel);
+        let last_use = last_uses(kernel, &uniform);
+        let mut registers = Registers::default();
+        let (mut setup, mut body, mut register_of) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, value) in kernel.values() {
+            let action = action(kernel, id, isa);
+            let register = match action {
+                Action::Borrow { .. } => None,
+                // The body would overwrite a register that it had used earlier.
+                _ if uniform[id.index()] => Some(registers.fresh()),
+                _ => Some(registers.take()),
+            };
+            register_of.push(register);
+            // Freed only now, so that no loop writes what it reads.
+            for operand in value.operands().iter().map(|operand| operand.index()) {
+                if last_use[operand] == Some(id) {
+                    registers.free.extend(register_of[operand].take());
+                }
+            }
+            let (register, element_size) = (register.unwrap_or(0), value.dtype.size());
+            let steps = if uniform[id.index()] { &mut setup } else { &mut body };
+            steps.push(Step { action, value: id.index(), register, element_size });
+        }
+
+        let mut value_count = kernel.values().len();
+        let mut stores = Vec::new();
+        for &id in &kernel.stores {
+            let (mut value, element_size) = (id.index(), kernel[id].dtype.size());
+            // It may lie in an input that an earlier store overwrites.
+            if matches!(kernel[id].definition, Definition::Load { .. }) {
+                let action =
+                    Action::Apply { run: loops::copy(isa, kernel[id].dtype), operands: [value; 3] };
+                (value, value_count) = (value_count, value_count + 1);
+                body.push(Step { action, value, register: registers.take(), element_size });
+            }
+            stores.push(Store { value, element_size });
+        }
+
+        let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
+        let fitting = REGISTER_FILE_BYTES / (registers.count * widest);
+        let block_len = 1 << fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN).ilog2();
+        let dense_loads = kernel.loads().filter(|(_, access)| **access == Access::Dense);
+        let moved = dense_loads.map(|(dtype, _)| dtype).chain(kernel.store_types());
+        Self {
+            setup,
+            body,
+            stores,
+            value_count,
+            register_count: registers.count,
+            register_bytes: block_len * widest,
+            block_len,
+            traffic: moved.map(|dtype| dtype.size()).sum(),
+            cost: kernel.cost() as usize,
+        }
+    }
+}
+
+fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
+    match kernel[id].definition {
+        Definition::Number { slot } => Action::Number { slot },
+        Definition::Index { access } => Action::Index { access },
+        Definition::Load { slot, access } => match kernel.accesses[access] {
+            Access::Dense => Action::Borrow { slot },
+            Access::Strided(_) => Action::Gather { slot, access },
+        },
+        Definition::Apply { op, ref operands } => {
+            let (first, result) = (kernel[operands[0]].dtype, kernel[id].dtype);
+            let run = match op {
+                Op::Cast => casts::for_cast(isa, first, result),
+                Op::Select => loops::for_operation(isa, op, result),
+                _ => loops::for_operation(isa, op, first),
+            };
+            let operands =
+                [0, 1, 2].map(|place| operands.get(place).unwrap_or(&operands[0]).index());
+            Action::Apply { run, operands }
+        }
+    }
+}
+
+fn uniform_values(kernel: &Kernel) -> Vec<bool> {
+    let mut uniform: Vec<bool> = Vec::new();
+    for (_, value) in kernel.values() {
+        uniform.push(match value.definition {
+            Definition::Index { access } | Definition::Load { access, .. } => {
+                kernel.accesses[access].is_uniform()
+            }
+            _ => value.operands().iter().all(|operand| uniform[operand.index()]),
+        });
+    }
+    uniform
+}
+
+/// The value after which each one's register is free; none if it is uniform or stored.
+fn last_uses(kernel: &Kernel, uniform: &[bool]) -> Vec<Option<ValueId>> {
+    let mut last_use = vec![None; uniform.len()];
+    for (id, value) in kernel.values() {
+        for operand in value.operands().iter().filter(|operand| !uniform[operand.index()]) {
+            last_use[operand.index()] = Some(id);
+        }
+    }
+    for stored in &kernel.stores {
+        last_use[stored.index()] = None;
+    }
+    last_use
+}
+
+#[derive(Default)]
+struct Registers {
+    count: usize,
+    free: Vec<usize>,
+}
+
+impl Registers {
+    fn fresh(&mut self) -> usize {
+        self.count += 1;
+        self.count - 1
+    }
+
+    fn take(&mut self) -> usize {
+        self.free.pop().unwrap_or_else(|| self.fresh())
+    }
+}

@@ -1,0 +1,108 @@
+//! The devices themselves. The GPU back ends know bytes, source and launches, never operations;
+//! the CPU back end interprets a kernel.
+
+pub mod cpu;
+pub mod cuda;
+pub mod opencl;
+
+use crate::error::Result;
+use crate::ir::{Limits, Scalar};
+
+#[cfg(target_endian = "big")]
+compile_error!("ndexpr passes numbers to kernels as little-endian bytes");
+
+/// A back end's own name for a block of its memory: an address or a `cl_mem`.
+#[derive(Clone, Copy, Debug)]
+pub struct Handle(usize);
+
+/// What a device says of itself.
+pub struct Info {
+    pub model: String,
+    pub memory_bytes: usize,
+    pub limits: Limits,
+}
+
+/// Memory and its transfers. A device does all its work in the order asked, so a block may be
+/// given to new work while earlier work that uses it is still queued.
+pub trait Backend: Send + Sync {
+    fn info(&self) -> &Info;
+
+    /// A block that is aligned for the widest access. `bytes` is not zero.
+    fn allocate(&self, bytes: usize) -> Result<Handle>;
+
+    /// Ignores errors: it also runs while the process exits.
+    ///
+    /// # Safety
+    /// `block` came from `allocate(bytes)`, and is not used again.
+    unsafe fn release(&self, block: Handle, bytes: usize);
+
+    /// Is done with `data` when it returns.
+    ///
+    /// # Safety
+    /// `block` is live, is at least as long as `data`, and has no other user.
+    unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()>;
+
+    /// Waits for earlier work, and copies `bytes` from `offset` on.
+    ///
+    /// # Safety
+    /// `block` is live and covers that range, and `out` is valid for writing as much.
+    unsafe fn download(
+        &self,
+        block: Handle,
+        offset: usize,
+        out: *mut u8,
+        bytes: usize,
+    ) -> Result<()>;
+
+    fn synchronize(&self) -> Result<()>;
+}
+
+/// A back end that runs generated source.
+pub trait Gpu: Backend {
+    /// Everything besides the source that shapes a binary: chip, compiler and options.
+    fn identity(&self) -> &str;
+
+    /// The kernel called `name`, and a binary that `load` can make it from again.
+    fn compile(&'static self, source: &str, name: &str) -> Result<(Box<dyn Program>, Vec<u8>)>;
+
+    fn load(&'static self, binary: &[u8], name: &str) -> Result<Box<dyn Program>>;
+}
+
+pub trait Program: Send + Sync {
+    /// Enqueues at least `threads` threads, in groups of at most `group_size`.
+    ///
+    /// # Safety
+    /// The arguments match the kernel's parameters, and keep its accesses within live blocks.
+    unsafe fn launch(
+        &self,
+        threads: usize,
+        group_size: usize,
+        arguments: &[Argument],
+    ) -> Result<()>;
+}
+
+/// A kernel argument, as the low `bytes` of `bits`.
+#[derive(Clone, Copy)]
+pub struct Argument {
+    bits: u64,
+    bytes: usize,
+}
+
+impl From<Handle> for Argument {
+    fn from(block: Handle) -> Self {
+        Self { bits: block.0 as u64, bytes: size_of::<Handle>() }
+    }
+}
+
+impl From<Scalar> for Argument {
+    fn from(number: Scalar) -> Self {
+        Self { bits: number.bits, bytes: number.dtype.size() }
+    }
+}
+
+/// What fills a kernel's slots for one launch.
+pub struct Bindings<'a> {
+    pub inputs: &'a [Handle],
+    pub outputs: &'a [Handle],
+    pub numbers: &'a [Scalar],
+}

@@ -1,0 +1,85 @@
+//! Lists the OpenCL devices of every platform, and asks what they can do.
+
+use std::sync::OnceLock;
+
+use cl3::device::{self as cl, get_device_ids, get_device_info};
+use cl3::types::cl_device_id;
+
+use super::failure;
+use crate::backend::Info;
+use crate::error::Result;
+use crate::ir::Limits;
+
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub id: cl_device_id,
+    pub is_gpu: bool,
+}
+
+// SAFETY: a root device's id is an immutable name that any thread may use.
+unsafe impl Send for Found {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Found {}
+
+/// Every device, GPUs first. A machine without an OpenCL loader or platform has none.
+pub fn devices() -> &'static [Found] {
+    // Once only, since some drivers crash when two threads are first to ask.
+    static DEVICES: OnceLock<Vec<Found>> = OnceLock::new();
+    DEVICES.get_or_init(|| {
+        let platforms = cl3::platform::get_platform_ids().unwrap_or_default();
+        let mut found: Vec<_> = (platforms.into_iter())
+            .flat_map(|platform| {
+                get_device_ids(platform, cl::CL_DEVICE_TYPE_ALL).unwrap_or_default()
+            })
+            .map(|id| {
+                let kinds = get_device_info(id, cl::CL_DEVICE_TYPE).map_or(0, u64::from);
+                // A simulator claims to be every kind of device, and is too slow to choose unasked.
+                let kind = kinds & (cl::CL_DEVICE_TYPE_GPU | cl::CL_DEVICE_TYPE_CPU);
+                Found { id, is_gpu: kind == cl::CL_DEVICE_TYPE_GPU }
+            })
+            .collect();
+        found.sort_by_key(|device| !device.is_gpu);
+        found
+    })
+}
+
+impl Found {
+    fn ask<T: From<cl3::info_type::InfoType>>(self, question: u32) -> Result<T> {
+        get_device_info(self.id, question).map(T::from).map_err(failure)
+    }
+
+    pub fn info(self) -> Result<Info> {
+        let extensions: String = self.ask(cl::CL_DEVICE_EXTENSIONS)?;
+        let max_arguments = self.ask::<usize>(cl::CL_DEVICE_MAX_PARAMETER_SIZE)? / 8;
+        let memory_bytes: u64 = self.ask(cl::CL_DEVICE_GLOBAL_MEM_SIZE)?;
+        Ok(Info {
+            model: self.ask(cl::CL_DEVICE_NAME)?,
+            memory_bytes: memory_bytes.try_into().unwrap_or(usize::MAX),
+            limits: Limits {
+                max_arguments: max_arguments.min(Limits::PORTABLE.max_arguments),
+                max_group_size: self.ask(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
+                has_f64: extensions.split(' ').any(|name| name == "cl_khr_fp64"),
+            },
+        })
+    }
+
+    pub fn build_options(self) -> Result<String> {
+        let mut options = "-cl-std=CL1.2 -w".to_owned();
+        let f32_abilities: u64 = self.ask(cl::CL_DEVICE_SINGLE_FP_CONFIG)?;
+        if f32_abilities & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0 {
+            options += " -cl-fp32-correctly-rounded-divide-sqrt";
+        }
+        Ok(options)
+    }
+
+    pub fn identity(self) -> Result<String> {
+        let facts = [
+            cl::CL_DEVICE_VENDOR,
+            cl::CL_DEVICE_NAME,
+            cl::CL_DEVICE_VERSION,
+            cl::CL_DRIVER_VERSION,
+        ];
+        let facts: Result<Vec<String>> = facts.into_iter().map(|fact| self.ask(fact)).collect();
+        Ok(format!("{} {}", facts?.join(", "), self.build_options()?))
+    }
+}

@@ -1,0 +1,124 @@
+//! A kernel built for an OpenCL device.
+
+use std::ffi::CString;
+use std::ptr;
+
+use cl3::command_queue::{enqueue_nd_range_kernel, flush};
+use cl3::error_codes::error_text;
+use cl3::types::{cl_kernel, cl_program};
+use cl3::{kernel, program};
+use parking_lot::Mutex;
+
+use super::{OpenCl, enqueued, failure};
+use crate::backend::{Argument, Backend, Program};
+use crate::error::{Result, error};
+
+pub struct ClProgram {
+    device: &'static OpenCl,
+    /// A kernel object holds its arguments, so it serves one launch at a time.
+    kernel: Mutex<cl_kernel>,
+    max_group_size: usize,
+}
+
+// SAFETY: only setting a kernel's arguments is not thread-safe, and that is under the lock.
+unsafe impl Send for ClProgram {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for ClProgram {}
+
+/// Our reference to a program object. A kernel keeps its own.
+struct Unbuilt(cl_program);
+
+impl ClProgram {
+    pub fn from_source(
+        device: &'static OpenCl,
+        source: &str,
+        name: &str,
+    ) -> Result<(Self, Vec<u8>)> {
+        let created = program::create_program_with_source(device.context, &[source]);
+        let unbuilt = Unbuilt(created.map_err(failure)?);
+        let built = Self::build(device, &unbuilt, name)?;
+        let binaries = program::get_program_info(unbuilt.0, program::CL_PROGRAM_BINARIES);
+        Ok((built, binaries.map_err(failure)?.to_vec_vec_uchar().concat()))
+    }
+
+    pub fn from_binary(device: &'static OpenCl, binary: &[u8], name: &str) -> Result<Self> {
+        // SAFETY: the device is the context's.
+        let created = unsafe {
+            program::create_program_with_binary(device.context, &[device.device.id], &[binary])
+        };
+        Self::build(device, &Unbuilt(created.map_err(failure)?), name)
+    }
+
+    fn build(device: &'static OpenCl, &Unbuilt(program): &Unbuilt, name: &str) -> Result<Self> {
+        let id = device.device.id;
+        program::build_program(program, &[id], &device.build_options, None, ptr::null_mut())
+            .map_err(|code| {
+                let log =
+                    program::get_program_build_info(program, id, program::CL_PROGRAM_BUILD_LOG);
+                let log = log.map(String::from).unwrap_or_default();
+                error!(Compile, "OpenCL failed with {}:\n{}", error_text(code), log.trim_end())
+            })?;
+        let name = CString::new(name).expect("kernel names hold no NUL");
+        let kernel = kernel::create_kernel(program, &name).map_err(failure)?;
+        let max_group_size =
+            kernel::get_kernel_work_group_info(kernel, id, kernel::CL_KERNEL_WORK_GROUP_SIZE);
+        Ok(Self {
+            device,
+            kernel: Mutex::new(kernel),
+            max_group_size: max_group_size.map_or(1, usize::from),
+        })
+    }
+}
+
+impl Program for ClProgram {
+    unsafe fn launch(
+        &self,
+        threads: usize,
+        group_size: usize,
+        arguments: &[Argument],
+    ) -> Result<()> {
+        let local = group_size.min(self.max_group_size);
+        let global = threads.next_multiple_of(local);
+        let queue = self.device.queue;
+        let kernel = self.kernel.lock();
+        // SAFETY: the caller vouches for the arguments, and the lock keeps them ours.
+        unsafe {
+            for (index, Argument { bits, bytes }) in (0..).zip(arguments) {
+                kernel::set_kernel_arg(*kernel, index, *bytes, ptr::from_ref(bits).cast())
+                    .map_err(failure)?;
+            }
+            enqueued(enqueue_nd_range_kernel(
+                queue,
+                *kernel,
+                1,
+                ptr::null(),
+                &global,
+                &local,
+                0,
+                ptr::null(),
+            ))?;
+        }
+        drop(kernel);
+        if self.device.device.is_gpu {
+            flush(queue).map_err(failure)
+        } else {
+            // Such a driver compiles and runs on threads of ours, and crashes if `main` returns
+            // under it.
+            self.device.synchronize()
+        }
+    }
+}
+
+impl Drop for ClProgram {
+    fn drop(&mut self) {
+        // SAFETY: this is our only reference; queued launches keep their own.
+        let _ = unsafe { kernel::release_kernel(*self.kernel.get_mut()) };
+    }
+}
+
+impl Drop for Unbuilt {
+    fn drop(&mut self) {
+        // SAFETY: this is our only reference.
+        let _ = unsafe { program::release_program(self.0) };
+    }
+}

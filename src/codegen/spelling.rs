@@ -1,0 +1,120 @@
+//! How each operation is written in C so that it means what it does in Rust.
+//!
+//! Operands are always plain variables, so a spelling may use one twice and needs no parentheses.
+
+use crate::ir::{DType, Op};
+
+pub fn type_name(dtype: DType) -> String {
+    // OpenCL keeps `bool` out of buffers and kernel parameters.
+    if dtype == DType::Bool { "boolean".into() } else { dtype.to_string() }
+}
+
+/// The unsigned type that moves this many bytes at once.
+pub fn word_name(bytes: usize) -> String {
+    format!("u{}", bytes * 8)
+}
+
+/// Spells `op`, whose first operand has type `dtype`.
+pub fn operation(op: Op, dtype: DType, operands: &[String]) -> String {
+    if let Some(function) = op.c_function().filter(|_| dtype.is_float()) {
+        return format!("{function}({})", operands.join(", "));
+    }
+    let pattern = for_any_type(op)
+        .or_else(|| if dtype.is_float() { for_floats(op) } else { for_integers(op, dtype) })
+        .unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()));
+    // C widens narrow types to a signed `int`, where overflow is undefined.
+    let unsigned = word_name(dtype.size().max(4));
+    let text = (pattern.replace("{T}", &type_name(dtype)).replace("{U}", &unsigned))
+        .replace("{shift_mask}", &(dtype.bits() - 1).to_string());
+    ["{a}", "{b}", "{c}"]
+        .iter()
+        .zip(operands)
+        .fold(text, |text, (hole, name)| text.replace(hole, name))
+}
+
+fn for_any_type(op: Op) -> Option<&'static str> {
+    Some(match op {
+        Op::Equal => "{a} == {b}",
+        Op::NotEqual => "{a} != {b}",
+        Op::Less => "{a} < {b}",
+        Op::LessEqual => "{a} <= {b}",
+        Op::Greater => "{a} > {b}",
+        Op::GreaterEqual => "{a} >= {b}",
+        Op::Select => "{a} ? {b} : {c}",
+        _ => return None,
+    })
+}
+
+fn for_floats(op: Op) -> Option<&'static str> {
+    Some(match op {
+        Op::Add => "{a} + {b}",
+        Op::Sub => "{a} - {b}",
+        Op::Mul => "{a} * {b}",
+        Op::Div => "{a} / {b}",
+        Op::Neg => "-{a}",
+        Op::Recip => "1 / {a}",
+        Op::Signum => "{a} != {a} ? {a} : copysign(({T})1, {a})",
+        Op::Maximum => "{a} > {b} || {a} != {a} || ({a} == {b} && signbit({b})) ? {a} : {b}",
+        Op::Minimum => "{a} < {b} || {a} != {a} || ({a} == {b} && signbit({a})) ? {a} : {b}",
+        Op::Powi => "powi_{T}({a}, {b})",
+        Op::IsNan => "{a} != {a}",
+        Op::IsFinite => "isfinite({a}) != 0",
+        _ => return None,
+    })
+}
+
+fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
+    let signed = dtype.is_signed_integer();
+    Some(match op {
+        Op::Add => "({T})(({U}){a} + ({U}){b})",
+        Op::Sub => "({T})(({U}){a} - ({U}){b})",
+        Op::Mul => "({T})(({U}){a} * ({U}){b})",
+        Op::MulAdd => "({T})(({U}){a} * ({U}){b} + ({U}){c})",
+        Op::Neg => "({T})(0 - ({U}){a})",
+        Op::Div if signed => "{b} == 0 ? 0 : {b} == -1 ? ({T})(0 - ({U}){a}) : {a} / {b}",
+        Op::Div => "{b} == 0 ? 0 : {a} / {b}",
+        Op::Rem if signed => "{b} == 0 ? {a} : {b} == -1 ? 0 : {a} % {b}",
+        Op::Rem => "{b} == 0 ? {a} : {a} % {b}",
+        Op::Abs if signed => "{a} < 0 ? ({T})(0 - ({U}){a}) : {a}",
+        Op::Abs => "{a}",
+        Op::Signum if signed => "({a} > 0) - ({a} < 0)",
+        Op::Signum => "{a} != 0",
+        Op::Maximum => "{a} > {b} ? {a} : {b}",
+        Op::Minimum => "{a} < {b} ? {a} : {b}",
+        Op::Powi => "({T})powi_{U}({a}, {b})",
+        Op::And => "{a} & {b}",
+        Op::Or => "{a} | {b}",
+        Op::Xor => "{a} ^ {b}",
+        Op::Not if dtype == DType::Bool => "!{a}",
+        Op::Not => "({T})~{a}",
+        Op::Shl => "({T})(({U}){a} << ({b} & {shift_mask}))",
+        Op::Shr => "{a} >> ({b} & {shift_mask})",
+        _ => return None,
+    })
+}
+
+/// Spells Rust's `a as to`.
+pub fn cast(from: DType, to: DType, a: &str) -> String {
+    if from.is_half() || to.is_half() {
+        format!("{from}_to_{to}({a})")
+    } else if to == DType::Bool {
+        format!("{a} != 0")
+    } else if from.is_float() && !to.is_float() {
+        saturating_cast(to, a)
+    } else {
+        format!("({to}){a}")
+    }
+}
+
+/// C leaves a float outside the integer's range undefined. The bounds are powers of two, and so
+/// are exact as `float` literals.
+fn saturating_cast(to: DType, a: &str) -> String {
+    let bits = to.bits() - usize::from(to.is_signed_integer());
+    let max = u64::MAX >> (64 - bits);
+    let in_range_or_above = format!("{a} >= 0x1p{bits}f ? ({to}){max:#x} : ({to}){a}");
+    if to.is_signed_integer() {
+        format!("{a} != {a} ? 0 : {a} <= -0x1p{bits}f ? ({to})~{max:#x} : {in_range_or_above}")
+    } else {
+        format!("!({a} > 0) ? 0 : {in_range_or_above}")
+    }
+}

@@ -1,0 +1,92 @@
+//! Expands the `$NAME` and `$NAME{a, b}` macros of a template.
+
+use crate::error::{Result, error};
+
+pub struct Template {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! template {
+    ($name:literal) => {
+        $crate::codegen::template::Template {
+            name: $name,
+            text: include_str!(concat!("../../templates/", $name)),
+        }
+    };
+}
+pub(super) use template;
+
+impl Template {
+    /// Replaces each macro by the lines that `fill` gives for its name and arguments, indented as
+    /// the macro was. `fill` returns `None` for a macro that it doesn't know.
+    pub fn expand(&self, fill: impl Fn(&str, &[&str]) -> Option<Vec<String>>) -> Result<String> {
+        let mut text = String::new();
+        for (index, line) in self.text.lines().enumerate() {
+            let expanded = expand_line(line, &fill).map_err(|problem| {
+                error!(Compile, "template {}, line {}: {problem}", self.name, index + 1)
+            })?;
+            let has_vanished = expanded.trim().is_empty() && !line.trim().is_empty();
+            if !has_vanished {
+                text += &expanded;
+                text.push('\n');
+            }
+        }
+        Ok(text)
+    }
+}
+
+fn expand_line(
+    line: &str,
+    fill: impl Fn(&str, &[&str]) -> Option<Vec<String>>,
+) -> Result<String, String> {
+    let line_break = format!("\n{}", &line[..line.len() - line.trim_start().len()]);
+    let mut expanded = String::new();
+    let mut rest = line;
+    while let Some((before, call)) = rest.split_once('$') {
+        let end = call.find(|c: char| !c.is_ascii_uppercase() && c != '_').unwrap_or(call.len());
+        let name = &call[..end];
+        rest = &call[end..];
+        let mut arguments = Vec::new();
+        if let Some(list) = rest.strip_prefix('{') {
+            let (list, after) = list.split_once('}').ok_or(format!("${name} lacks its `}}`"))?;
+            arguments.extend(list.split(',').map(str::trim));
+            rest = after;
+        }
+        let lines = fill(name, &arguments)
+            .ok_or_else(|| format!("nothing fills ${name} with arguments {arguments:?}"))?;
+        expanded += before;
+        expanded += &lines.join(&line_break);
+    }
+    Ok(expanded + rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expand(text: &'static str) -> Result<String> {
+        Template { name: "test.h", text }.expand(|name, arguments| match name {
+            "EACH" => Some(arguments.iter().map(|argument| format!("{argument};")).collect()),
+            _ => None,
+        })
+    }
+
+    #[test]
+    fn lines_keep_the_indent_and_empty_macros_leave_none() {
+        let text = expand("{\n  $EACH{a, $b} c\n\n  $EACH\n}").unwrap();
+        assert_eq!(text, "{\n  a;\n  $b; c\n\n}\n");
+    }
+
+    #[test]
+    fn a_bad_macro_names_its_template_and_line() {
+        assert_eq!(
+            expand("\n$OTHER{x}").unwrap_err().to_string(),
+            "template test.h, line 2: nothing fills $OTHER with arguments [\"x\"]"
+        );
+        assert_eq!(
+            expand("$EACH{x").unwrap_err().to_string(),
+            "template test.h, line 1: $EACH lacks its `}`"
+        );
+    }
+}

@@ -1,0 +1,120 @@
+//! The one error type.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+/// `Result` with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in which operation, and on which line of the caller.
+///
+/// ```
+/// use ndexpr::{ErrorKind, prelude::*};
+///
+/// let dev = Device::cpu();
+/// let sum = Array::<f32>::ones(&dev, [3, 4]) + Array::ones(&dev, [5]);
+/// let error = sum.check().unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Shape);
+/// assert!(error.to_string().starts_with("add: shapes [3, 4] and [5] do not broadcast ("));
+/// ```
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    call: Option<Call>,
+}
+
+/// The classes of [`Error`] that a program may want to tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Shapes or lengths that don't fit together, or a shape past the limits.
+    Shape,
+    /// An argument that the operation can't take, such as a misspelt device name.
+    InvalidArgument,
+    /// Operands on two devices.
+    DeviceMismatch,
+    /// The device is absent, or lacks the software that it needs.
+    Unavailable,
+    /// The device can't do this, such as `f64` arithmetic on some OpenCL devices.
+    Unsupported,
+    /// Memory ran out. Every array keeps its value, and the call can be tried again.
+    OutOfMemory,
+    /// A generated kernel did not compile. The message holds the compiler's log.
+    Compile,
+    /// The driver reported a failure.
+    DeviceFault,
+}
+
+/// A public operation and the place in the user's code that called it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    location: &'static Location<'static>,
+    operation: &'static str,
+}
+
+impl Call {
+    #[track_caller]
+    #[inline]
+    pub fn to(operation: &'static str) -> Self {
+        Self { location: Location::caller(), operation }
+    }
+
+    /// Runs the body of this call, and names the call in its error.
+    pub fn run<T>(self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        body().map_err(|error| error.during(self))
+    }
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Arc::new(Details { kind, message: message.into(), call: None }))
+    }
+
+    /// Names the call, unless the error was carried here from an earlier one.
+    #[cold]
+    fn during(mut self, call: Call) -> Self {
+        if self.0.call.is_none() {
+            Arc::make_mut(&mut self.0).call = Some(call);
+        }
+        self
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = &self.0.message;
+        match self.0.call {
+            Some(Call { operation, location }) => {
+                write!(f, "{operation}: {message} ({}:{})", location.file(), location.line())
+            }
+            None => f.write_str(message),
+        }
+    }
+}
+
+// `unwrap` and a `main` that returns an error both print this form.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Builds an [`Error`] from the name of its kind and a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format!($($message)+))
+    };
+}
+pub(crate) use error;

@@ -1,0 +1,82 @@
+//! Element types, and host numbers of those types.
+
+use std::fmt;
+
+use half::{bf16, f16};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DType {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl DType {
+    /// Bytes per element.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    pub const fn bits(self) -> usize {
+        self.size() * 8
+    }
+
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+
+    pub const fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16)
+    }
+
+    pub const fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+}
+
+/// The Rust name of the type.
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A host number. The low `dtype.size()` bytes of `bits` hold it as it lies in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Scalar {
+    pub dtype: DType,
+    pub bits: u64,
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { dtype, bits } = *self;
+        match dtype {
+            DType::Bool => write!(f, "{}", bits != 0),
+            DType::I8 => write!(f, "{}", bits as i8),
+            DType::I16 => write!(f, "{}", bits as i16),
+            DType::I32 => write!(f, "{}", bits as i32),
+            DType::I64 => write!(f, "{}", bits as i64),
+            DType::U8 | DType::U16 | DType::U32 | DType::U64 => write!(f, "{bits}"),
+            DType::F16 => write!(f, "{:?}", f16::from_bits(bits as u16)),
+            DType::Bf16 => write!(f, "{:?}", bf16::from_bits(bits as u16)),
+            DType::F32 => write!(f, "{:?}", f32::from_bits(bits as u32)),
+            DType::F64 => write!(f, "{:?}", f64::from_bits(bits)),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The sizes of one launch.
+
+use smallvec::SmallVec;
+
+use super::{Access, Kernel, Stride};
+
+/// The extent of each axis of a kernel, and the stride of each of its accesses along each axis.
+#[derive(Debug)]
+pub struct Geometry {
+    pub extents: SmallVec<[usize; 4]>,
+    strides: SmallVec<[usize; 16]>,
+}
+
+impl Geometry {
+    /// The geometry of `kernel` over operands that are packed along the axes they don't broadcast.
+    pub fn packed(kernel: &Kernel, extents: SmallVec<[usize; 4]>) -> Self {
+        let mut strides = SmallVec::from_elem(0, kernel.accesses.len() * kernel.rank);
+        for (access, strides) in kernel.accesses.iter().zip(strides.chunks_mut(kernel.rank)) {
+            let mut step = 1;
+            for axis in (0..kernel.rank).rev() {
+                if !matches!(access, Access::Strided(classes) if classes[axis] == Stride::Zero) {
+                    strides[axis] = step;
+                    step *= extents[axis];
+                }
+            }
+        }
+        Self { extents, strides }
+    }
+
+    /// How many positions the kernel visits.
+    pub fn count(&self) -> usize {
+        self.extents.iter().product()
+    }
+
+    /// The extent of the fastest axis.
+    pub fn row_length(&self) -> usize {
+        self.extents[self.extents.len() - 1]
+    }
+
+    pub fn strides(&self, access: usize) -> &[usize] {
+        &self.strides[access * self.extents.len()..][..self.extents.len()]
+    }
+
+    /// One more than the largest position or address.
+    pub fn span(&self) -> usize {
+        let reach = |strides: &[usize]| -> usize {
+            let last = self.extents.iter().map(|extent| extent.saturating_sub(1));
+            last.zip(strides).map(|(index, stride)| index * stride).sum()
+        };
+        let spans = self.strides.chunks(self.extents.len()).map(|strides| reach(strides) + 1);
+        spans.fold(self.count(), usize::max)
+    }
+}

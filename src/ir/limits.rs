@@ -1,0 +1,15 @@
+//! What a device can take.
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Kernel parameters, at eight bytes each.
+    pub max_arguments: usize,
+    /// Threads in a block or work-group.
+    pub max_group_size: usize,
+    pub has_f64: bool,
+}
+
+impl Limits {
+    /// What CUDA and every full-profile OpenCL GPU of note offer.
+    pub const PORTABLE: Self = Self { max_arguments: 128, max_group_size: 256, has_f64: true };
+}

@@ -1,0 +1,86 @@
+//! Row-major shapes and NumPy's broadcasting rule.
+
+use std::fmt;
+use std::ops::Deref;
+
+use smallvec::SmallVec;
+
+use crate::error::{Result, error};
+
+/// The most axes that an array can have.
+pub const MAX_RANK: usize = 16;
+
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct Shape(SmallVec<[usize; 4]>);
+
+impl Shape {
+    /// A shape that is within the limits of rank and size.
+    pub fn new(lengths: &[usize]) -> Result<Self> {
+        if lengths.len() > MAX_RANK {
+            let rank = lengths.len();
+            return Err(error!(Shape, "the shape has {rank} axes, and the limit is {MAX_RANK}"));
+        }
+        Self(SmallVec::from_slice(lengths)).countable()
+    }
+
+    /// Refuses a shape whose positions overflow. Empty axes don't excuse the others, whose
+    /// product is still a stride.
+    pub fn countable(self) -> Result<Self> {
+        let mut lengths = self.iter().map(|&length| length.max(1));
+        match lengths.try_fold(1_usize, usize::checked_mul) {
+            Some(count) if isize::try_from(count).is_ok() => Ok(self),
+            _ => Err(error!(Shape, "shape {self} has more than {} elements", isize::MAX)),
+        }
+    }
+
+    /// How many elements it has.
+    pub fn count(&self) -> usize {
+        self.iter().product()
+    }
+
+    /// The length of the axis that is `back` places before the last; 1 past the first.
+    pub fn length_from_end(&self, back: usize) -> usize {
+        self.iter().nth_back(back).copied().unwrap_or(1)
+    }
+
+    /// The shape that both broadcast to, if there is one.
+    pub fn broadcast(&self, other: &Self) -> Option<Self> {
+        let (long, short) = if self.len() >= other.len() { (self, other) } else { (other, self) };
+        let mut joint = long.clone();
+        for (joint, &length) in joint.0.iter_mut().rev().zip(short.iter().rev()) {
+            if *joint == 1 {
+                *joint = length;
+            } else if length != 1 && length != *joint {
+                return None;
+            }
+        }
+        Some(joint)
+    }
+}
+
+// `SmallVec` clones element by element, and every operator clones a shape.
+impl Clone for Shape {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(self))
+    }
+}
+
+impl Deref for Shape {
+    type Target = [usize];
+
+    fn deref(&self) -> &[usize] {
+        &self.0
+    }
+}
+
+impl FromIterator<usize> for Shape {
+    fn from_iter<I: IntoIterator<Item = usize>>(lengths: I) -> Self {
+        Self(lengths.into_iter().collect())
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", &self[..])
+    }
+}

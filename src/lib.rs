@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+mod array;
+mod backend;
+mod codegen;
+mod error;
+mod ir;
+mod plan;
+mod runtime;
+mod schedule;
+mod tree;
+
+pub use array::{
+    Array, Arrays, Element, Integer, Logical, Number, Numeric, Operand, Ordered, Real, eval,
+};
+pub use codegen::Target;
+pub use error::{Error, ErrorKind, Result};
+pub use runtime::{Device, Memory, Stats};
+pub use {half, ndarray, num_complex};
+
+/// The names that most programs need.
+pub mod prelude {
+    pub use ndarray::{Axis, NewAxis, s};
+
+    pub use crate::{Array, Device, Element, Real, eval};
+}

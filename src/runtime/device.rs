@@ -1,0 +1,146 @@
+//! An open device, and all that the runtime keeps for it.
+
+use std::hash::{Hash, Hasher};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::{fmt, ptr};
+
+use super::cache::Cache;
+use super::discovery::Name;
+use super::executable::Executable;
+use super::job::ReadyPlan;
+use super::pool::{Buffer, Memory, Pool, Room};
+use super::relief::Watchlist;
+use crate::backend::cpu::Cpu;
+use crate::backend::{Backend, Gpu};
+use crate::codegen::Target;
+use crate::error::{Call, Result};
+use crate::ir::{Kernel, Limits};
+use crate::plan::Request;
+
+const CACHED_PLANS: usize = 2048;
+const CACHED_KERNELS: usize = 2048;
+
+/// A GPU or the CPU: where arrays live and kernels run.
+///
+/// A `Device` is a handle. Opening one device twice gives equal handles, and a device stays open
+/// until the process ends.
+///
+/// ```
+/// # use ndexpr::prelude::*;
+/// let dev: Device = "cpu".parse()?;
+/// assert_eq!(dev, Device::cpu());
+/// assert_eq!(dev.to_string(), "cpu");
+/// # Ok::<(), ndexpr::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Device(pub(super) &'static Context);
+
+pub(super) struct Context {
+    pub name: Name,
+    /// Counts devices in order of opening.
+    pub number: usize,
+    pub engine: Engine,
+    pub pool: Pool,
+    pub plans: Cache<Request, ReadyPlan>,
+    pub kernels: Cache<Kernel, Executable>,
+    pub watchlist: Watchlist,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Engine {
+    Cpu(&'static Cpu),
+    Gpu(&'static dyn Gpu, Target),
+}
+
+impl Engine {
+    fn backend(self) -> &'static dyn Backend {
+        match self {
+            Self::Cpu(cpu) => cpu,
+            Self::Gpu(gpu, _) => gpu,
+        }
+    }
+}
+
+impl Device {
+    pub(super) fn new(name: Name, number: usize, engine: Engine) -> Self {
+        Self(Box::leak(Box::new(Context {
+            name,
+            number,
+            engine,
+            pool: Pool::new(engine.backend()),
+            plans: Cache::new(CACHED_PLANS),
+            kernels: Cache::new(CACHED_KERNELS),
+            watchlist: Watchlist::default(),
+        })))
+    }
+
+    /// What the hardware calls itself, such as `NVIDIA H200`.
+    pub fn model(&self) -> &str {
+        &self.backend().info().model
+    }
+
+    /// Waits for all the work that has been enqueued.
+    ///
+    /// # Errors
+    /// If the driver reports a fault.
+    #[track_caller]
+    pub fn synchronize(&self) -> Result<()> {
+        Call::to("synchronize").run(|| self.backend().synchronize())
+    }
+
+    /// Caps the bytes in use and pooled together. The limit starts at the device's whole memory,
+    /// and lowering it never takes away a stored array.
+    pub fn set_memory_limit(&self, bytes: usize) {
+        self.0.pool.set_limit(bytes);
+    }
+
+    /// The bytes that the device holds for all threads.
+    pub fn memory(&self) -> Memory {
+        self.0.pool.memory()
+    }
+
+    pub(super) fn backend(&self) -> &'static dyn Backend {
+        self.0.engine.backend()
+    }
+
+    pub(super) fn limits(&self) -> &'static Limits {
+        &self.backend().info().limits
+    }
+
+    pub(super) fn allocate(&self, bytes: usize, room: Room) -> Result<Buffer> {
+        self.0.pool.allocate(bytes, room, || {
+            self.count(|stats| stats.allocations += 1);
+        })
+    }
+}
+
+// A panic leaves the pool and the caches whole.
+impl UnwindSafe for Device {}
+impl RefUnwindSafe for Device {}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.number.hash(state);
+    }
+}
+
+/// The name that [`str::parse`] takes: `cpu`, `cuda:0` or `opencl:1`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.name.to_string())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} ({})", self.model())
+    }
+}

@@ -1,0 +1,155 @@
+//! Compiled kernels, kept between runs. The cache is disposable, so no failure here is an error.
+//!
+//! An entry is a checksum, the whole key, and the binary. The source lies beside it for people to
+//! read. Entries are spread over shards, so that a write has few files to weigh.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+const MAX_BYTES: u64 = 256 << 20;
+const SHARDS: u64 = 16;
+/// Starts the name of every file that we write, and so of every file that we may delete.
+const PREFIX: &str = "ndexpr-";
+
+pub struct DiskCache {
+    folder: PathBuf,
+    max_bytes: u64,
+}
+
+/// All that decides a binary.
+pub struct Key<'a> {
+    pub identity: &'a str,
+    pub source: &'a str,
+    pub source_extension: &'a str,
+}
+
+impl Key<'_> {
+    fn bytes(&self) -> Vec<u8> {
+        [self.identity, "\0", self.source, "\0"].concat().into_bytes()
+    }
+}
+
+impl DiskCache {
+    /// In `NDEXPR_CACHE_DIR`, or else the user's cache folder, if there is one.
+    pub fn of_user() -> Option<Self> {
+        let chosen = env::var_os("NDEXPR_CACHE_DIR").filter(|path| !path.is_empty());
+        let root = chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("ndexpr")))?;
+        Some(Self { folder: root.join("kernels"), max_bytes: MAX_BYTES })
+    }
+
+    fn path(&self, key: &[u8]) -> PathBuf {
+        let hash = xxh3_64(key);
+        self.folder.join(format!("{:x}", hash % SHARDS)).join(format!("{PREFIX}{hash:016x}.bin"))
+    }
+
+    pub fn read(&self, key: &Key<'_>) -> Option<Vec<u8>> {
+        let key = key.bytes();
+        let path = self.path(&key);
+        let entry = fs::read(&path).ok()?;
+        let (checksum, body) = entry.split_first_chunk()?;
+        let binary =
+            body.strip_prefix(&key[..]).filter(|_| *checksum == xxh3_64(body).to_le_bytes())?;
+        // Eviction goes by this time.
+        let _ = File::options()
+            .append(true)
+            .open(&path)
+            .and_then(|file| file.set_modified(SystemTime::now()));
+        Some(binary.to_vec())
+    }
+
+    pub fn write(&self, key: &Key<'_>, binary: &[u8]) {
+        if let Err(error) = self.try_write(key, binary) {
+            tracing::warn!(folder = %self.folder.display(), %error, "a kernel was not cached");
+        }
+    }
+
+    fn try_write(&self, key: &Key<'_>, binary: &[u8]) -> io::Result<()> {
+        let mut body = key.bytes();
+        let path = self.path(&body);
+        let shard = path.parent().expect("an entry lies in a shard");
+        body.extend(binary);
+        let entry = [&xxh3_64(&body).to_le_bytes()[..], &body].concat();
+
+        fs::create_dir_all(shard)?;
+        let source = (path.with_extension(key.source_extension), key.source.as_bytes());
+        for (path, contents) in [source, (path.clone(), &entry[..])] {
+            let mut file = tempfile::Builder::new().prefix(PREFIX).tempfile_in(shard)?;
+            file.write_all(contents)?;
+            file.persist(path)?;
+        }
+        self.evict(shard)
+    }
+
+    /// Deletes the least recently used files until the shard is within its share.
+    fn evict(&self, shard: &Path) -> io::Result<()> {
+        let mut files: Vec<_> = fs::read_dir(shard)?
+            .flatten()
+            .filter(|file| file.file_name().to_string_lossy().starts_with(PREFIX))
+            .filter_map(|file| {
+                let facts = file.metadata().ok()?;
+                Some((facts.modified().ok()?, facts.len(), file.path()))
+            })
+            .collect();
+        files.sort_unstable();
+        let mut kept = 0;
+        for (_, bytes, path) in files.iter().rev() {
+            kept += bytes;
+            if kept > self.max_bytes / SHARDS {
+                // Another process may have been quicker.
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key<'a>(identity: &'a str, source: &'a str) -> Key<'a> {
+        Key { identity, source, source_extension: "cu" }
+    }
+
+    #[test]
+    fn one_source_on_two_chips_has_two_entries() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = DiskCache { folder: folder.path().into(), max_bytes: MAX_BYTES };
+        let (older, newer) = (key("sm_80", "source"), key("sm_90", "source"));
+        cache.write(&older, b"older");
+        assert_eq!(cache.read(&newer), None);
+        cache.write(&newer, b"newer");
+        assert_eq!(cache.read(&older).unwrap(), b"older");
+        assert_eq!(cache.read(&newer).unwrap(), b"newer");
+
+        // As if their hashes had collided.
+        fs::copy(cache.path(&older.bytes()), cache.path(&newer.bytes())).unwrap();
+        assert_eq!(cache.read(&newer), None);
+    }
+
+    #[test]
+    fn stays_within_its_bound_and_deletes_only_its_own_files() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = DiskCache { folder: folder.path().into(), max_bytes: 160_000 };
+        let foreign = folder.path().join("0/notes.txt");
+        fs::create_dir(folder.path().join("0")).unwrap();
+        fs::write(&foreign, "").unwrap();
+
+        for number in 0..1000 {
+            cache.write(&key("chip", &number.to_string()), &[0; 1000]);
+        }
+
+        let shards = fs::read_dir(folder.path()).unwrap();
+        let files = shards.flat_map(|shard| fs::read_dir(shard.unwrap().path()).unwrap());
+        let bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+        assert!((100_000..=160_000).contains(&bytes), "{bytes} bytes");
+        assert!(cache.read(&key("chip", "999")).is_some());
+        assert!(cache.read(&key("chip", "0")).is_none());
+        assert!(foreign.exists());
+    }
+}

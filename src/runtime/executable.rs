@@ -1,0 +1,107 @@
+//! A kernel on one device: compiled as launches need it, and launched.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::compile::{Origin, load_or_compile};
+use super::device::{Device, Engine};
+use crate::backend::cpu::CpuProgram;
+use crate::backend::{Argument, Bindings, Program};
+use crate::codegen::{self, Parameter};
+use crate::error::{Result, error};
+use crate::ir::{DType, Geometry, Kernel, Scalar};
+use crate::schedule::Schedule;
+
+pub struct Executable {
+    device: Device,
+    preferred: Schedule,
+    /// Locked while compiling, so that threads which race for a variant compile it once.
+    variants: Mutex<Vec<Arc<Variant>>>,
+}
+
+pub enum Variant {
+    /// It serves every size.
+    Cpu(CpuProgram),
+    Gpu {
+        schedule: Schedule,
+        parameters: Vec<Parameter>,
+        program: Box<dyn Program>,
+    },
+}
+
+impl Executable {
+    pub fn new(device: Device, kernel: &Kernel) -> Self {
+        Self {
+            device,
+            preferred: Schedule::for_kernel(kernel, device.limits()),
+            variants: Mutex::default(),
+        }
+    }
+
+    /// `kernel` is the one that this was made for.
+    pub fn variant_for(&self, kernel: &Kernel, geometry: &Geometry) -> Result<Arc<Variant>> {
+        let mut variants = self.variants.lock();
+        let serves = |variant: &&Arc<Variant>| match &***variant {
+            Variant::Cpu(_) => true,
+            Variant::Gpu { schedule, .. } => *schedule == self.preferred.fitted(geometry),
+        };
+        if let Some(variant) = variants.iter().find(serves) {
+            return Ok(Arc::clone(variant));
+        }
+        let (variant, origin) = self.compile(kernel, self.preferred.fitted(geometry))?;
+        self.device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));
+        let variant = Arc::new(variant);
+        variants.push(Arc::clone(&variant));
+        Ok(variant)
+    }
+
+    fn compile(&self, kernel: &Kernel, schedule: Schedule) -> Result<(Variant, Origin)> {
+        let device = self.device;
+        let Engine::Gpu(gpu, target) = device.0.engine else {
+            tracing::debug!(target: "ndexpr::compile", model = device.model(), "compiled a kernel");
+            return Ok((Variant::Cpu(CpuProgram::new(kernel)), Origin::Compiler));
+        };
+        if kernel.uses(DType::F64) && !device.limits().has_f64 {
+            return Err(error!(Unsupported, "{device:?} has no f64 arithmetic"));
+        }
+        let source = codegen::source(target, &[(kernel, schedule)])?;
+        let (program, origin) = load_or_compile(gpu, target, &source, &codegen::kernel_name(0))?;
+        Ok((
+            Variant::Gpu { schedule, parameters: codegen::parameters(kernel, &schedule), program },
+            origin,
+        ))
+    }
+}
+
+impl Variant {
+    /// # Safety
+    /// The variant was made for `geometry`, and the bindings fill its kernel's slots with live
+    /// blocks of its device that cover it. No one else uses an output, and it is no input but one
+    /// that is read densely and has its type.
+    pub unsafe fn launch(&self, geometry: &Geometry, bindings: &Bindings<'_>) -> Result<()> {
+        match self {
+            // SAFETY: the caller's promise is the one that the program needs.
+            Self::Cpu(program) => unsafe { program.run(geometry, bindings) },
+            Self::Gpu { schedule, parameters, program } => {
+                let dtype = schedule.index_type;
+                let argument = |parameter: &Parameter| match *parameter {
+                    Parameter::Input { slot, .. } => Argument::from(bindings.inputs[slot]),
+                    Parameter::Output { slot, .. } => bindings.outputs[slot].into(),
+                    Parameter::Number { slot, .. } => bindings.numbers[slot].into(),
+                    Parameter::Size(size) => {
+                        Scalar { dtype, bits: size.value(geometry, dtype) }.into()
+                    }
+                };
+                let arguments: SmallVec<[Argument; 16]> = parameters.iter().map(argument).collect();
+                // SAFETY: there is one argument for each parameter, of its type, and the template
+                // keeps within the geometry.
+                unsafe {
+                    program.launch(schedule.thread_count(geometry), schedule.group_size, &arguments)
+                }?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! A snapshot of some values and all that they link to, and who else still needs each.
+
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+
+use foldhash::HashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::pool::Buffer;
+use super::value::{Expression, State, Value};
+
+/// Up to this many members, searching them is quicker than hashing.
+const FEW_MEMBERS: usize = 16;
+
+/// Holding a graph keeps all its storage alive, and shows other threads that it is being read.
+#[derive(Default)]
+pub struct Graph {
+    /// Inputs come before their readers.
+    members: SmallVec<[Member; 4]>,
+    /// The places of the members past the first few.
+    places: Option<HashMap<*const Value, usize>>,
+}
+
+pub struct Member {
+    pub value: Arc<Value>,
+    pub state: State,
+    /// The place of the member in each input slot.
+    pub inputs: SmallVec<[u32; 4]>,
+    pub is_root: bool,
+}
+
+/// What an evaluation leaves of a member.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// It is computed and stored.
+    Result,
+    /// Someone can still reach it afterwards, as it is now.
+    Survives,
+    /// No one can.
+    Dies,
+}
+
+pub type Fates = SmallVec<[Fate; 16]>;
+
+impl Member {
+    fn of(value: &Arc<Value>) -> Self {
+        let state = value.state.lock().clone();
+        Self { value: Arc::clone(value), state, inputs: SmallVec::new(), is_root: false }
+    }
+
+    pub fn expression(&self) -> Option<&Arc<Expression>> {
+        match &self.state {
+            State::Pending(expression) => Some(expression),
+            State::Stored(_) => None,
+        }
+    }
+
+    pub fn buffer(&self) -> Option<&Arc<Buffer>> {
+        match &self.state {
+            State::Stored(buffer) => Some(buffer),
+            State::Pending(_) => None,
+        }
+    }
+
+    /// Whether its state is known only to its value and to this graph.
+    pub fn is_unshared(&self) -> bool {
+        let holders = match &self.state {
+            State::Stored(buffer) => Arc::strong_count(buffer),
+            State::Pending(expression) => Arc::strong_count(expression),
+        };
+        holders <= 2
+    }
+}
+
+impl Graph {
+    pub fn gather(roots: &[&Arc<Value>]) -> Self {
+        let mut graph = Self::default();
+        for root in roots {
+            let place = graph.place_of(root).unwrap_or_else(|| graph.descend(root));
+            graph.members[place].is_root = true;
+        }
+        graph
+    }
+
+    /// Adds a new value after all its new inputs, without recursion.
+    fn descend(&mut self, value: &Arc<Value>) -> usize {
+        let mut path = SmallVec::<[Member; 4]>::new();
+        let mut current = Member::of(value);
+        loop {
+            let next_input = current
+                .expression()
+                .and_then(|expression| expression.inputs.get(current.inputs.len()));
+            match next_input.map(|input| (input, self.place_of(input))) {
+                Some((_, Some(place))) => current.inputs.push(place as u32),
+                Some((input, None)) => {
+                    let deeper = Member::of(input);
+                    path.push(std::mem::replace(&mut current, deeper));
+                }
+                None => {
+                    let place = self.push(current);
+                    let Some(reader) = path.pop() else { return place };
+                    current = reader;
+                    current.inputs.push(place as u32);
+                }
+            }
+        }
+    }
+
+    fn push(&mut self, member: Member) -> usize {
+        let place = self.members.len();
+        if place >= FEW_MEMBERS {
+            self.places.get_or_insert_default().insert(Arc::as_ptr(&member.value), place);
+        }
+        self.members.push(member);
+        place
+    }
+
+    fn place_of(&self, value: &Arc<Value>) -> Option<usize> {
+        let among_first = self
+            .members
+            .iter()
+            .take(FEW_MEMBERS)
+            .position(|member| Arc::ptr_eq(&member.value, value));
+        among_first.or_else(|| self.places.as_ref()?.get(&Arc::as_ptr(value)).copied())
+    }
+
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    /// The fate of each member, if the pending roots are stored, and with them each pending value
+    /// that would survive and whose place `also_store` accepts.
+    ///
+    /// A value is reachable while it has a holder besides this graph and the expressions that are
+    /// going away. Readers are judged before their inputs, so a thread that is on its way down to
+    /// an input is always seen.
+    pub fn fates(&self, also_store: impl Fn(usize) -> bool) -> Fates {
+        let mut fates: Fates = smallvec![Fate::Dies; self.members.len()];
+        let mut departing_holders: SmallVec<[usize; 16]> = smallvec![1; self.members.len()];
+        for (place, member) in self.members.iter().enumerate().rev() {
+            let is_reachable =
+                member.is_root || Arc::strong_count(&member.value) > departing_holders[place];
+            let is_pending = member.expression().is_some();
+            fates[place] = match is_reachable {
+                true if is_pending && (member.is_root || also_store(place)) => Fate::Result,
+                true => Fate::Survives,
+                false => Fate::Dies,
+            };
+            // Counts are read relaxed. This orders what a departed holder did before what follows.
+            fence(Ordering::Acquire);
+            if fates[place] != Fate::Survives && member.is_unshared() {
+                member.inputs.iter().for_each(|&input| departing_holders[input as usize] += 1);
+            }
+            fence(Ordering::Acquire);
+        }
+        fates
+    }
+
+    /// The stored members that only the roots keep alive.
+    pub fn pinned(&self) -> impl Iterator<Item = &Arc<Value>> {
+        let members = self.members.iter().zip(self.fates(|_| false));
+        let doomed =
+            members.filter(|(member, fate)| *fate == Fate::Dies && member.buffer().is_some());
+        doomed.map(|(member, _)| &member.value)
+    }
+
+    /// The roots that have a holder besides this graph and its members.
+    pub fn outermost_roots(&self) -> Vec<Arc<Value>> {
+        let mut inner_holders = vec![1; self.members.len()];
+        for &input in self.members.iter().flat_map(|member| &member.inputs) {
+            inner_holders[input as usize] += 1;
+        }
+        let members = self.members.iter().zip(inner_holders);
+        let held = members
+            .filter(|(member, inner)| member.is_root && Arc::strong_count(&member.value) > *inner);
+        held.map(|(member, _)| Arc::clone(&member.value)).collect()
+    }
+
+    pub fn pinned_bytes(&self) -> usize {
+        self.pinned().map(|value| value.bytes()).sum()
+    }
+}

@@ -1,0 +1,80 @@
+//! Splices a graph into one tree, and parts what the planner may see from what it may not.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Device;
+use super::executable::Executable;
+use super::graph::{Fate, Graph};
+use super::value::Formula;
+use crate::ir::{Scalar, Shape};
+use crate::plan::{self, Lengths, Plan, Request, Signature};
+use crate::tree::{Node, NodeId, NodeKind};
+
+pub struct Job {
+    pub request: Request,
+    pub lengths: Lengths,
+    pub numbers: SmallVec<[Scalar; 2]>,
+    pub shapes: Vec<Shape>,
+    /// The graph's member in each input slot.
+    pub inputs: SmallVec<[usize; 4]>,
+    /// The graph's member for each of the request's results.
+    pub results: SmallVec<[usize; 4]>,
+}
+
+/// A plan, and the executable for each of its launches.
+pub struct ReadyPlan {
+    pub plan: Plan,
+    pub executables: Vec<Arc<Executable>>,
+}
+
+impl Job {
+    pub fn new(graph: &Graph, fates: &[Fate]) -> Self {
+        let members = graph.members();
+        let mut formula = Formula::default();
+        let mut nodes = SmallVec::<[NodeId; 16]>::new();
+        let (mut inputs, mut results) =
+            (SmallVec::<[usize; 4]>::new(), SmallVec::<[usize; 4]>::new());
+        for (place, member) in members.iter().enumerate() {
+            let node = match member.expression() {
+                Some(expression) => {
+                    let spliced: SmallVec<[NodeId; 4]> =
+                        member.inputs.iter().map(|&input| nodes[input as usize]).collect();
+                    formula.append(&expression.formula, &spliced)
+                }
+                None => {
+                    let kind = NodeKind::Input { slot: inputs.len() as u32 };
+                    inputs.push(place);
+                    formula.tree.push(Node { kind, dtype: member.value.dtype })
+                }
+            };
+            nodes.push(node);
+            if fates[place] == Fate::Result {
+                results.push(place);
+            }
+        }
+
+        let Formula { tree, numbers, shapes } = formula;
+        let (signature, lengths) =
+            Signature::of(inputs.iter().map(|&place| &members[place].value.shape), &shapes);
+        let request = Request {
+            tree,
+            signature,
+            results: results.iter().map(|&place| nodes[place]).collect(),
+        };
+        Self { request, lengths, numbers, shapes, inputs, results }
+    }
+
+    pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {
+        device.0.plans.get_or_make(&self.request, || {
+            let plan = plan::plan(&self.request, device.limits());
+            let (nodes, kernels) = (self.request.tree.len(), plan.launches.len());
+            tracing::debug!(target: "ndexpr::plan", %device, nodes, kernels, "planned an expression");
+            let executables = (plan.launches.iter().map(|launch| &launch.kernel))
+                .map(|kernel| device.0.kernels.get_or_make(kernel, || Executable::new(device, kernel)))
+                .collect();
+            ReadyPlan { plan, executables }
+        })
+    }
+}

@@ -1,0 +1,32 @@
+//! Devices and the values on them: when work runs, where its results live, and what is kept for
+//! next time. Nothing here is generic in the element type.
+
+mod bounds;
+mod build;
+mod cache;
+mod compile;
+mod device;
+mod discovery;
+mod disk_cache;
+mod evaluate;
+mod executable;
+mod graph;
+mod inspect;
+mod job;
+mod pool;
+mod relief;
+mod reuse;
+mod stats;
+#[cfg(test)]
+mod toolchain_tests;
+mod transfer;
+mod value;
+
+pub use build::{Term, apply, filled, positions};
+pub use device::Device;
+pub use evaluate::evaluate;
+pub use inspect::{explain, source, tree};
+pub use pool::Memory;
+pub use stats::Stats;
+pub use transfer::{download, upload};
+pub use value::Value;

@@ -1,0 +1,43 @@
+//! Moves elements between the host and a device.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Device;
+use super::evaluate::evaluate;
+use super::relief::with_relief;
+use super::value::{State, Value};
+use crate::error::Result;
+use crate::ir::{DType, Shape};
+
+/// A stored value that holds `data`, the row-major bytes of its elements.
+pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result<Arc<Value>> {
+    assert_eq!(data.len(), shape.count() * dtype.size());
+    let buffer = with_relief(device, |room| device.allocate(data.len(), room))?;
+    if !data.is_empty() {
+        // SAFETY: the buffer is new, and long enough.
+        unsafe { device.backend().upload(buffer.block, data) }?;
+        device.count(|stats| stats.bytes_copied += data.len() as u64);
+    }
+    Ok(Value::new(device, dtype, shape, State::Stored(Arc::new(buffer))))
+}
+
+/// Evaluates `value`, and copies the elements at these row-major positions.
+///
+/// # Safety
+/// `out` is valid for writing that many of its elements.
+pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8) -> Result<()> {
+    assert!(positions.end <= value.shape.count());
+    evaluate(&[value])?;
+    let State::Stored(buffer) = value.state.lock().clone() else {
+        unreachable!("it was just evaluated")
+    };
+    let (offset, bytes) =
+        (positions.start * value.dtype.size(), positions.len() * value.dtype.size());
+    if bytes > 0 {
+        // SAFETY: the range is within the value, and the caller vouches for `out`.
+        unsafe { value.device.backend().download(buffer.block, offset, out, bytes) }?;
+        value.device.count(|stats| stats.bytes_copied += bytes as u64);
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+// Types and helpers for every dialect.
+typedef short i16;
+typedef int i32;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef uint4 u128;
+typedef float f32;
+typedef u8 boolean;
+typedef u16 f16;
+typedef u16 bf16;
+
+// Consecutive elements that move as one word of type Bits.
+#define PACKET(T, width, Bits) union { Bits bits; T lane[width]; }
+
+// n / d, from the host's multiplier and shift for d.
+#define DIVIDE(n, multiplier, shift) ((MUL_HIGH(n, multiplier) + (n)) >> (shift))
+
+// Squares and multiplies in the order of Rust's powi.
+#define DEFINE_POWI(T) \
+    FUNCTION T powi_##T(T base, i32 exponent) { \
+        T power = 1; \
+        for (u32 n = exponent < 0 ? 0u - (u32)exponent : (u32)exponent; n != 0; n >>= 1) { \
+            if (n & 1) power *= base; \
+            base *= base; \
+        } \
+        return exponent < 0 ? 1 / power : power; \
+    }
+DEFINE_POWI(u32)
+DEFINE_POWI(u64)
+DEFINE_POWI(f32)
+
+FUNCTION f32 bf16_to_f32(bf16 narrow) {
+    return f32_from_bits((u32)narrow << 16);
+}
+
+FUNCTION bf16 f32_to_bf16(f32 wide) {
+    const u32 bits = f32_to_bits(wide);
+    return wide != wide ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+}

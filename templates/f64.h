@@ -1,0 +1,3 @@
+// Only where it is used: some devices have no double precision.
+typedef double f64;
+DEFINE_POWI(f64)

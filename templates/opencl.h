@@ -1,0 +1,29 @@
+// OpenCL C 1.2. Build with -cl-fp32-correctly-rounded-divide-sqrt where the device offers it.
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+typedef char i8;
+typedef long i64;
+typedef ulong u64;
+
+#define KERNEL __kernel
+#define FUNCTION static inline
+#define GLOBAL __global
+#define GROUP_ID get_group_id(0)
+#define GROUP_SIZE (uint)get_local_size(0)
+#define LOCAL_ID (uint)get_local_id(0)
+#define mul_high_u32 mul_hi
+#define mul_high_u64 mul_hi
+#define f32_from_bits as_float
+#define f32_to_bits as_uint
+
+FUNCTION float f16_to_f32(ushort narrow) {
+    return vload_half(0, (const half *)&narrow);
+}
+
+FUNCTION ushort f32_to_f16(float wide) {
+    ushort narrow;
+    vstore_half_rte(wide, 0, (half *)&narrow);
+    return narrow;
+}

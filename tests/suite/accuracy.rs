@@ -1,0 +1,100 @@
+//! Each function's distance from the correctly rounded result. `--nocapture` prints the table.
+
+use std::env;
+
+use crate::model::{Dynamic, Host, Number, Op, Side, Type, sample, special_values};
+use crate::support::devices;
+
+/// The bound that `docs/numerics.md` promises.
+pub fn max_ulps(ty: Type) -> u128 {
+    if ty.bits() == 16 { 1 } else { 4 }
+}
+
+/// The greatest distance, and where it is. A special result must be matched exactly.
+pub fn worst_distance(actual: &Host, expected: &Host) -> (u128, usize) {
+    let distance = |(&got, &wanted): (&Number, &Number)| {
+        let (a, b) = (got.float(), wanted.float());
+        if got.is_same(wanted) {
+            0
+        } else if a.is_nan() || b.is_nan() || a.is_sign_negative() != b.is_sign_negative() {
+            u128::MAX
+        } else {
+            actual.ty.rank_of(got).abs_diff(actual.ty.rank_of(wanted))
+        }
+    };
+    actual.numbers.iter().zip(&expected.numbers).map(distance).zip(0..).max().unwrap_or_default()
+}
+
+fn check_every_function(ty: Type) {
+    let samples = env::var("NDEXPR_TEST_SAMPLES").map_or(100_000, |count| count.parse().unwrap());
+    let (special, mut random) = (special_values(ty), fastrand::Rng::with_seed(5));
+    let pairs = special.iter().flat_map(|&a| special.iter().map(move |&b| (a, b)));
+    let (mut xs, mut ys): (Vec<_>, Vec<_>) = pairs.unzip();
+    let special_count = xs.len();
+    for turn in 0..samples {
+        let (mut x, mut y) = (sample(ty, &mut random), sample(ty, &mut random));
+        if turn % 8 == 0 {
+            // Where reducing an angle cancels.
+            x = Number::Float(
+                (random.u64(..) >> random.u32(22..64)) as f64 * std::f64::consts::FRAC_PI_2,
+            );
+        } else if turn % 8 == 1 {
+            // A power anywhere in the type's range.
+            let reach = if ty == Type::F64 { 750.0 } else { 105.0 };
+            y = Number::Float((random.f64() * 2.0 - 1.0) * reach / x.float().abs().ln());
+        }
+        xs.push(ty.cast(x));
+        ys.push(ty.cast(y));
+    }
+    let (a, b) = (Host::vector(ty, xs), Host::vector(ty, ys));
+    let functions = Op::functions();
+    let references: Vec<_> =
+        functions.iter().map(|&op| Host::apply(op, &[&a, &b][..op.arity()])).collect();
+
+    let mut failures = Vec::new();
+    for dev in devices() {
+        let (x, y) = (Dynamic::upload(&dev, &a), Dynamic::upload(&dev, &b));
+        let results: Vec<_> =
+            functions.iter().map(|&op| x.clone().apply(op, vec![Side::Borrowed(&y)])).collect();
+        Dynamic::eval_all(&results);
+        let mut row = String::new();
+        for ((op, result), expected) in functions.iter().zip(&results).zip(&references) {
+            let (Op::Named(name), actual) = (op, result.to_host()) else { unreachable!() };
+            let (ulps, worst) = worst_distance(&actual, expected);
+            row += &format!(" {name} {ulps}");
+            let is_exact_case = |&place: &usize| {
+                let is_edge = |number: Number| number.float() == 0.0 || !number.float().is_finite();
+                let has_edge_operand =
+                    [&a, &b][..op.arity()].iter().any(|host| is_edge(host.numbers[place]));
+                has_edge_operand && is_edge(expected.numbers[place])
+            };
+            let mut special_misses = (0..special_count).filter(is_exact_case);
+            let miss = special_misses
+                .find(|&place| !actual.numbers[place].is_same(expected.numbers[place]));
+            if let Some(place) = miss.or((ulps > max_ulps(ty)).then_some(worst)) {
+                let [x, y, got, wanted] =
+                    [&a, &b, &actual, expected].map(|host| host.numbers[place].float());
+                failures
+                    .push(format!("{dev} {ty:?}: {name}({x:e}, {y:e}) is {got:e}, not {wanted:e}"));
+            }
+        }
+        println!("ULPs on {dev:?} in {ty:?}:{row}");
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn in_f32() {
+    check_every_function(Type::F32);
+}
+
+#[test]
+fn in_f64() {
+    check_every_function(Type::F64);
+}
+
+#[test]
+fn in_half_precision() {
+    check_every_function(Type::F16);
+    check_every_function(Type::Bf16);
+}

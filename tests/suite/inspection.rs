@@ -1,0 +1,94 @@
+//! Trees, explanations, generated source and `tracing` events.
+
+use insta::assert_snapshot;
+use ndexpr::Target;
+use ndexpr::half::f16;
+use ndexpr::prelude::*;
+
+use crate::support::{Children, devices, on_every_device, passed, stored};
+
+fn input<T: Element>(shape: &[usize]) -> Array<T> {
+    Array::zeros(&Device::cpu(), shape).eval().unwrap()
+}
+
+fn triad() -> Array<f32> {
+    input::<f32>(&[1000]) + input::<f32>(&[1000]) * 2.0
+}
+
+/// The source from its first kernel on, which every dialect shares.
+fn kernels<T: Element>(array: &Array<T>) -> String {
+    let [cuda, opencl] = [Target::Cuda, Target::OpenCl].map(|target| {
+        let source = array.source(target).unwrap();
+        source[source.find("#define WIDTH").unwrap()..].to_owned()
+    });
+    assert_eq!(cuda, opencl);
+    cuda
+}
+
+#[test]
+fn a_tree_stores_equal_nodes_once() {
+    let (a, b) = (input::<f32>(&[2, 3]), input::<f32>(&[3]));
+    let held = &a + &b;
+    let expression = ((&a + &b) * 2.0 + held * 2.0).less(Array::arange(&Device::cpu(), 3));
+    assert_snapshot!(expression.tree());
+}
+
+#[test]
+fn explain_names_what_each_kernel_does_and_why_it_ends() {
+    let row = input::<f32>(&[3]).exp();
+    (&row + 1.0).eval().unwrap();
+    assert_snapshot!((input::<f32>(&[2, 3]) * &row - 0.5).explain().unwrap());
+    assert_eq!(input::<u8>(&[3]).explain().unwrap(), "0 kernels on cpu\n");
+}
+
+#[test]
+fn the_triad_in_each_dialect() {
+    assert_snapshot!("triad_cuda", triad().source(Target::Cuda).unwrap());
+    assert_snapshot!("triad_opencl", triad().source(Target::OpenCl).unwrap());
+}
+
+#[test]
+fn each_load_chooses_its_own_width() {
+    let table = |columns: usize| {
+        input::<f32>(&[5, columns])
+            + input::<f32>(&[columns])
+            + input::<f32>(&[5, 1])
+            + input::<f32>(&[])
+    };
+    assert_snapshot!("aligned_rows", kernels(&table(8)));
+    assert_snapshot!("odd_rows", kernels(&table(7)));
+}
+
+#[test]
+fn mixed_types_round_after_each_operation() {
+    let scaled = input::<f16>(&[100]) * 3.0 + 1.0;
+    assert_snapshot!(kernels(&input::<bool>(&[100]).select(scaled.cast::<u8>() / 3, 0)));
+}
+
+#[test]
+fn indices_are_64_bit_only_where_the_span_needs_it() {
+    let of_len = |len| kernels(&Array::<f32>::arange(&Device::cpu(), len));
+    assert!(of_len(2_000_000_000).contains("#define index_t u32"));
+    assert!(of_len(1 << 31).contains("#define index_t u64"));
+}
+
+#[test]
+fn an_f32_kernel_never_mentions_double() {
+    let x = input::<f32>(&[4]);
+    let in_f32 = (x.powi(3).recip().signum() * 0.1).cast::<i64>().cast::<f16>();
+    assert!(!in_f32.source(Target::OpenCl).unwrap().contains("double"));
+    assert!(in_f32.cast::<f64>().source(Target::OpenCl).unwrap().contains("double"));
+}
+
+#[test]
+fn plans_compiles_and_launches_are_traced() {
+    let body = || {
+        tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).init();
+        on_every_device(|dev| (0..3).try_for_each(|k| (stored(dev, &[1]) + k).eval().map(drop)));
+    };
+    let Some(children) = Children::running(body) else { return };
+    let (log, count) = (passed(children.command().spawn()), devices().len());
+    assert_eq!(log.matches("ndexpr::plan").count(), count, "{log}");
+    assert!(log.matches("ndexpr::compile").count() >= count, "{log}");
+    assert_eq!(log.matches("ndexpr::launch").count(), 3 * count, "{log}");
+}

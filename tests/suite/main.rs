@@ -1,0 +1,20 @@
+//! The whole library through its public interface, on every device present, or on exactly those
+//! that `NDEXPR_TEST_DEVICES` lists.
+
+mod accuracy;
+mod broadcasting;
+mod caches;
+mod devices;
+mod fusion;
+mod host;
+mod huge;
+mod inspection;
+mod interface;
+mod long_loops;
+mod memory;
+mod mistakes;
+mod model;
+mod operations;
+mod random;
+mod support;
+mod threads;

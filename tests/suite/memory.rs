@@ -1,0 +1,168 @@
+//! The pool, its limit, and what happens at the limit. Each test has a process to itself.
+
+use std::thread;
+
+use ndexpr::ErrorKind;
+use ndexpr::prelude::*;
+
+use crate::support::{MIB, alone, assert_all, on_every_device, stored, stored_full};
+
+#[test]
+fn a_warm_loop_allocates_nothing() {
+    alone(|| {
+        on_every_device(|dev| {
+            let (a, b) = (stored_full(dev, MIB, 1.0)?, stored_full(dev, MIB, 2.0)?);
+            let triad = || (&a + &b * 2.0).eval();
+            triad()?;
+            let (last, stats) = dev.measure(|| (0..100).try_for_each(|_| triad().map(drop)));
+            last?;
+            assert_eq!(
+                (stats.launches, stats.allocations, stats.compiles, stats.bytes_copied),
+                (100, 0, 0, 0)
+            );
+            let memory = dev.memory();
+            assert_eq!((memory.in_use, memory.pooled, memory.peak), (2 * MIB, MIB, 3 * MIB));
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn a_dead_input_becomes_the_output() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(2 * MIB);
+            let (x, mut y) = (stored_full(dev, MIB, 1.0)?, stored_full(dev, MIB, 0.0)?);
+            for _ in 0..10 {
+                y += &x * 2.0;
+                y.eval()?;
+            }
+            assert_all(&y, 20.0);
+
+            let held = y.clone();
+            y += &x * 2.0;
+            assert_eq!(y.eval().unwrap_err().kind(), ErrorKind::OutOfMemory);
+            assert_all(&held, 20.0);
+            drop(held);
+            assert_all(&y, 22.0);
+            assert_all(&x, 1.0);
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn a_pending_total_does_not_pin_its_operands() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(1024 * MIB);
+            let mut total = Array::<f32>::zeros(dev, [32 * MIB]);
+            for _ in 0..100 {
+                total += stored_full(dev, 128 * MIB, 1.0)?;
+            }
+            assert_all(&total, 100.0);
+            assert!(dev.memory().peak <= 640 * MIB);
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn small_pending_results_give_up_the_arrays_that_they_pin() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(256 * MIB);
+            let mut log = Vec::new();
+            for turn in 0..50 {
+                let x = Array::<f64>::full(dev, [2 * MIB], f64::from(turn)).eval()?;
+                // Neither of the two pins `x` alone.
+                log.push(((&x * 2.0).cast::<u8>(), x.greater(20.0)));
+            }
+            for (turn, (doubled, is_late)) in (0..).zip(&log) {
+                assert_all(doubled, 2 * turn);
+                assert_all(is_late, turn > 20);
+            }
+            assert!(dev.memory().peak <= 256 * MIB);
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn a_failure_in_the_second_kernel_loses_nothing() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(4 * MIB);
+            // Only `row` holds its input, which its kernel alone could overwrite.
+            let row = stored_full(dev, MIB, 1.0)? + 1.0;
+            let table = &row * Array::full(dev, [8, 1], 3.0);
+            let error = eval((&row, &table)).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::OutOfMemory);
+            let message = error.to_string();
+            assert!(message.starts_with("eval: out of memory for 8388608 bytes"), "{message}");
+            assert!(message.contains("4194304") && message.contains(file!()), "{message}");
+            table.check()?;
+            assert_eq!(dev.memory().in_use, MIB);
+
+            dev.set_memory_limit(16 * MIB);
+            eval((&row, &table))?;
+            assert_all(&row, 2.0);
+            assert_all(&table, 6.0);
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn the_pool_does_not_hoard() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(256 * MIB);
+            for size in 10..=60 {
+                stored_full(dev, size * MIB, 1.0)?;
+                assert!(dev.memory().pooled <= 2 * 64 * MIB);
+            }
+            assert_all(&stored_full(dev, 200 * MIB, 1.0)?, 1.0);
+            dev.set_memory_limit(0);
+            assert_eq!((dev.memory().in_use, dev.memory().pooled), (0, 0));
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn a_size_that_no_device_has_is_an_error() {
+    alone(|| {
+        on_every_device(|dev| {
+            for limit in [MIB, usize::MAX] {
+                dev.set_memory_limit(limit);
+                for len in [1 << 46, isize::MAX as usize] {
+                    let error = Array::<f64>::ones(dev, [len]).to_vec().unwrap_err();
+                    assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
+                }
+            }
+            assert_eq!((stored(dev, &[1]) + 1).item()?, 2);
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn a_loop_that_cannot_be_evaluated_keeps_its_value() {
+    alone(|| {
+        let test = || {
+            on_every_device(|dev| {
+                let start = stored(dev, &[0_i32]);
+                dev.set_memory_limit(0);
+                let [dropped, kept] =
+                    [(); 2].map(|()| (0..50_000).fold(start.clone(), |x, _| &x + 1));
+                drop(dropped);
+                assert_eq!(kept.item().unwrap_err().kind(), ErrorKind::OutOfMemory);
+                dev.set_memory_limit(4096);
+                assert_eq!(kept.item()?, 50_000);
+                Ok(())
+            });
+        };
+        thread::Builder::new().stack_size(256 << 10).spawn(test).unwrap().join().unwrap();
+    });
+}

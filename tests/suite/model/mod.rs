@@ -1,0 +1,23 @@
+//! A plain host model of the library, which shares no code with it, and arrays whose element type
+//! is chosen at run time, so that tests can run both over every type.
+
+mod dynamic;
+mod reference;
+mod samples;
+
+use std::fmt;
+
+pub use dynamic::{Dynamic, Side};
+pub use reference::{Host, Number, Op, Type};
+pub use samples::{sample, special_values};
+
+/// Compares bit for bit, except that all NaNs are alike.
+#[track_caller]
+pub fn assert_same(actual: &Dynamic, expected: &Host, context: impl fmt::Display) {
+    let actual = actual.to_host();
+    assert_eq!((actual.ty, &actual.shape), (expected.ty, &expected.shape), "{context}");
+    let pairs = actual.numbers.iter().zip(&expected.numbers);
+    if let Some((place, (got, wanted))) = pairs.enumerate().find(|(_, (a, b))| !a.is_same(**b)) {
+        panic!("element {place} is {got:?}, not {wanted:?}: {context}");
+    }
+}

@@ -1,0 +1,193 @@
+//! Random programs over all types, shapes and special values, against the host model.
+//!
+//! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its steps.
+
+use std::env;
+use std::ops::Range;
+
+use fastrand::Rng;
+use ndexpr::prelude::*;
+
+use crate::accuracy::{max_ulps, worst_distance};
+use crate::model::{Dynamic, Host, Number, Op, Side, Type, assert_same, sample, special_values};
+use crate::support::on_every_device;
+
+struct Variable {
+    array: Dynamic,
+    host: Host,
+}
+
+struct Program<'a> {
+    dev: &'a Device,
+    random: Rng,
+    /// Every variable's shape broadcasts to this.
+    domain: Vec<usize>,
+    variables: Vec<Variable>,
+    steps: Vec<String>,
+}
+
+impl<'a> Program<'a> {
+    fn new(dev: &'a Device, seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let (rank, lengths): (usize, &[usize]) = match random.u8(..10) {
+            0 => (random.usize(5..=16), &[1, 1, 2]),
+            1 => (random.usize(..4), &[0, 1, 3]),
+            2 | 3 => (random.usize(1..=2), &[3, 16, 48, 67]),
+            _ => (random.usize(..5), &[1, 2, 3, 4, 5, 8]),
+        };
+        let domain = (0..rank).map(|_| lengths[random.usize(..lengths.len())]).collect();
+        Self { dev, random, domain, variables: Vec::new(), steps: vec![format!("seed {seed}")] }
+    }
+
+    fn one_in(&mut self, chances: u8) -> bool {
+        self.random.u8(..chances) == 0
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    fn numbers(&mut self, ty: Type, count: usize) -> Vec<Number> {
+        let special = special_values(ty);
+        (0..count)
+            .map(
+                |_| if self.one_in(5) { self.pick(&special) } else { sample(ty, &mut self.random) },
+            )
+            .collect()
+    }
+
+    fn leaf(&mut self, ty: Type) -> Variable {
+        let mut shape = self.domain.clone();
+        if self.one_in(2) {
+            shape.drain(..self.random.usize(..=shape.len()) / 2);
+            shape.iter_mut().filter(|_| self.random.bool()).for_each(|length| *length = 1);
+        }
+        let count = shape.iter().product();
+        if self.one_in(8) {
+            let number = self.numbers(ty, 1)[0];
+            self.steps.push(format!("full {ty:?} {shape:?} {number:?}"));
+            let array = Dynamic::full(self.dev, ty, &shape, number);
+            return Variable { array, host: Host { ty, shape, numbers: vec![number; count] } };
+        }
+        if let Some(len) = self.domain.last().copied().filter(|_| self.one_in(8)) {
+            self.steps.push(format!("arange {ty:?} {len}"));
+            let array = Dynamic::I64(Array::arange(self.dev, len)).apply(Op::Cast(ty), Vec::new());
+            let numbers = (0..len).map(|position| ty.cast(Number::Int(position as i128))).collect();
+            return Variable { array, host: Host::vector(ty, numbers) };
+        }
+        self.steps.push(format!("stored {ty:?} {shape:?}"));
+        let host = Host { ty, shape, numbers: self.numbers(ty, count) };
+        Variable { array: Dynamic::upload(self.dev, &host), host }
+    }
+
+    /// A new leaf, or a variable that is moved or cloned.
+    fn operand(&mut self, ty: Type) -> Variable {
+        let places: Vec<_> =
+            (0..self.variables.len()).filter(|&i| self.variables[i].host.ty == ty).collect();
+        if places.is_empty() || self.one_in(5) {
+            return self.leaf(ty);
+        }
+        let (place, is_moved) = (self.pick(&places), self.random.bool());
+        self.steps.push(format!("{} variable {place}", if is_moved { "move" } else { "clone" }));
+        if is_moved {
+            return self.variables.remove(place);
+        }
+        let Variable { array, host } = &self.variables[place];
+        Variable { array: array.clone(), host: host.clone() }
+    }
+
+    fn step(&mut self) {
+        let known: Vec<_> = self.variables.iter().map(|variable| variable.host.ty).collect();
+        let ty = if known.is_empty() || self.one_in(10) {
+            self.pick(&Type::ALL)
+        } else {
+            self.pick(&known)
+        };
+        let is_function = ty.is_float() && self.one_in(8);
+        let op = self.pick(&if is_function { Op::functions() } else { Op::exact_for(ty) });
+
+        let first = self.operand(ty);
+        let (mut sides, mut hosts) = (Vec::new(), vec![first.host]);
+        for place in 1..op.arity() {
+            let is_mask = op == Op::Named("select") && place == 1;
+            let ty = if is_mask { Type::Bool } else { ty };
+            let (side, host) = if self.one_in(4) {
+                let numbers = self.numbers(ty, 1);
+                self.steps.push(format!("number {numbers:?}"));
+                (Side::Number(numbers[0]), Host { ty, shape: Vec::new(), numbers })
+            } else {
+                let Variable { array, host } = self.operand(ty);
+                (Side::Owned(array), host)
+            };
+            sides.push(side);
+            hosts.insert(if is_mask { 0 } else { hosts.len() }, host);
+        }
+        self.steps.push(format!("-> {op:?}"));
+
+        let mut host = Host::apply(op, &Vec::from_iter(&hosts));
+        if is_function {
+            host = self.unfused(op, &hosts, &host);
+        }
+        self.variables.push(Variable { array: first.array.apply(op, sides), host });
+        if self.one_in(12) {
+            self.check(self.variables.len() - 1);
+        }
+    }
+
+    /// The device's own result for a function alone, which fusion must then reproduce exactly.
+    fn unfused(&self, op: Op, operands: &[Host], rounded: &Host) -> Host {
+        // Broadcast on the host, so that one kernel serves every shape.
+        let spread = |host: &Host| {
+            let always = Host { ty: Type::Bool, shape: Vec::new(), numbers: vec![Number::Int(1)] };
+            Dynamic::upload(self.dev, &Host::apply(Op::Named("select"), &[&always, host, rounded]))
+        };
+        let others = operands[1..].iter().map(spread).map(Side::Owned).collect();
+        let actual = spread(&operands[0]).apply(op, others).to_host();
+        let (ulps, _) = worst_distance(&actual, rounded);
+        assert!(ulps <= max_ulps(rounded.ty), "{ulps} ULPs off after\n{}", self.steps.join("\n"));
+        actual
+    }
+
+    fn check(&mut self, place: usize) {
+        self.steps.push(format!("read variable {place}"));
+        let Variable { array, host } = &self.variables[place];
+        assert_same(array, host, self.steps.join("\n"));
+    }
+
+    fn run(mut self) {
+        let is_long = self.one_in(12);
+        for _ in 0..self.random.usize(if is_long { 100..200 } else { 2..25 }) {
+            self.step();
+        }
+        Dynamic::eval_all(self.variables.iter().map(|variable| &variable.array));
+        (0..self.variables.len()).for_each(|place| self.check(place));
+    }
+}
+
+fn seeds(dev: &Device) -> Range<u64> {
+    match env::var("NDEXPR_TEST_SEEDS") {
+        Ok(range) => {
+            let (from, to) = range.split_once("..").expect("NDEXPR_TEST_SEEDS is from..to");
+            from.parse().unwrap()..to.parse().unwrap()
+        }
+        // Elsewhere, each program waits for a compiler.
+        Err(_) => 0..if *dev == Device::cpu() { 4000 } else { 24 },
+    }
+}
+
+fn run_programs(parity: u64) {
+    on_every_device(|dev| {
+        seeds(dev).filter(|seed| seed % 2 == parity).for_each(|seed| Program::new(dev, seed).run());
+        Ok(())
+    });
+}
+
+#[test]
+fn programs_with_even_seeds_match_the_host() {
+    run_programs(0);
+}
+
+#[test]
+fn programs_with_odd_seeds_match_the_host() {
+    run_programs(1);
+}

@@ -1,0 +1,80 @@
+//! The devices under test, and child processes for tests that need a process to themselves.
+
+use std::process::{Child, Command, Stdio};
+use std::{env, thread};
+
+use ndexpr::prelude::*;
+
+pub const MIB: usize = 1 << 20;
+
+/// A listed device that can't be opened fails the test.
+pub fn devices() -> Vec<Device> {
+    match env::var("NDEXPR_TEST_DEVICES") {
+        Ok(names) => names.split(',').map(|name| name.parse().unwrap()).collect(),
+        Err(_) => Device::all(),
+    }
+}
+
+pub fn on_every_device(test: impl Fn(&Device) -> ndexpr::Result<()>) {
+    for device in devices() {
+        println!("on {device:?}");
+        test(&device).unwrap();
+    }
+}
+
+pub fn stored<T: Element>(device: &Device, data: &[T]) -> Array<T> {
+    Array::from_slice(device, [data.len()], data).unwrap()
+}
+
+/// A stored array of this many bytes.
+pub fn stored_full(device: &Device, bytes: usize, number: f32) -> ndexpr::Result<Array<f32>> {
+    Array::full(device, [bytes / 4], number).eval()
+}
+
+#[track_caller]
+pub fn assert_all<T: Element>(array: &Array<T>, expected: T) {
+    let values = array.to_vec().unwrap();
+    assert!(!values.is_empty());
+    assert_eq!(values.into_iter().find(|value| *value != expected), None, "expected {expected}");
+}
+
+/// Runs the calling test again in other processes, where it runs only its `body`.
+pub struct Children {
+    test: String,
+}
+
+impl Children {
+    /// `None` in a child, once `body` has run there.
+    pub fn running(body: impl FnOnce()) -> Option<Self> {
+        if env::var_os("NDEXPR_TEST_CHILD").is_some() {
+            body();
+            return None;
+        }
+        // The harness names each test's thread after it.
+        Some(Self { test: thread::current().name().unwrap().into() })
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.args([&self.test, "--exact", "--nocapture", "--test-threads=1"]);
+        command.env("NDEXPR_TEST_CHILD", "1").stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+}
+
+/// Everything that the child printed, once it has passed.
+#[track_caller]
+pub fn passed(child: std::io::Result<Child>) -> String {
+    let output = child.unwrap().wait_with_output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && text.contains(" 1 passed"), "{}\n{text}", output.status);
+    text
+}
+
+/// For tests that set a memory limit or count allocations, which all threads share.
+#[track_caller]
+pub fn alone(body: impl FnOnce()) {
+    if let Some(children) = Children::running(body) {
+        passed(children.command().spawn());
+    }
+}
