@@ -77,7 +77,7 @@ impl<'a> Mapper<'a> {
         self.outputs().map(declare).collect()
     }
 
-    /// A block with one temporary for each value.
+    /// One temporary for each value, and then the lane of each output.
     fn compute(&self, lanes: Lanes<'_>, lane: &str) -> Vec<String> {
         let mut lines = self.coordinates(lanes, Moment::InEachLane, &lanes.position(lane));
         for ((id, value), object) in self.kernel.values().zip(&self.objects) {

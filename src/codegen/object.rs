@@ -68,34 +68,35 @@ impl<'a> MappedObject<'a> {
 
     /// When it needs the position's coordinates, if it does.
     pub fn needs_coordinates(&self, lanes: Lanes<'_>) -> Option<Moment> {
-        let (address, moment) = match self {
-            Self::Array { address, .. } if address.fetch(lanes) != Fetch::LaneByLane => {
-                (address, Moment::OnceForAllLanes)
-            }
-            Self::Array { address, .. } | Self::IndexPlaceholder(address) => {
-                (address, Moment::InEachLane)
-            }
-            _ => return None,
+        let (Self::Array { address, .. } | Self::IndexPlaceholder(address)) = self else {
+            return None;
         };
-        (*address.access != Access::Dense && !address.access.is_uniform()).then_some(moment)
+        let is_strided = *address.access != Access::Dense && !address.access.is_uniform();
+        is_strided.then(|| match address.fetch(lanes) {
+            Fetch::Packet | Fetch::Splat => Moment::OnceForAllLanes,
+            Fetch::LaneByLane => Moment::InEachLane,
+        })
     }
 
-    /// The statements that read memory once for all lanes.
+    /// The statements that run once for all lanes.
     pub fn load(&self, lanes: Lanes<'_>) -> Vec<String> {
-        let Self::Array { input, dtype, address } = self else { return Vec::new() };
+        let (Self::Array { address, .. } | Self::IndexPlaceholder(address)) = self else {
+            return Vec::new();
+        };
         let offset = address.spell(lanes.first);
-        match address.fetch(lanes) {
-            Fetch::Packet => {
+        match (self, address.fetch(lanes)) {
+            (_, Fetch::LaneByLane) => Vec::new(),
+            (Self::Array { input, dtype, .. }, Fetch::Packet) => {
                 let word = word_name(dtype.size() * lanes.width);
                 vec![
                     format!("{} {input}_lanes;", packet_type(*dtype, lanes.width)),
                     format!("{input}_lanes.bits = *(GLOBAL const {word} *)({input} + {offset});"),
                 ]
             }
-            Fetch::Splat => {
+            (Self::Array { input, dtype, .. }, Fetch::Splat) => {
                 vec![format!("const {} {input}_splat = {input}[{offset}];", type_name(*dtype))]
             }
-            Fetch::LaneByLane => Vec::new(),
+            _ => vec![format!("const index_t index{} = {offset};", address.index)],
         }
     }
 
@@ -108,7 +109,11 @@ impl<'a> MappedObject<'a> {
                 Fetch::LaneByLane => format!("{input}[{}]", address.spell(&lanes.position(lane))),
             },
             Self::HostScalar(number) => number.to_string(),
-            Self::IndexPlaceholder(address) => address.spell(&lanes.position(lane)),
+            Self::IndexPlaceholder(address) => match address.fetch(lanes) {
+                Fetch::Packet => format!("index{} + {lane}", address.index),
+                Fetch::Splat => format!("index{}", address.index),
+                Fetch::LaneByLane => address.spell(&lanes.position(lane)),
+            },
             Self::Cast { from, to, operand } => spelling::cast(*from, *to, &temporary(*operand)),
             Self::Operation { op, operand_type, operands } => {
                 let operands: Vec<_> = operands.iter().copied().map(temporary).collect();

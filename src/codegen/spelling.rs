@@ -57,6 +57,8 @@ fn for_floats(op: Op) -> Option<&'static str> {
         Op::Maximum => "{a} > {b} || {a} != {a} || ({a} == {b} && signbit({b})) ? {a} : {b}",
         Op::Minimum => "{a} < {b} || {a} != {a} || ({a} == {b} && signbit({a})) ? {a} : {b}",
         Op::Powi => "powi_{T}({a}, {b})",
+        // PoCL's loses the sign of the least negative number.
+        Op::Ln1p => "copysign(log1p({a}), {a})",
         Op::IsNan => "{a} != {a}",
         Op::IsFinite => "isfinite({a}) != 0",
         _ => return None,

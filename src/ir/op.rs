@@ -71,7 +71,7 @@ operations! {
     Ln           "ln"            1 POLYNOMIAL     "log";
     Log2         "log2"          1 POLYNOMIAL     "log2";
     Log10        "log10"         1 POLYNOMIAL     "log10";
-    Ln1p         "ln_1p"         1 POLYNOMIAL     "log1p";
+    Ln1p         "ln_1p"         1 POLYNOMIAL;
     Sin          "sin"           1 WITH_SLOW_PATH "sin";
     Cos          "cos"           1 WITH_SLOW_PATH "cos";
     Tan          "tan"           1 WITH_SLOW_PATH "tan";

@@ -62,6 +62,18 @@ fn an_empty_axis_wins_over_one() {
 }
 
 #[test]
+fn positions_broadcast_beside_a_strided_array() {
+    on_every_device(|dev| {
+        for columns in [8, 7] {
+            let column = counting(&[3, 1], 100);
+            let sum = Array::from_ndarray(dev, &column)? + Array::arange(dev, columns);
+            assert_eq!(sum.to_ndarray()?, column + counting(&[columns], 1) - 1);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn lazy_arrays_broadcast_and_keep_their_shapes() {
     on_every_device(|dev| {
         let table =

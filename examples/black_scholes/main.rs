@@ -1,0 +1,156 @@
+//! Prices European options, from `.npy` files or from generated data. See `--help`.
+
+mod model;
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Parser;
+use model::Market;
+use ndarray_npy::{ReadNpyError, ReadableElement, read_npy, write_npy};
+use ndexpr::ndarray::ArrayD;
+use ndexpr::prelude::*;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// Prices European calls and puts by the Black–Scholes formula, in f64.
+///
+/// The files hold floats or 32- or 64-bit integers, in shapes that broadcast together. Without
+/// files, ten million options are generated.
+#[derive(Parser)]
+struct Options {
+    /// A .npy file of the underlying's prices
+    #[arg(requires = "years")]
+    spot: Option<PathBuf>,
+    /// A .npy file of strike prices
+    strike: Option<PathBuf>,
+    /// A .npy file of years to expiry
+    years: Option<PathBuf>,
+    /// The risk-free rate, yearly and continuously compounded
+    #[arg(long, default_value_t = 0.02, allow_negative_numbers = true)]
+    rate: f64,
+    /// The yearly volatility
+    #[arg(long, default_value_t = 0.3, allow_negative_numbers = true)]
+    volatility: f64,
+    /// A folder to write call.npy and put.npy to
+    #[arg(long)]
+    out: Option<PathBuf>,
+}
+
+fn main() -> ExitCode {
+    match run(Options::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Options { spot, strike, years, rate, volatility, out }: Options) -> Result<()> {
+    if !(rate.is_finite() && volatility.is_finite() && volatility > 0.0) {
+        return Err("the rate must be finite, and the volatility finite and positive".into());
+    }
+    let dev = Device::auto()?;
+    let [spot, strike, years] = match (spot, strike, years) {
+        (Some(spot), Some(strike), Some(years)) => {
+            [load(&dev, &spot)?, load(&dev, &strike)?, load(&dev, &years)?]
+        }
+        _ => generate(&dev),
+    };
+    eval((&spot, &strike, &years))?;
+    dev.synchronize()?;
+
+    let start = Instant::now();
+    let (call, put) = model::prices(&spot, &strike, &years, Market { rate, volatility });
+    let (outcome, stats) = dev.measure(|| eval((&call, &put)));
+    outcome?;
+    dev.synchronize()?;
+    let (count, took) = (call.len(), start.elapsed());
+    println!(
+        "priced {count} options on {dev} with {} kernel(s) in {took:.1?}, compiling included",
+        stats.launches
+    );
+    println!("call: {call:.4}\nput: {put:.4}");
+
+    if let Some(folder) = out {
+        std::fs::create_dir_all(&folder).map_err(|error| in_file(&folder, error))?;
+        for (name, prices) in [("call.npy", call), ("put.npy", put)] {
+            let path = folder.join(name);
+            write_npy(&path, &prices.to_ndarray()?).map_err(|error| in_file(&path, error))?;
+        }
+    }
+    Ok(())
+}
+
+/// Spreads each input evenly over its range, by the fractions of an irrational number's multiples.
+fn generate(dev: &Device) -> [Array<f64>; 3] {
+    [(2.0, 5.0, 30.0), (3.0, 1.0, 100.0), (5.0, 0.25, 10.0)].map(
+        |(prime, low, high): (f64, f64, f64)| {
+            let multiples = Array::<f64>::arange(dev, 10_000_000) * prime.sqrt();
+            (&multiples - multiples.floor()) * (high - low) + low
+        },
+    )
+}
+
+/// Reads a file of any supported type, and converts it on the device.
+fn load(dev: &Device, path: &Path) -> Result<Array<f64>> {
+    for read in [read_as::<f64>, read_as::<f32>, read_as::<i64>, read_as::<i32>] {
+        if let Some(array) = read(dev, path).map_err(|error| in_file(path, error))? {
+            return Ok(array);
+        }
+    }
+    Err(in_file(path, "the elements are not float64, float32, int64 or int32"))
+}
+
+/// `None` if the file holds another type.
+fn read_as<T: Element + ReadableElement>(dev: &Device, path: &Path) -> Result<Option<Array<f64>>> {
+    match read_npy::<_, ArrayD<T>>(path) {
+        Ok(host) => Ok(Some(Array::from_ndarray(dev, &host)?.cast())),
+        Err(ReadNpyError::WrongDescriptor(_)) => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn in_file(path: &Path, error: impl std::fmt::Display) -> Box<dyn Error> {
+    format!("{}: {error}", path.display()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use ndexpr::ndarray::{arr0, array};
+
+    use super::*;
+
+    fn price_files(folder: &Path, names: [&str; 3]) -> Result<()> {
+        let files = names.map(|name| folder.join(name).into_os_string());
+        let flags = ["--rate", "0.05", "--volatility", "0.2", "--out"].map(Into::into);
+        run(Options::parse_from(
+            [&["example".into()][..], &files, &flags, &[folder.into()]].concat(),
+        ))
+    }
+
+    #[test]
+    fn files_of_mixed_types_and_shapes_give_the_known_prices() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let path = |name| folder.path().join(name);
+        write_npy(path("spot.npy"), &array![100.0_f32, 200.0])?;
+        write_npy(path("strike.npy"), &array![100_i64, 200])?;
+        write_npy(path("years.npy"), &arr0(1.0_f64))?;
+        price_files(folder.path(), ["spot.npy", "strike.npy", "years.npy"])?;
+        for (name, at_100) in [("call.npy", 10.450_583_572_186), ("put.npy", 5.573_526_022_257)] {
+            let prices: ArrayD<f64> = read_npy(path(name))?;
+            assert!((prices[0] - at_100).abs() < 1e-11 && (prices[1] - 2.0 * at_100).abs() < 1e-11);
+        }
+
+        write_npy(path("flags.npy"), &array![true])?;
+        std::fs::write(path("text.npy"), "100, 200")?;
+        for bad in ["flags.npy", "text.npy", "missing.npy"] {
+            let error = price_files(folder.path(), ["spot.npy", bad, "years.npy"]).unwrap_err();
+            assert!(error.to_string().contains(bad), "{error}");
+        }
+        Ok(())
+    }
+}
