@@ -65,6 +65,7 @@ impl Call {
     }
 
     /// Runs the body of this call, and names the call in its error.
+    #[inline(always)]
     pub fn run<T>(self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         body().map_err(|error| error.during(self))
     }

@@ -4,7 +4,7 @@ typedef long long i64;
 typedef unsigned long long u64;
 
 #define KERNEL extern "C" __global__
-#define FUNCTION static __device__ __forceinline__
+#define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define GROUP_ID blockIdx.x
 #define GROUP_SIZE blockDim.x

@@ -57,7 +57,7 @@ impl<T: Element> Array<T> {
     }
 
     fn apply_as<const N: usize>(call: Call, op: Op, arguments: [Argument; N]) -> Self {
-        Self::new(Untyped::apply(call, op, T::DTYPE, arguments.into_iter().collect()))
+        Self::new(Untyped::apply(call, op, T::DTYPE, arguments))
     }
 
     /// The length of each axis.

@@ -1,9 +1,8 @@
 //! An array without its element type, so that users' builds compile the checks only once.
 
+use std::borrow::Cow;
 use std::mem;
 use std::sync::{Arc, LazyLock};
-
-use smallvec::SmallVec;
 
 use crate::error::{Call, Error, Result, error};
 use crate::ir::{DType, Op, Scalar, Shape};
@@ -22,6 +21,16 @@ pub enum Argument {
     Number(Scalar),
 }
 
+impl Argument {
+    #[inline]
+    fn array(&self) -> Option<&Untyped> {
+        match self {
+            Self::Array(array) => Some(array),
+            Self::Number(_) => None,
+        }
+    }
+}
+
 impl Untyped {
     /// Carries a mistake that `build` makes, named after `call`.
     pub fn carrying(
@@ -32,27 +41,29 @@ impl Untyped {
         Self { device, value: call.run(build) }
     }
 
+    #[inline]
     pub fn value(&self) -> Result<&Arc<Value>> {
         self.value.as_ref().map_err(Error::clone)
     }
 
-    pub fn apply(call: Call, op: Op, dtype: DType, arguments: SmallVec<[Argument; 3]>) -> Self {
-        let device = (arguments.iter())
-            .find_map(|argument| match argument {
-                Argument::Array(array) => Some(array.device),
-                Argument::Number(_) => None,
-            })
+    pub fn apply<const N: usize>(
+        call: Call,
+        op: Op,
+        dtype: DType,
+        arguments: [Argument; N],
+    ) -> Self {
+        let device = (arguments.iter().find_map(Argument::array).map(|array| array.device))
             .expect("every operation has an array among its operands");
         Self::carrying(call, device, || {
-            let mut terms = SmallVec::new();
-            for argument in arguments {
-                terms.push(match argument {
+            let shape = joint_shape(device, &arguments)?.into_owned();
+            let mut terms = [const { None }; N];
+            for (term, argument) in terms.iter_mut().zip(arguments) {
+                *term = Some(match argument {
                     Argument::Array(array) => Term::Value(array.value?),
                     Argument::Number(number) => Term::Number(number),
                 });
             }
-            let shape = joint_shape(device, &terms)?;
-            Ok(runtime::apply(call, device, op, dtype, shape, terms))
+            Ok(runtime::apply(call, device, op, dtype, shape, &mut terms))
         })
     }
 
@@ -71,30 +82,40 @@ impl Untyped {
             LazyLock::new(|| error!(InvalidArgument, "an update of this array panicked"));
         let own =
             Self { device: self.device, value: mem::replace(&mut self.value, Err(VACANT.clone())) };
-        *self = Self::apply(call, op, dtype, [Argument::Array(own), other].into_iter().collect());
+        *self = Self::apply(call, op, dtype, [Argument::Array(own), other]);
     }
 }
 
-fn joint_shape(device: Device, terms: &[Term]) -> Result<Shape> {
-    let mut joint: Option<Shape> = None;
-    for term in terms {
-        let Term::Value(value) = term else { continue };
-        if value.device != device {
-            let other = value.device;
-            return Err(error!(
-                DeviceMismatch,
-                "the operands are on {device} and {other}; move one with `to_device`"
-            ));
+#[inline(always)]
+fn joint_shape(device: Device, arguments: &[Argument]) -> Result<Cow<'_, Shape>> {
+    let mut joint: Option<Cow<'_, Shape>> = None;
+    for array in arguments.iter().filter_map(Argument::array) {
+        let shape = &array.value()?.shape;
+        match &joint {
+            None => joint = Some(Cow::Borrowed(shape)),
+            Some(joint) if array.device == device && joint.iter().eq(shape.iter()) => {}
+            Some(so_far) => joint = Some(Cow::Owned(widened(so_far, device, array, arguments)?)),
         }
-        joint = Some(match joint {
-            None => value.shape.clone(),
-            Some(joint) if joint == value.shape => joint,
-            Some(joint) => (joint.broadcast(&value.shape))
-                .ok_or_else(|| {
-                    error!(Shape, "shapes {joint} and {} do not broadcast", value.shape)
-                })?
-                .countable()?,
-        });
     }
     Ok(joint.unwrap_or_default())
+}
+
+/// The shape that `array`, one of `arguments`, and `shape` on `device` both broadcast to.
+fn widened(
+    shape: &Shape,
+    device: Device,
+    array: &Untyped,
+    arguments: &[Argument],
+) -> Result<Shape> {
+    // A mistake that is carried here was made before any that is made here.
+    arguments.iter().filter_map(Argument::array).try_for_each(|array| array.value().map(drop))?;
+    let (other, other_device) = (&array.value()?.shape, array.device);
+    if other_device != device {
+        return Err(error!(
+            DeviceMismatch,
+            "the operands are on {device} and {other_device}; move one with `to_device`"
+        ));
+    }
+    let joint = shape.broadcast(other);
+    joint.ok_or_else(|| error!(Shape, "shapes {shape} and {other} do not broadcast"))?.countable()
 }

@@ -5,6 +5,8 @@ pub mod cpu;
 pub mod cuda;
 pub mod opencl;
 
+use smallvec::SmallVec;
+
 use crate::error::Result;
 use crate::ir::{Limits, Scalar};
 
@@ -12,7 +14,7 @@ use crate::ir::{Limits, Scalar};
 compile_error!("ndexpr passes numbers to kernels as little-endian bytes");
 
 /// A back end's own name for a block of its memory: an address or a `cl_mem`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Handle(usize);
 
 /// What a device says of itself.
@@ -101,8 +103,9 @@ impl From<Scalar> for Argument {
 }
 
 /// What fills a kernel's slots for one launch.
-pub struct Bindings<'a> {
-    pub inputs: &'a [Handle],
-    pub outputs: &'a [Handle],
-    pub numbers: &'a [Scalar],
+#[derive(Default)]
+pub struct Bindings {
+    pub inputs: SmallVec<[Handle; 8]>,
+    pub outputs: SmallVec<[Handle; 4]>,
+    pub numbers: SmallVec<[Scalar; 4]>,
 }

@@ -13,8 +13,10 @@ pub struct Geometry {
 
 impl Geometry {
     /// The geometry of `kernel` over operands that are packed along the axes they don't broadcast.
+    #[inline(always)]
     pub fn packed(kernel: &Kernel, extents: SmallVec<[usize; 4]>) -> Self {
-        let mut strides = SmallVec::from_elem(0, kernel.accesses.len() * kernel.rank);
+        let mut strides = SmallVec::from_buf([0; 16]);
+        strides.resize(kernel.accesses.len() * kernel.rank, 0);
         for (access, strides) in kernel.accesses.iter().zip(strides.chunks_mut(kernel.rank)) {
             let mut step = 1;
             for axis in (0..kernel.rank).rev() {

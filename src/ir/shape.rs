@@ -1,7 +1,7 @@
 //! Row-major shapes and NumPy's broadcasting rule.
 
-use std::fmt;
 use std::ops::Deref;
+use std::{array, fmt};
 
 use smallvec::SmallVec;
 
@@ -9,9 +9,10 @@ use crate::error::{Result, error};
 
 /// The most axes that an array can have.
 pub const MAX_RANK: usize = 16;
+const INLINE_RANK: usize = 4;
 
 #[derive(Default, PartialEq, Eq, Hash)]
-pub struct Shape(SmallVec<[usize; 4]>);
+pub struct Shape(SmallVec<[usize; INLINE_RANK]>);
 
 impl Shape {
     /// A shape that is within the limits of rank and size.
@@ -34,6 +35,7 @@ impl Shape {
     }
 
     /// How many elements it has.
+    #[inline]
     pub fn count(&self) -> usize {
         self.iter().product()
     }
@@ -58,16 +60,22 @@ impl Shape {
     }
 }
 
-// `SmallVec` clones element by element, and every operator clones a shape.
+// Every operator clones a shape. This stays in registers, where `SmallVec`'s own calls `memcpy`.
 impl Clone for Shape {
+    #[inline(always)]
     fn clone(&self) -> Self {
-        Self(SmallVec::from_slice(self))
+        if self.len() > INLINE_RANK {
+            return Self(SmallVec::from_slice(self));
+        }
+        let padded = array::from_fn(|axis| self.get(axis).copied().unwrap_or(0));
+        Self(SmallVec::from_buf_and_len(padded, self.len()))
     }
 }
 
 impl Deref for Shape {
     type Target = [usize];
 
+    #[inline]
     fn deref(&self) -> &[usize] {
         &self.0
     }

@@ -57,9 +57,13 @@ impl Axes {
         Access::Strided(self.0.iter().enumerate().map(stride).collect())
     }
 
+    #[inline(always)]
     pub fn extents(&self, lengths: &Lengths) -> SmallVec<[usize; 4]> {
-        let extent = |axis: &Axis| axis.parts.iter().map(|&part| lengths.real(part)).product();
-        self.0.iter().map(extent).collect()
+        let mut extents = SmallVec::new();
+        for axis in &self.0 {
+            extents.push(axis.parts.iter().map(|&part| lengths.real(part)).product());
+        }
+        extents
     }
 }
 

@@ -55,6 +55,7 @@ pub struct Launch {
 }
 
 impl Launch {
+    #[inline(always)]
     pub fn geometry(&self, lengths: &Lengths) -> Geometry {
         Geometry::packed(&self.kernel, self.axes.extents(lengths))
     }

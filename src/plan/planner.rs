@@ -97,7 +97,7 @@ impl<'a> Planner<'a> {
             let operands: Vec<_> =
                 node.operands().iter().map(|&id| self.read(&mut lowering, id, axes)).collect();
             let value = match node.kind {
-                NodeKind::Apply { op, .. } => lowering.builder.apply(op, node.dtype, &operands),
+                NodeKind::Apply(op) => lowering.builder.apply(op, node.dtype, &operands),
                 // Leaves are read at the kernel's positions, so they are broadcast already.
                 _ => operands[0],
             };
@@ -133,14 +133,14 @@ impl<'a> Planner<'a> {
             lowering.builder.load(node.dtype, access)
         };
         let value = match node.kind {
-            NodeKind::Input { slot } => load(Place::Input(slot as usize), own_access()),
-            NodeKind::Broadcast { .. } | NodeKind::Apply { .. } => {
+            NodeKind::Input => load(Place::Input(node.slot as usize), own_access()),
+            NodeKind::Broadcast | NodeKind::Apply(_) => {
                 let Stored { buffer, shape } = self.stored[&id];
                 load(Place::Written(buffer), axes.access(shape))
             }
-            NodeKind::Index { .. } => lowering.builder.index(own_access()),
-            NodeKind::Number { slot } => {
-                lowering.numbers.push(slot as usize);
+            NodeKind::Index => lowering.builder.index(own_access()),
+            NodeKind::Number => {
+                lowering.numbers.push(node.slot as usize);
                 lowering.builder.number(node.dtype)
             }
         };

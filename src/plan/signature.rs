@@ -21,6 +21,7 @@ const FIRST_STAND_IN: usize = 2;
 
 impl Signature {
     /// The signature of a tree's input shapes and of the shapes in its shape slots.
+    #[inline(always)]
     pub fn of<'a>(
         inputs: impl ExactSizeIterator<Item = &'a Shape>,
         declared: &'a [Shape],

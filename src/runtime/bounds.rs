@@ -4,12 +4,10 @@ use std::cell::Cell;
 use std::ops::Add;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::build::Term;
 use super::evaluate::evaluate_overgrown;
-use super::graph::Graph;
-use super::value::{State, Value};
+use super::graph::{Graph, Member};
+use super::value::Value;
 use crate::error::Call;
 use crate::ir::Op;
 use crate::plan::MAX_COST;
@@ -19,6 +17,9 @@ const MAX_ARGUMENTS: u32 = 96;
 /// A pending value may keep alive this many times its own size, or the allowance if that is more.
 const MAX_PINNED_RATIO: usize = 3;
 const MAX_PINNED_ALLOWANCE: usize = 1 << 30;
+
+const WHOLE: u64 = MAX_COST as u64 * MAX_ARGUMENTS as u64;
+const HALF: u64 = WHOLE / 2;
 
 /// At least what a value takes to compute. Work that two operands share is counted twice, until
 /// the total nears a bound and is counted properly.
@@ -45,36 +46,37 @@ impl Footprint {
         Self { cost: op.cost(), ..Self::default() }
     }
 
-    fn of_state(value: &Value, state: &State) -> Self {
-        match state {
-            State::Stored(_) => Self { input_bytes: value.bytes(), ..Self::NUMBER },
-            State::Pending(expression) => expression.footprint,
-        }
-    }
-
-    fn of_value(value: &Value) -> Self {
-        Self::of_state(value, &value.state.lock())
+    pub fn of_array(bytes: usize) -> Self {
+        Self { input_bytes: bytes, ..Self::NUMBER }
     }
 
     /// Counts shared work once.
     fn of_graph(graph: &Graph) -> Self {
-        let own = graph.members().iter().map(|member| match &member.state {
-            State::Stored(_) => Self::of_state(&member.value, &member.state),
-            State::Pending(expression) => Self {
+        let own = graph.members().iter().map(|Member { value, expression, .. }| match expression {
+            None => value.footprint(),
+            Some(expression) => Self {
                 cost: expression.formula.tree.nodes().map(|(_, node)| node.cost()).sum(),
                 arguments: expression.formula.numbers.len() as u32,
                 input_bytes: 0,
-                failures: expression.footprint.failures,
+                failures: value.footprint().failures,
             },
         });
         own.fold(Self::default(), Add::add)
     }
 
-    /// How far it has come toward its nearest bound, which is 1.
-    pub fn fullness(&self) -> f32 {
-        let nearest =
-            (self.cost as f32 / MAX_COST as f32).max(self.arguments as f32 / MAX_ARGUMENTS as f32);
-        nearest / (1_u64 << self.failures) as f32
+    /// How far it has come toward its nearest bound, which is `WHOLE`.
+    fn fullness(&self) -> u64 {
+        let share = |used: u32, bound: u32| u64::from(used) * (WHOLE / u64::from(bound));
+        share(self.cost, MAX_COST).max(share(self.arguments, MAX_ARGUMENTS)) >> self.failures
+    }
+
+    fn exceeds(&self, share: u64) -> bool {
+        self.fullness() > share
+    }
+
+    /// Whether it is far enough along to have been grown by a loop.
+    pub fn is_grown(&self) -> bool {
+        self.exceeds(WHOLE / 4)
     }
 
     fn after_failure(self) -> Self {
@@ -99,41 +101,51 @@ impl Add for Footprint {
 ///
 /// Building never fails. An operand that can't be evaluated now stays pending, and whoever needs
 /// its value gets the error, if there still is one.
-pub fn keep_small(call: Call, op: Op, terms: &[Term]) -> Footprint {
-    let mut own = Footprint::of_op(op);
-    let mut operands = SmallVec::<[&Arc<Value>; 3]>::new();
-    let mut estimate = Footprint::default();
-    for term in terms {
-        match term {
-            Term::Number(_) => own = own + Footprint::NUMBER,
-            Term::Value(value) if operands.iter().any(|known| Arc::ptr_eq(known, value)) => {}
-            Term::Value(value) => {
-                operands.push(value);
-                estimate = estimate + unpin(value);
-            }
+pub fn keep_small(call: Call, op: Op, terms: &[Option<Term>]) -> Footprint {
+    let (mut own, mut operands) = (Footprint::of_op(op), Footprint::default());
+    for (place, term) in terms.iter().flatten().enumerate() {
+        match term.value() {
+            None => own = own + Footprint::NUMBER,
+            Some(value) if values(&terms[..place]).any(|known| Arc::ptr_eq(known, value)) => {}
+            Some(value) if value.is_pending() => operands = operands + unpin(value),
+            Some(value) => operands = operands + value.footprint(),
         }
     }
+    let estimate = own + operands;
+    if !estimate.exceeds(HALF) {
+        return estimate;
+    }
+    let share = if LAST_CUT.get() == Some(call) { HALF } else { WHOLE };
+    if estimate.exceeds(share) {
+        cut(call, own, &Vec::from_iter(values(terms)), share)
+    } else {
+        estimate
+    }
+}
 
-    let bound = if LAST_CUT.get() == Some(call) { 0.5 } else { 1.0 };
-    let mut total = own + estimate;
-    while total.fullness() > bound {
-        total = own + Footprint::of_graph(&Graph::gather(&operands));
-        let fullest = (operands.iter().filter(|operand| operand.is_pending())).max_by(|a, b| {
-            Footprint::of_value(a).fullness().total_cmp(&Footprint::of_value(b).fullness())
-        });
-        let Some(fullest) = fullest.filter(|_| total.fullness() > bound) else { break };
+fn values(terms: &[Option<Term>]) -> impl Iterator<Item = &Arc<Value>> {
+    terms.iter().flatten().filter_map(Term::value)
+}
+
+/// Evaluates the fullest operand until, counted properly, they fit.
+#[cold]
+fn cut(call: Call, own: Footprint, operands: &[&Arc<Value>], share: u64) -> Footprint {
+    loop {
+        let total = own + Footprint::of_graph(&Graph::gather(operands));
+        let pending = operands.iter().filter(|operand| operand.is_pending());
+        let fullest = pending.max_by_key(|operand| operand.footprint().fullness());
+        let Some(fullest) = fullest.filter(|_| total.exceeds(share)) else { return total };
         LAST_CUT.set(Some(call));
         if evaluate_overgrown(fullest).is_err() {
             return total.after_failure();
         }
     }
-    total
 }
 
 /// Evaluates `value` if it alone keeps too much storage alive, and returns its footprint.
 fn unpin(value: &Arc<Value>) -> Footprint {
-    let footprint = Footprint::of_value(value);
-    let is_over = |bytes: usize, bound: usize| bytes >> footprint.failures > bound;
+    let footprint = value.footprint();
+    let is_over = |bytes: usize, bound: usize| bytes.unbounded_shr(footprint.failures) > bound;
     let by_size = value.bytes().saturating_mul(MAX_PINNED_RATIO);
     if !is_over(footprint.input_bytes, by_size) {
         return footprint;
@@ -145,7 +157,7 @@ fn unpin(value: &Arc<Value>) -> Footprint {
         return footprint;
     }
     match evaluate_overgrown(value) {
-        Ok(()) => Footprint::of_value(value),
+        Ok(()) => value.footprint(),
         Err(_) => footprint.after_failure(),
     }
 }

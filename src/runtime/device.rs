@@ -119,6 +119,7 @@ impl UnwindSafe for Device {}
 impl RefUnwindSafe for Device {}
 
 impl PartialEq for Device {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         ptr::eq(self.0, other.0)
     }

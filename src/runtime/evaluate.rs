@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Device;
 use super::graph::{Fate, Fates, Graph, Member};
@@ -11,10 +11,10 @@ use super::job::Job;
 use super::pool::{Buffer, Room};
 use super::relief::with_relief;
 use super::reuse::Claim;
-use super::value::{State, Value};
-use crate::backend::{Bindings, Handle};
+use super::value::Value;
+use crate::backend::Bindings;
 use crate::error::Result;
-use crate::ir::{Geometry, Scalar};
+
 use crate::plan::{Launch, Place};
 
 /// Roots in one plan. Far more than share a kernel, and few enough to keep planning quick.
@@ -54,14 +54,12 @@ impl Extras {
     }
 
     fn includes(self, member: &Member) -> bool {
-        let Some(footprint) = member.expression().map(|expression| expression.footprint) else {
-            return false;
-        };
+        let footprint = member.value.footprint();
         let was_computed = member.value.was_computed.load(Ordering::Relaxed);
         let is_wanted = match self {
             Self::None => false,
             Self::Recomputed => was_computed,
-            Self::RecomputedOrGrown => was_computed || footprint.fullness() > 0.25,
+            Self::RecomputedOrGrown => was_computed || footprint.is_grown(),
         };
         let is_cheap_broadcast = footprint.cost <= CHEAP_COST
             && member.value.bytes() / FAR_LARGER > footprint.input_bytes;
@@ -81,13 +79,8 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
     let job = Job::new(&graph, &fates);
     let device = roots[0].device;
     let ready = job.plan(device);
-    let mut run = Run {
-        device,
-        graph: &graph,
-        job: &job,
-        room,
-        written: smallvec![None; ready.plan.buffer_count],
-    };
+    let mut run = Run { device, graph: &graph, job: &job, room, written: SmallVec::new() };
+    (0..ready.plan.buffer_count).for_each(|_| run.written.push(None));
 
     let mut claim = None;
     for (place, (launch, executable)) in
@@ -101,24 +94,25 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
         if place + 1 == ready.plan.launches.len() {
             claim = Claim::on(&graph, &fates, &job, launch);
         }
-        let outputs = run.place_outputs(launch, &geometry, claim.as_mut())?;
+        let mut bindings = Bindings::default();
+        run.bind(&mut bindings, launch, geometry.count(), claim.as_mut())?;
         if let Some(variant) = variant {
-            let (inputs, numbers) = (run.inputs(launch), run.numbers(launch));
             // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which
             // `graph` or `run` keeps alive. An output is new, or a dense input that is claimed.
-            unsafe {
-                variant.launch(
-                    &geometry,
-                    &Bindings { inputs: &inputs, outputs: &outputs, numbers: &numbers },
-                )
-            }?;
+            unsafe { variant.launch(&geometry, &bindings) }?;
             device.count(|stats| stats.launches += 1);
             tracing::trace!(target: "ndexpr::launch", %device, extents = ?geometry.extents, "launched a kernel");
         }
         launch.releases.iter().for_each(|&buffer| run.written[buffer] = None);
     }
 
-    let results = ready.plan.results.iter().map(|&buffer| Arc::clone(run.written(buffer)));
+    let results = &ready.plan.results;
+    let results = results.iter().enumerate().map(|(place, &buffer)| {
+        match results[place + 1..].contains(&buffer) {
+            true => Arc::clone(run.written(buffer)),
+            false => run.written[buffer].take().expect("every result is written"),
+        }
+    });
     match claim {
         Some(claim) => _bar = claim.publish(results),
         None => job
@@ -129,7 +123,7 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
     }
     for (member, _) in graph.members().iter().zip(fates).filter(|(_, fate)| *fate == Fate::Survives)
     {
-        if member.expression().is_some() {
+        if member.is_pending() {
             member.value.was_computed.store(true, Ordering::Relaxed);
         }
     }
@@ -138,9 +132,8 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
 
 /// Of threads that raced to compute a value, the first one's result is kept.
 fn publish(value: &Value, buffer: Arc<Buffer>) {
-    let mut state = value.state.lock();
-    if matches!(*state, State::Pending(_)) {
-        *state = State::Stored(buffer);
+    if let Some(reservation) = value.reserve() {
+        reservation.store(buffer);
     }
 }
 
@@ -160,38 +153,33 @@ impl Run<'_> {
             .expect("a plan reads a buffer between its store and its release")
     }
 
-    fn place_outputs(
+    /// Fills the slots of a launch over `count` positions, and finds memory for its outputs.
+    fn bind(
         &mut self,
+        bindings: &mut Bindings,
         launch: &Launch,
-        geometry: &Geometry,
+        count: usize,
         mut claim: Option<&mut Claim<'_>>,
-    ) -> Result<SmallVec<[Handle; 4]>> {
-        let mut blocks = SmallVec::new();
+    ) -> Result<()> {
+        for &slot in &launch.numbers {
+            bindings.numbers.push(self.job.numbers[slot]);
+        }
+        for &place in &launch.loads {
+            bindings.inputs.push(match place {
+                Place::Input(slot) => self.graph.members()[self.job.inputs[slot]].buffer().block,
+                Place::Written(buffer) => self.written(buffer).block,
+            });
+        }
         for (&place, dtype) in launch.stores.iter().zip(launch.kernel.store_types()) {
             let buffer = match claim.as_mut().and_then(|claim| claim.take_buffer(dtype)) {
                 Some(reused) => reused,
-                None => Arc::new(
-                    self.device
-                        .allocate(geometry.count().saturating_mul(dtype.size()), self.room)?,
-                ),
+                None => {
+                    Arc::new(self.device.allocate(count.saturating_mul(dtype.size()), self.room)?)
+                }
             };
-            blocks.push(buffer.block);
+            bindings.outputs.push(buffer.block);
             self.written[place] = Some(buffer);
         }
-        Ok(blocks)
-    }
-
-    fn inputs(&self, launch: &Launch) -> SmallVec<[Handle; 8]> {
-        let buffer = |place: &Place| match *place {
-            Place::Input(slot) => {
-                self.graph.members()[self.job.inputs[slot]].buffer().expect("inputs are stored")
-            }
-            Place::Written(buffer) => self.written(buffer),
-        };
-        launch.loads.iter().map(|place| buffer(place).block).collect()
-    }
-
-    fn numbers(&self, launch: &Launch) -> SmallVec<[Scalar; 4]> {
-        launch.numbers.iter().map(|&slot| self.job.numbers[slot]).collect()
+        Ok(())
     }
 }

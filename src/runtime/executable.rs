@@ -1,6 +1,6 @@
 //! A kernel on one device: compiled as launches need it, and launched.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -17,9 +17,14 @@ use crate::schedule::Schedule;
 pub struct Executable {
     device: Device,
     preferred: Schedule,
-    /// Locked while compiling, so that threads which race for a variant compile it once.
-    variants: Mutex<Vec<Arc<Variant>>>,
+    variants: Variants,
+    /// Held while compiling, so that threads which race for a variant compile it once.
+    compiling: Mutex<()>,
 }
+
+/// A list that only grows, and so is read without a lock.
+#[derive(Default)]
+struct Variants(OnceLock<Box<(Variant, Variants)>>);
 
 pub enum Variant {
     /// It serves every size.
@@ -36,25 +41,37 @@ impl Executable {
         Self {
             device,
             preferred: Schedule::for_kernel(kernel, device.limits()),
-            variants: Mutex::default(),
+            variants: Variants::default(),
+            compiling: Mutex::default(),
         }
     }
 
     /// `kernel` is the one that this was made for.
-    pub fn variant_for(&self, kernel: &Kernel, geometry: &Geometry) -> Result<Arc<Variant>> {
-        let mut variants = self.variants.lock();
-        let serves = |variant: &&Arc<Variant>| match &***variant {
-            Variant::Cpu(_) => true,
-            Variant::Gpu { schedule, .. } => *schedule == self.preferred.fitted(geometry),
-        };
-        if let Some(variant) = variants.iter().find(serves) {
-            return Ok(Arc::clone(variant));
+    pub fn variant_for(&self, kernel: &Kernel, geometry: &Geometry) -> Result<&Variant> {
+        let mut rest = &self.variants;
+        loop {
+            match rest.0.get().map(Box::as_ref) {
+                Some((variant @ Variant::Cpu(_), _)) => return Ok(variant),
+                Some((variant @ Variant::Gpu { schedule, .. }, _))
+                    if *schedule == self.preferred.fitted(geometry) =>
+                {
+                    return Ok(variant);
+                }
+                Some((_, next)) => rest = next,
+                None => self.extend(rest, kernel, self.preferred.fitted(geometry))?,
+            }
         }
-        let (variant, origin) = self.compile(kernel, self.preferred.fitted(geometry))?;
-        self.device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));
-        let variant = Arc::new(variant);
-        variants.push(Arc::clone(&variant));
-        Ok(variant)
+    }
+
+    #[cold]
+    fn extend(&self, end: &Variants, kernel: &Kernel, schedule: Schedule) -> Result<()> {
+        let _compiling = self.compiling.lock();
+        if end.0.get().is_none() {
+            let (variant, origin) = self.compile(kernel, schedule)?;
+            self.device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));
+            end.0.get_or_init(|| Box::new((variant, Variants::default())));
+        }
+        Ok(())
     }
 
     fn compile(&self, kernel: &Kernel, schedule: Schedule) -> Result<(Variant, Origin)> {
@@ -80,7 +97,7 @@ impl Variant {
     /// The variant was made for `geometry`, and the bindings fill its kernel's slots with live
     /// blocks of its device that cover it. No one else uses an output, and it is no input but one
     /// that is read densely and has its type.
-    pub unsafe fn launch(&self, geometry: &Geometry, bindings: &Bindings<'_>) -> Result<()> {
+    pub unsafe fn launch(&self, geometry: &Geometry, bindings: &Bindings) -> Result<()> {
         match self {
             // SAFETY: the caller's promise is the one that the program needs.
             Self::Cpu(program) => unsafe { program.run(geometry, bindings) },

@@ -1,13 +1,14 @@
 //! A snapshot of some values and all that they link to, and who else still needs each.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use foldhash::HashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::pool::Buffer;
-use super::value::{Expression, State, Value};
+use super::value::{Expression, Value};
 
 /// Up to this many members, searching them is quicker than hashing.
 const FEW_MEMBERS: usize = 16;
@@ -23,7 +24,8 @@ pub struct Graph {
 
 pub struct Member {
     pub value: Arc<Value>,
-    pub state: State,
+    /// `None` if the value was stored by then.
+    pub expression: Option<Arc<Expression>>,
     /// The place of the member in each input slot.
     pub inputs: SmallVec<[u32; 4]>,
     pub is_root: bool,
@@ -43,36 +45,36 @@ pub enum Fate {
 pub type Fates = SmallVec<[Fate; 16]>;
 
 impl Member {
+    #[inline(always)]
     fn of(value: &Arc<Value>) -> Self {
-        let state = value.state.lock().clone();
-        Self { value: Arc::clone(value), state, inputs: SmallVec::new(), is_root: false }
-    }
-
-    pub fn expression(&self) -> Option<&Arc<Expression>> {
-        match &self.state {
-            State::Pending(expression) => Some(expression),
-            State::Stored(_) => None,
+        Self {
+            value: Arc::clone(value),
+            expression: value.expression(),
+            inputs: SmallVec::new(),
+            is_root: false,
         }
     }
 
-    pub fn buffer(&self) -> Option<&Arc<Buffer>> {
-        match &self.state {
-            State::Stored(buffer) => Some(buffer),
-            State::Pending(_) => None,
-        }
+    pub fn is_pending(&self) -> bool {
+        self.expression.is_some()
     }
 
-    /// Whether its state is known only to its value and to this graph.
+    /// Of a member that is not pending.
+    pub fn buffer(&self) -> &Arc<Buffer> {
+        self.value.storage().expect("a value without an expression is stored")
+    }
+
+    /// Whether no other graph has its expression, or no other value its storage.
     pub fn is_unshared(&self) -> bool {
-        let holders = match &self.state {
-            State::Stored(buffer) => Arc::strong_count(buffer),
-            State::Pending(expression) => Arc::strong_count(expression),
-        };
-        holders <= 2
+        match &self.expression {
+            Some(expression) => Arc::strong_count(expression) <= 2,
+            None => Arc::strong_count(self.buffer()) == 1,
+        }
     }
 }
 
 impl Graph {
+    #[inline(always)]
     pub fn gather(roots: &[&Arc<Value>]) -> Self {
         let mut graph = Self::default();
         for root in roots {
@@ -87,25 +89,27 @@ impl Graph {
         let mut path = SmallVec::<[Member; 4]>::new();
         let mut current = Member::of(value);
         loop {
-            let next_input = current
-                .expression()
-                .and_then(|expression| expression.inputs.get(current.inputs.len()));
-            match next_input.map(|input| (input, self.place_of(input))) {
-                Some((_, Some(place))) => current.inputs.push(place as u32),
-                Some((input, None)) => {
-                    let deeper = Member::of(input);
-                    path.push(std::mem::replace(&mut current, deeper));
-                }
-                None => {
-                    let place = self.push(current);
-                    let Some(reader) = path.pop() else { return place };
-                    current = reader;
-                    current.inputs.push(place as u32);
-                }
+            let inputs =
+                current.expression.as_ref().map_or(&[][..], |expression| &expression.inputs);
+            let Some(input) = inputs.get(current.inputs.len()) else {
+                let place = self.push(current);
+                let Some(reader) = path.pop() else { return place };
+                current = reader;
+                current.inputs.push(place as u32);
+                continue;
+            };
+            if let Some(place) = self.place_of(input) {
+                current.inputs.push(place as u32);
+            } else if input.is_pending() {
+                let deeper = Member::of(input);
+                path.push(mem::replace(&mut current, deeper));
+            } else {
+                current.inputs.push(self.push(Member::of(input)) as u32);
             }
         }
     }
 
+    #[inline(always)]
     fn push(&mut self, member: Member) -> usize {
         let place = self.members.len();
         if place >= FEW_MEMBERS {
@@ -134,21 +138,26 @@ impl Graph {
     /// A value is reachable while it has a holder besides this graph and the expressions that are
     /// going away. Readers are judged before their inputs, so a thread that is on its way down to
     /// an input is always seen.
+    #[inline(always)]
     pub fn fates(&self, also_store: impl Fn(usize) -> bool) -> Fates {
-        let mut fates: Fates = smallvec![Fate::Dies; self.members.len()];
-        let mut departing_holders: SmallVec<[usize; 16]> = smallvec![1; self.members.len()];
+        let (mut fates, mut departing_holders) =
+            (Fates::from_buf([Fate::Dies; 16]), SmallVec::from_buf([1; 8]));
+        fates.resize(self.members.len(), Fate::Dies);
+        departing_holders.resize(self.members.len(), 1);
         for (place, member) in self.members.iter().enumerate().rev() {
             let is_reachable =
                 member.is_root || Arc::strong_count(&member.value) > departing_holders[place];
-            let is_pending = member.expression().is_some();
+
             fates[place] = match is_reachable {
-                true if is_pending && (member.is_root || also_store(place)) => Fate::Result,
+                true if member.is_pending() && (member.is_root || also_store(place)) => {
+                    Fate::Result
+                }
                 true => Fate::Survives,
                 false => Fate::Dies,
             };
             // Counts are read relaxed. This orders what a departed holder did before what follows.
             fence(Ordering::Acquire);
-            if fates[place] != Fate::Survives && member.is_unshared() {
+            if fates[place] != Fate::Survives && member.is_pending() && member.is_unshared() {
                 member.inputs.iter().for_each(|&input| departing_holders[input as usize] += 1);
             }
             fence(Ordering::Acquire);
@@ -159,8 +168,7 @@ impl Graph {
     /// The stored members that only the roots keep alive.
     pub fn pinned(&self) -> impl Iterator<Item = &Arc<Value>> {
         let members = self.members.iter().zip(self.fates(|_| false));
-        let doomed =
-            members.filter(|(member, fate)| *fate == Fate::Dies && member.buffer().is_some());
+        let doomed = members.filter(|(member, fate)| *fate == Fate::Dies && !member.is_pending());
         doomed.map(|(member, _)| &member.value)
     }
 

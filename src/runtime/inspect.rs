@@ -74,11 +74,11 @@ pub fn tree(value: &Arc<Value>) -> String {
     let shapes = request.tree.shapes(&input_shapes, shapes);
     let lines = request.tree.nodes().zip(shapes).map(|((id, node), shape)| {
         let what = match node.kind {
-            NodeKind::Input { slot } => format!("array {slot}"),
-            NodeKind::Number { slot } => format!("number {}", numbers[slot as usize]),
-            NodeKind::Index { .. } => "index".into(),
-            NodeKind::Broadcast { .. } => "broadcast".into(),
-            NodeKind::Apply { op, .. } => op.name().into(),
+            NodeKind::Input => format!("array {}", node.slot),
+            NodeKind::Number => format!("number {}", numbers[node.slot as usize]),
+            NodeKind::Index => "index".into(),
+            NodeKind::Broadcast => "broadcast".into(),
+            NodeKind::Apply(op) => op.name().into(),
         };
         let operands: String =
             node.operands().iter().map(|operand| format!(" {operand}")).collect();

@@ -30,39 +30,39 @@ pub struct ReadyPlan {
 }
 
 impl Job {
+    #[inline(always)]
     pub fn new(graph: &Graph, fates: &[Fate]) -> Self {
         let members = graph.members();
-        let mut formula = Formula::default();
+        let (mut formula, mut result_nodes) = (Formula::default(), SmallVec::new());
         let mut nodes = SmallVec::<[NodeId; 16]>::new();
         let (mut inputs, mut results) =
             (SmallVec::<[usize; 4]>::new(), SmallVec::<[usize; 4]>::new());
         for (place, member) in members.iter().enumerate() {
-            let node = match member.expression() {
+            let node = match &member.expression {
                 Some(expression) => {
-                    let spliced: SmallVec<[NodeId; 4]> =
-                        member.inputs.iter().map(|&input| nodes[input as usize]).collect();
-                    formula.append(&expression.formula, &spliced)
+                    formula.append(&expression.formula, |slot| nodes[member.inputs[slot] as usize])
                 }
                 None => {
-                    let kind = NodeKind::Input { slot: inputs.len() as u32 };
                     inputs.push(place);
-                    formula.tree.push(Node { kind, dtype: member.value.dtype })
+                    formula.tree.push(Node::new(
+                        NodeKind::Input,
+                        member.value.dtype,
+                        inputs.len() - 1,
+                        &[],
+                    ))
                 }
             };
             nodes.push(node);
             if fates[place] == Fate::Result {
                 results.push(place);
+                result_nodes.push(node);
             }
         }
 
         let Formula { tree, numbers, shapes } = formula;
         let (signature, lengths) =
             Signature::of(inputs.iter().map(|&place| &members[place].value.shape), &shapes);
-        let request = Request {
-            tree,
-            signature,
-            results: results.iter().map(|&place| nodes[place]).collect(),
-        };
+        let request = Request { tree, signature, results: result_nodes };
         Self { request, lengths, numbers, shapes, inputs, results }
     }
 

@@ -29,10 +29,14 @@ pub struct Watchlist {
 pub type Bar = RwLockReadGuard<'static, ()>;
 
 impl Watchlist {
+    #[inline]
     pub fn consider(&self, value: &Arc<Value>, footprint: &Footprint) {
-        if footprint.input_bytes < MIN_WATCHED_BYTES || footprint.input_bytes <= value.bytes() {
-            return;
+        if footprint.input_bytes >= MIN_WATCHED_BYTES && footprint.input_bytes > value.bytes() {
+            self.watch(value);
         }
+    }
+
+    fn watch(&self, value: &Arc<Value>) {
         let mut values = self.values.lock();
         if values.len() == values.capacity() {
             values.retain(|value| value.strong_count() > 0);

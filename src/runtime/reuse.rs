@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::graph::{Fate, Graph, Member};
 use super::job::Job;
 use super::pool::Buffer;
 use super::relief::Bar;
-use super::value::State;
+use super::value::Reservation;
 use crate::ir::{Access, DType};
 use crate::plan::{Launch, Place};
 
@@ -20,7 +19,7 @@ use crate::plan::{Launch, Place};
 /// waits for no other work, on the CPU either.
 pub struct Claim<'a> {
     dead_inputs: SmallVec<[&'a Member; 4]>,
-    results: SmallVec<[MutexGuard<'a, State>; 4]>,
+    results: SmallVec<[Reservation<'a>; 4]>,
     bar: Bar,
 }
 
@@ -44,14 +43,11 @@ impl<'a> Claim<'a> {
         let device = dead_inputs(fates).first()?.value.device;
 
         let bar = device.0.watchlist.try_bar()?;
-        let lock = |&place: &usize| {
-            members[place]
-                .value
-                .state
-                .try_lock()
-                .filter(|state| matches!(**state, State::Pending(_)))
-        };
-        let results = job.results.iter().map(lock).collect::<Option<_>>()?;
+        let results = job
+            .results
+            .iter()
+            .map(|&place| members[place].value.try_reserve())
+            .collect::<Option<_>>()?;
         // Another thread may have started to read before the locks were taken.
         let dead_inputs = dead_inputs(&graph.fates(|place| fates[place] == Fate::Result));
         Some(Self { dead_inputs, results, bar })
@@ -59,14 +55,14 @@ impl<'a> Claim<'a> {
 
     pub fn take_buffer(&mut self, dtype: DType) -> Option<Arc<Buffer>> {
         let found = self.dead_inputs.iter().position(|member| member.value.dtype == dtype)?;
-        self.dead_inputs.remove(found).buffer().cloned()
+        Some(Arc::clone(self.dead_inputs.remove(found).buffer()))
     }
 
     /// Stores the results. The overwritten inputs are within reach until the graph is dropped, so
     /// the returned bar must outlive it.
-    pub fn publish(mut self, buffers: impl Iterator<Item = Arc<Buffer>>) -> Bar {
-        for (state, buffer) in self.results.iter_mut().zip(buffers) {
-            **state = State::Stored(buffer);
+    pub fn publish(self, buffers: impl Iterator<Item = Arc<Buffer>>) -> Bar {
+        for (result, buffer) in self.results.into_iter().zip(buffers) {
+            result.store(buffer);
         }
         self.bar
     }

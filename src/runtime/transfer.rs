@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Device;
 use super::evaluate::evaluate;
 use super::relief::with_relief;
-use super::value::{State, Value};
+use super::value::Value;
 use crate::error::Result;
 use crate::ir::{DType, Shape};
 
@@ -19,7 +19,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
         unsafe { device.backend().upload(buffer.block, data) }?;
         device.count(|stats| stats.bytes_copied += data.len() as u64);
     }
-    Ok(Value::new(device, dtype, shape, State::Stored(Arc::new(buffer))))
+    Ok(Value::stored(device, dtype, shape, Arc::new(buffer)))
 }
 
 /// Evaluates `value`, and copies the elements at these row-major positions.
@@ -29,9 +29,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
 pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8) -> Result<()> {
     assert!(positions.end <= value.shape.count());
     evaluate(&[value])?;
-    let State::Stored(buffer) = value.state.lock().clone() else {
-        unreachable!("it was just evaluated")
-    };
+    let buffer = value.storage().expect("it was just evaluated");
     let (offset, bytes) =
         (positions.start * value.dtype.size(), positions.len() * value.dtype.size());
     if bytes > 0 {

@@ -1,33 +1,36 @@
 //! An immutable value on a device: stored, or a formula over other values.
 
-use std::mem;
 use std::panic::RefUnwindSafe;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::Device;
 use super::bounds::Footprint;
 use super::pool::Buffer;
 use crate::ir::{DType, Scalar, Shape};
-use crate::tree::{NodeId, Relink, Tree};
+use crate::tree::{FirstSlots, NodeId, Tree};
 
 pub struct Value {
     pub device: Device,
     pub dtype: DType,
     pub shape: Shape,
-    /// Goes from pending to stored, once.
-    pub(super) state: Mutex<State>,
+    /// Set once, under the lock of `pending`, and read without it.
+    storage: OnceLock<Arc<Buffer>>,
+    /// There until `storage` is.
+    pending: Mutex<Option<Arc<Expression>>>,
+    /// Of the expression that it was made with.
+    footprint: Footprint,
     /// Whether some kernel has computed it on the way to another value.
     pub(super) was_computed: AtomicBool,
 }
 
-#[derive(Clone)]
-pub(super) enum State {
-    Stored(Arc<Buffer>),
-    Pending(Arc<Expression>),
+/// The sole right to store a pending value. Threads that want its expression wait meanwhile.
+pub(super) struct Reservation<'a> {
+    value: &'a Value,
+    pending: MutexGuard<'a, Option<Arc<Expression>>>,
 }
 
 #[derive(Clone, Default)]
@@ -35,7 +38,6 @@ pub(super) struct Expression {
     pub formula: Formula,
     /// What fills the tree's input slots. A pending one is spliced in at evaluation.
     pub inputs: SmallVec<[Arc<Value>; 4]>,
-    pub footprint: Footprint,
 }
 
 /// A tree with its number and shape slots filled.
@@ -46,18 +48,41 @@ pub(super) struct Formula {
     pub shapes: Vec<Shape>,
 }
 
-// The state changes in one assignment, which a panic can't leave half done.
+// Nothing can panic between the two steps of storing it.
 impl RefUnwindSafe for Value {}
 
 impl Value {
-    pub(super) fn new(device: Device, dtype: DType, shape: Shape, state: State) -> Arc<Self> {
-        Arc::new(Self {
-            device,
-            dtype,
-            shape,
-            state: Mutex::new(state),
-            was_computed: AtomicBool::new(false),
-        })
+    pub(super) fn stored(
+        device: Device,
+        dtype: DType,
+        shape: Shape,
+        buffer: Arc<Buffer>,
+    ) -> Arc<Self> {
+        Self::new(device, dtype, shape, buffer.into(), None, Footprint::default())
+    }
+
+    #[inline(always)]
+    pub(super) fn pending(
+        device: Device,
+        dtype: DType,
+        shape: Shape,
+        expression: Arc<Expression>,
+        footprint: Footprint,
+    ) -> Arc<Self> {
+        Self::new(device, dtype, shape, OnceLock::new(), Some(expression), footprint)
+    }
+
+    #[inline(always)]
+    fn new(
+        device: Device,
+        dtype: DType,
+        shape: Shape,
+        storage: OnceLock<Arc<Buffer>>,
+        pending: Option<Arc<Expression>>,
+        footprint: Footprint,
+    ) -> Arc<Self> {
+        let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
+        Arc::new(Self { device, dtype, shape, storage, pending, footprint, was_computed })
     }
 
     /// What it takes to store, or `usize::MAX` if it is more.
@@ -65,35 +90,74 @@ impl Value {
         self.shape.count().saturating_mul(self.dtype.size())
     }
 
+    #[inline]
     pub fn is_pending(&self) -> bool {
-        matches!(*self.state.lock(), State::Pending(_))
+        self.storage.get().is_none()
+    }
+
+    pub(super) fn storage(&self) -> Option<&Arc<Buffer>> {
+        self.storage.get()
+    }
+
+    /// `None` once it is stored.
+    pub(super) fn expression(&self) -> Option<Arc<Expression>> {
+        if self.is_pending() { self.pending.lock().clone() } else { None }
+    }
+
+    pub(super) fn footprint(&self) -> Footprint {
+        if self.is_pending() { self.footprint } else { Footprint::of_array(self.bytes()) }
+    }
+
+    /// The expression of a pending value that has no other holder; or else the value.
+    #[inline(always)]
+    pub(super) fn into_expression(self: Arc<Self>) -> Result<Arc<Expression>, Arc<Self>> {
+        let mut value = Arc::try_unwrap(self)?;
+        value.pending.get_mut().take().ok_or_else(|| Arc::new(value))
+    }
+
+    /// `None` if it is stored already.
+    pub(super) fn reserve(&self) -> Option<Reservation<'_>> {
+        Reservation::of(self, self.pending.lock())
+    }
+
+    /// `None` too if another thread is at it.
+    pub(super) fn try_reserve(&self) -> Option<Reservation<'_>> {
+        Reservation::of(self, self.pending.try_lock()?)
+    }
+}
+
+impl<'a> Reservation<'a> {
+    fn of(value: &'a Value, pending: MutexGuard<'a, Option<Arc<Expression>>>) -> Option<Self> {
+        pending.is_some().then_some(Self { value, pending })
+    }
+
+    pub fn store(mut self, buffer: Arc<Buffer>) {
+        self.value.storage.get_or_init(|| buffer);
+        *self.pending = None;
     }
 }
 
 impl Formula {
-    /// Adds all of `other`, with these nodes for its inputs, and returns where its root went.
-    pub fn append(&mut self, other: &Self, inputs: &[NodeId]) -> NodeId {
-        let relink = Relink {
-            inputs,
-            first_number: self.numbers.len() as u32,
-            first_shape: self.shapes.len() as u32,
-        };
-        self.numbers.extend_from_slice(&other.numbers);
+    /// As [`Tree::append`].
+    pub fn append(&mut self, other: &Self, input: impl Fn(usize) -> NodeId) -> NodeId {
+        let first =
+            FirstSlots { number: self.numbers.len() as u32, shape: self.shapes.len() as u32 };
+        other.numbers.iter().for_each(|&number| self.numbers.push(number));
         self.shapes.extend_from_slice(&other.shapes);
-        self.tree.append(&other.tree, &relink)
+        self.tree.append(&other.tree, first, input)
     }
 }
 
 /// Unlinks chains of values in a loop, so that no length of chain overflows the stack.
 impl Drop for Expression {
     fn drop(&mut self) {
-        let mut doomed = mem::take(&mut self.inputs);
-        while let Some(value) = doomed.pop() {
-            if let Some(value) = Arc::into_inner(value)
-                && let State::Pending(expression) = value.state.into_inner()
+        while let Some(value) = self.inputs.pop() {
+            if value.is_pending()
+                && let Some(value) = Arc::into_inner(value)
+                && let Some(expression) = value.pending.into_inner()
                 && let Some(mut expression) = Arc::into_inner(expression)
             {
-                doomed.append(&mut expression.inputs);
+                self.inputs.append(&mut expression.inputs);
             }
         }
     }

@@ -17,12 +17,11 @@ pub struct Tree {
     nodes: SmallVec<[Node; 8]>,
 }
 
-/// What the slots of an appended tree become.
-pub struct Relink<'a> {
-    /// The node that stands for each of its inputs.
-    pub inputs: &'a [NodeId],
-    pub first_number: u32,
-    pub first_shape: u32,
+/// Where the number and shape slots of an appended tree start.
+#[derive(Clone, Copy)]
+pub struct FirstSlots {
+    pub number: u32,
+    pub shape: u32,
 }
 
 impl Tree {
@@ -36,15 +35,16 @@ impl Tree {
 
     /// The last node, which is the result of a tree that has just one.
     pub fn root(&self) -> NodeId {
-        NodeId::at(self.len() - 1)
+        NodeId::at(self.len().saturating_sub(1))
     }
 
     /// Adds a node, or finds the equal one that is there. A leaf is taken to be new: whoever
     /// hands out its slot knows.
+    #[inline(always)]
     pub fn push(&mut self, node: Node) -> NodeId {
         debug_assert!(node.operands().iter().all(|operand| operand.index() < self.len()));
         // An equal node has the same operands, so it lies past the newest of them.
-        let start = node.operands().iter().max().map_or(self.len(), |newest| newest.index() + 1);
+        let start = node.newest_operand().map_or(self.len(), |newest| newest.index() + 1);
         self.find_from(start, node).unwrap_or_else(|| {
             self.nodes.push(node);
             self.root()
@@ -55,31 +55,32 @@ impl Tree {
         self.find_from(0, node)
     }
 
+    #[inline(always)]
     fn find_from(&self, start: usize, node: Node) -> Option<NodeId> {
         let offset = self.nodes[start..].iter().position(|known| *known == node)?;
         Some(NodeId::at(start + offset))
     }
 
-    /// Adds all of `other`, and returns where its root went.
-    pub fn append(&mut self, other: &Self, relink: &Relink<'_>) -> NodeId {
-        let mut moved = SmallVec::<[NodeId; 16]>::with_capacity(other.len());
-        for &Node { mut kind, dtype } in &other.nodes {
-            match &mut kind {
-                NodeKind::Input { slot } => {
-                    moved.push(relink.inputs[*slot as usize]);
+    /// Adds all of `other`, with the node that `input` gives for each input slot, and returns where
+    /// its root went.
+    pub fn append(
+        &mut self,
+        other: &Self,
+        first: FirstSlots,
+        input: impl Fn(usize) -> NodeId,
+    ) -> NodeId {
+        let mut moved = SmallVec::<[NodeId; 16]>::new();
+        for node in &other.nodes {
+            let slot_offset = match node.kind {
+                NodeKind::Input => {
+                    moved.push(input(node.slot as usize));
                     continue;
                 }
-                NodeKind::Number { slot } => *slot += relink.first_number,
-                NodeKind::Index { shape } => *shape += relink.first_shape,
-                NodeKind::Broadcast { operand, shape } => {
-                    *operand = moved[operand.index()];
-                    *shape += relink.first_shape;
-                }
-                NodeKind::Apply { operands, .. } => {
-                    *operands = operands.map(|operand| moved[operand.index()]);
-                }
-            }
-            moved.push(self.push(Node { kind, dtype }));
+                NodeKind::Number => first.number,
+                NodeKind::Index | NodeKind::Broadcast => first.shape,
+                NodeKind::Apply(_) => 0,
+            };
+            moved.push(self.push(node.relinked(&moved, slot_offset)));
         }
         moved[other.root().index()]
     }
@@ -89,12 +90,10 @@ impl Tree {
         let mut shapes: Vec<Shape> = Vec::with_capacity(self.len());
         for node in &self.nodes {
             shapes.push(match node.kind {
-                NodeKind::Input { slot } => inputs[slot as usize].clone(),
-                NodeKind::Number { .. } => Shape::default(),
-                NodeKind::Index { shape } | NodeKind::Broadcast { shape, .. } => {
-                    declared[shape as usize].clone()
-                }
-                NodeKind::Apply { .. } => (node.operands().iter())
+                NodeKind::Input => inputs[node.slot as usize].clone(),
+                NodeKind::Number => Shape::default(),
+                NodeKind::Index | NodeKind::Broadcast => declared[node.slot as usize].clone(),
+                NodeKind::Apply(_) => (node.operands().iter())
                     .try_fold(Shape::default(), |joint, id| joint.broadcast(&shapes[id.index()]))
                     .expect("shapes are checked as a tree is built"),
             });
@@ -117,7 +116,7 @@ mod tests {
     use crate::ir::{DType, Op};
 
     fn leaf(kind: NodeKind) -> Node {
-        Node { kind, dtype: DType::F32 }
+        Node::new(kind, DType::F32, 0, &[])
     }
 
     #[test]
@@ -128,17 +127,16 @@ mod tests {
     #[test]
     fn appending_shares_equal_nodes_and_keeps_numbers_apart() {
         let mut tree = Tree::default();
-        let x = tree.push(leaf(NodeKind::Input { slot: 0 }));
+        let x = tree.push(leaf(NodeKind::Input));
         let sine = tree.push(Node::apply(Op::Sin, DType::F32, &[x]));
-        let number = tree.push(leaf(NodeKind::Number { slot: 0 }));
+        let number = tree.push(leaf(NodeKind::Number));
         tree.push(Node::apply(Op::Mul, DType::F32, &[sine, number]));
 
-        let relink = Relink { inputs: &[x], first_number: 1, first_shape: 0 };
-        let root = tree.append(&tree.clone(), &relink);
+        let root = tree.append(&tree.clone(), FirstSlots { number: 1, shape: 0 }, |_| x);
 
         assert_eq!(tree.len(), 6);
         let &[left, right] = tree[root].operands() else { panic!("mul is binary") };
         assert_eq!(left, sine);
-        assert_eq!(tree[right].kind, NodeKind::Number { slot: 1 });
+        assert_eq!((tree[right].kind, tree[right].slot), (NodeKind::Number, 1));
     }
 }

@@ -1,6 +1,7 @@
 //! One node of a tree.
 
-use std::{array, fmt, slice};
+use std::hash::{Hash, Hasher};
+use std::{array, fmt};
 
 use crate::ir::{DType, Op};
 
@@ -23,45 +24,87 @@ impl fmt::Display for NodeId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Every kind has the same fields, with the unused ones zero, so that passes seldom branch.
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Node {
+    operands: [NodeId; 3],
+    pub slot: u32,
     pub kind: NodeKind,
     pub dtype: DType,
+    arity: u8,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NodeKind {
-    /// Another array.
-    Input { slot: u32 },
-    /// A host number.
-    Number { slot: u32 },
-    /// Each element's row-major position in the shape in that slot.
-    Index { shape: u32 },
-    /// The operand, repeated to fill the shape in that slot.
-    Broadcast { operand: NodeId, shape: u32 },
-    /// An element-wise operation, whose operands broadcast. Spare places repeat the last operand.
-    Apply { op: Op, operands: [NodeId; 3] },
+    /// The array in its slot.
+    Input,
+    /// The host number in its slot.
+    Number,
+    /// Each element's row-major position in the shape in its slot.
+    Index,
+    /// Its operand, repeated to fill the shape in its slot.
+    Broadcast,
+    /// An element-wise operation, whose operands broadcast.
+    Apply(Op),
 }
 
 impl Node {
-    pub fn apply(op: Op, dtype: DType, operands: &[NodeId]) -> Self {
-        debug_assert_eq!(operands.len(), op.arity());
-        let operands = array::from_fn(|place| operands[place.min(operands.len() - 1)]);
-        Self { kind: NodeKind::Apply { op, operands }, dtype }
+    #[inline]
+    pub fn new(kind: NodeKind, dtype: DType, slot: usize, operands: &[NodeId]) -> Self {
+        let padded = array::from_fn(|place| operands.get(place).copied().unwrap_or(NodeId(0)));
+        Self { operands: padded, slot: slot as u32, kind, dtype, arity: operands.len() as u8 }
     }
 
+    #[inline]
+    pub fn apply(op: Op, dtype: DType, operands: &[NodeId]) -> Self {
+        debug_assert_eq!(operands.len(), op.arity());
+        Self::new(NodeKind::Apply(op), dtype, 0, operands)
+    }
+
+    #[inline]
     pub fn operands(&self) -> &[NodeId] {
-        match &self.kind {
-            NodeKind::Input { .. } | NodeKind::Number { .. } | NodeKind::Index { .. } => &[],
-            NodeKind::Broadcast { operand, .. } => slice::from_ref(operand),
-            NodeKind::Apply { op, operands } => &operands[..op.arity()],
-        }
+        &self.operands[..self.arity.into()]
+    }
+
+    #[inline]
+    pub(super) fn newest_operand(&self) -> Option<NodeId> {
+        let [a, b, c] = self.operands;
+        (self.arity > 0).then(|| a.max(b).max(c))
+    }
+
+    /// The same node in another tree, where each node has `moved`, and its slot by `slot_offset`.
+    #[inline]
+    pub(super) fn relinked(&self, moved: &[NodeId], slot_offset: u32) -> Self {
+        let operands = array::from_fn(|place| {
+            self.operands().get(place).map_or(NodeId(0), |id| moved[id.index()])
+        });
+        Self { operands, slot: self.slot + slot_offset, ..*self }
     }
 
     pub fn cost(&self) -> u32 {
         match self.kind {
-            NodeKind::Apply { op, .. } => op.cost(),
+            NodeKind::Apply(op) => op.cost(),
             _ => 0,
         }
+    }
+}
+
+// Without the early exits of a derived comparison, which cost more than they save.
+impl PartialEq for Node {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        (self.operands.map(|id| id.0) == other.operands.map(|id| id.0))
+            & (self.slot == other.slot)
+            & (self.kind == other.kind)
+            & (self.dtype == other.dtype)
+    }
+}
+
+/// One word for each node, since every evaluation hashes its whole tree.
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let op = if let NodeKind::Apply(op) = self.kind { op as u32 } else { self.slot };
+        let [a, b, c] = self.operands.map(|id| u128::from(id.0));
+        state.write_u128(a | b << 32 | c << 64 | u128::from(op << 8 | self.dtype as u32) << 96);
     }
 }

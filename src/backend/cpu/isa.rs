@@ -16,21 +16,19 @@ enum Level {
     Avx512,
 }
 
-/// Where a loop reads and writes `len` elements. Operands that it doesn't have are ignored.
-pub struct Block {
-    pub out: *mut u8,
-    pub operands: [*const u8; 3],
-    pub len: usize,
-}
+pub struct Loop(Box<Erased>);
 
-pub struct Loop(Box<dyn Fn(&Block) + Send + Sync>);
+type Erased = dyn Fn(*mut u8, *const u8, *const u8, *const u8, usize) + Send + Sync;
 
 impl Loop {
+    /// Reads and writes `len` elements. Operands that the loop doesn't have are ignored.
+    ///
     /// # Safety
-    /// No pointer is null. Each that the loop uses is to `len` aligned, initialised elements of
-    /// its type, and `out` overlaps no operand.
-    pub unsafe fn run(&self, block: &Block) {
-        self.0(block);
+    /// No pointer is null. Each that the loop uses is to `len` aligned elements of its type, and
+    /// `out` overlaps no operand that it uses.
+    #[inline(always)]
+    pub unsafe fn run(&self, out: *mut u8, [a, b, c]: [*const u8; 3], len: usize) {
+        self.0(out, a, b, c, len);
     }
 }
 
@@ -90,8 +88,8 @@ impl Isa {
         self,
         body: impl Fn(&mut [R], &[A], &[B], &[C]) + Send + Sync + 'static,
     ) -> Loop {
-        Loop(Box::new(move |&Block { out, operands: [a, b, c], len }| {
-            // SAFETY: only `Loop::run` calls this, and its caller vouches for the block. The
+        Loop(Box::new(move |out, a, b, c, len| {
+            // SAFETY: only `Loop::run` calls this, and its caller vouches for the pointers. The
             // processor has the level, or this `Isa` would not exist.
             unsafe {
                 let out = slice::from_raw_parts_mut(out.cast(), len);

@@ -51,6 +51,17 @@ pub fn copy(isa: Isa, dtype: DType) -> Loop {
     by_size!(dtype.size(), copy(isa))
 }
 
+/// Repeats the first element of the output all through it.
+pub fn spread_first(isa: Isa, dtype: DType) -> Loop {
+    fn spread<T: Copy>(isa: Isa) -> Loop {
+        isa.compile(
+            #[inline(always)]
+            |out: &mut [T], _: &[()], _: &[()], _: &[()]| out.fill(out[0]),
+        )
+    }
+    by_size!(dtype.size(), spread(isa))
+}
+
 fn select<T: Copy>(isa: Isa) -> Loop {
     map!(isa, |mask: u8, a: T, b: T| if mask != 0 { a } else { b })
 }
@@ -240,7 +251,7 @@ fn for_either_sign<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
 #[cfg(test)]
 mod tests {
     use super::super::casts::for_cast;
-    use super::super::isa::Block;
+
     use super::*;
 
     const LEN: usize = 4099;
@@ -257,7 +268,7 @@ mod tests {
         let mut out = vec![0_u64; LEN];
         let operands = operands.each_ref().map(|words| words.as_ptr().cast());
         // SAFETY: each vector has `LEN` of the widest type, and any bits are a valid number.
-        unsafe { run.run(&Block { out: out.as_mut_ptr().cast(), operands, len: LEN }) };
+        unsafe { run.run(out.as_mut_ptr().cast(), operands, LEN) };
         // A NaN's sign and payload are free.
         let narrow =
             |bits: u32| u64::from(if f32::from_bits(bits).is_nan() { u32::MAX } else { bits });

@@ -8,6 +8,8 @@ use crate::ir::{Access, Definition, Kernel, Op, ValueId};
 const REGISTER_FILE_BYTES: usize = 20 << 10;
 const MIN_BLOCK_LEN: usize = 64;
 const MAX_BLOCK_LEN: usize = 512;
+/// The work in a chunk, in bytes moved plus units of cost: enough to repay waking a thread.
+const CHUNK_WORK: usize = 1 << 20;
 
 pub struct CpuProgram {
     /// Steps whose value is the same at every position, and so is computed once.
@@ -22,7 +24,8 @@ pub struct CpuProgram {
     pub(super) block_len: usize,
     /// Bytes loaded and stored for each position.
     pub(super) traffic: usize,
-    pub(super) cost: usize,
+    /// Positions that a thread takes at a time.
+    pub(super) chunk_len: usize,
 }
 
 pub(super) struct Step {
@@ -30,11 +33,14 @@ pub(super) struct Step {
     pub value: usize,
     pub register: usize,
     pub element_size: usize,
+    /// An output that it may compute straight into, in place of its register.
+    pub output: Option<usize>,
 }
 
 pub(super) enum Action {
     Number {
         slot: usize,
+        spread: Loop,
     },
     Index {
         access: usize,
@@ -82,7 +88,9 @@ impl CpuProgram {
             }
             let (register, element_size) = (register.unwrap_or(0), value.dtype.size());
             let steps = if uniform[id.index()] { &mut setup } else { &mut body };
-            steps.push(Step { action, value: id.index(), register, element_size });
+            let is_loop = matches!(action, Action::Apply { .. }) && !uniform[id.index()];
+            let output = kernel.stores.iter().position(|&stored| stored == id).filter(|_| is_loop);
+            steps.push(Step { action, value: id.index(), register, element_size, output });
         }
 
         let mut value_count = kernel.values().len();
@@ -94,7 +102,13 @@ impl CpuProgram {
                 let action =
                     Action::Apply { run: loops::copy(isa, kernel[id].dtype), operands: [value; 3] };
                 (value, value_count) = (value_count, value_count + 1);
-                body.push(Step { action, value, register: registers.take(), element_size });
+                body.push(Step {
+                    action,
+                    value,
+                    register: registers.take(),
+                    element_size,
+                    output: None,
+                });
             }
             stores.push(Store { value, element_size });
         }
@@ -104,6 +118,7 @@ impl CpuProgram {
         let block_len = 1 << fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN).ilog2();
         let dense_loads = kernel.loads().filter(|(_, access)| **access == Access::Dense);
         let moved = dense_loads.map(|(dtype, _)| dtype).chain(kernel.store_types());
+        let traffic = moved.map(|dtype| dtype.size()).sum();
         Self {
             setup,
             body,
@@ -112,15 +127,18 @@ impl CpuProgram {
             register_count: registers.count,
             register_bytes: block_len * widest,
             block_len,
-            traffic: moved.map(|dtype| dtype.size()).sum(),
-            cost: kernel.cost() as usize,
+            traffic,
+            chunk_len: (CHUNK_WORK / (traffic + kernel.cost() as usize))
+                .next_multiple_of(block_len),
         }
     }
 }
 
 fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
     match kernel[id].definition {
-        Definition::Number { slot } => Action::Number { slot },
+        Definition::Number { slot } => {
+            Action::Number { slot, spread: loops::spread_first(isa, kernel[id].dtype) }
+        }
         Definition::Index { access } => Action::Index { access },
         Definition::Load { slot, access } => match kernel.accesses[access] {
             Access::Dense => Action::Borrow { slot },

@@ -4,11 +4,10 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::{ptr, slice};
 
-use num_traits::AsPrimitive;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::gather::{Walk, gather};
-use super::isa::Block;
+
 use super::loops::by_size;
 use super::memory::CACHE_LINE;
 use super::program::{Action, CpuProgram, Step};
@@ -16,10 +15,10 @@ use super::{parallel, streaming};
 use crate::backend::Bindings;
 use crate::ir::Geometry;
 
-/// The work in a chunk, in bytes moved plus units of cost: enough to repay waking a thread.
-const CHUNK_WORK: usize = 1 << 20;
-/// Launches that move more than this bypass the caches, where their results would not stay.
+/// A launch that moves more than this can't count on the caches, so it prefetches its inputs and
+/// streams its outputs.
 const STREAMING_BYTES: usize = 64 << 20;
+const PREFETCH_DISTANCE: usize = 2048;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
@@ -33,31 +32,36 @@ impl CpuProgram {
     /// # Safety
     /// The bindings fill the kernel's slots with host memory that covers `geometry`. No one else
     /// uses an output, and it is no input but one that is read densely and has its type.
-    pub unsafe fn run(&self, geometry: &Geometry, bindings: &Bindings<'_>) {
+    pub unsafe fn run(&self, geometry: &Geometry, bindings: &Bindings) {
         let count = geometry.count();
-        let chunk_len = (CHUNK_WORK / (self.traffic + self.cost)).next_multiple_of(self.block_len);
-        let is_streaming = count.saturating_mul(self.traffic) > STREAMING_BYTES;
-        parallel::share(count.div_ceil(chunk_len), |chunks| {
+        let is_large = count.saturating_mul(self.traffic) > STREAMING_BYTES;
+        let writing = match bindings.outputs.iter().any(|output| bindings.inputs.contains(output)) {
+            true => Writing::AfterAllLoads,
+            false if is_large => Writing::Streamed,
+            false => Writing::Direct,
+        };
+        parallel::share(count, self.chunk_len, |chunks| {
             // A thread that is exiting may have lost its own already.
             let mut register_file = REGISTER_FILE.try_with(Cell::take).unwrap_or_default();
             let lines = self.register_count * self.register_bytes / CACHE_LINE;
             register_file.resize(lines.max(register_file.len()), Line([0; CACHE_LINE]));
+            let mut values = SmallVec::from_buf([ptr::null(); 16]);
+            values.resize(self.value_count, ptr::null());
             let mut worker = Worker {
                 program: self,
                 geometry,
                 bindings,
-                is_streaming,
+                is_large,
+                writing,
                 registers: register_file.as_mut_ptr().cast(),
-                values: smallvec![ptr::null(); self.value_count],
+                values: &mut values,
             };
             // SAFETY: the caller vouches for the bindings, and no two chunks share a position.
             unsafe {
                 worker.compute(&self.setup, 0..self.block_len.min(count));
-                for first in chunks.map(|chunk| chunk * chunk_len) {
-                    worker.run_chunk(first..count.min(first + chunk_len));
-                }
+                chunks.for_each(|chunk| worker.run_chunk(chunk));
             }
-            if is_streaming {
+            if writing == Writing::Streamed {
                 streaming::finish();
             }
             let _ = REGISTER_FILE.try_with(|kept| kept.set(register_file));
@@ -65,23 +69,36 @@ impl CpuProgram {
     }
 }
 
+/// How a block of results gets to its output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Writing {
+    /// Computed in place.
+    Direct,
+    /// Copied from a register, around the caches.
+    Streamed,
+    /// Copied from a register at the block's end, since it overwrites an input.
+    AfterAllLoads,
+}
+
 /// One thread's part in a launch. Its methods need what [`CpuProgram::run`] does, and positions
 /// that are within the launch.
 struct Worker<'a> {
     program: &'a CpuProgram,
     geometry: &'a Geometry,
-    bindings: &'a Bindings<'a>,
-    is_streaming: bool,
+    bindings: &'a Bindings,
+    is_large: bool,
+    writing: Writing,
     registers: *mut u8,
     /// Where each value's current block is.
-    values: SmallVec<[*const u8; 16]>,
+    values: &'a mut [*const u8],
 }
 
 impl Worker<'_> {
-    unsafe fn run_chunk(&mut self, chunk: Range<usize>) {
+    unsafe fn run_chunk(&mut self, mut chunk: Range<usize>) {
         let program = self.program;
-        for first in chunk.clone().step_by(program.block_len) {
-            let block = first..chunk.end.min(first + program.block_len);
+        while !chunk.is_empty() {
+            let block = chunk.start..chunk.end.min(chunk.start + program.block_len);
+            chunk.start = block.end;
             // SAFETY: the block is within the chunk, and its loads all come before its stores.
             unsafe {
                 self.compute(&program.body, block.clone());
@@ -93,14 +110,20 @@ impl Worker<'_> {
     #[inline(always)]
     unsafe fn compute(&mut self, steps: &[Step], block: Range<usize>) {
         let len = block.len();
-        for &Step { ref action, value, register, element_size } in steps {
+        for &Step { ref action, value, register, element_size, output } in steps {
             // SAFETY: a register has room for a block of any type, and is no operand of its own
             // step. Operands come earlier, and inputs cover the block.
             self.values[value] = unsafe {
-                let out = self.registers.add(register * self.program.register_bytes);
+                let out = match output.filter(|_| self.writing == Writing::Direct) {
+                    Some(output) => {
+                        self.bindings.outputs[output].host_address().add(block.start * element_size)
+                    }
+                    None => self.registers.add(register * self.program.register_bytes),
+                };
                 match *action {
-                    Action::Number { slot } => {
-                        by_size!(element_size, splat(self.bindings.numbers[slot].bits, out, len));
+                    Action::Number { slot, ref spread } => {
+                        out.cast::<u64>().write(self.bindings.numbers[slot].bits);
+                        spread.run(out, [out.cast_const(); 3], len);
                         out
                     }
                     Action::Index { access } => {
@@ -112,9 +135,9 @@ impl Worker<'_> {
                         let start = self.bindings.inputs[slot]
                             .host_address()
                             .add(block.start * element_size);
-                        if self.is_streaming {
+                        if self.is_large {
                             streaming::prefetch(
-                                start.wrapping_add(len * element_size),
+                                start.wrapping_add(PREFETCH_DISTANCE),
                                 len * element_size,
                             );
                         }
@@ -128,11 +151,7 @@ impl Worker<'_> {
                         )
                     }
                     Action::Apply { ref run, operands } => {
-                        run.run(&Block {
-                            out,
-                            operands: operands.map(|operand| self.values[operand]),
-                            len,
-                        });
+                        run.run(out, operands.map(|operand| self.values[operand]), len);
                         out
                     }
                 }
@@ -142,27 +161,17 @@ impl Worker<'_> {
 
     #[inline(always)]
     unsafe fn store(&self, block: Range<usize>) {
-        for (store, output) in self.program.stores.iter().zip(self.bindings.outputs) {
+        for (store, output) in self.program.stores.iter().zip(&self.bindings.outputs) {
             let (from, bytes) = (self.values[store.value], block.len() * store.element_size);
             // SAFETY: stored values lie in registers. Those, outputs and blocks start on a line.
             unsafe {
                 let to = output.host_address().add(block.start * store.element_size);
-                if self.is_streaming {
+                if self.writing == Writing::Streamed {
                     streaming::store(from, to, bytes);
-                } else {
+                } else if from != to {
                     to.copy_from_nonoverlapping(from, bytes);
                 }
             }
         }
     }
-}
-
-/// # Safety
-/// `out` has room for `len` of `T`.
-unsafe fn splat<T: Copy + 'static>(bits: u64, out: *mut u8, len: usize)
-where
-    u64: AsPrimitive<T>,
-{
-    // SAFETY: the caller vouches for the room.
-    unsafe { slice::from_raw_parts_mut(out.cast::<T>(), len) }.fill(bits.as_());
 }

@@ -32,7 +32,12 @@ impl Nvrtc {
                 "NVRTC {}.{} is older than 12.0", version.0, version.1
             ));
         }
-        let options = vec![format!("--gpu-architecture=sm_{major}{minor}"), "--fmad=false".into()];
+        let mut options =
+            vec![format!("--gpu-architecture=sm_{major}{minor}"), "--fmad=false".into()];
+        if version >= (12, 4) {
+            // Leaves out textures and the device runtime, which saves a tenth of a small kernel's time.
+            options.push("--minimal".into());
+        }
         Ok(Self { options, version })
     }
 
