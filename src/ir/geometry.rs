@@ -43,13 +43,9 @@ impl Geometry {
         &self.strides[access * self.extents.len()..][..self.extents.len()]
     }
 
-    /// One more than the largest position or address.
+    /// One more than the largest position or address. A packed operand has no more addresses than
+    /// the kernel has positions.
     pub fn span(&self) -> usize {
-        let reach = |strides: &[usize]| -> usize {
-            let last = self.extents.iter().map(|extent| extent.saturating_sub(1));
-            last.zip(strides).map(|(index, stride)| index * stride).sum()
-        };
-        let spans = self.strides.chunks(self.extents.len()).map(|strides| reach(strides) + 1);
-        spans.fold(self.count(), usize::max)
+        self.count()
     }
 }

@@ -15,7 +15,7 @@ pub use planner::plan;
 pub use signature::{Lengths, Signature};
 
 /// All that a plan depends on, and so the key of the plan cache.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Request {
     pub tree: Tree,
     pub signature: Signature,

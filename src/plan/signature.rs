@@ -20,21 +20,20 @@ pub struct Lengths(SmallVec<[usize; 6]>);
 const FIRST_STAND_IN: usize = 2;
 
 impl Signature {
-    /// The signature of a tree's input shapes and of the shapes in its shape slots.
-    #[inline(always)]
-    pub fn of<'a>(
+    /// Records a tree's input shapes and the shapes in its shape slots.
+    pub fn fill<'a>(
+        &mut self,
         inputs: impl ExactSizeIterator<Item = &'a Shape>,
         declared: &'a [Shape],
-    ) -> (Self, Lengths) {
-        let mut signature = Self { words: SmallVec::new(), input_count: inputs.len() };
-        let mut lengths = Lengths::default();
-        for shape in inputs.chain(declared) {
-            signature.words.push(shape.len() as u32);
+        lengths: &mut Lengths,
+    ) {
+        self.input_count = inputs.len();
+        inputs.chain(declared).for_each(|shape| {
+            self.words.push(shape.len() as u32);
             for &length in shape.iter() {
-                signature.words.push(lengths.stand_in(length) as u32);
+                self.words.push(lengths.stand_in(length) as u32);
             }
-        }
-        (signature, lengths)
+        });
     }
 
     /// The stand-in shapes of the inputs and of the shape slots.

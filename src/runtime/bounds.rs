@@ -55,8 +55,8 @@ impl Footprint {
         let own = graph.members().iter().map(|Member { value, expression, .. }| match expression {
             None => value.footprint(),
             Some(expression) => Self {
-                cost: expression.formula.tree.nodes().map(|(_, node)| node.cost()).sum(),
-                arguments: expression.formula.numbers.len() as u32,
+                cost: expression.tree.nodes().map(|(_, node)| node.cost()).sum(),
+                arguments: expression.constants.numbers.len() as u32,
                 input_bytes: 0,
                 failures: value.footprint().failures,
             },
@@ -146,7 +146,7 @@ fn cut(call: Call, own: Footprint, operands: &[&Arc<Value>], share: u64) -> Foot
 fn unpin(value: &Arc<Value>) -> Footprint {
     let footprint = value.footprint();
     let is_over = |bytes: usize, bound: usize| bytes.unbounded_shr(footprint.failures) > bound;
-    let by_size = value.bytes().saturating_mul(MAX_PINNED_RATIO);
+    let by_size = value.bytes.saturating_mul(MAX_PINNED_RATIO);
     if !is_over(footprint.input_bytes, by_size) {
         return footprint;
     }

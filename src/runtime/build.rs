@@ -42,7 +42,7 @@ pub fn apply(
 
     let mut shared = terms.iter_mut().find_map(take_temporary).unwrap_or_default();
     let expression = Arc::make_mut(&mut shared);
-    let mut operands = [expression.formula.tree.root(); 3];
+    let mut operands = [expression.tree.root(); 3];
     for (operand, term) in operands.iter_mut().zip(&mut *terms) {
         if let Some(temporary) = take_temporary(term) {
             *operand = expression.merge(&temporary);
@@ -53,7 +53,7 @@ pub fn apply(
             None => {}
         }
     }
-    expression.formula.tree.push(Node::apply(op, dtype, &operands[..terms.len()]));
+    expression.tree.push(Node::apply(op, dtype, &operands[..terms.len()]));
 
     let value = Value::pending(device, dtype, shape, shared, footprint);
     device.0.watchlist.consider(&value, &footprint);
@@ -85,7 +85,7 @@ pub fn filled(device: Device, shape: Shape, number: Scalar) -> Arc<Value> {
 /// Each element's own row-major position, cast to `dtype`.
 pub fn positions(device: Device, shape: Shape, dtype: DType) -> Arc<Value> {
     generated(device, shape, Footprint::of_op(Op::Cast), |expression| {
-        let index = expression.formula.tree.push(Node::new(NodeKind::Index, DType::I64, 0, &[]));
+        let index = expression.tree.push(Node::new(NodeKind::Index, DType::I64, 0, &[]));
         Node::apply(Op::Cast, dtype, &[index])
     })
 }
@@ -98,32 +98,32 @@ fn generated(
     root: impl FnOnce(&mut Expression) -> Node,
 ) -> Arc<Value> {
     let mut expression = Expression::default();
-    expression.formula.shapes.push(shape.clone());
+    expression.constants.shapes.push(shape.clone());
     let root = root(&mut expression);
-    expression.formula.tree.push(root);
+    expression.tree.push(root);
     Value::pending(device, root.dtype, shape, Arc::new(expression), footprint)
 }
 
 impl Expression {
     fn number(&mut self, number: Scalar) -> NodeId {
-        let node = Node::new(NodeKind::Number, number.dtype, self.formula.numbers.len(), &[]);
-        self.formula.numbers.push(number);
-        self.formula.tree.push(node)
+        let node = Node::new(NodeKind::Number, number.dtype, self.constants.numbers.len(), &[]);
+        self.constants.numbers.push(number);
+        self.tree.push(node)
     }
 
     fn merge(&mut self, other: &Self) -> NodeId {
         let inputs: SmallVec<[NodeId; 4]> =
             other.inputs.iter().map(|input| self.link(Arc::clone(input))).collect();
-        self.formula.append(&other.formula, |slot| inputs[slot])
+        self.tree.append(&other.tree, self.constants.append(&other.constants), |slot| inputs[slot])
     }
 
     fn link(&mut self, value: Arc<Value>) -> NodeId {
         let known = self.inputs.iter().position(|input| Arc::ptr_eq(input, &value));
         let node = Node::new(NodeKind::Input, value.dtype, known.unwrap_or(self.inputs.len()), &[]);
         if known.is_some() {
-            return self.formula.tree.find(node).expect("every input slot has its node");
+            return self.tree.find(node).expect("every input slot has its node");
         }
         self.inputs.push(value);
-        self.formula.tree.push(node)
+        self.tree.push(node)
     }
 }

@@ -111,7 +111,8 @@ impl Variant {
                         Scalar { dtype, bits: size.value(geometry, dtype) }.into()
                     }
                 };
-                let arguments: SmallVec<[Argument; 16]> = parameters.iter().map(argument).collect();
+                let mut arguments = SmallVec::<[Argument; 16]>::new();
+                parameters.iter().for_each(|parameter| arguments.push(argument(parameter)));
                 // SAFETY: there is one argument for each parameter, of its type, and the template
                 // keeps within the geometry.
                 unsafe {

@@ -185,6 +185,6 @@ impl Graph {
     }
 
     pub fn pinned_bytes(&self) -> usize {
-        self.pinned().map(|value| value.bytes()).sum()
+        self.pinned().map(|value| value.bytes).sum()
     }
 }

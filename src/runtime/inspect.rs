@@ -6,7 +6,7 @@ use super::device::Engine;
 use super::evaluate::Extras;
 use super::graph::Graph;
 use super::job::Job;
-use super::value::Value;
+use super::value::{Constants, Value};
 use crate::codegen::{self, Target};
 use crate::error::Result;
 use crate::ir::{self, Definition, Limits, Op, Shape};
@@ -23,7 +23,8 @@ struct Preview {
 impl Preview {
     fn of(value: &Arc<Value>) -> Self {
         let graph = Graph::gather(&[value]);
-        let job = Job::new(&graph, &Extras::Recomputed.fates(&graph));
+        let mut job = Job::default();
+        job.fill(&graph, &Extras::Recomputed.fates(&graph));
         Self { graph, job }
     }
 
@@ -44,7 +45,7 @@ impl Preview {
                 Place::Written(buffer) => format!("buffer {buffer} ({})", value.dtype),
             }),
             Definition::Number { slot } => {
-                Some(format!("host scalar {}", self.job.numbers[launch.numbers[slot]]))
+                Some(format!("host scalar {}", self.job.constants.numbers[launch.numbers[slot]]))
             }
             Definition::Index { .. } => Some("index placeholder".into()),
             Definition::Apply { .. } => None,
@@ -68,7 +69,7 @@ impl Preview {
 /// One line for each node.
 pub fn tree(value: &Arc<Value>) -> String {
     let preview = Preview::of(value);
-    let Job { request, numbers, shapes, inputs, .. } = &preview.job;
+    let Job { request, constants: Constants { numbers, shapes }, inputs, .. } = &preview.job;
     let input_shapes: Vec<Shape> =
         (0..inputs.len()).map(|slot| preview.input(slot).shape.clone()).collect();
     let shapes = request.tree.shapes(&input_shapes, shapes);

@@ -7,16 +7,16 @@ use smallvec::SmallVec;
 use super::Device;
 use super::executable::Executable;
 use super::graph::{Fate, Graph};
-use super::value::Formula;
-use crate::ir::{Scalar, Shape};
-use crate::plan::{self, Lengths, Plan, Request, Signature};
+use super::value::Constants;
+
+use crate::plan::{self, Lengths, Plan, Request};
 use crate::tree::{Node, NodeId, NodeKind};
 
+#[derive(Default)]
 pub struct Job {
     pub request: Request,
     pub lengths: Lengths,
-    pub numbers: SmallVec<[Scalar; 2]>,
-    pub shapes: Vec<Shape>,
+    pub constants: Constants,
     /// The graph's member in each input slot.
     pub inputs: SmallVec<[usize; 4]>,
     /// The graph's member for each of the request's results.
@@ -30,40 +30,34 @@ pub struct ReadyPlan {
 }
 
 impl Job {
-    #[inline(always)]
-    pub fn new(graph: &Graph, fates: &[Fate]) -> Self {
-        let members = graph.members();
-        let (mut formula, mut result_nodes) = (Formula::default(), SmallVec::new());
+    /// Fills a new job. It is too large to return cheaply.
+    pub fn fill(&mut self, graph: &Graph, fates: &[Fate]) {
+        let (members, tree) = (graph.members(), &mut self.request.tree);
         let mut nodes = SmallVec::<[NodeId; 16]>::new();
-        let (mut inputs, mut results) =
-            (SmallVec::<[usize; 4]>::new(), SmallVec::<[usize; 4]>::new());
         for (place, member) in members.iter().enumerate() {
             let node = match &member.expression {
                 Some(expression) => {
-                    formula.append(&expression.formula, |slot| nodes[member.inputs[slot] as usize])
+                    let first = self.constants.append(&expression.constants);
+                    tree.append(&expression.tree, first, |slot| nodes[member.inputs[slot] as usize])
                 }
                 None => {
-                    inputs.push(place);
-                    formula.tree.push(Node::new(
+                    self.inputs.push(place);
+                    tree.push(Node::new(
                         NodeKind::Input,
                         member.value.dtype,
-                        inputs.len() - 1,
+                        self.inputs.len() - 1,
                         &[],
                     ))
                 }
             };
             nodes.push(node);
             if fates[place] == Fate::Result {
-                results.push(place);
-                result_nodes.push(node);
+                self.results.push(place);
+                self.request.results.push(node);
             }
         }
-
-        let Formula { tree, numbers, shapes } = formula;
-        let (signature, lengths) =
-            Signature::of(inputs.iter().map(|&place| &members[place].value.shape), &shapes);
-        let request = Request { tree, signature, results: result_nodes };
-        Self { request, lengths, numbers, shapes, inputs, results }
+        let inputs = self.inputs.iter().map(|&place| &members[place].value.shape);
+        self.request.signature.fill(inputs, &self.constants.shapes, &mut self.lengths);
     }
 
     pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {

@@ -16,6 +16,7 @@ mod job;
 mod pool;
 mod relief;
 mod reuse;
+mod run;
 mod stats;
 #[cfg(test)]
 mod toolchain_tests;

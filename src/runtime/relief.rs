@@ -31,7 +31,7 @@ pub type Bar = RwLockReadGuard<'static, ()>;
 impl Watchlist {
     #[inline]
     pub fn consider(&self, value: &Arc<Value>, footprint: &Footprint) {
-        if footprint.input_bytes >= MIN_WATCHED_BYTES && footprint.input_bytes > value.bytes() {
+        if footprint.input_bytes >= MIN_WATCHED_BYTES && footprint.input_bytes > value.bytes {
             self.watch(value);
         }
     }
@@ -84,7 +84,7 @@ fn worth_evaluating(watched: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
     let pinned_by = |value: &Arc<Value>| -> Vec<(*const Value, usize)> {
         let graph = Graph::gather(&[value]);
         let members =
-            graph.members().iter().map(|member| (Arc::as_ptr(&member.value), member.value.bytes()));
+            graph.members().iter().map(|member| (Arc::as_ptr(&member.value), member.value.bytes));
         members.filter(|(input, _)| pinned.contains(input)).collect()
     };
     let pins: Vec<_> = outermost.iter().map(pinned_by).collect();
@@ -96,5 +96,5 @@ fn worth_evaluating(watched: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
         pins.iter().map(|(input, bytes)| bytes / sharers[input]).sum()
     };
     let candidates = outermost.into_iter().zip(&pins);
-    candidates.filter(|(value, pins)| value.bytes() < share(pins)).map(|(value, _)| value).collect()
+    candidates.filter(|(value, pins)| value.bytes < share(pins)).map(|(value, _)| value).collect()
 }

@@ -37,9 +37,7 @@ impl<'a> Claim<'a> {
                 dense.filter(|&place| fates[place] == Fate::Dies).map(|place| &members[place]);
             dead.filter(|member| member.is_unshared()).collect()
         };
-        if !fates.contains(&Fate::Dies) {
-            return None;
-        }
+
         let device = dead_inputs(fates).first()?.value.device;
 
         let bar = device.0.watchlist.try_bar()?;

@@ -1,4 +1,4 @@
-//! An immutable value on a device: stored, or a formula over other values.
+//! An immutable value on a device: stored, or an expression over other values.
 
 use std::panic::RefUnwindSafe;
 use std::sync::atomic::AtomicBool;
@@ -11,12 +11,14 @@ use super::Device;
 use super::bounds::Footprint;
 use super::pool::Buffer;
 use crate::ir::{DType, Scalar, Shape};
-use crate::tree::{FirstSlots, NodeId, Tree};
+use crate::tree::{FirstSlots, Tree};
 
 pub struct Value {
     pub device: Device,
     pub dtype: DType,
     pub shape: Shape,
+    /// What it takes to store, or `usize::MAX` if it is more.
+    pub bytes: usize,
     /// Set once, under the lock of `pending`, and read without it.
     storage: OnceLock<Arc<Buffer>>,
     /// There until `storage` is.
@@ -35,15 +37,15 @@ pub(super) struct Reservation<'a> {
 
 #[derive(Clone, Default)]
 pub(super) struct Expression {
-    pub formula: Formula,
+    pub tree: Tree,
+    pub constants: Constants,
     /// What fills the tree's input slots. A pending one is spliced in at evaluation.
     pub inputs: SmallVec<[Arc<Value>; 4]>,
 }
 
-/// A tree with its number and shape slots filled.
+/// What fills a tree's number and shape slots.
 #[derive(Clone, Default)]
-pub(super) struct Formula {
-    pub tree: Tree,
+pub(super) struct Constants {
     pub numbers: SmallVec<[Scalar; 2]>,
     pub shapes: Vec<Shape>,
 }
@@ -82,12 +84,8 @@ impl Value {
         footprint: Footprint,
     ) -> Arc<Self> {
         let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
-        Arc::new(Self { device, dtype, shape, storage, pending, footprint, was_computed })
-    }
-
-    /// What it takes to store, or `usize::MAX` if it is more.
-    pub fn bytes(&self) -> usize {
-        self.shape.count().saturating_mul(self.dtype.size())
+        let bytes = shape.count().saturating_mul(dtype.size());
+        Arc::new(Self { device, dtype, shape, bytes, storage, pending, footprint, was_computed })
     }
 
     #[inline]
@@ -105,7 +103,7 @@ impl Value {
     }
 
     pub(super) fn footprint(&self) -> Footprint {
-        if self.is_pending() { self.footprint } else { Footprint::of_array(self.bytes()) }
+        if self.is_pending() { self.footprint } else { Footprint::of_array(self.bytes) }
     }
 
     /// The expression of a pending value that has no other holder; or else the value.
@@ -137,14 +135,14 @@ impl<'a> Reservation<'a> {
     }
 }
 
-impl Formula {
-    /// As [`Tree::append`].
-    pub fn append(&mut self, other: &Self, input: impl Fn(usize) -> NodeId) -> NodeId {
+impl Constants {
+    /// Adds all of `other`, and returns where they start.
+    pub fn append(&mut self, other: &Self) -> FirstSlots {
         let first =
             FirstSlots { number: self.numbers.len() as u32, shape: self.shapes.len() as u32 };
         other.numbers.iter().for_each(|&number| self.numbers.push(number));
         self.shapes.extend_from_slice(&other.shapes);
-        self.tree.append(&other.tree, first, input)
+        first
     }
 }
 

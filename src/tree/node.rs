@@ -93,7 +93,10 @@ impl Node {
 impl PartialEq for Node {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        (self.operands.map(|id| id.0) == other.operands.map(|id| id.0))
+        let ([a, b, c], [x, y, z]) = (self.operands, other.operands);
+        (a == x)
+            & (b == y)
+            & (c == z)
             & (self.slot == other.slot)
             & (self.kind == other.kind)
             & (self.dtype == other.dtype)
@@ -104,7 +107,8 @@ impl PartialEq for Node {
 impl Hash for Node {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let op = if let NodeKind::Apply(op) = self.kind { op as u32 } else { self.slot };
-        let [a, b, c] = self.operands.map(|id| u128::from(id.0));
-        state.write_u128(a | b << 32 | c << 64 | u128::from(op << 8 | self.dtype as u32) << 96);
+        let [NodeId(a), NodeId(b), NodeId(c)] = self.operands;
+        let pair = |low: u32, high: u32| u128::from(low) | u128::from(high) << 32;
+        state.write_u128(pair(a, b) | pair(c, op << 8 | self.dtype as u32) << 64);
     }
 }

@@ -1,8 +1,9 @@
-//! Sizes that fill many threads; and, when asked for, positions past 32 bits.
+//! Sizes that fill many threads; and, when asked for, sizes that take gigabytes.
 
+use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
-use crate::support::on_every_device;
+use crate::support::{MIB, assert_all, devices, on_every_device};
 
 fn check_table(dev: &Device, rows: usize, columns: usize) -> ndexpr::Result<()> {
     let down: Vec<u8> = (0..rows).map(|row| (row % 251) as u8).collect();
@@ -35,9 +36,39 @@ fn positions_past_32_bits() {
         let shown = "[0, 0, 0, 0, 0, ..., 4, 4, 4, 4, 4]";
         assert_eq!(quarters.to_string(), shown);
         drop(quarters);
-        // Gives the pool back, in case the next device shares this memory.
-        dev.set_memory_limit(0);
-        dev.set_memory_limit(usize::MAX);
+        empty_the_pool(dev);
         Ok(())
     });
+}
+
+#[test]
+#[ignore = "takes all of a GPU's memory"]
+fn a_full_gpu_gives_an_error_and_recovers() {
+    const BYTES: usize = 4096 * MIB;
+    for dev in devices().iter().filter(|&dev| *dev != Device::cpu()) {
+        // So that the driver refuses before the pool does.
+        dev.set_memory_limit(usize::MAX);
+        let mut kept = Vec::new();
+        let (refused, error) = loop {
+            let next = Array::<f32>::full(dev, [BYTES / 4], kept.len() as f32);
+            match next.eval() {
+                Ok(_) if kept.len() < 100 => kept.push(next),
+                Ok(_) => panic!("{dev:?} never runs out"),
+                Err(error) => break (next, error),
+            }
+        };
+        assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
+        let count = kept.len();
+        kept.truncate(1);
+        assert_all(&kept[0], 0.0);
+        assert_all(&refused, count as f32);
+        drop((kept, refused));
+        empty_the_pool(dev);
+    }
+}
+
+/// The next device may be the same chip, through another driver.
+fn empty_the_pool(dev: &Device) {
+    dev.set_memory_limit(0);
+    dev.set_memory_limit(usize::MAX);
 }

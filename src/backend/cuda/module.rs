@@ -43,8 +43,10 @@ impl Program for Module {
     ) -> Result<()> {
         let blocks = i32::try_from(threads.div_ceil(group_size))
             .map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))?;
-        let mut pointers: SmallVec<[*mut c_void; 16]> =
-            arguments.iter().map(|argument| (&raw const argument.bits).cast_mut().cast()).collect();
+        let mut pointers = SmallVec::<[*mut c_void; 16]>::new();
+        for argument in arguments {
+            pointers.push((&raw const argument.bits).cast_mut().cast());
+        }
         let (grid, block) = ((blocks as u32, 1, 1), (group_size as u32, 1, 1));
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         in_context(self.device.context, || unsafe {

@@ -4,12 +4,14 @@ mod discovery;
 mod program;
 
 use std::ffi::CString;
-use std::ptr;
+use std::{ptr, slice};
 
 use cl3::command_queue as queue;
 use cl3::error_codes::{self as codes, error_text};
 use cl3::memory;
-use cl3::types::{CL_BLOCKING, cl_command_queue, cl_context, cl_event, cl_int, cl_mem};
+use cl3::types::{
+    CL_BLOCKING, CL_NON_BLOCKING, cl_bool, cl_command_queue, cl_context, cl_event, cl_int, cl_mem,
+};
 
 use super::{Backend, Gpu, Handle, Info, Program};
 use crate::error::{Error, Result, error};
@@ -56,6 +58,25 @@ impl OpenCl {
             info: device.info()?,
         })
     }
+
+    /// # Safety
+    /// `block` is live and at least as long as `data`, which outlives the write.
+    unsafe fn write(&self, block: Handle, data: &[u8], blocking: cl_bool) -> Result<()> {
+        let (buffer, from) = (block.0 as cl_mem, data.as_ptr().cast());
+        // SAFETY: the caller vouches for both.
+        enqueued(unsafe {
+            queue::enqueue_write_buffer(
+                self.queue,
+                buffer,
+                blocking,
+                0,
+                data.len(),
+                from,
+                0,
+                ptr::null(),
+            )
+        })
+    }
 }
 
 fn failure(code: cl_int) -> Error {
@@ -86,20 +107,14 @@ impl Backend for OpenCl {
         }
         .map_err(failure)?;
         let block = Handle(buffer as usize);
-        // Drivers put off allocating until first use, which is too late to make room or retry.
-        let contents = memory::CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        // SAFETY: the list holds one live buffer, which is released only if it is not returned.
+        // Drivers put off allocating until first use, which is too late to make room or retry. A
+        // migration would say this better, but crashes NVIDIA's driver when threads share a queue.
+        static FIRST_BYTE: u8 = 0;
+        // SAFETY: the byte outlives the write, and the buffer is released only if it is not returned.
         unsafe {
-            enqueued(queue::enqueue_migrate_mem_object(
-                self.queue,
-                1,
-                &buffer,
-                contents,
-                0,
-                ptr::null(),
-            ))
-            .inspect_err(|_| self.release(block, bytes))?;
-        }
+            self.write(block, slice::from_ref(&FIRST_BYTE), CL_NON_BLOCKING)
+                .inspect_err(|_| self.release(block, bytes))
+        }?;
         Ok(block)
     }
 
@@ -111,20 +126,8 @@ impl Backend for OpenCl {
     }
 
     unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
-        let (buffer, from) = (block.0 as cl_mem, data.as_ptr().cast());
         // SAFETY: the buffer is long enough, and a blocking write is done with `data` on return.
-        enqueued(unsafe {
-            queue::enqueue_write_buffer(
-                self.queue,
-                buffer,
-                CL_BLOCKING,
-                0,
-                data.len(),
-                from,
-                0,
-                ptr::null(),
-            )
-        })
+        unsafe { self.write(block, data, CL_BLOCKING) }
     }
 
     unsafe fn download(

@@ -1,0 +1,118 @@
+//! Runs a job's plan, and stores its results.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Device;
+use super::executable::Executable;
+use super::graph::{Fate, Graph};
+use super::job::{Job, ReadyPlan};
+use super::pool::{Buffer, Room};
+use super::relief::Bar;
+use super::reuse::Claim;
+use crate::backend::Bindings;
+use crate::error::Result;
+use crate::plan::{Launch, Place};
+
+/// Stores every result, or changes nothing. A bar that it returns must outlive the graph.
+pub fn run_plan(
+    device: Device,
+    graph: &Graph,
+    fates: &[Fate],
+    job: &Job,
+    room: Room,
+) -> Result<Option<Bar>> {
+    let ReadyPlan { plan, executables } = &*job.plan(device);
+    let mut run = Run { device, graph, fates, job, room, written: SmallVec::new(), claim: None };
+    (0..plan.buffer_count).for_each(|_| run.written.push(None));
+    for (place, (launch, executable)) in plan.launches.iter().zip(executables).enumerate() {
+        // Only the last launch may overwrite an input, since nothing can fail after it.
+        run.launch(launch, executable, place + 1 == plan.launches.len())?;
+    }
+    Ok(run.publish(&plan.results))
+}
+
+struct Run<'a> {
+    device: Device,
+    graph: &'a Graph,
+    fates: &'a [Fate],
+    job: &'a Job,
+    room: Room,
+    written: SmallVec<[Option<Arc<Buffer>>; 4]>,
+    claim: Option<Claim<'a>>,
+}
+
+impl Run<'_> {
+    fn launch(
+        &mut self,
+        launch: &Launch,
+        executable: &Executable,
+        may_overwrite: bool,
+    ) -> Result<()> {
+        let geometry = launch.geometry(&self.job.lengths);
+        let count = geometry.count();
+        let variant =
+            (count > 0).then(|| executable.variant_for(&launch.kernel, &geometry)).transpose()?;
+        if may_overwrite && self.fates.contains(&Fate::Dies) {
+            self.claim = Claim::on(self.graph, self.fates, self.job, launch);
+        }
+        let mut bindings = Bindings::default();
+        self.bind(&mut bindings, launch, count)?;
+        if let Some(variant) = variant {
+            // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which
+            // the graph or this run keeps alive. An output is new, or a dense input that is claimed.
+            unsafe { variant.launch(&geometry, &bindings) }?;
+            let device = self.device;
+            device.count(|stats| stats.launches += 1);
+            tracing::trace!(target: "ndexpr::launch", %device, count, "launched a kernel");
+        }
+        launch.releases.iter().for_each(|&buffer| self.written[buffer] = None);
+        Ok(())
+    }
+
+    /// Fills the slots of a launch over `count` positions, and finds memory for its outputs.
+    fn bind(&mut self, bindings: &mut Bindings, launch: &Launch, count: usize) -> Result<()> {
+        for &slot in &launch.numbers {
+            bindings.numbers.push(self.job.constants.numbers[slot]);
+        }
+        for &place in &launch.loads {
+            bindings.inputs.push(match place {
+                Place::Input(slot) => self.graph.members()[self.job.inputs[slot]].buffer().block,
+                Place::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN).block,
+            });
+        }
+        for (&place, dtype) in launch.stores.iter().zip(launch.kernel.store_types()) {
+            let buffer = match self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype)) {
+                Some(reused) => reused,
+                None => {
+                    Arc::new(self.device.allocate(count.saturating_mul(dtype.size()), self.room)?)
+                }
+            };
+            bindings.outputs.push(buffer.block);
+            self.written[place] = Some(buffer);
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self, results: &[usize]) -> Option<Bar> {
+        // Equal results share a buffer.
+        let buffers = results.iter().enumerate().map(|(place, buffer)| {
+            let written = &mut self.written[*buffer];
+            if results[place + 1..].contains(buffer) { written.clone() } else { written.take() }
+                .expect(WRITTEN)
+        });
+        if self.claim.is_some() {
+            return self.claim.take().map(|claim| claim.publish(buffers));
+        }
+        for (&place, buffer) in self.job.results.iter().zip(buffers) {
+            // Of threads that raced to compute a value, the first one's result is kept.
+            if let Some(reservation) = self.graph.members()[place].value.reserve() {
+                reservation.store(buffer);
+            }
+        }
+        None
+    }
+}
+
+const WRITTEN: &str = "a plan uses a buffer only between its store and its release";
