@@ -19,7 +19,9 @@ class Fit:
     name: str
     doc: str
     target: Curve
-    weight: Curve  # Turns an error in the polynomial into a relative error in the function.
+    weight: (
+        Curve  # Turns an error in the polynomial into a relative error in the function.
+    )
     interval: tuple[float, float]
     extra_bits: int = 0
 

@@ -25,3 +25,9 @@ FUNCTION unsigned short f32_to_f16(float wide) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow) : "f"(wide));
     return narrow;
 }
+
+// Keeps arithmetic on narrow integers in 32 bits: ptxas forgets to wrap a 16-bit negation.
+FUNCTION unsigned opaque(unsigned word) {
+    asm("" : "+r"(word));
+    return word;
+}

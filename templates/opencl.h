@@ -27,3 +27,11 @@ FUNCTION ushort f32_to_f16(float wide) {
     vstore_half_rte(wide, 0, (half *)&narrow);
     return narrow;
 }
+
+// Keeps arithmetic on narrow integers in 32 bits: NVIDIA forgets to wrap a 16-bit negation.
+FUNCTION uint opaque(uint word) {
+#ifdef cl_nv_pragma_unroll
+    __asm__("" : "+r"(word));
+#endif
+    return word;
+}

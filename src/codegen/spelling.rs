@@ -24,8 +24,12 @@ pub fn operation(op: Op, dtype: DType, operands: &[String]) -> String {
         .unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()));
     // C widens narrow types to a signed `int`, where overflow is undefined.
     let unsigned = word_name(dtype.size().max(4));
-    let text = (pattern.replace("{T}", &type_name(dtype)).replace("{U}", &unsigned))
-        .replace("{shift_mask}", &(dtype.bits() - 1).to_string());
+    let wrap = if dtype.size() < 4 { "({T})opaque" } else { "({T})" };
+    let text = (pattern
+        .replace("{wrap}", wrap)
+        .replace("{T}", &type_name(dtype))
+        .replace("{U}", &unsigned))
+    .replace("{shift_mask}", &(dtype.bits() - 1).to_string());
     ["{a}", "{b}", "{c}"]
         .iter()
         .zip(operands)
@@ -68,28 +72,28 @@ fn for_floats(op: Op) -> Option<&'static str> {
 fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
     let signed = dtype.is_signed_integer();
     Some(match op {
-        Op::Add => "({T})(({U}){a} + ({U}){b})",
-        Op::Sub => "({T})(({U}){a} - ({U}){b})",
-        Op::Mul => "({T})(({U}){a} * ({U}){b})",
-        Op::MulAdd => "({T})(({U}){a} * ({U}){b} + ({U}){c})",
-        Op::Neg => "({T})(0 - ({U}){a})",
-        Op::Div if signed => "{b} == 0 ? 0 : {b} == -1 ? ({T})(0 - ({U}){a}) : {a} / {b}",
+        Op::Add => "{wrap}(({U}){a} + ({U}){b})",
+        Op::Sub => "{wrap}(({U}){a} - ({U}){b})",
+        Op::Mul => "{wrap}(({U}){a} * ({U}){b})",
+        Op::MulAdd => "{wrap}(({U}){a} * ({U}){b} + ({U}){c})",
+        Op::Neg => "{wrap}(0 - ({U}){a})",
+        Op::Div if signed => "{b} == 0 ? 0 : {b} == -1 ? {wrap}(0 - ({U}){a}) : {a} / {b}",
         Op::Div => "{b} == 0 ? 0 : {a} / {b}",
         Op::Rem if signed => "{b} == 0 ? {a} : {b} == -1 ? 0 : {a} % {b}",
         Op::Rem => "{b} == 0 ? {a} : {a} % {b}",
-        Op::Abs if signed => "{a} < 0 ? ({T})(0 - ({U}){a}) : {a}",
+        Op::Abs if signed => "{a} < 0 ? {wrap}(0 - ({U}){a}) : {a}",
         Op::Abs => "{a}",
         Op::Signum if signed => "({a} > 0) - ({a} < 0)",
         Op::Signum => "{a} != 0",
         Op::Maximum => "{a} > {b} ? {a} : {b}",
         Op::Minimum => "{a} < {b} ? {a} : {b}",
-        Op::Powi => "({T})powi_{U}({a}, {b})",
+        Op::Powi => "{wrap}(powi_{U}({a}, {b}))",
         Op::And => "{a} & {b}",
         Op::Or => "{a} | {b}",
         Op::Xor => "{a} ^ {b}",
         Op::Not if dtype == DType::Bool => "!{a}",
         Op::Not => "({T})~{a}",
-        Op::Shl => "({T})(({U}){a} << ({b} & {shift_mask}))",
+        Op::Shl => "{wrap}(({U}){a} << ({b} & {shift_mask}))",
         Op::Shr => "{a} >> ({b} & {shift_mask})",
         _ => return None,
     })

@@ -1,7 +1,8 @@
 //! What is compiled, and when; and the cache on disk.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::{fs, io};
 
 use ndexpr::prelude::*;
 
@@ -38,6 +39,7 @@ fn new_numbers_and_sizes_compile_nothing() {
 
 /// Evaluates one kernel on every device that has a compiler, and prints how often it ran.
 fn report_compiles() {
+    tracing_subscriber::fmt().init();
     let mut compiles = 0;
     for dev in devices().iter().filter(|&dev| *dev != Device::cpu()) {
         let (values, stats) = dev.measure(|| (stored(dev, &[1.0_f32, 2.0]) * 3.0 - 1.0).to_vec());
@@ -47,8 +49,11 @@ fn report_compiles() {
     println!("[{compiles} compiles]");
 }
 
-fn one_each() -> String {
-    format!("[{} compiles]", devices().iter().filter(|&dev| *dev != Device::cpu()).count())
+#[track_caller]
+fn assert_compiles_on_each(child: io::Result<Child>, each: usize) {
+    let total = each * devices().iter().filter(|&dev| *dev != Device::cpu()).count();
+    let output = passed(child);
+    assert!(output.contains(&format!("[{total} compiles]")), "{output}");
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
@@ -60,9 +65,9 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 fn the_disk_cache_spares_a_compile_and_survives_damage() {
     let Some(children) = Children::running(report_compiles) else { return };
     let folder = tempfile::tempdir().unwrap();
-    let run = || passed(children.command().env("NDEXPR_CACHE_DIR", folder.path()).spawn());
-    assert!(run().contains(&one_each()));
-    assert!(run().contains("[0 compiles]"));
+    let start = || children.command().env("NDEXPR_CACHE_DIR", folder.path()).spawn();
+    assert_compiles_on_each(start(), 1);
+    assert_compiles_on_each(start(), 0);
 
     let damages: [fn(&mut Vec<u8>); 3] = [
         |bytes| bytes.truncate(bytes.len() / 2),
@@ -75,9 +80,9 @@ fn the_disk_cache_spares_a_compile_and_survives_damage() {
             damage(&mut bytes);
             fs::write(path, bytes).unwrap();
         }
-        assert!(run().contains(&one_each()));
+        assert_compiles_on_each(start(), 1);
     }
-    assert!(run().contains("[0 compiles]"));
+    assert_compiles_on_each(start(), 0);
 }
 
 #[test]
@@ -92,9 +97,7 @@ fn a_cache_that_cannot_be_written_is_done_without() {
     // Permissions don't stop root, but this does.
     fs::write(&not_a_folder, "").unwrap();
     for path in [read_only, not_a_folder] {
-        assert!(
-            passed(children.command().env("NDEXPR_CACHE_DIR", path).spawn()).contains(&one_each())
-        );
+        assert_compiles_on_each(children.command().env("NDEXPR_CACHE_DIR", path).spawn(), 1);
     }
 }
 
@@ -106,7 +109,7 @@ fn eight_processes_race_on_an_empty_cache() {
     for racer in [(); 8].map(|()| start()) {
         passed(racer);
     }
-    assert!(passed(start()).contains("[0 compiles]"));
+    assert_compiles_on_each(start(), 0);
     assert!(
         files_under(folder.path()).iter().all(|path| path.extension().is_some()),
         "a temporary file is left"

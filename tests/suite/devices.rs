@@ -3,7 +3,7 @@
 use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
-use crate::support::{Children, on_every_device, passed};
+use crate::support::{Children, devices, on_every_device, passed};
 
 #[test]
 fn a_name_opens_the_same_device_again() {
@@ -25,10 +25,11 @@ fn bad_names_and_absent_devices_are_told_apart() {
             format!("{name:?} is not a device: write cpu, cuda:N or opencl:N")
         );
     }
-    for (error, name) in [(Device::cuda(99), "cuda:99"), (Device::opencl(99), "opencl:99")] {
+    let absent = 99 + devices().len();
+    for (error, name) in [(Device::cuda(absent), "cuda"), (Device::opencl(absent), "opencl")] {
         let error = error.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unavailable);
-        assert!(error.to_string().contains(&format!("there is no {name}")), "{error}");
+        assert!(error.to_string().contains(&format!("there is no {name}:{absent}")), "{error}");
     }
 }
 

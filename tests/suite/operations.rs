@@ -56,6 +56,54 @@ fn on_floats() {
     [Type::F16, Type::Bf16, Type::F32, Type::F64].into_iter().for_each(check_every_operation);
 }
 
+/// A store hides a result that was not wrapped, and a compiler may fold two operations into a third.
+#[test]
+fn integers_wrap_before_the_next_operation_reads_them() {
+    let named = |names: &'static str| names.split(' ').map(Op::Named);
+    for ty in [Type::I8, Type::U8, Type::I16, Type::U16, Type::I32] {
+        let column = Host {
+            shape: vec![special_values(ty).len(), 1],
+            ..Host::vector(ty, special_values(ty))
+        };
+        let row = Host::vector(ty, special_values(ty));
+        on_every_device(|dev| {
+            let [a, b] = [&column, &row].map(|host| (Dynamic::upload(dev, host), host.clone()));
+            let apply = |op: Op, x: &(Dynamic, Host), y: &(Dynamic, Host)| {
+                (
+                    x.0.clone().apply(op, vec![Side::Borrowed(&y.0)]),
+                    Host::apply(op, &[&x.1, &y.1][..op.arity()]),
+                )
+            };
+            let sum = apply(Op::Named("add"), &a, &b);
+            let mut results = Vec::new();
+            for first in named("neg abs sub mul div shl not").chain([Op::Powi(3)]) {
+                // `a - (a + b)` is a negation too.
+                let (x, y) = if first == Op::Named("sub") { (&a, &sum) } else { (&sum, &a) };
+                let between = apply(first, x, y);
+                for second in named("greater_equal maximum shr div")
+                    .chain([Type::I64, Type::F32].map(Op::Cast))
+                {
+                    results.push((first, second, apply(second, &between, &b)));
+                }
+            }
+            Dynamic::eval_all(results.iter().map(|(_, _, (actual, _))| actual));
+            for (first, second, (actual, expected)) in &results {
+                assert_same(
+                    actual,
+                    expected,
+                    format_args!("{first:?}, then {second:?}, of {ty:?}"),
+                );
+            }
+            Ok(())
+        });
+    }
+    on_every_device(|dev| {
+        let least = || stored(dev, &[i16::MIN + 1]) - 1;
+        assert!((-least()).less(16).item()? && least().abs().less(16).item()?);
+        Ok(())
+    });
+}
+
 #[test]
 fn every_half_widens_exactly_and_every_tie_rounds_to_even() {
     fn check<T: Real + Into<f32>>(

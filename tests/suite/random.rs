@@ -1,6 +1,6 @@
 //! Random programs over all types, shapes and special values, against the host model.
 //!
-//! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its steps.
+//! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its tree.
 
 use std::env;
 use std::ops::Range;
@@ -23,7 +23,7 @@ struct Program<'a> {
     /// Every variable's shape broadcasts to this.
     domain: Vec<usize>,
     variables: Vec<Variable>,
-    steps: Vec<String>,
+    seed: u64,
 }
 
 impl<'a> Program<'a> {
@@ -36,7 +36,7 @@ impl<'a> Program<'a> {
             _ => (random.usize(..5), &[1, 2, 3, 4, 5, 8]),
         };
         let domain = (0..rank).map(|_| lengths[random.usize(..lengths.len())]).collect();
-        Self { dev, random, domain, variables: Vec::new(), steps: vec![format!("seed {seed}")] }
+        Self { dev, random, domain, variables: Vec::new(), seed }
     }
 
     fn one_in(&mut self, chances: u8) -> bool {
@@ -65,17 +65,14 @@ impl<'a> Program<'a> {
         let count = shape.iter().product();
         if self.one_in(8) {
             let number = self.numbers(ty, 1)[0];
-            self.steps.push(format!("full {ty:?} {shape:?} {number:?}"));
             let array = Dynamic::full(self.dev, ty, &shape, number);
             return Variable { array, host: Host { ty, shape, numbers: vec![number; count] } };
         }
         if let Some(len) = self.domain.last().copied().filter(|_| self.one_in(8)) {
-            self.steps.push(format!("arange {ty:?} {len}"));
             let array = Dynamic::I64(Array::arange(self.dev, len)).apply(Op::Cast(ty), Vec::new());
             let numbers = (0..len).map(|position| ty.cast(Number::Int(position as i128))).collect();
             return Variable { array, host: Host::vector(ty, numbers) };
         }
-        self.steps.push(format!("stored {ty:?} {shape:?}"));
         let host = Host { ty, shape, numbers: self.numbers(ty, count) };
         Variable { array: Dynamic::upload(self.dev, &host), host }
     }
@@ -88,7 +85,6 @@ impl<'a> Program<'a> {
             return self.leaf(ty);
         }
         let (place, is_moved) = (self.pick(&places), self.random.bool());
-        self.steps.push(format!("{} variable {place}", if is_moved { "move" } else { "clone" }));
         if is_moved {
             return self.variables.remove(place);
         }
@@ -113,7 +109,6 @@ impl<'a> Program<'a> {
             let ty = if is_mask { Type::Bool } else { ty };
             let (side, host) = if self.one_in(4) {
                 let numbers = self.numbers(ty, 1);
-                self.steps.push(format!("number {numbers:?}"));
                 (Side::Number(numbers[0]), Host { ty, shape: Vec::new(), numbers })
             } else {
                 let Variable { array, host } = self.operand(ty);
@@ -122,7 +117,6 @@ impl<'a> Program<'a> {
             sides.push(side);
             hosts.insert(if is_mask { 0 } else { hosts.len() }, host);
         }
-        self.steps.push(format!("-> {op:?}"));
 
         let mut host = Host::apply(op, &Vec::from_iter(&hosts));
         if is_function {
@@ -130,7 +124,7 @@ impl<'a> Program<'a> {
         }
         self.variables.push(Variable { array: first.array.apply(op, sides), host });
         if self.one_in(12) {
-            self.check(self.variables.len() - 1);
+            self.check(&self.variables[self.variables.len() - 1..]);
         }
     }
 
@@ -144,14 +138,21 @@ impl<'a> Program<'a> {
         let others = operands[1..].iter().map(spread).map(Side::Owned).collect();
         let actual = spread(&operands[0]).apply(op, others).to_host();
         let (ulps, _) = worst_distance(&actual, rounded);
-        assert!(ulps <= max_ulps(rounded.ty), "{ulps} ULPs off after\n{}", self.steps.join("\n"));
+        assert!(
+            ulps <= max_ulps(self.dev, op, rounded.ty),
+            "seed {}: {op:?} is {ulps} ULPs off",
+            self.seed
+        );
         actual
     }
 
-    fn check(&mut self, place: usize) {
-        self.steps.push(format!("read variable {place}"));
-        let Variable { array, host } = &self.variables[place];
-        assert_same(array, host, self.steps.join("\n"));
+    /// Evaluates them as one plan.
+    fn check(&self, variables: &[Variable]) {
+        let trees: Vec<_> = variables.iter().map(|variable| variable.array.tree()).collect();
+        Dynamic::eval_all(variables.iter().map(|variable| &variable.array));
+        for (Variable { array, host }, tree) in variables.iter().zip(trees) {
+            assert_same(array, host, format_args!("seed {}\n{tree}", self.seed));
+        }
     }
 
     fn run(mut self) {
@@ -159,8 +160,7 @@ impl<'a> Program<'a> {
         for _ in 0..self.random.usize(if is_long { 100..200 } else { 2..25 }) {
             self.step();
         }
-        Dynamic::eval_all(self.variables.iter().map(|variable| &variable.array));
-        (0..self.variables.len()).for_each(|place| self.check(place));
+        self.check(&self.variables);
     }
 }
 

@@ -68,6 +68,12 @@ macro_rules! dynamic {
                 }
             }
 
+            pub fn tree(&self) -> String {
+                match self {
+                    $(Self::$Variant(array) => array.tree(),)+
+                }
+            }
+
             pub fn to_host(&self) -> Host {
                 match self {
                     $(Self::$Variant(array) => to_host(array),)+
