@@ -24,3 +24,7 @@ pub mod prelude {
 
     pub use crate::{Array, Device, Element, Real, eval};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/evaluation.md")]
+struct Manual;

@@ -64,7 +64,7 @@ impl DiskCache {
 
     pub fn write(&self, key: &Key<'_>, binary: &[u8]) {
         if let Err(error) = self.try_write(key, binary) {
-            tracing::warn!(folder = %self.folder.display(), %error, "a kernel was not cached");
+            tracing::warn!(target: "ndexpr::compile", folder = %self.folder.display(), %error, "a kernel was not cached");
         }
     }
 

@@ -106,6 +106,20 @@ fn more_outputs_than_a_kernel_takes() {
 }
 
 #[test]
+fn more_code_than_a_kernel_takes() {
+    on_every_device(|dev| {
+        let x = stored(dev, &[0.0_f32, 1.0]);
+        let shared = &x * 64.0;
+        let outputs: Vec<_> = (1..=30).map(|k| &shared % k as f32).collect();
+        assert_eq!(launches(dev, || eval(&outputs)), 2);
+        for (k, output) in (1..).zip(&outputs) {
+            assert_eq!(output.to_vec()?, [0.0, (64 % k) as f32]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn an_expression_is_cut_where_its_strides_use_up_the_arguments() {
     on_every_device(|dev| {
         let mut sum = Array::<i32>::zeros(dev, [2, 2, 2]);

@@ -47,8 +47,13 @@ fn on_bools_and_unsigned_integers() {
 }
 
 #[test]
-fn on_signed_integers() {
-    [Type::I8, Type::I16, Type::I32, Type::I64].into_iter().for_each(check_every_operation);
+fn on_narrower_signed_integers() {
+    [Type::I8, Type::I16, Type::I32].into_iter().for_each(check_every_operation);
+}
+
+#[test]
+fn on_i64() {
+    check_every_operation(Type::I64);
 }
 
 #[test]
