@@ -3,12 +3,14 @@
 mod model;
 
 use std::error::Error;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
 use model::Market;
+use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadNpyError, ReadableElement, read_npy, write_npy};
 use ndexpr::ndarray::ArrayD;
 use ndexpr::prelude::*;
@@ -65,6 +67,10 @@ fn run(Options { spot, strike, years, rate, volatility, out }: Options) -> Resul
 
     let start = Instant::now();
     let (call, put) = model::prices(&spot, &strike, &years, Market { rate, volatility });
+    // At expiry the formula divides by zero, and rounding can take a price below zero.
+    let (has_expired, gain) = (years.equal(0.0), &spot - &strike);
+    let call = has_expired.select(&gain, call).maximum(0.0);
+    let put = has_expired.select(-gain, put).maximum(0.0);
     let (outcome, stats) = dev.measure(|| eval((&call, &put)));
     outcome?;
     dev.synchronize()?;
@@ -97,12 +103,24 @@ fn generate(dev: &Device) -> [Array<f64>; 3] {
 
 /// Reads a file of any supported type, and converts it on the device.
 fn load(dev: &Device, path: &Path) -> Result<Array<f64>> {
+    expect_whole(path).map_err(|error| in_file(path, error))?;
     for read in [read_as::<f64>, read_as::<f32>, read_as::<i64>, read_as::<i32>] {
         if let Some(array) = read(dev, path).map_err(|error| in_file(path, error))? {
             return Ok(array);
         }
     }
     Err(in_file(path, "the elements are not float64, float32, int64 or int32"))
+}
+
+/// `read_npy` allocates what the header claims before it reads any of it.
+fn expect_whole(path: &Path) -> Result<()> {
+    let mut file = File::open(path)?;
+    let shape = Header::from_reader(&mut file)?.shape;
+    let count = shape.iter().fold(1_u64, |count, &len| count.saturating_mul(len as u64));
+    if count > file.metadata()?.len() {
+        return Err(format!("the file is too short for its shape, {shape:?}").into());
+    }
+    Ok(())
 }
 
 /// `None` if the file holds another type.
@@ -145,9 +163,23 @@ mod tests {
             assert!((prices[0] - at_100).abs() < 1e-11 && (prices[1] - 2.0 * at_100).abs() < 1e-11);
         }
 
+        write_npy(path("soon.npy"), &array![[0.0], [1e-3]])?;
+        write_npy(path("high.npy"), &array![100.0, 150.0])?;
+        price_files(folder.path(), ["spot.npy", "high.npy", "soon.npy"])?;
+        let (calls, puts): (ArrayD<f64>, ArrayD<f64>) =
+            (read_npy(path("call.npy"))?, read_npy(path("put.npy"))?);
+        assert_eq!(
+            [calls[[0, 0]], calls[[0, 1]], puts[[0, 0]], puts[[0, 1]]],
+            [0.0, 50.0, 0.0, 0.0]
+        );
+        assert!(puts.iter().all(|&price| price >= 0.0));
+
+        let mut header = Header::from_reader(&mut File::open(path("high.npy"))?)?;
+        header.shape = vec![1_000_000_000_000];
+        header.write(File::create(path("short.npy"))?)?;
         write_npy(path("flags.npy"), &array![true])?;
         std::fs::write(path("text.npy"), "100, 200")?;
-        for bad in ["flags.npy", "text.npy", "missing.npy"] {
+        for bad in ["short.npy", "flags.npy", "text.npy", "missing.npy"] {
             let error = price_files(folder.path(), ["spot.npy", bad, "years.npy"]).unwrap_err();
             assert!(error.to_string().contains(bad), "{error}");
         }
