@@ -76,6 +76,12 @@ impl Error {
         Self(Arc::new(Details { kind, message: message.into(), call: None }))
     }
 
+    /// Says first what the error is about.
+    #[cold]
+    pub(crate) fn about(self, subject: impl fmt::Display) -> Self {
+        Self::new(self.kind(), format!("{subject}: {self}"))
+    }
+
     /// Names the call, unless the error was carried here from an earlier one.
     #[cold]
     fn during(mut self, call: Call) -> Self {

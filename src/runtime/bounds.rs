@@ -14,9 +14,6 @@ use crate::plan::MAX_COST;
 
 /// Arrays and numbers in one expression. The rest of a kernel's arguments are outputs and sizes.
 const MAX_ARGUMENTS: u32 = 96;
-/// A pending value may keep alive this many times its own size, or the allowance if that is more.
-const MAX_PINNED_RATIO: usize = 3;
-const MAX_PINNED_ALLOWANCE: usize = 1 << 30;
 
 const WHOLE: u64 = MAX_COST as u64 * MAX_ARGUMENTS as u64;
 const HALF: u64 = WHOLE / 2;
@@ -28,6 +25,8 @@ pub struct Footprint {
     pub cost: u32,
     pub arguments: u32,
     pub input_bytes: usize,
+    /// What it may come to keep alive: an input that is pending now may be stored later.
+    pub pinnable_bytes: usize,
     /// How often evaluating it has failed. Each failure doubles its bounds, or else every
     /// operation that followed would try again.
     failures: u32,
@@ -40,14 +39,20 @@ thread_local! {
 }
 
 impl Footprint {
-    pub const NUMBER: Self = Self { cost: 0, arguments: 1, input_bytes: 0, failures: 0 };
+    pub const NUMBER: Self =
+        Self { cost: 0, arguments: 1, input_bytes: 0, pinnable_bytes: 0, failures: 0 };
 
     pub fn of_op(op: Op) -> Self {
         Self { cost: op.cost(), ..Self::default() }
     }
 
     pub fn of_array(bytes: usize) -> Self {
-        Self { input_bytes: bytes, ..Self::NUMBER }
+        Self { input_bytes: bytes, pinnable_bytes: bytes, ..Self::NUMBER }
+    }
+
+    fn of_operand(value: &Value) -> Self {
+        let footprint = value.footprint();
+        Self { pinnable_bytes: footprint.pinnable_bytes.max(value.bytes), ..footprint }
     }
 
     /// Counts shared work once.
@@ -58,6 +63,7 @@ impl Footprint {
                 cost: expression.tree.nodes().map(|(_, node)| node.cost()).sum(),
                 arguments: expression.constants.numbers.len() as u32,
                 input_bytes: 0,
+                pinnable_bytes: value.bytes,
                 failures: value.footprint().failures,
             },
         });
@@ -79,6 +85,11 @@ impl Footprint {
         self.exceeds(WHOLE / 4)
     }
 
+    /// Whether it was left to outgrow the bounds, because it could not be evaluated.
+    pub fn has_failed(&self) -> bool {
+        self.failures > 0
+    }
+
     fn after_failure(self) -> Self {
         Self { failures: (self.failures + 1).min(u32::BITS), ..self }
     }
@@ -92,6 +103,7 @@ impl Add for Footprint {
             cost: self.cost.saturating_add(other.cost),
             arguments: self.arguments.saturating_add(other.arguments),
             input_bytes: self.input_bytes.saturating_add(other.input_bytes),
+            pinnable_bytes: self.pinnable_bytes.saturating_add(other.pinnable_bytes),
             failures: self.failures.max(other.failures),
         }
     }
@@ -107,8 +119,7 @@ pub fn keep_small(call: Call, op: Op, terms: &[Option<Term>]) -> Footprint {
         match term.value() {
             None => own = own + Footprint::NUMBER,
             Some(value) if values(&terms[..place]).any(|known| Arc::ptr_eq(known, value)) => {}
-            Some(value) if value.is_pending() => operands = operands + unpin(value),
-            Some(value) => operands = operands + value.footprint(),
+            Some(value) => operands = operands + Footprint::of_operand(value),
         }
     }
     let estimate = own + operands;
@@ -139,25 +150,5 @@ fn cut(call: Call, own: Footprint, operands: &[&Arc<Value>], share: u64) -> Foot
         if evaluate_overgrown(fullest).is_err() {
             return total.after_failure();
         }
-    }
-}
-
-/// Evaluates `value` if it alone keeps too much storage alive, and returns its footprint.
-fn unpin(value: &Arc<Value>) -> Footprint {
-    let footprint = value.footprint();
-    let is_over = |bytes: usize, bound: usize| bytes.unbounded_shr(footprint.failures) > bound;
-    let by_size = value.bytes.saturating_mul(MAX_PINNED_RATIO);
-    if !is_over(footprint.input_bytes, by_size) {
-        return footprint;
-    }
-    let bound = by_size.max((value.device.0.pool.limit() / 8).min(MAX_PINNED_ALLOWANCE));
-    if !is_over(footprint.input_bytes, bound)
-        || !is_over(Graph::gather(&[value]).pinned_bytes(), bound)
-    {
-        return footprint;
-    }
-    match evaluate_overgrown(value) {
-        Ok(()) => value.footprint(),
-        Err(_) => footprint.after_failure(),
     }
 }

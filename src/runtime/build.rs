@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::Device;
 use super::bounds::{self, Footprint};
+use super::relief;
 use super::value::{Expression, Value};
 use crate::error::Call;
 use crate::ir::{DType, Op, Scalar, Shape};
@@ -39,6 +40,10 @@ pub fn apply(
     terms: &mut [Option<Term>],
 ) -> Arc<Value> {
     let footprint = bounds::keep_small(call, op, terms);
+    let is_watched = relief::is_worth_watching(&footprint, shape.count(), dtype);
+    if is_watched {
+        relief::review_growth(device);
+    }
 
     let mut shared = terms.iter_mut().find_map(take_temporary).unwrap_or_default();
     let expression = Arc::make_mut(&mut shared);
@@ -56,18 +61,22 @@ pub fn apply(
     expression.tree.push(Node::apply(op, dtype, &operands[..terms.len()]));
 
     let value = Value::pending(device, dtype, shape, shared, footprint);
-    device.0.watchlist.consider(&value, &footprint);
+    if is_watched {
+        device.0.watchlist.watch(&value);
+    }
     value
 }
 
 /// Takes a pending value that no one else holds, for its expression. Work that has been computed
-/// stays a value of its own, to be stored if it is needed again.
+/// stays a value of its own, to be stored if it is needed again. So does a tree past the bounds,
+/// which is too long to search for equal nodes.
 #[inline(always)]
 fn take_temporary(term: &mut Option<Term>) -> Option<Arc<Expression>> {
     let is_temporary = |value: &Arc<Value>| {
         Arc::strong_count(value) == 1
             && value.is_pending()
             && !value.was_computed.load(Ordering::Relaxed)
+            && !value.footprint().has_failed()
     };
     let Term::Value(value) = term.take_if(|term| term.value().is_some_and(is_temporary))? else {
         return None;

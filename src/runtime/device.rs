@@ -14,7 +14,7 @@ use crate::backend::cpu::Cpu;
 use crate::backend::{Backend, Gpu};
 use crate::codegen::Target;
 use crate::error::{Call, Result};
-use crate::ir::{Kernel, Limits};
+use crate::ir::{DType, Kernel, Limits};
 use crate::plan::Request;
 
 const CACHED_PLANS: usize = 2048;
@@ -107,9 +107,13 @@ impl Device {
         &self.backend().info().limits
     }
 
-    pub(super) fn allocate(&self, bytes: usize, room: Room) -> Result<Buffer> {
-        self.0.pool.allocate(bytes, room, || {
+    pub(super) fn allocate(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {
+        let bytes = count as u128 * dtype.size() as u128;
+        let buffer = self.0.pool.allocate(bytes.try_into().unwrap_or(usize::MAX), room, || {
             self.count(|stats| stats.allocations += 1);
+        });
+        buffer.map_err(|cause| {
+            cause.about(format_args!("{count} × {dtype} ({bytes} bytes) on {self}"))
         })
     }
 }

@@ -34,7 +34,7 @@ impl Device {
             match env::var_os("NDEXPR_DEVICE").filter(|name| !name.is_empty()) {
                 Some(name) => Name::parse(&name.to_string_lossy())
                     .and_then(Name::open)
-                    .map_err(|cause| Error::new(cause.kind(), format!("NDEXPR_DEVICE: {cause}"))),
+                    .map_err(|cause| cause.about("NDEXPR_DEVICE")),
                 None => {
                     static BEST: OnceLock<Device> = OnceLock::new();
                     Ok(*BEST.get_or_init(|| {

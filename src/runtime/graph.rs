@@ -164,27 +164,4 @@ impl Graph {
         }
         fates
     }
-
-    /// The stored members that only the roots keep alive.
-    pub fn pinned(&self) -> impl Iterator<Item = &Arc<Value>> {
-        let members = self.members.iter().zip(self.fates(|_| false));
-        let doomed = members.filter(|(member, fate)| *fate == Fate::Dies && !member.is_pending());
-        doomed.map(|(member, _)| &member.value)
-    }
-
-    /// The roots that have a holder besides this graph and its members.
-    pub fn outermost_roots(&self) -> Vec<Arc<Value>> {
-        let mut inner_holders = vec![1; self.members.len()];
-        for &input in self.members.iter().flat_map(|member| &member.inputs) {
-            inner_holders[input as usize] += 1;
-        }
-        let members = self.members.iter().zip(inner_holders);
-        let held = members
-            .filter(|(member, inner)| member.is_root && Arc::strong_count(&member.value) > *inner);
-        held.map(|(member, _)| Arc::clone(&member.value)).collect()
-    }
-
-    pub fn pinned_bytes(&self) -> usize {
-        self.pinned().map(|value| value.bytes).sum()
-    }
 }

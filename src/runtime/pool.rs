@@ -1,11 +1,16 @@
 //! A device's memory: its limit, and freed blocks that wait to be used again.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fmt::Display;
 
 use parking_lot::Mutex;
 
 use crate::backend::{Backend, Handle};
 use crate::error::{ErrorKind, Result, error};
+
+const MIN_BLOCK: usize = 256;
+/// Use has grown much once it gains this, or an eighth of the limit.
+const MUCH_GROWTH: usize = 1 << 30;
 
 /// The bytes that a device holds, from [`Device::memory`](crate::Device::memory).
 ///
@@ -24,7 +29,7 @@ pub struct Memory {
 /// How much of the limit an allocation may take.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Room {
-    /// Leaves an eighth, since freeing memory by evaluating pending values takes some first.
+    /// Leaves some, since freeing memory by evaluating pending values takes some first.
     KeepReserve,
     UseAll,
 }
@@ -38,6 +43,8 @@ pub struct Pool {
 struct State {
     limit: usize,
     memory: Memory,
+    /// The least that has been in use since the last relief.
+    baseline: usize,
     /// By size, oldest first.
     idle: BTreeMap<usize, VecDeque<Idle>>,
     clock: u64,
@@ -55,10 +62,21 @@ pub struct Buffer {
     pool: &'static Pool,
 }
 
-/// Few distinct sizes make freed blocks likely to fit again.
-fn rounded_size(bytes: usize) -> Option<usize> {
-    let step = (bytes.checked_next_power_of_two()? / 16).clamp(256, 2 << 20);
-    bytes.max(1).checked_next_multiple_of(step)
+impl State {
+    /// The size of the block for `bytes`, if there is room for it.
+    fn block_size(&self, bytes: usize, room: Room) -> Option<usize> {
+        // The reserve shrinks where relief has not helped, or every allocation would ask for more.
+        let reserve = match room {
+            Room::KeepReserve => (self.limit / 8).min(self.limit.saturating_sub(self.baseline) / 2),
+            Room::UseAll => 0,
+        };
+        let free = (self.limit - reserve).saturating_sub(self.memory.in_use);
+        // Few distinct sizes make freed blocks likely to fit again.
+        let step = (bytes.checked_next_power_of_two()? / 16).clamp(MIN_BLOCK, 2 << 20);
+        let rounded =
+            |step| bytes.max(1).checked_next_multiple_of(step).filter(|&size| size <= free);
+        rounded(step).or_else(|| rounded(MIN_BLOCK))
+    }
 }
 
 impl Pool {
@@ -71,8 +89,14 @@ impl Pool {
         self.state.lock().memory
     }
 
-    pub fn limit(&self) -> usize {
-        self.state.lock().limit
+    pub fn has_grown(&self) -> bool {
+        let state = self.state.lock();
+        state.memory.in_use - state.baseline >= (state.limit / 8).clamp(1, MUCH_GROWTH)
+    }
+
+    pub fn mark_relieved(&self) {
+        let mut state = self.state.lock();
+        state.baseline = state.memory.in_use;
     }
 
     pub fn set_limit(&self, limit: usize) {
@@ -90,12 +114,10 @@ impl Pool {
     ) -> Result<Buffer> {
         let mut state = self.state.lock();
         let (limit, in_use) = (state.limit, state.memory.in_use);
-        let refusal = |cause: &dyn std::fmt::Display| {
-            error!(OutOfMemory, "out of memory for {bytes} bytes, with {in_use} in use: {cause}")
+        let refusal = |cause: &dyn Display| {
+            error!(OutOfMemory, "out of memory with {in_use} bytes in use: {cause}")
         };
-        let allowed = if room == Room::KeepReserve { limit - limit / 8 } else { limit };
-        let size = rounded_size(bytes)
-            .filter(|&size| size <= allowed.saturating_sub(in_use))
+        let size = (state.block_size(bytes, room))
             .ok_or_else(|| refusal(&format_args!("the limit is {limit}")))?;
 
         let block = match state.idle.get_mut(&size).and_then(VecDeque::pop_back) {
@@ -149,6 +171,7 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         let mut state = self.pool.state.lock();
         state.memory.in_use -= self.size;
+        state.baseline = state.baseline.min(state.memory.in_use);
         state.memory.pooled += self.size;
         state.clock += 1;
         let (idle, limit) = (Idle { block: self.block, since: state.clock }, state.limit);

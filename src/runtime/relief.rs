@@ -1,21 +1,23 @@
-//! Makes room when memory runs short, by evaluating pending values that are smaller than the
-//! storage that they keep alive.
+//! Frees the storage that only pending values keep alive, by evaluating those that are smaller
+//! than it: the worst of them as memory use grows, and all of them when memory runs short.
 
 use std::sync::{Arc, Weak};
 
-use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::Device;
 use super::bounds::Footprint;
 use super::evaluate::{Extras, attempt};
-use super::graph::Graph;
+use super::graph::{Fate, Graph};
 use super::pool::Room;
 use super::value::Value;
 use crate::error::{ErrorKind, Result};
+use crate::ir::DType;
 
 /// Values that read less than this are not worth the time that watching them takes.
 const MIN_WATCHED_BYTES: usize = 64 << 10;
+/// While memory is plentiful, a pending value may keep alive this many times its own size.
+const TOLERATED_RATIO: usize = 3;
 
 /// The pending values of a device that may be smaller than what they pin, oldest first.
 #[derive(Default)]
@@ -23,20 +25,15 @@ pub struct Watchlist {
     values: Mutex<Vec<Weak<Value>>>,
     /// Written while weak references become strong ones, which can revive a dying value.
     revival: RwLock<()>,
+    /// Two threads that both relieved would each take the other for a holder of every value.
+    turn: Mutex<()>,
 }
 
 /// Keeps dying values from being revived.
 pub type Bar = RwLockReadGuard<'static, ()>;
 
 impl Watchlist {
-    #[inline]
-    pub fn consider(&self, value: &Arc<Value>, footprint: &Footprint) {
-        if footprint.input_bytes >= MIN_WATCHED_BYTES && footprint.input_bytes > value.bytes {
-            self.watch(value);
-        }
-    }
-
-    fn watch(&self, value: &Arc<Value>) {
+    pub fn watch(&self, value: &Arc<Value>) {
         let mut values = self.values.lock();
         if values.len() == values.capacity() {
             values.retain(|value| value.strong_count() > 0);
@@ -52,10 +49,26 @@ impl Watchlist {
 
     fn pending(&self) -> Vec<Arc<Value>> {
         let revival = self.revival.write();
-        let mut live: Vec<_> = self.values.lock().iter().filter_map(Weak::upgrade).collect();
+        let mut values = self.values.lock();
+        let mut live: Vec<_> = values.iter().filter_map(Weak::upgrade).collect();
         drop(revival);
         live.retain(|value| value.is_pending());
+        *values = live.iter().map(Arc::downgrade).collect();
         live
+    }
+}
+
+/// Whether a value of `count` elements may come to be smaller than what it pins.
+#[inline]
+pub fn is_worth_watching(footprint: &Footprint, count: usize, dtype: DType) -> bool {
+    footprint.pinnable_bytes >= MIN_WATCHED_BYTES
+        && footprint.pinnable_bytes > count.saturating_mul(dtype.size())
+}
+
+/// Evaluates the values that pin the most, if memory use has grown much since the last relief.
+pub fn review_growth(device: Device) {
+    if device.0.pool.has_grown() {
+        relieve(device, TOLERATED_RATIO);
     }
 }
 
@@ -63,38 +76,49 @@ impl Watchlist {
 pub fn with_relief<T>(device: Device, allocating: impl Fn(Room) -> Result<T>) -> Result<T> {
     match allocating(Room::KeepReserve) {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-            for value in worth_evaluating(device.0.watchlist.pending()) {
-                // One that fails stays as it was, and the next may be smaller.
-                let _ = attempt(&[&value], Extras::None, Room::UseAll);
-            }
+            relieve(device, 1);
             allocating(Room::UseAll)
         }
         outcome => outcome,
     }
 }
 
-/// Those of `watched` that are smaller than their share of what only `watched` keep alive.
-fn worth_evaluating(watched: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
-    let joint = Graph::gather(&Vec::from_iter(&watched));
-    drop(watched);
-    let pinned: HashSet<_> = joint.pinned().map(Arc::as_ptr).collect();
-    // The rest are steps on the way to these, and would only be stored in vain.
-    let outermost = joint.outermost_roots();
-
-    let pinned_by = |value: &Arc<Value>| -> Vec<(*const Value, usize)> {
-        let graph = Graph::gather(&[value]);
-        let members =
-            graph.members().iter().map(|member| (Arc::as_ptr(&member.value), member.value.bytes));
-        members.filter(|(input, _)| pinned.contains(input)).collect()
-    };
-    let pins: Vec<_> = outermost.iter().map(pinned_by).collect();
-    let mut sharers = HashMap::<_, usize>::default();
-    for &(input, _) in pins.iter().flatten() {
-        *sharers.entry(input).or_default() += 1;
+#[cold]
+fn relieve(device: Device, ratio: usize) {
+    let _turn = device.0.watchlist.turn.lock();
+    for value in pinning_more_than(ratio, device.0.watchlist.pending()) {
+        // One that fails stays as it was, and the next may be smaller.
+        let _ = attempt(&[&value], Extras::None, Room::UseAll);
     }
-    let share = |pins: &[(*const Value, usize)]| -> usize {
-        pins.iter().map(|(input, bytes)| bytes / sharers[input]).sum()
-    };
-    let candidates = outermost.into_iter().zip(&pins);
-    candidates.filter(|(value, pins)| value.bytes < share(pins)).map(|(value, _)| value).collect()
+    device.0.pool.mark_relieved();
+}
+
+/// Those of `watched` whose share of what only `watched` keep alive is over `ratio` times their
+/// size. Each value's share is split evenly among its holders.
+fn pinning_more_than(ratio: usize, watched: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
+    let graph = Graph::gather(&Vec::from_iter(&watched));
+    drop(watched);
+    let (members, fates) = (graph.members(), graph.fates(|_| false));
+    let mut readers = vec![0; members.len()];
+    members
+        .iter()
+        .flat_map(|member| &member.inputs)
+        .for_each(|&input| readers[input as usize] += 1);
+
+    let (mut chosen, mut per_reader) = (Vec::new(), Vec::new());
+    for ((member, fate), readers) in members.iter().zip(fates).zip(readers) {
+        let share = match fate {
+            Fate::Dies if !member.is_pending() => member.value.bytes,
+            _ => member.inputs.iter().map(|&input| per_reader[input as usize]).sum(),
+        };
+        // The rest are steps on the way to these, and would only be stored in vain.
+        let has_handle = member.is_root && Arc::strong_count(&member.value) > 1 + readers;
+        if has_handle && share > member.value.bytes.saturating_mul(ratio) {
+            chosen.push(Arc::clone(&member.value));
+            per_reader.push(0);
+        } else {
+            per_reader.push(share / (readers + usize::from(has_handle)).max(1));
+        }
+    }
+    chosen
 }

@@ -85,9 +85,7 @@ impl Run<'_> {
         for (&place, dtype) in launch.stores.iter().zip(launch.kernel.store_types()) {
             let buffer = match self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype)) {
                 Some(reused) => reused,
-                None => {
-                    Arc::new(self.device.allocate(count.saturating_mul(dtype.size()), self.room)?)
-                }
+                None => Arc::new(self.device.allocate(dtype, count, self.room)?),
             };
             bindings.outputs.push(buffer.block);
             self.written[place] = Some(buffer);

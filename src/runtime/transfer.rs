@@ -13,7 +13,7 @@ use crate::ir::{DType, Shape};
 /// A stored value that holds `data`, the row-major bytes of its elements.
 pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result<Arc<Value>> {
     assert_eq!(data.len(), shape.count() * dtype.size());
-    let buffer = with_relief(device, |room| device.allocate(data.len(), room))?;
+    let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
     if !data.is_empty() {
         // SAFETY: the buffer is new, and long enough.
         unsafe { device.backend().upload(buffer.block, data) }?;

@@ -68,6 +68,79 @@ fn a_pending_total_does_not_pin_its_operands() {
 }
 
 #[test]
+fn totals_do_not_pin_operands_that_are_stored_after_them() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(64 * MIB);
+            let (mut total, mut log) = (Array::<f32>::zeros(dev, [MIB]), Vec::new());
+            for turn in 0..30_u8 {
+                let x = Array::full(dev, [MIB], f32::from(turn));
+                total += &x;
+                x.eval()?;
+            }
+            assert_all(&total, 435.0);
+            for turn in 0..30_u8 {
+                let x = Array::<f32>::full(dev, [MIB], f32::from(turn));
+                log.push(x.greater(20.0));
+                x.eval()?;
+            }
+            (0..).zip(&log).for_each(|(turn, is_late)| assert_all(is_late, turn > 20));
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn two_totals_of_the_same_operands_stay_far_below_the_limit() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(512 * MIB);
+            let (mut sum, mut squares) =
+                (Array::zeros(dev, [2 * MIB]), Array::zeros(dev, [2 * MIB]));
+            let mut run = |turns| {
+                (0..turns).for_each(|_| {
+                    let x = stored_full(dev, 8 * MIB, 2.0).unwrap();
+                    sum += &x;
+                    squares += &x * &x;
+                });
+            };
+            run(30);
+            assert_eq!(dev.measure(|| run(70)).1.compiles, 0);
+            assert_all(&sum, 200.0_f32);
+            assert_all(&squares, 400.0_f32);
+            assert!(dev.memory().peak <= 128 * MIB, "{:?}", dev.memory());
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn held_work_is_stored_with_its_second_reader_also_near_the_limit() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(64 * MIB);
+            let _ballast = stored_full(dev, 60 * MIB, 0.0)?;
+            let held = stored(dev, &[1.0_f32]).exp();
+            (&held + 1.0).eval()?;
+            (&held + 2.0).eval()?;
+            assert_eq!(held.tree(), "%0: f32[1] = array 0\n");
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn an_array_may_fill_the_limit() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(10_000_000);
+            assert_all(&stored_full(dev, 9_990_000, 1.0)?, 1.0);
+            Ok(())
+        });
+    });
+}
+
+#[test]
 fn small_pending_results_give_up_the_arrays_that_they_pin() {
     alone(|| {
         on_every_device(|dev| {
@@ -99,8 +172,12 @@ fn a_failure_in_the_second_kernel_loses_nothing() {
             let error = eval((&row, &table)).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::OutOfMemory);
             let message = error.to_string();
-            assert!(message.starts_with("eval: out of memory for 8388608 bytes"), "{message}");
-            assert!(message.contains("4194304") && message.contains(file!()), "{message}");
+            let expected = format!(
+                "eval: 2097152 × f32 (8388608 bytes) on {dev}: \
+                 out of memory with 2097152 bytes in use: the limit is 4194304 ({}:",
+                file!()
+            );
+            assert!(message.starts_with(&expected), "{message}");
             table.check()?;
             assert_eq!(dev.memory().in_use, MIB);
 
@@ -139,6 +216,7 @@ fn a_size_that_no_device_has_is_an_error() {
                 for len in [1 << 46, isize::MAX as usize] {
                     let error = Array::<f64>::ones(dev, [len]).to_vec().unwrap_err();
                     assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
+                    assert!(error.to_string().contains(&format!("({} bytes)", len as u128 * 8)));
                 }
             }
             assert_eq!((stored(dev, &[1]) + 1).item()?, 2);
@@ -153,13 +231,15 @@ fn a_loop_that_cannot_be_evaluated_keeps_its_value() {
         let test = || {
             on_every_device(|dev| {
                 let start = stored(dev, &[0_i32]);
+                let ones: Vec<_> = (0..1000).map(|_| stored(dev, &[1])).collect();
                 dev.set_memory_limit(0);
                 let [dropped, kept] =
                     [(); 2].map(|()| (0..50_000).fold(start.clone(), |x, _| &x + 1));
                 drop(dropped);
+                let moved = ones.iter().fold(start, |x, one| x + one);
                 assert_eq!(kept.item().unwrap_err().kind(), ErrorKind::OutOfMemory);
-                dev.set_memory_limit(4096);
-                assert_eq!(kept.item()?, 50_000);
+                dev.set_memory_limit(dev.memory().in_use + 4096);
+                assert_eq!((kept.item()?, moved.item()?), (50_000, 1000));
                 Ok(())
             });
         };
