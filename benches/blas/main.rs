@@ -5,12 +5,16 @@ mod peers;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::time::Duration;
+
 use ndexpr::prelude::*;
 use peers::{Blas, Vector};
-use support::{Contender, assert_close, race, random_vector};
+use support::{Contender, assert_close, race_with_rests, random_vector};
 
 const MEGABYTES_OF_TRAFFIC: [usize; 4] = [1, 10, 100, 1000];
 const ALPHA: f32 = 1.0 / 1024.0;
+/// Longer than its threads wait for more work.
+const OPENBLAS_SPIN: Duration = Duration::from_millis(200);
 
 /// Each form reads `x` and `y`, and leaves its result in `out`, which starts as a copy of `y`.
 struct Routine {
@@ -96,11 +100,15 @@ fn compare(
     peer();
     assert_close(&blas.download(peer_out), expected(), 1e-6);
 
+    let rest = if *dev == Device::cpu() { OPENBLAS_SPIN } else { Duration::ZERO };
     let ([our_time, peer_time], stats) = dev.measure(|| {
-        race([
-            Contender { call: &mut ours, finish: &|| dev.synchronize().unwrap() },
-            Contender { call: &mut peer, finish: &|| blas.finish() },
-        ])
+        race_with_rests(
+            rest,
+            [
+                Contender { call: &mut ours, finish: &|| dev.synchronize().unwrap() },
+                Contender { call: &mut peer, finish: &|| blas.finish() },
+            ],
+        )
     });
     vectors.into_iter().for_each(|vector| blas.free(vector));
     println!(

@@ -46,7 +46,7 @@ fn load(name: &str, versions: &[&str]) -> Result<Library> {
     // SAFETY: these libraries' initialisers are sound.
     files
         .find_map(|file| unsafe { Library::new(file) }.ok())
-        .ok_or_else(|| format!("{plain} was not found").into())
+        .ok_or_else(|| format!("{plain}, or a library that it needs, was not found").into())
 }
 
 /// Calls a C function by name, with the signature that the arguments' types spell. It is looked

@@ -1,6 +1,7 @@
 //! Timing that all benchmarks share.
 #![allow(dead_code, reason = "each benchmark uses its own part")]
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 const BATCHES: usize = 9;
@@ -34,11 +35,21 @@ impl Contender<'_> {
 }
 
 /// Each one's median seconds per call. Their batches alternate, so that drift hits all alike.
-pub fn race<const N: usize>(mut contenders: [Contender<'_>; N]) -> [f64; N] {
+pub fn race<const N: usize>(contenders: [Contender<'_>; N]) -> [f64; N] {
+    race_with_rests(Duration::ZERO, contenders)
+}
+
+/// Rests before each batch, so that threads which one contender left spinning don't slow the next.
+pub fn race_with_rests<const N: usize>(
+    rest: Duration,
+    mut contenders: [Contender<'_>; N],
+) -> [f64; N] {
     let calls = contenders.each_mut().map(Contender::calls_per_batch);
     let mut times = [(); N].map(|()| Vec::new());
     for _ in 0..BATCHES {
         for ((contender, calls), times) in contenders.iter_mut().zip(calls).zip(&mut times) {
+            thread::sleep(rest);
+            (contender.call)();
             times.push(contender.seconds_per_call(calls));
         }
     }
