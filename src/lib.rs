@@ -27,4 +27,5 @@ pub mod prelude {
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/evaluation.md")]
+#[doc = include_str!("../docs/numerics.md")]
 struct Manual;
