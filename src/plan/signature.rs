@@ -28,12 +28,12 @@ impl Signature {
         lengths: &mut Lengths,
     ) {
         self.input_count = inputs.len();
-        inputs.chain(declared).for_each(|shape| {
+        for shape in inputs.chain(declared) {
             self.words.push(shape.len() as u32);
             for &length in shape.iter() {
                 self.words.push(lengths.stand_in(length) as u32);
             }
-        });
+        }
     }
 
     /// The stand-in shapes of the inputs and of the shape slots.

@@ -71,11 +71,13 @@ impl Footprint {
     }
 
     /// How far it has come toward its nearest bound, which is `WHOLE`.
+    #[inline]
     fn fullness(&self) -> u64 {
         let share = |used: u32, bound: u32| u64::from(used) * (WHOLE / u64::from(bound));
         share(self.cost, MAX_COST).max(share(self.arguments, MAX_ARGUMENTS)) >> self.failures
     }
 
+    #[inline]
     fn exceeds(&self, share: u64) -> bool {
         self.fullness() > share
     }
@@ -98,6 +100,7 @@ impl Footprint {
 impl Add for Footprint {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self {
             cost: self.cost.saturating_add(other.cost),
@@ -113,10 +116,11 @@ impl Add for Footprint {
 ///
 /// Building never fails. An operand that can't be evaluated now stays pending, and whoever needs
 /// its value gets the error, if there still is one.
+#[inline(always)]
 pub fn keep_small(call: Call, op: Op, terms: &[Option<Term>]) -> Footprint {
     let (mut own, mut operands) = (Footprint::of_op(op), Footprint::default());
-    for (place, term) in terms.iter().flatten().enumerate() {
-        match term.value() {
+    for (place, term) in terms.iter().enumerate() {
+        match term.as_ref().and_then(Term::value) {
             None => own = own + Footprint::NUMBER,
             Some(value) if values(&terms[..place]).any(|known| Arc::ptr_eq(known, value)) => {}
             Some(value) => operands = operands + Footprint::of_operand(value),

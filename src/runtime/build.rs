@@ -31,13 +31,13 @@ impl Term {
 
 /// `op` of `terms`, which are on `device` and broadcast to `shape`. It takes them out of their
 /// places, since moving them whole would cost more than all else here.
-pub fn apply(
+pub fn apply<const N: usize>(
     call: Call,
     device: Device,
     op: Op,
     dtype: DType,
     shape: Shape,
-    terms: &mut [Option<Term>],
+    terms: &mut [Option<Term>; N],
 ) -> Arc<Value> {
     let footprint = bounds::keep_small(call, op, terms);
     let is_watched = relief::is_worth_watching(&footprint, shape.count(), dtype);

@@ -7,6 +7,7 @@ use super::graph::{Fate, Fates, Graph, Member};
 use super::job::Job;
 use super::pool::Room;
 use super::relief::with_relief;
+use super::reuse::Claim;
 use super::run::run_plan;
 use super::value::Value;
 use crate::error::Result;
@@ -63,6 +64,18 @@ impl Extras {
 
 /// Stores every root, or changes nothing.
 pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Result<()> {
+    let device = roots[0].device;
+    // The usual case has nothing to splice, store besides or overwrite, and so needs no graph.
+    let is_kept = |input: &Arc<Value>| !input.is_pending() && Arc::strong_count(input) > 1;
+    if let [root] = roots
+        && let Some(expression) = root.expression()
+        && expression.inputs.iter().all(is_kept)
+    {
+        let mut job = Job::default();
+        job.copy(root, &expression);
+        return run_plan(device, &job, room, |_| None).map(drop);
+    }
+
     // Declared first, to be dropped after the graph.
     let _bar;
     let graph = Graph::gather(roots);
@@ -71,8 +84,8 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
         return Ok(());
     }
     let mut job = Job::default();
-    job.fill(&graph, &fates);
-    _bar = run_plan(roots[0].device, &graph, &fates, &job, room)?;
+    job.splice(&graph, &fates);
+    _bar = run_plan(device, &job, room, |launch| Claim::on(&graph, &fates, &job, launch))?;
 
     for (member, &fate) in graph.members().iter().zip(&fates) {
         if fate == Fate::Survives && member.is_pending() {

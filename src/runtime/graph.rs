@@ -7,7 +7,6 @@ use std::sync::atomic::{Ordering, fence};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::pool::Buffer;
 use super::value::{Expression, Value};
 
 /// Up to this many members, searching them is quicker than hashing.
@@ -59,16 +58,11 @@ impl Member {
         self.expression.is_some()
     }
 
-    /// Of a member that is not pending.
-    pub fn buffer(&self) -> &Arc<Buffer> {
-        self.value.storage().expect("a value without an expression is stored")
-    }
-
-    /// Whether no other graph has its expression, or no other value its storage.
+    /// Whether no other evaluation has its expression, or no other value its storage.
     pub fn is_unshared(&self) -> bool {
         match &self.expression {
             Some(expression) => Arc::strong_count(expression) <= 2,
-            None => Arc::strong_count(self.buffer()) == 1,
+            None => Arc::strong_count(self.value.buffer()) == 1,
         }
     }
 }
@@ -140,10 +134,8 @@ impl Graph {
     /// an input is always seen.
     #[inline(always)]
     pub fn fates(&self, also_store: impl Fn(usize) -> bool) -> Fates {
-        let (mut fates, mut departing_holders) =
-            (Fates::from_buf([Fate::Dies; 16]), SmallVec::from_buf([1; 8]));
-        fates.resize(self.members.len(), Fate::Dies);
-        departing_holders.resize(self.members.len(), 1);
+        let mut fates = Fates::from_elem(Fate::Dies, self.members.len());
+        let mut departing_holders = SmallVec::<[usize; 8]>::from_elem(1, self.members.len());
         for (place, member) in self.members.iter().enumerate().rev() {
             let is_reachable =
                 member.is_root || Arc::strong_count(&member.value) > departing_holders[place];

@@ -15,21 +15,15 @@ use crate::schedule::Schedule;
 use crate::tree::NodeKind;
 
 /// The evaluation that would store one value.
-struct Preview {
-    graph: Graph,
-    job: Job,
+struct Preview<'a> {
+    job: Job<'a>,
 }
 
-impl Preview {
-    fn of(value: &Arc<Value>) -> Self {
-        let graph = Graph::gather(&[value]);
+impl<'a> Preview<'a> {
+    fn of(graph: &'a Graph) -> Self {
         let mut job = Job::default();
-        job.fill(&graph, &Extras::Recomputed.fates(&graph));
-        Self { graph, job }
-    }
-
-    fn input(&self, slot: usize) -> &Value {
-        &self.graph.members()[self.job.inputs[slot]].value
+        job.splice(graph, &Extras::Recomputed.fates(graph));
+        Self { job }
     }
 
     fn schedule(&self, launch: &Launch, limits: &Limits) -> Schedule {
@@ -40,7 +34,7 @@ impl Preview {
         let describe = |(_, value): (_, &ir::Value)| match value.definition {
             Definition::Load { slot, .. } => Some(match launch.loads[slot] {
                 Place::Input(slot) => {
-                    format!("array {slot} ({}{})", value.dtype, self.input(slot).shape)
+                    format!("array {slot} ({}{})", value.dtype, self.job.inputs[slot].shape)
                 }
                 Place::Written(buffer) => format!("buffer {buffer} ({})", value.dtype),
             }),
@@ -68,10 +62,10 @@ impl Preview {
 
 /// One line for each node.
 pub fn tree(value: &Arc<Value>) -> String {
-    let preview = Preview::of(value);
+    let graph = Graph::gather(&[value]);
+    let preview = Preview::of(&graph);
     let Job { request, constants: Constants { numbers, shapes }, inputs, .. } = &preview.job;
-    let input_shapes: Vec<Shape> =
-        (0..inputs.len()).map(|slot| preview.input(slot).shape.clone()).collect();
+    let input_shapes: Vec<Shape> = inputs.iter().map(|input| input.shape.clone()).collect();
     let shapes = request.tree.shapes(&input_shapes, shapes);
     let lines = request.tree.nodes().zip(shapes).map(|((id, node), shape)| {
         let what = match node.kind {
@@ -90,7 +84,8 @@ pub fn tree(value: &Arc<Value>) -> String {
 
 /// One paragraph for each kernel.
 pub fn explain(value: &Arc<Value>) -> String {
-    let (preview, device) = (Preview::of(value), value.device);
+    let graph = Graph::gather(&[value]);
+    let (preview, device) = (Preview::of(&graph), value.device);
     let plan = plan::plan(&preview.job.request, device.limits());
     let count = plan.launches.len();
     let mut lines =
@@ -119,7 +114,8 @@ pub fn explain(value: &Arc<Value>) -> String {
 
 /// One file with every kernel, for a typical GPU.
 pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
-    let (preview, limits) = (Preview::of(value), &Limits::PORTABLE);
+    let graph = Graph::gather(&[value]);
+    let (preview, limits) = (Preview::of(&graph), &Limits::PORTABLE);
     let plan = plan::plan(&preview.job.request, limits);
     let kernels: Vec<_> = plan
         .launches

@@ -7,20 +7,20 @@ use smallvec::SmallVec;
 use super::Device;
 use super::executable::Executable;
 use super::graph::{Fate, Graph};
-use super::value::Constants;
-
+use super::value::{Constants, Expression, Value};
 use crate::plan::{self, Lengths, Plan, Request};
 use crate::tree::{Node, NodeId, NodeKind};
 
+/// It is filled in place, being too large to return cheaply.
 #[derive(Default)]
-pub struct Job {
+pub struct Job<'a> {
     pub request: Request,
     pub lengths: Lengths,
     pub constants: Constants,
-    /// The graph's member in each input slot.
-    pub inputs: SmallVec<[usize; 4]>,
-    /// The graph's member for each of the request's results.
-    pub results: SmallVec<[usize; 4]>,
+    /// The stored value in each input slot.
+    pub inputs: SmallVec<[&'a Value; 4]>,
+    /// The pending value for each of the request's results.
+    pub results: SmallVec<[&'a Value; 4]>,
 }
 
 /// A plan, and the executable for each of its launches.
@@ -29,34 +29,44 @@ pub struct ReadyPlan {
     pub executables: Vec<Arc<Executable>>,
 }
 
-impl Job {
-    /// Fills a new job. It is too large to return cheaply.
-    pub fn fill(&mut self, graph: &Graph, fates: &[Fate]) {
-        let (members, tree) = (graph.members(), &mut self.request.tree);
+impl<'a> Job<'a> {
+    /// The graph's stored members take the input slots, in order.
+    pub fn splice(&mut self, graph: &'a Graph, fates: &[Fate]) {
+        let tree = &mut self.request.tree;
         let mut nodes = SmallVec::<[NodeId; 16]>::new();
-        for (place, member) in members.iter().enumerate() {
+        for (member, &fate) in graph.members().iter().zip(fates) {
             let node = match &member.expression {
                 Some(expression) => {
                     let first = self.constants.append(&expression.constants);
                     tree.append(&expression.tree, first, |slot| nodes[member.inputs[slot] as usize])
                 }
                 None => {
-                    self.inputs.push(place);
-                    tree.push(Node::new(
-                        NodeKind::Input,
-                        member.value.dtype,
-                        self.inputs.len() - 1,
-                        &[],
-                    ))
+                    let slot = self.inputs.len();
+                    self.inputs.push(&member.value);
+                    tree.push(Node::new(NodeKind::Input, member.value.dtype, slot, &[]))
                 }
             };
             nodes.push(node);
-            if fates[place] == Fate::Result {
-                self.results.push(place);
+            if fate == Fate::Result {
+                self.results.push(&member.value);
                 self.request.results.push(node);
             }
         }
-        let inputs = self.inputs.iter().map(|&place| &members[place].value.shape);
+        self.sign();
+    }
+
+    /// For one value whose expression reads only stored ones.
+    pub fn copy(&mut self, value: &'a Value, expression: &'a Expression) {
+        self.request.tree.copy_from(&expression.tree);
+        self.request.results.push(expression.tree.root());
+        self.constants.append(&expression.constants);
+        expression.inputs.iter().for_each(|input| self.inputs.push(input));
+        self.results.push(value);
+        self.sign();
+    }
+
+    fn sign(&mut self) {
+        let inputs = self.inputs.iter().map(|input| &input.shape);
         self.request.signature.fill(inputs, &self.constants.shapes, &mut self.lengths);
     }
 

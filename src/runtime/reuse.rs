@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::graph::{Fate, Graph, Member};
+use super::graph::{Fate, Graph};
 use super::job::Job;
 use super::pool::Buffer;
 use super::relief::Bar;
-use super::value::Reservation;
+use super::value::{Reservation, Value};
 use crate::ir::{Access, DType};
 use crate::plan::{Launch, Place};
 
@@ -18,41 +18,39 @@ use crate::plan::{Launch, Place};
 /// A thread that wants a result meanwhile waits for it. That can't deadlock, because a launch
 /// waits for no other work, on the CPU either.
 pub struct Claim<'a> {
-    dead_inputs: SmallVec<[&'a Member; 4]>,
+    dead_inputs: SmallVec<[&'a Value; 4]>,
     results: SmallVec<[Reservation<'a>; 4]>,
     bar: Bar,
 }
 
 impl<'a> Claim<'a> {
     /// Claims the dead inputs that `launch` reads in step with its outputs, if there are any.
-    pub fn on(graph: &'a Graph, fates: &[Fate], job: &Job, launch: &Launch) -> Option<Self> {
-        let members = graph.members();
-        let dead_inputs = |fates: &[Fate]| -> SmallVec<[&'a Member; 4]> {
-            let loads = launch.loads.iter().zip(launch.kernel.loads());
-            let dense = loads.filter_map(|load| match load {
-                (&Place::Input(slot), (_, Access::Dense)) => Some(job.inputs[slot]),
-                _ => None,
+    pub fn on(graph: &'a Graph, fates: &[Fate], job: &Job<'a>, launch: &Launch) -> Option<Self> {
+        let is_read_in_step = |slot| {
+            let mut loads = launch.loads.iter().zip(launch.kernel.loads());
+            loads.any(|(&place, (_, access))| {
+                place == Place::Input(slot) && *access == Access::Dense
+            })
+        };
+        let dead_inputs = |fates: &[Fate]| -> SmallVec<[&'a Value; 4]> {
+            let inputs =
+                graph.members().iter().zip(fates).filter(|(member, _)| !member.is_pending());
+            let dead = inputs.enumerate().filter(|&(slot, (member, &fate))| {
+                fate == Fate::Dies && member.is_unshared() && is_read_in_step(slot)
             });
-            let dead =
-                dense.filter(|&place| fates[place] == Fate::Dies).map(|place| &members[place]);
-            dead.filter(|member| member.is_unshared()).collect()
+            dead.map(|(_, (member, _))| &*member.value).collect()
         };
 
-        let device = dead_inputs(fates).first()?.value.device;
-
-        let bar = device.0.watchlist.try_bar()?;
-        let results = job
-            .results
-            .iter()
-            .map(|&place| members[place].value.try_reserve())
-            .collect::<Option<_>>()?;
+        let bar = dead_inputs(fates).first()?.device.0.watchlist.try_bar()?;
+        let results =
+            job.results.iter().map(|result| result.try_reserve()).collect::<Option<_>>()?;
         // Another thread may have started to read before the locks were taken.
         let dead_inputs = dead_inputs(&graph.fates(|place| fates[place] == Fate::Result));
         Some(Self { dead_inputs, results, bar })
     }
 
     pub fn take_buffer(&mut self, dtype: DType) -> Option<Arc<Buffer>> {
-        let found = self.dead_inputs.iter().position(|member| member.value.dtype == dtype)?;
+        let found = self.dead_inputs.iter().position(|input| input.dtype == dtype)?;
         Some(Arc::clone(self.dead_inputs.remove(found).buffer()))
     }
 

@@ -5,64 +5,64 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Device;
-use super::executable::Executable;
-use super::graph::{Fate, Graph};
+use super::executable::Variant;
 use super::job::{Job, ReadyPlan};
 use super::pool::{Buffer, Room};
 use super::relief::Bar;
 use super::reuse::Claim;
 use crate::backend::Bindings;
 use crate::error::Result;
+use crate::ir::Geometry;
 use crate::plan::{Launch, Place};
 
-/// Stores every result, or changes nothing. A bar that it returns must outlive the graph.
-pub fn run_plan(
+/// Stores every result, or changes nothing. `claim` finds the inputs that a launch may overwrite.
+/// A bar that it returns must outlive those.
+pub fn run_plan<'a>(
     device: Device,
-    graph: &Graph,
-    fates: &[Fate],
-    job: &Job,
+    job: &Job<'a>,
     room: Room,
+    claim: impl Fn(&Launch) -> Option<Claim<'a>>,
 ) -> Result<Option<Bar>> {
     let ReadyPlan { plan, executables } = &*job.plan(device);
-    let mut run = Run { device, graph, fates, job, room, written: SmallVec::new(), claim: None };
+    let mut run = Run { device, job, room, written: SmallVec::new(), claim: None };
     (0..plan.buffer_count).for_each(|_| run.written.push(None));
     for (place, (launch, executable)) in plan.launches.iter().zip(executables).enumerate() {
+        let geometry = launch.geometry(&job.lengths);
+        let variant = (geometry.count() > 0)
+            .then(|| executable.variant_for(&launch.kernel, &geometry))
+            .transpose()?;
         // Only the last launch may overwrite an input, since nothing can fail after it.
-        run.launch(launch, executable, place + 1 == plan.launches.len())?;
+        if place + 1 == plan.launches.len() {
+            run.claim = claim(launch);
+        }
+        run.launch(launch, variant, &geometry)?;
     }
     Ok(run.publish(&plan.results))
 }
 
-struct Run<'a> {
+struct Run<'a, 'job> {
     device: Device,
-    graph: &'a Graph,
-    fates: &'a [Fate],
-    job: &'a Job,
+    job: &'job Job<'a>,
     room: Room,
     written: SmallVec<[Option<Arc<Buffer>>; 4]>,
     claim: Option<Claim<'a>>,
 }
 
-impl Run<'_> {
+impl Run<'_, '_> {
+    /// An empty launch has no variant.
     fn launch(
         &mut self,
         launch: &Launch,
-        executable: &Executable,
-        may_overwrite: bool,
+        variant: Option<&Variant>,
+        geometry: &Geometry,
     ) -> Result<()> {
-        let geometry = launch.geometry(&self.job.lengths);
         let count = geometry.count();
-        let variant =
-            (count > 0).then(|| executable.variant_for(&launch.kernel, &geometry)).transpose()?;
-        if may_overwrite && self.fates.contains(&Fate::Dies) {
-            self.claim = Claim::on(self.graph, self.fates, self.job, launch);
-        }
         let mut bindings = Bindings::default();
         self.bind(&mut bindings, launch, count)?;
         if let Some(variant) = variant {
             // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which
-            // the graph or this run keeps alive. An output is new, or a dense input that is claimed.
-            unsafe { variant.launch(&geometry, &bindings) }?;
+            // the job or this run keeps alive. An output is new, or a dense input that is claimed.
+            unsafe { variant.launch(geometry, &bindings) }?;
             let device = self.device;
             device.count(|stats| stats.launches += 1);
             tracing::trace!(target: "ndexpr::launch", %device, count, "launched a kernel");
@@ -78,7 +78,7 @@ impl Run<'_> {
         }
         for &place in &launch.loads {
             bindings.inputs.push(match place {
-                Place::Input(slot) => self.graph.members()[self.job.inputs[slot]].buffer().block,
+                Place::Input(slot) => self.job.inputs[slot].buffer().block,
                 Place::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN).block,
             });
         }
@@ -103,9 +103,9 @@ impl Run<'_> {
         if self.claim.is_some() {
             return self.claim.take().map(|claim| claim.publish(buffers));
         }
-        for (&place, buffer) in self.job.results.iter().zip(buffers) {
+        for (result, buffer) in self.job.results.iter().zip(buffers) {
             // Of threads that raced to compute a value, the first one's result is kept.
-            if let Some(reservation) = self.graph.members()[place].value.reserve() {
+            if let Some(reservation) = result.reserve() {
                 reservation.store(buffer);
             }
         }

@@ -29,7 +29,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
 pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8) -> Result<()> {
     assert!(positions.end <= value.shape.count());
     evaluate(&[value])?;
-    let buffer = value.storage().expect("it was just evaluated");
+    let buffer = value.buffer();
     let (offset, bytes) =
         (positions.start * value.dtype.size(), positions.len() * value.dtype.size());
     if bytes > 0 {

@@ -93,8 +93,10 @@ impl Value {
         self.storage.get().is_none()
     }
 
-    pub(super) fn storage(&self) -> Option<&Arc<Buffer>> {
-        self.storage.get()
+    /// Of a value that is not pending.
+    #[inline]
+    pub(super) fn buffer(&self) -> &Arc<Buffer> {
+        self.storage.get().expect("the value has been evaluated")
     }
 
     /// `None` once it is stored.

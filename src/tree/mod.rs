@@ -61,6 +61,12 @@ impl Tree {
         Some(NodeId::at(start + offset))
     }
 
+    /// As `clone_from`, which would copy node by node.
+    pub fn copy_from(&mut self, other: &Self) {
+        self.nodes.clear();
+        self.nodes.insert_from_slice(0, &other.nodes);
+    }
+
     /// Adds all of `other`, with the node that `input` gives for each input slot, and returns where
     /// its root went.
     pub fn append(

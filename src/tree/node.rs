@@ -35,6 +35,7 @@ pub struct Node {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)] // A plain tag is quicker to compare than a niche.
 pub enum NodeKind {
     /// The array in its slot.
     Input,

@@ -37,6 +37,18 @@ fn new_numbers_and_sizes_compile_nothing() {
     });
 }
 
+#[test]
+fn one_kernel_serves_whoever_holds_the_operands() {
+    on_every_device(|dev| {
+        let (a, b) = (stored(dev, &[1_i16]), stored(dev, &[10_i16]));
+        assert_eq!((&a - &b * 2).item()?, -19);
+        let held = &b * 3;
+        let (results, stats) = dev.measure(|| [(&a - &held).item(), (a - &b * 4).item()]);
+        assert_eq!((results.map(Result::unwrap), stats.compiles), ([-29, -39], 0));
+        Ok(())
+    });
+}
+
 /// Evaluates one kernel on every device that has a compiler, and prints how often it ran.
 fn report_compiles() {
     tracing_subscriber::fmt().init();
