@@ -26,6 +26,21 @@ fn a_table_larger_than_the_caches() {
     on_every_device(|dev| check_table(dev, 8209, 8219));
 }
 
+/// Wide inputs give the CPU its shortest blocks, in which a mask fills just one cache line.
+#[test]
+fn wide_and_narrow_results_larger_than_the_caches() {
+    let host: Vec<f64> = (0..4_500_007).map(f64::from).collect();
+    on_every_device(|dev| {
+        let a = Array::from_slice(dev, [host.len()], &host)?;
+        let (mut tripled, is_low) = (&a * 3.0, a.less(1e6));
+        eval((&tripled, &is_low))?;
+        tripled += &a;
+        assert!(tripled.to_vec()?.into_iter().eq(host.iter().map(|x| x * 4.0)));
+        assert!(is_low.to_vec()?.into_iter().eq(host.iter().map(|&x| x < 1e6)));
+        Ok(())
+    });
+}
+
 #[test]
 #[ignore = "needs 9 GB of memory"]
 fn positions_past_32_bits() {

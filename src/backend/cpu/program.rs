@@ -8,6 +8,10 @@ use crate::ir::{Access, Definition, Kernel, Op, ValueId};
 const REGISTER_FILE_BYTES: usize = 20 << 10;
 const MIN_BLOCK_LEN: usize = 64;
 const MAX_BLOCK_LEN: usize = 512;
+/// A block prefetches each input in one burst, and a core keeps only so many lines in flight.
+const BURST_BYTES: usize = 512;
+/// Moving this much from memory hides the time that it takes to start a loop.
+const BYTES_PER_START: usize = 128;
 /// The work in a chunk, in bytes moved plus units of cost: enough to repay waking a thread.
 const CHUNK_WORK: usize = 1 << 20;
 
@@ -22,6 +26,8 @@ pub struct CpuProgram {
     pub(super) register_bytes: usize,
     /// Positions in a block.
     pub(super) block_len: usize,
+    /// The same for a launch that is too large for the caches. It divides `block_len`.
+    pub(super) streaming_block_len: usize,
     /// Bytes loaded and stored for each position.
     pub(super) traffic: usize,
     /// Positions that a thread takes at a time.
@@ -57,6 +63,16 @@ pub(super) enum Action {
         run: Loop,
         operands: [usize; 3],
     },
+}
+
+impl Action {
+    /// What it costs to start on a block, where starting a loop costs 1.
+    fn start_cost(&self) -> usize {
+        match self {
+            Self::Index { .. } | Self::Gather { .. } => 8,
+            Self::Number { .. } | Self::Borrow { .. } | Self::Apply { .. } => 1,
+        }
+    }
 }
 
 pub(super) struct Store {
@@ -119,6 +135,11 @@ impl CpuProgram {
         let dense_loads = kernel.loads().filter(|(_, access)| **access == Access::Dense);
         let moved = dense_loads.map(|(dtype, _)| dtype).chain(kernel.store_types());
         let traffic = moved.map(|dtype| dtype.size()).sum();
+        let prefetches = body.iter().any(|step| matches!(step.action, Action::Borrow { .. }));
+        let streaming_block_len = match prefetches {
+            true => prefetching_block_len(&body, widest, traffic).min(block_len),
+            false => block_len,
+        };
         Self {
             setup,
             body,
@@ -127,11 +148,18 @@ impl CpuProgram {
             register_count: registers.count,
             register_bytes: block_len * widest,
             block_len,
+            streaming_block_len,
             traffic,
             chunk_len: (CHUNK_WORK / (traffic + kernel.cost() as usize))
                 .next_multiple_of(block_len),
         }
     }
+}
+
+/// As short as one burst, unless starting the steps would then take longer than moving the data.
+fn prefetching_block_len(body: &[Step], widest: usize, traffic: usize) -> usize {
+    let starts: usize = body.iter().map(|step| step.action.start_cost()).sum();
+    (starts * BYTES_PER_START / traffic).max(BURST_BYTES / widest).next_power_of_two()
 }
 
 fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {

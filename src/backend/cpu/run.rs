@@ -7,7 +7,6 @@ use std::{ptr, slice};
 use smallvec::SmallVec;
 
 use super::gather::{Walk, gather};
-
 use super::loops::by_size;
 use super::memory::CACHE_LINE;
 use super::program::{Action, CpuProgram, Step};
@@ -96,8 +95,9 @@ struct Worker<'a> {
 impl Worker<'_> {
     unsafe fn run_chunk(&mut self, mut chunk: Range<usize>) {
         let program = self.program;
+        let block_len = if self.is_large { program.streaming_block_len } else { program.block_len };
         while !chunk.is_empty() {
-            let block = chunk.start..chunk.end.min(chunk.start + program.block_len);
+            let block = chunk.start..chunk.end.min(chunk.start + block_len);
             chunk.start = block.end;
             // SAFETY: the block is within the chunk, and its loads all come before its stores.
             unsafe {
