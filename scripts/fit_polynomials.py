@@ -19,9 +19,8 @@ class Fit:
     name: str
     doc: str
     target: Curve
-    weight: (
-        Curve  # Turns an error in the polynomial into a relative error in the function.
-    )
+    # Turns an error in the polynomial into a relative error in the function.
+    weight: Curve
     interval: tuple[float, float]
     extra_bits: int = 0
 

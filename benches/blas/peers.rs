@@ -60,6 +60,13 @@ macro_rules! call {
     }};
 }
 
+/// As `call!`, for a function that returns a status, which must be 0.
+macro_rules! checked {
+    ($($call:tt)*) => {
+        assert_eq!(call!($($call)* -> i32), 0)
+    };
+}
+
 type Pointer = *mut c_void;
 
 struct OpenBlas(Library);
@@ -117,11 +124,8 @@ impl Cublas {
         unsafe { cuda::ctx::set_current(cuda::primary_ctx::retain(cuda::device::get(ordinal)?)?) }?;
         let stream = cuda::stream::create(cuda::stream::StreamKind::NonBlocking)?;
         let mut handle = ptr::null_mut();
-        assert_eq!(call!(library, cublasCreate_v2(&mut handle => *mut Pointer) -> i32), 0);
-        assert_eq!(
-            call!(library, cublasSetStream_v2(handle => Pointer, stream.cast() => Pointer) -> i32),
-            0
-        );
+        checked!(library, cublasCreate_v2(&mut handle => *mut Pointer));
+        checked!(library, cublasSetStream_v2(handle => Pointer, stream.cast() => Pointer));
         Ok(Self { library, handle })
     }
 }
@@ -158,31 +162,22 @@ impl Blas for Cublas {
     }
 
     fn axpy(&self, alpha: f32, x: Vector, y: Vector) {
-        assert_eq!(
-            0,
-            call!(self.library, cublasSaxpy_v2(
+        checked!(self.library, cublasSaxpy_v2(
             self.handle => Pointer, x.len as i32 => i32, &alpha => *const f32,
             x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
-        ) -> i32)
-        );
+        ));
     }
 
     fn scal(&self, alpha: f32, x: Vector) {
-        assert_eq!(
-            0,
-            call!(self.library, cublasSscal_v2(
+        checked!(self.library, cublasSscal_v2(
             self.handle => Pointer, x.len as i32 => i32, &alpha => *const f32, x.address => Pointer, 1 => i32
-        ) -> i32)
-        );
+        ));
     }
 
     fn copy(&self, x: Vector, y: Vector) {
-        assert_eq!(
-            0,
-            call!(self.library, cublasScopy_v2(
+        checked!(self.library, cublasScopy_v2(
             self.handle => Pointer, x.len as i32 => i32, x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
-        ) -> i32)
-        );
+        ));
     }
 
     fn finish(&self) {
@@ -254,33 +249,24 @@ impl Blas for ClBlast {
     }
 
     fn axpy(&self, alpha: f32, x: Vector, y: Vector) {
-        assert_eq!(
-            0,
-            call!(self.library, CLBlastSaxpy(
+        checked!(self.library, CLBlastSaxpy(
             x.len => usize, alpha => f32, x.address => cl_mem, 0 => usize, 1 => usize,
             y.address => cl_mem, 0 => usize, 1 => usize, &self.queue => *const Pointer, ptr::null_mut() => Pointer
-        ) -> i32)
-        );
+        ));
     }
 
     fn scal(&self, alpha: f32, x: Vector) {
-        assert_eq!(
-            0,
-            call!(self.library, CLBlastSscal(
+        checked!(self.library, CLBlastSscal(
             x.len => usize, alpha => f32, x.address => cl_mem, 0 => usize, 1 => usize,
             &self.queue => *const Pointer, ptr::null_mut() => Pointer
-        ) -> i32)
-        );
+        ));
     }
 
     fn copy(&self, x: Vector, y: Vector) {
-        assert_eq!(
-            0,
-            call!(self.library, CLBlastScopy(
+        checked!(self.library, CLBlastScopy(
             x.len => usize, x.address => cl_mem, 0 => usize, 1 => usize,
             y.address => cl_mem, 0 => usize, 1 => usize, &self.queue => *const Pointer, ptr::null_mut() => Pointer
-        ) -> i32)
-        );
+        ));
     }
 
     fn finish(&self) {

@@ -26,11 +26,16 @@ pub fn load_or_compile(
     let disk = DiskCache::of_user();
     let key = Key { identity: gpu.identity(), source, source_extension: target.file_extension() };
     let model = &gpu.info().model;
-    if let Some(binary) = disk.as_ref().and_then(|disk| disk.read(&key))
-        && let Ok(program) = with_large_stack(|| gpu.load(&binary, name)).inspect_err(|error| tracing::warn!(target: "ndexpr::compile", model, %error, "a cached kernel did not load"))
-    {
-        tracing::debug!(target: "ndexpr::compile", model, "loaded a kernel from the disk cache");
-        return Ok((program, Origin::DiskCache));
+    if let Some(binary) = disk.as_ref().and_then(|disk| disk.read(&key)) {
+        match with_large_stack(|| gpu.load(&binary, name)) {
+            Ok(program) => {
+                tracing::debug!(target: "ndexpr::compile", model, "loaded a kernel from the disk cache");
+                return Ok((program, Origin::DiskCache));
+            }
+            Err(error) => {
+                tracing::warn!(target: "ndexpr::compile", model, %error, "a cached kernel did not load");
+            }
+        }
     }
 
     let start = Instant::now();

@@ -14,57 +14,53 @@ use crate::plan::{self, Launch, Place, Plan};
 use crate::schedule::Schedule;
 use crate::tree::NodeKind;
 
-/// The evaluation that would store one value.
-struct Preview<'a> {
-    job: Job<'a>,
-}
-
-impl<'a> Preview<'a> {
-    fn of(graph: &'a Graph) -> Self {
+impl<'a> Job<'a> {
+    /// The evaluation that would store the graph's root.
+    fn preview(graph: &'a Graph) -> Self {
         let mut job = Job::default();
         job.splice(graph, &Extras::Recomputed.fates(graph));
-        Self { job }
+        job
     }
 
     fn schedule(&self, launch: &Launch, limits: &Limits) -> Schedule {
-        Schedule::for_kernel(&launch.kernel, limits).fitted(&launch.geometry(&self.job.lengths))
+        Schedule::for_kernel(&launch.kernel, limits).fitted(&launch.geometry(&self.lengths))
     }
 
     fn reads(&self, launch: &Launch) -> Vec<String> {
         let describe = |(_, value): (_, &ir::Value)| match value.definition {
             Definition::Load { slot, .. } => Some(match launch.loads[slot] {
                 Place::Input(slot) => {
-                    format!("array {slot} ({}{})", value.dtype, self.job.inputs[slot].shape)
+                    format!("array {slot} ({}{})", value.dtype, self.inputs[slot].shape)
                 }
                 Place::Written(buffer) => format!("buffer {buffer} ({})", value.dtype),
             }),
             Definition::Number { slot } => {
-                Some(format!("host scalar {}", self.job.constants.numbers[launch.numbers[slot]]))
+                Some(format!("host scalar {}", self.constants.numbers[launch.numbers[slot]]))
             }
             Definition::Index { .. } => Some("index placeholder".into()),
             Definition::Apply { .. } => None,
         };
         launch.kernel.values().filter_map(describe).collect()
     }
+}
 
-    fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
-        let describe = |(buffer, dtype)| {
-            let role = match plan.results.iter().rposition(|result| result == buffer) {
-                Some(place) if place + 1 == plan.results.len() => "the result",
-                Some(_) => "kept for its other readers",
-                None => "temporary",
-            };
-            format!("buffer {buffer} ({dtype}, {role})")
+fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
+    let describe = |(buffer, dtype)| {
+        let role = match plan.results.iter().rposition(|result| result == buffer) {
+            Some(place) if place + 1 == plan.results.len() => "the result",
+            Some(_) => "kept for its other readers",
+            None => "temporary",
         };
-        launch.stores.iter().zip(launch.kernel.store_types()).map(describe).collect()
-    }
+        format!("buffer {buffer} ({dtype}, {role})")
+    };
+    launch.stores.iter().zip(launch.kernel.store_types()).map(describe).collect()
 }
 
 /// One line for each node.
 pub fn tree(value: &Arc<Value>) -> String {
     let graph = Graph::gather(&[value]);
-    let preview = Preview::of(&graph);
-    let Job { request, constants: Constants { numbers, shapes }, inputs, .. } = &preview.job;
+    let job = Job::preview(&graph);
+    let Job { request, constants: Constants { numbers, shapes }, inputs, .. } = &job;
     let input_shapes: Vec<Shape> = inputs.iter().map(|input| input.shape.clone()).collect();
     let shapes = request.tree.shapes(&input_shapes, shapes);
     let lines = request.tree.nodes().zip(shapes).map(|((id, node), shape)| {
@@ -85,14 +81,14 @@ pub fn tree(value: &Arc<Value>) -> String {
 /// One paragraph for each kernel.
 pub fn explain(value: &Arc<Value>) -> String {
     let graph = Graph::gather(&[value]);
-    let (preview, device) = (Preview::of(&graph), value.device);
-    let plan = plan::plan(&preview.job.request, device.limits());
+    let (job, device) = (Job::preview(&graph), value.device);
+    let plan = plan::plan(&job.request, device.limits());
     let count = plan.launches.len();
     let mut lines =
         vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
     for (place, launch) in plan.launches.iter().enumerate() {
-        let extents = launch.geometry(&preview.job.lengths).extents;
-        let Schedule { width, index_type, .. } = preview.schedule(launch, device.limits());
+        let extents = launch.geometry(&job.lengths).extents;
+        let Schedule { width, index_type, .. } = job.schedule(launch, device.limits());
         let manner = match device.0.engine {
             Engine::Cpu(_) => "in SIMD blocks".into(),
             Engine::Gpu(..) => format!("{width} per thread, {}-bit indices", index_type.bits()),
@@ -100,12 +96,12 @@ pub fn explain(value: &Arc<Value>) -> String {
         let operations: Vec<_> = launch.kernel.operations().map(Op::name).collect();
         lines.extend([
             format!("kernel {place}: element-wise over {extents:?}, {manner}"),
-            format!("  reads     {}", preview.reads(launch).join(", ")),
+            format!("  reads     {}", job.reads(launch).join(", ")),
             format!(
                 "  computes  {}",
                 if operations.is_empty() { "a copy".into() } else { operations.join(", ") }
             ),
-            format!("  writes    {}", Preview::writes(&plan, launch).join(", ")),
+            format!("  writes    {}", writes(&plan, launch).join(", ")),
             format!("  ends as   {}", launch.cut),
         ]);
     }
@@ -115,12 +111,9 @@ pub fn explain(value: &Arc<Value>) -> String {
 /// One file with every kernel, for a typical GPU.
 pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
     let graph = Graph::gather(&[value]);
-    let (preview, limits) = (Preview::of(&graph), &Limits::PORTABLE);
-    let plan = plan::plan(&preview.job.request, limits);
-    let kernels: Vec<_> = plan
-        .launches
-        .iter()
-        .map(|launch| (&launch.kernel, preview.schedule(launch, limits)))
-        .collect();
+    let (job, limits) = (Job::preview(&graph), &Limits::PORTABLE);
+    let plan = plan::plan(&job.request, limits);
+    let kernels: Vec<_> =
+        plan.launches.iter().map(|launch| (&launch.kernel, job.schedule(launch, limits))).collect();
     codegen::source(target, &kernels)
 }

@@ -251,7 +251,6 @@ fn for_either_sign<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
 #[cfg(test)]
 mod tests {
     use super::super::casts::for_cast;
-
     use super::*;
 
     const LEN: usize = 4099;
