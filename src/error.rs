@@ -34,6 +34,8 @@ struct Details {
 pub enum ErrorKind {
     /// Shapes or lengths that don't fit together, or a shape past the limits.
     Shape,
+    /// An axis, index or range that the array doesn't have.
+    OutOfRange,
     /// An argument that the operation can't take, such as a misspelt device name.
     InvalidArgument,
     /// Operands on two devices.
@@ -51,7 +53,7 @@ pub enum ErrorKind {
 }
 
 /// A public operation and the place in the user's code that called it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     location: &'static Location<'static>,
     operation: &'static str,
@@ -84,7 +86,7 @@ impl Error {
 
     /// Names the call, unless the error was carried here from an earlier one.
     #[cold]
-    fn during(mut self, call: Call) -> Self {
+    pub(crate) fn during(mut self, call: Call) -> Self {
         if self.0.call.is_none() {
             Arc::make_mut(&mut self.0).call = Some(call);
         }

@@ -11,7 +11,8 @@ mod schedule;
 mod tree;
 
 pub use array::{
-    Array, Arrays, Element, Integer, Logical, Number, Numeric, Operand, Ordered, Real, eval,
+    Array, Arrays, Element, Integer, IntoAxis, IntoIndex, Logical, Number, Numeric, Operand,
+    Ordered, Real, ViewMut, eval,
 };
 pub use codegen::Target;
 pub use error::{Error, ErrorKind, Result};

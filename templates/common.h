@@ -12,6 +12,8 @@ typedef u16 bf16;
 
 // Consecutive elements that move as one word of type Bits.
 #define PACKET(T, width, Bits) union { Bits bits; T lane[width]; }
+// Elements that move one by one.
+#define LANES(T, width) struct { T lane[width]; }
 
 // n / d, from the host's multiplier and shift for d.
 #define DIVIDE(n, multiplier, shift) ((MUL_HIGH(n, multiplier) + (n)) >> (shift))

@@ -6,9 +6,13 @@ typedef unsigned long long u64;
 #define KERNEL extern "C" __global__
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
+#define LOCAL __shared__
+#define BARRIER __syncthreads()
+#define GROUP_OF(threads) __launch_bounds__(threads)
 #define GROUP_ID blockIdx.x
 #define GROUP_SIZE blockDim.x
 #define LOCAL_ID threadIdx.x
+#define compare_and_swap atomicCAS
 #define mul_high_u32 __umulhi
 #define mul_high_u64 __umul64hi
 #define f32_from_bits __uint_as_float

@@ -11,10 +11,9 @@ KERNEL void $NAME(
     const index_t first = ((index_t)GROUP_ID * GROUP_SIZE + LOCAL_ID) * WIDTH;
     if (first + WIDTH <= count) {
         $LOAD{first, WIDTH}
-        $RESULTS{WIDTH}
         #pragma unroll
         for (int lane = 0; lane < WIDTH; lane++) {
-            $COMPUTE{first, lane, WIDTH}
+            $COMPUTE{first, WIDTH, lane}
         }
         $STORE{first, WIDTH}
     }
@@ -23,8 +22,7 @@ KERNEL void $NAME(
         #pragma unroll 1
         for (index_t last = first; last < count; last++) {
             $LOAD{last, 1}
-            $RESULTS{1}
-            $COMPUTE{last, 0, 1}
+            $COMPUTE{last, 1, 0}
             $STORE{last, 1}
         }
     }

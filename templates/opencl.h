@@ -10,9 +10,13 @@ typedef ulong u64;
 #define KERNEL __kernel
 #define FUNCTION static inline
 #define GLOBAL __global
+#define LOCAL __local
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define GROUP_OF(threads) __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define GROUP_ID get_group_id(0)
 #define GROUP_SIZE (uint)get_local_size(0)
 #define LOCAL_ID (uint)get_local_id(0)
+#define compare_and_swap atomic_cmpxchg
 #define mul_high_u32 mul_hi
 #define mul_high_u64 mul_hi
 #define f32_from_bits as_float

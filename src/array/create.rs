@@ -1,11 +1,15 @@
 //! Arrays that are made from nothing. They are lazy, and take no memory until they are evaluated.
 
-use super::{Array, Element, Number, Numeric, Untyped};
+use super::operand::IntoArgument;
+use super::{Argument, Array, Element, Number, Numeric, Real};
 use crate::error::Call;
-use crate::ir::{Scalar, Shape};
-use crate::runtime::{self, Device};
+use crate::ir::{DType, Op, Scalar, Shape};
+use crate::runtime::Device;
+use crate::tree::View;
 
 impl<T: Element> Array<T> {
+    const ONE: Scalar = Scalar { dtype: T::DTYPE, bits: T::ONE_BITS };
+
     /// Zero, or `false`, everywhere.
     #[must_use]
     #[track_caller]
@@ -17,12 +21,7 @@ impl<T: Element> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn ones(device: &Device, shape: impl AsRef<[usize]>) -> Self {
-        Self::filled(
-            Call::to("ones"),
-            device,
-            shape.as_ref(),
-            Scalar { dtype: T::DTYPE, bits: T::ONE_BITS },
-        )
+        Self::filled(Call::to("ones"), device, shape.as_ref(), Self::ONE)
     }
 
     /// `number` everywhere.
@@ -45,10 +44,25 @@ impl<T: Element> Array<T> {
         Self::filled(Call::to("scalar"), device, &[], number.into_scalar())
     }
 
-    fn filled(call: Call, &device: &Device, shape: &[usize], number: Scalar) -> Self {
-        Self::new(Untyped::carrying(call, device, || {
-            Ok(runtime::filled(device, Shape::new(shape)?, number))
-        }))
+    /// The `n` by `n` identity matrix.
+    #[must_use]
+    #[track_caller]
+    pub fn eye(device: &Device, n: usize) -> Self {
+        let call = Call::to("eye");
+        Self::filled(call, device, &[n, n], Self::ONE).banded(call, "identity", 0, 0)
+    }
+
+    pub(super) fn filled(call: Call, device: &Device, shape: &[usize], number: Scalar) -> Self {
+        Self::view_of(call, *device, [Argument::Number(number)], |of| {
+            View::broadcast(&of[0], shape)
+        })
+    }
+}
+
+impl Array<i64> {
+    /// Each element's own row-major position.
+    pub(super) fn positions(call: Call, device: &Device, shape: &[usize]) -> Self {
+        Self::view_of(call, *device, [], |_| Shape::new(shape).map(View::index))
     }
 }
 
@@ -57,7 +71,46 @@ impl<T: Numeric> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn arange(device: &Device, len: usize) -> Self {
-        let build = || Ok(runtime::positions(*device, Shape::new(&[len])?, T::DTYPE));
-        Self::new(Untyped::carrying(Call::to("arange"), *device, build))
+        let call = Call::to("arange");
+        Self::apply_as(call, Op::Cast, [Array::positions(call, device, &[len]).into_argument()])
     }
+}
+
+impl<T: Real> Array<T> {
+    /// `len` evenly spaced numbers, of which the first is exactly `start` and the last exactly `end`.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let x = Array::<f32>::linspace(&Device::cpu(), 0.0, 1.0, 5);
+    /// assert_eq!(x.to_vec()?, [0.0, 0.25, 0.5, 0.75, 1.0]);
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    #[must_use]
+    #[track_caller]
+    pub fn linspace(
+        device: &Device,
+        start: impl Number<T>,
+        end: impl Number<T>,
+        len: usize,
+    ) -> Self {
+        let positions = Array::positions(Call::to("linspace"), device, &[len]);
+        let ends = [start.into_scalar(), end.into_scalar()].map(Scalar::float);
+        match T::DTYPE {
+            DType::F64 => ramp::<f64>(&positions, ends, len).cast(),
+            _ => ramp::<f32>(&positions, ends, len).cast(),
+        }
+    }
+}
+
+/// Steps from the nearer end, so that both ends are exact and nothing overflows.
+fn ramp<T: Real>(positions: &Array<i64>, [start, end]: [f64; 2], len: usize) -> Array<T> {
+    let last = len.saturating_sub(1) as i64;
+    let step = match end - start {
+        _ if len <= 2 => 0.0,
+        span if span.is_finite() => span / last as f64,
+        _ => end / last as f64 - start / last as f64,
+    };
+    let is_low = positions.less_equal(last / 2);
+    let steps = is_low.select(positions, positions - last).cast::<T>();
+    is_low.select::<T>(start, end) + steps * step
 }

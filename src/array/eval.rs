@@ -24,7 +24,7 @@ impl<T: Element> Array<T> {
     /// [`eval`](Self::eval) does.
     #[track_caller]
     pub fn to_contiguous(&self) -> Result<Self> {
-        // All storage is packed.
+        // All storage is packed, and a view is stored by itself.
         self.eval_as(Call::to("to_contiguous"))
     }
 

@@ -6,21 +6,29 @@ mod element;
 mod eval;
 mod functions;
 mod host;
+mod index;
 mod logic;
 mod operand;
 mod operators;
+mod random;
+mod rearrange;
 mod untyped;
+mod views;
+mod write;
 
 use std::marker::PhantomData;
 
 use crate::codegen::Target;
 use crate::error::{Call, Result};
-use crate::ir::Op;
+use crate::ir::{Op, Shape};
 use crate::runtime::{self, Device};
+use crate::tree::View;
 pub use element::{Element, Integer, Logical, Numeric, Ordered, Real};
 pub use eval::{Arrays, eval};
+pub use index::{IntoAxis, IntoIndex};
 pub use operand::{Number, Operand};
 use untyped::{Argument, Untyped};
+pub use write::ViewMut;
 
 /// A row-major array of rank 0 to 16 on a device: stored, or still pending.
 ///
@@ -58,6 +66,23 @@ impl<T: Element> Array<T> {
 
     fn apply_as<const N: usize>(call: Call, op: Op, arguments: [Argument; N]) -> Self {
         Self::new(Untyped::apply(call, op, T::DTYPE, arguments))
+    }
+
+    /// The view that `make` gives for the shapes of `arguments`.
+    fn view_of<const N: usize>(
+        call: Call,
+        device: Device,
+        arguments: [Argument; N],
+        make: impl Fn(&[Shape]) -> Result<View>,
+    ) -> Self {
+        Self::new(Untyped::view(call, device, T::DTYPE, arguments.into(), &make))
+    }
+
+    /// The view that `make` gives for its shape.
+    fn viewed(self, call: Call, make: impl Fn(&Shape) -> Result<View>) -> Self {
+        Self::view_of(call, *self.device(), [Argument::Array(self.untyped)], |shapes| {
+            make(&shapes[0])
+        })
     }
 
     /// The length of each axis.

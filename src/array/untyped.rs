@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock};
 use crate::error::{Call, Error, Result, error};
 use crate::ir::{DType, Op, Scalar, Shape};
 use crate::runtime::{self, Device, Term, Value};
+use crate::tree::View;
 
 #[derive(Clone)]
 pub struct Untyped {
@@ -29,6 +30,14 @@ impl Argument {
             Self::Number(_) => None,
         }
     }
+
+    /// For an operation on `device`.
+    fn into_term(self, device: Device) -> Result<Term> {
+        match self {
+            Self::Array(array) => array.into_value(device).map(Term::Value),
+            Self::Number(number) => Ok(Term::Number(number)),
+        }
+    }
 }
 
 impl Untyped {
@@ -44,6 +53,48 @@ impl Untyped {
     #[inline]
     pub fn value(&self) -> Result<&Arc<Value>> {
         self.value.as_ref().map_err(Error::clone)
+    }
+
+    /// For an operation on `device`.
+    pub fn value_on(&self, device: Device) -> Result<&Arc<Value>> {
+        let (value, own) = (self.value()?, self.device);
+        if own == device {
+            return Ok(value);
+        }
+        Err(error!(
+            DeviceMismatch,
+            "the operands are on {device} and {own}; move one with `to_device`"
+        ))
+    }
+
+    fn into_value(self, device: Device) -> Result<Arc<Value>> {
+        self.value_on(device).cloned()
+    }
+
+    /// The view that `make` gives for the shapes of `arguments`.
+    pub fn view(
+        call: Call,
+        device: Device,
+        dtype: DType,
+        arguments: Vec<Argument>,
+        make: &dyn Fn(&[Shape]) -> Result<View>,
+    ) -> Self {
+        Self::carrying(call, device, || {
+            let terms = arguments.into_iter().map(|argument| argument.into_term(device).map(Some));
+            let mut terms: Vec<_> = terms.collect::<Result<_>>()?;
+            let shape =
+                |term: &Term| term.value().map(|value| value.shape.clone()).unwrap_or_default();
+            let view = make(&Vec::from_iter(terms.iter().flatten().map(shape)))?;
+            Ok(runtime::view(call, device, view, dtype, &mut terms))
+        })
+    }
+
+    /// Stores `source` in a region that was made for its shape, or else changes nothing.
+    pub fn write(&mut self, call: Call, region: View, source: Self) -> Result<()> {
+        let target = self.value.as_mut().map_err(|mistake| mistake.clone())?;
+        let source = source.into_value(self.device)?;
+        source.shape.expect_broadcast_to(&region.shape)?;
+        runtime::write(call, target, region, source)
     }
 
     pub fn apply<const N: usize>(
@@ -70,10 +121,8 @@ impl Untyped {
     /// Becomes `op` of itself and `other`, which must not change its shape.
     pub fn update(&mut self, call: Call, op: Op, dtype: DType, other: Argument) {
         if let (Ok(own), Argument::Array(Self { value: Ok(other), .. })) = (&self.value, &other)
-            && own.shape.broadcast(&other.shape).as_ref() != Some(&own.shape)
+            && let Err(mistake) = other.shape.expect_broadcast_to(&own.shape)
         {
-            let mistake =
-                error!(Shape, "shape {} does not broadcast to {}", other.shape, own.shape);
             *self = Self::carrying(call, self.device, || Err(mistake));
             return;
         }
@@ -109,13 +158,7 @@ fn widened(
 ) -> Result<Shape> {
     // A mistake that is carried here was made before any that is made here.
     arguments.iter().filter_map(Argument::array).try_for_each(|array| array.value().map(drop))?;
-    let (other, other_device) = (&array.value()?.shape, array.device);
-    if other_device != device {
-        return Err(error!(
-            DeviceMismatch,
-            "the operands are on {device} and {other_device}; move one with `to_device`"
-        ));
-    }
+    let other = &array.value_on(device)?.shape;
     let joint = shape.broadcast(other);
     joint.ok_or_else(|| error!(Shape, "shapes {shape} and {other} do not broadcast"))?.countable()
 }

@@ -105,7 +105,9 @@ impl From<Scalar> for Argument {
 /// What fills a kernel's slots for one launch.
 #[derive(Default)]
 pub struct Bindings {
-    pub inputs: SmallVec<[Handle; 8]>,
     pub outputs: SmallVec<[Handle; 4]>,
+    pub inputs: SmallVec<[Handle; 8]>,
     pub numbers: SmallVec<[Scalar; 4]>,
+    /// For a kernel that checks indices, two `u64`: the tag of a bad index or else 0, and the index.
+    pub fault: Option<Handle>,
 }

@@ -1,21 +1,32 @@
 //! Turns kernels and their schedules into source, by filling the templates in `templates/`.
 
+mod address;
+mod flat;
 mod mapper;
 mod object;
 mod parameter;
 mod spelling;
 mod template;
+mod tiled;
 
 use crate::error::Result;
-use crate::ir::{DType, Kernel};
-use crate::schedule::Schedule;
+use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
+use crate::schedule::{Layout, Schedule};
 use mapper::Mapper;
-pub use parameter::Parameter;
 use template::{Template, template};
 
-const COMMON: Template = template!("common.h");
-const F64: Template = template!("f64.h");
 const ELEMENTWISE: Template = template!("elementwise.h");
+const TILED: Template = template!("tiled.h");
+
+type IsNeededBy = fn(&Kernel) -> bool;
+
+/// What kernels call. Most need little of it, and compiling the rest would take time.
+const HELPERS: [(Template, IsNeededBy); 4] = [
+    (template!("common.h"), |_| true),
+    (template!("f64.h"), |kernel| kernel.uses(DType::F64)),
+    (template!("lookup.h"), Kernel::checks_indices),
+    (template!("philox.h"), |kernel| kernel.operations().any(|op| op == Op::Philox)),
+];
 
 /// A language that [`Array::source`](crate::Array::source) can write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,10 +61,12 @@ pub fn kernel_name(place: usize) -> String {
 }
 
 /// One self-contained file that defines all these kernels.
-pub fn source(target: Target, kernels: &[(&Kernel, Schedule)]) -> Result<String> {
-    let mut parts = vec![target.prelude().to_owned(), COMMON.text.to_owned()];
-    if kernels.iter().any(|(kernel, _)| kernel.uses(DType::F64)) {
-        parts.push(F64.text.to_owned());
+pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String> {
+    let mut parts = vec![target.prelude().to_owned()];
+    for (helper, is_needed_by) in HELPERS {
+        if kernels.iter().any(|(kernel, _)| is_needed_by(kernel)) {
+            parts.push(helper.text.to_owned());
+        }
     }
     for (place, (kernel, schedule)) in kernels.iter().enumerate() {
         let mapper = Mapper::new(kernel, schedule);
@@ -61,16 +74,30 @@ pub fn source(target: Target, kernels: &[(&Kernel, Schedule)]) -> Result<String>
         parts.push(
             constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect(),
         );
-        parts.push(ELEMENTWISE.expand(|name, arguments| match (name, arguments) {
-            ("NAME", []) => Some(vec![kernel_name(place)]),
-            _ => mapper.fill(name, arguments),
+        let template = match schedule.layout {
+            Layout::Flat { .. } => ELEMENTWISE,
+            Layout::Tiled(_) => TILED,
+        };
+        parts.push(template.expand(|name, arguments| {
+            match (name, arguments, &schedule.layout) {
+                ("NAME", [], _) => Some(vec![kernel_name(place)]),
+                ("PARAMETERS", [], _) => Some(mapper.declarations()),
+                (.., &Layout::Flat { whole_rows }) => {
+                    flat::fill(&mapper, whole_rows, name, arguments)
+                }
+                (.., Layout::Tiled(tiles)) => tiled::fill(&mapper, tiles, name, arguments),
+            }
         })?);
         parts.push(constants.iter().map(|(name, _)| format!("#undef {name}\n")).collect());
     }
     Ok(parts.join("\n"))
 }
 
-/// The parameters of a kernel in a [`source`], in order.
-pub fn parameters(kernel: &Kernel, schedule: &Schedule) -> Vec<Parameter> {
-    Mapper::new(kernel, schedule).parameters()
+/// The arguments that a kernel in a [`source`] takes after its bindings.
+pub fn sizes(kernel: &Kernel, schedule: &Schedule, geometry: &Geometry) -> Vec<Scalar> {
+    let values = Mapper::new(kernel, schedule)
+        .sizes()
+        .into_iter()
+        .map(|size| size.value(geometry, schedule));
+    values.map(|bits| Scalar { dtype: schedule.index_type, bits }).collect()
 }

@@ -3,60 +3,112 @@
 use std::fmt;
 
 use super::spelling::type_name;
-use crate::ir::{DType, Geometry};
+use crate::ir::{DType, Divisor, Geometry};
+use crate::schedule::Schedule;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Parameter {
-    Input { slot: usize, dtype: DType },
-    Output { slot: usize, dtype: DType },
-    Number { slot: usize, dtype: DType },
+    Output {
+        slot: usize,
+        dtype: DType,
+    },
+    Input {
+        slot: usize,
+        dtype: DType,
+    },
+    Number {
+        slot: usize,
+        dtype: DType,
+    },
+    /// Where a bad index is reported.
+    Fault,
     Size(Size),
 }
 
 /// A parameter of the kernel's index type, derived from the launch's geometry.
 #[derive(Clone, Copy, Debug)]
 pub enum Size {
+    /// Of positions.
     Count,
+    /// Of the schedule's grid.
     Extent {
         axis: usize,
     },
-    /// With `Shift`, divides by the axis's extent: GPUs have no fast integer division.
-    Multiplier {
+    /// Of the positions along an axis that tiles span.
+    RowCount {
         axis: usize,
     },
-    Shift {
-        axis: usize,
+    ColumnCount,
+    /// With `Shift`, stands for a division: GPUs have no fast one for integers.
+    Multiplier(Divided),
+    Shift(Divided),
+    Offset {
+        access: usize,
     },
     Stride {
         access: usize,
         axis: usize,
     },
+    TermStride {
+        access: usize,
+        term: usize,
+    },
+    Constant(usize),
+}
+
+/// What a kernel divides by: an extent of its grid, or one of its constants.
+#[derive(Clone, Copy, Debug)]
+pub enum Divided {
+    Axis(usize),
+    Constant(usize),
+}
+
+impl Divided {
+    pub fn sizes(self) -> [Size; 2] {
+        [Size::Multiplier(self), Size::Shift(self)]
+    }
+
+    pub fn spell(self, dividend: &str) -> String {
+        let [multiplier, shift] = self.sizes();
+        format!("DIVIDE({dividend}, {multiplier}, {shift})")
+    }
 }
 
 impl Parameter {
-    pub(super) fn declaration(&self) -> String {
+    pub fn declaration(&self) -> String {
         match *self {
-            Self::Input { dtype, .. } => format!("GLOBAL const {} *{self}", type_name(dtype)),
             Self::Output { dtype, .. } => format!("GLOBAL {} *{self}", type_name(dtype)),
+            Self::Input { dtype, .. } => format!("GLOBAL const {} *{self}", type_name(dtype)),
             Self::Number { dtype, .. } => format!("const {} {self}", type_name(dtype)),
+            Self::Fault => format!("GLOBAL u64 *{self}"),
             Self::Size(size) => format!("const index_t {size}"),
         }
     }
 }
 
 impl Size {
-    pub fn value(self, geometry: &Geometry, index_type: DType) -> u64 {
-        let shift = |axis: usize| geometry.extents[axis].next_power_of_two().ilog2();
+    /// A negative one wraps.
+    pub fn value(self, geometry: &Geometry, schedule: &Schedule) -> u64 {
+        let extent = |axis: usize| schedule.grid(geometry)[axis] as u64;
+        let divisor = |divided| {
+            let number = match divided {
+                Divided::Axis(axis) => extent(axis),
+                Divided::Constant(index) => geometry.constants[index],
+            };
+            Divisor::new(number, schedule.index_type.bits())
+        };
+        let placements = &geometry.placements;
         match self {
-            Self::Count => geometry.count() as u64,
-            Self::Extent { axis } => geometry.extents[axis] as u64,
-            // The round-up method of Granlund and Montgomery, less its implied top bit.
-            Self::Multiplier { axis } => {
-                let extent = geometry.extents[axis] as u128;
-                ((((1 << shift(axis)) - extent) << index_type.bits()) / extent + 1) as u64
-            }
-            Self::Shift { axis } => shift(axis).into(),
-            Self::Stride { access, axis } => geometry.strides(access)[axis] as u64,
+            Self::Count => geometry.count as u64,
+            Self::Extent { axis } => extent(axis),
+            Self::RowCount { axis } => geometry.extents[axis] as u64,
+            Self::ColumnCount => geometry.row_length() as u64,
+            Self::Multiplier(divided) => divisor(divided).multiplier,
+            Self::Shift(divided) => divisor(divided).shift.into(),
+            Self::Offset { access } => placements[access].offset as u64,
+            Self::Stride { access, axis } => placements[access].axis_strides[axis] as u64,
+            Self::TermStride { access, term } => placements[access].term_strides[term] as u64,
+            Self::Constant(index) => geometry.constants[index],
         }
     }
 }
@@ -65,9 +117,10 @@ impl Size {
 impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Input { slot, .. } => write!(f, "in{slot}"),
             Self::Output { slot, .. } => write!(f, "out{slot}"),
+            Self::Input { slot, .. } => write!(f, "in{slot}"),
             Self::Number { slot, .. } => write!(f, "number{slot}"),
+            Self::Fault => f.write_str("fault"),
             Self::Size(size) => size.fmt(f),
         }
     }
@@ -78,36 +131,23 @@ impl fmt::Display for Size {
         match self {
             Self::Count => f.write_str("count"),
             Self::Extent { axis } => write!(f, "extent{axis}"),
-            Self::Multiplier { axis } => write!(f, "multiplier{axis}"),
-            Self::Shift { axis } => write!(f, "shift{axis}"),
+            Self::RowCount { .. } => f.write_str("row_count"),
+            Self::ColumnCount => f.write_str("column_count"),
+            Self::Multiplier(divided) => write!(f, "{divided}_multiplier"),
+            Self::Shift(divided) => write!(f, "{divided}_shift"),
+            Self::Offset { access } => write!(f, "offset{access}"),
             Self::Stride { access, axis } => write!(f, "stride{access}_{axis}"),
+            Self::TermStride { access, term } => write!(f, "term_stride{access}_{term}"),
+            Self::Constant(index) => write!(f, "constant{index}"),
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::ir::KernelBuilder;
-
-    #[test]
-    fn multiplier_and_shift_divide_every_index_exactly() {
-        let kernel = KernelBuilder::default().finish(1, Vec::new());
-        let mut random = fastrand::Rng::with_seed(1);
-        for index_type in [DType::U32, DType::U64] {
-            let top = (1_u64 << (index_type.bits() - 1)) - 1;
-            for _ in 0..100_000 {
-                let extent = (random.u64(..=top) >> random.usize(..index_type.bits())).max(1);
-                let geometry = Geometry::packed(&kernel, [extent as usize][..].into());
-                let multiplier = Size::Multiplier { axis: 0 }.value(&geometry, index_type);
-                let shift = Size::Shift { axis: 0 }.value(&geometry, index_type);
-                let multiple = top / extent * extent;
-                for n in [0, extent - 1, extent, multiple - 1, multiple, top, random.u64(..top)] {
-                    let high =
-                        ((u128::from(n) * u128::from(multiplier)) >> index_type.bits()) as u64;
-                    assert_eq!((high + n) >> shift, n / extent, "{n} / {extent}");
-                }
-            }
+impl fmt::Display for Divided {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Axis(axis) => Size::Extent { axis }.fmt(f),
+            Self::Constant(index) => Size::Constant(index).fmt(f),
         }
     }
 }

@@ -2,7 +2,11 @@
 //!
 //! Operands are always plain variables, so a spelling may use one twice and needs no parentheses.
 
-use crate::ir::{DType, Op};
+use crate::ir::{DType, Op, ValueId};
+
+pub fn temporary(id: ValueId) -> String {
+    format!("v{}", id.index())
+}
 
 pub fn type_name(dtype: DType) -> String {
     // OpenCL keeps `bool` out of buffers and kernel parameters.
@@ -95,6 +99,7 @@ fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
         Op::Not => "({T})~{a}",
         Op::Shl => "{wrap}(({U}){a} << ({b} & {shift_mask}))",
         Op::Shr => "{a} >> ({b} & {shift_mask})",
+        Op::Philox => "philox({a}, {b})",
         _ => return None,
     })
 }

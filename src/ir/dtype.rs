@@ -63,6 +63,18 @@ pub struct Scalar {
     pub bits: u64,
 }
 
+impl Scalar {
+    /// The value of one whose type is a float.
+    pub fn float(self) -> f64 {
+        match self.dtype {
+            DType::F16 => f16::from_bits(self.bits as u16).into(),
+            DType::Bf16 => bf16::from_bits(self.bits as u16).into(),
+            DType::F32 => f32::from_bits(self.bits as u32).into(),
+            _ => f64::from_bits(self.bits),
+        }
+    }
+}
+
 impl fmt::Display for Scalar {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { dtype, bits } = *self;

@@ -1,51 +1,45 @@
 //! The sizes of one launch.
 
-use smallvec::SmallVec;
-
-use super::{Access, Kernel, Stride};
-
-/// The extent of each axis of a kernel, and the stride of each of its accesses along each axis.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Geometry {
-    pub extents: SmallVec<[usize; 4]>,
-    strides: SmallVec<[usize; 16]>,
+    pub extents: Vec<usize>,
+    /// How many positions the kernel visits.
+    pub count: usize,
+    /// One for each of the kernel's accesses.
+    pub placements: Vec<Placement>,
+    /// What the kernel's definitions refer to by number: divisors, lengths and tags.
+    pub constants: Vec<u64>,
+    /// No position, address, coordinate or constant is farther from zero.
+    pub span: u64,
+}
+
+/// The numbers that an [`Access`](super::Access) leaves open.
+#[derive(Debug)]
+pub struct Placement {
+    pub offset: i64,
+    pub axis_strides: Vec<i64>,
+    pub term_strides: Vec<i64>,
 }
 
 impl Geometry {
-    /// The geometry of `kernel` over operands that are packed along the axes they don't broadcast.
-    #[inline(always)]
-    pub fn packed(kernel: &Kernel, extents: SmallVec<[usize; 4]>) -> Self {
-        let mut strides = SmallVec::from_buf([0; 16]);
-        strides.resize(kernel.accesses.len() * kernel.rank, 0);
-        for (access, strides) in kernel.accesses.iter().zip(strides.chunks_mut(kernel.rank)) {
-            let mut step = 1;
-            for axis in (0..kernel.rank).rev() {
-                if !matches!(access, Access::Strided(classes) if classes[axis] == Stride::Zero) {
-                    strides[axis] = step;
-                    step *= extents[axis];
-                }
-            }
-        }
-        Self { extents, strides }
-    }
-
-    /// How many positions the kernel visits.
-    pub fn count(&self) -> usize {
-        self.extents.iter().product()
+    pub fn last_axis(&self) -> usize {
+        self.extents.len() - 1
     }
 
     /// The extent of the fastest axis.
     pub fn row_length(&self) -> usize {
-        self.extents[self.extents.len() - 1]
+        self.extents[self.last_axis()]
+    }
+}
+
+impl Placement {
+    pub fn row_stride(&self) -> i64 {
+        self.axis_strides[self.axis_strides.len() - 1]
     }
 
-    pub fn strides(&self, access: usize) -> &[usize] {
-        &self.strides[access * self.extents.len()..][..self.extents.len()]
-    }
-
-    /// One more than the largest position or address. A packed operand has no more addresses than
-    /// the kernel has positions.
-    pub fn span(&self) -> usize {
-        self.count()
+    /// The axis along which its elements are neighbours, if the kernel's rows cut across that.
+    pub fn crosswise_axis(&self) -> Option<usize> {
+        let fastest = self.axis_strides.iter().rposition(|stride| stride.unsigned_abs() == 1);
+        fastest.filter(|_| self.row_stride().unsigned_abs() > 1)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Index;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{DType, Op};
+use super::{Access, DType, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ValueId(u32);
@@ -16,54 +16,40 @@ impl ValueId {
     }
 }
 
-/// How far an address moves for one step along an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Stride {
-    Zero,
-    One,
-    /// Given at launch.
-    Any,
-}
-
-/// How a position in the kernel's axes becomes an address.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Access {
-    /// The address is the row-major position.
-    Dense,
-    /// One stride for each axis.
-    Strided(Vec<Stride>),
-}
-
-impl Access {
-    /// Whether every position has the same address.
-    pub fn is_uniform(&self) -> bool {
-        matches!(self, Self::Strided(strides) if strides.iter().all(|&s| s == Stride::Zero))
-    }
-
-    /// The axes whose strides are given at launch.
-    pub fn open_axes(&self) -> impl Iterator<Item = usize> {
-        let strides = match self {
-            Self::Dense => &[][..],
-            Self::Strided(strides) => strides,
-        };
-        (0..strides.len()).filter(|&axis| strides[axis] == Stride::Any)
-    }
-}
-
-/// Where a value comes from. Slots count the launch's numbers and input buffers, and an `access`
-/// indexes [`Kernel::accesses`].
+/// Where a value comes from. A `slot` counts the launch's numbers or input buffers, an `access`
+/// indexes [`Kernel::accesses`], and a `divisor`, `length` or `tag` indexes the launch's constants.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Definition {
     Number {
         slot: usize,
     },
+    /// Where its guard is false, it reads nothing and is zero.
+    Load {
+        slot: usize,
+        access: usize,
+        guard: Option<ValueId>,
+    },
     /// The address itself, as an `i64`.
     Index {
         access: usize,
     },
-    Load {
-        slot: usize,
+    /// The address, divided. It is arbitrary where the address is negative.
+    Quotient {
         access: usize,
+        divisor: usize,
+    },
+    /// Whether the address lies in `0..length`.
+    Within {
+        access: usize,
+        length: usize,
+    },
+    /// An `i64` or `u64` index, brought into `0..length`; a negative one counts from the end. One
+    /// that is out of range gives 0 and, unless its guard is false, is reported with `tag`.
+    Lookup {
+        index: ValueId,
+        guard: Option<ValueId>,
+        length: usize,
+        tag: usize,
     },
     /// Half-precision values meet only `Select`, and `Cast` to and from `f32`.
     Apply {
@@ -72,31 +58,38 @@ pub enum Definition {
     },
 }
 
+impl Definition {
+    pub fn access(&self) -> Option<usize> {
+        match *self {
+            Self::Load { access, .. }
+            | Self::Index { access }
+            | Self::Quotient { access, .. }
+            | Self::Within { access, .. } => Some(access),
+            Self::Number { .. } | Self::Lookup { .. } | Self::Apply { .. } => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Value {
     pub dtype: DType,
     pub definition: Definition,
 }
 
-impl Value {
-    pub fn operands(&self) -> &[ValueId] {
-        match &self.definition {
-            Definition::Apply { operands, .. } => operands,
-            _ => &[],
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Kernel {
     /// How many axes it runs over; at least one.
     pub rank: usize,
+    /// The type in each input slot.
+    pub inputs: Vec<DType>,
     pub accesses: Vec<Access>,
     /// Operands come before their users.
     values: Vec<Value>,
-    /// The value that fills each output buffer, densely. A position's loads all come before its
-    /// stores, so an output may be the buffer of a dense load.
+    /// The value that fills each output buffer. A position's loads all come before its stores, so
+    /// an output may be an input too, if no position loads what another one stores.
     pub stores: Vec<ValueId>,
+    /// The access that all the stores share. It has no terms.
+    pub store_access: usize,
 }
 
 impl Kernel {
@@ -104,12 +97,40 @@ impl Kernel {
         self.values.iter().enumerate().map(|(index, value)| (ValueId(index as u32), value))
     }
 
-    /// The type and access of each input buffer, in slot order.
-    pub fn loads(&self) -> impl Iterator<Item = (DType, &Access)> {
+    /// Every value that this one reads: as an operand, a guard or a term of its address.
+    pub fn operands(&self, id: ValueId) -> SmallVec<[ValueId; 4]> {
+        let definition = &self[id].definition;
+        let terms = definition.access().map_or(&[][..], |access| self.accesses[access].terms());
+        let mut all = SmallVec::from_slice(terms);
+        match definition {
+            Definition::Load { guard, .. } => all.extend(*guard),
+            Definition::Lookup { index, guard, .. } => {
+                all.extend([*index].into_iter().chain(*guard));
+            }
+            Definition::Apply { operands, .. } => all.extend_from_slice(operands),
+            _ => {}
+        }
+        all
+    }
+
+    /// The slot and access of each load.
+    pub fn loads(&self) -> impl Iterator<Item = (usize, usize)> {
         self.values.iter().filter_map(|value| match value.definition {
-            Definition::Load { access, .. } => Some((value.dtype, &self.accesses[access])),
+            Definition::Load { slot, access, .. } => Some((slot, access)),
             _ => None,
         })
+    }
+
+    /// The type of each load whose address moves, and of each store.
+    pub fn moved_types(&self) -> impl Iterator<Item = DType> {
+        let moves = |access: &Access| !access.ignores_axes() || !access.terms().is_empty();
+        let loads = self.loads().filter(move |&(_, access)| moves(&self.accesses[access]));
+        loads.map(|(slot, _)| self.inputs[slot]).chain(self.store_types())
+    }
+
+    pub fn number_types(&self) -> impl Iterator<Item = DType> {
+        let is_number = |value: &&Value| matches!(value.definition, Definition::Number { .. });
+        self.values.iter().filter(is_number).map(|value| value.dtype)
     }
 
     pub fn store_types(&self) -> impl Iterator<Item = DType> {
@@ -123,8 +144,15 @@ impl Kernel {
         })
     }
 
+    /// Whether it has a `Lookup`, and so takes a buffer to report to.
+    pub fn checks_indices(&self) -> bool {
+        self.values.iter().any(|value| matches!(value.definition, Definition::Lookup { .. }))
+    }
+
+    /// Of its operations and strided addresses, in the units of [`Op::cost`].
     pub fn cost(&self) -> u32 {
-        self.operations().map(Op::cost).sum()
+        let strided = self.accesses.iter().filter(|access| **access != Access::Dense);
+        self.operations().map(Op::cost).sum::<u32>() + strided.count() as u32
     }
 
     pub fn uses(&self, dtype: DType) -> bool {
@@ -140,30 +168,22 @@ impl Index<ValueId> for Kernel {
     }
 }
 
-/// Builds a [`Kernel`], numbering its slots in order of use and lowering half precision to `f32`.
+/// Builds a [`Kernel`], storing equal values once and lowering half precision to `f32`.
 #[derive(Default)]
 pub struct KernelBuilder {
     kernel: Kernel,
     known: HashMap<Value, ValueId>,
-    numbers: usize,
-    loads: usize,
 }
 
 impl KernelBuilder {
-    pub fn number(&mut self, dtype: DType) -> ValueId {
-        self.numbers += 1;
-        self.define(dtype, Definition::Number { slot: self.numbers - 1 })
+    /// Adds an input slot.
+    pub fn input(&mut self, dtype: DType) {
+        self.kernel.inputs.push(dtype);
     }
 
-    pub fn index(&mut self, access: Access) -> ValueId {
-        let access = self.access(access);
-        self.define(DType::I64, Definition::Index { access })
-    }
-
-    pub fn load(&mut self, dtype: DType, access: Access) -> ValueId {
-        let access = self.access(access);
-        self.loads += 1;
-        self.define(dtype, Definition::Load { slot: self.loads - 1, access })
+    pub fn access(&mut self, access: Access) -> usize {
+        self.kernel.accesses.push(access);
+        self.kernel.accesses.len() - 1
     }
 
     pub fn apply(&mut self, op: Op, dtype: DType, operands: &[ValueId]) -> ValueId {
@@ -178,8 +198,22 @@ impl KernelBuilder {
         self.convert(result, dtype)
     }
 
-    pub fn finish(self, rank: usize, stores: Vec<ValueId>) -> Kernel {
-        Kernel { rank, stores, ..self.kernel }
+    /// Any integer as the `i64` or `u64` that holds it.
+    pub fn widen(&mut self, index: ValueId) -> ValueId {
+        if self.kernel[index].dtype == DType::U64 { index } else { self.convert(index, DType::I64) }
+    }
+
+    /// For any definition but an `Apply`.
+    pub fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
+        let values = &mut self.kernel.values;
+        *self.known.entry(Value { dtype, definition }).or_insert_with_key(|value| {
+            values.push(value.clone());
+            ValueId(values.len() as u32 - 1)
+        })
+    }
+
+    pub fn finish(self, rank: usize, stores: Vec<ValueId>, store_access: usize) -> Kernel {
+        Kernel { rank, stores, store_access, ..self.kernel }
     }
 
     fn convert(&mut self, value: ValueId, dtype: DType) -> ValueId {
@@ -187,18 +221,5 @@ impl KernelBuilder {
             return value;
         }
         self.define(dtype, Definition::Apply { op: Op::Cast, operands: [value][..].into() })
-    }
-
-    fn access(&mut self, access: Access) -> usize {
-        self.kernel.accesses.push(access);
-        self.kernel.accesses.len() - 1
-    }
-
-    fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
-        let values = &mut self.kernel.values;
-        *self.known.entry(Value { dtype, definition }).or_insert_with_key(|value| {
-            values.push(value.clone());
-            ValueId(values.len() as u32 - 1)
-        })
     }
 }

@@ -107,6 +107,7 @@ operations! {
     Shr          "shr"           2 PLAIN;
     Select       "select"        3 PLAIN;
     Cast         "cast"          1 PLAIN;
+    Philox       "philox"        2 WITH_SLOW_PATH;
 }
 
 impl Op {

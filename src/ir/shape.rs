@@ -5,10 +5,10 @@ use std::{array, fmt};
 
 use smallvec::SmallVec;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// The most axes that an array can have.
-pub const MAX_RANK: usize = 16;
+const MAX_RANK: usize = 16;
 const INLINE_RANK: usize = 4;
 
 #[derive(Default, PartialEq, Eq, Hash)]
@@ -40,9 +40,45 @@ impl Shape {
         self.iter().product()
     }
 
-    /// The length of the axis that is `back` places before the last; 1 past the first.
-    pub fn length_from_end(&self, back: usize) -> usize {
-        self.iter().nth_back(back).copied().unwrap_or(1)
+    /// The axis with this number, which counts from the end if it is negative.
+    pub fn axis(&self, axis: i128) -> Result<usize> {
+        from_either_end(axis, self.len())
+            .ok_or_else(|| error!(OutOfRange, "shape {self} has no axis {axis}"))
+    }
+
+    /// The same for an axis that is about to be inserted.
+    pub fn new_axis(&self, axis: i128) -> Result<usize> {
+        from_either_end(axis, self.len() + 1)
+            .ok_or_else(|| error!(OutOfRange, "shape {self} has no place for a new axis {axis}"))
+    }
+
+    /// The same for an index along `axis`.
+    pub fn index(&self, axis: usize, index: i128) -> Result<usize> {
+        from_either_end(index, self[axis]).ok_or_else(|| self.lacks_index(axis, index))
+    }
+
+    pub fn lacks_index(&self, axis: usize, index: i128) -> Error {
+        error!(OutOfRange, "index {index} is out of range for axis {axis} of shape {self}")
+    }
+
+    /// Its rows and columns.
+    pub fn of_matrix(&self) -> Result<[usize; 2]> {
+        self[..].try_into().map_err(|_| error!(Shape, "shape {self} is not a matrix's"))
+    }
+
+    /// Its one length.
+    pub fn of_vector(&self) -> Result<usize> {
+        match self[..] {
+            [length] => Ok(length),
+            _ => Err(error!(Shape, "shape {self} is not a vector's")),
+        }
+    }
+
+    pub fn expect_broadcast_to(&self, target: &Self) -> Result<()> {
+        match self.broadcast(target) {
+            Some(joint) if joint == *target => Ok(()),
+            _ => Err(error!(Shape, "shape {self} does not broadcast to {target}")),
+        }
     }
 
     /// The shape that both broadcast to, if there is one.
@@ -58,6 +94,11 @@ impl Shape {
         }
         Some(joint)
     }
+}
+
+fn from_either_end(index: i128, length: usize) -> Option<usize> {
+    let from_start = if index < 0 { index + length as i128 } else { index };
+    usize::try_from(from_start).ok().filter(|&index| index < length)
 }
 
 // Every operator clones a shape. This stays in registers, where `SmallVec`'s own calls `memcpy`.

@@ -1,10 +1,10 @@
-//! Cuts the work over one shape into runs that each fit a kernel.
+//! Cuts a group's steps into runs that each fit a kernel.
 
 use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::tree::{NodeId, Tree};
+use super::step::{StepId, Steps};
 
 /// The most code in one kernel, in the units of `Op::cost`. Compile time grows faster than code.
 pub const MAX_COST: u32 = 512;
@@ -14,6 +14,9 @@ pub const MAX_COST: u32 = 512;
 pub enum Cut {
     Finished,
     OtherShape,
+    SeveralViews,
+    Overlap,
+    IndexCheck,
     TooMuchCode,
     TooManyArguments,
 }
@@ -22,51 +25,51 @@ impl fmt::Display for Cut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Finished => "nothing is left to compute",
-            Self::OtherShape => "the remaining results have another shape",
+            Self::OtherShape => "what is left has another shape or order",
+            Self::SeveralViews => "its result is read through several views",
+            Self::Overlap => "it reads what a write is about to change",
+            Self::IndexCheck => "it checks indices that no other kernel reads in full",
             Self::TooMuchCode => "more code would compile too slowly",
             Self::TooManyArguments => "the device takes no more kernel arguments",
         })
     }
 }
 
-/// The nodes of one kernel.
+/// The steps of one kernel.
 pub struct Run<'a> {
-    pub steps: &'a [NodeId],
+    pub steps: &'a [StepId],
     /// The steps that are results, or that a later run reads.
-    pub stores: Vec<NodeId>,
-    pub cut: Cut,
+    pub stores: Vec<StepId>,
+    /// `None` for the last.
+    pub cut: Option<Cut>,
 }
 
 pub struct Cutter<'a> {
-    tree: &'a Tree,
-    steps: &'a [NodeId],
-    /// Where in `steps` each node is last read; past the end for a result.
-    last_read: HashMap<NodeId, usize>,
+    steps: &'a Steps,
+    order: &'a [StepId],
+    /// Where in `order` each step is last read; past the end for a result.
+    last_read: HashMap<StepId, usize>,
 }
 
 impl<'a> Cutter<'a> {
-    /// `steps` are the nodes to compute, in tree order; `results` are among them.
-    pub fn new(tree: &'a Tree, steps: &'a [NodeId], results: &[NodeId]) -> Self {
-        let reads = (steps.iter().enumerate())
-            .flat_map(|(place, &step)| tree[step].operands().iter().map(move |&id| (id, place)));
+    /// `order` has the steps to compute, and `results` are among them. It may leave out leaves,
+    /// which each run reads for itself.
+    pub fn new(steps: &'a Steps, order: &'a [StepId], results: &[StepId]) -> Self {
+        let reads = (order.iter().enumerate())
+            .flat_map(|(place, &step)| steps.operands(step).into_iter().map(move |id| (id, place)));
         let last_read = reads.chain(results.iter().map(|&id| (id, usize::MAX))).collect();
-        Self { tree, steps, last_read }
+        Self { steps, order, last_read }
     }
 
-    /// Takes the longest runs that fit, one after another. `arguments_to_read` prices an operand
-    /// that comes from outside a run.
-    pub fn runs(
-        &self,
-        max_arguments: usize,
-        arguments_to_read: impl Fn(NodeId) -> usize,
-    ) -> Vec<Run<'a>> {
+    /// Takes the longest runs that fit, one after another. `arguments` prices a step's own.
+    pub fn runs(&self, max_arguments: usize, arguments: impl Fn(StepId) -> usize) -> Vec<Run<'a>> {
         let mut runs = Vec::new();
         let mut start = 0;
-        while start < self.steps.len() {
-            let (end, cut) = self.end_of_run(start, max_arguments, &arguments_to_read);
-            let steps = &self.steps[start..end];
-            let stores = steps.iter().copied().filter(|id| self.last_read[id] >= end).collect();
-            runs.push(Run { steps, stores, cut });
+        while start < self.order.len() {
+            let (end, cut) = self.end_of_run(start, max_arguments, &arguments);
+            let steps = &self.order[start..end];
+            let outlives = |id: &StepId| self.last_read.get(id).is_some_and(|&place| place >= end);
+            runs.push(Run { steps, stores: steps.iter().copied().filter(outlives).collect(), cut });
             start = end;
         }
         runs
@@ -76,16 +79,17 @@ impl<'a> Cutter<'a> {
         &self,
         start: usize,
         max_arguments: usize,
-        arguments_to_read: impl Fn(NodeId) -> usize,
-    ) -> (usize, Cut) {
+        arguments: impl Fn(StepId) -> usize,
+    ) -> (usize, Option<Cut>) {
         let (mut cost, mut read_arguments) = (0, 0);
         let mut at_hand = HashSet::default();
         // What would have to be stored, were the run to end here.
         let mut live = HashSet::default();
-        for (place, &step) in self.steps.iter().enumerate().skip(start) {
-            for &operand in self.tree[step].operands() {
+        for (place, &step) in self.order.iter().enumerate().skip(start) {
+            for operand in self.steps.operands(step) {
                 if at_hand.insert(operand) {
-                    read_arguments += arguments_to_read(operand);
+                    read_arguments +=
+                        if self.steps.is_leaf(operand) { arguments(operand) } else { 1 };
                 }
                 if self.last_read[&operand] == place {
                     live.remove(&operand);
@@ -93,14 +97,15 @@ impl<'a> Cutter<'a> {
             }
             at_hand.insert(step);
             live.insert(step);
-            cost += self.tree[step].cost();
+            read_arguments += arguments(step);
+            cost += self.steps[step].action.cost();
             if place > start && cost > MAX_COST {
-                return (place, Cut::TooMuchCode);
+                return (place, Some(Cut::TooMuchCode));
             }
             if place > start && read_arguments + live.len() > max_arguments {
-                return (place, Cut::TooManyArguments);
+                return (place, Some(Cut::TooManyArguments));
             }
         }
-        (self.steps.len(), Cut::OtherShape)
+        (self.order.len(), None)
     }
 }

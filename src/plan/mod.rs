@@ -1,62 +1,108 @@
-//! Turns a tree into kernels, seeing only its structure and signature.
+//! Turns a tree into kernels: pushes views to the leaves, merges axes, and cuts.
 
 mod axes;
 mod cut;
+mod form;
+mod lower;
+mod order;
+mod overlap;
 mod planner;
-mod signature;
+mod pushdown;
+mod reading;
+mod step;
+mod storing;
+mod views;
+
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Geometry, Kernel};
-use crate::tree::{NodeId, Tree};
-use axes::Axes;
+use crate::error::Error;
+use crate::ir::{DType, Geometry, Kernel, Shape};
+use crate::tree::{Map, NodeId, NodeKind, Tree, View};
 pub use cut::{Cut, MAX_COST};
 pub use planner::plan;
-pub use signature::{Lengths, Signature};
+use step::ViewNames;
+pub use storing::{CHEAP_COST, FAR_LARGER};
 
 /// All that a plan depends on, and so the key of the plan cache.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Request {
     pub tree: Tree,
-    pub signature: Signature,
+    /// The shape in each input slot.
+    pub inputs: SmallVec<[Shape; 4]>,
+    /// What fills each view slot.
+    pub views: Vec<Arc<View>>,
     pub results: SmallVec<[NodeId; 4]>,
+    /// A request with a write has no results.
+    pub write: Option<Write>,
 }
 
-#[derive(Debug)]
+/// Stores a node into a region of an input, in the plan's last launch.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Write {
+    /// An affine view, not empty, that shows no element twice.
+    pub region: Arc<View>,
+    /// It has the region's shape, and is no input.
+    pub source: NodeId,
+}
+
+impl Write {
+    pub const TARGET_SLOT: usize = 0;
+}
+
+impl Request {
+    fn view(&self, id: NodeId) -> Option<&View> {
+        let node = &self.tree[id];
+        (node.kind == NodeKind::View).then(|| &*self.views[node.slot as usize])
+    }
+
+    /// The error for the `bits` of an index that a kernel reported with `tag`.
+    pub fn bad_index(&self, tag: usize, bits: u64) -> Error {
+        let (id, node) = self.tree.nodes().nth(tag).expect("a tag is a node's number");
+        let (Some(&Map::Take { axis, call }), &[array, indices]) =
+            (self.view(id).map(|view| &view.map), node.operands())
+        else {
+            unreachable!("only a take reports indices")
+        };
+        let is_unsigned = self.tree[indices].dtype == DType::U64;
+        let index = if is_unsigned { bits.into() } else { (bits as i64).into() };
+        self.tree.shapes(&self.inputs, &self.views)[array.index()]
+            .lacks_index(axis, index)
+            .during(call)
+    }
+}
+
 pub struct Plan {
     pub launches: Vec<Launch>,
     /// How many buffers the launches write.
     pub buffer_count: usize,
-    /// The written buffer that holds each requested result.
-    pub results: Vec<usize>,
+    /// Where each requested result is afterwards; nowhere, if it is empty.
+    pub results: Vec<Option<Place>>,
+    pub checks_indices: bool,
+    /// How much of a write's source is set aside first, because it overlaps the region.
+    pub staged_bytes: usize,
 }
 
-/// A buffer that a launch reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Place {
     /// The array in this input slot of the tree.
     Input(usize),
-    /// This buffer, which an earlier launch wrote.
+    /// This buffer, which a launch writes.
     Written(usize),
 }
 
 /// A kernel, and what fills its slots.
-#[derive(Debug)]
 pub struct Launch {
     pub kernel: Kernel,
-    axes: Axes,
+    pub geometry: Geometry,
     /// The tree's number slot for each of the kernel's.
     pub numbers: Vec<usize>,
     pub loads: Vec<Place>,
-    pub stores: Vec<usize>,
+    pub stores: Vec<Place>,
     /// Temporary buffers that no later launch reads.
     pub releases: Vec<usize>,
+    /// What each of the kernel's loads is seen through.
+    pub views: Vec<ViewNames>,
     pub cut: Cut,
-}
-
-impl Launch {
-    #[inline(always)]
-    pub fn geometry(&self, lengths: &Lengths) -> Geometry {
-        Geometry::packed(&self.kernel, self.axes.extents(lengths))
-    }
 }

@@ -1,160 +1,139 @@
-//! Groups results by shape, and lowers each run of a group to a launch.
+//! Takes the groups in order, and gives each run of each its launch and its buffers.
+
+use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use super::cut::{Cutter, Run};
-use super::{Axes, Cut, Launch, Place, Plan, Request};
-use crate::ir::{Access, KernelBuilder, Limits, Shape, ValueId};
-use crate::tree::{NodeId, NodeKind, Tree};
+use super::axes::Axes;
+use super::cut::Cutter;
+use super::form::Form;
+use super::lower::{Domain, Lowering};
+use super::order::in_order;
+use super::pushdown::{Group, Pushdown};
+use super::step::{Action, StepId, Steps};
+use super::{Cut, Launch, Place, Plan, Request, Write};
+use crate::ir::{Limits, Shape};
+use crate::tree::{NodeId, NodeKind};
 
 pub fn plan(request: &Request, limits: &Limits) -> Plan {
-    let (inputs, declared) = request.signature.shapes();
-    let shapes = request.tree.shapes(&inputs, &declared);
+    let shapes = request.tree.shapes(&request.inputs, &request.views);
+    let (Pushdown { steps, mut groups, .. }, staged) = without_races(request, &shapes);
+    let inputs = request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input);
     let mut planner = Planner {
-        tree: &request.tree,
-        shapes: &shapes,
+        request,
         limits,
-        stored: HashMap::default(),
+        steps: &steps,
+        places: inputs.map(|(id, node)| (id, Place::Input(node.slot as usize))).collect(),
         launches: Vec::new(),
         buffer_count: 0,
     };
-    for (domain, results) in group_by_shape(&request.results, &shapes) {
-        planner.plan_group(domain, &results);
-    }
-    planner.finish(&request.results)
+    groups.sort_by_key(|group| Reverse(group.level));
+    groups.iter().for_each(|group| planner.plan_group(group));
+
+    let bytes =
+        |id: &NodeId| shapes[id.index()].count().saturating_mul(request.tree[*id].dtype.size());
+    let staged = staged.iter().filter(|id| planner.places.contains_key(id));
+    let staged_bytes = staged.map(bytes).fold(0, usize::saturating_add);
+    planner.finish(staged_bytes)
 }
 
-/// A result can read another only by broadcasting it, so shapes go in order of growth.
-fn group_by_shape<'a>(results: &[NodeId], shapes: &'a [Shape]) -> Vec<(&'a Shape, Vec<NodeId>)> {
-    let mut groups: Vec<(&Shape, Vec<NodeId>)> = Vec::new();
-    for &result in results {
-        let shape = &shapes[result.index()];
-        match groups.iter_mut().find(|(known, _)| *known == shape) {
-            Some((_, members)) => members.push(result),
-            None => groups.push((shape, vec![result])),
+/// Stages more and more of a write's source, until what is left can run in place. A race is
+/// settled at the narrowest node that leads to it, such as the column of a rank-1 update.
+fn without_races<'a>(request: &'a Request, shapes: &'a [Shape]) -> (Pushdown<'a>, Vec<NodeId>) {
+    let mut staged = Vec::new();
+    loop {
+        let pushdown = Pushdown::run(request, shapes, &staged);
+        let Some(Write { source, .. }) =
+            request.write.as_ref().filter(|_| !pushdown.racing.is_empty())
+        else {
+            return (pushdown, staged);
+        };
+        staged.extend(pushdown.racing);
+        staged.sort_unstable();
+        staged.dedup();
+        let count = |id: &NodeId| shapes[id.index()].count();
+        if staged.iter().map(count).fold(0, usize::saturating_add) >= count(source) {
+            staged = vec![*source];
         }
     }
-    groups.sort_by_key(|(shape, _)| shape.len() + shape.iter().filter(|&&n| n != 1).count());
-    groups
 }
 
 struct Planner<'a> {
-    tree: &'a Tree,
-    shapes: &'a [Shape],
+    request: &'a Request,
     limits: &'a Limits,
-    stored: HashMap<NodeId, Stored<'a>>,
+    steps: &'a Steps,
+    /// Of the inputs, and the nodes that have been stored so far.
+    places: HashMap<NodeId, Place>,
     launches: Vec<Launch>,
     buffer_count: usize,
 }
 
-/// Where an earlier launch left a node. It has that launch's shape, which may exceed its own.
-struct Stored<'a> {
-    buffer: usize,
-    shape: &'a Shape,
-}
-
-impl<'a> Planner<'a> {
-    fn plan_group(&mut self, domain: &'a Shape, results: &[NodeId]) {
-        let (steps, sources) = self.needed_for(results);
-        let source_shapes: Vec<_> = sources.iter().map(|id| &self.shapes[id.index()]).collect();
-        let axes = Axes::merged(domain, &source_shapes);
-
-        // Every kernel takes its count, and three numbers to divide by each axis but the slowest.
-        let for_axes = 1 + 3 * (axes.rank() - 1);
-        let runs = Cutter::new(self.tree, &steps, results)
-            .runs(self.limits.max_arguments.saturating_sub(for_axes), |id| {
-                1 + axes.access(&self.shapes[id.index()]).open_axes().count()
-            });
-        for run in &runs {
-            self.lower(run, domain, &axes);
-        }
-        // Temporaries have this group's shape, which is of no use to another.
-        for step in steps.iter().filter(|step| !results.contains(step)) {
-            self.stored.remove(step);
-        }
-    }
-
-    /// The nodes that must be computed for `results`, in tree order, and those they start from.
-    fn needed_for(&self, results: &[NodeId]) -> (Vec<NodeId>, Vec<NodeId>) {
-        let is_step =
-            |id: &NodeId| !self.tree[*id].operands().is_empty() && !self.stored.contains_key(id);
-        let mut needed = HashSet::default();
-        let mut waiting = results.to_vec();
-        while let Some(id) = waiting.pop() {
-            if needed.insert(id) && is_step(&id) {
-                waiting.extend(self.tree[id].operands());
+impl Planner<'_> {
+    fn plan_group(&mut self, group: &Group<'_>) {
+        let (steps, dense) = (self.steps, Domain::dense_address(group.shape));
+        let mut results = Vec::from_iter(group.write.iter().map(|(step, _)| steps.resolve(*step)));
+        let mut stores = Vec::new();
+        for &(node, step) in group.stores.iter().rev() {
+            let step = steps.resolve(step);
+            if let Some(place) = self.stored_already(step, group.shape, &dense) {
+                self.places.insert(node, place);
+            } else {
+                stores.push((node, step));
+                results.push(step);
             }
         }
-        let mut needed = Vec::from_iter(needed);
-        needed.sort_unstable();
-        needed.into_iter().partition(is_step)
-    }
+        let mut order = in_order(steps, &[&results[..], &group.checks].concat());
+        let addresses = order.iter().filter_map(|&id| steps[id].action.address());
+        let written = group.write.as_ref().map(|(_, address)| address);
+        let axes = Axes::merged(group.shape, &Vec::from_iter(addresses.chain(written)));
+        order.retain(|id| !steps.is_leaf(*id) || results.contains(id));
 
-    fn lower(&mut self, run: &Run<'_>, domain: &'a Shape, axes: &Axes) {
-        let mut lowering = Lowering::default();
-        for &step in run.steps {
-            let node = &self.tree[step];
-            let operands: Vec<_> =
-                node.operands().iter().map(|&id| self.read(&mut lowering, id, axes)).collect();
-            let value = match node.kind {
-                NodeKind::Apply(op) => lowering.builder.apply(op, node.dtype, &operands),
-                // Leaves are read at the kernel's positions, so they are broadcast already.
-                _ => operands[0],
+        let domain = Domain { axes, count: group.shape.count(), dense };
+        let max_arguments = self.limits.max_arguments.saturating_sub(domain.own_arguments(written));
+        let cutter = Cutter::new(steps, &order, &results);
+        let mut temporaries = HashMap::default();
+        for run in cutter.runs(max_arguments, |id| domain.arguments(&steps[id].action)) {
+            let mut lowering = Lowering::new(steps, &domain, &self.places, &temporaries);
+            run.steps.iter().for_each(|&step| lowering.compute(step));
+            let cut = run.cut.unwrap_or(group.cut);
+            let launch = match written.filter(|_| run.cut.is_none()) {
+                Some(address) => {
+                    let count = self.request.inputs[Write::TARGET_SLOT].count();
+                    let target = vec![Place::Input(Write::TARGET_SLOT)];
+                    lowering.finish(&run.stores, (address, count), target, cut)
+                }
+                None => {
+                    let buffers = self.buffer_count..self.buffer_count + run.stores.len();
+                    self.buffer_count = buffers.end;
+                    let places = buffers.map(Place::Written).collect();
+                    lowering.finish(&run.stores, (&domain.dense, domain.count), places, cut)
+                }
             };
-            lowering.values.insert(step, value);
+            temporaries.extend(run.stores.iter().copied().zip(launch.stores.iter().copied()));
+            self.launches.push(launch);
         }
-
-        let buffers = self.buffer_count..self.buffer_count + run.stores.len();
-        self.buffer_count = buffers.end;
-        for (&id, buffer) in run.stores.iter().zip(buffers.clone()) {
-            self.stored.insert(id, Stored { buffer, shape: domain });
-        }
-        let stores = run.stores.iter().map(|id| lowering.values[id]).collect();
-        self.launches.push(Launch {
-            kernel: lowering.builder.finish(axes.rank(), stores),
-            axes: axes.clone(),
-            numbers: lowering.numbers,
-            loads: lowering.loads,
-            stores: buffers.collect(),
-            releases: Vec::new(),
-            cut: run.cut,
-        });
+        self.places.extend(stores.into_iter().map(|(node, step)| (node, temporaries[&step])));
     }
 
-    /// The value of a node in the kernel being built, brought in from outside on first use.
-    fn read(&self, lowering: &mut Lowering, id: NodeId, axes: &Axes) -> ValueId {
-        if let Some(&value) = lowering.values.get(&id) {
-            return value;
-        }
-        let node = &self.tree[id];
-        let own_access = || axes.access(&self.shapes[id.index()]);
-        let mut load = |place: Place, access: Access| {
-            lowering.loads.push(place);
-            lowering.builder.load(node.dtype, access)
+    /// The buffer that a step would only copy, as a reshape of a stored array would. A write
+    /// changes its target, so there a copy is never in vain.
+    fn stored_already(&self, step: StepId, shape: &Shape, dense: &Form) -> Option<Place> {
+        let Action::Load { node, ref address, count, guard: None, .. } = self.steps[step].action
+        else {
+            return None;
         };
-        let value = match node.kind {
-            NodeKind::Input => load(Place::Input(node.slot as usize), own_access()),
-            NodeKind::Broadcast | NodeKind::Apply(_) => {
-                let Stored { buffer, shape } = self.stored[&id];
-                load(Place::Written(buffer), axes.access(shape))
-            }
-            NodeKind::Index => lowering.builder.index(own_access()),
-            NodeKind::Number => {
-                lowering.numbers.push(node.slot as usize);
-                lowering.builder.number(node.dtype)
-            }
-        };
-        lowering.values.insert(id, value);
-        value
+        let is_copy = count == shape.count() && address.coincides_with(dense);
+        (is_copy && self.request.write.is_none()).then(|| self.places[&node])
     }
 
-    fn finish(mut self, results: &[NodeId]) -> Plan {
-        let results: Vec<_> = results.iter().map(|id| self.stored[id].buffer).collect();
-        let mut needed_later: HashSet<_> = results.iter().copied().collect();
+    fn finish(mut self, staged_bytes: usize) -> Plan {
+        let results: Vec<_> =
+            self.request.results.iter().map(|id| self.places.get(id).copied()).collect();
+        let mut needed_later: HashSet<_> = results.iter().flatten().copied().collect();
         for launch in self.launches.iter_mut().rev() {
             for &place in &launch.loads {
                 if let Place::Written(buffer) = place
-                    && needed_later.insert(buffer)
+                    && needed_later.insert(place)
                 {
                     launch.releases.push(buffer);
                 }
@@ -163,15 +142,8 @@ impl<'a> Planner<'a> {
         if let Some(last) = self.launches.last_mut() {
             last.cut = Cut::Finished;
         }
-        Plan { launches: self.launches, buffer_count: self.buffer_count, results }
+        let checks_indices = self.launches.iter().any(|launch| launch.kernel.checks_indices());
+        let Self { launches, buffer_count, .. } = self;
+        Plan { launches, buffer_count, results, checks_indices, staged_bytes }
     }
-}
-
-/// A launch in the making.
-#[derive(Default)]
-struct Lowering {
-    builder: KernelBuilder,
-    values: HashMap<NodeId, ValueId>,
-    numbers: Vec<usize>,
-    loads: Vec<Place>,
 }

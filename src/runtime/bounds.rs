@@ -11,8 +11,9 @@ use super::value::Value;
 use crate::error::Call;
 use crate::ir::Op;
 use crate::plan::MAX_COST;
+use crate::tree::View;
 
-/// Arrays and numbers in one expression. The rest of a kernel's arguments are outputs and sizes.
+/// Arrays, numbers and views in one expression. The rest of a kernel's arguments are outputs and sizes.
 const MAX_ARGUMENTS: u32 = 96;
 
 const WHOLE: u64 = MAX_COST as u64 * MAX_ARGUMENTS as u64;
@@ -39,11 +40,15 @@ thread_local! {
 }
 
 impl Footprint {
-    pub const NUMBER: Self =
+    const NUMBER: Self =
         Self { cost: 0, arguments: 1, input_bytes: 0, pinnable_bytes: 0, failures: 0 };
 
     pub fn of_op(op: Op) -> Self {
         Self { cost: op.cost(), ..Self::default() }
+    }
+
+    pub fn of_view(view: &View) -> Self {
+        Self { cost: view.cost(), ..Self::NUMBER }
     }
 
     pub fn of_array(bytes: usize) -> Self {
@@ -60,8 +65,9 @@ impl Footprint {
         let own = graph.members().iter().map(|Member { value, expression, .. }| match expression {
             None => value.footprint(),
             Some(expression) => Self {
-                cost: expression.tree.nodes().map(|(_, node)| node.cost()).sum(),
-                arguments: expression.constants.numbers.len() as u32,
+                cost: expression.cost(),
+                arguments: (expression.constants.numbers.len() + expression.constants.views.len())
+                    as u32,
                 input_bytes: 0,
                 pinnable_bytes: value.bytes,
                 failures: value.footprint().failures,
@@ -112,13 +118,22 @@ impl Add for Footprint {
     }
 }
 
-/// Evaluates operands until `op` of them is within the bounds, and returns its footprint.
+/// How well the operands of a new node suit being stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Seam {
+    Ordinary,
+    /// The state of a time-stepping loop, say, which the next step reads through several views.
+    Natural,
+}
+
+/// Evaluates operands until they and the `own` footprint of a node are within the bounds together,
+/// and returns the total.
 ///
 /// Building never fails. An operand that can't be evaluated now stays pending, and whoever needs
 /// its value gets the error, if there still is one.
 #[inline(always)]
-pub fn keep_small(call: Call, op: Op, terms: &[Option<Term>]) -> Footprint {
-    let (mut own, mut operands) = (Footprint::of_op(op), Footprint::default());
+pub fn keep_small(call: Call, mut own: Footprint, seam: Seam, terms: &[Option<Term>]) -> Footprint {
+    let mut operands = Footprint::default();
     for (place, term) in terms.iter().enumerate() {
         match term.as_ref().and_then(Term::value) {
             None => own = own + Footprint::NUMBER,
@@ -130,7 +145,7 @@ pub fn keep_small(call: Call, op: Op, terms: &[Option<Term>]) -> Footprint {
     if !estimate.exceeds(HALF) {
         return estimate;
     }
-    let share = if LAST_CUT.get() == Some(call) { HALF } else { WHOLE };
+    let share = if seam == Seam::Natural || LAST_CUT.get() == Some(call) { HALF } else { WHOLE };
     if estimate.exceeds(share) {
         cut(call, own, &Vec::from_iter(values(terms)), share)
     } else {

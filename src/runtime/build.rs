@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering;
 use smallvec::SmallVec;
 
 use super::Device;
-use super::bounds::{self, Footprint};
-use super::relief;
+use super::bounds::{self, Footprint, Seam};
 use super::value::{Expression, Value};
+use super::{readers, relief};
 use crate::error::Call;
 use crate::ir::{DType, Op, Scalar, Shape};
-use crate::tree::{Node, NodeId, NodeKind};
+use crate::tree::{Node, NodeId, NodeKind, View};
 
 /// An operand.
 pub enum Term {
@@ -21,7 +21,7 @@ pub enum Term {
 }
 
 impl Term {
-    pub(super) fn value(&self) -> Option<&Arc<Value>> {
+    pub fn value(&self) -> Option<&Arc<Value>> {
         match self {
             Self::Value(value) => Some(value),
             Self::Number(_) => None,
@@ -39,7 +39,40 @@ pub fn apply<const N: usize>(
     shape: Shape,
     terms: &mut [Option<Term>; N],
 ) -> Arc<Value> {
-    let footprint = bounds::keep_small(call, op, terms);
+    let footprint = bounds::keep_small(call, Footprint::of_op(op), Seam::Ordinary, terms);
+    extend(device, dtype, shape, footprint, terms, |_, operands| Node::apply(op, dtype, operands))
+}
+
+/// `view` of `terms`, which are on `device` and have the shapes that it was made for.
+pub fn view(
+    call: Call,
+    device: Device,
+    view: View,
+    dtype: DType,
+    terms: &mut [Option<Term>],
+) -> Arc<Value> {
+    let arrays = Vec::from_iter(terms.iter().flatten().filter_map(Term::value));
+    let seam = match arrays[..] {
+        [array] if view.is_identity(&array.shape) => return Arc::clone(array),
+        [array] if view.shape.count() >= array.shape.count() / 2 => Seam::Natural,
+        _ => Seam::Ordinary,
+    };
+    let footprint = bounds::keep_small(call, Footprint::of_view(&view), seam, terms);
+    extend(device, dtype, view.shape.clone(), footprint, terms, |expression, operands| {
+        Node::new(NodeKind::View, dtype, expression.constants.view_slot(&Arc::new(view)), operands)
+    })
+}
+
+/// The value whose root is `node` of `terms`.
+#[inline(always)]
+fn extend(
+    device: Device,
+    dtype: DType,
+    shape: Shape,
+    footprint: Footprint,
+    terms: &mut [Option<Term>],
+    node: impl FnOnce(&mut Expression, &[NodeId]) -> Node,
+) -> Arc<Value> {
     let is_watched = relief::is_worth_watching(&footprint, shape.count(), dtype);
     if is_watched {
         relief::review_growth(device);
@@ -58,11 +91,17 @@ pub fn apply<const N: usize>(
             None => {}
         }
     }
-    expression.tree.push(Node::apply(op, dtype, &operands[..terms.len()]));
+    let node = node(expression, &operands[..terms.len()]);
+    expression.tree.push(node);
 
+    let bytes = shape.count().saturating_mul(dtype.size());
+    let reads_larger = expression.inputs.iter().any(|input| input.bytes > bytes);
     let value = Value::pending(device, dtype, shape, shared, footprint);
     if is_watched {
-        device.0.watchlist.watch(&value);
+        device.0.watchlist.values.push(&value);
+    }
+    if reads_larger {
+        readers::enrol(&value);
     }
     value
 }
@@ -84,35 +123,6 @@ fn take_temporary(term: &mut Option<Term>) -> Option<Arc<Expression>> {
     value.into_expression().map_err(|value| *term = Some(Term::Value(value))).ok()
 }
 
-/// `number` at every position.
-pub fn filled(device: Device, shape: Shape, number: Scalar) -> Arc<Value> {
-    generated(device, shape, Footprint::NUMBER, |expression| {
-        Node::new(NodeKind::Broadcast, number.dtype, 0, &[expression.number(number)])
-    })
-}
-
-/// Each element's own row-major position, cast to `dtype`.
-pub fn positions(device: Device, shape: Shape, dtype: DType) -> Arc<Value> {
-    generated(device, shape, Footprint::of_op(Op::Cast), |expression| {
-        let index = expression.tree.push(Node::new(NodeKind::Index, DType::I64, 0, &[]));
-        Node::apply(Op::Cast, dtype, &[index])
-    })
-}
-
-/// A value that reads no array, and has its shape in slot 0.
-fn generated(
-    device: Device,
-    shape: Shape,
-    footprint: Footprint,
-    root: impl FnOnce(&mut Expression) -> Node,
-) -> Arc<Value> {
-    let mut expression = Expression::default();
-    expression.constants.shapes.push(shape.clone());
-    let root = root(&mut expression);
-    expression.tree.push(root);
-    Value::pending(device, root.dtype, shape, Arc::new(expression), footprint)
-}
-
 impl Expression {
     fn number(&mut self, number: Scalar) -> NodeId {
         let node = Node::new(NodeKind::Number, number.dtype, self.constants.numbers.len(), &[]);
@@ -123,7 +133,7 @@ impl Expression {
     fn merge(&mut self, other: &Self) -> NodeId {
         let inputs: SmallVec<[NodeId; 4]> =
             other.inputs.iter().map(|input| self.link(Arc::clone(input))).collect();
-        self.tree.append(&other.tree, self.constants.append(&other.constants), |slot| inputs[slot])
+        self.tree.append(&other.tree, &self.constants.append(&other.constants), |slot| inputs[slot])
     }
 
     fn link(&mut self, value: Arc<Value>) -> NodeId {

@@ -16,6 +16,7 @@ use crate::codegen::Target;
 use crate::error::{Call, Result};
 use crate::ir::{DType, Kernel, Limits};
 use crate::plan::Request;
+use crate::schedule::Schedule;
 
 const CACHED_PLANS: usize = 2048;
 const CACHED_KERNELS: usize = 2048;
@@ -42,7 +43,7 @@ pub(super) struct Context {
     pub engine: Engine,
     pub pool: Pool,
     pub plans: Cache<Request, ReadyPlan>,
-    pub kernels: Cache<Kernel, Executable>,
+    pub kernels: Cache<(Kernel, Option<Schedule>), Executable>,
     pub watchlist: Watchlist,
 }
 

@@ -11,12 +11,10 @@ use super::reuse::Claim;
 use super::run::run_plan;
 use super::value::Value;
 use crate::error::Result;
+use crate::plan::{CHEAP_COST, FAR_LARGER};
 
 /// Roots in one plan. Far more than share a kernel, and few enough to keep planning quick.
 const MAX_ROOTS: usize = 1024;
-/// Work up to this cost is quicker to redo than to read, if it is larger than its inputs.
-const CHEAP_COST: u32 = 16;
-const FAR_LARGER: usize = 4;
 
 /// Which values to store, of those that the roots read and that someone else still holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,10 +43,10 @@ fn evaluate_with(roots: &[&Arc<Value>], extras: Extras) -> Result<()> {
 
 impl Extras {
     pub(super) fn fates(self, graph: &Graph) -> Fates {
-        graph.fates(|place| self.includes(&graph.members()[place]))
+        graph.fates(|place| self.includes(&graph.members()[place], graph))
     }
 
-    fn includes(self, member: &Member) -> bool {
+    pub(super) fn includes(self, member: &Member, graph: &Graph) -> bool {
         let footprint = member.value.footprint();
         let was_computed = member.value.was_computed.load(Ordering::Relaxed);
         let is_wanted = match self {
@@ -56,9 +54,14 @@ impl Extras {
             Self::Recomputed => was_computed,
             Self::RecomputedOrGrown => was_computed || footprint.is_grown(),
         };
-        let is_cheap_broadcast =
-            footprint.cost <= CHEAP_COST && member.value.bytes / FAR_LARGER > footprint.input_bytes;
-        is_wanted && !is_cheap_broadcast && footprint.cost > 0
+        let is_broadcast = member.value.bytes / FAR_LARGER > footprint.input_bytes;
+        let is_barely_read = || {
+            let mut roots = graph.members().iter().filter(|member| member.is_root());
+            roots.all(|root| member.value.shape.count() / FAR_LARGER > root.value.shape.count())
+        };
+        is_wanted
+            && footprint.cost > 0
+            && !(is_broadcast && (footprint.cost <= CHEAP_COST || is_barely_read()))
     }
 }
 
@@ -85,12 +88,17 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
     }
     let mut job = Job::default();
     job.splice(&graph, &fates);
-    _bar = run_plan(device, &job, room, |launch| Claim::on(&graph, &fates, &job, launch))?;
+    _bar = run_plan(device, &job, room, |plan| Claim::on(&graph, &fates, &job, plan))?;
+    mark_computed(&graph, &fates);
+    Ok(())
+}
 
-    for (member, &fate) in graph.members().iter().zip(&fates) {
+/// Notes which pending values a kernel has just computed on its way.
+#[inline(always)]
+pub(super) fn mark_computed(graph: &Graph, fates: &[Fate]) {
+    for (member, &fate) in graph.members().iter().zip(fates) {
         if fate == Fate::Survives && member.is_pending() {
             member.value.was_computed.store(true, Ordering::Relaxed);
         }
     }
-    Ok(())
 }

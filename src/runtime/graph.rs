@@ -27,7 +27,8 @@ pub struct Member {
     pub expression: Option<Arc<Expression>>,
     /// The place of the member in each input slot.
     pub inputs: SmallVec<[u32; 4]>,
-    pub is_root: bool,
+    /// How often it is among the roots.
+    root_count: usize,
 }
 
 /// What an evaluation leaves of a member.
@@ -50,8 +51,12 @@ impl Member {
             value: Arc::clone(value),
             expression: value.expression(),
             inputs: SmallVec::new(),
-            is_root: false,
+            root_count: 0,
         }
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.root_count > 0
     }
 
     pub fn is_pending(&self) -> bool {
@@ -73,7 +78,7 @@ impl Graph {
         let mut graph = Self::default();
         for root in roots {
             let place = graph.place_of(root).unwrap_or_else(|| graph.descend(root));
-            graph.members[place].is_root = true;
+            graph.members[place].root_count += 1;
         }
         graph
     }
@@ -113,7 +118,7 @@ impl Graph {
         place
     }
 
-    fn place_of(&self, value: &Arc<Value>) -> Option<usize> {
+    pub fn place_of(&self, value: &Arc<Value>) -> Option<usize> {
         let among_first = self
             .members
             .iter()
@@ -128,22 +133,29 @@ impl Graph {
 
     /// The fate of each member, if the pending roots are stored, and with them each pending value
     /// that would survive and whose place `also_store` accepts.
-    ///
+    #[inline(always)]
+    pub fn fates(&self, also_store: impl Fn(usize) -> bool) -> Fates {
+        self.judge(true, |place| self.members[place].is_root() || also_store(place))
+    }
+
+    /// The same, if the caller lets go of one handle for each root, and stores none for being one.
+    pub fn fates_without_roots(&self, store: impl Fn(usize) -> bool) -> Fates {
+        self.judge(false, store)
+    }
+
     /// A value is reachable while it has a holder besides this graph and the expressions that are
     /// going away. Readers are judged before their inputs, so a thread that is on its way down to
     /// an input is always seen.
     #[inline(always)]
-    pub fn fates(&self, also_store: impl Fn(usize) -> bool) -> Fates {
+    fn judge(&self, keeps_roots: bool, store: impl Fn(usize) -> bool) -> Fates {
         let mut fates = Fates::from_elem(Fate::Dies, self.members.len());
         let mut departing_holders = SmallVec::<[usize; 8]>::from_elem(1, self.members.len());
         for (place, member) in self.members.iter().enumerate().rev() {
-            let is_reachable =
-                member.is_root || Arc::strong_count(&member.value) > departing_holders[place];
+            let is_reachable = (keeps_roots && member.is_root())
+                || Arc::strong_count(&member.value) > departing_holders[place] + member.root_count;
 
             fates[place] = match is_reachable {
-                true if member.is_pending() && (member.is_root || also_store(place)) => {
-                    Fate::Result
-                }
+                true if member.is_pending() && store(place) => Fate::Result,
                 true => Fate::Survives,
                 false => Fate::Dies,
             };

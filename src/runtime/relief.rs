@@ -1,7 +1,7 @@
 //! Frees the storage that only pending values keep alive, by evaluating those that are smaller
 //! than it: the worst of them as memory use grows, and all of them when memory runs short.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
@@ -11,6 +11,7 @@ use super::evaluate::{Extras, attempt};
 use super::graph::{Fate, Graph};
 use super::pool::Room;
 use super::value::Value;
+use super::weak_list::WeakList;
 use crate::error::{ErrorKind, Result};
 use crate::ir::DType;
 
@@ -22,7 +23,7 @@ const TOLERATED_RATIO: usize = 3;
 /// The pending values of a device that may be smaller than what they pin, oldest first.
 #[derive(Default)]
 pub struct Watchlist {
-    values: Mutex<Vec<Weak<Value>>>,
+    pub values: WeakList,
     /// Written while weak references become strong ones, which can revive a dying value.
     revival: RwLock<()>,
     /// Two threads that both relieved would each take the other for a holder of every value.
@@ -33,28 +34,17 @@ pub struct Watchlist {
 pub type Bar = RwLockReadGuard<'static, ()>;
 
 impl Watchlist {
-    pub fn watch(&self, value: &Arc<Value>) {
-        let mut values = self.values.lock();
-        if values.len() == values.capacity() {
-            values.retain(|value| value.strong_count() > 0);
-            let live = values.len();
-            values.reserve(live);
-        }
-        values.push(Arc::downgrade(value));
-    }
-
     pub fn try_bar(&'static self) -> Option<Bar> {
         self.revival.try_read()
     }
 
-    fn pending(&self) -> Vec<Arc<Value>> {
-        let revival = self.revival.write();
-        let mut values = self.values.lock();
-        let mut live: Vec<_> = values.iter().filter_map(Weak::upgrade).collect();
-        drop(revival);
-        live.retain(|value| value.is_pending());
-        *values = live.iter().map(Arc::downgrade).collect();
-        live
+    pub fn bar(&'static self) -> Bar {
+        self.revival.read()
+    }
+
+    /// The pending values in `list`, which is one of this device's.
+    pub fn revive(&self, list: &WeakList) -> Vec<Arc<Value>> {
+        list.pending(&self.revival.write())
     }
 }
 
@@ -85,8 +75,9 @@ pub fn with_relief<T>(device: Device, allocating: impl Fn(Room) -> Result<T>) ->
 
 #[cold]
 fn relieve(device: Device, ratio: usize) {
-    let _turn = device.0.watchlist.turn.lock();
-    for value in pinning_more_than(ratio, device.0.watchlist.pending()) {
+    let watchlist = &device.0.watchlist;
+    let _turn = watchlist.turn.lock();
+    for value in pinning_more_than(ratio, watchlist.revive(&watchlist.values)) {
         // One that fails stays as it was, and the next may be smaller.
         let _ = attempt(&[&value], Extras::None, Room::UseAll);
     }
@@ -112,7 +103,7 @@ fn pinning_more_than(ratio: usize, watched: Vec<Arc<Value>>) -> Vec<Arc<Value>> 
             _ => member.inputs.iter().map(|&input| per_reader[input as usize]).sum(),
         };
         // The rest are steps on the way to these, and would only be stored in vain.
-        let has_handle = member.is_root && Arc::strong_count(&member.value) > 1 + readers;
+        let has_handle = member.is_root() && Arc::strong_count(&member.value) > 1 + readers;
         if has_handle && share > member.value.bytes.saturating_mul(ratio) {
             chosen.push(Arc::clone(&member.value));
             per_reader.push(0);

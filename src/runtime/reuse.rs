@@ -10,7 +10,7 @@ use super::pool::Buffer;
 use super::relief::Bar;
 use super::value::{Reservation, Value};
 use crate::ir::{Access, DType};
-use crate::plan::{Launch, Place};
+use crate::plan::{Place, Plan};
 
 /// The right to overwrite some inputs.
 ///
@@ -24,13 +24,16 @@ pub struct Claim<'a> {
 }
 
 impl<'a> Claim<'a> {
-    /// Claims the dead inputs that `launch` reads in step with its outputs, if there are any.
-    pub fn on(graph: &'a Graph, fates: &[Fate], job: &Job<'a>, launch: &Launch) -> Option<Self> {
+    /// Claims the dead inputs that the last launch reads only in step with its outputs, if there
+    /// are any.
+    pub fn on(graph: &'a Graph, fates: &[Fate], job: &Job<'a>, plan: &Plan) -> Option<Self> {
+        let launch = plan.launches.last()?;
         let is_read_in_step = |slot| {
-            let mut loads = launch.loads.iter().zip(launch.kernel.loads());
-            loads.any(|(&place, (_, access))| {
-                place == Place::Input(slot) && *access == Access::Dense
-            })
+            let (kernel, input) = (&launch.kernel, Place::Input(slot));
+            let mut loads = kernel.loads().filter(|&(slot, _)| launch.loads[slot] == input);
+            launch.loads.contains(&input)
+                && loads.all(|(_, access)| kernel.accesses[access] == Access::Dense)
+                && !plan.results.contains(&Some(input))
         };
         let dead_inputs = |fates: &[Fate]| -> SmallVec<[&'a Value; 4]> {
             let inputs =

@@ -5,37 +5,46 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Device;
-use super::executable::Variant;
+use super::executable::Dispatch;
+use super::fault::Fault;
 use super::job::{Job, ReadyPlan};
 use super::pool::{Buffer, Room};
 use super::relief::Bar;
 use super::reuse::Claim;
 use crate::backend::Bindings;
 use crate::error::Result;
-use crate::ir::Geometry;
-use crate::plan::{Launch, Place};
+use crate::plan::{Launch, Place, Plan};
 
-/// Stores every result, or changes nothing. `claim` finds the inputs that a launch may overwrite.
-/// A bar that it returns must outlive those.
+/// Stores every result and does the write, or changes nothing. `claim` finds the inputs that the
+/// last launch may overwrite. A bar that it returns must outlive those.
 pub fn run_plan<'a>(
     device: Device,
     job: &Job<'a>,
     room: Room,
-    claim: impl Fn(&Launch) -> Option<Claim<'a>>,
+    claim: impl Fn(&Plan) -> Option<Claim<'a>>,
 ) -> Result<Option<Bar>> {
-    let ReadyPlan { plan, executables } = &*job.plan(device);
-    let mut run = Run { device, job, room, written: SmallVec::new(), claim: None };
+    let ReadyPlan { plan, dispatches } = &*job.plan(device);
+    let fault = plan.checks_indices.then(|| Fault::new(device, room)).transpose()?;
+    let mut run =
+        Run { device, job, room, written: SmallVec::new(), claim: None, fault, empty: None };
     (0..plan.buffer_count).for_each(|_| run.written.push(None));
-    for (place, (launch, executable)) in plan.launches.iter().zip(executables).enumerate() {
-        let geometry = launch.geometry(&job.lengths);
-        let variant = (geometry.count() > 0)
-            .then(|| executable.variant_for(&launch.kernel, &geometry))
-            .transpose()?;
-        // Only the last launch may overwrite an input, since nothing can fail after it.
+    if let Some(place) = plan.results.iter().position(Option::is_none) {
+        run.empty = Some(Arc::new(device.allocate(job.results[place].dtype, 0, room)?));
+    }
+    for (place, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
+        dispatch.prepare(device, &launch.kernel)?;
+        // Only the last launch may overwrite an input, and only if nothing can fail after it.
         if place + 1 == plan.launches.len() {
-            run.claim = claim(launch);
+            if job.request.write.is_some() {
+                run.check_indices()?;
+            } else if !plan.checks_indices {
+                run.claim = claim(plan);
+            }
         }
-        run.launch(launch, variant, &geometry)?;
+        run.launch(launch, dispatch)?;
+    }
+    if job.request.write.is_none() {
+        run.check_indices()?;
     }
     Ok(run.publish(&plan.results))
 }
@@ -46,64 +55,77 @@ struct Run<'a, 'job> {
     room: Room,
     written: SmallVec<[Option<Arc<Buffer>>; 4]>,
     claim: Option<Claim<'a>>,
+    fault: Option<Fault>,
+    /// For the results that have no elements.
+    empty: Option<Arc<Buffer>>,
 }
 
 impl Run<'_, '_> {
-    /// An empty launch has no variant.
-    fn launch(
-        &mut self,
-        launch: &Launch,
-        variant: Option<&Variant>,
-        geometry: &Geometry,
-    ) -> Result<()> {
-        let count = geometry.count();
+    fn check_indices(&self) -> Result<()> {
+        self.fault.as_ref().map_or(Ok(()), |fault| fault.check(&self.job.request))
+    }
+
+    fn launch(&mut self, launch: &Launch, dispatch: &Dispatch) -> Result<()> {
         let mut bindings = Bindings::default();
-        self.bind(&mut bindings, launch, count)?;
-        if let Some(variant) = variant {
-            // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which
-            // the job or this run keeps alive. An output is new, or a dense input that is claimed.
-            unsafe { variant.launch(geometry, &bindings) }?;
-            let device = self.device;
-            device.count(|stats| stats.launches += 1);
-            tracing::trace!(target: "ndexpr::launch", %device, count, "launched a kernel");
-        }
+        self.bind(&mut bindings, launch)?;
+        // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which the
+        // job or this run keeps alive. An output is new, or a dense input that is claimed, or the
+        // target of a write, whose overlapping reads the plan has staged.
+        unsafe { dispatch.launch(launch, &bindings) }?;
+        let (device, count) = (self.device, launch.geometry.count);
+        device.count(|stats| stats.launches += 1);
+        tracing::trace!(target: "ndexpr::launch", %device, count, "launched a kernel");
         launch.releases.iter().for_each(|&buffer| self.written[buffer] = None);
         Ok(())
     }
 
-    /// Fills the slots of a launch over `count` positions, and finds memory for its outputs.
-    fn bind(&mut self, bindings: &mut Bindings, launch: &Launch, count: usize) -> Result<()> {
+    /// Fills the slots of a launch, and finds memory for its outputs.
+    fn bind(&mut self, bindings: &mut Bindings, launch: &Launch) -> Result<()> {
         for &slot in &launch.numbers {
-            bindings.numbers.push(self.job.constants.numbers[slot]);
+            bindings.numbers.push(self.job.numbers[slot]);
         }
         for &place in &launch.loads {
-            bindings.inputs.push(match place {
-                Place::Input(slot) => self.job.inputs[slot].buffer().block,
-                Place::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN).block,
-            });
+            bindings.inputs.push(self.buffer(place).block);
         }
         for (&place, dtype) in launch.stores.iter().zip(launch.kernel.store_types()) {
-            let buffer = match self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype)) {
-                Some(reused) => reused,
-                None => Arc::new(self.device.allocate(dtype, count, self.room)?),
-            };
-            bindings.outputs.push(buffer.block);
-            self.written[place] = Some(buffer);
+            if let Place::Written(buffer) = place {
+                let reused = self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype));
+                self.written[buffer] = Some(match reused {
+                    Some(reused) => reused,
+                    None => {
+                        Arc::new(self.device.allocate(dtype, launch.geometry.count, self.room)?)
+                    }
+                });
+            }
+            bindings.outputs.push(self.buffer(place).block);
         }
+        bindings.fault =
+            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(Fault::block);
         Ok(())
     }
 
-    fn publish(&mut self, results: &[usize]) -> Option<Bar> {
-        // Equal results share a buffer.
-        let buffers = results.iter().enumerate().map(|(place, buffer)| {
-            let written = &mut self.written[*buffer];
-            if results[place + 1..].contains(buffer) { written.clone() } else { written.take() }
-                .expect(WRITTEN)
-        });
-        if self.claim.is_some() {
-            return self.claim.take().map(|claim| claim.publish(buffers));
+    #[inline(always)]
+    fn buffer(&self, place: Place) -> &Arc<Buffer> {
+        match place {
+            Place::Input(slot) => self.job.inputs[slot].buffer(),
+            Place::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN),
         }
-        for (result, buffer) in self.job.results.iter().zip(buffers) {
+    }
+
+    fn publish(&mut self, results: &[Option<Place>]) -> Option<Bar> {
+        let (claim, values) = (self.claim.take(), &self.job.results);
+        // Equal results share a buffer.
+        let buffers = results.iter().enumerate().map(|(number, result)| match *result {
+            Some(Place::Written(buffer)) if !results[number + 1..].contains(result) => {
+                self.written[buffer].take().expect(WRITTEN)
+            }
+            Some(place) => Arc::clone(self.buffer(place)),
+            None => self.empty.clone().expect("it was allocated before any launch"),
+        });
+        if let Some(claim) = claim {
+            return Some(claim.publish(buffers));
+        }
+        for (result, buffer) in values.iter().zip(buffers) {
             // Of threads that raced to compute a value, the first one's result is kept.
             if let Some(reservation) = result.reserve() {
                 reservation.store(buffer);

@@ -14,7 +14,7 @@ pub struct Stats {
     pub compiles: u64,
     /// Blocks of new memory. One taken from the pool doesn't count.
     pub allocations: u64,
-    /// Bytes copied to or from the host.
+    /// Bytes copied to or from the host; and by a write, of its shared array or overlapping operand.
     pub bytes_copied: u64,
 }
 

@@ -1,4 +1,4 @@
-//! An immutable value on a device: stored, or an expression over other values.
+//! A value on a device: stored, or an expression over other values. Only its sole holder changes it.
 
 use std::panic::RefUnwindSafe;
 use std::sync::atomic::AtomicBool;
@@ -10,8 +10,9 @@ use smallvec::SmallVec;
 use super::Device;
 use super::bounds::Footprint;
 use super::pool::Buffer;
+use super::weak_list::WeakList;
 use crate::ir::{DType, Scalar, Shape};
-use crate::tree::{FirstSlots, Tree};
+use crate::tree::{MovedSlots, Tree, View};
 
 pub struct Value {
     pub device: Device,
@@ -27,6 +28,8 @@ pub struct Value {
     footprint: Footprint,
     /// Whether some kernel has computed it on the way to another value.
     pub(super) was_computed: AtomicBool,
+    /// The smaller pending values that read it. A write may store those, and spare itself a copy.
+    pub(super) readers: WeakList,
 }
 
 /// The sole right to store a pending value. Threads that want its expression wait meanwhile.
@@ -43,11 +46,11 @@ pub(super) struct Expression {
     pub inputs: SmallVec<[Arc<Value>; 4]>,
 }
 
-/// What fills a tree's number and shape slots.
+/// What fills a tree's number and view slots.
 #[derive(Clone, Default)]
 pub(super) struct Constants {
     pub numbers: SmallVec<[Scalar; 2]>,
-    pub shapes: Vec<Shape>,
+    pub views: Vec<Arc<View>>,
 }
 
 // Nothing can panic between the two steps of storing it.
@@ -85,7 +88,18 @@ impl Value {
     ) -> Arc<Self> {
         let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
         let bytes = shape.count().saturating_mul(dtype.size());
-        Arc::new(Self { device, dtype, shape, bytes, storage, pending, footprint, was_computed })
+        let readers = WeakList::default();
+        Arc::new(Self {
+            device,
+            dtype,
+            shape,
+            bytes,
+            storage,
+            pending,
+            footprint,
+            was_computed,
+            readers,
+        })
     }
 
     #[inline]
@@ -137,14 +151,29 @@ impl<'a> Reservation<'a> {
     }
 }
 
+impl Expression {
+    pub fn cost(&self) -> u32 {
+        self.tree.nodes().map(|(_, node)| node.cost(&self.constants.views)).sum()
+    }
+}
+
 impl Constants {
-    /// Adds all of `other`, and returns where they start.
-    pub fn append(&mut self, other: &Self) -> FirstSlots {
-        let first =
-            FirstSlots { number: self.numbers.len() as u32, shape: self.shapes.len() as u32 };
+    /// Adds all of `other`, and returns where they went.
+    #[inline]
+    pub fn append(&mut self, other: &Self) -> MovedSlots {
+        let mut moved =
+            MovedSlots { first_number: self.numbers.len() as u32, views: SmallVec::new() };
         other.numbers.iter().for_each(|&number| self.numbers.push(number));
-        self.shapes.extend_from_slice(&other.shapes);
-        first
+        other.views.iter().for_each(|view| moved.views.push(self.view_slot(view) as u32));
+        moved
+    }
+
+    /// Equal views share a slot, so that their nodes are equal too.
+    pub fn view_slot(&mut self, view: &Arc<View>) -> usize {
+        self.views.iter().position(|known| known == view).unwrap_or_else(|| {
+            self.views.push(Arc::clone(view));
+            self.views.len() - 1
+        })
     }
 }
 

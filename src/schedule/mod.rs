@@ -1,80 +1,75 @@
-//! How a GPU runs a kernel. Each schedule of a kernel is compiled separately, on first use.
+//! The order in which a device visits a kernel's positions. A GPU compiles each schedule of a
+//! kernel separately, so no offset has a say in one.
 
-use crate::ir::{Access, DType, Geometry, Kernel, Limits, Stride};
+mod tiles;
+
+use crate::ir::{DType, Geometry, Kernel, Limits};
+pub use tiles::{StagedLoad, Tiles};
 
 /// The widest access that GPUs make.
 const PACKET_BYTES: usize = 16;
 const GROUP_SIZE: usize = 256;
 /// Lanes are unrolled, so their code adds up; past this, arithmetic is the bound anyway.
 const MAX_UNROLLED_COST: usize = 1024;
-/// A thread holds all its packets at once, and must not spill them from its registers.
-const MAX_PACKET_BYTES_PER_THREAD: usize = 512;
+/// A thread holds all its lanes at once, and must not spill them from its registers.
+const MAX_BYTES_PER_THREAD: usize = 512;
 /// Division by multiplication needs the top bit, and the last group may overshoot the end.
-const MAX_32_BIT_SPAN: usize = (1 << 31) - GROUP_SIZE * PACKET_BYTES;
+const MAX_32_BIT_SPAN: u64 = (1 << 31) - (GROUP_SIZE * PACKET_BYTES) as u64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a GPU runs a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Schedule {
-    /// How many consecutive positions each thread computes.
+    pub layout: Layout,
+    /// How many positions a thread computes at once.
     pub width: usize,
-    /// Whether those positions always lie in one row, aligned in every strided operand.
-    pub whole_rows: bool,
     /// `U32` or `U64`.
     pub index_type: DType,
     pub group_size: usize,
 }
 
-/// How a thread gets an operand's elements for its lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fetch {
-    /// In one access.
-    Packet,
-    /// One element serves them all.
-    Splat,
-    LaneByLane,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// A thread's lanes are consecutive positions, which with `whole_rows` never straddle two rows.
+    Flat { whole_rows: bool },
+    /// A group takes a tile, and a thread's lanes lie down one of its columns.
+    Tiled(Tiles),
 }
 
 impl Schedule {
-    /// The part of the choice that sizes have no say in, and the schedule for the easiest sizes.
-    pub fn for_kernel(kernel: &Kernel, limits: &Limits) -> Self {
-        let moved = || {
-            let loads = kernel.loads().filter(|(_, access)| !access.is_uniform());
-            loads.map(|(dtype, _)| dtype).chain(kernel.store_types()).map(DType::size)
+    pub fn choose(kernel: &Kernel, geometry: &Geometry, limits: &Limits) -> Self {
+        let sizes = || kernel.moved_types().map(DType::size);
+        let (bytes, cost) = (sizes().sum::<usize>(), kernel.cost() as usize);
+        let affordable = |wanted: usize| {
+            let most = (MAX_UNROLLED_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
+            wanted.min(1 << most.max(1).ilog2())
         };
-        let mut width = PACKET_BYTES / moved().max().unwrap_or(PACKET_BYTES);
-        let (bytes, cost) = (moved().sum::<usize>(), kernel.cost() as usize);
-        while width > 1
-            && (width * cost > MAX_UNROLLED_COST || width * bytes > MAX_PACKET_BYTES_PER_THREAD)
-        {
-            width /= 2;
-        }
+        let packet_width = affordable(PACKET_BYTES / sizes().max().unwrap_or(PACKET_BYTES));
         let group_size = GROUP_SIZE.min(limits.max_group_size);
-        Self { width, whole_rows: true, index_type: DType::U32, group_size }
+        let tiles = Tiles::for_gpu(kernel, geometry, packet_width);
+        let (width, layout) = match tiles.filter(|_| group_size == GROUP_SIZE) {
+            Some(tiles) => (affordable(tiles.area() / GROUP_SIZE), Layout::Tiled(tiles)),
+            None => {
+                let whole_rows =
+                    kernel.rank == 1 || geometry.row_length().is_multiple_of(packet_width);
+                (packet_width, Layout::Flat { whole_rows })
+            }
+        };
+        let index_type = if geometry.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 };
+        Self { layout, width, index_type, group_size }
     }
 
-    /// Gives up what these sizes don't allow.
-    pub fn fitted(self, geometry: &Geometry) -> Self {
-        Self {
-            whole_rows: geometry.extents.len() == 1
-                || geometry.row_length().is_multiple_of(self.width),
-            index_type: if geometry.span() <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 },
-            ..self
+    /// The extents by which a kernel splits its place in the launch into coordinates.
+    pub fn grid(&self, geometry: &Geometry) -> Vec<usize> {
+        match &self.layout {
+            Layout::Flat { .. } => geometry.extents.clone(),
+            Layout::Tiled(tiles) => tiles.grid(geometry),
         }
     }
 
     pub fn thread_count(&self, geometry: &Geometry) -> usize {
-        geometry.count().div_ceil(self.width)
-    }
-
-    /// How to fetch `width` lanes through `access`.
-    pub fn fetch(&self, access: &Access, width: usize) -> Fetch {
-        match access {
-            _ if width == 1 || access.is_uniform() => Fetch::Splat,
-            Access::Dense => Fetch::Packet,
-            Access::Strided(strides) => match strides.last() {
-                Some(Stride::Zero) if self.whole_rows => Fetch::Splat,
-                Some(Stride::One) if self.whole_rows => Fetch::Packet,
-                _ => Fetch::LaneByLane,
-            },
+        match &self.layout {
+            Layout::Flat { .. } => geometry.count.div_ceil(self.width),
+            Layout::Tiled(tiles) => tiles.count(geometry).saturating_mul(self.group_size),
         }
     }
 }

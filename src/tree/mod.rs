@@ -1,27 +1,31 @@
 //! The structure of an expression: a flat vector of nodes linked by index.
 //!
 //! Operands come before their users, so every pass is a loop. Leaves are slot numbers: the arrays,
-//! numbers and shapes that fill the slots are kept elsewhere, so one tree serves any of them.
+//! numbers and views that fill the slots are kept elsewhere, so one tree serves any of them.
 
+mod affine;
 mod node;
+mod rearranged;
+mod view;
 
 use std::ops::Index;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use crate::ir::Shape;
 pub use node::{Node, NodeId, NodeKind};
+pub use view::{Line, Map, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tree {
     nodes: SmallVec<[Node; 8]>,
 }
 
-/// Where the number and shape slots of an appended tree start.
-#[derive(Clone, Copy)]
-pub struct FirstSlots {
-    pub number: u32,
-    pub shape: u32,
+/// Where the numbers and views of an appended tree went.
+pub struct MovedSlots {
+    pub first_number: u32,
+    pub views: SmallVec<[u32; 4]>,
 }
 
 impl Tree {
@@ -29,7 +33,7 @@ impl Tree {
         self.nodes.len()
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> {
         self.nodes.iter().enumerate().map(|(index, node)| (NodeId::at(index), node))
     }
 
@@ -72,33 +76,33 @@ impl Tree {
     pub fn append(
         &mut self,
         other: &Self,
-        first: FirstSlots,
+        slots: &MovedSlots,
         input: impl Fn(usize) -> NodeId,
     ) -> NodeId {
         let mut moved = SmallVec::<[NodeId; 16]>::new();
         for node in &other.nodes {
-            let slot_offset = match node.kind {
+            let slot = match node.kind {
                 NodeKind::Input => {
                     moved.push(input(node.slot as usize));
                     continue;
                 }
-                NodeKind::Number => first.number,
-                NodeKind::Index | NodeKind::Broadcast => first.shape,
+                NodeKind::Number => slots.first_number + node.slot,
+                NodeKind::View => slots.views[node.slot as usize],
                 NodeKind::Apply(_) => 0,
             };
-            moved.push(self.push(node.relinked(&moved, slot_offset)));
+            moved.push(self.push(node.relinked(&moved, slot)));
         }
         moved[other.root().index()]
     }
 
-    /// The shape of every node, given the shapes of the inputs and those in the shape slots.
-    pub fn shapes(&self, inputs: &[Shape], declared: &[Shape]) -> Vec<Shape> {
+    /// The shape of every node, given the shapes of the inputs and what fills the view slots.
+    pub fn shapes(&self, inputs: &[Shape], views: &[Arc<View>]) -> Vec<Shape> {
         let mut shapes: Vec<Shape> = Vec::with_capacity(self.len());
         for node in &self.nodes {
             shapes.push(match node.kind {
                 NodeKind::Input => inputs[node.slot as usize].clone(),
                 NodeKind::Number => Shape::default(),
-                NodeKind::Index | NodeKind::Broadcast => declared[node.slot as usize].clone(),
+                NodeKind::View => views[node.slot as usize].shape.clone(),
                 NodeKind::Apply(_) => (node.operands().iter())
                     .try_fold(Shape::default(), |joint, id| joint.broadcast(&shapes[id.index()]))
                     .expect("shapes are checked as a tree is built"),
@@ -138,7 +142,8 @@ mod tests {
         let number = tree.push(leaf(NodeKind::Number));
         tree.push(Node::apply(Op::Mul, DType::F32, &[sine, number]));
 
-        let root = tree.append(&tree.clone(), FirstSlots { number: 1, shape: 0 }, |_| x);
+        let slots = MovedSlots { first_number: 1, views: SmallVec::new() };
+        let root = tree.append(&tree.clone(), &slots, |_| x);
 
         assert_eq!(tree.len(), 6);
         let &[left, right] = tree[root].operands() else { panic!("mul is binary") };

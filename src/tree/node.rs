@@ -1,8 +1,10 @@
 //! One node of a tree.
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 use std::{array, fmt};
 
+use super::View;
 use crate::ir::{DType, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,10 +43,8 @@ pub enum NodeKind {
     Input,
     /// The host number in its slot.
     Number,
-    /// Each element's row-major position in the shape in its slot.
-    Index,
-    /// Its operand, repeated to fill the shape in its slot.
-    Broadcast,
+    /// The view in its slot, of its operands.
+    View,
     /// An element-wise operation, whose operands broadcast.
     Apply(Op),
 }
@@ -73,19 +73,21 @@ impl Node {
         (self.arity > 0).then(|| a.max(b).max(c))
     }
 
-    /// The same node in another tree, where each node has `moved`, and its slot by `slot_offset`.
+    /// The same node in another tree, where each node has `moved` and this is its `slot`.
     #[inline]
-    pub(super) fn relinked(&self, moved: &[NodeId], slot_offset: u32) -> Self {
+    pub(super) fn relinked(&self, moved: &[NodeId], slot: u32) -> Self {
         let operands = array::from_fn(|place| {
             self.operands().get(place).map_or(NodeId(0), |id| moved[id.index()])
         });
-        Self { operands, slot: self.slot + slot_offset, ..*self }
+        Self { operands, slot, ..*self }
     }
 
-    pub fn cost(&self) -> u32 {
+    /// `views` fill the tree's view slots.
+    pub fn cost(&self, views: &[Arc<View>]) -> u32 {
         match self.kind {
+            NodeKind::Input | NodeKind::Number => 0,
+            NodeKind::View => views[self.slot as usize].cost(),
             NodeKind::Apply(op) => op.cost(),
-            _ => 0,
         }
     }
 }

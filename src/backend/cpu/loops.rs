@@ -7,6 +7,7 @@ use num_traits::{
 
 use super::isa::{Isa, Loop, map};
 use super::math::{self, Float};
+use super::philox;
 use crate::ir::{DType, Op};
 
 /// Calls a function that is generic in an unsigned integer of `$size` bytes.
@@ -26,6 +27,7 @@ pub(super) use by_size;
 pub fn for_operation(isa: Isa, op: Op, dtype: DType) -> Loop {
     let found = match dtype {
         _ if op == Op::Select => Some(by_size!(dtype.size(), select(isa))),
+        _ if op == Op::Philox => Some(map!(isa, |index: u64, seed: u64| philox::word(index, seed))),
         DType::Bool if op == Op::Not => Some(map!(isa, |a: u8| a ^ 1)),
         DType::F32 => for_floats::<f32>(isa, op),
         DType::F64 => for_floats::<f64>(isa, op),

@@ -2,16 +2,21 @@
 //! one after another over blocks that stay in the L1 cache.
 
 mod casts;
-mod gather;
+mod coordinates;
 mod halves;
 mod isa;
 mod loops;
 mod math;
 mod memory;
+mod moves;
 mod parallel;
+mod philox;
 mod program;
 mod run;
 mod streaming;
+mod tile;
+mod walk;
+mod worker;
 
 pub use memory::Cpu;
 pub use program::CpuProgram;

@@ -2,7 +2,7 @@
 
 use super::isa::{Isa, Loop};
 use super::{casts, loops};
-use crate::ir::{Access, Definition, Kernel, Op, ValueId};
+use crate::ir::{Access, DType, Definition, Kernel, Op, ValueId};
 
 /// The registers of a block should leave room in the L1 cache for the data passing through.
 const REGISTER_FILE_BYTES: usize = 20 << 10;
@@ -16,6 +16,10 @@ const BYTES_PER_START: usize = 128;
 const CHUNK_WORK: usize = 1 << 20;
 
 pub struct CpuProgram {
+    pub(super) kernel: Kernel,
+    pub(super) stores_densely: bool,
+    /// Whether the body or the stores work out any address.
+    pub(super) needs_coordinates: bool,
     /// Steps whose value is the same at every position, and so is computed once.
     pub(super) setup: Vec<Step>,
     pub(super) body: Vec<Step>,
@@ -48,30 +52,22 @@ pub(super) enum Action {
         slot: usize,
         spread: Loop,
     },
-    Index {
-        access: usize,
-    },
     /// Points at the input itself, and leaves the register unused.
     Borrow {
         slot: usize,
-    },
-    Gather {
-        slot: usize,
-        access: usize,
     },
     Apply {
         run: Loop,
         operands: [usize; 3],
     },
+    /// Follows the kernel's definition, which has an address or an index in it.
+    Interpret(ValueId),
 }
 
 impl Action {
     /// What it costs to start on a block, where starting a loop costs 1.
     fn start_cost(&self) -> usize {
-        match self {
-            Self::Index { .. } | Self::Gather { .. } => 8,
-            Self::Number { .. } | Self::Borrow { .. } | Self::Apply { .. } => 1,
-        }
+        if matches!(self, Self::Interpret(_)) { 8 } else { 1 }
     }
 }
 
@@ -97,7 +93,7 @@ impl CpuProgram {
             };
             register_of.push(register);
             // Freed only now, so that no loop writes what it reads.
-            for operand in value.operands().iter().map(|operand| operand.index()) {
+            for operand in kernel.operands(id).iter().map(|operand| operand.index()) {
                 if last_use[operand] == Some(id) {
                     registers.free.extend(register_of[operand].take());
                 }
@@ -132,15 +128,18 @@ impl CpuProgram {
         let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
         let fitting = REGISTER_FILE_BYTES / (registers.count * widest);
         let block_len = 1 << fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN).ilog2();
-        let dense_loads = kernel.loads().filter(|(_, access)| **access == Access::Dense);
-        let moved = dense_loads.map(|(dtype, _)| dtype).chain(kernel.store_types());
-        let traffic = moved.map(|dtype| dtype.size()).sum();
+        let traffic = kernel.moved_types().map(DType::size).sum::<usize>().max(1);
         let prefetches = body.iter().any(|step| matches!(step.action, Action::Borrow { .. }));
         let streaming_block_len = match prefetches {
             true => prefetching_block_len(&body, widest, traffic).min(block_len),
             false => block_len,
         };
+        let stores_densely = kernel.accesses[kernel.store_access] == Access::Dense;
+        let is_interpreted = |step: &Step| matches!(step.action, Action::Interpret(_));
         Self {
+            kernel: kernel.clone(),
+            stores_densely,
+            needs_coordinates: !stores_densely || body.iter().any(is_interpreted),
             setup,
             body,
             stores,
@@ -167,11 +166,11 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
         Definition::Number { slot } => {
             Action::Number { slot, spread: loops::spread_first(isa, kernel[id].dtype) }
         }
-        Definition::Index { access } => Action::Index { access },
-        Definition::Load { slot, access } => match kernel.accesses[access] {
-            Access::Dense => Action::Borrow { slot },
-            Access::Strided(_) => Action::Gather { slot, access },
-        },
+        Definition::Load { slot, access, guard: None }
+            if kernel.accesses[access] == Access::Dense =>
+        {
+            Action::Borrow { slot }
+        }
         Definition::Apply { op, ref operands } => {
             let (first, result) = (kernel[operands[0]].dtype, kernel[id].dtype);
             let run = match op {
@@ -183,18 +182,18 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
                 [0, 1, 2].map(|place| operands.get(place).unwrap_or(&operands[0]).index());
             Action::Apply { run, operands }
         }
+        _ => Action::Interpret(id),
     }
 }
 
 fn uniform_values(kernel: &Kernel) -> Vec<bool> {
     let mut uniform: Vec<bool> = Vec::new();
-    for (_, value) in kernel.values() {
-        uniform.push(match value.definition {
-            Definition::Index { access } | Definition::Load { access, .. } => {
-                kernel.accesses[access].is_uniform()
-            }
-            _ => value.operands().iter().all(|operand| uniform[operand.index()]),
-        });
+    for (id, value) in kernel.values() {
+        let access = value.definition.access();
+        uniform.push(
+            access.is_none_or(|access| kernel.accesses[access].ignores_axes())
+                && kernel.operands(id).iter().all(|operand| uniform[operand.index()]),
+        );
     }
     uniform
 }
@@ -202,8 +201,8 @@ fn uniform_values(kernel: &Kernel) -> Vec<bool> {
 /// The value after which each one's register is free; none if it is uniform or stored.
 fn last_uses(kernel: &Kernel, uniform: &[bool]) -> Vec<Option<ValueId>> {
     let mut last_use = vec![None; uniform.len()];
-    for (id, value) in kernel.values() {
-        for operand in value.operands().iter().filter(|operand| !uniform[operand.index()]) {
+    for (id, _) in kernel.values() {
+        for operand in kernel.operands(id).iter().filter(|operand| !uniform[operand.index()]) {
             last_use[operand.index()] = Some(id);
         }
     }

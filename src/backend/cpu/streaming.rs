@@ -19,20 +19,24 @@ pub fn prefetch(start: *const u8, bytes: usize) {
 /// Copies without first reading the destination into the cache. Call [`finish`] after the last.
 ///
 /// # Safety
-/// As `ptr::copy_nonoverlapping`, and both pointers are aligned to a cache line.
+/// As `ptr::copy_nonoverlapping`.
 #[inline]
 pub unsafe fn store(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller vouches for the ranges and their alignment.
+    // Only whole lines can bypass the cache.
+    let start = to.align_offset(CACHE_LINE).min(bytes);
+    let end = bytes - (bytes - start) % CACHE_LINE;
+    // SAFETY: the three parts make up the caller's range, and the middle one is aligned.
     unsafe {
-        #[cfg(target_arch = "x86_64")]
-        if bytes.is_multiple_of(CACHE_LINE) {
-            use std::arch::x86_64::{__m128i, _mm_stream_si128};
-            for offset in (0..bytes).step_by(size_of::<__m128i>()) {
-                _mm_stream_si128(to.add(offset).cast(), from.add(offset).cast::<__m128i>().read());
-            }
-            return;
+        for edge in [0..start, end..bytes].into_iter().filter(|edge| !edge.is_empty()) {
+            to.add(edge.start).copy_from_nonoverlapping(from.add(edge.start), edge.len());
         }
-        to.copy_from_nonoverlapping(from, bytes);
+        #[cfg(target_arch = "x86_64")]
+        for offset in (start..end).step_by(16) {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+            _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        to.add(start).copy_from_nonoverlapping(from.add(start), end - start);
     }
 }
 

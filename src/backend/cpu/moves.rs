@@ -1,0 +1,76 @@
+//! Reads and writes a block of elements through strides.
+
+use std::slice;
+
+use super::streaming;
+use super::walk::{Walk, advance, is_constant};
+
+/// Where the block's elements lie side by side: in `base` itself if they do, else in `spare`.
+/// Where the guard is 0, so is the element.
+///
+/// # Safety
+/// `base` holds a `T` at every address of the walk that the guard allows, and `spare` has room for
+/// the block.
+pub unsafe fn gather<T: Copy + Default>(
+    walk: &Walk<'_>,
+    guard: Option<&[u8]>,
+    base: *const u8,
+    spare: *mut u8,
+) -> *const u8 {
+    let (base, step, mut found) = (base.cast::<T>(), walk.step(), spare.cast_const());
+    // SAFETY: the caller vouches for both, and runs stay within the walk.
+    unsafe {
+        let out = slice::from_raw_parts_mut(spare.cast::<T>(), walk.len);
+        match guard.filter(|guard| guard[0] == 0 || !is_constant(guard)) {
+            None => walk.for_each_run(|places, address| match step {
+                1 if places.len() == walk.len => found = base.offset(address as isize).cast(),
+                _ => read_run(base, address, step, &mut out[places]),
+            }),
+            Some(guard) if is_constant(guard) => out.fill(T::default()),
+            Some(guard) => walk.for_each_run(|places, mut address| {
+                let mut start = places.start;
+                for alike in guard[places].chunk_by(PartialEq::eq) {
+                    let out = &mut out[start..start + alike.len()];
+                    match alike[0] {
+                        0 => out.fill(T::default()),
+                        _ => read_run(base, address, step, out),
+                    }
+                    (start, address) =
+                        (start + out.len(), advance(address, out.len() as i64, step));
+                }
+            }),
+        }
+    }
+    found
+}
+
+#[inline(always)]
+unsafe fn read_run<T: Copy>(base: *const T, address: i64, step: i64, out: &mut [T]) {
+    // SAFETY: `gather` passes only runs that its caller vouches for.
+    unsafe {
+        let first = base.offset(address as isize);
+        match step {
+            0 => out.fill(*first),
+            _ => (out.iter_mut().enumerate())
+                .for_each(|(lane, out)| *out = *first.offset(lane as isize * step as isize)),
+        }
+    }
+}
+
+/// Copies the block at `from` to the walk's addresses in `base`.
+///
+/// # Safety
+/// Both hold a `T` in each of those places, and share none.
+pub unsafe fn scatter<T: Copy>(walk: &Walk<'_>, from: *const u8, base: *mut u8, streams: bool) {
+    let step = walk.step() as isize;
+    // SAFETY: the caller vouches for both, and runs stay within the walk.
+    walk.for_each_run(|places, address| unsafe {
+        let run = slice::from_raw_parts(from.cast::<T>().add(places.start), places.len());
+        let first = base.cast::<T>().offset(address as isize);
+        match step {
+            1 if streams => streaming::store(run.as_ptr().cast(), first.cast(), size_of_val(run)),
+            _ => (run.iter().enumerate())
+                .for_each(|(lane, &element)| *first.offset(lane as isize * step) = element),
+        }
+    });
+}

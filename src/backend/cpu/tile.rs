@@ -1,0 +1,85 @@
+//! Blocks a launch for the caches, where some load runs down its columns.
+
+use std::ops::Range;
+
+use super::memory::CACHE_LINE;
+use super::streaming;
+use super::walk::{Coordinates, address_at, coordinates_of};
+use crate::ir::{Geometry, Placement};
+use crate::schedule::Tiles;
+
+/// Columns that are turned together. They may all fall in one set of the cache.
+const COLUMNS_AT_ONCE: usize = 4;
+const PREFETCHED_COLUMNS: isize = 16;
+
+/// One of a launch's tiles, cut short at its edges.
+pub struct Tile {
+    corner: Coordinates,
+    row_axis: usize,
+    pub rows: usize,
+    columns: usize,
+}
+
+/// Bytes from one row of a staged tile to the next. The spare line spreads them over the cache.
+pub fn pitch(tiles: &Tiles, element_size: usize) -> usize {
+    tiles.columns * element_size + CACHE_LINE
+}
+
+impl Tile {
+    pub fn at(number: usize, grid: &[usize], tiles: &Tiles, geometry: &Geometry) -> Self {
+        let (mut corner, row_axis) = (coordinates_of(number, grid), tiles.row_axis);
+        let mut place = |axis: usize, length: usize| {
+            corner[axis] *= length;
+            length.min(geometry.extents[axis] - corner[axis])
+        };
+        let (rows, columns) =
+            (place(row_axis, tiles.rows), place(geometry.last_axis(), tiles.columns));
+        Self { corner, row_axis, rows, columns }
+    }
+
+    /// The row-major positions of one of its rows.
+    pub fn row(&self, row: usize, geometry: &Geometry) -> Range<usize> {
+        let append = |above: usize, (axis, extent): (usize, &usize)| {
+            above * extent + self.corner[axis] + if axis == self.row_axis { row } else { 0 }
+        };
+        let start = geometry.extents.iter().enumerate().fold(0, append);
+        start..start + self.columns
+    }
+}
+
+/// Reads a tile down its columns, and writes it to rows that are `pitch` bytes apart.
+///
+/// # Safety
+/// `base` holds a `T` wherever `placement` puts one of the tile's positions, and `stage` has room.
+pub unsafe fn turn<T: Copy>(
+    tile: &Tile,
+    placement: &Placement,
+    base: *const u8,
+    stage: *mut u8,
+    pitch: usize,
+) {
+    let (down, across) =
+        (placement.axis_strides[tile.row_axis] as isize, placement.row_stride() as isize);
+    let corner = base.cast::<T>().wrapping_offset(address_at(&tile.corner, placement) as isize);
+    let cell = |row: usize, column: usize| {
+        corner.wrapping_offset(row as isize * down + column as isize * across)
+    };
+    let turn_columns = |columns: Range<usize>| {
+        for column in columns.clone() {
+            let lowest = cell(if down > 0 { 0 } else { tile.rows - 1 }, column);
+            let ahead = lowest.wrapping_offset(across.wrapping_mul(PREFETCHED_COLUMNS));
+            streaming::prefetch(ahead.cast(), tile.rows * size_of::<T>());
+        }
+        for row in 0..tile.rows {
+            for column in columns.clone() {
+                // SAFETY: the cell is in the tile.
+                unsafe { *stage.add(row * pitch).cast::<T>().add(column) = *cell(row, column) };
+            }
+        }
+    };
+    let even = tile.columns - tile.columns % COLUMNS_AT_ONCE;
+    (0..even)
+        .step_by(COLUMNS_AT_ONCE)
+        .for_each(|first| turn_columns(first..first + COLUMNS_AT_ONCE));
+    turn_columns(even..tile.columns);
+}

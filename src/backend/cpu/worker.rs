@@ -1,0 +1,248 @@
+//! Runs a program's steps over one thread's blocks.
+
+use std::ops::Range;
+use std::slice;
+
+use super::coordinates::{self, Lookup};
+use super::loops::by_size;
+use super::moves::{gather, scatter};
+use super::program::{Action, CpuProgram, Step};
+use super::streaming;
+use super::tile::{self, Tile, turn};
+use super::walk::{Coordinates, Walk, coordinates_of};
+use crate::backend::Bindings;
+use crate::ir::{Definition, Geometry, ValueId};
+use crate::schedule::{StagedLoad, Tiles};
+
+const PREFETCH_DISTANCE: usize = 2048;
+/// Blocks end with rows of this length or more, so that they can borrow a view's elements.
+const LONG_ROW: usize = 128;
+
+/// How a block of results gets to its output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Writing {
+    /// Computed in place.
+    Direct,
+    /// Copied from a register, around the caches.
+    Streamed,
+    /// Copied from a register at the block's end, since it is strided or overwrites an input.
+    AfterAllLoads,
+}
+
+/// One thread's part in a launch. Its methods need what [`CpuProgram::run`] does, and positions
+/// that are within the launch.
+pub struct Worker<'a> {
+    pub program: &'a CpuProgram,
+    pub geometry: &'a Geometry,
+    pub bindings: &'a Bindings,
+    pub is_large: bool,
+    pub writing: Writing,
+    /// With room after them for the staged tiles.
+    pub registers: *mut u8,
+    /// Where each value's current block is.
+    pub values: &'a mut [*const u8],
+    /// The coordinates of the block's first position, if the program has a use for them.
+    pub start: Coordinates,
+    pub staged_rows: Vec<StagedRow>,
+}
+
+/// The row of a staged tile that is being computed.
+pub struct StagedRow {
+    access: usize,
+    elements: *const u8,
+    columns: usize,
+    pitch: usize,
+}
+
+impl Worker<'_> {
+    pub unsafe fn set_up(&mut self) {
+        let (program, geometry) = (self.program, self.geometry);
+        self.start.resize(geometry.extents.len(), 0);
+        // SAFETY: the block is within the launch.
+        unsafe { self.compute(&program.setup, 0..program.block_len.min(geometry.count)) };
+    }
+
+    pub unsafe fn run_tiles(&mut self, tiles: &Tiles, numbers: Range<usize>) {
+        let (program, geometry, grid) = (self.program, self.geometry, tiles.grid(self.geometry));
+        for tile in numbers.map(|number| Tile::at(number, &grid, tiles, geometry)) {
+            self.staged_rows.clear();
+            // SAFETY: the tile is within the launch, and there is room to stage each load.
+            unsafe {
+                let mut stage = self.registers.add(program.register_count * program.register_bytes);
+                for &StagedLoad { slot, access, dtype } in &tiles.staged {
+                    let (base, pitch) = (
+                        self.bindings.inputs[slot].host_address(),
+                        tile::pitch(tiles, dtype.size()),
+                    );
+                    by_size!(
+                        dtype.size(),
+                        turn(&tile, &geometry.placements[access], base, stage, pitch)
+                    );
+                    self.staged_rows.push(StagedRow {
+                        access,
+                        elements: stage,
+                        columns: tiles.columns,
+                        pitch,
+                    });
+                    stage = stage.add(tiles.rows * pitch);
+                }
+                for row in 0..tile.rows {
+                    self.run_positions(tile.row(row, geometry));
+                    self.staged_rows
+                        .iter_mut()
+                        .for_each(|row| row.elements = row.elements.add(row.pitch));
+                }
+            }
+        }
+    }
+
+    pub unsafe fn run_positions(&mut self, mut positions: Range<usize>) {
+        let (program, geometry) = (self.program, self.geometry);
+        let block_len = if self.is_large { program.streaming_block_len } else { program.block_len };
+        while !positions.is_empty() {
+            let mut len = positions.len().min(block_len);
+            if program.needs_coordinates {
+                self.start = coordinates_of(positions.start, &geometry.extents);
+                if geometry.row_length() >= LONG_ROW {
+                    len = len.min(geometry.row_length() - self.start[geometry.last_axis()]);
+                }
+            }
+            let block = positions.start..positions.start + len;
+            positions.start = block.end;
+            // SAFETY: the block is among the positions, and its loads all come before its stores.
+            unsafe {
+                self.compute(&program.body, block.clone());
+                self.store(block);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn compute(&mut self, steps: &[Step], block: Range<usize>) {
+        let len = block.len();
+        for &Step { ref action, value, register, element_size, output } in steps {
+            // SAFETY: a register has room for a block of any type, and is no operand of its own
+            // step. Operands come earlier, and inputs cover the block.
+            self.values[value] = unsafe {
+                let out = match output.filter(|_| self.writing == Writing::Direct) {
+                    Some(output) => {
+                        self.bindings.outputs[output].host_address().add(block.start * element_size)
+                    }
+                    None => self.registers.add(register * self.program.register_bytes),
+                };
+                match *action {
+                    Action::Number { slot, ref spread } => {
+                        out.cast::<u64>().write(self.bindings.numbers[slot].bits);
+                        spread.run(out, [out.cast_const(); 3], len);
+                        out
+                    }
+                    Action::Borrow { slot } => {
+                        let base = self.bindings.inputs[slot].host_address();
+                        self.borrow(base.add(block.start * element_size), len * element_size)
+                    }
+                    Action::Apply { ref run, operands } => {
+                        run.run(out, operands.map(|operand| self.values[operand]), len);
+                        out
+                    }
+                    Action::Interpret(id) => self.interpret(id, out, len),
+                }
+            };
+        }
+    }
+
+    /// Uses an input's elements where they are, and asks for those that follow.
+    #[inline(always)]
+    fn borrow(&self, elements: *const u8, bytes: usize) -> *const u8 {
+        if self.is_large {
+            streaming::prefetch(elements.wrapping_add(PREFETCH_DISTANCE), bytes);
+        }
+        elements
+    }
+
+    /// Where the block of this value is: in `out`, or else in an input or a staged tile.
+    unsafe fn interpret(&self, id: ValueId, out: *mut u8, len: usize) -> *const u8 {
+        let (kernel, constants) = (&self.program.kernel, &self.geometry.constants);
+        let size = kernel[id].dtype.size();
+        // SAFETY: as in `compute`. Each block is seen with the type that its definition gives it.
+        unsafe {
+            let integers = || slice::from_raw_parts_mut(out.cast(), len);
+            match kernel[id].definition {
+                Definition::Load { slot, access, guard } => {
+                    if let Some(row) = self.staged_rows.iter().find(|row| row.access == access) {
+                        let column = self.start[self.geometry.last_axis()] % row.columns;
+                        return row.elements.add(column * size);
+                    }
+                    let (walk, guard) =
+                        (self.walk(access, len), guard.map(|id| self.block(id, len)));
+                    let base = self.bindings.inputs[slot].host_address();
+                    let found = by_size!(size, gather(&walk, guard, base, out));
+                    if found != out {
+                        return self.borrow(found, len * size);
+                    }
+                }
+                Definition::Index { access } => {
+                    coordinates::addresses(&self.walk(access, len), integers())
+                }
+                Definition::Quotient { access, divisor } => {
+                    coordinates::quotients(&self.walk(access, len), constants[divisor], integers());
+                }
+                Definition::Within { access, length } => {
+                    let out = slice::from_raw_parts_mut(out, len);
+                    coordinates::within(&self.walk(access, len), constants[length], out);
+                }
+                Definition::Lookup { index, guard, length, tag } => {
+                    let fault = self.bindings.fault.expect("a kernel that checks indices has one");
+                    let lookup = Lookup {
+                        is_signed: kernel[index].dtype.is_signed_integer(),
+                        length: constants[length],
+                        tag: constants[tag],
+                        fault: &*fault.host_address().cast(),
+                    };
+                    lookup.run(
+                        self.block(index, len),
+                        guard.map(|id| self.block(id, len)),
+                        integers(),
+                    );
+                }
+                Definition::Number { .. } | Definition::Apply { .. } => {
+                    unreachable!("these are loops")
+                }
+            }
+        }
+        out
+    }
+
+    /// The current block of a value of type `T`.
+    unsafe fn block<T>(&self, id: ValueId, len: usize) -> &[T] {
+        // SAFETY: the value has been computed, and its register is not yet reused.
+        unsafe { slice::from_raw_parts(self.values[id.index()].cast(), len) }
+    }
+
+    #[inline(always)]
+    unsafe fn walk(&self, access: usize, len: usize) -> Walk<'_> {
+        let (geometry, terms) = (self.geometry, self.program.kernel.accesses[access].terms());
+        // SAFETY: terms are `i64`, and come before the values that use them.
+        let terms = terms.iter().map(|&id| unsafe { self.block(id, len) }).collect();
+        Walk { geometry, placement: &geometry.placements[access], start: &self.start, len, terms }
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self, block: Range<usize>) {
+        let (program, streams) = (self.program, self.writing == Writing::Streamed);
+        for (store, output) in program.stores.iter().zip(&self.bindings.outputs) {
+            let (from, size, base) =
+                (self.values[store.value], store.element_size, output.host_address());
+            // SAFETY: stored values lie in registers or in their own place, which the output covers.
+            unsafe {
+                if !program.stores_densely {
+                    let walk = self.walk(program.kernel.store_access, block.len());
+                    by_size!(size, scatter(&walk, from, base, streams));
+                } else if streams {
+                    streaming::store(from, base.add(block.start * size), block.len() * size);
+                } else if from != base.add(block.start * size) {
+                    base.add(block.start * size).copy_from_nonoverlapping(from, block.len() * size);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Fills the macros of `elementwise.h`, where a thread's lanes are consecutive positions.
+
+use super::address::{Address, Position};
+use super::mapper::Mapper;
+use super::object::MappedObject;
+use super::spelling::{type_name, word_name};
+use crate::ir::{Access, DType, Stride};
+
+/// The lines for a macro, or `None` if there is no such macro with these arguments.
+pub fn fill(
+    mapper: &Mapper<'_>,
+    whole_rows: bool,
+    name: &str,
+    arguments: &[&str],
+) -> Option<Vec<String>> {
+    let (&first, rest) = arguments.split_first()?;
+    let (&width, rest) = rest.split_first()?;
+    let width = if width == "WIDTH" { mapper.schedule.width } else { width.parse().ok()? };
+    let lanes = Lanes { mapper, first, width, in_one_row: whole_rows || width == 1 };
+    Some(match (name, rest) {
+        ("LOAD", []) => lanes.load(),
+        ("COMPUTE", [lane]) => lanes.compute(lane),
+        ("STORE", []) => lanes.store(),
+        _ => return None,
+    })
+}
+
+/// The positions that a thread works on, in the template's own words.
+struct Lanes<'a> {
+    mapper: &'a Mapper<'a>,
+    first: &'a str,
+    width: usize,
+    in_one_row: bool,
+}
+
+impl Lanes<'_> {
+    /// Reads the packets, and declares those of the results.
+    fn load(&self) -> Vec<String> {
+        let mut lines = if self.in_one_row { self.split(&self.start()) } else { Vec::new() };
+        for ((_, value), object) in self.mapper.kernel.values().zip(&self.mapper.objects) {
+            if let MappedObject::Array { input, address, guard: None } = *object
+                && self.is_packet(address)
+            {
+                let (packet, start) = (packet_name(address), address.spell(&self.start()));
+                let word = self.word(value.dtype);
+                lines.push(self.declare(&packet, value.dtype));
+                lines.extend(self.by_alignment(
+                    address,
+                    vec![format!("{packet}.bits = *(GLOBAL const {word} *)({input} + ({start}));")],
+                    vec![format!("{packet}.lane[lane] = {input}[{start} + lane];")],
+                ));
+            }
+        }
+        let result = |(output, dtype)| self.declare(&format!("{output}_lanes"), dtype);
+        lines.extend(self.mapper.outputs().map(result));
+        lines
+    }
+
+    fn compute(&self, lane: &str) -> Vec<String> {
+        let (mut lines, position) = self.position(lane);
+        lines.extend(self.mapper.compute(&position, lane, |address| {
+            self.is_packet(address).then(|| format!("{}.lane[{lane}]", packet_name(address)))
+        }));
+        lines
+    }
+
+    fn store(&self) -> Vec<String> {
+        let address = self.mapper.store_address();
+        let (mut each_lane, position) = self.position("lane");
+        each_lane.extend(self.mapper.store_lane(&position, "lane"));
+        if !self.is_packet(address) {
+            return self.for_each_lane(each_lane);
+        }
+        let start = address.spell(&self.start());
+        let at_once = self.mapper.outputs().map(|(output, dtype)| {
+            format!("*(GLOBAL {} *)({output} + ({start})) = {output}_lanes.bits;", self.word(dtype))
+        });
+        self.by_alignment(address, at_once.collect(), each_lane)
+    }
+
+    /// Whether the lanes are neighbours at this address.
+    fn is_packet(&self, address: Address<'_>) -> bool {
+        match address.access {
+            Access::Dense => true,
+            Access::Strided { axes, terms } => {
+                self.in_one_row && terms.is_empty() && axes.last() == Some(&Stride::One)
+            }
+        }
+    }
+
+    /// Moves a packet at once if it is aligned. An offset is an argument, so only the kernel knows.
+    fn by_alignment(
+        &self,
+        address: Address<'_>,
+        at_once: Vec<String>,
+        each_lane: Vec<String>,
+    ) -> Vec<String> {
+        if *address.access == Access::Dense || self.width == 1 {
+            return at_once;
+        }
+        let mut lines =
+            vec![format!("if (({}) % {} == 0) {{", address.spell(&self.start()), self.width)];
+        lines.extend(indented(at_once));
+        lines.push("} else {".into());
+        lines.extend(indented(self.for_each_lane(each_lane)));
+        lines.push("}".into());
+        lines
+    }
+
+    fn for_each_lane(&self, body: Vec<String>) -> Vec<String> {
+        let head = format!("for (int lane = 0; lane < {}; lane++) {{", self.width);
+        ["#pragma unroll".into(), head]
+            .into_iter()
+            .chain(indented(body))
+            .chain(["}".into()])
+            .collect()
+    }
+
+    fn start(&self) -> Position {
+        Position::named(self.first, "at", self.mapper.kernel.rank)
+    }
+
+    /// A lane's position, and the declarations that it needs besides those of the first lane.
+    fn position(&self, lane: &str) -> (Vec<String>, Position) {
+        let mut position =
+            Position { row_major: format!("({} + {lane})", self.first), ..self.start() };
+        if !self.in_one_row {
+            return (self.split(&position), position);
+        }
+        let column = position.coordinates.last_mut().expect("a kernel has an axis");
+        *column = format!("({column} + {lane})");
+        (Vec::new(), position)
+    }
+
+    fn split(&self, position: &Position) -> Vec<String> {
+        let is_needed = self.mapper.kernel.accesses.iter().any(Access::needs_coordinates);
+        if is_needed { position.split() } else { Vec::new() }
+    }
+
+    fn word(&self, dtype: DType) -> String {
+        word_name(dtype.size() * self.width)
+    }
+
+    fn declare(&self, name: &str, dtype: DType) -> String {
+        format!("PACKET({}, {}, {}) {name};", type_name(dtype), self.width, self.word(dtype))
+    }
+}
+
+fn packet_name(address: Address<'_>) -> String {
+    format!("packet{}", address.index)
+}
+
+fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
+    lines.into_iter().map(|line| format!("    {line}"))
+}

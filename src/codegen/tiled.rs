@@ -1,0 +1,65 @@
+//! Fills the macros of `tiled.h`, where a thread's lanes lie down a column of a tile.
+
+use super::address::{Address, Position};
+use super::mapper::Mapper;
+use super::parameter::{Parameter, Size};
+use super::spelling::type_name;
+use crate::schedule::{StagedLoad, Tiles};
+
+/// The lines for a macro, or `None` if there is no such macro with these arguments.
+pub fn fill(
+    mapper: &Mapper<'_>,
+    tiles: &Tiles,
+    name: &str,
+    arguments: &[&str],
+) -> Option<Vec<String>> {
+    let tile = Position::named("(index_t)GROUP_ID", "tile", mapper.kernel.rank);
+    let last_axis = mapper.kernel.rank - 1;
+    let at = |row: &str, column: &str| {
+        let mut coordinates = tile.coordinates.clone();
+        (coordinates[tiles.row_axis], coordinates[last_axis]) = (row.into(), column.into());
+        let append = |above: String, axis: usize| {
+            let extent = match axis {
+                _ if axis == last_axis => Size::ColumnCount,
+                _ if axis == tiles.row_axis => Size::RowCount { axis },
+                _ => Size::Extent { axis },
+            };
+            format!("({above} * {extent} + {})", coordinates[axis])
+        };
+        Position { row_major: (1..=last_axis).fold(coordinates[0].clone(), append), coordinates }
+    };
+    let staged = tiles.staged.iter();
+    Some(match (name, arguments) {
+        ("FIND_TILE", []) => tile.split(),
+        ("TILE_ROW", []) => vec![tile.coordinates[tiles.row_axis].clone()],
+        ("TILE_COLUMN", []) => vec![tile.coordinates[last_axis].clone()],
+        ("SHARE", [lengths]) => staged
+            .map(|load| format!("LOCAL {} {}{lengths};", type_name(load.dtype), stage(load.access)))
+            .collect(),
+        ("STAGE", [row, column, cell]) => staged
+            .map(|&StagedLoad { slot, access, dtype }| {
+                let address = Address::of(mapper.kernel, access).spell(&at(row, column));
+                format!(
+                    "{}{cell} = {}[{address}];",
+                    stage(access),
+                    Parameter::Input { slot, dtype }
+                )
+            })
+            .collect(),
+        ("RESULTS", [width]) => (mapper.outputs())
+            .map(|(output, dtype)| format!("LANES({}, {width}) {output}_lanes;", type_name(dtype)))
+            .collect(),
+        ("COMPUTE", [row, column, cell, lane]) => {
+            mapper.compute(&at(row, column), lane, |address| {
+                let is_staged = tiles.staged.iter().any(|load| load.access == address.index);
+                is_staged.then(|| format!("{}{cell}", stage(address.index)))
+            })
+        }
+        ("STORE", [row, column, lane]) => mapper.store_lane(&at(row, column), lane),
+        _ => return None,
+    })
+}
+
+fn stage(access: usize) -> String {
+    format!("stage{access}")
+}

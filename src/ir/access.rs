@@ -1,0 +1,39 @@
+//! How a position in a kernel's axes becomes an address.
+
+use super::ValueId;
+
+/// How far an address moves for one step along an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stride {
+    Zero,
+    One,
+    /// Given at launch.
+    Any,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// The address is the row-major position.
+    Dense,
+    /// An offset, plus a stride for each axis, plus one for each of the values in `terms`. Those
+    /// are the steps that aren't affine: quotients and looked-up indices. The sum wraps.
+    Strided { axes: Vec<Stride>, terms: Vec<ValueId> },
+}
+
+impl Access {
+    /// Whether it moves only with its terms.
+    pub fn ignores_axes(&self) -> bool {
+        matches!(self, Self::Strided { axes, .. } if axes.iter().all(|&s| s == Stride::Zero))
+    }
+
+    pub fn needs_coordinates(&self) -> bool {
+        *self != Self::Dense && !self.ignores_axes()
+    }
+
+    pub fn terms(&self) -> &[ValueId] {
+        match self {
+            Self::Dense => &[],
+            Self::Strided { terms, .. } => terms,
+        }
+    }
+}

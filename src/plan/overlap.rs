@@ -1,0 +1,39 @@
+//! Tells whether a write could change an element that another position still has to read.
+
+use std::iter;
+
+use super::form::Form;
+
+/// The elements of one array that a kernel touches.
+pub struct Region<'a> {
+    pub coordinates: &'a [Form],
+    pub address: &'a Form,
+    pub is_guarded: bool,
+}
+
+impl Region<'_> {
+    /// It errs toward `true`.
+    pub fn races_with(&self, written: &Region<'_>) -> bool {
+        let mut pairs = iter::zip(self.coordinates, written.coordinates)
+            .chain([(self.address, written.address)]);
+        let are_apart = |(read, written): (&Form, &Form)| {
+            // The coefficients of any other form may have wrapped.
+            let is_exact = !self.is_guarded && read.steps().next().is_none();
+            read.greatest < written.least
+                || written.greatest < read.least
+                || is_exact && interleave(read, written)
+        };
+        !self.address.coincides_with(written.address) && !pairs.any(are_apart)
+    }
+}
+
+/// Whether their values differ modulo some number, as the even and the odd columns do.
+fn interleave(first: &Form, second: &Form) -> bool {
+    let coefficients = first.coefficients().chain(second.coefficients());
+    let period = coefficients.map(i64::unsigned_abs).fold(0, gcd);
+    !first.offset.abs_diff(second.offset).is_multiple_of(period)
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

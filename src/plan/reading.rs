@@ -1,0 +1,60 @@
+//! One way in which a node is read.
+
+use std::rc::Rc;
+
+use super::form::Form;
+use super::step::{StepId, ViewNames};
+use crate::ir::Shape;
+use crate::tree::NodeId;
+
+/// Which element of a node each position of a group reads.
+#[derive(PartialEq, Eq)]
+pub struct Frame {
+    pub group: usize,
+    /// One for each axis of the node. Each lies within its axis wherever the guard holds.
+    pub coordinates: Vec<Form>,
+    pub guard: Option<StepId>,
+}
+
+impl Frame {
+    /// Each position of `shape` reads its own element.
+    pub fn identity(group: usize, shape: &Shape) -> Self {
+        let coordinates = shape.iter().enumerate().map(|(axis, &n)| Form::of_axis(axis, n));
+        Self { group, coordinates: coordinates.collect(), guard: None }
+    }
+
+    pub fn with(&self, coordinates: Vec<Form>) -> Rc<Self> {
+        Rc::new(Self { coordinates, ..*self })
+    }
+}
+
+/// What lies between a group's result and a node.
+#[derive(Clone)]
+pub struct Route {
+    /// Whether every element of the node is read.
+    pub is_whole: bool,
+    pub views: Rc<ViewNames>,
+    /// The node with the fewest elements.
+    pub narrowest: NodeId,
+}
+
+impl Route {
+    pub fn starting_at(node: NodeId) -> Self {
+        Self { is_whole: true, views: Rc::default(), narrowest: node }
+    }
+
+    pub fn through(&self, view: &'static str) -> Self {
+        let mut route = self.clone();
+        if !route.views.contains(&view) {
+            Rc::make_mut(&mut route.views).push(view);
+        }
+        route
+    }
+}
+
+pub struct Reading {
+    pub frame: Rc<Frame>,
+    pub route: Route,
+    /// The step that is to give what is read.
+    pub step: StepId,
+}

@@ -1,0 +1,219 @@
+//! What is left of a tree once its views have become arithmetic on coordinates.
+
+use std::ops::Index;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::form::Form;
+use crate::ir::{DType, Op};
+use crate::tree::NodeId;
+
+/// A form with more steps than this becomes a step itself, so that any step fits a kernel.
+const MAX_STEPS_IN_FORM: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepId(u32);
+
+/// These are a kernel's definitions, with their sizes still in them. `count` is the number of
+/// elements that `address` runs over.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Action {
+    Number {
+        slot: usize,
+    },
+    /// From an input, or from where an earlier group stored the node.
+    Load {
+        node: NodeId,
+        address: Form,
+        count: usize,
+        guard: Option<StepId>,
+        views: ViewNames,
+    },
+    Index {
+        address: Form,
+        count: usize,
+    },
+    Quotient {
+        address: Form,
+        divisor: usize,
+    },
+    Within {
+        address: Form,
+        length: usize,
+    },
+    /// For the `take` at `node`.
+    Lookup {
+        index: StepId,
+        guard: Option<StepId>,
+        length: usize,
+        node: NodeId,
+    },
+    Apply {
+        op: Op,
+        operands: SmallVec<[StepId; 3]>,
+    },
+    /// Another step's value.
+    Same(StepId),
+}
+
+/// The views on the way from a result to an array, each named once.
+pub type ViewNames = Vec<&'static str>;
+
+pub struct Step {
+    pub dtype: DType,
+    pub action: Action,
+    /// The node whose value it is. Coordinates and guards have none.
+    pub node: Option<NodeId>,
+}
+
+impl Action {
+    pub fn address(&self) -> Option<&Form> {
+        match self {
+            Self::Load { address, .. }
+            | Self::Index { address, .. }
+            | Self::Quotient { address, .. }
+            | Self::Within { address, .. } => Some(address),
+            _ => None,
+        }
+    }
+
+    /// In the units of `Op::cost`.
+    pub fn cost(&self) -> u32 {
+        match self {
+            Self::Apply { op, .. } => op.cost(),
+            Self::Lookup { .. } | Self::Quotient { .. } => Op::Div.cost(),
+            _ => Op::Add.cost(),
+        }
+    }
+}
+
+/// Where a coordinate lies in a range.
+#[derive(Clone, Copy)]
+pub enum Inside {
+    Always,
+    Never,
+    Where(StepId),
+}
+
+#[derive(Default)]
+pub struct Steps {
+    steps: Vec<Step>,
+    /// The coordinates and guards, so that loads share them. One may serve several groups, since
+    /// it means the same arithmetic in each.
+    known: HashMap<Action, StepId>,
+}
+
+impl Steps {
+    /// A step for a value of `node`, to be defined later.
+    pub fn promise(&mut self, node: NodeId, dtype: DType) -> StepId {
+        let id = StepId(self.steps.len() as u32);
+        self.steps.push(Step { dtype, action: Action::Same(id), node: Some(node) });
+        id
+    }
+
+    pub fn define(&mut self, id: StepId, action: Action) {
+        self.steps[id.0 as usize].action = action;
+    }
+
+    /// A coordinate or a guard.
+    pub fn derive(&mut self, dtype: DType, action: Action) -> StepId {
+        *self.known.entry(action).or_insert_with_key(|action| {
+            self.steps.push(Step { dtype, action: action.clone(), node: None });
+            StepId(self.steps.len() as u32 - 1)
+        })
+    }
+
+    /// The step that does the work of this one.
+    pub fn resolve(&self, mut id: StepId) -> StepId {
+        while let Action::Same(other) = self[id].action {
+            id = other;
+        }
+        id
+    }
+
+    /// The steps that this one reads, resolved.
+    pub fn operands(&self, id: StepId) -> SmallVec<[StepId; 4]> {
+        let action = &self[id].action;
+        let terms = action.address().into_iter().flat_map(Form::steps);
+        let mut all: SmallVec<_> = terms.map(|(step, _)| step).collect();
+        match action {
+            Action::Load { guard, .. } => all.extend(*guard),
+            Action::Lookup { index, guard, .. } => all.extend([*index].into_iter().chain(*guard)),
+            Action::Apply { operands, .. } => all.extend_from_slice(operands),
+            _ => {}
+        }
+        all.iter_mut().for_each(|step| *step = self.resolve(*step));
+        all
+    }
+
+    /// Whether any kernel can have its value from the sources alone.
+    pub fn is_leaf(&self, id: StepId) -> bool {
+        self[id].node.is_some() && self.operands(id).is_empty()
+    }
+
+    /// The row-major position of these coordinates.
+    pub fn ravel(&mut self, coordinates: &[Form], lengths: &[usize]) -> Form {
+        let mut position = Form::constant(0);
+        for (coordinate, &length) in coordinates.iter().zip(lengths) {
+            position = self.shorten(coordinate.clone().plus(&position, length as i128));
+        }
+        position
+    }
+
+    /// The quotient and remainder of a coordinate. The remainder is a form in the quotient, so the
+    /// two cancel wherever an address puts them together again.
+    pub fn divide(&mut self, address: Form, divisor: usize) -> (Form, Form) {
+        if divisor == 1 {
+            return (address, Form::constant(0));
+        }
+        let [least, greatest] = [address.least, address.greatest].map(|end| end / divisor as i128);
+        let quotient = if least == greatest {
+            Form::constant(least)
+        } else {
+            let action = Action::Quotient { address: address.clone(), divisor };
+            Form::of_step(self.derive(DType::I64, action), least, greatest)
+        };
+        let remainder = address.plus(&quotient, -(divisor as i128)).below(divisor);
+        (quotient, self.shorten(remainder))
+    }
+
+    /// Where `address` lies in `0..length`.
+    pub fn within(&mut self, address: &Form, length: usize) -> Inside {
+        let inside = address.clone().below(length);
+        if inside.least > inside.greatest {
+            Inside::Never
+        } else if inside == *address {
+            Inside::Always
+        } else {
+            Inside::Where(
+                self.derive(DType::Bool, Action::Within { address: address.clone(), length }),
+            )
+        }
+    }
+
+    pub fn both(&mut self, first: Option<StepId>, second: StepId) -> StepId {
+        first.map_or(second, |first| {
+            self.derive(
+                DType::Bool,
+                Action::Apply { op: Op::And, operands: [first, second][..].into() },
+            )
+        })
+    }
+
+    fn shorten(&mut self, address: Form) -> Form {
+        if address.steps().count() <= MAX_STEPS_IN_FORM {
+            return address;
+        }
+        let (least, greatest) = (address.least, address.greatest);
+        Form::of_step(self.derive(DType::I64, Action::Index { address, count: 0 }), least, greatest)
+    }
+}
+
+impl Index<StepId> for Steps {
+    type Output = Step;
+
+    fn index(&self, id: StepId) -> &Step {
+        &self.steps[id.0 as usize]
+    }
+}

@@ -1,0 +1,163 @@
+//! Turns the coordinates at which a view is read into those at which its operands are.
+
+use std::rc::Rc;
+
+use super::form::Form;
+use super::pushdown::Pushdown;
+use super::reading::{Frame, Reading, Route};
+use super::step::{Action, Inside, StepId, Steps};
+use crate::ir::{DType, Op};
+use crate::tree::{Line, Map, NodeId, View};
+
+impl Pushdown<'_> {
+    /// What computes this reading of the view at `id`.
+    pub(super) fn see_through(&mut self, id: NodeId, reading: &Reading) -> Action {
+        let View { name, shape, map } = self.request.view(id).expect("the node is a view");
+        let (frame, mut route) = (&reading.frame, reading.route.through(name));
+        let at = &frame.coordinates[..];
+        let operands = self.request.tree[id].operands();
+        let Some(&first) = operands.first() else {
+            return Action::Index { address: self.steps.ravel(at, shape), count: shape.count() };
+        };
+        let inner = &self.shapes[first.index()];
+        let coordinates = match *map {
+            Map::Index => unreachable!("it has no operand"),
+            Map::Affine(ref lines) => {
+                route.is_whole &= covers(lines, shape, inner);
+                along_lines(lines, at)
+            }
+            Map::Reshape => reshaped(&mut self.steps, at, shape, inner),
+            Map::Cycle { ref shifts } => (0..at.len())
+                .map(|axis| {
+                    self.steps.divide(at[axis].shifted(shifts[axis] as i128), inner[axis]).1
+                })
+                .collect(),
+            Map::Take { axis, .. } => {
+                let end = axis + self.shapes[operands[1].index()].len();
+                let lookup =
+                    self.look_up(id, axis, frame.with(at[axis..end].into()), route.clone());
+                if self.checks_on_the_way(reading) {
+                    self.groups[frame.group].checks.push(lookup);
+                }
+                route.is_whole = false;
+                [&at[..axis], &[Form::of_step(lookup, 0, inner[axis] as i128 - 1)], &at[end..]]
+                    .concat()
+            }
+            Map::Pad { ref corner } => {
+                let (inside, read) = self.read_placed(first, corner, frame, &route);
+                return choose(inside, read, || self.read(operands[1], Rc::clone(frame), route));
+            }
+            Map::Join { axis } => {
+                let mut corner = vec![0; at.len()];
+                let (inside, read) = self.read_placed(first, &corner, frame, &route);
+                corner[axis] = inner[axis];
+                return choose(inside, read, || {
+                    let (_, read) = self.read_placed(operands[1], &corner, frame, &route);
+                    read.expect("what is not always in the first part is sometimes in the second")
+                });
+            }
+            Map::Band { lowest, highest } => {
+                let [.., row, column] = at else { unreachable!("a band has two axes") };
+                let above_lowest = column.shifted(-lowest).plus(row, -1);
+                let inside = self.steps.within(&above_lowest, (highest - lowest + 1) as usize);
+                let read = (!matches!(inside, Inside::Never))
+                    .then(|| self.read(first, Rc::clone(frame), route.clone()));
+                return choose(inside, read, || self.read(operands[1], Rc::clone(frame), route));
+            }
+        };
+        Action::Same(self.read(first, frame.with(coordinates), route))
+    }
+
+    /// The checked index for the `take` at `id`, whose indices are read through `frame`.
+    pub(super) fn look_up(
+        &mut self,
+        id: NodeId,
+        axis: usize,
+        frame: Rc<Frame>,
+        route: Route,
+    ) -> StepId {
+        let &[array, indices] = self.request.tree[id].operands() else {
+            unreachable!("a take has two operands")
+        };
+        let (length, guard) = (self.shapes[array.index()][axis], frame.guard);
+        let index = self.read(indices, frame, route);
+        self.steps.derive(DType::I64, Action::Lookup { index, guard, length, node: id })
+    }
+
+    /// Where `frame` sees a part whose first element is at `corner`, and the guarded reading of it.
+    fn read_placed(
+        &mut self,
+        part: NodeId,
+        corner: &[usize],
+        frame: &Frame,
+        route: &Route,
+    ) -> (Inside, Option<StepId>) {
+        let (mut condition, mut coordinates) = (None, Vec::new());
+        for (axis, &length) in self.shapes[part.index()].iter().enumerate() {
+            let coordinate = frame.coordinates[axis].shifted(-(corner[axis] as i128));
+            match self.steps.within(&coordinate, length) {
+                Inside::Always => {}
+                Inside::Never => return (Inside::Never, None),
+                Inside::Where(step) => condition = Some(self.steps.both(condition, step)),
+            }
+            coordinates.push(coordinate.below(length));
+        }
+        let guard = condition.map(|step| self.steps.both(frame.guard, step)).or(frame.guard);
+        let inner = Rc::new(Frame { group: frame.group, coordinates, guard });
+        (
+            condition.map_or(Inside::Always, Inside::Where),
+            Some(self.read(part, inner, route.clone())),
+        )
+    }
+}
+
+/// `read` where it is inside, and `otherwise` elsewhere.
+fn choose(inside: Inside, read: Option<StepId>, otherwise: impl FnOnce() -> StepId) -> Action {
+    match (inside, read) {
+        (Inside::Always, Some(read)) => Action::Same(read),
+        (Inside::Where(condition), Some(read)) => {
+            Action::Apply { op: Op::Select, operands: [condition, read, otherwise()].into() }
+        }
+        _ => Action::Same(otherwise()),
+    }
+}
+
+pub(super) fn along_lines(lines: &[Line], at: &[Form]) -> Vec<Form> {
+    let follow = |&Line { start, step, axis }: &Line| match step {
+        0 => Form::constant(start as i128),
+        _ => Form::constant(start as i128).plus(&at[axis], step as i128),
+    };
+    lines.iter().map(follow).collect()
+}
+
+/// Whether an affine view of shape `outer` shows every element of its operand.
+fn covers(lines: &[Line], outer: &[usize], inner: &[usize]) -> bool {
+    let moves_along = |line: &Line| (line.step != 0).then_some(line.axis);
+    let spans = |line: &Line, length: usize| {
+        moves_along(line).is_some_and(|axis| outer[axis] == length)
+            && lines.iter().filter(|other| moves_along(other) == moves_along(line)).count() == 1
+    };
+    lines.iter().zip(inner).all(|(line, &length)| length == 1 || spans(line, length))
+}
+
+/// Matches up the shortest runs of axes that have equal counts, so that only a run with several
+/// axes in the operand needs dividing.
+fn reshaped(steps: &mut Steps, at: &[Form], outer: &[usize], inner: &[usize]) -> Vec<Form> {
+    let mut coordinates = vec![Form::constant(0); inner.len()];
+    let count = |lengths: &[usize]| lengths.iter().product::<usize>();
+    let (mut outer_start, mut inner_start) = (0, 0);
+    for inner_end in 1..=inner.len() {
+        let run = count(&inner[inner_start..inner_end]);
+        let mut outer_ends = outer_start..=outer.len();
+        let Some(outer_end) = outer_ends.find(|&end| count(&outer[outer_start..end]) == run) else {
+            continue;
+        };
+        let mut rest = steps.ravel(&at[outer_start..outer_end], &outer[outer_start..outer_end]);
+        for axis in (inner_start + 1..inner_end).rev() {
+            (rest, coordinates[axis]) = steps.divide(rest, inner[axis]);
+        }
+        coordinates[inner_start] = rest;
+        (outer_start, inner_start) = (outer_end, inner_end);
+    }
+    coordinates
+}

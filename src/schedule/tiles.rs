@@ -1,0 +1,129 @@
+//! When a launch is cut into tiles, and into which.
+
+use super::GROUP_SIZE;
+use crate::ir::{Access, DType, Definition, Geometry, Kernel};
+
+/// Rows and columns for staging on a GPU, the fastest first.
+const STAGED_SHAPES: [[usize; 2]; 3] = [[64, 64], [32, 64], [32, 32]];
+/// What OpenCL promises a work-group.
+const SHARED_BYTES: usize = 32 << 10;
+/// Along a shorter axis, most of a staged tile would be idle.
+const MIN_STAGED_EXTENT: usize = 32;
+/// An unstaged tile gives each thread up to this many rows.
+const ROWS_PER_THREAD: usize = 8;
+const UNALIGNED_COLUMNS: usize = 128;
+/// Narrower elements can't fill the bus one at a time.
+const MIN_UNPACKED_SIZE: usize = 4;
+
+/// A CPU's tile reads a few cache lines from each column, and stays in the L2 cache.
+const CACHED_SHAPE: [usize; 2] = [64, 256];
+const MAX_CACHED_LOADS: usize = 4;
+/// Fewer positions stay in the cache in any order.
+const MIN_CACHED_COUNT: usize = 1 << 14;
+
+/// Rectangles that span the last axis and one other.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tiles {
+    pub row_axis: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub staged: Vec<StagedLoad>,
+}
+
+/// A load whose neighbours lie down a tile's columns. It is read in that order, and set aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StagedLoad {
+    pub slot: usize,
+    pub access: usize,
+    pub dtype: DType,
+}
+
+impl Tiles {
+    pub(super) fn for_gpu(
+        kernel: &Kernel,
+        geometry: &Geometry,
+        packet_width: usize,
+    ) -> Option<Self> {
+        let Some((row_axis, mut staged)) = crosswise_loads(kernel, geometry) else {
+            return Self::for_unaligned_rows(kernel, geometry, packet_width);
+        };
+        let row_count = geometry.extents[row_axis];
+        if row_count < MIN_STAGED_EXTENT {
+            let rows = row_count.next_power_of_two().min(ROWS_PER_THREAD);
+            let tiles = Self { row_axis, rows, columns: GROUP_SIZE, staged: Vec::new() };
+            return (geometry.row_length() >= GROUP_SIZE).then_some(tiles);
+        }
+        loop {
+            let bytes: usize = staged.iter().map(|load| load.dtype.size()).sum();
+            let fits = |[rows, columns]: &[usize; 2]| (rows + 1) * columns * bytes <= SHARED_BYTES;
+            if let Some([rows, columns]) = STAGED_SHAPES.into_iter().find(fits) {
+                return Some(Self { row_axis, rows, columns, staged });
+            }
+            staged.pop();
+        }
+    }
+
+    /// Where packets would seldom be aligned, or a stencil reads each row several times, threads
+    /// that walk down columns need neither packets nor a division for each element.
+    fn for_unaligned_rows(
+        kernel: &Kernel,
+        geometry: &Geometry,
+        packet_width: usize,
+    ) -> Option<Self> {
+        let row_axis = kernel.rank.checked_sub(2)?;
+        let (rows, columns) = (GROUP_SIZE / UNALIGNED_COLUMNS * ROWS_PER_THREAD, UNALIGNED_COLUMNS);
+        let has_room = geometry.extents[row_axis] >= rows && geometry.row_length() >= columns;
+        let is_wide = kernel.moved_types().all(|dtype| dtype.size() >= MIN_UNPACKED_SIZE);
+
+        let along_rows = geometry.placements.iter().filter(|placement| placement.row_stride() == 1);
+        let pitches = along_rows.map(|placement| placement.axis_strides[row_axis].unsigned_abs());
+        let is_unaligned = (pitches.chain([geometry.row_length() as u64]))
+            .any(|pitch| !pitch.is_multiple_of(packet_width as u64));
+        let rereads = kernel.loads().count() > kernel.inputs.len();
+        let tiles = Self { row_axis, rows, columns, staged: Vec::new() };
+        (has_room && is_wide && (is_unaligned || rereads)).then_some(tiles)
+    }
+
+    pub fn for_cpu(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {
+        let (row_axis, mut staged) = crosswise_loads(kernel, geometry)?;
+        staged.truncate(MAX_CACHED_LOADS);
+        let [rows, columns] = CACHED_SHAPE;
+        let pays = !staged.is_empty() && geometry.count >= MIN_CACHED_COUNT;
+        pays.then_some(Self { row_axis, rows, columns, staged })
+    }
+
+    pub fn area(&self) -> usize {
+        self.rows * self.columns
+    }
+
+    /// How many there are along each axis.
+    pub fn grid(&self, geometry: &Geometry) -> Vec<usize> {
+        let mut grid = geometry.extents.clone();
+        grid[self.row_axis] = grid[self.row_axis].div_ceil(self.rows);
+        grid[geometry.last_axis()] = geometry.row_length().div_ceil(self.columns);
+        grid
+    }
+
+    pub fn count(&self, geometry: &Geometry) -> usize {
+        self.grid(geometry).iter().product()
+    }
+}
+
+/// The axis along which some load has its neighbours, if long rows cut across that; and those
+/// loads along it that depend on no other value.
+fn crosswise_loads(kernel: &Kernel, geometry: &Geometry) -> Option<(usize, Vec<StagedLoad>)> {
+    let axis_of = |access: usize| match &kernel.accesses[access] {
+        Access::Strided { terms, .. } if terms.is_empty() => {
+            geometry.placements[access].crosswise_axis()
+        }
+        _ => None,
+    };
+    let axis = kernel.loads().find_map(|(_, access)| axis_of(access))?;
+    let staged = kernel.values().filter_map(|(_, value)| match value.definition {
+        Definition::Load { slot, access, guard: None } if axis_of(access) == Some(axis) => {
+            Some(StagedLoad { slot, access, dtype: value.dtype })
+        }
+        _ => None,
+    });
+    (geometry.row_length() >= MIN_STAGED_EXTENT).then(|| (axis, staged.collect()))
+}

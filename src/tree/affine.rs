@@ -1,0 +1,124 @@
+//! The affine views of a shape. Each checks its arguments, which may count from the end.
+
+use ndarray::{Slice, SliceInfoElem};
+
+use super::{Line, Map, View};
+use crate::error::{Result, error};
+use crate::ir::Shape;
+
+impl View {
+    fn affine(name: &'static str, lengths: &[usize], lines: Vec<Line>) -> Result<Self> {
+        Ok(Self { name, shape: Shape::new(lengths)?, map: Map::Affine(lines) })
+    }
+
+    pub fn whole(of: &Shape) -> Self {
+        let lines = (0..of.len()).map(Line::along).collect();
+        Self { name: "slice", shape: of.clone(), map: Map::Affine(lines) }
+    }
+
+    pub fn slice(of: &Shape, parts: &[SliceInfoElem]) -> Result<Self> {
+        let rank = parts.iter().filter(|part| !part.is_new_axis()).count();
+        if rank != of.len() {
+            return Err(error!(
+                Shape,
+                "the slice has {rank} axes, and shape {of} has {}",
+                of.len()
+            ));
+        }
+        let (mut lengths, mut lines) = (Vec::new(), Vec::new());
+        for &part in parts {
+            match part {
+                SliceInfoElem::NewAxis => lengths.push(1),
+                SliceInfoElem::Index(index) => {
+                    lines.push(Line::fixed(of.index(lines.len(), index as i128)?));
+                }
+                SliceInfoElem::Slice { start, end, step } => {
+                    let (start, length) =
+                        first_and_length(of, lines.len(), Slice { start, end, step })?;
+                    lines.push(Line { start, step, axis: lengths.len() });
+                    lengths.push(length);
+                }
+            }
+        }
+        Self::affine("slice", &lengths, lines)
+    }
+
+    pub fn slice_axis(of: &Shape, axis: i128, range: Slice) -> Result<Self> {
+        let mut parts = vec![SliceInfoElem::from(..); of.len()];
+        parts[of.axis(axis)?] = range.into();
+        Self::slice(of, &parts)
+    }
+
+    pub fn index_axis(of: &Shape, axis: i128, index: i128) -> Result<Self> {
+        let (axis, mut parts) = (of.axis(axis)?, vec![SliceInfoElem::from(..); of.len()]);
+        parts[axis] = of.index(axis, index)?.into();
+        let name = if of.len() == 2 { ["row", "column"][axis] } else { "slice" };
+        Ok(Self { name, ..Self::slice(of, &parts)? })
+    }
+
+    pub fn row(of: &Shape, row: i128) -> Result<Self> {
+        of.of_matrix().and_then(|_| Self::index_axis(of, 0, row))
+    }
+
+    pub fn column(of: &Shape, column: i128) -> Result<Self> {
+        of.of_matrix().and_then(|_| Self::index_axis(of, 1, column))
+    }
+
+    /// The elements whose column less their row is `offset`.
+    pub fn diagonal(of: &Shape, offset: i128) -> Result<Self> {
+        let [rows, columns] = of.of_matrix()?;
+        let start = |offset: i128, length: usize| offset.clamp(0, length as i128) as usize;
+        let (row, column) = (start(-offset, rows), start(offset, columns));
+        let lines = [row, column].map(|start| Line { start, ..Line::along(0) });
+        Self::affine("matrix diagonal", &[(rows - row).min(columns - column)], lines.into())
+    }
+
+    /// Axis `n` of the view is axis `order[n]` of the operand.
+    pub fn permuted(of: &Shape, order: &[i128]) -> Result<Self> {
+        let axes = order.iter().map(|&axis| of.axis(axis)).collect::<Result<Vec<_>>>()?;
+        let line = |axis| axes.iter().position(|&known| known == axis).map(Line::along);
+        let lines = (0..of.len()).map(line).collect::<Option<_>>();
+        let lines = lines.filter(|_| axes.len() == of.len()).ok_or_else(|| {
+            error!(OutOfRange, "{order:?} does not name each axis of shape {of} once")
+        })?;
+        Self::affine("transpose", &Vec::from_iter(axes.iter().map(|&axis| of[axis])), lines)
+    }
+
+    pub fn swapped(of: &Shape, first: i128, second: i128) -> Result<Self> {
+        let mut order = Vec::from_iter(0..of.len() as i128);
+        order.swap(of.axis(first)?, of.axis(second)?);
+        Self::permuted(of, &order)
+    }
+
+    pub fn with_new_axis(of: &Shape, axis: i128) -> Result<Self> {
+        let mut parts = vec![SliceInfoElem::from(..); of.len()];
+        parts.insert(of.new_axis(axis)?, SliceInfoElem::NewAxis);
+        Ok(Self { name: "reshape", ..Self::slice(of, &parts)? })
+    }
+
+    pub fn broadcast(of: &Shape, to: &[usize]) -> Result<Self> {
+        let shape = Shape::new(to)?;
+        of.expect_broadcast_to(&shape)?;
+        let added = shape.len() - of.len();
+        let line = |axis| if of[axis] == 1 { Line::fixed(0) } else { Line::along(axis + added) };
+        Self::affine("broadcast", to, (0..of.len()).map(line).collect())
+    }
+}
+
+/// As in `ndarray`, a negative step walks the range from its end.
+fn first_and_length(of: &Shape, axis: usize, range: Slice) -> Result<(usize, usize)> {
+    let (Slice { start, end, step }, length) = (range, of[axis]);
+    let bound = |bound: isize| {
+        let bound = if bound < 0 { length.checked_add_signed(bound) } else { Some(bound as usize) };
+        bound.filter(|&bound| bound <= length).ok_or_else(|| {
+            let range = SliceInfoElem::Slice { start, end, step };
+            error!(OutOfRange, "{range} is out of range for axis {axis} of shape {of}")
+        })
+    };
+    if step == 0 {
+        return Err(error!(InvalidArgument, "the step along axis {axis} is 0"));
+    }
+    let (start, end) = (bound(start)?, end.map_or(Ok(length), bound)?);
+    let count = end.saturating_sub(start).div_ceil(step.unsigned_abs());
+    Ok((if step < 0 && count > 0 { end - 1 } else { start }, count))
+}

@@ -1,0 +1,111 @@
+//! A change of index: which element of which operand stands at each position.
+
+use std::fmt;
+
+use crate::error::Call;
+use crate::ir::Shape;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct View {
+    /// Its mapped object, as `tree` and `explain` call it.
+    pub name: &'static str,
+    pub shape: Shape,
+    pub map: Map,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Map {
+    /// Each element's own row-major position. It has no operand.
+    Index,
+    /// One line for each axis of the operand.
+    Affine(Vec<Line>),
+    /// The operand's elements, in their row-major order.
+    Reshape,
+    /// Each coordinate, plus its shift, wraps around the operand's axis.
+    Cycle { shifts: Vec<usize> },
+    /// The second operand's shape replaces `axis` of the first, and its elements index that axis.
+    Take { axis: usize, call: Call },
+    /// The first operand, with its first element at `corner`; the second is the number around it.
+    Pad { corner: Vec<usize> },
+    /// Two operands, one after the other.
+    Join { axis: usize },
+    /// The first operand where column minus row is in `lowest..=highest`, and elsewhere the second,
+    /// which is a number.
+    Band { lowest: i128, highest: i128 },
+}
+
+/// A coordinate of the operand: `start`, plus `step` times the view's coordinate on `axis`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Line {
+    pub start: usize,
+    pub step: isize,
+    pub axis: usize,
+}
+
+impl Line {
+    /// The view's own coordinate on `axis`.
+    pub const fn along(axis: usize) -> Self {
+        Self { start: 0, step: 1, axis }
+    }
+
+    pub const fn fixed(start: usize) -> Self {
+        Self { start, step: 0, axis: 0 }
+    }
+}
+
+impl View {
+    /// What it adds to a kernel, in the units of `Op::cost`.
+    pub fn cost(&self) -> u32 {
+        match self.map {
+            Map::Index | Map::Affine(_) | Map::Reshape => 0,
+            Map::Cycle { .. } | Map::Band { .. } => 2,
+            Map::Pad { .. } | Map::Take { .. } => 4,
+            // Every position pays for the guards of every part, so a kernel should take only a few.
+            Map::Join { .. } => 32,
+        }
+    }
+
+    /// Whether it leaves an operand of this shape as it is.
+    pub fn is_identity(&self, operand: &Shape) -> bool {
+        let stays = |(axis, line): (usize, &Line)| *line == Line::along(axis) || operand[axis] == 1;
+        self.shape == *operand
+            && match &self.map {
+                Map::Affine(lines) => lines.iter().enumerate().all(stays),
+                Map::Reshape | Map::Pad { .. } => true,
+                _ => false,
+            }
+    }
+}
+
+/// Its numbers, with `i0`, `i1` and so on for the view's own coordinates.
+impl fmt::Display for Map {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Affine(lines) if !lines.is_empty() => {
+                let lines: Vec<_> = lines.iter().map(Line::to_string).collect();
+                write!(f, " at [{}]", lines.join(", "))
+            }
+            Self::Index | Self::Affine(_) | Self::Reshape => Ok(()),
+            Self::Cycle { shifts: start } => write!(f, " from {start:?}"),
+            Self::Take { axis, .. } | Self::Join { axis } => write!(f, " along axis {axis}"),
+            Self::Pad { corner } => write!(f, " after {corner:?}"),
+            Self::Band { lowest, highest } => write!(f, " on diagonals {lowest} to {highest}"),
+        }
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { start, step, axis } = *self;
+        let moving = match step.unsigned_abs() {
+            0 => return write!(f, "{start}"),
+            1 => format!("i{axis}"),
+            size => format!("{size} * i{axis}"),
+        };
+        match (start, step > 0) {
+            (0, true) => f.write_str(&moving),
+            (_, true) => write!(f, "{start} + {moving}"),
+            (_, false) => write!(f, "{start} - {moving}"),
+        }
+    }
+}

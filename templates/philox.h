@@ -1,0 +1,16 @@
+// Word `index` of the stream of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011) for `seed`.
+FUNCTION u32 philox(u64 index, u64 seed) {
+    u32 a = (u32)(index >> 2), b = (u32)(index >> 34), c = 0, d = 0;
+    u32 low_key = (u32)seed, high_key = (u32)(seed >> 32);
+    #pragma unroll
+    for (int turn = 0; turn < 10; turn++) {
+        const u64 left = (u64)a * 0xd2511f53u, right = (u64)c * 0xcd9e8d57u;
+        a = (u32)(right >> 32) ^ b ^ low_key;
+        b = (u32)right;
+        c = (u32)(left >> 32) ^ d ^ high_key;
+        d = (u32)left;
+        low_key += 0x9e3779b9u;
+        high_key += 0xbb67ae85u;
+    }
+    return index & 2 ? (index & 1 ? d : c) : (index & 1 ? b : a);
+}
