@@ -10,7 +10,7 @@ use super::value::Value;
 /// Each may take a launch, whereas one copy is rid of them all.
 const MAX_STORED_READERS: usize = 64;
 /// Readers that are smaller by this factor are tried first, as the rest may read only through them.
-const FAR_SMALLER: usize = 16;
+pub const FAR_SMALLER: usize = 16;
 
 /// Tells each larger value that `reader` reads, itself or through larger pending values.
 pub fn enrol(reader: &Arc<Value>) {
@@ -31,18 +31,22 @@ pub fn enrol(reader: &Arc<Value>) {
     }
 }
 
-/// The values to store so that only `source` reads `target`, if they are smaller than it. The
-/// caller has one handle to each of the two.
-pub fn in_the_way(target: &Arc<Value>, source: &Arc<Value>) -> Option<Vec<Arc<Value>>> {
+/// The values to store so that only `source` reads `target`, if they take less than `budget`
+/// bytes. The caller has one handle to each of the two.
+pub fn in_the_way(
+    target: &Arc<Value>,
+    source: &Arc<Value>,
+    budget: usize,
+) -> Option<Vec<Arc<Value>>> {
     let readers = target.device.0.watchlist.revive(&target.readers);
     let graph = Graph::gather(&Vec::from_iter([target, source].into_iter().chain(&readers)));
     let members = graph.members();
-    [target.bytes / FAR_SMALLER, target.bytes].into_iter().find_map(|limit| {
+    [budget / FAR_SMALLER, budget].into_iter().find_map(|limit| {
         let fates = graph.fates_without_roots(|place| members[place].value.bytes < limit);
         let chosen = members.iter().zip(&fates).filter(|&(_, &fate)| fate == Fate::Result);
         let chosen: Vec<_> = chosen.map(|(member, _)| &member.value).collect();
         let bytes = chosen.iter().map(|value| value.bytes).fold(0, usize::saturating_add);
-        let is_cheaper = bytes < target.bytes && chosen.len() <= MAX_STORED_READERS;
+        let is_cheaper = bytes < budget && chosen.len() <= MAX_STORED_READERS;
         (fates[0] == Fate::Dies && is_cheaper).then(|| chosen.into_iter().cloned().collect())
     })
 }

@@ -51,8 +51,9 @@ impl Write {
         if let Some(bar) = attempt()? {
             return Ok(Some(bar));
         }
-        // New storage for all of it takes no copy, and so is the cheaper.
-        let readers = (!self.is_whole).then(|| readers::in_the_way(target, &self.source)).flatten();
+        // New storage for all of it takes memory, but no copy.
+        let budget = if self.is_whole { target.bytes / readers::FAR_SMALLER } else { target.bytes };
+        let readers = readers::in_the_way(target, &self.source, budget);
         // A reader's bad index is for whoever evaluates it to hear of.
         let is_freed = readers.is_some_and(|readers| {
             !readers.is_empty() && evaluate(&Vec::from_iter(&readers)).is_ok()

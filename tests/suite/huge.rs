@@ -3,7 +3,7 @@
 use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
-use crate::support::{MIB, assert_all, devices, on_every_device};
+use crate::support::{MIB, assert_all, counting, devices, on_every_device};
 
 fn check_table(dev: &Device, rows: usize, columns: usize) -> ndexpr::Result<()> {
     let down: Vec<u8> = (0..rows).map(|row| (row % 251) as u8).collect();
@@ -42,6 +42,20 @@ fn wide_and_narrow_results_larger_than_the_caches() {
 }
 
 #[test]
+fn views_and_writes_larger_than_the_caches() {
+    const SIDE: i32 = 3001;
+    on_every_device(|dev| {
+        let m = counting(dev, &[SIDE as usize; 2]);
+        let mut out = Array::zeros(dev, m.shape());
+        out.assign_slice(s![.., 1..], (&m - m.t()).slice(s![.., ..-1]))?;
+        let expected =
+            |n: i32| if n % SIDE == 0 { 0 } else { (SIDE - 1) * (n / SIDE - n % SIDE + 1) };
+        assert!(out.to_vec()?.into_iter().eq((0..SIDE * SIDE).map(expected)));
+        Ok(())
+    });
+}
+
+#[test]
 #[ignore = "needs 9 GB of memory"]
 fn positions_past_32_bits() {
     on_every_device(|dev| {
@@ -51,6 +65,14 @@ fn positions_past_32_bits() {
         let shown = "[0, 0, 0, 0, 0, ..., 4, 4, 4, 4, 4]";
         assert_eq!(quarters.to_string(), shown);
         drop(quarters);
+        empty_the_pool(dev);
+
+        // Few positions, but addresses that 32 bits can't hold.
+        let mut ones = Array::<u8>::ones(dev, [(1 << 32) + 1]).eval()?;
+        assert_eq!(ones.slice(s![..;1 << 20]).to_vec()?, [1; 4097]);
+        ones.assign_slice(s![-1], 2)?;
+        assert_eq!(ones.slice(s![..;-(1 << 30)]).to_vec()?, [2, 1, 1, 1, 1]);
+        drop(ones);
         empty_the_pool(dev);
         Ok(())
     });

@@ -42,6 +42,24 @@ fn explain_names_what_each_kernel_does_and_why_it_ends() {
 }
 
 #[test]
+fn tree_and_explain_name_the_views() {
+    let (m, v) = (input::<f32>(&[4, 4]), input::<f32>(&[2]));
+    let picked = m.column(1).take(0, Array::<i32>::arange(&Device::cpu(), 4));
+    let all = m.row(2).outer(picked) + Array::from_diag(m.diag(1), -1) + v.tile([2]);
+    assert_snapshot!(all.tree() + &all.explain().unwrap());
+}
+
+#[test]
+fn a_transposed_operand_goes_through_shared_memory() {
+    assert_snapshot!(kernels(&(input::<f32>(&[100, 200]) + input::<f32>(&[200, 100]).t())));
+}
+
+#[test]
+fn an_offset_operand_leaves_the_others_wide() {
+    assert_snapshot!(kernels(&(input::<f32>(&[99]) + input::<f32>(&[100]).slice(s![1..]))));
+}
+
+#[test]
 fn the_triad_in_each_dialect() {
     assert_snapshot!("triad_cuda", triad().source(Target::Cuda).unwrap());
     assert_snapshot!("triad_opencl", triad().source(Target::OpenCl).unwrap());
@@ -70,6 +88,8 @@ fn indices_are_64_bit_only_where_the_span_needs_it() {
     let of_len = |len| kernels(&Array::<f32>::arange(&Device::cpu(), len));
     assert!(of_len(2_000_000_000).contains("#define index_t u32"));
     assert!(of_len(1 << 31).contains("#define index_t u64"));
+    let sparse = Array::<f32>::arange(&Device::cpu(), 1 << 31).slice(s![..;1 << 20]);
+    assert!(kernels(&sparse).contains("#define index_t u64"));
 }
 
 #[test]

@@ -1,21 +1,11 @@
 //! Bad input gets an error that names the operation, the values and the caller's line.
 
-use std::panic::{self, Location};
+use std::panic;
 
 use ndexpr::prelude::*;
 use ndexpr::{ErrorKind, Target};
 
-use crate::support::{devices, on_every_device, stored};
-
-/// The mistake must have been made within this call's own lines.
-#[track_caller]
-fn assert_fails<T: std::fmt::Debug>(outcome: ndexpr::Result<T>, kind: ErrorKind, message: &str) {
-    let (error, here) = (outcome.unwrap_err(), Location::caller());
-    let mut places =
-        (here.line()..=here.line() + 1).map(|line| format!("{message} ({}:{line})", here.file()));
-    assert!(places.any(|expected| error.to_string() == expected), "{error}");
-    assert_eq!(error.kind(), kind);
-}
+use crate::support::{assert_fails, devices, on_every_device, stored};
 
 #[test]
 fn shapes_that_do_not_fit() {

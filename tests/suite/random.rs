@@ -2,15 +2,12 @@
 //!
 //! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its tree.
 
-use std::env;
-use std::ops::Range;
-
 use fastrand::Rng;
 use ndexpr::prelude::*;
 
 use crate::accuracy::{max_ulps, worst_distance};
 use crate::model::{Dynamic, Host, Number, Op, Side, Type, assert_same, sample, special_values};
-use crate::support::on_every_device;
+use crate::support::{on_every_device, seeds};
 
 struct Variable {
     array: Dynamic,
@@ -161,17 +158,6 @@ impl<'a> Program<'a> {
             self.step();
         }
         self.check(&self.variables);
-    }
-}
-
-fn seeds(dev: &Device) -> Range<u64> {
-    match env::var("NDEXPR_TEST_SEEDS") {
-        Ok(range) => {
-            let (from, to) = range.split_once("..").expect("NDEXPR_TEST_SEEDS is from..to");
-            from.parse().unwrap()..to.parse().unwrap()
-        }
-        // Elsewhere, each program waits for a compiler.
-        Err(_) => 0..if *dev == Device::cpu() { 4000 } else { 24 },
     }
 }
 

@@ -1,10 +1,13 @@
 //! The devices under test, and child processes for tests that need a process to themselves.
 
 use std::ffi::OsString;
+use std::ops::Range;
+use std::panic::Location;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::{env, thread};
 
+use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
 pub const MIB: usize = 1 << 20;
@@ -36,6 +39,12 @@ pub fn on_every_device(test: impl Fn(&Device) -> ndexpr::Result<()>) {
 
 pub fn stored<T: Element>(device: &Device, data: &[T]) -> Array<T> {
     Array::from_slice(device, [data.len()], data).unwrap()
+}
+
+/// A stored array of 0, 1, 2 and so on.
+pub fn counting(device: &Device, shape: &[usize]) -> Array<i32> {
+    let count = shape.iter().product::<usize>() as i32;
+    Array::from_vec(device, shape, Vec::from_iter(0..count)).unwrap()
 }
 
 /// A stored array of this many bytes.
@@ -90,4 +99,30 @@ pub fn alone(body: impl FnOnce()) {
     if let Some(children) = Children::running(body) {
         passed(children.command().spawn());
     }
+}
+
+/// The random programs to run.
+pub fn seeds(dev: &Device) -> Range<u64> {
+    match env::var("NDEXPR_TEST_SEEDS") {
+        Ok(range) => {
+            let (from, to) = range.split_once("..").expect("NDEXPR_TEST_SEEDS is from..to");
+            from.parse().unwrap()..to.parse().unwrap()
+        }
+        // Elsewhere, each program waits for a compiler.
+        Err(_) => 0..if *dev == Device::cpu() { 4000 } else { 24 },
+    }
+}
+
+/// The mistake must have been made within this call's own lines.
+#[track_caller]
+pub fn assert_fails<T: std::fmt::Debug>(
+    outcome: ndexpr::Result<T>,
+    kind: ErrorKind,
+    message: &str,
+) {
+    let (error, here) = (outcome.unwrap_err(), Location::caller());
+    let mut places =
+        (here.line()..=here.line() + 1).map(|line| format!("{message} ({}:{line})", here.file()));
+    assert!(places.any(|expected| error.to_string() == expected), "{error}");
+    assert_eq!(error.kind(), kind);
 }

@@ -2,12 +2,14 @@
 //! is chosen at run time, so that tests can run both over every type.
 
 mod dynamic;
+mod paired;
 mod reference;
 mod samples;
 
 use std::fmt;
 
 pub use dynamic::{Dynamic, Side};
+pub use paired::{Paired, Word};
 pub use reference::{Host, Number, Op, Type};
 pub use samples::{sample, special_values};
 

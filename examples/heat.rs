@@ -1,0 +1,128 @@
+//! Diffuses heat on a square plate whose edges are kept cold. See `--help`.
+
+use std::error::Error;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::{Parser, value_parser};
+use ndexpr::prelude::*;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// The share of each difference that flows in a step. Above 0.25 the scheme is unstable.
+const DIFFUSION: f32 = 0.2;
+const PROGRESS_REPORTS: u32 = 20;
+
+/// Diffuses the heat of a chequered disc over a plate with cold edges, and draws the result.
+#[derive(Parser)]
+struct Options {
+    /// Cells along each side
+    #[arg(long, default_value_t = 4096, value_parser = value_parser!(u32).range(1..))]
+    side: u32,
+    /// Time steps
+    #[arg(long, default_value_t = 2000)]
+    steps: u32,
+    /// The picture to write
+    #[arg(long, default_value = "heat.png")]
+    out: PathBuf,
+    /// Evaluate after each step, to compare the time: the loop needs no such help
+    #[arg(long)]
+    eval_each_step: bool,
+}
+
+fn main() -> ExitCode {
+    match run(Options::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Options { side, steps, out, eval_each_step }: Options) -> Result<()> {
+    let dev = Device::auto()?;
+    let mut plate = hot_disc(&dev, side as usize).eval()?;
+    let start = Instant::now();
+    for done in 1..=steps {
+        plate = step(&plate);
+        if eval_each_step {
+            plate.eval()?;
+        }
+        if done % steps.div_ceil(PROGRESS_REPORTS) == 0 || done == steps {
+            dev.synchronize()?;
+            eprint!("\rstep {done} of {steps}{}", if done == steps { "\n" } else { "" });
+        }
+    }
+    plate.eval()?;
+    dev.synchronize()?;
+    let (took, peak) = (start.elapsed(), dev.memory().peak >> 20);
+    println!("{steps} steps of {side}² cells on {dev} in {took:.2?}, with at most {peak} MiB");
+
+    let pixels = colours(&plate).to_vec()?;
+    write_png(&out, side, &pixels).map_err(|error| format!("{}: {error}", out.display()))?;
+    println!("wrote {}", out.display());
+    Ok(())
+}
+
+/// Temperatures of 0 and 1.
+fn hot_disc(dev: &Device, side: usize) -> Array<f32> {
+    let x = Array::<f32>::linspace(dev, -1.0, 1.0, side);
+    let stripes = (&x * 40.0).sin();
+    let is_hot = x.insert_axis(1).hypot(&x).less(0.8) & stripes.outer(&stripes).greater(0.0);
+    is_hot.cast()
+}
+
+fn step(plate: &Array<f32>) -> Array<f32> {
+    let (framed, side) = (plate.pad([(1, 1), (1, 1)], 0.0), plate.shape()[0]);
+    let from = |row: usize, column: usize| framed.slice(s![row..row + side, column..column + side]);
+    let neighbours = from(0, 1) + from(2, 1) + from(1, 0) + from(1, 2);
+    plate + (neighbours - plate * 4.0) * DIFFUSION
+}
+
+/// From black through red and yellow to white, along a new last axis.
+fn colours(plate: &Array<f32>) -> Array<u8> {
+    let channels = plate.insert_axis(-1) * 3.0 - Array::arange(plate.device(), 3);
+    (channels * 255.0).round().cast()
+}
+
+fn write_png(path: &Path, side: u32, pixels: &[u8]) -> Result<()> {
+    let mut encoder = png::Encoder::new(File::create(path)?, side, side);
+    encoder.set_color(png::ColorType::Rgb);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(pixels)?;
+    Ok(writer.finish()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::BufReader;
+
+    use super::*;
+
+    #[test]
+    fn a_step_spreads_heat_and_loses_it_at_the_edges() -> Result<()> {
+        let corner = Array::<f32>::full(&Device::cpu(), [1, 1], 5.0).pad([(0, 1), (0, 1)], 0.0);
+        assert_eq!(step(&corner).to_vec()?, [1.0, 1.0, 1.0, 0.0]);
+        Ok(())
+    }
+
+    #[test]
+    fn the_picture_is_the_same_with_and_without_eval() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let draw = |eval_each_step| -> Result<Vec<u8>> {
+            let out = folder.path().join("plate.png");
+            run(Options { side: 200, steps: 30, out: out.clone(), eval_each_step })?;
+            let mut pixels = vec![0; 200 * 200 * 3];
+            png::Decoder::new(BufReader::new(File::open(out)?))
+                .read_info()?
+                .next_frame(&mut pixels)?;
+            Ok(pixels)
+        };
+        let pixels = draw(false)?;
+        assert!(pixels == draw(true)? && pixels[..3] == [0; 3] && pixels.contains(&255));
+        Ok(())
+    }
+}
