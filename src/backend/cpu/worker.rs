@@ -100,7 +100,8 @@ impl Worker<'_> {
         let (program, geometry) = (self.program, self.geometry);
         let block_len = if self.is_large { program.streaming_block_len } else { program.block_len };
         while !positions.is_empty() {
-            let mut len = positions.len().min(block_len);
+            // After a short block, dense operands start on a cache line again.
+            let mut len = positions.len().min(block_len - (positions.start & (block_len - 1)));
             if program.needs_coordinates {
                 self.start = coordinates_of(positions.start, &geometry.extents);
                 if geometry.row_length() >= LONG_ROW {
