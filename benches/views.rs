@@ -4,6 +4,7 @@
 mod support;
 
 use ndexpr::half::f16;
+use ndexpr::ndarray::SliceInfoElem;
 use ndexpr::prelude::*;
 use support::{Contender, race};
 
@@ -13,9 +14,9 @@ fn main() -> ndexpr::Result<()> {
     let dev = Device::auto()?;
     let side = if dev == Device::cpu() { SIDE / 2 } else { SIDE };
     let (wide, narrow) = (bandwidths::<f32>(&dev, side)?, bandwidths::<f16>(&dev, side)?);
-    println!("{dev:?}, {side}² elements\n| view                 | f32 GB/s | f16 GB/s |");
+    println!("{dev:?}, {side}² elements\n| view                   | f32 GB/s | f16 GB/s |");
     for ((name, wide), (_, narrow)) in wide.into_iter().zip(narrow) {
-        println!("| {name:20} | {wide:8.1} | {narrow:8.1} |");
+        println!("| {name:22} | {wide:8.1} | {narrow:8.1} |");
     }
     Ok(())
 }
@@ -29,7 +30,10 @@ fn bandwidths<T: Real>(dev: &Device, side: usize) -> ndexpr::Result<Vec<(&'stati
     let read =
         |view: &dyn Fn() -> Array<T>| bandwidth(&mut || drop((view() * 2.0).eval().unwrap()));
     let (inner, half) = (s![1..side - 1, 1..side - 1], side / 2);
-    let mut written = (&m * 1.0).eval()?;
+    let write = |shape: &[usize], part: &[SliceInfoElem]| {
+        let mut written = m.reshape(shape);
+        bandwidth(&mut || written.slice_mut(part).update(|old| old * -1.0).unwrap())
+    };
     Ok(vec![
         ("none", read(&|| m.clone())),
         ("offset by one", read(&|| m.flatten().slice(s![1..]))),
@@ -44,9 +48,8 @@ fn bandwidths<T: Real>(dev: &Device, side: usize) -> ndexpr::Result<Vec<(&'stati
             read(&|| Array::concatenate(0, &[m.slice(s![half.., ..]), m.slice(s![..half, ..])])),
         ),
         ("taken rows", read(&|| m.take(0, &order))),
-        (
-            "inner block, written",
-            bandwidth(&mut || written.slice_mut(inner).update(|old| old * -1.0).unwrap()),
-        ),
+        ("inner block, written", write(&[side, side], inner.as_ref())),
+        ("offset by 16, written", write(&[side * side], s![16..].as_ref())),
+        ("offset by one, written", write(&[side * side], s![1..].as_ref())),
     ])
 }

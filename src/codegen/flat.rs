@@ -16,7 +16,11 @@ pub fn fill(
     let (&first, rest) = arguments.split_first()?;
     let (&width, rest) = rest.split_first()?;
     let width = if width == "WIDTH" { mapper.schedule.width } else { width.parse().ok()? };
-    let lanes = Lanes { mapper, first, width, in_one_row: whole_rows || width == 1 };
+    let in_one_row = whole_rows || width == 1;
+    let is_shared = mapper.kernel.invariants(|access| {
+        access.ignores_axes() || in_one_row && access.row_stride() == Some(Stride::Zero)
+    });
+    let lanes = Lanes { mapper, first, width, in_one_row, is_shared };
     Some(match (name, rest) {
         ("LOAD", []) => lanes.load(),
         ("COMPUTE", [lane]) => lanes.compute(lane),
@@ -31,12 +35,15 @@ struct Lanes<'a> {
     first: &'a str,
     width: usize,
     in_one_row: bool,
+    /// For each value, whether all lanes have the same.
+    is_shared: Vec<bool>,
 }
 
 impl Lanes<'_> {
-    /// Reads the packets, and declares those of the results.
+    /// Computes what the lanes share, reads the packets, and declares those of the results.
     fn load(&self) -> Vec<String> {
         let mut lines = if self.in_one_row { self.split(&self.start()) } else { Vec::new() };
+        lines.extend(self.mapper.compute(&self.start(), |id| self.is_shared[id.index()], |_| None));
         for ((_, value), object) in self.mapper.kernel.values().zip(&self.mapper.objects) {
             if let MappedObject::Array { input, address, guard: None } = *object
                 && self.is_packet(address)
@@ -58,9 +65,11 @@ impl Lanes<'_> {
 
     fn compute(&self, lane: &str) -> Vec<String> {
         let (mut lines, position) = self.position(lane);
-        lines.extend(self.mapper.compute(&position, lane, |address| {
+        let from_packet = |address: Address<'_>| {
             self.is_packet(address).then(|| format!("{}.lane[{lane}]", packet_name(address)))
-        }));
+        };
+        lines.extend(self.mapper.compute(&position, |id| !self.is_shared[id.index()], from_packet));
+        lines.extend(self.mapper.keep_lane(lane));
         lines
     }
 
@@ -80,12 +89,9 @@ impl Lanes<'_> {
 
     /// Whether the lanes are neighbours at this address.
     fn is_packet(&self, address: Address<'_>) -> bool {
-        match address.access {
-            Access::Dense => true,
-            Access::Strided { axes, terms } => {
-                self.in_one_row && terms.is_empty() && axes.last() == Some(&Stride::One)
-            }
-        }
+        let has_shared_terms = address.access.terms().iter().all(|id| self.is_shared[id.index()]);
+        (address.access.row_stride())
+            .is_none_or(|stride| stride == Stride::One && self.in_one_row && has_shared_terms)
     }
 
     /// Moves a packet at once if it is aligned. An offset is an argument, so only the kernel knows.

@@ -4,7 +4,7 @@ use super::address::{Address, Position};
 use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
 use super::spelling::{temporary, type_name};
-use crate::ir::{DType, Kernel};
+use crate::ir::{DType, Kernel, Value, ValueId};
 use crate::schedule::{Layout, Schedule};
 
 pub struct Mapper<'a> {
@@ -76,27 +76,30 @@ impl<'a> Mapper<'a> {
         lines
     }
 
-    /// One temporary for each value, and then this lane of each output. `fetched` spells the
-    /// element of a load, given its address, if the template has brought it in already.
+    /// A temporary for each value that `is_wanted`. `fetched` spells the element of a load, given
+    /// its address, if the template has brought it in already.
     pub fn compute(
         &self,
         position: &Position,
-        lane: &str,
+        is_wanted: impl Fn(ValueId) -> bool,
         fetched: impl Fn(Address<'_>) -> Option<String>,
     ) -> Vec<String> {
-        let mut lines = Vec::new();
-        for ((id, value), object) in self.kernel.values().zip(&self.objects) {
+        let values = self.kernel.values().zip(&self.objects).filter(|((id, _), _)| is_wanted(*id));
+        let define = |((id, value), object): ((_, &Value), &MappedObject<'_>)| {
             let at_hand = match *object {
                 MappedObject::Array { address, guard: None, .. } => fetched(address),
                 _ => None,
             };
             let spelt = at_hand.unwrap_or_else(|| object.value(position));
-            lines.push(format!("const {} {} = {spelt};", type_name(value.dtype), temporary(id)));
-        }
-        for ((output, _), &id) in self.outputs().zip(&self.kernel.stores) {
-            lines.push(format!("{output}_lanes.lane[{lane}] = {};", temporary(id)));
-        }
-        lines
+            format!("const {} {} = {spelt};", type_name(value.dtype), temporary(id))
+        };
+        values.map(define).collect()
+    }
+
+    /// Sets this lane of each output, once every value is computed.
+    pub fn keep_lane(&self, lane: &str) -> Vec<String> {
+        let keep = |((output, _), &id)| format!("{output}_lanes.lane[{lane}] = {};", temporary(id));
+        self.outputs().zip(&self.kernel.stores).map(keep).collect()
     }
 
     /// Stores this lane of each output.

@@ -50,10 +50,12 @@ pub fn fill(
             .map(|(output, dtype)| format!("LANES({}, {width}) {output}_lanes;", type_name(dtype)))
             .collect(),
         ("COMPUTE", [row, column, cell, lane]) => {
-            mapper.compute(&at(row, column), lane, |address| {
+            let from_stage = |address: Address<'_>| {
                 let is_staged = tiles.staged.iter().any(|load| load.access == address.index);
                 is_staged.then(|| format!("{}{cell}", stage(address.index)))
-            })
+            };
+            [mapper.compute(&at(row, column), |_| true, from_stage), mapper.keep_lane(lane)]
+                .concat()
         }
         ("STORE", [row, column, lane]) => mapper.store_lane(&at(row, column), lane),
         _ => return None,

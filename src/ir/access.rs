@@ -26,6 +26,14 @@ impl Access {
         matches!(self, Self::Strided { axes, .. } if axes.iter().all(|&s| s == Stride::Zero))
     }
 
+    /// How it moves along a row, if it is strided.
+    pub fn row_stride(&self) -> Option<Stride> {
+        match self {
+            Self::Dense => None,
+            Self::Strided { axes, .. } => axes.last().copied(),
+        }
+    }
+
     pub fn needs_coordinates(&self) -> bool {
         *self != Self::Dense && !self.ignores_axes()
     }

@@ -113,6 +113,18 @@ impl Kernel {
         all
     }
 
+    /// For each value, whether it comes only from numbers and the accesses that `stays` accepts.
+    pub fn invariants(&self, stays: impl Fn(&Access) -> bool) -> Vec<bool> {
+        let mut invariant: Vec<bool> = Vec::new();
+        for (id, value) in self.values() {
+            invariant.push(
+                value.definition.access().is_none_or(|access| stays(&self.accesses[access]))
+                    && self.operands(id).iter().all(|operand| invariant[operand.index()]),
+            );
+        }
+        invariant
+    }
+
     /// The slot and access of each load.
     pub fn loads(&self) -> impl Iterator<Item = (usize, usize)> {
         self.values.iter().filter_map(|value| match value.definition {
@@ -126,6 +138,10 @@ impl Kernel {
         let moves = |access: &Access| !access.ignores_axes() || !access.terms().is_empty();
         let loads = self.loads().filter(move |&(_, access)| moves(&self.accesses[access]));
         loads.map(|(slot, _)| self.inputs[slot]).chain(self.store_types())
+    }
+
+    pub fn stores_densely(&self) -> bool {
+        self.accesses[self.store_access] == Access::Dense
     }
 
     pub fn number_types(&self) -> impl Iterator<Item = DType> {

@@ -8,6 +8,8 @@ pub use tiles::{StagedLoad, Tiles};
 
 /// The widest access that GPUs make.
 const PACKET_BYTES: usize = 16;
+/// A region may be unaligned. Its lanes are then stored one by one, and each is a write to memory.
+const MAX_SCATTERED_LANES: usize = 4;
 const GROUP_SIZE: usize = 256;
 /// Lanes are unrolled, so their code adds up; past this, arithmetic is the bound anyway.
 const MAX_UNROLLED_COST: usize = 1024;
@@ -43,7 +45,9 @@ impl Schedule {
             let most = (MAX_UNROLLED_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
             wanted.min(1 << most.max(1).ilog2())
         };
-        let packet_width = affordable(PACKET_BYTES / sizes().max().unwrap_or(PACKET_BYTES));
+        let most_lanes = if kernel.stores_densely() { PACKET_BYTES } else { MAX_SCATTERED_LANES };
+        let packet_width =
+            affordable(most_lanes.min(PACKET_BYTES / sizes().max().unwrap_or(PACKET_BYTES)));
         let group_size = GROUP_SIZE.min(limits.max_group_size);
         let tiles = Tiles::for_gpu(kernel, geometry, packet_width);
         let (width, layout) = match tiles.filter(|_| group_size == GROUP_SIZE) {

@@ -12,7 +12,7 @@ const MIN_STAGED_EXTENT: usize = 32;
 /// An unstaged tile gives each thread up to this many rows.
 const ROWS_PER_THREAD: usize = 8;
 const UNALIGNED_COLUMNS: usize = 128;
-/// Narrower elements can't fill the bus one at a time.
+/// Narrower elements can't fill the bus one at a time, so they are stored in packets if they can be.
 const MIN_UNPACKED_SIZE: usize = 4;
 
 /// A CPU's tile reads a few cache lines from each column, and stays in the L2 cache.
@@ -81,7 +81,8 @@ impl Tiles {
             .any(|pitch| !pitch.is_multiple_of(packet_width as u64));
         let rereads = kernel.loads().count() > kernel.inputs.len();
         let tiles = Self { row_axis, rows, columns, staged: Vec::new() };
-        (has_room && is_wide && (is_unaligned || rereads)).then_some(tiles)
+        (has_room && (is_wide || !kernel.stores_densely()) && (is_unaligned || rereads))
+            .then_some(tiles)
     }
 
     pub fn for_cpu(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {

@@ -64,8 +64,9 @@ pub fn spread_first(isa: Isa, dtype: DType) -> Loop {
     by_size!(dtype.size(), spread(isa))
 }
 
-fn select<T: Copy>(isa: Isa) -> Loop {
-    map!(isa, |mask: u8, a: T, b: T| if mask != 0 { a } else { b })
+/// With an `if`, LLVM selects between the operands' addresses, and loads lane by lane.
+fn select<T: Integer + From<u8>>(isa: Isa) -> Loop {
+    map!(isa, |mask: u8, a: T, b: T| b ^ ((a ^ b) & <T as From<u8>>::from(mask).wrapping_neg()))
 }
 
 fn comparison<T: Copy + PartialOrd>(isa: Isa, op: Op) -> Option<Loop> {

@@ -79,7 +79,7 @@ pub(super) struct Store {
 impl CpuProgram {
     pub fn new(kernel: &Kernel) -> Self {
         let isa = Isa::best();
-        let uniform = uniform_values(kernel);
+        let uniform = kernel.invariants(Access::ignores_axes);
         let last_use = last_uses(kernel, &uniform);
         let mut registers = Registers::default();
         let (mut setup, mut body, mut register_of) = (Vec::new(), Vec::new(), Vec::new());
@@ -134,7 +134,7 @@ impl CpuProgram {
             true => prefetching_block_len(&body, widest, traffic).min(block_len),
             false => block_len,
         };
-        let stores_densely = kernel.accesses[kernel.store_access] == Access::Dense;
+        let stores_densely = kernel.stores_densely();
         let is_interpreted = |step: &Step| matches!(step.action, Action::Interpret(_));
         Self {
             kernel: kernel.clone(),
@@ -184,18 +184,6 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
         }
         _ => Action::Interpret(id),
     }
-}
-
-fn uniform_values(kernel: &Kernel) -> Vec<bool> {
-    let mut uniform: Vec<bool> = Vec::new();
-    for (id, value) in kernel.values() {
-        let access = value.definition.access();
-        uniform.push(
-            access.is_none_or(|access| kernel.accesses[access].ignores_axes())
-                && kernel.operands(id).iter().all(|operand| uniform[operand.index()]),
-        );
-    }
-    uniform
 }
 
 /// The value after which each one's register is free; none if it is uniform or stored.
