@@ -29,4 +29,5 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/evaluation.md")]
 #[doc = include_str!("../docs/numerics.md")]
+#[doc = include_str!("../docs/views.md")]
 struct Manual;

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 # JAX would otherwise take most of the GPU's memory from PyTorch.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
-import jax
-import torch
+import jax  # type: ignore[import-not-found]
+import torch  # type: ignore[import-not-found]
 
 BATCHES = 9
 CALLS_PER_BATCH = 40
@@ -82,14 +82,21 @@ def median_seconds(call: Callable[[], Any], finish: Callable[[Any], Any]) -> flo
 
 
 def time_peers(row: Row) -> list[float]:
-    inputs = [torch.empty(row.shape, device="cuda").uniform_(*ends) for ends in row.input_ranges]
+    inputs = [
+        torch.empty(row.shape, device="cuda").uniform_(*ends)
+        for ends in row.input_ranges
+    ]
     torch.cuda.synchronize()
     shared = [jax.dlpack.from_dlpack(tensor) for tensor in inputs]
     compiled = torch.compile(row.work, dynamic=False)
     jitted = jax.jit(row.work, static_argnums=0)
     return [
-        median_seconds(lambda: row.work(TORCH, *inputs), lambda _: torch.cuda.synchronize()),
-        median_seconds(lambda: compiled(TORCH, *inputs), lambda _: torch.cuda.synchronize()),
+        median_seconds(
+            lambda: row.work(TORCH, *inputs), lambda _: torch.cuda.synchronize()
+        ),
+        median_seconds(
+            lambda: compiled(TORCH, *inputs), lambda _: torch.cuda.synchronize()
+        ),
         median_seconds(lambda: jitted(JAX, *shared), jax.block_until_ready),
     ]
 
