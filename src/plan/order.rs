@@ -1,15 +1,19 @@
 //! Puts a group's steps in the order that its kernels compute them.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::step::{Action, StepId, Steps};
 
 /// All that `roots` need, operands first. Operations keep the order of the tree, in which few
-/// values are alive at once, and anything else comes just before its first user.
+/// values are alive at once. Anything else comes just before its first user, and so does an
+/// operation that is redone for several views.
 pub fn in_order(steps: &Steps, roots: &[StepId]) -> Vec<StepId> {
     let mut operations = operands_first(steps, roots);
     operations
         .retain(|&id| steps[id].node.is_some() && matches!(steps[id].action, Action::Apply { .. }));
+    let mut copies = HashMap::<_, usize>::default();
+    operations.iter().for_each(|&id| *copies.entry(steps[id].node).or_default() += 1);
+    operations.retain(|&id| copies[&steps[id].node] == 1);
     operations.sort_by_key(|&id| steps[id].node);
     operations.extend(roots);
     operands_first(steps, &operations)

@@ -65,8 +65,7 @@ impl<'a> Pushdown<'a> {
             } else if request.results.contains(&id) {
                 Some(Cut::OtherShape).filter(|_| shapes[id.index()].count() > 0)
             } else {
-                let positions = counts.fold(0, usize::saturating_add);
-                rule.stores(id, readings.len(), positions).then_some(Cut::SeveralViews)
+                rule.reason(id, &readings, counts.fold(0, usize::saturating_add))
             };
             if let Some(cut) = cut {
                 readings = vec![pushdown.store(id, readings, cut)];

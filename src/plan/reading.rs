@@ -36,11 +36,13 @@ pub struct Route {
     pub views: Rc<ViewNames>,
     /// The node with the fewest elements.
     pub narrowest: NodeId,
+    /// How many of the views divide a coordinate.
+    pub divisions: usize,
 }
 
 impl Route {
     pub fn starting_at(node: NodeId) -> Self {
-        Self { is_whole: true, views: Rc::default(), narrowest: node }
+        Self { is_whole: true, views: Rc::default(), narrowest: node, divisions: 0 }
     }
 
     pub fn through(&self, view: &'static str) -> Self {

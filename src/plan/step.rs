@@ -147,9 +147,13 @@ impl Steps {
         all
     }
 
-    /// Whether any kernel can have its value from the sources alone.
+    /// Whether each kernel that needs its value gets it from the sources alone. A coordinate or
+    /// guard counts if it follows one axis, so that all that a load needs fit a kernel with it.
     pub fn is_leaf(&self, id: StepId) -> bool {
-        self[id].node.is_some() && self.operands(id).is_empty()
+        let Step { node, action, .. } = &self[id];
+        let follows_one_axis = |address: &Form| address.coefficients().count() == 1;
+        (node.is_some() || action.address().is_some_and(follows_one_axis))
+            && self.operands(id).is_empty()
     }
 
     /// The row-major position of these coordinates.

@@ -1,19 +1,23 @@
-//! Decides whether work that is read in several ways is stored, or done again for each.
+//! Decides whether work under views is stored, or done again for each way that it is read.
 //!
 //! Doing it again multiplies: 32 steps of a five-point stencil would be 1,089 loads a point.
 
-use super::Request;
+use super::reading::Reading;
+use super::{Cut, MAX_COST, Request};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};
 
-/// Work within both of these is quicker to redo than to write and read back.
+/// Work within all of these is quicker to redo than to write and read back.
 const FEW_OPERATIONS: u32 = 8;
 const FEW_LOADS: u32 = 3;
+const FEW_READINGS: usize = 16;
 /// Work up to this cost is quicker to redo than to read, if it is far larger than its inputs.
 pub const CHEAP_COST: u32 = 16;
 pub const FAR_LARGER: usize = 4;
-/// Past this many readings, redoing the work takes too much code, whatever storing it takes.
-const MAX_READINGS: usize = 16;
+/// Redoing work in more code than this is worse than storing it, whatever that takes.
+const MAX_REDONE_COST: usize = FEW_READINGS * MAX_COST as usize;
+/// Nested views that divide. More would be cut among their coordinates, which are wide and many.
+const MAX_DIVISIONS: usize = 8;
 
 /// What one element of a node takes. Shared work is counted for each of its users.
 #[derive(Clone, Copy, Default)]
@@ -48,16 +52,28 @@ impl<'a> StoringRule<'a> {
         Self { request, shapes, weights }
     }
 
-    /// For a node that is read in this many ways, at `positions` places in all.
-    pub fn stores(&self, id: NodeId, readings: usize, positions: usize) -> bool {
+    /// Why to store a node that has these readings, at `positions` places in all.
+    pub fn reason(&self, id: NodeId, readings: &[Reading], positions: usize) -> Option<Cut> {
+        let is_barely_read = positions <= self.shapes[id.index()].count() / FAR_LARGER;
+        let is_deep = |reading: &Reading| reading.route.divisions >= MAX_DIVISIONS;
+        let has_operands = !self.request.tree[id].operands().is_empty();
+        if has_operands && !is_barely_read && readings.iter().any(is_deep) {
+            return Some(Cut::DeepViews);
+        }
+        self.is_dear_to_redo(id, readings.len(), is_barely_read).then_some(Cut::SeveralViews)
+    }
+
+    fn is_dear_to_redo(&self, id: NodeId, readings: usize, is_barely_read: bool) -> bool {
         let Weight { cost, loads, input_count } = self.weights[id.index()];
-        let is_slight = cost <= FEW_OPERATIONS && loads <= FEW_LOADS;
-        if readings < 2 || is_slight || self.defers_to_operand(id) {
+        let is_slight = cost <= FEW_OPERATIONS && loads <= FEW_LOADS && readings <= FEW_READINGS;
+        if readings < 2 || cost == 0 || is_slight || self.defers_to_operand(id) {
             return false;
         }
-        let far_smaller = self.shapes[id.index()].count() / FAR_LARGER;
-        let is_cheap_broadcast = cost <= CHEAP_COST && input_count < far_smaller;
-        readings > MAX_READINGS || !(is_cheap_broadcast || positions <= far_smaller)
+        let is_cheap_broadcast =
+            cost <= CHEAP_COST && input_count < self.shapes[id.index()].count() / FAR_LARGER;
+        let redone_cost = readings.saturating_mul(cost.saturating_add(loads) as usize);
+        let is_too_long = readings > FEW_READINGS && redone_cost > MAX_REDONE_COST;
+        is_too_long || !(is_cheap_broadcast || is_barely_read)
     }
 
     /// A view that shows most of its operand leaves the choice to it, as it may have other readers.

@@ -65,6 +65,12 @@ impl Pushdown<'_> {
                 return choose(inside, read, || self.read(operands[1], Rc::clone(frame), route));
             }
         };
+        let is_inherited = |step| at.iter().flat_map(Form::steps).any(|(known, _)| known == step);
+        let is_new_quotient = |(step, _)| {
+            matches!(self.steps[step].action, Action::Quotient { .. }) && !is_inherited(step)
+        };
+        route.divisions +=
+            usize::from(coordinates.iter().flat_map(Form::steps).any(is_new_quotient));
         Action::Same(self.read(first, frame.with(coordinates), route))
     }
 

@@ -11,6 +11,8 @@ use super::value::Value;
 const MAX_STORED_READERS: usize = 64;
 /// Readers that are smaller by this factor are tried first, as the rest may read only through them.
 pub const FAR_SMALLER: usize = 16;
+/// What the write has to compute anyway is this much cheaper to store, as it may be needed again.
+const OPERAND_DISCOUNT: usize = 3;
 
 /// Tells each larger value that `reader` reads, itself or through larger pending values.
 pub fn enrol(reader: &Arc<Value>) {
@@ -31,7 +33,7 @@ pub fn enrol(reader: &Arc<Value>) {
     }
 }
 
-/// The values to store so that only `source` reads `target`, if they take less than `budget`
+/// The values to store so that only `source` reads `target`, if their price is under `budget`
 /// bytes. The caller has one handle to each of the two.
 pub fn in_the_way(
     target: &Arc<Value>,
@@ -41,12 +43,17 @@ pub fn in_the_way(
     let readers = target.device.0.watchlist.revive(&target.readers);
     let graph = Graph::gather(&Vec::from_iter([target, source].into_iter().chain(&readers)));
     let members = graph.members();
+    let last_operand = graph.place_of(source);
+    let price = |place: usize| match Some(place) <= last_operand {
+        true => members[place].value.bytes / OPERAND_DISCOUNT,
+        false => members[place].value.bytes,
+    };
     [budget / FAR_SMALLER, budget].into_iter().find_map(|limit| {
-        let fates = graph.fates_without_roots(|place| members[place].value.bytes < limit);
-        let chosen = members.iter().zip(&fates).filter(|&(_, &fate)| fate == Fate::Result);
-        let chosen: Vec<_> = chosen.map(|(member, _)| &member.value).collect();
-        let bytes = chosen.iter().map(|value| value.bytes).fold(0, usize::saturating_add);
-        let is_cheaper = bytes < budget && chosen.len() <= MAX_STORED_READERS;
-        (fates[0] == Fate::Dies && is_cheaper).then(|| chosen.into_iter().cloned().collect())
+        let fates = graph.fates_without_roots(|place| price(place) < limit);
+        let chosen = Vec::from_iter((0..members.len()).filter(|&at| fates[at] == Fate::Result));
+        let total = chosen.iter().copied().map(price).fold(0, usize::saturating_add);
+        let is_cheaper = total < budget && chosen.len() <= MAX_STORED_READERS;
+        (fates[0] == Fate::Dies && is_cheaper)
+            .then(|| chosen.into_iter().map(|place| Arc::clone(&members[place].value)).collect())
     })
 }

@@ -4,7 +4,7 @@ use ndexpr::Stats;
 use ndexpr::ndarray::Array2;
 use ndexpr::prelude::*;
 
-use crate::support::{alone, on_every_device};
+use crate::support::{alone, counting, on_every_device};
 
 type Step = fn(&Array<f32>) -> Array<f32>;
 
@@ -50,6 +50,71 @@ fn a_thousand_stencil_steps_take_a_launch_each_in_flat_memory() {
                 assert_eq!(u.to_ndarray()?, host.into_dyn(), "way {way}");
             }
             assert!(dev.memory().peak < 5 * size_of::<f32>() * start.len());
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn a_leapfrog_stores_the_field_that_its_write_reads_and_copies_nothing() {
+    on_every_device(|dev| {
+        let (mut e, mut h) = (counting(dev, &[100]), counting(dev, &[100]));
+        let (mut host_e, mut host_h) = (e.to_vec()?, h.to_vec()?);
+        let (outcome, stats) = dev.measure(|| {
+            (0..30).try_for_each(|_| {
+                h += (e.roll(0, -1) - &e) / 2;
+                let curl = h.slice(s![1..]) - h.slice(s![..-1]);
+                e.slice_mut(s![1..]).update(|old| old + curl / 2)
+            })
+        });
+        outcome?;
+        assert_eq!((stats.launches, stats.bytes_copied), (60, 0));
+        for _ in 0..30 {
+            (0..100).for_each(|i| host_h[i] += (host_e[(i + 1) % 100] - host_e[i]) / 2);
+            (1..100).for_each(|i| host_e[i] += (host_h[i] - host_h[i - 1]) / 2);
+        }
+        assert_eq!((e.to_vec()?, h.to_vec()?), (host_e, host_h));
+        Ok(())
+    });
+}
+
+#[test]
+fn stencils_too_wide_for_one_kernel_set_aside_little() {
+    const SIDE: usize = 20;
+    type Shift = fn(&Array<i32>, [usize; 3]) -> Array<i32>;
+    let sliced: Shift = |u, [i, j, k]| u.slice(s![i..i + SIDE, j..j + SIDE, k..k + SIDE]);
+    let rolled: Shift = |u, [i, j, k]| u.roll(0, i).roll(1, j).roll(2, k);
+    alone(|| {
+        on_every_device(|dev| {
+            let (u, wide) = (counting(dev, &[SIDE; 3]), counting(dev, &[SIDE + 2; 3]));
+            let cases = [(u.pad([(1, 1); 3], 0), sliced), (&wide * 3, sliced), (u.clone(), rolled)];
+            let shifts = Vec::from_iter((0..27).map(|n| [n / 9, n / 3 % 3, n % 3]));
+            for (source, shift) in cases {
+                let terms = shifts.iter().map(|&by| shift(&source, by));
+                let fused = terms.reduce(|sum, term| sum + term).unwrap().to_vec()?;
+                let mut expected = vec![0; fused.len()];
+                for &by in &shifts {
+                    let term = shift(&source, by).to_vec()?;
+                    expected.iter_mut().zip(term).for_each(|(sum, term)| *sum += term);
+                }
+                assert_eq!(fused, expected);
+            }
+            assert!(dev.memory().peak < 8 * 4 * SIDE.pow(3), "{:?}", dev.memory());
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn a_loop_of_rolls_and_reshapes_stays_in_flat_memory() {
+    alone(|| {
+        on_every_device(|dev| {
+            let mut m = counting(dev, &[60, 100]);
+            (0..300).for_each(|_| m = m.roll(0, 1).roll(1, 1));
+            (0..20).for_each(|_| m = m.t().reshape([60, 100]));
+            (0..20).for_each(|_| m = m.reshape([100, 60]).t());
+            assert!(m.to_vec()?.into_iter().eq(0..6000));
+            assert!(dev.memory().peak < 5 * 4 * 6000, "{:?}", dev.memory());
             Ok(())
         });
     });

@@ -108,6 +108,8 @@ fn a_view_of_a_vast_array_computes_only_what_it_shows() {
             let expected = [(k * k / 210).max(1), k * (k + 1) / 210];
             assert_eq!(table.row(k).slice(s![k as usize..k as usize + 2]).to_vec()?, expected);
         }
+        let many = (1..=40).map(|k| table.slice(s![210 * k, 1..3])).reduce(|sum, part| sum + part);
+        assert_eq!(many.unwrap().to_vec()?, [820, 1640]);
         Ok(())
     });
 }
