@@ -112,5 +112,6 @@ fn ramp<T: Real>(positions: &Array<i64>, [start, end]: [f64; 2], len: usize) -> 
     };
     let is_low = positions.less_equal(last / 2);
     let steps = is_low.select(positions, positions - last).cast::<T>();
-    is_low.select::<T>(start, end) + steps * step
+    let nearer = is_low.select::<T>(start, end);
+    steps.equal(0.0).select(&nearer, &nearer + &steps * step)
 }

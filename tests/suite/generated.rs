@@ -28,6 +28,8 @@ fn linspace_has_exact_ends_and_never_overflows() {
         assert_eq!((spaced(1.0, 2.0, 0)?, spaced(1.0, 2.0, 1)?), (vec![], vec![1.0]));
         assert_eq!(spaced(f32::MIN, f32::MAX, 2)?, [f32::MIN, f32::MAX]);
         assert_eq!(spaced(f32::MIN, f32::MAX, 3)?, [f32::MIN, 0.0, f32::MAX]);
+        let endless = spaced(-0.0, f32::INFINITY, 3)?.into_iter().map(f32::to_bits);
+        assert!(endless.eq([-0.0, f32::INFINITY, f32::INFINITY].map(f32::to_bits)));
         let widest = Array::<f64>::linspace(dev, f64::MAX, f64::MIN, 5).to_vec()?;
         assert_eq!(widest, [1.0, 0.5, 0.0, -0.5, -1.0].map(|share| share * f64::MAX));
 
