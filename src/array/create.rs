@@ -106,7 +106,6 @@ impl<T: Real> Array<T> {
 fn ramp<T: Real>(positions: &Array<i64>, [start, end]: [f64; 2], len: usize) -> Array<T> {
     let last = len.saturating_sub(1) as i64;
     let step = match end - start {
-        _ if len <= 2 => 0.0,
         span if span.is_finite() => span / last as f64,
         _ => end / last as f64 - start / last as f64,
     };

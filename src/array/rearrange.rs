@@ -173,7 +173,7 @@ impl<T: Element> Array<T> {
         lowest: i128,
         highest: i128,
     ) -> Self {
-        let band = |shape: &Shape| Ok(View { name, ..View::band(shape, lowest, highest)? });
+        let band = |shape: &Shape| View::band(name, shape, lowest, highest);
         self.surrounded(call, T::default().to_scalar(), band)
     }
 

@@ -78,10 +78,11 @@ impl<'a> StoringRule<'a> {
 
     /// A view that shows most of its operand leaves the choice to it, as it may have other readers.
     fn defers_to_operand(&self, id: NodeId) -> bool {
-        let (node, count) = (&self.request.tree[id], |id: NodeId| self.shapes[id.index()].count());
+        let operand = || &self.shapes[self.request.tree[id].operands()[0].index()];
         let only_moves =
             |map: &Map| !matches!(map, Map::Index | Map::Take { .. } | Map::Join { .. });
-        self.request.view(id).is_some_and(|view| only_moves(&view.map))
-            && count(id) >= count(node.operands()[0]) / 2
+        self.request
+            .view(id)
+            .is_some_and(|view| only_moves(&view.map) && view.shows_most_of(operand()))
     }
 }

@@ -54,7 +54,7 @@ pub fn view(
     let arrays = Vec::from_iter(terms.iter().flatten().filter_map(Term::value));
     let seam = match arrays[..] {
         [array] if view.is_identity(&array.shape) => return Arc::clone(array),
-        [array] if view.shape.count() >= array.shape.count() / 2 => Seam::Natural,
+        [array] if view.shows_most_of(&array.shape) => Seam::Natural,
         _ => Seam::Ordinary,
     };
     let footprint = bounds::keep_small(call, Footprint::of_view(&view), seam, terms);
@@ -73,7 +73,8 @@ fn extend(
     terms: &mut [Option<Term>],
     node: impl FnOnce(&mut Expression, &[NodeId]) -> Node,
 ) -> Arc<Value> {
-    let is_watched = relief::is_worth_watching(&footprint, shape.count(), dtype);
+    let bytes = shape.count().saturating_mul(dtype.size());
+    let is_watched = relief::is_worth_watching(&footprint, bytes);
     if is_watched {
         relief::review_growth(device);
     }
@@ -94,7 +95,6 @@ fn extend(
     let node = node(expression, &operands[..terms.len()]);
     expression.tree.push(node);
 
-    let bytes = shape.count().saturating_mul(dtype.size());
     let reads_larger = expression.inputs.iter().any(|input| input.bytes > bytes);
     let value = Value::pending(device, dtype, shape, shared, footprint);
     if is_watched {

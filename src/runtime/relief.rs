@@ -13,7 +13,6 @@ use super::pool::Room;
 use super::value::Value;
 use super::weak_list::WeakList;
 use crate::error::{ErrorKind, Result};
-use crate::ir::DType;
 
 /// Values that read less than this are not worth the time that watching them takes.
 const MIN_WATCHED_BYTES: usize = 64 << 10;
@@ -50,9 +49,8 @@ impl Watchlist {
 
 /// Whether a value of `count` elements may come to be smaller than what it pins.
 #[inline]
-pub fn is_worth_watching(footprint: &Footprint, count: usize, dtype: DType) -> bool {
-    footprint.pinnable_bytes >= MIN_WATCHED_BYTES
-        && footprint.pinnable_bytes > count.saturating_mul(dtype.size())
+pub fn is_worth_watching(footprint: &Footprint, bytes: usize) -> bool {
+    footprint.pinnable_bytes >= MIN_WATCHED_BYTES && footprint.pinnable_bytes > bytes
 }
 
 /// Evaluates the values that pin the most, if memory use has grown much since the last relief.

@@ -74,12 +74,12 @@ impl View {
     }
 
     /// Keeps these diagonals of the last two axes.
-    pub fn band(of: &Shape, lowest: i128, highest: i128) -> Result<Self> {
+    pub fn band(name: &'static str, of: &Shape, lowest: i128, highest: i128) -> Result<Self> {
         let &[.., rows, columns] = &of[..] else {
             return Err(error!(Shape, "shape {of} has fewer than two axes"));
         };
         let [lowest, highest] =
             [lowest, highest].map(|k| k.clamp(-(rows as i128), columns as i128));
-        Ok(Self { name: "triangle", shape: of.clone(), map: Map::Band { lowest, highest } })
+        Ok(Self { name, shape: of.clone(), map: Map::Band { lowest, highest } })
     }
 }

@@ -65,6 +65,11 @@ impl View {
         }
     }
 
+    /// Whether it has at least half as many elements as an operand of this shape.
+    pub fn shows_most_of(&self, operand: &Shape) -> bool {
+        self.shape.count() >= operand.count() / 2
+    }
+
     /// Whether it leaves an operand of this shape as it is.
     pub fn is_identity(&self, operand: &Shape) -> bool {
         let stays = |(axis, line): (usize, &Line)| *line == Line::along(axis) || operand[axis] == 1;
