@@ -11,8 +11,8 @@ mod schedule;
 mod tree;
 
 pub use array::{
-    Array, Arrays, Element, Integer, IntoAxis, IntoIndex, Logical, Number, Numeric, Operand,
-    Ordered, Real, ViewMut, eval,
+    Array, Arrays, Axes, Element, Integer, IntoAxis, IntoIndex, Keep, Logical, Number, Numeric,
+    Operand, Ordered, Real, ViewMut, eval,
 };
 pub use codegen::Target;
 pub use error::{Error, ErrorKind, Result};
@@ -23,7 +23,7 @@ pub use {half, ndarray, num_complex};
 pub mod prelude {
     pub use ndarray::{Axis, NewAxis, s};
 
-    pub use crate::{Array, Device, Element, Real, eval};
+    pub use crate::{Array, Device, Element, Keep, Real, eval};
 }
 
 #[cfg(doctest)]

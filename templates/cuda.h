@@ -7,11 +7,15 @@ typedef unsigned long long u64;
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define LOCAL __shared__
+#define IN_LOCAL
 #define BARRIER __syncthreads()
 #define GROUP_OF(threads) __launch_bounds__(threads)
 #define GROUP_ID blockIdx.x
 #define GROUP_SIZE blockDim.x
 #define LOCAL_ID threadIdx.x
+#define WARP_SIZE 32
+#define MERGES_PARTS(launch, band, parts) is_last_to_arrive(band, parts)
+#define swap_in_warp(word, apart) __shfl_xor_sync(0xffffffffu, word, apart)
 #define compare_and_swap atomicCAS
 #define mul_high_u32 __umulhi
 #define mul_high_u64 __umul64hi
@@ -34,4 +38,15 @@ FUNCTION unsigned short f32_to_f16(float wide) {
 FUNCTION unsigned opaque(unsigned word) {
     asm("" : "+r"(word));
     return word;
+}
+
+// Whether the other groups of this band are done, and what they stored can be read. The count wraps
+// to 0, ready for the next launch on the stream.
+FUNCTION bool is_last_to_arrive(unsigned band, unsigned groups) {
+    static unsigned arrivals[512];
+    __threadfence();
+    __syncthreads();
+    const bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals + band, groups - 1) == groups - 1);
+    if (is_last) __threadfence();
+    return is_last;
 }

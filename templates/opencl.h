@@ -11,11 +11,13 @@ typedef ulong u64;
 #define FUNCTION static inline
 #define GLOBAL __global
 #define LOCAL __local
+#define IN_LOCAL __local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define GROUP_OF(threads) __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define GROUP_ID get_group_id(0)
 #define GROUP_SIZE (uint)get_local_size(0)
 #define LOCAL_ID (uint)get_local_id(0)
+#define MERGES_PARTS(launch, band, parts) ((launch) == 1)
 #define compare_and_swap atomic_cmpxchg
 #define mul_high_u32 mul_hi
 #define mul_high_u64 mul_hi
@@ -39,3 +41,15 @@ FUNCTION uint opaque(uint word) {
 #endif
     return word;
 }
+
+// Threads swap words through local memory, except within one of NVIDIA's warps.
+#ifdef cl_nv_pragma_unroll
+#define WARP_SIZE 32
+FUNCTION uint swap_in_warp(uint word, uint apart) {
+    __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(apart));
+    return word;
+}
+#else
+#define WARP_SIZE 0
+#define swap_in_warp(word, apart) (word)
+#endif

@@ -1,7 +1,10 @@
 //! Whole expressions in `f32`, beside their peers. `NDEXPR_DEVICE` chooses the device.
 
+mod data;
+mod folds;
 #[path = "../../examples/black_scholes/model.rs"]
 mod model;
+mod programs;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;
@@ -12,13 +15,28 @@ use clap::Parser;
 use ndexpr::Device;
 use table::Table;
 
-type Row = fn(&Table) -> ndexpr::Result<()>;
+type Row = fn(&mut Table) -> ndexpr::Result<()>;
 
-const ROWS: [(&str, Row); 4] = [
+const ROWS: [(&str, Row); 19] = [
     ("triad", vectors::triad),
     ("black_scholes", vectors::black_scholes),
     ("add_transposed", views::add_transposed),
     ("stencil5", views::stencil5),
+    ("dot", folds::dot),
+    ("sum_sq_diff", folds::sum_sq_diff),
+    ("argmax", folds::argmax),
+    ("sum_axis0", folds::sum_axis0),
+    ("sum_axis1", folds::sum_axis1),
+    ("tall_axis0", folds::tall_axis0),
+    ("tall_axis1", folds::tall_axis1),
+    ("gemv_n", folds::gemv_n),
+    ("gemv_t", folds::gemv_t),
+    ("cumsum", folds::cumsum),
+    ("softmax", programs::softmax),
+    ("layer_norm", programs::layer_norm),
+    ("standardise", programs::standardise),
+    ("cg_step", programs::cg_step),
+    ("kmeans_assign", programs::kmeans_assign),
 ];
 
 /// On the CPU, each row runs beside a `rayon` loop that was fused by hand. On a GPU, it runs beside
@@ -38,7 +56,11 @@ struct Options {
 
 fn main() -> ndexpr::Result<()> {
     let Options { rows, no_peers, .. } = Options::parse();
-    let table = Table::new(Device::auto()?, !no_peers);
+    let mut table = Table::new(Device::auto()?, !no_peers);
     let is_chosen = |name: &str| rows.is_empty() || rows.iter().any(|row| row == name);
-    ROWS.into_iter().filter(|(name, _)| is_chosen(name)).try_for_each(|(_, row)| row(&table))
+    ROWS.into_iter()
+        .filter(|(name, _)| is_chosen(name))
+        .try_for_each(|(_, row)| row(&mut table))?;
+    table.finish();
+    Ok(())
 }

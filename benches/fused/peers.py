@@ -1,7 +1,6 @@
-"""Times a row of `cargo bench --bench fused` in PyTorch, torch.compile and JAX, on the first GPU.
+"""Times rows of `cargo bench --bench fused` in PyTorch, torch.compile and JAX, on the first GPU.
 
-Usage: python3 peers.py ROW
-Prints the median seconds of each peer.
+For each name of a row on its input, it prints a line with the median seconds of each peer.
 """
 
 import math
@@ -19,7 +18,7 @@ import jax  # type: ignore[import-not-found]
 import torch  # type: ignore[import-not-found]
 
 BATCHES = 9
-CALLS_PER_BATCH = 40
+BATCH_SECONDS = 0.04
 SIDE = 16384
 RATE, VOLATILITY = 0.02, 0.3
 
@@ -29,14 +28,15 @@ class Functions(NamedTuple):
     log: Callable[[Any], Any]
     exp: Callable[[Any], Any]
     erf: Callable[[Any], Any]
+    row_max: Callable[[Any], Any]
 
 
-TORCH = Functions(torch.sqrt, torch.log, torch.exp, torch.erf)
-JAX = Functions(jax.lax.sqrt, jax.lax.log, jax.lax.exp, jax.lax.erf)
-
-
-def triad(_: Functions, a: Any, b: Any) -> Any:
-    return a + b * 2.0
+TORCH = Functions(
+    torch.sqrt, torch.log, torch.exp, torch.erf, lambda x: x.amax(1, keepdim=True)
+)
+JAX = Functions(
+    jax.lax.sqrt, jax.lax.log, jax.lax.exp, jax.lax.erf, lambda x: x.max(1, keepdims=True)
+)
 
 
 def black_scholes(f: Functions, spot: Any, strike: Any, years: Any) -> Any:
@@ -47,44 +47,85 @@ def black_scholes(f: Functions, spot: Any, strike: Any, years: Any) -> Any:
     return spot * n1 - discounted * n2, spot * (n1 - 1) - discounted * (n2 - 1)
 
 
-def add_transposed(_: Functions, a: Any, b: Any) -> Any:
-    return a + b.T
-
-
 def stencil5(_: Functions, u: Any) -> Any:
     return (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]) * 0.25
 
 
+def softmax(f: Functions, x: Any) -> Any:
+    weights = f.exp(x - f.row_max(x))
+    return weights / weights.sum(1)[:, None]
+
+
+def layer_norm(f: Functions, x: Any, gain: Any, bias: Any) -> Any:
+    centred = x - x.mean(1)[:, None]
+    return centred / f.sqrt((centred * centred).mean(1)[:, None] + 1e-5) * gain + bias
+
+
+def standardise(_: Functions, x: Any) -> Any:
+    return (x - x.mean(0)) / x.std(0, correction=0)
+
+
+def cg_step(_: Functions, x: Any, r: Any, p: Any, ap: Any, old: Any) -> Any:
+    alpha = old / (p * ap).sum()
+    x, r = x + alpha * p, r - alpha * ap
+    new = (r * r).sum()
+    return x, r, r + new / old * p, new
+
+
+def kmeans_assign(_: Functions, points: Any, centres: Any) -> Any:
+    return ((points[:, None] - centres) ** 2).sum(2).argmin(1)
+
+
 class Row(NamedTuple):
     work: Callable[..., Any]
-    shape: tuple[int, ...]
-    input_ranges: list[tuple[float, float]]
+    shapes: list[tuple[int, ...]]
+    # Of each input, where they are not from -1 to 1.
+    ranges: tuple[tuple[float, float], ...] = ()
 
+
+VECTOR, SQUARE, TALL, WIDE = (1 << 28,), (SIDE, SIDE), (1 << 24, 16), (32768, 4096)
 
 ROWS = {
-    "triad": Row(triad, (1 << 28,), [(-1, 1)] * 2),
-    "black_scholes": Row(black_scholes, (1 << 26,), [(5, 30), (1, 100), (0.25, 10)]),
-    "add_transposed": Row(add_transposed, (SIDE, SIDE), [(-1, 1)] * 2),
-    "stencil5": Row(stencil5, (SIDE, SIDE), [(-1, 1)]),
+    "triad": Row(lambda _, a, b: a + b * 2.0, [VECTOR] * 2),
+    "black_scholes": Row(black_scholes, [(1 << 26,)] * 3, ((5, 30), (1, 100), (0.25, 10))),
+    "add_transposed": Row(lambda _, a, b: a + b.T, [SQUARE] * 2),
+    "stencil5": Row(stencil5, [SQUARE]),
+    "dot": Row(lambda _, a, b: a @ b, [VECTOR] * 2),
+    "sum_sq_diff": Row(lambda _, a, b: ((a - b) ** 2).sum(), [VECTOR] * 2),
+    "argmax": Row(lambda _, a: a.argmax(), [VECTOR]),
+    "sum_axis0": Row(lambda _, m: m.sum(0), [SQUARE]),
+    "sum_axis1": Row(lambda _, m: m.sum(1), [SQUARE]),
+    "tall_axis0": Row(lambda _, m: m.sum(0), [TALL]),
+    "tall_axis1": Row(lambda _, m: m.sum(1), [TALL]),
+    "gemv_n": Row(lambda _, m, x: m @ x, [SQUARE, (SIDE,)]),
+    "gemv_t": Row(lambda _, m, x: m.T @ x, [SQUARE, (SIDE,)]),
+    "cumsum": Row(lambda _, a: a.cumsum(0), [VECTOR]),
+    "softmax": Row(softmax, [WIDE]),
+    "layer_norm": Row(layer_norm, [WIDE, WIDE[1:], WIDE[1:]]),
+    "standardise": Row(standardise, [(1 << 20, 256)]),
+    "cg_step": Row(cg_step, [(1 << 26,)] * 4 + [()]),
+    "kmeans_assign": Row(kmeans_assign, [(1 << 20, 16), (64, 16)]),
 }
 
 
 def median_seconds(call: Callable[[], Any], finish: Callable[[Any], Any]) -> float:
-    def batch() -> float:
+    def batch(calls: int) -> float:
         start = time.perf_counter()
-        for _ in range(CALLS_PER_BATCH - 1):
+        for _ in range(calls - 1):
             call()
         finish(call())
-        return (time.perf_counter() - start) / CALLS_PER_BATCH
+        return (time.perf_counter() - start) / calls
 
-    batch()
-    return statistics.median(batch() for _ in range(BATCHES))
+    batch(2)
+    calls = math.ceil(BATCH_SECONDS / batch(4))
+    return statistics.median(batch(calls) for _ in range(BATCHES))
 
 
 def time_peers(row: Row) -> list[float]:
+    ranges = row.ranges or [(-1, 1)] * len(row.shapes)
     inputs = [
-        torch.empty(row.shape, device="cuda").uniform_(*ends)
-        for ends in row.input_ranges
+        torch.empty(shape, device="cuda").uniform_(*ends)
+        for shape, ends in zip(row.shapes, ranges, strict=True)
     ]
     torch.cuda.synchronize()
     shared = [jax.dlpack.from_dlpack(tensor) for tensor in inputs]
@@ -102,4 +143,6 @@ def time_peers(row: Row) -> list[float]:
 
 
 if __name__ == "__main__":
-    print(*time_peers(ROWS[sys.argv[1]]))
+    for name in sys.stdin:
+        print(*time_peers(ROWS[name.strip()]))
+        torch.cuda.empty_cache()

@@ -5,17 +5,16 @@ use std::f32::consts::FRAC_1_SQRT_2;
 use ndexpr::prelude::*;
 use rayon::prelude::*;
 
+use crate::data::{CHUNK, FIRST, LEN, SECOND, upload};
 use crate::model::{self, Market};
 use crate::support::{assert_close, random_vector};
 use crate::table::Table;
 
-/// Elements in each task of a loop by hand.
-const CHUNK: usize = 1 << 16;
 const MARKET: Market = Market { rate: 0.02, volatility: 0.3 };
 
-pub fn triad(table: &Table) -> ndexpr::Result<()> {
-    let (dev, len) = (&table.dev, 1 << 28);
-    let (host_a, host_b) = (random_vector(1, len, -1.0, 1.0), random_vector(2, len, -1.0, 1.0));
+pub fn triad(table: &mut Table) -> ndexpr::Result<()> {
+    let ((host_a, a), (host_b, b)) =
+        (upload(&table.dev, &[LEN], &FIRST)?, upload(&table.dev, &[LEN], &SECOND)?);
     let by_hand = |out: &mut [f32]| {
         let chunks =
             (out.par_chunks_mut(CHUNK), host_a.par_chunks(CHUNK), host_b.par_chunks(CHUNK));
@@ -25,14 +24,7 @@ pub fn triad(table: &Table) -> ndexpr::Result<()> {
             }
         });
     };
-    let (a, b) = (Array::from_slice(dev, [len], &host_a)?, Array::from_slice(dev, [len], &host_b)?);
-    let ours = || (&a + &b * 2.0).eval().unwrap();
-
-    let mut out = vec![0.0; len];
-    by_hand(&mut out);
-    assert_close(&ours().to_vec()?, out.iter().copied(), 0.0);
-    table.row("triad", 3 * 4 * len, &mut || drop(ours()), &mut || by_hand(&mut out));
-    Ok(())
+    table.checked_row("triad", 3 * LEN, 0.0, || &a + &b * 2.0, by_hand)
 }
 
 fn prices_by_hand(spot: f32, strike: f32, years: f32) -> (f32, f32) {
@@ -45,7 +37,7 @@ fn prices_by_hand(spot: f32, strike: f32, years: f32) -> (f32, f32) {
     (spot * n1 - discounted * n2, spot * (n1 - 1.0) - discounted * (n2 - 1.0))
 }
 
-pub fn black_scholes(table: &Table) -> ndexpr::Result<()> {
+pub fn black_scholes(table: &mut Table) -> ndexpr::Result<()> {
     let (dev, len) = (&table.dev, 1 << 26);
     let inputs = [(1, 5.0, 30.0), (2, 1.0, 100.0), (3, 0.25, 10.0)];
     let host = inputs.map(|(seed, low, high)| random_vector(seed, len, low, high));
@@ -68,7 +60,7 @@ pub fn black_scholes(table: &Table) -> ndexpr::Result<()> {
     let (call, put) = ours();
     assert_close(&call.to_vec()?, calls.iter().copied(), 1e-4);
     assert_close(&put.to_vec()?, puts.iter().copied(), 1e-4);
-    table.row("black_scholes", 5 * 4 * len, &mut || drop(ours()), &mut || {
+    table.row("black_scholes", 5 * len, &mut || drop(ours()), &mut || {
         by_hand(&mut calls, &mut puts)
     });
     Ok(())

@@ -3,20 +3,15 @@
 use ndexpr::prelude::*;
 use rayon::prelude::*;
 
-use crate::support::{assert_close, random_vector};
+use crate::data::{FIRST, LEN, SECOND, SIDE, upload};
 use crate::table::Table;
 
-const SIDE: usize = 16384;
 /// The side of a block in the transposition by hand.
 const BLOCK: usize = 32;
 
-fn matrix(dev: &Device, seed: u64) -> ndexpr::Result<(Vec<f32>, Array<f32>)> {
-    let host = random_vector(seed, SIDE * SIDE, -1.0, 1.0);
-    Array::from_slice(dev, [SIDE, SIDE], &host).map(|array| (host, array))
-}
-
-pub fn add_transposed(table: &Table) -> ndexpr::Result<()> {
-    let ((host_a, a), (host_b, b)) = (matrix(&table.dev, 1)?, matrix(&table.dev, 2)?);
+pub fn add_transposed(table: &mut Table) -> ndexpr::Result<()> {
+    let ((host_a, a), (host_b, b)) =
+        (upload(&table.dev, &[SIDE; 2], &FIRST)?, upload(&table.dev, &[SIDE; 2], &SECOND)?);
     let by_hand = |out: &mut [f32]| {
         out.par_chunks_mut(BLOCK * SIDE).enumerate().for_each(|(band, out)| {
             let (top, mut block) = (band * BLOCK, [[0.0; BLOCK]; BLOCK]);
@@ -32,18 +27,12 @@ pub fn add_transposed(table: &Table) -> ndexpr::Result<()> {
             }
         });
     };
-    let ours = || (&a + b.t()).eval().unwrap();
-
-    let mut out = vec![0.0; SIDE * SIDE];
-    by_hand(&mut out);
-    assert_close(&ours().to_vec()?, out.iter().copied(), 0.0);
-    table.row("add_transposed", 3 * 4 * out.len(), &mut || drop(ours()), &mut || by_hand(&mut out));
-    Ok(())
+    table.checked_row("add_transposed", 3 * LEN, 0.0, || &a + b.t(), by_hand)
 }
 
-pub fn stencil5(table: &Table) -> ndexpr::Result<()> {
+pub fn stencil5(table: &mut Table) -> ndexpr::Result<()> {
     const INNER: usize = SIDE - 2;
-    let (host, u) = matrix(&table.dev, 1)?;
+    let (host, u) = upload(&table.dev, &[SIDE; 2], &FIRST)?;
     let by_hand = |out: &mut [f32]| {
         out.par_chunks_mut(INNER).enumerate().for_each(|(row, out)| {
             let from = |i: usize, j: usize| &host[(row + i) * SIDE + j..][..INNER];
@@ -54,12 +43,6 @@ pub fn stencil5(table: &Table) -> ndexpr::Result<()> {
         });
     };
     let from = |i: usize, j: usize| u.slice(s![i..i + INNER, j..j + INNER]);
-    let ours = || ((from(0, 1) + from(2, 1) + from(1, 0) + from(1, 2)) * 0.25).eval().unwrap();
-
-    let mut out = vec![0.0; INNER * INNER];
-    by_hand(&mut out);
-    assert_close(&ours().to_vec()?, out.iter().copied(), 0.0);
-    let bytes = 4 * (host.len() + out.len());
-    table.row("stencil5", bytes, &mut || drop(ours()), &mut || by_hand(&mut out));
-    Ok(())
+    let ours = || (from(0, 1) + from(2, 1) + from(1, 0) + from(1, 2)) * 0.25;
+    table.checked_row("stencil5", LEN + INNER * INNER, 0.0, ours, by_hand)
 }

@@ -61,6 +61,11 @@ pub fn median(mut times: Vec<f64>) -> f64 {
     times[times.len() / 2]
 }
 
+pub fn geometric_mean(ratios: impl IntoIterator<Item = f64>) -> f64 {
+    let logarithms = Vec::from_iter(ratios.into_iter().map(f64::ln));
+    (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()
+}
+
 pub fn random_vector(seed: u64, len: usize, low: f32, high: f32) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..len).map(|_| low + random.f32() * (high - low)).collect()

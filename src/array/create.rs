@@ -1,10 +1,10 @@
 //! Arrays that are made from nothing. They are lazy, and take no memory until they are evaluated.
 
 use super::operand::IntoArgument;
-use super::{Argument, Array, Element, Number, Numeric, Real};
+use super::{Array, Element, Number, Numeric, Real, Untyped};
 use crate::error::Call;
 use crate::ir::{DType, Op, Scalar, Shape};
-use crate::runtime::Device;
+use crate::runtime::{self, Device};
 use crate::tree::View;
 
 impl<T: Element> Array<T> {
@@ -53,9 +53,7 @@ impl<T: Element> Array<T> {
     }
 
     pub(super) fn filled(call: Call, device: &Device, shape: &[usize], number: Scalar) -> Self {
-        Self::view_of(call, *device, [Argument::Number(number)], |of| {
-            View::broadcast(&of[0], shape)
-        })
+        Self::new(Untyped::carrying(call, *device, || runtime::full(call, *device, shape, number)))
     }
 }
 

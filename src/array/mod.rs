@@ -1,7 +1,9 @@
 //! The typed handle that users hold. It checks shapes and devices, and appends nodes.
 
+mod axes;
 mod create;
 mod display;
+mod dot;
 mod element;
 mod eval;
 mod functions;
@@ -12,6 +14,7 @@ mod operand;
 mod operators;
 mod random;
 mod rearrange;
+mod reductions;
 mod untyped;
 mod views;
 mod write;
@@ -23,6 +26,7 @@ use crate::error::{Call, Result};
 use crate::ir::{Op, Shape};
 use crate::runtime::{self, Device};
 use crate::tree::View;
+pub use axes::{Axes, Keep};
 pub use element::{Element, Integer, Logical, Numeric, Ordered, Real};
 pub use eval::{Arrays, eval};
 pub use index::{IntoAxis, IntoIndex};

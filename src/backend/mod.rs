@@ -110,4 +110,6 @@ pub struct Bindings {
     pub numbers: SmallVec<[Scalar; 4]>,
     /// For a kernel that checks indices, two `u64`: the tag of a bad index or else 0, and the index.
     pub fault: Option<Handle>,
+    /// For a GPU kernel whose rows are split, room for the states of their parts.
+    pub partials: Option<Handle>,
 }

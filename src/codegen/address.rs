@@ -1,5 +1,7 @@
 //! The address routine that all mapped objects share.
 
+use std::ops::Range;
+
 use super::parameter::{Divided, Size};
 use super::spelling::temporary;
 use crate::ir::{Access, Kernel, Stride};
@@ -8,20 +10,23 @@ use crate::ir::{Access, Kernel, Stride};
 pub struct Position {
     pub row_major: String,
     pub coordinates: Vec<String>,
+    /// The axis of the first coordinate.
+    pub first_axis: usize,
 }
 
 impl Position {
-    /// Names a coordinate for each of `rank` axes, which [`split`](Self::split) declares.
-    pub fn named(row_major: &str, prefix: &str, rank: usize) -> Self {
-        let coordinates = (0..rank).map(|axis| format!("{prefix}{axis}")).collect();
-        Self { row_major: row_major.into(), coordinates }
+    /// Names a coordinate for each of `axes`, which [`split`](Self::split) declares.
+    pub fn named(row_major: &str, prefix: &str, axes: Range<usize>) -> Self {
+        let (first_axis, names) = (axes.start, axes.map(|axis| format!("{prefix}{axis}")));
+        Self { row_major: row_major.into(), coordinates: names.collect(), first_axis }
     }
 
     /// Declares the coordinates, by dividing by the grid's extents.
     pub fn split(&self) -> Vec<String> {
         let mut lines = Vec::new();
         let mut rest = self.row_major.clone();
-        for (axis, at) in self.coordinates.iter().enumerate().skip(1).rev() {
+        for (place, at) in self.coordinates.iter().enumerate().skip(1).rev() {
+            let axis = self.first_axis + place;
             let (above, extent) = (format!("above{axis}"), Size::Extent { axis });
             lines.push(format!("const index_t {above} = {};", Divided::Axis(axis).spell(&rest)));
             lines.push(format!("const index_t {at} = {rest} - {above} * {extent};"));
@@ -29,6 +34,14 @@ impl Position {
         }
         lines.push(format!("const index_t {} = {rest};", self.coordinates[0]));
         lines
+    }
+
+    /// The row-major position of the coordinates, among axes of this `extent`.
+    pub fn ravel(&self, extent: impl Fn(usize) -> Size) -> String {
+        let later = (self.first_axis..).zip(&self.coordinates).skip(1);
+        later.fold(self.coordinates[0].clone(), |above, (axis, at)| {
+            format!("({above} * {} + {at})", extent(axis))
+        })
     }
 }
 

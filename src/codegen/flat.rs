@@ -3,7 +3,7 @@
 use super::address::{Address, Position};
 use super::mapper::Mapper;
 use super::object::MappedObject;
-use super::spelling::{type_name, word_name};
+use super::spelling::{for_each, indented, type_name, word_name};
 use crate::ir::{Access, DType, Stride};
 
 /// The lines for a macro, or `None` if there is no such macro with these arguments.
@@ -114,16 +114,11 @@ impl Lanes<'_> {
     }
 
     fn for_each_lane(&self, body: Vec<String>) -> Vec<String> {
-        let head = format!("for (int lane = 0; lane < {}; lane++) {{", self.width);
-        ["#pragma unroll".into(), head]
-            .into_iter()
-            .chain(indented(body))
-            .chain(["}".into()])
-            .collect()
+        for_each("lane", &self.width.to_string(), body)
     }
 
     fn start(&self) -> Position {
-        Position::named(self.first, "at", self.mapper.kernel.rank)
+        Position::named(self.first, "at", 0..self.mapper.kernel.rank)
     }
 
     /// A lane's position, and the declarations that it needs besides those of the first lane.
@@ -154,8 +149,4 @@ impl Lanes<'_> {
 
 fn packet_name(address: Address<'_>) -> String {
     format!("packet{}", address.index)
-}
-
-fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
-    lines.into_iter().map(|line| format!("    {line}"))
 }

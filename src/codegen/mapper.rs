@@ -4,6 +4,7 @@ use super::address::{Address, Position};
 use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
 use super::spelling::{temporary, type_name};
+use super::staged::Staged;
 use crate::ir::{DType, Kernel, Value, ValueId};
 use crate::schedule::{Layout, Schedule};
 
@@ -24,38 +25,66 @@ impl<'a> Mapper<'a> {
         types.map(|(slot, dtype)| (Parameter::Output { slot, dtype }, dtype))
     }
 
+    /// The outputs after those, which have an element for each row.
+    pub fn row_outputs(&self) -> impl Iterator<Item = Parameter> {
+        let types = self.kernel.output_types().enumerate().skip(self.kernel.stores.len());
+        types.map(|(slot, dtype)| Parameter::Output { slot, dtype })
+    }
+
+    fn is_split(&self) -> bool {
+        matches!(&self.schedule.layout, Layout::Staged(teams) if teams.is_split)
+    }
+
     pub fn store_address(&self) -> Address<'a> {
         Address::of(self.kernel, self.kernel.store_access)
     }
 
     /// The kernel's last parameters, in order.
     pub fn sizes(&self) -> Vec<Size> {
+        let Kernel { rank, kept_rank, .. } = *self.kernel;
         let mut sizes = match &self.schedule.layout {
             Layout::Flat { .. } => vec![Size::Count],
             Layout::Tiled(tiles) => {
                 vec![Size::RowCount { axis: tiles.row_axis }, Size::ColumnCount]
             }
+            Layout::Staged(teams) => vec![
+                Size::RowCount { axis: teams.row_axis },
+                Size::FoldLength,
+                Size::PartLength,
+                Size::BlockCount { kept_rank },
+                Size::TeamShift,
+            ],
         };
-        for axis in 1..self.kernel.rank {
+        if self.is_split() {
+            sizes.extend([Size::PartCount, Size::BandCount { kept_rank }]);
+        }
+        for axis in (1..rank).filter(|&axis| axis != kept_rank) {
             sizes.push(Size::Extent { axis });
             sizes.extend(Divided::Axis(axis).sizes());
         }
         sizes.extend(self.objects.iter().flat_map(MappedObject::sizes));
-        sizes.extend(self.store_address().sizes());
+        if !self.kernel.stores.is_empty() {
+            sizes.extend(self.store_address().sizes());
+        }
+        if !self.kernel.row_stores.is_empty() {
+            sizes.extend(Address::of(self.kernel, self.kernel.row_store_access).sizes());
+        }
         sizes
     }
 
     /// The preprocessor constants that the schedule sets.
     pub fn constants(&self) -> Vec<(&'static str, String)> {
-        let Schedule { layout, width, index_type, group_size } = self.schedule;
-        let mut counts = vec![("WIDTH", *width)];
-        if let Layout::Tiled(tiles) = layout {
-            counts.extend([
-                ("THREADS", *group_size),
+        let Schedule { ref layout, width, index_type, group_size } = *self.schedule;
+        let mut counts = vec![("WIDTH", width)];
+        match layout {
+            Layout::Flat { .. } => {}
+            Layout::Tiled(tiles) => counts.extend([
+                ("THREADS", group_size),
                 ("ROWS", tiles.rows),
                 ("COLUMNS", tiles.columns),
-            ]);
-            counts.push(("STAGED", tiles.staged.len()));
+                ("STAGED", tiles.staged.len()),
+            ]),
+            Layout::Staged(teams) => counts.extend(Staged::new(self, teams, 0).constants()),
         }
         let index =
             [("index_t", index_type.to_string()), ("MUL_HIGH", format!("mul_high_{index_type}"))];
@@ -67,10 +96,13 @@ impl<'a> Mapper<'a> {
         let inputs = self.kernel.inputs.iter().enumerate();
         let numbers = self.kernel.number_types().enumerate();
         let parameters = (self.outputs().map(|(output, _)| output))
+            .chain(self.row_outputs())
             .chain(inputs.map(|(slot, &dtype)| Parameter::Input { slot, dtype }))
             .chain(numbers.map(|(slot, dtype)| Parameter::Number { slot, dtype }))
             .chain(self.kernel.checks_indices().then_some(Parameter::Fault))
-            .chain(self.sizes().into_iter().map(Parameter::Size));
+            .chain(self.is_split().then_some(Parameter::Partials))
+            .chain(self.sizes().into_iter().map(Parameter::Size))
+            .chain(self.is_split().then_some(Parameter::Launch));
         let mut lines: Vec<_> = parameters.map(|parameter| parameter.declaration()).collect();
         lines.iter_mut().rev().skip(1).for_each(|line| line.push(','));
         lines

@@ -1,18 +1,22 @@
 //! Turns kernels and their schedules into source, by filling the templates in `templates/`.
 
 mod address;
+mod batch;
 mod flat;
 mod mapper;
 mod object;
 mod parameter;
+mod reducer;
 mod spelling;
+mod staged;
 mod template;
 mod tiled;
 
 use crate::error::Result;
 use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
-use crate::schedule::{Layout, Schedule};
+use crate::schedule::{Grid, Layout, Schedule};
 use mapper::Mapper;
+use staged::Staged;
 use template::{Template, template};
 
 const ELEMENTWISE: Template = template!("elementwise.h");
@@ -57,7 +61,7 @@ impl Target {
 
 /// The name of the kernel at this place in a [`source`].
 pub fn kernel_name(place: usize) -> String {
-    format!("elementwise{place}")
+    format!("fused{place}")
 }
 
 /// One self-contained file that defines all these kernels.
@@ -74,30 +78,35 @@ pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String
         parts.push(
             constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect(),
         );
-        let template = match schedule.layout {
-            Layout::Flat { .. } => ELEMENTWISE,
-            Layout::Tiled(_) => TILED,
+        let common = |name: &str, arguments: &[&str]| match (name, arguments) {
+            ("NAME", []) => Some(vec![kernel_name(place)]),
+            ("PARAMETERS", []) => Some(mapper.declarations()),
+            _ => None,
         };
-        parts.push(template.expand(|name, arguments| {
-            match (name, arguments, &schedule.layout) {
-                ("NAME", [], _) => Some(vec![kernel_name(place)]),
-                ("PARAMETERS", [], _) => Some(mapper.declarations()),
-                (.., &Layout::Flat { whole_rows }) => {
-                    flat::fill(&mapper, whole_rows, name, arguments)
-                }
-                (.., Layout::Tiled(tiles)) => tiled::fill(&mapper, tiles, name, arguments),
-            }
-        })?);
+        parts.push(match &schedule.layout {
+            &Layout::Flat { whole_rows } => ELEMENTWISE.expand(|name, arguments| {
+                common(name, arguments).or_else(|| flat::fill(&mapper, whole_rows, name, arguments))
+            }),
+            Layout::Tiled(tiles) => TILED.expand(|name, arguments| {
+                common(name, arguments).or_else(|| tiled::fill(&mapper, tiles, name, arguments))
+            }),
+            Layout::Staged(teams) => Staged::new(&mapper, teams, place).expand(common),
+        }?);
         parts.push(constants.iter().map(|(name, _)| format!("#undef {name}\n")).collect());
     }
     Ok(parts.join("\n"))
 }
 
 /// The arguments that a kernel in a [`source`] takes after its bindings.
-pub fn sizes(kernel: &Kernel, schedule: &Schedule, geometry: &Geometry) -> Vec<Scalar> {
+pub fn sizes(
+    kernel: &Kernel,
+    schedule: &Schedule,
+    grid: &Grid,
+    geometry: &Geometry,
+) -> Vec<Scalar> {
     let values = Mapper::new(kernel, schedule)
         .sizes()
         .into_iter()
-        .map(|size| size.value(geometry, schedule));
+        .map(|size| size.value(geometry, schedule, grid));
     values.map(|bits| Scalar { dtype: schedule.index_type, bits }).collect()
 }

@@ -10,14 +10,40 @@ use super::spelling::{self, temporary};
 use crate::ir::{DType, Definition, Kernel, Op, ValueId};
 
 pub enum MappedObject<'a> {
-    Array { input: Parameter, address: Address<'a>, guard: Option<ValueId> },
+    Array {
+        input: Parameter,
+        address: Address<'a>,
+        guard: Option<ValueId>,
+    },
     HostScalar(Parameter),
     IndexPlaceholder(Address<'a>),
-    Quotient { address: Address<'a>, divided: Divided },
-    Within { address: Address<'a>, length: Size },
-    Lookup { index: ValueId, is_signed: bool, guard: Option<ValueId>, length: Size, tag: Size },
-    Cast { from: DType, to: DType, operand: ValueId },
-    Operation { op: Op, operand_type: DType, operands: &'a [ValueId] },
+    Quotient {
+        address: Address<'a>,
+        divided: Divided,
+    },
+    Within {
+        address: Address<'a>,
+        length: Size,
+    },
+    Lookup {
+        index: ValueId,
+        is_signed: bool,
+        guard: Option<ValueId>,
+        length: Size,
+        tag: Size,
+    },
+    Cast {
+        from: DType,
+        to: DType,
+        operand: ValueId,
+    },
+    Operation {
+        op: Op,
+        operand_type: DType,
+        operands: &'a [ValueId],
+    },
+    /// A fold or a scan, whose value the template has at hand once its pass is done.
+    Reduction,
 }
 
 impl<'a> MappedObject<'a> {
@@ -51,6 +77,7 @@ impl<'a> MappedObject<'a> {
             Definition::Apply { op, ref operands } => {
                 Self::Operation { op, operand_type: kernel[operands[0]].dtype, operands }
             }
+            Definition::Fold { .. } | Definition::Scan { .. } => Self::Reduction,
         }
     }
 
@@ -62,7 +89,9 @@ impl<'a> MappedObject<'a> {
             }
             Self::Within { address, length } => [&address.sizes()[..], &[length]].concat(),
             Self::Lookup { length, tag, .. } => vec![length, tag],
-            Self::HostScalar(_) | Self::Cast { .. } | Self::Operation { .. } => Vec::new(),
+            Self::HostScalar(_) | Self::Cast { .. } | Self::Operation { .. } | Self::Reduction => {
+                Vec::new()
+            }
         }
     }
 
@@ -87,6 +116,7 @@ impl<'a> MappedObject<'a> {
                 let operands: Vec<_> = operands.iter().copied().map(temporary).collect();
                 spelling::operation(op, operand_type, &operands)
             }
+            Self::Reduction => unreachable!("no recipe computes a fold"),
         }
     }
 }

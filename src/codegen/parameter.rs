@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::spelling::type_name;
 use crate::ir::{DType, Divisor, Geometry};
-use crate::schedule::Schedule;
+use crate::schedule::{Grid, Schedule};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Parameter {
@@ -22,7 +22,11 @@ pub enum Parameter {
     },
     /// Where a bad index is reported.
     Fault,
+    /// Where the parts of split rows leave their states.
+    Partials,
     Size(Size),
+    /// Which launch of the kernel this is, 0 or 1.
+    Launch,
 }
 
 /// A parameter of the kernel's index type, derived from the launch's geometry.
@@ -39,6 +43,18 @@ pub enum Size {
         axis: usize,
     },
     ColumnCount,
+    /// Of the rows that teams fold, and of each of their parts.
+    FoldLength,
+    PartLength,
+    PartCount,
+    BlockCount {
+        kept_rank: usize,
+    },
+    BandCount {
+        kept_rank: usize,
+    },
+    /// The logarithm of the threads in a team.
+    TeamShift,
     /// With `Shift`, stands for a division: GPUs have no fast one for integers.
     Multiplier(Divided),
     Shift(Divided),
@@ -81,15 +97,18 @@ impl Parameter {
             Self::Input { dtype, .. } => format!("GLOBAL const {} *{self}", type_name(dtype)),
             Self::Number { dtype, .. } => format!("const {} {self}", type_name(dtype)),
             Self::Fault => format!("GLOBAL u64 *{self}"),
+            Self::Partials => format!("GLOBAL u32 *{self}"),
             Self::Size(size) => format!("const index_t {size}"),
+            Self::Launch => format!("const u32 {self}"),
         }
     }
 }
 
 impl Size {
     /// A negative one wraps.
-    pub fn value(self, geometry: &Geometry, schedule: &Schedule) -> u64 {
-        let extent = |axis: usize| schedule.grid(geometry)[axis] as u64;
+    pub fn value(self, geometry: &Geometry, schedule: &Schedule, grid: &Grid) -> u64 {
+        let extent = |axis: usize| grid.extents[axis] as u64;
+        let blocks = |kept_rank| (0..kept_rank).map(extent).product::<u64>();
         let divisor = |divided| {
             let number = match divided {
                 Divided::Axis(axis) => extent(axis),
@@ -103,6 +122,14 @@ impl Size {
             Self::Extent { axis } => extent(axis),
             Self::RowCount { axis } => geometry.extents[axis] as u64,
             Self::ColumnCount => geometry.row_length() as u64,
+            Self::FoldLength => geometry.fold_length as u64,
+            Self::PartLength => grid.part_length as u64,
+            Self::PartCount => geometry.fold_length.div_ceil(grid.part_length) as u64,
+            Self::BlockCount { kept_rank } => blocks(kept_rank),
+            Self::BandCount { kept_rank } => {
+                blocks(kept_rank).div_ceil((schedule.group_size / grid.team_size) as u64)
+            }
+            Self::TeamShift => grid.team_size.ilog2().into(),
             Self::Multiplier(divided) => divisor(divided).multiplier,
             Self::Shift(divided) => divisor(divided).shift.into(),
             Self::Offset { access } => placements[access].offset as u64,
@@ -121,7 +148,9 @@ impl fmt::Display for Parameter {
             Self::Input { slot, .. } => write!(f, "in{slot}"),
             Self::Number { slot, .. } => write!(f, "number{slot}"),
             Self::Fault => f.write_str("fault"),
+            Self::Partials => f.write_str("partials"),
             Self::Size(size) => size.fmt(f),
+            Self::Launch => f.write_str("launch"),
         }
     }
 }
@@ -133,6 +162,12 @@ impl fmt::Display for Size {
             Self::Extent { axis } => write!(f, "extent{axis}"),
             Self::RowCount { .. } => f.write_str("row_count"),
             Self::ColumnCount => f.write_str("column_count"),
+            Self::FoldLength => f.write_str("fold_length"),
+            Self::PartLength => f.write_str("part_length"),
+            Self::PartCount => f.write_str("part_count"),
+            Self::BlockCount { .. } => f.write_str("block_count"),
+            Self::BandCount { .. } => f.write_str("band_count"),
+            Self::TeamShift => f.write_str("team_shift"),
             Self::Multiplier(divided) => write!(f, "{divided}_multiplier"),
             Self::Shift(divided) => write!(f, "{divided}_shift"),
             Self::Offset { access } => write!(f, "offset{access}"),

@@ -18,6 +18,16 @@ pub fn word_name(bytes: usize) -> String {
     format!("u{}", bytes * 8)
 }
 
+pub fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
+    lines.into_iter().map(|line| format!("    {line}"))
+}
+
+/// An unrolled loop that takes `counter` from 0 up to `count`.
+pub fn for_each(counter: &str, count: &str, body: Vec<String>) -> Vec<String> {
+    let head = format!("for (int {counter} = 0; {counter} < {count}; {counter}++) {{");
+    ["#pragma unroll".into(), head].into_iter().chain(indented(body)).chain(["}".into()]).collect()
+}
+
 /// Spells `op`, whose first operand has type `dtype`.
 pub fn operation(op: Op, dtype: DType, operands: &[String]) -> String {
     if let Some(function) = op.c_function().filter(|_| dtype.is_float()) {

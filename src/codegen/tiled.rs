@@ -13,20 +13,18 @@ pub fn fill(
     name: &str,
     arguments: &[&str],
 ) -> Option<Vec<String>> {
-    let tile = Position::named("(index_t)GROUP_ID", "tile", mapper.kernel.rank);
+    let tile = Position::named("(index_t)GROUP_ID", "tile", 0..mapper.kernel.rank);
     let last_axis = mapper.kernel.rank - 1;
     let at = |row: &str, column: &str| {
         let mut coordinates = tile.coordinates.clone();
         (coordinates[tiles.row_axis], coordinates[last_axis]) = (row.into(), column.into());
-        let append = |above: String, axis: usize| {
-            let extent = match axis {
-                _ if axis == last_axis => Size::ColumnCount,
-                _ if axis == tiles.row_axis => Size::RowCount { axis },
-                _ => Size::Extent { axis },
-            };
-            format!("({above} * {extent} + {})", coordinates[axis])
+        let cell = Position { row_major: String::new(), coordinates, first_axis: 0 };
+        let extent = |axis| match axis {
+            _ if axis == last_axis => Size::ColumnCount,
+            _ if axis == tiles.row_axis => Size::RowCount { axis },
+            _ => Size::Extent { axis },
         };
-        Position { row_major: (1..=last_axis).fold(coordinates[0].clone(), append), coordinates }
+        Position { row_major: cell.ravel(extent), ..cell }
     };
     let staged = tiles.staged.iter();
     Some(match (name, arguments) {

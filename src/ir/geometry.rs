@@ -5,6 +5,8 @@ pub struct Geometry {
     pub extents: Vec<usize>,
     /// How many positions the kernel visits.
     pub count: usize,
+    /// How many of them each fold runs over; 1 if the kernel has none.
+    pub fold_length: usize,
     /// One for each of the kernel's accesses.
     pub placements: Vec<Placement>,
     /// What the kernel's definitions refer to by number: divisors, lengths and tags.
@@ -19,6 +21,8 @@ pub struct Placement {
     pub offset: i64,
     pub axis_strides: Vec<i64>,
     pub term_strides: Vec<i64>,
+    /// Whether, terms aside, each position's address is one past the last one's.
+    pub is_contiguous: bool,
 }
 
 impl Geometry {
@@ -30,9 +34,39 @@ impl Geometry {
     pub fn row_length(&self) -> usize {
         self.extents[self.last_axis()]
     }
+
+    /// How many results each fold has.
+    pub fn fold_count(&self) -> usize {
+        self.count / self.fold_length
+    }
+
+    /// The same launch over these of its axes, in this order.
+    pub fn over(&self, axes: &[usize]) -> Self {
+        let extents = Vec::from_iter(axes.iter().map(|&axis| self.extents[axis]));
+        let placements = self.placements.iter().map(|placement| {
+            let strides = axes.iter().map(|&axis| placement.axis_strides[axis]).collect();
+            Placement::new(placement.offset, strides, placement.term_strides.clone(), &extents)
+        });
+        let (placements, count) = (placements.collect(), extents.iter().product());
+        Self { extents, count, placements, constants: self.constants.clone(), ..*self }
+    }
 }
 
 impl Placement {
+    pub fn new(
+        offset: i64,
+        axis_strides: Vec<i64>,
+        term_strides: Vec<i64>,
+        extents: &[usize],
+    ) -> Self {
+        let widen = |span: i64, (&stride, &extent): (&i64, &usize)| {
+            (stride == span || extent == 1).then(|| span * extent as i64)
+        };
+        let is_contiguous = axis_strides.iter().zip(extents).rev().try_fold(1, widen).is_some()
+            && axis_strides.last() == Some(&1);
+        Self { offset, axis_strides, term_strides, is_contiguous }
+    }
+
     pub fn row_stride(&self) -> i64 {
         self.axis_strides[self.axis_strides.len() - 1]
     }

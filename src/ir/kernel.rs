@@ -2,15 +2,18 @@
 
 use std::ops::Index;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{Access, DType, Op};
+use super::{Access, DType, Op, Reducer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ValueId(u32);
 
 impl ValueId {
+    pub(super) fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -56,6 +59,16 @@ pub enum Definition {
         op: Op,
         operands: SmallVec<[ValueId; 3]>,
     },
+    /// Of all the positions that share their kept coordinates. Operands have a working type.
+    Fold {
+        reducer: Reducer,
+        operands: SmallVec<[ValueId; 2]>,
+    },
+    /// Of those positions, up to this one. A kernel with a scan has no other, and no fold.
+    Scan {
+        reducer: Reducer,
+        operand: ValueId,
+    },
 }
 
 impl Definition {
@@ -65,7 +78,14 @@ impl Definition {
             | Self::Index { access }
             | Self::Quotient { access, .. }
             | Self::Within { access, .. } => Some(access),
-            Self::Number { .. } | Self::Lookup { .. } | Self::Apply { .. } => None,
+            _ => None,
+        }
+    }
+
+    pub fn reducer(&self) -> Option<Reducer> {
+        match *self {
+            Self::Fold { reducer, .. } | Self::Scan { reducer, .. } => Some(reducer),
+            _ => None,
         }
     }
 }
@@ -80,21 +100,41 @@ pub struct Value {
 pub struct Kernel {
     /// How many axes it runs over; at least one.
     pub rank: usize,
+    /// How many of them, from the first on, are kept; at least one. Folds run over the rest.
+    pub kept_rank: usize,
     /// The type in each input slot.
     pub inputs: Vec<DType>,
     pub accesses: Vec<Access>,
     /// Operands come before their users.
-    values: Vec<Value>,
+    pub(super) values: Vec<Value>,
     /// The value that fills each output buffer. A position's loads all come before its stores, so
     /// an output may be an input too, if no position loads what another one stores.
     pub stores: Vec<ValueId>,
     /// The access that all the stores share. It has no terms.
     pub store_access: usize,
+    /// The same for the outputs that follow those, and have only the kept axes.
+    pub row_stores: Vec<ValueId>,
+    pub row_store_access: usize,
 }
 
 impl Kernel {
-    pub fn values(&self) -> impl ExactSizeIterator<Item = (ValueId, &Value)> {
-        self.values.iter().enumerate().map(|(index, value)| (ValueId(index as u32), value))
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = (ValueId, &Value)> + ExactSizeIterator {
+        self.values.iter().enumerate().map(|(index, value)| (ValueId::at(index), value))
+    }
+
+    /// Whether it has axes to fold over.
+    pub fn is_staged(&self) -> bool {
+        self.kept_rank < self.rank
+    }
+
+    pub fn scans(&self) -> bool {
+        self.values.iter().any(|value| matches!(value.definition, Definition::Scan { .. }))
+    }
+
+    /// The reducer of a fold or scan, and the type of its elements.
+    pub fn reduction(&self, id: ValueId) -> (Reducer, DType) {
+        let reducer = self[id].definition.reducer().expect("the value is a fold or a scan");
+        (reducer, self[self.operands(id)[0]].dtype)
     }
 
     /// Every value that this one reads: as an operand, a guard or a term of its address.
@@ -108,6 +148,8 @@ impl Kernel {
                 all.extend([*index].into_iter().chain(*guard));
             }
             Definition::Apply { operands, .. } => all.extend_from_slice(operands),
+            Definition::Fold { operands, .. } => all.extend_from_slice(operands),
+            Definition::Scan { operand, .. } => all.push(*operand),
             _ => {}
         }
         all
@@ -118,7 +160,8 @@ impl Kernel {
         let mut invariant: Vec<bool> = Vec::new();
         for (id, value) in self.values() {
             invariant.push(
-                value.definition.access().is_none_or(|access| stays(&self.accesses[access]))
+                value.definition.reducer().is_none()
+                    && value.definition.access().is_none_or(|access| stays(&self.accesses[access]))
                     && self.operands(id).iter().all(|operand| invariant[operand.index()]),
             );
         }
@@ -153,6 +196,10 @@ impl Kernel {
         self.stores.iter().map(|&id| self[id].dtype)
     }
 
+    pub fn output_types(&self) -> impl Iterator<Item = DType> {
+        self.stores.iter().chain(&self.row_stores).map(|&id| self[id].dtype)
+    }
+
     pub fn operations(&self) -> impl Iterator<Item = Op> {
         self.values.iter().filter_map(|value| match value.definition {
             Definition::Apply { op, .. } => Some(op),
@@ -181,61 +228,5 @@ impl Index<ValueId> for Kernel {
 
     fn index(&self, id: ValueId) -> &Value {
         &self.values[id.index()]
-    }
-}
-
-/// Builds a [`Kernel`], storing equal values once and lowering half precision to `f32`.
-#[derive(Default)]
-pub struct KernelBuilder {
-    kernel: Kernel,
-    known: HashMap<Value, ValueId>,
-}
-
-impl KernelBuilder {
-    /// Adds an input slot.
-    pub fn input(&mut self, dtype: DType) {
-        self.kernel.inputs.push(dtype);
-    }
-
-    pub fn access(&mut self, access: Access) -> usize {
-        self.kernel.accesses.push(access);
-        self.kernel.accesses.len() - 1
-    }
-
-    pub fn apply(&mut self, op: Op, dtype: DType, operands: &[ValueId]) -> ValueId {
-        let operands: SmallVec<_> = operands
-            .iter()
-            .map(|&operand| self.convert(operand, op.working_type(self.kernel[operand].dtype)))
-            .collect();
-        let result = match op {
-            Op::Cast => self.convert(operands[0], op.working_type(dtype)),
-            _ => self.define(op.working_type(dtype), Definition::Apply { op, operands }),
-        };
-        self.convert(result, dtype)
-    }
-
-    /// Any integer as the `i64` or `u64` that holds it.
-    pub fn widen(&mut self, index: ValueId) -> ValueId {
-        if self.kernel[index].dtype == DType::U64 { index } else { self.convert(index, DType::I64) }
-    }
-
-    /// For any definition but an `Apply`.
-    pub fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
-        let values = &mut self.kernel.values;
-        *self.known.entry(Value { dtype, definition }).or_insert_with_key(|value| {
-            values.push(value.clone());
-            ValueId(values.len() as u32 - 1)
-        })
-    }
-
-    pub fn finish(self, rank: usize, stores: Vec<ValueId>, store_access: usize) -> Kernel {
-        Kernel { rank, stores, store_access, ..self.kernel }
-    }
-
-    fn convert(&mut self, value: ValueId, dtype: DType) -> ValueId {
-        if self.kernel[value].dtype == dtype {
-            return value;
-        }
-        self.define(dtype, Definition::Apply { op: Op::Cast, operands: [value][..].into() })
     }
 }

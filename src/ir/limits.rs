@@ -7,9 +7,12 @@ pub struct Limits {
     /// Threads in a block or work-group.
     pub max_group_size: usize,
     pub has_f64: bool,
+    /// Whether the last group of a launch to finish can read what the others stored.
+    pub has_device_fence: bool,
 }
 
 impl Limits {
     /// What CUDA and every full-profile OpenCL GPU of note offer.
-    pub const PORTABLE: Self = Self { max_arguments: 128, max_group_size: 256, has_f64: true };
+    pub const PORTABLE: Self =
+        Self { max_arguments: 128, max_group_size: 256, has_f64: true, has_device_fence: false };
 }

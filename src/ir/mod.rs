@@ -1,19 +1,25 @@
 //! The vocabulary that every other layer shares: types, operations, shapes and kernels.
 
 mod access;
+mod builder;
 mod divisor;
 mod dtype;
 mod geometry;
 mod kernel;
 mod limits;
 mod op;
+mod reducer;
 mod shape;
+mod stages;
 
 pub use access::{Access, Stride};
+pub use builder::KernelBuilder;
 pub use divisor::Divisor;
 pub use dtype::{DType, Scalar};
 pub use geometry::{Geometry, Placement};
-pub use kernel::{Definition, Kernel, KernelBuilder, Value, ValueId};
+pub use kernel::{Definition, Kernel, Value, ValueId};
 pub use limits::Limits;
 pub use op::Op;
+pub use reducer::{NormScales, Reducer};
 pub use shape::Shape;
+pub use stages::{Pass, Recipe, Stages};

@@ -4,47 +4,65 @@ use super::form::Form;
 use crate::ir::{Shape, Stride};
 
 /// A kernel's axes, slowest first.
-pub struct Axes(Vec<Axis>);
+pub struct Axes {
+    axes: Vec<Axis>,
+    pub kept_rank: usize,
+}
 
 struct Axis {
-    /// The fastest of the shape's axes that were merged into it.
-    fastest: usize,
+    /// The fastest of the shape's axes that were merged into it, if there were any.
+    fastest: Option<usize>,
     extent: usize,
 }
 
+impl Axis {
+    fn stride(&self, address: &Form) -> i64 {
+        self.fastest.map_or(0, |axis| address.coefficient(axis))
+    }
+}
+
 impl Axes {
-    /// The fewest axes that cover `domain`, and along which each of `addresses` has one stride.
-    pub fn merged(domain: &Shape, addresses: &[&Form]) -> Self {
+    /// The fewest axes that cover those of `shape` in `order`, and along which each of `addresses`
+    /// has one stride.
+    pub fn merged(shape: &Shape, order: &[usize], addresses: &[&Form]) -> Self {
         let mut axes: Vec<Axis> = Vec::new();
-        for (place, &length) in domain.iter().enumerate().rev().filter(|&(_, &length)| length != 1)
-        {
+        for &place in order.iter().rev().filter(|&&place| shape[place] != 1) {
             let continues = |axis: &Axis| {
-                let whole =
-                    |form: &Form| form.coefficient(axis.fastest).wrapping_mul(axis.extent as i64);
+                let whole = |form: &Form| axis.stride(form).wrapping_mul(axis.extent as i64);
                 addresses.iter().all(|form| form.coefficient(place) == whole(form))
             };
             match axes.last_mut() {
-                Some(axis) if continues(axis) => axis.extent *= length,
-                _ => axes.push(Axis { fastest: place, extent: length }),
+                Some(axis) if continues(axis) => axis.extent *= shape[place],
+                _ => axes.push(Axis { fastest: Some(place), extent: shape[place] }),
             }
         }
         if axes.is_empty() {
-            axes.push(Axis { fastest: 0, extent: 1 });
+            axes.push(Axis { fastest: None, extent: 1 });
         }
         axes.reverse();
-        Self(axes)
+        Self { kept_rank: axes.len(), axes }
+    }
+
+    /// These, which are kept, and then those that are `folded`.
+    pub fn folding(mut self, folded: Self) -> Self {
+        self.axes.extend(folded.axes);
+        self
     }
 
     pub fn rank(&self) -> usize {
-        self.0.len()
+        self.axes.len()
+    }
+
+    pub fn is_staged(&self) -> bool {
+        self.kept_rank < self.rank()
     }
 
     pub fn extents(&self) -> Vec<usize> {
-        self.0.iter().map(|axis| axis.extent).collect()
+        self.axes.iter().map(|axis| axis.extent).collect()
     }
 
     pub fn strides(&self, address: &Form) -> impl Iterator<Item = i64> {
-        self.0.iter().map(|axis| address.coefficient(axis.fastest))
+        self.axes.iter().map(|axis| axis.stride(address))
     }
 
     pub fn classes(&self, address: &Form) -> impl Iterator<Item = Stride> {
@@ -67,12 +85,13 @@ mod tests {
             let terms = (0..5).map(|axis| (Form::of_axis(axis, domain[axis]), strides[axis]));
             terms.fold(Form::constant(7), |sum, (axis, stride)| sum.plus(&axis, stride))
         };
+        let merged = |addresses: &[&Form]| Axes::merged(&domain, &[0, 1, 2, 3, 4], addresses);
         let (reversed, rows) = (address([-60, -20, 9, -5, -1]), address([0, 0, 0, 5, 1]));
-        assert_eq!(Axes::merged(&domain, &[&reversed]).extents(), [120]);
-        assert_eq!(Axes::merged(&domain, &[&reversed, &rows]).extents(), [6, 20]);
+        assert_eq!(merged(&[&reversed]).extents(), [120]);
+        assert_eq!(merged(&[&reversed, &rows]).extents(), [6, 20]);
 
         let middle = address([0, 1, 0, 0, 0]);
-        let axes = Axes::merged(&domain, &[&rows, &middle]);
+        let axes = merged(&[&rows, &middle]);
         assert!(axes.classes(&middle).eq([Stride::Zero, Stride::One, Stride::Zero]));
         assert!(axes.strides(&reversed).eq([-60, -20, -1]));
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 
+use super::domain::Domain;
 use super::step::{StepId, Steps};
 
 /// The most code in one kernel, in the units of `Op::cost`. Compile time grows faster than code.
@@ -16,6 +17,12 @@ pub enum Cut {
     OtherShape,
     SeveralViews,
     DeepViews,
+    DearBroadcast,
+    OtherAxes,
+    LongRows,
+    FoldRearranged,
+    FoldWritten,
+    Scan,
     Overlap,
     IndexCheck,
     TooMuchCode,
@@ -29,6 +36,12 @@ impl fmt::Display for Cut {
             Self::OtherShape => "what is left has another shape or order",
             Self::SeveralViews => "its result is read through several views",
             Self::DeepViews => "its result is read through deeply nested rolls or reshapes",
+            Self::DearBroadcast => "its result is broadcast, and costly to compute each time",
+            Self::OtherAxes => "its fold is read by work over other axes",
+            Self::LongRows => "its rows are too few and too long to finish in one group of threads",
+            Self::FoldRearranged => "its fold is read through a guard, a lookup or a division",
+            Self::FoldWritten => "its fold is read by a write",
+            Self::Scan => "a scan shares a kernel only with element-wise work in its own order",
             Self::Overlap => "it reads what a write is about to change",
             Self::IndexCheck => "it checks indices that no other kernel reads in full",
             Self::TooMuchCode => "more code would compile too slowly",
@@ -48,6 +61,7 @@ pub struct Run<'a> {
 
 pub struct Cutter<'a> {
     steps: &'a Steps,
+    domain: &'a Domain,
     order: &'a [StepId],
     /// Where in `order` each step is last read; past the end for a result.
     last_read: HashMap<StepId, usize>,
@@ -56,19 +70,24 @@ pub struct Cutter<'a> {
 impl<'a> Cutter<'a> {
     /// `order` has the steps to compute, and `results` are among them. It may leave out leaves,
     /// which each run reads for itself.
-    pub fn new(steps: &'a Steps, order: &'a [StepId], results: &[StepId]) -> Self {
+    pub fn new(
+        steps: &'a Steps,
+        domain: &'a Domain,
+        order: &'a [StepId],
+        results: &[StepId],
+    ) -> Self {
         let reads = (order.iter().enumerate())
             .flat_map(|(place, &step)| steps.operands(step).into_iter().map(move |id| (id, place)));
         let last_read = reads.chain(results.iter().map(|&id| (id, usize::MAX))).collect();
-        Self { steps, order, last_read }
+        Self { steps, domain, order, last_read }
     }
 
-    /// Takes the longest runs that fit, one after another. `arguments` prices a step's own.
-    pub fn runs(&self, max_arguments: usize, arguments: impl Fn(StepId) -> usize) -> Vec<Run<'a>> {
+    /// Takes the longest runs that fit, one after another.
+    pub fn runs(&self, max_arguments: usize) -> Vec<Run<'a>> {
         let mut runs = Vec::new();
         let mut start = 0;
         while start < self.order.len() {
-            let (end, cut) = self.end_of_run(start, max_arguments, &arguments);
+            let (end, cut) = self.end_of_run(start, max_arguments);
             let steps = &self.order[start..end];
             let outlives = |id: &StepId| self.last_read.get(id).is_some_and(|&place| place >= end);
             runs.push(Run { steps, stores: steps.iter().copied().filter(outlives).collect(), cut });
@@ -77,12 +96,8 @@ impl<'a> Cutter<'a> {
         runs
     }
 
-    fn end_of_run(
-        &self,
-        start: usize,
-        max_arguments: usize,
-        arguments: impl Fn(StepId) -> usize,
-    ) -> (usize, Option<Cut>) {
+    fn end_of_run(&self, start: usize, max_arguments: usize) -> (usize, Option<Cut>) {
+        let arguments = |id| self.domain.arguments(&self.steps[id].action);
         let (mut cost, mut read_arguments) = (0, 0);
         let mut at_hand = HashSet::default();
         // What would have to be stored, were the run to end here.
@@ -90,8 +105,10 @@ impl<'a> Cutter<'a> {
         for (place, &step) in self.order.iter().enumerate().skip(start) {
             for operand in self.steps.operands(step) {
                 if at_hand.insert(operand) {
-                    read_arguments +=
-                        if self.steps.is_leaf(operand) { arguments(operand) } else { 1 };
+                    read_arguments += match self.steps.is_leaf(operand) {
+                        true => arguments(operand),
+                        false => self.domain.reload_arguments(),
+                    };
                 }
                 if self.last_read[&operand] == place {
                     live.remove(&operand);

@@ -36,6 +36,12 @@ impl Form {
         }
     }
 
+    /// The position among these axes of `shape`, slowest first.
+    pub fn row_major(shape: &[usize], axes: impl IntoIterator<Item = usize>) -> Self {
+        let next = |above, axis| Self::of_axis(axis, shape[axis]).plus(&above, shape[axis] as i128);
+        axes.into_iter().fold(Self::constant(0), next)
+    }
+
     pub fn of_step(step: StepId, least: i128, greatest: i128) -> Self {
         Self::of(Variable::Step(step), least, greatest)
     }

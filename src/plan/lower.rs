@@ -2,63 +2,12 @@
 
 use foldhash::HashMap;
 
-use super::axes::Axes;
+use super::domain::{Domain, Span, Spread};
 use super::form::Form;
 use super::step::{Action, Step, StepId, Steps, ViewNames};
 use super::{Cut, Launch, Place};
-use crate::ir::{
-    Access, DType, Definition, Geometry, KernelBuilder, Placement, Shape, Stride, ValueId,
-};
+use crate::ir::{Access, DType, Definition, Geometry, KernelBuilder, Placement, ValueId};
 use crate::tree::NodeId;
-
-/// The positions of a group.
-pub struct Domain {
-    pub axes: Axes,
-    pub count: usize,
-    /// The row-major position.
-    pub dense: Form,
-}
-
-impl Domain {
-    pub fn dense_address(shape: &Shape) -> Form {
-        let next = |above: Form, (axis, &length): (usize, &usize)| {
-            Form::of_axis(axis, length).plus(&above, length as i128)
-        };
-        shape.iter().enumerate().fold(Form::constant(0), next)
-    }
-
-    /// Only a whole array counts, so that its first row takes the same kernel as any other.
-    fn is_dense(&self, address: &Form, count: usize) -> bool {
-        count == self.count && address.coincides_with(&self.dense)
-    }
-
-    /// The most kernel arguments that go to no step: three to divide by each axis, two more for
-    /// tiles, the buffer for bad indices, and the address that a write stores at.
-    pub fn own_arguments(&self, written: Option<&Form>) -> usize {
-        3 * self.axes.rank() + written.map_or(0, |address| self.address_arguments(address, 0))
-    }
-
-    /// The kernel arguments for one step.
-    pub fn arguments(&self, action: &Action) -> usize {
-        match action {
-            Action::Number { .. } => 1,
-            Action::Load { address, count, .. } => 1 + self.address_arguments(address, *count),
-            Action::Index { address, count } => self.address_arguments(address, *count),
-            Action::Quotient { address, .. } => 2 + self.address_arguments(address, 0),
-            Action::Within { address, .. } => 1 + self.address_arguments(address, 0),
-            Action::Lookup { .. } => 3,
-            Action::Apply { .. } | Action::Same(_) => 0,
-        }
-    }
-
-    fn address_arguments(&self, address: &Form, count: usize) -> usize {
-        if self.is_dense(address, count) {
-            return 0;
-        }
-        let open_axes = self.axes.classes(address).filter(|&class| class == Stride::Any);
-        1 + open_axes.count() + address.steps().count()
-    }
-}
 
 /// A launch in the making.
 pub struct Lowering<'a> {
@@ -66,7 +15,7 @@ pub struct Lowering<'a> {
     domain: &'a Domain,
     places: &'a HashMap<NodeId, Place>,
     /// Where the group's earlier runs left their steps.
-    temporaries: &'a HashMap<StepId, Place>,
+    temporaries: &'a HashMap<StepId, (Place, Spread)>,
     builder: KernelBuilder,
     geometry: Geometry,
     values: HashMap<StepId, ValueId>,
@@ -80,16 +29,23 @@ impl<'a> Lowering<'a> {
         steps: &'a Steps,
         domain: &'a Domain,
         places: &'a HashMap<NodeId, Place>,
-        temporaries: &'a HashMap<StepId, Place>,
+        temporaries: &'a HashMap<StepId, (Place, Spread)>,
     ) -> Self {
-        let (extents, count) = (domain.axes.extents(), domain.count);
+        let (extents, count) = (domain.axes.extents(), domain.positions.count);
+        let fold_length = extents[domain.axes.kept_rank..].iter().product();
         Self {
             steps,
             domain,
             places,
             temporaries,
             builder: KernelBuilder::default(),
-            geometry: Geometry { extents, count, span: count as u64, ..Geometry::default() },
+            geometry: Geometry {
+                extents,
+                count,
+                fold_length,
+                span: count as u64,
+                ..Geometry::default()
+            },
             values: HashMap::default(),
             numbers: Vec::new(),
             loads: Vec::new(),
@@ -135,23 +91,42 @@ impl<'a> Lowering<'a> {
                 self.values.insert(id, self.builder.apply(op, dtype, &operands));
                 return;
             }
+            Action::Fold { reducer, ref operands } => {
+                let operands: Vec<_> = operands.iter().map(|&id| self.read(id)).collect();
+                self.values.insert(id, self.builder.fold(reducer, dtype, &operands));
+                return;
+            }
+            Action::Scan { reducer, operand } => {
+                let operand = self.read(operand);
+                self.values.insert(id, self.builder.scan(reducer, dtype, operand));
+                return;
+            }
             Action::Same(_) => unreachable!("steps are resolved before they are computed"),
         };
         self.values.insert(id, self.builder.define(dtype, definition));
     }
 
-    /// Stores these steps in `places`, at an address among `count` elements.
+    /// Stores these steps in `places`: those that have a value for each position at `span`.
     pub fn finish(
         mut self,
-        stores: &[StepId],
-        (address, count): (&Form, usize),
+        stores: &[(StepId, Spread)],
+        span: &Span,
         places: Vec<Place>,
         cut: Cut,
     ) -> Launch {
-        let (stores, access) =
-            (stores.iter().map(|id| self.values[id]).collect(), self.access(address, count));
+        let Domain { axes, rows, .. } = self.domain;
+        let [at_positions, at_rows] = [Spread::Positions, Spread::Rows].map(|wanted| {
+            let chosen = stores.iter().filter(|&&(_, spread)| spread == wanted);
+            chosen.map(|(id, _)| self.values[id]).collect()
+        });
+        let access = self.access(&span.address, span.count);
+        self.builder.store(at_positions, access);
+        if let Some(rows) = rows {
+            let access = self.access(&rows.address, rows.count);
+            self.builder.store_per_row(at_rows, access);
+        }
         Launch {
-            kernel: self.builder.finish(self.domain.axes.rank(), stores, access),
+            kernel: self.builder.finish(axes.rank(), axes.kept_rank),
             geometry: self.geometry,
             numbers: self.numbers,
             loads: self.loads,
@@ -171,9 +146,9 @@ impl<'a> Lowering<'a> {
         if self.steps.is_leaf(id) {
             self.compute(id);
         } else {
-            let dtype = self.steps[id].dtype;
-            let access = self.access(&self.domain.dense, self.domain.count);
-            let slot = self.slot(self.temporaries[&id], dtype);
+            let (dtype, (place, spread)) = (self.steps[id].dtype, self.temporaries[&id]);
+            let span = self.domain.span(spread);
+            let (access, slot) = (self.access(&span.address, span.count), self.slot(place, dtype));
             self.views.push(ViewNames::new());
             let load = Definition::Load { slot, access, guard: None };
             self.values.insert(id, self.builder.define(dtype, load));
@@ -195,11 +170,9 @@ impl<'a> Lowering<'a> {
         let (terms, term_strides) =
             address.steps().map(|(step, stride)| (self.read(step), stride)).unzip();
         let axis_strides = axes.strides(address).collect();
-        self.geometry.placements.push(Placement {
-            offset: address.offset,
-            axis_strides,
-            term_strides,
-        });
+        let placement =
+            Placement::new(address.offset, axis_strides, term_strides, &self.geometry.extents);
+        self.geometry.placements.push(placement);
         self.geometry.span = self.geometry.span.max(address.reach()).max(count as u64);
         self.builder.access(match self.domain.is_dense(address, count) {
             true => Access::Dense,

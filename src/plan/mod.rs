@@ -2,7 +2,9 @@
 
 mod axes;
 mod cut;
+mod domain;
 mod form;
+mod group;
 mod lower;
 mod order;
 mod overlap;
@@ -11,6 +13,7 @@ mod pushdown;
 mod reading;
 mod step;
 mod storing;
+mod sweep;
 mod views;
 
 use std::sync::Arc;

@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use super::axes::Axes;
-use super::cut::Cutter;
+use super::cut::{Cutter, Run};
+use super::domain::{Domain, Span, Spread};
 use super::form::Form;
-use super::lower::{Domain, Lowering};
+use super::group::Group;
+use super::lower::Lowering;
 use super::order::in_order;
-use super::pushdown::{Group, Pushdown};
+use super::pushdown::Pushdown;
 use super::step::{Action, StepId, Steps};
 use super::{Cut, Launch, Place, Plan, Request, Write};
 use crate::ir::{Limits, Shape};
@@ -21,6 +22,7 @@ pub fn plan(request: &Request, limits: &Limits) -> Plan {
     let inputs = request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input);
     let mut planner = Planner {
         request,
+        shapes: &shapes,
         limits,
         steps: &steps,
         places: inputs.map(|(id, node)| (id, Place::Input(node.slot as usize))).collect(),
@@ -60,6 +62,7 @@ fn without_races<'a>(request: &'a Request, shapes: &'a [Shape]) -> (Pushdown<'a>
 
 struct Planner<'a> {
     request: &'a Request,
+    shapes: &'a [Shape],
     limits: &'a Limits,
     steps: &'a Steps,
     /// Of the inputs, and the nodes that have been stored so far.
@@ -68,62 +71,96 @@ struct Planner<'a> {
     buffer_count: usize,
 }
 
+/// A node that a group stores, and the step that computes it.
+struct Output {
+    node: NodeId,
+    step: StepId,
+    count: usize,
+}
+
 impl Planner<'_> {
     fn plan_group(&mut self, group: &Group<'_>) {
-        let (steps, dense) = (self.steps, Domain::dense_address(group.shape));
-        let mut results = Vec::from_iter(group.write.iter().map(|(step, _)| steps.resolve(*step)));
-        let mut stores = Vec::new();
-        for &(node, step) in group.stores.iter().rev() {
-            let step = steps.resolve(step);
-            if let Some(place) = self.stored_already(step, group.shape, &dense) {
-                self.places.insert(node, place);
-            } else {
-                stores.push((node, step));
-                results.push(step);
-            }
-        }
+        let (steps, outputs) = (self.steps, self.outputs(group));
+        let written = group.write.as_ref().map(|(step, address)| (steps.resolve(*step), address));
+        let results = written.iter().map(|&(step, _)| step);
+        let results = Vec::from_iter(results.chain(outputs.iter().map(|output| output.step)));
         let mut order = in_order(steps, &[&results[..], &group.checks].concat());
-        let addresses = order.iter().filter_map(|&id| steps[id].action.address());
-        let written = group.write.as_ref().map(|(_, address)| address);
-        let axes = Axes::merged(group.shape, &Vec::from_iter(addresses.chain(written)));
+        let written = written.map(|(_, address)| address);
+        let domain = self.domain(group, &order, &outputs, written);
+        let per_row = domain.steps_per_row(steps, &order);
         order.retain(|id| !steps.is_leaf(*id) || results.contains(id));
 
-        let domain = Domain { axes, count: group.shape.count(), dense };
         let max_arguments = self.limits.max_arguments.saturating_sub(domain.own_arguments(written));
-        let cutter = Cutter::new(steps, &order, &results);
         let mut temporaries = HashMap::default();
-        for run in cutter.runs(max_arguments, |id| domain.arguments(&steps[id].action)) {
+        for Run { steps: run, stores, cut } in
+            Cutter::new(steps, &domain, &order, &results).runs(max_arguments)
+        {
             let mut lowering = Lowering::new(steps, &domain, &self.places, &temporaries);
-            run.steps.iter().for_each(|&step| lowering.compute(step));
-            let cut = run.cut.unwrap_or(group.cut);
-            let launch = match written.filter(|_| run.cut.is_none()) {
-                Some(address) => {
-                    let count = self.request.inputs[Write::TARGET_SLOT].count();
-                    let target = vec![Place::Input(Write::TARGET_SLOT)];
-                    lowering.finish(&run.stores, (address, count), target, cut)
-                }
-                None => {
-                    let buffers = self.buffer_count..self.buffer_count + run.stores.len();
-                    self.buffer_count = buffers.end;
-                    let places = buffers.map(Place::Written).collect();
-                    lowering.finish(&run.stores, (&domain.dense, domain.count), places, cut)
-                }
-            };
-            temporaries.extend(run.stores.iter().copied().zip(launch.stores.iter().copied()));
+            run.iter().for_each(|&step| lowering.compute(step));
+            let slots = output_slots(&stores, &outputs, &domain, &per_row);
+            if let Some(address) = written.filter(|_| cut.is_none()) {
+                let count = self.request.inputs[Write::TARGET_SLOT].count();
+                let region = Span { address: address.clone(), count };
+                let target = vec![Place::Input(Write::TARGET_SLOT)];
+                return self.launches.push(lowering.finish(&slots, &region, target, group.cut));
+            }
+            let places = (self.buffer_count..).take(slots.len()).map(Place::Written);
+            let launch = lowering.finish(
+                &slots,
+                &domain.positions,
+                places.collect(),
+                cut.unwrap_or(group.cut),
+            );
+            for (&(step, spread), &place) in slots.iter().zip(&launch.stores) {
+                temporaries.insert(step, (place, spread));
+                let fills = |output: &&Output| {
+                    output.step == step && domain.spread_of(output.count) == spread
+                };
+                self.places.extend(outputs.iter().filter(fills).map(|output| (output.node, place)));
+            }
+            self.buffer_count += slots.len();
             self.launches.push(launch);
         }
-        self.places.extend(stores.into_iter().map(|(node, step)| (node, temporaries[&step])));
     }
 
-    /// The buffer that a step would only copy, as a reshape of a stored array would. A write
-    /// changes its target, so there a copy is never in vain.
-    fn stored_already(&self, step: StepId, shape: &Shape, dense: &Form) -> Option<Place> {
-        let Action::Load { node, ref address, count, guard: None, .. } = self.steps[step].action
-        else {
-            return None;
-        };
-        let is_copy = count == shape.count() && address.coincides_with(dense);
-        (is_copy && self.request.write.is_none()).then(|| self.places[&node])
+    /// The nodes that it has to store. One that would only copy a buffer, as a reshape of a stored
+    /// array would, takes that buffer; but a write changes its target, so there no copy is in vain.
+    fn outputs(&mut self, group: &Group<'_>) -> Vec<Output> {
+        let mut outputs = Vec::new();
+        for &(node, step) in group.stores.iter().rev() {
+            let (step, count) = (self.steps.resolve(step), self.shapes[node.index()].count());
+            match self.steps[step].action {
+                Action::Load {
+                    node: source, ref address, count: available, guard: None, ..
+                } if available == count
+                    && address.coincides_with(&group.address(count))
+                    && self.request.write.is_none() =>
+                {
+                    self.places.insert(node, self.places[&source]);
+                }
+                _ => outputs.push(Output { node, step, count }),
+            }
+        }
+        outputs
+    }
+
+    fn domain(
+        &self,
+        group: &Group<'_>,
+        order: &[StepId],
+        outputs: &[Output],
+        written: Option<&Form>,
+    ) -> Domain {
+        let actions = Vec::from_iter(order.iter().map(|&id| &self.steps[id].action));
+        let folds = |action: &&Action| matches!(action, Action::Fold { .. } | Action::Scan { .. });
+        let all_have = |count| outputs.iter().all(|output| output.count == count);
+        match &group.sweep {
+            // Otherwise, another group has taken the fold that the sweep was made for.
+            Some(sweep) if actions.iter().any(folds) || !all_have(group.shape.count()) => {
+                Domain::swept(sweep, &actions, !all_have(sweep.row_count()))
+            }
+            _ => Domain::plain(group.shape, &actions, written),
+        }
     }
 
     fn finish(mut self, staged_bytes: usize) -> Plan {
@@ -146,4 +183,23 @@ impl Planner<'_> {
         let Self { launches, buffer_count, .. } = self;
         Plan { launches, buffer_count, results, checks_indices, staged_bytes }
     }
+}
+
+/// What fills each output of a kernel that `stores` these steps. One step may be two outputs of
+/// different sizes; one that only a later kernel needs takes as little room as it can.
+fn output_slots(
+    stores: &[StepId],
+    outputs: &[Output],
+    domain: &Domain,
+    per_row: &HashSet<StepId>,
+) -> Vec<(StepId, Spread)> {
+    let is_wanted = |&(step, spread): &(StepId, Spread)| {
+        let own = || outputs.iter().filter(|output| output.step == step);
+        match own().next() {
+            Some(_) => own().any(|output| domain.spread_of(output.count) == spread),
+            None => per_row.contains(&step) == (spread == Spread::Rows),
+        }
+    };
+    let with = |spread| stores.iter().map(move |&step| (step, spread));
+    with(Spread::Positions).chain(with(Spread::Rows)).filter(is_wanted).collect()
 }

@@ -7,26 +7,15 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::form::Form;
+use super::group::Group;
 use super::overlap::Region;
 use super::reading::{Frame, Reading, Route};
 use super::step::{Action, StepId, Steps};
 use super::storing::StoringRule;
+use super::sweep::folds_beneath;
 use super::{Cut, Request, Write, views};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};
-
-pub struct Group<'a> {
-    pub shape: &'a Shape,
-    /// It reads only what groups of higher levels store.
-    pub level: usize,
-    pub stores: Vec<(NodeId, StepId)>,
-    /// Lookups that must run, even if nothing reads them.
-    pub checks: Vec<StepId>,
-    /// What a write stores, and at which address of its target.
-    pub write: Option<(StepId, Form)>,
-    /// Why it is not part of the groups that follow.
-    pub cut: Cut,
-}
 
 pub struct Pushdown<'a> {
     pub(super) request: &'a Request,
@@ -35,6 +24,8 @@ pub struct Pushdown<'a> {
     pub groups: Vec<Group<'a>>,
     /// Nodes that must be stored first, or a write would race with its own reads.
     pub racing: Vec<NodeId>,
+    /// The fold or scan that each node is, or is an epilogue of.
+    pub(super) folds: Vec<Option<NodeId>>,
     /// Of each node that is yet to be visited.
     readings: Vec<Vec<Reading>>,
     /// The coordinates that a write stores at.
@@ -50,25 +41,29 @@ impl<'a> Pushdown<'a> {
             steps: Steps::default(),
             groups: Vec::new(),
             racing: Vec::new(),
+            folds: folds_beneath(request, shapes),
             readings: shapes.iter().map(|_| Vec::new()).collect(),
             written: Vec::new(),
         };
         if let Some(write) = &request.write {
             pushdown.start_write(write);
         }
-        let rule = StoringRule::new(request, shapes);
+        let rule = StoringRule::new(request, shapes, &pushdown.folds);
         for (id, _) in request.tree.nodes().rev() {
             let mut readings = mem::take(&mut pushdown.readings[id.index()]);
-            let counts = readings.iter().map(|reading| pushdown.shape_of(&reading.frame).count());
             let cut = if staged.contains(&id) && !readings.is_empty() {
                 Some(Cut::Overlap)
-            } else if request.results.contains(&id) {
-                Some(Cut::OtherShape).filter(|_| shapes[id.index()].count() > 0)
             } else {
-                rule.reason(id, &readings, counts.fold(0, usize::saturating_add))
+                pushdown.reason_to_store(id, &readings, &rule)
             };
             if let Some(cut) = cut {
                 readings = vec![pushdown.store(id, readings, cut)];
+            }
+            if let (Some(fold), [Reading { frame, route, .. }]) =
+                (pushdown.folds[id.index()], &readings[..])
+            {
+                let sweep = pushdown.sweep_for(fold, frame, route);
+                pushdown.groups[frame.group].sweep = Some(sweep.expect("or it would be stored"));
             }
             pushdown.check_unread_indices(id, &readings);
             readings.into_iter().for_each(|reading| pushdown.define(id, &reading));
@@ -76,33 +71,35 @@ impl<'a> Pushdown<'a> {
         pushdown
     }
 
+    fn reason_to_store(
+        &self,
+        id: NodeId,
+        readings: &[Reading],
+        rule: &StoringRule<'_>,
+    ) -> Option<Cut> {
+        let fold = self.folds[id.index()];
+        let refusal =
+            |reading: &Reading| self.sweep_for(fold?, &reading.frame, &reading.route).err();
+        if let Some(cut) = readings.iter().find_map(refusal) {
+            Some(cut)
+        } else if self.request.results.contains(&id) {
+            Some(Cut::OtherShape).filter(|_| self.shapes[id.index()].count() > 0)
+        } else if fold.is_some() {
+            (readings.len() > 1).then_some(Cut::SeveralViews)
+        } else {
+            let counts =
+                readings.iter().map(|reading| self.groups[reading.frame.group].count(reading));
+            rule.reason(id, readings, counts.fold(0, usize::saturating_add))
+        }
+    }
+
     fn start_write(&mut self, Write { region, source, .. }: &'a Write) {
         let Map::Affine(lines) = &region.map else { unreachable!("only affine views are written") };
-        let frame = Rc::new(Frame::identity(self.group(&region.shape, 0), &region.shape));
+        let frame = Rc::new(Frame::identity(self.group(&region.shape, 0, None), &region.shape));
         self.written = views::along_lines(lines, &frame.coordinates);
         let address = self.steps.ravel(&self.written, &self.request.inputs[Write::TARGET_SLOT]);
         let step = self.read(*source, frame, Route::starting_at(*source));
         self.groups[0].write = Some((step, address));
-    }
-
-    fn group(&mut self, shape: &'a Shape, level: usize) -> usize {
-        let is_wanted = |group: &Group<'_>| group.level == level && group.shape == shape;
-        self.groups.iter().position(is_wanted).unwrap_or_else(|| {
-            let (stores, checks) = (Vec::new(), Vec::new());
-            self.groups.push(Group {
-                shape,
-                level,
-                stores,
-                checks,
-                write: None,
-                cut: Cut::OtherShape,
-            });
-            self.groups.len() - 1
-        })
-    }
-
-    fn shape_of(&self, frame: &Frame) -> &'a Shape {
-        self.groups[frame.group].shape
     }
 
     /// The step that will hold `node` as `frame` sees it.
@@ -111,6 +108,7 @@ impl<'a> Pushdown<'a> {
         let readings = &mut self.readings[node.index()];
         if let Some(known) = readings.iter_mut().find(|known| is_number || known.frame == frame) {
             known.route.is_whole |= route.is_whole;
+            known.route.is_in_fold |= route.is_in_fold;
             return known.step;
         }
         if self.shapes[node.index()].count() < self.shapes[route.narrowest.index()].count() {
@@ -119,36 +117,6 @@ impl<'a> Pushdown<'a> {
         let step = self.steps.promise(node, self.request.tree[node].dtype);
         readings.push(Reading { frame, route, step });
         step
-    }
-
-    /// Puts the node in the latest group that comes before its readers, or is theirs if they read
-    /// it in step. Returns the one reading that is left to compute.
-    fn store(&mut self, id: NodeId, readings: Vec<Reading>, cut: Cut) -> Reading {
-        let shape = &self.shapes[id.index()];
-        let level_for = |Reading { frame, .. }: &Reading| {
-            let is_in_step =
-                self.shape_of(frame) == shape && **frame == Frame::identity(frame.group, shape);
-            self.groups[frame.group].level + usize::from(!is_in_step || cut == Cut::Overlap)
-        };
-        let level = readings.iter().map(level_for).max().unwrap_or(0);
-        let group = self.group(shape, level);
-        let step = self.steps.promise(id, self.request.tree[id].dtype);
-        for reading in readings {
-            let action = match reading.frame.group == group {
-                true => Action::Same(step),
-                false => self.load(id, &reading),
-            };
-            self.steps.define(reading.step, action);
-        }
-        self.groups[group].stores.push((id, step));
-        if cut != Cut::OtherShape {
-            self.groups[group].cut = cut;
-        }
-        Reading {
-            frame: Rc::new(Frame::identity(group, shape)),
-            route: Route::starting_at(id),
-            step,
-        }
     }
 
     /// A bad index is an error however little of a `take` is read, or fusion would decide that.
@@ -160,7 +128,7 @@ impl<'a> Pushdown<'a> {
         let indices = self.request.tree[id].operands()[1];
         let shape = &self.shapes[indices.index()];
         if shape.count() > 0 && !readings.iter().any(|reading| self.checks_on_the_way(reading)) {
-            let group = self.group(shape, 1);
+            let group = self.group(shape, 1, None);
             let frame = Rc::new(Frame::identity(group, shape));
             let lookup = self.look_up(id, axis, frame, Route::starting_at(indices));
             self.groups[group].checks.push(lookup);
@@ -185,19 +153,58 @@ impl<'a> Pushdown<'a> {
                 load
             }
             NodeKind::View => self.see_through(id, reading),
-            NodeKind::Apply(op) => {
-                let mut operands = SmallVec::new();
-                for &operand in node.operands() {
-                    let frame = self.broadcast(&reading.frame, id, operand);
-                    operands.push(self.read(operand, frame, reading.route.clone()));
-                }
-                Action::Apply { op, operands }
+            NodeKind::Apply(op) => Action::Apply {
+                op,
+                operands: self.read_operands(id, id, &reading.frame, &reading.route),
+            },
+            NodeKind::Fold(reducer) => {
+                let (first, frame) = (node.operands()[0], self.unfolded(id, &reading.frame));
+                let route = Route { is_in_fold: true, ..reading.route.clone() };
+                Action::Fold { reducer, operands: self.read_operands(id, first, &frame, &route) }
+            }
+            NodeKind::Scan(reducer) => {
+                let operands = self.read_operands(id, id, &reading.frame, &reading.route);
+                Action::Scan { reducer, operand: operands[0] }
             }
         };
         self.steps.define(reading.step, action);
     }
 
-    fn load(&mut self, node: NodeId, Reading { frame, route, .. }: &Reading) -> Action {
+    /// The steps for a node's operands, which broadcast to `joint`, as `frame` sees that.
+    fn read_operands(
+        &mut self,
+        id: NodeId,
+        joint: NodeId,
+        frame: &Rc<Frame>,
+        route: &Route,
+    ) -> SmallVec<[StepId; 3]> {
+        let operands = self.request.tree[id].operands().iter();
+        operands
+            .map(|&operand| {
+                self.read(operand, self.broadcast(frame, joint, operand), route.clone())
+            })
+            .collect()
+    }
+
+    /// The frame of a fold's first operand, whose folded axes follow those of the group's sweep.
+    fn unfolded(&self, fold: NodeId, frame: &Frame) -> Rc<Frame> {
+        let (node, sweep) = (&self.request.tree[fold], self.groups[frame.group].sweep.as_ref());
+        let mut swept = sweep.into_iter().flat_map(|sweep| &sweep.folded);
+        let (axes, mut kept) = (node.folded_axes(), frame.coordinates.iter());
+        let coordinate = |(axis, &length): (usize, &usize)| {
+            let own = (!axes.contains(axis) || axes.stay()).then(|| kept.next()).flatten();
+            match length {
+                1 => Some(Form::constant(0)),
+                _ if axes.contains(axis) => swept.next().map(|&axis| Form::of_axis(axis, length)),
+                _ => own.cloned(),
+            }
+        };
+        let coordinates =
+            self.shapes[node.operands()[0].index()].iter().enumerate().map(coordinate);
+        frame.with(coordinates.collect::<Option<_>>().expect("the sweep was made for this fold"))
+    }
+
+    pub(super) fn load(&mut self, node: NodeId, Reading { frame, route, .. }: &Reading) -> Action {
         let shape = &self.shapes[node.index()];
         let (address, views) = (self.steps.ravel(&frame.coordinates, shape), route.views.to_vec());
         Action::Load { node, address, count: shape.count(), guard: frame.guard, views }
@@ -214,7 +221,7 @@ impl<'a> Pushdown<'a> {
         read.races_with(&Region { coordinates: &self.written, address: written, is_guarded: false })
     }
 
-    /// The frame of an element-wise operation's `operand`.
+    /// The frame of an `operand` that broadcasts to the shape of `user`.
     fn broadcast(&self, frame: &Rc<Frame>, user: NodeId, operand: NodeId) -> Rc<Frame> {
         let (outer, inner) = (&self.shapes[user.index()], &self.shapes[operand.index()]);
         if outer == inner {

@@ -23,6 +23,10 @@ impl Frame {
         Self { group, coordinates: coordinates.collect(), guard: None }
     }
 
+    pub fn is_identity(&self, shape: &Shape) -> bool {
+        *self == Self::identity(self.group, shape)
+    }
+
     pub fn with(&self, coordinates: Vec<Form>) -> Rc<Self> {
         Rc::new(Self { coordinates, ..*self })
     }
@@ -33,6 +37,8 @@ impl Frame {
 pub struct Route {
     /// Whether every element of the node is read.
     pub is_whole: bool,
+    /// Whether it leads into the operand of a fold.
+    pub is_in_fold: bool,
     pub views: Rc<ViewNames>,
     /// The node with the fewest elements.
     pub narrowest: NodeId,
@@ -42,7 +48,13 @@ pub struct Route {
 
 impl Route {
     pub fn starting_at(node: NodeId) -> Self {
-        Self { is_whole: true, views: Rc::default(), narrowest: node, divisions: 0 }
+        Self {
+            is_whole: true,
+            is_in_fold: false,
+            views: Rc::default(),
+            narrowest: node,
+            divisions: 0,
+        }
     }
 
     pub fn through(&self, view: &'static str) -> Self {

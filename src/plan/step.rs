@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::form::Form;
-use crate::ir::{DType, Op};
+use crate::ir::{DType, Op, Reducer};
 use crate::tree::NodeId;
 
 /// A form with more steps than this becomes a step itself, so that any step fits a kernel.
@@ -53,6 +53,14 @@ pub enum Action {
         op: Op,
         operands: SmallVec<[StepId; 3]>,
     },
+    Fold {
+        reducer: Reducer,
+        operands: SmallVec<[StepId; 3]>,
+    },
+    Scan {
+        reducer: Reducer,
+        operand: StepId,
+    },
     /// Another step's value.
     Same(StepId),
 }
@@ -83,6 +91,7 @@ impl Action {
         match self {
             Self::Apply { op, .. } => op.cost(),
             Self::Lookup { .. } | Self::Quotient { .. } => Op::Div.cost(),
+            Self::Fold { .. } | Self::Scan { .. } => Reducer::COST,
             _ => Op::Add.cost(),
         }
     }
@@ -140,7 +149,10 @@ impl Steps {
         match action {
             Action::Load { guard, .. } => all.extend(*guard),
             Action::Lookup { index, guard, .. } => all.extend([*index].into_iter().chain(*guard)),
-            Action::Apply { operands, .. } => all.extend_from_slice(operands),
+            Action::Apply { operands, .. } | Action::Fold { operands, .. } => {
+                all.extend_from_slice(operands);
+            }
+            Action::Scan { operand, .. } => all.push(*operand),
             _ => {}
         }
         all.iter_mut().for_each(|step| *step = self.resolve(*step));

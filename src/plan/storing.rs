@@ -16,6 +16,8 @@ pub const CHEAP_COST: u32 = 16;
 pub const FAR_LARGER: usize = 4;
 /// Redoing work in more code than this is worse than storing it, whatever that takes.
 const MAX_REDONE_COST: usize = FEW_READINGS * MAX_COST as usize;
+/// At fewer positions, no work takes as long to redo as another launch would.
+const MANY_POSITIONS: usize = 1 << 20;
 /// Nested views that divide. More would be cut among their coordinates, which are wide and many.
 const MAX_DIVISIONS: usize = 8;
 
@@ -35,13 +37,15 @@ pub struct StoringRule<'a> {
 }
 
 impl<'a> StoringRule<'a> {
-    pub fn new(request: &'a Request, shapes: &'a [Shape]) -> Self {
+    pub fn new(request: &'a Request, shapes: &'a [Shape], folds: &[Option<NodeId>]) -> Self {
         let mut weights: Vec<Weight> = Vec::with_capacity(shapes.len());
-        for ((_, node), shape) in request.tree.nodes().zip(shapes) {
-            let own = match node.kind {
-                NodeKind::Input => Weight { cost: 0, loads: 1, input_count: shape.count() },
-                _ => Weight { cost: node.cost(&request.views), ..Weight::default() },
-            };
+        for ((id, node), shape) in request.tree.nodes().zip(shapes) {
+            // A fold is never done again, so those who read it see a stored array.
+            if node.kind == NodeKind::Input || folds[id.index()].is_some() {
+                weights.push(Weight { cost: 0, loads: 1, input_count: shape.count() });
+                continue;
+            }
+            let own = Weight { cost: node.cost(&request.views), ..Weight::default() };
             let operands = node.operands().iter().map(|operand| weights[operand.index()]);
             weights.push(operands.fold(own, |sum, operand| Weight {
                 cost: sum.cost.saturating_add(operand.cost),
@@ -60,7 +64,19 @@ impl<'a> StoringRule<'a> {
         if has_operands && !is_barely_read && readings.iter().any(is_deep) {
             return Some(Cut::DeepViews);
         }
-        self.is_dear_to_redo(id, readings.len(), is_barely_read).then_some(Cut::SeveralViews)
+        if self.is_dear_to_redo(id, readings.len(), is_barely_read) {
+            return Some(Cut::SeveralViews);
+        }
+        self.is_dear_to_broadcast(id, positions).then_some(Cut::DearBroadcast)
+    }
+
+    fn is_dear_to_broadcast(&self, id: NodeId, positions: usize) -> bool {
+        let count = self.shapes[id.index()].count();
+        let Weight { cost, input_count, .. } = self.weights[id.index()];
+        cost > CHEAP_COST
+            && positions >= MANY_POSITIONS.max(count.saturating_mul(FAR_LARGER))
+            && count > 1
+            && (input_count >= count / FAR_LARGER || count < MANY_POSITIONS)
     }
 
     fn is_dear_to_redo(&self, id: NodeId, readings: usize, is_barely_read: bool) -> bool {

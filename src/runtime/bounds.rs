@@ -4,12 +4,13 @@ use std::cell::Cell;
 use std::ops::Add;
 use std::sync::Arc;
 
+use super::broadcast::Broadcast;
 use super::build::Term;
 use super::evaluate::evaluate_overgrown;
 use super::graph::{Graph, Member};
 use super::value::Value;
 use crate::error::Call;
-use crate::ir::Op;
+use crate::ir::{Op, Reducer};
 use crate::plan::MAX_COST;
 use crate::tree::View;
 
@@ -42,6 +43,8 @@ thread_local! {
 impl Footprint {
     const NUMBER: Self =
         Self { cost: 0, arguments: 1, input_bytes: 0, pinnable_bytes: 0, failures: 0 };
+
+    pub const FOLD: Self = Self { cost: Reducer::COST, arguments: 0, ..Self::NUMBER };
 
     pub fn of_op(op: Op) -> Self {
         Self { cost: op.cost(), ..Self::default() }
@@ -157,16 +160,25 @@ fn values(terms: &[Option<Term>]) -> impl Iterator<Item = &Arc<Value>> {
     terms.iter().flatten().filter_map(Term::value)
 }
 
-/// Evaluates the fullest operand until, counted properly, they fit.
+/// Evaluates the fullest operand until, counted properly, they fit. Of a cheap broadcast, it
+/// evaluates the far smaller values that it is made from.
 #[cold]
 fn cut(call: Call, own: Footprint, operands: &[&Arc<Value>], share: u64) -> Footprint {
     loop {
-        let total = own + Footprint::of_graph(&Graph::gather(operands));
+        let graph = Graph::gather(operands);
+        let total = own + Footprint::of_graph(&graph);
         let pending = operands.iter().filter(|operand| operand.is_pending());
         let fullest = pending.max_by_key(|operand| operand.footprint().fullness());
         let Some(fullest) = fullest.filter(|_| total.exceeds(share)) else { return total };
         LAST_CUT.set(Some(call));
-        if evaluate_overgrown(fullest).is_err() {
+        let place = graph.place_of(fullest).expect("it is a root");
+        let sources = Broadcast::at(&graph, place).map(|spread| spread.pending_sources(&graph));
+        drop(graph);
+        let outcome = match sources.filter(|sources| !sources.is_empty()) {
+            Some(sources) => evaluate_overgrown(&Vec::from_iter(&sources)),
+            None => evaluate_overgrown(&[fullest]),
+        };
+        if outcome.is_err() {
             return total.after_failure();
         }
     }

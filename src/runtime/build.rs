@@ -10,9 +10,9 @@ use super::Device;
 use super::bounds::{self, Footprint, Seam};
 use super::value::{Expression, Value};
 use super::{readers, relief};
-use crate::error::Call;
-use crate::ir::{DType, Op, Scalar, Shape};
-use crate::tree::{Node, NodeId, NodeKind, View};
+use crate::error::{Call, Result};
+use crate::ir::{DType, Op, Reducer, Scalar, Shape};
+use crate::tree::{FoldedAxes, Node, NodeId, NodeKind, View};
 
 /// An operand.
 pub enum Term {
@@ -63,6 +63,38 @@ pub fn view(
     })
 }
 
+/// `number` at every position of `shape`.
+pub fn full(call: Call, device: Device, shape: &[usize], number: Scalar) -> Result<Arc<Value>> {
+    let spread = View::broadcast(&Shape::default(), shape)?;
+    Ok(view(call, device, spread, number.dtype, &mut [Some(Term::Number(number))]))
+}
+
+/// A fold of `operands`, the first of which has `shape`, over axes that are not empty.
+pub fn fold<const N: usize>(
+    call: Call,
+    reducer: Reducer,
+    dtype: DType,
+    shape: &Shape,
+    axes: FoldedAxes,
+    operands: [Arc<Value>; N],
+) -> Arc<Value> {
+    let (device, terms) = (operands[0].device, &mut operands.map(|value| Some(Term::Value(value))));
+    let footprint = bounds::keep_small(call, Footprint::FOLD, Seam::Ordinary, terms);
+    extend(device, dtype, axes.remove_from(shape), footprint, terms, |_, operands| {
+        Node::new(NodeKind::Fold(reducer), dtype, axes.slot(), operands)
+    })
+}
+
+/// A scan along one axis, which is longer than 1.
+pub fn scan(call: Call, reducer: Reducer, axis: FoldedAxes, operand: &Arc<Value>) -> Arc<Value> {
+    let Value { device, dtype, ref shape, .. } = **operand;
+    let terms = &mut [Some(Term::Value(Arc::clone(operand)))];
+    let footprint = bounds::keep_small(call, Footprint::FOLD, Seam::Ordinary, terms);
+    extend(device, dtype, shape.clone(), footprint, terms, |_, operands| {
+        Node::new(NodeKind::Scan(reducer), dtype, axis.slot(), operands)
+    })
+}
+
 /// The value whose root is `node` of `terms`.
 #[inline(always)]
 fn extend(
@@ -107,14 +139,15 @@ fn extend(
 }
 
 /// Takes a pending value that no one else holds, for its expression. Work that has been computed
-/// stays a value of its own, to be stored if it is needed again. So does a tree past the bounds,
-/// which is too long to search for equal nodes.
+/// stays a value of its own, to be stored if it is needed again. So does a reduction, and a tree past
+/// the bounds, which is too long to search for equal nodes.
 #[inline(always)]
 fn take_temporary(term: &mut Option<Term>) -> Option<Arc<Expression>> {
     let is_temporary = |value: &Arc<Value>| {
         Arc::strong_count(value) == 1
             && value.is_pending()
             && !value.was_computed.load(Ordering::Relaxed)
+            && !value.is_reduction
             && !value.footprint().has_failed()
     };
     let Term::Value(value) = term.take_if(|term| term.value().is_some_and(is_temporary))? else {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::graph::{Fate, Fates, Graph, Member};
+use super::broadcast::Broadcast;
+use super::graph::{Fate, Fates, Graph};
 use super::job::Job;
 use super::pool::Room;
 use super::relief::with_relief;
@@ -20,7 +21,7 @@ const MAX_ROOTS: usize = 1024;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Extras {
     None,
-    /// Those that an earlier evaluation has computed already.
+    /// Reductions, and those that an earlier evaluation has computed already.
     Recomputed,
     /// Those too that a loop has grown along with the root.
     RecomputedOrGrown,
@@ -31,8 +32,8 @@ pub fn evaluate(roots: &[&Arc<Value>]) -> Result<()> {
     roots.chunks(MAX_ROOTS).try_for_each(|roots| evaluate_with(roots, Extras::Recomputed))
 }
 
-pub(super) fn evaluate_overgrown(root: &Arc<Value>) -> Result<()> {
-    evaluate_with(&[root], Extras::RecomputedOrGrown)
+pub(super) fn evaluate_overgrown(roots: &[&Arc<Value>]) -> Result<()> {
+    evaluate_with(roots, Extras::RecomputedOrGrown)
 }
 
 fn evaluate_with(roots: &[&Arc<Value>], extras: Extras) -> Result<()> {
@@ -43,26 +44,37 @@ fn evaluate_with(roots: &[&Arc<Value>], extras: Extras) -> Result<()> {
 
 impl Extras {
     pub(super) fn fates(self, graph: &Graph) -> Fates {
-        graph.fates(|place| self.includes(&graph.members()[place], graph))
+        graph.fates(|place| self.includes(graph, place))
     }
 
-    pub(super) fn includes(self, member: &Member, graph: &Graph) -> bool {
-        let footprint = member.value.footprint();
-        let was_computed = member.value.was_computed.load(Ordering::Relaxed);
+    pub(super) fn includes(self, graph: &Graph, place: usize) -> bool {
+        let value = &graph.members()[place].value;
+        let footprint = value.footprint();
+        let is_due = value.is_reduction || value.was_computed.load(Ordering::Relaxed);
         let is_wanted = match self {
             Self::None => false,
-            Self::Recomputed => was_computed,
-            Self::RecomputedOrGrown => was_computed || footprint.is_grown(),
+            Self::Recomputed => is_due,
+            Self::RecomputedOrGrown => is_due || footprint.is_grown(),
         };
-        let is_broadcast = member.value.bytes / FAR_LARGER > footprint.input_bytes;
-        let is_barely_read = || {
-            let mut roots = graph.members().iter().filter(|member| member.is_root());
-            roots.all(|root| member.value.shape.count() / FAR_LARGER > root.value.shape.count())
+        let is_spared = || match value.is_reduction {
+            true => {
+                value.bytes / FAR_LARGER > footprint.input_bytes && is_barely_read(graph, place)
+            }
+            false => Broadcast::at(graph, place)
+                .is_some_and(|spread| spread.cost <= CHEAP_COST || is_barely_read(graph, place)),
         };
-        is_wanted
-            && footprint.cost > 0
-            && !(is_broadcast && (footprint.cost <= CHEAP_COST || is_barely_read()))
+        is_wanted && footprint.cost > 0 && !is_spared()
     }
+}
+
+/// Whether a member is far larger than the roots and the operands of folds that may read it.
+fn is_barely_read(graph: &Graph, place: usize) -> bool {
+    let (members, later) = (graph.members(), &graph.members()[place + 1..]);
+    let folds = later.iter().filter(|member| member.value.is_reduction);
+    let folded = folds.flat_map(|fold| &fold.inputs).map(|&input| &members[input as usize]);
+    let mut readers = later.iter().filter(|member| member.is_root()).chain(folded);
+    readers
+        .all(|reader| members[place].value.shape.count() / FAR_LARGER > reader.value.shape.count())
 }
 
 /// Stores every root, or changes nothing.

@@ -7,13 +7,13 @@ use smallvec::SmallVec;
 
 use super::compile::{Origin, load_or_compile};
 use super::device::{Device, Engine};
-use crate::backend::cpu::CpuProgram;
+use crate::backend::cpu::{CpuProgram, StagedProgram};
 use crate::backend::{Argument, Bindings, Program};
 use crate::codegen;
 use crate::error::{Result, error};
-use crate::ir::{DType, Kernel};
+use crate::ir::{DType, Kernel, Scalar};
 use crate::plan::Launch;
-use crate::schedule::{Schedule, Tiles};
+use crate::schedule::{Grid, Patches, Schedule, Tiles};
 
 /// What a kernel compiles to, once it has been. On the CPU, it serves every schedule.
 #[derive(Default)]
@@ -24,7 +24,8 @@ pub struct Executable {
 }
 
 enum Compiled {
-    Cpu(Box<CpuProgram>),
+    Blocks(Box<CpuProgram>),
+    Patches(Box<StagedProgram>),
     Gpu(Box<dyn Program>),
 }
 
@@ -32,31 +33,58 @@ enum Compiled {
 pub struct Dispatch {
     executable: Arc<Executable>,
     manner: Manner,
+    /// What a GPU kernel takes after its bindings.
+    sizes: Vec<Argument>,
 }
 
-enum Manner {
-    Cpu(Option<Tiles>),
-    Gpu { schedule: Schedule, threads: usize, sizes: Vec<Argument> },
+/// How a device goes about a launch.
+pub enum Manner {
+    Blocks(Option<Tiles>),
+    Patches(Box<Patches>),
+    Gpu(Schedule, Grid),
+}
+
+impl Manner {
+    pub fn choose(device: Device, Launch { kernel, geometry, .. }: &Launch) -> Self {
+        match device.0.engine {
+            Engine::Cpu(_) if kernel.is_staged() => {
+                Self::Patches(Box::new(Patches::choose(kernel, geometry)))
+            }
+            Engine::Cpu(_) => Self::Blocks(Tiles::for_cpu(kernel, geometry)),
+            Engine::Gpu(..) => {
+                let (schedule, grid) = Schedule::choose(kernel, geometry, device.limits());
+                Self::Gpu(schedule, grid)
+            }
+        }
+    }
 }
 
 impl Dispatch {
-    pub fn new(device: Device, Launch { kernel, geometry, .. }: &Launch) -> Self {
-        let schedule = matches!(device.0.engine, Engine::Gpu(..))
-            .then(|| Schedule::choose(kernel, geometry, device.limits()));
-        let key = (kernel.clone(), schedule);
-        let executable = device.0.kernels.get_or_make(&key, Executable::default);
-        let manner = match key.1 {
-            None => Manner::Cpu(Tiles::for_cpu(kernel, geometry)),
-            Some(schedule) => Manner::Gpu {
-                threads: schedule.thread_count(geometry),
-                sizes: codegen::sizes(kernel, &schedule, geometry)
-                    .into_iter()
-                    .map(Argument::from)
-                    .collect(),
-                schedule,
-            },
+    pub fn new(device: Device, launch: &Launch) -> Self {
+        let (Launch { kernel, geometry, .. }, manner) = (launch, Manner::choose(device, launch));
+        let (schedule, sizes) = match &manner {
+            Manner::Gpu(schedule, grid) => {
+                (Some(schedule.clone()), codegen::sizes(kernel, schedule, grid, geometry))
+            }
+            _ => (None, Vec::new()),
         };
-        Self { executable, manner }
+        let executable =
+            device.0.kernels.get_or_make(&(kernel.clone(), schedule), Executable::default);
+        Self { executable, manner, sizes: sizes.into_iter().map(Argument::from).collect() }
+    }
+
+    /// The memory that it needs beside its inputs and outputs, if any.
+    #[inline]
+    pub fn partial_bytes(&self) -> Option<usize> {
+        match &self.manner {
+            Manner::Gpu(_, grid) => Some(grid.partial_bytes).filter(|&bytes| bytes > 0),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn launch_count(&self) -> u64 {
+        if let Manner::Gpu(_, grid) = &self.manner { grid.threads.len() as u64 } else { 1 }
     }
 
     /// Compiles `kernel`, which is its launch's, unless that has been done.
@@ -72,7 +100,7 @@ impl Dispatch {
             return Ok(());
         }
         let (compiled, origin) = match (device.0.engine, &self.manner) {
-            (Engine::Gpu(gpu, target), Manner::Gpu { schedule, .. }) => {
+            (Engine::Gpu(gpu, target), Manner::Gpu(schedule, _)) => {
                 if kernel.uses(DType::F64) && !device.limits().has_f64 {
                     return Err(error!(Unsupported, "{device:?} has no f64 arithmetic"));
                 }
@@ -83,7 +111,11 @@ impl Dispatch {
             }
             _ => {
                 tracing::debug!(target: "ndexpr::compile", model = device.model(), "compiled a kernel");
-                (Compiled::Cpu(Box::new(CpuProgram::new(kernel))), Origin::Compiler)
+                let compiled = match kernel.is_staged() {
+                    true => Compiled::Patches(Box::new(StagedProgram::new(kernel))),
+                    false => Compiled::Blocks(Box::new(CpuProgram::new(kernel))),
+                };
+                (compiled, Origin::Compiler)
             }
         };
         device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));
@@ -97,21 +129,34 @@ impl Dispatch {
     /// another one stores.
     pub unsafe fn launch(&self, launch: &Launch, bindings: &Bindings) -> Result<()> {
         match (self.executable.compiled.get(), &self.manner) {
-            (Some(Compiled::Cpu(program)), Manner::Cpu(tiles)) => {
+            (Some(Compiled::Blocks(program)), Manner::Blocks(tiles)) => {
                 // SAFETY: the caller's promise is the one that the program needs.
                 unsafe { program.run(&launch.geometry, tiles.as_ref(), bindings) };
                 Ok(())
             }
-            (Some(Compiled::Gpu(program)), Manner::Gpu { schedule, threads, sizes }) => {
+            (Some(Compiled::Patches(program)), Manner::Patches(patches)) => {
+                // SAFETY: as above.
+                unsafe { program.run(&launch.geometry, patches, bindings) };
+                Ok(())
+            }
+            (Some(Compiled::Gpu(program)), Manner::Gpu(schedule, grid)) => {
                 let mut arguments = SmallVec::<[Argument; 16]>::new();
                 bindings.outputs.iter().for_each(|&block| arguments.push(block.into()));
                 bindings.inputs.iter().for_each(|&block| arguments.push(block.into()));
                 bindings.numbers.iter().for_each(|&number| arguments.push(number.into()));
                 arguments.extend(bindings.fault.map(Argument::from));
-                arguments.extend_from_slice(sizes);
-                // SAFETY: there is one argument for each parameter, of its type, and the template
-                // keeps within the geometry.
-                unsafe { program.launch(*threads, schedule.group_size, &arguments) }
+                arguments.extend(bindings.partials.map(Argument::from));
+                arguments.extend_from_slice(&self.sizes);
+                let fixed = arguments.len();
+                grid.threads.iter().zip(0..).try_for_each(|(&threads, bits)| {
+                    arguments.truncate(fixed);
+                    arguments.extend(
+                        bindings.partials.map(|_| Scalar { dtype: DType::U32, bits }.into()),
+                    );
+                    // SAFETY: there is one argument for each parameter, of its type, and the
+                    // template keeps within the geometry.
+                    unsafe { program.launch(threads, schedule.group_size, &arguments) }
+                })
             }
             _ => unreachable!("a dispatch is prepared before it is launched"),
         }

@@ -4,14 +4,14 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use super::Device;
-use super::device::Engine;
 use super::evaluate::Extras;
+use super::executable::Manner;
 use super::graph::Graph;
 use super::job::Job;
 use super::value::Value;
 use crate::codegen::{self, Target};
 use crate::error::Result;
-use crate::ir::{self, Definition, Limits, Op};
+use crate::ir::{self, Definition, Kernel, Limits, Stages};
 use crate::plan::{self, Launch, Place, Plan};
 use crate::schedule::{Layout, Schedule, Tiles};
 use crate::tree::NodeKind;
@@ -58,22 +58,59 @@ fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
         let Place::Written(buffer) = place else { unreachable!("only a write stores in an input") };
         format!("buffer {buffer} ({dtype}, {role})")
     };
-    launch.stores.iter().zip(launch.kernel.store_types()).map(describe).collect()
+    launch.stores.iter().zip(launch.kernel.output_types()).map(describe).collect()
 }
 
-/// How `device` goes about a launch.
-fn manner(device: Device, Launch { kernel, geometry, .. }: &Launch) -> String {
+/// What a launch runs over, and how `device` goes about it.
+fn manner(device: Device, launch: &Launch) -> String {
+    let Launch { kernel, geometry, .. } = launch;
+    let (kept, folded) = geometry.extents.split_at(kernel.kept_rank);
+    let what = match Stages::of(kernel).passes.len() {
+        _ if !kernel.is_staged() => format!("element-wise over {kept:?}"),
+        _ if kernel.scans() => format!("scans {kept:?} rows of {folded:?}"),
+        1 => format!("folds {kept:?} rows of {folded:?}"),
+        passes => format!("folds {kept:?} rows of {folded:?} in {passes} passes"),
+    };
     let tiled = |Tiles { rows, columns, staged, .. }: &Tiles| {
         format!("in tiles of {rows} by {columns} with {} staged, ", staged.len())
     };
-    if let Engine::Cpu(_) = device.0.engine {
-        let tiles = Tiles::for_cpu(kernel, geometry);
-        return tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks";
-    }
-    let Schedule { layout, width, index_type, .. } =
-        Schedule::choose(kernel, geometry, device.limits());
-    let tiles = if let Layout::Tiled(tiles) = layout { tiled(&tiles) } else { String::new() };
-    format!("{tiles}{width} per thread, {}-bit indices", index_type.bits())
+    let swept = |is_across, part_length| {
+        let direction = if is_across { "across the rows" } else { "along the rows" };
+        match geometry.fold_length.div_ceil(part_length) {
+            1 => format!("{direction}, "),
+            parts => format!("{direction} in {parts} parts, "),
+        }
+    };
+    let how = match Manner::choose(device, launch) {
+        Manner::Blocks(tiles) => tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks",
+        Manner::Patches(patches) => {
+            swept(patches.is_across, patches.part_length) + "in SIMD blocks"
+        }
+        Manner::Gpu(Schedule { layout, width, index_type, .. }, grid) => {
+            let layout = match layout {
+                Layout::Flat { .. } => String::new(),
+                Layout::Tiled(tiles) => tiled(&tiles),
+                Layout::Staged(teams) => {
+                    let held = if teams.is_held { " that hold their rows" } else { "" };
+                    swept(teams.is_across, grid.part_length)
+                        + &format!("in teams of {}{held}, ", grid.team_size)
+                }
+            };
+            format!("{layout}{width} per thread, {}-bit indices", index_type.bits())
+        }
+    };
+    format!("{what}, {how}")
+}
+
+/// The names of its operations, folds and scans.
+fn operations(kernel: &Kernel) -> Vec<String> {
+    let name = |(_, value): (_, &ir::Value)| match value.definition {
+        Definition::Apply { op, .. } => Some(op.name().into()),
+        Definition::Fold { reducer, .. } => Some(reducer.name().into()),
+        Definition::Scan { reducer, .. } => Some(format!("running {}", reducer.name())),
+        _ => None,
+    };
+    kernel.values().filter_map(name).collect()
 }
 
 fn listed(items: &[impl Borrow<str>], otherwise: &str) -> String {
@@ -97,6 +134,12 @@ pub fn tree(value: &Arc<Value>) -> String {
                 format!("{}{operands}{}", view.name, view.map)
             }
             NodeKind::Apply(op) => format!("{}{operands}", op.name()),
+            NodeKind::Fold(reducer) => {
+                format!("{}{operands} over axes {}", reducer.name(), node.folded_axes())
+            }
+            NodeKind::Scan(reducer) => {
+                format!("running {}{operands} over axes {}", reducer.name(), node.folded_axes())
+            }
         };
         format!("{id}: {}{shape} = {what}\n", node.dtype)
     });
@@ -112,12 +155,10 @@ pub fn explain(value: &Arc<Value>) -> String {
     let mut lines =
         vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
     for (place, launch) in plan.launches.iter().enumerate() {
-        let (extents, manner) = (&launch.geometry.extents, manner(device, launch));
-        let operations: Vec<_> = launch.kernel.operations().map(Op::name).collect();
         lines.extend([
-            format!("kernel {place}: element-wise over {extents:?}, {manner}"),
+            format!("kernel {place}: {}", manner(device, launch)),
             format!("  reads     {}", job.reads(launch).join(", ")),
-            format!("  computes  {}", listed(&operations, "a copy")),
+            format!("  computes  {}", listed(&operations(&launch.kernel), "a copy")),
             format!("  writes    {}", listed(&writes(&plan, launch), "nothing")),
             format!("  ends as   {}", launch.cut),
         ]);
@@ -130,7 +171,7 @@ pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
     let graph = Graph::gather(&[value]);
     let (job, limits) = (Job::preview(&graph), &Limits::PORTABLE);
     let plan = plan::plan(&job.request, limits);
-    let schedule = |launch: &Launch| Schedule::choose(&launch.kernel, &launch.geometry, limits);
+    let schedule = |launch: &Launch| Schedule::choose(&launch.kernel, &launch.geometry, limits).0;
     let schedules: Vec<_> = plan.launches.iter().map(schedule).collect();
     let kernels = plan.launches.iter().map(|launch| &launch.kernel);
     codegen::source(target, &Vec::from_iter(kernels.zip(&schedules)))

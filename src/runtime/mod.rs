@@ -2,6 +2,7 @@
 //! next time. Nothing here is generic in the element type.
 
 mod bounds;
+mod broadcast;
 mod build;
 mod cache;
 mod compile;
@@ -27,7 +28,7 @@ mod value;
 mod weak_list;
 mod write;
 
-pub use build::{Term, apply, view};
+pub use build::{Term, apply, fold, full, scan, view};
 pub use device::Device;
 pub use evaluate::evaluate;
 pub use inspect::{explain, source, tree};

@@ -28,6 +28,9 @@ impl<'a> Claim<'a> {
     /// are any.
     pub fn on(graph: &'a Graph, fates: &[Fate], job: &Job<'a>, plan: &Plan) -> Option<Self> {
         let launch = plan.launches.last()?;
+        if launch.kernel.stores.is_empty() || !launch.kernel.stores_densely() {
+            return None;
+        }
         let is_read_in_step = |slot| {
             let (kernel, input) = (&launch.kernel, Place::Input(slot));
             let mut loads = kernel.loads().filter(|&(slot, _)| launch.loads[slot] == input);

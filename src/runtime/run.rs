@@ -13,6 +13,7 @@ use super::relief::Bar;
 use super::reuse::Claim;
 use crate::backend::Bindings;
 use crate::error::Result;
+use crate::ir::DType;
 use crate::plan::{Launch, Place, Plan};
 
 /// Stores every result and does the write, or changes nothing. `claim` finds the inputs that the
@@ -68,12 +69,16 @@ impl Run<'_, '_> {
     fn launch(&mut self, launch: &Launch, dispatch: &Dispatch) -> Result<()> {
         let mut bindings = Bindings::default();
         self.bind(&mut bindings, launch)?;
+        let partials =
+            dispatch.partial_bytes().map(|bytes| self.device.allocate(DType::U8, bytes, self.room));
+        let partials = partials.transpose()?;
+        bindings.partials = partials.as_ref().map(|buffer| buffer.block);
         // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which the
         // job or this run keeps alive. An output is new, or a dense input that is claimed, or the
         // target of a write, whose overlapping reads the plan has staged.
         unsafe { dispatch.launch(launch, &bindings) }?;
         let (device, count) = (self.device, launch.geometry.count);
-        device.count(|stats| stats.launches += 1);
+        device.count(|stats| stats.launches += dispatch.launch_count());
         tracing::trace!(target: "ndexpr::launch", %device, count, "launched a kernel");
         launch.releases.iter().for_each(|&buffer| self.written[buffer] = None);
         Ok(())
@@ -87,14 +92,19 @@ impl Run<'_, '_> {
         for &place in &launch.loads {
             bindings.inputs.push(self.buffer(place).block);
         }
-        for (&place, dtype) in launch.stores.iter().zip(launch.kernel.store_types()) {
+        let Launch { kernel, geometry, .. } = launch;
+        for (slot, (&place, dtype)) in launch.stores.iter().zip(kernel.output_types()).enumerate() {
             if let Place::Written(buffer) = place {
-                let reused = self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype));
+                let (reused, count) = match slot < kernel.stores.len() {
+                    true => (
+                        self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype)),
+                        geometry.count,
+                    ),
+                    false => (None, geometry.fold_count()),
+                };
                 self.written[buffer] = Some(match reused {
                     Some(reused) => reused,
-                    None => {
-                        Arc::new(self.device.allocate(dtype, launch.geometry.count, self.room)?)
-                    }
+                    None => Arc::new(self.device.allocate(dtype, count, self.room)?),
                 });
             }
             bindings.outputs.push(self.buffer(place).block);

@@ -12,7 +12,7 @@ use super::bounds::Footprint;
 use super::pool::Buffer;
 use super::weak_list::WeakList;
 use crate::ir::{DType, Scalar, Shape};
-use crate::tree::{MovedSlots, Tree, View};
+use crate::tree::{MovedSlots, NodeKind, Tree, View};
 
 pub struct Value {
     pub device: Device,
@@ -20,6 +20,8 @@ pub struct Value {
     pub shape: Shape,
     /// What it takes to store, or `usize::MAX` if it is more.
     pub bytes: usize,
+    /// Whether it was made by a fold.
+    pub(super) is_reduction: bool,
     /// Set once, under the lock of `pending`, and read without it.
     storage: OnceLock<Arc<Buffer>>,
     /// There until `storage` is.
@@ -86,6 +88,10 @@ impl Value {
         pending: Option<Arc<Expression>>,
         footprint: Footprint,
     ) -> Arc<Self> {
+        let ends_in_fold = |Expression { tree, .. }: &Expression| {
+            matches!(tree[tree.root()].kind, NodeKind::Fold(_))
+        };
+        let is_reduction = pending.as_deref().is_some_and(ends_in_fold);
         let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
         let bytes = shape.count().saturating_mul(dtype.size());
         let readers = WeakList::default();
@@ -94,6 +100,7 @@ impl Value {
             dtype,
             shape,
             bytes,
+            is_reduction,
             storage,
             pending,
             footprint,

@@ -65,8 +65,7 @@ impl Write {
     fn store_recomputed(&self) {
         let graph = Graph::gather(&[&self.source]);
         let members = graph.members();
-        let fates =
-            graph.fates_without_roots(|place| Extras::Recomputed.includes(&members[place], &graph));
+        let fates = graph.fates_without_roots(|place| Extras::Recomputed.includes(&graph, place));
         let wanted = members.iter().zip(fates).filter(|&(_, fate)| fate == Fate::Result);
         let wanted: Vec<_> = wanted.map(|(member, _)| Arc::clone(&member.value)).collect();
         drop(graph);

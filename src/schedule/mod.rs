@@ -1,9 +1,16 @@
 //! The order in which a device visits a kernel's positions. A GPU compiles each schedule of a
-//! kernel separately, so no offset has a say in one.
+//! kernel separately, so only a kernel that folds lets its offsets have a say in one.
 
+mod patches;
+mod streams;
+mod teams;
 mod tiles;
 
+use smallvec::SmallVec;
+
 use crate::ir::{DType, Geometry, Kernel, Limits};
+pub use patches::{COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, Patches, STAGED_AREA};
+pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
 
 /// The widest access that GPUs make.
@@ -35,10 +42,43 @@ pub enum Layout {
     Flat { whole_rows: bool },
     /// A group takes a tile, and a thread's lanes lie down one of its columns.
     Tiled(Tiles),
+    /// Teams of threads fold or scan the rows.
+    Staged(Teams),
+}
+
+/// The sizes that a schedule leaves to each launch.
+pub struct Grid {
+    /// The extents by which a kernel splits its place in the launch into coordinates.
+    pub extents: Vec<usize>,
+    /// How many threads run each time that the kernel is launched: twice, if parts must be merged.
+    pub threads: SmallVec<[usize; 2]>,
+    /// For teams: the threads in each, the columns in each part, and the room for the parts' states.
+    pub team_size: usize,
+    pub part_length: usize,
+    pub partial_bytes: usize,
+}
+
+impl Grid {
+    fn plain(extents: Vec<usize>, threads: usize) -> Self {
+        Self {
+            extents,
+            threads: [threads][..].into(),
+            team_size: 1,
+            part_length: 1,
+            partial_bytes: 0,
+        }
+    }
 }
 
 impl Schedule {
-    pub fn choose(kernel: &Kernel, geometry: &Geometry, limits: &Limits) -> Self {
+    pub fn choose(kernel: &Kernel, geometry: &Geometry, limits: &Limits) -> (Self, Grid) {
+        let group_size = GROUP_SIZE.min(limits.max_group_size);
+        let index_type = if geometry.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 };
+        if kernel.is_staged() {
+            let group_size = 1 << group_size.ilog2();
+            let (teams, width, grid) = Teams::choose(kernel, geometry, limits, group_size);
+            return (Self { layout: Layout::Staged(teams), width, index_type, group_size }, grid);
+        }
         let sizes = || kernel.moved_types().map(DType::size);
         let (bytes, cost) = (sizes().sum::<usize>(), kernel.cost() as usize);
         let affordable = |wanted: usize| {
@@ -48,32 +88,21 @@ impl Schedule {
         let most_lanes = if kernel.stores_densely() { PACKET_BYTES } else { MAX_SCATTERED_LANES };
         let packet_width =
             affordable(most_lanes.min(PACKET_BYTES / sizes().max().unwrap_or(PACKET_BYTES)));
-        let group_size = GROUP_SIZE.min(limits.max_group_size);
         let tiles = Tiles::for_gpu(kernel, geometry, packet_width);
-        let (width, layout) = match tiles.filter(|_| group_size == GROUP_SIZE) {
-            Some(tiles) => (affordable(tiles.area() / GROUP_SIZE), Layout::Tiled(tiles)),
+        let (width, grid, layout) = match tiles.filter(|_| group_size == GROUP_SIZE) {
+            Some(tiles) => {
+                let threads = tiles.count(geometry).saturating_mul(group_size);
+                let grid = Grid::plain(tiles.grid(geometry), threads);
+                (affordable(tiles.area() / GROUP_SIZE), grid, Layout::Tiled(tiles))
+            }
             None => {
                 let whole_rows =
                     kernel.rank == 1 || geometry.row_length().is_multiple_of(packet_width);
-                (packet_width, Layout::Flat { whole_rows })
+                let grid =
+                    Grid::plain(geometry.extents.clone(), geometry.count.div_ceil(packet_width));
+                (packet_width, grid, Layout::Flat { whole_rows })
             }
         };
-        let index_type = if geometry.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 };
-        Self { layout, width, index_type, group_size }
-    }
-
-    /// The extents by which a kernel splits its place in the launch into coordinates.
-    pub fn grid(&self, geometry: &Geometry) -> Vec<usize> {
-        match &self.layout {
-            Layout::Flat { .. } => geometry.extents.clone(),
-            Layout::Tiled(tiles) => tiles.grid(geometry),
-        }
-    }
-
-    pub fn thread_count(&self, geometry: &Geometry) -> usize {
-        match &self.layout {
-            Layout::Flat { .. } => geometry.count.div_ceil(self.width),
-            Layout::Tiled(tiles) => tiles.count(geometry).saturating_mul(self.group_size),
-        }
+        (Self { layout, width, index_type, group_size }, grid)
     }
 }

@@ -4,6 +4,7 @@
 //! numbers and views that fill the slots are kept elsewhere, so one tree serves any of them.
 
 mod affine;
+mod folded;
 mod node;
 mod rearranged;
 mod view;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::ir::Shape;
+pub use folded::FoldedAxes;
 pub use node::{Node, NodeId, NodeKind};
 pub use view::{Line, Map, View};
 
@@ -88,7 +90,7 @@ impl Tree {
                 }
                 NodeKind::Number => slots.first_number + node.slot,
                 NodeKind::View => slots.views[node.slot as usize],
-                NodeKind::Apply(_) => 0,
+                NodeKind::Apply(_) | NodeKind::Fold(_) | NodeKind::Scan(_) => node.slot,
             };
             moved.push(self.push(node.relinked(&moved, slot)));
         }
@@ -106,6 +108,10 @@ impl Tree {
                 NodeKind::Apply(_) => (node.operands().iter())
                     .try_fold(Shape::default(), |joint, id| joint.broadcast(&shapes[id.index()]))
                     .expect("shapes are checked as a tree is built"),
+                NodeKind::Fold(_) => {
+                    node.folded_axes().remove_from(&shapes[node.operands()[0].index()])
+                }
+                NodeKind::Scan(_) => shapes[node.operands()[0].index()].clone(),
             });
         }
         shapes

@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::{array, fmt};
 
-use super::View;
-use crate::ir::{DType, Op};
+use super::{FoldedAxes, View};
+use crate::ir::{DType, Op, Reducer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
@@ -47,6 +47,10 @@ pub enum NodeKind {
     View,
     /// An element-wise operation, whose operands broadcast.
     Apply(Op),
+    /// Over the axes in its slot, which are its first operand's. A second broadcasts to that.
+    Fold(Reducer),
+    /// Along the one axis in its slot.
+    Scan(Reducer),
 }
 
 impl Node {
@@ -65,6 +69,11 @@ impl Node {
     #[inline]
     pub fn operands(&self) -> &[NodeId] {
         &self.operands[..self.arity.into()]
+    }
+
+    /// Of a fold or a scan.
+    pub fn folded_axes(&self) -> FoldedAxes {
+        FoldedAxes(self.slot)
     }
 
     #[inline]
@@ -88,6 +97,7 @@ impl Node {
             NodeKind::Input | NodeKind::Number => 0,
             NodeKind::View => views[self.slot as usize].cost(),
             NodeKind::Apply(op) => op.cost(),
+            NodeKind::Fold(_) | NodeKind::Scan(_) => Reducer::COST,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Random chains of views, and random writes among clones and pending readers, against `ndarray`.
+//! Random chains of views and folds, and random writes among clones and pending readers, against `ndarray`.
 //!
 //! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its tree.
 
@@ -6,7 +6,7 @@ use fastrand::Rng;
 use ndexpr::ndarray::{ArrayD, SliceInfoElem};
 use ndexpr::prelude::*;
 
-use crate::model::{Paired, Word};
+use crate::model::{Fold, Paired, Word};
 use crate::support::{on_every_device, seeds};
 
 const MAX_RANK: usize = 5;
@@ -18,11 +18,13 @@ struct Program<'a, T> {
     /// A view with more elements is passed over.
     max_count: usize,
     variables: Vec<Paired<T>>,
+    /// Whether folds and scans are among the views.
+    folds: bool,
     seed: u64,
 }
 
 impl<'a, T: Word> Program<'a, T> {
-    fn new(dev: &'a Device, seed: u64) -> Self {
+    fn new(dev: &'a Device, seed: u64, folds: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         // The long ones reach the tiled schedules, and span several of the CPU's blocks.
         let (lengths, max_count): (&[usize], _) = match random.u8(..12) {
@@ -30,7 +32,7 @@ impl<'a, T: Word> Program<'a, T> {
             1 => (&[3, 40, 70, 133, 256, 530], 40_000),
             _ => (&[1, 2, 3, 4, 5, 8, 16], 2000),
         };
-        Self { dev, random, lengths, max_count, variables: Vec::new(), seed }
+        Self { dev, random, lengths, max_count, variables: Vec::new(), folds, seed }
     }
 
     fn one_in(&mut self, chances: u8) -> bool {
@@ -187,9 +189,37 @@ impl<'a, T: Word> Program<'a, T> {
         .filter(|view| view.shape().len() <= MAX_RANK && view.host.len() <= self.max_count)
     }
 
+    /// A fold or scan of `x`, which may be broadcast back over it; or `None` if it has no answer.
+    fn fold(&mut self, x: &Paired<T>) -> Option<Paired<T>> {
+        let (shape, rank) = (x.shape(), x.shape().len());
+        let folds = [Fold::Sum, Fold::Sum, Fold::Product, Fold::Min, Fold::Max, Fold::ArgMax];
+        let fold = folds[self.random.usize(..if x.host.is_empty() { 3 } else { folds.len() })];
+        let axes = match self.random.bool() {
+            true => vec![rank.checked_sub(1)?],
+            false => Vec::from_iter((0..rank).filter(|_| self.random.bool())),
+        };
+        Some(match self.random.u8(..8) {
+            0 if rank > 0 => x.running(self.random.usize(..rank), self.one_in(4)),
+            1 if rank > 0 => {
+                let (other, axis) = (self.operand(), rank - self.random.usize(1..=rank.min(2)));
+                x.dot(&self.fitted(&other, &shape[axis..=axis]), axis)
+            }
+            2..=4 => {
+                let folded = x.fold(fold, &axes, true);
+                if self.one_in(3) {
+                    self.variables.push(folded.clone());
+                }
+                x.clone().mixed_with(folded)
+            }
+            _ => x.fold(fold, &axes, self.random.bool()),
+        })
+        .filter(|folded| folded.host.len() <= self.max_count)
+    }
+
     fn chain(&mut self, mut x: Paired<T>, views: usize) -> Paired<T> {
         for _ in 0..views {
-            x = self.view(&x).unwrap_or(x);
+            x = if self.folds && self.random.bool() { self.fold(&x) } else { self.view(&x) }
+                .unwrap_or(x);
         }
         x
     }
@@ -244,14 +274,14 @@ impl<'a, T: Word> Program<'a, T> {
     }
 }
 
-fn run_programs(writes_in_four: u8) {
+fn run_programs(writes_in_four: u8, folds: bool) {
     on_every_device(|dev| {
         for seed in seeds(dev) {
             match seed % 4 {
-                0 => Program::<u8>::new(dev, seed).run(writes_in_four),
-                1 => Program::<i16>::new(dev, seed).run(writes_in_four),
-                2 => Program::<i32>::new(dev, seed).run(writes_in_four),
-                _ => Program::<u64>::new(dev, seed).run(writes_in_four),
+                0 => Program::<u8>::new(dev, seed, folds).run(writes_in_four),
+                1 => Program::<i16>::new(dev, seed, folds).run(writes_in_four),
+                2 => Program::<i32>::new(dev, seed, folds).run(writes_in_four),
+                _ => Program::<u64>::new(dev, seed, folds).run(writes_in_four),
             }
         }
         Ok(())
@@ -260,10 +290,15 @@ fn run_programs(writes_in_four: u8) {
 
 #[test]
 fn chains_of_views_match_the_host() {
-    run_programs(0);
+    run_programs(0, false);
 }
 
 #[test]
 fn writes_among_clones_and_pending_readers_match_the_host() {
-    run_programs(3);
+    run_programs(3, false);
+}
+
+#[test]
+fn folds_and_scans_among_views_and_writes_match_the_host() {
+    run_programs(1, true);
 }

@@ -32,9 +32,22 @@ impl Loop {
     }
 }
 
-/// Defines `$copy`, which is the inlined `body` compiled with these features.
+/// Any other code that is compiled for an instruction set.
+pub struct Routine<Task>(Box<dyn Fn(Task) + Send + Sync>);
+
+impl<Task> Routine<Task> {
+    /// # Safety
+    /// The task is what its body needs.
+    #[inline(always)]
+    pub unsafe fn run(&self, task: Task) {
+        self.0(task);
+    }
+}
+
+/// Defines `$copy` and `$routine`, which are the inlined `body` compiled with these features. The
+/// first takes slices, which tells the compiler that they don't overlap.
 macro_rules! copy_with {
-    ($copy:ident $(, $features:literal)?) => {
+    ($copy:ident, $routine:ident $(, $features:literal)?) => {
         $(#[cfg(target_arch = "x86_64")] #[target_feature(enable = $features)])?
         #[inline(never)]
         fn $copy<R, A, B, C>(
@@ -46,11 +59,17 @@ macro_rules! copy_with {
         ) {
             body(out, a, b, c);
         }
+
+        $(#[cfg(target_arch = "x86_64")] #[target_feature(enable = $features)])?
+        #[inline(never)]
+        fn $routine<Task>(body: &impl Fn(Task), task: Task) {
+            body(task);
+        }
     };
 }
-copy_with!(baseline);
-copy_with!(avx2, "avx2,fma");
-copy_with!(avx512, "avx512f,avx512bw,avx512dq,avx512vl");
+copy_with!(baseline, baseline_routine);
+copy_with!(avx2, avx2_routine, "avx2,fma");
+copy_with!(avx512, avx512_routine, "avx512f,avx512bw,avx512dq,avx512vl");
 
 impl Isa {
     /// From the least to the best.
@@ -104,6 +123,19 @@ impl Isa {
                     Level::Avx512 => avx512(&body, out, a, b, c),
                 }
             }
+        }))
+    }
+
+    /// As [`compile`](Self::compile), for a `body` of any form.
+    pub fn routine<Task>(self, body: impl Fn(Task) + Send + Sync + 'static) -> Routine<Task> {
+        Routine(Box::new(move |task| match self.0 {
+            Level::Baseline => baseline_routine(&body, task),
+            // SAFETY: the processor has the level, or this `Isa` would not exist.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { avx2_routine(&body, task) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { avx512_routine(&body, task) },
         }))
     }
 }

@@ -93,7 +93,7 @@ fn for_floats<T: Float>(isa: Isa, op: Op) -> Option<Loop> {
         Op::Abs => map!(isa, |a: T| a.abs()),
         Op::Signum => map!(isa, |a: T| a.signum()),
         Op::Maximum => map!(isa, |a: T, b: T| math::maximum(a, b)),
-        Op::Minimum => map!(isa, |a: T, b: T| -math::maximum(-a, -b)),
+        Op::Minimum => map!(isa, |a: T, b: T| math::minimum(a, b)),
         Op::Powi => powi(isa, |a: T, b: T| a * b, T::recip),
         Op::Powf => map!(isa, |a: T, b: T| math::powf(a, b)),
         Op::Sqrt => map!(isa, |a: T| a.sqrt()),

@@ -13,6 +13,7 @@ mod parallel;
 mod philox;
 mod program;
 mod run;
+mod staged;
 mod streaming;
 mod tile;
 mod walk;
@@ -20,3 +21,4 @@ mod worker;
 
 pub use memory::Cpu;
 pub use program::CpuProgram;
+pub use staged::StagedProgram;

@@ -2,7 +2,7 @@
 
 use super::isa::{Isa, Loop};
 use super::{casts, loops};
-use crate::ir::{Access, DType, Definition, Kernel, Op, ValueId};
+use crate::ir::{Access, DType, Definition, Kernel, Op, Recipe, ValueId};
 
 /// The registers of a block should leave room in the L1 cache for the data passing through.
 const REGISTER_FILE_BYTES: usize = 20 << 10;
@@ -17,9 +17,13 @@ const CHUNK_WORK: usize = 1 << 20;
 
 pub struct CpuProgram {
     pub(super) kernel: Kernel,
+    /// Whether a position is its own address in the outputs.
     pub(super) stores_densely: bool,
+    pub(super) store_access: usize,
     /// Whether the body or the stores work out any address.
     pub(super) needs_coordinates: bool,
+    /// The values that are computed elsewhere, and the register that each must be put in.
+    pub(super) given: Vec<(ValueId, usize)>,
     /// Steps whose value is the same at every position, and so is computed once.
     pub(super) setup: Vec<Step>,
     pub(super) body: Vec<Step>,
@@ -71,27 +75,52 @@ impl Action {
     }
 }
 
+/// Some of a kernel's work.
+pub(super) struct Portion<'a> {
+    pub recipe: Recipe,
+    /// The values that are still wanted once a block is computed.
+    pub results: &'a [ValueId],
+    /// Those that fill the outputs from `first_output` on.
+    pub stores: &'a [ValueId],
+    pub first_output: usize,
+    pub store_access: usize,
+}
+
 pub(super) struct Store {
     pub value: usize,
+    pub output: usize,
     pub element_size: usize,
 }
 
 impl CpuProgram {
+    /// For a kernel that doesn't fold.
     pub fn new(kernel: &Kernel) -> Self {
+        let recipe =
+            Recipe { given: Vec::new(), computed: kernel.values().map(|(id, _)| id).collect() };
+        let (stores, store_access) = (&kernel.stores[..], kernel.store_access);
+        Self::of_portion(
+            kernel,
+            &Portion { recipe, results: &[], stores, first_output: 0, store_access },
+        )
+    }
+
+    pub(super) fn of_portion(kernel: &Kernel, portion: &Portion<'_>) -> Self {
         let isa = Isa::best();
         let uniform = kernel.invariants(Access::ignores_axes);
-        let last_use = last_uses(kernel, &uniform);
+        let last_use = last_uses(kernel, portion, &uniform);
         let mut registers = Registers::default();
-        let (mut setup, mut body, mut register_of) = (Vec::new(), Vec::new(), Vec::new());
-        for (id, value) in kernel.values() {
-            let action = action(kernel, id, isa);
+        let given = portion.recipe.given.iter().map(|&id| (id, registers.fresh())).collect();
+        let (mut setup, mut body, mut register_of) =
+            (Vec::new(), Vec::new(), vec![None; uniform.len()]);
+        for &id in &portion.recipe.computed {
+            let (value, action) = (&kernel[id], action(kernel, id, isa));
             let register = match action {
                 Action::Borrow { .. } => None,
                 // The body would overwrite a register that it had used earlier.
                 _ if uniform[id.index()] => Some(registers.fresh()),
                 _ => Some(registers.take()),
             };
-            register_of.push(register);
+            register_of[id.index()] = register;
             // Freed only now, so that no loop writes what it reads.
             for operand in kernel.operands(id).iter().map(|operand| operand.index()) {
                 if last_use[operand] == Some(id) {
@@ -101,13 +130,13 @@ impl CpuProgram {
             let (register, element_size) = (register.unwrap_or(0), value.dtype.size());
             let steps = if uniform[id.index()] { &mut setup } else { &mut body };
             let is_loop = matches!(action, Action::Apply { .. }) && !uniform[id.index()];
-            let output = kernel.stores.iter().position(|&stored| stored == id).filter(|_| is_loop);
+            let output = portion.stores.iter().position(|&stored| stored == id).filter(|_| is_loop);
             steps.push(Step { action, value: id.index(), register, element_size, output });
         }
 
         let mut value_count = kernel.values().len();
         let mut stores = Vec::new();
-        for &id in &kernel.stores {
+        for (output, &id) in (portion.first_output..).zip(portion.stores) {
             let (mut value, element_size) = (id.index(), kernel[id].dtype.size());
             // It may lie in an input that an earlier store overwrites.
             if matches!(kernel[id].definition, Definition::Load { .. }) {
@@ -122,11 +151,11 @@ impl CpuProgram {
                     output: None,
                 });
             }
-            stores.push(Store { value, element_size });
+            stores.push(Store { value, output, element_size });
         }
 
         let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
-        let fitting = REGISTER_FILE_BYTES / (registers.count * widest);
+        let fitting = REGISTER_FILE_BYTES / (registers.count.max(1) * widest);
         let block_len = 1 << fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN).ilog2();
         let traffic = kernel.moved_types().map(DType::size).sum::<usize>().max(1);
         let prefetches = body.iter().any(|step| matches!(step.action, Action::Borrow { .. }));
@@ -134,11 +163,13 @@ impl CpuProgram {
             true => prefetching_block_len(&body, widest, traffic).min(block_len),
             false => block_len,
         };
-        let stores_densely = kernel.stores_densely();
+        let stores_densely = kernel.stores_densely() && !kernel.is_staged();
         let is_interpreted = |step: &Step| matches!(step.action, Action::Interpret(_));
         Self {
             kernel: kernel.clone(),
             stores_densely,
+            store_access: portion.store_access,
+            given,
             needs_coordinates: !stores_densely || body.iter().any(is_interpreted),
             setup,
             body,
@@ -166,8 +197,9 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
         Definition::Number { slot } => {
             Action::Number { slot, spread: loops::spread_first(isa, kernel[id].dtype) }
         }
+        // A kernel that folds may be walked in another order than its own.
         Definition::Load { slot, access, guard: None }
-            if kernel.accesses[access] == Access::Dense =>
+            if kernel.accesses[access] == Access::Dense && !kernel.is_staged() =>
         {
             Action::Borrow { slot }
         }
@@ -186,15 +218,15 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
     }
 }
 
-/// The value after which each one's register is free; none if it is uniform or stored.
-fn last_uses(kernel: &Kernel, uniform: &[bool]) -> Vec<Option<ValueId>> {
+/// The value after which each one's register is free; none if it is uniform or wanted afterwards.
+fn last_uses(kernel: &Kernel, portion: &Portion<'_>, uniform: &[bool]) -> Vec<Option<ValueId>> {
     let mut last_use = vec![None; uniform.len()];
-    for (id, _) in kernel.values() {
+    for &id in &portion.recipe.computed {
         for operand in kernel.operands(id).iter().filter(|operand| !uniform[operand.index()]) {
             last_use[operand.index()] = Some(id);
         }
     }
-    for stored in &kernel.stores {
+    for stored in portion.stores.iter().chain(portion.results) {
         last_use[stored.index()] = None;
     }
     last_use

@@ -1,9 +1,6 @@
 //! Shares a launch among threads, each with its own registers.
 
 use std::cell::Cell;
-use std::ptr;
-
-use smallvec::SmallVec;
 
 use super::memory::CACHE_LINE;
 use super::program::CpuProgram;
@@ -22,7 +19,42 @@ const STREAMING_BYTES: usize = 64 << 20;
 struct Line(#[expect(dead_code, reason = "read through pointers")] [u8; CACHE_LINE]);
 
 thread_local! {
-    static REGISTER_FILE: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+    static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+}
+
+/// How a launch uses memory.
+#[derive(Clone, Copy)]
+pub(super) struct Traffic {
+    pub is_large: bool,
+    pub writing: Writing,
+}
+
+impl Traffic {
+    pub const SMALL: Self = Self { is_large: false, writing: Writing::AfterAllLoads };
+
+    pub fn of(program: &CpuProgram, geometry: &Geometry, bindings: &Bindings) -> Self {
+        let is_large = geometry.count.saturating_mul(program.traffic) > STREAMING_BYTES;
+        let writing = match bindings.outputs.iter().any(|output| bindings.inputs.contains(output)) {
+            true => Writing::AfterAllLoads,
+            false if is_large => Writing::Streamed,
+            false if program.stores_densely => Writing::Direct,
+            false => Writing::AfterAllLoads,
+        };
+        Self { is_large, writing }
+    }
+}
+
+/// Runs one thread's share of a launch, with so many bytes of its own that start on a cache line.
+#[inline(always)]
+pub(super) fn with_scratch(bytes: usize, traffic: Traffic, work: impl FnOnce(*mut u8)) {
+    // A thread that is exiting may have lost its own already.
+    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+    scratch.resize((bytes / CACHE_LINE).max(scratch.len()), Line([0; CACHE_LINE]));
+    work(scratch.as_mut_ptr().cast());
+    if traffic.writing == Writing::Streamed {
+        streaming::finish();
+    }
+    let _ = SCRATCH.try_with(|kept| kept.set(scratch));
 }
 
 impl CpuProgram {
@@ -30,13 +62,7 @@ impl CpuProgram {
     /// The bindings fill the kernel's slots with host memory that covers `geometry`, and `tiles`
     /// were chosen for it. No one else uses an output, and no position loads what another stores.
     pub unsafe fn run(&self, geometry: &Geometry, tiles: Option<&Tiles>, bindings: &Bindings) {
-        let is_large = geometry.count.saturating_mul(self.traffic) > STREAMING_BYTES;
-        let writing = match bindings.outputs.iter().any(|output| bindings.inputs.contains(output)) {
-            true => Writing::AfterAllLoads,
-            false if is_large => Writing::Streamed,
-            false if self.stores_densely => Writing::Direct,
-            false => Writing::AfterAllLoads,
-        };
+        let traffic = Traffic::of(self, geometry, bindings);
         let (count, chunk_len, stage_bytes) = match tiles {
             None => (geometry.count, self.chunk_len, 0),
             Some(tiles) => {
@@ -50,35 +76,15 @@ impl CpuProgram {
             }
         };
         parallel::share(count, chunk_len, |chunks| {
-            // A thread that is exiting may have lost its own already.
-            let mut register_file = REGISTER_FILE.try_with(Cell::take).unwrap_or_default();
-            let lines = (self.register_count * self.register_bytes + stage_bytes) / CACHE_LINE;
-            register_file.resize(lines.max(register_file.len()), Line([0; CACHE_LINE]));
-            let mut values = SmallVec::from_buf([ptr::null(); 16]);
-            values.resize(self.value_count, ptr::null());
-            let mut worker = Worker {
-                program: self,
-                geometry,
-                bindings,
-                is_large,
-                writing,
-                registers: register_file.as_mut_ptr().cast(),
-                values: &mut values,
-                start: SmallVec::new(),
-                staged_rows: Vec::new(),
-            };
+            let bytes = self.register_count * self.register_bytes + stage_bytes;
             // SAFETY: the caller vouches for the bindings, and no two chunks share a position.
-            unsafe {
-                worker.set_up();
+            with_scratch(bytes, traffic, |registers| unsafe {
+                let mut worker = Worker::new(self, geometry, bindings, traffic, registers);
                 match tiles {
                     None => chunks.for_each(|chunk| worker.run_positions(chunk)),
                     Some(tiles) => chunks.for_each(|chunk| worker.run_tiles(tiles, chunk)),
                 }
-            }
-            if writing == Writing::Streamed {
-                streaming::finish();
-            }
-            let _ = REGISTER_FILE.try_with(|kept| kept.set(register_file));
+            });
         });
     }
 }

@@ -81,7 +81,8 @@ impl Walk<'_> {
         let (&column, row) = self.start.split_last().expect("a kernel has an axis");
         let row_length = self.geometry.row_length();
         let mut row_address = address_at(row, self.placement);
-        let mut done = self.len.min(row_length - column);
+        let mut done =
+            if self.placement.is_contiguous { self.len } else { self.len.min(row_length - column) };
         visit(0..done, advance(row_address, column as i64, self.step()));
         if done == self.len {
             return;

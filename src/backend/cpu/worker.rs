@@ -1,12 +1,15 @@
 //! Runs a program's steps over one thread's blocks.
 
 use std::ops::Range;
-use std::slice;
+use std::{ptr, slice};
+
+use smallvec::SmallVec;
 
 use super::coordinates::{self, Lookup};
 use super::loops::by_size;
 use super::moves::{gather, scatter};
-use super::program::{Action, CpuProgram, Step};
+use super::program::{Action, CpuProgram, Step, Store};
+use super::run::Traffic;
 use super::streaming;
 use super::tile::{self, Tile, turn};
 use super::walk::{Coordinates, Walk, coordinates_of};
@@ -32,34 +35,60 @@ pub enum Writing {
 /// One thread's part in a launch. Its methods need what [`CpuProgram::run`] does, and positions
 /// that are within the launch.
 pub struct Worker<'a> {
-    pub program: &'a CpuProgram,
-    pub geometry: &'a Geometry,
-    pub bindings: &'a Bindings,
-    pub is_large: bool,
-    pub writing: Writing,
+    program: &'a CpuProgram,
+    geometry: &'a Geometry,
+    bindings: &'a Bindings,
+    is_large: bool,
+    writing: Writing,
     /// With room after them for the staged tiles.
-    pub registers: *mut u8,
+    registers: *mut u8,
     /// Where each value's current block is.
-    pub values: &'a mut [*const u8],
+    pub values: SmallVec<[*const u8; 16]>,
     /// The coordinates of the block's first position, if the program has a use for them.
-    pub start: Coordinates,
-    pub staged_rows: Vec<StagedRow>,
+    start: Coordinates,
+    staged_rows: Vec<StagedRow>,
 }
 
 /// The row of a staged tile that is being computed.
-pub struct StagedRow {
+struct StagedRow {
     access: usize,
     elements: *const u8,
     columns: usize,
     pitch: usize,
 }
 
-impl Worker<'_> {
-    pub unsafe fn set_up(&mut self) {
-        let (program, geometry) = (self.program, self.geometry);
-        self.start.resize(geometry.extents.len(), 0);
+impl<'a> Worker<'a> {
+    /// One that has computed the values which are the same everywhere.
+    #[inline(always)]
+    pub unsafe fn new(
+        program: &'a CpuProgram,
+        geometry: &'a Geometry,
+        bindings: &'a Bindings,
+        Traffic { is_large, writing }: Traffic,
+        registers: *mut u8,
+    ) -> Self {
+        let (values, start) = (SmallVec::from_buf([ptr::null(); 16]), Coordinates::new());
+        let staged_rows = Vec::new();
+        let mut worker = Self {
+            program,
+            geometry,
+            bindings,
+            is_large,
+            writing,
+            registers,
+            values,
+            start,
+            staged_rows,
+        };
+        worker.values.resize(program.value_count, ptr::null());
+        worker.start.resize(geometry.extents.len(), 0);
         // SAFETY: the block is within the launch.
-        unsafe { self.compute(&program.setup, 0..program.block_len.min(geometry.count)) };
+        unsafe { worker.compute(&program.setup, 0..program.block_len.min(geometry.count)) };
+        worker
+    }
+
+    pub fn register(&self, register: usize) -> *mut u8 {
+        self.registers.wrapping_add(register * self.program.register_bytes)
     }
 
     pub unsafe fn run_tiles(&mut self, tiles: &Tiles, numbers: Range<usize>) {
@@ -68,7 +97,7 @@ impl Worker<'_> {
             self.staged_rows.clear();
             // SAFETY: the tile is within the launch, and there is room to stage each load.
             unsafe {
-                let mut stage = self.registers.add(program.register_count * program.register_bytes);
+                let mut stage = self.register(program.register_count);
                 for &StagedLoad { slot, access, dtype } in &tiles.staged {
                     let (base, pitch) = (
                         self.bindings.inputs[slot].host_address(),
@@ -97,29 +126,35 @@ impl Worker<'_> {
     }
 
     pub unsafe fn run_positions(&mut self, mut positions: Range<usize>) {
-        let (program, geometry) = (self.program, self.geometry);
-        let block_len = if self.is_large { program.streaming_block_len } else { program.block_len };
         while !positions.is_empty() {
-            // After a short block, dense operands start on a cache line again.
-            let mut len = positions.len().min(block_len - (positions.start & (block_len - 1)));
-            if program.needs_coordinates {
-                self.start = coordinates_of(positions.start, &geometry.extents);
-                if geometry.row_length() >= LONG_ROW {
-                    len = len.min(geometry.row_length() - self.start[geometry.last_axis()]);
-                }
-            }
-            let block = positions.start..positions.start + len;
-            positions.start = block.end;
+            let block = self.next_block(&mut positions);
             // SAFETY: the block is among the positions, and its loads all come before its stores.
             unsafe {
-                self.compute(&program.body, block.clone());
+                self.compute(&self.program.body, block.clone());
                 self.store(block);
             }
         }
     }
 
+    /// Takes the first block from `positions`, and gets ready to compute it.
     #[inline(always)]
-    unsafe fn compute(&mut self, steps: &[Step], block: Range<usize>) {
+    pub fn next_block(&mut self, positions: &mut Range<usize>) -> Range<usize> {
+        let (program, geometry, first) = (self.program, self.geometry, positions.start);
+        let block_len = if self.is_large { program.streaming_block_len } else { program.block_len };
+        // After a short block, dense operands start on a cache line again.
+        let mut len = positions.len().min(block_len - (first & (block_len - 1)));
+        if program.needs_coordinates {
+            self.start = coordinates_of(first, &geometry.extents);
+            if geometry.row_length() >= LONG_ROW {
+                len = len.min(geometry.row_length() - self.start[geometry.last_axis()]);
+            }
+        }
+        positions.start += len;
+        first..first + len
+    }
+
+    #[inline(always)]
+    pub unsafe fn compute(&mut self, steps: &[Step], block: Range<usize>) {
         let len = block.len();
         for &Step { ref action, value, register, element_size, output } in steps {
             // SAFETY: a register has room for a block of any type, and is no operand of its own
@@ -129,7 +164,7 @@ impl Worker<'_> {
                     Some(output) => {
                         self.bindings.outputs[output].host_address().add(block.start * element_size)
                     }
-                    None => self.registers.add(register * self.program.register_bytes),
+                    None => self.register(register),
                 };
                 match *action {
                     Action::Number { slot, ref spread } => {
@@ -205,9 +240,7 @@ impl Worker<'_> {
                         integers(),
                     );
                 }
-                Definition::Number { .. } | Definition::Apply { .. } => {
-                    unreachable!("these are loops")
-                }
+                _ => unreachable!("the rest are loops"),
             }
         }
         out
@@ -228,15 +261,14 @@ impl Worker<'_> {
     }
 
     #[inline(always)]
-    unsafe fn store(&self, block: Range<usize>) {
+    pub unsafe fn store(&self, block: Range<usize>) {
         let (program, streams) = (self.program, self.writing == Writing::Streamed);
-        for (store, output) in program.stores.iter().zip(&self.bindings.outputs) {
-            let (from, size, base) =
-                (self.values[store.value], store.element_size, output.host_address());
+        for &Store { value, output, element_size: size } in &program.stores {
+            let (from, base) = (self.values[value], self.bindings.outputs[output].host_address());
             // SAFETY: stored values lie in registers or in their own place, which the output covers.
             unsafe {
                 if !program.stores_densely {
-                    let walk = self.walk(program.kernel.store_access, block.len());
+                    let walk = self.walk(program.store_access, block.len());
                     by_size!(size, scatter(&walk, from, base, streams));
                 } else if streams {
                     streaming::store(from, base.add(block.start * size), block.len() * size);

@@ -74,7 +74,8 @@ impl Cuda {
             unsafe { (api::primary_ctx::retain(device)?, api::device::total_mem(device)?) };
         let stream =
             in_context(context, || api::stream::create(api::stream::StreamKind::NonBlocking))?;
-        let info = Info { model, memory_bytes, limits: Limits::PORTABLE };
+        let limits = Limits { has_device_fence: true, ..Limits::PORTABLE };
+        let info = Info { model, memory_bytes, limits };
         Ok(Self { context, stream, identity: compiler.identity(), compiler, info })
     }
 }

@@ -59,6 +59,7 @@ impl Found {
                 max_arguments: max_arguments.min(Limits::PORTABLE.max_arguments),
                 max_group_size: self.ask(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
                 has_f64: extensions.split(' ').any(|name| name == "cl_khr_fp64"),
+                has_device_fence: false,
             },
         })
     }

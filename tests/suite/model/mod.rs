@@ -2,6 +2,7 @@
 //! is chosen at run time, so that tests can run both over every type.
 
 mod dynamic;
+mod lanes;
 mod paired;
 mod reference;
 mod samples;
@@ -9,7 +10,8 @@ mod samples;
 use std::fmt;
 
 pub use dynamic::{Dynamic, Side};
-pub use paired::{Paired, Word};
+pub use lanes::{first_best, fold_lanes, scan_lanes};
+pub use paired::{Fold, Paired, Word};
 pub use reference::{Host, Number, Op, Type};
 pub use samples::{sample, special_values};
 

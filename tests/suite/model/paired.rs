@@ -5,9 +5,21 @@ use ndexpr::ndarray::{self, ArrayD, Dimension, IxDyn, SliceInfoElem};
 use ndexpr::prelude::*;
 use num_traits::{AsPrimitive, WrappingAdd, WrappingMul};
 
+use super::{first_best, fold_lanes, scan_lanes};
+
 pub trait Word: Integer + WrappingAdd + WrappingMul + From<u8> + AsPrimitive<u8> {}
 
 impl<T: Integer + WrappingAdd + WrappingMul + From<u8> + AsPrimitive<u8>> Word for T {}
+
+#[derive(Clone, Copy)]
+pub enum Fold {
+    Sum,
+    Product,
+    Min,
+    Max,
+    /// As its low byte.
+    ArgMax,
+}
 
 #[derive(Clone)]
 pub struct Paired<T> {
@@ -140,6 +152,58 @@ impl<T: Word> Paired<T> {
         let product = |at: IxDyn| self.host[at[0]].wrapping_mul(&other.host[at[1]]);
         let host = ArrayD::from_shape_fn(vec![self.host.len(), other.host.len()], product);
         paired(self.array.outer(&other.array), host)
+    }
+
+    pub fn fold(&self, fold: Fold, axes: &[usize], keeps_axes: bool) -> Self {
+        fn along<T: Word>(x: &Array<T>, fold: Fold, axes: impl ndexpr::Axes) -> Array<T> {
+            match fold {
+                Fold::Sum => x.sum_axis(axes),
+                Fold::Product => x.product_axis(axes),
+                Fold::Min => x.min_axis(axes),
+                Fold::Max => x.max_axis(axes),
+                Fold::ArgMax => x.argmax_axis(axes).cast::<u8>().cast(),
+            }
+        }
+        let host = fold_lanes(&self.host, axes, keeps_axes, |lane| match fold {
+            Fold::Sum => lane.iter().fold(T::from(0), |sum, x| sum.wrapping_add(x)),
+            Fold::Product => lane.iter().fold(T::from(1), |product, x| product.wrapping_mul(x)),
+            Fold::Min => lane[first_best(lane, |a, b| a < b)],
+            Fold::Max => lane[first_best(lane, |a, b| a > b)],
+            Fold::ArgMax => T::from(first_best(lane, |a, b| a > b) as u8),
+        });
+        let array = if keeps_axes {
+            along(&self.array, fold, Keep(axes))
+        } else {
+            along(&self.array, fold, axes)
+        };
+        paired(array, host)
+    }
+
+    pub fn running(&self, axis: usize, is_product: bool) -> Self {
+        match is_product {
+            true => paired(
+                self.array.cumprod(axis),
+                scan_lanes(&self.host, axis, |a, b| a.wrapping_mul(&b)),
+            ),
+            false => paired(
+                self.array.cumsum(axis),
+                scan_lanes(&self.host, axis, |a, b| a.wrapping_add(&b)),
+            ),
+        }
+    }
+
+    /// With a vector that goes along the last axis, or else the one before.
+    pub fn dot(&self, vector: &Self, axis: usize) -> Self {
+        let host = fold_lanes(&self.host, &[axis], false, |lane| {
+            lane.iter()
+                .zip(&vector.host)
+                .fold(T::from(0), |sum, (a, b)| sum.wrapping_add(&a.wrapping_mul(b)))
+        });
+        let is_last = axis + 1 == self.host.ndim();
+        paired(
+            if is_last { self.array.dot(&vector.array) } else { vector.array.dot(&self.array) },
+            host,
+        )
     }
 
     /// Takes indices on both sides of zero, which are made from the low bytes of `source`.

@@ -24,3 +24,9 @@ pub use trigonometric::{acos, asin, atan, atan2, cos, sin, tan};
 pub fn maximum<T: Float>(a: T, b: T) -> T {
     if (a > b) | a.is_nan() | ((a == b) & b.is_sign_negative()) { a } else { b }
 }
+
+/// The smaller, by the same rules.
+#[inline(always)]
+pub fn minimum<T: Float>(a: T, b: T) -> T {
+    -maximum(-a, -b)
+}

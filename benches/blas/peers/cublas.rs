@@ -1,0 +1,114 @@
+//! cuBLAS, on a stream of its own.
+
+use std::ptr;
+
+use cudarc::driver::result as cuda;
+use libloading::Library;
+
+use super::{Blas, Matrix, Pointer, Result, Vector, call, checked, load};
+
+pub struct Cublas {
+    library: Library,
+    handle: Pointer,
+    /// One that leaves its numbers on the device, and so never waits for them.
+    resident: Pointer,
+}
+
+impl Cublas {
+    pub fn open(ordinal: i32) -> Result<Self> {
+        let library = load("cublas", &["13", "12"])?;
+        // SAFETY: the device is one that the driver gave, and its context is never released.
+        unsafe { cuda::ctx::set_current(cuda::primary_ctx::retain(cuda::device::get(ordinal)?)?) }?;
+        let stream = cuda::stream::create(cuda::stream::StreamKind::NonBlocking)?;
+        let [handle, resident] = [0, 1].map(|pointer_mode| {
+            let mut handle = ptr::null_mut();
+            checked!(library, cublasCreate_v2(&mut handle => *mut Pointer));
+            checked!(library, cublasSetStream_v2(handle => Pointer, stream.cast() => Pointer));
+            checked!(library, cublasSetPointerMode_v2(handle => Pointer, pointer_mode => i32));
+            handle
+        });
+        Ok(Self { library, handle, resident })
+    }
+}
+
+impl Blas for Cublas {
+    fn name(&self) -> String {
+        let mut version = 0;
+        call!(self.library, cublasGetVersion_v2(self.handle => Pointer, &mut version => *mut i32) -> i32);
+        format!("cuBLAS {}.{}", version / 10_000, version / 100 % 100)
+    }
+
+    fn upload(&self, data: &[f32]) -> Vector {
+        // SAFETY: the new block is as long as the data.
+        let address = unsafe {
+            let address = cuda::malloc_sync(size_of_val(data)).unwrap();
+            cuda::memcpy_htod_sync(address, data).unwrap();
+            address
+        };
+        self.finish();
+        Vector { address: address as Pointer, len: data.len() }
+    }
+
+    fn download(&self, vector: Vector) -> Vec<f32> {
+        self.finish();
+        let mut data = vec![0.0; vector.len];
+        // SAFETY: the block is live, and as long as the data.
+        unsafe { cuda::memcpy_dtoh_sync(&mut data, vector.address as u64) }.unwrap();
+        data
+    }
+
+    fn free(&self, vector: Vector) {
+        // SAFETY: the block is live, and is not used again.
+        unsafe { cuda::free_sync(vector.address as u64) }.unwrap();
+    }
+
+    fn axpy(&self, alpha: f32, x: Vector, y: Vector) {
+        checked!(self.library, cublasSaxpy_v2(
+            self.handle => Pointer, x.len as i32 => i32, &alpha => *const f32,
+            x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
+        ));
+    }
+
+    fn scal(&self, alpha: f32, x: Vector) {
+        checked!(self.library, cublasSscal_v2(
+            self.handle => Pointer, x.len as i32 => i32, &alpha => *const f32, x.address => Pointer, 1 => i32
+        ));
+    }
+
+    fn copy(&self, x: Vector, y: Vector) {
+        checked!(self.library, cublasScopy_v2(
+            self.handle => Pointer, x.len as i32 => i32, x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
+        ));
+    }
+
+    fn dot(&self, x: Vector, y: Vector, out: Vector) {
+        checked!(self.library, cublasSdot_v2(
+            self.resident => Pointer, x.len as i32 => i32, x.address => Pointer, 1 => i32,
+            y.address => Pointer, 1 => i32, out.address => Pointer
+        ));
+    }
+
+    fn asum(&self, x: Vector, out: Vector) {
+        checked!(self.library, cublasSasum_v2(
+            self.resident => Pointer, x.len as i32 => i32, x.address => Pointer, 1 => i32, out.address => Pointer
+        ));
+    }
+
+    fn nrm2(&self, x: Vector, out: Vector) {
+        checked!(self.library, cublasSnrm2_v2(
+            self.resident => Pointer, x.len as i32 => i32, x.address => Pointer, 1 => i32, out.address => Pointer
+        ));
+    }
+
+    fn gemv(&self, a: Matrix, x: Vector, y: Vector) {
+        checked!(self.library, cublasSgemv_v2(
+            self.handle => Pointer, a.is_transposed.into() => i32, a.m as i32 => i32, a.n as i32 => i32,
+            &1.0 => *const f32, a.elements.address => Pointer, a.m as i32 => i32, x.address => Pointer, 1 => i32,
+            &0.0 => *const f32, y.address => Pointer, 1 => i32
+        ));
+    }
+
+    fn finish(&self) {
+        cuda::ctx::synchronize().unwrap();
+    }
+}

@@ -1,0 +1,93 @@
+//! Each device's own BLAS, loaded at run time.
+
+mod clblast;
+mod cublas;
+mod openblas;
+
+use std::error::Error;
+use std::ffi::c_void;
+
+use clblast::ClBlast;
+use cublas::Cublas;
+use libloading::{Library, library_filename};
+use ndexpr::Device;
+use openblas::OpenBlas;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// A vector in the peer's memory.
+#[derive(Clone, Copy)]
+pub struct Vector {
+    address: *mut c_void,
+    len: usize,
+}
+
+/// A column-major matrix of `m` rows and `n` columns, or its transpose.
+#[derive(Clone, Copy)]
+pub struct Matrix {
+    pub elements: Vector,
+    pub m: usize,
+    pub n: usize,
+    pub is_transposed: bool,
+}
+
+/// CBLAS's names for layouts, which CLBlast shares.
+const COLUMN_MAJOR: i32 = 102;
+const NO_TRANSPOSE: i32 = 111;
+
+/// Every vector passed in is one that `upload` made and that has not been freed.
+pub trait Blas {
+    fn name(&self) -> String;
+    fn upload(&self, data: &[f32]) -> Vector;
+    fn download(&self, vector: Vector) -> Vec<f32>;
+    fn free(&self, vector: Vector);
+    fn axpy(&self, alpha: f32, x: Vector, y: Vector);
+    fn scal(&self, alpha: f32, x: Vector);
+    fn copy(&self, x: Vector, y: Vector);
+    /// These three leave their result in `out`, in the peer's memory.
+    fn dot(&self, x: Vector, y: Vector, out: Vector);
+    fn asum(&self, x: Vector, out: Vector);
+    fn nrm2(&self, x: Vector, out: Vector);
+    fn gemv(&self, a: Matrix, x: Vector, y: Vector);
+    fn finish(&self);
+}
+
+pub fn of(dev: &Device) -> Result<Box<dyn Blas>> {
+    Ok(match dev.to_string().split_once(':') {
+        Some(("cuda", ordinal)) => Box::new(Cublas::open(ordinal.parse()?)?),
+        Some(_) => Box::new(ClBlast::open(dev.model())?),
+        None => Box::new(OpenBlas(load("openblas", &["0"])?)),
+    })
+}
+
+fn load(name: &str, versions: &[&str]) -> Result<Library> {
+    let plain = library_filename(name).into_string().expect("the name is ASCII");
+    let mut files =
+        versions.iter().map(|version| format!("{plain}.{version}")).chain([plain.clone()]);
+    // SAFETY: these libraries' initialisers are sound.
+    files
+        .find_map(|file| unsafe { Library::new(file) }.ok())
+        .ok_or_else(|| format!("{plain}, or a library that it needs, was not found").into())
+}
+
+/// Calls a C function by name, with the signature that the arguments' types spell. It is looked
+/// up once, so that the peer pays for nothing but its call.
+macro_rules! call {
+    ($library:expr, $name:ident($($argument:expr => $T:ty),*) -> $R:ty) => {{
+        static FUNCTION: std::sync::OnceLock<unsafe extern "C" fn($($T),*) -> $R> = std::sync::OnceLock::new();
+        // SAFETY: the signature is the library's header's, and vectors are live and as long as said.
+        #[allow(unused_unsafe)]
+        unsafe { FUNCTION.get_or_init(|| *$library.get(stringify!($name)).unwrap())($($argument),*) }
+    }};
+}
+
+/// As `call!`, for a function that returns a status, which must be 0.
+macro_rules! checked {
+    ($($call:tt)*) => {
+        assert_eq!(call!($($call)* -> i32), 0)
+    };
+}
+
+use {call, checked};
+
+type Pointer = *mut c_void;

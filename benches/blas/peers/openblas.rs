@@ -1,0 +1,87 @@
+//! OpenBLAS, on the CPU.
+
+use std::ffi::{CStr, c_char};
+use std::ptr;
+
+use libloading::Library;
+
+use super::{Blas, COLUMN_MAJOR, Matrix, NO_TRANSPOSE, Pointer, Vector, call};
+
+pub struct OpenBlas(pub Library);
+
+impl Blas for OpenBlas {
+    fn name(&self) -> String {
+        let config = call!(self.0, openblas_get_config() -> *const c_char);
+        let threads = call!(self.0, openblas_get_num_threads() -> i32);
+        // SAFETY: it is a static C string.
+        format!("{}, {threads} threads", unsafe { CStr::from_ptr(config) }.to_string_lossy())
+    }
+
+    fn upload(&self, data: &[f32]) -> Vector {
+        Vector { address: Box::into_raw(Box::<[f32]>::from(data)).cast(), len: data.len() }
+    }
+
+    fn download(&self, Vector { address, len }: Vector) -> Vec<f32> {
+        // SAFETY: it is a live boxed slice.
+        unsafe { std::slice::from_raw_parts(address.cast(), len) }.to_vec()
+    }
+
+    fn free(&self, Vector { address, len }: Vector) {
+        // SAFETY: it is a live boxed slice, and is not used again.
+        drop(unsafe { Box::<[f32]>::from_raw(ptr::slice_from_raw_parts_mut(address.cast(), len)) });
+    }
+
+    fn axpy(&self, alpha: f32, x: Vector, y: Vector) {
+        call!(self.0, cblas_saxpy(
+            x.len as i32 => i32, alpha => f32, x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
+        ) -> ());
+    }
+
+    fn scal(&self, alpha: f32, x: Vector) {
+        call!(self.0, cblas_sscal(x.len as i32 => i32, alpha => f32, x.address => Pointer, 1 => i32) -> ());
+    }
+
+    fn copy(&self, x: Vector, y: Vector) {
+        call!(self.0, cblas_scopy(
+            x.len as i32 => i32, x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
+        ) -> ());
+    }
+
+    fn dot(&self, x: Vector, y: Vector, out: Vector) {
+        keep(
+            out,
+            call!(self.0, cblas_sdot(
+            x.len as i32 => i32, x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
+        ) -> f32),
+        );
+    }
+
+    fn asum(&self, x: Vector, out: Vector) {
+        keep(
+            out,
+            call!(self.0, cblas_sasum(x.len as i32 => i32, x.address => Pointer, 1 => i32) -> f32),
+        );
+    }
+
+    fn nrm2(&self, x: Vector, out: Vector) {
+        keep(
+            out,
+            call!(self.0, cblas_snrm2(x.len as i32 => i32, x.address => Pointer, 1 => i32) -> f32),
+        );
+    }
+
+    fn gemv(&self, a: Matrix, x: Vector, y: Vector) {
+        call!(self.0, cblas_sgemv(
+            COLUMN_MAJOR => i32, NO_TRANSPOSE + i32::from(a.is_transposed) => i32, a.m as i32 => i32, a.n as i32 => i32,
+            1.0 => f32, a.elements.address => Pointer, a.m as i32 => i32, x.address => Pointer, 1 => i32,
+            0.0 => f32, y.address => Pointer, 1 => i32
+        ) -> ());
+    }
+
+    fn finish(&self) {}
+}
+
+fn keep(out: Vector, result: f32) {
+    // SAFETY: it is a live boxed slice, and not empty.
+    unsafe { out.address.cast::<f32>().write(result) }
+}

@@ -1,0 +1,219 @@
+//! One thread's workers, and how they take a band of rows through each stage.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::super::loops::by_size;
+use super::super::worker::Worker;
+use super::cascade::Cascade;
+use super::loops::Task;
+use super::panel::{Panel, Patch, read};
+use super::program::{Stage, StagedProgram};
+use crate::backend::Bindings;
+use crate::ir::{Definition, Geometry, ValueId};
+use crate::schedule::{MAX_COLUMNS_PER_STATE, Patches};
+
+/// Some rows, and some of their columns.
+#[derive(Clone)]
+pub struct Region {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+/// Its methods need what [`StagedProgram::run`] does, and regions that are within one band.
+pub struct Crew<'a> {
+    pub program: &'a StagedProgram,
+    pub geometry: &'a Geometry,
+    pub patches: &'a Patches,
+    pub bindings: &'a Bindings,
+    pub scratch: *mut u8,
+    /// For the program's stages, where they have work.
+    pub row_workers: Vec<Option<Worker<'a>>>,
+    pub pass_workers: Vec<Option<Worker<'a>>>,
+    /// One for each fold of each pass.
+    pub cascades: Vec<Vec<Cascade<'a>>>,
+}
+
+impl Crew<'_> {
+    /// Computes the values of these rows that are due after so many passes.
+    pub unsafe fn compute_rows(&mut self, passes: usize, rows: Range<usize>) {
+        let (program, scratch) = (self.program, self.scratch);
+        let Some(worker) = &mut self.row_workers[passes] else { return };
+        let given =
+            |id: ValueId| Panel::packed(scratch.wrapping_add(program.row_buffers[id.index()]), 0);
+        // SAFETY: the rows are one line, for which each buffer has room.
+        unsafe {
+            run_stage(worker, &program.rows[passes], scratch, rows.clone(), 0, rows.len(), given)
+        };
+    }
+
+    /// Takes a region through a pass, which leaves the states of its folds in their cascades.
+    pub unsafe fn fold(&mut self, pass: usize, region: Region) {
+        let (folds, Patches { is_across, patch_length, .. }) =
+            (&self.program.passes[pass].folds, self.patches);
+        self.cascades[pass].iter_mut().for_each(|cascade| cascade.reset(region.rows.len()));
+        let run_length = if *is_across {
+            MAX_COLUMNS_PER_STATE / patch_length * patch_length
+        } else {
+            *patch_length
+        };
+        for run in pieces(region.columns, run_length) {
+            let states: SmallVec<[_; 4]> =
+                self.cascades[pass].iter_mut().map(Cascade::open).collect();
+            for columns in pieces(run, *patch_length) {
+                let region = Region { rows: region.rows.clone(), columns };
+                // SAFETY: the region is a patch, and its operands are computed before they are folded.
+                unsafe {
+                    self.compute(pass, &region);
+                    for (fold, &states) in folds.iter().zip(&states) {
+                        let operands =
+                            fold.operands.map(|operand| self.operand(pass, operand, &region));
+                        let routine =
+                            if *is_across { &fold.loops.across } else { &fold.loops.along };
+                        routine.run(Task { patch: self.patch(&region), operands, states });
+                    }
+                }
+            }
+            self.cascades[pass].iter_mut().for_each(Cascade::close);
+        }
+    }
+
+    /// Turns the totals of a pass into the values of its folds, for so many rows.
+    pub unsafe fn finish(&mut self, pass: usize, rows: usize) {
+        for (fold, cascade) in self.program.passes[pass].folds.iter().zip(&mut self.cascades[pass])
+        {
+            let values = self.scratch.wrapping_add(self.program.row_buffers[fold.id.index()]);
+            // SAFETY: the buffer has room for a band, and the cascade has a state for each row.
+            unsafe { fold.loops.finish.run(values, [cascade.total(); 3], rows) };
+        }
+    }
+
+    /// Scans a region, after the `states` of all that comes before it in each row.
+    pub unsafe fn scan(&mut self, region: Region, states: *mut u8) {
+        let loops = self.program.scan.as_ref().expect("the kernel scans");
+        let routine = if self.patches.is_across { &loops.across } else { &loops.along };
+        for columns in pieces(region.columns, self.patches.patch_length) {
+            let region = Region { rows: region.rows.clone(), columns };
+            // SAFETY: the region is a patch, whose operand is set aside.
+            unsafe {
+                self.compute(0, &region);
+                routine.run(Task {
+                    patch: self.patch(&region),
+                    operands: [self.operand(0, 0, &region); 2],
+                    states,
+                });
+                self.compute(1, &region);
+            }
+        }
+    }
+
+    /// The lines of a region, and the places along each.
+    fn lines<'r>(&self, Region { rows, columns }: &'r Region) -> [&'r Range<usize>; 2] {
+        if self.patches.is_across { [columns, rows] } else { [rows, columns] }
+    }
+
+    fn patch(&self, region: &Region) -> Patch {
+        let [lines, places] = self.lines(region);
+        Patch { lines: lines.len(), width: places.len(), first_column: region.columns.start }
+    }
+
+    /// Where one of a pass's results is, for a patch that has been computed.
+    fn operand(&self, pass: usize, result: usize, region: &Region) -> Panel {
+        let (id, offset) = self.program.passes[pass].stage.results[result];
+        let ([lines, places], value) = (self.lines(region), &self.program.kernel[id]);
+        match value.definition {
+            Definition::Load { slot, access, .. } if self.patches.is_direct => {
+                let placement = &self.patches.positions.placements[access];
+                let [line_step, step] = [0, 1].map(|axis| placement.axis_strides[axis] as isize);
+                let first = placement.offset as isize
+                    + lines.start as isize * line_step
+                    + places.start as isize * step;
+                let start = self.bindings.inputs[slot]
+                    .host_address()
+                    .wrapping_offset(first * value.dtype.size() as isize);
+                Panel { start, line_step, is_spread: step == 0 }
+            }
+            _ => Panel::packed(self.scratch.wrapping_add(offset), places.len()),
+        }
+    }
+
+    /// Does a pass's element-wise work on a patch.
+    unsafe fn compute(&mut self, pass: usize, region: &Region) {
+        let ([lines, places], program, scratch) = (self.lines(region), self.program, self.scratch);
+        let is_across = self.patches.is_across;
+        let Some(worker) = &mut self.pass_workers[pass] else { return };
+        let given = |id: ValueId| match program.kernel[id].definition {
+            Definition::Scan { .. } => Panel::packed(
+                scratch.wrapping_add(program.passes[0].stage.results[0].1),
+                places.len(),
+            ),
+            _ => {
+                let start = scratch.wrapping_add(program.row_buffers[id.index()]);
+                Panel { start, line_step: (!is_across).into(), is_spread: !is_across }
+            }
+        };
+        let line_length =
+            if is_across { self.geometry.fold_count() } else { self.geometry.fold_length };
+        // Whole lines follow each other, so blocks can span them.
+        let lines_at_once = if places.len() == line_length { lines.len() } else { 1 };
+        for line in lines.clone().step_by(lines_at_once) {
+            let first = line * line_length + places.start;
+            let (positions, place) =
+                (first..first + lines_at_once * places.len(), (line - lines.start) * places.len());
+            // SAFETY: the positions are the patch's, and so within the buffers.
+            unsafe {
+                run_stage(
+                    worker,
+                    &program.passes[pass].stage,
+                    scratch,
+                    positions,
+                    place,
+                    places.len(),
+                    given,
+                )
+            };
+        }
+    }
+}
+
+/// Runs a stage over consecutive positions, which start at `place` in a patch of this `width`.
+#[inline(always)]
+unsafe fn run_stage(
+    worker: &mut Worker<'_>,
+    stage: &Stage,
+    scratch: *mut u8,
+    mut positions: Range<usize>,
+    mut place: usize,
+    width: usize,
+    given: impl Fn(ValueId) -> Panel,
+) {
+    let kernel = &stage.program.kernel;
+    while !positions.is_empty() {
+        let block = worker.next_block(&mut positions);
+        let places = place..place + block.len();
+        place = places.end;
+        // SAFETY: registers hold a block, and the caller vouches for the rest. Results are set
+        // aside before a store can overwrite the input that they lie in.
+        unsafe {
+            for &(id, register) in &stage.program.given {
+                let (panel, out) = (given(id), worker.register(register));
+                by_size!(kernel[id].dtype.size(), read(panel, width, places.clone(), out));
+                worker.values[id.index()] = out;
+            }
+            worker.compute(&stage.program.body, block.clone());
+            for &(id, offset) in &stage.results {
+                let size = kernel[id].dtype.size();
+                scratch
+                    .add(offset + places.start * size)
+                    .copy_from_nonoverlapping(worker.values[id.index()], block.len() * size);
+            }
+            worker.store(block);
+        }
+    }
+}
+
+/// Cuts a range into pieces of up to this length.
+pub fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
+}

@@ -1,0 +1,12 @@
+//! Kernels that fold or scan. Their element-wise work is cut into ordinary programs: one for each
+//! pass along the rows, and one for the rows' own values before, between and after the passes.
+
+mod cascade;
+mod crew;
+mod loops;
+mod panel;
+mod program;
+mod reducers;
+mod run;
+
+pub use program::StagedProgram;

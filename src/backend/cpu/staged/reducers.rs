@@ -1,0 +1,291 @@
+//! Each reducer's state and steps, with the same arithmetic as its template and no branch.
+
+use std::array;
+use std::marker::PhantomData;
+
+use super::super::math::{self, Float};
+use crate::ir::{DType, NormScales};
+
+pub trait Reduce: 'static {
+    type Element: Copy;
+    type State: State;
+    type Result: Copy;
+    const READS_TWO: bool = false;
+
+    fn start() -> Self::State;
+    /// `y` is the second operand, if there is one. A state meets its columns in order.
+    fn add(state: Self::State, x: Self::Element, y: Self::Element, column: i64) -> Self::State;
+    fn merge(a: Self::State, b: Self::State) -> Self::State;
+    fn finish(state: Self::State) -> Self::Result;
+}
+
+/// A state that can be laid out field by field, so that steps on many of them vectorise.
+pub trait State: Copy {
+    type Lanes<const N: usize>: Copy;
+
+    fn splat<const N: usize>(self) -> Self::Lanes<N>;
+    fn get<const N: usize>(lanes: &Self::Lanes<N>, lane: usize) -> Self;
+    fn set<const N: usize>(self, lanes: &mut Self::Lanes<N>, lane: usize);
+}
+
+impl<T: Copy, const FIELDS: usize> State for [T; FIELDS] {
+    type Lanes<const N: usize> = [[T; N]; FIELDS];
+
+    #[inline(always)]
+    fn splat<const N: usize>(self) -> Self::Lanes<N> {
+        array::from_fn(|field| [self[field]; N])
+    }
+
+    #[inline(always)]
+    fn get<const N: usize>(lanes: &Self::Lanes<N>, lane: usize) -> Self {
+        array::from_fn(|field| lanes[field][lane])
+    }
+
+    #[inline(always)]
+    fn set<const N: usize>(self, lanes: &mut Self::Lanes<N>, lane: usize) {
+        for field in 0..FIELDS {
+            lanes[field][lane] = self[field];
+        }
+    }
+}
+
+impl<T: Copy> State for (T, i64) {
+    type Lanes<const N: usize> = ([T; N], [i64; N]);
+
+    #[inline(always)]
+    fn splat<const N: usize>(self) -> Self::Lanes<N> {
+        ([self.0; N], [self.1; N])
+    }
+
+    #[inline(always)]
+    fn get<const N: usize>(lanes: &Self::Lanes<N>, lane: usize) -> Self {
+        (lanes.0[lane], lanes.1[lane])
+    }
+
+    #[inline(always)]
+    fn set<const N: usize>(self, lanes: &mut Self::Lanes<N>, lane: usize) {
+        (lanes.0[lane], lanes.1[lane]) = self;
+    }
+}
+
+/// A working type, with the library's arithmetic.
+pub trait Working: Copy + PartialOrd + 'static {
+    const DTYPE: DType;
+    /// Adding it changes no number, not even the sign of a zero.
+    const ZERO: Self;
+    const ONE: Self;
+    const LEAST: Self;
+    const GREATEST: Self;
+
+    fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    fn times_plus(self, factor: Self, addend: Self) -> Self;
+    fn larger(self, other: Self) -> Self;
+    fn smaller(self, other: Self) -> Self;
+}
+
+macro_rules! working {
+    ($($T:ident $dtype:ident)+: $constants:expr, $plus:expr, $times:expr, $times_plus:expr, $larger:expr, $smaller:expr) => {$(
+        impl Working for $T {
+            const DTYPE: DType = DType::$dtype;
+            const ZERO: Self = $constants[0];
+            const ONE: Self = $constants[1];
+            const LEAST: Self = $constants[2];
+            const GREATEST: Self = $constants[3];
+
+            working!(@step plus(other) $plus);
+            working!(@step times(other) $times);
+            working!(@step times_plus(factor, addend) $times_plus);
+            working!(@step larger(other) $larger);
+            working!(@step smaller(other) $smaller);
+        }
+    )+};
+    (@step $name:ident($($operand:ident),+) $function:expr) => {
+        #[inline(always)]
+        fn $name(self $(, $operand: Self)+) -> Self {
+            $function(self $(, $operand)+)
+        }
+    };
+}
+
+working!(i32 I32 u32 U32 i64 I64 u64 U64: [0, 1, Self::MIN, Self::MAX],
+    Self::wrapping_add, Self::wrapping_mul, |a: Self, b, c| a.times(b).plus(c), Ord::max, Ord::min);
+working!(f32 F32 f64 F64: [-0.0, 1.0, Self::NEG_INFINITY, Self::INFINITY],
+    |a: Self, b: Self| a + b, |a: Self, b: Self| a * b, Self::mul_add, math::maximum, math::minimum);
+
+/// The reducers whose state is their result so far.
+macro_rules! plain {
+    ($($Name:ident: $start:ident, $merge:ident, $reads_two:literal, |$state:ident, $x:ident, $y:ident| $add:expr;)+) => {$(
+        pub struct $Name<T>(PhantomData<T>);
+
+        impl<T: Working> Reduce for $Name<T> {
+            type Element = T;
+            type State = [T; 1];
+            type Result = T;
+            const READS_TWO: bool = $reads_two;
+
+            #[inline(always)]
+            fn start() -> [T; 1] {
+                [T::$start]
+            }
+
+            #[inline(always)]
+            fn add([$state]: [T; 1], $x: T, $y: T, _: i64) -> [T; 1] {
+                [$add]
+            }
+
+            #[inline(always)]
+            fn merge([a]: [T; 1], [b]: [T; 1]) -> [T; 1] {
+                [a.$merge(b)]
+            }
+
+            #[inline(always)]
+            fn finish([state]: [T; 1]) -> T {
+                state
+            }
+        }
+    )+};
+}
+
+plain! {
+    Sum: ZERO, plus, false, |state, x, _y| state.plus(x);
+    Product: ONE, times, false, |state, x, _y| state.times(x);
+    Min: GREATEST, smaller, false, |state, x, _y| state.smaller(x);
+    Max: LEAST, larger, false, |state, x, _y| state.larger(x);
+    Dot: ZERO, plus, true, |state, x, y| x.times_plus(y, state);
+}
+
+/// The column of the first NaN, or else of the first greatest or least element.
+pub struct Place<T, const OF_GREATEST: bool>(PhantomData<T>);
+
+impl<T: Working, const OF_GREATEST: bool> Place<T, OF_GREATEST> {
+    #[inline(always)]
+    fn beats(a: T, b: T) -> bool {
+        let is_no_better = if OF_GREATEST { a <= b } else { a >= b };
+        !is_no_better & b.partial_cmp(&b).is_some()
+    }
+}
+
+impl<T: Working, const OF_GREATEST: bool> Reduce for Place<T, OF_GREATEST> {
+    type Element = T;
+    type State = (T, i64);
+    type Result = i64;
+
+    #[inline(always)]
+    fn start() -> (T, i64) {
+        (if OF_GREATEST { T::LEAST } else { T::GREATEST }, 0)
+    }
+
+    #[inline(always)]
+    fn add(state: (T, i64), x: T, _: T, column: i64) -> (T, i64) {
+        if Self::beats(x, state.0) { (x, column) } else { state }
+    }
+
+    #[inline(always)]
+    fn merge(a: (T, i64), b: (T, i64)) -> (T, i64) {
+        if Self::beats(b.0, a.0) | ((b.1 < a.1) & !Self::beats(a.0, b.0)) { b } else { a }
+    }
+
+    #[inline(always)]
+    fn finish((_, column): (T, i64)) -> i64 {
+        column
+    }
+}
+
+/// Its state is a count, a pivot, and the sums of the distances from that and of their squares.
+pub struct Deviance<T>(PhantomData<T>);
+
+impl<T: Float + Working> Reduce for Deviance<T> {
+    type Element = T;
+    type State = [T; 4];
+    type Result = T;
+
+    #[inline(always)]
+    fn start() -> [T; 4] {
+        [T::zero(); 4]
+    }
+
+    #[inline(always)]
+    fn add([count, pivot, sum, squares]: [T; 4], x: T, _: T, _: i64) -> [T; 4] {
+        let pivot = if count.is_zero() { x } else { pivot };
+        let distance = x - pivot;
+        [count + T::ONE, pivot, sum + distance, distance.mul_add(distance, squares)]
+    }
+
+    #[inline(always)]
+    fn merge(a: [T; 4], b: [T; 4]) -> [T; 4] {
+        let count = a[0] + b[0];
+        let mean = a[1] + b[0].mul_add(b[1] - a[1], a[2] + b[2]) / count;
+        let [c, d] = [moved(a, mean), moved(b, mean)];
+        let both = [count, mean, c[0] + d[0], c[1] + d[1]];
+        array::from_fn(|field| match (a[0].is_zero(), b[0].is_zero()) {
+            (true, _) => b[field],
+            (_, true) => a[field],
+            _ => both[field],
+        })
+    }
+
+    #[inline(always)]
+    fn finish([count, _, sum, squares]: [T; 4]) -> T {
+        let deviance = squares - sum * (sum / count);
+        if deviance < T::zero() { T::zero() } else { deviance }
+    }
+}
+
+/// The two sums of a deviance's state, from another pivot.
+#[inline(always)]
+fn moved<T: Float>([count, pivot, sum, squares]: [T; 4], to: T) -> [T; 2] {
+    let (shift, moved_sum) = (pivot - to, count.mul_add(pivot - to, sum));
+    [moved_sum, shift.mul_add(moved_sum + sum, squares)]
+}
+
+/// Its state has the sums of the scaled squares of the small, the medium and the large elements.
+pub struct Norm<T>(PhantomData<T>);
+
+impl<T: Float + Working> Norm<T> {
+    const SCALES: NormScales = NormScales::of(T::DTYPE);
+
+    #[inline(always)]
+    fn two_to_the(exponent: i32) -> T {
+        T::power_of_two(T::of(exponent.into()))
+    }
+}
+
+impl<T: Float + Working> Reduce for Norm<T> {
+    type Element = T;
+    type State = [T; 3];
+    type Result = T;
+
+    #[inline(always)]
+    fn start() -> [T; 3] {
+        [T::zero(); 3]
+    }
+
+    #[inline(always)]
+    fn add(state: [T; 3], x: T, _: T, _: i64) -> [T; 3] {
+        let NormScales { small, up, large, down } = Self::SCALES;
+        let (is_small, is_large) =
+            (x.abs() < Self::two_to_the(small), x.abs() > Self::two_to_the(large));
+        let or_down = if is_large { Self::two_to_the(down) } else { T::ONE };
+        let scaled = x * if is_small { Self::two_to_the(up) } else { or_down };
+        let belongs = [is_small, !(is_small | is_large), is_large];
+        array::from_fn(|field| {
+            if belongs[field] { scaled.mul_add(scaled, state[field]) } else { state[field] }
+        })
+    }
+
+    #[inline(always)]
+    fn merge(a: [T; 3], b: [T; 3]) -> [T; 3] {
+        array::from_fn(|field| a[field] + b[field])
+    }
+
+    #[inline(always)]
+    fn finish([small, medium, large]: [T; 3]) -> T {
+        let (up, down) = (Self::two_to_the(Self::SCALES.up), Self::two_to_the(Self::SCALES.down));
+        match (large.is_zero(), medium.is_zero()) {
+            (false, _) => (large + medium * down * down).sqrt() / down,
+            (true, false) => (medium + small / up / up).sqrt(),
+            (true, true) => small.sqrt() / up,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Fills the templates in `reducer/`, each of which defines a state and its four functions.
+
+use super::spelling::{self, type_name};
+use super::template::{Template, template};
+use crate::error::Result;
+use crate::ir::{DType, NormScales, Op, Reducer};
+
+/// A reducer for one type of element, in the kernel at some place in a source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Instance {
+    pub reducer: Reducer,
+    pub dtype: DType,
+    pub place: usize,
+}
+
+impl Instance {
+    /// Of its state, and the end of each function's name.
+    pub fn name(self) -> String {
+        format!("{}_{}_{}", self.reducer.name(), self.dtype, self.place)
+    }
+
+    pub fn definition(self) -> Result<String> {
+        let template: Template = match self.reducer {
+            Reducer::ArgMin | Reducer::ArgMax => template!("reducer/place.h"),
+            Reducer::Deviance => template!("reducer/deviance.h"),
+            Reducer::Norm => template!("reducer/norm.h"),
+            _ => template!("reducer/plain.h"),
+        };
+        template.expand(|name, arguments| Some(vec![self.fill(name, arguments)?]))
+    }
+
+    fn fill(self, name: &str, arguments: &[&str]) -> Option<String> {
+        let spell = |op, operands: &[&str]| {
+            spelling::operation(op, self.dtype, &Vec::from_iter(operands.iter().map(|&a| a.into())))
+        };
+        let scales = NormScales::of(self.dtype);
+        let power_of_two =
+            |exponent| format!("0x1p{exponent}{}", if self.dtype == DType::F32 { "f" } else { "" });
+        Some(match (name, arguments) {
+            ("REDUCER", []) => self.name(),
+            ("TYPE", []) => type_name(self.dtype),
+            ("IDENTITY", []) => self.identity(),
+            ("COMBINE", [_, _]) => spell(self.operation(), arguments),
+            ("ADD", &[state, x, y]) if self.reducer == Reducer::Dot => {
+                spell(Op::MulAdd, &[x, y, state])
+            }
+            ("ADD", &[state, x, _]) => spell(self.operation(), &[state, x]),
+            ("NO_BETTER", [_, _]) if self.operation() == Op::Maximum => {
+                spell(Op::LessEqual, arguments)
+            }
+            ("NO_BETTER", [_, _]) => spell(Op::GreaterEqual, arguments),
+            ("SMALL", []) => power_of_two(scales.small),
+            ("UP", []) => power_of_two(scales.up),
+            ("LARGE", []) => power_of_two(scales.large),
+            ("DOWN", []) => power_of_two(scales.down),
+            _ => return None,
+        })
+    }
+
+    fn operation(self) -> Op {
+        match self.reducer {
+            Reducer::Product => Op::Mul,
+            Reducer::Min | Reducer::ArgMin => Op::Minimum,
+            Reducer::Max | Reducer::ArgMax => Op::Maximum,
+            _ => Op::Add,
+        }
+    }
+
+    fn identity(self) -> String {
+        let dtype = self.dtype;
+        let greatest = u64::MAX >> (64 - dtype.bits() + usize::from(dtype.is_signed_integer()));
+        match (self.operation(), dtype.is_float()) {
+            (Op::Mul, _) => "1".into(),
+            (Op::Minimum, true) => "f32_from_bits(0x7f800000u)".into(),
+            (Op::Maximum, true) => "f32_from_bits(0xff800000u)".into(),
+            (Op::Minimum, false) => format!("({dtype}){greatest:#x}"),
+            (Op::Maximum, false) => format!("~({dtype}){greatest:#x}"),
+            // Adding it changes no number, not even the sign of a zero.
+            (_, true) => "-0.0f".into(),
+            (_, false) => "0".into(),
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! Fills the templates in `fold/`: the kernel's outline, its states, and the values of its rows.
+
+use std::cell::Cell;
+
+use super::address::{Address, Position};
+use super::batch::Batch;
+use super::mapper::Mapper;
+use super::parameter::Size;
+use super::reducer::Instance;
+use super::spelling::{temporary, type_name};
+use super::template::{Template, template};
+use crate::error::{Error, Result};
+use crate::ir::{Access, Recipe, Stages, ValueId};
+use crate::schedule::Teams;
+
+/// The most words of each thread that go through shared memory at once.
+const MAX_MAILBOX_WORDS: usize = 16;
+
+pub struct Staged<'a> {
+    pub mapper: &'a Mapper<'a>,
+    pub teams: &'a Teams,
+    pub stages: Stages<'a>,
+    /// One for each pass.
+    pub recipes: Vec<Recipe>,
+    /// Of the kernel in its source.
+    place: usize,
+    /// From a template that a macro stands for.
+    failure: Cell<Option<Error>>,
+}
+
+impl<'a> Staged<'a> {
+    pub fn new(mapper: &'a Mapper<'a>, teams: &'a Teams, place: usize) -> Self {
+        let stages = Stages::of(mapper.kernel);
+        let recipes = stages.pass_recipes(teams.is_held || mapper.kernel.scans());
+        Self { mapper, teams, stages, recipes, place, failure: Cell::default() }
+    }
+
+    /// The preprocessor constants that only these templates have.
+    pub fn constants(&self) -> Vec<(&'static str, usize)> {
+        let (teams, width, kernel) = (self.teams, self.mapper.schedule.width, self.mapper.kernel);
+        let slots = teams.rows(width) * if kernel.scans() { teams.turns } else { 1 };
+        let bytes = |&id: &ValueId| {
+            let (reducer, dtype) = kernel.reduction(id);
+            reducer.state_size(dtype)
+        };
+        let most_bytes =
+            self.stages.passes.iter().map(|pass| pass.folds.iter().map(bytes).sum()).max();
+        vec![
+            ("THREADS", self.mapper.schedule.group_size),
+            ("ACROSS", teams.is_across.into()),
+            ("LINES", teams.lines),
+            ("TURNS", teams.turns),
+            ("ROWS", teams.rows(width)),
+            ("COLUMNS", teams.columns(width)),
+            ("SLOTS", slots),
+            ("MAILBOX_WORDS", (slots * most_bytes.unwrap_or(0) / 4).clamp(1, MAX_MAILBOX_WORDS)),
+            ("HELD", teams.is_held.into()),
+            ("SPLIT", teams.is_split.into()),
+        ]
+    }
+
+    /// `common` fills the macros that every template has.
+    pub fn expand(&self, common: impl Fn(&str, &[&str]) -> Option<Vec<String>>) -> Result<String> {
+        let scans = self.mapper.kernel.scans();
+        let template = if scans { template!("fold/scan.h") } else { template!("fold/kernel.h") };
+        let text = template.expand(|name, arguments| {
+            (common(name, arguments).or_else(|| self.fill(name, arguments)))
+                .or_else(|| scans.then(|| self.fill_scan(name, arguments))?)
+        });
+        self.failure.take().map_or(text, Err)
+    }
+
+    /// The lines of a template that a macro stands for.
+    pub fn nested(
+        &self,
+        template: Template,
+        fill: impl Fn(&str, &[&str]) -> Option<Vec<String>>,
+    ) -> Vec<String> {
+        self.lines(template.expand(fill))
+    }
+
+    fn lines(&self, text: Result<String>) -> Vec<String> {
+        let text = text.map_err(|error| self.failure.set(Some(error))).unwrap_or_default();
+        text.lines().map(String::from).collect()
+    }
+
+    fn fill(&self, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
+        let (kernel, block) = (self.mapper.kernel, self.block());
+        let passes = 0..self.stages.passes.len();
+        Some(match (name, arguments) {
+            ("DEFINITIONS", []) => self.definitions(),
+            ("PLACE", []) => {
+                self.nested(template!("fold/place.h"), |name, arguments| self.fill(name, arguments))
+            }
+            ("FIND_BLOCK", []) => block.split(),
+            ("BLOCK_ROW", []) => vec![block.coordinates[self.teams.row_axis].clone()],
+            ("DECLARE_ROWS", []) => {
+                let values = kernel.values().filter(|&(id, _)| self.stages.is_per_row(id));
+                values
+                    .map(|(id, value)| {
+                        format!("{} {};", type_name(value.dtype), row_value(id, "ROWS"))
+                    })
+                    .collect()
+            }
+            ("DECLARE_HELD", []) => {
+                let values = kernel.values().filter(|&(id, _)| self.is_held(id));
+                let declare = |id, dtype| {
+                    format!("{} held{}[TURNS][LINES][WIDTH];", type_name(dtype), ValueId::index(id))
+                };
+                values.map(|(id, value)| declare(id, value.dtype)).collect()
+            }
+            ("ROWS", ["0"]) => self.rows(0),
+            ("PASSES", []) => {
+                passes.flat_map(|pass| [self.pass(pass), self.rows(pass + 1)]).flatten().collect()
+            }
+            ("STORE_ROW", []) => {
+                let outputs = self.mapper.row_outputs().zip(&kernel.row_stores);
+                let address = || {
+                    Address::of(kernel, kernel.row_store_access).spell(&self.position("row", "0"))
+                };
+                outputs
+                    .map(|(output, &id)| {
+                        format!("{output}[{}] = {};", address(), row_value(id, "row"))
+                    })
+                    .collect()
+            }
+            _ => return None,
+        })
+    }
+
+    fn fill_scan(&self, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
+        let scan = self.stages.passes[0].folds[0];
+        Some(vec![match (name, arguments) {
+            ("STATES", []) => self.states(0),
+            ("FIELD", []) => field(scan),
+            ("REDUCER", []) => self.instance(scan).name(),
+            ("TYPE", []) => type_name(self.mapper.kernel[scan].dtype),
+            ("BATCH", &[pass, states]) => {
+                return Some(Batch::lines(self, pass.parse().ok()?, states));
+            }
+            _ => return None,
+        }])
+    }
+
+    /// The reducers, and the states of each pass.
+    fn definitions(&self) -> Vec<String> {
+        let mut instances = Vec::new();
+        for &fold in self.stages.passes.iter().flat_map(|pass| &pass.folds) {
+            if !instances.contains(&self.instance(fold)) {
+                instances.push(self.instance(fold));
+            }
+        }
+        let reducers = instances.into_iter().map(|instance| self.lines(instance.definition()));
+        let passes = 0..if self.mapper.kernel.scans() { 1 } else { self.stages.passes.len() };
+        let states = passes.map(|pass| {
+            self.nested(template!("fold/states.h"), |name, arguments| {
+                self.fill_pass(pass, name, arguments)
+            })
+        });
+        Vec::from_iter(reducers.chain(states)).join(&String::new())
+    }
+
+    fn pass(&self, pass: usize) -> Vec<String> {
+        self.nested(template!("fold/pass.h"), |name, arguments| {
+            self.fill_pass(pass, name, arguments)
+        })
+    }
+
+    fn fill_pass(&self, pass: usize, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
+        let folds = &self.stages.passes[pass].folds;
+        let each = |line: &dyn Fn(ValueId, String, String) -> String| {
+            folds.iter().map(|&id| line(id, self.instance(id).name(), field(id))).collect()
+        };
+        Some(match (name, arguments) {
+            ("STATES", []) => vec![self.states(pass)],
+            ("FOLD_COUNT", []) => vec![folds.len().to_string()],
+            ("BATCH", [states]) => Batch::lines(self, pass, states),
+            ("FIELDS", [_]) if folds.is_empty() => vec!["u32 none;".into()],
+            ("FIELDS", [slots]) => {
+                each(&|_, reducer, field| format!("{reducer} {field}[{slots}];"))
+            }
+            ("START", [a, slot]) => {
+                each(&|_, reducer, field| format!("{a}.{field}[{slot}] = start_{reducer}();"))
+            }
+            ("MERGE", [a, b, slot]) => each(&|_, reducer, field| {
+                format!(
+                    "{a}.{field}[{slot}] = merge_{reducer}({a}.{field}[{slot}], {b}.{field}[{slot}]);"
+                )
+            }),
+            ("FINISH", [a]) => each(&|id, reducer, field| {
+                format!("{} = finish_{reducer}({a}.{field}[row]);", row_value(id, "row"))
+            }),
+            _ => return None,
+        })
+    }
+
+    /// Computes the values of the rows that are due after so many passes.
+    fn rows(&self, passes: usize) -> Vec<String> {
+        let due = self.stages.row_values(passes);
+        if due.is_empty() {
+            return Vec::new();
+        }
+        let Recipe { given, .. } = self.stages.recipe(&due, |id| !due.contains(&id));
+        let lines = (given.iter().map(|&id| self.recall(id, &row_value(id, "row"))))
+            .chain(self.mapper.compute(
+                &self.position("row", "0"),
+                |id| due.contains(&id),
+                |_| None,
+            ))
+            .chain(due.iter().map(|&id| format!("{} = {};", row_value(id, "row"), temporary(id))));
+        let lines = Vec::from_iter(lines);
+        self.nested(template!("fold/rows.h"), |name, _| {
+            (name == "COMPUTE_ROW").then(|| lines.clone())
+        })
+    }
+
+    /// Declares the temporary of a value that is at hand.
+    pub fn recall(&self, id: ValueId, from: &str) -> String {
+        format!("const {} {} = {from};", type_name(self.mapper.kernel[id].dtype), temporary(id))
+    }
+
+    /// Whether a pass keeps it for a later one.
+    pub fn is_held(&self, id: ValueId) -> bool {
+        !self.stages.is_per_row(id) && self.recipes.iter().any(|recipe| recipe.given.contains(&id))
+    }
+
+    pub fn instance(&self, fold: ValueId) -> Instance {
+        let (reducer, dtype) = self.mapper.kernel.reduction(fold);
+        Instance { reducer, dtype, place: self.place }
+    }
+
+    fn states(&self, pass: usize) -> String {
+        format!("states{pass}_{}", self.place)
+    }
+
+    fn block(&self) -> Position {
+        Position::named("block", "at", 0..self.mapper.kernel.kept_rank)
+    }
+
+    pub fn column(&self) -> Position {
+        Position::named("column", "at", self.mapper.kernel.kept_rank..self.mapper.kernel.rank)
+    }
+
+    /// In one of the block's rows, and so many elements past the turn's column. A row past the edge
+    /// is moved back onto it.
+    pub fn position(&self, row: &str, past: &str) -> Position {
+        let (mut block, mut column, row_axis) = (self.block(), self.column(), self.teams.row_axis);
+        block.coordinates[row_axis] = match self.teams.lines {
+            1 => format!("(top + {row})"),
+            _ => format!("min(top + {row}, row_count - 1)"),
+        };
+        let extent =
+            |axis| if axis == row_axis { Size::RowCount { axis } } else { Size::Extent { axis } };
+        let row_major =
+            format!("({} * {} + column + {past})", block.ravel(extent), Size::FoldLength);
+        let last = column.coordinates.last_mut().expect("a kernel that folds has an axis to fold");
+        *last = format!("({last} + {past})");
+        Position {
+            row_major,
+            coordinates: [block.coordinates, column.coordinates].concat(),
+            ..block
+        }
+    }
+
+    pub fn needs_column_coordinates(&self) -> bool {
+        self.mapper.kernel.accesses.iter().any(Access::needs_coordinates)
+    }
+}
+
+pub fn row_value(id: ValueId, row: &str) -> String {
+    format!("row{}[{row}]", id.index())
+}
+
+/// Its name among a thread's states.
+pub fn field(fold: ValueId) -> String {
+    format!("fold{}", fold.index())
+}

@@ -1,0 +1,84 @@
+//! Builds a kernel, storing equal values once and lowering narrow types to those that devices use.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::{Access, DType, Definition, Kernel, Op, Reducer, Value, ValueId};
+
+#[derive(Default)]
+pub struct KernelBuilder {
+    kernel: Kernel,
+    known: HashMap<Value, ValueId>,
+}
+
+impl KernelBuilder {
+    /// Adds an input slot.
+    pub fn input(&mut self, dtype: DType) {
+        self.kernel.inputs.push(dtype);
+    }
+
+    pub fn access(&mut self, access: Access) -> usize {
+        self.kernel.accesses.push(access);
+        self.kernel.accesses.len() - 1
+    }
+
+    pub fn apply(&mut self, op: Op, dtype: DType, operands: &[ValueId]) -> ValueId {
+        let operands: SmallVec<_> = operands
+            .iter()
+            .map(|&operand| self.convert(operand, op.working_type(self.kernel[operand].dtype)))
+            .collect();
+        let result = match op {
+            Op::Cast => self.convert(operands[0], op.working_type(dtype)),
+            _ => self.define(op.working_type(dtype), Definition::Apply { op, operands }),
+        };
+        self.convert(result, dtype)
+    }
+
+    pub fn fold(&mut self, reducer: Reducer, dtype: DType, operands: &[ValueId]) -> ValueId {
+        let working = Reducer::working_type(self.kernel[operands[0]].dtype);
+        let operands = operands.iter().map(|&operand| self.convert(operand, working)).collect();
+        let result = if reducer.locates() { dtype } else { working };
+        let fold = self.define(result, Definition::Fold { reducer, operands });
+        self.convert(fold, dtype)
+    }
+
+    pub fn scan(&mut self, reducer: Reducer, dtype: DType, operand: ValueId) -> ValueId {
+        let working = Reducer::working_type(dtype);
+        let operand = self.convert(operand, working);
+        let scan = self.define(working, Definition::Scan { reducer, operand });
+        self.convert(scan, dtype)
+    }
+
+    /// Any integer as the `i64` or `u64` that holds it.
+    pub fn widen(&mut self, index: ValueId) -> ValueId {
+        if self.kernel[index].dtype == DType::U64 { index } else { self.convert(index, DType::I64) }
+    }
+
+    /// For any definition but an `Apply`, a `Fold` or a `Scan`.
+    pub fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
+        let values = &mut self.kernel.values;
+        *self.known.entry(Value { dtype, definition }).or_insert_with_key(|value| {
+            values.push(value.clone());
+            ValueId::at(values.len() - 1)
+        })
+    }
+
+    pub fn store(&mut self, values: Vec<ValueId>, access: usize) {
+        (self.kernel.stores, self.kernel.store_access) = (values, access);
+    }
+
+    pub fn store_per_row(&mut self, values: Vec<ValueId>, access: usize) {
+        (self.kernel.row_stores, self.kernel.row_store_access) = (values, access);
+    }
+
+    pub fn finish(self, rank: usize, kept_rank: usize) -> Kernel {
+        Kernel { rank, kept_rank, ..self.kernel }
+    }
+
+    fn convert(&mut self, value: ValueId, dtype: DType) -> ValueId {
+        if self.kernel[value].dtype == dtype {
+            return value;
+        }
+        self.define(dtype, Definition::Apply { op: Op::Cast, operands: [value][..].into() })
+    }
+}

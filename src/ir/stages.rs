@@ -1,0 +1,121 @@
+//! The order of work in a kernel that folds.
+//!
+//! A *row* is the positions that share their kept coordinates, and a *column* is a place in a row.
+//! A value's *stage* is the depth of the folds beneath it. Pass `n` along a row feeds the folds of
+//! stage `n + 1`, and the values that are the same all along a row are computed between passes.
+
+use super::{Access, Definition, Kernel, Stride, ValueId};
+
+pub struct Stages<'a> {
+    kernel: &'a Kernel,
+    stage: Vec<usize>,
+    is_per_row: Vec<bool>,
+    pub passes: Vec<Pass>,
+}
+
+#[derive(Default)]
+pub struct Pass {
+    /// Its folds, or its scan.
+    pub folds: Vec<ValueId>,
+    /// What it needs at each position: their operands, indices to check, and what it stores.
+    pub roots: Vec<ValueId>,
+    /// Only the last one does, since an output may replace an input that every pass reads.
+    pub stores: bool,
+}
+
+/// What it takes to compute some values, operands first.
+#[derive(Default)]
+pub struct Recipe {
+    pub given: Vec<ValueId>,
+    pub computed: Vec<ValueId>,
+}
+
+impl<'a> Stages<'a> {
+    pub fn of(kernel: &'a Kernel) -> Self {
+        let mut stages =
+            Self { kernel, stage: Vec::new(), is_per_row: Vec::new(), passes: Vec::new() };
+        let moves_along_rows = |access: usize| match &kernel.accesses[access] {
+            Access::Dense => true,
+            Access::Strided { axes, .. } => {
+                axes[kernel.kept_rank..].iter().any(|&stride| stride != Stride::Zero)
+            }
+        };
+        for (id, value) in kernel.values() {
+            let operands = kernel.operands(id);
+            let stage = operands.iter().map(|&id| stages.stage(id)).max().unwrap_or(0);
+            let is_per_row = match value.definition {
+                Definition::Fold { .. } => true,
+                Definition::Scan { .. } => false,
+                ref other => {
+                    !other.access().is_some_and(moves_along_rows)
+                        && operands.iter().all(|&id| stages.is_per_row(id))
+                }
+            };
+            let folds = value.definition.reducer().is_some();
+            if folds {
+                stages.pass(stage).folds.push(id);
+                stages.pass(stage).roots.extend(operands);
+            } else if !is_per_row && matches!(value.definition, Definition::Lookup { .. }) {
+                stages.pass(stage).roots.push(id);
+            }
+            stages.stage.push(stage + usize::from(folds));
+            stages.is_per_row.push(is_per_row);
+        }
+        if let Some(stage) = kernel.stores.iter().map(|&id| stages.stage(id)).max() {
+            let last = stages.pass(stage.max(stages.passes.len().saturating_sub(1)));
+            last.roots.extend(&kernel.stores);
+            last.stores = true;
+        }
+        stages
+    }
+
+    fn pass(&mut self, stage: usize) -> &mut Pass {
+        self.passes.resize_with(self.passes.len().max(stage + 1), Pass::default);
+        &mut self.passes[stage]
+    }
+
+    pub fn stage(&self, id: ValueId) -> usize {
+        self.stage[id.index()]
+    }
+
+    pub fn is_per_row(&self, id: ValueId) -> bool {
+        self.is_per_row[id.index()]
+    }
+
+    /// What to compute for each row after this many passes, folds aside.
+    pub fn row_values(&self, passes: usize) -> Vec<ValueId> {
+        let values = self.kernel.values().filter(|&(id, value)| {
+            self.is_per_row(id) && self.stage(id) == passes && value.definition.reducer().is_none()
+        });
+        values.map(|(id, _)| id).collect()
+    }
+
+    /// For `roots`, where folds, scans and the values that `is_given` accepts are at hand.
+    pub fn recipe(&self, roots: &[ValueId], is_given: impl Fn(ValueId) -> bool) -> Recipe {
+        let mut is_needed = vec![false; self.stage.len()];
+        roots.iter().for_each(|id| is_needed[id.index()] = true);
+        let mut recipe = Recipe::default();
+        for (id, value) in self.kernel.values().rev() {
+            if !is_needed[id.index()] {
+            } else if value.definition.reducer().is_some() || is_given(id) {
+                recipe.given.push(id);
+            } else {
+                recipe.computed.push(id);
+                self.kernel.operands(id).iter().for_each(|id| is_needed[id.index()] = true);
+            }
+        }
+        recipe.given.reverse();
+        recipe.computed.reverse();
+        recipe
+    }
+
+    /// One for each pass. If it `holds` values, it is given all that an earlier pass computed.
+    pub fn pass_recipes(&self, holds: bool) -> Vec<Recipe> {
+        let mut recipes: Vec<Recipe> = Vec::new();
+        for pass in &self.passes {
+            let is_held = |id| holds && recipes.iter().any(|known| known.computed.contains(&id));
+            recipes.push(self.recipe(&pass.roots, |id| self.is_per_row(id) || is_held(id)));
+        }
+        recipes
+    }
+}

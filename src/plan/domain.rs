@@ -1,0 +1,151 @@
+//! The positions of a group, and what its addresses cost in kernel arguments.
+
+use std::cmp::Reverse;
+
+use foldhash::HashSet;
+
+use super::axes::Axes;
+use super::form::Form;
+use super::step::{Action, StepId, Steps};
+use super::sweep::Sweep;
+use crate::ir::{Shape, Stride};
+
+/// What a template that folds takes besides the sizes of its axes.
+const FOLDING_ARGUMENTS: usize = 8;
+
+/// An address that runs over the whole of a buffer.
+pub struct Span {
+    pub address: Form,
+    pub count: usize,
+}
+
+/// What a stored value has an element for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Spread {
+    Positions,
+    Rows,
+}
+
+pub struct Domain {
+    pub axes: Axes,
+    /// Where a value of each position is stored.
+    pub positions: Span,
+    /// The same for each row, if it folds. A scan stores no such values.
+    pub rows: Option<Span>,
+    /// The row-major position in its own axes, unless a row has no other.
+    dense: Option<Form>,
+}
+
+impl Domain {
+    /// For a group that takes these `actions`, and stores at `written` if it is a write.
+    pub fn plain(shape: &Shape, actions: &[&Action], written: Option<&Form>) -> Self {
+        let addresses = actions.iter().filter_map(|action| action.address()).chain(written);
+        let order = Vec::from_iter(0..shape.len());
+        let address = Form::row_major(shape, 0..shape.len());
+        Self {
+            axes: Axes::merged(shape, &order, &Vec::from_iter(addresses)),
+            dense: Some(address.clone()),
+            positions: Span { address, count: shape.count() },
+            rows: None,
+        }
+    }
+
+    /// For one that folds or scans. Unless it `stores_positions`, it follows its loads' order.
+    pub fn swept(sweep: &Sweep, actions: &[&Action], stores_positions: bool) -> Self {
+        let (shape, mut kept, mut folded) =
+            (&sweep.shape, Vec::from_iter(sweep.kept()), sweep.folded.clone());
+        let moves_along_all = |address: &&Form| {
+            (0..shape.len()).all(|axis| shape[axis] == 1 || address.coefficient(axis) != 0)
+        };
+        let loads = actions.iter().filter(|action| matches!(action, Action::Load { .. }));
+        if let Some(lead) = loads.filter_map(|load| load.address()).find(moves_along_all)
+            && !stores_positions
+        {
+            let slowest_first = |&axis: &usize| Reverse(lead.coefficient(axis).unsigned_abs());
+            kept.sort_by_key(slowest_first);
+            let counts_places = |action: &&Action| matches!(action, Action::Fold { reducer, .. } if reducer.locates());
+            if !actions.iter().any(counts_places) {
+                folded.sort_by_key(slowest_first);
+            }
+        }
+
+        let positions = Span { address: sweep.address(), count: shape.count() };
+        let rows = Span { address: sweep.row_address(), count: sweep.row_count() };
+        let addresses = actions.iter().filter_map(|action| action.address());
+        let addresses = Vec::from_iter(addresses.chain([&positions.address, &rows.address]));
+        let axes = Axes::merged(shape, &kept, &addresses)
+            .folding(Axes::merged(shape, &folded, &addresses));
+        let dense = (sweep.length() > 1).then(|| Form::row_major(shape, [kept, folded].concat()));
+        Self { axes, positions, rows: (!sweep.is_scan).then_some(rows), dense }
+    }
+
+    /// Of a node that has `count` elements.
+    pub fn spread_of(&self, count: usize) -> Spread {
+        let is_per_row = self.rows.as_ref().is_some_and(|rows| rows.count == count);
+        if is_per_row { Spread::Rows } else { Spread::Positions }
+    }
+
+    pub fn span(&self, spread: Spread) -> &Span {
+        self.rows.as_ref().filter(|_| spread == Spread::Rows).unwrap_or(&self.positions)
+    }
+
+    /// Those of `order` that are the same all along a row, if it stores values for rows.
+    pub fn steps_per_row(&self, steps: &Steps, order: &[StepId]) -> HashSet<StepId> {
+        let mut per_row = HashSet::default();
+        let stays = |address| {
+            self.axes.strides(address).skip(self.axes.kept_rank).all(|stride| stride == 0)
+        };
+        for &id in order.iter().filter(|_| self.rows.is_some()) {
+            let action = &steps[id].action;
+            let follows_rows = action.address().is_none_or(stays)
+                && steps.operands(id).iter().all(|operand| per_row.contains(operand));
+            if follows_rows || matches!(action, Action::Fold { .. }) {
+                per_row.insert(id);
+            }
+        }
+        per_row
+    }
+
+    /// Only a whole array counts, so that its first row takes the same kernel as any other.
+    pub fn is_dense(&self, address: &Form, count: usize) -> bool {
+        count == self.positions.count
+            && self.dense.as_ref().is_some_and(|dense| address.coincides_with(dense))
+    }
+
+    /// The most kernel arguments that go to no step: three to divide by each axis, two more for
+    /// tiles, the buffer for bad indices, and the addresses that it stores at.
+    pub fn own_arguments(&self, written: Option<&Form>) -> usize {
+        let written = written.map_or(0, |address| self.address_arguments(address, 0));
+        let folding = match self.axes.is_staged() {
+            true => FOLDING_ARGUMENTS + 2 * self.reload_arguments(),
+            false => 0,
+        };
+        3 * self.axes.rank() + written + folding
+    }
+
+    /// The most kernel arguments that it takes to read what an earlier kernel of the group stored.
+    pub fn reload_arguments(&self) -> usize {
+        if self.axes.is_staged() { 2 + self.axes.rank() } else { 1 }
+    }
+
+    /// The kernel arguments for one step.
+    pub fn arguments(&self, action: &Action) -> usize {
+        match action {
+            Action::Number { .. } => 1,
+            Action::Load { address, count, .. } => 1 + self.address_arguments(address, *count),
+            Action::Index { address, count } => self.address_arguments(address, *count),
+            Action::Quotient { address, .. } => 2 + self.address_arguments(address, 0),
+            Action::Within { address, .. } => 1 + self.address_arguments(address, 0),
+            Action::Lookup { .. } => 3,
+            Action::Apply { .. } | Action::Fold { .. } | Action::Scan { .. } | Action::Same(_) => 0,
+        }
+    }
+
+    fn address_arguments(&self, address: &Form, count: usize) -> usize {
+        if self.is_dense(address, count) {
+            return 0;
+        }
+        let open_axes = self.axes.classes(address).filter(|&class| class == Stride::Any);
+        1 + open_axes.count() + address.steps().count()
+    }
+}

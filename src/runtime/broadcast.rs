@@ -1,0 +1,47 @@
+//! Finds the pending values that are far larger than all that they are made from, such as a table
+//! of pairwise differences. Storing one is seldom worth the memory.
+
+use std::sync::Arc;
+
+use super::graph::Graph;
+use super::value::Value;
+use crate::plan::FAR_LARGER;
+
+pub struct Broadcast {
+    /// Of the work that is done at its full size.
+    pub cost: u32,
+    /// The places of the far smaller members that this work reads.
+    sources: Vec<usize>,
+}
+
+impl Broadcast {
+    /// `None` if the member at `place` is no such value.
+    pub fn at(graph: &Graph, place: usize) -> Option<Self> {
+        let (members, bytes) = (&graph.members()[..=place], graph.members()[place].value.bytes);
+        let (mut cost, mut sources, mut source_bytes) = (0_u32, Vec::new(), 0_usize);
+        let mut is_read = vec![false; place];
+        is_read.push(true);
+        for (at, member) in members.iter().enumerate().rev() {
+            let is_small =
+                member.value.shape.count() <= members[place].value.shape.count() / FAR_LARGER;
+            match &member.expression {
+                _ if !is_read[at] => {}
+                Some(expression) if !is_small && !member.value.is_reduction => {
+                    cost = cost.saturating_add(expression.cost());
+                    member.inputs.iter().for_each(|&input| is_read[input as usize] = true);
+                }
+                _ => {
+                    source_bytes = source_bytes.saturating_add(member.value.bytes);
+                    sources.push(at);
+                }
+            }
+        }
+        (bytes / FAR_LARGER > source_bytes).then_some(Self { cost, sources })
+    }
+
+    /// Those that take work to compute.
+    pub fn pending_sources(&self, graph: &Graph) -> Vec<Arc<Value>> {
+        let sources = self.sources.iter().map(|&place| &graph.members()[place].value);
+        sources.filter(|value| value.footprint().cost > 0).cloned().collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! How the CPU runs a kernel that folds or scans. No choice depends on the number of threads, so
+//! neither does any result.
+//!
+//! A thread takes a *band* of rows, or one *part* of their length, and folds it a *patch* at a time.
+//! A patch's *lines* follow memory: each is a piece of one row, or else one column of the band.
+
+use super::streams::Streams;
+use crate::ir::{DType, Definition, Geometry, Kernel, Stages};
+
+/// Positions in a patch whose operands are computed first. They stay in the L1 or L2 cache.
+pub const STAGED_AREA: usize = 4096;
+/// An error grows with the length of a chain of additions, so these bound what one state takes in.
+const MAX_LINE_LENGTH: usize = 16_384;
+pub const MAX_COLUMNS_PER_STATE: usize = 256;
+/// Where lines are columns, a patch has at least this many, which are folded in registers.
+pub const COLUMNS_AT_ONCE: usize = 16;
+pub const MAX_BAND: usize = 4096;
+/// Positions that repay handing them to another thread.
+const UNIT_AREA: usize = 1 << 17;
+/// Positions that stay in the L2 cache from one pass to the next.
+const CACHED_AREA: usize = 1 << 16;
+const MIN_BAND_ACROSS: usize = 64;
+/// With fewer bands than this, rows are split.
+const WANTED_UNITS: usize = 256;
+
+pub struct Patches {
+    /// Whether lines are columns.
+    pub is_across: bool,
+    /// Whether the folds' operands are read where they lie.
+    pub is_direct: bool,
+    /// The most rows in a band, and columns in a part and in a patch.
+    pub band: usize,
+    pub part_length: usize,
+    pub patch_length: usize,
+    /// Bands and parts for a thread to take at a time.
+    pub units_per_chunk: usize,
+    /// The launch in the order of the lines, and its kept axes alone.
+    pub positions: Geometry,
+    pub rows: Geometry,
+}
+
+impl Patches {
+    pub fn choose(kernel: &Kernel, geometry: &Geometry) -> Self {
+        let (stages, is_across) = (Stages::of(kernel), Streams::of(kernel, geometry).run_across());
+        let (row_count, length) = (geometry.fold_count(), geometry.fold_length);
+        let has_one_pass = stages.passes.len() == 1;
+        let is_direct = has_one_pass && kernel.stores.is_empty() && {
+            let inner = if is_across { 0 } else { 1 };
+            let lies_in_lines = |&id: &_| match kernel[id].definition {
+                Definition::Load { access, guard: None, .. } => {
+                    let placement = &geometry.placements[access];
+                    let step = placement.axis_strides[inner];
+                    // Only the second operand of a product may be the same all along a line.
+                    let is_factor = |&fold: &_| kernel.operands(fold)[0] != id;
+                    placement.term_strides.is_empty()
+                        && (step == 1
+                            || step == 0
+                                && is_across
+                                && stages.passes[0].folds.iter().all(is_factor))
+                }
+                _ => false,
+            };
+            kernel.rank == 2 && stages.passes[0].roots.iter().all(lies_in_lines)
+        };
+
+        let (band, patch_length) = match (is_across, is_direct) {
+            (false, true) => ((UNIT_AREA / length).clamp(4, MAX_BAND), MAX_LINE_LENGTH),
+            (false, false) => ((STAGED_AREA / length).max(1), STAGED_AREA),
+            (true, true) => (MAX_BAND, MAX_COLUMNS_PER_STATE),
+            (true, false) => {
+                let widest = STAGED_AREA / COLUMNS_AT_ONCE.min(length);
+                let cached =
+                    if has_one_pass { widest } else { (CACHED_AREA / length).max(MIN_BAND_ACROSS) };
+                let band = widest.min(cached).min(row_count);
+                (band, (STAGED_AREA / band).min(MAX_COLUMNS_PER_STATE))
+            }
+        };
+        let (band, bands) = (band.min(row_count), row_count.div_ceil(band));
+        let most_parts =
+            if has_one_pass || kernel.scans() { WANTED_UNITS.div_ceil(bands) } else { 1 };
+        let part_length = length.div_ceil(most_parts).max(UNIT_AREA / band);
+        let part_length = part_length.next_multiple_of(patch_length).min(length);
+
+        let work = kernel.moved_types().map(DType::size).sum::<usize>() + kernel.cost() as usize;
+        let units_per_chunk = (UNIT_AREA * 8 / work.max(1) / (band * part_length)).max(1);
+        let (kept, folded) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
+        let order = if is_across { folded.chain(kept.clone()) } else { kept.clone().chain(folded) };
+        let (positions, rows) =
+            (geometry.over(&Vec::from_iter(order)), geometry.over(&Vec::from_iter(kept)));
+        Self {
+            is_across,
+            is_direct,
+            band,
+            part_length,
+            patch_length,
+            units_per_chunk,
+            positions,
+            rows,
+        }
+    }
+}

@@ -1,0 +1,30 @@
+// All of a batch's loads are in flight before the first is used.
+$DECLARE_LOADS
+#pragma unroll
+for (u32 turn = 0; turn < TURNS; turn++) {
+    const index_t column = start + turn * turn_length;
+    if (column < end) {
+        $FIND_COLUMN
+        $LOAD
+    }
+}
+#pragma unroll
+for (u32 turn = 0; turn < TURNS; turn++) {
+    const index_t column = start + turn * turn_length;
+    if (column < end) {
+        $FIND_COLUMN
+        #pragma unroll
+        for (u32 line = 0; line < LINES; line++) {
+            $DECLARE_RESULTS
+            #pragma unroll
+            for (u32 lane = 0; lane < WIDTH; lane++) {
+                const u32 row = ACROSS ? lane : line;
+                $COMPUTE
+                $ACCUMULATE
+            }
+            if (LINES == 1 || top + line < row_count) {
+                $STORE
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+// A fold whose state is its result so far.
+typedef $TYPE $REDUCER;
+
+FUNCTION $REDUCER start_$REDUCER(void) {
+    return $IDENTITY;
+}
+
+FUNCTION $REDUCER merge_$REDUCER($REDUCER a, $REDUCER b) {
+    return $COMBINE{a, b};
+}
+
+FUNCTION $REDUCER add_$REDUCER($REDUCER state, $TYPE x, $TYPE y, index_t column) {
+    return $ADD{state, x, y};
+}
+
+FUNCTION $TYPE finish_$REDUCER($REDUCER state) {
+    return state;
+}

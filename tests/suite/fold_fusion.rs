@@ -1,0 +1,189 @@
+//! What shares a kernel with a fold, and when a pending reduction is stored.
+
+use ndexpr::prelude::*;
+
+use crate::support::{MIB, alone, assert_all, counting, on_every_device, stored, stored_full};
+
+/// How many kernels the plan has. A split one may take a second launch.
+fn kernels<T: Element>(array: &Array<T>) -> usize {
+    array.explain().unwrap().lines().filter(|line| line.starts_with("kernel ")).count()
+}
+
+fn softmax(x: &Array<f32>) -> Array<f32> {
+    let weights = (x - x.max_axis(Keep(-1))).exp();
+    &weights / weights.sum_axis(Keep(-1))
+}
+
+fn layer_norm(x: &Array<f32>, gain: &Array<f32>, bias: &Array<f32>) -> Array<f32> {
+    let centred = x - x.mean_axis(Keep(-1));
+    &centred / (centred.powi(2).mean_axis(Keep(-1)) + 1e-5).sqrt() * gain + bias
+}
+
+/// A plan depends on the shapes of stored arrays, which are dear at these sizes. This has the shape,
+/// and strides that are none of them zero.
+fn vast(dev: &Device, shape: &[usize]) -> Array<f32> {
+    Array::arange(dev, shape.iter().product()).reshape(shape)
+}
+
+#[test]
+fn the_benchmarks_take_as_few_passes_as_they_can() {
+    on_every_device(|dev| {
+        let [v, m, tall, rows, columns, points] = [
+            &[1 << 28][..],
+            &[16384; 2],
+            &[1 << 24, 16],
+            &[32768, 4096],
+            &[1 << 20, 256],
+            &[1 << 20, 16],
+        ]
+        .map(|shape| vast(dev, shape));
+        let mut once = vec![v.dot(&v), (&v - 1.0).powi(2).sum(), m.dot(m.row(0)), m.row(0).dot(&m)];
+        once.extend([&m, &tall].iter().flat_map(|m| [m.sum_axis(0), m.sum_axis(1)]));
+        once.extend([softmax(&rows), layer_norm(&rows, &rows.row(0), &rows.row(1)), v.cumsum(0)]);
+        assert!(once.iter().all(|work| kernels(work) == 1) && kernels(&v.argmax()) == 1);
+
+        assert_eq!(kernels(&((&columns - columns.mean_axis(0)) / columns.std_axis(0, 0))), 2);
+        let differences = points.insert_axis(1) - vast(dev, &[64, 16]);
+        assert_eq!(kernels(&differences.powi(2).sum_axis(-1).argmin_axis(-1)), 2);
+        Ok(())
+    });
+}
+
+#[test]
+fn softmax_and_layer_norm_are_one_launch_each() {
+    on_every_device(|dev| {
+        let x = Array::<f32>::normal(dev, [5, 256], 1).eval()?;
+        let (gain, bias) = (stored(dev, &[2.0; 256]), stored(dev, &[1.0; 256]));
+        let results = [softmax(&x), layer_norm(&x, &gain, &bias)];
+        for result in &results {
+            assert_eq!(dev.measure(|| result.eval()).1.launches, 1);
+        }
+        let (host, [shares, normal]) =
+            (x.to_ndarray()?, results.map(|result| result.to_ndarray().unwrap()));
+        for (at, row) in host.mapv(f64::from).outer_iter().enumerate() {
+            let (total, mean, spread) =
+                (row.exp().sum(), row.mean().unwrap(), (row.var(0.0) + 1e-5).sqrt());
+            for (column, x) in row.iter().enumerate() {
+                assert!((f64::from(shares[[at, column]]) * total / x.exp() - 1.0).abs() < 1e-6);
+                assert!(
+                    (f64::from(normal[[at, column]]) - ((x - mean) / spread * 2.0 + 1.0)).abs()
+                        < 2e-6
+                );
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_product_fuses_with_pending_operands_and_what_follows() {
+    on_every_device(|dev| {
+        let (m, v) = (counting(dev, &[2, 3]), counting(dev, &[3]));
+        let (result, stats) = dev.measure(|| ((&m + &m).dot(&v + &v) * 10 + 1).to_vec());
+        assert_eq!((result?, stats.launches), (vec![201, 561], 1));
+        let (result, stats) = dev.measure(|| ((&v + 1).cumprod(0) - &v).to_vec());
+        assert_eq!((result?, stats.launches), (vec![1, 1, 4], 1));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_step_of_conjugate_gradients_is_three_kernels() {
+    on_every_device(|dev| {
+        let [x, r, p, ap] =
+            [1.0, 2.0, 4.0, 8.0].map(|number| stored_full(dev, MIB, number).unwrap());
+        let (one_fold, old) = dev.measure(|| r.dot(&r).eval());
+        let (rr, launches_per_fold) = (one_fold?, old.launches);
+        let alpha = &rr / p.dot(&ap);
+        let (x, r) = (x + &alpha * &p, r - &alpha * ap);
+        let next = r.dot(&r);
+        let p = &r + &next / rr * p;
+        let (outcome, stats) = dev.measure(|| eval((&x, &r, &p, &next)));
+        outcome?;
+        assert_eq!(stats.launches, 2 * launches_per_fold + 1);
+        [(x, 1.5), (r, 1.0), (p, 2.0), (next, 262_144.0)]
+            .iter()
+            .for_each(|(array, all)| assert_all(array, *all));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_held_reduction_is_stored_with_its_first_reader() {
+    on_every_device(|dev| {
+        let m = counting(dev, &[2, 4]);
+        let greatest = m.max_axis(Keep(1));
+        let (below, stats) = dev.measure(|| (&greatest - &m).to_vec());
+        assert_eq!((below?, stats.launches), (vec![3, 2, 1, 0, 3, 2, 1, 0], 1));
+        let (greatest, stats) = dev.measure(|| greatest.to_vec());
+        assert_eq!((greatest?, stats.launches), (vec![3, 7], 0));
+        Ok(())
+    });
+}
+
+#[test]
+fn only_the_rows_that_are_read_of_a_vast_table_are_folded() {
+    on_every_device(|dev| {
+        let points = counting(dev, &[1 << 20, 2]);
+        let distances = (points.insert_axis(1) - &points).abs().sum_axis(-1);
+        assert_eq!(distances.slice(s![5, ..3]).to_vec()?, [20, 16, 12]);
+        Ok(())
+    });
+}
+
+#[test]
+fn explain_says_why_each_fold_ends_its_kernel() {
+    let dev = &Device::cpu();
+    let (m, v) = (vast(dev, &[4, 4]), vast(dev, &[1 << 20]));
+    let reasons = [
+        (m.sum_axis(0).max(), "its fold is read by work over other axes"),
+        (&v / v.sum(), "its rows are too few and too long to finish in one group of threads"),
+        (m.sum_axis(0).roll(0, 1), "its fold is read through a guard, a lookup or a division"),
+        (m.cumsum(0).sum(), "a scan shares a kernel only with element-wise work in its own order"),
+        (
+            v.reshape([1024, 1024]).dot(vast(dev, &[1024]).sin()),
+            "its result is broadcast, and costly",
+        ),
+    ];
+    for (work, reason) in reasons {
+        let plan = work.explain().unwrap();
+        assert!(kernels(&work) == 2 && plan.contains(reason), "{plan}");
+    }
+}
+
+#[test]
+fn a_kernel_with_too_many_folds_or_operands_is_cut() {
+    let dev = &Device::cpu();
+    let arrays = Vec::from_iter((0..150).map(|n| (counting(dev, &[3, 5]) + n).eval().unwrap()));
+    let centred = Vec::from_iter(arrays.iter().map(|m| m * 5 - m.sum_axis(Keep(1))));
+    let (outcome, stats) = dev.measure(|| eval(&centred));
+    outcome.unwrap();
+    assert!((2..=20).contains(&stats.launches), "{stats:?}");
+    assert!(centred.iter().all(|m| m.to_vec().unwrap() == [-10, -5, 0, 5, 10].repeat(3)));
+}
+
+#[test]
+fn a_softmax_overwrites_an_input_that_no_one_else_has() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(MIB + MIB / 2);
+            let shares = softmax(&Array::ones(dev, [1024, 256]).eval()?);
+            assert_all(&shares, 1.0 / 256.0);
+            Ok(())
+        });
+    });
+}
+
+#[test]
+fn pending_sums_give_up_the_arrays_that_they_pin() {
+    alone(|| {
+        on_every_device(|dev| {
+            dev.set_memory_limit(256 * MIB);
+            let sums = (0..100).map(|turn| Ok(stored_full(dev, 32 * MIB, turn as f32)?.sum()));
+            for (turn, sum) in sums.collect::<ndexpr::Result<Vec<_>>>()?.iter().enumerate() {
+                assert_eq!(sum.item()?, (turn * 8 * MIB) as f32);
+            }
+            Ok(())
+        });
+    });
+}
