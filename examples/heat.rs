@@ -1,6 +1,7 @@
 //! Diffuses heat on a square plate whose edges are kept cold. See `--help`.
 
-use std::error::Error;
+mod support;
+
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -8,8 +9,7 @@ use std::time::Instant;
 
 use clap::{Parser, value_parser};
 use ndexpr::prelude::*;
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use support::Result;
 
 /// The share of each difference that flows in a step. Above 0.25 the scheme is unstable.
 const DIFFUSION: f32 = 0.2;
@@ -33,13 +33,7 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    match run(Options::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    support::exit_code(run(Options::parse()))
 }
 
 fn run(Options { side, steps, out, eval_each_step }: Options) -> Result<()> {

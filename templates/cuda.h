@@ -14,7 +14,7 @@ typedef unsigned long long u64;
 #define GROUP_SIZE blockDim.x
 #define LOCAL_ID threadIdx.x
 #define WARP_SIZE 32
-#define MERGES_PARTS(launch, band, parts) is_last_to_arrive(band, parts)
+#define IS_LAST_TO_ARRIVE is_last_to_arrive
 #define swap_in_warp(word, apart) __shfl_xor_sync(0xffffffffu, word, apart)
 #define compare_and_swap atomicCAS
 #define mul_high_u32 __umulhi

@@ -8,7 +8,8 @@ typedef long i64;
 typedef ulong u64;
 
 #define KERNEL __kernel
-#define FUNCTION static inline
+// If a function that is given local memory is not inlined, PoCL shares that among all groups.
+#define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define LOCAL __local
 #define IN_LOCAL __local
@@ -17,7 +18,7 @@ typedef ulong u64;
 #define GROUP_ID get_group_id(0)
 #define GROUP_SIZE (uint)get_local_size(0)
 #define LOCAL_ID (uint)get_local_id(0)
-#define MERGES_PARTS(launch, band, parts) ((launch) == 1)
+#define IS_LAST_TO_ARRIVE(band, groups) false
 #define compare_and_swap atomic_cmpxchg
 #define mul_high_u32 mul_hi
 #define mul_high_u64 mul_hi

@@ -1,6 +1,5 @@
 //! The rows that are one reduction or scan.
 
-use ndexpr::prelude::*;
 use rayon::prelude::*;
 
 use crate::data::{CHUNK, FIRST, LEN, SECOND, SIDE, sum_of_pairs, upload};

@@ -1,21 +1,20 @@
 //! Prices European options, from `.npy` files or from generated data. See `--help`.
 
 mod model;
+#[path = "../support/npy.rs"]
+mod npy;
+#[path = "../support/mod.rs"]
+mod support;
 
-use std::error::Error;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
 use model::Market;
-use ndarray_npy::npy::header::Header;
-use ndarray_npy::{ReadNpyError, ReadableElement, read_npy, write_npy};
-use ndexpr::ndarray::ArrayD;
 use ndexpr::prelude::*;
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use npy::{load, save};
+use support::Result;
 
 /// Prices European calls and puts by the Black–Scholes formula, in f64.
 ///
@@ -42,13 +41,7 @@ struct Options {
 }
 
 fn main() -> ExitCode {
-    match run(Options::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    support::exit_code(run(Options::parse()))
 }
 
 fn run(Options { spot, strike, years, rate, volatility, out }: Options) -> Result<()> {
@@ -82,11 +75,8 @@ fn run(Options { spot, strike, years, rate, volatility, out }: Options) -> Resul
     println!("call: {call:.4}\nput: {put:.4}");
 
     if let Some(folder) = out {
-        std::fs::create_dir_all(&folder).map_err(|error| in_file(&folder, error))?;
-        for (name, prices) in [("call.npy", call), ("put.npy", put)] {
-            let path = folder.join(name);
-            write_npy(&path, &prices.to_ndarray()?).map_err(|error| in_file(&path, error))?;
-        }
+        save(&folder, "call.npy", &call)?;
+        save(&folder, "put.npy", &put)?;
     }
     Ok(())
 }
@@ -101,44 +91,14 @@ fn generate(dev: &Device) -> [Array<f64>; 3] {
     )
 }
 
-/// Reads a file of any supported type, and converts it on the device.
-fn load(dev: &Device, path: &Path) -> Result<Array<f64>> {
-    expect_whole(path).map_err(|error| in_file(path, error))?;
-    for read in [read_as::<f64>, read_as::<f32>, read_as::<i64>, read_as::<i32>] {
-        if let Some(array) = read(dev, path).map_err(|error| in_file(path, error))? {
-            return Ok(array);
-        }
-    }
-    Err(in_file(path, "the elements are not float64, float32, int64 or int32"))
-}
-
-/// `read_npy` allocates what the header claims before it reads any of it.
-fn expect_whole(path: &Path) -> Result<()> {
-    let mut file = File::open(path)?;
-    let shape = Header::from_reader(&mut file)?.shape;
-    let count = shape.iter().fold(1_u64, |count, &len| count.saturating_mul(len as u64));
-    if count > file.metadata()?.len() {
-        return Err(format!("the file is too short for its shape, {shape:?}").into());
-    }
-    Ok(())
-}
-
-/// `None` if the file holds another type.
-fn read_as<T: Element + ReadableElement>(dev: &Device, path: &Path) -> Result<Option<Array<f64>>> {
-    match read_npy::<_, ArrayD<T>>(path) {
-        Ok(host) => Ok(Some(Array::from_ndarray(dev, &host)?.cast())),
-        Err(ReadNpyError::WrongDescriptor(_)) => Ok(None),
-        Err(error) => Err(error.into()),
-    }
-}
-
-fn in_file(path: &Path, error: impl std::fmt::Display) -> Box<dyn Error> {
-    format!("{}: {error}", path.display()).into()
-}
-
 #[cfg(test)]
 mod tests {
-    use ndexpr::ndarray::{arr0, array};
+    use std::fs::File;
+    use std::path::Path;
+
+    use ndarray_npy::npy::header::Header;
+    use ndarray_npy::{read_npy, write_npy};
+    use ndexpr::ndarray::{ArrayD, arr0, array};
 
     use super::*;
 

@@ -1,39 +1,40 @@
 {
     $STATES total = start_$STATES();
-#if SPLIT
-    const index_t end = has_rows && launch == 0 ? last : 0;
-#else
-    const index_t end = has_rows ? last : 0;
-#endif
-    index_t start = first + member * COLUMNS;
+    if (!is_merging) {
+        index_t start = first + member * COLUMNS;
 #if HELD
-    $BATCH{total}
+        $BATCH{total}
 #else
-    // Three short chains of additions lose far less than one long one.
-    #pragma unroll 1
-    while (start < end) {
-        $STATES run = start_$STATES();
+        // Three short chains of additions lose far less than one long one.
         #pragma unroll 1
-        for (u32 batches = 0; batches < 16 && start < end; batches++, start += batch_length) {
-            $STATES batch = start_$STATES();
-            $BATCH{batch}
-            run = merge_$STATES(run, batch);
+        while (start < end) {
+            $STATES run = start_$STATES();
+            const index_t stop = min(start + 16 * batch_length, end);
+            #pragma unroll 1
+            for (; start < stop; start += batch_length) {
+                $STATES batch = start_$STATES();
+                $BATCH{batch}
+                run = merge_$STATES(run, batch);
+            }
+            total = merge_$STATES(total, run);
         }
-        total = merge_$STATES(total, run);
+#endif
     }
-#endif
-#if $FOLD_COUNT
-    total = merge_team_$STATES(total, nearest, team, mailbox);
-#endif
 #if SPLIT
     GLOBAL $STATES *const parts = (GLOBAL $STATES *)partials + block;
-    if (has_rows && launch == 0 && member == 0) parts[part * block_count] = total;
-    if (!MERGES_PARTS(launch, band, part_count)) return;
-    total = start_$STATES();
-    #pragma unroll 4
-    for (index_t other = member; has_rows && other < part_count; other += team) {
-        total = merge_$STATES(total, parts[other * block_count]);
-    }
+    do {
+        #pragma unroll 4
+        for (index_t other = member; has_rows && is_merging && other < part_count; other += team) {
+            total = merge_$STATES(total, parts[other * block_count]);
+        }
+        total = merge_team_$STATES(total, nearest, team, mailbox);
+        if (is_merging) break;
+        if (has_rows && member == 0) parts[part * block_count] = total;
+        total = start_$STATES();
+        is_merging = IS_LAST_TO_ARRIVE(band, part_count);
+    } while (is_merging);
+    has_rows = has_rows && is_merging;
+#elif $FOLD_COUNT
     total = merge_team_$STATES(total, nearest, team, mailbox);
 #endif
     #pragma unroll

@@ -11,7 +11,7 @@ const u32 part = (u32)GROUP_ID / (u32)band_count, band = (u32)GROUP_ID - part * 
 const index_t part = 0, band = GROUP_ID;
 #endif
 const index_t block = (index_t)band * teams + seat;
-const bool has_rows = block < block_count;
+bool has_rows = block < block_count;
 $FIND_BLOCK
 const index_t top = $BLOCK_ROW * ROWS;
 const index_t first = part * part_length, last = min(first + part_length, fold_length);

@@ -47,24 +47,26 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         return;
     }
 #endif
+    index_t begin = first;
     #pragma unroll 1
-    for (index_t begin = first; begin < last; begin += batch_length) {
+    do {
         const index_t start = begin + member * COLUMNS;
         $STATES whole = start_$STATES(), before = start_$STATES();
         {
             $BATCH{0, whole}
         }
+        u32 apart = nearest;
         #pragma unroll 1
-        for (u32 apart = nearest; apart < nearest * team; apart *= 2) {
-            const $STATES other = swap_$STATES(whole, apart, mailbox);
-            if (LOCAL_ID & apart) before = merge_$STATES(before, other);
-            whole = merge_$STATES(whole, other);
-        }
+        do {
+            const $STATES other = swap_$STATES(whole, apart % THREADS, mailbox);
+            if (team > 1 && (LOCAL_ID & apart)) before = merge_$STATES(before, other);
+            if (team > 1) whole = merge_$STATES(whole, other);
+        } while ((apart *= 2) < nearest * team);
         #pragma unroll
         for (u32 slot = 0; slot < SLOTS; slot++) {
             before.$FIELD[slot] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], before.$FIELD[slot]);
             earlier.$FIELD[slot % ROWS] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], whole.$FIELD[slot]);
         }
         $BATCH{1, before}
-    }
+    } while ((begin += batch_length) < last);
 }

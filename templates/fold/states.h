@@ -48,9 +48,13 @@ FUNCTION $STATES swap_$STATES($STATES own, u32 apart, IN_LOCAL u32 *mailbox) {
 
 // Gives every member the states of the whole team, whose members are `nearest` apart.
 FUNCTION $STATES merge_team_$STATES($STATES own, u32 nearest, u32 team, IN_LOCAL u32 *mailbox) {
+    if (WARP_SIZE && team == 1) return own;
+    // A barrier that may be skipped would double PoCL's compile time, so a team of one swaps in vain.
+    u32 apart = nearest;
     #pragma unroll 1
-    for (u32 apart = nearest; apart < nearest * team; apart *= 2) {
-        own = merge_$STATES(own, swap_$STATES(own, apart, mailbox));
-    }
+    do {
+        const $STATES other = swap_$STATES(own, apart % THREADS, mailbox);
+        if (team > 1) own = merge_$STATES(own, other);
+    } while ((apart *= 2) < nearest * team);
     return own;
 }

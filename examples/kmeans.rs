@@ -1,0 +1,179 @@
+//! Clusters the rows of a `.npy` file, or generated points, by k-means. See `--help`.
+
+#[path = "support/npy.rs"]
+mod npy;
+mod support;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::{Parser, value_parser};
+use ndexpr::prelude::*;
+use support::Result;
+
+const FEATURES: usize = 16;
+
+/// Clusters points by Lloyd's algorithm, in f32, from centres that k-means++ draws.
+#[derive(Parser)]
+struct Options {
+    /// A .npy file with a point in each row, of floats or 32- or 64-bit integers
+    points: Option<PathBuf>,
+    /// Without a file: how many points to generate, each with 16 features
+    #[arg(long, default_value_t = 1 << 20, conflicts_with = "points")]
+    count: usize,
+    /// How many clusters to find
+    #[arg(long, default_value_t = 64, value_parser = value_parser!(u16).range(1..))]
+    centres: u16,
+    /// The most rounds to take, if points keep changing clusters
+    #[arg(long, default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// Decides the first centres and the generated points
+    #[arg(long, default_value_t = 0)]
+    seed: u32,
+    /// A folder to write labels.npy and centres.npy to
+    #[arg(long)]
+    out: Option<PathBuf>,
+}
+
+fn main() -> ExitCode {
+    support::exit_code(run(Options::parse()))
+}
+
+fn run(Options { points, count, centres, rounds, seed, out }: Options) -> Result<()> {
+    let (dev, k, seed) = (Device::auto()?, usize::from(centres), 4 * u64::from(seed));
+    let points = match &points {
+        Some(path) => npy::load(&dev, path)?,
+        None => blobs(&dev, count, k, seed),
+    };
+    let &[count, features] = points.eval()?.shape() else {
+        return Err(
+            format!("the points must be a matrix, not of shape {:?}", points.shape()).into()
+        );
+    };
+    if count < k {
+        return Err(format!("{count} points are too few for {k} centres").into());
+    }
+    if !(points.var_axis(0, 0).sum() * (4.0 * count as f64)).is_finite().item()? {
+        return Err("the points hold NaN or infinity, or are too far apart for f32".into());
+    }
+
+    let start = Instant::now();
+    let mut centres = first_centres(&points, k, seed + 3)?;
+    let mut labels = distances(&points, &centres).argmin_axis(1);
+    for round in 1..=rounds {
+        centres = means(&points, &labels, &centres);
+        let nearest = distances(&points, &centres).argmin_axis(1);
+        eval((&centres, &nearest))?;
+        let moved = nearest.not_equal(&labels).count().item()?;
+        eprintln!("round {round}: {moved} points changed clusters");
+        labels = nearest;
+        if moved == 0 {
+            break;
+        }
+    }
+    let spread = (&points - centres.take(0, &labels)).powi(2).sum_axis(1).mean().sqrt().item()?;
+    let (took, peak) = (start.elapsed(), dev.memory().peak >> 20);
+    println!(
+        "{count} × {features} points in {k} clusters on {dev} in {took:.2?}, with at most {peak} MiB"
+    );
+    println!("the root mean square distance from a point to its centre is {spread:.4}");
+    if let Some(folder) = out {
+        npy::save(&folder, "labels.npy", &labels)?;
+        npy::save(&folder, "centres.npy", &centres)?;
+    }
+    Ok(())
+}
+
+/// Points around `k` random places.
+fn blobs(dev: &Device, count: usize, k: usize, seed: u64) -> Array<f32> {
+    let places = Array::<f32>::normal(dev, [k, FEATURES], seed) * 5.0;
+    let owners = (Array::<f32>::uniform(dev, [count], seed + 1) * k as f64).cast::<u16>();
+    places.take(0, owners) + Array::normal(dev, [count, FEATURES], seed + 2)
+}
+
+/// The squared distance from each point to each centre. The differences are never stored.
+fn distances(points: &Array<f32>, centres: &Array<f32>) -> Array<f32> {
+    (points.insert_axis(1) - centres).powi(2).sum_axis(2)
+}
+
+/// Draws each centre with a chance in proportion to its squared distance from those before it.
+fn first_centres(points: &Array<f32>, k: usize, seed: u64) -> Result<Array<f32>> {
+    let (dev, count) = (points.device(), points.shape()[0]);
+    let draws = Array::<f32>::uniform(dev, [k], seed).to_vec()?;
+    let mut centres = Array::zeros(dev, [k, points.shape()[1]]);
+    let mut weights = Array::<f32>::ones(dev, [count]);
+    for (place, draw) in draws.into_iter().enumerate() {
+        let running = weights.cumsum(0).eval()?;
+        let chosen = running.greater(running.index_axis(0, -1) * draw).argmax();
+        centres.row_mut(place).assign(points.take(0, chosen))?;
+        let to_chosen = (points - centres.row(place)).powi(2).sum_axis(1);
+        weights = if place == 0 { to_chosen } else { weights.minimum(to_chosen) }.eval()?;
+    }
+    Ok(centres)
+}
+
+/// The mean of each cluster. One that has no point keeps its old centre.
+fn means(points: &Array<f32>, labels: &Array<i64>, old: &Array<f32>) -> Array<f32> {
+    let clusters = Array::arange(points.device(), old.shape()[0]).insert_axis(1);
+    let is_member = labels.reshape([labels.len(), 1, 1]).equal(clusters);
+    let sizes = is_member.count_axis(0);
+    let sums = is_member.select(points.insert_axis(1), 0.0).sum_axis(0);
+    sizes.equal(0).select(old, sums / sizes.cast())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use ndarray_npy::{read_npy, write_npy};
+    use ndexpr::ndarray::{Array1, Array2, array};
+
+    use super::*;
+
+    fn cluster(file: &Path, centres: &str) -> Result<()> {
+        let (file, folder) = (file.to_str().unwrap(), file.parent().unwrap().to_str().unwrap());
+        run(Options::parse_from(["example", file, "--centres", centres, "--out", folder]))
+    }
+
+    #[test]
+    fn the_rows_of_a_file_fall_into_their_clusters() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let path = |name| folder.path().join(name);
+        write_npy(path("points.npy"), &array![[0, 0], [1000, 0], [0, 2], [0, 900], [1002, 0]])?;
+        cluster(&path("points.npy"), "3")?;
+        let (labels, centres): (Array1<i64>, Array2<f32>) =
+            (read_npy(path("labels.npy"))?, read_npy(path("centres.npy"))?);
+        let own = centres.select(Axis(0), &labels.mapv(|label| label as usize).to_vec());
+        assert_eq!(own, array![[0, 1], [1001, 0], [0, 1], [0, 900], [1001, 0]].mapv(|x| x as f32));
+
+        write_npy(path("alike.npy"), &Array2::<f64>::ones([4, 2]))?;
+        cluster(&path("alike.npy"), "3")?;
+        assert_eq!(read_npy::<_, Array2<f32>>(path("centres.npy"))?, Array2::<f32>::ones([3, 2]));
+        Ok(())
+    }
+
+    #[test]
+    fn unusable_points_are_refused() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("points.npy");
+        let cases = [
+            (array![1.0, 2.0].into_dyn(), "must be a matrix"),
+            (array![[1.0, 2.0]].into_dyn(), "too few"),
+            (array![[1.0], [f64::NAN]].into_dyn(), "NaN"),
+            (array![[1.0], [1e30]].into_dyn(), "too far apart"),
+        ];
+        for (points, cause) in cases {
+            write_npy(&path, &points)?;
+            assert!(cluster(&path, "2").unwrap_err().to_string().contains(cause));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_million_points_take_less_than_a_gibibyte() -> Result<()> {
+        run(Options::parse_from(["example", "--rounds", "2"]))?;
+        assert!(Device::auto()?.memory().peak < 1 << 30);
+        Ok(())
+    }
+}
