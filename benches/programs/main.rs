@@ -13,7 +13,7 @@ use support::median;
 const SIDES: [usize; 2] = [256, 4096];
 const WARM_TURNS: usize = 20;
 const TIMED_TURNS: usize = 120;
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 /// What the turns after the first few cost.
 struct Cost {

@@ -24,7 +24,7 @@ pub enum Reducer {
 
 impl Reducer {
     /// In the units of [`Op::cost`](super::Op::cost).
-    pub const COST: u32 = 32;
+    pub const COST: u32 = 16;
 
     pub const fn name(self) -> &'static str {
         match self {

@@ -4,9 +4,12 @@ use std::cell::Cell;
 use std::ops::Add;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::broadcast::Broadcast;
 use super::build::Term;
-use super::evaluate::evaluate_overgrown;
+use super::chains::Chain;
+use super::evaluate::{Extras, evaluate_with};
 use super::graph::{Graph, Member};
 use super::value::Value;
 use crate::error::Call;
@@ -29,6 +32,7 @@ pub struct Footprint {
     pub input_bytes: usize,
     /// What it may come to keep alive: an input that is pending now may be stored later.
     pub pinnable_bytes: usize,
+    pub chain: Chain,
     /// How often evaluating it has failed. Each failure doubles its bounds, or else every
     /// operation that followed would try again.
     failures: u32,
@@ -41,10 +45,17 @@ thread_local! {
 }
 
 impl Footprint {
-    const NUMBER: Self =
-        Self { cost: 0, arguments: 1, input_bytes: 0, pinnable_bytes: 0, failures: 0 };
+    const NUMBER: Self = Self {
+        cost: 0,
+        arguments: 1,
+        input_bytes: 0,
+        pinnable_bytes: 0,
+        chain: Chain::NONE,
+        failures: 0,
+    };
 
-    pub const FOLD: Self = Self { cost: Reducer::COST, arguments: 0, ..Self::NUMBER };
+    pub const FOLD: Self =
+        Self { cost: Reducer::COST, arguments: 0, chain: Chain::FOLD, ..Self::NUMBER };
 
     pub fn of_op(op: Op) -> Self {
         Self { cost: op.cost(), ..Self::default() }
@@ -73,6 +84,7 @@ impl Footprint {
                     as u32,
                 input_bytes: 0,
                 pinnable_bytes: value.bytes,
+                chain: Chain::NONE,
                 failures: value.footprint().failures,
             },
         });
@@ -116,6 +128,7 @@ impl Add for Footprint {
             arguments: self.arguments.saturating_add(other.arguments),
             input_bytes: self.input_bytes.saturating_add(other.input_bytes),
             pinnable_bytes: self.pinnable_bytes.saturating_add(other.pinnable_bytes),
+            chain: self.chain.or_deeper(other.chain),
             failures: self.failures.max(other.failures),
         }
     }
@@ -135,7 +148,28 @@ pub enum Seam {
 /// Building never fails. An operand that can't be evaluated now stays pending, and whoever needs
 /// its value gets the error, if there still is one.
 #[inline(always)]
-pub fn keep_small(call: Call, mut own: Footprint, seam: Seam, terms: &[Option<Term>]) -> Footprint {
+pub fn keep_small(call: Call, own: Footprint, seam: Seam, terms: &[Option<Term>]) -> Footprint {
+    let (_, estimate) = estimate(own, terms);
+    if estimate.chain.is_empty() && !estimate.exceeds(HALF) {
+        return estimate;
+    }
+    keep_small_slowly(call, own, seam, terms)
+}
+
+#[inline(never)]
+fn keep_small_slowly(call: Call, own: Footprint, seam: Seam, terms: &[Option<Term>]) -> Footprint {
+    let operands = SmallVec::<[_; 3]>::from_iter(values(terms));
+    let (chain, (own, estimate)) = (own.chain.over(&operands), estimate(own, terms));
+    let share = if seam == Seam::Natural || LAST_CUT.get() == Some(call) { HALF } else { WHOLE };
+    Footprint {
+        chain,
+        ..if estimate.exceeds(share) { cut(call, own, &operands, share) } else { estimate }
+    }
+}
+
+/// A node's `own` footprint with its numbers, and that with its other operands too.
+#[inline(always)]
+fn estimate(mut own: Footprint, terms: &[Option<Term>]) -> (Footprint, Footprint) {
     let mut operands = Footprint::default();
     for (place, term) in terms.iter().enumerate() {
         match term.as_ref().and_then(Term::value) {
@@ -144,16 +178,7 @@ pub fn keep_small(call: Call, mut own: Footprint, seam: Seam, terms: &[Option<Te
             Some(value) => operands = operands + Footprint::of_operand(value),
         }
     }
-    let estimate = own + operands;
-    if !estimate.exceeds(HALF) {
-        return estimate;
-    }
-    let share = if seam == Seam::Natural || LAST_CUT.get() == Some(call) { HALF } else { WHOLE };
-    if estimate.exceeds(share) {
-        cut(call, own, &Vec::from_iter(values(terms)), share)
-    } else {
-        estimate
-    }
+    (own, own + operands)
 }
 
 fn values(terms: &[Option<Term>]) -> impl Iterator<Item = &Arc<Value>> {
@@ -165,20 +190,14 @@ fn values(terms: &[Option<Term>]) -> impl Iterator<Item = &Arc<Value>> {
 #[cold]
 fn cut(call: Call, own: Footprint, operands: &[&Arc<Value>], share: u64) -> Footprint {
     loop {
-        let graph = Graph::gather(operands);
-        let total = own + Footprint::of_graph(&graph);
+        let total = own + Footprint::of_graph(&Graph::gather(operands));
         let pending = operands.iter().filter(|operand| operand.is_pending());
         let fullest = pending.max_by_key(|operand| operand.footprint().fullness());
         let Some(fullest) = fullest.filter(|_| total.exceeds(share)) else { return total };
         LAST_CUT.set(Some(call));
-        let place = graph.place_of(fullest).expect("it is a root");
-        let sources = Broadcast::at(&graph, place).map(|spread| spread.pending_sources(&graph));
-        drop(graph);
-        let outcome = match sources.filter(|sources| !sources.is_empty()) {
-            Some(sources) => evaluate_overgrown(&Vec::from_iter(&sources)),
-            None => evaluate_overgrown(&[fullest]),
-        };
-        if outcome.is_err() {
+        let sources = Broadcast::pending_sources(fullest).filter(|sources| !sources.is_empty());
+        let roots = sources.as_ref().map_or(vec![*fullest], Vec::from_iter);
+        if evaluate_with(&roots, Extras::RecomputedOrGrown).is_err() {
             return total.after_failure();
         }
     }

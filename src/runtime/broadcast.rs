@@ -17,6 +17,9 @@ pub struct Broadcast {
 impl Broadcast {
     /// `None` if the member at `place` is no such value.
     pub fn at(graph: &Graph, place: usize) -> Option<Self> {
+        if graph.members()[place].value.is_reduction {
+            return None;
+        }
         let (members, bytes) = (&graph.members()[..=place], graph.members()[place].value.bytes);
         let (mut cost, mut sources, mut source_bytes) = (0_u32, Vec::new(), 0_usize);
         let mut is_read = vec![false; place];
@@ -39,9 +42,11 @@ impl Broadcast {
         (bytes / FAR_LARGER > source_bytes).then_some(Self { cost, sources })
     }
 
-    /// Those that take work to compute.
-    pub fn pending_sources(&self, graph: &Graph) -> Vec<Arc<Value>> {
-        let sources = self.sources.iter().map(|&place| &graph.members()[place].value);
-        sources.filter(|value| value.footprint().cost > 0).cloned().collect()
+    /// If `value` is a broadcast, those of its sources that take work to compute.
+    pub fn pending_sources(value: &Arc<Value>) -> Option<Vec<Arc<Value>>> {
+        let graph = Graph::gather(&[value]);
+        let Self { sources, .. } = Self::at(&graph, graph.members().len() - 1)?;
+        let sources = sources.into_iter().map(|place| &graph.members()[place].value);
+        Some(sources.filter(|source| source.footprint().cost > 0).cloned().collect())
     }
 }

@@ -25,6 +25,7 @@ pub(super) enum Extras {
     Recomputed,
     /// Those too that a loop has grown along with the root.
     RecomputedOrGrown,
+    All,
 }
 
 /// Stores all of `roots`, which are on one device.
@@ -32,12 +33,9 @@ pub fn evaluate(roots: &[&Arc<Value>]) -> Result<()> {
     roots.chunks(MAX_ROOTS).try_for_each(|roots| evaluate_with(roots, Extras::Recomputed))
 }
 
-pub(super) fn evaluate_overgrown(roots: &[&Arc<Value>]) -> Result<()> {
-    evaluate_with(roots, Extras::RecomputedOrGrown)
-}
-
-fn evaluate_with(roots: &[&Arc<Value>], extras: Extras) -> Result<()> {
-    with_relief(roots[0].device, |room| {
+pub(super) fn evaluate_with(roots: &[&Arc<Value>], extras: Extras) -> Result<()> {
+    let Some(first) = roots.first() else { return Ok(()) };
+    with_relief(first.device, |room| {
         attempt(roots, if room == Room::UseAll { Extras::None } else { extras }, room)
     })
 }
@@ -55,6 +53,7 @@ impl Extras {
             Self::None => false,
             Self::Recomputed => is_due,
             Self::RecomputedOrGrown => is_due || footprint.is_grown(),
+            Self::All => true,
         };
         let is_spared = || match value.is_reduction {
             true => {

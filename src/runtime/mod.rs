@@ -5,6 +5,7 @@ mod bounds;
 mod broadcast;
 mod build;
 mod cache;
+mod chains;
 mod compile;
 mod device;
 mod discovery;

@@ -22,6 +22,7 @@ mod random;
 mod random_folds;
 mod random_views;
 mod reductions;
+mod solvers;
 mod support;
 mod threads;
 mod tiles;

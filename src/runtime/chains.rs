@@ -1,0 +1,66 @@
+//! Cuts the chains of folds that a solver's loop makes. Each link is a kernel of its own anyway, so
+//! nothing is gained by waiting, and the loop settles on its kernels within a few turns.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::broadcast::Broadcast;
+use super::evaluate::{Extras, evaluate_with};
+use super::value::Value;
+use crate::error::Result;
+
+/// Folds on folds that stay pending. A cut at each sixth keeps in step with one, two or three a turn.
+const MAX_DEPTH: u16 = 5;
+
+thread_local! {
+    /// How many chains this thread has cut.
+    static CUTS: Cell<u16> = const { Cell::new(0) };
+}
+
+/// The folds that were pending beneath a value when it was made.
+#[derive(Clone, Copy, Default)]
+pub struct Chain {
+    depth: u16,
+    /// The thread's cuts by then.
+    cuts: u16,
+}
+
+impl Chain {
+    pub const NONE: Self = Self { depth: 0, cuts: 0 };
+    pub const FOLD: Self = Self { depth: 1, cuts: 0 };
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.depth == 0
+    }
+
+    #[inline(always)]
+    pub fn or_deeper(self, other: Self) -> Self {
+        Self { depth: self.depth.max(other.depth), ..self }
+    }
+
+    /// Evaluates the operands that are due, and gives the chain of a node that has this one itself.
+    pub fn over(self, operands: &[&Arc<Value>]) -> Self {
+        let deepest = || operands.iter().map(|operand| operand.footprint().chain.depth).max();
+        match operands.iter().copied().try_for_each(evaluate_if_due) {
+            Ok(()) => {
+                Self { depth: self.depth.saturating_add(deepest().unwrap_or(0)), cuts: CUTS.get() }
+            }
+            // It is left to the other bounds, or else every operation would try again.
+            Err(_) => Self::NONE,
+        }
+    }
+}
+
+fn evaluate_if_due(operand: &Arc<Value>) -> Result<()> {
+    let Chain { depth, cuts } = operand.footprint().chain;
+    if operand.is_reduction && depth > MAX_DEPTH {
+        CUTS.set(CUTS.get().wrapping_add(1));
+    } else if depth == 0 || cuts == CUTS.get() {
+        return Ok(());
+    }
+    // Otherwise a cut has left it behind, as it does the solution in conjugate gradients, which no
+    // fold reads. It would pin an array for each turn.
+    let sources = Broadcast::pending_sources(operand);
+    evaluate_with(&sources.as_ref().map_or(vec![operand], Vec::from_iter), Extras::All)
+}
