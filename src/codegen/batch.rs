@@ -16,30 +16,34 @@ pub struct Batch<'a> {
     states: &'a str,
 }
 
-/// A load that depends on no other value, and so is made before the batch is computed.
-struct EarlyLoad<'a> {
+/// A load that depends on no other value, and so can be made ahead of its use.
+struct PlainLoad<'a> {
     input: Parameter,
     address: Address<'a>,
     dtype: DType,
-    /// Whether it differs from line to line, and from lane to lane.
-    has_lines: bool,
-    has_lanes: bool,
+    /// Where it is one, the schedule has seen to it that packets are aligned.
+    lane_stride: Stride,
+    /// Whether it waits for its turn: it is in the cache, and registers are full of held values.
+    is_late: bool,
 }
 
 impl<'a> Batch<'a> {
     pub fn lines(staged: &'a Staged<'a>, pass: usize, states: &'a str) -> Vec<String> {
         let (pass, recipe) = (&staged.stages.passes[pass], &staged.recipes[pass]);
         let batch = Self { staged, pass, recipe, states };
-        staged.nested(template!("fold/batch.h"), |name, _| batch.fill(name))
+        staged.nested(template!("fold/batch.h"), |name, arguments| batch.fill(name, arguments))
     }
 
-    fn fill(&self, name: &str) -> Option<Vec<String>> {
+    fn fill(&self, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
         let stores = || self.staged.mapper.outputs().filter(|_| self.pass.stores);
         Some(match name {
-            "DECLARE_LOADS" => self.early_loads().map(|load| self.declare(&load)).collect(),
+            "DECLARE_LOADS" => self.plain_loads().map(|load| self.declare(&load)).collect(),
             "FIND_COLUMN" if self.staged.needs_column_coordinates() => self.staged.column().split(),
             "FIND_COLUMN" => Vec::new(),
-            "LOAD" => self.early_loads().flat_map(|load| self.load(&load)).collect(),
+            "LOAD" => {
+                let due = self.plain_loads().filter(|load| load.is_late == (arguments == ["late"]));
+                due.flat_map(|load| self.load(&load)).collect()
+            }
             "DECLARE_RESULTS" => stores()
                 .map(|(output, dtype)| format!("{} {output}_lanes;", self.packet(dtype)))
                 .collect(),
@@ -53,20 +57,17 @@ impl<'a> Batch<'a> {
         })
     }
 
-    fn early_loads(&self) -> impl Iterator<Item = EarlyLoad<'a>> {
-        let (mapper, teams) = (self.staged.mapper, self.staged.teams);
+    fn plain_loads(&self) -> impl Iterator<Item = PlainLoad<'a>> {
+        let Staged { mapper, stages, .. } = self.staged;
+        let holds = self.recipe.given.iter().any(|&id| !stages.is_per_row(id));
         self.recipe.computed.iter().filter_map(move |&id| match mapper.objects[id.index()] {
             MappedObject::Array { input, address, guard: None }
                 if address.access.terms().is_empty() =>
             {
-                Some(EarlyLoad {
-                    input,
-                    address,
-                    dtype: mapper.kernel[id].dtype,
-                    has_lines: teams.lines > 1
-                        && self.stride(address, teams.row_axis) != Stride::Zero,
-                    has_lanes: self.lane_stride(address) != Stride::Zero,
-                })
+                let is_shared = (0..mapper.kernel.kept_rank)
+                    .all(|axis| self.stride(address, axis) == Stride::Zero);
+                let (dtype, lane_stride) = (mapper.kernel[id].dtype, self.lane_stride(address));
+                Some(PlainLoad { input, address, dtype, lane_stride, is_late: holds && is_shared })
             }
             _ => None,
         })
@@ -80,7 +81,6 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Where it is one, the schedule has seen to it that packets are aligned.
     fn lane_stride(&self, address: Address<'_>) -> Stride {
         let Staged { mapper, teams, .. } = self.staged;
         self.stride(address, if teams.is_across { teams.row_axis } else { mapper.kernel.rank - 1 })
@@ -101,39 +101,26 @@ impl<'a> Batch<'a> {
         format!("PACKET({}, WIDTH, {})", type_name(dtype), self.word(dtype))
     }
 
-    fn declare(&self, load: &EarlyLoad<'_>) -> String {
-        let kind = match self.lane_stride(load.address) {
+    fn declare(&self, load: &PlainLoad<'_>) -> String {
+        let kind = match load.lane_stride {
             Stride::One => self.packet(load.dtype),
-            Stride::Any => format!("LANES({}, WIDTH)", type_name(load.dtype)),
-            Stride::Zero => format!("LANES({}, 1)", type_name(load.dtype)),
+            _ => format!("LANES({}, WIDTH)", type_name(load.dtype)),
         };
-        format!(
-            "{kind} load{}[TURNS][{}];",
-            load.address.index,
-            if load.has_lines { "LINES" } else { "1" }
-        )
+        format!("{kind} load{}[TURNS][LINES];", load.address.index)
     }
 
-    fn load(&self, load: &EarlyLoad<'_>) -> Vec<String> {
-        let (EarlyLoad { input, address, .. }, [line, lane]) = (load, load.indices());
-        let at = |lane| address.spell(&self.position(line, lane));
-        let one_line = match self.lane_stride(*address) {
-            Stride::One => {
-                let word = self.word(load.dtype);
-                vec![format!(
-                    "{}.bits = *(GLOBAL const {word} *)({input} + ({}));",
-                    load.packet(),
-                    at("0")
-                )]
-            }
-            Stride::Any => for_each(
+    /// The compiler sees which lines and lanes have the same address, and loads it once.
+    fn load(&self, load: &PlainLoad<'_>) -> Vec<String> {
+        let (input, at) = (load.input, |lane| load.address.spell(&self.position("line", lane)));
+        if load.lane_stride != Stride::One {
+            return for_each(
                 "lane",
                 "WIDTH",
-                vec![format!("{} = {input}[{}];", load.element(), at(lane))],
-            ),
-            Stride::Zero => vec![format!("{} = {input}[{}];", load.element(), at(lane))],
-        };
-        if load.has_lines { for_each("line", "LINES", one_line) } else { one_line }
+                vec![format!("{} = {input}[{}];", load.element(), at("lane"))],
+            );
+        }
+        let word = self.word(load.dtype);
+        vec![format!("{}.bits = *(GLOBAL const {word} *)({input} + ({}));", load.packet(), at("0"))]
     }
 
     fn compute(&self) -> Vec<String> {
@@ -157,7 +144,7 @@ impl<'a> Batch<'a> {
         };
         let mut lines = Vec::from_iter(self.recipe.given.iter().map(recall));
         let at_hand = |address: Address<'_>| {
-            self.early_loads()
+            self.plain_loads()
                 .find(|load| load.address.index == address.index)
                 .map(|load| load.element())
         };
@@ -205,17 +192,13 @@ impl<'a> Batch<'a> {
     }
 }
 
-impl EarlyLoad<'_> {
-    fn indices(&self) -> [&'static str; 2] {
-        [if self.has_lines { "line" } else { "0" }, if self.has_lanes { "lane" } else { "0" }]
-    }
-
+impl PlainLoad<'_> {
     fn packet(&self) -> String {
-        format!("load{}[turn][{}]", self.address.index, self.indices()[0])
+        format!("load{}[turn][line]", self.address.index)
     }
 
     fn element(&self) -> String {
-        format!("{}.lane[{}]", self.packet(), self.indices()[1])
+        format!("{}.lane[lane]", self.packet())
     }
 }
 

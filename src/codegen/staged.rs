@@ -52,10 +52,11 @@ impl<'a> Staged<'a> {
             ("TURNS", teams.turns),
             ("ROWS", teams.rows(width)),
             ("COLUMNS", teams.columns(width)),
-            ("SLOTS", slots),
+            ("TWINS", teams.twins),
             ("MAILBOX_WORDS", (slots * most_bytes.unwrap_or(0) / 4).clamp(1, MAX_MAILBOX_WORDS)),
             ("HELD", teams.is_held.into()),
             ("SPLIT", teams.is_split.into()),
+            ("CHAINED", teams.is_chained.into()),
         ]
     }
 
@@ -131,7 +132,8 @@ impl<'a> Staged<'a> {
     fn fill_scan(&self, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
         let scan = self.stages.passes[0].folds[0];
         Some(vec![match (name, arguments) {
-            ("STATES", []) => self.states(0),
+            ("TOTALS", []) => self.states(0),
+            ("STATES", []) => self.states(1),
             ("FIELD", []) => field(scan),
             ("REDUCER", []) => self.instance(scan).name(),
             ("TYPE", []) => type_name(self.mapper.kernel[scan].dtype),
@@ -151,13 +153,17 @@ impl<'a> Staged<'a> {
             }
         }
         let reducers = instances.into_iter().map(|instance| self.lines(instance.definition()));
-        let passes = 0..if self.mapper.kernel.scans() { 1 } else { self.stages.passes.len() };
-        let states = passes.map(|pass| {
+        let states = (0..self.stages.passes.len()).map(|pass| {
             self.nested(template!("fold/states.h"), |name, arguments| {
                 self.fill_pass(pass, name, arguments)
             })
         });
-        Vec::from_iter(reducers.chain(states)).join(&String::new())
+        let chain = self.teams.is_chained.then(|| {
+            self.nested(template!("fold/chain.h"), |name, arguments| {
+                self.fill_scan(name, arguments)
+            })
+        });
+        Vec::from_iter(reducers.chain(states).chain(chain)).join(&String::new())
     }
 
     fn pass(&self, pass: usize) -> Vec<String> {
@@ -167,7 +173,12 @@ impl<'a> Staged<'a> {
     }
 
     fn fill_pass(&self, pass: usize, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
-        let folds = &self.stages.passes[pass].folds;
+        // A scan's second set of states has a slot for each turn too.
+        let is_per_turn = self.mapper.kernel.scans() && pass > 0;
+        let (folds, slots) = match is_per_turn {
+            true => (&self.stages.passes[0].folds, "TURNS * ROWS"),
+            false => (&self.stages.passes[pass].folds, "ROWS"),
+        };
         let each = |line: &dyn Fn(ValueId, String, String) -> String| {
             folds.iter().map(|&id| line(id, self.instance(id).name(), field(id))).collect()
         };
@@ -175,10 +186,9 @@ impl<'a> Staged<'a> {
             ("STATES", []) => vec![self.states(pass)],
             ("FOLD_COUNT", []) => vec![folds.len().to_string()],
             ("BATCH", [states]) => Batch::lines(self, pass, states),
-            ("FIELDS", [_]) if folds.is_empty() => vec!["u32 none;".into()],
-            ("FIELDS", [slots]) => {
-                each(&|_, reducer, field| format!("{reducer} {field}[{slots}];"))
-            }
+            ("SLOTS", []) => vec![slots.into()],
+            ("FIELDS", []) if folds.is_empty() => vec!["u32 none;".into()],
+            ("FIELDS", []) => each(&|_, reducer, field| format!("{reducer} {field}[{slots}];")),
             ("START", [a, slot]) => {
                 each(&|_, reducer, field| format!("{a}.{field}[{slot}] = start_{reducer}();"))
             }
@@ -247,10 +257,18 @@ impl<'a> Staged<'a> {
         let (mut block, mut column, row_axis) = (self.block(), self.column(), self.teams.row_axis);
         block.coordinates[row_axis] = match self.teams.lines {
             1 => format!("(top + {row})"),
-            _ => format!("min(top + {row}, row_count - 1)"),
+            _ => format!("min(top + {row} / TWINS, row_count - 1)"),
         };
-        let extent =
-            |axis| if axis == row_axis { Size::RowCount { axis } } else { Size::Extent { axis } };
+        let (last_kept, has_twins) = (self.mapper.kernel.kept_rank - 1, self.teams.twins > 1);
+        if has_twins {
+            let (at, extent) = (&block.coordinates[last_kept], Size::Extent { axis: last_kept });
+            block.coordinates[last_kept] = format!("({at} + {row} % TWINS * {extent})");
+        }
+        let extent = |axis| match axis {
+            _ if axis == row_axis => Size::RowCount { axis }.to_string(),
+            _ if axis == last_kept && has_twins => format!("{} * TWINS", Size::Extent { axis }),
+            _ => Size::Extent { axis }.to_string(),
+        };
         let row_major =
             format!("({} * {} + column + {past})", block.ravel(extent), Size::FoldLength);
         let last = column.coordinates.last_mut().expect("a kernel that folds has an axis to fold");

@@ -9,10 +9,18 @@ pub struct Limits {
     pub has_f64: bool,
     /// Whether the last group of a launch to finish can read what the others stored.
     pub has_device_fence: bool,
+    /// Whether groups start in order, so that one may wait for a word that an earlier one stores.
+    pub orders_groups: bool,
 }
 
 impl Limits {
     /// What CUDA and every full-profile OpenCL GPU of note offer.
-    pub const PORTABLE: Self =
-        Self { max_arguments: 128, max_group_size: 256, has_f64: true, has_device_fence: false };
+    pub const PORTABLE: Self = Self {
+        max_arguments: 128,
+        max_group_size: 256,
+        has_f64: true,
+        has_device_fence: false,
+        orders_groups: false,
+    };
+    pub const CUDA: Self = Self { has_device_fence: true, orders_groups: true, ..Self::PORTABLE };
 }

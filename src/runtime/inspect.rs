@@ -169,7 +169,8 @@ pub fn explain(value: &Arc<Value>) -> String {
 /// One file with every kernel, for a typical GPU.
 pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
     let graph = Graph::gather(&[value]);
-    let (job, limits) = (Job::preview(&graph), &Limits::PORTABLE);
+    let job = Job::preview(&graph);
+    let limits = if target == Target::Cuda { &Limits::CUDA } else { &Limits::PORTABLE };
     let plan = plan::plan(&job.request, limits);
     let schedule = |launch: &Launch| Schedule::choose(&launch.kernel, &launch.geometry, limits).0;
     let schedules: Vec<_> = plan.launches.iter().map(schedule).collect();

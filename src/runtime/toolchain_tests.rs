@@ -5,11 +5,11 @@ use std::{env, fs};
 
 use rayon::prelude::*;
 
-use crate::ErrorKind;
 use crate::backend::Gpu;
 use crate::backend::cuda::nvrtc::Nvrtc;
 use crate::backend::opencl::OpenCl;
 use crate::codegen::Target;
+use crate::{Array, Device, ErrorKind};
 
 /// Dialects differ only in their preludes, so the sources that the suite left in the cache on an
 /// OpenCL device are also all of its CUDA kernels.
@@ -34,6 +34,16 @@ fn nvrtc_compiles_every_kernel_of_the_suite() {
             panic!("{}: {error}", path.display());
         }
     });
+}
+
+/// The one schedule that only NVIDIA's devices take.
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_a_chained_scan() {
+    let counts = Array::<i64>::arange(&Device::cpu(), 1 << 20);
+    let source = (counts.cumsum(0).cast::<f32>().cumprod(0)).source(Target::Cuda).unwrap();
+    assert_eq!(source.matches("#define CHAINED 1").count(), 2);
+    Nvrtc::new((7, 5)).unwrap().cubin(&source).unwrap();
 }
 
 #[test]

@@ -67,6 +67,10 @@ impl<'a> Streams<'a> {
             .is_none_or(|lead| self.reach(lead) <= self.extents.iter().product::<usize>() / 8)
     }
 
+    pub fn count(&self) -> usize {
+        self.placements.len()
+    }
+
     pub fn any_ignores(&self, axis: usize) -> bool {
         self.placements.iter().any(|placement| placement.axis_strides[axis] == 0)
     }

@@ -44,17 +44,21 @@ pub fn knob(name: &str, default: usize) -> usize {
 }
 
 /// What a thread takes at a time, a *batch*, is `turns` by `lines` packets.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Teams {
     /// Whether a packet has one element from each of several rows, and not several from one.
     pub is_across: bool,
     /// The kept axis along which the rows of a block lie.
     pub row_axis: usize,
     pub lines: usize,
+    /// How many of the lines at each place on that axis are spread evenly over the last kept one.
+    pub twins: usize,
     pub turns: usize,
     /// Whether one batch covers a row, so that values can stay in registers between passes.
     pub is_held: bool,
     pub is_split: bool,
+    /// Whether the parts of a scan pass their totals on within one launch.
+    pub is_chained: bool,
 }
 
 /// A choice in the making.
@@ -78,38 +82,48 @@ impl Teams {
             if work.streams.run_across() { work.across() } else { work.along() };
 
         let mut extents = geometry.extents.clone();
-        extents[teams.row_axis] = extents[teams.row_axis].div_ceil(teams.rows(width));
+        extents[teams.row_axis] = extents[teams.row_axis].div_ceil(teams.rows(width) / teams.twins);
+        extents[kernel.kept_rank - 1] /= teams.twins;
         let blocks: usize = extents[..kernel.kept_rank].iter().product();
         let bands = blocks.div_ceil(group_size / team_size);
         let batch = team_size * teams.turns * teams.columns(width);
         let batches = geometry.fold_length.div_ceil(batch);
         teams.is_held &= batches == 1 && !kernel.scans();
-
-        let may_split = (work.stages.passes.len() == 1 || kernel.scans())
+        teams.is_split = (work.stages.passes.len() == 1 || kernel.scans())
             && bands <= MAX_SPLIT_GROUPS
             && batches > knob("K_MINSPLIT", MIN_BATCHES_TO_SPLIT);
+        teams.is_chained = teams.is_split
+            && kernel.scans()
+            && !teams.is_across
+            && team_size == group_size
+            && limits.orders_groups
+            && knob("K_CHAIN", 1) == 1;
+
         let most_parts = (knob("K_GROUPS", WANTED_GROUPS) / bands)
             .min(team_size * knob("K_PPM", MAX_PARTS_PER_MEMBER));
-        let batches_per_part = batches.div_ceil(if may_split { most_parts.max(1) } else { 1 });
-        let part_length =
-            batches_per_part.max(knob("K_BPP", MIN_BATCHES_PER_PART)).saturating_mul(batch);
-        let parts = geometry.fold_length.div_ceil(part_length);
-        teams.is_split = parts > 1;
-
-        let groups =
-            [bands.saturating_mul(parts), if kernel.scans() { bands * parts } else { bands }];
-        let launches =
-            if teams.is_split && (kernel.scans() || !limits.has_device_fence) { 2 } else { 1 };
-        let threads = groups[..launches].iter().map(|groups| groups.saturating_mul(group_size));
-        let partial_bytes = if teams.is_split {
-            parts * blocks * teams.rows(width) * work.state_bytes()
-        } else {
-            0
+        let part_length = match (teams.is_split, teams.is_chained) {
+            (false, _) => geometry.fold_length,
+            (true, false) => {
+                batches.div_ceil(most_parts).max(knob("K_BPP", MIN_BATCHES_PER_PART)) * batch
+            }
+            (true, true) => batch,
         };
-        let part_length = part_length.min(geometry.fold_length);
-        let grid =
-            Grid { extents, threads: threads.collect(), team_size, part_length, partial_bytes };
-        (teams, width, grid)
+        let parts = geometry.fold_length.div_ceil(part_length);
+        // A note has a mark beside each word.
+        let state_bytes =
+            teams.rows(width) * work.state_bytes() * if teams.is_chained { 2 } else { 1 };
+        let partial_bytes = if teams.is_split { parts * blocks * state_bytes } else { 0 };
+        let all = bands.saturating_mul(parts);
+        let groups: &[usize] = match teams.is_split {
+            _ if teams.is_chained => {
+                &[(partial_bytes / size_of::<u64>()).div_ceil(group_size), all]
+            }
+            true if kernel.scans() => &[all, all],
+            true if !limits.has_device_fence => &[all, bands],
+            _ => &[all],
+        };
+        let threads = groups.iter().map(|groups| groups.saturating_mul(group_size)).collect();
+        (teams, width, Grid { extents, threads, team_size, part_length, partial_bytes })
     }
 
     /// In a block, for packets of this `width`.
@@ -136,34 +150,41 @@ impl Work<'_> {
         let Self { kernel, geometry, streams, group_size, .. } = self;
         let width = streams.packet_width(geometry.last_axis(), self.widest(PACKET_BYTES));
         let (rows, packets) = (geometry.fold_count(), geometry.fold_length / width);
-        let (mut row_axis, deep) = (kernel.kept_rank - 1, self.turns_in_flight(width));
+        let (last_kept, deep) = (kernel.kept_rank - 1, self.turns_in_flight(width));
         let has_several_passes = self.stages.passes.len() > 1;
-        let is_bound_by_arithmetic = streams.are_reread() && !has_several_passes;
+        let mut teams =
+            Teams { row_axis: last_kept, lines: 1, twins: 1, turns: deep, ..Teams::default() };
+        let mut team_size = packets.div_ceil(deep);
 
-        let (mut lines, mut turns, mut team_size) =
-            (knob("K_LINES", 1), deep, packets.div_ceil(deep));
-        if is_bound_by_arithmetic && rows >= BUSY_THREADS {
-            // Neighbouring threads then read one element at once, and a thread's rows another.
-            row_axis -= usize::from(row_axis > 0 && streams.any_ignores(row_axis - 1));
-            (lines, turns, team_size) =
-                (knob("K_SHARE", SHARING_LINES), knob("K_STURNS", 1), knob("K_STEAM", 1));
-        } else if packets <= SHORT_ROW {
-            let has_plenty = rows.saturating_mul(packets) >= BUSY_THREADS;
-            (lines, turns, team_size) =
-                (if has_plenty { knob("K_SHORT", deep) } else { 1 }, 1, packets);
-        } else if has_several_passes && !kernel.scans() {
+        if streams.are_reread() && !has_several_passes && rows >= BUSY_THREADS {
+            (teams.lines, teams.turns, team_size) = (knob("K_SHARE", SHARING_LINES), 1, 1);
+            // A table of pairs: a thread's rows share the loads of each side.
+            if last_kept > 0 && streams.any_ignores(last_kept - 1) {
+                teams.row_axis -= 1;
+                let twins = knob("K_TWINS", 2);
+                if geometry.extents[last_kept].is_multiple_of(twins) {
+                    (teams.lines, teams.twins) = (teams.lines * twins, twins);
+                }
+            }
+        } else if packets <= knob("K_SHORTROW", SHORT_ROW) {
+            let has_plenty = rows.saturating_mul(packets) >= BUSY_THREADS && !kernel.scans();
+            (teams.lines, teams.turns, team_size) = (if has_plenty { deep } else { 1 }, 1, packets);
+        } else if kernel.scans() {
+            teams.turns = knob("K_SCAN", 8);
+            team_size = packets.div_ceil(teams.turns);
+        } else if has_several_passes {
             let holding = packets.div_ceil(*group_size).next_power_of_two();
             if holding <= self.affordable(MAX_HELD_TURNS, width) {
-                turns = turns.max(holding);
+                teams.turns = deep.max(holding);
             }
         }
-        if geometry.extents[row_axis] < lines || kernel.scans() {
-            lines = 1;
+        if geometry.extents[teams.row_axis] < teams.lines / teams.twins {
+            teams.lines = 1;
         }
-        let lines = self.affordable(lines.min(self.most_rows()), width);
-        let turns = self.affordable(turns, width * lines);
-        let is_held = has_several_passes || turns == 1;
-        let teams = Teams { is_across: false, row_axis, lines, turns, is_held, is_split: false };
+        teams.lines = self.affordable(teams.lines.min(self.most_rows()), width);
+        teams.twins = teams.twins.min(teams.lines.div_ceil(2));
+        teams.turns = self.affordable(teams.turns, width * teams.lines);
+        teams.is_held = has_several_passes || teams.turns == 1;
         Draft {
             teams,
             width,
@@ -179,9 +200,14 @@ impl Work<'_> {
         let row_axis = kernel.kept_rank - 1;
         let width =
             streams.packet_width(row_axis, self.widest(MAX_ROWS_ABREAST.min(self.most_rows())));
-        let turns = self.affordable(self.turns_in_flight(width), width);
-        let has_several_passes = self.stages.passes.len() > 1 && !kernel.scans();
-        let is_narrow = has_several_passes || geometry.count <= knob("K_SMALL", SMALL_COUNT);
+        let turns = if streams.count() == 1 && !kernel.scans() {
+            ELEMENT_TURNS
+        } else {
+            self.turns_in_flight(width)
+        };
+        let turns = self.affordable(turns, width);
+        let is_held = self.stages.passes.len() > 1 && !kernel.scans();
+        let is_narrow = is_held || geometry.count <= knob("K_SMALL", SMALL_COUNT);
         let abreast = if is_narrow { FEW_TEAMS } else { knob("K_ABREAST", MANY_TEAMS) };
         let abreast = abreast.min((geometry.fold_count() / width).next_power_of_two());
         let team_size = geometry.fold_length.div_ceil(turns).next_power_of_two();
@@ -189,9 +215,10 @@ impl Work<'_> {
             is_across: true,
             row_axis,
             lines: 1,
+            twins: 1,
             turns,
-            is_held: has_several_passes,
-            is_split: false,
+            is_held,
+            ..Teams::default()
         };
         Draft { teams, width, team_size: team_size.min(group_size / abreast).max(1) }
     }
@@ -211,12 +238,13 @@ impl Work<'_> {
         let folds = self.stages.passes.iter().map(|pass| pass.folds.len()).sum::<usize>();
         let cost = self.kernel.cost() as usize + folds * COST_PER_FOLD;
         let bytes: usize = self.kernel.moved_types().map(DType::size).sum();
-        let most = (MAX_UNROLLED_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
+        let most = (MAX_UNROLLED_COST / cost.max(1))
+            .min(knob("K_BYTES", MAX_BYTES_PER_THREAD) / bytes.max(1));
         1 << wanted.min(most / positions).max(1).ilog2()
     }
 
     fn most_rows(&self) -> usize {
-        (MAX_STATE_BYTES_PER_THREAD / self.state_bytes().max(1)).max(1)
+        (knob("K_STATE", MAX_STATE_BYTES_PER_THREAD) / self.state_bytes().max(1)).max(1)
     }
 
     /// Of all the folds of one row, with room to align each.

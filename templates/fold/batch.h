@@ -5,7 +5,10 @@ for (u32 turn = 0; turn < TURNS; turn++) {
     const index_t column = start + turn * turn_length;
     if (column < end) {
         $FIND_COLUMN
-        $LOAD
+        #pragma unroll
+        for (u32 line = 0; line < LINES; line++) {
+            $LOAD{early}
+        }
     }
 }
 #pragma unroll
@@ -15,6 +18,7 @@ for (u32 turn = 0; turn < TURNS; turn++) {
         $FIND_COLUMN
         #pragma unroll
         for (u32 line = 0; line < LINES; line++) {
+            $LOAD{late}
             $DECLARE_RESULTS
             #pragma unroll
             for (u32 lane = 0; lane < WIDTH; lane++) {
@@ -22,7 +26,7 @@ for (u32 turn = 0; turn < TURNS; turn++) {
                 $COMPUTE
                 $ACCUMULATE
             }
-            if (LINES == 1 || top + line < row_count) {
+            if (LINES == 1 || top + line / TWINS < row_count) {
                 $STORE
             }
         }

@@ -9,9 +9,8 @@
         #pragma unroll 1
         while (start < end) {
             $STATES run = start_$STATES();
-            const index_t stop = min(start + 16 * batch_length, end);
             #pragma unroll 1
-            for (; start < stop; start += batch_length) {
+            for (u32 batches = 0; batches < 16 && start < end; batches++, start += batch_length) {
                 $STATES batch = start_$STATES();
                 $BATCH{batch}
                 run = merge_$STATES(run, batch);

@@ -1,8 +1,8 @@
 // Scans each row, with the work before and after that. place.h says which positions a thread takes.
-// Its states have a slot for each turn and row.
 //
-// SPLIT       whether several groups share a row. A first launch then folds each part, so that no
-//             group waits for another, and the order of additions is fixed
+// SPLIT       whether several groups share a row. A first launch then folds each part
+// CHAINED     whether, instead, each part is one batch and learns from chain.h what came before it.
+//             The first launch then only clears the notes
 //
 // A thread loads a batch before it stores it, so an output may be one of the inputs.
 $DEFINITIONS
@@ -11,47 +11,48 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
     $PLACE
+#if CHAINED
+    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials;
+    if (launch == 0) {
+        const index_t word = GROUP_ID * THREADS + LOCAL_ID;
+        if (word < block_count * part_count * NOTE_WORDS_$STATES) notes[word] = 0;
+        return;
+    }
+#endif
     $DECLARE_ROWS
     $DECLARE_HELD
     $ROWS{0}
     const index_t end = has_rows ? last : 0;
-    $STATES earlier = start_$STATES();
-#if SPLIT
-    GLOBAL $TYPE *const parts = (GLOBAL $TYPE *)partials + block * ROWS;
-    if (launch == 0) {
-        #pragma unroll 1
-        for (index_t start = first + member * COLUMNS; start < end; start += batch_length) {
-            $STATES batch = start_$STATES();
-            $BATCH{0, batch}
-            earlier = merge_$STATES(earlier, batch);
-        }
-    } else {
-        #pragma unroll 4
-        for (index_t other = member; has_rows && other < part; other += team) {
-            #pragma unroll
-            for (u32 row = 0; row < ROWS; row++) {
-                earlier.$FIELD[row] = merge_$REDUCER(earlier.$FIELD[row], parts[other * block_count * ROWS + row]);
-            }
-        }
-    }
-    #pragma unroll
-    for (u32 slot = ROWS; slot < SLOTS; slot++) {
-        earlier.$FIELD[slot % ROWS] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], earlier.$FIELD[slot]);
-    }
-    earlier = merge_team_$STATES(earlier, nearest, team, mailbox);
-    if (launch == 0) {
+    $TOTALS earlier = start_$TOTALS();
+#if SPLIT && !CHAINED
+    GLOBAL $TOTALS *const parts = (GLOBAL $TOTALS *)partials + block;
+    #pragma unroll 1
+    for (index_t start = first + member * COLUMNS; launch == 0 && start < end; start += batch_length) {
+        $STATES batch = start_$STATES();
+        $BATCH{0, batch}
         #pragma unroll
-        for (u32 row = 0; row < ROWS; row++) {
-            if (has_rows && member == 0) parts[part * block_count * ROWS + row] = earlier.$FIELD[row];
+        for (u32 slot = ROWS; slot < TURNS * ROWS; slot++) {
+            batch.$FIELD[slot % ROWS] = merge_$REDUCER(batch.$FIELD[slot % ROWS], batch.$FIELD[slot]);
         }
+        #pragma unroll
+        for (u32 row = 0; row < ROWS; row++) earlier.$FIELD[row] = merge_$REDUCER(earlier.$FIELD[row], batch.$FIELD[row]);
+    }
+    #pragma unroll 4
+    for (index_t other = member; launch == 1 && has_rows && other < part; other += team) {
+        earlier = merge_$TOTALS(earlier, parts[other * block_count]);
+    }
+    earlier = merge_team_$TOTALS(earlier, nearest, team, mailbox);
+    if (launch == 0) {
+        if (has_rows && member == 0) parts[part * block_count] = earlier;
         return;
     }
 #endif
     index_t begin = first;
     #pragma unroll 1
     do {
-        const index_t start = begin + member * COLUMNS;
+        // These have a slot for each turn and row.
         $STATES whole = start_$STATES(), before = start_$STATES();
+        const index_t start = begin + member * COLUMNS;
         {
             $BATCH{0, whole}
         }
@@ -62,11 +63,14 @@ KERNEL void GROUP_OF(THREADS) $NAME(
             if (team > 1 && (LOCAL_ID & apart)) before = merge_$STATES(before, other);
             if (team > 1) whole = merge_$STATES(whole, other);
         } while ((apart *= 2) < nearest * team);
+#if CHAINED
+        earlier.$FIELD[0] = look_back_$STATES(whole, notes + block * part_count * NOTE_WORDS_$STATES, part, mailbox);
+#endif
         #pragma unroll
-        for (u32 slot = 0; slot < SLOTS; slot++) {
+        for (u32 slot = 0; slot < TURNS * ROWS; slot++) {
             before.$FIELD[slot] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], before.$FIELD[slot]);
             earlier.$FIELD[slot % ROWS] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], whole.$FIELD[slot]);
         }
         $BATCH{1, before}
-    } while ((begin += batch_length) < last);
+    } while (!CHAINED && (begin += batch_length) < last);
 }

@@ -1,12 +1,12 @@
 // A thread's states in one pass.
 typedef struct {
-    $FIELDS{SLOTS}
+    $FIELDS
 } $STATES;
 
 FUNCTION $STATES start_$STATES(void) {
     $STATES empty;
     #pragma unroll
-    for (u32 slot = 0; slot < SLOTS; slot++) {
+    for (u32 slot = 0; slot < $SLOTS; slot++) {
         $START{empty, slot}
     }
     return empty;
@@ -14,7 +14,7 @@ FUNCTION $STATES start_$STATES(void) {
 
 FUNCTION $STATES merge_$STATES($STATES a, $STATES b) {
     #pragma unroll
-    for (u32 slot = 0; slot < SLOTS; slot++) {
+    for (u32 slot = 0; slot < $SLOTS; slot++) {
         $MERGE{a, b, slot}
     }
     return a;

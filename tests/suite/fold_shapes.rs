@@ -62,6 +62,13 @@ fn small_rows_in_three_passes() {
 fn large_sums_and_scans() {
     check(&LARGE, sum);
     check(&LARGE, scan);
+    // More parts than a group has threads, and totals of two words.
+    on_every_device(|dev| {
+        let counts = Array::<u64>::arange(dev, 5_000_000);
+        let running = (&counts * 2 + 1).eval()?.cumsum(0);
+        assert!(running.to_vec()?.into_iter().eq((1..=5_000_000).map(|n: u64| n * n)));
+        Ok(())
+    });
 }
 
 #[test]

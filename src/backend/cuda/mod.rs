@@ -74,8 +74,7 @@ impl Cuda {
             unsafe { (api::primary_ctx::retain(device)?, api::device::total_mem(device)?) };
         let stream =
             in_context(context, || api::stream::create(api::stream::StreamKind::NonBlocking))?;
-        let limits = Limits { has_device_fence: true, ..Limits::PORTABLE };
-        let info = Info { model, memory_bytes, limits };
+        let info = Info { model, memory_bytes, limits: Limits::CUDA };
         Ok(Self { context, stream, identity: compiler.identity(), compiler, info })
     }
 }

@@ -50,6 +50,7 @@ impl Found {
 
     pub fn info(self) -> Result<Info> {
         let extensions: String = self.ask(cl::CL_DEVICE_EXTENSIONS)?;
+        let has = |wanted| extensions.split(' ').any(|name| name == wanted);
         let max_arguments = self.ask::<usize>(cl::CL_DEVICE_MAX_PARAMETER_SIZE)? / 8;
         let memory_bytes: u64 = self.ask(cl::CL_DEVICE_GLOBAL_MEM_SIZE)?;
         Ok(Info {
@@ -58,8 +59,9 @@ impl Found {
             limits: Limits {
                 max_arguments: max_arguments.min(Limits::PORTABLE.max_arguments),
                 max_group_size: self.ask(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
-                has_f64: extensions.split(' ').any(|name| name == "cl_khr_fp64"),
+                has_f64: has("cl_khr_fp64"),
                 has_device_fence: false,
+                orders_groups: has("cl_nv_pragma_unroll"),
             },
         })
     }
