@@ -16,6 +16,7 @@ typedef unsigned long long u64;
 #define WARP_SIZE 32
 #define IS_LAST_TO_ARRIVE is_last_to_arrive
 #define swap_in_warp(word, apart) __shfl_xor_sync(0xffffffffu, word, apart)
+#define prefetch_line(address) asm volatile("prefetch.global.L2 [%0];" : : "l"(address))
 #define compare_and_swap atomicCAS
 #define mul_high_u32 __umulhi
 #define mul_high_u64 __umul64hi

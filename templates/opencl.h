@@ -46,6 +46,7 @@ FUNCTION uint opaque(uint word) {
 // Threads swap words through local memory, except within one of NVIDIA's warps.
 #ifdef cl_nv_pragma_unroll
 #define WARP_SIZE 32
+#define prefetch_line(address) __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address))
 FUNCTION uint swap_in_warp(uint word, uint apart) {
     __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(apart));
     return word;

@@ -1,6 +1,5 @@
 //! The address routine that all mapped objects share.
 
-use std::fmt::Display;
 use std::ops::Range;
 
 use super::parameter::{Divided, Size};
@@ -38,7 +37,7 @@ impl Position {
     }
 
     /// The row-major position of the coordinates, among axes of this `extent`.
-    pub fn ravel<E: Display>(&self, extent: impl Fn(usize) -> E) -> String {
+    pub fn ravel(&self, extent: impl Fn(usize) -> Size) -> String {
         let later = (self.first_axis..).zip(&self.coordinates).skip(1);
         later.fold(self.coordinates[0].clone(), |above, (axis, at)| {
             format!("({above} * {} + {at})", extent(axis))

@@ -28,18 +28,29 @@ struct PlainLoad<'a> {
 }
 
 impl<'a> Batch<'a> {
+    fn new(staged: &'a Staged<'a>, pass: usize, states: &'a str) -> Self {
+        Self { staged, pass: &staged.stages.passes[pass], recipe: &staged.recipes[pass], states }
+    }
+
     pub fn lines(staged: &'a Staged<'a>, pass: usize, states: &'a str) -> Vec<String> {
-        let (pass, recipe) = (&staged.stages.passes[pass], &staged.recipes[pass]);
-        let batch = Self { staged, pass, recipe, states };
+        let batch = Self::new(staged, pass, states);
         staged.nested(template!("fold/batch.h"), |name, arguments| batch.fill(name, arguments))
+    }
+
+    /// Asks the cache for what the first pass loads at a column.
+    pub fn prefetch(staged: &'a Staged<'a>) -> Vec<String> {
+        let (batch, position) = (Self::new(staged, 0, ""), staged.position("0", "0"));
+        let ask = |load: PlainLoad<'_>| {
+            format!("prefetch_line({} + ({}));", load.input, load.address.spell(&position))
+        };
+        staged.find_column().into_iter().chain(batch.plain_loads().map(ask)).collect()
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
         let stores = || self.staged.mapper.outputs().filter(|_| self.pass.stores);
         Some(match name {
             "DECLARE_LOADS" => self.plain_loads().map(|load| self.declare(&load)).collect(),
-            "FIND_COLUMN" if self.staged.needs_column_coordinates() => self.staged.column().split(),
-            "FIND_COLUMN" => Vec::new(),
+            "FIND_COLUMN" => self.staged.find_column(),
             "LOAD" => {
                 let due = self.plain_loads().filter(|load| load.is_late == (arguments == ["late"]));
                 due.flat_map(|load| self.load(&load)).collect()

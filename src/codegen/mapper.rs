@@ -58,6 +58,9 @@ impl<'a> Mapper<'a> {
         if self.is_split() {
             sizes.extend([Size::PartCount, Size::BandCount { kept_rank }]);
         }
+        if matches!(&self.schedule.layout, Layout::Staged(teams) if teams.is_chained) {
+            sizes.push(Size::Lookahead);
+        }
         for axis in (1..rank).filter(|&axis| axis != kept_rank) {
             sizes.push(Size::Extent { axis });
             sizes.extend(Divided::Axis(axis).sizes());

@@ -55,6 +55,8 @@ pub enum Size {
     },
     /// The logarithm of the threads in a team.
     TeamShift,
+    /// How many columns ahead a chained scan prefetches.
+    Lookahead,
     /// With `Shift`, stands for a division: GPUs have no fast one for integers.
     Multiplier(Divided),
     Shift(Divided),
@@ -129,6 +131,7 @@ impl Size {
             Self::BandCount { kept_rank } => {
                 blocks(kept_rank).div_ceil((schedule.group_size / grid.team_size) as u64)
             }
+            Self::Lookahead => grid.lookahead as u64,
             Self::TeamShift => grid.team_size.ilog2().into(),
             Self::Multiplier(divided) => divisor(divided).multiplier,
             Self::Shift(divided) => divisor(divided).shift.into(),
@@ -167,6 +170,7 @@ impl fmt::Display for Size {
             Self::PartCount => f.write_str("part_count"),
             Self::BlockCount { .. } => f.write_str("block_count"),
             Self::BandCount { .. } => f.write_str("band_count"),
+            Self::Lookahead => f.write_str("lookahead"),
             Self::TeamShift => f.write_str("team_shift"),
             Self::Multiplier(divided) => write!(f, "{divided}_multiplier"),
             Self::Shift(divided) => write!(f, "{divided}_shift"),

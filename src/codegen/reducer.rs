@@ -57,13 +57,10 @@ impl Instance {
         })
     }
 
+    /// What merges two results, or picks the better of two elements.
     fn operation(self) -> Op {
-        match self.reducer {
-            Reducer::Product => Op::Mul,
-            Reducer::Min | Reducer::ArgMin => Op::Minimum,
-            Reducer::Max | Reducer::ArgMax => Op::Maximum,
-            _ => Op::Add,
-        }
+        let picks = if self.reducer == Reducer::ArgMin { Op::Minimum } else { Op::Maximum };
+        self.reducer.operation().unwrap_or(picks)
     }
 
     fn identity(self) -> String {

@@ -52,7 +52,6 @@ impl<'a> Staged<'a> {
             ("TURNS", teams.turns),
             ("ROWS", teams.rows(width)),
             ("COLUMNS", teams.columns(width)),
-            ("TWINS", teams.twins),
             ("MAILBOX_WORDS", (slots * most_bytes.unwrap_or(0) / 4).clamp(1, MAX_MAILBOX_WORDS)),
             ("HELD", teams.is_held.into()),
             ("SPLIT", teams.is_split.into()),
@@ -137,6 +136,7 @@ impl<'a> Staged<'a> {
             ("FIELD", []) => field(scan),
             ("REDUCER", []) => self.instance(scan).name(),
             ("TYPE", []) => type_name(self.mapper.kernel[scan].dtype),
+            ("PREFETCH", []) => return Some(Batch::prefetch(self)),
             ("BATCH", &[pass, states]) => {
                 return Some(Batch::lines(self, pass.parse().ok()?, states));
             }
@@ -247,7 +247,7 @@ impl<'a> Staged<'a> {
         Position::named("block", "at", 0..self.mapper.kernel.kept_rank)
     }
 
-    pub fn column(&self) -> Position {
+    fn column(&self) -> Position {
         Position::named("column", "at", self.mapper.kernel.kept_rank..self.mapper.kernel.rank)
     }
 
@@ -257,18 +257,10 @@ impl<'a> Staged<'a> {
         let (mut block, mut column, row_axis) = (self.block(), self.column(), self.teams.row_axis);
         block.coordinates[row_axis] = match self.teams.lines {
             1 => format!("(top + {row})"),
-            _ => format!("min(top + {row} / TWINS, row_count - 1)"),
+            _ => format!("min(top + {row}, row_count - 1)"),
         };
-        let (last_kept, has_twins) = (self.mapper.kernel.kept_rank - 1, self.teams.twins > 1);
-        if has_twins {
-            let (at, extent) = (&block.coordinates[last_kept], Size::Extent { axis: last_kept });
-            block.coordinates[last_kept] = format!("({at} + {row} % TWINS * {extent})");
-        }
-        let extent = |axis| match axis {
-            _ if axis == row_axis => Size::RowCount { axis }.to_string(),
-            _ if axis == last_kept && has_twins => format!("{} * TWINS", Size::Extent { axis }),
-            _ => Size::Extent { axis }.to_string(),
-        };
+        let extent =
+            |axis| if axis == row_axis { Size::RowCount { axis } } else { Size::Extent { axis } };
         let row_major =
             format!("({} * {} + column + {past})", block.ravel(extent), Size::FoldLength);
         let last = column.coordinates.last_mut().expect("a kernel that folds has an axis to fold");
@@ -280,8 +272,10 @@ impl<'a> Staged<'a> {
         }
     }
 
-    pub fn needs_column_coordinates(&self) -> bool {
-        self.mapper.kernel.accesses.iter().any(Access::needs_coordinates)
+    /// Declares the coordinates of the turn's column, if any address needs them.
+    pub fn find_column(&self) -> Vec<String> {
+        let is_needed = self.mapper.kernel.accesses.iter().any(Access::needs_coordinates);
+        if is_needed { self.column().split() } else { Vec::new() }
     }
 }
 

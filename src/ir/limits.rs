@@ -11,6 +11,8 @@ pub struct Limits {
     pub has_device_fence: bool,
     /// Whether groups start in order, so that one may wait for a word that an earlier one stores.
     pub orders_groups: bool,
+    /// How much can be prefetched, and still be in the cache when its turn comes.
+    pub prefetch_bytes: usize,
 }
 
 impl Limits {
@@ -21,6 +23,7 @@ impl Limits {
         has_f64: true,
         has_device_fence: false,
         orders_groups: false,
+        prefetch_bytes: 0,
     };
     pub const CUDA: Self = Self { has_device_fence: true, orders_groups: true, ..Self::PORTABLE };
 }

@@ -3,7 +3,7 @@
 //! Each has a state that starts empty, takes elements, merges with another, and gives the result.
 //! Merging is commutative to the bit, so threads that swap states end with the same one.
 
-use super::DType;
+use super::{DType, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reducer {
@@ -23,7 +23,7 @@ pub enum Reducer {
 }
 
 impl Reducer {
-    /// In the units of [`Op::cost`](super::Op::cost).
+    /// In the units of [`Op::cost`].
     pub const COST: u32 = 16;
 
     pub const fn name(self) -> &'static str {
@@ -37,6 +37,17 @@ impl Reducer {
             Self::ArgMax => "argmax",
             Self::Deviance => "deviance",
             Self::Norm => "norm",
+        }
+    }
+
+    /// What merges two of its results, if one operation does.
+    pub const fn operation(self) -> Option<Op> {
+        match self {
+            Self::Sum | Self::Dot => Some(Op::Add),
+            Self::Product => Some(Op::Mul),
+            Self::Min => Some(Op::Minimum),
+            Self::Max => Some(Op::Maximum),
+            _ => None,
         }
     }
 

@@ -14,6 +14,7 @@ mod reading;
 mod step;
 mod storing;
 mod sweep;
+mod unrolling;
 mod views;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use crate::tree::{Map, NodeId, NodeKind, Tree, View};
 pub use cut::{Cut, MAX_COST};
 pub use planner::plan;
 use step::ViewNames;
-pub use storing::{CHEAP_COST, FAR_LARGER};
+pub use storing::{CHEAP_COST, FAR_LARGER, MANY_POSITIONS};
 
 /// All that a plan depends on, and so the key of the plan cache.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

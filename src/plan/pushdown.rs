@@ -13,6 +13,7 @@ use super::reading::{Frame, Reading, Route};
 use super::step::{Action, StepId, Steps};
 use super::storing::StoringRule;
 use super::sweep::folds_beneath;
+use super::unrolling::unrolled_folds;
 use super::{Cut, Request, Write, views};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};
@@ -41,7 +42,7 @@ impl<'a> Pushdown<'a> {
             steps: Steps::default(),
             groups: Vec::new(),
             racing: Vec::new(),
-            folds: folds_beneath(request, shapes),
+            folds: folds_beneath(request, shapes, &unrolled_folds(request, shapes)),
             readings: shapes.iter().map(|_| Vec::new()).collect(),
             written: Vec::new(),
         };
@@ -157,8 +158,16 @@ impl<'a> Pushdown<'a> {
                 op,
                 operands: self.read_operands(id, id, &reading.frame, &reading.route),
             },
+            NodeKind::Fold(reducer) if self.folds[id.index()].is_none() => {
+                self.unroll(id, reducer, reading)
+            }
             NodeKind::Fold(reducer) => {
-                let (first, frame) = (node.operands()[0], self.unfolded(id, &reading.frame));
+                let sweep = self.groups[reading.frame.group].sweep.as_ref();
+                let mut swept = sweep.into_iter().flat_map(|sweep| &sweep.folded);
+                let frame = self.unfolded(id, &reading.frame, |length| {
+                    Form::of_axis(*swept.next().expect("the sweep was made for this fold"), length)
+                });
+                let first = node.operands()[0];
                 let route = Route { is_in_fold: true, ..reading.route.clone() };
                 Action::Fold { reducer, operands: self.read_operands(id, first, &frame, &route) }
             }
@@ -171,7 +180,7 @@ impl<'a> Pushdown<'a> {
     }
 
     /// The steps for a node's operands, which broadcast to `joint`, as `frame` sees that.
-    fn read_operands(
+    pub(super) fn read_operands(
         &mut self,
         id: NodeId,
         joint: NodeId,
@@ -186,22 +195,26 @@ impl<'a> Pushdown<'a> {
             .collect()
     }
 
-    /// The frame of a fold's first operand, whose folded axes follow those of the group's sweep.
-    fn unfolded(&self, fold: NodeId, frame: &Frame) -> Rc<Frame> {
-        let (node, sweep) = (&self.request.tree[fold], self.groups[frame.group].sweep.as_ref());
-        let mut swept = sweep.into_iter().flat_map(|sweep| &sweep.folded);
+    /// The frame of a fold's first operand, given the coordinate on each `folded` axis in turn that
+    /// is longer than 1.
+    pub(super) fn unfolded(
+        &self,
+        fold: NodeId,
+        frame: &Frame,
+        mut folded: impl FnMut(usize) -> Form,
+    ) -> Rc<Frame> {
+        let node = &self.request.tree[fold];
         let (axes, mut kept) = (node.folded_axes(), frame.coordinates.iter());
         let coordinate = |(axis, &length): (usize, &usize)| {
             let own = (!axes.contains(axis) || axes.stay()).then(|| kept.next()).flatten();
-            match length {
-                1 => Some(Form::constant(0)),
-                _ if axes.contains(axis) => swept.next().map(|&axis| Form::of_axis(axis, length)),
-                _ => own.cloned(),
+            match axes.contains(axis) && length > 1 {
+                true => folded(length),
+                false => own.cloned().unwrap_or(Form::constant(0)),
             }
         };
-        let coordinates =
-            self.shapes[node.operands()[0].index()].iter().enumerate().map(coordinate);
-        frame.with(coordinates.collect::<Option<_>>().expect("the sweep was made for this fold"))
+        frame.with(
+            self.shapes[node.operands()[0].index()].iter().enumerate().map(coordinate).collect(),
+        )
     }
 
     pub(super) fn load(&mut self, node: NodeId, Reading { frame, route, .. }: &Reading) -> Action {

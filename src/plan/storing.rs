@@ -17,7 +17,7 @@ pub const FAR_LARGER: usize = 4;
 /// Redoing work in more code than this is worse than storing it, whatever that takes.
 const MAX_REDONE_COST: usize = FEW_READINGS * MAX_COST as usize;
 /// At fewer positions, no work takes as long to redo as another launch would.
-const MANY_POSITIONS: usize = 1 << 20;
+pub const MANY_POSITIONS: usize = 1 << 20;
 /// Nested views that divide. More would be cut among their coordinates, which are wide and many.
 const MAX_DIVISIONS: usize = 8;
 

@@ -113,7 +113,11 @@ fn long_axes(shape: &Shape) -> impl Iterator<Item = usize> {
 
 /// For each node, the fold or scan that it is, or else the fold that it is an epilogue of: one that
 /// it alone reads, element for element. If the fold must be stored, it is best stored after those.
-pub fn folds_beneath(request: &Request, shapes: &[Shape]) -> Vec<Option<NodeId>> {
+pub fn folds_beneath(
+    request: &Request,
+    shapes: &[Shape],
+    is_unrolled: &[bool],
+) -> Vec<Option<NodeId>> {
     let tree = &request.tree;
     let mut users = vec![Vec::new(); tree.len()];
     for (id, node) in tree.nodes() {
@@ -130,7 +134,7 @@ pub fn folds_beneath(request: &Request, shapes: &[Shape]) -> Vec<Option<NodeId>>
         let inherited = inherited.filter_map(|operand| folds[operand.index()]).max();
         let only_moves = |map: &Map| matches!(map, Map::Affine(_) | Map::Reshape);
         folds.push(match node.kind {
-            NodeKind::Fold(_) | NodeKind::Scan(_) => Some(id),
+            NodeKind::Fold(_) | NodeKind::Scan(_) => Some(id).filter(|_| !is_unrolled[id.index()]),
             _ => inherited.filter(|_| request.view(id).is_none_or(|view| only_moves(&view.map))),
         });
     }

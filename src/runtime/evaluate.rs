@@ -12,7 +12,7 @@ use super::reuse::Claim;
 use super::run::run_plan;
 use super::value::Value;
 use crate::error::Result;
-use crate::plan::{CHEAP_COST, FAR_LARGER};
+use crate::plan::{CHEAP_COST, FAR_LARGER, MANY_POSITIONS};
 
 /// Roots in one plan. Far more than share a kernel, and few enough to keep planning quick.
 const MAX_ROOTS: usize = 1024;
@@ -48,19 +48,22 @@ impl Extras {
     pub(super) fn includes(self, graph: &Graph, place: usize) -> bool {
         let value = &graph.members()[place].value;
         let footprint = value.footprint();
-        let is_due = value.is_reduction || value.was_computed.load(Ordering::Relaxed);
+        let was_computed = value.was_computed.load(Ordering::Relaxed);
         let is_wanted = match self {
             Self::None => false,
-            Self::Recomputed => is_due,
-            Self::RecomputedOrGrown => is_due || footprint.is_grown(),
+            Self::Recomputed => was_computed || value.is_reduction,
+            Self::RecomputedOrGrown => was_computed || value.is_reduction || footprint.is_grown(),
             Self::All => true,
         };
-        let is_spared = || match value.is_reduction {
-            true => {
-                value.bytes / FAR_LARGER > footprint.input_bytes && is_barely_read(graph, place)
+        let is_spared = || match Broadcast::at(graph, place) {
+            Some(Broadcast { cost, .. }) => cost <= CHEAP_COST || is_barely_read(graph, place),
+            // A table of distances, say, which the plan may well do without.
+            None => {
+                value.is_reduction
+                    && value.shape.count() >= MANY_POSITIONS
+                    && value.bytes / 2 > footprint.input_bytes
+                    && (!was_computed || is_barely_read(graph, place))
             }
-            false => Broadcast::at(graph, place)
-                .is_some_and(|spread| spread.cost <= CHEAP_COST || is_barely_read(graph, place)),
         };
         is_wanted && footprint.cost > 0 && !is_spared()
     }

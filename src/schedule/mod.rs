@@ -1,6 +1,7 @@
 //! The order in which a device visits a kernel's positions. A GPU compiles each schedule of a
 //! kernel separately, so only a kernel that folds lets its offsets have a say in one.
 
+mod batches;
 mod patches;
 mod streams;
 mod teams;
@@ -56,6 +57,8 @@ pub struct Grid {
     pub team_size: usize,
     pub part_length: usize,
     pub partial_bytes: usize,
+    /// For a chained scan, how many columns ahead to prefetch.
+    pub lookahead: usize,
 }
 
 impl Grid {
@@ -66,6 +69,7 @@ impl Grid {
             team_size: 1,
             part_length: 1,
             partial_bytes: 0,
+            lookahead: 0,
         }
     }
 }

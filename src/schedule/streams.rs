@@ -71,6 +71,10 @@ impl<'a> Streams<'a> {
         self.placements.len()
     }
 
+    pub fn any_steps_along(&self, axis: usize) -> bool {
+        self.plain.iter().any(|placement| placement.axis_strides[axis] == 1)
+    }
+
     pub fn any_ignores(&self, axis: usize) -> bool {
         self.placements.iter().any(|placement| placement.axis_strides[axis] == 0)
     }

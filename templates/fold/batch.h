@@ -26,7 +26,7 @@ for (u32 turn = 0; turn < TURNS; turn++) {
                 $COMPUTE
                 $ACCUMULATE
             }
-            if (LINES == 1 || top + line / TWINS < row_count) {
+            if (LINES == 1 || top + line < row_count) {
                 $STORE
             }
         }

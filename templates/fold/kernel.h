@@ -25,7 +25,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     if (has_rows && member == 0) {
         #pragma unroll
         for (u32 row = 0; row < ROWS; row++) {
-            if (top + row / TWINS < row_count) {
+            if (top + row < row_count) {
                 $STORE_ROW
             }
         }

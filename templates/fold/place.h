@@ -1,7 +1,6 @@
 // A team of threads takes a block of ROWS rows, and its members take turns along them. The teams of
 // a group make a band. A thread's batch is TURNS by LINES packets of WIDTH elements, which lie along
 // a row, or else ACROSS the rows; then neighbouring threads are in different teams.
-// A block's rows follow each other along one axis, from `top` on, and each may have TWINS along another.
 LOCAL u32 mailbox[MAILBOX_WORDS * THREADS];
 const u32 team = 1u << team_shift, teams = THREADS >> team_shift, nearest = ACROSS ? teams : 1;
 const u32 member = ACROSS ? LOCAL_ID * team / THREADS : LOCAL_ID & (team - 1);
@@ -14,6 +13,6 @@ const index_t part = 0, band = GROUP_ID;
 const index_t block = (index_t)band * teams + seat;
 bool has_rows = block < block_count;
 $FIND_BLOCK
-const index_t top = $BLOCK_ROW * (ROWS / TWINS);
+const index_t top = $BLOCK_ROW * ROWS;
 const index_t first = part * part_length, last = min(first + part_length, fold_length);
 const index_t turn_length = team * COLUMNS, batch_length = turn_length * TURNS;

@@ -56,6 +56,16 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         {
             $BATCH{0, whole}
         }
+#if CHAINED
+        // A group spends much of its time waiting, so it has the cache fetch a later part meanwhile.
+        #pragma unroll
+        for (u32 turn = 0; turn < TURNS; turn++) {
+            const index_t column = start + lookahead + turn * turn_length;
+            if (column < fold_length) {
+                $PREFETCH
+            }
+        }
+#endif
         u32 apart = nearest;
         #pragma unroll 1
         do {

@@ -44,6 +44,8 @@ fn the_benchmarks_take_as_few_passes_as_they_can() {
 
         assert_eq!(kernels(&((&columns - columns.mean_axis(0)) / columns.std_axis(0, 0))), 2);
         let differences = points.insert_axis(1) - vast(dev, &[64, 16]);
+        assert_eq!(kernels(&differences.powi(2).sum_axis(-1).argmin_axis(-1)), 1);
+        let differences = points.tile([1, 8]).insert_axis(1) - vast(dev, &[64, 128]);
         assert_eq!(kernels(&differences.powi(2).sum_axis(-1).argmin_axis(-1)), 2);
         Ok(())
     });

@@ -79,8 +79,20 @@ fn large_rows_in_three_passes() {
 #[test]
 fn large_tables_of_distances() {
     on_every_device(|dev| {
-        let (points, centres) = (random(dev, &[5003, 1, 8]), random(dev, &[64, 8]));
+        let (points, centres) = (random(dev, &[2051, 1, 256]), random(dev, &[64, 256]));
         points.mixed_with(centres).fold(Fold::Max, &[2], false).assert_agrees("distances");
+
+        // The inner fold is spelt out, over one axis and over two.
+        let (points, centres) = (random(dev, &[8195, 1, 2, 3]), random(dev, &[130, 2, 3]));
+        let table = points.mixed_with(centres);
+        let sums = table.fold(Fold::Sum, &[2, 3], true);
+        let products = table.dot(&random(dev, &[3]), 3);
+        for inner in [sums, products] {
+            let best = inner.fold(Fold::ArgMax, &[1], false);
+            drop(inner);
+            assert!(best.array.explain()?.starts_with("1 kernel"));
+            best.assert_agrees("nearest");
+        }
         Ok(())
     });
 }

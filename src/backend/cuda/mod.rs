@@ -74,7 +74,10 @@ impl Cuda {
             unsafe { (api::primary_ctx::retain(device)?, api::device::total_mem(device)?) };
         let stream =
             in_context(context, || api::stream::create(api::stream::StreamKind::NonBlocking))?;
-        let info = Info { model, memory_bytes, limits: Limits::CUDA };
+        // On an H100, a third of the cache is already too much.
+        let prefetch_bytes =
+            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize / 8;
+        let info = Info { model, memory_bytes, limits: Limits { prefetch_bytes, ..Limits::CUDA } };
         Ok(Self { context, stream, identity: compiler.identity(), compiler, info })
     }
 }

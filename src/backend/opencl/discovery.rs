@@ -62,6 +62,8 @@ impl Found {
                 has_f64: has("cl_khr_fp64"),
                 has_device_fence: false,
                 orders_groups: has("cl_nv_pragma_unroll"),
+                // NVIDIA gives the sum of its L1 caches, which is a small part of the L2.
+                prefetch_bytes: self.ask::<u64>(cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as usize,
             },
         })
     }

@@ -1,0 +1,102 @@
+//! Spells out a short fold as element-wise work, where that lets another fold take its results as
+//! they come. A table of all distances between two sets of points is then never stored.
+
+use foldhash::HashSet;
+
+use super::Request;
+use super::form::Form;
+use super::pushdown::Pushdown;
+use super::reading::Reading;
+use super::step::{Action, StepId};
+use super::storing::MANY_POSITIONS;
+use crate::ir::{Op, Reducer, Shape};
+use crate::tree::{NodeId, NodeKind};
+
+/// At three arguments a load, more would not leave the outer fold room in one kernel.
+const MAX_LOADS: usize = 32;
+const MAX_COST: usize = super::MAX_COST as usize / 2;
+
+/// For each node, whether it is a fold to spell out.
+pub fn unrolled_folds(request: &Request, shapes: &[Shape]) -> Vec<bool> {
+    let tree = &request.tree;
+    // Whether anything but a fold needs the node.
+    let mut is_exposed = vec![false; tree.len()];
+    let roots = request.results.iter().chain(request.write.as_ref().map(|write| &write.source));
+    roots.for_each(|root| is_exposed[root.index()] = true);
+    let mut is_unrolled = vec![false; tree.len()];
+    for (id, node) in tree.nodes().rev() {
+        if let NodeKind::Fold(reducer) = node.kind {
+            is_unrolled[id.index()] = !is_exposed[id.index()]
+                && reducer.operation().is_some()
+                && !node.dtype.is_half()
+                && is_short_and_vast(request, shapes, id);
+        } else if is_exposed[id.index()] {
+            node.operands().iter().for_each(|operand| is_exposed[operand.index()] = true);
+        }
+    }
+    is_unrolled
+}
+
+/// Whether a fold fits a kernel when spelt out, and has many more results than any of its inputs.
+fn is_short_and_vast(request: &Request, shapes: &[Shape], fold: NodeId) -> bool {
+    let (node, count) = (&request.tree[fold], shapes[fold.index()].count());
+    let length = node.folded_axes().length(&shapes[node.operands()[0].index()]);
+    if count < MANY_POSITIONS || length > MAX_LOADS {
+        return false;
+    }
+    let (mut loads, mut cost, mut largest) = (0, 1, 0);
+    let (mut waiting, mut seen) = (node.operands().to_vec(), HashSet::default());
+    while let Some(id) = waiting.pop() {
+        match request.tree[id].kind {
+            _ if !seen.insert(id) => {}
+            NodeKind::Input | NodeKind::Fold(_) | NodeKind::Scan(_) => {
+                (loads, largest) = (loads + 1, largest.max(shapes[id.index()].count()));
+            }
+            _ => {
+                cost += request.tree[id].cost(&request.views) as usize;
+                waiting.extend(request.tree[id].operands());
+            }
+        }
+    }
+    loads * length <= MAX_LOADS && cost * length <= MAX_COST && largest <= count / 2
+}
+
+impl Pushdown<'_> {
+    /// What computes this reading of a fold that is spelt out. Its terms are combined in pairs.
+    pub(super) fn unroll(
+        &mut self,
+        id: NodeId,
+        reducer: Reducer,
+        Reading { frame, route, .. }: &Reading,
+    ) -> Action {
+        let node = &self.request.tree[id];
+        let (first, combine) =
+            (node.operands()[0], reducer.operation().expect("or it is not unrolled"));
+        let length = node.folded_axes().length(&self.shapes[first.index()]);
+        let mut terms: Vec<StepId> = Vec::new();
+        for place in 0..length {
+            let (mut span, mut rest) = (length, place);
+            let frame = self.unfolded(id, frame, |length| {
+                span /= length;
+                let coordinate = rest / span;
+                rest %= span;
+                Form::constant(coordinate as i128)
+            });
+            let operands = self.read_operands(id, first, &frame, route);
+            terms.push(match operands[..] {
+                [term] => term,
+                _ => self.steps.derive(node.dtype, Action::Apply { op: Op::Mul, operands }),
+            });
+        }
+        while terms.len() > 1 {
+            let merge = |pair: &[StepId]| match *pair {
+                [term] => term,
+                _ => self
+                    .steps
+                    .derive(node.dtype, Action::Apply { op: combine, operands: pair.into() }),
+            };
+            terms = terms.chunks(2).map(merge).collect();
+        }
+        Action::Same(terms[0])
+    }
+}

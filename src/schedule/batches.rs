@@ -1,0 +1,153 @@
+//! How much of a fold each thread takes at a time, and how many threads share a row. The numbers
+//! were tuned on an H100.
+
+use super::streams::Streams;
+use super::{MAX_BYTES_PER_THREAD, PACKET_BYTES, Teams};
+use crate::ir::{DType, Geometry, Kernel, Stages};
+
+/// Enough to fill the largest GPUs.
+const BUSY_THREADS: usize = 1 << 18;
+/// Up to this many positions take about as long as a launch; and up to this many, tens of launches.
+const TINY_COUNT: usize = 1 << 21;
+const BRIEF_COUNT: usize = 1 << 26;
+
+/// The loads that a thread keeps in flight, where it has several arrays or wide packets, and where not.
+const FEW_TURNS: usize = 4;
+const MANY_TURNS: usize = 8;
+const MAX_HELD_TURNS: usize = 16;
+/// A row of up to this many packets gets a thread for each.
+const SHORT_ROW: usize = 32;
+/// Rows for each thread where that shares loads among them.
+const SHARING_LINES: usize = 8;
+const MAX_ROWS_ABREAST: usize = 4;
+/// Teams side by side where rows are: enough to fill a cache line, or else a warp.
+const FEW_TEAMS: usize = 8;
+const MANY_TEAMS: usize = 32;
+
+const MAX_UNROLLED_COST: usize = 2048;
+const COST_PER_FOLD: usize = 4;
+const MAX_STATE_BYTES_PER_THREAD: usize = 128;
+
+/// A choice that has yet to split the rows.
+pub(super) struct Draft {
+    pub teams: Teams,
+    pub width: usize,
+    pub team_size: usize,
+}
+
+pub(super) struct Work<'a> {
+    kernel: &'a Kernel,
+    geometry: &'a Geometry,
+    streams: Streams<'a>,
+    stages: Stages<'a>,
+    group_size: usize,
+}
+
+impl<'a> Work<'a> {
+    pub fn new(kernel: &'a Kernel, geometry: &'a Geometry, group_size: usize) -> Self {
+        Self {
+            kernel,
+            geometry,
+            streams: Streams::of(kernel, geometry),
+            stages: Stages::of(kernel),
+            group_size,
+        }
+    }
+
+    pub fn draft(&self) -> Draft {
+        if self.streams.run_across() { self.across() } else { self.along() }
+    }
+
+    /// Whether a row must be finished before some of its work can start.
+    pub fn has_several_passes(&self) -> bool {
+        self.stages.passes.len() != 1 && !self.kernel.scans()
+    }
+
+    pub fn is_brief(&self) -> bool {
+        self.geometry.count <= BRIEF_COUNT
+    }
+
+    fn along(&self) -> Draft {
+        let Self { kernel, geometry, streams, group_size, .. } = self;
+        let mut width = streams.packet_width(geometry.last_axis(), self.widest(PACKET_BYTES));
+        let (rows, packets) = (geometry.fold_count(), geometry.fold_length / width);
+        let turns = if width == 1 || kernel.scans() { MANY_TURNS } else { FEW_TURNS };
+        let mut teams =
+            Teams { row_axis: kernel.kept_rank - 1, lines: 1, turns, ..Teams::default() };
+        let mut team_size = packets.div_ceil(turns);
+
+        if streams.are_reread()
+            && self.stages.passes.len() == 1
+            && rows.saturating_mul(packets) >= BUSY_THREADS * SHORT_ROW
+        {
+            // Neighbouring threads then read the same element, and a thread's rows share the rest.
+            teams.row_axis -=
+                usize::from(teams.row_axis > 0 && streams.any_ignores(teams.row_axis - 1));
+            width = if streams.any_steps_along(geometry.last_axis()) { width } else { 1 };
+            (teams.lines, teams.turns) = (self.affordable(SHARING_LINES, width), 1);
+            team_size = (BUSY_THREADS * teams.lines / rows).min(packets);
+        } else if packets <= SHORT_ROW {
+            let has_plenty = rows.saturating_mul(packets) >= BUSY_THREADS && !kernel.scans();
+            (teams.lines, teams.turns, team_size) =
+                (if has_plenty { turns } else { 1 }, 1, packets);
+        } else if self.has_several_passes() {
+            let holding = packets.div_ceil(*group_size).next_power_of_two();
+            if holding <= self.affordable(MAX_HELD_TURNS, width) {
+                teams.turns = turns.max(holding);
+            }
+        } else if !kernel.scans() && self.is_brief() && rows >= BUSY_THREADS / group_size {
+            team_size = team_size.min(group_size / 2);
+        }
+        let most_lines =
+            if geometry.extents[teams.row_axis] < teams.lines { 1 } else { self.most_rows() };
+        teams.lines = self.affordable(teams.lines.min(most_lines), width);
+        teams.turns = self.affordable(teams.turns, width * teams.lines);
+        teams.is_held = self.has_several_passes() || teams.turns == 1 && !kernel.scans();
+        Draft { teams, width, team_size: team_size.next_power_of_two().min(*group_size) }
+    }
+
+    fn across(&self) -> Draft {
+        let Self { kernel, geometry, streams, group_size, .. } = self;
+        let (row_axis, is_held) = (kernel.kept_rank - 1, self.has_several_passes());
+        let width =
+            streams.packet_width(row_axis, self.widest(MAX_ROWS_ABREAST.min(self.most_rows())));
+        let is_light = width == 1 || streams.count() == 1;
+        let turns = self.affordable(if is_light { MANY_TURNS } else { FEW_TURNS }, width);
+
+        let blocks = geometry.fold_count() / width;
+        let is_narrow =
+            is_held || geometry.count <= TINY_COUNT || self.is_brief() && blocks <= 2 * MANY_TEAMS;
+        let abreast =
+            (if is_narrow { FEW_TEAMS } else { MANY_TEAMS }).min(blocks.next_power_of_two());
+        let team_size = geometry.fold_length.div_ceil(turns).next_power_of_two();
+        let teams =
+            Teams { is_across: true, row_axis, lines: 1, turns, is_held, ..Teams::default() };
+        Draft { teams, width, team_size: team_size.min(group_size / abreast).max(1) }
+    }
+
+    /// The most elements in a packet, up to `most`.
+    fn widest(&self, most: usize) -> usize {
+        let largest = self.kernel.moved_types().map(DType::size).max().unwrap_or(PACKET_BYTES);
+        self.affordable(most.min(PACKET_BYTES / largest), 1)
+    }
+
+    /// Up to `wanted` times this many `positions` for a thread to unroll, as a power of two.
+    fn affordable(&self, wanted: usize, positions: usize) -> usize {
+        let folds = self.stages.passes.iter().map(|pass| pass.folds.len()).sum::<usize>();
+        let cost = self.kernel.cost() as usize + folds * COST_PER_FOLD;
+        let bytes: usize = self.kernel.moved_types().map(DType::size).sum();
+        let most = (MAX_UNROLLED_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
+        1 << wanted.min(most / positions).max(1).ilog2()
+    }
+
+    fn most_rows(&self) -> usize {
+        (MAX_STATE_BYTES_PER_THREAD / self.state_bytes().max(1)).max(1)
+    }
+
+    /// Of all the folds of one row, with room to align each.
+    pub fn state_bytes(&self) -> usize {
+        let folds = self.stages.passes.iter().flat_map(|pass| &pass.folds);
+        let reductions = folds.map(|&id| self.kernel.reduction(id));
+        reductions.map(|(reducer, dtype)| reducer.state_size(dtype).next_multiple_of(8)).sum()
+    }
+}
