@@ -122,16 +122,13 @@ impl<'a> Batch<'a> {
 
     /// The compiler sees which lines and lanes have the same address, and loads it once.
     fn load(&self, load: &PlainLoad<'_>) -> Vec<String> {
-        let (input, at) = (load.input, |lane| load.address.spell(&self.position("line", lane)));
-        if load.lane_stride != Stride::One {
-            return for_each(
-                "lane",
-                "WIDTH",
-                vec![format!("{} = {input}[{}];", load.element(), at("lane"))],
-            );
+        let PlainLoad { input, address, dtype, lane_stride, .. } = *load;
+        if lane_stride != Stride::One {
+            let element = self.staged.element(input, address, &self.position("line", "lane"));
+            return for_each("lane", "WIDTH", vec![format!("{} = {element};", load.element())]);
         }
-        let word = self.word(load.dtype);
-        vec![format!("{}.bits = *(GLOBAL const {word} *)({input} + ({}));", load.packet(), at("0"))]
+        let (word, start) = (self.word(dtype), address.spell(&self.position("line", "0")));
+        vec![format!("{}.bits = *(GLOBAL const {word} *)({input} + ({start}));", load.packet())]
     }
 
     fn compute(&self) -> Vec<String> {
@@ -154,7 +151,7 @@ impl<'a> Batch<'a> {
             )
         };
         let mut lines = Vec::from_iter(self.recipe.given.iter().map(recall));
-        let at_hand = |address: Address<'_>| {
+        let at_hand = |_, address: Address<'_>| {
             self.plain_loads()
                 .find(|load| load.address.index == address.index)
                 .map(|load| load.element())

@@ -43,7 +43,11 @@ impl Lanes<'_> {
     /// Computes what the lanes share, reads the packets, and declares those of the results.
     fn load(&self) -> Vec<String> {
         let mut lines = if self.in_one_row { self.split(&self.start()) } else { Vec::new() };
-        lines.extend(self.mapper.compute(&self.start(), |id| self.is_shared[id.index()], |_| None));
+        lines.extend(self.mapper.compute(
+            &self.start(),
+            |id| self.is_shared[id.index()],
+            |_, _| None,
+        ));
         for ((_, value), object) in self.mapper.kernel.values().zip(&self.mapper.objects) {
             if let MappedObject::Array { input, address, guard: None } = *object
                 && self.is_packet(address)
@@ -65,7 +69,7 @@ impl Lanes<'_> {
 
     fn compute(&self, lane: &str) -> Vec<String> {
         let (mut lines, position) = self.position(lane);
-        let from_packet = |address: Address<'_>| {
+        let from_packet = |_, address: Address<'_>| {
             self.is_packet(address).then(|| format!("{}.lane[{lane}]", packet_name(address)))
         };
         lines.extend(self.mapper.compute(&position, |id| !self.is_shared[id.index()], from_packet));

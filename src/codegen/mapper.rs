@@ -112,17 +112,17 @@ impl<'a> Mapper<'a> {
     }
 
     /// A temporary for each value that `is_wanted`. `fetched` spells the element of a load, given
-    /// its address, if the template has brought it in already.
+    /// its input and address, if the template has brought it in already.
     pub fn compute(
         &self,
         position: &Position,
         is_wanted: impl Fn(ValueId) -> bool,
-        fetched: impl Fn(Address<'_>) -> Option<String>,
+        fetched: impl Fn(Parameter, Address<'_>) -> Option<String>,
     ) -> Vec<String> {
         let values = self.kernel.values().zip(&self.objects).filter(|((id, _), _)| is_wanted(*id));
         let define = |((id, value), object): ((_, &Value), &MappedObject<'_>)| {
             let at_hand = match *object {
-                MappedObject::Array { address, guard: None, .. } => fetched(address),
+                MappedObject::Array { input, address, guard: None } => fetched(input, address),
                 _ => None,
             };
             let spelt = at_hand.unwrap_or_else(|| object.value(position));

@@ -5,13 +5,13 @@ use std::cell::Cell;
 use super::address::{Address, Position};
 use super::batch::Batch;
 use super::mapper::Mapper;
-use super::parameter::Size;
+use super::parameter::{Parameter, Size};
 use super::reducer::Instance;
 use super::spelling::{temporary, type_name};
 use super::template::{Template, template};
 use crate::error::{Error, Result};
 use crate::ir::{Access, Recipe, Stages, ValueId};
-use crate::schedule::Teams;
+use crate::schedule::{Neighbour, Teams};
 
 /// The most words of each thread that go through shared memory at once.
 const MAX_MAILBOX_WORDS: usize = 16;
@@ -163,7 +163,31 @@ impl<'a> Staged<'a> {
                 self.fill_scan(name, arguments)
             })
         });
-        Vec::from_iter(reducers.chain(states).chain(chain)).join(&String::new())
+        let packets = Some(self.packet_types()).filter(|types| !types.is_empty());
+        Vec::from_iter(reducers.chain(states).chain(chain).chain(packets)).join(&String::new())
+    }
+
+    /// Through these, the compiler knows that neighbours are aligned.
+    fn packet_types(&self) -> Vec<String> {
+        let (kernel, mut types) = (self.mapper.kernel, Vec::new());
+        for (slot, access) in kernel.loads() {
+            let Some(load) = self
+                .teams
+                .neighbours
+                .iter()
+                .find(|load| load.access == access && load.alignment > 1)
+            else {
+                continue;
+            };
+            let name = type_name(kernel.inputs[slot]);
+            types.push(format!(
+                "typedef PACKET({name}, {}, u128) packet_{name}_{};",
+                load.alignment, self.place
+            ));
+        }
+        types.sort();
+        types.dedup();
+        types
     }
 
     fn pass(&self, pass: usize) -> Vec<String> {
@@ -210,18 +234,41 @@ impl<'a> Staged<'a> {
         if due.is_empty() {
             return Vec::new();
         }
+        let position = self.position("row", "0");
         let Recipe { given, .. } = self.stages.recipe(&due, |id| !due.contains(&id));
         let lines = (given.iter().map(|&id| self.recall(id, &row_value(id, "row"))))
             .chain(self.mapper.compute(
-                &self.position("row", "0"),
+                &position,
                 |id| due.contains(&id),
-                |_| None,
+                |input, address| Some(self.element(input, address, &position)),
             ))
             .chain(due.iter().map(|&id| format!("{} = {};", row_value(id, "row"), temporary(id))));
         let lines = Vec::from_iter(lines);
         self.nested(template!("fold/rows.h"), |name, _| {
             (name == "COMPUTE_ROW").then(|| lines.clone())
         })
+    }
+
+    /// Spells a load that has no guard.
+    pub fn element(&self, input: Parameter, address: Address<'_>, position: &Position) -> String {
+        let neighbour = self.teams.neighbours.iter().find(|load| load.access == address.index);
+        let (Some(&Neighbour { leader, distance, alignment, .. }), Parameter::Input { dtype, .. }) =
+            (neighbour, input)
+        else {
+            return format!("{input}[{}]", address.spell(position));
+        };
+        let start =
+            format!("{input} + ({})", Address::of(self.mapper.kernel, leader).spell(position));
+        match alignment {
+            1 => format!("({start})[{distance}]"),
+            _ => format!(
+                "((GLOBAL const packet_{}_{} *)({start}))[{}].lane[{}]",
+                type_name(dtype),
+                self.place,
+                distance / alignment,
+                distance % alignment
+            ),
+        }
     }
 
     /// Declares the temporary of a value that is at hand.

@@ -48,7 +48,7 @@ pub fn fill(
             .map(|(output, dtype)| format!("LANES({}, {width}) {output}_lanes;", type_name(dtype)))
             .collect(),
         ("COMPUTE", [row, column, cell, lane]) => {
-            let from_stage = |address: Address<'_>| {
+            let from_stage = |_, address: Address<'_>| {
                 let is_staged = tiles.staged.iter().any(|load| load.access == address.index);
                 is_staged.then(|| format!("{}{cell}", stage(address.index)))
             };

@@ -1,6 +1,7 @@
 //! How much of a fold each thread takes at a time, and how many threads share a row. The numbers
 //! were tuned on an H100.
 
+use super::neighbours::neighbours;
 use super::streams::Streams;
 use super::{MAX_BYTES_PER_THREAD, PACKET_BYTES, Teams};
 use crate::ir::{DType, Geometry, Kernel, Stages};
@@ -83,7 +84,9 @@ impl<'a> Work<'a> {
             // Neighbouring threads then read the same element, and a thread's rows share the rest.
             teams.row_axis -=
                 usize::from(teams.row_axis > 0 && streams.any_ignores(teams.row_axis - 1));
-            width = if streams.any_steps_along(geometry.last_axis()) { width } else { 1 };
+            if !streams.any_steps_along(geometry.last_axis()) {
+                (width, teams.neighbours) = (1, neighbours(kernel, geometry));
+            }
             (teams.lines, teams.turns) = (self.affordable(SHARING_LINES, width), 1);
             team_size = (BUSY_THREADS * teams.lines / rows).min(packets);
         } else if packets <= SHORT_ROW {

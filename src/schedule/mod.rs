@@ -2,6 +2,7 @@
 //! kernel separately, so only a kernel that folds lets its offsets have a say in one.
 
 mod batches;
+mod neighbours;
 mod patches;
 mod streams;
 mod teams;
@@ -10,7 +11,8 @@ mod tiles;
 use smallvec::SmallVec;
 
 use crate::ir::{DType, Geometry, Kernel, Limits};
-pub use patches::{COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, Patches, STAGED_AREA};
+pub use neighbours::Neighbour;
+pub use patches::{COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches};
 pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
 

@@ -8,9 +8,11 @@ use super::streams::Streams;
 use crate::ir::{DType, Definition, Geometry, Kernel, Stages};
 
 /// Positions in a patch whose operands are computed first. They stay in the L1 or L2 cache.
-pub const STAGED_AREA: usize = 4096;
+const STAGED_AREA: usize = 4096;
+/// The same where that keeps a row whole between passes.
+pub const MAX_STAGED_AREA: usize = 16_384;
 /// An error grows with the length of a chain of additions, so these bound what one state takes in.
-const MAX_LINE_LENGTH: usize = 16_384;
+const MAX_LINE_LENGTH: usize = 8192;
 pub const MAX_COLUMNS_PER_STATE: usize = 256;
 /// Where lines are columns, a patch has at least this many, which are folded in registers.
 pub const COLUMNS_AT_ONCE: usize = 16;
@@ -28,6 +30,8 @@ pub struct Patches {
     pub is_across: bool,
     /// Whether the folds' operands are read where they lie.
     pub is_direct: bool,
+    /// Whether one patch covers a band, so that values can be set aside between passes.
+    pub holds_rows: bool,
     /// The most rows in a band, and columns in a part and in a patch.
     pub band: usize,
     pub part_length: usize,
@@ -65,6 +69,9 @@ impl Patches {
 
         let (band, patch_length) = match (is_across, is_direct) {
             (false, true) => ((UNIT_AREA / length).clamp(4, MAX_BAND), MAX_LINE_LENGTH),
+            (false, false) if length > STAGED_AREA && !has_one_pass && !kernel.scans() => {
+                (1, MAX_STAGED_AREA)
+            }
             (false, false) => ((STAGED_AREA / length).max(1), STAGED_AREA),
             (true, true) => (MAX_BAND, MAX_COLUMNS_PER_STATE),
             (true, false) => {
@@ -87,9 +94,11 @@ impl Patches {
         let order = if is_across { folded.chain(kept.clone()) } else { kept.clone().chain(folded) };
         let (positions, rows) =
             (geometry.over(&Vec::from_iter(order)), geometry.over(&Vec::from_iter(kept)));
+        let holds_rows = stages.passes.len() > 1 && !kernel.scans() && length <= patch_length;
         Self {
             is_across,
             is_direct,
+            holds_rows,
             band,
             part_length,
             patch_length,

@@ -5,8 +5,8 @@
 //! team's registers stays there between passes; a longer one is read again; and if there are too
 //! few rows to fill the device, each is split into *parts* for several groups.
 
-use super::Grid;
 use super::batches::{Draft, Work};
+use super::{Grid, Neighbour};
 use crate::ir::{Geometry, Kernel, Limits};
 
 /// Rows in more groups than this are not split. The CUDA prelude counts arrivals for as many.
@@ -34,6 +34,8 @@ pub struct Teams {
     pub is_split: bool,
     /// Whether the parts of a scan pass their totals on within one launch.
     pub is_chained: bool,
+    /// Only where arithmetic is the bound, and a packet is one element.
+    pub neighbours: Vec<Neighbour>,
 }
 
 impl Teams {

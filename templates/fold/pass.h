@@ -11,9 +11,10 @@
             $STATES run = start_$STATES();
             #pragma unroll 1
             for (u32 batches = 0; batches < 16 && start < end; batches++, start += batch_length) {
-                $STATES batch = start_$STATES();
+                // A batch of one column is no chain, and needs no merge.
+                $STATES batch = TURNS * COLUMNS == 1 ? run : start_$STATES();
                 $BATCH{batch}
-                run = merge_$STATES(run, batch);
+                run = TURNS * COLUMNS == 1 ? batch : merge_$STATES(run, batch);
             }
             total = merge_$STATES(total, run);
         }

@@ -60,6 +60,14 @@ fn an_offset_operand_leaves_the_others_wide() {
 }
 
 #[test]
+fn a_softmax_is_planned_and_spelt_as_three_passes() {
+    let x = input::<f32>(&[100, 1024]);
+    let weights = (&x - x.max_axis(Keep(1))).exp();
+    let shares = &weights / weights.sum_axis(Keep(1));
+    assert_snapshot!(shares.tree() + &shares.explain().unwrap() + &kernels(&shares));
+}
+
+#[test]
 fn the_triad_in_each_dialect() {
     assert_snapshot!("triad_cuda", triad().source(Target::Cuda).unwrap());
     assert_snapshot!("triad_opencl", triad().source(Target::OpenCl).unwrap());

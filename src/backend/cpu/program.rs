@@ -49,6 +49,8 @@ pub(super) struct Step {
     pub element_size: usize,
     /// An output that it may compute straight into, in place of its register.
     pub output: Option<usize>,
+    /// The same among its portion's results.
+    pub result: Option<usize>,
 }
 
 pub(super) enum Action {
@@ -59,6 +61,12 @@ pub(super) enum Action {
     /// Points at the input itself, and leaves the register unused.
     Borrow {
         slot: usize,
+    },
+    /// Borrows too wherever the block's elements are neighbours, and is interpreted elsewhere.
+    Load {
+        id: ValueId,
+        slot: usize,
+        access: usize,
     },
     Apply {
         run: Loop,
@@ -71,7 +79,11 @@ pub(super) enum Action {
 impl Action {
     /// What it costs to start on a block, where starting a loop costs 1.
     fn start_cost(&self) -> usize {
-        if matches!(self, Self::Interpret(_)) { 8 } else { 1 }
+        if self.follows_coordinates() { 8 } else { 1 }
+    }
+
+    fn follows_coordinates(&self) -> bool {
+        matches!(self, Self::Load { .. } | Self::Interpret(_))
     }
 }
 
@@ -131,7 +143,9 @@ impl CpuProgram {
             let steps = if uniform[id.index()] { &mut setup } else { &mut body };
             let is_loop = matches!(action, Action::Apply { .. }) && !uniform[id.index()];
             let output = portion.stores.iter().position(|&stored| stored == id).filter(|_| is_loop);
-            steps.push(Step { action, value: id.index(), register, element_size, output });
+            let result =
+                portion.results.iter().position(|&wanted| wanted == id).filter(|_| is_loop);
+            steps.push(Step { action, value: id.index(), register, element_size, output, result });
         }
 
         let mut value_count = kernel.values().len();
@@ -149,6 +163,7 @@ impl CpuProgram {
                     register: registers.take(),
                     element_size,
                     output: None,
+                    result: None,
                 });
             }
             stores.push(Store { value, output, element_size });
@@ -164,7 +179,7 @@ impl CpuProgram {
             false => block_len,
         };
         let stores_densely = kernel.stores_densely() && !kernel.is_staged();
-        let is_interpreted = |step: &Step| matches!(step.action, Action::Interpret(_));
+        let is_interpreted = |step: &Step| step.action.follows_coordinates();
         Self {
             kernel: kernel.clone(),
             stores_densely,
@@ -202,6 +217,11 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
             if kernel.accesses[access] == Access::Dense && !kernel.is_staged() =>
         {
             Action::Borrow { slot }
+        }
+        Definition::Load { slot, access, guard: None }
+            if kernel.accesses[access].terms().is_empty() =>
+        {
+            Action::Load { id, slot, access }
         }
         Definition::Apply { op, ref operands } => {
             let (first, result) = (kernel[operands[0]].dtype, kernel[id].dtype);

@@ -27,10 +27,12 @@ thread_local! {
 pub(super) struct Traffic {
     pub is_large: bool,
     pub writing: Writing,
+    /// The fewest positions ahead that a large launch prefetches.
+    pub lookahead: usize,
 }
 
 impl Traffic {
-    pub const SMALL: Self = Self { is_large: false, writing: Writing::AfterAllLoads };
+    pub const SMALL: Self = Self { is_large: false, writing: Writing::AfterAllLoads, lookahead: 0 };
 
     pub fn of(program: &CpuProgram, geometry: &Geometry, bindings: &Bindings) -> Self {
         let is_large = geometry.count.saturating_mul(program.traffic) > STREAMING_BYTES;
@@ -40,7 +42,7 @@ impl Traffic {
             false if program.stores_densely => Writing::Direct,
             false => Writing::AfterAllLoads,
         };
-        Self { is_large, writing }
+        Self { is_large, writing, lookahead: 0 }
     }
 }
 

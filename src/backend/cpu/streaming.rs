@@ -16,6 +16,18 @@ pub fn prefetch(start: *const u8, bytes: usize) {
     }
 }
 
+/// Asks for the line at an address, which need not be valid, to be brought into the nearest cache.
+#[inline(always)]
+pub fn prefetch_near(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Copies without first reading the destination into the cache. Call [`finish`] after the last.
 ///
 /// # Safety

@@ -10,15 +10,22 @@ use crate::ir::{Geometry, Placement};
 pub type Coordinates = SmallVec<[usize; 4]>;
 
 /// The coordinates of a row-major position.
-pub fn coordinates_of(mut position: usize, extents: &[usize]) -> Coordinates {
+pub fn coordinates_of(position: usize, extents: &[usize]) -> Coordinates {
     let mut at = Coordinates::from_elem(0, extents.len());
+    locate(position, extents, &mut at);
+    at
+}
+
+/// The same, written to `at`.
+#[inline(always)]
+pub fn locate(mut position: usize, extents: &[usize], at: &mut [usize]) {
     for axis in (1..extents.len()).rev() {
         (position, at[axis]) = (position / extents[axis], position % extents[axis]);
     }
     at[0] = position;
-    at
 }
 
+#[inline(always)]
 pub fn address_at(at: &[usize], placement: &Placement) -> i64 {
     let steps = iter::zip(at, &placement.axis_strides);
     steps.fold(placement.offset, |sum, (&at, &stride)| advance(sum, at as i64, stride))

@@ -12,7 +12,7 @@ use super::program::{Action, CpuProgram, Step, Store};
 use super::run::Traffic;
 use super::streaming;
 use super::tile::{self, Tile, turn};
-use super::walk::{Coordinates, Walk, coordinates_of};
+use super::walk::{Coordinates, Walk, address_at, locate};
 use crate::backend::Bindings;
 use crate::ir::{Definition, Geometry, ValueId};
 use crate::schedule::{StagedLoad, Tiles};
@@ -38,8 +38,7 @@ pub struct Worker<'a> {
     program: &'a CpuProgram,
     geometry: &'a Geometry,
     bindings: &'a Bindings,
-    is_large: bool,
-    writing: Writing,
+    traffic: Traffic,
     /// With room after them for the staged tiles.
     registers: *mut u8,
     /// Where each value's current block is.
@@ -64,26 +63,19 @@ impl<'a> Worker<'a> {
         program: &'a CpuProgram,
         geometry: &'a Geometry,
         bindings: &'a Bindings,
-        Traffic { is_large, writing }: Traffic,
+        traffic: Traffic,
         registers: *mut u8,
     ) -> Self {
         let (values, start) = (SmallVec::from_buf([ptr::null(); 16]), Coordinates::new());
         let staged_rows = Vec::new();
-        let mut worker = Self {
-            program,
-            geometry,
-            bindings,
-            is_large,
-            writing,
-            registers,
-            values,
-            start,
-            staged_rows,
-        };
+        let mut worker =
+            Self { program, geometry, bindings, traffic, registers, values, start, staged_rows };
         worker.values.resize(program.value_count, ptr::null());
         worker.start.resize(geometry.extents.len(), 0);
         // SAFETY: the block is within the launch.
-        unsafe { worker.compute(&program.setup, 0..program.block_len.min(geometry.count)) };
+        unsafe {
+            worker.compute(&program.setup, 0..program.block_len.min(geometry.count), |_| None)
+        };
         worker
     }
 
@@ -130,7 +122,7 @@ impl<'a> Worker<'a> {
             let block = self.next_block(&mut positions);
             // SAFETY: the block is among the positions, and its loads all come before its stores.
             unsafe {
-                self.compute(&self.program.body, block.clone());
+                self.compute(&self.program.body, block.clone(), |_| None);
                 self.store(block);
             }
         }
@@ -140,11 +132,12 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub fn next_block(&mut self, positions: &mut Range<usize>) -> Range<usize> {
         let (program, geometry, first) = (self.program, self.geometry, positions.start);
-        let block_len = if self.is_large { program.streaming_block_len } else { program.block_len };
+        let block_len =
+            if self.traffic.is_large { program.streaming_block_len } else { program.block_len };
         // After a short block, dense operands start on a cache line again.
         let mut len = positions.len().min(block_len - (first & (block_len - 1)));
         if program.needs_coordinates {
-            self.start = coordinates_of(first, &geometry.extents);
+            locate(first, &geometry.extents, &mut self.start);
             if geometry.row_length() >= LONG_ROW {
                 len = len.min(geometry.row_length() - self.start[geometry.last_axis()]);
             }
@@ -153,18 +146,24 @@ impl<'a> Worker<'a> {
         first..first + len
     }
 
+    /// A step that has a `home` computes straight into that.
     #[inline(always)]
-    pub unsafe fn compute(&mut self, steps: &[Step], block: Range<usize>) {
+    pub unsafe fn compute(
+        &mut self,
+        steps: &[Step],
+        block: Range<usize>,
+        home: impl Fn(&Step) -> Option<*mut u8>,
+    ) {
         let len = block.len();
-        for &Step { ref action, value, register, element_size, output } in steps {
+        for step @ &Step { ref action, value, register, element_size, output, .. } in steps {
             // SAFETY: a register has room for a block of any type, and is no operand of its own
             // step. Operands come earlier, and inputs cover the block.
             self.values[value] = unsafe {
-                let out = match output.filter(|_| self.writing == Writing::Direct) {
+                let out = match output.filter(|_| self.traffic.writing == Writing::Direct) {
                     Some(output) => {
                         self.bindings.outputs[output].host_address().add(block.start * element_size)
                     }
-                    None => self.register(register),
+                    None => home(step).unwrap_or_else(|| self.register(register)),
                 };
                 match *action {
                     Action::Number { slot, ref spread } => {
@@ -174,8 +173,15 @@ impl<'a> Worker<'a> {
                     }
                     Action::Borrow { slot } => {
                         let base = self.bindings.inputs[slot].host_address();
-                        self.borrow(base.add(block.start * element_size), len * element_size)
+                        self.borrow(base.add(block.start * element_size), len, element_size)
                     }
+                    Action::Load { id, slot, access } => match self.run_start(access, len) {
+                        Some(address) => {
+                            let base = self.bindings.inputs[slot].host_address();
+                            self.borrow(base.add(address * element_size), len, element_size)
+                        }
+                        None => self.interpret(id, out, len),
+                    },
                     Action::Apply { ref run, operands } => {
                         run.run(out, operands.map(|operand| self.values[operand]), len);
                         out
@@ -188,11 +194,21 @@ impl<'a> Worker<'a> {
 
     /// Uses an input's elements where they are, and asks for those that follow.
     #[inline(always)]
-    fn borrow(&self, elements: *const u8, bytes: usize) -> *const u8 {
-        if self.is_large {
-            streaming::prefetch(elements.wrapping_add(PREFETCH_DISTANCE), bytes);
+    fn borrow(&self, elements: *const u8, len: usize, size: usize) -> *const u8 {
+        if self.traffic.is_large {
+            let distance = PREFETCH_DISTANCE.max(self.traffic.lookahead * size);
+            streaming::prefetch(elements.wrapping_add(distance), len * size);
         }
         elements
+    }
+
+    /// The block's first address, if the rest follow it. The access has no terms.
+    #[inline(always)]
+    fn run_start(&self, access: usize, len: usize) -> Option<usize> {
+        let (geometry, placement) = (self.geometry, &self.geometry.placements[access]);
+        let is_in_one_row = || self.start[geometry.last_axis()] + len <= geometry.row_length();
+        let is_run = placement.is_contiguous || placement.row_stride() == 1 && is_in_one_row();
+        is_run.then(|| address_at(&self.start, placement) as usize)
     }
 
     /// Where the block of this value is: in `out`, or else in an input or a staged tile.
@@ -213,7 +229,7 @@ impl<'a> Worker<'a> {
                     let base = self.bindings.inputs[slot].host_address();
                     let found = by_size!(size, gather(&walk, guard, base, out));
                     if found != out {
-                        return self.borrow(found, len * size);
+                        return self.borrow(found, len, size);
                     }
                 }
                 Definition::Index { access } => {
@@ -262,18 +278,23 @@ impl<'a> Worker<'a> {
 
     #[inline(always)]
     pub unsafe fn store(&self, block: Range<usize>) {
-        let (program, streams) = (self.program, self.writing == Writing::Streamed);
+        let (program, streams) = (self.program, self.traffic.writing == Writing::Streamed);
         for &Store { value, output, element_size: size } in &program.stores {
             let (from, base) = (self.values[value], self.bindings.outputs[output].host_address());
             // SAFETY: stored values lie in registers or in their own place, which the output covers.
             unsafe {
-                if !program.stores_densely {
-                    let walk = self.walk(program.store_access, block.len());
-                    by_size!(size, scatter(&walk, from, base, streams));
-                } else if streams {
-                    streaming::store(from, base.add(block.start * size), block.len() * size);
-                } else if from != base.add(block.start * size) {
-                    base.add(block.start * size).copy_from_nonoverlapping(from, block.len() * size);
+                let start = match program.stores_densely {
+                    true => Some(block.start),
+                    false => self.run_start(program.store_access, block.len()),
+                };
+                match start.map(|start| base.add(start * size)) {
+                    Some(to) if streams => streaming::store(from, to, block.len() * size),
+                    Some(to) if from == to => {}
+                    Some(to) => to.copy_from_nonoverlapping(from, block.len() * size),
+                    None => {
+                        let walk = self.walk(program.store_access, block.len());
+                        by_size!(size, scatter(&walk, from, base, streams));
+                    }
                 }
             }
         }

@@ -7,9 +7,8 @@ use smallvec::SmallVec;
 use super::super::loops::by_size;
 use super::super::worker::Worker;
 use super::cascade::Cascade;
-use super::loops::Task;
-use super::panel::{Panel, Patch, read};
-use super::program::{Stage, StagedProgram};
+use super::panel::{Filled, Panel, Patch, Task, read};
+use super::program::{Pass, Stage, StagedProgram};
 use crate::backend::Bindings;
 use crate::ir::{Definition, Geometry, ValueId};
 use crate::schedule::{MAX_COLUMNS_PER_STATE, Patches};
@@ -24,6 +23,8 @@ pub struct Region {
 /// Its methods need what [`StagedProgram::run`] does, and regions that are within one band.
 pub struct Crew<'a> {
     pub program: &'a StagedProgram,
+    /// Those of the program's that suit the patches.
+    pub passes: &'a [Pass],
     pub geometry: &'a Geometry,
     pub patches: &'a Patches,
     pub bindings: &'a Bindings,
@@ -40,8 +41,7 @@ impl Crew<'_> {
     pub unsafe fn compute_rows(&mut self, passes: usize, rows: Range<usize>) {
         let (program, scratch) = (self.program, self.scratch);
         let Some(worker) = &mut self.row_workers[passes] else { return };
-        let given =
-            |id: ValueId| Panel::packed(scratch.wrapping_add(program.row_buffers[id.index()]), 0);
+        let given = |id: ValueId| Panel::packed(program.row_buffer(scratch, id), rows.len());
         // SAFETY: the rows are one line, for which each buffer has room.
         unsafe {
             run_stage(worker, &program.rows[passes], scratch, rows.clone(), 0, rows.len(), given)
@@ -51,7 +51,7 @@ impl Crew<'_> {
     /// Takes a region through a pass, which leaves the states of its folds in their cascades.
     pub unsafe fn fold(&mut self, pass: usize, region: Region) {
         let (folds, Patches { is_across, patch_length, .. }) =
-            (&self.program.passes[pass].folds, self.patches);
+            (&self.passes[pass].folds, self.patches);
         self.cascades[pass].iter_mut().for_each(|cascade| cascade.reset(region.rows.len()));
         let run_length = if *is_across {
             MAX_COLUMNS_PER_STATE / patch_length * patch_length
@@ -81,9 +81,8 @@ impl Crew<'_> {
 
     /// Turns the totals of a pass into the values of its folds, for so many rows.
     pub unsafe fn finish(&mut self, pass: usize, rows: usize) {
-        for (fold, cascade) in self.program.passes[pass].folds.iter().zip(&mut self.cascades[pass])
-        {
-            let values = self.scratch.wrapping_add(self.program.row_buffers[fold.id.index()]);
+        for (fold, cascade) in self.passes[pass].folds.iter().zip(&mut self.cascades[pass]) {
+            let values = self.program.row_buffer(self.scratch, fold.id);
             // SAFETY: the buffer has room for a band, and the cascade has a state for each row.
             unsafe { fold.loops.finish.run(values, [cascade.total(); 3], rows) };
         }
@@ -120,7 +119,7 @@ impl Crew<'_> {
 
     /// Where one of a pass's results is, for a patch that has been computed.
     fn operand(&self, pass: usize, result: usize, region: &Region) -> Panel {
-        let (id, offset) = self.program.passes[pass].stage.results[result];
+        let (id, offset) = self.passes[pass].stage.results[result];
         let ([lines, places], value) = (self.lines(region), &self.program.kernel[id]);
         match value.definition {
             Definition::Load { slot, access, .. } if self.patches.is_direct => {
@@ -143,14 +142,21 @@ impl Crew<'_> {
         let ([lines, places], program, scratch) = (self.lines(region), self.program, self.scratch);
         let is_across = self.patches.is_across;
         let Some(worker) = &mut self.pass_workers[pass] else { return };
-        let given = |id: ValueId| match program.kernel[id].definition {
-            Definition::Scan { .. } => Panel::packed(
-                scratch.wrapping_add(program.passes[0].stage.results[0].1),
-                places.len(),
-            ),
-            _ => {
-                let start = scratch.wrapping_add(program.row_buffers[id.index()]);
-                Panel { start, line_step: (!is_across).into(), is_spread: !is_across }
+        let passes = self.passes;
+        let given = |id: ValueId| {
+            let mut earlier = passes[..pass].iter().flat_map(|earlier| &earlier.stage.results);
+            let set_aside = match program.kernel[id].definition {
+                Definition::Scan { operand, .. } => earlier.find(|(known, _)| *known == operand),
+                _ => earlier
+                    .find(|(known, _)| *known == id && program.row_buffers[id.index()].is_none()),
+            };
+            match set_aside {
+                Some(&(_, offset)) => Panel::packed(scratch.wrapping_add(offset), places.len()),
+                None => Panel {
+                    start: program.row_buffer(scratch, id),
+                    line_step: (!is_across).into(),
+                    is_spread: !is_across,
+                },
             }
         };
         let line_length =
@@ -165,7 +171,7 @@ impl Crew<'_> {
             unsafe {
                 run_stage(
                     worker,
-                    &program.passes[pass].stage,
+                    &passes[pass].stage,
                     scratch,
                     positions,
                     place,
@@ -188,7 +194,9 @@ unsafe fn run_stage(
     width: usize,
     given: impl Fn(ValueId) -> Panel,
 ) {
-    let kernel = &stage.program.kernel;
+    let (kernel, given_ids) = (&stage.program.kernel, &stage.program.given);
+    let mut panels: SmallVec<[_; 4]> =
+        given_ids.iter().map(|&(id, _)| (given(id), Filled::default())).collect();
     while !positions.is_empty() {
         let block = worker.next_block(&mut positions);
         let places = place..place + block.len();
@@ -196,17 +204,22 @@ unsafe fn run_stage(
         // SAFETY: registers hold a block, and the caller vouches for the rest. Results are set
         // aside before a store can overwrite the input that they lie in.
         unsafe {
-            for &(id, register) in &stage.program.given {
-                let (panel, out) = (given(id), worker.register(register));
-                by_size!(kernel[id].dtype.size(), read(panel, width, places.clone(), out));
-                worker.values[id.index()] = out;
+            for (&(id, register), (panel, filled)) in given_ids.iter().zip(&mut panels) {
+                let (size, spare) = (kernel[id].dtype.size(), worker.register(register));
+                worker.values[id.index()] =
+                    by_size!(size, read(*panel, width, places.clone(), spare, filled));
             }
-            worker.compute(&stage.program.body, block.clone());
-            for &(id, offset) in &stage.results {
-                let size = kernel[id].dtype.size();
-                scratch
-                    .add(offset + places.start * size)
-                    .copy_from_nonoverlapping(worker.values[id.index()], block.len() * size);
+            let home = |result: usize, size: usize| {
+                scratch.add(stage.results[result].1 + places.start * size)
+            };
+            worker.compute(&stage.program.body, block.clone(), |step| {
+                step.result.map(|result| home(result, step.element_size))
+            });
+            for (result, &(id, _)) in stage.results.iter().enumerate() {
+                let (size, found) = (kernel[id].dtype.size(), worker.values[id.index()]);
+                if found != home(result, size) {
+                    home(result, size).copy_from_nonoverlapping(found, block.len() * size);
+                }
             }
             worker.store(block);
         }

@@ -1,6 +1,8 @@
 //! Kernels that fold or scan. Their element-wise work is cut into ordinary programs: one for each
 //! pass along the rows, and one for the rows' own values before, between and after the passes.
 
+mod across;
+mod along;
 mod cascade;
 mod crew;
 mod loops;
@@ -8,5 +10,6 @@ mod panel;
 mod program;
 mod reducers;
 mod run;
+mod scans;
 
 pub use program::StagedProgram;

@@ -27,38 +27,72 @@ impl Panel {
         Self { start, line_step: width as isize, is_spread: false }
     }
 
-    /// # Safety
-    /// The panel has this line, of at least `len` elements of type `T`.
+    /// Where a line of elements of type `T` starts.
     #[inline(always)]
-    pub unsafe fn line<'a, T>(self, line: usize, len: usize) -> &'a [T] {
-        // SAFETY: the caller vouches for it.
-        unsafe {
-            slice::from_raw_parts(
-                self.start.cast::<T>().offset(line as isize * self.line_step),
-                len,
-            )
-        }
+    pub fn line<T>(self, line: usize) -> *const T {
+        self.start.cast::<T>().wrapping_offset(line as isize * self.line_step)
     }
 }
 
-/// Copies these `places` of a patch, counted along its lines.
+/// A patch, its operands, and the states of its rows.
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub patch: Patch,
+    pub operands: [Panel; 2],
+    pub states: *mut u8,
+}
+
+/// Where these `places` of a patch, counted along its lines, lie side by side: in the panel if they
+/// do, or else in `spare`.
 ///
 /// # Safety
-/// The panel has them, with lines of this `width`, and `out` has room for them.
+/// The panel has them, with lines of this `width`, and `spare` has room for them.
 #[inline(always)]
-pub unsafe fn read<T: Copy>(panel: Panel, width: usize, places: Range<usize>, out: *mut u8) {
-    let (mut line, mut skipped) = (places.start / width, places.start % width);
+pub unsafe fn read<T: Copy>(
+    panel: Panel,
+    width: usize,
+    places: Range<usize>,
+    spare: *mut u8,
+    filled: &mut Filled,
+) -> *const u8 {
+    if !panel.is_spread && panel.line_step == width as isize {
+        return panel.line::<T>(0).wrapping_add(places.start).cast();
+    }
+    let (mut line, mut skipped) = if places.end <= width {
+        (0, places.start)
+    } else {
+        (places.start / width, places.start % width)
+    };
+    let is_in_one_line = skipped + places.len() <= width;
+    if is_in_one_line && !panel.is_spread {
+        return panel.line::<T>(line).wrapping_add(skipped).cast();
+    }
+    if is_in_one_line && filled.line == line && filled.len >= places.len() {
+        return spare;
+    }
+    *filled = Filled { line, len: if is_in_one_line { places.len() } else { 0 } };
     // SAFETY: the caller vouches for both, and each piece is within one line.
     unsafe {
-        let mut rest = slice::from_raw_parts_mut(out.cast::<T>(), places.len());
+        let mut rest = slice::from_raw_parts_mut(spare.cast::<T>(), places.len());
         while let Some(piece) =
             rest.split_off_mut(..rest.len().min(width - skipped)).filter(|piece| !piece.is_empty())
         {
             match panel.is_spread {
-                true => piece.fill(panel.line(line, 1)[0]),
-                false => piece.copy_from_slice(&panel.line(line, width)[skipped..][..piece.len()]),
+                true => piece.fill(*panel.line(line)),
+                false => piece.copy_from_slice(slice::from_raw_parts(
+                    panel.line::<T>(line).add(skipped),
+                    piece.len(),
+                )),
             }
             (line, skipped) = (line + 1, 0);
         }
     }
+    spare
+}
+
+/// How much of a register holds the one element of a spread line already.
+#[derive(Clone, Copy, Default)]
+pub struct Filled {
+    line: usize,
+    len: usize,
 }

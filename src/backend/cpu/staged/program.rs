@@ -5,19 +5,21 @@ use super::super::memory::CACHE_LINE;
 use super::super::program::{CpuProgram, Portion};
 use super::loops::{FoldLoops, ScanLoops};
 use crate::ir::{Access, Definition, Kernel, Recipe, Stages, ValueId};
-use crate::schedule::{MAX_BAND, STAGED_AREA};
+use crate::schedule::{MAX_BAND, MAX_STAGED_AREA};
 
 pub struct StagedProgram {
     pub(super) kernel: Kernel,
     /// For the values of the rows, after no pass, after one and so on.
     pub(super) rows: Vec<Stage>,
     pub(super) passes: Vec<Pass>,
+    /// The same where a patch holds whole rows, so that no pass redoes an earlier one's work.
+    pub(super) holding_passes: Vec<Pass>,
     /// If the first pass feeds a scan.
     pub(super) scan: Option<ScanLoops>,
     /// Of a thread's scratch memory.
     pub(super) scratch_bytes: usize,
     /// For each value of the rows that is set aside, its offset there.
-    pub(super) row_buffers: Vec<usize>,
+    pub(super) row_buffers: Vec<Option<usize>>,
 }
 
 pub(super) struct Pass {
@@ -48,94 +50,131 @@ impl Stage {
 
 impl StagedProgram {
     pub fn new(kernel: &Kernel) -> Self {
-        let (isa, stages) = (Isa::best(), Stages::of(kernel));
-        let mut scratch_bytes = 0;
-        let mut reserve = |bytes: usize| {
-            scratch_bytes += bytes.next_multiple_of(CACHE_LINE);
-            scratch_bytes - bytes.next_multiple_of(CACHE_LINE)
-        };
-        // Each program computes for itself, once, what is the same everywhere.
         let is_uniform = kernel.invariants(Access::ignores_axes);
-        let is_set_aside = |id: ValueId| stages.is_per_row(id) && !is_uniform[id.index()];
-        let row_buffers = Vec::from_iter(kernel.values().map(|(id, value)| {
-            if is_set_aside(id) { reserve(MAX_BAND * value.dtype.size()) } else { 0 }
-        }));
-        let mut stage = |recipe: Recipe,
-                         results: &[ValueId],
-                         stores: Option<Stores<'_>>,
-                         room: Option<usize>| {
-            let (first_output, stores, store_access) = stores.unwrap_or((0, &[], 0));
-            let portion = Portion { recipe, results, stores, first_output, store_access };
-            let program = CpuProgram::of_portion(kernel, &portion);
-            let results = results.iter().map(|&id| {
-                (
-                    id,
-                    room.map_or(row_buffers[id.index()], |area| {
-                        reserve(area * kernel[id].dtype.size())
-                    }),
-                )
-            });
-            let results = results.collect();
-            Stage {
-                registers: reserve(program.register_count * program.register_bytes),
-                program,
-                results,
-            }
-        };
-
-        let mut passes = Vec::new();
-        for pass in &stages.passes {
-            let mut operands =
-                Vec::from_iter(pass.folds.iter().flat_map(|&id| kernel.operands(id)));
-            operands.sort_by_key(|id| id.index());
-            operands.dedup();
-            let folds = pass.folds.iter().map(|&id| {
-                let ((reducer, dtype), own) = (kernel.reduction(id), kernel.operands(id));
-                let place =
-                    |operand: ValueId| operands.partition_point(|id| id.index() < operand.index());
-                Fold {
-                    id,
-                    loops: FoldLoops::new(isa, reducer, dtype),
-                    operands: [own[0], own[own.len() - 1]].map(place),
-                }
-            });
-            let stores = pass.stores.then_some((0, &kernel.stores[..], kernel.store_access));
-            let recipe = stages.recipe(&pass.roots, is_set_aside);
-            passes.push(Pass {
-                stage: stage(recipe, &operands, stores, Some(STAGED_AREA)),
-                folds: folds.collect(),
-            });
+        let mut layout =
+            Layout { kernel, stages: Stages::of(kernel), row_buffers: Vec::new(), bytes: 0 };
+        for (id, value) in kernel.values() {
+            // Each program computes for itself, once, what is the same everywhere.
+            let is_set_aside = layout.stages.is_per_row(id) && !is_uniform[id.index()];
+            let buffer = is_set_aside.then(|| layout.reserve(MAX_BAND * value.dtype.size()));
+            layout.row_buffers.push(buffer);
         }
-
-        let rows = (0..=passes.len()).map(|done| {
-            let due = stages.row_values(done);
-            let results = Vec::from_iter(due.iter().copied().filter(|&id| is_set_aside(id)));
-            let stores = (done == passes.len()).then_some((
-                kernel.stores.len(),
-                &kernel.row_stores[..],
-                kernel.row_store_access,
-            ));
-            // An index must be checked even if nothing else here needs it.
-            let is_checked =
-                |&id: &ValueId| matches!(kernel[id].definition, Definition::Lookup { .. });
-            let roots = results.iter().copied().chain(due.iter().copied().filter(is_checked));
-            let roots =
-                Vec::from_iter(roots.chain(stores.iter().flat_map(|stores| stores.1).copied()));
-            stage(
-                stages.recipe(&roots, |id| is_set_aside(id) && !due.contains(&id)),
-                &results,
-                stores,
-                None,
-            )
-        });
-        let rows = rows.collect();
+        let rows = (0..=layout.stages.passes.len()).map(|done| layout.rows(done)).collect();
+        let passes = layout.passes(false);
+        let holding_passes =
+            if passes.len() > 1 && !kernel.scans() { layout.passes(true) } else { Vec::new() };
         let scan = kernel.scans().then(|| {
             let (reducer, dtype) = kernel.reduction(passes[0].folds[0].id);
-            ScanLoops::new(isa, reducer, dtype)
+            ScanLoops::new(Isa::best(), reducer, dtype)
         });
-        Self { kernel: kernel.clone(), rows, passes, scan, scratch_bytes, row_buffers }
+        let Layout { row_buffers, bytes: scratch_bytes, .. } = layout;
+        Self {
+            kernel: kernel.clone(),
+            rows,
+            passes,
+            holding_passes,
+            scan,
+            scratch_bytes,
+            row_buffers,
+        }
+    }
+
+    pub(super) fn row_buffer(&self, scratch: *mut u8, id: ValueId) -> *mut u8 {
+        scratch.wrapping_add(self.row_buffers[id.index()].expect("the value is set aside"))
     }
 }
 
-/// The first output, the values that fill it and those after it, and their access.
-type Stores<'a> = (usize, &'a [ValueId], usize);
+struct Layout<'a> {
+    kernel: &'a Kernel,
+    stages: Stages<'a>,
+    row_buffers: Vec<Option<usize>>,
+    bytes: usize,
+}
+
+impl Layout<'_> {
+    fn reserve(&mut self, bytes: usize) -> usize {
+        let start = self.bytes;
+        self.bytes += bytes.next_multiple_of(CACHE_LINE);
+        start
+    }
+
+    fn has_row_buffer(&self, id: ValueId) -> bool {
+        self.row_buffers[id.index()].is_some()
+    }
+
+    fn stage(&mut self, portion: &Portion<'_>, homes: Vec<usize>) -> Stage {
+        let program = CpuProgram::of_portion(self.kernel, portion);
+        let registers = self.reserve(program.register_count * program.register_bytes);
+        Stage { program, registers, results: portion.results.iter().copied().zip(homes).collect() }
+    }
+
+    /// For the values of the rows that are due once so many passes are `done`.
+    fn rows(&mut self, done: usize) -> Stage {
+        let (kernel, due) = (self.kernel, self.stages.row_values(done));
+        let results = Vec::from_iter(due.iter().copied().filter(|&id| self.has_row_buffer(id)));
+        let stores = if done == self.stages.passes.len() { &kernel.row_stores[..] } else { &[] };
+        // An index must be checked even if nothing else here needs it.
+        let lookups =
+            due.iter().filter(|&&id| matches!(kernel[id].definition, Definition::Lookup { .. }));
+        let roots = Vec::from_iter(results.iter().chain(stores).chain(lookups).copied());
+        let recipe = self.stages.recipe(&roots, |id| self.has_row_buffer(id) && !due.contains(&id));
+        let (first_output, store_access) = (kernel.stores.len(), kernel.row_store_access);
+        let homes = results.iter().filter_map(|id| self.row_buffers[id.index()]).collect();
+        self.stage(
+            &Portion { recipe, results: &results, stores, first_output, store_access },
+            homes,
+        )
+    }
+
+    /// If it `holds` values, each pass sets aside what it computes that a later one needs.
+    fn passes(&mut self, holds: bool) -> Vec<Pass> {
+        let kernel = self.kernel;
+        let mut recipes: Vec<Recipe> = Vec::new();
+        for pass in &self.stages.passes {
+            let is_held = |id| {
+                let is_work = !self.stages.is_per_row(id)
+                    && matches!(kernel[id].definition, Definition::Apply { .. });
+                holds && is_work && recipes.iter().any(|earlier| earlier.computed.contains(&id))
+            };
+            recipes
+                .push(self.stages.recipe(&pass.roots, |id| self.has_row_buffer(id) || is_held(id)));
+        }
+        let given = Vec::from_iter(recipes.iter().flat_map(|recipe| &recipe.given).copied());
+        let passes = recipes.into_iter().enumerate().map(|(number, recipe)| {
+            let pass = &self.stages.passes[number];
+            let held = recipe.computed.iter().copied().filter(|id| given.contains(id));
+            let mut results =
+                Vec::from_iter(pass.folds.iter().flat_map(|&id| kernel.operands(id)).chain(held));
+            results.sort_by_key(|id| id.index());
+            results.dedup();
+            let folds = pass.folds.iter().map(|&id| Fold::new(kernel, id, &results)).collect();
+            let stores = if pass.stores { &kernel.stores[..] } else { &[] };
+            let homes = results
+                .iter()
+                .map(|&id| self.reserve(MAX_STAGED_AREA * kernel[id].dtype.size()))
+                .collect();
+            let portion = Portion {
+                recipe,
+                results: &results,
+                stores,
+                first_output: 0,
+                store_access: kernel.store_access,
+            };
+            Pass { stage: self.stage(&portion, homes), folds }
+        });
+        passes.collect()
+    }
+}
+
+impl Fold {
+    /// Its operands are among the sorted `results`.
+    fn new(kernel: &Kernel, id: ValueId, results: &[ValueId]) -> Self {
+        let ((reducer, dtype), own) = (kernel.reduction(id), kernel.operands(id));
+        let place = |operand: ValueId| results.partition_point(|id| id.index() < operand.index());
+        Self {
+            id,
+            loops: FoldLoops::new(Isa::best(), reducer, dtype),
+            operands: [own[0], own[own.len() - 1]].map(place),
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Each reducer's state and steps, with the same arithmetic as its template and no branch.
 
 use std::array;
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 use super::super::math::{self, Float};
@@ -178,18 +179,26 @@ impl<T: Working, const OF_GREATEST: bool> Reduce for Place<T, OF_GREATEST> {
 
     #[inline(always)]
     fn add(state: (T, i64), x: T, _: T, column: i64) -> (T, i64) {
-        if Self::beats(x, state.0) { (x, column) } else { state }
+        pick(Self::beats(x, state.0), (x, column), state)
     }
 
     #[inline(always)]
     fn merge(a: (T, i64), b: (T, i64)) -> (T, i64) {
-        if Self::beats(b.0, a.0) | ((b.1 < a.1) & !Self::beats(a.0, b.0)) { b } else { a }
+        pick(Self::beats(b.0, a.0) | ((b.1 < a.1) & !Self::beats(a.0, b.0)), b, a)
     }
 
     #[inline(always)]
     fn finish((_, column): (T, i64)) -> i64 {
         column
     }
+}
+
+#[inline(always)]
+fn pick<T>(is_first: bool, first: (T, i64), second: (T, i64)) -> (T, i64) {
+    (
+        select_unpredictable(is_first, first.0, second.0),
+        select_unpredictable(is_first, first.1, second.1),
+    )
 }
 
 /// Its state is a count, a pivot, and the sums of the distances from that and of their squares.

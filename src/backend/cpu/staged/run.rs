@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::super::parallel;
+use super::super::parallel::{self, Chunks};
 use super::super::run::{Traffic, with_scratch};
 use super::super::worker::Worker;
 use super::cascade::Cascade;
 use super::crew::{Crew, Region};
-use super::program::{Stage, StagedProgram};
+use super::program::{Pass, Stage, StagedProgram};
 use crate::backend::Bindings;
 use crate::ir::Geometry;
 use crate::schedule::Patches;
@@ -146,59 +146,57 @@ impl<'a> Launch<'a> {
         let (row_count, length) = (geometry.fold_count(), geometry.fold_length);
         let part_length = if parts == 1 { length } else { patches.part_length };
         let traffic = Traffic::of(&program.rows[0].program, geometry, bindings);
+        let take = |chunks: Chunks<'_>, scratch| {
+            let mut crew = self.crew(traffic, scratch);
+            for unit in chunks.flatten() {
+                let (top, part) = (unit / parts * patches.band, unit % parts);
+                let rows = top..row_count.min(top + patches.band);
+                let columns = part * part_length..length.min((part + 1) * part_length);
+                // SAFETY: the rows are a band.
+                unsafe { crew.compute_rows(0, rows.clone()) };
+                work(&mut crew, part, Region { rows, columns });
+            }
+        };
         parallel::share(
             row_count.div_ceil(patches.band) * parts,
             patches.units_per_chunk,
             |chunks| {
-                with_scratch(program.scratch_bytes, traffic, |scratch| {
-                    // SAFETY: the stage has its own registers, and its geometry is part of the launch's.
-                    let worker = |stage: &'a Stage, geometry, traffic| unsafe {
-                        Worker::new(
-                            &stage.program,
-                            geometry,
-                            bindings,
-                            traffic,
-                            scratch.add(stage.registers),
-                        )
-                    };
-                    let rows = program.rows.iter().map(|stage| {
-                        (!stage.is_empty()).then(|| worker(stage, &patches.rows, Traffic::SMALL))
-                    });
-                    let passes = program.passes.iter().map(|pass| {
-                        (!patches.is_direct)
-                            .then(|| worker(&pass.stage, &patches.positions, traffic))
-                    });
-                    let cascades = program.passes.iter().map(|pass| {
-                        pass.folds.iter().map(|fold| Cascade::new(&fold.loops)).collect()
-                    });
-                    let (row_workers, pass_workers, cascades) =
-                        (rows.collect(), passes.collect(), cascades.collect());
-                    let mut crew = Crew {
-                        program,
-                        geometry,
-                        patches,
-                        bindings,
-                        scratch,
-                        row_workers,
-                        pass_workers,
-                        cascades,
-                    };
-                    for unit in chunks.flatten() {
-                        let (top, part) = (unit / parts * patches.band, unit % parts);
-                        let rows = top..row_count.min(top + patches.band);
-                        // SAFETY: the rows are a band.
-                        unsafe { crew.compute_rows(0, rows.clone()) };
-                        work(
-                            &mut crew,
-                            part,
-                            Region {
-                                rows,
-                                columns: part * part_length..length.min((part + 1) * part_length),
-                            },
-                        );
-                    }
-                });
+                with_scratch(program.scratch_bytes, traffic, |scratch| take(chunks, scratch));
             },
         );
+    }
+
+    fn crew(&self, traffic: Traffic, scratch: *mut u8) -> Crew<'a> {
+        let Self { program, geometry, patches, bindings } = *self;
+        let passes = if patches.holds_rows { &program.holding_passes } else { &program.passes };
+        // SAFETY: the stage has its own registers, and its geometry is part of the launch's.
+        let worker = |stage: &'a Stage, geometry, traffic| unsafe {
+            Worker::new(&stage.program, geometry, bindings, traffic, scratch.add(stage.registers))
+        };
+        // A second pass finds its band in the cache, and has the time to fetch the next.
+        let traffic_of = |pass| match pass {
+            _ if !patches.holds_rows => traffic,
+            1 => Traffic { lookahead: patches.band * geometry.fold_length, ..traffic },
+            _ => Traffic { is_large: false, ..traffic },
+        };
+        let of_rows = |stage: &'a Stage| {
+            (!stage.is_empty()).then(|| worker(stage, &patches.rows, Traffic::SMALL))
+        };
+        let of_pass = |(number, Pass { stage, .. }): (usize, &'a Pass)| {
+            (!patches.is_direct).then(|| worker(stage, &patches.positions, traffic_of(number)))
+        };
+        let cascades =
+            |pass: &'a Pass| pass.folds.iter().map(|fold| Cascade::new(&fold.loops)).collect();
+        Crew {
+            program,
+            passes,
+            geometry,
+            patches,
+            bindings,
+            scratch,
+            row_workers: program.rows.iter().map(of_rows).collect(),
+            pass_workers: passes.iter().enumerate().map(of_pass).collect(),
+            cascades: passes.iter().map(cascades).collect(),
+        }
     }
 }
