@@ -8,8 +8,12 @@ typedef long i64;
 typedef ulong u64;
 
 #define KERNEL __kernel
+#ifdef __OPTIMIZE__
 // If a function that is given local memory is not inlined, PoCL shares that among all groups.
 #define FUNCTION static inline __attribute__((always_inline))
+#else
+#define FUNCTION static inline
+#endif
 #define GLOBAL __global
 #define LOCAL __local
 #define IN_LOCAL __local

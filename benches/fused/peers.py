@@ -35,7 +35,11 @@ TORCH = Functions(
     torch.sqrt, torch.log, torch.exp, torch.erf, lambda x: x.amax(1, keepdim=True)
 )
 JAX = Functions(
-    jax.lax.sqrt, jax.lax.log, jax.lax.exp, jax.lax.erf, lambda x: x.max(1, keepdims=True)
+    jax.lax.sqrt,
+    jax.lax.log,
+    jax.lax.exp,
+    jax.lax.erf,
+    lambda x: x.max(1, keepdims=True),
 )
 
 
@@ -87,7 +91,9 @@ VECTOR, SQUARE, TALL, WIDE = (1 << 28,), (SIDE, SIDE), (1 << 24, 16), (32768, 40
 
 ROWS = {
     "triad": Row(lambda _, a, b: a + b * 2.0, [VECTOR] * 2),
-    "black_scholes": Row(black_scholes, [(1 << 26,)] * 3, ((5, 30), (1, 100), (0.25, 10))),
+    "black_scholes": Row(
+        black_scholes, [(1 << 26,)] * 3, ((5, 30), (1, 100), (0.25, 10))
+    ),
     "add_transposed": Row(lambda _, a, b: a + b.T, [SQUARE] * 2),
     "stencil5": Row(stencil5, [SQUARE]),
     "dot": Row(lambda _, a, b: a @ b, [VECTOR] * 2),

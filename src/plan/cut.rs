@@ -5,7 +5,7 @@ use std::fmt;
 use foldhash::{HashMap, HashSet};
 
 use super::domain::Domain;
-use super::step::{StepId, Steps};
+use super::step::{Action, StepId, Steps};
 
 /// The most code in one kernel, in the units of `Op::cost`. Compile time grows faster than code.
 pub const MAX_COST: u32 = 512;
@@ -65,6 +65,8 @@ pub struct Cutter<'a> {
     order: &'a [StepId],
     /// Where in `order` each step is last read; past the end for a result.
     last_read: HashMap<StepId, usize>,
+    /// The steps that take little room to store.
+    per_row: &'a HashSet<StepId>,
 }
 
 impl<'a> Cutter<'a> {
@@ -75,11 +77,12 @@ impl<'a> Cutter<'a> {
         domain: &'a Domain,
         order: &'a [StepId],
         results: &[StepId],
+        per_row: &'a HashSet<StepId>,
     ) -> Self {
         let reads = (order.iter().enumerate())
             .flat_map(|(place, &step)| steps.operands(step).into_iter().map(move |id| (id, place)));
         let last_read = reads.chain(results.iter().map(|&id| (id, usize::MAX))).collect();
-        Self { steps, domain, order, last_read }
+        Self { steps, domain, order, last_read, per_row }
     }
 
     /// Takes the longest runs that fit, one after another.
@@ -102,6 +105,8 @@ impl<'a> Cutter<'a> {
         let mut at_hand = HashSet::default();
         // What would have to be stored, were the run to end here.
         let mut live = HashSet::default();
+        // An end just after a fold, where no operand of a fold would be stored.
+        let mut clean_end = None;
         for (place, &step) in self.order.iter().enumerate().skip(start) {
             for operand in self.steps.operands(step) {
                 if at_hand.insert(operand) {
@@ -119,10 +124,15 @@ impl<'a> Cutter<'a> {
             read_arguments += arguments(step);
             cost += self.steps[step].action.cost();
             if place > start && cost > MAX_COST {
-                return (place, Some(Cut::TooMuchCode));
+                return (clean_end.unwrap_or(place), Some(Cut::TooMuchCode));
             }
             if place > start && read_arguments + live.len() > max_arguments {
-                return (place, Some(Cut::TooManyArguments));
+                return (clean_end.unwrap_or(place), Some(Cut::TooManyArguments));
+            }
+            let is_light =
+                |id| self.per_row.contains(id) || self.last_read.get(id) == Some(&usize::MAX);
+            if matches!(self.steps[step].action, Action::Fold { .. }) && live.iter().all(is_light) {
+                clean_end = Some(place + 1);
             }
         }
         (self.order.len(), None)

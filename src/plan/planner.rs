@@ -93,11 +93,11 @@ impl Planner<'_> {
         let max_arguments = self.limits.max_arguments.saturating_sub(domain.own_arguments(written));
         let mut temporaries = HashMap::default();
         for Run { steps: run, stores, cut } in
-            Cutter::new(steps, &domain, &order, &results).runs(max_arguments)
+            Cutter::new(steps, &domain, &order, &results, &per_row).runs(max_arguments)
         {
             let mut lowering = Lowering::new(steps, &domain, &self.places, &temporaries);
             run.iter().for_each(|&step| lowering.compute(step));
-            let slots = output_slots(&stores, &outputs, &domain, &per_row);
+            let slots = output_slots(&stores, &outputs, &domain, &per_row, cut.is_none());
             if let Some(address) = written.filter(|_| cut.is_none()) {
                 let count = self.request.inputs[Write::TARGET_SLOT].count();
                 let region = Span { address: address.clone(), count };
@@ -152,7 +152,7 @@ impl Planner<'_> {
         written: Option<&Form>,
     ) -> Domain {
         let actions = Vec::from_iter(order.iter().map(|&id| &self.steps[id].action));
-        let folds = |action: &&Action| matches!(action, Action::Fold { .. } | Action::Scan { .. });
+        let folds = |action: &&Action| action.is_reduction();
         let all_have = |count| outputs.iter().all(|output| output.count == count);
         match &group.sweep {
             // Otherwise, another group has taken the fold that the sweep was made for.
@@ -186,19 +186,19 @@ impl Planner<'_> {
 }
 
 /// What fills each output of a kernel that `stores` these steps. One step may be two outputs of
-/// different sizes; one that only a later kernel needs takes as little room as it can.
+/// different sizes. A later kernel reads each at the least size that it can have.
 fn output_slots(
     stores: &[StepId],
     outputs: &[Output],
     domain: &Domain,
     per_row: &HashSet<StepId>,
+    is_last: bool,
 ) -> Vec<(StepId, Spread)> {
     let is_wanted = |&(step, spread): &(StepId, Spread)| {
         let own = || outputs.iter().filter(|output| output.step == step);
-        match own().next() {
-            Some(_) => own().any(|output| domain.spread_of(output.count) == spread),
-            None => per_row.contains(&step) == (spread == Spread::Rows),
-        }
+        let may_be_read = !is_last || own().next().is_none();
+        own().any(|output| domain.spread_of(output.count) == spread)
+            || may_be_read && per_row.contains(&step) == (spread == Spread::Rows)
     };
     let with = |spread| stores.iter().map(move |&step| (step, spread));
     with(Spread::Positions).chain(with(Spread::Rows)).filter(is_wanted).collect()

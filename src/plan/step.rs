@@ -86,6 +86,10 @@ impl Action {
         }
     }
 
+    pub fn is_reduction(&self) -> bool {
+        matches!(self, Self::Fold { .. } | Self::Scan { .. })
+    }
+
     /// In the units of `Op::cost`.
     pub fn cost(&self) -> u32 {
         match self {

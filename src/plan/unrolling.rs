@@ -62,7 +62,8 @@ fn is_short_and_vast(request: &Request, shapes: &[Shape], fold: NodeId) -> bool 
 }
 
 impl Pushdown<'_> {
-    /// What computes this reading of a fold that is spelt out. Its terms are combined in pairs.
+    /// What computes this reading of a fold that is spelt out. Terms merge in pairs, except that a
+    /// product chains its multiply-adds.
     pub(super) fn unroll(
         &mut self,
         id: NodeId,
@@ -82,11 +83,16 @@ impl Pushdown<'_> {
                 rest %= span;
                 Form::constant(coordinate as i128)
             });
-            let operands = self.read_operands(id, first, &frame, route);
-            terms.push(match operands[..] {
-                [term] => term,
-                _ => self.steps.derive(node.dtype, Action::Apply { op: Op::Mul, operands }),
-            });
+            let mut operands = self.read_operands(id, first, &frame, route);
+            let term = match reducer {
+                Reducer::Dot => {
+                    let op = if terms.is_empty() { Op::Mul } else { Op::MulAdd };
+                    operands.extend(terms.pop());
+                    self.steps.derive(node.dtype, Action::Apply { op, operands })
+                }
+                _ => operands[0],
+            };
+            terms.push(term);
         }
         while terms.len() > 1 {
             let merge = |pair: &[StepId]| match *pair {

@@ -23,7 +23,7 @@ const MAX_ARGUMENTS: u32 = 96;
 const WHOLE: u64 = MAX_COST as u64 * MAX_ARGUMENTS as u64;
 const HALF: u64 = WHOLE / 2;
 
-/// At least what a value takes to compute. Work that two operands share is counted twice, until
+/// At least what a value takes to compute, above its reductions. Work that two operands share is counted twice, until
 /// the total nears a bound and is counted properly.
 #[derive(Clone, Copy, Default)]
 pub struct Footprint {
@@ -71,7 +71,13 @@ impl Footprint {
 
     fn of_operand(value: &Value) -> Self {
         let footprint = value.footprint();
-        Self { pinnable_bytes: footprint.pinnable_bytes.max(value.bytes), ..footprint }
+        let whole = Self { pinnable_bytes: footprint.pinnable_bytes.max(value.bytes), ..footprint };
+        // The work beneath a reduction was within the bounds, and its chain has a bound of its own.
+        if value.is_reduction {
+            Self { cost: footprint.cost.min(Reducer::COST), arguments: 1, ..whole }
+        } else {
+            whole
+        }
     }
 
     /// Counts shared work once.

@@ -144,13 +144,16 @@ impl<'a> Work<'a> {
     }
 
     fn most_rows(&self) -> usize {
-        (MAX_STATE_BYTES_PER_THREAD / self.state_bytes().max(1)).max(1)
+        (MAX_STATE_BYTES_PER_THREAD / self.state_bytes()).max(1)
     }
 
-    /// Of all the folds of one row, with room to align each.
+    /// Of all the folds of one row, with room to align each. A kernel without any has a dummy word.
     pub fn state_bytes(&self) -> usize {
         let folds = self.stages.passes.iter().flat_map(|pass| &pass.folds);
         let reductions = folds.map(|&id| self.kernel.reduction(id));
-        reductions.map(|(reducer, dtype)| reducer.state_size(dtype).next_multiple_of(8)).sum()
+        reductions
+            .map(|(reducer, dtype)| reducer.state_size(dtype).next_multiple_of(8))
+            .sum::<usize>()
+            .max(4)
     }
 }

@@ -5,7 +5,7 @@
 //! A patch's *lines* follow memory: each is a piece of one row, or else one column of the band.
 
 use super::streams::Streams;
-use crate::ir::{DType, Definition, Geometry, Kernel, Stages};
+use crate::ir::{DType, Definition, Geometry, Kernel, Pass, Stages, ValueId};
 
 /// Positions in a patch whose operands are computed first. They stay in the L1 or L2 cache.
 const STAGED_AREA: usize = 4096;
@@ -28,8 +28,8 @@ const WANTED_UNITS: usize = 256;
 pub struct Patches {
     /// Whether lines are columns.
     pub is_across: bool,
-    /// Whether the folds' operands are read where they lie.
-    pub is_direct: bool,
+    /// For each pass, whether its folds' operands are read where they lie.
+    pub is_direct: Vec<bool>,
     /// Whether one patch covers a band, so that values can be set aside between passes.
     pub holds_rows: bool,
     /// The most rows in a band, and columns in a part and in a patch.
@@ -48,26 +48,11 @@ impl Patches {
         let (stages, is_across) = (Stages::of(kernel), Streams::of(kernel, geometry).run_across());
         let (row_count, length) = (geometry.fold_count(), geometry.fold_length);
         let has_one_pass = stages.passes.len() == 1;
-        let is_direct = has_one_pass && kernel.stores.is_empty() && {
-            let inner = if is_across { 0 } else { 1 };
-            let lies_in_lines = |&id: &_| match kernel[id].definition {
-                Definition::Load { access, guard: None, .. } => {
-                    let placement = &geometry.placements[access];
-                    let step = placement.axis_strides[inner];
-                    // Only the second operand of a product may be the same all along a line.
-                    let is_factor = |&fold: &_| kernel.operands(fold)[0] != id;
-                    placement.term_strides.is_empty()
-                        && (step == 1
-                            || step == 0
-                                && is_across
-                                && stages.passes[0].folds.iter().all(is_factor))
-                }
-                _ => false,
-            };
-            kernel.rank == 2 && stages.passes[0].roots.iter().all(lies_in_lines)
-        };
+        let is_direct = Vec::from_iter(
+            stages.passes.iter().map(|pass| reads_in_place(kernel, geometry, pass, is_across)),
+        );
 
-        let (band, patch_length) = match (is_across, is_direct) {
+        let (band, patch_length) = match (is_across, is_direct == [true]) {
             (false, true) => ((UNIT_AREA / length).clamp(4, MAX_BAND), MAX_LINE_LENGTH),
             (false, false) if length > STAGED_AREA && !has_one_pass && !kernel.scans() => {
                 (1, MAX_STAGED_AREA)
@@ -107,4 +92,20 @@ impl Patches {
             rows,
         }
     }
+}
+
+/// Whether a pass only folds loads whose lines are runs of neighbours.
+fn reads_in_place(kernel: &Kernel, geometry: &Geometry, pass: &Pass, is_across: bool) -> bool {
+    let lies_in_lines = |&id: &ValueId| {
+        let Definition::Load { access, guard: None, .. } = kernel[id].definition else {
+            return false;
+        };
+        let placement = &geometry.placements[access];
+        // Only the second operand of a product may be the same all along a line.
+        let is_factor =
+            || is_across && pass.folds.iter().all(|&fold| kernel.operands(fold)[0] != id);
+        let step = placement.axis_strides[usize::from(!is_across)];
+        placement.term_strides.is_empty() && (step == 1 || step == 0 && is_factor())
+    };
+    kernel.rank == 2 && !kernel.scans() && !pass.stores && pass.roots.iter().all(lies_in_lines)
 }

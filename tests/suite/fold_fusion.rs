@@ -165,6 +165,44 @@ fn a_kernel_with_too_many_folds_or_operands_is_cut() {
 }
 
 #[test]
+fn the_kernels_of_a_cut_may_have_no_fold() {
+    let deep = |x: &Array<i32>, step: i32| (0..70).fold(x.clone(), |x, _| &x / x.signum() - step);
+    on_every_device(|dev| {
+        // Two long prologues over a row that is split.
+        let (x, y) = (stored(dev, &[1000; 100_000]), stored(dev, &[2000; 100_000]));
+        let sums = [deep(&x, 1), deep(&y, 2)].map(|operand| operand.sum());
+        eval(&sums)?;
+        assert_eq!([sums[0].item()?, sums[1].item()?], [930 * 100_000, 1860 * 100_000]);
+
+        // Long epilogues of a result that is also stored broadcast.
+        let spread = stored(dev, &[100; 6]).reshape([2, 3]).sum_axis(Keep(1)).broadcast([2, 3]);
+        let results = [1, 2, 3].map(|step| deep(&spread, step));
+        eval((&spread, &results))?;
+        [&spread]
+            .into_iter()
+            .chain(&results)
+            .zip([300, 230, 160, 90])
+            .for_each(|(array, all)| assert_all(array, all));
+        Ok(())
+    });
+}
+
+#[test]
+fn many_sums_at_once_store_none_of_their_operands() {
+    alone(|| {
+        let dev = &Device::cpu();
+        let x = stored_full(dev, MIB, 1.0).unwrap();
+        let sums =
+            Vec::from_iter((0..100_u8).map(|factor| ((&x * f32::from(factor)).abs() + 0.0).sum()));
+        eval(&sums).unwrap();
+        assert!(
+            sums.iter().zip(0..).all(|(sum, factor)| sum.item().unwrap() == (factor << 18) as f32)
+        );
+        assert!(dev.memory().peak < 2 * MIB, "{:?}", dev.memory());
+    });
+}
+
+#[test]
 fn a_softmax_overwrites_an_input_that_no_one_else_has() {
     alone(|| {
         on_every_device(|dev| {

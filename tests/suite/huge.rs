@@ -74,6 +74,12 @@ fn positions_past_32_bits() {
         assert_eq!(ones.slice(s![..;-(1 << 30)]).to_vec()?, [2, 1, 1, 1, 1]);
         drop(ones);
         empty_the_pool(dev);
+
+        let mut zeros = Array::<u8>::zeros(dev, [(1 << 31) + 10]);
+        zeros.assign_slice(s![(1_usize << 31) + 5], 1)?;
+        assert_eq!(zeros.argmax().item()?, 2_147_483_653);
+        drop(zeros);
+        empty_the_pool(dev);
         Ok(())
     });
 }

@@ -163,7 +163,9 @@ impl<'a> Program<'a> {
 
 fn run_programs(parity: u64) {
     on_every_device(|dev| {
-        seeds(dev).filter(|seed| seed % 2 == parity).for_each(|seed| Program::new(dev, seed).run());
+        seeds(dev, 24)
+            .filter(|seed| seed % 2 == parity)
+            .for_each(|seed| Program::new(dev, seed).run());
         Ok(())
     });
 }

@@ -215,7 +215,7 @@ impl Case<'_> {
 #[test]
 fn folds_of_floats_are_as_accurate_as_pairwise_sums() {
     on_every_device(|dev| {
-        for seed in seeds(dev) {
+        for seed in seeds(dev, 24) {
             let mut case = Case { dev, random: Rng::with_seed(seed), seed };
             match seed % 6 {
                 0 => case.run::<f16>(),

@@ -276,7 +276,7 @@ impl<'a, T: Word> Program<'a, T> {
 
 fn run_programs(writes_in_four: u8, folds: bool) {
     on_every_device(|dev| {
-        for seed in seeds(dev) {
+        for seed in seeds(dev, if folds { 8 } else { 24 }) {
             match seed % 4 {
                 0 => Program::<u8>::new(dev, seed, folds).run(writes_in_four),
                 1 => Program::<i16>::new(dev, seed, folds).run(writes_in_four),

@@ -59,9 +59,9 @@ fn no_loop_stores_a_table_of_differences() {
             let differences = &points - &centres;
             let (least, greatest) = (differences.min_axis(0), differences.max_axis(0));
             centres = (0..30).fold(&centres + least - greatest, |centres, _| centres + 1)
-                + differences.min() * 0;
+                + differences.min().signum();
         }
-        assert_eq!(centres.min().item().unwrap(), 40 * (30 - 255 * 64));
+        assert_eq!(centres.min().item().unwrap(), 40 * (30 - 255 * 64) + 38);
         assert!(dev.memory().peak < MIB, "{:?}", dev.memory());
     });
 }

@@ -101,15 +101,14 @@ pub fn alone(body: impl FnOnce()) {
     }
 }
 
-/// The random programs to run.
-pub fn seeds(dev: &Device) -> Range<u64> {
+/// The random programs to run. Unless told, a device that must compile each runs only a `few`.
+pub fn seeds(dev: &Device, few: u64) -> Range<u64> {
     match env::var("NDEXPR_TEST_SEEDS") {
         Ok(range) => {
             let (from, to) = range.split_once("..").expect("NDEXPR_TEST_SEEDS is from..to");
             from.parse().unwrap()..to.parse().unwrap()
         }
-        // Elsewhere, each program waits for a compiler.
-        Err(_) => 0..if *dev == Device::cpu() { 4000 } else { 24 },
+        Err(_) => 0..if *dev == Device::cpu() { 4000 } else { few },
     }
 }
 

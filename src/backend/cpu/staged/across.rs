@@ -38,9 +38,8 @@ unsafe fn fold_strips<R: Reduce, const N: usize>(
             if R::READS_TWO && y.is_spread {
                 for line in lines.clone() {
                     let (x, y) = (strip(x, line), *y.line(line));
-                    for lane in 0..N {
-                        R::add(State::get(&lanes, lane), x[lane], y, column(line))
-                            .set(&mut lanes, lane);
+                    for (lane, &x) in x.iter().enumerate() {
+                        R::add(State::get(&lanes, lane), x, y, column(line)).set(&mut lanes, lane);
                     }
                 }
             } else {

@@ -122,7 +122,7 @@ impl Crew<'_> {
         let (id, offset) = self.passes[pass].stage.results[result];
         let ([lines, places], value) = (self.lines(region), &self.program.kernel[id]);
         match value.definition {
-            Definition::Load { slot, access, .. } if self.patches.is_direct => {
+            Definition::Load { slot, access, .. } if self.patches.is_direct[pass] => {
                 let placement = &self.patches.positions.placements[access];
                 let [line_step, step] = [0, 1].map(|axis| placement.axis_strides[axis] as isize);
                 let first = placement.offset as isize

@@ -183,7 +183,8 @@ impl<'a> Launch<'a> {
             (!stage.is_empty()).then(|| worker(stage, &patches.rows, Traffic::SMALL))
         };
         let of_pass = |(number, Pass { stage, .. }): (usize, &'a Pass)| {
-            (!patches.is_direct).then(|| worker(stage, &patches.positions, traffic_of(number)))
+            (!patches.is_direct[number])
+                .then(|| worker(stage, &patches.positions, traffic_of(number)))
         };
         let cascades =
             |pass: &'a Pass| pass.folds.iter().map(|fold| Cascade::new(&fold.loops)).collect();
