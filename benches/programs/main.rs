@@ -10,10 +10,10 @@ use std::time::Instant;
 use ndexpr::prelude::*;
 use support::median;
 
-const SIDES: [usize; 2] = [256, 4096];
+/// Each with how many runs to take the median of.
+const SIDES: [(usize, usize); 2] = [(256, 21), (4096, 3)];
 const WARM_TURNS: usize = 20;
 const TIMED_TURNS: usize = 120;
-const RUNS: usize = 3;
 
 /// What the turns after the first few cost.
 struct Cost {
@@ -31,9 +31,9 @@ fn main() -> ndexpr::Result<()> {
         "| program             | side |           µs a turn | ratio | launches a turn | compiles |         MiB |"
     );
     for (name, start) in loops::PROGRAMS {
-        for side in SIDES {
+        for (side, runs) in SIDES {
             let run = |_| [false, true].map(|by_hand| cost(&dev, start(&dev, side), by_hand));
-            let runs = Vec::from_iter((0..RUNS).map(run));
+            let runs = Vec::from_iter((0..runs).map(run));
             let [lazy, eager] =
                 [0, 1].map(|way| median(runs.iter().map(|run| run[way].seconds).collect()));
             let [first, second] = &runs[0];

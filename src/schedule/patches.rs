@@ -53,7 +53,9 @@ impl Patches {
         );
 
         let (band, patch_length) = match (is_across, is_direct == [true]) {
-            (false, true) => ((UNIT_AREA / length).clamp(4, MAX_BAND), MAX_LINE_LENGTH),
+            (false, true) => {
+                ((UNIT_AREA / length).next_power_of_two().clamp(4, MAX_BAND), MAX_LINE_LENGTH)
+            }
             (false, false) if length > STAGED_AREA && !has_one_pass && !kernel.scans() => {
                 (1, MAX_STAGED_AREA)
             }

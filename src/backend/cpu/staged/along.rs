@@ -12,63 +12,62 @@ use super::reducers::{Reduce, State};
 
 const STREAMS: usize = 4;
 const LANES: usize = 16;
+const FEW_LANES: usize = 4;
 /// Elements that a lane takes before it is merged.
 const CHAIN: usize = 16;
-/// Lines whose lanes are merged together, in loops that are long enough to vectorise.
-const LINES_AT_ONCE: usize = 32;
-/// A shorter one is not worth cutting into quarters.
-const LONG_LINE: usize = 256;
-const PREFETCH_BYTES: usize = 512;
+/// A shorter line is not worth the full number of lanes.
+const SHORT_LINE: usize = 2 * LANES;
+/// How far ahead a stream prefetches: within a long line, or else past the lines beside it.
+const NEAR_BYTES: usize = 512;
+const FAR_BYTES: usize = 4096;
+
+type Lanes<R, const N: usize> = <<R as Reduce>::State as State>::Lanes<N>;
 
 /// Where a run of both operands starts, and its column.
 struct Stream<R: Reduce> {
     x: *const R::Element,
     y: *const R::Element,
     column: i64,
+    lookahead: usize,
 }
 
 impl<R: Reduce> Stream<R> {
     /// Adds an element from `at` on to each lane.
     #[inline(always)]
-    unsafe fn step(&self, at: usize, lanes: &mut <R::State as State>::Lanes<LANES>) {
+    unsafe fn step<const N: usize>(&self, at: usize, lanes: &mut Lanes<R, N>) {
         // SAFETY: the caller vouches for the elements.
-        let [x, y] = [self.x, self.y]
-            .map(|start| unsafe { start.add(at).cast::<[R::Element; LANES]>().read() });
-        prefetch_near(self.x.wrapping_add(at).cast::<u8>().wrapping_add(PREFETCH_BYTES));
-        for lane in 0..LANES {
+        let [x, y] =
+            [self.x, self.y].map(|start| unsafe { start.add(at).cast::<[R::Element; N]>().read() });
+        if N == LANES {
+            prefetch_near(self.x.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead));
+        }
+        for lane in 0..N {
             R::add(State::get(lanes, lane), x[lane], y[lane], self.column + (at + lane) as i64)
                 .set(lanes, lane);
         }
     }
 
-    /// Adds the last elements before `end`, fewer than the lanes, by a step that overlaps the one before.
+    /// Adds these few elements to a quarter as many lanes, and merges those.
     #[inline(always)]
-    unsafe fn add_tail(&self, end: usize, states: *mut R::State) {
-        let (at, overlap) = (end - LANES, (LANES - end % LANES) as u32);
-        // SAFETY: the caller vouches for the elements, and for a state in each lane.
-        unsafe {
-            let [x, y] =
-                [self.x, self.y].map(|start| start.add(at).cast::<[R::Element; LANES]>().read());
-            let states = &mut *states.cast::<[R::State; LANES]>();
-            for (lane, state) in states.iter_mut().enumerate() {
-                let new = R::add(*state, x[lane], y[lane], self.column + (at + lane) as i64);
-                *state = if lane as u32 >= overlap { new } else { *state };
-            }
-        }
-    }
-
-    /// The state of a few elements, taken one by one.
-    #[inline(always)]
-    unsafe fn fold_singly(&self, places: Range<usize>) -> R::State {
+    unsafe fn finish(
+        &self,
+        Range { mut start, end }: Range<usize>,
+        mut lanes: Lanes<R, FEW_LANES>,
+    ) -> R::State {
         // SAFETY: the caller vouches for the elements.
-        let add = |state, at| unsafe {
-            R::add(state, *self.x.add(at), *self.y.add(at), self.column + at as i64)
-        };
-        let mut state = R::start();
-        for at in places {
-            state = add(state, at);
+        unsafe {
+            while start + FEW_LANES <= end {
+                self.step(start, &mut lanes);
+                start += FEW_LANES;
+            }
+            // Going through memory keeps the compiler from taking the vector apart.
+            let [a, b, c, d] = black_box(array::from_fn(|lane| State::get(&lanes, lane)));
+            let mut state = R::merge(R::merge(a, c), R::merge(b, d));
+            for at in (start..start + FEW_LANES - 1).take_while(|&at| at < end) {
+                state = R::add(state, *self.x.add(at), *self.y.add(at), self.column + at as i64);
+            }
+            state
         }
-        state
     }
 }
 
@@ -76,45 +75,57 @@ impl<R: Reduce> Stream<R> {
 /// Both panels cover the patch, neither is spread, and there is a state for each line.
 #[inline(always)]
 pub unsafe fn fold<R: Reduce>(Task { patch, operands: [x, y], states }: Task) {
+    let is_short = patch.width * size_of::<R::Element>() * STREAMS <= FAR_BYTES;
     let stream = |line, skipped: usize| Stream::<R> {
         x: x.line::<R::Element>(line).wrapping_add(skipped),
         y: y.line::<R::Element>(line).wrapping_add(skipped),
         column: (patch.first_column + skipped) as i64,
+        lookahead: if is_short { FAR_BYTES } else { NEAR_BYTES },
     };
-    let mut room = [MaybeUninit::<R::State>::uninit(); LINES_AT_ONCE * LANES * 3 / 2];
+    let mut room = [MaybeUninit::<R::State>::uninit(); STREAMS * LANES];
     let (lanes, width) = (room.as_mut_ptr().cast::<R::State>(), patch.width);
     // SAFETY: streams stay within their lines, and lanes are written before they are read.
     unsafe {
         let states = slice::from_raw_parts_mut(states.cast::<R::State>(), patch.lines);
-        // Merging lanes costs more than they save in a short line, the more so for a large state.
-        if width < LANES * (size_of::<R::State>() / size_of::<R::Element>()).min(2) {
-            for (line, state) in states.iter_mut().enumerate() {
-                *state = R::merge(*state, stream(line, 0).fold_singly(0..width));
+        let abreast = if width < SHORT_LINE { 0 } else { patch.lines / STREAMS * STREAMS };
+        for first in (0..abreast).step_by(STREAMS) {
+            let (streams, done) =
+                (array::from_fn(|place| stream(first + place, 0)), width / LANES * LANES);
+            fold_lanes(&streams, done, lanes);
+            for (place, state) in states[first..][..STREAMS].iter_mut().enumerate() {
+                let own = stream(first + place, 0)
+                    .finish(done..width, narrowed::<R>(lanes.add(place * LANES)));
+                *state = R::merge(*state, own);
             }
-            return;
         }
-        let whole = if width >= LONG_LINE { patch.lines / STREAMS * STREAMS } else { patch.lines };
-        for (top, states) in
-            (0..).step_by(LINES_AT_ONCE).zip(states[..whole].chunks_mut(LINES_AT_ONCE))
-        {
-            for first in (0..states.len()).step_by(STREAMS) {
-                // Streams past the last line take that again.
-                let streams =
-                    array::from_fn(|place| stream((top + first + place).min(whole - 1), 0));
-                fold_lanes(&streams, width / LANES * LANES, lanes.add(first * LANES));
+        let quarter = width / (STREAMS * LANES) * LANES;
+        for (line, state) in states.iter_mut().enumerate().skip(abreast) {
+            let mut few = R::start().splat();
+            if quarter > 0 {
+                fold_lanes(&array::from_fn(|place| stream(line, place * quarter)), quarter, lanes);
+                for half in [2 * LANES, LANES] {
+                    merge_into::<R>(
+                        slice::from_raw_parts_mut(lanes, half),
+                        slice::from_raw_parts(lanes.add(half), half),
+                    );
+                }
+                few = narrowed::<R>(lanes);
             }
-            for line in (0..states.len()).filter(|_| width % LANES > 0) {
-                stream(top + line, 0).add_tail(width, lanes.add(line * LANES));
-            }
-            merge_lanes::<R>(lanes, LANES, states);
-        }
-        for (line, state) in states.iter_mut().enumerate().skip(whole) {
-            let quarter = width / (STREAMS * LANES) * LANES;
-            fold_lanes(&array::from_fn(|place| stream(line, place * quarter)), quarter, lanes);
-            merge_lanes::<R>(lanes, STREAMS * LANES, slice::from_mut(state));
-            *state = R::merge(*state, stream(line, 0).fold_singly(STREAMS * quarter..width));
+            *state = R::merge(*state, stream(line, 0).finish(STREAMS * quarter..width, few));
         }
     }
+}
+
+/// Merges the lanes of a stream into a quarter as many.
+#[inline(always)]
+unsafe fn narrowed<R: Reduce>(lanes: *const R::State) -> Lanes<R, FEW_LANES> {
+    // SAFETY: the caller vouches for the lanes.
+    let [a, b, c, d] = unsafe { &*lanes.cast::<[[R::State; FEW_LANES]; LANES / FEW_LANES]>() };
+    let mut few = R::start().splat();
+    for lane in 0..FEW_LANES {
+        R::merge(R::merge(a[lane], c[lane]), R::merge(b[lane], d[lane])).set(&mut few, lane);
+    }
+    few
 }
 
 /// Writes the states of each stream's lanes to `out`. `len` is a multiple of the lanes.
@@ -173,26 +184,5 @@ unsafe fn fold_run<R: Reduce>(
 fn merge_into<R: Reduce>(states: &mut [R::State], others: &[R::State]) {
     for (state, &other) in states.iter_mut().zip(others) {
         *state = R::merge(*state, other);
-    }
-}
-
-/// Merges so many `lanes` into each state, in pairs. There is room after them for half as many.
-#[inline(always)]
-unsafe fn merge_lanes<R: Reduce>(lanes: *mut R::State, per_state: usize, states: &mut [R::State]) {
-    let (mut count, mut from) = (per_state * states.len(), lanes);
-    // SAFETY: each round reads what the last one wrote, and writes beside that.
-    unsafe {
-        let mut to = lanes.add(count);
-        while count > states.len() {
-            count /= 2;
-            let pairs = slice::from_raw_parts(from.cast::<[R::State; 2]>(), count);
-            for (merged, &[a, b]) in
-                slice::from_raw_parts_mut(to.cast::<MaybeUninit<_>>(), count).iter_mut().zip(pairs)
-            {
-                merged.write(R::merge(a, b));
-            }
-            (from, to) = (to, from);
-        }
-        merge_into::<R>(states, slice::from_raw_parts(from, count));
     }
 }
