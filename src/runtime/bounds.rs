@@ -148,24 +148,36 @@ pub enum Seam {
     Natural,
 }
 
-/// Evaluates operands until they and the `own` footprint of a node are within the bounds together,
-/// and returns the total.
+/// Evaluates operands until they and the `own` footprint of a node, which has `count` elements, are
+/// within the bounds together, and returns the total.
 ///
 /// Building never fails. An operand that can't be evaluated now stays pending, and whoever needs
 /// its value gets the error, if there still is one.
 #[inline(always)]
-pub fn keep_small(call: Call, own: Footprint, seam: Seam, terms: &[Option<Term>]) -> Footprint {
+pub fn keep_small(
+    call: Call,
+    own: Footprint,
+    count: usize,
+    seam: Seam,
+    terms: &[Option<Term>],
+) -> Footprint {
     let (_, estimate) = estimate(own, terms);
     if estimate.chain.is_empty() && !estimate.exceeds(HALF) {
         return estimate;
     }
-    keep_small_slowly(call, own, seam, terms)
+    keep_small_slowly(call, own, count, seam, terms)
 }
 
 #[inline(never)]
-fn keep_small_slowly(call: Call, own: Footprint, seam: Seam, terms: &[Option<Term>]) -> Footprint {
+fn keep_small_slowly(
+    call: Call,
+    own: Footprint,
+    count: usize,
+    seam: Seam,
+    terms: &[Option<Term>],
+) -> Footprint {
     let operands = SmallVec::<[_; 3]>::from_iter(values(terms));
-    let (chain, (own, estimate)) = (own.chain.over(&operands), estimate(own, terms));
+    let (chain, (own, estimate)) = (own.chain.over(&operands, count), estimate(own, terms));
     let share = if seam == Seam::Natural || LAST_CUT.get() == Some(call) { HALF } else { WHOLE };
     Footprint {
         chain,

@@ -39,7 +39,8 @@ pub fn apply<const N: usize>(
     shape: Shape,
     terms: &mut [Option<Term>; N],
 ) -> Arc<Value> {
-    let footprint = bounds::keep_small(call, Footprint::of_op(op), Seam::Ordinary, terms);
+    let footprint =
+        bounds::keep_small(call, Footprint::of_op(op), shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape, footprint, terms, |_, operands| Node::apply(op, dtype, operands))
 }
 
@@ -57,7 +58,8 @@ pub fn view(
         [array] if view.shows_most_of(&array.shape) => Seam::Natural,
         _ => Seam::Ordinary,
     };
-    let footprint = bounds::keep_small(call, Footprint::of_view(&view), seam, terms);
+    let footprint =
+        bounds::keep_small(call, Footprint::of_view(&view), view.shape.count(), seam, terms);
     extend(device, dtype, view.shape.clone(), footprint, terms, |expression, operands| {
         Node::new(NodeKind::View, dtype, expression.constants.view_slot(&Arc::new(view)), operands)
     })
@@ -79,8 +81,9 @@ pub fn fold<const N: usize>(
     operands: [Arc<Value>; N],
 ) -> Arc<Value> {
     let (device, terms) = (operands[0].device, &mut operands.map(|value| Some(Term::Value(value))));
-    let footprint = bounds::keep_small(call, Footprint::FOLD, Seam::Ordinary, terms);
-    extend(device, dtype, axes.remove_from(shape), footprint, terms, |_, operands| {
+    let shape = axes.remove_from(shape);
+    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
+    extend(device, dtype, shape, footprint, terms, |_, operands| {
         Node::new(NodeKind::Fold(reducer), dtype, axes.slot(), operands)
     })
 }
@@ -89,7 +92,7 @@ pub fn fold<const N: usize>(
 pub fn scan(call: Call, reducer: Reducer, axis: FoldedAxes, operand: &Arc<Value>) -> Arc<Value> {
     let Value { device, dtype, ref shape, .. } = **operand;
     let terms = &mut [Some(Term::Value(Arc::clone(operand)))];
-    let footprint = bounds::keep_small(call, Footprint::FOLD, Seam::Ordinary, terms);
+    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape.clone(), footprint, terms, |_, operands| {
         Node::new(NodeKind::Scan(reducer), dtype, axis.slot(), operands)
     })

@@ -39,10 +39,14 @@ impl Chain {
         Self { depth: self.depth.max(other.depth), ..self }
     }
 
-    /// Evaluates the operands that are due, and gives the chain of a node that has this one itself.
-    pub fn over(self, operands: &[&Arc<Value>]) -> Self {
+    /// Evaluates the operands that are due, and gives the chain of a node that has this one itself,
+    /// and `count` elements.
+    pub fn over(self, operands: &[&Arc<Value>], count: usize) -> Self {
+        // Any other node can still join the last fold's kernel.
+        let ends_kernel = |operand: &Value| !self.is_empty() || count > operand.shape.count();
         let deepest = || operands.iter().map(|operand| operand.footprint().chain.depth).max();
-        match operands.iter().copied().try_for_each(evaluate_if_due) {
+        match operands.iter().try_for_each(|operand| evaluate_if_due(operand, ends_kernel(operand)))
+        {
             Ok(()) => {
                 Self { depth: self.depth.saturating_add(deepest().unwrap_or(0)), cuts: CUTS.get() }
             }
@@ -52,9 +56,9 @@ impl Chain {
     }
 }
 
-fn evaluate_if_due(operand: &Arc<Value>) -> Result<()> {
+fn evaluate_if_due(operand: &Arc<Value>, ends_kernel: bool) -> Result<()> {
     let Chain { depth, cuts } = operand.footprint().chain;
-    if operand.is_reduction && depth > MAX_DEPTH {
+    if ends_kernel && depth > MAX_DEPTH {
         CUTS.set(CUTS.get().wrapping_add(1));
     } else if depth == 0 || cuts == CUTS.get() {
         return Ok(());
