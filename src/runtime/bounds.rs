@@ -23,8 +23,8 @@ const MAX_ARGUMENTS: u32 = 96;
 const WHOLE: u64 = MAX_COST as u64 * MAX_ARGUMENTS as u64;
 const HALF: u64 = WHOLE / 2;
 
-/// At least what a value takes to compute, above its reductions. Work that two operands share is counted twice, until
-/// the total nears a bound and is counted properly.
+/// At least what a value takes to compute, above its reductions. Work that two operands share is
+/// counted twice, until the total nears a bound and is counted properly.
 #[derive(Clone, Copy, Default)]
 pub struct Footprint {
     pub cost: u32,
@@ -203,7 +203,7 @@ fn values(terms: &[Option<Term>]) -> impl Iterator<Item = &Arc<Value>> {
     terms.iter().flatten().filter_map(Term::value)
 }
 
-/// Evaluates the fullest operand until, counted properly, they fit. Of a cheap broadcast, it
+/// Evaluates the fullest operand until, counted properly, they fit. Of a broadcast, it first
 /// evaluates the far smaller values that it is made from.
 #[cold]
 fn cut(call: Call, own: Footprint, operands: &[&Arc<Value>], share: u64) -> Footprint {
