@@ -2,6 +2,10 @@
 
 mod array;
 mod backend;
+pub mod blas;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod codegen;
 mod error;
 mod ir;
@@ -9,6 +13,8 @@ mod plan;
 mod runtime;
 mod schedule;
 mod tree;
+#[cfg(feature = "cli")]
+mod tuner;
 
 pub use array::{
     Array, Arrays, Axes, Element, Integer, IntoAxis, IntoIndex, Keep, Logical, Number, Numeric,

@@ -10,6 +10,7 @@ typedef unsigned long long u64;
 #define IN_LOCAL
 #define BARRIER __syncthreads()
 #define GROUP_OF(threads) __launch_bounds__(threads)
+#define RESIDENT_GROUPS_OF(threads, groups) __launch_bounds__(threads, groups)
 #define GROUP_ID blockIdx.x
 #define GROUP_SIZE blockDim.x
 #define LOCAL_ID threadIdx.x

@@ -19,6 +19,7 @@ typedef ulong u64;
 #define IN_LOCAL __local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define GROUP_OF(threads) __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define RESIDENT_GROUPS_OF(threads, groups) GROUP_OF(threads)
 #define GROUP_ID get_group_id(0)
 #define GROUP_SIZE (uint)get_local_size(0)
 #define LOCAL_ID (uint)get_local_id(0)

@@ -1,8 +1,9 @@
-//! BLAS's vector routines and gemv in `f32` at ISAAC's sizes, beside the device's own BLAS.
+//! BLAS's routines at ISAAC's sizes, beside the device's own BLAS.
 //! `NDEXPR_DEVICE` chooses the device.
 
 mod folds;
 mod peers;
+mod products;
 #[path = "../support/mod.rs"]
 mod support;
 mod updates;
@@ -22,7 +23,7 @@ const OPENBLAS_SPIN: Duration = Duration::from_millis(200);
 #[derive(Parser)]
 struct Options {
     /// The routines to run; all, if none is named
-    #[arg(value_parser = ["axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv"])]
+    #[arg(value_parser = ["axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "sgemm", "dgemm", "unseen", "epilogue"])]
     routines: Vec<String>,
     /// Cargo passes this
     #[arg(long, hide = true)]
@@ -33,35 +34,55 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (Options { routines, .. }, dev) = (Options::parse(), Device::auto()?);
     let blas = peers::of(&dev)?;
     println!("{dev:?} against {}; its triad is copy + axpy", blas.name());
+    println!("The rate is ours: in GFLOP/s for products of matrices, and otherwise in GB/s");
     println!(
-        "| routine |         size |   ours µs | ours GB/s |   peer µs | ratio | allocations |"
+        "| routine  |                   size |   ours µs |      rate |   peer µs | ratio | allocations |"
     );
     let is_chosen =
         |name: &str| routines.is_empty() || routines.iter().any(|routine| routine == name);
     updates::run(&dev, &*blas, is_chosen)?;
-    Ok(folds::run(&dev, &*blas, is_chosen)?)
+    folds::run(&dev, &*blas, is_chosen)?;
+    Ok(products::run(&dev, &*blas, is_chosen)?)
 }
 
 /// Prints a row, and returns the peer's time over ours.
 fn compare(
     dev: &Device,
     blas: &dyn Blas,
-    [name, size]: [&str; 2],
+    labels: [&str; 2],
     bytes: usize,
     ours: &mut dyn FnMut(),
     peer: &mut dyn FnMut(),
 ) -> f64 {
+    let (times, allocations) = time_both(dev, blas, ours, peer);
+    print_row(labels, bytes, times, allocations)
+}
+
+/// Our seconds and the peer's, and how often we allocated.
+fn time_both(
+    dev: &Device,
+    blas: &dyn Blas,
+    ours: &mut dyn FnMut(),
+    peer: &mut dyn FnMut(),
+) -> ([f64; 2], u64) {
     let rest = if *dev == Device::cpu() { OPENBLAS_SPIN } else { Duration::ZERO };
     let ours = Contender { call: ours, finish: &|| dev.synchronize().unwrap() };
     let peer = Contender { call: peer, finish: &|| blas.finish() };
-    let ([our_time, peer_time], stats) = dev.measure(|| race_with_rests(rest, [ours, peer]));
+    let (times, stats) = dev.measure(|| race_with_rests(rest, [ours, peer]));
+    (times, stats.allocations)
+}
+
+/// `work` is in bytes or operations. Returns the peer's time over ours.
+fn print_row(
+    [name, size]: [&str; 2],
+    work: usize,
+    [ours, peer]: [f64; 2],
+    allocations: u64,
+) -> f64 {
+    let (rate, ratio) = (work as f64 / 1e9 / ours, peer / ours);
+    let [ours, peer] = [ours * 1e6, peer * 1e6];
     println!(
-        "| {name:7} | {size:>12} | {:9.1} | {:9.1} | {:9.1} | {:5.2} | {:11} |",
-        our_time * 1e6,
-        bytes as f64 / 1e9 / our_time,
-        peer_time * 1e6,
-        peer_time / our_time,
-        stats.allocations,
+        "| {name:8} | {size:>22} | {ours:9.1} | {rate:9.1} | {peer:9.1} | {ratio:5.2} | {allocations:11} |"
     );
-    peer_time / our_time
+    ratio
 }

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 const BATCHES: usize = 9;
 const BATCH_TIME: Duration = Duration::from_millis(60);
+/// Calls that take longer than a batch should are timed one by one, and only this often.
+const SLOW_BATCHES: usize = 5;
 
 /// One way to do the job.
 pub struct Contender<'a> {
@@ -25,7 +27,11 @@ impl Contender<'_> {
 
     /// Warms up, and finds how many calls fill a batch.
     fn calls_per_batch(&mut self) -> u32 {
-        self.seconds_per_call(2);
+        if self.seconds_per_call(1) > BATCH_TIME.as_secs_f64()
+            && self.seconds_per_call(1) > BATCH_TIME.as_secs_f64()
+        {
+            return 1;
+        }
         let mut calls = 2;
         while self.seconds_per_call(calls) * f64::from(calls) < BATCH_TIME.as_secs_f64() / 2.0 {
             calls *= 2;
@@ -46,10 +52,12 @@ pub fn race_with_rests<const N: usize>(
 ) -> [f64; N] {
     let calls = contenders.each_mut().map(Contender::calls_per_batch);
     let mut times = [(); N].map(|()| Vec::new());
-    for _ in 0..BATCHES {
+    for _ in 0..if calls == [1; N] { SLOW_BATCHES } else { BATCHES } {
         for ((contender, calls), times) in contenders.iter_mut().zip(calls).zip(&mut times) {
             thread::sleep(rest);
-            (contender.call)();
+            if calls > 1 {
+                (contender.call)();
+            }
             times.push(contender.seconds_per_call(calls));
         }
     }

@@ -1,17 +1,23 @@
-//! Products of vectors and matrices, as folds.
+//! Products of vectors and matrices: as folds where a side is thin, and in tiles otherwise.
 
 use std::borrow::Borrow;
 use std::sync::Arc;
 
 use super::{Array, Numeric, Untyped};
 use crate::error::{Call, Result, error};
-use crate::ir::{Reducer, Scalar};
+use crate::ir::{Reducer, Scalar, Shape};
 use crate::runtime::{self, Term, Value};
 use crate::tree::{FoldedAxes, View};
 
+/// Matrices with no more results than this, and no more terms in each, would leave most of any
+/// tile idle.
+const TINY: usize = 32;
+
 impl<T: Numeric> Array<T> {
-    /// NumPy's `@`, for a vector and either a vector, a matrix or a batch of matrices. It fuses with
-    /// pending operands, and uses fused multiply-add. Halves are multiplied and added in `f32`.
+    /// NumPy's `@`, for vectors, matrices, and batches of matrices that broadcast. It uses fused
+    /// multiply-add, at full precision. Halves are multiplied and added in `f32`, and integers wrap.
+    ///
+    /// Slices and transposes are read in place, and the element-wise work that follows is fused.
     ///
     /// ```
     /// # use ndexpr::prelude::*;
@@ -19,38 +25,81 @@ impl<T: Numeric> Array<T> {
     /// let m = Array::<i32>::arange(v.device(), 4).reshape([2, 2]);
     /// assert_eq!(v.dot(&v).item()?, 101);
     /// assert_eq!(m.dot(&v).to_vec()?, [10, 32]);
-    /// assert_eq!(v.dot(m + 1).to_vec()?, [31, 42]);
+    /// assert_eq!((m.dot(m.t()) + v).to_vec()?, [2, 13, 4, 23]);
     /// # Ok::<(), ndexpr::Error>(())
     /// ```
     #[must_use]
     #[track_caller]
     pub fn dot(&self, other: impl Borrow<Self>) -> Self {
-        let (call, device) = (Call::to("dot"), *self.device());
+        self.dot_as(Call::to("dot"), other.borrow())
+    }
+
+    pub(crate) fn dot_as(&self, call: Call, other: &Self) -> Self {
+        let device = *self.device();
         Self::new(Untyped::carrying(call, device, || {
-            dot(call, self.untyped.value()?, other.borrow().untyped.value_on(device)?)
+            dot(call, self.untyped.value()?, other.untyped.value_on(device)?)
         }))
     }
 }
 
 fn dot(call: Call, left: &Arc<Value>, right: &Arc<Value>) -> Result<Arc<Value>> {
-    let (device, dtype) = (left.device, left.dtype);
-    let refusal = |cause| format!("shapes {} and {} {cause}", left.shape, right.shape);
-    let (array, vector, axis) = match (&left.shape[..], &right.shape[..]) {
-        ([.., columns], [length]) if columns == length => (left, Arc::clone(right), -1),
-        ([length], [.., rows, _]) if rows == length => {
-            let column = View::with_new_axis(&left.shape, 1)?;
-            let operand = Term::Value(Arc::clone(left));
-            (right, runtime::view(call, device, column, dtype, &mut [Some(operand)]), -2)
+    let refusal = |cause| error!(Shape, "shapes {} and {} {cause}", left.shape, right.shape);
+    match (&left.shape[..], &right.shape[..]) {
+        ([], _) | (_, []) => Err(refusal("do not both have an axis")),
+        ([.., own], [other] | [.., other, _]) if own != other => {
+            Err(refusal("differ along the axis that is summed"))
         }
-        ([], _) | (_, []) => return Err(error!(Shape, "{}", refusal("do not both have an axis"))),
-        ([_], _) | (_, [_]) => {
-            return Err(error!(Shape, "{}", refusal("differ along the axis that is summed")));
+        (_, [_]) => fold(call, Arc::clone(left), Arc::clone(right), -1),
+        ([_], _) => {
+            let column = viewed(call, left, View::with_new_axis(&left.shape, 1)?);
+            fold(call, Arc::clone(right), column, -2)
         }
-        _ => return Err(error!(Unsupported, "{}", refusal("do not include a vector's"))),
-    };
-    let (shape, axes) = (&array.shape, FoldedAxes::new(&array.shape, &[axis])?);
-    if vector.shape.count() == 0 {
-        return runtime::full(call, device, &axes.remove_from(shape), Scalar { dtype, bits: 0 });
+        _ => {
+            let shape = left.shape.times(&right.shape);
+            let shape = shape.ok_or_else(|| refusal("have batches that do not broadcast"))?;
+            of_matrices(call, left, right, shape.countable()?)
+        }
     }
-    Ok(runtime::fold(call, Reducer::Dot, dtype, shape, axes, [Arc::clone(array), vector]))
+}
+
+fn of_matrices(
+    call: Call,
+    left: &Arc<Value>,
+    right: &Arc<Value>,
+    shape: Shape,
+) -> Result<Arc<Value>> {
+    let (&[ref batch @ .., rows, columns], &[.., depth]) = (&shape[..], &left.shape[..]) else {
+        unreachable!("they are matrices")
+    };
+    if shape.count() == 0 || depth == 0 {
+        return zeros(call, left, &shape);
+    }
+    let is_thin = rows == 1 || columns == 1 || rows * columns <= TINY && depth <= TINY;
+    // The terms have one more axis than the result, which may be one too many.
+    match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
+        Ok(terms) if is_thin => {
+            let left = viewed(call, left, View::with_new_axis(&left.shape, -1)?);
+            let right = viewed(call, right, View::with_new_axis(&right.shape, -3)?);
+            fold(call, viewed(call, &left, View::broadcast(&left.shape, &terms)?), right, -2)
+        }
+        _ => Ok(runtime::product(call, shape, [left, right])),
+    }
+}
+
+/// The sums along `axis` of `array` times `other`, which broadcasts to its shape.
+fn fold(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Result<Arc<Value>> {
+    let (shape, axes) = (array.shape.clone(), FoldedAxes::new(&array.shape, &[axis])?);
+    if other.shape.count() == 0 {
+        return zeros(call, &array, &axes.remove_from(&shape));
+    }
+    Ok(runtime::fold(call, Reducer::Dot, array.dtype, &shape, axes, [array, other]))
+}
+
+fn viewed(call: Call, value: &Arc<Value>, view: View) -> Arc<Value> {
+    let operand = Some(Term::Value(Arc::clone(value)));
+    runtime::view(call, value.device, view, value.dtype, &mut [operand])
+}
+
+fn zeros(call: Call, like: &Value, shape: &Shape) -> Result<Arc<Value>> {
+    runtime::full(call, like.device, shape, Scalar { dtype: like.dtype, bits: 0 })
 }

@@ -30,8 +30,9 @@ pub use axes::{Axes, Keep};
 pub use element::{Element, Integer, Logical, Numeric, Ordered, Real};
 pub use eval::{Arrays, eval};
 pub use index::{IntoAxis, IntoIndex};
+pub(crate) use operand::IntoArgument;
 pub use operand::{Number, Operand};
-use untyped::{Argument, Untyped};
+pub(crate) use untyped::{Argument, Untyped};
 pub use write::ViewMut;
 
 /// A row-major array of rank 0 to 16 on a device: stored, or still pending.
@@ -53,12 +54,12 @@ pub use write::ViewMut;
 /// ```
 #[derive(Clone)]
 pub struct Array<T> {
-    untyped: Untyped,
+    pub(crate) untyped: Untyped,
     element: PhantomData<T>,
 }
 
 impl<T: Element> Array<T> {
-    fn new(untyped: Untyped) -> Self {
+    pub(crate) fn new(untyped: Untyped) -> Self {
         Self { untyped, element: PhantomData }
     }
 

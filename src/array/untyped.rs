@@ -17,6 +17,7 @@ pub struct Untyped {
 }
 
 /// An operand as the user gave it.
+#[derive(Clone)]
 pub enum Argument {
     Array(Untyped),
     Number(Scalar),

@@ -44,12 +44,22 @@ impl<T: Element> ViewMut<'_, T> {
     /// [`assign`](Self::assign) does.
     #[track_caller]
     pub fn update<R: Operand<T>>(&mut self, function: impl FnOnce(Array<T>) -> R) -> Result<()> {
-        let (call, region) = (Call::to("update"), self.region.clone()?);
-        let old = self.array.clone().viewed(call, |_| Ok(region.clone()));
+        let call = Call::to("update");
+        let old = self.read(call)?;
         self.write(call, function(old).into_argument())
     }
 
-    fn write(&mut self, call: Call, source: Argument) -> Result<()> {
+    /// The part as it is now.
+    pub(crate) fn read(&self, call: Call) -> Result<Array<T>> {
+        let region = self.region.clone()?;
+        Ok(self.array.clone().viewed(call, |_| Ok(region.clone())))
+    }
+
+    pub(crate) fn reborrow(&mut self) -> ViewMut<'_, T> {
+        ViewMut { array: self.array, region: self.region.clone() }
+    }
+
+    pub(crate) fn write(&mut self, call: Call, source: Argument) -> Result<()> {
         let source = match source {
             Argument::Array(array) => array,
             Argument::Number(number) => {

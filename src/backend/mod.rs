@@ -17,11 +17,18 @@ compile_error!("ndexpr passes numbers to kernels as little-endian bytes");
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Handle(usize);
 
+impl Handle {
+    /// For a parameter that a launch never uses.
+    pub const NULL: Self = Self(0);
+}
+
 /// What a device says of itself.
 pub struct Info {
     pub model: String,
     pub memory_bytes: usize,
     pub limits: Limits,
+    /// Of one of NVIDIA's chips.
+    pub compute_capability: Option<(u32, u32)>,
 }
 
 /// Memory and its transfers. A device does all its work in the order asked, so a block may be
@@ -110,6 +117,6 @@ pub struct Bindings {
     pub numbers: SmallVec<[Scalar; 4]>,
     /// For a kernel that checks indices, two `u64`: the tag of a bad index or else 0, and the index.
     pub fault: Option<Handle>,
-    /// For a GPU kernel whose rows are split, room for the states of their parts.
+    /// For a kernel whose rows or sums are split, room for the states of their parts.
     pub partials: Option<Handle>,
 }

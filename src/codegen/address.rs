@@ -7,6 +7,7 @@ use super::spelling::temporary;
 use crate::ir::{Access, Kernel, Stride};
 
 /// A position, as expressions that are in scope.
+#[derive(Clone)]
 pub struct Position {
     pub row_major: String,
     pub coordinates: Vec<String>,
@@ -34,6 +35,19 @@ impl Position {
         }
         lines.push(format!("const index_t {} = {rest};", self.coordinates[0]));
         lines
+    }
+
+    /// For the place of a tile among others: the position at `row` and `column` of the launch.
+    pub fn in_tile(&self, row_axis: usize, row: &str, column: &str) -> Self {
+        let (mut coordinates, last_axis) = (self.coordinates.clone(), self.coordinates.len() - 1);
+        (coordinates[row_axis], coordinates[last_axis]) = (row.into(), column.into());
+        let cell = Self { row_major: String::new(), coordinates, first_axis: 0 };
+        let extent = |axis| match axis {
+            _ if axis == last_axis => Size::ColumnCount,
+            _ if axis == row_axis => Size::RowCount { axis },
+            _ => Size::Extent { axis },
+        };
+        Self { row_major: cell.ravel(extent), ..cell }
     }
 
     /// The row-major position of the coordinates, among axes of this `extent`.

@@ -161,7 +161,7 @@ impl<'a> Batch<'a> {
         let kept = self.recipe.computed.iter().filter(|&&id| self.staged.is_held(id));
         lines.extend(kept.map(|&id| format!("{} = {};", held(id), temporary(id))));
         if self.pass.stores {
-            lines.extend(mapper.keep_lane("lane"));
+            lines.extend(mapper.keep_lane("", "lane"));
         }
         lines
     }
@@ -189,7 +189,7 @@ impl<'a> Batch<'a> {
             return for_each(
                 "lane",
                 "WIDTH",
-                mapper.store_lane(&self.position("line", "lane"), "lane"),
+                mapper.store_lane(&self.position("line", "lane"), "", "lane"),
             );
         }
         let start = address.spell(&self.position("line", "0"));

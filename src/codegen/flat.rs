@@ -16,43 +16,57 @@ pub fn fill(
     let (&first, rest) = arguments.split_first()?;
     let (&width, rest) = rest.split_first()?;
     let width = if width == "WIDTH" { mapper.schedule.width } else { width.parse().ok()? };
-    let in_one_row = whole_rows || width == 1;
-    let is_shared = mapper.kernel.invariants(|access| {
-        access.ignores_axes() || in_one_row && access.row_stride() == Some(Stride::Zero)
-    });
-    let lanes = Lanes { mapper, first, width, in_one_row, is_shared };
+    let start = Position::named(first, "at", 0..mapper.kernel.rank);
+    let lanes = Lanes::new(mapper, start, width, whole_rows || width == 1);
     Some(match (name, rest) {
-        ("LOAD", []) => lanes.load(),
-        ("COMPUTE", [lane]) => lanes.compute(lane),
-        ("STORE", []) => lanes.store(),
+        ("LOAD", []) => {
+            let coordinates = if lanes.in_one_row { lanes.split(&lanes.start) } else { Vec::new() };
+            [coordinates, lanes.load(), lanes.declare_results("")].concat()
+        }
+        ("COMPUTE", [lane]) => lanes.compute("", lane),
+        ("STORE", []) => lanes.store(""),
         _ => return None,
     })
 }
 
-/// The positions that a thread works on, in the template's own words.
-struct Lanes<'a> {
+/// The positions that a thread works on, in the template's own words. Where it keeps several packets
+/// of results, `which` is the subscript of one.
+pub struct Lanes<'a> {
     mapper: &'a Mapper<'a>,
-    first: &'a str,
+    start: Position,
     width: usize,
     in_one_row: bool,
     /// For each value, whether all lanes have the same.
     is_shared: Vec<bool>,
 }
 
-impl Lanes<'_> {
-    /// Computes what the lanes share, reads the packets, and declares those of the results.
-    fn load(&self) -> Vec<String> {
-        let mut lines = if self.in_one_row { self.split(&self.start()) } else { Vec::new() };
-        lines.extend(self.mapper.compute(
-            &self.start(),
-            |id| self.is_shared[id.index()],
-            |_, _| None,
-        ));
+impl<'a> Lanes<'a> {
+    fn new(mapper: &'a Mapper<'a>, start: Position, width: usize, in_one_row: bool) -> Self {
+        let is_shared = mapper.kernel.invariants(|access| {
+            access.ignores_axes() || in_one_row && access.row_stride() == Some(Stride::Zero)
+        });
+        Self { mapper, start, width, in_one_row, is_shared }
+    }
+
+    /// As many as the schedule's width, from a position whose coordinates are in scope.
+    pub fn in_row(mapper: &'a Mapper<'a>, start: Position) -> Self {
+        Self::new(mapper, start, mapper.schedule.width, true)
+    }
+
+    pub fn declare_results(&self, lengths: &str) -> Vec<String> {
+        let result = |(output, dtype)| self.declare(&format!("{output}_lanes{lengths}"), dtype);
+        self.mapper.outputs().map(result).collect()
+    }
+
+    /// Computes what the lanes share, and reads the packets.
+    pub fn load(&self) -> Vec<String> {
+        let mut lines =
+            self.mapper.compute(&self.start, |id| self.is_shared[id.index()], |_, _| None);
         for ((_, value), object) in self.mapper.kernel.values().zip(&self.mapper.objects) {
             if let MappedObject::Array { input, address, guard: None } = *object
                 && self.is_packet(address)
             {
-                let (packet, start) = (packet_name(address), address.spell(&self.start()));
+                let (packet, start) = (packet_name(address), address.spell(&self.start));
                 let word = self.word(value.dtype);
                 lines.push(self.declare(&packet, value.dtype));
                 lines.extend(self.by_alignment(
@@ -62,31 +76,32 @@ impl Lanes<'_> {
                 ));
             }
         }
-        let result = |(output, dtype)| self.declare(&format!("{output}_lanes"), dtype);
-        lines.extend(self.mapper.outputs().map(result));
         lines
     }
 
-    fn compute(&self, lane: &str) -> Vec<String> {
+    pub fn compute(&self, which: &str, lane: &str) -> Vec<String> {
         let (mut lines, position) = self.position(lane);
         let from_packet = |_, address: Address<'_>| {
             self.is_packet(address).then(|| format!("{}.lane[{lane}]", packet_name(address)))
         };
         lines.extend(self.mapper.compute(&position, |id| !self.is_shared[id.index()], from_packet));
-        lines.extend(self.mapper.keep_lane(lane));
+        lines.extend(self.mapper.keep_lane(which, lane));
         lines
     }
 
-    fn store(&self) -> Vec<String> {
+    pub fn store(&self, which: &str) -> Vec<String> {
         let address = self.mapper.store_address();
         let (mut each_lane, position) = self.position("lane");
-        each_lane.extend(self.mapper.store_lane(&position, "lane"));
+        each_lane.extend(self.mapper.store_lane(&position, which, "lane"));
         if !self.is_packet(address) {
             return self.for_each_lane(each_lane);
         }
-        let start = address.spell(&self.start());
+        let start = address.spell(&self.start);
         let at_once = self.mapper.outputs().map(|(output, dtype)| {
-            format!("*(GLOBAL {} *)({output} + ({start})) = {output}_lanes.bits;", self.word(dtype))
+            format!(
+                "*(GLOBAL {} *)({output} + ({start})) = {output}_lanes{which}.bits;",
+                self.word(dtype)
+            )
         });
         self.by_alignment(address, at_once.collect(), each_lane)
     }
@@ -109,7 +124,7 @@ impl Lanes<'_> {
             return at_once;
         }
         let mut lines =
-            vec![format!("if (({}) % {} == 0) {{", address.spell(&self.start()), self.width)];
+            vec![format!("if (({}) % {} == 0) {{", address.spell(&self.start), self.width)];
         lines.extend(indented(at_once));
         lines.push("} else {".into());
         lines.extend(indented(self.for_each_lane(each_lane)));
@@ -121,14 +136,10 @@ impl Lanes<'_> {
         for_each("lane", &self.width.to_string(), body)
     }
 
-    fn start(&self) -> Position {
-        Position::named(self.first, "at", 0..self.mapper.kernel.rank)
-    }
-
     /// A lane's position, and the declarations that it needs besides those of the first lane.
     fn position(&self, lane: &str) -> (Vec<String>, Position) {
-        let mut position =
-            Position { row_major: format!("({} + {lane})", self.first), ..self.start() };
+        let row_major = format!("({} + {lane})", self.start.row_major);
+        let mut position = Position { row_major, ..self.start.clone() };
         if !self.in_one_row {
             return (self.split(&position), position);
         }

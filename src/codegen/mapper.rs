@@ -4,7 +4,6 @@ use super::address::{Address, Position};
 use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
 use super::spelling::{temporary, type_name};
-use super::staged::Staged;
 use crate::ir::{DType, Kernel, Value, ValueId};
 use crate::schedule::{Layout, Schedule};
 
@@ -31,10 +30,6 @@ impl<'a> Mapper<'a> {
         types.map(|(slot, dtype)| Parameter::Output { slot, dtype })
     }
 
-    fn is_split(&self) -> bool {
-        matches!(&self.schedule.layout, Layout::Staged(teams) if teams.is_split)
-    }
-
     pub fn store_address(&self) -> Address<'a> {
         Address::of(self.kernel, self.kernel.store_access)
     }
@@ -54,8 +49,20 @@ impl<'a> Mapper<'a> {
                 Size::BlockCount { kept_rank },
                 Size::TeamShift,
             ],
+            Layout::Product(_) => {
+                let (_, product) = self.kernel.product().expect("the schedule was made for one");
+                vec![
+                    Size::Count,
+                    Size::RowCount { axis: product.row_axis },
+                    Size::ColumnCount,
+                    Size::FoldLength,
+                    Size::PartLength,
+                    Size::BlockCount { kept_rank },
+                ]
+            }
+            Layout::Merge => vec![Size::Count, Size::PartCount, Size::TeamShift],
         };
-        if self.is_split() {
+        if self.schedule.is_relaunched() {
             sizes.extend([Size::PartCount, Size::BandCount { kept_rank }]);
         }
         if matches!(&self.schedule.layout, Layout::Staged(teams) if teams.is_chained) {
@@ -75,25 +82,6 @@ impl<'a> Mapper<'a> {
         sizes
     }
 
-    /// The preprocessor constants that the schedule sets.
-    pub fn constants(&self) -> Vec<(&'static str, String)> {
-        let Schedule { ref layout, width, index_type, group_size } = *self.schedule;
-        let mut counts = vec![("WIDTH", width)];
-        match layout {
-            Layout::Flat { .. } => {}
-            Layout::Tiled(tiles) => counts.extend([
-                ("THREADS", group_size),
-                ("ROWS", tiles.rows),
-                ("COLUMNS", tiles.columns),
-                ("STAGED", tiles.staged.len()),
-            ]),
-            Layout::Staged(teams) => counts.extend(Staged::new(self, teams, 0).constants()),
-        }
-        let index =
-            [("index_t", index_type.to_string()), ("MUL_HIGH", format!("mul_high_{index_type}"))];
-        counts.into_iter().map(|(name, count)| (name, count.to_string())).chain(index).collect()
-    }
-
     /// In the order of [`Bindings`](crate::backend::Bindings), and then the sizes.
     pub fn declarations(&self) -> Vec<String> {
         let inputs = self.kernel.inputs.iter().enumerate();
@@ -103,9 +91,9 @@ impl<'a> Mapper<'a> {
             .chain(inputs.map(|(slot, &dtype)| Parameter::Input { slot, dtype }))
             .chain(numbers.map(|(slot, dtype)| Parameter::Number { slot, dtype }))
             .chain(self.kernel.checks_indices().then_some(Parameter::Fault))
-            .chain(self.is_split().then_some(Parameter::Partials))
+            .chain(self.schedule.has_partials().then_some(Parameter::Partials))
             .chain(self.sizes().into_iter().map(Parameter::Size))
-            .chain(self.is_split().then_some(Parameter::Launch));
+            .chain(self.schedule.is_relaunched().then_some(Parameter::Launch));
         let mut lines: Vec<_> = parameters.map(|parameter| parameter.declaration()).collect();
         lines.iter_mut().rev().skip(1).for_each(|line| line.push(','));
         lines
@@ -131,16 +119,18 @@ impl<'a> Mapper<'a> {
         values.map(define).collect()
     }
 
-    /// Sets this lane of each output, once every value is computed.
-    pub fn keep_lane(&self, lane: &str) -> Vec<String> {
-        let keep = |((output, _), &id)| format!("{output}_lanes.lane[{lane}] = {};", temporary(id));
+    /// Sets this lane of each output, once every value is computed. `which` is a subscript, or empty.
+    pub fn keep_lane(&self, which: &str, lane: &str) -> Vec<String> {
+        let keep =
+            |((output, _), &id)| format!("{output}_lanes{which}.lane[{lane}] = {};", temporary(id));
         self.outputs().zip(&self.kernel.stores).map(keep).collect()
     }
 
     /// Stores this lane of each output.
-    pub fn store_lane(&self, position: &Position, lane: &str) -> Vec<String> {
+    pub fn store_lane(&self, position: &Position, which: &str, lane: &str) -> Vec<String> {
         let address = self.store_address().spell(position);
-        let store = |(output, _)| format!("{output}[{address}] = {output}_lanes.lane[{lane}];");
+        let store =
+            |(output, _)| format!("{output}[{address}] = {output}_lanes{which}.lane[{lane}];");
         self.outputs().map(store).collect()
     }
 }

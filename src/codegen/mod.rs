@@ -6,30 +6,38 @@ mod flat;
 mod mapper;
 mod object;
 mod parameter;
+mod product;
 mod reducer;
 mod spelling;
 mod staged;
 mod template;
 mod tiled;
 
+use std::fmt::Display;
+
 use crate::error::Result;
 use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
 use crate::schedule::{Grid, Layout, Schedule};
 use mapper::Mapper;
+use product::Multiplier;
 use staged::Staged;
 use template::{Template, template};
 
 const ELEMENTWISE: Template = template!("elementwise.h");
 const TILED: Template = template!("tiled.h");
 
+/// Names and values.
+type Constants = Vec<(String, String)>;
+
 type IsNeededBy = fn(&Kernel) -> bool;
 
 /// What kernels call. Most need little of it, and compiling the rest would take time.
-const HELPERS: [(Template, IsNeededBy); 4] = [
+const HELPERS: [(Template, IsNeededBy); 5] = [
     (template!("common.h"), |_| true),
     (template!("f64.h"), |kernel| kernel.uses(DType::F64)),
     (template!("lookup.h"), Kernel::checks_indices),
     (template!("philox.h"), |kernel| kernel.operations().any(|op| op == Op::Philox)),
+    (template!("product/cells.h"), |kernel| kernel.product().is_some()),
 ];
 
 /// A language that [`Array::source`](crate::Array::source) can write.
@@ -73,28 +81,70 @@ pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String
         }
     }
     for (place, (kernel, schedule)) in kernels.iter().enumerate() {
-        let mapper = Mapper::new(kernel, schedule);
-        let constants = mapper.constants();
-        parts.push(
+        let (constants, text) = expand(&Mapper::new(kernel, schedule), place)?;
+        parts.extend([
             constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect(),
-        );
-        let common = |name: &str, arguments: &[&str]| match (name, arguments) {
-            ("NAME", []) => Some(vec![kernel_name(place)]),
-            ("PARAMETERS", []) => Some(mapper.declarations()),
-            _ => None,
-        };
-        parts.push(match &schedule.layout {
-            &Layout::Flat { whole_rows } => ELEMENTWISE.expand(|name, arguments| {
-                common(name, arguments).or_else(|| flat::fill(&mapper, whole_rows, name, arguments))
-            }),
-            Layout::Tiled(tiles) => TILED.expand(|name, arguments| {
-                common(name, arguments).or_else(|| tiled::fill(&mapper, tiles, name, arguments))
-            }),
-            Layout::Staged(teams) => Staged::new(&mapper, teams, place).expand(common),
-        }?);
-        parts.push(constants.iter().map(|(name, _)| format!("#undef {name}\n")).collect());
+            text,
+            constants.iter().map(|(name, _)| format!("#undef {name}\n")).collect(),
+        ]);
     }
     Ok(parts.join("\n"))
+}
+
+/// The preprocessor constants and the text of the kernel at this place.
+fn expand(mapper: &Mapper<'_>, place: usize) -> Result<(Constants, String)> {
+    let Schedule { ref layout, width, index_type, group_size } = *mapper.schedule;
+    let common = |name: &str, arguments: &[&str]| match (name, arguments) {
+        ("NAME", []) => Some(vec![kernel_name(place)]),
+        ("PARAMETERS", []) => Some(mapper.declarations()),
+        _ => None,
+    };
+    let (own, text) = match layout {
+        &Layout::Flat { whole_rows } => {
+            let fill =
+                |name: &str, arguments: &[&str]| flat::fill(mapper, whole_rows, name, arguments);
+            (
+                Vec::new(),
+                ELEMENTWISE.expand(|name, arguments| {
+                    common(name, arguments).or_else(|| fill(name, arguments))
+                }),
+            )
+        }
+        Layout::Tiled(tiles) => {
+            let fill = |name: &str, arguments: &[&str]| tiled::fill(mapper, tiles, name, arguments);
+            let counts = [
+                ("THREADS", group_size),
+                ("ROWS", tiles.rows),
+                ("COLUMNS", tiles.columns),
+                ("STAGED", tiles.staged.len()),
+            ];
+            (
+                spelt(counts),
+                TILED.expand(|name, arguments| {
+                    common(name, arguments).or_else(|| fill(name, arguments))
+                }),
+            )
+        }
+        Layout::Staged(teams) => {
+            let staged = Staged::new(mapper, teams, place);
+            (spelt(staged.constants()), staged.expand(common))
+        }
+        Layout::Product(panels) => {
+            let multiplier = Multiplier::new(mapper, panels);
+            (
+                [product::sum_constants(mapper), spelt(multiplier.constants())].concat(),
+                multiplier.expand(common),
+            )
+        }
+        Layout::Merge => (product::sum_constants(mapper), product::merge(mapper, common)),
+    };
+    let index =
+        [("index_t", index_type.to_string()), ("MUL_HIGH", format!("mul_high_{index_type}"))];
+    Ok(([spelt([("WIDTH", width)]), own, spelt(index)].concat(), text?))
+}
+
+fn spelt(constants: impl IntoIterator<Item = (impl Display, impl Display)>) -> Constants {
+    constants.into_iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }
 
 /// The arguments that a kernel in a [`source`] takes after its bindings.

@@ -7,7 +7,7 @@
 use super::address::{Address, Position};
 use super::parameter::{Divided, Parameter, Size};
 use super::spelling::{self, temporary};
-use crate::ir::{DType, Definition, Kernel, Op, ValueId};
+use crate::ir::{DType, Definition, Kernel, Op, Product, ValueId};
 
 pub enum MappedObject<'a> {
     Array {
@@ -44,6 +44,8 @@ pub enum MappedObject<'a> {
     },
     /// A fold or a scan, whose value the template has at hand once its pass is done.
     Reduction,
+    /// The template reads its factors at these addresses, and has its value at hand as `sum`.
+    Product([Address<'a>; 2]),
 }
 
 impl<'a> MappedObject<'a> {
@@ -78,6 +80,9 @@ impl<'a> MappedObject<'a> {
                 Self::Operation { op, operand_type: kernel[operands[0]].dtype, operands }
             }
             Definition::Fold { .. } | Definition::Scan { .. } => Self::Reduction,
+            Definition::Product(Product { left, right, .. }) => {
+                Self::Product([left.access, right.access].map(address))
+            }
         }
     }
 
@@ -89,6 +94,7 @@ impl<'a> MappedObject<'a> {
             }
             Self::Within { address, length } => [&address.sizes()[..], &[length]].concat(),
             Self::Lookup { length, tag, .. } => vec![length, tag],
+            Self::Product(factors) => factors.map(Address::sizes).concat(),
             Self::HostScalar(_) | Self::Cast { .. } | Self::Operation { .. } | Self::Reduction => {
                 Vec::new()
             }
@@ -117,6 +123,7 @@ impl<'a> MappedObject<'a> {
                 spelling::operation(op, operand_type, &operands)
             }
             Self::Reduction => unreachable!("no recipe computes a fold"),
+            Self::Product(_) => "sum".into(),
         }
     }
 }

@@ -1,15 +1,13 @@
 //! Fills the templates in `fold/`: the kernel's outline, its states, and the values of its rows.
 
-use std::cell::Cell;
-
 use super::address::{Address, Position};
 use super::batch::Batch;
 use super::mapper::Mapper;
 use super::parameter::{Parameter, Size};
 use super::reducer::Instance;
 use super::spelling::{temporary, type_name};
-use super::template::{Template, template};
-use crate::error::{Error, Result};
+use super::template::{Nest, Template, template};
+use crate::error::Result;
 use crate::ir::{Access, Recipe, Stages, ValueId};
 use crate::schedule::{Neighbour, Teams};
 
@@ -24,15 +22,14 @@ pub struct Staged<'a> {
     pub recipes: Vec<Recipe>,
     /// Of the kernel in its source.
     place: usize,
-    /// From a template that a macro stands for.
-    failure: Cell<Option<Error>>,
+    nest: Nest,
 }
 
 impl<'a> Staged<'a> {
     pub fn new(mapper: &'a Mapper<'a>, teams: &'a Teams, place: usize) -> Self {
         let stages = Stages::of(mapper.kernel);
         let recipes = stages.pass_recipes(teams.is_held || mapper.kernel.scans());
-        Self { mapper, teams, stages, recipes, place, failure: Cell::default() }
+        Self { mapper, teams, stages, recipes, place, nest: Nest::default() }
     }
 
     /// The preprocessor constants that only these templates have.
@@ -67,7 +64,7 @@ impl<'a> Staged<'a> {
             (common(name, arguments).or_else(|| self.fill(name, arguments)))
                 .or_else(|| scans.then(|| self.fill_scan(name, arguments))?)
         });
-        self.failure.take().map_or(text, Err)
+        self.nest.finish(text)
     }
 
     /// The lines of a template that a macro stands for.
@@ -76,12 +73,7 @@ impl<'a> Staged<'a> {
         template: Template,
         fill: impl Fn(&str, &[&str]) -> Option<Vec<String>>,
     ) -> Vec<String> {
-        self.lines(template.expand(fill))
-    }
-
-    fn lines(&self, text: Result<String>) -> Vec<String> {
-        let text = text.map_err(|error| self.failure.set(Some(error))).unwrap_or_default();
-        text.lines().map(String::from).collect()
+        self.nest.lines(template.expand(fill))
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Option<Vec<String>> {
@@ -152,7 +144,7 @@ impl<'a> Staged<'a> {
                 instances.push(self.instance(fold));
             }
         }
-        let reducers = instances.into_iter().map(|instance| self.lines(instance.definition()));
+        let reducers = instances.into_iter().map(|instance| self.nest.lines(instance.definition()));
         let states = (0..self.stages.passes.len()).map(|pass| {
             self.nested(template!("fold/states.h"), |name, arguments| {
                 self.fill_pass(pass, name, arguments)

@@ -1,6 +1,11 @@
 //! Expands the `$NAME` and `$NAME{a, b}` macros of a template.
 
-use crate::error::{Result, error};
+use std::cell::Cell;
+
+use crate::error::{Error, Result, error};
+
+/// The lines for a macro, or `None` if there is no such macro with its arguments.
+pub type Filled = Option<Vec<String>>;
 
 pub struct Template {
     pub name: &'static str,
@@ -33,6 +38,21 @@ impl Template {
             }
         }
         Ok(text)
+    }
+}
+
+/// Lets a macro stand for another template, and keeps that one's error for the end.
+#[derive(Default)]
+pub struct Nest(Cell<Option<Error>>);
+
+impl Nest {
+    pub fn lines(&self, inner: Result<String>) -> Vec<String> {
+        let text = inner.map_err(|error| self.0.set(Some(error))).unwrap_or_default();
+        text.lines().map(String::from).collect()
+    }
+
+    pub fn finish(&self, outer: Result<String>) -> Result<String> {
+        self.0.take().map_or(outer, Err)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::address::{Address, Position};
 use super::mapper::Mapper;
-use super::parameter::{Parameter, Size};
+use super::parameter::Parameter;
 use super::spelling::type_name;
 use crate::schedule::{StagedLoad, Tiles};
 
@@ -15,17 +15,7 @@ pub fn fill(
 ) -> Option<Vec<String>> {
     let tile = Position::named("(index_t)GROUP_ID", "tile", 0..mapper.kernel.rank);
     let last_axis = mapper.kernel.rank - 1;
-    let at = |row: &str, column: &str| {
-        let mut coordinates = tile.coordinates.clone();
-        (coordinates[tiles.row_axis], coordinates[last_axis]) = (row.into(), column.into());
-        let cell = Position { row_major: String::new(), coordinates, first_axis: 0 };
-        let extent = |axis| match axis {
-            _ if axis == last_axis => Size::ColumnCount,
-            _ if axis == tiles.row_axis => Size::RowCount { axis },
-            _ => Size::Extent { axis },
-        };
-        Position { row_major: cell.ravel(extent), ..cell }
-    };
+    let at = |row: &str, column: &str| tile.in_tile(tiles.row_axis, row, column);
     let staged = tiles.staged.iter();
     Some(match (name, arguments) {
         ("FIND_TILE", []) => tile.split(),
@@ -52,10 +42,10 @@ pub fn fill(
                 let is_staged = tiles.staged.iter().any(|load| load.access == address.index);
                 is_staged.then(|| format!("{}{cell}", stage(address.index)))
             };
-            [mapper.compute(&at(row, column), |_| true, from_stage), mapper.keep_lane(lane)]
+            [mapper.compute(&at(row, column), |_| true, from_stage), mapper.keep_lane("", lane)]
                 .concat()
         }
-        ("STORE", [row, column, lane]) => mapper.store_lane(&at(row, column), lane),
+        ("STORE", [row, column, lane]) => mapper.store_lane(&at(row, column), "", lane),
         _ => return None,
     })
 }

@@ -11,6 +11,16 @@ pub enum Stride {
     Any,
 }
 
+impl Stride {
+    pub fn of(stride: i64) -> Self {
+        match stride {
+            0 => Self::Zero,
+            1 => Self::One,
+            _ => Self::Any,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     /// The address is the row-major position.

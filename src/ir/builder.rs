@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{Access, DType, Definition, Kernel, Op, Reducer, Value, ValueId};
+use super::{Access, DType, Definition, Kernel, Op, Product, Reducer, Value, ValueId};
 
 #[derive(Default)]
 pub struct KernelBuilder {
@@ -49,12 +49,17 @@ impl KernelBuilder {
         self.convert(scan, dtype)
     }
 
+    pub fn product(&mut self, dtype: DType, product: Product) -> ValueId {
+        let sums = self.define(Reducer::working_type(dtype), Definition::Product(product));
+        self.convert(sums, dtype)
+    }
+
     /// Any integer as the `i64` or `u64` that holds it.
     pub fn widen(&mut self, index: ValueId) -> ValueId {
         if self.kernel[index].dtype == DType::U64 { index } else { self.convert(index, DType::I64) }
     }
 
-    /// For any definition but an `Apply`, a `Fold` or a `Scan`.
+    /// For any definition but an `Apply`, a `Fold`, a `Scan` or a `Product`.
     pub fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
         let values = &mut self.kernel.values;
         *self.known.entry(Value { dtype, definition }).or_insert_with_key(|value| {

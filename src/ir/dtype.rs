@@ -22,6 +22,11 @@ pub enum DType {
 }
 
 impl DType {
+    pub const NUMERIC: [Self; 12] = {
+        use DType::*;
+        [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64]
+    };
+
     /// Bytes per element.
     pub const fn size(self) -> usize {
         match self {

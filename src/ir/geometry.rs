@@ -5,7 +5,7 @@ pub struct Geometry {
     pub extents: Vec<usize>,
     /// How many positions the kernel visits.
     pub count: usize,
-    /// How many of them each fold runs over; 1 if the kernel has none.
+    /// How many of them each fold runs over, or how many terms its product sums; 1 if it has neither.
     pub fold_length: usize,
     /// One for each of the kernel's accesses.
     pub placements: Vec<Placement>,

@@ -69,6 +69,24 @@ pub enum Definition {
         reducer: Reducer,
         operand: ValueId,
     },
+    /// A kernel has at most one, and then folds nothing.
+    Product(Product),
+}
+
+/// The sum of `left` times `right` along one more axis than the kernel has, in a working type. The
+/// left is the same all along the kernel's last axis, and the right all along `row_axis`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Product {
+    pub left: Factor,
+    pub right: Factor,
+    pub row_axis: usize,
+}
+
+/// An input, and an access to it that has a stride along the sums too, and no terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Factor {
+    pub slot: usize,
+    pub access: usize,
 }
 
 impl Definition {
@@ -131,6 +149,13 @@ impl Kernel {
         self.values.iter().any(|value| matches!(value.definition, Definition::Scan { .. }))
     }
 
+    pub fn product(&self) -> Option<(ValueId, Product)> {
+        self.values().find_map(|(id, value)| match value.definition {
+            Definition::Product(product) => Some((id, product)),
+            _ => None,
+        })
+    }
+
     /// The reducer of a fold or scan, and the type of its elements.
     pub fn reduction(&self, id: ValueId) -> (Reducer, DType) {
         let reducer = self[id].definition.reducer().expect("the value is a fold or a scan");
@@ -161,6 +186,7 @@ impl Kernel {
         for (id, value) in self.values() {
             invariant.push(
                 value.definition.reducer().is_none()
+                    && !matches!(value.definition, Definition::Product(_))
                     && value.definition.access().is_none_or(|access| stays(&self.accesses[access]))
                     && self.operands(id).iter().all(|operand| invariant[operand.index()]),
             );
@@ -168,7 +194,7 @@ impl Kernel {
         invariant
     }
 
-    /// The slot and access of each load.
+    /// The slot and access of each load, factors aside.
     pub fn loads(&self) -> impl Iterator<Item = (usize, usize)> {
         self.values.iter().filter_map(|value| match value.definition {
             Definition::Load { slot, access, .. } => Some((slot, access)),

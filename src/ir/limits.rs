@@ -6,6 +6,10 @@ pub struct Limits {
     pub max_arguments: usize,
     /// Threads in a block or work-group.
     pub max_group_size: usize,
+    /// The memory that the threads of a group can share.
+    pub local_bytes: usize,
+    /// Multiprocessors or cores, each of which runs whole groups.
+    pub compute_units: usize,
     pub has_f64: bool,
     /// Whether the last group of a launch to finish can read what the others stored.
     pub has_device_fence: bool,
@@ -20,10 +24,17 @@ impl Limits {
     pub const PORTABLE: Self = Self {
         max_arguments: 128,
         max_group_size: 256,
+        local_bytes: 32 << 10,
+        compute_units: 64,
         has_f64: true,
         has_device_fence: false,
         orders_groups: false,
         prefetch_bytes: 0,
     };
-    pub const CUDA: Self = Self { has_device_fence: true, orders_groups: true, ..Self::PORTABLE };
+    pub const CUDA: Self = Self {
+        local_bytes: 48 << 10,
+        has_device_fence: true,
+        orders_groups: true,
+        ..Self::PORTABLE
+    };
 }

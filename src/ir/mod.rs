@@ -17,7 +17,7 @@ pub use builder::KernelBuilder;
 pub use divisor::Divisor;
 pub use dtype::{DType, Scalar};
 pub use geometry::{Geometry, Placement};
-pub use kernel::{Definition, Kernel, Value, ValueId};
+pub use kernel::{Definition, Factor, Kernel, Product, Value, ValueId};
 pub use limits::Limits;
 pub use op::Op;
 pub use reducer::{NormScales, Reducer};

@@ -94,6 +94,17 @@ impl Shape {
         }
         Some(joint)
     }
+
+    /// The shape of the product of two batches of matrices, if the batches broadcast.
+    pub fn times(&self, right: &Self) -> Option<Self> {
+        let (&[ref own @ .., rows, _], &[ref other @ .., _, columns]) = (&self[..], &right[..])
+        else {
+            return None;
+        };
+        let mut joint = Self(own.into()).broadcast(&Self(other.into()))?;
+        joint.0.extend([rows, columns]);
+        Some(joint)
+    }
 }
 
 fn from_either_end(index: i128, length: usize) -> Option<usize> {

@@ -49,6 +49,27 @@ impl Axes {
         self
     }
 
+    /// Finds the axes of a product's tiles, and adds any that is missing. Returns the place among
+    /// `factors` of the one that is the same along the last axis, and an axis for the other.
+    pub fn tile(&mut self, factors: [&Form; 2]) -> (usize, usize) {
+        let unit = || Axis { fastest: None, extent: 1 };
+        let last = self.axes.last().expect("a kernel has an axis");
+        let left =
+            factors.iter().position(|factor| last.stride(factor) == 0).unwrap_or_else(|| {
+                self.axes.push(unit());
+                0
+            });
+        let others = self.axes[..self.rank() - 1].iter().enumerate();
+        let rows = others.filter(|(_, axis)| axis.stride(factors[1 - left]) == 0);
+        let row_axis = rows.max_by_key(|(_, axis)| axis.extent).map(|(place, _)| place);
+        let row_axis = row_axis.unwrap_or_else(|| {
+            self.axes.insert(0, unit());
+            0
+        });
+        self.kept_rank = self.rank();
+        (left, row_axis)
+    }
+
     pub fn rank(&self) -> usize {
         self.axes.len()
     }
@@ -66,11 +87,7 @@ impl Axes {
     }
 
     pub fn classes(&self, address: &Form) -> impl Iterator<Item = Stride> {
-        self.strides(address).map(|stride| match stride {
-            0 => Stride::Zero,
-            1 => Stride::One,
-            _ => Stride::Any,
-        })
+        self.strides(address).map(Stride::of)
     }
 }
 

@@ -12,6 +12,8 @@ use crate::ir::{Shape, Stride};
 
 /// What a template that folds takes besides the sizes of its axes.
 const FOLDING_ARGUMENTS: usize = 8;
+/// The same for a product, with its factors' strides along the sums.
+const PRODUCT_ARGUMENTS: usize = 10;
 
 /// An address that runs over the whole of a buffer.
 pub struct Span {
@@ -34,16 +36,31 @@ pub struct Domain {
     pub rows: Option<Span>,
     /// The row-major position in its own axes, unless a row has no other.
     dense: Option<Form>,
+    /// If it has a product, what [`Axes::tile`] says of it.
+    pub tiling: Option<(usize, usize)>,
 }
 
 impl Domain {
     /// For a group that takes these `actions`, and stores at `written` if it is a write.
-    pub fn plain(shape: &Shape, actions: &[&Action], written: Option<&Form>) -> Self {
+    pub fn plain(
+        shape: &Shape,
+        steps: &Steps,
+        actions: &[&Action],
+        written: Option<&Form>,
+    ) -> Self {
         let addresses = actions.iter().filter_map(|action| action.address()).chain(written);
         let order = Vec::from_iter(0..shape.len());
         let address = Form::row_major(shape, 0..shape.len());
+        let mut axes = Axes::merged(shape, &order, &Vec::from_iter(addresses));
+        let address_of =
+            |id| steps[steps.resolve(id)].action.address().expect("a factor is a load");
+        let tiling = actions.iter().find_map(|action| match action {
+            Action::Product { factors, .. } => Some(axes.tile(factors.map(address_of))),
+            _ => None,
+        });
         Self {
-            axes: Axes::merged(shape, &order, &Vec::from_iter(addresses)),
+            axes,
+            tiling,
             dense: Some(address.clone()),
             positions: Span { address, count: shape.count() },
             rows: None,
@@ -76,7 +93,7 @@ impl Domain {
         let axes = Axes::merged(shape, &kept, &addresses)
             .folding(Axes::merged(shape, &folded, &addresses));
         let dense = (sweep.length() > 1).then(|| Form::row_major(shape, [kept, folded].concat()));
-        Self { axes, positions, rows: (!sweep.is_scan).then_some(rows), dense }
+        Self { axes, positions, rows: (!sweep.is_scan).then_some(rows), dense, tiling: None }
     }
 
     /// Of a node that has `count` elements.
@@ -120,7 +137,7 @@ impl Domain {
             true => FOLDING_ARGUMENTS + 2 * self.reload_arguments(),
             false => 0,
         };
-        3 * self.axes.rank() + written + folding
+        3 * self.axes.rank() + written + folding + self.tiling.map_or(0, |_| PRODUCT_ARGUMENTS)
     }
 
     /// The most kernel arguments that it takes to read what an earlier kernel of the group stored.
@@ -137,7 +154,7 @@ impl Domain {
             Action::Quotient { address, .. } => 2 + self.address_arguments(address, 0),
             Action::Within { address, .. } => 1 + self.address_arguments(address, 0),
             Action::Lookup { .. } => 3,
-            Action::Apply { .. } | Action::Fold { .. } | Action::Scan { .. } | Action::Same(_) => 0,
+            _ => 0,
         }
     }
 

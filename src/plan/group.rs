@@ -9,13 +9,15 @@ use super::reading::{Frame, Reading, Route};
 use super::step::{Action, StepId};
 use super::sweep::Sweep;
 use crate::ir::Shape;
-use crate::tree::NodeId;
+use crate::tree::{NodeId, NodeKind};
 
 pub struct Group<'a> {
     pub shape: &'a Shape,
     /// It reads only what groups of higher levels store.
     pub level: usize,
     pub sweep: Option<Sweep>,
+    /// The one matrix product that it may compute, if it has no sweep.
+    pub product: Option<NodeId>,
     pub stores: Vec<(NodeId, StepId)>,
     /// Lookups that must run, even if nothing reads them.
     pub checks: Vec<StepId>,
@@ -52,31 +54,47 @@ impl<'a> Pushdown<'a> {
         };
         self.groups.iter().enumerate().position(is_wanted).unwrap_or_else(|| {
             let (stores, checks, cut) = (Vec::new(), Vec::new(), Cut::OtherShape);
-            self.groups.push(Group { shape, level, sweep: None, stores, checks, write: None, cut });
+            self.groups.push(Group {
+                shape,
+                level,
+                sweep: None,
+                product: None,
+                stores,
+                checks,
+                write: None,
+                cut,
+            });
             self.groups.len() - 1
         })
     }
 
-    /// The sweep that the frame's group needs to compute `fold` there, or why it can't.
+    /// The sweep that the frame's group needs to compute `fold` there, or why it can't. A product
+    /// needs none.
     pub(super) fn sweep_for(
         &self,
         fold: NodeId,
         frame: &Frame,
         route: &Route,
-    ) -> Result<Sweep, Cut> {
-        let Group { shape, sweep, write, .. } = &self.groups[frame.group];
-        if write.is_some() {
-            return Err(Cut::FoldWritten);
+    ) -> Result<Option<Sweep>, Cut> {
+        let (group, node) = (&self.groups[frame.group], &self.request.tree[fold]);
+        let operand = &self.shapes[node.operands()[0].index()];
+        match node.kind {
+            _ if route.is_factor => Err(Cut::Factor),
+            NodeKind::Product => self.product_refusal(fold, frame).map_or(Ok(None), Err),
+            _ if group.write.is_some() => Err(Cut::FoldWritten),
+            _ if group.product.is_some() => Err(Cut::Product),
+            _ => {
+                Sweep::new(group.shape, group.sweep.as_ref(), node, operand, frame, route).map(Some)
+            }
         }
-        let node = &self.request.tree[fold];
-        Sweep::new(
-            shape,
-            sweep.as_ref(),
-            node,
-            &self.shapes[node.operands()[0].index()],
-            frame,
-            route,
-        )
+    }
+
+    /// Has the group of this reading compute `fold`, which it can.
+    pub(super) fn admit(&mut self, fold: NodeId, Reading { frame, route, .. }: &Reading) {
+        match self.sweep_for(fold, frame, route).expect("or it would be stored") {
+            Some(sweep) => self.groups[frame.group].sweep = Some(sweep),
+            None => self.groups[frame.group].product = Some(fold),
+        }
     }
 
     /// Puts the node in the latest group that comes before its readers, or is theirs if they read
@@ -122,7 +140,8 @@ impl<'a> Pushdown<'a> {
     fn is_in_step(&mut self, id: NodeId, Reading { frame, route, .. }: &Reading) -> bool {
         let (group, shape) = (&self.groups[frame.group], &self.shapes[id.index()]);
         let sweep = match self.folds[id.index()].map(|fold| self.sweep_for(fold, frame, route)) {
-            Some(Ok(sweep)) => Some(sweep),
+            _ if route.is_factor => return false,
+            Some(Ok(sweep)) => sweep,
             Some(Err(_)) => return false,
             None => group.sweep.clone(),
         };

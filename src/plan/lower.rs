@@ -6,7 +6,9 @@ use super::domain::{Domain, Span, Spread};
 use super::form::Form;
 use super::step::{Action, Step, StepId, Steps, ViewNames};
 use super::{Cut, Launch, Place};
-use crate::ir::{Access, DType, Definition, Geometry, KernelBuilder, Placement, ValueId};
+use crate::ir::{
+    Access, DType, Definition, Factor, Geometry, KernelBuilder, Placement, Product, Stride, ValueId,
+};
 use crate::tree::NodeId;
 
 /// A launch in the making.
@@ -101,6 +103,16 @@ impl<'a> Lowering<'a> {
                 self.values.insert(id, self.builder.scan(reducer, dtype, operand));
                 return;
             }
+            Action::Product { factors, depth, depth_axis } => {
+                let (left, row_axis) = self.domain.tiling.expect("the domain has seen the product");
+                let [left, right] =
+                    [left, 1 - left].map(|side| self.factor(factors[side], depth_axis));
+                self.geometry.fold_length = depth;
+                self.geometry.span = self.geometry.span.max(depth as u64);
+                self.values
+                    .insert(id, self.builder.product(dtype, Product { left, right, row_axis }));
+                return;
+            }
             Action::Same(_) => unreachable!("steps are resolved before they are computed"),
         };
         self.values.insert(id, self.builder.define(dtype, definition));
@@ -154,6 +166,28 @@ impl<'a> Lowering<'a> {
             self.values.insert(id, self.builder.define(dtype, load));
         }
         self.values[&id]
+    }
+
+    fn factor(&mut self, id: StepId, depth_axis: usize) -> Factor {
+        let Step { dtype, action: Action::Load { node, address, count, views, .. }, .. } =
+            &self.steps[self.steps.resolve(id)]
+        else {
+            unreachable!("a factor is a load")
+        };
+        let strides = self.domain.axes.strides(address).chain([address.coefficient(depth_axis)]);
+        let axis_strides = Vec::from_iter(strides);
+        let axes = axis_strides.iter().copied().map(Stride::of).collect();
+        let (offset, term_strides) = (address.offset, Vec::new());
+        self.geometry.placements.push(Placement {
+            offset,
+            axis_strides,
+            term_strides,
+            is_contiguous: false,
+        });
+        self.geometry.span = self.geometry.span.max(*count as u64);
+        self.views.push(views.clone());
+        let access = self.builder.access(Access::Strided { axes, terms: Vec::new() });
+        Factor { slot: self.slot(self.places[node], *dtype), access }
     }
 
     fn slot(&mut self, place: Place, dtype: DType) -> usize {

@@ -9,6 +9,7 @@ mod lower;
 mod order;
 mod overlap;
 mod planner;
+mod product;
 mod pushdown;
 mod reading;
 mod step;
@@ -106,7 +107,7 @@ pub struct Launch {
     pub stores: Vec<Place>,
     /// Temporary buffers that no later launch reads.
     pub releases: Vec<usize>,
-    /// What each of the kernel's loads is seen through.
+    /// What each of the kernel's loads and factors is seen through.
     pub views: Vec<ViewNames>,
     pub cut: Cut,
 }

@@ -9,7 +9,9 @@ use super::step::{Action, StepId, Steps};
 /// operation that is redone for several views.
 pub fn in_order(steps: &Steps, roots: &[StepId]) -> Vec<StepId> {
     let mut operations = operands_first(steps, roots);
-    let is_work = |action: &Action| matches!(action, Action::Apply { .. }) || action.is_reduction();
+    let is_work = |action: &Action| {
+        matches!(action, Action::Apply { .. } | Action::Product { .. }) || action.is_reduction()
+    };
     operations.retain(|&id| steps[id].node.is_some() && is_work(&steps[id].action));
     let mut copies = HashMap::<_, usize>::default();
     operations.iter().for_each(|&id| *copies.entry(steps[id].node).or_default() += 1);

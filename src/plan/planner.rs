@@ -159,7 +159,7 @@ impl Planner<'_> {
             Some(sweep) if actions.iter().any(folds) || !all_have(group.shape.count()) => {
                 Domain::swept(sweep, &actions, !all_have(sweep.row_count()))
             }
-            _ => Domain::plain(group.shape, &actions, written),
+            _ => Domain::plain(group.shape, self.steps, &actions, written),
         }
     }
 

@@ -25,7 +25,7 @@ pub struct Pushdown<'a> {
     pub groups: Vec<Group<'a>>,
     /// Nodes that must be stored first, or a write would race with its own reads.
     pub racing: Vec<NodeId>,
-    /// The fold or scan that each node is, or is an epilogue of.
+    /// The fold, scan or product that each node is, or is an epilogue of.
     pub(super) folds: Vec<Option<NodeId>>,
     /// Of each node that is yet to be visited.
     readings: Vec<Vec<Reading>>,
@@ -60,11 +60,8 @@ impl<'a> Pushdown<'a> {
             if let Some(cut) = cut {
                 readings = vec![pushdown.store(id, readings, cut)];
             }
-            if let (Some(fold), [Reading { frame, route, .. }]) =
-                (pushdown.folds[id.index()], &readings[..])
-            {
-                let sweep = pushdown.sweep_for(fold, frame, route);
-                pushdown.groups[frame.group].sweep = Some(sweep.expect("or it would be stored"));
+            if let (Some(fold), [reading]) = (pushdown.folds[id.index()], &readings[..]) {
+                pushdown.admit(fold, reading);
             }
             pushdown.check_unread_indices(id, &readings);
             readings.into_iter().for_each(|reading| pushdown.define(id, &reading));
@@ -81,8 +78,16 @@ impl<'a> Pushdown<'a> {
         let fold = self.folds[id.index()];
         let refusal =
             |reading: &Reading| self.sweep_for(fold?, &reading.frame, &reading.route).err();
+        let is_product = self.request.tree[id].kind == NodeKind::Product;
         if let Some(cut) = readings.iter().find_map(refusal) {
             Some(cut)
+        } else if readings.iter().any(|reading| reading.route.is_factor)
+            && !self.leads_to_factor(id)
+        {
+            Some(Cut::Factor)
+        } else if is_product && !readings.iter().all(|reading| self.sees_tiles(id, &reading.frame))
+        {
+            Some(Cut::ProductRearranged)
         } else if self.request.results.contains(&id) {
             Some(Cut::OtherShape).filter(|_| self.shapes[id.index()].count() > 0)
         } else if fold.is_some() {
@@ -110,6 +115,7 @@ impl<'a> Pushdown<'a> {
         if let Some(known) = readings.iter_mut().find(|known| is_number || known.frame == frame) {
             known.route.is_whole |= route.is_whole;
             known.route.is_in_fold |= route.is_in_fold;
+            known.route.is_factor |= route.is_factor;
             return known.step;
         }
         if self.shapes[node.index()].count() < self.shapes[route.narrowest.index()].count() {
@@ -175,6 +181,7 @@ impl<'a> Pushdown<'a> {
                 let operands = self.read_operands(id, id, &reading.frame, &reading.route);
                 Action::Scan { reducer, operand: operands[0] }
             }
+            NodeKind::Product => self.multiply(id, reading),
         };
         self.steps.define(reading.step, action);
     }

@@ -27,6 +27,11 @@ impl Frame {
         *self == Self::identity(self.group, shape)
     }
 
+    /// Whether it has no guard, and follows the group's coordinates alone.
+    pub fn is_affine(&self) -> bool {
+        self.guard.is_none() && self.coordinates.iter().all(|at| at.steps().next().is_none())
+    }
+
     pub fn with(&self, coordinates: Vec<Form>) -> Rc<Self> {
         Rc::new(Self { coordinates, ..*self })
     }
@@ -39,6 +44,8 @@ pub struct Route {
     pub is_whole: bool,
     /// Whether it leads into the operand of a fold.
     pub is_in_fold: bool,
+    /// Whether it leads into a factor of a product, which must end as a load.
+    pub is_factor: bool,
     pub views: Rc<ViewNames>,
     /// The node with the fewest elements.
     pub narrowest: NodeId,
@@ -51,6 +58,7 @@ impl Route {
         Self {
             is_whole: true,
             is_in_fold: false,
+            is_factor: false,
             views: Rc::default(),
             narrowest: node,
             divisions: 0,

@@ -10,7 +10,7 @@ use crate::ir::{DType, Op, Reducer};
 use crate::tree::NodeId;
 
 /// A form with more steps than this becomes a step itself, so that any step fits a kernel.
-const MAX_STEPS_IN_FORM: usize = 8;
+pub const MAX_STEPS_IN_FORM: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(u32);
@@ -61,6 +61,12 @@ pub enum Action {
         reducer: Reducer,
         operand: StepId,
     },
+    /// Of two loads, whose addresses run along `depth_axis` too.
+    Product {
+        factors: [StepId; 2],
+        depth: usize,
+        depth_axis: usize,
+    },
     /// Another step's value.
     Same(StepId),
 }
@@ -95,7 +101,7 @@ impl Action {
         match self {
             Self::Apply { op, .. } => op.cost(),
             Self::Lookup { .. } | Self::Quotient { .. } => Op::Div.cost(),
-            Self::Fold { .. } | Self::Scan { .. } => Reducer::COST,
+            Self::Fold { .. } | Self::Scan { .. } | Self::Product { .. } => Reducer::COST,
             _ => Op::Add.cost(),
         }
     }
@@ -157,6 +163,7 @@ impl Steps {
                 all.extend_from_slice(operands);
             }
             Action::Scan { operand, .. } => all.push(*operand),
+            Action::Product { factors, .. } => all.extend(*factors),
             _ => {}
         }
         all.iter_mut().for_each(|step| *step = self.resolve(*step));

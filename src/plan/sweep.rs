@@ -46,7 +46,7 @@ impl Sweep {
             let sweep = Self { shape, folded: own, is_trailing, is_appended, is_scan: true };
             return is_in_step.then_some(sweep).ok_or(Cut::Scan);
         }
-        if frame.guard.is_some() || frame.coordinates.iter().any(|at| at.steps().next().is_some()) {
+        if !frame.is_affine() {
             return Err(Cut::FoldRearranged);
         }
 
@@ -107,12 +107,12 @@ impl Sweep {
     }
 }
 
-fn long_axes(shape: &Shape) -> impl Iterator<Item = usize> {
+pub fn long_axes(shape: &Shape) -> impl Iterator<Item = usize> {
     (0..shape.len()).filter(|&axis| shape[axis] != 1)
 }
 
-/// For each node, the fold or scan that it is, or else the fold that it is an epilogue of: one that
-/// it alone reads, element for element. If the fold must be stored, it is best stored after those.
+/// For each node, the fold, scan or product that it is, or else the one that it is an epilogue of:
+/// one that it alone reads, element for element. If that must be stored, it is best stored after those.
 pub fn folds_beneath(
     request: &Request,
     shapes: &[Shape],
@@ -132,9 +132,14 @@ pub fn folds_beneath(
         };
         let inherited = node.operands().iter().filter(|operand| passes_on(operand));
         let inherited = inherited.filter_map(|operand| folds[operand.index()]).max();
+        let is_product = |&user: &NodeId| tree[user].kind == NodeKind::Product;
         let only_moves = |map: &Map| matches!(map, Map::Affine(_) | Map::Reshape);
         folds.push(match node.kind {
-            NodeKind::Fold(_) | NodeKind::Scan(_) => Some(id).filter(|_| !is_unrolled[id.index()]),
+            NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product => {
+                Some(id).filter(|_| !is_unrolled[id.index()])
+            }
+            // A product reads its factors' views in place.
+            NodeKind::View if users[id.index()].iter().any(is_product) => None,
             _ => inherited.filter(|_| request.view(id).is_none_or(|view| only_moves(&view.map))),
         });
     }

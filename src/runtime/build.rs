@@ -88,6 +88,16 @@ pub fn fold<const N: usize>(
     })
 }
 
+/// The matrix product of `factors`, which has `shape`. None of the three is empty.
+pub fn product(call: Call, shape: Shape, factors: [&Arc<Value>; 2]) -> Arc<Value> {
+    let Value { device, dtype, .. } = **factors[0];
+    let terms = &mut factors.map(|factor| Some(Term::Value(Arc::clone(factor))));
+    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
+    extend(device, dtype, shape, footprint, terms, |_, operands| {
+        Node::new(NodeKind::Product, dtype, 0, operands)
+    })
+}
+
 /// A scan along one axis, which is longer than 1.
 pub fn scan(call: Call, reducer: Reducer, axis: FoldedAxes, operand: &Arc<Value>) -> Arc<Value> {
     let Value { device, dtype, ref shape, .. } = **operand;

@@ -2,6 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::OnceLock;
 use std::{fmt, ptr};
 
 use super::cache::Cache;
@@ -16,7 +17,7 @@ use crate::codegen::Target;
 use crate::error::{Call, Result};
 use crate::ir::{DType, Kernel, Limits};
 use crate::plan::Request;
-use crate::schedule::Schedule;
+use crate::schedule::{Predictor, Schedule};
 
 const CACHED_PLANS: usize = 2048;
 const CACHED_KERNELS: usize = 2048;
@@ -45,6 +46,7 @@ pub(super) struct Context {
     pub plans: Cache<Request, ReadyPlan>,
     pub kernels: Cache<(Kernel, Option<Schedule>), Executable>,
     pub watchlist: Watchlist,
+    pub predictor: OnceLock<Predictor>,
 }
 
 #[derive(Clone, Copy)]
@@ -72,6 +74,7 @@ impl Device {
             plans: Cache::new(CACHED_PLANS),
             kernels: Cache::new(CACHED_KERNELS),
             watchlist: Watchlist::default(),
+            predictor: OnceLock::new(),
         })))
     }
 
@@ -104,7 +107,7 @@ impl Device {
         self.0.engine.backend()
     }
 
-    pub(super) fn limits(&self) -> &'static Limits {
+    pub(crate) fn limits(&self) -> &'static Limits {
         &self.backend().info().limits
     }
 

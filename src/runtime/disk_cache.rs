@@ -44,7 +44,11 @@ impl DiskCache {
 
     fn path(&self, key: &[u8]) -> PathBuf {
         let hash = xxh3_64(key);
-        self.folder.join(format!("{:x}", hash % SHARDS)).join(format!("{PREFIX}{hash:016x}.bin"))
+        self.shard(hash % SHARDS).join(format!("{PREFIX}{hash:016x}.bin"))
+    }
+
+    fn shard(&self, number: u64) -> PathBuf {
+        self.folder.join(format!("{number:x}"))
     }
 
     pub fn read(&self, key: &Key<'_>) -> Option<Vec<u8>> {
@@ -87,14 +91,7 @@ impl DiskCache {
 
     /// Deletes the least recently used files until the shard is within its share.
     fn evict(&self, shard: &Path) -> io::Result<()> {
-        let mut files: Vec<_> = fs::read_dir(shard)?
-            .flatten()
-            .filter(|file| file.file_name().to_string_lossy().starts_with(PREFIX))
-            .filter_map(|file| {
-                let facts = file.metadata().ok()?;
-                Some((facts.modified().ok()?, facts.len(), file.path()))
-            })
-            .collect();
+        let mut files = own_files(shard)?;
         files.sort_unstable();
         let mut kept = 0;
         for (_, bytes, path) in files.iter().rev() {
@@ -106,6 +103,35 @@ impl DiskCache {
         }
         Ok(())
     }
+}
+
+#[cfg(feature = "cli")]
+impl DiskCache {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The size and path of each of its files.
+    pub fn files(&self) -> io::Result<Vec<(u64, PathBuf)>> {
+        let mut all = Vec::new();
+        for shard in (0..SHARDS).map(|number| self.shard(number)) {
+            if shard.try_exists()? {
+                all.extend(own_files(&shard)?.into_iter().map(|(_, bytes, path)| (bytes, path)));
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// When each was last used, its size and its path.
+fn own_files(shard: &Path) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
+    let files = fs::read_dir(shard)?.flatten();
+    let own = files.filter(|file| file.file_name().to_string_lossy().starts_with(PREFIX));
+    let describe = |file: fs::DirEntry| {
+        let facts = file.metadata().ok()?;
+        Some((facts.modified().ok()?, facts.len(), file.path()))
+    };
+    Ok(own.filter_map(describe).collect())
 }
 
 #[cfg(test)]

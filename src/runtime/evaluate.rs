@@ -90,7 +90,7 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
     {
         let mut job = Job::default();
         job.copy(root, &expression);
-        return run_plan(device, &job, room, |_| None).map(drop);
+        return run_plan(device, &job, &job.plan(device), room, |_| None).map(drop);
     }
 
     // Declared first, to be dropped after the graph.
@@ -102,7 +102,9 @@ pub(super) fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Resu
     }
     let mut job = Job::default();
     job.splice(&graph, &fates);
-    _bar = run_plan(device, &job, room, |plan| Claim::on(&graph, &fates, &job, plan))?;
+    _bar = run_plan(device, &job, &job.plan(device), room, |plan| {
+        Claim::on(&graph, &fates, &job, plan)
+    })?;
     mark_computed(&graph, &fates);
     Ok(())
 }

@@ -13,38 +13,41 @@ use crate::codegen::{self, Target};
 use crate::error::Result;
 use crate::ir::{self, Definition, Kernel, Limits, Stages};
 use crate::plan::{self, Launch, Place, Plan};
-use crate::schedule::{Layout, Schedule, Tiles};
+use crate::schedule::{Layout, Panels, Predictor, Schedule, Slabs, Tiles};
 use crate::tree::NodeKind;
 
 impl<'a> Job<'a> {
     /// The evaluation that would store the graph's root.
-    fn preview(graph: &'a Graph) -> Self {
+    pub(super) fn preview(graph: &'a Graph) -> Self {
         let mut job = Job::default();
         job.splice(graph, &Extras::Recomputed.fates(graph));
         job
     }
 
     fn reads(&self, launch: &Launch) -> Vec<String> {
-        let mut views = launch.views.iter();
+        let (kernel, mut views) = (&launch.kernel, launch.views.iter());
+        let mut array = |slot: usize| {
+            let array = match (launch.loads[slot], kernel.inputs[slot]) {
+                (Place::Input(slot), dtype) => {
+                    format!("array {slot} ({dtype}{})", self.inputs[slot].shape)
+                }
+                (Place::Written(buffer), dtype) => format!("buffer {buffer} ({dtype})"),
+            };
+            let views = views.next().into_iter().flatten();
+            views.map(|view| format!("{view} of ")).chain([array]).collect()
+        };
         let describe = |(_, value): (_, &ir::Value)| match value.definition {
-            Definition::Load { slot, .. } => {
-                let array = match launch.loads[slot] {
-                    Place::Input(slot) => {
-                        format!("array {slot} ({}{})", value.dtype, self.inputs[slot].shape)
-                    }
-                    Place::Written(buffer) => format!("buffer {buffer} ({})", value.dtype),
-                };
-                Some(
-                    views.next()?.iter().map(|view| format!("{view} of ")).chain([array]).collect(),
-                )
+            Definition::Load { slot, .. } => vec![array(slot)],
+            Definition::Product(product) => {
+                vec![array(product.left.slot), array(product.right.slot)]
             }
             Definition::Number { slot } => {
-                Some(format!("host scalar {}", self.numbers[launch.numbers[slot]]))
+                vec![format!("host scalar {}", self.numbers[launch.numbers[slot]])]
             }
-            Definition::Index { .. } => Some("index placeholder".into()),
-            _ => None,
+            Definition::Index { .. } => vec!["index placeholder".into()],
+            _ => Vec::new(),
         };
-        launch.kernel.values().filter_map(describe).collect()
+        kernel.values().flat_map(describe).collect()
     }
 }
 
@@ -66,6 +69,9 @@ fn manner(device: Device, launch: &Launch) -> String {
     let Launch { kernel, geometry, .. } = launch;
     let (kept, folded) = geometry.extents.split_at(kernel.kept_rank);
     let what = match Stages::of(kernel).passes.len() {
+        _ if kernel.product().is_some() => {
+            format!("multiplies to {kept:?} by sums of {}", geometry.fold_length)
+        }
         _ if !kernel.is_staged() => format!("element-wise over {kept:?}"),
         _ if kernel.scans() => format!("scans {kept:?} rows of {folded:?}"),
         1 => format!("folds {kept:?} rows of {folded:?}"),
@@ -74,21 +80,31 @@ fn manner(device: Device, launch: &Launch) -> String {
     let tiled = |Tiles { rows, columns, staged, .. }: &Tiles| {
         format!("in tiles of {rows} by {columns} with {} staged, ", staged.len())
     };
-    let swept = |is_across, part_length| {
-        let direction = if is_across { "across the rows" } else { "along the rows" };
-        match geometry.fold_length.div_ceil(part_length) {
-            1 => format!("{direction}, "),
-            parts => format!("{direction} in {parts} parts, "),
-        }
+    let split = |how: &str, part_length| match geometry.fold_length.div_ceil(part_length) {
+        1 => format!("{how}, "),
+        parts => format!("{how} in {parts} parts, "),
     };
-    let how = match Manner::choose(device, launch) {
+    let swept = |is_across, part_length| {
+        split(if is_across { "across the rows" } else { "along the rows" }, part_length)
+    };
+    let multiplied = |rows, columns, part_length| {
+        split(&format!("in tiles of {rows} by {columns}"), part_length)
+    };
+    let how = match Manner::choose(device, launch, None) {
         Manner::Blocks(tiles) => tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks",
         Manner::Patches(patches) => {
             swept(patches.is_across, patches.part_length) + "in SIMD blocks"
         }
-        Manner::Gpu(Schedule { layout, width, index_type, .. }, grid) => {
+        Manner::Slabs(Slabs { tiles, part_length, .. }) => {
+            multiplied(tiles.rows, tiles.columns, part_length) + "in SIMD blocks"
+        }
+        Manner::Gpu(mut schedules) => {
+            let (Schedule { layout, width, index_type, .. }, grid) = schedules.swap_remove(0);
             let layout = match layout {
-                Layout::Flat { .. } => String::new(),
+                Layout::Flat { .. } | Layout::Merge => String::new(),
+                Layout::Product(Panels { blocking, .. }) => {
+                    multiplied(blocking.rows, blocking.columns, grid.part_length)
+                }
                 Layout::Tiled(tiles) => tiled(&tiles),
                 Layout::Staged(teams) => {
                     let held = if teams.is_held { " that hold their rows" } else { "" };
@@ -108,6 +124,7 @@ fn operations(kernel: &Kernel) -> Vec<String> {
         Definition::Apply { op, .. } => Some(op.name().into()),
         Definition::Fold { reducer, .. } => Some(reducer.name().into()),
         Definition::Scan { reducer, .. } => Some(format!("running {}", reducer.name())),
+        Definition::Product(_) => Some("matrix product".into()),
         _ => None,
     };
     kernel.values().filter_map(name).collect()
@@ -140,6 +157,7 @@ pub fn tree(value: &Arc<Value>) -> String {
             NodeKind::Scan(reducer) => {
                 format!("running {}{operands} over axes {}", reducer.name(), node.folded_axes())
             }
+            NodeKind::Product => format!("matrix product{operands}"),
         };
         format!("{id}: {}{shape} = {what}\n", node.dtype)
     });
@@ -172,8 +190,15 @@ pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
     let job = Job::preview(&graph);
     let limits = if target == Target::Cuda { &Limits::CUDA } else { &Limits::PORTABLE };
     let plan = plan::plan(&job.request, limits);
-    let schedule = |launch: &Launch| Schedule::choose(&launch.kernel, &launch.geometry, limits).0;
-    let schedules: Vec<_> = plan.launches.iter().map(schedule).collect();
-    let kernels = plan.launches.iter().map(|launch| &launch.kernel);
-    codegen::source(target, &Vec::from_iter(kernels.zip(&schedules)))
+    let predictor = Predictor::new(limits);
+    let mut programs = Vec::new();
+    for Launch { kernel, geometry, .. } in &plan.launches {
+        let schedules =
+            Schedule::choose(kernel, geometry, limits, |problem| predictor.choose(problem));
+        programs.extend(schedules.into_iter().map(|(schedule, _)| (kernel, schedule)));
+    }
+    codegen::source(
+        target,
+        &Vec::from_iter(programs.iter().map(|(kernel, schedule)| (*kernel, schedule))),
+    )
 }

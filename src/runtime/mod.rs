@@ -17,6 +17,7 @@ mod graph;
 mod inspect;
 mod job;
 mod pool;
+mod profile;
 mod readers;
 mod relief;
 mod reuse;
@@ -25,11 +26,13 @@ mod stats;
 #[cfg(test)]
 mod toolchain_tests;
 mod transfer;
+#[cfg(feature = "cli")]
+mod trial;
 mod value;
 mod weak_list;
 mod write;
 
-pub use build::{Term, apply, fold, full, scan, view};
+pub use build::{Term, apply, fold, full, product, scan, view};
 pub use device::Device;
 pub use evaluate::evaluate;
 pub use inspect::{explain, source, tree};
@@ -38,3 +41,5 @@ pub use stats::Stats;
 pub use transfer::{download, upload};
 pub use value::Value;
 pub use write::write;
+#[cfg(feature = "cli")]
+pub use {disk_cache::DiskCache, profile::ProfileFile, trial::Trial};

@@ -34,7 +34,10 @@ impl<'a> Claim<'a> {
         let is_read_in_step = |slot| {
             let (kernel, input) = (&launch.kernel, Place::Input(slot));
             let mut loads = kernel.loads().filter(|&(slot, _)| launch.loads[slot] == input);
+            let mut factors =
+                kernel.product().into_iter().flat_map(|(_, product)| [product.left, product.right]);
             launch.loads.contains(&input)
+                && factors.all(|factor| launch.loads[factor.slot] != input)
                 && loads.all(|(_, access)| kernel.accesses[access] == Access::Dense)
                 && !plan.results.contains(&Some(input))
         };

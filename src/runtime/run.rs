@@ -21,10 +21,10 @@ use crate::plan::{Launch, Place, Plan};
 pub fn run_plan<'a>(
     device: Device,
     job: &Job<'a>,
+    ReadyPlan { plan, dispatches }: &ReadyPlan,
     room: Room,
     claim: impl Fn(&Plan) -> Option<Claim<'a>>,
 ) -> Result<Option<Bar>> {
-    let ReadyPlan { plan, dispatches } = &*job.plan(device);
     let fault = plan.checks_indices.then(|| Fault::new(device, room)).transpose()?;
     let mut run =
         Run { device, job, room, written: SmallVec::new(), claim: None, fault, empty: None };

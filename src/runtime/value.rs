@@ -20,7 +20,7 @@ pub struct Value {
     pub shape: Shape,
     /// What it takes to store, or `usize::MAX` if it is more.
     pub bytes: usize,
-    /// Whether it was made by a fold.
+    /// Whether it was made by a fold or a matrix product.
     pub(super) is_reduction: bool,
     /// Set once, under the lock of `pending`, and read without it.
     storage: OnceLock<Arc<Buffer>>,
@@ -89,7 +89,7 @@ impl Value {
         footprint: Footprint,
     ) -> Arc<Self> {
         let ends_in_fold = |Expression { tree, .. }: &Expression| {
-            matches!(tree[tree.root()].kind, NodeKind::Fold(_))
+            matches!(tree[tree.root()].kind, NodeKind::Fold(_) | NodeKind::Product)
         };
         let is_reduction = pending.as_deref().is_some_and(ends_in_fold);
         let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));

@@ -84,11 +84,12 @@ impl Write {
         }
         let mut job = Job::default();
         job.splice_write(&graph, &self.region, &self.source);
-        let staged_bytes = job.plan(device).plan.staged_bytes;
+        let ready = job.plan(device);
+        let staged_bytes = ready.plan.staged_bytes;
         if self.is_whole && staged_bytes >= target.bytes {
             return Ok(None);
         }
-        run_plan(device, &job, room, |_| None)?;
+        run_plan(device, &job, &ready, room, |_| None)?;
         device.count(|stats| stats.bytes_copied += staged_bytes as u64);
         mark_computed(&graph, &fates);
         Ok(Some(bar))

@@ -1,9 +1,11 @@
 //! The order in which a device visits a kernel's positions. A GPU compiles each schedule of a
-//! kernel separately, so only a kernel that folds lets its offsets have a say in one.
+//! kernel separately, so only a kernel that folds or multiplies lets its offsets have a say in one.
 
 mod batches;
 mod neighbours;
 mod patches;
+mod product;
+mod slabs;
 mod streams;
 mod teams;
 mod tiles;
@@ -13,6 +15,10 @@ use smallvec::SmallVec;
 use crate::ir::{DType, Geometry, Kernel, Limits};
 pub use neighbours::Neighbour;
 pub use patches::{COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches};
+#[cfg(test)]
+pub use product::Blocking;
+pub use product::{Choice, Panels, Predictor, Problem, Tuned, pack};
+pub use slabs::Slabs;
 pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
 
@@ -47,6 +53,10 @@ pub enum Layout {
     Tiled(Tiles),
     /// Teams of threads fold or scan the rows.
     Staged(Teams),
+    /// A group takes a tile of a matrix product, or one part of its sums.
+    Product(Panels),
+    /// Teams of threads add up those parts.
+    Merge,
 }
 
 /// The sizes that a schedule leaves to each launch.
@@ -55,7 +65,7 @@ pub struct Grid {
     pub extents: Vec<usize>,
     /// How many threads run each time that the kernel is launched: twice, if parts must be merged.
     pub threads: SmallVec<[usize; 2]>,
-    /// For teams: the threads in each, the columns in each part, and the room for the parts' states.
+    /// For teams and products: the threads in each, the columns in each part, and the room for the parts' states.
     pub team_size: usize,
     pub part_length: usize,
     pub partial_bytes: usize,
@@ -77,29 +87,38 @@ impl Grid {
 }
 
 impl Schedule {
-    pub fn choose(kernel: &Kernel, geometry: &Geometry, limits: &Limits) -> (Self, Grid) {
-        let group_size = GROUP_SIZE.min(limits.max_group_size);
-        let index_type = if geometry.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 };
-        if kernel.is_staged() {
+    /// One for each program that the kernel runs as. `choose` is asked only about a product.
+    pub fn choose(
+        kernel: &Kernel,
+        geometry: &Geometry,
+        limits: &Limits,
+        choose: impl FnOnce(&Problem) -> Choice,
+    ) -> Vec<(Self, Grid)> {
+        let (group_size, index_type) =
+            (GROUP_SIZE.min(limits.max_group_size), index_type(geometry));
+        if let Some(problem) = Problem::of(kernel, geometry) {
+            Self::for_product(kernel, geometry, limits, &problem, choose(&problem))
+        } else if kernel.is_staged() {
             let group_size = 1 << group_size.ilog2();
             let (teams, width, grid) = Teams::choose(kernel, geometry, limits, group_size);
-            return (Self { layout: Layout::Staged(teams), width, index_type, group_size }, grid);
+            vec![(Self { layout: Layout::Staged(teams), width, index_type, group_size }, grid)]
+        } else {
+            vec![Self::elementwise(kernel, geometry, group_size)]
         }
-        let sizes = || kernel.moved_types().map(DType::size);
-        let (bytes, cost) = (sizes().sum::<usize>(), kernel.cost() as usize);
-        let affordable = |wanted: usize| {
-            let most = (MAX_UNROLLED_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
-            wanted.min(1 << most.max(1).ilog2())
-        };
-        let most_lanes = if kernel.stores_densely() { PACKET_BYTES } else { MAX_SCATTERED_LANES };
-        let packet_width =
-            affordable(most_lanes.min(PACKET_BYTES / sizes().max().unwrap_or(PACKET_BYTES)));
+    }
+
+    fn elementwise(kernel: &Kernel, geometry: &Geometry, group_size: usize) -> (Self, Grid) {
+        let packet_width = packet_width(kernel);
         let tiles = Tiles::for_gpu(kernel, geometry, packet_width);
         let (width, grid, layout) = match tiles.filter(|_| group_size == GROUP_SIZE) {
             Some(tiles) => {
                 let threads = tiles.count(geometry).saturating_mul(group_size);
                 let grid = Grid::plain(tiles.grid(geometry), threads);
-                (affordable(tiles.area() / GROUP_SIZE), grid, Layout::Tiled(tiles))
+                (
+                    affordable_lanes(kernel).min(tiles.area() / GROUP_SIZE),
+                    grid,
+                    Layout::Tiled(tiles),
+                )
             }
             None => {
                 let whole_rows =
@@ -109,6 +128,35 @@ impl Schedule {
                 (packet_width, grid, Layout::Flat { whole_rows })
             }
         };
-        (Self { layout, width, index_type, group_size }, grid)
+        (Self { layout, width, index_type: index_type(geometry), group_size }, grid)
     }
+
+    /// Whether its kernel takes room for the states of parts.
+    pub fn has_partials(&self) -> bool {
+        self.is_relaunched() || matches!(self.layout, Layout::Product(_) | Layout::Merge)
+    }
+
+    /// Whether its kernel may be launched twice, and is told which time it is.
+    pub fn is_relaunched(&self) -> bool {
+        matches!(&self.layout, Layout::Staged(teams) if teams.is_split)
+    }
+}
+
+fn index_type(geometry: &Geometry) -> DType {
+    if geometry.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 }
+}
+
+/// The most positions that a thread should compute at once; a power of two.
+fn affordable_lanes(kernel: &Kernel) -> usize {
+    let (bytes, cost) =
+        (kernel.moved_types().map(DType::size).sum::<usize>(), kernel.cost() as usize);
+    let most = (MAX_UNROLLED_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
+    1 << most.max(1).ilog2()
+}
+
+/// Those of them that it can move in one access.
+fn packet_width(kernel: &Kernel) -> usize {
+    let most_lanes = if kernel.stores_densely() { PACKET_BYTES } else { MAX_SCATTERED_LANES };
+    let widest = kernel.moved_types().map(DType::size).max().unwrap_or(PACKET_BYTES);
+    affordable_lanes(kernel).min(most_lanes).min(PACKET_BYTES / widest)
 }

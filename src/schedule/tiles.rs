@@ -39,6 +39,10 @@ pub struct StagedLoad {
 }
 
 impl Tiles {
+    pub(super) fn unstaged(row_axis: usize, rows: usize, columns: usize) -> Self {
+        Self { row_axis, rows, columns, staged: Vec::new() }
+    }
+
     pub(super) fn for_gpu(
         kernel: &Kernel,
         geometry: &Geometry,
@@ -50,7 +54,7 @@ impl Tiles {
         let row_count = geometry.extents[row_axis];
         if row_count < MIN_STAGED_EXTENT {
             let rows = row_count.next_power_of_two().min(ROWS_PER_THREAD);
-            let tiles = Self { row_axis, rows, columns: GROUP_SIZE, staged: Vec::new() };
+            let tiles = Self::unstaged(row_axis, rows, GROUP_SIZE);
             return (geometry.row_length() >= GROUP_SIZE).then_some(tiles);
         }
         loop {
@@ -80,7 +84,7 @@ impl Tiles {
         let is_unaligned = (pitches.chain([geometry.row_length() as u64]))
             .any(|pitch| !pitch.is_multiple_of(packet_width as u64));
         let rereads = kernel.loads().count() > kernel.inputs.len();
-        let tiles = Self { row_axis, rows, columns, staged: Vec::new() };
+        let tiles = Self::unstaged(row_axis, rows, columns);
         (has_room && (is_wide || !kernel.stores_densely()) && (is_unaligned || rereads))
             .then_some(tiles)
     }

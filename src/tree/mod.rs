@@ -90,7 +90,7 @@ impl Tree {
                 }
                 NodeKind::Number => slots.first_number + node.slot,
                 NodeKind::View => slots.views[node.slot as usize],
-                NodeKind::Apply(_) | NodeKind::Fold(_) | NodeKind::Scan(_) => node.slot,
+                _ => node.slot,
             };
             moved.push(self.push(node.relinked(&moved, slot)));
         }
@@ -112,6 +112,10 @@ impl Tree {
                     node.folded_axes().remove_from(&shapes[node.operands()[0].index()])
                 }
                 NodeKind::Scan(_) => shapes[node.operands()[0].index()].clone(),
+                NodeKind::Product => {
+                    let [left, right] = [0, 1].map(|side| &shapes[node.operands()[side].index()]);
+                    left.times(right).expect("shapes are checked as a tree is built")
+                }
             });
         }
         shapes

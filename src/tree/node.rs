@@ -51,6 +51,8 @@ pub enum NodeKind {
     Fold(Reducer),
     /// Along the one axis in its slot.
     Scan(Reducer),
+    /// Of two matrices, or of two batches of them that broadcast.
+    Product,
 }
 
 impl Node {
@@ -97,7 +99,7 @@ impl Node {
             NodeKind::Input | NodeKind::Number => 0,
             NodeKind::View => views[self.slot as usize].cost(),
             NodeKind::Apply(op) => op.cost(),
-            NodeKind::Fold(_) | NodeKind::Scan(_) => Reducer::COST,
+            NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product => Reducer::COST,
         }
     }
 }

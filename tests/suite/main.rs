@@ -2,6 +2,7 @@
 //! that `NDEXPR_TEST_DEVICES` lists.
 
 mod accuracy;
+mod blas;
 mod broadcasting;
 mod caches;
 mod devices;
@@ -18,8 +19,11 @@ mod memory;
 mod mistakes;
 mod model;
 mod operations;
+mod product_fusion;
+mod products;
 mod random;
 mod random_folds;
+mod random_products;
 mod random_views;
 mod reductions;
 mod solvers;

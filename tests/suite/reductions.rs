@@ -205,8 +205,6 @@ fn mistakes_name_the_call_and_the_values() {
     let message = "dot: shapes [2, 3] and [2] differ along the axis that is summed";
     assert_fails(m.dot(&v).check(), Shape, message);
     assert_fails(v.dot(v.sum()).check(), Shape, "dot: shapes [2] and [] do not both have an axis");
-    let message = "dot: shapes [2, 3] and [3, 2] do not include a vector's";
-    assert_fails(m.dot(m.t()).check(), Unsupported, message);
     let message = "add: shapes [2, 3] and [2] do not broadcast";
     assert_fails((&m + &v).mean_axis(7).check(), Shape, message);
 }

@@ -7,7 +7,7 @@ use cl3::{command_queue, device, memory};
 use libloading::Library;
 
 use super::{
-    Blas, COLUMN_MAJOR, Matrix, NO_TRANSPOSE, Pointer, Result, Vector, call, checked, load,
+    Blas, COLUMN_MAJOR, Gemm, Matrix, NO_TRANSPOSE, Pointer, Result, Vector, call, checked, load,
 };
 
 pub struct ClBlast {
@@ -122,6 +122,23 @@ impl Blas for ClBlast {
             x.address => cl_mem, 0 => usize, 1 => usize, 0.0 => f32, y.address => cl_mem, 0 => usize, 1 => usize,
             &self.queue => *const Pointer, ptr::null_mut() => Pointer
         ));
+    }
+
+    fn gemm(&self, call @ Gemm { a, b, c, .. }: Gemm) {
+        let ([m, n, k], [lda, ldb]) = (call.sizes, call.leading_dimensions());
+        let [turn_a, turn_b] =
+            call.transposes.map(|is_transposed| NO_TRANSPOSE + i32::from(is_transposed));
+        macro_rules! gemm {
+            ($name:ident, $T:ty) => {
+                checked!(self.library, $name(
+                    COLUMN_MAJOR => i32, turn_a => i32, turn_b => i32, m => usize, n => usize, k => usize,
+                    1.0 => $T, a.address => cl_mem, 0 => usize, lda => usize, b.address => cl_mem, 0 => usize, ldb => usize,
+                    0.0 => $T, c.address => cl_mem, 0 => usize, m => usize,
+                    &self.queue => *const Pointer, ptr::null_mut() => Pointer
+                ))
+            };
+        }
+        if call.is_double { gemm!(CLBlastDgemm, f64) } else { gemm!(CLBlastSgemm, f32) }
     }
 
     fn finish(&self) {

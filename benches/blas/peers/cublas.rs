@@ -5,7 +5,7 @@ use std::ptr;
 use cudarc::driver::result as cuda;
 use libloading::Library;
 
-use super::{Blas, Matrix, Pointer, Result, Vector, call, checked, load};
+use super::{Blas, Gemm, Matrix, Pointer, Result, Vector, call, checked, load};
 
 pub struct Cublas {
     library: Library,
@@ -106,6 +106,22 @@ impl Blas for Cublas {
             &1.0 => *const f32, a.elements.address => Pointer, a.m as i32 => i32, x.address => Pointer, 1 => i32,
             &0.0 => *const f32, y.address => Pointer, 1 => i32
         ));
+    }
+
+    fn gemm(&self, call @ Gemm { a, b, c, .. }: Gemm) {
+        let ([m, n, k], [lda, ldb]) =
+            (call.sizes.map(|size| size as i32), call.leading_dimensions().map(|size| size as i32));
+        let [turn_a, turn_b] = call.transposes.map(i32::from);
+        macro_rules! gemm {
+            ($name:ident, $T:ty) => {
+                checked!(self.library, $name(
+                    self.handle => Pointer, turn_a => i32, turn_b => i32, m => i32, n => i32, k => i32,
+                    &1.0 => *const $T, a.address => Pointer, lda => i32, b.address => Pointer, ldb => i32,
+                    &0.0 => *const $T, c.address => Pointer, m => i32
+                ))
+            };
+        }
+        if call.is_double { gemm!(cublasDgemm_v2, f64) } else { gemm!(cublasSgemm_v2, f32) }
     }
 
     fn finish(&self) {

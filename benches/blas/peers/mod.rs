@@ -31,6 +31,26 @@ pub struct Matrix {
     pub is_transposed: bool,
 }
 
+/// `c = a * b`, column-major and packed. In double precision, a vector has two words for each element.
+#[derive(Clone, Copy)]
+pub struct Gemm {
+    pub is_double: bool,
+    /// m, n and k.
+    pub sizes: [usize; 3],
+    pub transposes: [bool; 2],
+    pub a: Vector,
+    pub b: Vector,
+    pub c: Vector,
+}
+
+impl Gemm {
+    /// Of `a` and `b`.
+    fn leading_dimensions(&self) -> [usize; 2] {
+        let [m, n, k] = self.sizes;
+        [if self.transposes[0] { k } else { m }, if self.transposes[1] { n } else { k }]
+    }
+}
+
 /// CBLAS's names for layouts, which CLBlast shares.
 const COLUMN_MAJOR: i32 = 102;
 const NO_TRANSPOSE: i32 = 111;
@@ -49,6 +69,7 @@ pub trait Blas {
     fn asum(&self, x: Vector, out: Vector);
     fn nrm2(&self, x: Vector, out: Vector);
     fn gemv(&self, a: Matrix, x: Vector, y: Vector);
+    fn gemm(&self, call: Gemm);
     fn finish(&self);
 }
 

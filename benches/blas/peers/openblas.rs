@@ -5,7 +5,7 @@ use std::ptr;
 
 use libloading::Library;
 
-use super::{Blas, COLUMN_MAJOR, Matrix, NO_TRANSPOSE, Pointer, Vector, call};
+use super::{Blas, COLUMN_MAJOR, Gemm, Matrix, NO_TRANSPOSE, Pointer, Vector, call};
 
 pub struct OpenBlas(pub Library);
 
@@ -76,6 +76,23 @@ impl Blas for OpenBlas {
             1.0 => f32, a.elements.address => Pointer, a.m as i32 => i32, x.address => Pointer, 1 => i32,
             0.0 => f32, y.address => Pointer, 1 => i32
         ) -> ());
+    }
+
+    fn gemm(&self, call @ Gemm { a, b, c, .. }: Gemm) {
+        let ([m, n, k], [lda, ldb]) =
+            (call.sizes.map(|size| size as i32), call.leading_dimensions().map(|size| size as i32));
+        let [turn_a, turn_b] =
+            call.transposes.map(|is_transposed| NO_TRANSPOSE + i32::from(is_transposed));
+        macro_rules! gemm {
+            ($name:ident, $T:ty) => {
+                call!(self.0, $name(
+                    COLUMN_MAJOR => i32, turn_a => i32, turn_b => i32, m => i32, n => i32, k => i32,
+                    1.0 => $T, a.address => Pointer, lda => i32, b.address => Pointer, ldb => i32,
+                    0.0 => $T, c.address => Pointer, m => i32
+                ) -> ())
+            };
+        }
+        if call.is_double { gemm!(cblas_dgemm, f64) } else { gemm!(cblas_sgemm, f32) }
     }
 
     fn finish(&self) {}

@@ -20,7 +20,8 @@ pub struct Cpu {
 impl Cpu {
     pub fn open() -> Self {
         let model = format!("{} ({})", std::env::consts::ARCH, Isa::best().name());
-        Self { info: Info { model, memory_bytes: installed_memory(), limits: Limits::PORTABLE } }
+        let (memory_bytes, limits) = (installed_memory(), Limits::PORTABLE);
+        Self { info: Info { model, memory_bytes, limits, compute_capability: None } }
     }
 }
 

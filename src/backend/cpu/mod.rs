@@ -11,6 +11,7 @@ mod memory;
 mod moves;
 mod parallel;
 mod philox;
+mod product;
 mod program;
 mod run;
 mod staged;
@@ -20,5 +21,6 @@ mod walk;
 mod worker;
 
 pub use memory::Cpu;
+pub use product::ProductProgram;
 pub use program::CpuProgram;
 pub use staged::StagedProgram;

@@ -14,10 +14,10 @@ const PREFETCHED_COLUMNS: isize = 16;
 
 /// One of a launch's tiles, cut short at its edges.
 pub struct Tile {
-    corner: Coordinates,
+    pub corner: Coordinates,
     row_axis: usize,
     pub rows: usize,
-    columns: usize,
+    pub columns: usize,
 }
 
 /// Bytes from one row of a staged tile to the next. The spare line spreads them over the cache.
@@ -44,6 +44,16 @@ impl Tile {
         };
         let start = geometry.extents.iter().enumerate().fold(0, append);
         start..start + self.columns
+    }
+
+    /// All its positions, with rows that follow one another joined.
+    pub fn runs(&self, geometry: &Geometry) -> impl Iterator<Item = Range<usize>> {
+        let are_joined =
+            self.columns == geometry.row_length() && self.row_axis + 1 == geometry.last_axis();
+        let rows = if are_joined { self.rows } else { 1 };
+        (0..self.rows)
+            .step_by(rows)
+            .map(move |row| self.row(row, geometry).start..self.row(row + rows - 1, geometry).end)
     }
 }
 

@@ -77,7 +77,11 @@ impl Cuda {
         // On an H100, a third of the cache is already too much.
         let prefetch_bytes =
             attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize / 8;
-        let info = Info { model, memory_bytes, limits: Limits { prefetch_bytes, ..Limits::CUDA } };
+        let compute_units =
+            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+        let limits = Limits { prefetch_bytes, compute_units, ..Limits::CUDA };
+        let compute_capability = Some((capability.0 as u32, capability.1 as u32));
+        let info = Info { model, memory_bytes, limits, compute_capability };
         Ok(Self { context, stream, identity: compiler.identity(), compiler, info })
     }
 }

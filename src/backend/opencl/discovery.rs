@@ -53,12 +53,20 @@ impl Found {
         let has = |wanted| extensions.split(' ').any(|name| name == wanted);
         let max_arguments = self.ask::<usize>(cl::CL_DEVICE_MAX_PARAMETER_SIZE)? / 8;
         let memory_bytes: u64 = self.ask(cl::CL_DEVICE_GLOBAL_MEM_SIZE)?;
+        let local_bytes = self.ask::<u64>(cl::CL_DEVICE_LOCAL_MEM_SIZE)? as usize;
+        let capability = || -> Result<_> {
+            let major = self.ask(cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)?;
+            Ok((major, self.ask(cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)?))
+        };
         Ok(Info {
+            compute_capability: has("cl_nv_device_attribute_query").then(capability).transpose()?,
             model: self.ask(cl::CL_DEVICE_NAME)?,
             memory_bytes: memory_bytes.try_into().unwrap_or(usize::MAX),
             limits: Limits {
                 max_arguments: max_arguments.min(Limits::PORTABLE.max_arguments),
                 max_group_size: self.ask(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
+                local_bytes: local_bytes.min(Limits::CUDA.local_bytes),
+                compute_units: self.ask::<u32>(cl::CL_DEVICE_MAX_COMPUTE_UNITS)? as usize,
                 has_f64: has("cl_khr_fp64"),
                 has_device_fence: false,
                 orders_groups: has("cl_nv_pragma_unroll"),

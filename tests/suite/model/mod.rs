@@ -3,6 +3,7 @@
 
 mod dynamic;
 mod lanes;
+pub mod matrices;
 mod paired;
 mod reference;
 mod samples;

@@ -1,0 +1,213 @@
+//! Tuning profiles: their format, the user's file for each device, and those that ship with us.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::device::{Device, Engine};
+use crate::codegen::Target;
+use crate::error::{Result, error};
+use crate::schedule::{Predictor, Tuned};
+
+const FORMAT: u32 = 1;
+/// Room for some ten thousand products.
+const MAX_BYTES: u64 = 16 << 20;
+const MAX_COMPUTE_UNITS: usize = 1 << 16;
+
+/// By language and compute capability.
+const SHIPPED: [(Target, (u32, u32), &str); 2] = [
+    (Target::Cuda, (9, 0), include_str!("../../profiles/hopper-cuda.toml")),
+    (Target::OpenCl, (9, 0), include_str!("../../profiles/hopper-opencl.toml")),
+];
+
+pub struct Profile {
+    device: String,
+    compute_units: usize,
+    pub products: Vec<Tuned>,
+}
+
+/// All that every format has.
+#[derive(Deserialize)]
+struct AnyFormat {
+    format: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FirstFormat {
+    format: u32,
+    device: String,
+    compute_units: usize,
+    #[serde(default)]
+    products: BTreeMap<String, BTreeMap<String, f64>>,
+}
+
+impl Profile {
+    /// The error completes a sentence about the file.
+    fn parse(text: &str) -> Result<Self, String> {
+        let damaged = |cause: toml::de::Error| {
+            let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            format!("is damaged at line {}: {}", before.split('\n').count(), cause.message())
+        };
+        let newer =
+            |format| format!("has format {format}, and this release reads formats 1 to {FORMAT}");
+        let FirstFormat { device, compute_units, products, .. } =
+            match toml::from_str::<FirstFormat>(text) {
+                Ok(file) if file.format == FORMAT => file,
+                Ok(file) => return Err(newer(file.format)),
+                Err(cause) => match toml::from_str(text) {
+                    Ok(AnyFormat { format }) if format != FORMAT => return Err(newer(format)),
+                    _ => return Err(damaged(cause)),
+                },
+            };
+        if !(1..=MAX_COMPUTE_UNITS).contains(&compute_units) {
+            return Err(format!("is damaged: no device has {compute_units} compute units"));
+        }
+        let timing = |(choice, time): (String, f64)| match time > 0.0 {
+            true => Ok((choice.parse()?, time)),
+            false => Err(format!("{time} is not a time")),
+        };
+        let tuned = |(problem, timings): (String, BTreeMap<_, _>)| {
+            Ok(Tuned {
+                problem: problem.parse()?,
+                timings: timings.into_iter().map(timing).collect::<Result<_, _>>()?,
+            })
+        };
+        let products = products.into_iter().map(tuned).collect::<Result<_, String>>();
+        Ok(Self {
+            device,
+            compute_units,
+            products: products.map_err(|cause| format!("is damaged: {cause}"))?,
+        })
+    }
+}
+
+/// The user's profile for one kind of GPU, which need not exist.
+pub struct ProfileFile {
+    pub path: PathBuf,
+    /// Its language and model.
+    device: String,
+}
+
+impl ProfileFile {
+    /// In `NDEXPR_PROFILE_DIR`, or else in the user's data folder, if there is one.
+    pub fn of(device: Device) -> Option<Self> {
+        let Engine::Gpu(_, target) = device.0.engine else { return None };
+        let chosen = env::var_os("NDEXPR_PROFILE_DIR").filter(|path| !path.is_empty());
+        let folder = chosen
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::data_local_dir()?.join("ndexpr/profiles")))?;
+        let device = format!("{} {}", format!("{target:?}").to_lowercase(), device.model());
+        let words =
+            device.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        Some(Self {
+            path: folder.join(Vec::from_iter(words).join("-").to_lowercase() + ".toml"),
+            device,
+        })
+    }
+
+    /// Its text and what that says, if it exists.
+    pub fn read(&self) -> Result<Option<(String, Profile)>> {
+        let mut text = String::new();
+        match File::open(&self.path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text))
+        {
+            Ok(_) => self.parse(&text).map(|profile| Some((text, profile))),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(self.refusal(&format!("can't be read: {cause}"))),
+        }
+    }
+
+    fn parse(&self, text: &str) -> Result<Profile> {
+        if text.len() as u64 > MAX_BYTES {
+            return Err(self.refusal(&format!("is over the limit of {} MiB", MAX_BYTES >> 20)));
+        }
+        match Profile::parse(text).map_err(|cause| self.refusal(&cause))? {
+            profile if profile.device == self.device => Ok(profile),
+            Profile { device, .. } => {
+                Err(self.refusal(&format!("is for {device:?}, not {:?}", self.device)))
+            }
+        }
+    }
+
+    fn refusal(&self, cause: &str) -> crate::Error {
+        error!(InvalidArgument, "the tuning profile {} {cause}", self.path.display())
+    }
+}
+
+#[cfg(feature = "cli")]
+impl ProfileFile {
+    /// Adds a product that it lacks, and keeps all its text as it is; or else changes nothing.
+    pub fn add(&self, tuned: &Tuned, compute_units: usize) -> Result<()> {
+        use std::io::Write;
+
+        let unwritable = |cause: io::Error| self.refusal(&format!("can't be written: {cause}"));
+        let folder = self.path.parent().expect("a profile lies in a folder");
+        std::fs::create_dir_all(folder).map_err(unwritable)?;
+        // Another process may be tuning too.
+        let turn = File::create(folder.join(".lock")).map_err(unwritable)?;
+        turn.lock().map_err(unwritable)?;
+
+        let mut text = match self.read()? {
+            Some((_, profile))
+                if profile.products.iter().any(|known| known.problem == tuned.problem) =>
+            {
+                return Ok(());
+            }
+            Some((text, _)) => text,
+            None => format!(
+                "# A tuning profile for ndexpr. Times are in microseconds; a schedule that failed has inf.\n\
+                 format = {FORMAT}\ndevice = {}\ncompute_units = {compute_units}\n",
+                toml::Value::from(&*self.device)
+            ),
+        };
+        text += &format!("\n[products.\"{}\"]\n", tuned.problem);
+        text.extend(
+            tuned.timings.iter().map(|(choice, time)| format!("\"{choice}\" = {time:.2}\n")),
+        );
+        self.parse(&text)?;
+
+        let mut file = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
+        file.write_all(text.as_bytes())
+            .and_then(|()| file.as_file().sync_all())
+            .map_err(unwritable)?;
+        file.persist(&self.path).map(drop).map_err(|cause| unwritable(cause.error))
+    }
+}
+
+impl Device {
+    /// The profile that ships for this kind of chip, if one does.
+    pub(crate) fn shipped_profile(&self) -> Option<Profile> {
+        let Engine::Gpu(gpu, target) = self.0.engine else { return None };
+        let chip = (target, gpu.info().compute_capability?);
+        let (.., text) =
+            SHIPPED.iter().find(|&&(target, capability, _)| (target, capability) == chip)?;
+        Some(Profile::parse(text).expect("the shipped profiles are sound"))
+    }
+
+    /// Reads the profiles once, so that a process keeps to its schedules.
+    pub(crate) fn predictor(&self) -> &'static Predictor {
+        self.0.predictor.get_or_init(|| {
+            let own = ProfileFile::of(*self).map_or(Ok(None), |file| file.read()).unwrap_or_else(
+                |cause| {
+                    // Most programs have no `tracing` subscriber, and would never know.
+                    eprintln!("ndexpr: using the default schedules: {cause}");
+                    None
+                },
+            );
+            let mut predictor = Predictor::new(self.limits());
+            for profile in self.shipped_profile().into_iter().chain(own.map(|(_, profile)| profile))
+            {
+                profile
+                    .products
+                    .iter()
+                    .for_each(|tuned| predictor.learn(tuned, profile.compute_units));
+            }
+            predictor
+        })
+    }
+}

@@ -1,0 +1,48 @@
+//! Runs a product with a schedule of the caller's choosing.
+
+use std::sync::Arc;
+
+use super::graph::Graph;
+use super::job::{Job, ReadyPlan};
+use super::pool::Room;
+use super::run::run_plan;
+use super::value::Value;
+use crate::error::Result;
+use crate::plan::{self, Request};
+use crate::schedule::{Choice, Problem};
+
+/// A compiled plan for any value that is made in one way, from arrays of the same shapes.
+pub struct Trial {
+    request: Request,
+    ready: ReadyPlan,
+}
+
+impl Trial {
+    /// The matrix products that evaluating `value` would take in tiles.
+    pub fn problems(value: &Arc<Value>) -> Vec<Problem> {
+        let graph = Graph::gather(&[value]);
+        let plan = plan::plan(&Job::preview(&graph).request, value.device.limits());
+        plan.launches
+            .iter()
+            .filter_map(|launch| Problem::of(&launch.kernel, &launch.geometry))
+            .collect()
+    }
+
+    /// The choice must be valid, and fit each of those products.
+    pub fn new(value: &Arc<Value>, choice: Choice) -> Result<Self> {
+        let (graph, device) = (Graph::gather(&[value]), value.device);
+        let job = Job::preview(&graph);
+        let ready = job.plan_afresh(device, Some(choice));
+        for (launch, dispatch) in ready.plan.launches.iter().zip(&ready.dispatches) {
+            dispatch.prepare(device, &launch.kernel)?;
+        }
+        Ok(Self { request: job.request, ready })
+    }
+
+    pub fn evaluate(&self, value: &Arc<Value>) -> Result<()> {
+        let graph = Graph::gather(&[value]);
+        let job = Job::preview(&graph);
+        assert!(job.request == self.request, "the value is made in another way than the trial's");
+        run_plan(value.device, &job, &self.ready, Room::UseAll, |_| None).map(drop)
+    }
+}

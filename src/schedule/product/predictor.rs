@@ -1,0 +1,126 @@
+//! Chooses a product's schedule, and times nothing.
+//!
+//! A product that was tuned gets its fastest schedule. For any other, each blocking's estimate is
+//! corrected by how far off it was on the tuned products, of which the nearest count the most.
+
+use super::{Blocking, Choice, Problem};
+use crate::ir::Limits;
+
+/// Distances are in doublings of a size. Any other difference counts as this many.
+const OTHER_LAYOUT: f64 = 1.0;
+const OTHER_TYPE: f64 = 2.0;
+/// The estimate itself counts as much as a tuned product at this distance.
+const FAR: f64 = 4.0;
+
+/// The microseconds that each schedule took on one product: infinitely many, if it failed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tuned {
+    pub problem: Problem,
+    pub timings: Vec<(Choice, f64)>,
+}
+
+pub struct Predictor {
+    limits: Limits,
+    catalogue: Vec<Blocking>,
+    /// Later ones come from profiles that take precedence.
+    lessons: Vec<Lesson>,
+    /// Blockings that have failed, with the size of their sums.
+    failures: Vec<(Blocking, usize)>,
+}
+
+struct Lesson {
+    problem: Problem,
+    /// Unless it was found on a chip with more or fewer compute units.
+    fastest: Option<Choice>,
+    /// For places in the catalogue, the logarithm of time over estimate, less the mean of those.
+    errors: Vec<(usize, f64)>,
+}
+
+impl Tuned {
+    pub fn fastest(&self) -> Option<(Choice, f64)> {
+        self.timings
+            .iter()
+            .copied()
+            .filter(|(_, time)| time.is_finite())
+            .min_by(|(_, one), (_, other)| one.total_cmp(other))
+    }
+}
+
+impl Predictor {
+    pub fn new(limits: &Limits) -> Self {
+        Self {
+            limits: *limits,
+            catalogue: Blocking::catalogue(),
+            lessons: Vec::new(),
+            failures: Vec::new(),
+        }
+    }
+
+    /// From timings on a chip like this one, but with so many `compute_units`.
+    pub fn learn(&mut self, tuned: &Tuned, compute_units: usize) {
+        let (problem, limits) = (tuned.problem, Limits { compute_units, ..self.limits });
+        let (timed, failed): (Vec<_>, Vec<_>) =
+            tuned.timings.iter().partition(|(_, time)| time.is_finite());
+        self.failures
+            .extend(failed.iter().map(|(choice, _)| (choice.blocking, problem.sum_size())));
+        let error = |(choice, time): (Choice, f64)| {
+            let place = self.catalogue.iter().position(|known| *known == choice.blocking)?;
+            Some((place, (time / choice.estimate(&problem, &limits)).ln()))
+        };
+        let mut errors = Vec::from_iter(timed.into_iter().filter_map(error));
+        let mean = errors.iter().map(|(_, error)| error).sum::<f64>() / errors.len() as f64;
+        errors.iter_mut().for_each(|(_, error)| *error -= mean);
+        let fastest = tuned.fastest().map(|(choice, _)| choice).filter(|choice| {
+            compute_units == self.limits.compute_units && choice.fits(&problem, &limits)
+        });
+        self.lessons.push(Lesson { problem, fastest, errors });
+    }
+
+    pub fn choose(&self, problem: &Problem) -> Choice {
+        let same = self.lessons.iter().rev().find(|lesson| lesson.problem == *problem);
+        same.and_then(|lesson| lesson.fastest).unwrap_or_else(|| self.rank(problem)[0].0)
+    }
+
+    /// Every schedule worth a try, with its predicted time; the fastest first.
+    pub fn rank(&self, problem: &Problem) -> Vec<(Choice, f64)> {
+        let mut sums = vec![(0.0, weight(FAR * FAR)); self.catalogue.len()];
+        for lesson in
+            self.lessons.iter().filter(|lesson| lesson.problem.sum_size() == problem.sum_size())
+        {
+            let weight = weight(squared_distance(&lesson.problem, problem));
+            for &(place, error) in &lesson.errors {
+                sums[place] = (sums[place].0 + weight * error, sums[place].1 + weight);
+            }
+        }
+        let mut ranked = Vec::new();
+        for (blocking, (errors, weights)) in self.catalogue.iter().zip(sums) {
+            let has_failed = self.failures.contains(&(*blocking, problem.sum_size()));
+            let correction = if has_failed { f64::INFINITY } else { (errors / weights).exp() };
+            let predict =
+                |choice: Choice| (choice, choice.estimate(problem, &self.limits) * correction);
+            ranked.extend(blocking.choices(problem, &self.limits).into_iter().map(predict));
+        }
+        ranked.sort_by(|(_, one), (_, other)| one.total_cmp(other));
+        ranked
+    }
+}
+
+fn weight(squared_distance: f64) -> f64 {
+    (1.0 + squared_distance).powi(-2)
+}
+
+fn squared_distance(one: &Problem, other: &Problem) -> f64 {
+    let sizes = |problem: &Problem| [problem.batch, problem.rows, problem.columns, problem.depth];
+    let doublings =
+        sizes(one).into_iter().zip(sizes(other)).map(|(a, b)| (a as f64 / b as f64).log2());
+    let differences = [
+        (one.left.is_deep != other.left.is_deep, OTHER_LAYOUT),
+        (one.right.is_deep != other.right.is_deep, OTHER_LAYOUT),
+        (one.left.width != other.left.width, OTHER_LAYOUT),
+        (one.right.width != other.right.width, OTHER_LAYOUT),
+        (one.dtype != other.dtype, OTHER_TYPE),
+    ];
+    let others =
+        differences.into_iter().filter_map(|(differs, distance)| differs.then_some(distance));
+    doublings.chain(others).map(|distance| distance * distance).sum()
+}

@@ -1,0 +1,133 @@
+//! All of a matrix product that decides its schedule.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::numbers;
+use crate::ir::{DType, Factor, Geometry, Kernel, Reducer};
+use crate::schedule::PACKET_BYTES;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Problem {
+    /// Of the factors.
+    pub dtype: DType,
+    pub batch: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+    pub left: Fetch,
+    pub right: Fetch,
+}
+
+/// How a factor is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fetch {
+    /// Whether its neighbours lie along the sums.
+    pub is_deep: bool,
+    /// The elements in each access: a whole pack if all are aligned, or else 1.
+    pub width: usize,
+}
+
+/// How many sums of products of this type move in one access.
+pub fn pack(dtype: DType) -> usize {
+    PACKET_BYTES / Reducer::working_type(dtype).size()
+}
+
+impl Problem {
+    pub fn of(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {
+        let (_, product) = kernel.product()?;
+        let (dtype, depth) = (kernel.inputs[product.left.slot], geometry.fold_length);
+        let fetch = |Factor { access, .. }, line_axis: usize| {
+            let (placement, depth_axis) = (&geometry.placements[access], kernel.rank);
+            let strides = &placement.axis_strides;
+            // A stride of 0 has no neighbours.
+            let distance = |axis: usize| strides[axis].unsigned_abs().wrapping_sub(1);
+            let is_deep = distance(depth_axis) < distance(line_axis);
+            let (along, length) = if is_deep {
+                (depth_axis, depth)
+            } else {
+                (line_axis, geometry.extents[line_axis])
+            };
+            let others = (0..=depth_axis).filter(|&axis| axis != along).map(|axis| strides[axis]);
+            let mut steps = others.chain([placement.offset, length as i64]);
+            let is_packed = strides[along] == 1 && steps.all(|step| step % pack(dtype) as i64 == 0);
+            Fetch { is_deep, width: if is_packed { pack(dtype) } else { 1 } }
+        };
+        let (rows, columns) = (geometry.extents[product.row_axis], geometry.row_length());
+        let left = fetch(product.left, product.row_axis);
+        let right = fetch(product.right, geometry.last_axis());
+        Some(Self {
+            dtype,
+            batch: geometry.count / (rows * columns),
+            rows,
+            columns,
+            depth,
+            left,
+            right,
+        })
+    }
+
+    /// For whole row-major arrays, each of which may be transposed.
+    pub fn whole(
+        dtype: DType,
+        [batch, rows, columns, depth]: [usize; 4],
+        transposed: [bool; 2],
+    ) -> Self {
+        let fetch = |is_deep, lines: usize| {
+            let is_packed = if is_deep { depth } else { lines }.is_multiple_of(pack(dtype));
+            Fetch { is_deep, width: if is_packed { pack(dtype) } else { 1 } }
+        };
+        let (left, right) = (fetch(!transposed[0], rows), fetch(transposed[1], columns));
+        Self { dtype, batch, rows, columns, depth, left, right }
+    }
+
+    pub fn transposed(&self) -> [bool; 2] {
+        [!self.left.is_deep, self.right.is_deep]
+    }
+
+    pub fn sum_size(&self) -> usize {
+        Reducer::working_type(self.dtype).size()
+    }
+
+    /// Of its results.
+    pub fn count(&self) -> usize {
+        self.batch * self.rows * self.columns
+    }
+}
+
+/// Such as `f32:1760x16x2048:NT`, with the length of the batch first if there is one.
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { dtype, batch, rows, columns, depth, .. } = *self;
+        let batch = if batch == 1 { String::new() } else { format!("{batch}x") };
+        let [left, right] = self.transposed().map(|is| if is { 'T' } else { 'N' });
+        f.pad(&format!("{dtype}:{batch}{rows}x{columns}x{depth}:{left}{right}"))
+    }
+}
+
+/// The type may be left out for `f32`, and the transposes for `NN`.
+impl FromStr for Problem {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let lowercase = text.trim().to_lowercase();
+            let mut fields = lowercase.split(':').peekable();
+            let dtype = match fields.next_if(|field| field.starts_with(char::is_alphabetic)) {
+                Some(name) => DType::NUMERIC.into_iter().find(|dtype| dtype.to_string() == name)?,
+                None => DType::F32,
+            };
+            let sizes = fields.next()?;
+            let sizes = numbers(sizes).or_else(|| numbers(&format!("1x{sizes}")))?;
+            let flags = ["nn", "nt", "tn", "tt"];
+            let given = fields.next().unwrap_or(flags[0]);
+            let flags = flags.iter().position(|&known| known == given)?;
+            let terms = sizes.into_iter().try_fold(1_usize, usize::checked_mul)?;
+            (fields.next().is_none() && terms > 0 && isize::try_from(terms).is_ok())
+                .then(|| Self::whole(dtype, sizes, [flags & 2 != 0, flags & 1 != 0]))
+        };
+        parse().ok_or_else(|| {
+            format!("{text:?} is not a product: write [TYPE:][BATCHx]MxNxK[:NN|NT|TN|TT], such as f64:512x64x1000:TN")
+        })
+    }
+}

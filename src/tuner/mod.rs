@@ -1,0 +1,191 @@
+//! Times the schedules that may suit a product, and checks the result of each.
+
+#[cfg(test)]
+mod random_schedules;
+mod standard;
+
+use std::time::{Duration, Instant};
+
+use half::{bf16, f16};
+use rayon::prelude::*;
+
+use crate::error::{ErrorKind, Result, error};
+use crate::ir::DType;
+use crate::runtime::Trial;
+use crate::schedule::{Choice, Problem, Tuned};
+use crate::{Array, Device, Numeric};
+pub use standard::standard_products;
+
+/// Schedules that are predicted to take longer than this many times the least are not tried.
+const MAX_SLOWDOWN: f64 = 2.0;
+const MAX_CANDIDATES: usize = 64;
+const BATCHES: usize = 3;
+const BATCH_TIME: Duration = Duration::from_millis(1);
+
+pub struct Report {
+    /// The best time of each blocking, the fastest first.
+    pub tuned: Tuned,
+    /// Of the schedule that the device would have chosen.
+    pub predicted_time: f64,
+    /// Why each schedule that failed did.
+    pub failures: Vec<String>,
+}
+
+/// `None` if `deadline` comes first.
+pub fn tune(
+    device: Device,
+    problem: &Problem,
+    deadline: Option<Instant>,
+) -> Result<Option<Report>> {
+    let tune = match problem.dtype {
+        DType::I8 => tune_as::<i8>,
+        DType::I16 => tune_as::<i16>,
+        DType::I32 => tune_as::<i32>,
+        DType::I64 => tune_as::<i64>,
+        DType::U8 => tune_as::<u8>,
+        DType::U16 => tune_as::<u16>,
+        DType::U32 => tune_as::<u32>,
+        DType::U64 => tune_as::<u64>,
+        DType::F16 => tune_as::<f16>,
+        DType::Bf16 => tune_as::<bf16>,
+        DType::F32 => tune_as::<f32>,
+        DType::F64 => tune_as::<f64>,
+        DType::Bool => unreachable!("a product is of numbers"),
+    };
+    tune(device, problem, deadline)
+}
+
+fn tune_as<T: Numeric>(
+    device: Device,
+    problem: &Problem,
+    deadline: Option<Instant>,
+) -> Result<Option<Report>> {
+    let specimen = Specimen::<T>::new(device, problem)?;
+    let compile = |choice| Trial::new(specimen.product().untyped.value()?, choice);
+    race(&candidates(device, problem), problem, deadline, &compile, &|trial| {
+        specimen.check(trial)?;
+        time(device, &|| specimen.run(trial).map(drop))
+    })
+}
+
+/// The device's own choice comes first.
+fn candidates(device: Device, problem: &Problem) -> Vec<Choice> {
+    let (own, ranked) = (device.predictor().choose(problem), device.predictor().rank(problem));
+    let likely = ranked.iter().take_while(|(_, time)| *time <= ranked[0].1 * MAX_SLOWDOWN);
+    let others = likely.map(|&(choice, _)| choice).filter(|&choice| choice != own);
+    [own].into_iter().chain(others).take(MAX_CANDIDATES).collect()
+}
+
+fn race(
+    candidates: &[Choice],
+    problem: &Problem,
+    deadline: Option<Instant>,
+    compile: &(dyn Fn(Choice) -> Result<Trial> + Sync),
+    time: &dyn Fn(&Trial) -> Result<f64>,
+) -> Result<Option<Report>> {
+    let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
+    let trials =
+        candidates.par_iter().with_max_len(1).map(|&choice| has_time().then(|| compile(choice)));
+    let (mut timings, mut failures) = (Vec::new(), Vec::new());
+    for (&choice, trial) in candidates.iter().zip(trials.collect::<Vec<_>>()) {
+        let Some(trial) = trial.filter(|_| has_time()) else { return Ok(None) };
+        match trial.and_then(|trial| time(&trial)) {
+            Ok(time) => timings.push((choice, time)),
+            Err(cause) if cause.kind() == ErrorKind::Compile => {
+                timings.push((choice, f64::INFINITY));
+                failures.push(format!("{choice}: {cause}"));
+            }
+            Err(cause) => return Err(cause),
+        }
+    }
+    if failures.len() == candidates.len() {
+        return Err(error!(Compile, "every schedule failed, such as {}", failures[0]));
+    }
+    let predicted_time = timings[0].1;
+    Ok(Some(Report {
+        tuned: Tuned { problem: *problem, timings: best_of_each(timings) },
+        predicted_time,
+        failures,
+    }))
+}
+
+/// For each blocking, its fastest split; or one that failed, if any did.
+fn best_of_each(mut timings: Vec<(Choice, f64)>) -> Vec<(Choice, f64)> {
+    let rank = |time: f64| if time.is_finite() { time } else { 0.0 };
+    timings.sort_by(|(_, one), (_, other)| rank(*one).total_cmp(&rank(*other)));
+    let mut best: Vec<(Choice, f64)> = Vec::new();
+    for (choice, time) in timings {
+        if best.iter().all(|(known, _)| known.blocking != choice.blocking) {
+            best.push((choice, time));
+        }
+    }
+    best.sort_by(|(_, one), (_, other)| one.total_cmp(other));
+    best
+}
+
+/// The median microseconds of a call.
+fn time(device: Device, call: &dyn Fn() -> Result<()>) -> Result<f64> {
+    let batch = |calls: u32| -> Result<Duration> {
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| call())?;
+        device.synchronize().map(|()| start.elapsed() / calls)
+    };
+    let calls = BATCH_TIME.div_duration_f64(batch(1)?).ceil() as u32;
+    let mut times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[BATCHES / 2].as_secs_f64() * 1e6)
+}
+
+/// Factors of small whole numbers, whose sums are the same in any order.
+struct Specimen<T> {
+    /// As they are stored.
+    factors: [Array<T>; 2],
+    transposed: [bool; 2],
+    expected: Array<T>,
+}
+
+impl<T: Numeric> Specimen<T> {
+    fn new(device: Device, problem: &Problem) -> Result<Self> {
+        let Problem { batch, rows, columns, depth, .. } = *problem;
+        let random = |shape, seed| {
+            let numbers = (Array::<f32>::uniform(&device, shape, seed) * 9.0).cast::<i32>() - 4;
+            numbers.cast::<T>().eval()
+        };
+        let (left, right) = (random([batch, rows, depth], 1)?, random([batch, depth, columns], 2)?);
+        // A fold shares no template with what it checks.
+        let expected = (left.insert_axis(-1) * right.insert_axis(-3)).sum_axis(-2).eval()?;
+        let transposed = problem.transposed();
+        let factors = [turned(&left, transposed[0]).eval()?, turned(&right, transposed[1]).eval()?];
+        let specimen = Self { factors, transposed, expected };
+        match Trial::problems(specimen.product().untyped.value()?)[..] {
+            [found] if found == *problem => Ok(specimen),
+            _ => Err(error!(
+                InvalidArgument,
+                "it is too thin for tiles, and has no schedule to tune"
+            )),
+        }
+    }
+
+    fn product(&self) -> Array<T> {
+        let [left, right] = [0, 1].map(|side| turned(&self.factors[side], self.transposed[side]));
+        left.dot(right)
+    }
+
+    fn run(&self, trial: &Trial) -> Result<Array<T>> {
+        let product = self.product();
+        trial.evaluate(product.untyped.value()?).map(|()| product)
+    }
+
+    fn check(&self, trial: &Trial) -> Result<()> {
+        // The result takes this block from the pool, in place of one that has the right answer in it.
+        drop(self.expected.equal(T::default()).cast::<T>().eval()?);
+        match self.run(trial)?.not_equal(&self.expected).count().item()? {
+            0 => Ok(()),
+            wrong => Err(error!(Compile, "{wrong} of its results are wrong")),
+        }
+    }
+}
+
+fn turned<T: Numeric>(matrices: &Array<T>, is_transposed: bool) -> Array<T> {
+    if is_transposed { matrices.swap_axes(-1, -2) } else { matrices.clone() }
+}

@@ -1,0 +1,68 @@
+// The sums change hands, ROUND rows of each thread's at a time. So slices can add theirs up, and the
+// epilogue is spelt once, for LINES rows of WIDTH columns. It loads before it stores, so an output may
+// be one of its inputs, though not a factor.
+const u32 round_lines = ROUND * LEFT_MEMBERS;
+#pragma unroll 1
+for (u32 round = 0; round < LEFT_OWN; round += ROUND) {
+    BARRIER;
+    #pragma unroll
+    for (u32 row = 0; row < LEFT_OWN; row++) {
+        if (row / ROUND * ROUND != round) continue;
+        IN_LOCAL sum_t *const line = cells + (slice * round_lines + left_member * ROUND + row % ROUND) * RIGHT_LINES;
+        #pragma unroll
+        for (u32 column = 0; column < RIGHT_OWN; column += PACK) {
+            // Adding 0 frees the sums from lying in packs of registers, whose banks would clash above.
+            PACKET(sum_t, PACK, u128) pack;
+            #pragma unroll
+            for (u32 lane = 0; lane < PACK; lane++) pack.lane[lane] = sums[row][column + lane] + 0;
+            PACK_AT(line + SPREAD(column, right_member, RIGHT_MEMBERS)) = pack.bits;
+        }
+    }
+    BARRIER;
+    #pragma unroll 1
+    for (u32 packet = thread; packet < round_lines / LINES * RIGHT_LINES / WIDTH; packet += THREADS) {
+        const u32 line = packet / (RIGHT_LINES / WIDTH) * LINES, across = packet % (RIGHT_LINES / WIDTH) * WIDTH;
+        const index_t top = left_first + SPREAD(round + line % ROUND, line / ROUND, LEFT_MEMBERS);
+        const index_t column = right_first + across;
+        if (top >= row_count || column >= column_count) continue;
+
+        PACKET(sum_t, WIDTH, sums_t) totals[LINES], other;
+        #pragma unroll
+        for (u32 turn = 0; turn < LINES; turn++) {
+            IN_LOCAL const sum_t *const cell = cells + (line + turn) * RIGHT_LINES + across;
+            totals[turn].bits = *(IN_LOCAL const sums_t *)cell;
+            #pragma unroll
+            for (u32 next = 1; next < SLICES; next++) {
+                other.bits = *(IN_LOCAL const sums_t *)(cell + next * round_lines * RIGHT_LINES);
+                #pragma unroll
+                for (u32 lane = 0; lane < WIDTH; lane++) totals[turn].lane[lane] += other.lane[lane];
+            }
+        }
+        if (part_length < fold_length) {
+            #pragma unroll
+            for (u32 turn = 0; turn < LINES; turn++) {
+                const index_t row = top + turn, place = part * count + $POSITION{row, column};
+                if (row < row_count) *(GLOBAL sums_t *)((GLOBAL sum_t *)partials + place) = totals[turn].bits;
+            }
+            continue;
+        }
+        $RESULTS{[LINES]}
+        #pragma unroll
+        for (u32 turn = 0; turn < LINES; turn++) {
+            const index_t row = min(top + turn, row_count - 1);
+            $LOAD{row, column}
+            #pragma unroll
+            for (u32 lane = 0; lane < WIDTH; lane++) {
+                const sum_t sum = totals[turn].lane[lane];
+                $COMPUTE{row, column, [turn], lane}
+            }
+        }
+        #pragma unroll
+        for (u32 turn = 0; turn < LINES; turn++) {
+            const index_t row = top + turn;
+            if (row < row_count) {
+                $STORE{row, column, [turn]}
+            }
+        }
+    }
+}

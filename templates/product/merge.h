@@ -1,0 +1,36 @@
+// Adds up the parts that kernel.h left of each sum, in a fixed order, and computes the outputs.
+// A team of threads takes WIDTH consecutive positions, which move as one sums_t.
+KERNEL void GROUP_OF(THREADS) $NAME(
+    $PARAMETERS)
+{
+    LOCAL sums_t mailbox[THREADS];
+    const u32 team_size = 1 << team_shift, teams = THREADS >> team_shift, member = LOCAL_ID / teams;
+    const index_t first = ((index_t)GROUP_ID * teams + LOCAL_ID % teams) * WIDTH;
+    PACKET(sum_t, WIDTH, sums_t) total, other;
+    #pragma unroll
+    for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] = 0;
+    if (first < count) {
+        #pragma unroll 8
+        for (index_t part = member; part < part_count; part += team_size) {
+            other.bits = *(GLOBAL const sums_t *)((GLOBAL const sum_t *)partials + (part * count + first));
+            #pragma unroll
+            for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] += other.lane[lane];
+        }
+    }
+    mailbox[LOCAL_ID] = total.bits;
+    BARRIER;
+    if (member == 0 && first < count) {
+        for (u32 next = 1; next < team_size; next++) {
+            other.bits = mailbox[next * teams + LOCAL_ID];
+            #pragma unroll
+            for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] += other.lane[lane];
+        }
+        $LOAD{first, WIDTH}
+        #pragma unroll
+        for (u32 lane = 0; lane < WIDTH; lane++) {
+            const sum_t sum = total.lane[lane];
+            $COMPUTE{first, WIDTH, lane}
+        }
+        $STORE{first, WIDTH}
+    }
+}

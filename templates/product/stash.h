@@ -1,0 +1,15 @@
+#pragma unroll
+for (u32 turn = 0; turn < $SIDE{TURNS}; turn++) {
+    $PLACE
+    if (!is_inside) break;
+    IN_LOCAL sum_t *const cell = cells + panels + ($SIDE{BASE} + CELL($SIDE, line, step));
+    const bool is_pack = !$SIDE{IS_DEEP} && $SIDE{WIDTH} == PACK;
+    PACKET(sum_t, PACK, u128) pack;
+    #pragma unroll
+    for (u32 lane = 0; lane < $SIDE{WIDTH}; lane++) {
+        const $ELEMENT element = $SIDE{fetched}[turn].lane[lane];
+        pack.lane[lane] = $WIDEN{element};
+        if (!is_pack) cell[lane * $SIDE{LINES}] = pack.lane[lane];
+    }
+    if (is_pack) PACK_AT(cell) = pack.bits;
+}

@@ -1,0 +1,55 @@
+//! Matrices of small whole numbers, whose products are exact in any order.
+
+use ndexpr::ndarray::{ArrayD, Dimension, IxDyn};
+use ndexpr::prelude::*;
+
+/// From -4 to 4.
+pub fn whole_numbers(shape: &[usize], seed: u64) -> ArrayD<i32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    ArrayD::from_shape_simple_fn(shape, || random.i32(-4..=4))
+}
+
+pub fn upload<T: Element>(dev: &Device, host: &ArrayD<i32>) -> Array<T> {
+    Array::from_ndarray(dev, host).unwrap().cast().eval().unwrap()
+}
+
+/// A stored array, and its elements.
+pub fn both<T: Element>(dev: &Device, shape: &[usize], seed: u64) -> (Array<T>, ArrayD<i32>) {
+    let host = whole_numbers(shape, seed);
+    (upload(dev, &host), host)
+}
+
+/// NumPy's `@`, for matrices and batches of them.
+pub fn product(left: &ArrayD<i32>, right: &ArrayD<i32>) -> ArrayD<i32> {
+    let (Some((own, &[rows, depth])), Some((other, &[_, columns]))) =
+        (left.shape().split_last_chunk(), right.shape().split_last_chunk())
+    else {
+        panic!("a factor is a matrix")
+    };
+    let batch = (ArrayD::<u8>::zeros(own) + &ArrayD::<u8>::zeros(other)).shape().to_vec();
+    let count: usize = batch.iter().product();
+    let [left, right] =
+        [(left, [rows, depth]), (right, [depth, columns])].map(|(factor, sides)| {
+            let spread = factor.broadcast([&batch[..], &sides].concat()).unwrap();
+            spread.to_shape([count, sides[0], sides[1]]).unwrap().into_owned()
+        });
+    let products = left
+        .outer_iter()
+        .zip(right.outer_iter())
+        .flat_map(|(left, right)| left.dot(&right).as_standard_layout().into_owned());
+    ArrayD::from_shape_vec(IxDyn(&[&batch[..], &[rows, columns]].concat()), products.collect())
+        .unwrap()
+}
+
+/// That it is `expected`, rounded or wrapped to its type.
+#[track_caller]
+pub fn assert_is<T: Element>(array: &Array<T>, expected: &ArrayD<i32>) {
+    let (actual, expected) = (array.to_ndarray().unwrap(), upload::<T>(&Device::cpu(), expected));
+    assert_eq!(actual.shape(), expected.shape());
+    let pairs = actual.indexed_iter().zip(expected.to_vec().unwrap());
+    if let Some(((place, got), wanted)) =
+        pairs.into_iter().find(|((_, got), wanted)| *got != wanted)
+    {
+        panic!("{got} at {:?} of {:?} should be {wanted}", place.slice(), actual.shape());
+    }
+}
