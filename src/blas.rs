@@ -22,7 +22,7 @@
 //! carry their mistakes.
 
 use crate::array::{Argument, IntoArgument, Untyped};
-use crate::error::{Call, Result, error};
+use crate::error::{Call, Error, Result, error};
 use crate::ir::{Scalar, Shape};
 use crate::{Array, Element, Numeric, Operand, Real, ViewMut, runtime};
 
@@ -106,7 +106,7 @@ pub fn dot<T: Numeric>(x: &Array<T>, y: &Array<T>) -> Array<T> {
     let call = Call::to("dot");
     match alike(("x", x), ("y", y)) {
         Ok(()) => x.flatten().dot_as(call, &y.flatten()),
-        Err(mistake) => Array::new(Untyped::carrying(call, *x.device(), || Err(mistake))),
+        Err(mistake) => carrying(call, x, mistake),
     }
 }
 
@@ -129,7 +129,12 @@ pub fn nrm2<T: Real>(x: &Array<T>) -> Array<T> {
 #[must_use]
 #[track_caller]
 pub fn iamax<T: Real>(x: &Array<T>) -> Array<i64> {
-    x.abs().argmax()
+    match shape(x) {
+        Ok(shape) if shape.count() == 0 => {
+            carrying(Call::to("iamax"), x, error!(Shape, "shape {shape} has no elements"))
+        }
+        _ => x.abs().argmax(),
+    }
 }
 
 /// `y = alpha * a.dot(x) + beta * y`, for a matrix and a vector. If `beta` is the number 0, `y` is
@@ -231,6 +236,10 @@ fn update_both<T: Element>(
         y.write(call, new_y.into_argument())
             .or_else(|cause| x.write(call, old_x.into_argument()).and(Err(cause)))
     })
+}
+
+fn carrying<T, R: Element>(call: Call, beside: &Array<T>, mistake: Error) -> Array<R> {
+    Array::new(Untyped::carrying(call, beside.untyped.device, || Err(mistake)))
 }
 
 fn shape<T>(array: &Array<T>) -> Result<&Shape> {

@@ -74,7 +74,9 @@ fn of_matrices(
     if shape.count() == 0 || depth == 0 {
         return zeros(call, left, &shape);
     }
-    let is_thin = rows == 1 || columns == 1 || rows * columns <= TINY && depth <= TINY;
+    // A factor that a batch shares is read once for all of it.
+    let is_reused = |factor: &Value| factor.shape.count() / depth < shape.count();
+    let is_thin = !is_reused(left) || !is_reused(right) || rows * columns <= TINY && depth <= TINY;
     // The terms have one more axis than the result, which may be one too many.
     match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
         Ok(terms) if is_thin => {

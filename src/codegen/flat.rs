@@ -36,6 +36,8 @@ pub struct Lanes<'a> {
     start: Position,
     width: usize,
     in_one_row: bool,
+    /// Whether the schedule vouches for every packet.
+    is_aligned: bool,
     /// For each value, whether all lanes have the same.
     is_shared: Vec<bool>,
 }
@@ -45,12 +47,12 @@ impl<'a> Lanes<'a> {
         let is_shared = mapper.kernel.invariants(|access| {
             access.ignores_axes() || in_one_row && access.row_stride() == Some(Stride::Zero)
         });
-        Self { mapper, start, width, in_one_row, is_shared }
+        Self { mapper, start, width, in_one_row, is_aligned: false, is_shared }
     }
 
     /// As many as the schedule's width, from a position whose coordinates are in scope.
-    pub fn in_row(mapper: &'a Mapper<'a>, start: Position) -> Self {
-        Self::new(mapper, start, mapper.schedule.width, true)
+    pub fn aligned(mapper: &'a Mapper<'a>, start: Position) -> Self {
+        Self { is_aligned: true, ..Self::new(mapper, start, mapper.schedule.width, true) }
     }
 
     pub fn declare_results(&self, lengths: &str) -> Vec<String> {
@@ -120,7 +122,7 @@ impl<'a> Lanes<'a> {
         at_once: Vec<String>,
         each_lane: Vec<String>,
     ) -> Vec<String> {
-        if *address.access == Access::Dense || self.width == 1 {
+        if self.is_aligned || *address.access == Access::Dense || self.width == 1 {
             return at_once;
         }
         let mut lines =

@@ -171,7 +171,7 @@ impl<'a> Multiplier<'a> {
 
     fn fill_epilogue(&self, name: &str, arguments: &[&str]) -> Filled {
         let at = |row, column| self.tile.in_tile(self.product.row_axis, row, column);
-        let lanes = |row, column| Lanes::in_row(self.mapper, at(row, column));
+        let lanes = |row, column| Lanes::aligned(self.mapper, at(row, column));
         Some(match (name, arguments) {
             ("POSITION", &[row, column]) => vec![at(row, column).row_major],
             ("RESULTS", &[lengths]) => lanes("", "").declare_results(lengths),

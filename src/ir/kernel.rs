@@ -82,6 +82,12 @@ pub struct Product {
     pub row_axis: usize,
 }
 
+impl Product {
+    /// In the units of [`Op::cost`]. It is high, so that few products are pending side by side: each
+    /// but one is stored before the work that reads them all.
+    pub const COST: u32 = 100;
+}
+
 /// An input, and an access to it that has a stride along the sums too, and no terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Factor {

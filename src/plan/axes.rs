@@ -9,6 +9,14 @@ pub struct Axes {
     pub kept_rank: usize,
 }
 
+/// How a product lies along a kernel's axes.
+#[derive(Clone, Copy)]
+pub struct Tiling {
+    /// Which factor is the kernel's left one. A transposed product has them the other way round.
+    pub left: usize,
+    pub row_axis: usize,
+}
+
 struct Axis {
     /// The fastest of the shape's axes that were merged into it, if there were any.
     fastest: Option<usize>,
@@ -49,9 +57,8 @@ impl Axes {
         self
     }
 
-    /// Finds the axes of a product's tiles, and adds any that is missing. Returns the place among
-    /// `factors` of the one that is the same along the last axis, and an axis for the other.
-    pub fn tile(&mut self, factors: [&Form; 2]) -> (usize, usize) {
+    /// Finds the axes of a product's tiles, and adds any that is missing.
+    pub fn tile(&mut self, factors: [&Form; 2]) -> Tiling {
         let unit = || Axis { fastest: None, extent: 1 };
         let last = self.axes.last().expect("a kernel has an axis");
         let left =
@@ -67,7 +74,7 @@ impl Axes {
             0
         });
         self.kept_rank = self.rank();
-        (left, row_axis)
+        Tiling { left, row_axis }
     }
 
     pub fn rank(&self) -> usize {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::axes::Axes;
+use super::axes::{Axes, Tiling};
 use super::form::Form;
 use super::step::{Action, StepId, Steps};
 use super::sweep::Sweep;
@@ -36,8 +36,8 @@ pub struct Domain {
     pub rows: Option<Span>,
     /// The row-major position in its own axes, unless a row has no other.
     dense: Option<Form>,
-    /// If it has a product, what [`Axes::tile`] says of it.
-    pub tiling: Option<(usize, usize)>,
+    /// If it has a product.
+    pub tiling: Option<Tiling>,
 }
 
 impl Domain {

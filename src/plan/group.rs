@@ -78,8 +78,10 @@ impl<'a> Pushdown<'a> {
     ) -> Result<Option<Sweep>, Cut> {
         let (group, node) = (&self.groups[frame.group], &self.request.tree[fold]);
         let operand = &self.shapes[node.operands()[0].index()];
+        if route.is_factor {
+            return Err(Cut::Factor);
+        }
         match node.kind {
-            _ if route.is_factor => Err(Cut::Factor),
             NodeKind::Product => self.product_refusal(fold, frame).map_or(Ok(None), Err),
             _ if group.write.is_some() => Err(Cut::FoldWritten),
             _ if group.product.is_some() => Err(Cut::Product),
@@ -138,9 +140,11 @@ impl<'a> Pushdown<'a> {
 
     /// Whether the reading's group can store the node as it reads it.
     fn is_in_step(&mut self, id: NodeId, Reading { frame, route, .. }: &Reading) -> bool {
+        if route.is_factor {
+            return false;
+        }
         let (group, shape) = (&self.groups[frame.group], &self.shapes[id.index()]);
         let sweep = match self.folds[id.index()].map(|fold| self.sweep_for(fold, frame, route)) {
-            _ if route.is_factor => return false,
             Some(Ok(sweep)) => sweep,
             Some(Err(_)) => return false,
             None => group.sweep.clone(),

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::axes::Tiling;
 use super::domain::{Domain, Span, Spread};
 use super::form::Form;
 use super::step::{Action, Step, StepId, Steps, ViewNames};
@@ -104,7 +105,8 @@ impl<'a> Lowering<'a> {
                 return;
             }
             Action::Product { factors, depth, depth_axis } => {
-                let (left, row_axis) = self.domain.tiling.expect("the domain has seen the product");
+                let Tiling { left, row_axis } =
+                    self.domain.tiling.expect("the domain has seen the product");
                 let [left, right] =
                     [left, 1 - left].map(|side| self.factor(factors[side], depth_axis));
                 self.geometry.fold_length = depth;

@@ -9,6 +9,8 @@ pub struct Region<'a> {
     pub coordinates: &'a [Form],
     pub address: &'a Form,
     pub is_guarded: bool,
+    /// Whether a position is done with its element before it stores. A product rereads its factors.
+    pub is_read_once: bool,
 }
 
 impl Region<'_> {
@@ -23,7 +25,8 @@ impl Region<'_> {
                 || written.greatest < read.least
                 || is_exact && interleave(read, written)
         };
-        !self.address.coincides_with(written.address) && !pairs.any(are_apart)
+        let is_in_step = self.is_read_once && self.address.coincides_with(written.address);
+        !is_in_step && !pairs.any(are_apart)
     }
 }
 

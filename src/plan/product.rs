@@ -1,6 +1,8 @@
 //! Decides whether a matrix product can run in the kernel that reads it, and what it can read in
 //! place. That kernel is an element-wise one, in which the product is one more value.
 
+use std::iter;
+
 use super::Cut;
 use super::form::Form;
 use super::pushdown::Pushdown;
@@ -9,6 +11,9 @@ use super::step::{Action, MAX_STEPS_IN_FORM};
 use super::sweep::long_axes;
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};
+
+/// Rows of a tile that are shorter than this leave much of it idle.
+const MIN_PIECE: usize = 32;
 
 impl Pushdown<'_> {
     /// Why the frame's group can't compute `product`, if the frame is its own or an epilogue's.
@@ -24,37 +29,43 @@ impl Pushdown<'_> {
 
     /// Whether this frame of a product sees tiles of it, whose rows are rows of the group's too.
     pub(super) fn sees_tiles(&self, product: NodeId, frame: &Frame) -> bool {
-        let [.., row, column] = &frame.coordinates[..] else { unreachable!("it has two axes") };
-        let moved = |axis| [row, column].iter().filter(|at| at.coefficient(axis) != 0).count();
-        let axes = || long_axes(self.groups[frame.group].shape);
+        let (shape, sides) =
+            (self.groups[frame.group].shape, &frame.coordinates[frame.coordinates.len() - 2..]);
+        let moved_by = |axis| sides.iter().filter(move |side| side.coefficient(axis) != 0);
+        // A reshape may have cut a side into short pieces.
+        let is_wide = |axis| {
+            moved_by(axis).any(|side| shape[axis] >= MIN_PIECE || side.coefficients().count() == 1)
+        };
         frame.is_identity(&self.shapes[product.index()])
-            || axes().all(|axis| moved(axis) < 2)
-                && axes().last().is_none_or(|axis| moved(axis) > 0)
+            || long_axes(shape).all(|axis| moved_by(axis).count() < 2)
+                && long_axes(shape).last().is_none_or(is_wide)
     }
 
-    /// Whether a product can have this node as a factor without storing the node itself.
+    /// Whether a product can have this node as a factor without storing the node itself: it shows a
+    /// stored array in place, or else what lies under it takes no more room.
     pub(super) fn leads_to_factor(&self, id: NodeId) -> bool {
-        let operand = |id: NodeId| self.request.tree[id].operands()[0];
-        let is_stored = |id: NodeId| {
-            self.request.tree[id].kind == NodeKind::Input || self.request.results.contains(&id)
+        let (tree, count) = (&self.request.tree, |id: NodeId| self.shapes[id.index()].count());
+        let operand_if = |id: NodeId, is_wanted: fn(&Map) -> bool| {
+            self.request
+                .view(id)
+                .filter(|view| is_wanted(&view.map))
+                .map(|_| tree[id].operands()[0])
         };
-        let mut beneath = id;
-        while !is_stored(beneath) {
-            let map = self.request.view(beneath).map(|view| &view.map);
-            // The divisions of a reshape cancel in the address of a stored array.
-            let cancels =
-                |inner| is_stored(inner) && self.shapes[inner.index()].len() <= MAX_STEPS_IN_FORM;
-            match map {
-                Some(Map::Affine(_)) => beneath = operand(beneath),
-                Some(Map::Reshape) if cancels(operand(beneath)) => return true,
-                _ => {
-                    let count = |id: NodeId| self.shapes[id.index()].count();
-                    let is_number = |id| self.request.tree[id].kind == NodeKind::Number;
-                    return beneath != id && count(beneath) <= count(id) && !is_number(operand(id));
-                }
-            }
-        }
-        true
+        let is_stored =
+            |id: NodeId| tree[id].kind == NodeKind::Input || self.request.results.contains(&id);
+        // The divisions of a reshape cancel in the address of a stored array.
+        let is_in_place = |id: NodeId| {
+            let reshaped = operand_if(id, |map| *map == Map::Reshape);
+            is_stored(id)
+                || reshaped.is_some_and(|inner| {
+                    is_stored(inner) && self.shapes[inner.index()].len() <= MAX_STEPS_IN_FORM
+                })
+        };
+        let under = |&id: &NodeId| operand_if(id, |map| matches!(map, Map::Affine(_)));
+        iter::successors(Some(id), under).any(is_in_place)
+            || under(&id).is_some_and(|inner| {
+                tree[inner].kind != NodeKind::Number && count(inner) <= count(id)
+            })
     }
 
     /// What computes this reading of the product at `id`. Its sums run along one more axis than

@@ -154,7 +154,7 @@ impl<'a> Pushdown<'a> {
             NodeKind::Number => Action::Number { slot: node.slot as usize },
             NodeKind::Input => {
                 let load = self.load(id, reading);
-                if node.slot as usize == Write::TARGET_SLOT && self.races(&load, &reading.frame) {
+                if node.slot as usize == Write::TARGET_SLOT && self.races(&load, reading) {
                     self.racing.push(reading.route.narrowest);
                 }
                 load
@@ -231,14 +231,14 @@ impl<'a> Pushdown<'a> {
     }
 
     /// For a load from the target of a write, if there is one.
-    fn races(&self, load: &Action, frame: &Frame) -> bool {
+    fn races(&self, load: &Action, Reading { frame, route, .. }: &Reading) -> bool {
         let (Some((_, written)), Some(address)) = (&self.groups[frame.group].write, load.address())
         else {
             return false;
         };
-        let read =
-            Region { coordinates: &frame.coordinates, address, is_guarded: frame.guard.is_some() };
-        read.races_with(&Region { coordinates: &self.written, address: written, is_guarded: false })
+        let (is_guarded, is_read_once) = (frame.guard.is_some(), !route.is_factor);
+        let read = Region { coordinates: &frame.coordinates, address, is_guarded, is_read_once };
+        read.races_with(&Region { coordinates: &self.written, address: written, ..read })
     }
 
     /// The frame of an `operand` that broadcasts to the shape of `user`.

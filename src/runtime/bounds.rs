@@ -13,7 +13,7 @@ use super::evaluate::{Extras, evaluate_with};
 use super::graph::{Graph, Member};
 use super::value::Value;
 use crate::error::Call;
-use crate::ir::{Op, Reducer};
+use crate::ir::{Op, Product, Reducer};
 use crate::plan::MAX_COST;
 use crate::tree::View;
 
@@ -57,6 +57,8 @@ impl Footprint {
     pub const FOLD: Self =
         Self { cost: Reducer::COST, arguments: 0, chain: Chain::FOLD, ..Self::NUMBER };
 
+    pub const PRODUCT: Self = Self { cost: Product::COST, ..Self::FOLD };
+
     pub fn of_op(op: Op) -> Self {
         Self { cost: op.cost(), ..Self::default() }
     }
@@ -74,7 +76,8 @@ impl Footprint {
         let whole = Self { pinnable_bytes: footprint.pinnable_bytes.max(value.bytes), ..footprint };
         // The work beneath a reduction was within the bounds, and its chain has a bound of its own.
         if value.is_reduction {
-            Self { cost: footprint.cost.min(Reducer::COST), arguments: 1, ..whole }
+            let own = if value.is_product { Product::COST } else { Reducer::COST };
+            Self { cost: footprint.cost.min(own), arguments: 1, ..whole }
         } else {
             whole
         }

@@ -92,7 +92,8 @@ pub fn fold<const N: usize>(
 pub fn product(call: Call, shape: Shape, factors: [&Arc<Value>; 2]) -> Arc<Value> {
     let Value { device, dtype, .. } = **factors[0];
     let terms = &mut factors.map(|factor| Some(Term::Value(Arc::clone(factor))));
-    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
+    let footprint =
+        bounds::keep_small(call, Footprint::PRODUCT, shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape, footprint, terms, |_, operands| {
         Node::new(NodeKind::Product, dtype, 0, operands)
     })

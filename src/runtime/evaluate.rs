@@ -62,7 +62,7 @@ impl Extras {
                 value.is_reduction
                     && value.shape.count() >= MANY_POSITIONS
                     && value.bytes / 2 > footprint.input_bytes
-                    && (!was_computed || is_barely_read(graph, place))
+                    && (!was_computed || !value.is_product && is_barely_read(graph, place))
             }
         };
         is_wanted && footprint.cost > 0 && !is_spared()

@@ -136,12 +136,10 @@ impl Dispatch {
             }
             _ => {
                 tracing::debug!(target: "ndexpr::compile", model = device.model(), "compiled a kernel");
-                let compiled = match ProductProgram::new(kernel) {
-                    Some(program) => Compiled::Slabs(Box::new(program)),
-                    None if kernel.is_staged() => {
-                        Compiled::Patches(Box::new(StagedProgram::new(kernel)))
-                    }
-                    None => Compiled::Blocks(Box::new(CpuProgram::new(kernel))),
+                let compiled = match self.manner {
+                    Manner::Slabs(_) => Compiled::Slabs(Box::new(ProductProgram::new(kernel))),
+                    Manner::Patches(_) => Compiled::Patches(Box::new(StagedProgram::new(kernel))),
+                    _ => Compiled::Blocks(Box::new(CpuProgram::new(kernel))),
                 };
                 (compiled, Origin::Compiler)
             }

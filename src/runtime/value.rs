@@ -22,6 +22,7 @@ pub struct Value {
     pub bytes: usize,
     /// Whether it was made by a fold or a matrix product.
     pub(super) is_reduction: bool,
+    pub(super) is_product: bool,
     /// Set once, under the lock of `pending`, and read without it.
     storage: OnceLock<Arc<Buffer>>,
     /// There until `storage` is.
@@ -88,10 +89,9 @@ impl Value {
         pending: Option<Arc<Expression>>,
         footprint: Footprint,
     ) -> Arc<Self> {
-        let ends_in_fold = |Expression { tree, .. }: &Expression| {
-            matches!(tree[tree.root()].kind, NodeKind::Fold(_) | NodeKind::Product)
-        };
-        let is_reduction = pending.as_deref().is_some_and(ends_in_fold);
+        let last = pending.as_deref().map(|Expression { tree, .. }| tree[tree.root()].kind);
+        let is_product = matches!(last, Some(NodeKind::Product));
+        let is_reduction = is_product || matches!(last, Some(NodeKind::Fold(_)));
         let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
         let bytes = shape.count().saturating_mul(dtype.size());
         let readers = WeakList::default();
@@ -101,6 +101,7 @@ impl Value {
             shape,
             bytes,
             is_reduction,
+            is_product,
             storage,
             pending,
             footprint,

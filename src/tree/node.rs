@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{array, fmt};
 
 use super::{FoldedAxes, View};
-use crate::ir::{DType, Op, Reducer};
+use crate::ir::{DType, Op, Product, Reducer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
@@ -99,7 +99,8 @@ impl Node {
             NodeKind::Input | NodeKind::Number => 0,
             NodeKind::View => views[self.slot as usize].cost(),
             NodeKind::Apply(op) => op.cost(),
-            NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product => Reducer::COST,
+            NodeKind::Fold(_) | NodeKind::Scan(_) => Reducer::COST,
+            NodeKind::Product => Product::COST,
         }
     }
 }

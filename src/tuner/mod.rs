@@ -19,11 +19,11 @@ pub use standard::standard_products;
 /// Schedules that are predicted to take longer than this many times the least are not tried.
 const MAX_SLOWDOWN: f64 = 2.0;
 const MAX_CANDIDATES: usize = 64;
+const KEPT_BLOCKINGS: usize = 10;
 const BATCHES: usize = 3;
 const BATCH_TIME: Duration = Duration::from_millis(1);
 
 pub struct Report {
-    /// The best time of each blocking, the fastest first.
     pub tuned: Tuned,
     /// Of the schedule that the device would have chosen.
     pub predicted_time: f64,
@@ -91,6 +91,7 @@ fn race(
         let Some(trial) = trial.filter(|_| has_time()) else { return Ok(None) };
         match trial.and_then(|trial| time(&trial)) {
             Ok(time) => timings.push((choice, time)),
+            // It did not compile, or not to the right code.
             Err(cause) if cause.kind() == ErrorKind::Compile => {
                 timings.push((choice, f64::INFINITY));
                 failures.push(format!("{choice}: {cause}"));
@@ -98,27 +99,29 @@ fn race(
             Err(cause) => return Err(cause),
         }
     }
-    if failures.len() == candidates.len() {
-        return Err(error!(Compile, "every schedule failed, such as {}", failures[0]));
+    let tuned = Tuned { problem: *problem, timings: summary(&timings) };
+    match tuned.fastest() {
+        Some(_) => Ok(Some(Report { tuned, predicted_time: timings[0].1, failures })),
+        None => Err(error!(Compile, "every blocking failed, such as {}", failures[0])),
     }
-    let predicted_time = timings[0].1;
-    Ok(Some(Report {
-        tuned: Tuned { problem: *problem, timings: best_of_each(timings) },
-        predicted_time,
-        failures,
-    }))
 }
 
-/// For each blocking, its fastest split; or one that failed, if any did.
-fn best_of_each(mut timings: Vec<(Choice, f64)>) -> Vec<(Choice, f64)> {
-    let rank = |time: f64| if time.is_finite() { time } else { 0.0 };
-    timings.sort_by(|(_, one), (_, other)| rank(*one).total_cmp(&rank(*other)));
+/// One split of each blocking: one that failed, or else its fastest. Of those that worked, only the
+/// fastest and the first few teach the predictor anything. The fastest come first.
+fn summary(timings: &[(Choice, f64)]) -> Vec<(Choice, f64)> {
     let mut best: Vec<(Choice, f64)> = Vec::new();
-    for (choice, time) in timings {
-        if best.iter().all(|(known, _)| known.blocking != choice.blocking) {
-            best.push((choice, time));
+    for &(choice, time) in timings {
+        match best.iter_mut().find(|(known, _)| known.blocking == choice.blocking) {
+            Some(known) if known.1.is_finite() && (time < known.1 || time.is_infinite()) => {
+                *known = (choice, time)
+            }
+            Some(_) => {}
+            None => best.push((choice, time)),
         }
     }
+    let least = best.iter().map(|&(_, time)| time).fold(f64::INFINITY, f64::min);
+    let others = best.split_off(KEPT_BLOCKINGS.min(best.len()));
+    best.extend(others.into_iter().filter(|&(_, time)| time == least || time.is_infinite()));
     best.sort_by(|(_, one), (_, other)| one.total_cmp(other));
     best
 }
@@ -159,10 +162,7 @@ impl<T: Numeric> Specimen<T> {
         let specimen = Self { factors, transposed, expected };
         match Trial::problems(specimen.product().untyped.value()?)[..] {
             [found] if found == *problem => Ok(specimen),
-            _ => Err(error!(
-                InvalidArgument,
-                "it is too thin for tiles, and has no schedule to tune"
-            )),
+            _ => Err(error!(InvalidArgument, "it is too thin or too small to tune")),
         }
     }
 

@@ -104,6 +104,8 @@ fn a_mistake_names_both_shapes_and_changes_nothing() {
     assert_fails(blas::swap(&mut z, &mut y), Shape, &message("swap"));
     assert_fails(blas::rot(&mut z, &mut y, 1, 1), Shape, &message("rot"));
     assert_fails(blas::dot(&x, &y).check(), Shape, &message("dot"));
+    let message = "iamax: shape [0] has no elements";
+    assert_fails(blas::iamax(&Array::<f32>::zeros(dev, [0])).check(), Shape, message);
     let message = "axpy: x has shape [3], and y has shape [2, 3]";
     assert_fails(blas::axpy(1, &x, &mut c), Shape, message);
     let message = "scal: alpha has shape [3], and a coefficient has shape []";

@@ -5,7 +5,7 @@ use ndexpr::prelude::*;
 use ndexpr::{ErrorKind, Result};
 
 use crate::model::matrices::{assert_is, both, product};
-use crate::support::{alone, devices, on_every_device, stored};
+use crate::support::{MIB, alone, assert_all, devices, on_every_device, stored};
 
 /// Too shallow for any device to split the sums.
 struct Operands {
@@ -122,6 +122,60 @@ fn a_factor_is_never_overwritten() {
         assert_is(&target, &squared);
         let last_reader = c.dot(&c) + c;
         assert_takes(1, || last_reader, &squared)
+    });
+}
+
+#[test]
+fn a_factor_that_lies_where_its_product_goes_is_set_aside() {
+    on_every_device(|dev| {
+        let ((mut x, host_x), (b, host_b)) =
+            (both::<i32>(dev, &[64], 1), both::<i32>(dev, &[2, 300], 2));
+        x.view_mut().update(|x| b.dot(x.broadcast([300, 64])).row(0))?;
+        assert_is(&x, &(host_x * host_b.index_axis(Axis(0), 0).sum()));
+        Ok(())
+    });
+}
+
+#[test]
+fn no_more_of_a_factor_is_stored_than_is_read() {
+    on_every_device(|dev| {
+        let Operands { c, host_c, .. } = &Operands::new(dev);
+        let corner = || Array::<f32>::ones(dev, [1 << 20, 1 << 20]).slice(s![..20, ..20]);
+        assert_takes(2, || corner().dot(c), &product(&ArrayD::ones(vec![20, 20]), host_c))
+    });
+}
+
+#[test]
+fn tiles_span_a_batch_that_shares_a_factor_and_are_not_cut_short_by_a_reshape() {
+    let ones = |shape: &[usize]| Array::<f32>::ones(&Device::cpu(), shape).eval().unwrap();
+    let (w, pair) = (ones(&[64, 64]), ones(&[2]));
+    let pairs = w.dot(&w).reshape([64, 32, 2]) * pair;
+    for array in [ones(&[64, 1, 64]).dot(&w), w.dot(ones(&[64, 64, 1])), pairs] {
+        let explanation = array.explain().unwrap();
+        assert!(explanation.contains("multiplies to [64, 64] by sums of 64"), "{explanation}");
+    }
+}
+
+#[test]
+fn a_large_held_product_is_stored_by_its_second_reader() {
+    let dev = &Device::cpu();
+    let (thin, rows) = (Array::<f32>::ones(dev, [1024, 8]).eval().unwrap(), stored(dev, &[3, 5]));
+    let held = thin.dot(thin.t());
+    let launches = [(); 3].map(|()| dev.measure(|| held.take(0, &rows).eval().unwrap()).1.launches);
+    assert_eq!(launches, [2, 2, 1]);
+}
+
+#[test]
+fn a_sum_of_many_products_holds_few_at_a_time() {
+    alone(|| {
+        let dev = &Device::cpu();
+        let thin = Array::<f32>::ones(dev, [512, 8]).eval().unwrap();
+        let mut total = Array::zeros(dev, [512, 512]);
+        for turn in 0..100 {
+            total = (&thin * f64::from(turn)).dot(thin.t()) + &total;
+        }
+        assert_all(&total, 8.0 * 4950.0);
+        assert!(dev.memory().peak <= 7 * MIB, "{:?}", dev.memory());
     });
 }
 

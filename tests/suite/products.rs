@@ -146,7 +146,9 @@ fn special_values_stay_in_their_rows_and_columns() {
 #[test]
 fn small_batches_broadcast() {
     on_every_device(|dev| {
-        let shapes: [[&[usize]; 2]; 6] = [
+        let shapes: [[&[usize]; 2]; 8] = [
+            [&[5, 1, 40], &[40, 11]],
+            [&[9, 40], &[5, 40, 1]],
             [&[3, 9, 7], &[3, 7, 11]],
             [&[3, 9, 7], &[7, 11]],
             [&[9, 7], &[3, 7, 11]],

@@ -8,16 +8,15 @@ use super::problem::{Fetch, Problem, pack};
 use crate::ir::Limits;
 use crate::schedule::GROUP_SIZE;
 
-const WARP: usize = 32;
+pub const WARP: usize = 32;
 /// The banks of local memory, side by side.
 const BANKS_BYTES: usize = 128;
 /// A driver keeps a little local memory for itself.
 const RESERVED_BYTES: usize = 256;
 /// The room that a round of the epilogue may take, if the panels take less.
 const ROUND_BYTES: usize = 16 << 10;
-/// More sums than this would spill from a thread's registers. With half as many, a compute unit has
-/// registers for twice as many threads.
-const MAX_SUM_BYTES: usize = 512;
+/// How many threads a compute unit has registers for, if their sums and packs take so many bytes.
+const RESIDENT_THREADS: [(usize, usize); 3] = [(384, 512), (448, 384), (768, 256)];
 const MAX_PARTIAL_BYTES: usize = 128 << 20;
 
 /// Rows, columns and depth of a tile; rows and columns of a thread; slices. Each also stands for
@@ -129,19 +128,16 @@ impl Blocking {
 
     pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
         self.threads() <= limits.max_group_size
-            && self.sum_bytes(problem) <= MAX_SUM_BYTES
+            && self.resident_groups(problem) > 0
             && self.cells(problem).count * problem.sum_size() + RESERVED_BYTES <= limits.local_bytes
     }
 
-    fn sum_bytes(&self, problem: &Problem) -> usize {
-        self.thread_rows * self.thread_columns * problem.sum_size()
-    }
-
-    /// How many groups a compute unit should have the registers for.
+    /// How many groups a compute unit has the registers for.
     pub fn resident_groups(&self, problem: &Problem) -> usize {
-        let threads =
-            if self.sum_bytes(problem) > MAX_SUM_BYTES / 2 { GROUP_SIZE } else { 2 * GROUP_SIZE };
-        threads / self.threads().max(WARP)
+        let (rows, columns) = (self.thread_rows, self.thread_columns);
+        let bytes = (rows * columns + 2 * (rows + columns)) * problem.sum_size();
+        let room = RESIDENT_THREADS.iter().find(|&&(most, _)| bytes <= most);
+        room.map_or(0, |(_, threads)| threads / self.threads().max(WARP))
     }
 
     pub fn cells(&self, problem: &Problem) -> Cells {

@@ -3,63 +3,81 @@
 //! Its constants are a least-squares fit to timings on an H100. Most of what it knows carries over
 //! to any GPU: idle parts of tiles, idle compute units, and the traffic that small tiles cause.
 
-use super::{Choice, Problem};
+use super::blocking::WARP;
+use super::{Blocking, Choice, Problem};
 use crate::ir::Limits;
+use crate::schedule::PACKET_BYTES;
 
 /// In cycles of one compute unit, which issues this many threads' instructions in each.
 const LANES: f64 = 128.0;
-const READ_PACK: f64 = 1.6;
-const FETCH_PACKET: f64 = 9.6;
-const TURN: f64 = 10.3;
-const FINISH_SUM: f64 = 8.9;
-/// What a group waits in each turn, and at its start and end, unless another has work meanwhile.
-const TURN_LATENCY: f64 = 290.0;
-const GROUP_LATENCY: f64 = 900.0;
+const READ_PACK: f64 = 1.5;
+const FETCH_PACKET: f64 = 4.7;
+const FINISH_WORD: f64 = 10.0;
+/// What a group waits, unless another has work meanwhile: in each turn, for each pack of a thread's
+/// results, and at its start and end.
+const TURN_LATENCY: f64 = 240.0;
+const PACK_LATENCY: f64 = 25.0;
+const GROUP_LATENCY: f64 = 180.0;
 /// For each compute unit, in a cycle.
-const FETCHED_BYTES: f64 = 59.0;
-const STORED_BYTES: f64 = 45.0;
-const MERGED_BYTES: f64 = 18.0;
-const LAUNCH: f64 = 3460.0;
-const MERGE: f64 = 5370.0;
-const CYCLES_PER_MICROSECOND: f64 = 1590.0;
+const FETCHED_BYTES: f64 = 38.0;
+const STORED_BYTES: f64 = 55.0;
+const MERGED_BYTES: f64 = 15.0;
+const LAUNCH: f64 = 6900.0;
+const MERGE: f64 = 4600.0;
+const CYCLES_PER_MICROSECOND: f64 = 1790.0;
 
 impl Choice {
     /// In microseconds.
     pub fn estimate(&self, problem: &Problem, limits: &Limits) -> f64 {
-        let blocking = &self.blocking;
-        let real = |count: usize| count as f64;
-        let (size, issue) = (real(problem.sum_size()), real(blocking.threads().max(32)) / LANES);
-        let sums = real(blocking.thread_rows * blocking.thread_columns);
-        let packs = real(blocking.thread_rows + blocking.thread_columns) * size / 16.0;
-        let step = sums * size / 4.0 + packs * READ_PACK;
-        let packets = real(blocking.rows) / real(problem.left.width)
-            + real(blocking.columns) / real(problem.right.width);
-        let issued = issue * (real(blocking.depth / blocking.slices) * step + TURN)
-            + packets * real(blocking.depth) * FETCH_PACKET / LANES;
-        let fetched =
-            real((blocking.rows + blocking.columns) * blocking.depth * problem.dtype.size());
-        let turn = issued.hypot(fetched / FETCHED_BYTES);
-        let finish = issue * sums * FINISH_SUM
-            + real(blocking.rows * blocking.columns) * size / STORED_BYTES;
-
-        let part_length = self.part_length(problem);
+        let (blocking, part_length) = (&self.blocking, self.part_length(problem));
+        let Work { turn, finish, latency } = Work::of(blocking, problem);
         let turns = real(part_length / blocking.depth);
         let together = |groups: usize| match groups {
             0 => 0.0,
             _ => {
-                turns * (real(groups) * turn).hypot(TURN_LATENCY)
-                    + real(groups) * finish
-                    + GROUP_LATENCY
+                turns * (real(groups) * turn).hypot(TURN_LATENCY) + real(groups) * finish + latency
             }
         };
         let groups = blocking.tile_count(problem) * problem.depth.div_ceil(part_length);
-        let (busiest, resident) =
-            (groups.div_ceil(limits.compute_units), blocking.resident_groups(problem));
+        let busiest = groups.div_ceil(limits.compute_units);
+        let resident = blocking.resident_groups(problem).max(1);
+        let multiply = real(busiest / resident) * together(resident) + together(busiest % resident);
         let merge = match self.partial_bytes(problem) {
             0 => 0.0,
             bytes => MERGE + real(bytes) / real(limits.compute_units) / MERGED_BYTES,
         };
-        let multiply = real(busiest / resident) * together(resident) + together(busiest % resident);
         (LAUNCH + multiply + merge) / CYCLES_PER_MICROSECOND
     }
+}
+
+/// The cycles that one group takes.
+struct Work {
+    /// For each pair of panels.
+    turn: f64,
+    finish: f64,
+    latency: f64,
+}
+
+impl Work {
+    fn of(blocking: &Blocking, problem: &Problem) -> Self {
+        let Blocking { rows, columns, depth, thread_rows, thread_columns, slices, .. } = *blocking;
+        let (size, issue) = (problem.sum_size(), real(blocking.threads().max(WARP)) / LANES);
+        let words = real(thread_rows * thread_columns * size / 4);
+        let step = words + real((thread_rows + thread_columns) * size / PACKET_BYTES) * READ_PACK;
+        let packets =
+            real(rows * depth / problem.left.width + columns * depth / problem.right.width);
+        let issued = issue * real(depth / slices) * step + packets * FETCH_PACKET / LANES;
+
+        let (rows, columns) = (rows.min(problem.rows), columns.min(problem.columns));
+        let fetched = real((rows + columns) * depth * problem.dtype.size());
+        Self {
+            turn: issued.hypot(fetched / FETCHED_BYTES),
+            finish: issue * words * FINISH_WORD + real(rows * columns * size) / STORED_BYTES,
+            latency: GROUP_LATENCY + words / 4.0 / real(slices) * PACK_LATENCY,
+        }
+    }
+}
+
+fn real(count: usize) -> f64 {
+    count as f64
 }

@@ -45,7 +45,7 @@ impl Schedule {
     ) -> Vec<(Self, Grid)> {
         let (blocking, index_type) = (choice.blocking, index_type(geometry));
         let widest = packet_width(kernel).min(pack(problem.dtype));
-        let width = if problem.columns.is_multiple_of(widest) { widest } else { 1 };
+        let width = if is_aligned(kernel, geometry, widest) { widest } else { 1 };
         let cells = blocking.cells(problem);
         let own_lines = cells.round * blocking.thread_columns / (width * blocking.slices);
         let panels = Panels {
@@ -81,6 +81,19 @@ impl Schedule {
         }
         launches
     }
+}
+
+/// Whether every packet of the epilogue would be. A test of that in the kernel would keep its loads
+/// from overlapping.
+fn is_aligned(kernel: &Kernel, geometry: &Geometry, width: usize) -> bool {
+    let accesses = kernel.loads().map(|(_, access)| access).chain([kernel.store_access]);
+    let placements = accesses.map(|access| &geometry.placements[access]);
+    let steps = placements.filter(|placement| placement.row_stride() == 1).flat_map(|placement| {
+        let outer = &placement.axis_strides[..geometry.last_axis()];
+        outer.iter().chain(&placement.term_strides).chain([&placement.offset])
+    });
+    geometry.row_length().is_multiple_of(width)
+        && steps.into_iter().all(|step| step % width as i64 == 0)
 }
 
 /// Exactly `N` numbers, with an `x` between each two.

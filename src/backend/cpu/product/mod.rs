@@ -29,9 +29,8 @@ pub struct ProductProgram {
 }
 
 impl ProductProgram {
-    /// `None` if the kernel has no product.
-    pub fn new(kernel: &Kernel) -> Option<Self> {
-        let ((id, product), isa) = (kernel.product()?, Isa::best());
+    pub fn new(kernel: &Kernel) -> Self {
+        let ((id, product), isa) = (kernel.product().expect("the kernel has one"), Isa::best());
         let computed =
             Vec::from_iter(kernel.values().map(|(id, _)| id).filter(|&other| other != id));
         let is_bare = computed.is_empty() && kernel.stores == [id];
@@ -43,14 +42,14 @@ impl ProductProgram {
             first_output: 0,
             store_access: kernel.store_access,
         };
-        Some(Self {
+        Self {
             id,
             product,
             multiplier: Multiplier::new(isa, kernel.inputs[product.left.slot], kernel[id].dtype),
             add: loops::for_operation(isa, Op::Add, kernel[id].dtype),
             epilogue: CpuProgram::of_portion(kernel, &portion),
             is_bare,
-        })
+        }
     }
 
     /// # Safety
