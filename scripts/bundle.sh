@@ -25,9 +25,11 @@ collect() {
 
 rm -rf bundle
 mkdir -p bundle/bin bundle/lib bundle/tests/suite
-collect test --no-run --test suite
+collect test --no-run --test suite --test cli
+collect test --no-run --lib
+mv bundle/bin/ndexpr bundle/bin/unit
 collect bench --no-run --bench '*'
-collect build --release --examples
+collect build --release --examples --bins --features cli
 cp -r tests/suite/snapshots bundle/tests/suite/
 for library in "${libraries[@]}"; do
     cp --dereference "$library" bundle/lib/

@@ -32,6 +32,14 @@ DEFINE_POWI(u32)
 DEFINE_POWI(u64)
 DEFINE_POWI(f32)
 
+// These propagate NaN, and put -0 below 0. With ||, NVIDIA's compiler would branch for each element.
+#define DEFINE_EXTREMES(T) \
+    FUNCTION T maximum_##T(T a, T b) { return ((a > b) | (a != a) | ((a == b) & !!signbit(b))) ? a : b; } \
+    FUNCTION T minimum_##T(T a, T b) { return ((a < b) | (a != a) | ((a == b) & !!signbit(a))) ? a : b; }
+#ifndef HAS_F32_EXTREMES
+DEFINE_EXTREMES(f32)
+#endif
+
 FUNCTION f32 bf16_to_f32(bf16 narrow) {
     return f32_from_bits((u32)narrow << 16);
 }

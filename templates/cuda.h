@@ -36,6 +36,19 @@ FUNCTION unsigned short f32_to_f16(float wide) {
     return narrow;
 }
 
+#if __CUDA_ARCH__ >= 800
+#define HAS_F32_EXTREMES
+FUNCTION float maximum_f32(float a, float b) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+
+FUNCTION float minimum_f32(float a, float b) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+#endif
+
 // Keeps arithmetic on narrow integers in 32 bits: ptxas forgets to wrap a 16-bit negation.
 FUNCTION unsigned opaque(unsigned word) {
     asm("" : "+r"(word));

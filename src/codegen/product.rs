@@ -59,7 +59,7 @@ impl<'a> Multiplier<'a> {
 
     /// The preprocessor constants that only `kernel.h` has.
     pub fn constants(&self) -> Vec<(String, usize)> {
-        let Panels { blocking, fetches, cells, resident_groups, lines } = *self.panels;
+        let Panels { blocking, fetches, cells, resident_groups, lines, .. } = *self.panels;
         let shared = [
             ("DEPTH", blocking.depth),
             ("SLICES", blocking.slices),
@@ -173,6 +173,9 @@ impl<'a> Multiplier<'a> {
         let at = |row, column| self.tile.in_tile(self.product.row_axis, row, column);
         let lanes = |row, column| Lanes::aligned(self.mapper, at(row, column));
         Some(match (name, arguments) {
+            ("UNROLL", []) => vec![
+                if self.panels.is_unrolled { "#pragma unroll" } else { "#pragma unroll 1" }.into(),
+            ],
             ("POSITION", &[row, column]) => vec![at(row, column).row_major],
             ("RESULTS", &[lengths]) => lanes("", "").declare_results(lengths),
             ("LOAD", &[row, column]) => lanes(row, column).load(),

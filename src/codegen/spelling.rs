@@ -72,9 +72,8 @@ fn for_floats(op: Op) -> Option<&'static str> {
         Op::Neg => "-{a}",
         Op::Recip => "1 / {a}",
         Op::Signum => "{a} != {a} ? {a} : copysign(({T})1, {a})",
-        // With `||`, NVIDIA's compiler branches for each element.
-        Op::Maximum => "(({a} > {b}) | ({a} != {a}) | (({a} == {b}) & !!signbit({b}))) ? {a} : {b}",
-        Op::Minimum => "(({a} < {b}) | ({a} != {a}) | (({a} == {b}) & !!signbit({a}))) ? {a} : {b}",
+        Op::Maximum => "maximum_{T}({a}, {b})",
+        Op::Minimum => "minimum_{T}({a}, {b})",
         Op::Powi => "powi_{T}({a}, {b})",
         // PoCL's loses the sign of the least negative number.
         Op::Ln1p => "copysign(log1p({a}), {a})",

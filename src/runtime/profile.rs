@@ -54,7 +54,7 @@ impl Profile {
             format!("is damaged at line {}: {}", before.split('\n').count(), cause.message())
         };
         let newer =
-            |format| format!("has format {format}, and this release reads formats 1 to {FORMAT}");
+            |format| format!("has format {format}, and this release reads only format {FORMAT}");
         let FirstFormat { device, compute_units, products, .. } =
             match toml::from_str::<FirstFormat>(text) {
                 Ok(file) if file.format == FORMAT => file,

@@ -18,7 +18,7 @@ pub use patches::{COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_A
 #[cfg(test)]
 pub use product::Blocking;
 pub use product::{Choice, Panels, Predictor, Problem, Tuned, pack};
-pub use slabs::Slabs;
+pub use slabs::{Order, Slabs};
 pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
 

@@ -15,47 +15,88 @@ const WANTED_SLABS: usize = 32;
 const MIN_WORK: usize = 1 << 21;
 const MIN_PART_LENGTH: usize = 2048;
 /// Tiles of this many rows and columns are whole tiles of registers for every loop.
-pub const SLAB_GRAIN: [usize; 2] = [12, 64];
+const GRAIN: [usize; 2] = [12, 64];
+
+/// With a side this short, a product takes about as long as reading its larger factor does, if
+/// its sums are long enough to hide the rest.
+const SHORT_SIDE: usize = 128;
+const LONG_SUMS: usize = 256;
+/// With one this short, it pays to read whole lines of that factor, as many at a time as the
+/// processor prefetches.
+const STREAMED_SIDE: usize = 32;
+const STREAMED_STEP: usize = 32;
+const MAX_STREAMED_LINE: usize = 4096;
 
 pub struct Slabs {
     pub tiles: Tiles,
+    pub order: Order,
     pub part_length: usize,
     pub slabs_per_chunk: usize,
     /// The room for the parts' sums, if there are several.
     pub partial_bytes: usize,
 }
 
+/// How one slab is multiplied.
+#[derive(Clone, Copy)]
+pub struct Order {
+    /// Whether vectors lie down the columns of the sums, so that the left factor is the packed one.
+    pub is_turned: bool,
+    /// The most terms to take at a time.
+    pub step: usize,
+}
+
+impl Order {
+    fn choose(&Problem { rows, columns, depth, left, right, .. }: &Problem) -> Self {
+        let (short, long) = (rows.min(columns), rows.max(columns));
+        if depth < LONG_SUMS || short > SHORT_SIDE || long <= SHORT_SIDE {
+            return Self { is_turned: false, step: depth };
+        }
+        // The larger factor is read where it lies if it is deep, and is the packed one otherwise.
+        let is_deep = if rows == long { left.is_deep } else { right.is_deep };
+        let step = if !is_deep && short <= STREAMED_SIDE { STREAMED_STEP } else { depth };
+        Self { is_turned: is_deep == (columns == long), step }
+    }
+}
+
 impl Slabs {
     pub fn choose(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {
         let (problem, (_, product)) = (Problem::of(kernel, geometry)?, kernel.product()?);
-        let Problem { batch, rows, columns, depth, .. } = problem;
-        let lengths = [rows, columns];
-        let mut cuts = lengths.map(|length| length.div_ceil(MAX_SIDE));
-        let sides = |cuts: [usize; 2]| {
-            [0, 1].map(|axis| {
-                lengths[axis]
-                    .div_ceil(cuts[axis])
-                    .next_multiple_of(SLAB_GRAIN[axis])
-                    .min(lengths[axis])
-            })
+        let (order, depth) = (Order::choose(&problem), problem.depth);
+        let ([rows, columns], least_part) = match order.step < depth {
+            true => (
+                [problem.rows, problem.columns]
+                    .map(|side| side.div_ceil(side.div_ceil(MAX_STREAMED_LINE))),
+                LONG_SUMS / 2,
+            ),
+            false => (tile_sides(&problem), MIN_PART_LENGTH),
         };
-        let work = |[rows, columns]: [usize; 2]| (rows * columns).saturating_mul(depth);
-        while batch * cuts[0] * cuts[1] < WANTED_SLABS && work(sides(cuts)) >= 2 * MIN_WORK {
-            let [rows, columns] = sides(cuts);
-            if rows.max(columns) < 2 * MIN_SIDE {
-                break;
-            }
-            cuts[usize::from(columns >= rows)] *= 2;
-        }
-        let [rows, columns] = sides(cuts);
         let tiles = Tiles::unstaged(product.row_axis, rows, columns);
 
-        let (count, work) = (tiles.count(geometry), work([rows, columns]));
-        let parts = (WANTED_SLABS / count).min(work / MIN_WORK).min(depth / MIN_PART_LENGTH).max(1);
-        let part_length = depth.div_ceil(parts);
-        let slabs_per_chunk = (MIN_WORK * parts / work).max(1);
+        let (count, work) = (tiles.count(geometry), tiles.area().saturating_mul(depth));
+        let parts = (WANTED_SLABS / count).min(work / MIN_WORK).min(depth / least_part).max(1);
+        // An even share for each of a power of two of threads.
+        let parts = 1 << parts.ilog2();
+        let (part_length, slabs_per_chunk) =
+            (depth.div_ceil(parts), (MIN_WORK * parts / work).max(1));
         let partial_bytes =
             if parts > 1 { parts * count * tiles.area() * problem.sum_size() } else { 0 };
-        Some(Self { tiles, part_length, slabs_per_chunk, partial_bytes })
+        Some(Self { tiles, order, part_length, slabs_per_chunk, partial_bytes })
+    }
+}
+
+fn tile_sides(&Problem { batch, rows, columns, depth, .. }: &Problem) -> [usize; 2] {
+    let lengths = [rows, columns];
+    let mut cuts = lengths.map(|length| length.div_ceil(MAX_SIDE));
+    loop {
+        let side = |axis: usize| {
+            lengths[axis].div_ceil(cuts[axis]).next_multiple_of(GRAIN[axis]).min(lengths[axis])
+        };
+        let [rows, columns] = [0, 1].map(side);
+        let is_large = rows.max(columns) >= 2 * MIN_SIDE
+            && (rows * columns).saturating_mul(depth) >= 2 * MIN_WORK;
+        if !is_large || batch * cuts[0] * cuts[1] >= WANTED_SLABS {
+            return [rows, columns];
+        }
+        cuts[usize::from(columns >= rows)] *= 2;
     }
 }

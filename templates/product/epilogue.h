@@ -1,8 +1,9 @@
-// The sums change hands, ROUND rows of each thread's at a time. So slices can add theirs up, and the
-// epilogue is spelt once, for LINES rows of WIDTH columns. It loads before it stores, so an output may
+// The sums change hands, ROUND rows of each thread's at a time. So slices can add theirs up, and a
+// long epilogue is spelt once, for LINES rows of WIDTH columns. It loads before it stores, so an output may
 // be one of its inputs, though not a factor.
 const u32 round_lines = ROUND * LEFT_MEMBERS;
-#pragma unroll 1
+const u32 packets = round_lines / LINES * RIGHT_LINES / WIDTH;
+$UNROLL
 for (u32 round = 0; round < LEFT_OWN; round += ROUND) {
     BARRIER;
     #pragma unroll
@@ -19,12 +20,13 @@ for (u32 round = 0; round < LEFT_OWN; round += ROUND) {
         }
     }
     BARRIER;
-    #pragma unroll 1
-    for (u32 packet = thread; packet < round_lines / LINES * RIGHT_LINES / WIDTH; packet += THREADS) {
+    $UNROLL
+    for (u32 taken = 0; taken < packets; taken += THREADS) {
+        const u32 packet = taken + thread;
         const u32 line = packet / (RIGHT_LINES / WIDTH) * LINES, across = packet % (RIGHT_LINES / WIDTH) * WIDTH;
         const index_t top = left_first + SPREAD(round + line % ROUND, line / ROUND, LEFT_MEMBERS);
         const index_t column = right_first + across;
-        if (top >= row_count || column >= column_count) continue;
+        if (packet >= packets || top >= row_count || column >= column_count) continue;
 
         PACKET(sum_t, WIDTH, sums_t) totals[LINES], other;
         #pragma unroll

@@ -88,6 +88,13 @@ fn partial_tiles_are_right_in_every_layout() {
 }
 
 #[test]
+fn narrow_products_are_right_in_every_layout() {
+    [[9, 700, 1030], [700, 9, 1030], [70, 300, 260], [300, 70, 260]]
+        .into_iter()
+        .for_each(|shape| in_every_layout(&Device::cpu(), shape));
+}
+
+#[test]
 fn small_partial_tiles_are_right_in_packets() {
     on_every_device(|dev| {
         in_every_layout(dev, [20, 36, 44]);
@@ -98,7 +105,11 @@ fn small_partial_tiles_are_right_in_packets() {
 fn of_type<T: Numeric>(dev: &Device) {
     // Deeper than one of the CPU's panels, and with sums that narrow integers can't hold.
     let ((a, host_a), (b, host_b)) = (both::<T>(dev, &[10, 300], 1), both::<T>(dev, &[300, 21], 2));
-    assert_is(&a.dot(b), &product(&host_a, &host_b));
+    let expected = product(&host_a, &host_b);
+    assert_is(&a.dot(&b), &expected);
+    if *dev == Device::cpu() {
+        assert_is(&b.t().dot(a.t()), &expected.reversed_axes());
+    }
 }
 
 #[test]

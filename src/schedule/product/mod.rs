@@ -17,6 +17,8 @@ use super::{
 };
 use crate::ir::{Geometry, Kernel, Limits};
 
+/// Threads with more sums are for deep products, whose epilogue takes little of the time.
+const MAX_UNROLLED_SUMS: usize = 64;
 /// A thread that merges takes this many parts at once. More are shared among a team.
 const PARTS_PER_MEMBER: usize = 8;
 const MAX_TEAM_SIZE: usize = 32;
@@ -32,6 +34,8 @@ pub struct Panels {
     pub resident_groups: usize,
     /// Consecutive rows that a thread's epilogue loads for before it stores.
     pub lines: usize,
+    /// Whether the epilogue is spelt out for all of a thread's sums.
+    pub is_unrolled: bool,
 }
 
 impl Schedule {
@@ -54,6 +58,8 @@ impl Schedule {
             cells,
             resident_groups: blocking.resident_groups(problem),
             lines: (affordable_lanes(kernel) / width).min(own_lines).clamp(1, cells.round),
+            is_unrolled: blocking.thread_rows * blocking.thread_columns
+                <= affordable_lanes(kernel).min(MAX_UNROLLED_SUMS),
         };
 
         let (_, product) = kernel.product().expect("the kernel has a problem");

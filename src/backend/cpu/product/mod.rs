@@ -122,24 +122,18 @@ impl Run<'_> {
             (self.program.product, &self.program.epilogue.kernel);
         let (size, depth_axis) = (kernel.inputs[left.slot].size(), kernel.rank);
         let factor = |Factor { slot, access }, axes, [row, column]: [usize; 2]| {
-            let whole =
-                self.matrix(tile, self.bindings.inputs[slot].host_address(), size, access, axes);
-            Matrix { first: whole.at(row, column, size), ..whole }
+            let base = self.bindings.inputs[slot].host_address();
+            self.matrix(tile, base, size, access, axes).starting_at(row, column, size)
         };
         let left = factor(left, [row_axis, depth_axis], [0, terms.start]);
         let right = factor(right, [depth_axis, self.geometry.last_axis()], [terms.start, 0]);
         let (rows, columns, depth) = (tile.rows, tile.columns, terms.len());
         // SAFETY: the factors cover the tile, and the caller gives room for its sums.
         unsafe {
-            self.program.multiplier.run(Task {
-                rows,
-                columns,
-                depth,
-                left,
-                right,
-                sums,
-                adds: false,
-            })
+            self.program.multiplier.run(
+                Task { rows, columns, depth, left, right, sums, adds: false },
+                self.slabs.order,
+            )
         };
     }
 

@@ -3,14 +3,13 @@
 //! The `gemm` crate takes `f32` and `f64` where they lie. Other types are widened first, a panel at
 //! a time: halves to `f32`, since that crate would round their sums after each panel.
 
-use std::ops::Range;
-
 use num_traits::{WrappingAdd, WrappingMul, Zero};
 
 use crate::backend::cpu::casts;
 use crate::backend::cpu::isa::{Isa, Loop, Routine};
 use crate::backend::cpu::loops::by_size;
 use crate::ir::DType;
+use crate::schedule::Order;
 
 const PANEL_DEPTH: usize = 256;
 /// The integer sums that stay in registers.
@@ -24,7 +23,7 @@ pub struct Matrix {
     pub strides: [isize; 2],
 }
 
-/// `sums` becomes `left` times `right`, or gains that if the task `adds`.
+/// `sums` becomes `left` times `right`, or gains that if it is a step that `adds`.
 #[derive(Clone, Copy)]
 pub struct Task {
     pub rows: usize,
@@ -49,8 +48,13 @@ impl Matrix {
         Self { first, strides: [columns as isize, 1] }
     }
 
+    /// The part whose corner is there.
+    pub fn starting_at(self, row: usize, column: usize, size: usize) -> Self {
+        Self { first: self.at(row, column, size), ..self }
+    }
+
     #[inline(always)]
-    pub fn at(self, row: usize, column: usize, size: usize) -> *mut u8 {
+    fn at(self, row: usize, column: usize, size: usize) -> *mut u8 {
         let place = row as isize * self.strides[0] + column as isize * self.strides[1];
         self.first.wrapping_offset(place * size as isize)
     }
@@ -80,61 +84,85 @@ impl Multiplier {
     /// # Safety
     /// The task's matrices hold elements and sums of this multiplier's types. No one else uses the
     /// sums, and each has its own place.
-    pub unsafe fn run(&self, task: Task) {
-        let Some(widen) = &self.widen else {
-            // SAFETY: the caller vouches for the task.
-            return unsafe { self.multiply.run(task) };
-        };
+    pub unsafe fn run(&self, task: Task, order: Order) {
+        // SAFETY: the caller vouches for the task.
+        unsafe {
+            match &self.widen {
+                Some(widen) => self.run_widened(task, widen),
+                None if order.is_turned => self.run_turned(task, order.step),
+                None => self.run_in_steps(task, order.step),
+            }
+        }
+    }
+
+    unsafe fn run_in_steps(&self, task: Task, step: usize) {
+        for start in (0..task.depth).step_by(step) {
+            let (left, right) = (
+                task.left.starting_at(0, start, self.sum_size),
+                task.right.starting_at(start, 0, self.sum_size),
+            );
+            let (depth, adds) = (step.min(task.depth - start), start > 0);
+            // SAFETY: these terms are among the task's.
+            unsafe { self.multiply.run(Task { depth, left, right, adds, ..task }) };
+        }
+    }
+
+    /// The `gemm` crate lays its vectors along whichever way the sums are neighbours.
+    unsafe fn run_turned(&self, task: Task, step: usize) {
+        let Task { rows, columns, sums, .. } = task;
+        let mut room = vec![0_u64; (rows * columns * self.sum_size).div_ceil(size_of::<u64>())];
+        let turned = Matrix { first: room.as_mut_ptr().cast(), strides: [1, rows as isize] };
+        // SAFETY: both have a place for each of the task's sums.
+        unsafe {
+            self.run_in_steps(Task { sums: turned, ..task }, step);
+            by_size!(self.sum_size, copy(turned, sums, [rows, columns]));
+        }
+    }
+
+    unsafe fn run_widened(&self, task: Task, widen: &Loop) {
         let Task { rows, columns, depth, .. } = task;
         // The panels have whole tiles of registers, whose spare sums are never stored.
         let (most, pitch) = (depth.min(PANEL_DEPTH), columns.next_multiple_of(OWN_COLUMNS));
         let mut panels =
             [rows.next_multiple_of(OWN_ROWS), pitch].map(|lines| vec![0_u64; lines * most]);
-        let mut line = vec![0_u64; most.max(columns)];
+        let mut spare = vec![0_u64; most * rows.max(columns)];
         let [left, right] = panels.each_mut().map(|panel| panel.as_mut_ptr().cast());
         let (left, right) = (Matrix::packed(left, most), Matrix::packed(right, pitch));
-        let mut pack = |from: Matrix, rows: Range<usize>, columns: Range<usize>, to: Matrix| {
-            for (place, row) in rows.enumerate() {
-                let (first, spare) =
-                    (from.at(row, columns.start, self.element_size), line.as_mut_ptr().cast());
-                // SAFETY: the row is one of the factor's, and both the line and the panel have room.
-                unsafe {
-                    let run = by_size!(
-                        self.element_size,
-                        side_by_side(first, from.strides[1], columns.len(), spare)
-                    );
-                    widen.run(to.at(place, 0, self.sum_size), [run; 3], columns.len());
-                }
+        let size = self.element_size;
+        // SAFETY: `from` is a part of a factor, and both the spare room and the panel cover it.
+        let mut pack = |mut from: Matrix, to: Matrix, [rows, columns]: [usize; 2]| unsafe {
+            if from.strides[1] != 1 {
+                let packed = Matrix::packed(spare.as_mut_ptr().cast(), columns);
+                by_size!(size, copy(from, packed, [rows, columns]));
+                from = packed;
+            }
+            for row in 0..rows {
+                widen.run(to.at(row, 0, self.sum_size), [from.at(row, 0, size); 3], columns);
             }
         };
         for start in (0..depth).step_by(PANEL_DEPTH) {
-            let terms = start..depth.min(start + PANEL_DEPTH);
-            pack(task.left, 0..rows, terms.clone(), left);
-            pack(task.right, terms.clone(), 0..columns, right);
-            let adds = task.adds || start > 0;
+            let depth = PANEL_DEPTH.min(depth - start);
+            pack(task.left.starting_at(0, start, size), left, [rows, depth]);
+            pack(task.right.starting_at(start, 0, size), right, [depth, columns]);
+            let adds = start > 0;
             // SAFETY: the panels are filled, and the caller vouches for the sums.
-            unsafe { self.multiply.run(Task { depth: terms.len(), left, right, adds, ..task }) };
+            unsafe { self.multiply.run(Task { depth, left, right, adds, ..task }) };
         }
     }
 }
 
-/// Where `count` elements lie as neighbours: at `first` if they do, or else in `spare`.
-unsafe fn side_by_side<T: Copy>(
-    first: *const u8,
-    stride: isize,
-    count: usize,
-    spare: *mut u8,
-) -> *const u8 {
-    if stride == 1 {
-        return first;
+unsafe fn copy<T: Copy>(from: Matrix, to: Matrix, [rows, columns]: [usize; 2]) {
+    // A few columns at a time, so that both sides stay in the cache.
+    for first in (0..columns).step_by(OWN_COLUMNS) {
+        for row in 0..rows {
+            for column in first..columns.min(first + OWN_COLUMNS) {
+                let [from, to] =
+                    [from, to].map(|matrix| matrix.at(row, column, size_of::<T>()).cast::<T>());
+                // SAFETY: the caller vouches for both.
+                unsafe { *to = *from };
+            }
+        }
     }
-    for place in 0..count {
-        // SAFETY: the caller vouches for the elements and the room.
-        unsafe {
-            *spare.cast::<T>().add(place) = *first.cast::<T>().offset(place as isize * stride)
-        };
-    }
-    spare
 }
 
 unsafe fn of_floats<T: Copy + 'static>(task: Task, one: T) {
