@@ -35,6 +35,7 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/evaluation.md")]
 #[doc = include_str!("../docs/numerics.md")]
+#[doc = include_str!("../docs/products.md")]
 #[doc = include_str!("../docs/reductions.md")]
 #[doc = include_str!("../docs/views.md")]
 struct Manual;

@@ -211,3 +211,21 @@ impl Device {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Limits;
+    use crate::tuner::standard_products;
+
+    #[test]
+    fn each_shipped_profile_has_a_schedule_that_fits_each_standard_product() {
+        for (.., text) in SHIPPED {
+            let Profile { products, .. } = Profile::parse(text).unwrap();
+            for problem in standard_products(true) {
+                let tuned = products.iter().find(|tuned| tuned.problem == problem).unwrap();
+                assert!(tuned.fastest().unwrap().0.fits(&problem, &Limits::CUDA), "{problem}");
+            }
+        }
+    }
+}
