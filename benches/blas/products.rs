@@ -129,9 +129,12 @@ impl<'a, T: Real + Pod> Case<'a, T> {
                 let right = host_b[if transposes[1] { at * n + column } else { column * k + at }];
                 left.to_f64().unwrap() * right.to_f64().unwrap()
             };
+            // One long chain would be less accurate than what it checks.
+            let terms = Vec::from_iter((0..k).map(term));
+            let exact: f64 = terms.chunks(256).map(|run| run.iter().sum::<f64>()).sum();
             assert!(
-                (results[place] - T::from((0..k).map(term).sum::<f64>()).unwrap()).abs()
-                    <= tolerance
+                (results[place] - T::from(exact).unwrap()).abs() <= tolerance,
+                "a result is wrong"
             );
         }
         Ok(case)

@@ -25,7 +25,9 @@ const LONG_SUMS: usize = 256;
 /// processor prefetches.
 const STREAMED_SIDE: usize = 32;
 const STREAMED_STEP: usize = 32;
-const MAX_STREAMED_LINE: usize = 4096;
+const STREAMED_LINE_BYTES: usize = 8 << 10;
+/// A part of it is this many times as long as that side, so that it reads far more than it stores.
+const STREAMED_PART: usize = 16;
 
 pub struct Slabs {
     pub tiles: Tiles,
@@ -62,11 +64,12 @@ impl Slabs {
     pub fn choose(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {
         let (problem, (_, product)) = (Problem::of(kernel, geometry)?, kernel.product()?);
         let (order, depth) = (Order::choose(&problem), problem.depth);
+        let (sides, longest) =
+            ([problem.rows, problem.columns], STREAMED_LINE_BYTES / problem.sum_size());
         let ([rows, columns], least_part) = match order.step < depth {
             true => (
-                [problem.rows, problem.columns]
-                    .map(|side| side.div_ceil(side.div_ceil(MAX_STREAMED_LINE))),
-                LONG_SUMS / 2,
+                sides.map(|side| side.div_ceil(side.div_ceil(longest))),
+                STREAMED_PART * sides[0].min(sides[1]),
             ),
             false => (tile_sides(&problem), MIN_PART_LENGTH),
         };

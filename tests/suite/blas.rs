@@ -19,7 +19,9 @@ fn vector_routines_update_arrays_and_parts() {
         blas::scal(x.sum(), &mut y)?;
         assert_eq!((y.to_vec()?, before.to_vec()?), (vec![72, 144, 216], vec![10, 20, 30]));
         blas::copy(&x, m.column_mut(2))?;
-        blas::swap(&mut m.row_mut(0), &mut y)?;
+        let mut top = m.row_mut(0);
+        blas::swap(&mut top, &mut y)?;
+        blas::scal(1, top)?;
         assert_eq!(m.to_vec()?, [72, 144, 216, 3, 4, 2, 6, 7, 3]);
         blas::rot(&mut y, m.diag_mut(0), 2, 1)?;
         assert_eq!((y.to_vec()?, m.diag(0).to_vec()?), (vec![72, 6, 5], vec![144, 7, 5]));

@@ -75,6 +75,13 @@ fn positions_past_32_bits() {
         drop(ones);
         empty_the_pool(dev);
 
+        let mut rows = Array::<u8>::ones(dev, [9, 1 << 29]);
+        rows.assign_slice(s![8, -1], 3)?;
+        let gram = rows.slice(s![.., -40..]).dot(rows.slice(s![.., -40..]).t()).to_vec()?;
+        assert_eq!((gram[0], gram[8], gram[80]), (40, 42, 48));
+        drop(rows);
+        empty_the_pool(dev);
+
         let mut zeros = Array::<u8>::zeros(dev, [(1 << 31) + 10]);
         zeros.assign_slice(s![(1_usize << 31) + 5], 1)?;
         assert_eq!(zeros.argmax().item()?, 2_147_483_653);

@@ -68,6 +68,13 @@ fn a_softmax_is_planned_and_spelt_as_three_passes() {
 }
 
 #[test]
+fn a_deep_product_is_spelt_as_tiles_and_a_merge() {
+    let (x, bias) = (input::<f32>(&[4000, 32]), input::<f32>(&[32]));
+    let source = (x.t().dot(&x) + bias).source(Target::Cuda).unwrap();
+    assert_snapshot!(source[source.find("#define WIDTH").unwrap()..]);
+}
+
+#[test]
 fn the_triad_in_each_dialect() {
     assert_snapshot!("triad_cuda", triad().source(Target::Cuda).unwrap());
     assert_snapshot!("triad_opencl", triad().source(Target::OpenCl).unwrap());

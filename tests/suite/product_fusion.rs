@@ -244,6 +244,20 @@ fn a_loop_of_products_settles_without_memory_growing() {
 }
 
 #[test]
+fn new_sizes_and_numbers_reuse_the_few_schedules() {
+    on_every_device(|dev| {
+        let ((), stats) = dev.measure(|| {
+            for depth in (4..400).step_by(4) {
+                let a = Array::from_vec(dev, [12, depth], vec![1.0_f32; 12 * depth]).unwrap();
+                assert_all(&(a.dot(a.t()) - depth as f64).abs(), 0.0);
+            }
+        });
+        assert!(stats.compiles <= 8, "{stats:?}");
+        Ok(())
+    });
+}
+
+#[test]
 fn a_product_is_described() {
     let Operands { a, b, c, .. } = &Operands::new(&Device::cpu());
     let sum = b.t().dot(a.t()) + c;

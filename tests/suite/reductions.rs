@@ -228,6 +228,10 @@ fn groups_of_one_thread_are_enough() {
             let ones = stored(dev, &[1.0_f32; 1000]);
             assert_eq!(ones.sum().item()?, 1000.0);
             assert_eq!(ones.cumsum(0).to_vec()?[999], 1000.0);
+            assert_eq!(
+                ones.reshape([10, 100]).dot(ones.reshape([100, 10])).to_vec()?,
+                [100.0; 100]
+            );
             Ok(())
         });
     }) else {

@@ -131,14 +131,19 @@ mod tests {
 
     fn taught(problem: &str, timings: &[(Choice, f64)], compute_units: usize) -> Predictor {
         let mut predictor = Predictor::new(&Limits::CUDA);
-        predictor.learn(&Tuned { problem: problem.parse().unwrap(), timings: timings.into() }, compute_units);
+        predictor.learn(
+            &Tuned { problem: problem.parse().unwrap(), timings: timings.into() },
+            compute_units,
+        );
         predictor
     }
 
     #[test]
     fn the_model_fits_tiles_to_the_shape_and_fills_the_device() {
-        let choose = |problem: &str| Predictor::new(&Limits::CUDA).choose(&problem.parse().unwrap());
-        let (square, narrow, deep) = (choose("4096x4096x4096"), choose("16x4096x4096"), choose("32x32x100000"));
+        let choose =
+            |problem: &str| Predictor::new(&Limits::CUDA).choose(&problem.parse().unwrap());
+        let (square, narrow, deep) =
+            (choose("4096x4096x4096"), choose("16x4096x4096"), choose("32x32x100000"));
         assert!(square.blocking.rows * square.blocking.columns >= 64 * 128 && square.parts == 1);
         assert_eq!(narrow.blocking.rows, 16);
         assert!(deep.parts >= Limits::CUDA.compute_units / 2);
@@ -149,7 +154,8 @@ mod tests {
     fn a_tuned_product_keeps_its_schedule_and_teaches_its_neighbours() {
         let (tuned, near) = ("2000x2000x2000", "2040x1960x2100".parse().unwrap());
         let ranked = Predictor::new(&Limits::CUDA).rank(&near);
-        let (likely, unlikely) = (ranked[0].0, ranked.iter().find(|(choice, _)| choice.blocking.rows == 32).unwrap().0);
+        let (likely, unlikely) =
+            (ranked[0].0, ranked.iter().find(|(choice, _)| choice.blocking.rows == 32).unwrap().0);
         let odd_split = Choice { parts: 7, ..unlikely };
         let timings = [(likely, 9000.0), (odd_split, 100.0)];
 
@@ -163,6 +169,9 @@ mod tests {
     fn a_blocking_that_failed_is_avoided_at_any_distance() {
         let far = "8000x8000x8000".parse().unwrap();
         let usual = Predictor::new(&Limits::CUDA).choose(&far);
-        assert_ne!(taught("20x20x20", &[(usual, f64::INFINITY)], 64).choose(&far).blocking, usual.blocking);
+        assert_ne!(
+            taught("20x20x20", &[(usual, f64::INFINITY)], 64).choose(&far).blocking,
+            usual.blocking
+        );
     }
 }

@@ -3,6 +3,8 @@
 //! The `gemm` crate takes `f32` and `f64` where they lie. Other types are widened first, a panel at
 //! a time: halves to `f32`, since that crate would round their sums after each panel.
 
+use std::{array, slice};
+
 use num_traits::{WrappingAdd, WrappingMul, Zero};
 
 use crate::backend::cpu::casts;
@@ -12,9 +14,10 @@ use crate::ir::DType;
 use crate::schedule::Order;
 
 const PANEL_DEPTH: usize = 256;
-/// The integer sums that stay in registers.
+/// The integer sums that are taken together, and stay in the L1 cache.
 const OWN_ROWS: usize = 4;
-const OWN_COLUMNS: usize = 16;
+const OWN_COLUMNS: usize = 256;
+const COPIED_COLUMNS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Matrix {
@@ -121,13 +124,12 @@ impl Multiplier {
 
     unsafe fn run_widened(&self, task: Task, widen: &Loop) {
         let Task { rows, columns, depth, .. } = task;
-        // The panels have whole tiles of registers, whose spare sums are never stored.
-        let (most, pitch) = (depth.min(PANEL_DEPTH), columns.next_multiple_of(OWN_COLUMNS));
+        let most = depth.min(PANEL_DEPTH);
         let mut panels =
-            [rows.next_multiple_of(OWN_ROWS), pitch].map(|lines| vec![0_u64; lines * most]);
+            [rows.next_multiple_of(OWN_ROWS), columns].map(|lines| vec![0_u64; lines * most]);
         let mut spare = vec![0_u64; most * rows.max(columns)];
         let [left, right] = panels.each_mut().map(|panel| panel.as_mut_ptr().cast());
-        let (left, right) = (Matrix::packed(left, most), Matrix::packed(right, pitch));
+        let (left, right) = (Matrix::packed(left, most), Matrix::packed(right, columns));
         let size = self.element_size;
         // SAFETY: `from` is a part of a factor, and both the spare room and the panel cover it.
         let mut pack = |mut from: Matrix, to: Matrix, [rows, columns]: [usize; 2]| unsafe {
@@ -153,9 +155,9 @@ impl Multiplier {
 
 unsafe fn copy<T: Copy>(from: Matrix, to: Matrix, [rows, columns]: [usize; 2]) {
     // A few columns at a time, so that both sides stay in the cache.
-    for first in (0..columns).step_by(OWN_COLUMNS) {
+    for first in (0..columns).step_by(COPIED_COLUMNS) {
         for row in 0..rows {
-            for column in first..columns.min(first + OWN_COLUMNS) {
+            for column in first..columns.min(first + COPIED_COLUMNS) {
                 let [from, to] =
                     [from, to].map(|matrix| matrix.at(row, column, size_of::<T>()).cast::<T>());
                 // SAFETY: the caller vouches for both.
@@ -193,29 +195,33 @@ unsafe fn of_floats<T: Copy + 'static>(task: Task, one: T) {
     }
 }
 
-/// For panels, which are packed and have whole tiles of registers.
+/// For panels, which are packed. The left one has a multiple of `OWN_ROWS`.
 #[inline(always)]
 unsafe fn of_integers<T: Copy + Zero + WrappingAdd + WrappingMul>(task: Task) {
     let Task { rows, columns, depth, left, right, sums, adds } = task;
     let size = size_of::<T>();
     for first_column in (0..columns).step_by(OWN_COLUMNS) {
+        let width = OWN_COLUMNS.min(columns - first_column);
         for first_row in (0..rows).step_by(OWN_ROWS) {
             let mut own = [[T::zero(); OWN_COLUMNS]; OWN_ROWS];
-            // SAFETY: the panels cover the whole tile, and only sums within the task are stored.
+            // SAFETY: the panels cover these rows and columns, and only the task's sums are stored.
             unsafe {
                 for term in 0..depth {
-                    let across = *right.at(term, first_column, size).cast::<[T; OWN_COLUMNS]>();
-                    for (row, own) in own.iter_mut().enumerate() {
-                        let factor = *left.at(first_row + row, term, size).cast::<T>();
-                        *own = std::array::from_fn(|lane| {
-                            own[lane].wrapping_add(&factor.wrapping_mul(&across[lane]))
-                        });
+                    let across: &[T] =
+                        slice::from_raw_parts(right.at(term, first_column, size).cast(), width);
+                    let down: [T; OWN_ROWS] =
+                        array::from_fn(|row| *left.at(first_row + row, term, size).cast());
+                    for column in 0..width {
+                        for row in 0..OWN_ROWS {
+                            own[row][column] = own[row][column]
+                                .wrapping_add(&down[row].wrapping_mul(&across[column]));
+                        }
                     }
                 }
-                for (row, own) in (first_row..rows).zip(own) {
+                for (row, own) in (first_row..rows).zip(&own) {
                     for (column, own) in (first_column..columns).zip(own) {
                         let sum = sums.at(row, column, size).cast::<T>();
-                        *sum = if adds { own.wrapping_add(&*sum) } else { own };
+                        *sum = if adds { own.wrapping_add(&*sum) } else { *own };
                     }
                 }
             }
