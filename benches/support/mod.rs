@@ -75,7 +75,8 @@ pub fn geometric_mean(ratios: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 pub fn random_vector(seed: u64, len: usize, low: f32, high: f32) -> Vec<f32> {
-    let mut random = fastrand::Rng::with_seed(seed);
+    // The streams of neighbouring seeds are correlated.
+    let mut random = fastrand::Rng::with_seed(seed).fork();
     (0..len).map(|_| low + random.f32() * (high - low)).collect()
 }
 
