@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Array, Numeric, Untyped};
 use crate::error::{Call, Result, error};
 use crate::ir::{Reducer, Scalar, Shape};
-use crate::runtime::{self, Term, Value};
+use crate::runtime::{self, Device, Term, Value};
 use crate::tree::{FoldedAxes, View};
 
 /// Matrices with no more results than this, and no more terms in each, would leave most of any
@@ -76,7 +76,10 @@ fn of_matrices(
     }
     // A factor that a batch shares is read once for all of it.
     let is_reused = |factor: &Value| factor.shape.count() / depth < shape.count();
-    let is_thin = !is_reused(left) || !is_reused(right) || rows * columns <= TINY && depth <= TINY;
+    // If that is the right one, the batch is one tall matrix, which the CPU does best in tiles.
+    let is_tall = left.device == Device::cpu() && right.shape.count() == depth * columns;
+    let results = if is_tall { shape.count() } else { rows * columns };
+    let is_thin = !is_reused(left) || !is_reused(right) || results <= TINY && depth <= TINY;
     // The terms have one more axis than the result, which may be one too many.
     match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
         Ok(terms) if is_thin => {

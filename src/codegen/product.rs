@@ -80,7 +80,7 @@ impl<'a> Multiplier<'a> {
                 ("MEMBERS", blocking.members()[side]),
                 ("IS_DEEP", fetch.is_deep.into()),
                 ("WIDTH", fetch.width),
-                ("TURNS", (lines * blocking.depth / fetch.width).div_ceil(blocking.threads())),
+                ("TURNS", blocking.turns(fetches)[side]),
                 ("BASE", cells.panels[..side].iter().sum()),
                 ("SKEW", cells.skews[side]),
             ];

@@ -154,6 +154,8 @@ fn tiles_span_a_batch_that_shares_a_factor_and_are_not_cut_short_by_a_reshape() 
         let explanation = array.explain().unwrap();
         assert!(explanation.contains("multiplies to [64, 64] by sums of 64"), "{explanation}");
     }
+    let explanation = ones(&[16, 4, 4]).dot(ones(&[4, 4])).explain().unwrap();
+    assert!(explanation.contains("multiplies to [64, 4] by sums of 4"), "{explanation}");
 }
 
 #[test]

@@ -157,7 +157,7 @@ fn special_values_stay_in_their_rows_and_columns() {
 #[test]
 fn small_batches_broadcast() {
     on_every_device(|dev| {
-        let shapes: [[&[usize]; 2]; 8] = [
+        let shapes: [[&[usize]; 2]; 9] = [
             [&[5, 1, 40], &[40, 11]],
             [&[9, 40], &[5, 40, 1]],
             [&[3, 9, 7], &[3, 7, 11]],
@@ -165,6 +165,7 @@ fn small_batches_broadcast() {
             [&[9, 7], &[3, 7, 11]],
             [&[2, 1, 9, 7], &[3, 7, 11]],
             [&[50, 3, 3], &[50, 3, 3]],
+            [&[50, 3, 3], &[3, 3]],
             [&[4, 1, 7], &[2, 1, 7, 11]],
         ];
         for [left, right] in shapes {

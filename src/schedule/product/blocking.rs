@@ -15,8 +15,10 @@ const BANKS_BYTES: usize = 128;
 const RESERVED_BYTES: usize = 256;
 /// The room that a round of the epilogue may take, if the panels take less.
 const ROUND_BYTES: usize = 16 << 10;
-/// How many threads a compute unit has registers for, if their sums and packs take so many bytes.
-const RESIDENT_THREADS: [(usize, usize); 3] = [(384, 512), (448, 384), (768, 256)];
+/// How many threads a compute unit has registers for, if each keeps so many bytes: its sums, its
+/// packs, and an address for each fetch past `FREE_FETCHES`. A fetch that spills is waited for at once.
+const RESIDENT_THREADS: [(usize, usize); 3] = [(384, 512), (496, 384), (816, 256)];
+const FREE_FETCHES: usize = 16;
 const MAX_PARTIAL_BYTES: usize = 128 << 20;
 
 /// Rows, columns and depth of a tile; rows and columns of a thread; slices. Each also stands for
@@ -132,10 +134,18 @@ impl Blocking {
             && self.cells(problem).count * problem.sum_size() + RESERVED_BYTES <= limits.local_bytes
     }
 
+    /// How many packets of each factor a thread fetches for one pair of panels.
+    pub fn turns(&self, fetches: [Fetch; 2]) -> [usize; 2] {
+        let sides = [(self.rows, fetches[0]), (self.columns, fetches[1])];
+        sides.map(|(lines, fetch)| (lines * self.depth / fetch.width).div_ceil(self.threads()))
+    }
+
     /// How many groups a compute unit has the registers for.
     pub fn resident_groups(&self, problem: &Problem) -> usize {
         let (rows, columns) = (self.thread_rows, self.thread_columns);
-        let bytes = (rows * columns + 2 * (rows + columns)) * problem.sum_size();
+        let [left, right] = self.turns([problem.left, problem.right]);
+        let addresses = (left + right).saturating_sub(FREE_FETCHES) * size_of::<u32>();
+        let bytes = (rows * columns + 2 * (rows + columns)) * problem.sum_size() + addresses;
         let room = RESIDENT_THREADS.iter().find(|&&(most, _)| bytes <= most);
         room.map_or(0, |(_, threads)| threads / self.threads().max(WARP))
     }

@@ -151,6 +151,14 @@ mod tests {
     }
 
     #[test]
+    fn a_thread_that_fetches_many_single_elements_gets_more_registers() {
+        let choice: Choice =
+            "tile 64x128x16, thread 8x8, warp 8, slices 1, parts 1".parse().unwrap();
+        let groups = |problem: &str| choice.blocking.resident_groups(&problem.parse().unwrap());
+        assert_eq!(["1000x1000x1000", "1001x1001x1001"].map(groups), [4, 3]);
+    }
+
+    #[test]
     fn a_tuned_product_keeps_its_schedule_and_teaches_its_neighbours() {
         let (tuned, near) = ("2000x2000x2000", "2040x1960x2100".parse().unwrap());
         let ranked = Predictor::new(&Limits::CUDA).rank(&near);
