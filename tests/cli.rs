@@ -1,9 +1,13 @@
 //! The `ndexpr` program, and the tuning profiles that it writes, on each device that is no CPU.
 
+#[path = "suite/environment.rs"]
+mod environment;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use environment::{command, devices};
 use ndexpr::prelude::*;
 use tempfile::TempDir;
 
@@ -18,19 +22,18 @@ struct User {
 
 impl User {
     fn for_each(test: impl Fn(&Self)) {
-        let named = |names: String| names.split(',').map(|name| name.parse().unwrap()).collect();
-        let devices: Vec<_> = env::var("NDEXPR_TEST_DEVICES").map_or_else(|_| Device::all(), named);
-        for device in devices.into_iter().filter(|&device| device != Device::cpu()) {
+        for device in devices().into_iter().filter(|&device| device != Device::cpu()) {
             test(&Self { profiles: TempDir::new().unwrap(), device });
         }
     }
 
     fn run(&self, program: impl AsRef<Path>, arguments: &[&str]) -> (bool, String) {
-        let mut command = Command::new(program.as_ref());
-        command
-            .env("NDEXPR_PROFILE_DIR", self.profiles.path())
-            .env("NDEXPR_DEVICE", self.device.to_string());
-        outcome(command.args(arguments))
+        outcome(
+            command(program.as_ref())
+                .env("NDEXPR_PROFILE_DIR", self.profiles.path())
+                .env("NDEXPR_DEVICE", self.device.to_string())
+                .args(arguments),
+        )
     }
 
     fn tune(&self, arguments: &[&str]) -> (bool, String) {
@@ -40,8 +43,8 @@ impl User {
     /// Where `ndexpr devices` says that the profile goes.
     fn profile(&self) -> PathBuf {
         let (_, list) = self.run(ndexpr(), &["devices"]);
-        let own =
-            list.split_once(&format!("{:10}{}\n", self.device, self.device.model())).unwrap().1;
+        let heading = format!("{:10}{}\n", self.device, self.device.model());
+        let (_, own) = list.split_once(&heading).expect(&list);
         own.lines().find_map(|line| line.split_once("0 tuned products in ")).unwrap().1.into()
     }
 
@@ -180,7 +183,7 @@ fn a_bad_profile_is_named_and_left_as_it_is() {
 
 #[test]
 fn what_cannot_be_tuned_is_refused() {
-    let tune = |arguments: &[&str]| outcome(Command::new(ndexpr()).arg("tune").args(arguments));
+    let tune = |arguments: &[&str]| outcome(command(ndexpr()).arg("tune").args(arguments));
     assert_says(tune(&["--device", "cpu"]), false, "the CPU has no schedules to tune");
     assert_says(tune(&["--device", "gpu"]), false, "\"gpu\" is not a device");
     for product in ["8x8", "bool:8x8x8", "8x8x8:NX", "8x8x8:NN:NN", "9999999x9999999x9999999"] {
@@ -196,9 +199,7 @@ fn what_cannot_be_tuned_is_refused() {
 fn clearing_the_cache_deletes_only_kernels() {
     let folder = TempDir::new().unwrap();
     let cache = |action| {
-        outcome(
-            Command::new(ndexpr()).args(["cache", action]).env("NDEXPR_CACHE_DIR", folder.path()),
-        )
+        outcome(command(ndexpr()).args(["cache", action]).env("NDEXPR_CACHE_DIR", folder.path()))
     };
     assert_says(cache("show"), true, "0 kernels (0 B) in ");
     let shard = folder.path().join("kernels/a");

@@ -6,6 +6,7 @@ mod blas;
 mod broadcasting;
 mod caches;
 mod devices;
+mod environment;
 mod fold_fusion;
 mod fold_shapes;
 mod fusion;

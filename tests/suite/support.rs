@@ -1,34 +1,17 @@
-//! The devices under test, and child processes for tests that need a process to themselves.
+//! What many tests share, such as child processes for those that need a process to themselves.
 
-use std::ffi::OsString;
 use std::ops::Range;
 use std::panic::Location;
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
 use std::{env, thread};
 
 use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
+use crate::environment;
+pub use crate::environment::devices;
+
 pub const MIB: usize = 1 << 20;
-
-/// As it was before OpenCL started. Some loaders cut `OCL_ICD_FILENAMES` short in place, and a
-/// child would then find other devices.
-static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> =
-    LazyLock::new(|| env::vars_os().collect());
-
-/// A listed device that can't be opened fails the test.
-pub fn devices() -> Vec<Device> {
-    LazyLock::force(&ENVIRONMENT);
-    let devices = match env::var("NDEXPR_TEST_DEVICES") {
-        Ok(names) => names.split(',').map(|name| name.parse().unwrap()).collect(),
-        Err(_) => Device::all(),
-    };
-    if let Ok(of_parent) = env::var("NDEXPR_TEST_PARENT") {
-        assert_eq!(format!("{devices:?}"), of_parent);
-    }
-    devices
-}
 
 pub fn on_every_device(test: impl Fn(&Device) -> ndexpr::Result<()>) {
     for device in devices() {
@@ -76,10 +59,10 @@ impl Children {
     }
 
     pub fn command(&self) -> Command {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = environment::command(env::current_exe().unwrap());
         command.args([&self.test, "--exact", "--nocapture", "--test-threads=1"]);
         command.env("NDEXPR_TEST_PARENT", format!("{:?}", devices()));
-        command.envs(ENVIRONMENT.clone()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 }
