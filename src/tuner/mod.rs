@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod random_schedules;
 mod standard;
+mod timing;
 
 use std::time::{Duration, Instant};
 
@@ -20,8 +21,6 @@ pub use standard::standard_products;
 const MAX_SLOWDOWN: f64 = 2.0;
 const MAX_CANDIDATES: usize = 64;
 const KEPT_BLOCKINGS: usize = 10;
-const BATCHES: usize = 3;
-const BATCH_TIME: Duration = Duration::from_millis(1);
 
 pub struct Report {
     pub tuned: Tuned,
@@ -62,10 +61,13 @@ fn tune_as<T: Numeric>(
 ) -> Result<Option<Report>> {
     let specimen = Specimen::<T>::new(device, problem)?;
     let compile = |choice| Trial::new(specimen.product().untyped.value()?, choice);
-    race(&candidates(device, problem), problem, deadline, &compile, &|trial| {
-        specimen.check(trial)?;
-        time(device, &|| specimen.run(trial).map(drop))
-    })
+    let batch = |trial: &Trial, calls| {
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| specimen.run(trial).map(drop))?;
+        device.synchronize().map(|()| start.elapsed() / calls)
+    };
+    let check = |trial: &Trial| specimen.check(trial);
+    race(&candidates(device, problem), problem, deadline, &compile, &check, &batch)
 }
 
 /// The device's own choice comes first.
@@ -81,24 +83,30 @@ fn race(
     problem: &Problem,
     deadline: Option<Instant>,
     compile: &(dyn Fn(Choice) -> Result<Trial> + Sync),
-    time: &dyn Fn(&Trial) -> Result<f64>,
+    check: &dyn Fn(&Trial) -> Result<()>,
+    batch: &dyn Fn(&Trial, u32) -> Result<Duration>,
 ) -> Result<Option<Report>> {
     let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
     let trials =
         candidates.par_iter().with_max_len(1).map(|&choice| has_time().then(|| compile(choice)));
-    let (mut timings, mut failures) = (Vec::new(), Vec::new());
-    for (&choice, trial) in candidates.iter().zip(trials.collect::<Vec<_>>()) {
+    let (mut places, mut sound, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for (place, trial) in trials.collect::<Vec<_>>().into_iter().enumerate() {
         let Some(trial) = trial.filter(|_| has_time()) else { return Ok(None) };
-        match trial.and_then(|trial| time(&trial)) {
-            Ok(time) => timings.push((choice, time)),
+        match trial.and_then(|trial| check(&trial).map(|()| trial)) {
+            Ok(trial) => {
+                places.push(place);
+                sound.push(trial);
+            }
             // It did not compile, or not to the right code.
             Err(cause) if cause.kind() == ErrorKind::Compile => {
-                timings.push((choice, f64::INFINITY));
-                failures.push(format!("{choice}: {cause}"));
+                failures.push(format!("{}: {cause}", candidates[place]));
             }
             Err(cause) => return Err(cause),
         }
     }
+    let Some(times) = timing::median_times(&sound, &has_time, batch)? else { return Ok(None) };
+    let mut timings = Vec::from_iter(candidates.iter().map(|&choice| (choice, f64::INFINITY)));
+    places.into_iter().zip(times).for_each(|(place, time)| timings[place].1 = time);
     let tuned = Tuned { problem: *problem, timings: summary(&timings) };
     match tuned.fastest() {
         Some(_) => Ok(Some(Report { tuned, predicted_time: timings[0].1, failures })),
@@ -124,19 +132,6 @@ fn summary(timings: &[(Choice, f64)]) -> Vec<(Choice, f64)> {
     best.extend(others.into_iter().filter(|&(_, time)| time == least || time.is_infinite()));
     best.sort_by(|(_, one), (_, other)| one.total_cmp(other));
     best
-}
-
-/// The median microseconds of a call.
-fn time(device: Device, call: &dyn Fn() -> Result<()>) -> Result<f64> {
-    let batch = |calls: u32| -> Result<Duration> {
-        let start = Instant::now();
-        (0..calls).try_for_each(|_| call())?;
-        device.synchronize().map(|()| start.elapsed() / calls)
-    };
-    let calls = BATCH_TIME.div_duration_f64(batch(1)?).ceil() as u32;
-    let mut times = (0..BATCHES).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
-    times.sort();
-    Ok(times[BATCHES / 2].as_secs_f64() * 1e6)
 }
 
 /// Factors of small whole numbers, whose sums are the same in any order.

@@ -117,8 +117,9 @@ fn a_schedule_whose_result_is_wrong_is_rejected() {
 
         let compile = |choice| Trial::new(specimen.product().untyped.value()?, choice);
         let is_first = std::cell::Cell::new(true);
-        let time = |_: &Trial| if is_first.replace(false) { Err(wrong.clone()) } else { Ok(9.0) };
-        let report = race(choices, &problem, None, &compile, &time).unwrap().unwrap();
-        assert_eq!(report.tuned.timings, [(choices[1], 9.0), (choices[0], f64::INFINITY)]);
+        let check = |_: &Trial| if is_first.replace(false) { Err(wrong.clone()) } else { Ok(()) };
+        let batch = |_: &Trial, _| Ok(Duration::from_secs(1));
+        let report = race(choices, &problem, None, &compile, &check, &batch).unwrap().unwrap();
+        assert_eq!(report.tuned.timings, [(choices[1], 1e6), (choices[0], f64::INFINITY)]);
     }
 }
