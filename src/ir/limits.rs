@@ -17,6 +17,8 @@ pub struct Limits {
     pub orders_groups: bool,
     /// How much can be prefetched, and still be in the cache when its turn comes.
     pub prefetch_bytes: usize,
+    /// What each launch takes the host, however short its kernel.
+    pub launch_microseconds: f64,
 }
 
 impl Limits {
@@ -30,11 +32,13 @@ impl Limits {
         has_device_fence: false,
         orders_groups: false,
         prefetch_bytes: 0,
+        launch_microseconds: 10.0,
     };
     pub const CUDA: Self = Self {
         local_bytes: 48 << 10,
         has_device_fence: true,
         orders_groups: true,
+        launch_microseconds: 3.0,
         ..Self::PORTABLE
     };
 }

@@ -72,6 +72,7 @@ impl Found {
                 orders_groups: has("cl_nv_pragma_unroll"),
                 // NVIDIA gives the sum of its L1 caches, which is a small part of the L2.
                 prefetch_bytes: self.ask::<u64>(cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as usize,
+                launch_microseconds: Limits::PORTABLE.launch_microseconds,
             },
         })
     }

@@ -25,9 +25,11 @@ const MERGED_BYTES: f64 = 15.0;
 const LAUNCH: f64 = 6900.0;
 const MERGE: f64 = 4600.0;
 const CYCLES_PER_MICROSECOND: f64 = 1790.0;
+/// Where the host is the slower, this share of the device's time still counts, and so breaks ties.
+const HIDDEN_SHARE: f64 = 0.1;
 
 impl Choice {
-    /// In microseconds.
+    /// The device's microseconds.
     pub fn estimate(&self, problem: &Problem, limits: &Limits) -> f64 {
         let (blocking, part_length) = (&self.blocking, self.part_length(problem));
         let Work { turn, finish, latency } = Work::of(blocking, problem);
@@ -47,6 +49,12 @@ impl Choice {
             bytes => MERGE + real(bytes) / real(limits.compute_units) / MERGED_BYTES,
         };
         (LAUNCH + multiply + merge) / CYCLES_PER_MICROSECOND
+    }
+
+    /// The microseconds from one call to the next, when the device takes `device_time` for each.
+    pub fn with_launches(&self, device_time: f64, problem: &Problem, limits: &Limits) -> f64 {
+        let launches = if self.partial_bytes(problem) == 0 { 1.0 } else { 2.0 };
+        device_time.max(launches * limits.launch_microseconds + HIDDEN_SHARE * device_time)
     }
 }
 

@@ -65,7 +65,8 @@ impl Predictor {
             .extend(failed.iter().map(|(choice, _)| (choice.blocking, problem.sum_size())));
         let error = |(choice, time): (Choice, f64)| {
             let place = self.catalogue.iter().position(|known| *known == choice.blocking)?;
-            Some((place, (time / choice.estimate(&problem, &limits)).ln()))
+            let estimate = choice.estimate(&problem, &limits);
+            Some((place, (time / choice.with_launches(estimate, &problem, &limits)).ln()))
         };
         let mut errors = Vec::from_iter(timed.into_iter().filter_map(error));
         let mean = errors.iter().map(|(_, error)| error).sum::<f64>() / errors.len() as f64;
@@ -96,8 +97,10 @@ impl Predictor {
         for (blocking, (errors, weights)) in self.catalogue.iter().zip(sums) {
             let has_failed = self.failures.contains(&(*blocking, problem.sum_size()));
             let correction = if has_failed { f64::INFINITY } else { (errors / weights).exp() };
-            let predict =
-                |choice: Choice| (choice, choice.estimate(problem, &self.limits) * correction);
+            let predict = |choice: Choice| {
+                let device_time = choice.estimate(problem, &self.limits) * correction;
+                (choice, choice.with_launches(device_time, problem, &self.limits))
+            };
             ranked.extend(blocking.choices(problem, &self.limits).into_iter().map(predict));
         }
         ranked.sort_by(|(_, one), (_, other)| one.total_cmp(other));
@@ -148,6 +151,16 @@ mod tests {
         assert_eq!(narrow.blocking.rows, 16);
         assert!(deep.parts >= Limits::CUDA.compute_units / 2);
         assert!(Blocking::catalogue().iter().all(Blocking::is_valid));
+    }
+
+    #[test]
+    fn a_short_product_is_not_split_where_launches_are_dear() {
+        let is_split = |problem: &str, launch_microseconds| {
+            let limits = Limits { launch_microseconds, compute_units: 132, ..Limits::CUDA };
+            Predictor::new(&limits).choose(&problem.parse().unwrap()).parts > 1
+        };
+        assert!(is_split("16x1760x1760", 3.0) && !is_split("16x1760x1760", 10.0));
+        assert!(is_split("32x32x100000", 10.0));
     }
 
     #[test]
