@@ -24,7 +24,7 @@
 use crate::array::{Argument, IntoArgument, Untyped};
 use crate::error::{Call, Error, Result, error};
 use crate::ir::{Scalar, Shape};
-use crate::{Array, Element, Numeric, Operand, Real, ViewMut, runtime};
+use crate::{Array, Element, Numeric, Operand, Precision, Real, ViewMut, runtime};
 
 /// What a routine writes: an `&mut Array`, or a [`ViewMut`], owned or borrowed. It is sealed.
 pub trait Output<T>: sealed::Output<T> {}
@@ -105,7 +105,7 @@ pub fn rot<T: Numeric>(
 pub fn dot<T: Numeric>(x: &Array<T>, y: &Array<T>) -> Array<T> {
     let call = Call::to("dot");
     match alike(("x", x), ("y", y)) {
-        Ok(()) => x.flatten().dot_as(call, &y.flatten()),
+        Ok(()) => x.flatten().dot_as(call, &y.flatten(), Precision::Full),
         Err(mistake) => carrying(call, x, mistake),
     }
 }
@@ -150,7 +150,7 @@ pub fn gemv<T: Numeric>(
     let call = Call::to("gemv");
     update(call, y.part(), |y| {
         shape(a)?.of_matrix().and(shape(x)?.of_vector())?;
-        accumulate(alpha, ("a.dot(x)", a.dot_as(call, x)), beta, ("y", y))
+        accumulate(alpha, ("a.dot(x)", a.dot_as(call, x, Precision::Full)), beta, ("y", y))
     })
 }
 
@@ -187,7 +187,7 @@ pub fn gemm<T: Numeric>(
         if shapes.iter().any(|shape| shape.len() < 2) {
             return Err(error!(Shape, "shapes {left} and {right} are not both of matrices"));
         }
-        accumulate(alpha, ("a.dot(b)", a.dot_as(call, b)), beta, ("c", c))
+        accumulate(alpha, ("a.dot(b)", a.dot_as(call, b, Precision::Full)), beta, ("c", c))
     })
 }
 

@@ -22,6 +22,7 @@ pub use array::{
 };
 pub use codegen::Target;
 pub use error::{Error, ErrorKind, Result};
+pub use ir::Precision;
 pub use runtime::{Device, Memory, Stats};
 pub use {half, ndarray, num_complex};
 
@@ -29,7 +30,7 @@ pub use {half, ndarray, num_complex};
 pub mod prelude {
     pub use ndarray::{Axis, NewAxis, s};
 
-    pub use crate::{Array, Device, Element, Keep, Real, eval};
+    pub use crate::{Array, Device, Element, Keep, Precision, Real, eval};
 }
 
 #[cfg(doctest)]

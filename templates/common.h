@@ -44,7 +44,9 @@ FUNCTION f32 bf16_to_f32(bf16 narrow) {
     return f32_from_bits((u32)narrow << 16);
 }
 
+#ifndef HAS_BF16_ROUNDING
 FUNCTION bf16 f32_to_bf16(f32 wide) {
     const u32 bits = f32_to_bits(wide);
     return wide != wide ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
 }
+#endif

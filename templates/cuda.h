@@ -24,6 +24,13 @@ typedef unsigned long long u64;
 #define f32_from_bits __uint_as_float
 #define f32_to_bits __float_as_uint
 
+// A kernel that says this before it touches memory may be started while the one before it still runs.
+#if __CUDA_ARCH__ >= 900
+#define AWAIT_EARLIER_LAUNCHES asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory")
+#else
+#define AWAIT_EARLIER_LAUNCHES
+#endif
+
 FUNCTION float f16_to_f32(unsigned short narrow) {
     float wide;
     asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(narrow));
@@ -37,6 +44,13 @@ FUNCTION unsigned short f32_to_f16(float wide) {
 }
 
 #if __CUDA_ARCH__ >= 800
+#define HAS_BF16_ROUNDING
+FUNCTION unsigned short f32_to_bf16(float wide) {
+    unsigned both;
+    asm("cvt.rn.bf16x2.f32 %0, 0f00000000, %1;" : "=r"(both) : "f"(wide));
+    return both;
+}
+
 #define HAS_F32_EXTREMES
 FUNCTION float maximum_f32(float a, float b) {
     asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));

@@ -23,6 +23,7 @@ typedef ulong u64;
 #define GROUP_ID get_group_id(0)
 #define GROUP_SIZE (uint)get_local_size(0)
 #define LOCAL_ID (uint)get_local_id(0)
+#define AWAIT_EARLIER_LAUNCHES
 #define IS_LAST_TO_ARRIVE(band, groups) false
 #define compare_and_swap atomic_cmpxchg
 #define mul_high_u32 mul_hi

@@ -1,6 +1,7 @@
 //! BLAS's routines at ISAAC's sizes, beside the device's own BLAS.
 //! `NDEXPR_DEVICE` chooses the device.
 
+mod case;
 mod folds;
 mod peers;
 mod products;
@@ -19,15 +20,31 @@ const MEGABYTES_OF_TRAFFIC: [usize; 4] = [1, 10, 100, 1000];
 /// Longer than its threads wait for more work.
 const OPENBLAS_SPIN: Duration = Duration::from_millis(200);
 
+const ROUTINES: [&str; 10] =
+    ["axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "unseen", "epilogue"];
+const PRODUCTS: [&str; 6] = ["sgemm", "dgemm", "f16", "bf16", "split", "tf32"];
+const PARTS: [&str; 4] = ["irregular", "wide", "squares", "errors"];
+
 /// Times each routine beside cuBLAS, CLBlast or OpenBLAS, which must be on the library path.
 #[derive(Parser)]
 struct Options {
-    /// The routines to run; all, if none is named
-    #[arg(value_parser = ["axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "sgemm", "dgemm", "unseen", "epilogue"])]
+    /// The routines to run; all, if none is named. A product of matrices may name one of its parts,
+    /// as in dgemm:squares
+    #[arg(value_parser = routine)]
     routines: Vec<String>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+fn routine(name: &str) -> Result<String, String> {
+    let is_known = match name.split_once(':') {
+        Some((product, part)) => PRODUCTS.contains(&product) && PARTS.contains(&part),
+        None => ROUTINES.contains(&name) || PRODUCTS.contains(&name),
+    };
+    let refusal =
+        || format!("name one of {ROUTINES:?}, or of {PRODUCTS:?} with any part in {PARTS:?}");
+    is_known.then(|| name.into()).ok_or_else(refusal)
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -38,8 +55,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!(
         "| routine  |                   size |   ours µs |      rate |   peer µs | ratio | allocations |"
     );
-    let is_chosen =
-        |name: &str| routines.is_empty() || routines.iter().any(|routine| routine == name);
+    let is_chosen = |name: &str| {
+        let covers = |routine: &String| routine == name || name.starts_with(&format!("{routine}:"));
+        routines.is_empty() || routines.iter().any(covers)
+    };
     updates::run(&dev, &*blas, is_chosen)?;
     folds::run(&dev, &*blas, is_chosen)?;
     Ok(products::run(&dev, &*blas, is_chosen)?)

@@ -1,26 +1,25 @@
-//! gemm at ISAAC's shapes and at some that no profile has seen, and a fused epilogue.
+//! gemm at ISAAC's shapes and at some that no profile has seen, its errors, and a fused epilogue.
 
-use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
+use bytemuck::Pod;
+use ndexpr::half::{bf16, f16};
 use ndexpr::prelude::*;
 
-use crate::peers::{Blas, Gemm};
+use crate::case::{Case, NN, NT, Routine, Shape, TN};
+use crate::peers::{Arithmetic, Blas};
 use crate::support::{Contender, geometric_mean, race, random_vector};
 use crate::{print_row, time_both};
 
 /// A shape with a side no longer than this is irregular.
 const SHORT_SIDE: usize = 256;
-const CHECKED_RESULTS: usize = 100;
+const SAMPLED_ERRORS: usize = 2000;
 
-/// BLAS's column-major m, n and k, and whether A and B are transposed.
-#[derive(Clone, Copy)]
-struct Shape([usize; 3], [bool; 2]);
-
-const NN: [bool; 2] = [false, false];
-const TN: [bool; 2] = [true, false];
-const NT: [bool; 2] = [false, true];
+const SGEMM: Routine = Routine("sgemm", Precision::Full, Arithmetic::F32);
 
 const SQUARES: [Shape; 4] =
     [Shape([512; 3], NT), Shape([2048; 3], NT), Shape([4096; 3], NN), Shape([4097; 3], NN)];
+
+/// Too slow for a CPU.
+const LARGE_SQUARE: Shape = Shape([8192; 3], TN);
 
 fn isaac() -> Vec<Shape> {
     let mut shapes = Vec::new();
@@ -46,15 +45,22 @@ fn unseen() -> Vec<Shape> {
 }
 
 pub fn run(dev: &Device, blas: &dyn Blas, is_chosen: impl Fn(&str) -> bool) -> ndexpr::Result<()> {
-    if is_chosen("sgemm") {
-        whole_set::<f32>(dev, blas, "sgemm")?;
-    }
-    if is_chosen("dgemm") {
-        whole_set::<f64>(dev, blas, "dgemm")?;
+    let full = |name, arithmetic| Routine(name, Precision::Full, arithmetic);
+    routine::<f32>(dev, blas, SGEMM, &is_chosen)?;
+    routine::<f64>(dev, blas, full("dgemm", Arithmetic::F64), &is_chosen)?;
+    if blas.uses_tensor_cores() {
+        routine::<f16>(dev, blas, full("f16", Arithmetic::F16), &is_chosen)?;
+        routine::<bf16>(dev, blas, full("bf16", Arithmetic::Bf16), &is_chosen)?;
+        routine::<f32>(dev, blas, Routine("split", Precision::Split, Arithmetic::F32), &is_chosen)?;
+        routine::<f32>(dev, blas, Routine("tf32", Precision::Tf32, Arithmetic::Tf32), &is_chosen)?;
     }
     if is_chosen("unseen") {
-        let ratios = unseen().into_iter().map(|shape| gemm::<f32>(dev, blas, "unseen", shape));
-        summarise("unseen shapes", ratios.collect::<Result<_, _>>()?);
+        let unseen_gemm =
+            |shape| gemm::<f32>(dev, blas, Routine("unseen", SGEMM.1, SGEMM.2), shape);
+        summarise(
+            "unseen shapes",
+            unseen().into_iter().map(unseen_gemm).collect::<Result<_, _>>()?,
+        );
     }
     if is_chosen("epilogue") {
         epilogue(dev, blas)?;
@@ -62,17 +68,35 @@ pub fn run(dev: &Device, blas: &dyn Blas, is_chosen: impl Fn(&str) -> bool) -> n
     Ok(())
 }
 
-fn whole_set<T: Real + Pod>(dev: &Device, blas: &dyn Blas, name: &str) -> ndexpr::Result<()> {
-    let (mut all, mut irregular) = (Vec::new(), Vec::new());
-    for shape in isaac() {
-        all.push(gemm::<T>(dev, blas, name, shape)?);
-        irregular.extend(all.last().filter(|_| shape.0.iter().any(|&side| side <= SHORT_SIDE)));
+/// Those of its parts that are chosen, such as `dgemm:squares`.
+fn routine<T: Real + Pod>(
+    dev: &Device,
+    blas: &dyn Blas,
+    routine @ Routine(name, ..): Routine,
+    is_chosen: impl Fn(&str) -> bool,
+) -> ndexpr::Result<()> {
+    let has = |part| is_chosen(&format!("{name}:{part}"));
+    let time = |shapes: Vec<Shape>, part| -> ndexpr::Result<Vec<f64>> {
+        shapes
+            .into_iter()
+            .filter(|_| has(part))
+            .map(|shape| gemm::<T>(dev, blas, routine, shape))
+            .collect()
+    };
+    let is_irregular = |Shape(sizes, _): &Shape| sizes.iter().any(|&side| side <= SHORT_SIDE);
+    let (irregular, wide) = isaac().into_iter().partition(is_irregular);
+    let (irregular, wide) = (time(irregular, "irregular")?, time(wide, "wide")?);
+    let large = (*dev != Device::cpu()).then_some(LARGE_SQUARE);
+    time(SQUARES.into_iter().chain(large).collect(), "squares")?;
+    if has("irregular") && has("wide") {
+        summarise(&format!("{name}, ISAAC's shapes"), [&irregular[..], &wide].concat());
     }
-    for shape in SQUARES {
-        gemm::<T>(dev, blas, name, shape)?;
+    if has("irregular") {
+        summarise(&format!("{name}, irregular shapes"), irregular);
     }
-    summarise(&format!("{name}, ISAAC's shapes"), all);
-    summarise(&format!("{name}, irregular shapes"), irregular);
+    if has("errors") {
+        errors::<T>(dev, blas, routine)?;
+    }
     Ok(())
 }
 
@@ -81,113 +105,52 @@ fn summarise(what: &str, ratios: Vec<f64>) {
     println!("{what} ({count}): geometric mean {:.2}, least {least:.2}", geometric_mean(ratios));
 }
 
-/// One product's operands, on our device and the peer's.
-struct Case<'a, T> {
-    blas: &'a dyn Blas,
-    shape: Shape,
-    /// A column-major matrix is its transpose in row-major order, so these are B and then A.
-    ours: [Array<T>; 2],
-    peer: Gemm,
-}
-
-impl<'a, T: Real + Pod> Case<'a, T> {
-    /// Checks both sides' results too.
-    fn new(
-        dev: &Device,
-        blas: &'a dyn Blas,
-        shape @ Shape([m, n, k], transposes): Shape,
-    ) -> ndexpr::Result<Self> {
-        let random = |seed, len| {
-            Vec::from_iter(
-                random_vector(seed, len, -1.0, 1.0)
-                    .into_iter()
-                    .map(|x| T::from(f64::from(x) / 3.0).unwrap()),
-            )
-        };
-        let (host_a, host_b) = (random(1, m * k), random(2, k * n));
-        let ours = [
-            Array::from_slice(dev, if transposes[1] { [k, n] } else { [n, k] }, &host_b)?,
-            Array::from_slice(dev, if transposes[0] { [m, k] } else { [k, m] }, &host_a)?,
-        ];
-        let [a, b, c] =
-            [&host_a, &host_b, &vec![T::zero(); m * n]].map(|data| blas.upload(cast_slice(data)));
-        let peer = Gemm { is_double: size_of::<T>() == 8, sizes: [m, n, k], transposes, a, b, c };
-        let case = Self { blas, shape, ours, peer };
-
-        blas.gemm(peer);
-        let (results, peers) =
-            (case.product().to_vec()?, pod_collect_to_vec::<_, T>(&blas.download(c)));
-        let tolerance = T::epsilon() * T::from(k).unwrap();
-        assert!(
-            results.iter().zip(peers).all(|(&own, peer)| (own - peer).abs() <= tolerance),
-            "a result is wrong"
-        );
-        for place in (0..m * n).step_by(m * n / CHECKED_RESULTS + 1) {
-            let (row, column) = (place % m, place / m);
-            let term = |at: usize| {
-                let left = host_a[if transposes[0] { row * k + at } else { at * m + row }];
-                let right = host_b[if transposes[1] { at * n + column } else { column * k + at }];
-                left.to_f64().unwrap() * right.to_f64().unwrap()
-            };
-            // One long chain would be less accurate than what it checks.
-            let terms = Vec::from_iter((0..k).map(term));
-            let exact: f64 = terms.chunks(256).map(|run| run.iter().sum::<f64>()).sum();
-            assert!(
-                (results[place] - T::from(exact).unwrap()).abs() <= tolerance,
-                "a result is wrong"
-            );
-        }
-        Ok(case)
-    }
-
-    fn product(&self) -> Array<T> {
-        let ([b, a], Shape(_, transposes)) = (&self.ours, self.shape);
-        match transposes {
-            [false, false] => b.dot(a),
-            [true, false] => b.dot(a.t()),
-            [false, true] => b.t().dot(a),
-            [true, true] => b.t().dot(a.t()),
-        }
-    }
-
-    /// Prints a row, and returns the ratio.
-    fn report(&self, name: &str, times: [f64; 2], allocations: u64) -> f64 {
-        let Shape([m, n, k], transposes) = self.shape;
-        let [left, right] = transposes.map(|is_transposed| if is_transposed { 'T' } else { 'N' });
-        print_row(
-            [name, &format!("{m} × {n} × {k} {left}{right}")],
-            2 * m * n * k,
-            times,
-            allocations,
-        )
-    }
-}
-
-impl<T> Drop for Case<'_, T> {
-    fn drop(&mut self) {
-        [self.peer.a, self.peer.b, self.peer.c]
-            .into_iter()
-            .for_each(|vector| self.blas.free(vector));
-    }
+/// Prints a row, and returns the ratio.
+fn report<T: Real + Pod>(name: &str, case: &Case<'_, T>, times: [f64; 2], allocations: u64) -> f64 {
+    let operations = 2 * case.peer.sizes.iter().product::<usize>();
+    print_row([name, &case.label()], operations, times, allocations)
 }
 
 fn gemm<T: Real + Pod>(
     dev: &Device,
     blas: &dyn Blas,
-    name: &str,
+    routine: Routine,
     shape: Shape,
 ) -> ndexpr::Result<f64> {
-    let case = Case::<T>::new(dev, blas, shape)?;
+    let case = Case::<T>::new(dev, blas, routine, shape, -1.0..1.0)?;
+    case.check()?;
     let (times, allocations) =
         time_both(dev, blas, &mut || drop(case.product().eval().unwrap()), &mut || {
             blas.gemm(case.peer)
         });
-    Ok(case.report(name, times, allocations))
+    Ok(report(routine.0, &case, times, allocations))
+}
+
+/// The norm of the errors over that of the results. Terms of one sign show a bias in the rounding.
+fn errors<T: Real + Pod>(dev: &Device, blas: &dyn Blas, routine: Routine) -> ndexpr::Result<()> {
+    for (signs, range) in [("mixed", -1.0..1.0), ("positive", 0.0..1.0)] {
+        for depth in [128, 2048, 16_384] {
+            let shape = Shape([2048, 2048, depth], NN);
+            let case = Case::<T>::new(dev, blas, routine, shape, range.clone())?;
+            let sample = Vec::from_iter(case.sample(SAMPLED_ERRORS));
+            let size: f64 = sample.iter().map(|(_, [exact, _])| exact * exact).sum();
+            let [ours, peer] = case.results()?.map(|results| {
+                let error = |&(place, [high, low]): &(usize, [f64; 2])| {
+                    (results[place].to_f64().unwrap() - high - low).powi(2)
+                };
+                (sample.iter().map(error).sum::<f64>() / size).sqrt()
+            });
+            let (name, label) = (routine.0, case.label());
+            println!("{name}, error at {label}, {signs} terms: ours {ours:.2e}, peer {peer:.2e}");
+        }
+    }
+    Ok(())
 }
 
 /// The peer's time is its gemm's, plus that of our own kernel for the rest, in place.
 fn epilogue(dev: &Device, blas: &dyn Blas) -> ndexpr::Result<()> {
-    let case = Case::<f32>::new(dev, blas, Shape([4096, 4096, 32], NT))?;
+    let case = Case::<f32>::new(dev, blas, SGEMM, Shape([4096, 4096, 32], NT), -1.0..1.0)?;
+    case.check()?;
     let bias = Array::from_vec(dev, [4096], random_vector(3, 4096, -1.0, 1.0))?;
     let finish = |sums: Array<f32>| {
         // The temporary must be gone before the evaluation, or its storage could not be reused.
@@ -204,6 +167,6 @@ fn epilogue(dev: &Device, blas: &dyn Blas) -> ndexpr::Result<()> {
         time_both(dev, blas, &mut || drop(finish(case.product())), &mut || blas.gemm(case.peer));
     let call = &mut || sums = sums.take().map(finish);
     let [second] = race([Contender { call, finish: &|| dev.synchronize().unwrap() }]);
-    case.report("epilogue", [fused, alone + second], allocations);
+    report("epilogue", &case, [fused, alone + second], allocations);
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Array, Numeric, Untyped};
 use crate::error::{Call, Result, error};
-use crate::ir::{Reducer, Scalar, Shape};
+use crate::ir::{DType, Precision, Reducer, Scalar, Shape};
 use crate::runtime::{self, Device, Term, Value};
 use crate::tree::{FoldedAxes, View};
 
@@ -31,18 +31,39 @@ impl<T: Numeric> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn dot(&self, other: impl Borrow<Self>) -> Self {
-        self.dot_as(Call::to("dot"), other.borrow())
+        self.dot_as(Call::to("dot"), other.borrow(), Precision::Full)
     }
 
-    pub(crate) fn dot_as(&self, call: Call, other: &Self) -> Self {
+    /// As [`dot`](Self::dot), but lets a GPU multiply `f32` matrices on its tensor cores. Any other
+    /// type or device, and a product that would gain nothing, gets full precision.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let x = Array::full(&Device::auto()?, [512, 512], 0.1_f32);
+    /// let same = x.dot_with(Array::eye(x.device(), 512), Precision::Split);
+    /// assert!(same.equal(x).all().item()?);
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    #[must_use]
+    #[track_caller]
+    pub fn dot_with(&self, other: impl Borrow<Self>, precision: Precision) -> Self {
+        self.dot_as(Call::to("dot_with"), other.borrow(), precision)
+    }
+
+    pub(crate) fn dot_as(&self, call: Call, other: &Self, precision: Precision) -> Self {
         let device = *self.device();
         Self::new(Untyped::carrying(call, device, || {
-            dot(call, self.untyped.value()?, other.untyped.value_on(device)?)
+            dot(call, self.untyped.value()?, other.untyped.value_on(device)?, precision)
         }))
     }
 }
 
-fn dot(call: Call, left: &Arc<Value>, right: &Arc<Value>) -> Result<Arc<Value>> {
+fn dot(
+    call: Call,
+    left: &Arc<Value>,
+    right: &Arc<Value>,
+    precision: Precision,
+) -> Result<Arc<Value>> {
     let refusal = |cause| error!(Shape, "shapes {} and {} {cause}", left.shape, right.shape);
     match (&left.shape[..], &right.shape[..]) {
         ([], _) | (_, []) => Err(refusal("do not both have an axis")),
@@ -57,7 +78,8 @@ fn dot(call: Call, left: &Arc<Value>, right: &Arc<Value>) -> Result<Arc<Value>> 
         _ => {
             let shape = left.shape.times(&right.shape);
             let shape = shape.ok_or_else(|| refusal("have batches that do not broadcast"))?;
-            of_matrices(call, left, right, shape.countable()?)
+            let precision = if left.dtype == DType::F32 { precision } else { Precision::Full };
+            of_matrices(call, left, right, shape.countable()?, precision)
         }
     }
 }
@@ -67,6 +89,7 @@ fn of_matrices(
     left: &Arc<Value>,
     right: &Arc<Value>,
     shape: Shape,
+    precision: Precision,
 ) -> Result<Arc<Value>> {
     let (&[ref batch @ .., rows, columns], &[.., depth]) = (&shape[..], &left.shape[..]) else {
         unreachable!("they are matrices")
@@ -87,7 +110,7 @@ fn of_matrices(
             let right = viewed(call, right, View::with_new_axis(&right.shape, -3)?);
             fold(call, viewed(call, &left, View::broadcast(&left.shape, &terms)?), right, -2)
         }
-        _ => Ok(runtime::product(call, shape, [left, right])),
+        _ => Ok(runtime::product(call, shape, [left, right], precision)),
     }
 }
 

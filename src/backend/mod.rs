@@ -7,8 +7,9 @@ pub mod opencl;
 
 use smallvec::SmallVec;
 
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::ir::{Limits, Scalar};
+use crate::schedule::TensorGrid;
 
 #[cfg(target_endian = "big")]
 compile_error!("ndexpr passes numbers to kernels as little-endian bytes");
@@ -88,6 +89,20 @@ pub trait Program: Send + Sync {
         group_size: usize,
         arguments: &[Argument],
     ) -> Result<()>;
+
+    /// The same for a launch of a product on the tensor cores, whose windows look into `bindings`.
+    ///
+    /// # Safety
+    /// As for `launch`, and the kernel awaits earlier launches before it touches memory.
+    unsafe fn launch_on_tensor_cores(
+        &self,
+        _sizes: [usize; 2],
+        _arguments: &[Argument],
+        _grid: &TensorGrid,
+        _bindings: &Bindings,
+    ) -> Result<()> {
+        Err(error!(Unsupported, "only CUDA reaches the tensor cores"))
+    }
 }
 
 /// A kernel argument, as the low `bytes` of `bits`.

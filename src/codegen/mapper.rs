@@ -5,7 +5,7 @@ use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
 use super::spelling::{temporary, type_name};
 use crate::ir::{DType, Kernel, Value, ValueId};
-use crate::schedule::{Layout, Schedule};
+use crate::schedule::{Instruction, Layout, Schedule};
 
 pub struct Mapper<'a> {
     pub kernel: &'a Kernel,
@@ -49,19 +49,26 @@ impl<'a> Mapper<'a> {
                 Size::BlockCount { kept_rank },
                 Size::TeamShift,
             ],
-            Layout::Product(_) => {
-                let (_, product) = self.kernel.product().expect("the schedule was made for one");
-                vec![
-                    Size::Count,
-                    Size::RowCount { axis: product.row_axis },
-                    Size::ColumnCount,
-                    Size::FoldLength,
-                    Size::PartLength,
-                    Size::BlockCount { kept_rank },
-                ]
-            }
+            Layout::Product(_) | Layout::Tensor(_) | Layout::Pack(_) => vec![
+                Size::Count,
+                Size::RowCount { axis: self.kernel.line_axes()[0] },
+                Size::ColumnCount,
+                Size::FoldLength,
+                Size::PartLength,
+                Size::BlockCount { kept_rank },
+            ],
             Layout::Merge => vec![Size::Count, Size::PartCount, Size::TeamShift],
         };
+        if let Layout::Tensor(tensor) | Layout::Pack(tensor) = &self.schedule.layout {
+            sizes.push(Size::PartCount);
+            for side in (0..2).filter(|&side| tensor.panels[side].is_packed) {
+                sizes.extend([
+                    Size::PackedOffset { side },
+                    Size::PackedPitch { side },
+                    Size::Squares { side },
+                ]);
+            }
+        }
         if self.schedule.is_relaunched() {
             sizes.extend([Size::PartCount, Size::BandCount { kept_rank }]);
         }
@@ -86,6 +93,8 @@ impl<'a> Mapper<'a> {
     pub fn declarations(&self) -> Vec<String> {
         let inputs = self.kernel.inputs.iter().enumerate();
         let numbers = self.kernel.number_types().enumerate();
+        let maps =
+            if self.schedule.layout.instruction() == Some(Instruction::Wgmma) { 2 } else { 0 };
         let parameters = (self.outputs().map(|(output, _)| output))
             .chain(self.row_outputs())
             .chain(inputs.map(|(slot, &dtype)| Parameter::Input { slot, dtype }))
@@ -93,7 +102,8 @@ impl<'a> Mapper<'a> {
             .chain(self.kernel.checks_indices().then_some(Parameter::Fault))
             .chain(self.schedule.has_partials().then_some(Parameter::Partials))
             .chain(self.sizes().into_iter().map(Parameter::Size))
-            .chain(self.schedule.is_relaunched().then_some(Parameter::Launch));
+            .chain(self.schedule.is_relaunched().then_some(Parameter::Launch))
+            .chain((0..maps).map(|side| Parameter::Map { side }));
         let mut lines: Vec<_> = parameters.map(|parameter| parameter.declaration()).collect();
         lines.iter_mut().rev().skip(1).for_each(|line| line.push(','));
         lines

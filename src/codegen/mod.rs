@@ -17,9 +17,9 @@ use std::fmt::Display;
 
 use crate::error::Result;
 use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
-use crate::schedule::{Grid, Layout, Schedule};
+use crate::schedule::{Grid, Instruction, Layout, Schedule};
 use mapper::Mapper;
-use product::Multiplier;
+use product::{PortableCode, TensorCode};
 use staged::Staged;
 use template::{Template, template};
 
@@ -29,15 +29,24 @@ const TILED: Template = template!("tiled.h");
 /// Names and values.
 type Constants = Vec<(String, String)>;
 
-type IsNeededBy = fn(&Kernel) -> bool;
+type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 
 /// What kernels call. Most need little of it, and compiling the rest would take time.
-const HELPERS: [(Template, IsNeededBy); 5] = [
-    (template!("common.h"), |_| true),
-    (template!("f64.h"), |kernel| kernel.uses(DType::F64)),
-    (template!("lookup.h"), Kernel::checks_indices),
-    (template!("philox.h"), |kernel| kernel.operations().any(|op| op == Op::Philox)),
-    (template!("product/cells.h"), |kernel| kernel.product().is_some()),
+const HELPERS: [(Template, IsNeededBy); 8] = [
+    (template!("common.h"), |_, _| true),
+    (template!("f64.h"), |kernel, _| kernel.uses(DType::F64)),
+    (template!("lookup.h"), |kernel, _| kernel.checks_indices()),
+    (template!("philox.h"), |kernel, _| kernel.operations().any(|op| op == Op::Philox)),
+    (template!("product/cells.h"), |_, layout| matches!(layout, Layout::Product(_))),
+    (template!("tensor/common.h"), |_, layout| {
+        matches!(layout, Layout::Tensor(_) | Layout::Pack(_))
+    }),
+    (template!("tensor/mma/instructions.h"), |_, layout| {
+        layout.instruction() == Some(Instruction::Mma)
+    }),
+    (template!("tensor/wgmma/instructions.h"), |_, layout| {
+        layout.instruction() == Some(Instruction::Wgmma)
+    }),
 ];
 
 /// A language that [`Array::source`](crate::Array::source) can write.
@@ -76,7 +85,7 @@ pub fn kernel_name(place: usize) -> String {
 pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String> {
     let mut parts = vec![target.prelude().to_owned()];
     for (helper, is_needed_by) in HELPERS {
-        if kernels.iter().any(|(kernel, _)| is_needed_by(kernel)) {
+        if kernels.iter().any(|(kernel, schedule)| is_needed_by(kernel, &schedule.layout)) {
             parts.push(helper.text.to_owned());
         }
     }
@@ -130,11 +139,19 @@ fn expand(mapper: &Mapper<'_>, place: usize) -> Result<(Constants, String)> {
             (spelt(staged.constants()), staged.expand(common))
         }
         Layout::Product(panels) => {
-            let multiplier = Multiplier::new(mapper, panels);
+            let code = PortableCode::new(mapper, panels);
             (
-                [product::sum_constants(mapper), spelt(multiplier.constants())].concat(),
-                multiplier.expand(common),
+                [product::sum_constants(mapper), spelt(code.constants())].concat(),
+                code.expand(common),
             )
+        }
+        Layout::Tensor(panels) => {
+            let (constants, text) = TensorCode::new(mapper, panels).multiply(common);
+            ([product::sum_constants(mapper), constants].concat(), text)
+        }
+        Layout::Pack(panels) => {
+            let (constants, text) = TensorCode::new(mapper, panels).pack(common);
+            ([spelt([("THREADS", group_size)]), constants].concat(), text)
         }
         Layout::Merge => (product::sum_constants(mapper), product::merge(mapper, common)),
     };

@@ -6,6 +6,8 @@ use super::spelling::type_name;
 use crate::ir::{DType, Divisor, Geometry};
 use crate::schedule::{Grid, Schedule};
 
+const SIDES: [&str; 2] = ["left", "right"];
+
 #[derive(Clone, Copy, Debug)]
 pub enum Parameter {
     Output {
@@ -27,6 +29,10 @@ pub enum Parameter {
     Size(Size),
     /// Which launch of the kernel this is, 0 or 1.
     Launch,
+    /// Shows a factor to the copy engine.
+    Map {
+        side: usize,
+    },
 }
 
 /// A parameter of the kernel's index type, derived from the launch's geometry.
@@ -57,6 +63,16 @@ pub enum Size {
     TeamShift,
     /// How many columns ahead a chained scan prefetches.
     Lookahead,
+    /// Of a factor's packed copy: where it starts, its rows' distance, and the groups that make it.
+    PackedOffset {
+        side: usize,
+    },
+    PackedPitch {
+        side: usize,
+    },
+    Squares {
+        side: usize,
+    },
     /// With `Shift`, stands for a division: GPUs have no fast one for integers.
     Multiplier(Divided),
     Shift(Divided),
@@ -102,6 +118,7 @@ impl Parameter {
             Self::Partials => format!("GLOBAL u32 *{self}"),
             Self::Size(size) => format!("const index_t {size}"),
             Self::Launch => format!("const u32 {self}"),
+            Self::Map { .. } => format!("const __grid_constant__ TensorMap {self}"),
         }
     }
 }
@@ -119,6 +136,7 @@ impl Size {
             Divisor::new(number, schedule.index_type.bits())
         };
         let placements = &geometry.placements;
+        let packed = |side: usize| grid.tensor.as_ref().expect("only such grids pack").packed[side];
         match self {
             Self::Count => geometry.count as u64,
             Self::Extent { axis } => extent(axis),
@@ -132,6 +150,9 @@ impl Size {
                 blocks(kept_rank).div_ceil((schedule.group_size / grid.team_size) as u64)
             }
             Self::Lookahead => grid.lookahead as u64,
+            Self::PackedOffset { side } => packed(side).offset as u64,
+            Self::PackedPitch { side } => packed(side).pitch as u64,
+            Self::Squares { side } => packed(side).squares as u64,
             Self::TeamShift => grid.team_size.ilog2().into(),
             Self::Multiplier(divided) => divisor(divided).multiplier,
             Self::Shift(divided) => divisor(divided).shift.into(),
@@ -154,6 +175,7 @@ impl fmt::Display for Parameter {
             Self::Partials => f.write_str("partials"),
             Self::Size(size) => size.fmt(f),
             Self::Launch => f.write_str("launch"),
+            Self::Map { side } => write!(f, "{}_map", SIDES[*side]),
         }
     }
 }
@@ -171,6 +193,9 @@ impl fmt::Display for Size {
             Self::BlockCount { .. } => f.write_str("block_count"),
             Self::BandCount { .. } => f.write_str("band_count"),
             Self::Lookahead => f.write_str("lookahead"),
+            Self::PackedOffset { side } => write!(f, "{}_start", SIDES[*side]),
+            Self::PackedPitch { side } => write!(f, "{}_pitch", SIDES[*side]),
+            Self::Squares { side } => write!(f, "{}_squares", SIDES[*side]),
             Self::TeamShift => f.write_str("team_shift"),
             Self::Multiplier(divided) => write!(f, "{divided}_multiplier"),
             Self::Shift(divided) => write!(f, "{divided}_shift"),

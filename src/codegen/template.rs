@@ -7,6 +7,7 @@ use crate::error::{Error, Result, error};
 /// The lines for a macro, or `None` if there is no such macro with its arguments.
 pub type Filled = Option<Vec<String>>;
 
+#[derive(Clone, Copy)]
 pub struct Template {
     pub name: &'static str,
     pub text: &'static str,
@@ -16,7 +17,7 @@ macro_rules! template {
     ($name:literal) => {
         $crate::codegen::template::Template {
             name: $name,
-            text: include_str!(concat!("../../templates/", $name)),
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/", $name)),
         }
     };
 }

@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use smallvec::SmallVec;
 
-use super::{Access, DType, Op, Reducer};
+use super::{Access, DType, Op, Precision, Reducer, Stride};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ValueId(u32);
@@ -80,12 +80,17 @@ pub struct Product {
     pub left: Factor,
     pub right: Factor,
     pub row_axis: usize,
+    pub precision: Precision,
 }
 
 impl Product {
     /// In the units of [`Op::cost`]. It is high, so that few products are pending side by side: each
     /// but one is stored before the work that reads them all.
     pub const COST: u32 = 100;
+
+    pub fn factors(&self) -> [Factor; 2] {
+        [self.left, self.right]
+    }
 }
 
 /// An input, and an access to it that has a stride along the sums too, and no terms.
@@ -160,6 +165,20 @@ impl Kernel {
             Definition::Product(product) => Some((id, product)),
             _ => None,
         })
+    }
+
+    /// Those along which the left and the right factor of its product move.
+    pub fn line_axes(&self) -> [usize; 2] {
+        [self.product().expect("the kernel has a product").1.row_axis, self.rank - 1]
+    }
+
+    /// The other axes along which a factor moves.
+    pub fn batch_axes(&self, factor: Factor) -> impl Iterator<Item = usize> {
+        let Access::Strided { axes, .. } = &self.accesses[factor.access] else {
+            unreachable!("a factor has strides")
+        };
+        let lines = self.line_axes();
+        (0..self.rank).filter(move |axis| axes[*axis] != Stride::Zero && !lines.contains(axis))
     }
 
     /// The reducer of a fold or scan, and the type of its elements.

@@ -1,5 +1,7 @@
 //! What a device can take.
 
+use super::TensorCores;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// Kernel parameters, at eight bytes each.
@@ -19,6 +21,7 @@ pub struct Limits {
     pub prefetch_bytes: usize,
     /// What each launch takes the host, however short its kernel.
     pub launch_microseconds: f64,
+    pub tensor_cores: Option<TensorCores>,
 }
 
 impl Limits {
@@ -33,6 +36,7 @@ impl Limits {
         orders_groups: false,
         prefetch_bytes: 0,
         launch_microseconds: 10.0,
+        tensor_cores: None,
     };
     pub const CUDA: Self = Self {
         local_bytes: 48 << 10,

@@ -82,7 +82,7 @@ impl<'a> Pushdown<'a> {
             return Err(Cut::Factor);
         }
         match node.kind {
-            NodeKind::Product => self.product_refusal(fold, frame).map_or(Ok(None), Err),
+            NodeKind::Product(_) => self.product_refusal(fold, frame).map_or(Ok(None), Err),
             _ if group.write.is_some() => Err(Cut::FoldWritten),
             _ if group.product.is_some() => Err(Cut::Product),
             _ => {

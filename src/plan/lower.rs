@@ -104,15 +104,15 @@ impl<'a> Lowering<'a> {
                 self.values.insert(id, self.builder.scan(reducer, dtype, operand));
                 return;
             }
-            Action::Product { factors, depth, depth_axis } => {
+            Action::Product { factors, depth, depth_axis, precision } => {
                 let Tiling { left, row_axis } =
                     self.domain.tiling.expect("the domain has seen the product");
                 let [left, right] =
                     [left, 1 - left].map(|side| self.factor(factors[side], depth_axis));
                 self.geometry.fold_length = depth;
                 self.geometry.span = self.geometry.span.max(depth as u64);
-                self.values
-                    .insert(id, self.builder.product(dtype, Product { left, right, row_axis }));
+                let product = Product { left, right, row_axis, precision };
+                self.values.insert(id, self.builder.product(dtype, product));
                 return;
             }
             Action::Same(_) => unreachable!("steps are resolved before they are computed"),

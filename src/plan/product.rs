@@ -9,7 +9,7 @@ use super::pushdown::Pushdown;
 use super::reading::{Frame, Reading, Route};
 use super::step::{Action, MAX_STEPS_IN_FORM};
 use super::sweep::long_axes;
-use crate::ir::Shape;
+use crate::ir::{Precision, Shape};
 use crate::tree::{Map, NodeId, NodeKind};
 
 /// Rows of a tile that are shorter than this leave much of it idle.
@@ -73,6 +73,7 @@ impl Pushdown<'_> {
     pub(super) fn multiply(
         &mut self,
         id: NodeId,
+        precision: Precision,
         Reading { frame, route, .. }: &Reading,
     ) -> Action {
         let &[left, right] = self.request.tree[id].operands() else { unreachable!("it has two") };
@@ -88,7 +89,7 @@ impl Pushdown<'_> {
             let route = Route { is_factor: true, ..route.clone() };
             self.read(factor, frame.with(coordinates.collect()), route)
         });
-        Action::Product { factors, depth, depth_axis }
+        Action::Product { factors, depth, depth_axis, precision }
     }
 }
 

@@ -78,7 +78,7 @@ impl<'a> Pushdown<'a> {
         let fold = self.folds[id.index()];
         let refusal =
             |reading: &Reading| self.sweep_for(fold?, &reading.frame, &reading.route).err();
-        let is_product = self.request.tree[id].kind == NodeKind::Product;
+        let is_product = self.request.tree[id].kind.is_product();
         if let Some(cut) = readings.iter().find_map(refusal) {
             Some(cut)
         } else if readings.iter().any(|reading| reading.route.is_factor)
@@ -181,7 +181,7 @@ impl<'a> Pushdown<'a> {
                 let operands = self.read_operands(id, id, &reading.frame, &reading.route);
                 Action::Scan { reducer, operand: operands[0] }
             }
-            NodeKind::Product => self.multiply(id, reading),
+            NodeKind::Product(precision) => self.multiply(id, precision, reading),
         };
         self.steps.define(reading.step, action);
     }

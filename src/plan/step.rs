@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::form::Form;
-use crate::ir::{DType, Op, Reducer};
+use crate::ir::{DType, Op, Precision, Reducer};
 use crate::tree::NodeId;
 
 /// A form with more steps than this becomes a step itself, so that any step fits a kernel.
@@ -66,6 +66,7 @@ pub enum Action {
         factors: [StepId; 2],
         depth: usize,
         depth_axis: usize,
+        precision: Precision,
     },
     /// Another step's value.
     Same(StepId),

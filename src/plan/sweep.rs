@@ -132,10 +132,10 @@ pub fn folds_beneath(
         };
         let inherited = node.operands().iter().filter(|operand| passes_on(operand));
         let inherited = inherited.filter_map(|operand| folds[operand.index()]).max();
-        let is_product = |&user: &NodeId| tree[user].kind == NodeKind::Product;
+        let is_product = |&user: &NodeId| tree[user].kind.is_product();
         let only_moves = |map: &Map| matches!(map, Map::Affine(_) | Map::Reshape);
         folds.push(match node.kind {
-            NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product => {
+            NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product(_) => {
                 Some(id).filter(|_| !is_unrolled[id.index()])
             }
             // A product reads its factors' views in place.

@@ -30,7 +30,7 @@ pub fn unrolled_folds(request: &Request, shapes: &[Shape]) -> Vec<bool> {
                 && reducer.operation().is_some()
                 && !node.dtype.is_half()
                 && is_short_and_vast(request, shapes, id);
-        } else if is_exposed[id.index()] || node.kind == NodeKind::Product {
+        } else if is_exposed[id.index()] || node.kind.is_product() {
             node.operands().iter().for_each(|operand| is_exposed[operand.index()] = true);
         }
     }
@@ -49,7 +49,7 @@ fn is_short_and_vast(request: &Request, shapes: &[Shape], fold: NodeId) -> bool 
     while let Some(id) = waiting.pop() {
         match request.tree[id].kind {
             _ if !seen.insert(id) => {}
-            NodeKind::Input | NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product => {
+            NodeKind::Input | NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product(_) => {
                 (loads, largest) = (loads + 1, largest.max(shapes[id.index()].count()));
             }
             _ => {

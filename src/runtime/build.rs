@@ -11,7 +11,7 @@ use super::bounds::{self, Footprint, Seam};
 use super::value::{Expression, Value};
 use super::{readers, relief};
 use crate::error::{Call, Result};
-use crate::ir::{DType, Op, Reducer, Scalar, Shape};
+use crate::ir::{DType, Op, Precision, Reducer, Scalar, Shape};
 use crate::tree::{FoldedAxes, Node, NodeId, NodeKind, View};
 
 /// An operand.
@@ -89,13 +89,18 @@ pub fn fold<const N: usize>(
 }
 
 /// The matrix product of `factors`, which has `shape`. None of the three is empty.
-pub fn product(call: Call, shape: Shape, factors: [&Arc<Value>; 2]) -> Arc<Value> {
+pub fn product(
+    call: Call,
+    shape: Shape,
+    factors: [&Arc<Value>; 2],
+    precision: Precision,
+) -> Arc<Value> {
     let Value { device, dtype, .. } = **factors[0];
     let terms = &mut factors.map(|factor| Some(Term::Value(Arc::clone(factor))));
     let footprint =
         bounds::keep_small(call, Footprint::PRODUCT, shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape, footprint, terms, |_, operands| {
-        Node::new(NodeKind::Product, dtype, 0, operands)
+        Node::new(NodeKind::Product(precision), dtype, 0, operands)
     })
 }
 

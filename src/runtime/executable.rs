@@ -207,6 +207,16 @@ unsafe fn enqueue(
             .extend(schedule.is_relaunched().then(|| Scalar { dtype: DType::U32, bits }.into()));
         // SAFETY: there is one argument for each parameter, of its type, and the template keeps
         // within the geometry.
-        unsafe { program.launch(threads, schedule.group_size, &arguments) }
+        unsafe {
+            match &grid.tensor {
+                None => program.launch(threads, schedule.group_size, &arguments),
+                Some(grid) => program.launch_on_tensor_cores(
+                    [threads, schedule.group_size],
+                    &arguments,
+                    grid,
+                    bindings,
+                ),
+            }
+        }
     })
 }

@@ -13,7 +13,9 @@ use crate::codegen::{self, Target};
 use crate::error::Result;
 use crate::ir::{self, Definition, Kernel, Limits, Stages};
 use crate::plan::{self, Launch, Place, Plan};
-use crate::schedule::{Layout, Panels, Predictor, Schedule, Slabs, Tiles};
+use crate::schedule::{
+    Choice, Layout, Panels, Predictor, Problem, Schedule, Slabs, TensorPanels, Tiles,
+};
 use crate::tree::NodeKind;
 
 impl<'a> Job<'a> {
@@ -99,9 +101,17 @@ fn manner(device: Device, launch: &Launch) -> String {
             multiplied(tiles.rows, tiles.columns, part_length) + "in SIMD blocks"
         }
         Manner::Gpu(mut schedules) => {
-            let (Schedule { layout, width, index_type, .. }, grid) = schedules.swap_remove(0);
+            let packs = matches!(schedules[0].0.layout, Layout::Pack(_));
+            let (Schedule { layout, width, index_type, .. }, grid) =
+                schedules.swap_remove(packs.into());
             let layout = match layout {
-                Layout::Flat { .. } | Layout::Merge => String::new(),
+                Layout::Flat { .. } | Layout::Merge | Layout::Pack(_) => String::new(),
+                Layout::Tensor(TensorPanels { blocking, .. }) => {
+                    let (name, operands) = (blocking.instruction.name(), blocking.operands);
+                    let copies = if packs { " from packed copies" } else { "" };
+                    format!("on the tensor cores ({name} {operands}){copies}, ")
+                        + &multiplied(blocking.rows, blocking.columns, grid.part_length)
+                }
                 Layout::Product(Panels { blocking, .. }) => {
                     multiplied(blocking.rows, blocking.columns, grid.part_length)
                 }
@@ -157,7 +167,7 @@ pub fn tree(value: &Arc<Value>) -> String {
             NodeKind::Scan(reducer) => {
                 format!("running {}{operands} over axes {}", reducer.name(), node.folded_axes())
             }
-            NodeKind::Product => format!("matrix product{operands}"),
+            NodeKind::Product(_) => format!("matrix product{operands}"),
         };
         format!("{id}: {}{shape} = {what}\n", node.dtype)
     });
@@ -186,15 +196,22 @@ pub fn explain(value: &Arc<Value>) -> String {
 
 /// One file with every kernel, for a typical GPU.
 pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
-    let graph = Graph::gather(&[value]);
-    let job = Job::preview(&graph);
     let limits = if target == Target::Cuda { &Limits::CUDA } else { &Limits::PORTABLE };
-    let plan = plan::plan(&job.request, limits);
     let predictor = Predictor::new(limits);
+    source_within(value, target, limits, |problem| predictor.choose(problem))
+}
+
+/// The same for a GPU with these limits, where products take the schedules that `choose` gives.
+pub(super) fn source_within(
+    value: &Arc<Value>,
+    target: Target,
+    limits: &Limits,
+    choose: impl Fn(&Problem) -> Choice,
+) -> Result<String> {
+    let plan = plan::plan(&Job::preview(&Graph::gather(&[value])).request, limits);
     let mut programs = Vec::new();
     for Launch { kernel, geometry, .. } in &plan.launches {
-        let schedules =
-            Schedule::choose(kernel, geometry, limits, |problem| predictor.choose(problem));
+        let schedules = Schedule::choose(kernel, geometry, limits, &choose);
         programs.extend(schedules.into_iter().map(|(schedule, _)| (kernel, schedule)));
     }
     codegen::source(

@@ -1,15 +1,21 @@
 //! Checks that need NVRTC or an OpenCL device, but no GPU. `.ci/run` installs both and runs them.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::{env, fs};
 
+use half::{bf16, f16};
 use rayon::prelude::*;
 
+use super::inspect::source_within;
+use super::{Trial, Value};
 use crate::backend::Gpu;
 use crate::backend::cuda::nvrtc::Nvrtc;
 use crate::backend::opencl::OpenCl;
 use crate::codegen::Target;
-use crate::{Array, Device, ErrorKind};
+use crate::ir::{Limits, TensorCores};
+use crate::schedule::{Blocking, Choice, Operands, TensorBlocking};
+use crate::{Array, Device, ErrorKind, Precision, Real};
 
 /// Dialects differ only in their preludes, so the sources that the suite left in the cache on an
 /// OpenCL device are also all of its CUDA kernels.
@@ -56,5 +62,61 @@ fn a_compile_error_carries_its_log() {
     for error in errors.map(Option::unwrap) {
         assert_eq!(error.kind(), ErrorKind::Compile);
         assert!(error.to_string().contains("no_such_name"), "{error}");
+    }
+}
+
+/// The compute capabilities of an A100 and an H100, and what each lets a group share.
+const TENSOR_CHIPS: [((i32, i32), usize); 2] = [((8, 0), 163 << 10), ((9, 0), 227 << 10)];
+
+/// A product of this type or precision with an epilogue, in one of the ways that change its kernels.
+fn layer<T: Real>(precision: Precision, way: usize) -> Arc<Value> {
+    let (transposes, side) = ([way & 1 != 0, way & 2 != 0], 1024 + way / 4 % 2);
+    let batch = [&[][..], &[2, 1], &[3]];
+    let [left, right] = [0, 1].map(|own| {
+        let shape = [batch[way / 8 % 2 * (own + 1)], &[side, side]].concat();
+        let stored = Array::<T>::zeros(&Device::cpu(), &shape[..]).eval().unwrap();
+        if transposes[own] { stored.swap_axes(-1, -2) } else { stored }
+    });
+    let bias = Array::<T>::zeros(&Device::cpu(), [side]).eval().unwrap();
+    Arc::clone((left.dot_with(right, precision) + bias).abs().untyped.value().unwrap())
+}
+
+/// Each blocking takes a few of the ways, so that each instruction and type meets them all.
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_every_tensor_core_blocking() {
+    let mut cases = Vec::new();
+    for (capability, local_bytes) in TENSOR_CHIPS {
+        let chip = (capability.0 as u32, capability.1 as u32);
+        let tensor_cores = TensorCores::of(chip, local_bytes, 40 << 30);
+        for blocking in Blocking::catalogue() {
+            cases.push((capability, Limits { tensor_cores, ..Limits::CUDA }, blocking));
+        }
+    }
+    let compile =
+        |(place, (capability, limits, blocking)): (usize, ((i32, i32), Limits, Blocking))| {
+            let Blocking::Tensor(TensorBlocking { operands, .. }) = blocking else { return None };
+            let way = place * 5 % 16;
+            let value = match operands {
+                Operands::Half if place % 3 == 0 => layer::<f16>(Precision::Full, way),
+                Operands::Half => layer::<bf16>(Precision::Full, way),
+                Operands::Tf32 => layer::<f32>(Precision::Tf32, way),
+                Operands::Split => layer::<f32>(Precision::Split, way),
+                Operands::F64 => layer::<f64>(Precision::Full, way),
+            };
+            let choice = Choice { blocking, parts: 1 };
+            choice.fits(&Trial::problems(&value)[0], &limits).then(|| {
+                let source = source_within(&value, Target::Cuda, &limits, |_| choice).unwrap();
+                let cubin = Nvrtc::new(capability).unwrap().cubin(&source);
+                let cubin = cubin.unwrap_or_else(|error| panic!("{choice}, way {way}: {error}"));
+                blocking
+            })
+        };
+    let compiled: Vec<_> = cases.into_par_iter().enumerate().filter_map(compile).collect();
+    for blocking in Blocking::catalogue() {
+        assert!(
+            matches!(blocking, Blocking::Portable(_)) || compiled.contains(&blocking),
+            "{blocking:?}"
+        );
     }
 }

@@ -90,7 +90,7 @@ impl Value {
         footprint: Footprint,
     ) -> Arc<Self> {
         let last = pending.as_deref().map(|Expression { tree, .. }| tree[tree.root()].kind);
-        let is_product = matches!(last, Some(NodeKind::Product));
+        let is_product = matches!(last, Some(NodeKind::Product(_)));
         let is_reduction = is_product || matches!(last, Some(NodeKind::Fold(_)));
         let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
         let bytes = shape.count().saturating_mul(dtype.size());

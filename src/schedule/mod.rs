@@ -15,9 +15,13 @@ use smallvec::SmallVec;
 use crate::ir::{DType, Geometry, Kernel, Limits};
 pub use neighbours::Neighbour;
 pub use patches::{COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches};
+use product::Task;
 #[cfg(test)]
-pub use product::Blocking;
-pub use product::{Choice, Panels, Predictor, Problem, Tuned, pack};
+pub use product::{Blocking, PortableBlocking, TensorBlocking};
+pub use product::{
+    Choice, Instruction, Operands, Panels, Predictor, Problem, SQUARE, TensorGrid, TensorPanels,
+    Tuned, Window, pack,
+};
 pub use slabs::{Order, Slabs};
 pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
@@ -55,11 +59,26 @@ pub enum Layout {
     Staged(Teams),
     /// A group takes a tile of a matrix product, or one part of its sums.
     Product(Panels),
-    /// Teams of threads add up those parts.
+    /// The same on the tensor cores.
+    Tensor(TensorPanels),
+    /// A group copies a square of a factor to where the tensor cores can read it.
+    Pack(TensorPanels),
+    /// Teams of threads add up the parts of a product.
     Merge,
 }
 
+impl Layout {
+    /// That it multiplies with on the tensor cores, if it does.
+    pub fn instruction(&self) -> Option<Instruction> {
+        match self {
+            Self::Tensor(panels) => Some(panels.blocking.instruction),
+            _ => None,
+        }
+    }
+}
+
 /// The sizes that a schedule leaves to each launch.
+#[derive(Clone)]
 pub struct Grid {
     /// The extents by which a kernel splits its place in the launch into coordinates.
     pub extents: Vec<usize>,
@@ -71,6 +90,8 @@ pub struct Grid {
     pub partial_bytes: usize,
     /// For a chained scan, how many columns ahead to prefetch.
     pub lookahead: usize,
+    /// For each launch of a product on the tensor cores.
+    pub tensor: Option<TensorGrid>,
 }
 
 impl Grid {
@@ -82,6 +103,7 @@ impl Grid {
             part_length: 1,
             partial_bytes: 0,
             lookahead: 0,
+            tensor: None,
         }
     }
 }
@@ -97,7 +119,7 @@ impl Schedule {
         let (group_size, index_type) =
             (GROUP_SIZE.min(limits.max_group_size), index_type(geometry));
         if let Some(problem) = Problem::of(kernel, geometry) {
-            Self::for_product(kernel, geometry, limits, &problem, choose(&problem))
+            Task { kernel, geometry, problem: &problem, choice: choose(&problem) }.launches(limits)
         } else if kernel.is_staged() {
             let group_size = 1 << group_size.ilog2();
             let (teams, width, grid) = Teams::choose(kernel, geometry, limits, group_size);
@@ -133,7 +155,8 @@ impl Schedule {
 
     /// Whether its kernel takes room for the states of parts.
     pub fn has_partials(&self) -> bool {
-        self.is_relaunched() || matches!(self.layout, Layout::Product(_) | Layout::Merge)
+        self.is_relaunched()
+            || !matches!(self.layout, Layout::Flat { .. } | Layout::Tiled(_) | Layout::Staged(_))
     }
 
     /// Whether its kernel may be launched twice, and is told which time it is.

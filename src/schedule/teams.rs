@@ -90,7 +90,16 @@ impl Teams {
         let loaded_bytes: usize = kernel.loads().map(|(slot, _)| kernel.inputs[slot].size()).sum();
         let lookahead =
             (limits.prefetch_bytes / loaded_bytes.max(1) / bands).next_multiple_of(batch);
-        (teams, width, Grid { extents, threads, team_size, part_length, partial_bytes, lookahead })
+        let grid = Grid {
+            extents,
+            threads,
+            team_size,
+            part_length,
+            partial_bytes,
+            lookahead,
+            tensor: None,
+        };
+        (teams, width, grid)
     }
 
     /// In a block, for packets of this `width`.

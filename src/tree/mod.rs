@@ -112,7 +112,7 @@ impl Tree {
                     node.folded_axes().remove_from(&shapes[node.operands()[0].index()])
                 }
                 NodeKind::Scan(_) => shapes[node.operands()[0].index()].clone(),
-                NodeKind::Product => {
+                NodeKind::Product(_) => {
                     let [left, right] = [0, 1].map(|side| &shapes[node.operands()[side].index()]);
                     left.times(right).expect("shapes are checked as a tree is built")
                 }

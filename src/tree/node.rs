@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{array, fmt};
 
 use super::{FoldedAxes, View};
-use crate::ir::{DType, Op, Product, Reducer};
+use crate::ir::{DType, Op, Precision, Product, Reducer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
@@ -52,7 +52,13 @@ pub enum NodeKind {
     /// Along the one axis in its slot.
     Scan(Reducer),
     /// Of two matrices, or of two batches of them that broadcast.
-    Product,
+    Product(Precision),
+}
+
+impl NodeKind {
+    pub fn is_product(self) -> bool {
+        matches!(self, Self::Product(_))
+    }
 }
 
 impl Node {
@@ -100,7 +106,7 @@ impl Node {
             NodeKind::View => views[self.slot as usize].cost(),
             NodeKind::Apply(op) => op.cost(),
             NodeKind::Fold(_) | NodeKind::Scan(_) => Reducer::COST,
-            NodeKind::Product => Product::COST,
+            NodeKind::Product(_) => Product::COST,
         }
     }
 }

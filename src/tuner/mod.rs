@@ -14,7 +14,7 @@ use crate::error::{ErrorKind, Result, error};
 use crate::ir::DType;
 use crate::runtime::Trial;
 use crate::schedule::{Choice, Problem, Tuned};
-use crate::{Array, Device, Numeric};
+use crate::{Array, Device, Numeric, Precision};
 pub use standard::standard_products;
 
 /// Schedules that are predicted to take longer than this many times the least are not tried.
@@ -139,6 +139,7 @@ struct Specimen<T> {
     /// As they are stored.
     factors: [Array<T>; 2],
     transposed: [bool; 2],
+    precision: Precision,
     expected: Array<T>,
 }
 
@@ -154,7 +155,7 @@ impl<T: Numeric> Specimen<T> {
         let expected = (left.insert_axis(-1) * right.insert_axis(-3)).sum_axis(-2).eval()?;
         let transposed = problem.transposed();
         let factors = [turned(&left, transposed[0]).eval()?, turned(&right, transposed[1]).eval()?];
-        let specimen = Self { factors, transposed, expected };
+        let specimen = Self { factors, transposed, precision: problem.precision, expected };
         match Trial::problems(specimen.product().untyped.value()?)[..] {
             [found] if found == *problem => Ok(specimen),
             _ => Err(error!(InvalidArgument, "it is too thin or too small to tune")),
@@ -163,7 +164,7 @@ impl<T: Numeric> Specimen<T> {
 
     fn product(&self) -> Array<T> {
         let [left, right] = [0, 1].map(|side| turned(&self.factors[side], self.transposed[side]));
-        left.dot(right)
+        left.dot_with(right, self.precision)
     }
 
     fn run(&self, trial: &Trial) -> Result<Array<T>> {

@@ -2,12 +2,13 @@
 //! `NDEXPR_TEST_SEEDS` mean what they do for the suite.
 
 use std::env;
+use std::ops::Range;
 
 use fastrand::Rng;
 use ndarray::{Array3, s};
 
 use super::*;
-use crate::schedule::Blocking;
+use crate::schedule::{Blocking, Operands, PortableBlocking, TensorBlocking};
 
 fn gpus() -> Vec<Device> {
     let named = |names: String| names.split(',').map(|name| name.parse().unwrap()).collect();
@@ -16,21 +17,54 @@ fn gpus() -> Vec<Device> {
     devices
 }
 
-fn random_choice(random: &mut Rng, device: Device, problem: &Problem) -> Choice {
-    loop {
-        let mut power = |least: u32, most: u32| 1 << random.u32(least..=most);
-        let blocking = Blocking {
-            rows: power(2, 7),
-            columns: power(2, 8),
-            depth: power(2, 6),
-            thread_rows: power(2, 4),
-            thread_columns: power(2, 4),
-            warp_columns: power(0, 5),
-            slices: power(0, 3),
-        };
-        let choice = Choice { blocking, parts: [1, 1, 2, 3, 40][random.usize(..5)] };
-        if blocking.is_valid() && choice.fits(problem, device.limits()) {
-            return choice;
+fn seeds() -> Range<u64> {
+    let seeds = env::var("NDEXPR_TEST_SEEDS").unwrap_or("0..16".into());
+    let (from, to) = seeds.split_once("..").expect("NDEXPR_TEST_SEEDS is from..to");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+fn portable_blocking(random: &mut Rng) -> Blocking {
+    let mut power = |least: u32, most: u32| 1 << random.u32(least..=most);
+    Blocking::Portable(PortableBlocking {
+        rows: power(2, 7),
+        columns: power(2, 8),
+        depth: power(2, 6),
+        thread_rows: power(2, 4),
+        thread_columns: power(2, 4),
+        warp_columns: power(0, 5),
+        slices: power(0, 3),
+    })
+}
+
+fn tensor_blocking(random: &mut Rng, operands: Operands) -> Blocking {
+    let (is_mma, columns, stages) = (random.bool(), 16 * random.usize(1..=16), random.usize(2..=6));
+    let mut power = |least: u32, most: u32| 1 << random.u32(least..=most);
+    Blocking::Tensor(if is_mma {
+        let tile = [power(4, 8), power(4, 8), power(4, 7)];
+        TensorBlocking::mma(operands, tile, [power(4, 6), power(4, 6)], power(0, 2), stages)
+    } else {
+        TensorBlocking::wgmma(operands, [power(6, 7), columns, power(4, 7)], power(0, 1), stages)
+    })
+}
+
+/// What random products are drawn from.
+struct Kind<'a> {
+    precision: Precision,
+    /// The least and the most rows, columns and terms.
+    sizes: [Range<usize>; 3],
+    /// Of the factors' elements.
+    bounds: [i32; 2],
+    blocking: &'a dyn Fn(&mut Rng) -> Blocking,
+}
+
+impl Kind<'_> {
+    fn choice(&self, random: &mut Rng, device: Device, problem: &Problem) -> Choice {
+        loop {
+            let (blocking, parts) = ((self.blocking)(random), [1, 1, 2, 3, 40][random.usize(..5)]);
+            let choice = Choice { blocking, parts };
+            if blocking.is_valid() && choice.fits(problem, device.limits()) {
+                return choice;
+            }
         }
     }
 }
@@ -40,11 +74,12 @@ fn random_factor<T: Numeric>(
     random: &mut Rng,
     device: Device,
     mut shape: [usize; 3],
+    bound: i32,
 ) -> (Array<T>, Array3<i32>) {
-    let (is_transposed, margin) = (random.bool(), [0, 0, 1, 4][random.usize(..4)]);
+    let (is_transposed, margin) = (random.bool(), [0, 0, 1, 4, 8][random.usize(..5)]);
     shape.swap(1, if is_transposed { 2 } else { 1 });
     let whole = Array3::from_shape_simple_fn([shape[0], shape[1] + 1, shape[2] + margin], || {
-        random.i32(-4..=4)
+        random.i32(-bound..=bound)
     });
     let stored = Array::from_ndarray(&Device::cpu(), &whole)
         .unwrap()
@@ -57,25 +92,30 @@ fn random_factor<T: Numeric>(
     (turned(&block, is_transposed), host)
 }
 
-fn check<T: Numeric>(random: &mut Rng, device: Device) -> Result<()> {
-    let grain = [1, 4][random.usize(..2)];
+fn check<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Result<()> {
+    let grain = [1, 4, 8, 8][random.usize(..4)];
     let [rows, columns, depth] =
-        [40, 70, 150].map(|most| random.usize(7..most).next_multiple_of(grain));
+        kind.sizes.clone().map(|sizes| random.usize(sizes).next_multiple_of(grain));
     let batch = random.usize(1..=2);
-    let (left, host_left) = random_factor::<T>(random, device, [batch, rows, depth]);
-    let (right, host_right) = random_factor::<T>(random, device, [batch, depth, columns]);
-    let (bias, host_bias) = random_factor::<i32>(random, device, [1, 1, columns]);
-    let sum = |(matrix, row, column): (usize, usize, usize)| {
-        host_left.slice(s![matrix, row, ..]).dot(&host_right.slice(s![matrix, .., column]))
-    };
-    let sums =
-        Array::from_ndarray(&Device::cpu(), &Array3::from_shape_fn([batch, rows, columns], sum))?;
+    let left_batch = random.usize(1..=batch);
+    let (left, host_left) =
+        random_factor::<T>(random, device, [left_batch, rows, depth], kind.bounds[0]);
+    let (right, host_right) =
+        random_factor::<T>(random, device, [batch, depth, columns], kind.bounds[1]);
+    let (bias, host_bias) = random_factor::<i32>(random, device, [1, 1, columns], 4);
+    let mut sums = Array3::zeros([batch, rows, columns]);
+    for (matrix, mut sums) in sums.outer_iter_mut().enumerate() {
+        let [left, right] = [(&host_left, matrix % left_batch), (&host_right, matrix)]
+            .map(|(factor, matrix)| factor.slice(s![matrix, .., ..]).mapv(f64::from));
+        sums.assign(&left.dot(&right).mapv(|sum| sum as i32));
+    }
+    let sums = Array::from_ndarray(&Device::cpu(), &sums)?;
     let expected = sums.cast::<T>().cast::<i32>().to_ndarray()? - host_bias;
 
-    let result = left.dot(&right).cast::<i32>() - &bias;
+    let result = left.dot_with(&right, kind.precision).cast::<i32>() - &bias;
     let value = result.untyped.value()?;
     let [problem] = Trial::problems(value)[..] else { panic!("{}", result.explain()?) };
-    let choice = random_choice(random, device, &problem);
+    let choice = kind.choice(random, device, &problem);
     println!("{problem:?}: {choice}");
     Trial::new(value, choice)?.evaluate(value)?;
     assert_eq!(result.to_ndarray()?, expected);
@@ -84,10 +124,11 @@ fn check<T: Numeric>(random: &mut Rng, device: Device) -> Result<()> {
 
 #[test]
 fn random_schedules_are_right() {
-    let seeds = env::var("NDEXPR_TEST_SEEDS").unwrap_or("0..16".into());
-    let (from, to) = seeds.split_once("..").expect("NDEXPR_TEST_SEEDS is from..to");
+    let sizes = [7..40, 7..70, 7..150];
+    let kind =
+        Kind { precision: Precision::Full, sizes, bounds: [4; 2], blocking: &portable_blocking };
     for device in gpus() {
-        for seed in from.parse().unwrap()..to.parse().unwrap() {
+        for seed in seeds() {
             println!("seed {seed} on {device:?}");
             let checks = [
                 check::<f32>,
@@ -98,9 +139,51 @@ fn random_schedules_are_right() {
                 check::<i8>,
                 check::<i64>,
             ];
-            checks[seed as usize % checks.len()](&mut Rng::with_seed(seed), device).unwrap();
+            checks[seed as usize % checks.len()](&mut Rng::with_seed(seed), device, &kind).unwrap();
         }
     }
+}
+
+fn check_tensor_cores(
+    seed: u64,
+    device: Device,
+    operands: Operands,
+    blocking: &dyn Fn(&mut Rng) -> Blocking,
+) {
+    println!("seed {seed} on {device:?}");
+    let random = &mut Rng::with_seed(seed);
+    // Some have several bands of tiles, and more jobs than the device has groups.
+    let sizes = [7..[100, 300, 2500][random.usize(..3)], 7..600, 128..400];
+    let kind = |precision, bounds| Kind { precision, sizes: sizes.clone(), bounds, blocking };
+    // Between them, these need each product of pieces, and their sums are still exact.
+    let wide = [[1 << 18, 1], [1, 1 << 18], [1 << 9; 2]][random.usize(..3)];
+    match operands {
+        Operands::Half if random.bool() => {
+            check::<f16>(random, device, &kind(Precision::Full, [4; 2]))
+        }
+        Operands::Half => check::<bf16>(random, device, &kind(Precision::Full, [4; 2])),
+        Operands::Tf32 => check::<f32>(random, device, &kind(Precision::Tf32, [100; 2])),
+        Operands::Split => check::<f32>(random, device, &kind(Precision::Split, wide)),
+        Operands::F64 => check::<f64>(random, device, &kind(Precision::Full, wide)),
+    }
+    .unwrap();
+}
+
+/// The catalogue's in turn, and a random one after each.
+#[test]
+#[ignore = "needs a Hopper card, which can run them all"]
+fn schedules_for_the_tensor_cores_are_right() {
+    let (device, catalogue) = (Device::cuda(0).unwrap(), TensorBlocking::catalogue());
+    seeds().into_par_iter().for_each(|seed| {
+        let known @ TensorBlocking { operands, .. } =
+            catalogue[seed as usize / 2 % catalogue.len()];
+        match seed % 2 {
+            0 => check_tensor_cores(seed, device, operands, &|_| Blocking::Tensor(known)),
+            _ => check_tensor_cores(seed, device, operands, &|random| {
+                tensor_blocking(random, operands)
+            }),
+        }
+    });
 }
 
 #[test]

@@ -1,6 +1,5 @@
 // The sums change hands, ROUND rows of each thread's at a time. So slices can add theirs up, and a
-// long epilogue is spelt once, for LINES rows of WIDTH columns. It loads before it stores, so an output may
-// be one of its inputs, though not a factor.
+// long epilogue is spelt once, for LINES rows of WIDTH columns.
 const u32 round_lines = ROUND * LEFT_MEMBERS;
 const u32 packets = round_lines / LINES * RIGHT_LINES / WIDTH;
 $UNROLL
@@ -40,31 +39,6 @@ for (u32 round = 0; round < LEFT_OWN; round += ROUND) {
                 for (u32 lane = 0; lane < WIDTH; lane++) totals[turn].lane[lane] += other.lane[lane];
             }
         }
-        if (part_length < fold_length) {
-            #pragma unroll
-            for (u32 turn = 0; turn < LINES; turn++) {
-                const index_t row = top + turn, place = part * count + $POSITION{row, column};
-                if (row < row_count) *(GLOBAL sums_t *)((GLOBAL sum_t *)partials + place) = totals[turn].bits;
-            }
-            continue;
-        }
-        $RESULTS{[LINES]}
-        #pragma unroll
-        for (u32 turn = 0; turn < LINES; turn++) {
-            const index_t row = min(top + turn, row_count - 1);
-            $LOAD{row, column}
-            #pragma unroll
-            for (u32 lane = 0; lane < WIDTH; lane++) {
-                const sum_t sum = totals[turn].lane[lane];
-                $COMPUTE{row, column, [turn], lane}
-            }
-        }
-        #pragma unroll
-        for (u32 turn = 0; turn < LINES; turn++) {
-            const index_t row = top + turn;
-            if (row < row_count) {
-                $STORE{row, column, [turn]}
-            }
-        }
+        $FINISH
     }
 }

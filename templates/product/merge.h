@@ -9,6 +9,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     PACKET(sum_t, WIDTH, sums_t) total, other;
     #pragma unroll
     for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] = 0;
+    AWAIT_EARLIER_LAUNCHES;
     if (first < count) {
         #pragma unroll 8
         for (index_t part = member; part < part_count; part += team_size) {

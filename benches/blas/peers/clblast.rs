@@ -7,7 +7,8 @@ use cl3::{command_queue, device, memory};
 use libloading::Library;
 
 use super::{
-    Blas, COLUMN_MAJOR, Gemm, Matrix, NO_TRANSPOSE, Pointer, Result, Vector, call, checked, load,
+    Arithmetic, Blas, COLUMN_MAJOR, Gemm, Matrix, NO_TRANSPOSE, Pointer, Result, Vector, call,
+    checked, load,
 };
 
 pub struct ClBlast {
@@ -138,7 +139,11 @@ impl Blas for ClBlast {
                 ))
             };
         }
-        if call.is_double { gemm!(CLBlastDgemm, f64) } else { gemm!(CLBlastSgemm, f32) }
+        if call.arithmetic == Arithmetic::F64 {
+            gemm!(CLBlastDgemm, f64)
+        } else {
+            gemm!(CLBlastSgemm, f32)
+        }
     }
 
     fn finish(&self) {

@@ -5,7 +5,7 @@ use std::ptr;
 use cudarc::driver::result as cuda;
 use libloading::Library;
 
-use super::{Blas, Gemm, Matrix, Pointer, Result, Vector, call, checked, load};
+use super::{Arithmetic, Blas, Gemm, Matrix, Pointer, Result, Vector, call, checked, load};
 
 pub struct Cublas {
     library: Library,
@@ -108,6 +108,10 @@ impl Blas for Cublas {
         ));
     }
 
+    fn uses_tensor_cores(&self) -> bool {
+        true
+    }
+
     fn gemm(&self, call @ Gemm { a, b, c, .. }: Gemm) {
         let ([m, n, k], [lda, ldb]) =
             (call.sizes.map(|size| size as i32), call.leading_dimensions().map(|size| size as i32));
@@ -121,7 +125,20 @@ impl Blas for Cublas {
                 ))
             };
         }
-        if call.is_double { gemm!(cublasDgemm_v2, f64) } else { gemm!(cublasSgemm_v2, f32) }
+        // cuBLAS's numbers for the elements' type, and for computing in `f32` or with TF32.
+        let (element, compute) = match call.arithmetic {
+            Arithmetic::F32 => return gemm!(cublasSgemm_v2, f32),
+            Arithmetic::F64 => return gemm!(cublasDgemm_v2, f64),
+            Arithmetic::F16 => (2, 68),
+            Arithmetic::Bf16 => (14, 68),
+            Arithmetic::Tf32 => (0, 77),
+        };
+        let its_own_algorithm = -1;
+        checked!(self.library, cublasGemmEx(
+            self.handle => Pointer, turn_a => i32, turn_b => i32, m => i32, n => i32, k => i32, &1.0 => *const f32,
+            a.address => Pointer, element => i32, lda => i32, b.address => Pointer, element => i32, ldb => i32,
+            &0.0 => *const f32, c.address => Pointer, element => i32, m => i32, compute => i32, its_own_algorithm => i32
+        ));
     }
 
     fn finish(&self) {

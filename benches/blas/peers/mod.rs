@@ -31,10 +31,20 @@ pub struct Matrix {
     pub is_transposed: bool,
 }
 
-/// `c = a * b`, column-major and packed. In double precision, a vector has two words for each element.
+/// The type of a product's elements, and how they are multiplied.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arithmetic {
+    F32,
+    F64,
+    F16,
+    Bf16,
+    Tf32,
+}
+
+/// `c = a * b`, column-major and packed. The vectors hold the elements' bytes, whatever their type.
 #[derive(Clone, Copy)]
 pub struct Gemm {
-    pub is_double: bool,
+    pub arithmetic: Arithmetic,
     /// m, n and k.
     pub sizes: [usize; 3],
     pub transposes: [bool; 2],
@@ -69,6 +79,10 @@ pub trait Blas {
     fn asum(&self, x: Vector, out: Vector);
     fn nrm2(&self, x: Vector, out: Vector);
     fn gemv(&self, a: Matrix, x: Vector, y: Vector);
+    /// Whether `gemm` has any arithmetic but `F32` and `F64`.
+    fn uses_tensor_cores(&self) -> bool {
+        false
+    }
     fn gemm(&self, call: Gemm);
     fn finish(&self);
 }

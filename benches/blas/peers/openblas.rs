@@ -5,7 +5,7 @@ use std::ptr;
 
 use libloading::Library;
 
-use super::{Blas, COLUMN_MAJOR, Gemm, Matrix, NO_TRANSPOSE, Pointer, Vector, call};
+use super::{Arithmetic, Blas, COLUMN_MAJOR, Gemm, Matrix, NO_TRANSPOSE, Pointer, Vector, call};
 
 pub struct OpenBlas(pub Library);
 
@@ -92,7 +92,11 @@ impl Blas for OpenBlas {
                 ) -> ())
             };
         }
-        if call.is_double { gemm!(cblas_dgemm, f64) } else { gemm!(cblas_sgemm, f32) }
+        if call.arithmetic == Arithmetic::F64 {
+            gemm!(cblas_dgemm, f64)
+        } else {
+            gemm!(cblas_sgemm, f32)
+        }
     }
 
     fn finish(&self) {}

@@ -2,6 +2,7 @@
 
 mod module;
 pub mod nvrtc;
+mod tensor_map;
 
 use std::slice;
 
@@ -10,7 +11,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 
 use super::{Backend, Gpu, Handle, Info, Program};
 use crate::error::{Error, Result, error};
-use crate::ir::Limits;
+use crate::ir::{Limits, TensorCores};
 use module::Module;
 use nvrtc::Nvrtc;
 
@@ -79,9 +80,12 @@ impl Cuda {
             attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize / 8;
         let compute_units =
             attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
-        let limits = Limits { prefetch_bytes, compute_units, ..Limits::CUDA };
-        let compute_capability = Some((capability.0 as u32, capability.1 as u32));
-        let info = Info { model, memory_bytes, limits, compute_capability };
+        let local_bytes =
+            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let capability = (capability.0 as u32, capability.1 as u32);
+        let tensor_cores = TensorCores::of(capability, local_bytes as usize, memory_bytes);
+        let limits = Limits { prefetch_bytes, compute_units, tensor_cores, ..Limits::CUDA };
+        let info = Info { model, memory_bytes, limits, compute_capability: Some(capability) };
         Ok(Self { context, stream, identity: compiler.identity(), compiler, info })
     }
 }

@@ -1,21 +1,26 @@
 //! A kernel loaded into a CUDA context.
 
 use std::ffi::{CString, c_void};
+use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cudarc::driver::{result as api, sys};
 use smallvec::SmallVec;
 
-use super::{Cuda, in_context};
-use crate::backend::{Argument, Program};
+use super::{Cuda, in_context, tensor_map};
+use crate::backend::{Argument, Bindings, Program};
 use crate::error::{Result, error};
+use crate::schedule::TensorGrid;
 
 pub struct Module {
     device: &'static Cuda,
     module: sys::CUmodule,
     function: sys::CUfunction,
+    /// The local memory that a launch may ask for.
+    allowed_bytes: AtomicUsize,
 }
 
-// SAFETY: modules and functions are immutable once loaded, and the driver API is thread-safe.
+// SAFETY: the driver API is thread-safe.
 unsafe impl Send for Module {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Module {}
@@ -29,8 +34,19 @@ impl Module {
             let function = api::module::get_function(module, name).inspect_err(|_| {
                 let _ = api::module::unload(module);
             })?;
-            Ok(Self { device, module, function })
+            Ok(Self { device, module, function, allowed_bytes: AtomicUsize::new(0) })
         })
+    }
+
+    /// A context must be current. Every launch of one function asks for the same.
+    fn allow_local_bytes(&self, bytes: usize) -> Result<(), api::DriverError> {
+        if bytes > self.allowed_bytes.load(Ordering::Acquire) {
+            let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is loaded.
+            unsafe { api::function::set_function_attribute(self.function, most, bytes as i32) }?;
+            self.allowed_bytes.store(bytes, Ordering::Release);
+        }
+        Ok(())
     }
 }
 
@@ -41,18 +57,76 @@ impl Program for Module {
         group_size: usize,
         arguments: &[Argument],
     ) -> Result<()> {
-        let blocks = i32::try_from(threads.div_ceil(group_size))
-            .map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))?;
-        let mut pointers = SmallVec::<[*mut c_void; 16]>::new();
-        for argument in arguments {
-            pointers.push((&raw const argument.bits).cast_mut().cast());
-        }
-        let (grid, block) = ((blocks as u32, 1, 1), (group_size as u32, 1, 1));
+        let (grid, block) = ((blocks(threads, group_size)?, 1, 1), (group_size as u32, 1, 1));
+        let mut pointers = pointers(arguments);
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         in_context(self.device.context, || unsafe {
             api::launch_kernel(self.function, grid, block, 0, self.device.stream, &mut pointers)
         })
     }
+
+    unsafe fn launch_on_tensor_cores(
+        &self,
+        [threads, group_size]: [usize; 2],
+        arguments: &[Argument],
+        grid: &TensorGrid,
+        bindings: &Bindings,
+    ) -> Result<()> {
+        let cores = self.device.info.limits.tensor_cores.expect("a schedule fits its device");
+        let mut overlap = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let config = sys::CUlaunchConfig {
+            gridDimX: blocks(threads, group_size)?,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: group_size as u32,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: grid.local_bytes as u32,
+            hStream: self.device.stream,
+            attrs: &raw mut overlap,
+            numAttrs: cores.overlaps_launches.into(),
+        };
+        in_context(self.device.context, || {
+            self.allow_local_bytes(grid.local_bytes)?;
+            let mut maps = SmallVec::<[sys::CUtensorMap; 2]>::new();
+            for window in &grid.windows {
+                let block = window.slot.map(|slot| bindings.inputs[slot]).or(bindings.partials);
+                maps.push(tensor_map::encode(
+                    window,
+                    block.expect("a packed factor has its room"),
+                )?);
+            }
+            let mut pointers = pointers(arguments);
+            pointers.extend(maps.iter_mut().map(|map| ptr::from_mut(map).cast()));
+            // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+            unsafe {
+                sys::cuLaunchKernelEx(
+                    &config,
+                    self.function,
+                    pointers.as_mut_ptr(),
+                    ptr::null_mut(),
+                )
+                .result()
+            }
+        })
+    }
+}
+
+fn blocks(threads: usize, group_size: usize) -> Result<u32> {
+    let blocks = i32::try_from(threads.div_ceil(group_size));
+    Ok(blocks.map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))? as u32)
+}
+
+fn pointers(arguments: &[Argument]) -> SmallVec<[*mut c_void; 16]> {
+    let mut pointers = SmallVec::new();
+    for argument in arguments {
+        pointers.push((&raw const argument.bits).cast_mut().cast());
+    }
+    pointers
 }
 
 impl Drop for Module {

@@ -32,8 +32,10 @@ impl Nvrtc {
                 "NVRTC {}.{} is older than 12.0", version.0, version.1
             ));
         }
+        // Hopper's own instructions are for its own target only.
+        let own = if (major, minor) == (9, 0) { "a" } else { "" };
         let mut options =
-            vec![format!("--gpu-architecture=sm_{major}{minor}"), "--fmad=false".into()];
+            vec![format!("--gpu-architecture=sm_{major}{minor}{own}"), "--fmad=false".into()];
         if version >= (12, 4) {
             // Leaves out textures and the device runtime, which saves a tenth of a small kernel's time.
             options.push("--minimal".into());

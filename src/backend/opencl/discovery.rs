@@ -73,6 +73,7 @@ impl Found {
                 // NVIDIA gives the sum of its L1 caches, which is a small part of the L2.
                 prefetch_bytes: self.ask::<u64>(cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as usize,
                 launch_microseconds: Limits::PORTABLE.launch_microseconds,
+                tensor_cores: None,
             },
         })
     }

@@ -3,13 +3,13 @@
 //! Its constants are a least-squares fit to timings on an H100. Most of what it knows carries over
 //! to any GPU: idle parts of tiles, idle compute units, and the traffic that small tiles cause.
 
-use super::blocking::WARP;
-use super::{Blocking, Choice, Problem};
+use super::portable::WARP;
+use super::{Blocking, Choice, PortableBlocking, Problem};
 use crate::ir::Limits;
 use crate::schedule::PACKET_BYTES;
 
 /// In cycles of one compute unit, which issues this many threads' instructions in each.
-const LANES: f64 = 128.0;
+pub const LANES: f64 = 128.0;
 const READ_PACK: f64 = 1.5;
 const FETCH_PACKET: f64 = 4.7;
 const FINISH_WORD: f64 = 10.0;
@@ -32,43 +32,53 @@ impl Choice {
     /// The device's microseconds.
     pub fn estimate(&self, problem: &Problem, limits: &Limits) -> f64 {
         let (blocking, part_length) = (&self.blocking, self.part_length(problem));
-        let Work { turn, finish, latency } = Work::of(blocking, problem);
-        let turns = real(part_length / blocking.depth);
+        let Work { turn, turn_latency, finish, latency, resident_groups, launch } = match blocking {
+            Blocking::Portable(blocking) => Work::of(blocking, problem),
+            Blocking::Tensor(blocking) => blocking.work(problem, limits),
+        };
+        let turns = real(part_length / blocking.tile()[2]);
         let together = |groups: usize| match groups {
             0 => 0.0,
             _ => {
-                turns * (real(groups) * turn).hypot(TURN_LATENCY) + real(groups) * finish + latency
+                turns * (real(groups) * turn).hypot(turn_latency) + real(groups) * finish + latency
             }
         };
-        let groups = blocking.tile_count(problem) * problem.depth.div_ceil(part_length);
+        let groups = blocking.tile_count(problem) * self.part_count(problem);
         let busiest = groups.div_ceil(limits.compute_units);
-        let resident = blocking.resident_groups(problem).max(1);
+        let resident = resident_groups.max(1);
         let multiply = real(busiest / resident) * together(resident) + together(busiest % resident);
         let merge = match self.partial_bytes(problem) {
             0 => 0.0,
             bytes => MERGE + real(bytes) / real(limits.compute_units) / MERGED_BYTES,
         };
-        (LAUNCH + multiply + merge) / CYCLES_PER_MICROSECOND
+        (launch + multiply + merge) / CYCLES_PER_MICROSECOND
     }
 
     /// The microseconds from one call to the next, when the device takes `device_time` for each.
     pub fn with_launches(&self, device_time: f64, problem: &Problem, limits: &Limits) -> f64 {
-        let launches = if self.partial_bytes(problem) == 0 { 1.0 } else { 2.0 };
+        let packs = matches!(self.blocking, Blocking::Tensor(blocking) if blocking.packed_bytes(problem) > 0);
+        let launches = real(1 + usize::from(packs) + usize::from(self.part_count(problem) > 1));
         device_time.max(launches * limits.launch_microseconds + HIDDEN_SHARE * device_time)
     }
 }
 
 /// The cycles that one group takes.
-struct Work {
-    /// For each pair of panels.
-    turn: f64,
-    finish: f64,
-    latency: f64,
+pub struct Work {
+    /// For each pair of panels: the work, and what it waits unless another group has work meanwhile.
+    pub turn: f64,
+    pub turn_latency: f64,
+    /// The same for the rest.
+    pub finish: f64,
+    pub latency: f64,
+    pub resident_groups: usize,
+    /// Before any group starts.
+    pub launch: f64,
 }
 
 impl Work {
-    fn of(blocking: &Blocking, problem: &Problem) -> Self {
-        let Blocking { rows, columns, depth, thread_rows, thread_columns, slices, .. } = *blocking;
+    fn of(blocking: &PortableBlocking, problem: &Problem) -> Self {
+        let PortableBlocking { rows, columns, depth, thread_rows, thread_columns, slices, .. } =
+            *blocking;
         let (size, issue) = (problem.sum_size(), real(blocking.threads().max(WARP)) / LANES);
         let words = real(thread_rows * thread_columns * size / 4);
         let step = words + real((thread_rows + thread_columns) * size / PACKET_BYTES) * READ_PACK;
@@ -80,12 +90,15 @@ impl Work {
         let fetched = real((rows + columns) * depth * problem.dtype.size());
         Self {
             turn: issued.hypot(fetched / FETCHED_BYTES),
+            turn_latency: TURN_LATENCY,
             finish: issue * words * FINISH_WORD + real(rows * columns * size) / STORED_BYTES,
             latency: GROUP_LATENCY + words / 4.0 / real(slices) * PACK_LATENCY,
+            resident_groups: blocking.resident_groups(problem),
+            launch: LAUNCH,
         }
     }
 }
 
-fn real(count: usize) -> f64 {
+pub fn real(count: usize) -> f64 {
     count as f64
 }

@@ -3,89 +3,94 @@
 //! A group of threads takes a tile of the results. Where there are too few tiles to fill the device,
 //! each sum is split into *parts* for several groups, and a second launch merges those in order.
 
-mod blocking;
+mod choice;
 mod estimate;
+mod portable;
 mod predictor;
 mod problem;
+mod tensor;
 
-pub use blocking::{Blocking, Cells, Choice};
+pub use choice::{Blocking, Choice};
+pub use portable::{Panels, PortableBlocking};
 pub use predictor::{Predictor, Tuned};
-pub use problem::{Fetch, Problem, pack};
+pub use problem::{Problem, pack};
+pub use tensor::{Instruction, Operands, SQUARE, TensorBlocking, TensorGrid, TensorPanels, Window};
 
-use super::{
-    GROUP_SIZE, Grid, Layout, Schedule, Tiles, affordable_lanes, index_type, packet_width,
-};
-use crate::ir::{Geometry, Kernel, Limits};
+use super::{GROUP_SIZE, Grid, Layout, Schedule, Tiles, index_type, packet_width};
+use crate::ir::{DType, Factor, Geometry, Kernel, Limits};
 
-/// Threads with more sums are for deep products, whose epilogue takes little of the time.
-const MAX_UNROLLED_SUMS: usize = 64;
 /// A thread that merges takes this many parts at once. More are shared among a team.
 const PARTS_PER_MEMBER: usize = 8;
 const MAX_TEAM_SIZE: usize = 32;
 /// This many threads keep a compute unit busy without teams.
 const BUSY_THREADS: usize = 1024;
 
-/// What is compiled into a product's kernel.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Panels {
-    pub blocking: Blocking,
-    pub fetches: [Fetch; 2],
-    pub cells: Cells,
-    pub resident_groups: usize,
-    /// Consecutive rows that a thread's epilogue loads for before it stores.
-    pub lines: usize,
-    /// Whether the epilogue is spelt out for all of a thread's sums.
-    pub is_unrolled: bool,
+/// A kernel that has a product, and how it is to run.
+pub(super) struct Task<'a> {
+    pub kernel: &'a Kernel,
+    pub geometry: &'a Geometry,
+    pub problem: &'a Problem,
+    pub choice: Choice,
 }
 
-impl Schedule {
-    /// The launches for a kernel that has this `problem`.
-    pub(super) fn for_product(
-        kernel: &Kernel,
-        geometry: &Geometry,
-        limits: &Limits,
-        problem: &Problem,
-        choice: Choice,
-    ) -> Vec<(Self, Grid)> {
-        let (blocking, index_type) = (choice.blocking, index_type(geometry));
-        let widest = packet_width(kernel).min(pack(problem.dtype));
-        let width = if is_aligned(kernel, geometry, widest) { widest } else { 1 };
-        let cells = blocking.cells(problem);
-        let own_lines = cells.round * blocking.thread_columns / (width * blocking.slices);
-        let panels = Panels {
-            blocking,
-            fetches: [problem.left, problem.right],
-            cells,
-            resident_groups: blocking.resident_groups(problem),
-            lines: (affordable_lanes(kernel) / width).min(own_lines).clamp(1, cells.round),
-            is_unrolled: blocking.thread_rows * blocking.thread_columns
-                <= affordable_lanes(kernel).min(MAX_UNROLLED_SUMS),
+impl Task<'_> {
+    pub fn launches(&self, limits: &Limits) -> Vec<(Schedule, Grid)> {
+        let mut launches = match self.choice.blocking {
+            Blocking::Portable(blocking) => vec![blocking.launch(self)],
+            Blocking::Tensor(blocking) => blocking.launches(self, limits),
         };
-
-        let (_, product) = kernel.product().expect("the kernel has a problem");
-        let tiles = Tiles::unstaged(product.row_axis, blocking.rows, blocking.columns);
-        let (part_length, partial_bytes) =
-            (choice.part_length(problem), choice.partial_bytes(problem));
-        let (parts, group_size) = (problem.depth.div_ceil(part_length), blocking.threads());
-        let threads = tiles.count(geometry).saturating_mul(parts * group_size);
-        let mut launches = vec![(
-            Self { layout: Layout::Product(panels), width, index_type, group_size },
-            Grid { part_length, partial_bytes, ..Grid::plain(tiles.grid(geometry), threads) },
-        )];
-        if parts > 1 {
-            let (packets, group_size) =
-                (geometry.count / width, 1 << GROUP_SIZE.min(limits.max_group_size).ilog2());
-            let wanted = parts
-                .div_ceil(PARTS_PER_MEMBER)
-                .min((limits.compute_units * BUSY_THREADS).div_ceil(packets));
-            let team_size = wanted.next_power_of_two().min(MAX_TEAM_SIZE).min(group_size);
-            let grid = Grid::plain(geometry.extents.clone(), packets * team_size);
-            launches.push((
-                Self { layout: Layout::Merge, width, index_type, group_size },
-                Grid { team_size, part_length, partial_bytes, ..grid },
-            ));
+        if self.choice.part_count(self.problem) > 1 {
+            launches.push(self.merge(limits));
         }
         launches
+    }
+
+    fn merge(&self, limits: &Limits) -> (Schedule, Grid) {
+        let (width, index_type) = (self.width(pack(self.problem.dtype)), self.index_type());
+        let (packets, group_size) =
+            (self.geometry.count / width, 1 << GROUP_SIZE.min(limits.max_group_size).ilog2());
+        let wanted = (self.choice.part_count(self.problem).div_ceil(PARTS_PER_MEMBER))
+            .min((limits.compute_units * BUSY_THREADS).div_ceil(packets));
+        let team_size = wanted.next_power_of_two().min(MAX_TEAM_SIZE).min(group_size);
+        let grid = Grid {
+            extents: self.geometry.extents.clone(),
+            threads: [packets * team_size][..].into(),
+            team_size,
+            tensor: matches!(self.choice.blocking, Blocking::Tensor(_)).then(TensorGrid::default),
+            ..self.grid()
+        };
+        (Schedule { layout: Layout::Merge, width, index_type, group_size }, grid)
+    }
+
+    /// Of the clusters' tiles and their parts, with no threads yet.
+    fn grid(&self) -> Grid {
+        let Self { choice, problem, .. } = *self;
+        let ([rows, columns, _], [row_axis, _]) = (choice.blocking.tile(), self.kernel.line_axes());
+        let tiles = Tiles::unstaged(row_axis, rows * choice.blocking.cluster(), columns);
+        let (part_length, partial_bytes) =
+            (choice.part_length(problem), choice.partial_bytes(problem));
+        Grid { part_length, partial_bytes, ..Grid::plain(tiles.grid(self.geometry), 0) }
+    }
+
+    /// One for each part of each tile.
+    fn groups(&self) -> usize {
+        self.choice.blocking.tile_count(self.problem) * self.choice.part_count(self.problem)
+    }
+
+    /// Of the epilogue's packets, up to `most`.
+    fn width(&self, most: usize) -> usize {
+        let mut widths = [most, pack(self.problem.dtype)]
+            .map(|most| most.min(packet_width(self.kernel)))
+            .into_iter();
+        widths.find(|&width| is_aligned(self.kernel, self.geometry, width)).unwrap_or(1)
+    }
+
+    fn index_type(&self) -> DType {
+        index_type(self.geometry)
+    }
+
+    fn factors(&self) -> [Factor; 2] {
+        self.kernel.product().expect("the kernel has a problem").1.factors()
     }
 }
 
@@ -106,4 +111,8 @@ fn is_aligned(kernel: &Kernel, geometry: &Geometry, width: usize) -> bool {
 fn numbers<const N: usize>(text: &str) -> Option<[usize; N]> {
     let numbers = text.split('x').map(|number| number.trim().parse().ok());
     numbers.collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+fn is_power_within(number: usize, least: usize, most: usize) -> bool {
+    number.is_power_of_two() && (least..=most).contains(&number)
 }

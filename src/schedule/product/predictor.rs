@@ -3,7 +3,7 @@
 //! A product that was tuned gets its fastest schedule. For any other, each blocking's estimate is
 //! corrected by how far off it was on the tuned products, of which the nearest count the most.
 
-use super::{Blocking, Choice, Problem};
+use super::{Blocking, Choice, Operands, Problem};
 use crate::ir::Limits;
 
 /// Distances are in doublings of a size. Any other difference counts as this many.
@@ -34,6 +34,13 @@ struct Lesson {
     fastest: Option<Choice>,
     /// For places in the catalogue, the logarithm of time over estimate, less the mean of those.
     errors: Vec<(usize, f64)>,
+}
+
+impl Lesson {
+    fn bears_on(&self, problem: &Problem) -> bool {
+        self.problem.sum_size() == problem.sum_size()
+            && Operands::of(&self.problem).is_none_or(|own| Some(own) == Operands::of(problem))
+    }
 }
 
 impl Tuned {
@@ -78,16 +85,14 @@ impl Predictor {
     }
 
     pub fn choose(&self, problem: &Problem) -> Choice {
-        let same = self.lessons.iter().rev().find(|lesson| lesson.problem == *problem);
+        let same = self.lessons.iter().rev().find(|lesson| lesson.problem.is_like(problem));
         same.and_then(|lesson| lesson.fastest).unwrap_or_else(|| self.rank(problem)[0].0)
     }
 
     /// Every schedule worth a try, with its predicted time; the fastest first.
     pub fn rank(&self, problem: &Problem) -> Vec<(Choice, f64)> {
         let mut sums = vec![(0.0, weight(FAR * FAR)); self.catalogue.len()];
-        for lesson in
-            self.lessons.iter().filter(|lesson| lesson.problem.sum_size() == problem.sum_size())
-        {
+        for lesson in self.lessons.iter().filter(|lesson| lesson.bears_on(problem)) {
             let weight = weight(squared_distance(&lesson.problem, problem));
             for &(place, error) in &lesson.errors {
                 sums[place] = (sums[place].0 + weight * error, sums[place].1 + weight);
@@ -121,7 +126,7 @@ fn squared_distance(one: &Problem, other: &Problem) -> f64 {
         (one.right.is_deep != other.right.is_deep, OTHER_LAYOUT),
         (one.left.width != other.left.width, OTHER_LAYOUT),
         (one.right.width != other.right.width, OTHER_LAYOUT),
-        (one.dtype != other.dtype, OTHER_TYPE),
+        ((one.dtype.size(), one.precision) != (other.dtype.size(), other.precision), OTHER_TYPE),
     ];
     let others =
         differences.into_iter().filter_map(|(differs, distance)| differs.then_some(distance));
@@ -147,8 +152,10 @@ mod tests {
             |problem: &str| Predictor::new(&Limits::CUDA).choose(&problem.parse().unwrap());
         let (square, narrow, deep) =
             (choose("4096x4096x4096"), choose("16x4096x4096"), choose("32x32x100000"));
-        assert!(square.blocking.rows * square.blocking.columns >= 64 * 128 && square.parts == 1);
-        assert_eq!(narrow.blocking.rows, 16);
+        assert!(
+            square.blocking.tile()[..2].iter().product::<usize>() >= 64 * 128 && square.parts == 1
+        );
+        assert_eq!(narrow.blocking.tile()[0], 16);
         assert!(deep.parts >= Limits::CUDA.compute_units / 2);
         assert!(Blocking::catalogue().iter().all(Blocking::is_valid));
     }
@@ -167,7 +174,8 @@ mod tests {
     fn a_thread_that_fetches_many_single_elements_gets_more_registers() {
         let choice: Choice =
             "tile 64x128x16, thread 8x8, warp 8, slices 1, parts 1".parse().unwrap();
-        let groups = |problem: &str| choice.blocking.resident_groups(&problem.parse().unwrap());
+        let Blocking::Portable(blocking) = choice.blocking else { panic!("{choice}") };
+        let groups = |problem: &str| blocking.resident_groups(&problem.parse().unwrap());
         assert_eq!(["1000x1000x1000", "1001x1001x1001"].map(groups), [4, 3]);
     }
 
@@ -175,8 +183,10 @@ mod tests {
     fn a_tuned_product_keeps_its_schedule_and_teaches_its_neighbours() {
         let (tuned, near) = ("2000x2000x2000", "2040x1960x2100".parse().unwrap());
         let ranked = Predictor::new(&Limits::CUDA).rank(&near);
-        let (likely, unlikely) =
-            (ranked[0].0, ranked.iter().find(|(choice, _)| choice.blocking.rows == 32).unwrap().0);
+        let (likely, unlikely) = (
+            ranked[0].0,
+            ranked.iter().find(|(choice, _)| choice.blocking.tile()[0] == 32).unwrap().0,
+        );
         let odd_split = Choice { parts: 7, ..unlikely };
         let timings = [(likely, 9000.0), (odd_split, 100.0)];
 

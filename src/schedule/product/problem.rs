@@ -4,13 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::numbers;
-use crate::ir::{DType, Factor, Geometry, Kernel, Reducer};
+use crate::ir::{DType, Factor, Geometry, Kernel, Precision, Reducer};
 use crate::schedule::PACKET_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     /// Of the factors.
     pub dtype: DType,
+    pub precision: Precision,
     pub batch: usize,
     pub rows: usize,
     pub columns: usize,
@@ -26,6 +27,22 @@ pub struct Fetch {
     pub is_deep: bool,
     /// The elements in each access: a whole pack if all are aligned, or else 1.
     pub width: usize,
+    /// Whether its rows are whole, aligned packets, in rising order, as the copy engine needs them.
+    pub is_addressable: bool,
+}
+
+/// The copy engine counts packets in 31 bits.
+const MAX_ADDRESSED_BYTES: u64 = (PACKET_BYTES as u64) << 31;
+/// Types of product that are not types of element.
+const PRECISIONS: [(Precision, &str); 2] = [(Precision::Split, "split"), (Precision::Tf32, "tf32")];
+
+impl Fetch {
+    /// For rows of neighbours, whose starts and ends are all these `steps` apart.
+    fn of_rows(dtype: DType, is_deep: bool, steps: &[i64]) -> Self {
+        let are_all = |width: usize| steps.iter().all(|step| step % width as i64 == 0);
+        let width = if are_all(pack(dtype)) { pack(dtype) } else { 1 };
+        Self { is_deep, width, is_addressable: are_all(PACKET_BYTES / dtype.size()) }
+    }
 }
 
 /// How many sums of products of this type move in one access.
@@ -43,21 +60,26 @@ impl Problem {
             // A stride of 0 has no neighbours.
             let distance = |axis: usize| strides[axis].unsigned_abs().wrapping_sub(1);
             let is_deep = distance(depth_axis) < distance(line_axis);
-            let (along, length) = if is_deep {
-                (depth_axis, depth)
-            } else {
-                (line_axis, geometry.extents[line_axis])
+            let (along, down, length) = match is_deep {
+                true => (depth_axis, line_axis, depth),
+                false => (line_axis, depth_axis, geometry.extents[line_axis]),
             };
+            if strides[along] != 1 {
+                return Fetch { is_deep, width: 1, is_addressable: false };
+            }
             let others = (0..=depth_axis).filter(|&axis| axis != along).map(|axis| strides[axis]);
-            let mut steps = others.chain([placement.offset, length as i64]);
-            let is_packed = strides[along] == 1 && steps.all(|step| step % pack(dtype) as i64 == 0);
-            Fetch { is_deep, width: if is_packed { pack(dtype) } else { 1 } }
+            let steps = Vec::from_iter(others.chain([placement.offset, length as i64]));
+            let mut fetch = Fetch::of_rows(dtype, is_deep, &steps);
+            fetch.is_addressable &=
+                strides[down] > 0 && geometry.span < MAX_ADDRESSED_BYTES / dtype.size() as u64;
+            fetch
         };
         let (rows, columns) = (geometry.extents[product.row_axis], geometry.row_length());
         let left = fetch(product.left, product.row_axis);
         let right = fetch(product.right, geometry.last_axis());
         Some(Self {
             dtype,
+            precision: product.precision,
             batch: geometry.count / (rows * columns),
             rows,
             columns,
@@ -74,11 +96,17 @@ impl Problem {
         transposed: [bool; 2],
     ) -> Self {
         let fetch = |is_deep, lines: usize| {
-            let is_packed = if is_deep { depth } else { lines }.is_multiple_of(pack(dtype));
-            Fetch { is_deep, width: if is_packed { pack(dtype) } else { 1 } }
+            Fetch::of_rows(dtype, is_deep, &[if is_deep { depth } else { lines } as i64])
         };
         let (left, right) = (fetch(!transposed[0], rows), fetch(transposed[1], columns));
-        Self { dtype, batch, rows, columns, depth, left, right }
+        Self { dtype, precision: Precision::Full, batch, rows, columns, depth, left, right }
+    }
+
+    /// Whether the same schedule suits both. The two kinds of half take the same time.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let is_half = |problem: &Self| matches!(problem.dtype, DType::F16 | DType::Bf16);
+        self == other
+            || is_half(self) && is_half(other) && Self { dtype: other.dtype, ..*self } == *other
     }
 
     pub fn transposed(&self) -> [bool; 2] {
@@ -101,7 +129,9 @@ impl fmt::Display for Problem {
         let Self { dtype, batch, rows, columns, depth, .. } = *self;
         let batch = if batch == 1 { String::new() } else { format!("{batch}x") };
         let [left, right] = self.transposed().map(|is| if is { 'T' } else { 'N' });
-        f.pad(&format!("{dtype}:{batch}{rows}x{columns}x{depth}:{left}{right}"))
+        let named = PRECISIONS.iter().find(|(precision, _)| *precision == self.precision);
+        let kind = named.map_or(dtype.to_string(), |(_, name)| name.to_string());
+        f.pad(&format!("{kind}:{batch}{rows}x{columns}x{depth}:{left}{right}"))
     }
 }
 
@@ -113,9 +143,14 @@ impl FromStr for Problem {
         let parse = || {
             let lowercase = text.trim().to_lowercase();
             let mut fields = lowercase.split(':').peekable();
-            let dtype = match fields.next_if(|field| field.starts_with(char::is_alphabetic)) {
-                Some(name) => DType::NUMERIC.into_iter().find(|dtype| dtype.to_string() == name)?,
-                None => DType::F32,
+            let kind = fields.next_if(|field| field.starts_with(char::is_alphabetic));
+            let kind = kind.unwrap_or("f32");
+            let (dtype, precision) = match PRECISIONS.iter().find(|(_, name)| *name == kind) {
+                Some(&(precision, _)) => (DType::F32, precision),
+                None => (
+                    DType::NUMERIC.into_iter().find(|dtype| dtype.to_string() == kind)?,
+                    Precision::Full,
+                ),
             };
             let sizes = fields.next()?;
             let sizes = numbers(sizes).or_else(|| numbers(&format!("1x{sizes}")))?;
@@ -123,8 +158,10 @@ impl FromStr for Problem {
             let given = fields.next().unwrap_or(flags[0]);
             let flags = flags.iter().position(|&known| known == given)?;
             let terms = sizes.into_iter().try_fold(1_usize, usize::checked_mul)?;
-            (fields.next().is_none() && terms > 0 && isize::try_from(terms).is_ok())
-                .then(|| Self::whole(dtype, sizes, [flags & 2 != 0, flags & 1 != 0]))
+            (fields.next().is_none() && terms > 0 && isize::try_from(terms).is_ok()).then(|| Self {
+                precision,
+                ..Self::whole(dtype, sizes, [flags & 2 != 0, flags & 1 != 0])
+            })
         };
         parse().ok_or_else(|| {
             format!("{text:?} is not a product: write [TYPE:][BATCHx]MxNxK[:NN|NT|TN|TT], such as f64:512x64x1000:TN")

@@ -118,7 +118,7 @@ impl Run<'_> {
     }
 
     unsafe fn multiply(&self, tile: &Tile, terms: Range<usize>, sums: Matrix) {
-        let (Product { left, right, row_axis }, kernel) =
+        let (Product { left, right, row_axis, .. }, kernel) =
             (self.program.product, &self.program.epilogue.kernel);
         let (size, depth_axis) = (kernel.inputs[left.slot].size(), kernel.rank);
         let factor = |Factor { slot, access }, axes, [row, column]: [usize; 2]| {

@@ -1,12 +1,12 @@
 //! The parameters of `templates/product/`, which sets of them are valid, and those worth trying.
 
 use std::fmt;
-use std::str::FromStr;
 
-use super::numbers;
+use super::choice::Fields;
 use super::problem::{Fetch, Problem, pack};
+use super::{Task, is_power_within};
 use crate::ir::Limits;
-use crate::schedule::GROUP_SIZE;
+use crate::schedule::{GROUP_SIZE, Grid, Layout, Schedule, affordable_lanes};
 
 pub const WARP: usize = 32;
 /// The banks of local memory, side by side.
@@ -19,7 +19,8 @@ const ROUND_BYTES: usize = 16 << 10;
 /// packs, and an address for each fetch past `FREE_FETCHES`. A fetch that spills is waited for at once.
 const RESIDENT_THREADS: [(usize, usize); 3] = [(384, 512), (496, 384), (816, 256)];
 const FREE_FETCHES: usize = 16;
-const MAX_PARTIAL_BYTES: usize = 128 << 20;
+/// Threads with more sums are for deep products, whose epilogue takes little of the time.
+const MAX_UNROLLED_SUMS: usize = 64;
 
 /// Rows, columns and depth of a tile; rows and columns of a thread; slices. Each also stands for
 /// its transpose.
@@ -51,7 +52,7 @@ const CATALOGUE: [([usize; 3], [usize; 2], usize); 22] = [
 
 /// What is compiled in. `kernel.h` says what each number means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Blocking {
+pub struct PortableBlocking {
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
@@ -61,11 +62,17 @@ pub struct Blocking {
     pub slices: usize,
 }
 
-/// A blocking, and the most parts that the grid splits each sum into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Choice {
-    pub blocking: Blocking,
-    pub parts: usize,
+/// What is compiled into the kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Panels {
+    pub blocking: PortableBlocking,
+    pub fetches: [Fetch; 2],
+    pub cells: Cells,
+    pub resident_groups: usize,
+    /// Consecutive rows that a thread's epilogue loads for before it stores.
+    pub lines: usize,
+    /// Whether the epilogue is spelt out for all of a thread's sums.
+    pub is_unrolled: bool,
 }
 
 /// How a group lays out its local memory, in cells of one sum each.
@@ -79,7 +86,7 @@ pub struct Cells {
     pub count: usize,
 }
 
-impl Blocking {
+impl PortableBlocking {
     pub fn catalogue() -> Vec<Self> {
         let mut all = Vec::new();
         for ([rows, columns, depth], [thread_rows, thread_columns], slices) in CATALOGUE {
@@ -111,20 +118,16 @@ impl Blocking {
         self.members().iter().product::<usize>() * self.slices
     }
 
-    /// Whether the template is right with these numbers.
     pub fn is_valid(&self) -> bool {
         let Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices } =
             *self;
-        let within = |number: usize, least, most| {
-            number.is_power_of_two() && (least..=most).contains(&number)
-        };
-        within(thread_rows, 4, 16)
-            && within(thread_columns, 4, 16)
-            && within(rows, thread_rows, 512)
-            && within(columns, thread_columns, 512)
-            && within(warp_columns, 1, self.members()[1])
-            && within(slices, 1, 32)
-            && within(depth, 4 * slices, 128)
+        is_power_within(thread_rows, 4, 16)
+            && is_power_within(thread_columns, 4, 16)
+            && is_power_within(rows, thread_rows, 512)
+            && is_power_within(columns, thread_columns, 512)
+            && is_power_within(warp_columns, 1, self.members()[1])
+            && is_power_within(slices, 1, 32)
+            && is_power_within(depth, 4 * slices, 128)
             && self.threads() <= GROUP_SIZE
     }
 
@@ -153,7 +156,7 @@ impl Blocking {
     pub fn cells(&self, problem: &Problem) -> Cells {
         let (size, sides) =
             (problem.sum_size(), [(self.rows, problem.left), (self.columns, problem.right)]);
-        let skew = |Fetch { is_deep, width }| {
+        let skew = |Fetch { is_deep, width, .. }| {
             usize::from(is_deep)
                 * (BANKS_BYTES / size * width / self.depth).max(pack(problem.dtype))
         };
@@ -169,75 +172,38 @@ impl Blocking {
         }
     }
 
-    pub fn tile_count(&self, problem: &Problem) -> usize {
-        problem.batch * problem.rows.div_ceil(self.rows) * problem.columns.div_ceil(self.columns)
+    pub(super) fn launch(self, task: &Task<'_>) -> (Schedule, Grid) {
+        let (problem, lanes) = (task.problem, affordable_lanes(task.kernel));
+        let (width, cells) = (task.width(pack(problem.dtype)), self.cells(problem));
+        let own_lines = cells.round * self.thread_columns / (width * self.slices);
+        let layout = Layout::Product(Panels {
+            blocking: self,
+            // The template does not ask, so no kernel is compiled twice for this.
+            fetches: [problem.left, problem.right]
+                .map(|fetch| Fetch { is_addressable: false, ..fetch }),
+            cells,
+            resident_groups: self.resident_groups(problem),
+            lines: (lanes / width).min(own_lines).clamp(1, cells.round),
+            is_unrolled: self.thread_rows * self.thread_columns <= lanes.min(MAX_UNROLLED_SUMS),
+        });
+        let (index_type, group_size) = (task.index_type(), self.threads());
+        let threads = [task.groups().saturating_mul(group_size)][..].into();
+        (Schedule { layout, width, index_type, group_size }, Grid { threads, ..task.grid() })
     }
 
-    /// The splits that come nearest to giving each compute unit a whole number of groups.
-    pub fn choices(self, problem: &Problem, limits: &Limits) -> Vec<Choice> {
-        let turns = problem.depth.div_ceil(self.depth);
-        let filling = |groups: usize| {
-            let parts = (groups * limits.compute_units / self.tile_count(problem)).max(1);
-            Choice { blocking: self, parts: turns.div_ceil(turns.div_ceil(parts)) }
-        };
-        let mut choices = Vec::from_iter([0, 1, 2, 3, 4, 6, 8].map(filling));
-        choices.dedup();
-        choices.retain(|choice| choice.fits(problem, limits));
-        choices
-    }
-}
-
-impl Choice {
-    pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
-        self.blocking.fits(problem, limits) && self.partial_bytes(problem) <= MAX_PARTIAL_BYTES
-    }
-
-    /// How many terms of each sum a part takes.
-    pub fn part_length(&self, problem: &Problem) -> usize {
-        problem.depth.div_ceil(self.parts).next_multiple_of(self.blocking.depth)
-    }
-
-    /// The room for the parts' sums, if there are several.
-    pub fn partial_bytes(&self, problem: &Problem) -> usize {
-        match problem.depth.div_ceil(self.part_length(problem)) {
-            1 => 0,
-            parts => problem.count().saturating_mul(parts.saturating_mul(problem.sum_size())),
-        }
+    pub(super) fn parse(fields: &mut Fields<'_>) -> Option<Self> {
+        let [rows, columns, depth] = fields.take("tile")?;
+        let [thread_rows, thread_columns] = fields.take("thread")?;
+        let ([warp_columns], [slices]) = (fields.take("warp")?, fields.take("slices")?);
+        Some(Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices })
     }
 }
 
-impl fmt::Display for Choice {
+impl fmt::Display for PortableBlocking {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Blocking { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices } =
-            self.blocking;
+        let Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices } =
+            *self;
         write!(f, "tile {rows}x{columns}x{depth}, thread {thread_rows}x{thread_columns}, ")?;
-        write!(f, "warp {warp_columns}, slices {slices}, parts {}", self.parts)
-    }
-}
-
-impl FromStr for Choice {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parse = || {
-            let mut fields = text.split(',');
-            let mut field = |name| fields.next()?.trim().strip_prefix(name);
-            let [rows, columns, depth] = numbers(field("tile")?)?;
-            let [thread_rows, thread_columns] = numbers(field("thread")?)?;
-            let ([warp_columns], [slices]) = (numbers(field("warp")?)?, numbers(field("slices")?)?);
-            let [parts] = numbers(field("parts")?)?;
-            let blocking = Blocking {
-                rows,
-                columns,
-                depth,
-                thread_rows,
-                thread_columns,
-                warp_columns,
-                slices,
-            };
-            (fields.next().is_none() && blocking.is_valid() && parts > 0)
-                .then_some(Self { blocking, parts })
-        };
-        parse().ok_or_else(|| format!("{text:?} is not a valid schedule"))
+        write!(f, "warp {warp_columns}, slices {slices}")
     }
 }

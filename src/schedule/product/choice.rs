@@ -1,0 +1,147 @@
+//! What the predictor and the tuner choose for a product, and how a profile spells it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{PortableBlocking, Problem, TensorBlocking, numbers};
+use crate::ir::Limits;
+
+const MAX_PARTIAL_BYTES: usize = 128 << 20;
+
+/// A template, and the numbers that are compiled into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Blocking {
+    Portable(PortableBlocking),
+    Tensor(TensorBlocking),
+}
+
+/// A blocking, and the most parts that the grid splits each sum into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice {
+    pub blocking: Blocking,
+    pub parts: usize,
+}
+
+impl Blocking {
+    /// Those worth trying on some product.
+    pub fn catalogue() -> Vec<Self> {
+        let portable = PortableBlocking::catalogue().into_iter().map(Self::Portable);
+        portable.chain(TensorBlocking::catalogue().into_iter().map(Self::Tensor)).collect()
+    }
+
+    /// The rows, columns and depth of a group's tile.
+    pub fn tile(&self) -> [usize; 3] {
+        match *self {
+            Self::Portable(PortableBlocking { rows, columns, depth, .. })
+            | Self::Tensor(TensorBlocking { rows, columns, depth, .. }) => [rows, columns, depth],
+        }
+    }
+
+    /// The groups that take tiles one above the other, and come only together.
+    pub fn cluster(&self) -> usize {
+        match self {
+            Self::Portable(_) => 1,
+            Self::Tensor(blocking) => blocking.cluster,
+        }
+    }
+
+    /// Whether the template is right with these numbers.
+    pub fn is_valid(&self) -> bool {
+        match self {
+            Self::Portable(blocking) => blocking.is_valid(),
+            Self::Tensor(blocking) => blocking.is_valid(),
+        }
+    }
+
+    pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
+        match self {
+            Self::Portable(blocking) => blocking.fits(problem, limits),
+            Self::Tensor(blocking) => blocking.fits(problem, limits),
+        }
+    }
+
+    pub fn tile_count(&self, problem: &Problem) -> usize {
+        let [rows, columns, _] = self.tile();
+        let down = problem.rows.div_ceil(rows).next_multiple_of(self.cluster());
+        problem.batch * down * problem.columns.div_ceil(columns)
+    }
+
+    /// The splits that fit, and come nearest to giving each compute unit a whole number of groups.
+    pub fn choices(self, problem: &Problem, limits: &Limits) -> Vec<Choice> {
+        if !self.fits(problem, limits) {
+            return Vec::new();
+        }
+        let turns = problem.depth.div_ceil(self.tile()[2]);
+        let filling = |groups: usize| {
+            let parts = (groups * limits.compute_units / self.tile_count(problem)).max(1);
+            Choice { blocking: self, parts: turns.div_ceil(turns.div_ceil(parts)) }
+        };
+        let mut choices = Vec::from_iter([0, 1, 2, 3, 4, 6, 8].map(filling));
+        choices.dedup();
+        choices.retain(|choice| choice.fits(problem, limits));
+        choices
+    }
+}
+
+impl Choice {
+    pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
+        self.blocking.fits(problem, limits) && self.partial_bytes(problem) <= MAX_PARTIAL_BYTES
+    }
+
+    /// How many terms of each sum a part takes.
+    pub fn part_length(&self, problem: &Problem) -> usize {
+        problem.depth.div_ceil(self.parts).next_multiple_of(self.blocking.tile()[2])
+    }
+
+    pub fn part_count(&self, problem: &Problem) -> usize {
+        problem.depth.div_ceil(self.part_length(problem))
+    }
+
+    /// The room for the parts' sums, if there are several.
+    pub fn partial_bytes(&self, problem: &Problem) -> usize {
+        match self.part_count(problem) {
+            1 => 0,
+            parts => problem.count().saturating_mul(parts.saturating_mul(problem.sum_size())),
+        }
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.blocking {
+            Blocking::Portable(blocking) => blocking.fmt(f),
+            Blocking::Tensor(blocking) => blocking.fmt(f),
+        }?;
+        write!(f, ", parts {}", self.parts)
+    }
+}
+
+impl FromStr for Choice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let mut fields = Fields(text.split(',').map(str::trim).collect());
+            let blocking = match PortableBlocking::parse(&mut fields) {
+                Some(blocking) => Blocking::Portable(blocking),
+                None => Blocking::Tensor(TensorBlocking::parse(&mut fields)?),
+            };
+            let [parts] = fields.take("parts")?;
+            (fields.0.is_empty() && blocking.is_valid() && parts > 0)
+                .then_some(Self { blocking, parts })
+        };
+        parse().ok_or_else(|| format!("{text:?} is not a valid schedule"))
+    }
+}
+
+/// What is left to read of a schedule such as `tile 64x64x8, thread 8x4`.
+pub struct Fields<'a>(Vec<&'a str>);
+
+impl Fields<'_> {
+    /// The numbers of the next field, if it has this name.
+    pub fn take<const N: usize>(&mut self, name: &str) -> Option<[usize; N]> {
+        let found = numbers(self.0.first()?.strip_prefix(name)?)?;
+        self.0.remove(0);
+        Some(found)
+    }
+}

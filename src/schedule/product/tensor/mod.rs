@@ -1,0 +1,210 @@
+//! The parameters of `templates/tensor/`, and which sets of them a product and a device can take.
+
+mod catalogue;
+mod estimate;
+mod launches;
+mod operands;
+mod panels;
+
+use std::fmt;
+
+use super::choice::Fields;
+use super::portable::WARP;
+use super::{Problem, is_power_within};
+use crate::ir::Limits;
+pub use launches::{TensorGrid, TensorPanels, Window};
+pub use operands::Operands;
+pub use panels::{Panel, SQUARE};
+
+/// Four warps issue a `wgmma` together, each for a block of rows.
+const WARPGROUP: usize = 4;
+const BLOCK_ROWS: usize = 16;
+/// Of a compute unit, which deals its warps out to four schedulers.
+const REGISTERS: usize = 1 << 16;
+const SCHEDULERS: usize = 4;
+const MAX_REGISTERS: usize = 255;
+/// For addresses and the epilogue.
+const SPARE_REGISTERS: usize = 48;
+/// What each of two warpgroups can have, if a third keeps only enough to start copies.
+const BORROWED_REGISTERS: usize = 232;
+/// What the driver takes of a compute unit's local memory for each group.
+const RESERVED_BYTES: usize = 1024;
+/// Shorter sums are rounded so seldom that the tensor cores' truncation would be the larger error.
+const MIN_SPLIT_DEPTH: usize = 128;
+/// The copy engine's coordinates are signed 32-bit numbers.
+const MAX_SIDE: usize = 1 << 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Instruction {
+    Mma,
+    Wgmma,
+}
+
+/// What is compiled in. Each `kernel.h` says what the numbers mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TensorBlocking {
+    pub instruction: Instruction,
+    pub operands: Operands,
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+    pub warp_rows: usize,
+    pub warp_columns: usize,
+    pub slices: usize,
+    pub cluster: usize,
+    pub stages: usize,
+}
+
+impl Instruction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mma => "mma",
+            Self::Wgmma => "wgmma",
+        }
+    }
+}
+
+impl TensorBlocking {
+    pub fn mma(
+        operands: Operands,
+        [rows, columns, depth]: [usize; 3],
+        [warp_rows, warp_columns]: [usize; 2],
+        slices: usize,
+        stages: usize,
+    ) -> Self {
+        let (instruction, cluster) = (Instruction::Mma, 1);
+        Self {
+            instruction,
+            operands,
+            rows,
+            columns,
+            depth,
+            warp_rows,
+            warp_columns,
+            slices,
+            cluster,
+            stages,
+        }
+    }
+
+    pub fn wgmma(operands: Operands, tile: [usize; 3], cluster: usize, stages: usize) -> Self {
+        let warps = Self::mma(operands, tile, [BLOCK_ROWS, tile[1]], 1, stages);
+        Self { instruction: Instruction::Wgmma, cluster, ..warps }
+    }
+
+    /// Those that multiply.
+    pub fn warps(&self) -> usize {
+        self.rows / self.warp_rows * (self.columns / self.warp_columns) * self.slices
+    }
+
+    pub fn threads(&self) -> usize {
+        let copying = match self.instruction {
+            Instruction::Mma => 0,
+            // Only a whole warpgroup can give its registers up.
+            Instruction::Wgmma if self.borrowed_registers().is_some() => WARPGROUP,
+            Instruction::Wgmma => 1,
+        };
+        (self.warps() + copying) * WARP
+    }
+
+    /// About how many a thread that multiplies needs.
+    fn registers(&self) -> usize {
+        let Self { operands, warp_rows, warp_columns, .. } = *self;
+        let sets = if operands == Operands::Split { 3 } else { 1 };
+        let sums = sets * warp_rows * warp_columns * operands.sum_size();
+        let words = match self.instruction {
+            Instruction::Mma => 2 * (warp_rows + warp_columns) * operands.step() * operands.size(),
+            Instruction::Wgmma => 0,
+        };
+        (sums + words) / WARP / size_of::<u32>() + SPARE_REGISTERS
+    }
+
+    pub fn borrowed_registers(&self) -> Option<usize> {
+        let lacks = resident_warps(self.registers()) <= self.warps();
+        (self.instruction == Instruction::Wgmma && lacks).then_some(BORROWED_REGISTERS)
+    }
+
+    /// How many groups a compute unit has the registers and local memory for.
+    pub fn resident_groups(&self, problem: &Problem, limits: &Limits) -> usize {
+        let room = limits.tensor_cores.map_or(0, |cores| cores.local_bytes + RESERVED_BYTES);
+        let by_registers = (resident_warps(self.registers()) * WARP / self.threads()).max(1);
+        by_registers.min(room / (self.local_bytes(problem) + RESERVED_BYTES))
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        let Self { operands, rows, columns, depth, warp_rows, warp_columns, slices, .. } = *self;
+        let suits_instruction = match self.instruction {
+            Instruction::Mma => {
+                is_power_within(warp_rows, BLOCK_ROWS, 128)
+                    && is_power_within(warp_columns, BLOCK_ROWS, 128)
+                    && is_power_within(rows, warp_rows, 256)
+                    && is_power_within(columns, warp_columns, 256)
+                    && is_power_within(slices, 1, 8)
+                    && self.warps() <= 16
+            }
+            Instruction::Wgmma => {
+                operands != Operands::F64
+                    && [64, 128].contains(&rows)
+                    && (16..=256).contains(&columns)
+                    && columns.is_multiple_of(16)
+                    && is_power_within(self.cluster, 1, 2)
+            }
+        };
+        suits_instruction
+            && is_power_within(depth, 2 * operands.step() * slices, 256)
+            && (2..=16).contains(&self.stages)
+            && self.registers() <= MAX_REGISTERS
+    }
+
+    pub(super) fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
+        let (Some(cores), Problem { rows, columns, depth, .. }) = (limits.tensor_cores, *problem)
+        else {
+            return false;
+        };
+        Operands::of(problem) == Some(self.operands)
+            && (self.operands != Operands::F64 || cores.has_f64)
+            && (self.operands != Operands::Split || depth >= MIN_SPLIT_DEPTH)
+            && (self.instruction == Instruction::Mma || cores.has_warpgroups)
+            && rows.max(columns).max(depth) <= MAX_SIDE
+            && self.resident_groups(problem, limits) > 0
+            && self.packed_bytes(problem) <= cores.packing_bytes
+    }
+
+    pub(super) fn parse(fields: &mut Fields<'_>) -> Option<Self> {
+        Operands::ALL.into_iter().find_map(|operands| {
+            if let Some(tile) = fields.take(&format!("mma {operands}")) {
+                let (warp, [slices]) = (fields.take("warp")?, fields.take("slices")?);
+                return Some(Self::mma(
+                    operands,
+                    tile,
+                    warp,
+                    slices,
+                    fields.take::<1>("stages")?[0],
+                ));
+            }
+            let tile = fields.take(&format!("wgmma {operands}"))?;
+            let ([cluster], [stages]) = (fields.take("cluster")?, fields.take("stages")?);
+            Some(Self::wgmma(operands, tile, cluster, stages))
+        })
+    }
+}
+
+/// How many warps a compute unit has room for, if each thread has so many registers.
+fn resident_warps(registers: usize) -> usize {
+    REGISTERS / SCHEDULERS / WARP / registers.next_multiple_of(8) * SCHEDULERS
+}
+
+impl fmt::Display for TensorBlocking {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { instruction, operands, rows, columns, depth, warp_rows, warp_columns, .. } =
+            *self;
+        write!(f, "{} {operands} {rows}x{columns}x{depth}, ", instruction.name())?;
+        match instruction {
+            Instruction::Mma => {
+                write!(f, "warp {warp_rows}x{warp_columns}, slices {}", self.slices)
+            }
+            Instruction::Wgmma => write!(f, "cluster {}", self.cluster),
+        }?;
+        write!(f, ", stages {}", self.stages)
+    }
+}

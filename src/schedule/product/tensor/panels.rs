@@ -1,0 +1,107 @@
+//! How the tensor cores' templates lay the factors out: in local memory, and in packed copies.
+
+use super::{BLOCK_ROWS, Instruction, Operands, TensorBlocking};
+use crate::schedule::{PACKET_BYTES, Problem};
+
+/// The side of the square that a group packs.
+pub const SQUARE: usize = 64;
+/// Of the cache, of local memory's banks, and of the copy engine's widest swizzle.
+const LINE_BYTES: usize = 128;
+/// Across a warp's shelf.
+const ROUND_BYTES: usize = 256;
+/// `mma` can fetch halves one by one, which is slow. A copy pays if it is read for this many lines
+/// of the other factor, in a product with this many terms in all.
+const MIN_PACKED_REUSE: usize = 256;
+const MIN_PACKED_TERMS: usize = 1 << 27;
+
+/// A factor's part of one stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Panel {
+    /// Whether its rows lie along the sums.
+    pub is_deep: bool,
+    /// Whether it comes from a packed copy, and whether that copy is the factor's transpose.
+    pub is_packed: bool,
+    pub is_turned: bool,
+    pub rows: usize,
+    pub columns: usize,
+    /// The elements that `mma`'s threads copy at once.
+    pub width: usize,
+    /// From one row to the next, and from one piece to the next, in bytes.
+    pub pitch: usize,
+    pub bytes: usize,
+}
+
+impl TensorBlocking {
+    pub fn panels(&self, problem: &Problem) -> [Panel; 2] {
+        let Self { instruction, operands, depth, .. } = *self;
+        let (size, terms) = (operands.piece_size(), problem.count().saturating_mul(problem.depth));
+        let sides = [
+            (problem.left, self.rows, problem.columns),
+            (problem.right, self.columns, problem.rows),
+        ];
+        sides.map(|(fetch, lines, reuse)| {
+            // `wgmma` can transpose only halves.
+            let is_turned = instruction == Instruction::Wgmma && size > 2 && !fetch.is_deep;
+            let needs_packets = instruction == Instruction::Wgmma
+                || size == 2 && reuse >= MIN_PACKED_REUSE && terms >= MIN_PACKED_TERMS;
+            let is_packed =
+                operands == Operands::Split || is_turned || needs_packets && !fetch.is_addressable;
+            let is_deep = fetch.is_deep || is_turned;
+            let (rows, columns) = if is_deep { (lines, depth) } else { (depth, lines) };
+            let (pitch, bytes) = match instruction {
+                Instruction::Mma => {
+                    // The gap puts the rows that a warp reads together in different banks.
+                    let packets = if size == 8 || size == 4 && !is_deep { 2 } else { 1 };
+                    let pitch = columns * size + packets * PACKET_BYTES;
+                    (pitch, rows * pitch)
+                }
+                Instruction::Wgmma => (power_in(columns * size, LINE_BYTES), rows * columns * size),
+            };
+            let width = if is_packed || fetch.is_addressable { PACKET_BYTES / size } else { 1 };
+            Panel { is_deep, is_packed, is_turned, rows, columns, width, pitch, bytes }
+        })
+    }
+
+    pub fn stage_bytes(&self, panels: &[Panel; 2]) -> usize {
+        self.operands.pieces() * (panels[0].bytes + panels[1].bytes)
+    }
+
+    /// The columns of its sums that a warp hands over at a time.
+    pub fn round(&self) -> usize {
+        power_in(self.warp_columns, ROUND_BYTES / self.operands.sum_size())
+    }
+
+    pub(super) fn local_bytes(&self, problem: &Problem) -> usize {
+        let (stages, size) =
+            (self.stages * self.stage_bytes(&self.panels(problem)), self.operands.sum_size());
+        let shelves = self.warps() * BLOCK_ROWS * self.round() * size;
+        match self.instruction {
+            Instruction::Wgmma => stages + shelves + 2 * self.stages * size_of::<u64>(),
+            // The shelves, and the slices' sums before them, take the panels' place.
+            Instruction::Mma if self.slices == 1 => stages.max(shelves),
+            Instruction::Mma => stages.max(self.slices * self.rows * self.columns * size),
+        }
+    }
+
+    /// For each factor, the rows in one matrix of its packed copy, and the elements from one to the next.
+    pub(super) fn packed_shapes(&self, problem: &Problem) -> [[usize; 2]; 2] {
+        let ([left, right], size) = (self.panels(problem), self.operands.piece_size());
+        [(left, problem.rows), (right, problem.columns)].map(|(panel, lines)| {
+            let (rows, length) =
+                if panel.is_deep { (lines, problem.depth) } else { (problem.depth, lines) };
+            let grain = if length * size < 8 * LINE_BYTES { PACKET_BYTES } else { LINE_BYTES };
+            [if panel.is_packed { rows } else { 0 }, length.next_multiple_of(grain / size)]
+        })
+    }
+
+    /// At most: a factor that the batch shares is packed only once.
+    pub(in crate::schedule) fn packed_bytes(&self, problem: &Problem) -> usize {
+        let [left, right] = self.packed_shapes(problem).map(|[rows, pitch]| rows * pitch);
+        (left + right).saturating_mul(problem.batch).saturating_mul(self.operands.size())
+    }
+}
+
+/// The largest power of two that divides `number`, up to `most`.
+fn power_in(number: usize, most: usize) -> usize {
+    most.min(1 << number.trailing_zeros())
+}

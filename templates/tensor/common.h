@@ -1,0 +1,24 @@
+// For products on NVIDIA's tensor cores, from compute capability 8.0. A panel is a rectangle of a factor
+// in local memory, whose rows lie along the sums if the factor IS_DEEP, and across them if not.
+struct __align__(16) u256 { u128 halves[2]; };
+template <typename T> struct __align__(2 * sizeof(T)) Pair { T first, second; };
+
+// Moves each 16 bytes within its line of 128, so that the lines' cells lie in different banks.
+#define SWIZZLED(cell) ((cell) ^ ((cell) >> 3 & 7 * PACK))
+
+FUNCTION u32 local_address(const void *cell) {
+    return (u32)__cvta_generic_to_shared(cell);
+}
+
+// Three of these add up to `rest` exactly, unless the last would be below the range of bf16.
+FUNCTION bf16 take_piece(f32 &rest) {
+    const bf16 nearest = f32_to_bf16(rest);
+    const bf16 piece = isinf(bf16_to_f32(nearest)) ? f32_to_bits(rest) >> 16 : nearest;
+    rest -= bf16_to_f32(piece);
+    return piece;
+}
+
+// Beside an infinity the small products are NaN, and the large ones alone have the right answer.
+FUNCTION f32 join_pieces(f32 large, f32 small) {
+    return isfinite(large) ? large + small : large;
+}

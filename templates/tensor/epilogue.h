@@ -1,0 +1,36 @@
+// A warp's sums come in blocks of 16 rows by 8 columns, two pairs to each thread. They change hands
+// on the warp's own shelf, ROUND columns at a time, so that a thread gets LINES rows of WIDTH columns.
+sum_t *const shelf = (sum_t *)(room + SHELVES) + warp * 16 * ROUND;
+const u32 rounds_across = RIGHT_OWN / ROUND, packets = 16 / LINES * ROUND / WIDTH;
+#pragma unroll 1
+for (u32 round = 0; round < LEFT_OWN / 16 * rounds_across; round++) {
+    const index_t first_row = left_first + left_own + round / rounds_across * 16;
+    const index_t first_column = right_first + right_own + round % rounds_across * ROUND;
+    if (first_row >= row_count || first_column >= column_count) continue;
+    __syncwarp();
+    #pragma unroll
+    for (u32 pair = 0; pair < 2 * BLOCKS; pair++) {
+        if (pair / (ROUND / 4) != round) continue;
+        const u32 cell = (pair % 2 * 8 + seat / 4) * ROUND + pair / 2 * 8 % ROUND + seat % 4 * 2;
+        *(Pair<sum_t> *)(shelf + SWIZZLED(cell)) = {sums[2 * pair], sums[2 * pair + 1]};
+    }
+    __syncwarp();
+    #pragma unroll 1
+    for (u32 taken = 0; taken < packets; taken += WARP_SIZE) {
+        const u32 packet = taken + seat;
+        const u32 line = packet / (ROUND / WIDTH) * LINES, across = packet % (ROUND / WIDTH) * WIDTH;
+        const index_t top = first_row + line, column = first_column + across;
+        if (packet >= packets || top >= row_count || column >= column_count) continue;
+
+        PACKET(sum_t, WIDTH, sums_t) totals[LINES];
+        #pragma unroll
+        for (u32 turn = 0; turn < LINES; turn++) {
+            #pragma unroll
+            for (u32 lane = 0; lane < WIDTH; lane += PACK) {
+                const u32 cell = (line + turn) * ROUND + across + lane;
+                *(pack_t *)&totals[turn].lane[lane] = *(const pack_t *)(shelf + SWIZZLED(cell));
+            }
+        }
+        $FINISH
+    }
+}

@@ -1,0 +1,69 @@
+// Starts to copy so many bytes to local memory, or zeros if they are not `is_inside`.
+template <u32 bytes> FUNCTION void start_copy(void *cell, const void *source, bool is_inside) {
+    const u32 to = local_address(cell), read = is_inside ? bytes : 0;
+    if constexpr (bytes == 16) {
+        asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" : : "r"(to), "l"(source), "r"(read));
+    } else if constexpr (bytes > 2) {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" : : "r"(to), "l"(source), "r"(read), "n"(bytes));
+    } else {
+        *(u16 *)cell = is_inside ? __ldg((const u16 *)source) : 0;
+    }
+}
+
+FUNCTION void end_batch_of_copies() {
+    asm volatile("cp.async.commit_group;" : : : "memory");
+}
+
+template <u32 batches> FUNCTION void await_copies_but_the_last() {
+    asm volatile("cp.async.wait_group %0;" : : "n"(batches) : "memory");
+}
+
+// Four blocks of 8 by 8 halves. Each thread names one row, and gets two neighbouring terms of each block.
+template <bool is_deep> FUNCTION void read_blocks(const void *row, u32 &a, u32 &b, u32 &c, u32 &d) {
+#define READ_BLOCKS(manner) \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" manner ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+        : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(local_address(row)) : "memory")
+    if constexpr (is_deep) READ_BLOCKS(""); else READ_BLOCKS(".trans");
+}
+
+FUNCTION u32 to_word(f32 element) {
+    u32 rounded;
+#if __CUDA_ARCH__ >= 900
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(element));
+#else
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(element));
+#endif
+    return rounded;
+}
+
+FUNCTION double to_word(double element) {
+    return element;
+}
+
+// Each adds to a block of 16 by 8 sums. A thread has words of the block's `upper` and `lower` rows.
+#define DEFINE_MMA(T, shape) \
+    FUNCTION void mma_##T(f32 *sums, const u32 *upper, const u32 *lower, const u32 *right) { \
+        asm volatile("mma.sync.aligned." shape ".row.col.f32." #T "." #T ".f32 " \
+            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+            : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+            : "r"(upper[0]), "r"(lower[0]), "r"(upper[1]), "r"(lower[1]), "r"(right[0]), "r"(right[1])); \
+    }
+DEFINE_MMA(f16, "m16n8k16")
+DEFINE_MMA(bf16, "m16n8k16")
+DEFINE_MMA(tf32, "m16n8k8")
+
+FUNCTION void mma_f64(double *sums, const double *upper, const double *lower, const double *right) {
+#if defined(X_K8)
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3]) : "d"(*upper), "d"(*lower), "d"(upper[1]), "d"(lower[1]), "d"(*right), "d"(right[1]));
+#elif __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3]) : "d"(*upper), "d"(*lower), "d"(*right));
+#else
+    #pragma unroll
+    for (u32 half = 0; half < 2; half++) {
+        asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+d"(sums[2 * half]), "+d"(sums[2 * half + 1]) : "d"(half ? *lower : *upper), "d"(*right));
+    }
+#endif
+}

@@ -1,0 +1,88 @@
+// Compute capability 9.0 alone has these. Compile for sm_90a.
+struct __align__(64) TensorMap { u64 opaque[16]; };
+
+// A turn at one of a ring of stages. Each has two barriers, whose phases flip with each lap.
+template <u32 stages> struct Turn {
+    u32 stage = 0, phase = 0;
+
+    FUNCTION void advance() {
+        stage = stage == stages - 1 ? 0 : stage + 1;
+        phase ^= stage == 0;
+    }
+};
+
+FUNCTION bool is_elected() {
+    u32 is;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(is));
+    return is;
+}
+
+FUNCTION void prefetch_map(const TensorMap &map) {
+    asm volatile("prefetch.tensormap [%0];" : : "l"(&map));
+}
+
+FUNCTION void set_up(u64 &barrier, u32 arrivals) {
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"(local_address(&barrier)), "r"(arrivals) : "memory");
+}
+
+template <u32 cluster> FUNCTION void publish_barriers() {
+    asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
+    if constexpr (cluster == 1) BARRIER;
+    else asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" : : : "memory");
+}
+
+FUNCTION void await(u64 &barrier, u32 phase) {
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }"
+        : : "r"(local_address(&barrier)), "r"(phase) : "memory");
+}
+
+FUNCTION void expect_bytes(u64 &barrier, u32 bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" : : "r"(local_address(&barrier)), "r"(bytes) : "memory");
+}
+
+// Arrives once for the warp, in each group of the cluster.
+template <u32 cluster> FUNCTION void arrive(u64 &barrier, u32 seat) {
+    if (seat >= cluster) return;
+    if constexpr (cluster == 1) {
+        asm volatile("mbarrier.arrive.shared.b64 _, [%0];" : : "r"(local_address(&barrier)) : "memory");
+    } else {
+        asm volatile("{ .reg .u32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there]; }"
+            : : "r"(local_address(&barrier)), "r"(seat) : "memory");
+    }
+}
+
+// Starts to copy the map's box at this place into each of so many groups, whose `barrier` counts the bytes.
+template <u32 groups> FUNCTION void start_box(void *cell, const TensorMap &map, u32 column, u32 row, u32 matrix, u64 &barrier) {
+#define START_BOX(manner, receivers) \
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" manner \
+        " [%0], [%1, {%2, %3, %4}], [%5]" receivers ";" \
+        : : "r"(local_address(cell)), "l"(&map), "r"(column), "r"(row), "r"(matrix), "r"(local_address(&barrier)), \
+            "h"((u16)((1 << groups) - 1)) : "memory")
+    if constexpr (groups == 1) START_BOX("", ""); else START_BOX(".multicast::cluster", ", %6");
+}
+
+// Tells wgmma where a line and a term lie in a panel. That is cut into strips, whose `rows` have `pitch` bytes.
+template <bool is_deep, u32 rows, u32 pitch, u32 size> FUNCTION u64 describe(u32 panel, u32 line, u32 term) {
+    const u32 down = is_deep ? line : term, across = (is_deep ? term : line) * size;
+    const u32 offset = across / pitch * rows * pitch + down * pitch + across % pitch;
+    const u64 swizzle = pitch == 128 ? 1 : pitch == 64 ? 2 : 3;
+    return swizzle << 62 | (u64)(8 * pitch / 16) << 32 | (panel + (rows * pitch / 16 << 16) + offset / 16);
+}
+
+FUNCTION void begin_multiplying() {
+    asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+}
+
+FUNCTION void end_batch_of_products() {
+    asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+}
+
+template <u32 batches> FUNCTION void await_products_but_the_last() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(batches) : "memory");
+}
+
+// The compiler does not know that the sums change until they are awaited, and must not move their uses.
+template <u32 count> FUNCTION void pin(f32 (&sums)[count]) {
+    #pragma unroll
+    for (u32 sum = 0; sum < count; sum++) asm volatile("" : "+f"(sums[sum]) : : "memory");
+}
