@@ -11,6 +11,7 @@ use crate::{print_row, time_both};
 
 /// A shape with a side no longer than this is irregular.
 const SHORT_SIDE: usize = 256;
+const RECORDED_CALLS: usize = 50;
 const SAMPLED_ERRORS: usize = 2000;
 
 const SGEMM: Routine = Routine("sgemm", Precision::Full, Arithmetic::F32);
@@ -55,12 +56,10 @@ pub fn run(dev: &Device, blas: &dyn Blas, is_chosen: impl Fn(&str) -> bool) -> n
         routine::<f32>(dev, blas, Routine("tf32", Precision::Tf32, Arithmetic::Tf32), &is_chosen)?;
     }
     if is_chosen("unseen") {
-        let unseen_gemm =
-            |shape| gemm::<f32>(dev, blas, Routine("unseen", SGEMM.1, SGEMM.2), shape);
-        summarise(
-            "unseen shapes",
-            unseen().into_iter().map(unseen_gemm).collect::<Result<_, _>>()?,
-        );
+        let routine = Routine("unseen", Precision::Full, Arithmetic::F32);
+        let ratios =
+            unseen().into_iter().map(|shape| Ok(gemm::<f32>(dev, blas, routine, shape)?.0));
+        summarise("unseen shapes", ratios.collect::<ndexpr::Result<Vec<_>>>()?);
     }
     if is_chosen("epilogue") {
         epilogue(dev, blas)?;
@@ -76,33 +75,43 @@ fn routine<T: Real + Pod>(
     is_chosen: impl Fn(&str) -> bool,
 ) -> ndexpr::Result<()> {
     let has = |part| is_chosen(&format!("{name}:{part}"));
-    let time = |shapes: Vec<Shape>, part| -> ndexpr::Result<Vec<f64>> {
-        shapes
-            .into_iter()
-            .filter(|_| has(part))
-            .map(|shape| gemm::<T>(dev, blas, routine, shape))
-            .collect()
+    let time = |shapes: Vec<Shape>, part| -> ndexpr::Result<Vec<_>> {
+        let chosen = shapes.into_iter().filter(|_| has(part));
+        chosen.map(|shape| gemm::<T>(dev, blas, routine, shape)).collect()
     };
-    let is_irregular = |Shape(sizes, _): &Shape| sizes.iter().any(|&side| side <= SHORT_SIDE);
     let (irregular, wide) = isaac().into_iter().partition(is_irregular);
     let (irregular, wide) = (time(irregular, "irregular")?, time(wide, "wide")?);
     let large = (*dev != Device::cpu()).then_some(LARGE_SQUARE);
     time(SQUARES.into_iter().chain(large).collect(), "squares")?;
     if has("irregular") && has("wide") {
-        summarise(&format!("{name}, ISAAC's shapes"), [&irregular[..], &wide].concat());
+        summarise(
+            &format!("{name}, ISAAC's shapes"),
+            irregular.iter().chain(&wide).map(|ratios| ratios.0),
+        );
     }
-    if has("irregular") {
-        summarise(&format!("{name}, irregular shapes"), irregular);
-    }
+    summarise(&format!("{name}, irregular shapes"), irregular.iter().map(|ratios| ratios.0));
+    summarise(
+        &format!("{name}, irregular shapes replayed"),
+        irregular.iter().filter_map(|ratios| ratios.1),
+    );
     if has("errors") {
         errors::<T>(dev, blas, routine)?;
     }
     Ok(())
 }
 
-fn summarise(what: &str, ratios: Vec<f64>) {
-    let (count, least) = (ratios.len(), ratios.iter().copied().fold(f64::INFINITY, f64::min));
-    println!("{what} ({count}): geometric mean {:.2}, least {least:.2}", geometric_mean(ratios));
+fn is_irregular(Shape(sizes, _): &Shape) -> bool {
+    sizes.iter().any(|&side| side <= SHORT_SIDE)
+}
+
+fn summarise(what: &str, ratios: impl IntoIterator<Item = f64>) {
+    let ratios = Vec::from_iter(ratios);
+    if let (count, Some(least)) = (ratios.len(), ratios.iter().copied().reduce(f64::min)) {
+        println!(
+            "{what} ({count}): geometric mean {:.2}, least {least:.2}",
+            geometric_mean(ratios)
+        );
+    }
 }
 
 /// Prints a row, and returns the ratio.
@@ -111,19 +120,24 @@ fn report<T: Real + Pod>(name: &str, case: &Case<'_, T>, times: [f64; 2], alloca
     print_row([name, &case.label()], operations, times, allocations)
 }
 
+/// The ratio; and for an irregular shape, where the host's share counts, that to the peer without it.
 fn gemm<T: Real + Pod>(
     dev: &Device,
     blas: &dyn Blas,
     routine: Routine,
     shape: Shape,
-) -> ndexpr::Result<f64> {
+) -> ndexpr::Result<(f64, Option<f64>)> {
     let case = Case::<T>::new(dev, blas, routine, shape, -1.0..1.0)?;
     case.check()?;
-    let (times, allocations) =
-        time_both(dev, blas, &mut || drop(case.product().eval().unwrap()), &mut || {
-            blas.gemm(case.peer)
-        });
-    Ok(report(routine.0, &case, times, allocations))
+    let ours = &mut || drop(case.product().eval().unwrap());
+    let (times, allocations) = time_both(dev, blas, ours, &mut || blas.gemm(case.peer));
+    let ratio = report(routine.0, &case, times, allocations);
+    let replay = is_irregular(&shape).then(|| blas.recorded(case.peer, RECORDED_CALLS)).flatten();
+    let replayed = replay.map(|replay| {
+        let [all] = race([Contender { call: &mut || replay(), finish: &|| blas.finish() }]);
+        report("replayed", &case, [times[0], all / RECORDED_CALLS as f64], allocations)
+    });
+    Ok((ratio, replayed))
 }
 
 /// The norm of the errors over that of the results. Terms of one sign show a bias in the rounding.

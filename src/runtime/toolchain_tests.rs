@@ -104,7 +104,7 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
                 Operands::Split => layer::<f32>(Precision::Split, way),
                 Operands::F64 => layer::<f64>(Precision::Full, way),
             };
-            let choice = Choice { blocking, parts: 1 };
+            let choice = Choice { blocking, parts: 2 };
             choice.fits(&Trial::problems(&value)[0], &limits).then(|| {
                 let source = source_within(&value, Target::Cuda, &limits, |_| choice).unwrap();
                 let cubin = Nvrtc::new(capability).unwrap().cubin(&source);

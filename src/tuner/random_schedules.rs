@@ -39,12 +39,13 @@ fn portable_blocking(random: &mut Rng) -> Blocking {
 fn tensor_blocking(random: &mut Rng, operands: Operands) -> Blocking {
     let (is_mma, columns, stages) = (random.bool(), 16 * random.usize(1..=16), random.usize(2..=6));
     let mut power = |least: u32, most: u32| 1 << random.u32(least..=most);
-    Blocking::Tensor(if is_mma {
+    let blocking = if is_mma {
         let tile = [power(4, 8), power(4, 8), power(4, 7)];
         TensorBlocking::mma(operands, tile, [power(4, 6), power(4, 6)], power(0, 2), stages)
     } else {
         TensorBlocking::wgmma(operands, [power(6, 7), columns, power(4, 7)], power(0, 1), stages)
-    })
+    };
+    Blocking::Tensor(TensorBlocking { gathers: random.bool(), ..blocking })
 }
 
 /// What random products are drawn from.
@@ -60,7 +61,8 @@ struct Kind<'a> {
 impl Kind<'_> {
     fn choice(&self, random: &mut Rng, device: Device, problem: &Problem) -> Choice {
         loop {
-            let (blocking, parts) = ((self.blocking)(random), [1, 1, 2, 3, 40][random.usize(..5)]);
+            let (blocking, parts) =
+                ((self.blocking)(random), [1, 1, 2, 3, 7, 40][random.usize(..6)]);
             let choice = Choice { blocking, parts };
             if blocking.is_valid() && choice.fits(problem, device.limits()) {
                 return choice;
@@ -153,7 +155,7 @@ fn check_tensor_cores(
     println!("seed {seed} on {device:?}");
     let random = &mut Rng::with_seed(seed);
     // Some have several bands of tiles, and more jobs than the device has groups.
-    let sizes = [7..[100, 300, 2500][random.usize(..3)], 7..600, 128..400];
+    let sizes = [7..[100, 300, 2500][random.usize(..3)], 7..600, 260..400];
     let kind = |precision, bounds| Kind { precision, sizes: sizes.clone(), bounds, blocking };
     // Between them, these need each product of pieces, and their sums are still exact.
     let wide = [[1 << 18, 1], [1, 1 << 18], [1 << 9; 2]][random.usize(..3)];

@@ -1,5 +1,5 @@
 // It loads before it stores, so an output may be one of its inputs, though not a factor.
-if (part_length < fold_length) {
+if (is_partial) {
     #pragma unroll
     for (u32 turn = 0; turn < LINES; turn++) {
         const index_t row = top + turn, place = part * count + $POSITION{row, column};

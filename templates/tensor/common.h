@@ -10,6 +10,22 @@ FUNCTION u32 local_address(const void *cell) {
     return (u32)__cvta_generic_to_shared(cell);
 }
 
+// Of so many `lines` that reach to the end of `count`, in whole blocks of 16.
+template <typename T> FUNCTION T last_start(T count, u32 lines) {
+    return (max(count, (T)lines) - lines + 15) / 16 * 16;
+}
+
+// Clusters came with compute capability 9.0. This waits for all their threads that have not returned.
+FUNCTION void await_cluster() {
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" : : : "memory");
+}
+
+// The same cell of another group in the cluster.
+FUNCTION const u128 *in_group(u32 group, const u128 *cell) {
+    asm("mapa.u64 %0, %0, %1;" : "+l"(cell) : "r"(group));
+    return cell;
+}
+
 // Three of these add up to `rest` exactly, unless the last would be below the range of bf16.
 FUNCTION bf16 take_piece(f32 &rest) {
     const bf16 nearest = f32_to_bf16(rest);

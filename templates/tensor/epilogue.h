@@ -6,7 +6,7 @@ const u32 rounds_across = RIGHT_OWN / ROUND, packets = 16 / LINES * ROUND / WIDT
 for (u32 round = 0; round < LEFT_OWN / 16 * rounds_across; round++) {
     const index_t first_row = left_first + left_own + round / rounds_across * 16;
     const index_t first_column = right_first + right_own + round % rounds_across * ROUND;
-    if (first_row >= row_count || first_column >= column_count) continue;
+    if (first_row < left_home || first_row >= row_count || first_column >= column_count) continue;
     __syncwarp();
     #pragma unroll
     for (u32 pair = 0; pair < 2 * BLOCKS; pair++) {
@@ -20,7 +20,7 @@ for (u32 round = 0; round < LEFT_OWN / 16 * rounds_across; round++) {
         const u32 packet = taken + seat;
         const u32 line = packet / (ROUND / WIDTH) * LINES, across = packet % (ROUND / WIDTH) * WIDTH;
         const index_t top = first_row + line, column = first_column + across;
-        if (packet >= packets || top >= row_count || column >= column_count) continue;
+        if (packet >= packets || top >= row_count || column < right_home || column >= column_count) continue;
 
         PACKET(sum_t, WIDTH, sums_t) totals[LINES];
         #pragma unroll

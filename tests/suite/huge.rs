@@ -1,6 +1,7 @@
 //! Sizes that fill many threads; and, when asked for, sizes that take gigabytes.
 
 use ndexpr::ErrorKind;
+use ndexpr::half::f16;
 use ndexpr::prelude::*;
 
 use crate::support::{MIB, assert_all, counting, devices, on_every_device};
@@ -121,4 +122,22 @@ fn a_full_gpu_gives_an_error_and_recovers() {
 fn empty_the_pool(dev: &Device) {
     dev.set_memory_limit(0);
     dev.set_memory_limit(usize::MAX);
+}
+
+#[test]
+#[ignore = "needs 30 GB on a CUDA device"]
+fn the_tensor_cores_reach_past_32_bits() {
+    let (dev, number) = (&Device::cuda(0).unwrap(), f16::from_f32);
+    // The longer rows can't be addressed, and are packed.
+    for depth in [1024, 1025] {
+        let mut tall = Array::<f16>::ones(dev, [(1 << 22) + 8, depth]);
+        tall.assign_slice(s![-1, -1], number(7.0)).unwrap();
+        let sums = tall.dot(Array::ones(dev, [depth, 1032]));
+        assert!(sums.explain().unwrap().contains("on the tensor cores"));
+        let sums = sums.eval().unwrap();
+        assert_eq!(sums.not_equal(number(depth as f32)).count().item().unwrap(), 1032);
+        assert_eq!(sums.row(-1).to_vec().unwrap(), [number(depth as f32 + 6.0); 1032]);
+        drop((tall, sums));
+        empty_the_pool(dev);
+    }
 }

@@ -29,6 +29,7 @@ mod random_views;
 mod reductions;
 mod solvers;
 mod support;
+mod tensor_cores;
 mod threads;
 mod tiles;
 mod time_stepping;

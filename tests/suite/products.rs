@@ -5,7 +5,7 @@ use ndexpr::ndarray::{Array2, ArrayD};
 use ndexpr::prelude::*;
 use ndexpr::{ErrorKind, Numeric};
 
-use crate::model::matrices::{assert_is, both, product, upload, whole_numbers};
+use crate::model::matrices::{assert_is, both, in_every_layout, product};
 use crate::support::{assert_all, assert_fails, on_every_device, stored};
 
 #[test]
@@ -51,38 +51,11 @@ fn precision_is_full() {
     });
 }
 
-/// A factor as a whole array or as a block inside a larger one, and transposed or not.
-fn laid_out(dev: &Device, host: &ArrayD<i32>, is_transposed: bool, is_offset: bool) -> Array<f32> {
-    let turn = |array: Array<f32>| if is_transposed { array.t() } else { array };
-    let stored = turn(upload(dev, host));
-    let [rows, columns] = [stored.shape()[0], stored.shape()[1]];
-    turn(match is_offset {
-        true => stored
-            .pad([(2, 1), (3, 1)], f32::NAN)
-            .eval()
-            .unwrap()
-            .slice(s![2..2 + rows, 3..3 + columns]),
-        false => stored.eval().unwrap(),
-    })
-}
-
-fn in_every_layout(dev: &Device, [rows, columns, depth]: [usize; 3]) {
-    let (a, b) = (whole_numbers(&[rows, depth], 1), whole_numbers(&[depth, columns], 2));
-    let expected = product(&a, &b);
-    for layout in 0..8 {
-        let [turns_left, turns_right, is_offset] = [1, 2, 4].map(|bit| layout & bit != 0);
-        println!("{rows} × {columns} × {depth}, layout {layout}");
-        let (a, b) =
-            (laid_out(dev, &a, turns_left, is_offset), laid_out(dev, &b, turns_right, is_offset));
-        assert_is(&a.dot(b), &expected);
-    }
-}
-
 #[test]
 fn partial_tiles_are_right_in_every_layout() {
     on_every_device(|dev| {
         let shapes = [[173, 241, 293], [1, 241, 293], [173, 1, 293], [173, 241, 1], [1, 1, 1]];
-        shapes.into_iter().for_each(|shape| in_every_layout(dev, shape));
+        shapes.into_iter().for_each(|shape| in_every_layout::<f32>(dev, shape, Precision::Full));
         Ok(())
     });
 }
@@ -91,13 +64,13 @@ fn partial_tiles_are_right_in_every_layout() {
 fn narrow_products_are_right_in_every_layout() {
     [[9, 700, 1030], [700, 9, 1030], [70, 300, 260], [300, 70, 260]]
         .into_iter()
-        .for_each(|shape| in_every_layout(&Device::cpu(), shape));
+        .for_each(|shape| in_every_layout::<f32>(&Device::cpu(), shape, Precision::Full));
 }
 
 #[test]
 fn small_partial_tiles_are_right_in_packets() {
     on_every_device(|dev| {
-        in_every_layout(dev, [20, 36, 44]);
+        in_every_layout::<f32>(dev, [20, 36, 44], Precision::Full);
         Ok(())
     });
 }

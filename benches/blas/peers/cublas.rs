@@ -2,13 +2,17 @@
 
 use std::ptr;
 
-use cudarc::driver::result as cuda;
+use cudarc::driver::{result as cuda, sys};
 use libloading::Library;
 
 use super::{Arithmetic, Blas, Gemm, Matrix, Pointer, Result, Vector, call, checked, load};
 
+/// What NVIDIA recommends for Hopper.
+const WORKSPACE_BYTES: usize = 32 << 20;
+
 pub struct Cublas {
     library: Library,
+    stream: sys::CUstream,
     handle: Pointer,
     /// One that leaves its numbers on the device, and so never waits for them.
     resident: Pointer,
@@ -27,7 +31,11 @@ impl Cublas {
             checked!(library, cublasSetPointerMode_v2(handle => Pointer, pointer_mode => i32));
             handle
         });
-        Ok(Self { library, handle, resident })
+        // Otherwise a graph would allocate for each call.
+        // SAFETY: the block is never freed, and only cuBLAS uses it.
+        let workspace = unsafe { cuda::malloc_sync(WORKSPACE_BYTES) }? as Pointer;
+        checked!(library, cublasSetWorkspace_v2(handle => Pointer, workspace => Pointer, WORKSPACE_BYTES => usize));
+        Ok(Self { library, stream, handle, resident })
     }
 }
 
@@ -139,6 +147,19 @@ impl Blas for Cublas {
             a.address => Pointer, element => i32, lda => i32, b.address => Pointer, element => i32, ldb => i32,
             &0.0 => *const f32, c.address => Pointer, element => i32, m => i32, compute => i32, its_own_algorithm => i32
         ));
+    }
+
+    fn recorded(&self, call: Gemm, calls: usize) -> Option<Box<dyn Fn()>> {
+        let (stream, mut graph, mut replay) = (self.stream, ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the stream is live and only this thread uses it. The small graph is never freed.
+        unsafe {
+            let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+            sys::cuStreamBeginCapture_v2(stream, mode).result().unwrap();
+            (0..calls).for_each(|_| self.gemm(call));
+            sys::cuStreamEndCapture(stream, &mut graph).result().unwrap();
+            sys::cuGraphInstantiateWithFlags(&mut replay, graph, 0).result().unwrap();
+            Some(Box::new(move || sys::cuGraphLaunch(replay, stream).result().unwrap()))
+        }
     }
 
     fn finish(&self) {

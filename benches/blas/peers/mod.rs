@@ -84,6 +84,10 @@ pub trait Blas {
         false
     }
     fn gemm(&self, call: Gemm);
+    /// What makes so many `calls` at almost no cost to the host, if the peer has a way.
+    fn recorded(&self, _call: Gemm, _calls: usize) -> Option<Box<dyn Fn()>> {
+        None
+    }
     fn finish(&self);
 }
 

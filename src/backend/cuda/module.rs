@@ -4,6 +4,7 @@ use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use cudarc::driver::sys::{CUlaunchAttributeID, CUlaunchAttributeValue};
 use cudarc::driver::{result as api, sys};
 use smallvec::SmallVec;
 
@@ -73,11 +74,18 @@ impl Program for Module {
         bindings: &Bindings,
     ) -> Result<()> {
         let cores = self.device.info.limits.tensor_cores.expect("a schedule fits its device");
-        let mut overlap = sys::CUlaunchAttribute {
-            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-            pad: [0; 4],
-            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
-        };
+        let mut attributes = SmallVec::<[_; 2]>::new();
+        let mut ask =
+            |id, value| attributes.push(sys::CUlaunchAttribute { id, pad: [0; 4], value });
+        if cores.overlaps_launches {
+            let value = CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 };
+            ask(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, value);
+        }
+        if let Some(groups) = grid.cluster {
+            let mut value = CUlaunchAttributeValue { pad: [0; 64] };
+            (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (groups as u32, 1, 1);
+            ask(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, value);
+        }
         let config = sys::CUlaunchConfig {
             gridDimX: blocks(threads, group_size)?,
             gridDimY: 1,
@@ -87,8 +95,8 @@ impl Program for Module {
             blockDimZ: 1,
             sharedMemBytes: grid.local_bytes as u32,
             hStream: self.device.stream,
-            attrs: &raw mut overlap,
-            numAttrs: cores.overlaps_launches.into(),
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: attributes.len() as u32,
         };
         in_context(self.device.context, || {
             self.allow_local_bytes(grid.local_bytes)?;

@@ -67,18 +67,19 @@ impl<'a> TensorCode<'a> {
     fn constants(&self) -> Constants {
         let TensorPanels { blocking, panels, resident_groups, lines } = *self.panels;
         let (operands, sum_type) = (blocking.operands, sum_type(self.tile.mapper));
-        let stage_bytes = blocking.stage_bytes(&panels);
         let mut constants = self.piece_constants();
         constants.extend(spelt([
             ("DEPTH", blocking.depth),
             ("STEP", operands.step()),
             ("STAGES", blocking.stages),
-            ("STAGE_BYTES", stage_bytes),
+            ("STAGE_BYTES", blocking.stage_bytes(&panels)),
             ("CLUSTER", blocking.cluster),
+            ("GATHERS", blocking.gathers.into()),
+            ("IS_MOVED_IN", self.by_instruction(0, 1)),
             ("BAND", BAND),
             ("RESIDENT", resident_groups),
             ("BLOCKS", self.sum_count() / 4),
-            ("SHELVES", self.by_instruction(0, blocking.stages * stage_bytes)),
+            ("SHELVES", blocking.shelves_offset(&panels)),
             ("ROUND", blocking.round()),
             ("LINES", lines),
             ("PACK", pack(sum_type)),
@@ -141,6 +142,7 @@ impl<'a> TensorCode<'a> {
             ("MULTIPLY", []) => nested(template!("tensor/wgmma/multiply.h"), &[]),
             ("DESCRIBE", []) => for_each_side(template!("tensor/wgmma/describe.h"), &[]),
             ("WGMMA", &[sums]) => self.wgmma(sums),
+            ("GATHER", []) => nested(template!("tensor/gather.h"), &[]),
             ("JOIN", []) => nested(template!("tensor/join.h"), &[]),
             ("EPILOGUE", []) => nested(template!("tensor/epilogue.h"), &[]),
             _ => return self.tile.fill(name, arguments),

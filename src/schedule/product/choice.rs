@@ -7,6 +7,9 @@ use super::{PortableBlocking, Problem, TensorBlocking, numbers};
 use crate::ir::Limits;
 
 const MAX_PARTIAL_BYTES: usize = 128 << 20;
+const MAX_CLUSTER: usize = 8;
+/// A cluster lies within one of a chip's sections. Those of three or more leave about this share idle.
+const IDLE_SHARE: usize = 11;
 
 /// A template, and the numbers that are compiled into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +48,11 @@ impl Blocking {
         }
     }
 
+    /// Whether the groups that share a tile's parts are a cluster, and add those up themselves.
+    fn gathers(&self) -> bool {
+        matches!(self, Self::Tensor(blocking) if blocking.gathers)
+    }
+
     /// Whether the template is right with these numbers.
     pub fn is_valid(&self) -> bool {
         match self {
@@ -72,8 +80,12 @@ impl Blocking {
             return Vec::new();
         }
         let turns = problem.depth.div_ceil(self.tile()[2]);
+        let (units, most) = match self.gathers() {
+            true => (usable_units(limits, MAX_CLUSTER), MAX_CLUSTER),
+            false => (limits.compute_units, usize::MAX),
+        };
         let filling = |groups: usize| {
-            let parts = (groups * limits.compute_units / self.tile_count(problem)).max(1);
+            let parts = (groups * units / self.tile_count(problem)).clamp(1, most);
             Choice { blocking: self, parts: turns.div_ceil(turns.div_ceil(parts)) }
         };
         let mut choices = Vec::from_iter([0, 1, 2, 3, 4, 6, 8].map(filling));
@@ -85,7 +97,19 @@ impl Blocking {
 
 impl Choice {
     pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
-        self.blocking.fits(problem, limits) && self.partial_bytes(problem) <= MAX_PARTIAL_BYTES
+        self.blocking.fits(problem, limits)
+            && self.partial_bytes(problem) <= MAX_PARTIAL_BYTES
+            && (!self.blocking.gathers() || (2..=MAX_CLUSTER).contains(&self.part_count(problem)))
+    }
+
+    /// How many groups must run side by side.
+    pub fn cluster(&self, problem: &Problem) -> usize {
+        if self.blocking.gathers() { self.part_count(problem) } else { self.blocking.cluster() }
+    }
+
+    /// Whether a launch of its own adds up the parts.
+    pub fn merges(&self, problem: &Problem) -> bool {
+        self.part_count(problem) > 1 && !self.blocking.gathers()
     }
 
     /// How many terms of each sum a part takes.
@@ -97,13 +121,16 @@ impl Choice {
         problem.depth.div_ceil(self.part_length(problem))
     }
 
-    /// The room for the parts' sums, if there are several.
+    /// The room that the parts' sums need until then.
     pub fn partial_bytes(&self, problem: &Problem) -> usize {
-        match self.part_count(problem) {
-            1 => 0,
-            parts => problem.count().saturating_mul(parts.saturating_mul(problem.sum_size())),
-        }
+        let parts = if self.merges(problem) { self.part_count(problem) } else { 0 };
+        problem.count().saturating_mul(parts.saturating_mul(problem.sum_size()))
     }
+}
+
+/// The compute units that clusters of so many groups can fill.
+pub fn usable_units(limits: &Limits, cluster: usize) -> usize {
+    limits.compute_units - if cluster > 2 { limits.compute_units / IDLE_SHARE } else { 0 }
 }
 
 impl fmt::Display for Choice {
@@ -143,5 +170,10 @@ impl Fields<'_> {
         let found = numbers(self.0.first()?.strip_prefix(name)?)?;
         self.0.remove(0);
         Some(found)
+    }
+
+    /// Whether the next field is this word.
+    pub fn take_word(&mut self, word: &str) -> bool {
+        (self.0.first() == Some(&word)).then(|| self.0.remove(0)).is_some()
     }
 }

@@ -3,6 +3,7 @@
 //! Its constants are a least-squares fit to timings on an H100. Most of what it knows carries over
 //! to any GPU: idle parts of tiles, idle compute units, and the traffic that small tiles cause.
 
+use super::choice::usable_units;
 use super::portable::WARP;
 use super::{Blocking, Choice, PortableBlocking, Problem};
 use crate::ir::Limits;
@@ -44,7 +45,7 @@ impl Choice {
             }
         };
         let groups = blocking.tile_count(problem) * self.part_count(problem);
-        let busiest = groups.div_ceil(limits.compute_units);
+        let busiest = groups.div_ceil(usable_units(limits, self.cluster(problem)));
         let resident = resident_groups.max(1);
         let multiply = real(busiest / resident) * together(resident) + together(busiest % resident);
         let merge = match self.partial_bytes(problem) {
@@ -57,7 +58,7 @@ impl Choice {
     /// The microseconds from one call to the next, when the device takes `device_time` for each.
     pub fn with_launches(&self, device_time: f64, problem: &Problem, limits: &Limits) -> f64 {
         let packs = matches!(self.blocking, Blocking::Tensor(blocking) if blocking.packed_bytes(problem) > 0);
-        let launches = real(1 + usize::from(packs) + usize::from(self.part_count(problem) > 1));
+        let launches = real(1 + usize::from(packs) + usize::from(self.merges(problem)));
         device_time.max(launches * limits.launch_microseconds + HIDDEN_SHARE * device_time)
     }
 }

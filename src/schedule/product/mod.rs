@@ -39,7 +39,7 @@ impl Task<'_> {
             Blocking::Portable(blocking) => vec![blocking.launch(self)],
             Blocking::Tensor(blocking) => blocking.launches(self, limits),
         };
-        if self.choice.part_count(self.problem) > 1 {
+        if self.choice.merges(self.problem) {
             launches.push(self.merge(limits));
         }
         launches

@@ -3,6 +3,7 @@
 //
 // DEPTH, SLICES   as there. One instruction takes STEP terms, of which a thread has WORDS words
 // STAGES          pairs of panels that local memory holds, in STAGE_BYTES each
+// GATHERS         whether the groups that share a tile's parts are a cluster, and need no merge.h
 // PIECES          of type piece_t, that add up to each element: 3 for a split f32, and otherwise 1
 //
 // And for each side, LEFT_ and RIGHT_:
@@ -77,5 +78,8 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
             for (u32 sum = 0; sum < 4 * BLOCKS; sum++) sums[sum] += mail[next][sum][thread];
         }
     }
+#if GATHERS
+    $GATHER
+#endif
     $EPILOGUE
 }

@@ -6,11 +6,7 @@
 // PITCH           for each side, the bytes across a strip of its panel. The engine swizzles each strip
 //
 // The rest is as in mma/kernel.h.
-KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT)
-#if CLUSTER > 1
-__cluster_dims__(CLUSTER, 1, 1)
-#endif
-$NAME(
+KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
     extern __shared__ __align__(1024) u8 room[];
@@ -53,6 +49,11 @@ $NAME(
             $FIND_JOB
             sum_t sums[4 * BLOCKS] = {};
             $MULTIPLY
+#if GATHERS
+            // The panels are not needed again: such a group has only one job.
+            asm volatile("bar.sync 1, %0;" : : "n"(WARPS * WARP_SIZE) : "memory");
+            $GATHER
+#endif
             $EPILOGUE
         }
     }

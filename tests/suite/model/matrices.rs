@@ -53,3 +53,41 @@ pub fn assert_is<T: Element>(array: &Array<T>, expected: &ArrayD<i32>) {
         panic!("{got} at {:?} of {:?} should be {wanted}", place.slice(), actual.shape());
     }
 }
+
+/// A factor as a whole array or as a block inside a larger one, and transposed or not.
+fn laid_out<T: Real>(
+    dev: &Device,
+    host: &ArrayD<i32>,
+    is_transposed: bool,
+    is_offset: bool,
+) -> Array<T> {
+    let turn = |array: Array<T>| if is_transposed { array.t() } else { array };
+    let stored = turn(upload(dev, host));
+    let [rows, columns] = [stored.shape()[0], stored.shape()[1]];
+    turn(match is_offset {
+        true => stored
+            .pad([(2, 1), (3, 1)], T::nan())
+            .eval()
+            .unwrap()
+            .slice(s![2..2 + rows, 3..3 + columns]),
+        false => stored.eval().unwrap(),
+    })
+}
+
+pub fn in_every_layout<T: Real>(
+    dev: &Device,
+    [rows, columns, depth]: [usize; 3],
+    precision: Precision,
+) {
+    let (a, b) = (whole_numbers(&[rows, depth], 1), whole_numbers(&[depth, columns], 2));
+    let expected = product(&a, &b);
+    for layout in 0..8 {
+        let [turns_left, turns_right, is_offset] = [1, 2, 4].map(|bit| layout & bit != 0);
+        println!("{rows} × {columns} × {depth}, layout {layout}");
+        let (a, b) = (
+            laid_out::<T>(dev, &a, turns_left, is_offset),
+            laid_out(dev, &b, turns_right, is_offset),
+        );
+        assert_is(&a.dot_with(b, precision), &expected);
+    }
+}

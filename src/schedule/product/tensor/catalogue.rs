@@ -5,10 +5,7 @@ use super::{Operands, TensorBlocking};
 
 /// The tile; a warp's rows and columns; slices; stages. Each also stands for its transpose.
 const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
-    (F64, [128, 128, 32], [64, 32], 1, 3),
     (F64, [128, 128, 16], [64, 32], 1, 4),
-    (F64, [128, 128, 16], [32, 64], 1, 4),
-    (F64, [128, 128, 16], [32, 32], 1, 4),
     (F64, [64, 128, 16], [32, 64], 1, 3),
     (F64, [64, 128, 16], [32, 32], 1, 3),
     (F64, [64, 64, 16], [32, 32], 1, 3),
@@ -28,8 +25,9 @@ const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
     (Half, [64, 64, 32], [32, 32], 1, 3),
     (Half, [64, 64, 128], [32, 32], 2, 4),
     (Half, [32, 64, 128], [32, 32], 4, 4),
+    (Half, [32, 64, 64], [32, 32], 2, 6),
+    (Half, [16, 64, 128], [16, 32], 4, 4),
     (Half, [32, 32, 128], [32, 32], 4, 4),
-    (Half, [32, 32, 256], [32, 32], 8, 4),
     (Half, [16, 32, 256], [16, 32], 8, 4),
     (Half, [16, 16, 256], [16, 16], 8, 4),
     (Half, [16, 16, 32], [16, 16], 1, 2),
@@ -46,7 +44,6 @@ const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
 const WGMMA: &[(Operands, [usize; 3], usize, usize)] = &[
     (Half, [128, 256, 64], 2, 4),
     (Half, [128, 256, 64], 1, 4),
-    (Half, [128, 208, 64], 1, 4),
     (Half, [128, 192, 64], 2, 4),
     (Half, [128, 192, 64], 1, 4),
     (Half, [128, 128, 64], 2, 6),
@@ -54,20 +51,19 @@ const WGMMA: &[(Operands, [usize; 3], usize, usize)] = &[
     (Half, [128, 128, 32], 1, 4),
     (Half, [128, 64, 64], 1, 8),
     (Half, [128, 32, 128], 1, 5),
-    (Half, [128, 16, 128], 1, 5),
     (Half, [64, 256, 64], 1, 5),
     (Half, [64, 128, 64], 1, 8),
     (Half, [64, 128, 32], 1, 3),
     (Half, [64, 64, 128], 1, 6),
     (Half, [64, 64, 64], 1, 4),
     (Half, [64, 32, 128], 1, 8),
-    (Half, [64, 16, 128], 1, 8),
     (Tf32, [128, 256, 32], 2, 4),
+    (Tf32, [128, 128, 32], 2, 6),
     (Tf32, [128, 128, 32], 1, 6),
     (Tf32, [64, 128, 32], 1, 8),
     (Tf32, [64, 64, 32], 1, 6),
     (Split, [128, 128, 64], 2, 2),
-    (Split, [128, 128, 32], 2, 4),
+    (Split, [128, 64, 32], 1, 5),
     (Split, [128, 128, 32], 1, 4),
     (Split, [64, 128, 32], 1, 5),
     (Split, [64, 64, 32], 1, 4),
@@ -91,6 +87,10 @@ impl TensorBlocking {
         let wgmma =
             |&(operands, tile, cluster, stages)| Self::wgmma(operands, tile, cluster, stages);
         all.extend(WGMMA.iter().map(wgmma));
-        all
+        let small = all.iter().filter(|blocking| {
+            blocking.cluster == 1 && blocking.rows * blocking.columns <= 128 * 128
+        });
+        let gathering = Vec::from_iter(small.map(|&blocking| Self { gathers: true, ..blocking }));
+        [all, gathering].concat()
     }
 }

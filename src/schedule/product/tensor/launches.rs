@@ -28,6 +28,8 @@ pub struct TensorPanels {
 pub struct TensorGrid {
     pub packed: [Packed; 2],
     pub local_bytes: usize,
+    /// The groups in each cluster, if there are clusters.
+    pub cluster: Option<usize>,
     /// The kernel's last parameters.
     pub windows: Vec<Window>,
 }
@@ -75,21 +77,23 @@ impl TensorBlocking {
         let lanes = (BLOCK_ROWS * self.round() / WARP).min(affordable_lanes(task.kernel));
         let lines = (lanes.min(MAX_LANES) / width).clamp(1, BLOCK_ROWS);
         let compiled = TensorPanels { blocking: self, panels, resident_groups, lines };
-        let (groups, windows) = match self.instruction {
-            Instruction::Mma => (task.groups(), Vec::new()),
-            Instruction::Wgmma => {
-                let clusters = limits.compute_units / self.cluster * resident_groups;
-                let window = |side: usize| self.window(task, side, panels[side], packed[side]);
-                (task.groups().min(clusters * self.cluster), vec![window(0), window(1)])
+        let (mut groups, mut windows) = (task.groups(), Vec::new());
+        if self.instruction == Instruction::Wgmma {
+            windows.extend([0, 1].map(|side| self.window(task, side, panels[side], packed[side])));
+            if !self.gathers {
+                groups = groups
+                    .min(limits.compute_units / self.cluster * self.cluster * resident_groups);
             }
-        };
+        }
 
         let mut launches = Vec::new();
         if let squares @ 1.. = packed[0].squares + packed[1].squares {
             let tensor = TensorGrid { packed, ..TensorGrid::default() };
             launches.push(launch(Layout::Pack(compiled.clone()), 1, GROUP_SIZE, squares, tensor));
         }
-        let tensor = TensorGrid { packed, local_bytes: self.local_bytes(task.problem), windows };
+        let cluster = Some(task.choice.cluster(task.problem)).filter(|&groups| groups > 1);
+        let tensor =
+            TensorGrid { packed, local_bytes: self.local_bytes(task.problem), cluster, windows };
         launches.push(launch(Layout::Tensor(compiled), width, self.threads(), groups, tensor));
         launches
     }

@@ -53,6 +53,7 @@ pub struct TensorBlocking {
     pub slices: usize,
     pub cluster: usize,
     pub stages: usize,
+    pub gathers: bool,
 }
 
 impl Instruction {
@@ -84,6 +85,7 @@ impl TensorBlocking {
             slices,
             cluster,
             stages,
+            gathers: false,
         }
     }
 
@@ -147,7 +149,7 @@ impl TensorBlocking {
                     && [64, 128].contains(&rows)
                     && (16..=256).contains(&columns)
                     && columns.is_multiple_of(16)
-                    && is_power_within(self.cluster, 1, 2)
+                    && is_power_within(self.cluster, 1, if self.gathers { 1 } else { 2 })
             }
         };
         suits_instruction
@@ -164,14 +166,14 @@ impl TensorBlocking {
         Operands::of(problem) == Some(self.operands)
             && (self.operands != Operands::F64 || cores.has_f64)
             && (self.operands != Operands::Split || depth >= MIN_SPLIT_DEPTH)
-            && (self.instruction == Instruction::Mma || cores.has_warpgroups)
+            && (self.instruction == Instruction::Mma && !self.gathers || cores.has_warpgroups)
             && rows.max(columns).max(depth) <= MAX_SIDE
             && self.resident_groups(problem, limits) > 0
             && self.packed_bytes(problem) <= cores.packing_bytes
     }
 
     pub(super) fn parse(fields: &mut Fields<'_>) -> Option<Self> {
-        Operands::ALL.into_iter().find_map(|operands| {
+        let blocking = Operands::ALL.into_iter().find_map(|operands| {
             if let Some(tile) = fields.take(&format!("mma {operands}")) {
                 let (warp, [slices]) = (fields.take("warp")?, fields.take("slices")?);
                 return Some(Self::mma(
@@ -185,7 +187,8 @@ impl TensorBlocking {
             let tile = fields.take(&format!("wgmma {operands}"))?;
             let ([cluster], [stages]) = (fields.take("cluster")?, fields.take("stages")?);
             Some(Self::wgmma(operands, tile, cluster, stages))
-        })
+        })?;
+        Some(Self { gathers: fields.take_word("gathered"), ..blocking })
     }
 }
 
@@ -205,6 +208,6 @@ impl fmt::Display for TensorBlocking {
             }
             Instruction::Wgmma => write!(f, "cluster {}", self.cluster),
         }?;
-        write!(f, ", stages {}", self.stages)
+        write!(f, ", stages {}{}", self.stages, if self.gathers { ", gathered" } else { "" })
     }
 }

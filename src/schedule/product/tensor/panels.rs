@@ -72,15 +72,27 @@ impl TensorBlocking {
     }
 
     pub(super) fn local_bytes(&self, problem: &Problem) -> usize {
-        let (stages, size) =
-            (self.stages * self.stage_bytes(&self.panels(problem)), self.operands.sum_size());
-        let shelves = self.warps() * BLOCK_ROWS * self.round() * size;
+        let shelves = self.warps() * BLOCK_ROWS * self.round() * self.operands.sum_size();
         match self.instruction {
-            Instruction::Wgmma => stages + shelves + 2 * self.stages * size_of::<u64>(),
-            // The shelves, and the slices' sums before them, take the panels' place.
-            Instruction::Mma if self.slices == 1 => stages.max(shelves),
-            Instruction::Mma => stages.max(self.slices * self.rows * self.columns * size),
+            Instruction::Wgmma => {
+                self.shelves_offset(&self.panels(problem))
+                    + shelves
+                    + 2 * self.stages * size_of::<u64>()
+            }
+            Instruction::Mma => self.reused_bytes(&self.panels(problem)).max(shelves),
         }
+    }
+
+    /// `wgmma` fetches the next job's panels during the epilogue, so its shelves lie after them.
+    pub fn shelves_offset(&self, panels: &[Panel; 2]) -> usize {
+        if self.instruction == Instruction::Wgmma { self.reused_bytes(panels) } else { 0 }
+    }
+
+    /// For the panels, and then for any sums that slices or groups hand to each other.
+    fn reused_bytes(&self, panels: &[Panel; 2]) -> usize {
+        let tiles = if self.gathers || self.slices > 1 { self.slices } else { 0 };
+        let sums = tiles * self.rows * self.columns * self.operands.sum_size();
+        sums.max(self.stages * self.stage_bytes(panels))
     }
 
     /// For each factor, the rows in one matrix of its packed copy, and the elements from one to the next.
