@@ -215,16 +215,19 @@ impl Device {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::Limits;
+    use crate::ir::{Limits, TensorCores};
     use crate::tuner::standard_products;
 
     #[test]
     fn each_shipped_profile_has_a_schedule_that_fits_each_standard_product() {
-        for (.., text) in SHIPPED {
+        for (target, capability, text) in SHIPPED {
+            let tensor_cores =
+                TensorCores::of(capability, 227 << 10, 80 << 30).filter(|_| target == Target::Cuda);
+            let limits = Limits { tensor_cores, ..Limits::CUDA };
             let Profile { products, .. } = Profile::parse(text).unwrap();
-            for problem in standard_products(true) {
+            for problem in standard_products(&limits) {
                 let tuned = products.iter().find(|tuned| tuned.problem == problem).unwrap();
-                assert!(tuned.fastest().unwrap().0.fits(&problem, &Limits::CUDA), "{problem}");
+                assert!(tuned.fastest().unwrap().0.fits(&problem, &limits), "{problem}");
             }
         }
     }

@@ -39,10 +39,12 @@ impl Trial {
         Ok(Self { request: job.request, ready })
     }
 
-    pub fn evaluate(&self, value: &Arc<Value>) -> Result<()> {
+    /// So many `times`, with so little work on the host that a short kernel's own time shows.
+    pub fn evaluate(&self, value: &Arc<Value>, times: u32) -> Result<()> {
         let graph = Graph::gather(&[value]);
         let job = Job::preview(&graph);
         assert!(job.request == self.request, "the value is made in another way than the trial's");
-        run_plan(value.device, &job, &self.ready, Room::UseAll, |_| None).map(drop)
+        let run = |_| run_plan(value.device, &job, &self.ready, Room::UseAll, |_| None).map(drop);
+        (0..times).try_for_each(run)
     }
 }

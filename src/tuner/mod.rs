@@ -63,7 +63,7 @@ fn tune_as<T: Numeric>(
     let compile = |choice| Trial::new(specimen.product().untyped.value()?, choice);
     let batch = |trial: &Trial, calls| {
         let start = Instant::now();
-        (0..calls).try_for_each(|_| specimen.run(trial).map(drop))?;
+        specimen.run(trial, calls)?;
         device.synchronize().map(|()| start.elapsed() / calls)
     };
     let check = |trial: &Trial| specimen.check(trial);
@@ -167,15 +167,15 @@ impl<T: Numeric> Specimen<T> {
         left.dot_with(right, self.precision)
     }
 
-    fn run(&self, trial: &Trial) -> Result<Array<T>> {
+    fn run(&self, trial: &Trial, times: u32) -> Result<Array<T>> {
         let product = self.product();
-        trial.evaluate(product.untyped.value()?).map(|()| product)
+        trial.evaluate(product.untyped.value()?, times).map(|()| product)
     }
 
     fn check(&self, trial: &Trial) -> Result<()> {
         // The result takes this block from the pool, in place of one that has the right answer in it.
         drop(self.expected.equal(T::default()).cast::<T>().eval()?);
-        match self.run(trial)?.not_equal(&self.expected).count().item()? {
+        match self.run(trial, 1)?.not_equal(&self.expected).count().item()? {
             0 => Ok(()),
             wrong => Err(error!(Compile, "{wrong} of its results are wrong")),
         }

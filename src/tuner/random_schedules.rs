@@ -119,7 +119,7 @@ fn check<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Resul
     let [problem] = Trial::problems(value)[..] else { panic!("{}", result.explain()?) };
     let choice = kind.choice(random, device, &problem);
     println!("{problem:?}: {choice}");
-    Trial::new(value, choice)?.evaluate(value)?;
+    Trial::new(value, choice)?.evaluate(value, 1)?;
     assert_eq!(result.to_ndarray()?, expected);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The products that are tuned when none is named.
 
-use crate::ir::DType;
+use crate::ir::{DType, Limits, Precision};
 use crate::schedule::Problem;
 
 /// Batch, rows, columns and depth, spread over the kinds of shape that need different schedules.
@@ -43,8 +43,12 @@ const KINDS: [[usize; 4]; 36] = [
     [32, 512, 512, 64],
 ];
 
-/// Each kind in each layout, and ISAAC's benchmark; all in `f32`, and then in `f64` if it is wanted.
-pub fn standard_products(with_f64: bool) -> Vec<Problem> {
+/// With fewer terms in all, a product has little to gain from another precision.
+const LARGE: usize = 1 << 29;
+
+/// Each kind in each layout, and ISAAC's benchmark: in `f32`, in `f64` if the device has it, and in
+/// `bf16` if it has tensor cores. For those, the large ones come in the other precisions too.
+pub fn standard_products(limits: &Limits) -> Vec<Problem> {
     let (plain, left_turned, right_turned) = ([false, false], [true, false], [false, true]);
     let mut shapes = Vec::new();
     for layout in [plain, left_turned, right_turned] {
@@ -62,11 +66,17 @@ pub fn standard_products(with_f64: bool) -> Vec<Problem> {
         [&long[..], &deep, &shallow].concat().into_iter().map(|sizes| (sizes, left_turned)),
     );
 
-    let dtypes = [DType::F32].into_iter().chain(with_f64.then_some(DType::F64));
-    let shapes = &shapes;
-    dtypes
-        .flat_map(|dtype| {
-            shapes.iter().map(move |&(sizes, layout)| Problem::whole(dtype, sizes, layout))
-        })
-        .collect()
+    let of_type =
+        |dtype| shapes.iter().map(move |&(sizes, layout)| Problem::whole(dtype, sizes, layout));
+    let mut products = Vec::from_iter(of_type(DType::F32));
+    products.extend(of_type(DType::F64).filter(|_| limits.has_f64));
+    if limits.tensor_cores.is_some() {
+        products.extend(of_type(DType::Bf16));
+        let is_large = |problem: &Problem| problem.count() * problem.depth >= LARGE;
+        for precision in [Precision::Split, Precision::Tf32] {
+            let large = of_type(DType::F32).take(2 * KINDS.len()).filter(is_large);
+            products.extend(large.map(|problem| Problem { precision, ..problem }));
+        }
+    }
+    products
 }

@@ -15,9 +15,16 @@ template <typename T> FUNCTION T last_start(T count, u32 lines) {
     return (max(count, (T)lines) - lines + 15) / 16 * 16;
 }
 
-// Clusters came with compute capability 9.0. This waits for all their threads that have not returned.
+// Clusters came with compute capability 9.0. This waits for all their threads that have not returned,
+// and orders their accesses to local memory.
 FUNCTION void await_cluster() {
-    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" : : : "memory");
+#if __CUDACC_VER_MAJOR__ >= 13
+    // Much sooner done than a fence for all memory.
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed;" : : : "memory");
+#else
+    asm volatile("barrier.cluster.arrive;" : : : "memory");
+#endif
+    asm volatile("barrier.cluster.wait;" : : : "memory");
 }
 
 // The same cell of another group in the cluster.
@@ -34,7 +41,24 @@ FUNCTION bf16 take_piece(f32 &rest) {
     return piece;
 }
 
-// Beside an infinity the small products are NaN, and the large ones alone have the right answer.
-FUNCTION f32 join_pieces(f32 large, f32 small) {
-    return isfinite(large) ? large + small : large;
+// Leaves in `term` what the addition rounded away, which is exact if the sum was the larger.
+FUNCTION void add_exactly(f32 &sum, f32 &term) {
+    const f32 total = sum + term;
+    term += sum - total;
+    sum = total;
+}
+
+// No panel is deeper.
+#define SETTLED_TERMS 256
+
+// The sums are in their registers here, and no use of them moves past this. The compiler knows nothing of
+// the waits that make them valid.
+template <u32 count> FUNCTION void pin(f32 (&sums)[count]) {
+    #pragma unroll
+    for (u32 sum = 0; sum < count; sum++) asm volatile("" : "+f"(sums[sum]) : : "memory");
+}
+
+template <u32 count> FUNCTION void pin(double (&sums)[count]) {
+    #pragma unroll
+    for (u32 sum = 0; sum < count; sum++) asm volatile("" : "+d"(sums[sum]) : : "memory");
 }

@@ -18,5 +18,7 @@ for (u32 other = 0; is_finisher && other < part_count; other++) {
         sums[sum] += pack.lane[sum % PACK];
     }
 }
+// The sums that were read are in hand before their groups may go on.
+pin(sums);
 await_cluster();
 if (!is_finisher) return;

@@ -7,12 +7,8 @@ const index_t band = $TILE_ROW / BAND * BAND, in_band = $TILE_ROW % BAND * $TILE
 const bool is_banded = (band + BAND - 1) * CLUSTER * LEFT_LINES < row_count;
 const index_t left_home = ((is_banded ? band + in_band % BAND : $TILE_ROW) * CLUSTER + GROUP_ID % CLUSTER) * LEFT_LINES;
 const index_t right_home = (is_banded ? in_band / BAND : $TILE_COLUMN) * RIGHT_LINES;
-// The copy engine is slow past an edge, so it moves a tile there inwards, over results that are not its own.
-#ifdef X_NOMOVE
-const index_t left_first = left_home, right_first = right_home;
-#else
+// The copy engine is slow past an edge. So a tile there moves inwards, over results that are not its own.
 const index_t left_first = IS_MOVED_IN ? min(left_home, last_start(row_count, LEFT_LINES)) : left_home;
 const index_t right_first = IS_MOVED_IN ? min(right_home, last_start(column_count, RIGHT_LINES)) : right_home;
-#endif
 index_t start = part * part_length;
 const index_t end = min(start + part_length, fold_length);

@@ -4,6 +4,7 @@ use ndexpr::half::{bf16, f16};
 use ndexpr::ndarray::{Array2, Ix2};
 use ndexpr::prelude::*;
 use ndexpr::{Real, Result};
+use rayon::prelude::*;
 
 use crate::model::matrices::{assert_is, both, in_every_layout, product};
 use crate::support::{assert_all, devices, on_every_device};
@@ -22,20 +23,24 @@ fn has_tensor_cores(dev: &Device) -> bool {
 
 /// OpenCL has only the portable template, which other tests cover, and may be slow to run it.
 fn on_cuda_and_the_cpu(test: impl Fn(&Device) -> Result<()>) {
-    for dev in devices().into_iter().filter(is_cuda).chain([Device::cpu()]) {
+    for dev in devices().into_iter().filter(|dev| is_cuda(dev) || *dev == Device::cpu()) {
         println!("on {dev:?}");
         test(&dev).unwrap();
     }
 }
 
-/// Calls a generic function for each type and precision that tensor cores have.
+/// Calls a generic function for each type and precision that tensor cores have. They run side by
+/// side, since most of their time goes to compiling.
 macro_rules! in_each_arithmetic {
     ($test:ident, $dev:expr) => {{
-        $test::<f16>($dev, Precision::Full)?;
-        $test::<bf16>($dev, Precision::Full)?;
-        $test::<f64>($dev, Precision::Full)?;
-        $test::<f32>($dev, Precision::Split)?;
-        $test::<f32>($dev, Precision::Tf32)
+        let tests: [(fn(&Device, Precision) -> Result<()>, _); 5] = [
+            ($test::<f16>, Precision::Full),
+            ($test::<bf16>, Precision::Full),
+            ($test::<f64>, Precision::Full),
+            ($test::<f32>, Precision::Split),
+            ($test::<f32>, Precision::Tf32),
+        ];
+        tests.into_par_iter().try_for_each(|(test, precision)| test($dev, precision))
     }};
 }
 
@@ -172,10 +177,11 @@ fn split_keeps_every_bit_down_to_its_limit() {
 fn split_is_no_less_accurate_than_full_precision() {
     let shapes = [[2048, 2048, 128], [1024, 1024, 1024], [512, 512, 512], [256, 256, 20_000], [128, 4096, 1000], [64, 64, 100_000], [64, 2048, 2048], [400, 400, 256], [128, 128, 8192]];
     on_cuda_and_the_cpu(|dev| {
-        let draws: [&dyn Fn([usize; 2], u64) -> Result<Array<f32>>; 3] = [
+        let draws: [&dyn Fn([usize; 2], u64) -> Result<Array<f32>>; 4] = [
             &|shape, seed| Array::normal(dev, shape, seed).eval(),
             &|shape, seed| Array::uniform(dev, shape, seed).eval(),
             &|shape, seed| of_many_sizes(dev, [-30.0, 30.0], shape, seed),
+            &|shape, seed| (Array::<f32>::normal(dev, shape, seed) * 2.0).exp().eval(),
         ];
         for [rows, columns, depth] in shapes {
             for (kind, draw) in draws.iter().enumerate() {

@@ -95,6 +95,7 @@ impl<'a> TensorCode<'a> {
             ]),
             Instruction::Wgmma => spelt([
                 ("WARPS", blocking.warps()),
+                ("COPIED_BYTES", blocking.copied_bytes(&panels)),
                 ("REGISTERS", blocking.borrowed_registers().unwrap_or(0)),
             ]),
         });
@@ -139,11 +140,15 @@ impl<'a> TensorCode<'a> {
             ("MULTIPLY", &[words]) => {
                 nested(template!("tensor/mma/multiply.h"), &[("WORDS", words)])
             }
-            ("MULTIPLY", []) => nested(template!("tensor/wgmma/multiply.h"), &[]),
-            ("DESCRIBE", []) => for_each_side(template!("tensor/wgmma/describe.h"), &[]),
-            ("WGMMA", &[sums]) => self.wgmma(sums),
+            ("MULTIPLY", []) => match self.panels.blocking.operands.pieces() {
+                1 => nested(template!("tensor/wgmma/multiply.h"), &[]),
+                _ => nested(template!("tensor/wgmma/multiply_pieces.h"), &[]),
+            },
+            ("WGMMA", &[sums, adds, left, right]) => {
+                self.wgmma(sums, adds == "true", [left, right])
+            }
             ("GATHER", []) => nested(template!("tensor/gather.h"), &[]),
-            ("JOIN", []) => nested(template!("tensor/join.h"), &[]),
+            ("SETTLE", []) => nested(template!("tensor/settle.h"), &[]),
             ("EPILOGUE", []) => nested(template!("tensor/epilogue.h"), &[]),
             _ => return self.tile.fill(name, arguments),
         })
@@ -187,8 +192,8 @@ impl<'a> TensorCode<'a> {
         }])
     }
 
-    /// It names each of a thread's sums, and there is no array of registers.
-    fn wgmma(&self, sums: &str) -> Vec<String> {
+    /// The instruction that `adds` to the sums, or replaces them, and must name each one.
+    fn wgmma(&self, sums: &str, adds: bool, [left, right]: [&str; 2]) -> Vec<String> {
         let (blocking, count) = (self.panels.blocking, self.sum_count());
         let listed =
             |spell: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(spell)).join(", ");
@@ -200,7 +205,9 @@ impl<'a> TensorCode<'a> {
             ("BINDINGS", listed(&|sum| format!("\"+f\"({sums}[{sum}])"))),
             ("LEFT", format!("%{count}")),
             ("RIGHT", format!("%{}", count + 1)),
-            ("ADDS", format!("%{}", count + 2)),
+            ("ADDS", u8::from(adds).to_string()),
+            ("LEFT_PIECE", left.into()),
+            ("RIGHT_PIECE", right.into()),
             (
                 "TRANSPOSES",
                 if self.piece_type.size() == 2 { transposes.concat() } else { String::new() },

@@ -32,27 +32,28 @@ const HIDDEN_SHARE: f64 = 0.1;
 impl Choice {
     /// The device's microseconds.
     pub fn estimate(&self, problem: &Problem, limits: &Limits) -> f64 {
-        let (blocking, part_length) = (&self.blocking, self.part_length(problem));
-        let Work { turn, turn_latency, finish, latency, resident_groups, launch } = match blocking {
+        let work = match &self.blocking {
             Blocking::Portable(blocking) => Work::of(blocking, problem),
             Blocking::Tensor(blocking) => blocking.work(problem, limits),
         };
-        let turns = real(part_length / blocking.tile()[2]);
-        let together = |groups: usize| match groups {
-            0 => 0.0,
-            _ => {
-                turns * (real(groups) * turn).hypot(turn_latency) + real(groups) * finish + latency
+        let turns = real(self.part_length(problem) / self.blocking.tile()[2]);
+        let together = |groups: usize| match real(groups) {
+            0.0 => 0.0,
+            groups => {
+                turns * (groups * work.turn).hypot(work.turn_latency)
+                    + groups * work.finish
+                    + work.latency
             }
         };
-        let groups = blocking.tile_count(problem) * self.part_count(problem);
+        let groups = self.blocking.tile_count(problem) * self.part_count(problem);
         let busiest = groups.div_ceil(usable_units(limits, self.cluster(problem)));
-        let resident = resident_groups.max(1);
+        let resident = work.resident_groups.max(1);
         let multiply = real(busiest / resident) * together(resident) + together(busiest % resident);
         let merge = match self.partial_bytes(problem) {
             0 => 0.0,
-            bytes => MERGE + real(bytes) / real(limits.compute_units) / MERGED_BYTES,
+            bytes => work.merge + real(bytes) / real(limits.compute_units) / MERGED_BYTES,
         };
-        (launch + multiply + merge) / CYCLES_PER_MICROSECOND
+        (work.launch + multiply.hypot(work.memory) + merge) / CYCLES_PER_MICROSECOND
     }
 
     /// The microseconds from one call to the next, when the device takes `device_time` for each.
@@ -72,8 +73,11 @@ pub struct Work {
     pub finish: f64,
     pub latency: f64,
     pub resident_groups: usize,
-    /// Before any group starts.
+    /// For all groups: to move the factors and results once, if that is not counted above; before any
+    /// starts; and to start a merge.
+    pub memory: f64,
     pub launch: f64,
+    pub merge: f64,
 }
 
 impl Work {
@@ -95,7 +99,9 @@ impl Work {
             finish: issue * words * FINISH_WORD + real(rows * columns * size) / STORED_BYTES,
             latency: GROUP_LATENCY + words / 4.0 / real(slices) * PACK_LATENCY,
             resident_groups: blocking.resident_groups(problem),
+            memory: 0.0,
             launch: LAUNCH,
+            merge: MERGE,
         }
     }
 }

@@ -53,10 +53,7 @@ DEFINE_MMA(bf16, "m16n8k16")
 DEFINE_MMA(tf32, "m16n8k8")
 
 FUNCTION void mma_f64(double *sums, const double *upper, const double *lower, const double *right) {
-#if defined(X_K8)
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3]) : "d"(*upper), "d"(*lower), "d"(upper[1]), "d"(lower[1]), "d"(*right), "d"(right[1]));
-#elif __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900
     asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
         : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3]) : "d"(*upper), "d"(*lower), "d"(*right));
 #else

@@ -20,7 +20,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     const u32 left_own = warp / warps_across * LEFT_OWN, right_own = warp % warps_across * RIGHT_OWN;
     $FIND_JOB
 
-    sum_t sums[4 * BLOCKS] = {};
+    sum_t sums[4 * BLOCKS] = {}, small[4 * BLOCKS] = {};
     word_t left_words[2][PIECES][LEFT_OWN / 8][WORDS], right_words[2][PIECES][RIGHT_OWN / 8][WORDS];
     AWAIT_EARLIER_LAUNCHES;
     #pragma unroll 1
@@ -38,7 +38,6 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $READ{0}
     #pragma unroll 1
     for (; start < end; start += DEPTH) {
-        sum_t large[4 * BLOCKS] = {}, small[4 * BLOCKS] = {};
         #pragma unroll
         for (u32 step = 0; step < steps; step++) {
             // Each step's words are read during the one before, so the panels change a step early.
@@ -59,7 +58,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
             }
         }
 #if PIECES > 1
-        $JOIN
+        $SETTLE
 #endif
     }
     BARRIER;

@@ -1,12 +1,24 @@
 #pragma unroll
-for (u32 pair = 0; pair < PIECES * PIECES; pair++) {
-    // The products of later pieces are below the last bit of an f32.
-    const u32 left = pair / PIECES, right = pair % PIECES;
-    if (left + right >= PIECES) continue;
+for (u32 block = 0; block < BLOCKS; block++) {
+    const u32 row = block / (RIGHT_OWN / 8) * 2, column = block % (RIGHT_OWN / 8);
+    const auto &left = left_words[$WORDS];
+    const auto &right = right_words[$WORDS];
+#if PIECES == 1
+    MMA(sums + 4 * block, left[0][row], left[0][row + 1], right[0][column]);
+#else
+    // The tensor cores truncate, so they add up the large products of only one step. Those join the sums
+    // outside, and what that rounds away joins the small products. Still smaller ones are left out.
+    sum_t large[4] = {};
     #pragma unroll
-    for (u32 block = 0; block < BLOCKS; block++) {
-        const u32 row = block / (RIGHT_OWN / 8), column = block % (RIGHT_OWN / 8);
-        MMA((PIECES == 1 ? sums : pair == 0 ? large : small) + 4 * block,
-            left_words[$WORDS][left][2 * row], left_words[$WORDS][left][2 * row + 1], right_words[$WORDS][right][column]);
+    for (u32 pair = 0; pair < PIECES * PIECES; pair++) {
+        const u32 own = pair / PIECES, other = pair % PIECES;
+        if (own + other >= PIECES) continue;
+        MMA(pair == 0 ? large : small + 4 * block, left[own][row], left[own][row + 1], right[other][column]);
     }
+    #pragma unroll
+    for (u32 sum = 0; sum < 4; sum++) {
+        add_exactly(sums[4 * block + sum], large[sum]);
+        small[4 * block + sum] += large[sum];
+    }
+#endif
 }

@@ -61,6 +61,11 @@ template <u32 groups> FUNCTION void start_box(void *cell, const TensorMap &map, 
     if constexpr (groups == 1) START_BOX("", ""); else START_BOX(".multicast::cluster", ", %6");
 }
 
+// In the units of a description.
+FUNCTION u32 described_address(const void *cell) {
+    return (local_address(cell) & 0x3ffff) / 16;
+}
+
 // Tells wgmma where a line and a term lie in a panel. That is cut into strips, whose `rows` have `pitch` bytes.
 template <bool is_deep, u32 rows, u32 pitch, u32 size> FUNCTION u64 describe(u32 panel, u32 line, u32 term) {
     const u32 down = is_deep ? line : term, across = (is_deep ? term : line) * size;
@@ -68,6 +73,10 @@ template <bool is_deep, u32 rows, u32 pitch, u32 size> FUNCTION u64 describe(u32
     const u64 swizzle = pitch == 128 ? 1 : pitch == 64 ? 2 : 3;
     return swizzle << 62 | (u64)(8 * pitch / 16) << 32 | (panel + (rows * pitch / 16 << 16) + offset / 16);
 }
+
+#define DESCRIBE(SIDE, panels, piece, line, term) \
+    describe<SIDE##_IS_DEEP, SIDE##_ROWS, SIDE##_PITCH, sizeof(piece_t)>( \
+        panels + (SIDE##_BASE + (piece) * SIDE##_BYTES) / 16, line, term)
 
 FUNCTION void begin_multiplying() {
     asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
@@ -79,10 +88,4 @@ FUNCTION void end_batch_of_products() {
 
 template <u32 batches> FUNCTION void await_products_but_the_last() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(batches) : "memory");
-}
-
-// The compiler does not know that the sums change until they are awaited, and must not move their uses.
-template <u32 count> FUNCTION void pin(f32 (&sums)[count]) {
-    #pragma unroll
-    for (u32 sum = 0; sum < count; sum++) asm volatile("" : "+f"(sums[sum]) : : "memory");
 }

@@ -1,4 +1,4 @@
-asm volatile("{ .reg .pred adds; setp.ne.u32 adds, $ADDS, 0; wgmma.mma_async.sync.aligned.$SHAPE.f32.$TYPE.$TYPE "
-    "{ $SUMS }, $LEFT, $RIGHT, adds, 1, 1$TRANSPOSES; }"
+asm volatile("wgmma.mma_async.sync.aligned.$SHAPE.f32.$TYPE.$TYPE "
+    "{ $SUMS }, $LEFT, $RIGHT, $ADDS, 1, 1$TRANSPOSES;"
     : $BINDINGS
-    : "l"(left_panel), "l"(right_panel), "r"(adds));
+    : "l"(DESCRIBE(LEFT, panels, $LEFT_PIECE, warp / 4 * 64, term)), "l"(DESCRIBE(RIGHT, panels, $RIGHT_PIECE, 0, term)));

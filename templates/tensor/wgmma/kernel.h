@@ -3,6 +3,7 @@
 //
 // CLUSTER         groups with tiles one above the other. Each copies a share of the right panel to all
 // REGISTERS       that the warps which multiply take from the others, if they need more than their share
+// COPIED_BYTES    of each stage. The rest are rows that a narrow factor lacks, whose sums no one reads
 // PITCH           for each side, the bytes across a strip of its panel. The engine swizzles each strip
 //
 // The rest is as in mma/kernel.h.
@@ -34,7 +35,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
             $FIND_JOB
             for (; start < end; start += DEPTH, turn.advance()) {
                 await(emptied[turn.stage], !turn.phase);
-                expect_bytes(filled[turn.stage], STAGE_BYTES);
+                expect_bytes(filled[turn.stage], COPIED_BYTES);
                 $FETCH{start, turn.stage * STAGE_BYTES}
             }
         }

@@ -1,7 +1,12 @@
 //! The blockings that are worth trying on the tensor cores.
 
+use std::ops::RangeInclusive;
+
 use super::Operands::{F64, Half, Split, Tf32};
 use super::{Operands, TensorBlocking};
+
+/// Tiles of these sizes may also gather their parts. Larger ones have too much to hand over.
+const GATHERED_AREAS: RangeInclusive<usize> = 16 * 32..=64 * 64;
 
 /// The tile; a warp's rows and columns; slices; stages. Each also stands for its transpose.
 const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
@@ -14,10 +19,8 @@ const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
     (F64, [32, 64, 32], [32, 32], 4, 4),
     (F64, [32, 64, 16], [32, 32], 2, 4),
     (F64, [32, 32, 32], [32, 32], 4, 4),
-    (F64, [32, 32, 16], [16, 16], 1, 4),
     (F64, [16, 64, 32], [16, 32], 4, 4),
     (F64, [16, 32, 64], [16, 32], 8, 4),
-    (F64, [16, 16, 64], [16, 16], 8, 5),
     (F64, [16, 16, 16], [16, 16], 1, 3),
     (Half, [128, 256, 32], [64, 64], 1, 3),
     (Half, [128, 128, 32], [64, 64], 1, 4),
@@ -25,11 +28,9 @@ const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
     (Half, [64, 64, 32], [32, 32], 1, 3),
     (Half, [64, 64, 128], [32, 32], 2, 4),
     (Half, [32, 64, 128], [32, 32], 4, 4),
-    (Half, [32, 64, 64], [32, 32], 2, 6),
     (Half, [16, 64, 128], [16, 32], 4, 4),
     (Half, [32, 32, 128], [32, 32], 4, 4),
     (Half, [16, 32, 256], [16, 32], 8, 4),
-    (Half, [16, 16, 256], [16, 16], 8, 4),
     (Half, [16, 16, 32], [16, 16], 1, 2),
     (Tf32, [128, 128, 16], [64, 64], 1, 4),
     (Tf32, [64, 64, 16], [32, 32], 1, 4),
@@ -45,10 +46,8 @@ const WGMMA: &[(Operands, [usize; 3], usize, usize)] = &[
     (Half, [128, 256, 64], 2, 4),
     (Half, [128, 256, 64], 1, 4),
     (Half, [128, 192, 64], 2, 4),
-    (Half, [128, 192, 64], 1, 4),
     (Half, [128, 128, 64], 2, 6),
     (Half, [128, 128, 64], 1, 6),
-    (Half, [128, 128, 32], 1, 4),
     (Half, [128, 64, 64], 1, 8),
     (Half, [128, 32, 128], 1, 5),
     (Half, [64, 256, 64], 1, 5),
@@ -59,7 +58,6 @@ const WGMMA: &[(Operands, [usize; 3], usize, usize)] = &[
     (Half, [64, 32, 128], 1, 8),
     (Tf32, [128, 256, 32], 2, 4),
     (Tf32, [128, 128, 32], 2, 6),
-    (Tf32, [128, 128, 32], 1, 6),
     (Tf32, [64, 128, 32], 1, 8),
     (Tf32, [64, 64, 32], 1, 6),
     (Split, [128, 128, 64], 2, 2),
@@ -87,9 +85,9 @@ impl TensorBlocking {
         let wgmma =
             |&(operands, tile, cluster, stages)| Self::wgmma(operands, tile, cluster, stages);
         all.extend(WGMMA.iter().map(wgmma));
-        let small = all.iter().filter(|blocking| {
-            blocking.cluster == 1 && blocking.rows * blocking.columns <= 128 * 128
-        });
+        let small = all
+            .iter()
+            .filter(|blocking| GATHERED_AREAS.contains(&(blocking.rows * blocking.columns)));
         let gathering = Vec::from_iter(small.map(|&blocking| Self { gathers: true, ..blocking }));
         [all, gathering].concat()
     }

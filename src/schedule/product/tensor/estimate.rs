@@ -1,34 +1,108 @@
-//! What a group of threads takes on the tensor cores, in the terms of [`super::super::estimate`].
+//! What a group takes on the tensor cores, in the terms of the model that every product shares.
+//! The constants are in cycles, and are a least-squares fit to timings on Hopper.
 
-use super::{Instruction, Operands, SCHEDULERS, TensorBlocking, WARPGROUP};
+use super::{Instruction, Operands, Panel, TensorBlocking, WARP, WARPGROUP};
 use crate::ir::Limits;
 use crate::schedule::Problem;
 use crate::schedule::product::estimate::{LANES, Work, real};
 
+/// Over a compute unit's lanes: of `wgmma` on halves, and of `mma` on `f64`.
+const WGMMA_SPEED_UP: f64 = 15.5;
+const F64_SPEED_UP: f64 = 1.2;
+/// The share of its peak that `mma` has on halves.
+const MMA_SHARE: f64 = 0.77;
+/// For each compute unit, in a cycle.
+const READ_BYTES: f64 = 116.0;
+const FETCHED_BYTES: f64 = 52.0;
+const MEMORY_BYTES: f64 = 18.5;
+const STORED_BYTES: f64 = 100.0;
+const GATHERED_BYTES: f64 = 9.0;
+const PACKED_BYTES: f64 = 7.4;
+const FETCH_PACKET: f64 = 0.1;
+const COPY_ROW: f64 = 1.36;
+/// What a group waits: for a fetch, which its stages share; in each turn; for each word of a
+/// thread's sums; and once.
+const FETCH_LATENCY: f64 = 600.0;
+const TURN_LATENCY: f64 = 22.0;
+const WORD_LATENCY: f64 = 21.0;
+const GROUP_LATENCY: f64 = 1600.0;
+const GATHER_LATENCY: f64 = 2200.0;
+const LAUNCH: f64 = 3700.0;
+const PACK: f64 = 2600.0;
+const MERGE: f64 = 2500.0;
+
 impl TensorBlocking {
     pub(in crate::schedule) fn work(&self, problem: &Problem, limits: &Limits) -> Work {
-        let Self { instruction, operands, rows, columns, depth, .. } = *self;
-        let halves = match instruction {
-            Instruction::Mma => limits.tensor_cores.map_or(1.0, |cores| cores.half_speed_up),
-            Instruction::Wgmma => 30.0,
+        let (units, sum_size) = (real(limits.compute_units), self.operands.sum_size());
+        let Problem { batch, rows, columns, depth, dtype, .. } = *problem;
+        let moved = real(batch * dtype.size())
+            * (real(rows + columns) * real(depth) + real(rows * columns));
+        let stored = real(self.rows.min(rows) * self.columns.min(columns) * dtype.size());
+        let gathers = real(self.gathers.into());
+        let words = real(self.warp_rows * self.warp_columns / WARP * sum_size / size_of::<u32>());
+        let packing = match self.packed_bytes(problem) {
+            0 => 0.0,
+            bytes => PACK + real(bytes) / units / PACKED_BYTES,
         };
-        let speed_up = match operands {
-            Operands::Half => halves,
-            Operands::Tf32 => halves / 2.0,
-            Operands::Split => halves / 6.0,
-            Operands::F64 => 1.0,
-        };
-        let multiplied = real(rows * columns * depth) / speed_up / LANES;
-        let _ = (SCHEDULERS, WARPGROUP);
-        let (rows, columns) = (rows.min(problem.rows), columns.min(problem.columns));
-        let fetched = real((rows + columns / self.cluster) * depth * operands.size());
         Work {
-            turn: multiplied.hypot(fetched / 60.0),
-            turn_latency: 100.0,
-            finish: real(rows * columns * problem.dtype.size()) / 20.0,
-            latency: 1000.0,
+            turn: self.multiplying(limits).max(self.reading()).hypot(self.fetching(problem)),
+            turn_latency: TURN_LATENCY + FETCH_LATENCY / real(self.stages - 1),
+            finish: gathers * real(self.rows * self.columns * sum_size) / GATHERED_BYTES,
+            latency: GROUP_LATENCY
+                + words * WORD_LATENCY
+                + stored / STORED_BYTES
+                + gathers * GATHER_LATENCY,
             resident_groups: self.resident_groups(problem, limits),
-            launch: 4000.0 + real(self.packed_bytes(problem)) / real(limits.compute_units) / 6.0,
+            memory: moved / units / MEMORY_BYTES,
+            launch: LAUNCH + packing,
+            merge: MERGE,
         }
+    }
+
+    /// These three are for one pair of panels.
+    fn multiplying(&self, limits: &Limits) -> f64 {
+        let of_halves = match self.instruction {
+            Instruction::Mma => {
+                limits.tensor_cores.map_or(1.0, |cores| cores.half_speed_up * MMA_SHARE)
+            }
+            Instruction::Wgmma => WGMMA_SPEED_UP,
+        };
+        let speed_up = match self.operands {
+            Operands::Half => of_halves,
+            Operands::Tf32 => of_halves / 2.0,
+            Operands::Split => of_halves / 6.0,
+            Operands::F64 => F64_SPEED_UP,
+        };
+        real(self.rows * self.columns * self.depth) / LANES / speed_up
+    }
+
+    /// From local memory, where `wgmma` reads a piece again for each product that it is in.
+    fn reading(&self) -> f64 {
+        let pieces = self.operands.pieces();
+        let lines = match self.instruction {
+            Instruction::Mma => (self.warp_rows + self.warp_columns) * pieces,
+            Instruction::Wgmma => {
+                (self.warp_rows + self.warp_columns / WARPGROUP) * pieces * (pieces + 1) / 2
+            }
+        };
+        real(self.warps() / self.slices * lines * self.depth * self.operands.piece_size())
+            / READ_BYTES
+    }
+
+    fn fetching(&self, problem: &Problem) -> f64 {
+        let ([left, right], size) = (self.panels(problem), self.operands.piece_size());
+        let cycles = match self.instruction {
+            Instruction::Mma => {
+                let packets = |panel: Panel| panel.rows * panel.columns / panel.width;
+                let lines = self.rows.min(problem.rows) + self.columns.min(problem.columns);
+                real(lines * self.depth * size) / FETCHED_BYTES
+                    + real(packets(left) + packets(right)) * FETCH_PACKET
+            }
+            Instruction::Wgmma => {
+                let rows = |panel: Panel| panel.copied_rows * panel.columns * size / panel.pitch;
+                real(rows(left) + rows(right) / self.cluster) * COPY_ROW
+            }
+        };
+        cycles * real(self.operands.pieces())
     }
 }

@@ -124,7 +124,7 @@ impl TensorBlocking {
         };
         let dtype = self.operands.piece_type(problem.dtype);
         debug_assert!((pitch * dtype.size()).is_multiple_of(PACKET_BYTES));
-        let strip = [panel.pitch / dtype.size(), panel.rows / [1, self.cluster][side]];
+        let strip = [panel.pitch / dtype.size(), panel.copied_rows / [1, self.cluster][side]];
         Window { slot, dtype, lengths: [length, height], pitch, strip }
     }
 }

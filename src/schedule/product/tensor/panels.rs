@@ -24,6 +24,8 @@ pub struct Panel {
     pub is_turned: bool,
     pub rows: usize,
     pub columns: usize,
+    /// The rows that the copy engine fills, each of which takes it time.
+    pub copied_rows: usize,
     /// The elements that `mma`'s threads copy at once.
     pub width: usize,
     /// From one row to the next, and from one piece to the next, in bytes.
@@ -36,10 +38,15 @@ impl TensorBlocking {
         let Self { instruction, operands, depth, .. } = *self;
         let (size, terms) = (operands.piece_size(), problem.count().saturating_mul(problem.depth));
         let sides = [
-            (problem.left, self.rows, problem.columns),
-            (problem.right, self.columns, problem.rows),
+            (
+                problem.left,
+                self.rows,
+                problem.rows.next_power_of_two().max(BLOCK_ROWS),
+                problem.columns,
+            ),
+            (problem.right, self.columns, self.columns, problem.rows),
         ];
-        sides.map(|(fetch, lines, reuse)| {
+        sides.map(|(fetch, lines, needed_lines, reuse)| {
             // `wgmma` can transpose only halves.
             let is_turned = instruction == Instruction::Wgmma && size > 2 && !fetch.is_deep;
             let needs_packets = instruction == Instruction::Wgmma
@@ -58,12 +65,18 @@ impl TensorBlocking {
                 Instruction::Wgmma => (power_in(columns * size, LINE_BYTES), rows * columns * size),
             };
             let width = if is_packed || fetch.is_addressable { PACKET_BYTES / size } else { 1 };
-            Panel { is_deep, is_packed, is_turned, rows, columns, width, pitch, bytes }
+            let is_cut = instruction == Instruction::Wgmma && is_deep;
+            let copied_rows = if is_cut { rows.min(needed_lines) } else { rows };
+            Panel { is_deep, is_packed, is_turned, rows, columns, copied_rows, width, pitch, bytes }
         })
     }
 
     pub fn stage_bytes(&self, panels: &[Panel; 2]) -> usize {
         self.operands.pieces() * (panels[0].bytes + panels[1].bytes)
+    }
+
+    pub fn copied_bytes(&self, panels: &[Panel; 2]) -> usize {
+        panels.iter().map(|panel| panel.copied_rows * panel.columns * self.operands.size()).sum()
     }
 
     /// The columns of its sums that a warp hands over at a time.

@@ -1,0 +1,31 @@
+// As mma/multiply.h explains. The large products are added up while the small ones are made.
+sum_t large[4 * BLOCKS], small[4 * BLOCKS] = {};
+#pragma unroll 1
+for (; start < end; start += DEPTH, turn.advance()) {
+    const u32 panels = described_address(room) + turn.stage * (STAGE_BYTES / 16);
+    await(filled[turn.stage], turn.phase);
+    #pragma unroll
+    for (u32 term = 0; term < DEPTH; term += STEP) {
+        pin(small);
+        begin_multiplying();
+        $WGMMA{large, false, 0, 0}
+        end_batch_of_products();
+        #pragma unroll
+        for (u32 pair = 1; pair < PIECES * PIECES; pair++) {
+            if (pair / PIECES + pair % PIECES >= PIECES) continue;
+            $WGMMA{small, true, pair / PIECES, pair % PIECES}
+        }
+        end_batch_of_products();
+        await_products_but_the_last<1>();
+        pin(large);
+        #pragma unroll
+        for (u32 sum = 0; sum < 4 * BLOCKS; sum++) add_exactly(sums[sum], large[sum]);
+        pin(large);
+        await_products_but_the_last<0>();
+        pin(small);
+        if (term == DEPTH - STEP) arrive<CLUSTER>(emptied[turn.stage], seat);
+        #pragma unroll
+        for (u32 sum = 0; sum < 4 * BLOCKS; sum++) small[sum] += large[sum];
+    }
+    $SETTLE
+}
