@@ -6,7 +6,7 @@ template <u32 bytes> FUNCTION void start_copy(void *cell, const void *source, bo
     } else if constexpr (bytes > 2) {
         asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" : : "r"(to), "l"(source), "r"(read), "n"(bytes));
     } else {
-        *(u16 *)cell = is_inside ? __ldg((const u16 *)source) : 0;
+        *(u16 *)cell = is_inside ? *(const u16 *)source : 0;
     }
 }
 
