@@ -155,8 +155,17 @@ fn check_tensor_cores(
     println!("seed {seed} on {device:?}");
     let random = &mut Rng::with_seed(seed);
     // Some have several bands of tiles, and more jobs than the device has groups.
-    let sizes = [7..[100, 300, 2500][random.usize(..3)], 7..600, 260..400];
+    let sizes = [
+        7..[20, 100, 300, 2500][random.usize(..4)],
+        7..[20, 600, 600][random.usize(..3)],
+        260..400,
+    ];
     let kind = |precision, bounds| Kind { precision, sizes: sizes.clone(), bounds, blocking };
+    // A split of this many long sums chains its steps.
+    let long = |bounds: [i32; 2]| Kind {
+        sizes: [1030..1100, 1030..1100, 1030..1100],
+        ..kind(Precision::Split, bounds.map(|bound| (bound * 2 / 3).max(1)))
+    };
     // Between them, these need each product of pieces, and their sums are still exact.
     let wide = [[1 << 18, 1], [1, 1 << 18], [1 << 9; 2]][random.usize(..3)];
     match operands {
@@ -165,6 +174,7 @@ fn check_tensor_cores(
         }
         Operands::Half => check::<bf16>(random, device, &kind(Precision::Full, [4; 2])),
         Operands::Tf32 => check::<f32>(random, device, &kind(Precision::Tf32, [100; 2])),
+        Operands::Split if random.u8(..4) == 0 => check::<f32>(random, device, &long(wide)),
         Operands::Split => check::<f32>(random, device, &kind(Precision::Split, wide)),
         Operands::F64 => check::<f64>(random, device, &kind(Precision::Full, wide)),
     }

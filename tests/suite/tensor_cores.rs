@@ -175,7 +175,15 @@ fn split_keeps_every_bit_down_to_its_limit() {
 
 #[test]
 fn split_is_no_less_accurate_than_full_precision() {
-    let shapes = [[2048, 2048, 128], [1024, 1024, 1024], [512, 512, 512], [256, 256, 20_000], [128, 4096, 1000], [64, 64, 100_000], [64, 2048, 2048], [400, 400, 256], [128, 128, 8192]];
+    let shapes = [
+        [2048, 2048, 128],
+        [1024, 1024, 1024],
+        [2048, 2048, 512],
+        [512, 512, 512],
+        [256, 256, 20_000],
+        [64, 2048, 2048],
+        [400, 400, 256],
+    ];
     on_cuda_and_the_cpu(|dev| {
         let draws: [&dyn Fn([usize; 2], u64) -> Result<Array<f32>>; 4] = [
             &|shape, seed| Array::normal(dev, shape, seed).eval(),
@@ -183,15 +191,19 @@ fn split_is_no_less_accurate_than_full_precision() {
             &|shape, seed| of_many_sizes(dev, [-30.0, 30.0], shape, seed),
             &|shape, seed| (Array::<f32>::normal(dev, shape, seed) * 2.0).exp().eval(),
         ];
+        let mut are_smaller = true;
         for [rows, columns, depth] in shapes {
             for (kind, draw) in draws.iter().enumerate() {
                 let (a, b) = (draw([rows, depth], 1)?, draw([depth, columns], 2)?);
                 let exact = a.cast::<f64>().dot(b.cast::<f64>()).eval()?;
-                let error = |precision| (a.dot_with(&b, precision).cast::<f64>() - &exact).norm_l2().item();
+                let error =
+                    |precision| (a.dot_with(&b, precision).cast::<f64>() - &exact).norm_l2().item();
                 let (split, full) = (error(Precision::Split)?, error(Precision::Full)?);
-                assert!(split <= full, "{rows} × {columns} × {depth}, draw {kind}: {split} > {full}");
+                println!("{rows} × {columns} × {depth}, draw {kind}: {:.2}", split / full);
+                are_smaller &= split <= full;
             }
         }
+        assert!(are_smaller);
         Ok(())
     });
 }

@@ -65,7 +65,7 @@ impl<'a> TensorCode<'a> {
     }
 
     fn constants(&self) -> Constants {
-        let TensorPanels { blocking, panels, resident_groups, lines } = *self.panels;
+        let TensorPanels { blocking, panels, resident_groups, lines, chained_steps } = *self.panels;
         let (operands, sum_type) = (blocking.operands, sum_type(self.tile.mapper));
         let mut constants = self.piece_constants();
         constants.extend(spelt([
@@ -94,6 +94,7 @@ impl<'a> TensorCode<'a> {
                 ("word_t", if operands == Operands::F64 { "f64" } else { "u32" }.into()),
             ]),
             Instruction::Wgmma => spelt([
+                ("CHAIN", chained_steps * operands.step()),
                 ("WARPS", blocking.warps()),
                 ("COPIED_BYTES", blocking.copied_bytes(&panels)),
                 ("REGISTERS", blocking.borrowed_registers().unwrap_or(0)),
@@ -108,6 +109,7 @@ impl<'a> TensorCode<'a> {
                 ("ROWS", panel.rows),
                 ("COLUMNS", panel.columns),
                 ("WIDTH", panel.width),
+                ("IS_CACHED", panel.is_cached.into()),
                 ("PITCH", panel.pitch),
                 ("BASE", side * operands.pieces() * panels[0].bytes),
                 ("BYTES", panel.bytes),
@@ -144,8 +146,8 @@ impl<'a> TensorCode<'a> {
                 1 => nested(template!("tensor/wgmma/multiply.h"), &[]),
                 _ => nested(template!("tensor/wgmma/multiply_pieces.h"), &[]),
             },
-            ("WGMMA", &[sums, adds, left, right]) => {
-                self.wgmma(sums, adds == "true", [left, right])
+            ("WGMMA", &[sums, manner @ ("=" | "+="), left, right, term]) => {
+                self.wgmma(sums, manner == "+=", [left, right], term)
             }
             ("GATHER", []) => nested(template!("tensor/gather.h"), &[]),
             ("SETTLE", []) => nested(template!("tensor/settle.h"), &[]),
@@ -193,7 +195,7 @@ impl<'a> TensorCode<'a> {
     }
 
     /// The instruction that `adds` to the sums, or replaces them, and must name each one.
-    fn wgmma(&self, sums: &str, adds: bool, [left, right]: [&str; 2]) -> Vec<String> {
+    fn wgmma(&self, sums: &str, adds: bool, [left, right]: [&str; 2], term: &str) -> Vec<String> {
         let (blocking, count) = (self.panels.blocking, self.sum_count());
         let listed =
             |spell: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(spell)).join(", ");
@@ -208,6 +210,7 @@ impl<'a> TensorCode<'a> {
             ("ADDS", u8::from(adds).to_string()),
             ("LEFT_PIECE", left.into()),
             ("RIGHT_PIECE", right.into()),
+            ("TERM", term.into()),
             (
                 "TRANSPOSES",
                 if self.piece_type.size() == 2 { transposes.concat() } else { String::new() },

@@ -51,7 +51,7 @@ impl Choice {
         let multiply = real(busiest / resident) * together(resident) + together(busiest % resident);
         let merge = match self.partial_bytes(problem) {
             0 => 0.0,
-            bytes => work.merge + real(bytes) / real(limits.compute_units) / MERGED_BYTES,
+            bytes => work.merge.0 + real(bytes) / real(limits.compute_units) / work.merge.1,
         };
         (work.launch + multiply.hypot(work.memory) + merge) / CYCLES_PER_MICROSECOND
     }
@@ -73,11 +73,12 @@ pub struct Work {
     pub finish: f64,
     pub latency: f64,
     pub resident_groups: usize,
-    /// For all groups: to move the factors and results once, if that is not counted above; before any
-    /// starts; and to start a merge.
+    /// For all groups: to move the factors and results once, unless that is counted above, and before
+    /// any group starts.
     pub memory: f64,
     pub launch: f64,
-    pub merge: f64,
+    /// To start a merge; and the bytes that each compute unit then takes in a cycle.
+    pub merge: (f64, f64),
 }
 
 impl Work {
@@ -101,7 +102,7 @@ impl Work {
             resident_groups: blocking.resident_groups(problem),
             memory: 0.0,
             launch: LAUNCH,
-            merge: MERGE,
+            merge: (MERGE, MERGED_BYTES),
         }
     }
 }

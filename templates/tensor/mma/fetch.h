@@ -8,7 +8,7 @@ for (u32 taken = 0; taken < $SIDE{ROWS} * $SIDE{COLUMNS} / $SIDE{WIDTH}; taken +
     u8 *const cell = room + $STAGE + $SIDE{BASE} + down * $SIDE{PITCH} + across * sizeof(piece_t);
     #pragma unroll
     for (u32 piece = 0; piece < PIECES; piece++) {
-        start_copy<$SIDE{WIDTH} * sizeof(piece_t)>(
+        start_copy<$SIDE{WIDTH} * sizeof(piece_t), $SIDE{IS_CACHED}>(
             cell + piece * $SIDE{BYTES}, &$SOURCE[$INDEX{row, column, piece}], row < $HEIGHT && column < $LENGTH);
     }
 }

@@ -1,7 +1,7 @@
 // Starts to copy so many bytes to local memory, or zeros if they are not `is_inside`.
-template <u32 bytes> FUNCTION void start_copy(void *cell, const void *source, bool is_inside) {
+template <u32 bytes, bool is_cached> FUNCTION void start_copy(void *cell, const void *source, bool is_inside) {
     const u32 to = local_address(cell), read = is_inside ? bytes : 0;
-    if constexpr (bytes == 16) {
+    if constexpr (bytes == 16 && !is_cached) {
         asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" : : "r"(to), "l"(source), "r"(read));
     } else if constexpr (bytes > 2) {
         asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" : : "r"(to), "l"(source), "r"(read), "n"(bytes));

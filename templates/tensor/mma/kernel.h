@@ -9,7 +9,7 @@
 // And for each side, LEFT_ and RIGHT_:
 // ROWS, COLUMNS   of its panel, whose rows are PITCH bytes apart
 // BASE, BYTES     where its first piece's panel starts in a stage, and the size of each
-// WIDTH           how many elements are copied at once
+// WIDTH           how many elements are copied at once, and IS_CACHED, whether through the unit's own cache
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {

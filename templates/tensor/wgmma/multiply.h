@@ -7,7 +7,7 @@ for (; start < end; start += DEPTH, turn.advance()) {
     begin_multiplying();
     #pragma unroll
     for (u32 term = 0; term < DEPTH; term += STEP) {
-        $WGMMA{sums, true, 0, 0}
+        $WGMMA{sums, +=, 0, 0, term}
     }
     end_batch_of_products();
     await_products_but_the_last<1>();

@@ -1,19 +1,27 @@
-// As mma/multiply.h explains. The large products are added up while the small ones are made.
+// As mma/multiply.h explains, but for CHAIN terms at a time. The large products are added up while the
+// small ones are made.
 sum_t large[4 * BLOCKS], small[4 * BLOCKS] = {};
 #pragma unroll 1
 for (; start < end; start += DEPTH, turn.advance()) {
     const u32 panels = described_address(room) + turn.stage * (STAGE_BYTES / 16);
     await(filled[turn.stage], turn.phase);
     #pragma unroll
-    for (u32 term = 0; term < DEPTH; term += STEP) {
+    for (u32 first = 0; first < DEPTH; first += CHAIN) {
         pin(small);
         begin_multiplying();
-        $WGMMA{large, false, 0, 0}
+        $WGMMA{large, =, 0, 0, first}
+        #pragma unroll
+        for (u32 term = first + STEP; term < first + CHAIN; term += STEP) {
+            $WGMMA{large, +=, 0, 0, term}
+        }
         end_batch_of_products();
         #pragma unroll
         for (u32 pair = 1; pair < PIECES * PIECES; pair++) {
             if (pair / PIECES + pair % PIECES >= PIECES) continue;
-            $WGMMA{small, true, pair / PIECES, pair % PIECES}
+            #pragma unroll
+            for (u32 term = first; term < first + CHAIN; term += STEP) {
+                $WGMMA{small, +=, pair / PIECES, pair % PIECES, term}
+            }
         }
         end_batch_of_products();
         await_products_but_the_last<1>();
@@ -23,7 +31,7 @@ for (; start < end; start += DEPTH, turn.advance()) {
         pin(large);
         await_products_but_the_last<0>();
         pin(small);
-        if (term == DEPTH - STEP) arrive<CLUSTER>(emptied[turn.stage], seat);
+        if (first == DEPTH - CHAIN) arrive<CLUSTER>(emptied[turn.stage], seat);
         #pragma unroll
         for (u32 sum = 0; sum < 4 * BLOCKS; sum++) small[sum] += large[sum];
     }

@@ -1,6 +1,6 @@
 //! The launches that pack a product's factors, and multiply them on the tensor cores.
 
-use super::{BLOCK_ROWS, Instruction, Panel, SQUARE, TensorBlocking, WARP};
+use super::{BLOCK_ROWS, Instruction, Operands, Panel, SQUARE, TensorBlocking, WARP};
 use crate::ir::{DType, Factor, Limits};
 use crate::schedule::product::Task;
 use crate::schedule::{
@@ -21,6 +21,8 @@ pub struct TensorPanels {
     pub resident_groups: usize,
     /// Consecutive rows that a thread's epilogue loads for before it stores.
     pub lines: usize,
+    /// For a split, the steps whose large products the tensor cores add up.
+    pub chained_steps: usize,
 }
 
 /// What each launch of a product on the tensor cores needs beyond its threads.
@@ -76,7 +78,10 @@ impl TensorBlocking {
             (task.width(MAX_WIDTH), self.resident_groups(task.problem, limits));
         let lanes = (BLOCK_ROWS * self.round() / WARP).min(affordable_lanes(task.kernel));
         let lines = (lanes.min(MAX_LANES) / width).clamp(1, BLOCK_ROWS);
-        let compiled = TensorPanels { blocking: self, panels, resident_groups, lines };
+        let chained_steps =
+            if self.operands == Operands::Split { self.chained_steps(task.problem) } else { 1 };
+        let compiled =
+            TensorPanels { blocking: self, panels, resident_groups, lines, chained_steps };
         let (mut groups, mut windows) = (task.groups(), Vec::new());
         if self.instruction == Instruction::Wgmma {
             windows.extend([0, 1].map(|side| self.window(task, side, panels[side], packed[side])));

@@ -31,6 +31,9 @@ const BORROWED_REGISTERS: usize = 232;
 const RESERVED_BYTES: usize = 1024;
 /// Shorter sums are rounded so seldom that the tensor cores' truncation would be the larger error.
 const MIN_SPLIT_DEPTH: usize = 128;
+/// The portable template splits its sums until there are about this many, to fill the device.
+const PORTABLE_SUMS: usize = 1 << 21;
+const LONG_CHAIN: usize = 512;
 /// The copy engine's coordinates are signed 32-bit numbers.
 const MAX_SIDE: usize = 1 << 30;
 
@@ -131,6 +134,13 @@ impl TensorBlocking {
         let room = limits.tensor_cores.map_or(0, |cores| cores.local_bytes + RESERVED_BYTES);
         let by_registers = (resident_warps(self.registers()) * WARP / self.threads()).max(1);
         by_registers.min(room / (self.local_bytes(problem) + RESERVED_BYTES))
+    }
+
+    /// How many steps of a split's large products the tensor cores add up, and truncate. A second one
+    /// is much sooner done, and is safe where the portable template would add long chains too.
+    fn chained_steps(&self, problem: &Problem) -> usize {
+        let chain = problem.depth / PORTABLE_SUMS.div_ceil(problem.count());
+        if self.instruction == Instruction::Wgmma && chain >= LONG_CHAIN { 2 } else { 1 }
     }
 
     pub(super) fn is_valid(&self) -> bool {

@@ -14,6 +14,9 @@ const ROUND_BYTES: usize = 256;
 const MIN_PACKED_REUSE: usize = 256;
 const MIN_PACKED_TERMS: usize = 1 << 27;
 
+/// All groups fetch a factor this small from the same few slices of the shared cache, and queue there.
+const MAX_CACHED_BYTES: usize = 16 << 10;
+
 /// A factor's part of one stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Panel {
@@ -28,6 +31,8 @@ pub struct Panel {
     pub copied_rows: usize,
     /// The elements that `mma`'s threads copy at once.
     pub width: usize,
+    /// Whether they keep them in their own cache, for the next groups.
+    pub is_cached: bool,
     /// From one row to the next, and from one piece to the next, in bytes.
     pub pitch: usize,
     pub bytes: usize,
@@ -37,38 +42,49 @@ impl TensorBlocking {
     pub fn panels(&self, problem: &Problem) -> [Panel; 2] {
         let Self { instruction, operands, depth, .. } = *self;
         let (size, terms) = (operands.piece_size(), problem.count().saturating_mul(problem.depth));
-        let sides = [
-            (
-                problem.left,
-                self.rows,
-                problem.rows.next_power_of_two().max(BLOCK_ROWS),
-                problem.columns,
-            ),
-            (problem.right, self.columns, self.columns, problem.rows),
-        ];
-        sides.map(|(fetch, lines, needed_lines, reuse)| {
+        let sides = [(problem.left, self.rows), (problem.right, self.columns)];
+        let counts = [problem.rows, problem.columns];
+        [0, 1].map(|side| {
+            let ((fetch, lines), count, reuse) = (sides[side], counts[side], counts[1 - side]);
+            let is_wgmma = instruction == Instruction::Wgmma;
             // `wgmma` can transpose only halves.
-            let is_turned = instruction == Instruction::Wgmma && size > 2 && !fetch.is_deep;
-            let needs_packets = instruction == Instruction::Wgmma
-                || size == 2 && reuse >= MIN_PACKED_REUSE && terms >= MIN_PACKED_TERMS;
-            let is_packed =
-                operands == Operands::Split || is_turned || needs_packets && !fetch.is_addressable;
+            let is_turned = is_wgmma && size > 2 && !fetch.is_deep;
+            let pays = size == 2 && reuse >= MIN_PACKED_REUSE && terms >= MIN_PACKED_TERMS;
+            let is_packed = operands == Operands::Split
+                || is_turned
+                || (is_wgmma || pays) && !fetch.is_addressable;
             let is_deep = fetch.is_deep || is_turned;
             let (rows, columns) = if is_deep { (lines, depth) } else { (depth, lines) };
-            let (pitch, bytes) = match instruction {
-                Instruction::Mma => {
-                    // The gap puts the rows that a warp reads together in different banks.
-                    let packets = if size == 8 || size == 4 && !is_deep { 2 } else { 1 };
-                    let pitch = columns * size + packets * PACKET_BYTES;
-                    (pitch, rows * pitch)
-                }
-                Instruction::Wgmma => (power_in(columns * size, LINE_BYTES), rows * columns * size),
-            };
-            let width = if is_packed || fetch.is_addressable { PACKET_BYTES / size } else { 1 };
-            let is_cut = instruction == Instruction::Wgmma && is_deep;
-            let copied_rows = if is_cut { rows.min(needed_lines) } else { rows };
-            Panel { is_deep, is_packed, is_turned, rows, columns, copied_rows, width, pitch, bytes }
+            let is_cut = is_wgmma && is_deep && side == 0;
+            let pitch = self.pitch(is_deep, columns * size);
+            Panel {
+                is_deep,
+                is_packed,
+                is_turned,
+                rows,
+                columns,
+                copied_rows: if is_cut {
+                    count.next_power_of_two().clamp(BLOCK_ROWS, rows)
+                } else {
+                    rows
+                },
+                width: if is_packed || fetch.is_addressable { PACKET_BYTES / size } else { 1 },
+                is_cached: !is_wgmma && count * problem.depth <= MAX_CACHED_BYTES / size,
+                pitch,
+                bytes: rows * pitch.max(columns * size),
+            }
         })
+    }
+
+    /// For rows of so many `bytes`.
+    fn pitch(&self, is_deep: bool, bytes: usize) -> usize {
+        match (self.instruction, self.operands) {
+            (Instruction::Wgmma, _) => power_in(bytes, LINE_BYTES),
+            // The gap puts the rows that a warp reads together in different banks.
+            (_, Operands::F64) => bytes + 2 * PACKET_BYTES,
+            (_, Operands::Tf32) if !is_deep => bytes + 2 * PACKET_BYTES,
+            _ => bytes + PACKET_BYTES,
+        }
     }
 
     pub fn stage_bytes(&self, panels: &[Panel; 2]) -> usize {
