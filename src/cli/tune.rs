@@ -19,7 +19,7 @@ use crate::tuner::{self, Report};
 #[derive(Args)]
 pub struct Options {
     /// [TYPE:][BATCHx]MxNxK[:NN|NT|TN|TT] for an M by K matrix times a K by N one, where T is a
-    /// transposed view: f64:512x64x1000:TN. The defaults are f32 and NN. With none, a standard set
+    /// transposed view: f64:512x64x1000:TN. TYPE may be split or tf32. The defaults are f32 and NN. With none, a standard set
     #[arg(value_name = "PRODUCT")]
     products: Vec<Problem>,
     /// Such as cuda:0 or opencl:1 [default: NDEXPR_DEVICE, or the best one]

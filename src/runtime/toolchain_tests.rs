@@ -31,13 +31,16 @@ fn nvrtc_compiles_every_kernel_of_the_suite() {
         paths.filter(|path| path.extension().is_some_and(|end| end == "cl")).collect();
     assert!(sources.len() > 100, "only {} kernels: run the suite first", sources.len());
 
-    let compilers = [(7, 5), (9, 0)].map(|capability| Nvrtc::new(capability).unwrap());
+    let compilers = [(7, 5), (12, 0), (9, 0)].map(|capability| Nvrtc::new(capability).unwrap());
     sources.par_iter().enumerate().for_each(|(place, path)| {
         let opencl = fs::read_to_string(path).unwrap();
         let cuda = Target::Cuda.prelude().to_owned()
             + opencl.strip_prefix(Target::OpenCl.prelude()).unwrap();
-        if let Err(error) = compilers[usize::from(place % 8 != 0)].cubin(&cuda) {
-            panic!("{}: {error}", path.display());
+        // Hopper has other templates for many products, so an older and a newer chip get them all.
+        let is_product = opencl.contains("#define LEFT_LINES");
+        let chosen = if is_product { 0..=1 } else { (place % 8).min(2)..=(place % 8).min(2) };
+        for compiler in &compilers[chosen] {
+            compiler.cubin(&cuda).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         }
     });
 }
@@ -65,8 +68,9 @@ fn a_compile_error_carries_its_log() {
     }
 }
 
-/// The compute capabilities of an A100 and an H100, and what each lets a group share.
-const TENSOR_CHIPS: [((i32, i32), usize); 2] = [((8, 0), 163 << 10), ((9, 0), 227 << 10)];
+/// The compute capabilities of an A100, an H100 and an RTX 5090, and what each lets a group share.
+const TENSOR_CHIPS: [((i32, i32), usize); 3] =
+    [((8, 0), 163 << 10), ((9, 0), 227 << 10), ((12, 0), 99 << 10)];
 
 /// A product of this type or precision with an epilogue, in one of the ways that change its kernels.
 fn layer<T: Real>(precision: Precision, way: usize) -> Arc<Value> {
@@ -81,7 +85,7 @@ fn layer<T: Real>(precision: Precision, way: usize) -> Arc<Value> {
     Arc::clone((left.dot_with(right, precision) + bias).abs().untyped.value().unwrap())
 }
 
-/// Each blocking takes a few of the ways, so that each instruction and type meets them all.
+/// On each chip that it fits, and each time in another way.
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_every_tensor_core_blocking() {
