@@ -82,7 +82,11 @@ fn layer<T: Real>(precision: Precision, way: usize) -> Arc<Value> {
         if transposes[own] { stored.swap_axes(-1, -2) } else { stored }
     });
     let bias = Array::<T>::zeros(&Device::cpu(), [side]).eval().unwrap();
-    Arc::clone((left.dot_with(right, precision) + bias).abs().untyped.value().unwrap())
+    let sums = left.dot_with(right, precision);
+    // The narrowest results come in the widest packets.
+    let value =
+        if way.is_multiple_of(3) { sums.cast::<u8>().untyped } else { (sums + bias).abs().untyped };
+    Arc::clone(value.value().unwrap())
 }
 
 /// On each chip that it fits, and each time in another way.

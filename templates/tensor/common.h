@@ -48,7 +48,7 @@ FUNCTION void add_exactly(f32 &sum, f32 &term) {
     sum = total;
 }
 
-// No panel is deeper.
+// How often a split moves its small products into its sums. It is a multiple of every DEPTH.
 #define SETTLED_TERMS 256
 
 // The sums are in their registers here, and no use of them moves past this. The compiler knows nothing of

@@ -1,8 +1,6 @@
 // Copies factors to `partials`, in rows that the tensor cores can address, and in PIECES.
-// A group takes a square of SQUARE by SQUARE elements. For each side, LEFT_ and RIGHT_:
-//
-// IS_DEEP         whether the copy's rows lie along the sums
-// IS_TURNED       whether the factor's own neighbours lie the other way
+// A group takes a square of SQUARE by SQUARE elements. A side IS_TURNED if its factor's own neighbours lie
+// down the copy's columns.
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {

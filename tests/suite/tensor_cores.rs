@@ -7,7 +7,7 @@ use ndexpr::{Real, Result};
 use rayon::prelude::*;
 
 use crate::model::matrices::{assert_is, both, in_every_layout, product};
-use crate::support::{assert_all, devices, on_every_device};
+use crate::support::{assert_all, devices, on_every_device, stored};
 
 /// Large enough that the tensor cores pay.
 const SIDE: usize = 1024;
@@ -107,6 +107,21 @@ fn an_epilogue_gives_what_a_second_kernel_would_even_in_place() {
 }
 
 #[test]
+fn an_epilogue_may_narrow_its_sums_or_use_them_as_indices() {
+    fn test<T: Real>(dev: &Device, precision: Precision) -> Result<()> {
+        let (a, b) =
+            (Array::<T>::ones(dev, [SIDE - 23, SIDE]).eval()?, Array::ones(dev, [SIDE; 2]).eval()?);
+        let sums = || multiplied(&a, &b, precision).cast::<i32>() - SIDE as i32;
+        // A statement of its own, so that no temporary has the product stored.
+        let (flags, taken) = (sums().equal(0), stored(dev, &[7_u8, 8]).take(0, sums()));
+        assert_all(&flags, true);
+        assert_all(&taken, 7);
+        Ok(())
+    }
+    on_cuda_and_the_cpu(|dev| in_each_arithmetic!(test, dev));
+}
+
+#[test]
 fn only_what_cannot_be_addressed_is_packed() {
     on_cuda_and_the_cpu(|dev| {
         let wide = Array::<bf16>::ones(dev, [SIDE, SIDE + 8]).eval()?;
@@ -185,8 +200,8 @@ fn split_is_no_less_accurate_than_full_precision() {
         [400, 400, 256],
     ];
     on_cuda_and_the_cpu(|dev| {
-        let draws: [&dyn Fn([usize; 2], u64) -> Result<Array<f32>>; 4] = [
-            &|shape, seed| Array::normal(dev, shape, seed).eval(),
+        let draws: [&dyn Fn(_, _) -> Result<Array<f32>>; 4] = [
+            &|shape: [usize; 2], seed| Array::normal(dev, shape, seed).eval(),
             &|shape, seed| Array::uniform(dev, shape, seed).eval(),
             &|shape, seed| of_many_sizes(dev, [-30.0, 30.0], shape, seed),
             &|shape, seed| (Array::<f32>::normal(dev, shape, seed) * 2.0).exp().eval(),

@@ -138,10 +138,8 @@ impl<'a> TensorCode<'a> {
                 ),
                 &[("START", start), ("STAGE", stage)],
             ),
-            ("READ", &[step]) => for_each_side(template!("tensor/mma/read.h"), &[("STEP", step)]),
-            ("MULTIPLY", &[words]) => {
-                nested(template!("tensor/mma/multiply.h"), &[("WORDS", words)])
-            }
+            ("READ", &[step]) => for_each_side(template!("tensor/mma/read.h"), &[("WHICH", step)]),
+            ("MULTIPLY", &[set]) => nested(template!("tensor/mma/multiply.h"), &[("SET", set)]),
             ("MULTIPLY", []) => match self.panels.blocking.operands.pieces() {
                 1 => nested(template!("tensor/wgmma/multiply.h"), &[]),
                 _ => nested(template!("tensor/wgmma/multiply_pieces.h"), &[]),

@@ -31,7 +31,9 @@ FUNCTION u32 to_word(f32 element) {
 #if __CUDA_ARCH__ >= 900
     asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(element));
 #else
+    // This leaves a NaN as it is, and one with only low bits would be read as infinity.
     asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(element));
+    if (element != element) rounded = 0x7fffffff;
 #endif
     return rounded;
 }

@@ -1,8 +1,8 @@
 #pragma unroll
 for (u32 block = 0; block < BLOCKS; block++) {
     const u32 row = block / (RIGHT_OWN / 8) * 2, column = block % (RIGHT_OWN / 8);
-    const auto &left = left_words[$WORDS];
-    const auto &right = right_words[$WORDS];
+    const auto &left = left_words[$SET];
+    const auto &right = right_words[$SET];
 #if PIECES == 1
     MMA(sums + 4 * block, left[0][row], left[0][row + 1], right[0][column]);
 #else

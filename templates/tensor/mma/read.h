@@ -3,8 +3,8 @@ for (u32 piece = 0; piece < PIECES; piece++) {
     const u32 line_bytes = $SIDE{IS_DEEP} ? $SIDE{PITCH} : sizeof(piece_t);
     const u32 term_bytes = $SIDE{IS_DEEP} ? sizeof(piece_t) : $SIDE{PITCH};
     const u8 *const first = room + panels + $SIDE{BASE} + piece * $SIDE{BYTES} + $SIDE{own} * line_bytes
-        + (slice * steps + $STEP) * STEP * term_bytes;
-    word_t (*const words)[WORDS] = $SIDE{words}[($STEP) % 2][piece];
+        + (slice * steps + $WHICH) * STEP * term_bytes;
+    word_t (*const words)[WORDS] = $SIDE{words}[($WHICH) % 2][piece];
 #if STEP == 16
     // The blocks come in the order of the instruction's operands.
     const u32 near = seat / 8 % 2 * 8, far = seat / 16 * 8;

@@ -8,8 +8,11 @@ use super::{Operands, TensorBlocking};
 /// Tiles of these sizes may also gather their parts. Larger ones have too much to hand over.
 const GATHERED_AREAS: RangeInclusive<usize> = 16 * 32..=64 * 64;
 
+/// Rows, columns and depth.
+type Tile = [usize; 3];
+
 /// The tile; a warp's rows and columns; slices; stages. Each also stands for its transpose.
-const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
+const MMA: &[(Operands, Tile, [usize; 2], usize, usize)] = &[
     (F64, [128, 128, 16], [64, 32], 1, 4),
     (F64, [64, 128, 16], [32, 64], 1, 3),
     (F64, [64, 128, 16], [32, 32], 1, 3),
@@ -42,7 +45,7 @@ const MMA: &[(Operands, [usize; 3], [usize; 2], usize, usize)] = &[
 ];
 
 /// The tile; the groups in a cluster; stages.
-const WGMMA: &[(Operands, [usize; 3], usize, usize)] = &[
+const WGMMA: &[(Operands, Tile, usize, usize)] = &[
     (Half, [128, 256, 64], 2, 4),
     (Half, [128, 256, 64], 1, 4),
     (Half, [128, 192, 64], 2, 4),

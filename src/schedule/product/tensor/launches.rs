@@ -7,8 +7,9 @@ use crate::schedule::{
     GROUP_SIZE, Grid, Layout, MAX_32_BIT_SPAN, PACKET_BYTES, Schedule, affordable_lanes,
 };
 
-/// In a packet of the epilogue, and in all that a thread loads for before it stores.
-const MAX_WIDTH: usize = 8;
+/// Of sums, in a packet of the epilogue: enough for a whole packet of halves.
+const MAX_PACKET_BYTES: usize = 2 * PACKET_BYTES;
+/// That a thread loads for before it stores.
 const MAX_LANES: usize = 32;
 /// Of the packed copies' starts.
 const ALIGNMENT: usize = 256;
@@ -74,10 +75,12 @@ impl TensorBlocking {
             (Schedule { layout, width, index_type, group_size }, grid)
         };
 
-        let (width, resident_groups) =
-            (task.width(MAX_WIDTH), self.resident_groups(task.problem, limits));
+        let width = task.width(MAX_PACKET_BYTES / self.operands.sum_size());
+        let resident_groups = self.resident_groups(task.problem, limits);
         let lanes = (BLOCK_ROWS * self.round() / WARP).min(affordable_lanes(task.kernel));
-        let lines = (lanes.min(MAX_LANES) / width).clamp(1, BLOCK_ROWS);
+        // Lines past the edge are computed too, from sums that could pass for bad indices.
+        let most_lines = if task.kernel.checks_indices() { 1 } else { BLOCK_ROWS };
+        let lines = (lanes.min(MAX_LANES) / width).clamp(1, most_lines);
         let chained_steps =
             if self.operands == Operands::Split { self.chained_steps(task.problem) } else { 1 };
         let compiled =
