@@ -12,6 +12,11 @@ typedef u16 bf16;
 
 // Consecutive elements that move as one word of type Bits.
 #define PACKET(T, width, Bits) union { Bits bits; T lane[width]; }
+// Narrow lanes are stored through these. Given the lanes one by one, NVIDIA's assembler may join them
+// in the register of a value that they were cut from, while that is still in use.
+#define JOINED_u16(bits) (u16)opaque(bits)
+#define JOINED_u32(bits) opaque(bits)
+#define JOINED_u64(bits) (opaque(bits) | (u64)opaque((bits) >> 32) << 32)
 // Elements that move one by one.
 #define LANES(T, width) struct { T lane[width]; }
 

@@ -3,7 +3,7 @@
 use super::address::{Address, Position};
 use super::object::MappedObject;
 use super::parameter::Parameter;
-use super::spelling::{for_each, temporary, type_name, word_name};
+use super::spelling::{for_each, store_packet, temporary, type_name, word_name};
 use super::staged::{Staged, field, row_value};
 use super::template::template;
 use crate::ir::{Access, DType, Definition, Pass, Recipe, Stride, ValueId};
@@ -194,7 +194,8 @@ impl<'a> Batch<'a> {
         }
         let start = address.spell(&self.position("line", "0"));
         let store = |(output, dtype)| {
-            format!("*(GLOBAL {} *)({output} + ({start})) = {output}_lanes.bits;", self.word(dtype))
+            let packet = format!("{output}_lanes");
+            store_packet(&format!("{output} + ({start})"), &packet, dtype, mapper.schedule.width)
         };
         mapper.outputs().map(store).collect()
     }

@@ -3,7 +3,7 @@
 use super::address::{Address, Position};
 use super::mapper::Mapper;
 use super::object::MappedObject;
-use super::spelling::{for_each, indented, type_name, word_name};
+use super::spelling::{for_each, indented, store_packet, type_name, word_name};
 use crate::ir::{Access, DType, Stride};
 
 /// The lines for a macro, or `None` if there is no such macro with these arguments.
@@ -100,10 +100,8 @@ impl<'a> Lanes<'a> {
         }
         let start = address.spell(&self.start);
         let at_once = self.mapper.outputs().map(|(output, dtype)| {
-            format!(
-                "*(GLOBAL {} *)({output} + ({start})) = {output}_lanes{which}.bits;",
-                self.word(dtype)
-            )
+            let packet = format!("{output}_lanes{which}");
+            store_packet(&format!("{output} + ({start})"), &packet, dtype, self.width)
         });
         self.by_alignment(address, at_once.collect(), each_lane)
     }

@@ -18,6 +18,16 @@ pub fn word_name(bytes: usize) -> String {
     format!("u{}", bytes * 8)
 }
 
+/// Stores a packet of `width` elements at once.
+pub fn store_packet(address: &str, packet: &str, dtype: DType, width: usize) -> String {
+    let word = word_name(dtype.size() * width);
+    let bits = match (dtype.size(), dtype.size() * width) {
+        (1, 2..=8) | (2, 4..=8) => format!("JOINED_{word}({packet}.bits)"),
+        _ => format!("{packet}.bits"),
+    };
+    format!("*(GLOBAL {word} *)({address}) = {bits};")
+}
+
 pub fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
     lines.into_iter().map(|line| format!("    {line}"))
 }
