@@ -4,7 +4,7 @@
 //! corrected by how far off it was on the tuned products, of which the nearest count the most.
 
 use super::{Blocking, Choice, Operands, Problem};
-use crate::ir::Limits;
+use crate::ir::{Limits, Precision};
 
 /// Distances are in doublings of a size. Any other difference counts as this many.
 const OTHER_LAYOUT: f64 = 1.0;
@@ -86,7 +86,15 @@ impl Predictor {
 
     pub fn choose(&self, problem: &Problem) -> Choice {
         let same = self.lessons.iter().rev().find(|lesson| lesson.problem.is_like(problem));
-        same.and_then(|lesson| lesson.fastest).unwrap_or_else(|| self.rank(problem)[0].0)
+        let fastest = same.and_then(|lesson| lesson.fastest);
+        let choice = fastest.unwrap_or_else(|| self.rank(problem)[0].0);
+        match choice.blocking {
+            // Another order of summing could be less accurate than the one that `dot` has.
+            Blocking::Portable(_) if problem.precision != Precision::Full => {
+                self.choose(&Problem { precision: Precision::Full, ..*problem })
+            }
+            _ => choice,
+        }
     }
 
     /// Every schedule worth a try, with its predicted time; the fastest first.
@@ -194,6 +202,15 @@ mod tests {
         assert_eq!(predictor.choose(&tuned.parse().unwrap()), odd_split);
         assert_eq!(predictor.choose(&near), unlikely);
         assert_eq!(taught(tuned, &timings, 100).choose(&tuned.parse().unwrap()).parts, 1);
+    }
+
+    #[test]
+    fn off_the_tensor_cores_every_precision_has_the_same_schedule() {
+        let unlikely = Predictor::new(&Limits::CUDA).choose(&"16x4096x4096".parse().unwrap());
+        let predictor = taught("512x512x512", &[(unlikely, 9.0)], Limits::CUDA.compute_units);
+        for problem in ["512x512x512", "split:512x512x512", "tf32:512x512x512"] {
+            assert_eq!(predictor.choose(&problem.parse().unwrap()), unlikely);
+        }
     }
 
     #[test]
