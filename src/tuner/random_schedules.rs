@@ -146,20 +146,26 @@ fn random_schedules_are_right() {
     }
 }
 
-fn check_tensor_cores(
-    seed: u64,
-    device: Device,
-    operands: Operands,
-    blocking: &dyn Fn(&mut Rng) -> Blocking,
-) {
+/// The catalogue's blockings in turn, and a random one after each.
+fn check_tensor_cores(seed: u64, may_be_large: bool) -> Result<()> {
+    let (device, catalogue) = (Device::cuda(0)?, TensorBlocking::catalogue());
+    let known @ TensorBlocking { operands, .. } = catalogue[seed as usize / 2 % catalogue.len()];
+    let blocking = &|random: &mut Rng| match seed % 2 {
+        0 => Blocking::Tensor(known),
+        _ => tensor_blocking(random, operands),
+    };
     println!("seed {seed} on {device:?}");
     let random = &mut Rng::with_seed(seed);
-    // Some have several bands of tiles, and more jobs than the device has groups.
-    let sizes = [
-        7..[20, 100, 300, 2500][random.usize(..4)],
-        7..[20, 600, 600][random.usize(..3)],
-        260..400,
-    ];
+    let sizes = if may_be_large {
+        // Some have several bands of tiles, and more jobs than the device has groups.
+        let rows = [20, 100, 300, 2500][random.usize(..4)];
+        [7..rows, 7..[20, 600, 600][random.usize(..3)], 260..400]
+    } else {
+        let shortest = if operands == Operands::Split { 128 } else { 7 };
+        let shortest = shortest.max(if known.gathers { known.depth + 1 } else { 0 });
+        let [rows, columns, more] = [(); 3].map(|()| [40, 160][random.usize(..2)]);
+        [7..rows, 7..columns, shortest..shortest + 2 * more]
+    };
     let kind = |precision, bounds| Kind { precision, sizes: sizes.clone(), bounds, blocking };
     // A split of this many long sums chains its steps.
     let long = |bounds: [i32; 2]| Kind {
@@ -174,28 +180,25 @@ fn check_tensor_cores(
         }
         Operands::Half => check::<bf16>(random, device, &kind(Precision::Full, [4; 2])),
         Operands::Tf32 => check::<f32>(random, device, &kind(Precision::Tf32, [100; 2])),
-        Operands::Split if random.u8(..4) == 0 => check::<f32>(random, device, &long(wide)),
+        Operands::Split if may_be_large && random.u8(..4) == 0 => {
+            check::<f32>(random, device, &long(wide))
+        }
         Operands::Split => check::<f32>(random, device, &kind(Precision::Split, wide)),
         Operands::F64 => check::<f64>(random, device, &kind(Precision::Full, wide)),
     }
-    .unwrap();
 }
 
-/// The catalogue's in turn, and a random one after each.
 #[test]
 #[ignore = "needs a Hopper card, which can run them all"]
 fn schedules_for_the_tensor_cores_are_right() {
-    let (device, catalogue) = (Device::cuda(0).unwrap(), TensorBlocking::catalogue());
-    seeds().into_par_iter().for_each(|seed| {
-        let known @ TensorBlocking { operands, .. } =
-            catalogue[seed as usize / 2 % catalogue.len()];
-        match seed % 2 {
-            0 => check_tensor_cores(seed, device, operands, &|_| Blocking::Tensor(known)),
-            _ => check_tensor_cores(seed, device, operands, &|random| {
-                tensor_blocking(random, operands)
-            }),
-        }
-    });
+    seeds().into_par_iter().try_for_each(|seed| check_tensor_cores(seed, true)).unwrap();
+}
+
+/// These are quick enough for a race checker.
+#[test]
+#[ignore = "needs a Hopper card, which can run them all"]
+fn schedules_for_the_tensor_cores_are_right_on_small_products() {
+    seeds().into_par_iter().try_for_each(|seed| check_tensor_cores(seed, false)).unwrap();
 }
 
 #[test]
