@@ -116,7 +116,7 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
             choice.fits(&Trial::problems(&value)[0], &limits).then(|| {
                 let source = source_within(&value, Target::Cuda, &limits, |_| choice).unwrap();
                 let cubin = Nvrtc::new(capability).unwrap().cubin(&source);
-                let cubin = cubin.unwrap_or_else(|error| panic!("{choice}, way {way}: {error}"));
+                cubin.unwrap_or_else(|error| panic!("{choice}, way {way}: {error}"));
                 blocking
             })
         };

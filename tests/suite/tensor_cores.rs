@@ -69,6 +69,17 @@ fn partial_tiles_are_right_in_every_layout() {
     on_cuda_and_the_cpu(|dev| in_each_arithmetic!(test, dev));
 }
 
+/// A warp then has so few sums that one instruction needs the result of the last.
+#[test]
+fn the_smallest_tiles_are_right_over_several_panels() {
+    on_cuda_and_the_cpu(|dev| {
+        for shape in [[4, 13, 36], [36, 9, 40], [13, 14, 100]] {
+            in_every_layout::<f64>(dev, shape, Precision::Full);
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn batches_broadcast_and_may_be_reversed() {
     fn test<T: Real>(dev: &Device, precision: Precision) -> Result<()> {

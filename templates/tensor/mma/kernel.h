@@ -57,6 +57,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
                 end_batch_of_copies();
             }
         }
+        await_sums(sums);
 #if PIECES > 1
         $SETTLE
 #endif
