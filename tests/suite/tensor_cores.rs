@@ -209,6 +209,11 @@ fn split_is_no_less_accurate_than_full_precision() {
         [256, 256, 20_000],
         [64, 2048, 2048],
         [400, 400, 256],
+        [768, 768, 768],
+        [500, 500, 20_000],
+        [5000, 200, 1200],
+        [2000, 2000, 200],
+        [256, 2048, 2048],
     ];
     on_cuda_and_the_cpu(|dev| {
         let draws: [&dyn Fn(_, _) -> Result<Array<f32>>; 4] = [
