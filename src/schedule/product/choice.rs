@@ -121,6 +121,13 @@ impl Choice {
         problem.depth.div_ceil(self.part_length(problem))
     }
 
+    /// How many terms of a sum are added one after another.
+    pub fn chain_length(&self, problem: &Problem) -> usize {
+        let (Blocking::Portable(PortableBlocking { slices, .. })
+        | Blocking::Tensor(TensorBlocking { slices, .. })) = self.blocking;
+        self.part_length(problem).min(problem.depth) / slices
+    }
+
     /// The room that the parts' sums need until then.
     pub fn partial_bytes(&self, problem: &Problem) -> usize {
         let parts = if self.merges(problem) { self.part_count(problem) } else { 0 };

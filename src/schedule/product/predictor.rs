@@ -85,16 +85,23 @@ impl Predictor {
     }
 
     pub fn choose(&self, problem: &Problem) -> Choice {
-        let same = self.lessons.iter().rev().find(|lesson| lesson.problem.is_like(problem));
-        let fastest = same.and_then(|lesson| lesson.fastest);
-        let choice = fastest.unwrap_or_else(|| self.rank(problem)[0].0);
-        match choice.blocking {
-            // Another order of summing could be less accurate than the one that `dot` has.
-            Blocking::Portable(_) if problem.precision != Precision::Full => {
-                self.choose(&Problem { precision: Precision::Full, ..*problem })
-            }
-            _ => choice,
+        let fastest = self.fastest(problem);
+        if problem.precision == Precision::Full {
+            return fastest;
         }
+        // Off the tensor cores, any order but `dot`'s own could be less accurate than that.
+        let full = self.fastest(&Problem { precision: Precision::Full, ..*problem });
+        match fastest.blocking {
+            Blocking::Tensor(own) if own.may_replace(problem, full.chain_length(problem)) => {
+                fastest
+            }
+            _ => full,
+        }
+    }
+
+    fn fastest(&self, problem: &Problem) -> Choice {
+        let same = self.lessons.iter().rev().find(|lesson| lesson.problem.is_like(problem));
+        same.and_then(|lesson| lesson.fastest).unwrap_or_else(|| self.rank(problem)[0].0)
     }
 
     /// Every schedule worth a try, with its predicted time; the fastest first.
@@ -144,6 +151,7 @@ fn squared_distance(one: &Problem, other: &Problem) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ir::TensorCores;
 
     fn taught(problem: &str, timings: &[(Choice, f64)], compute_units: usize) -> Predictor {
         let mut predictor = Predictor::new(&Limits::CUDA);
@@ -211,6 +219,25 @@ mod tests {
         for problem in ["512x512x512", "split:512x512x512", "tf32:512x512x512"] {
             assert_eq!(predictor.choose(&problem.parse().unwrap()), unlikely);
         }
+    }
+
+    #[test]
+    fn a_split_gives_way_where_dot_adds_only_short_chains() {
+        let tensor_cores = TensorCores::of((9, 0), 227 << 10, 80 << 30);
+        let limits = Limits { tensor_cores, ..Limits::CUDA };
+        let split = "wgmma split 64x64x32, cluster 1, stages 4, parts 1";
+        let choose = |full: &str| {
+            let mut predictor = Predictor::new(&limits);
+            for (problem, choice) in [("512x512x512", full), ("split:512x512x512", split)] {
+                let timings = vec![(choice.parse().unwrap(), 10.0)];
+                let tuned = Tuned { problem: problem.parse().unwrap(), timings };
+                predictor.learn(&tuned, limits.compute_units);
+            }
+            predictor.choose(&"split:512x512x512".parse().unwrap()).to_string()
+        };
+        assert_eq!(choose("tile 32x32x32, thread 8x8, warp 4, slices 4, parts 1"), split);
+        let short_chains = "tile 32x32x32, thread 8x8, warp 4, slices 4, parts 2";
+        assert_eq!(choose(short_chains), short_chains);
     }
 
     #[test]

@@ -30,7 +30,7 @@ const BORROWED_REGISTERS: usize = 232;
 /// What the driver takes of a compute unit's local memory for each group.
 const RESERVED_BYTES: usize = 1024;
 /// Shorter sums are rounded so seldom that the tensor cores' truncation would be the larger error.
-const MIN_SPLIT_DEPTH: usize = 128;
+const MIN_SPLIT_CHAIN: usize = 128;
 /// The portable template splits its sums until there are about this many, to fill the device.
 const PORTABLE_SUMS: usize = 1 << 21;
 const LONG_CHAIN: usize = 512;
@@ -143,6 +143,11 @@ impl TensorBlocking {
         if self.instruction == Instruction::Wgmma && chain >= LONG_CHAIN { 2 } else { 1 }
     }
 
+    /// Whether it is as accurate as its precision promises, where `dot` adds chains of this length.
+    pub(super) fn may_replace(&self, problem: &Problem, chain: usize) -> bool {
+        self.operands != Operands::Split || chain >= MIN_SPLIT_CHAIN * self.chained_steps(problem)
+    }
+
     pub(super) fn is_valid(&self) -> bool {
         let Self { operands, rows, columns, depth, warp_rows, warp_columns, slices, .. } = *self;
         let suits_instruction = match self.instruction {
@@ -175,7 +180,7 @@ impl TensorBlocking {
         };
         Operands::of(problem) == Some(self.operands)
             && (self.operands != Operands::F64 || cores.has_f64)
-            && (self.operands != Operands::Split || depth >= MIN_SPLIT_DEPTH)
+            && (self.operands != Operands::Split || depth >= MIN_SPLIT_CHAIN)
             && (self.instruction == Instruction::Mma && !self.gathers || cores.has_warpgroups)
             && rows.max(columns).max(depth) <= MAX_SIDE
             && self.resident_groups(problem, limits) > 0
