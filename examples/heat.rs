@@ -1,9 +1,10 @@
 //! Diffuses heat on a square plate whose edges are kept cold. See `--help`.
 
+#[path = "support/picture.rs"]
+mod picture;
 mod support;
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -56,9 +57,7 @@ fn run(Options { side, steps, out, eval_each_step }: Options) -> Result<()> {
     println!("{steps} steps of {side}² cells on {dev} in {took:.2?}, with at most {peak} MiB");
 
     let pixels = colours(&plate).to_vec()?;
-    write_png(&out, side, &pixels).map_err(|error| format!("{}: {error}", out.display()))?;
-    println!("wrote {}", out.display());
-    Ok(())
+    picture::write(&out, [side; 2], &pixels)
 }
 
 /// Temperatures of 0 and 1.
@@ -82,18 +81,8 @@ fn colours(plate: &Array<f32>) -> Array<u8> {
     (channels * 255.0).round().cast()
 }
 
-fn write_png(path: &Path, side: u32, pixels: &[u8]) -> Result<()> {
-    let mut encoder = png::Encoder::new(File::create(path)?, side, side);
-    encoder.set_color(png::ColorType::Rgb);
-    let mut writer = encoder.write_header()?;
-    writer.write_image_data(pixels)?;
-    Ok(writer.finish()?)
-}
-
 #[cfg(test)]
 mod tests {
-    use std::io::BufReader;
-
     use super::*;
 
     #[test]
@@ -109,11 +98,7 @@ mod tests {
         let draw = |eval_each_step| -> Result<Vec<u8>> {
             let out = folder.path().join("plate.png");
             run(Options { side: 200, steps: 30, out: out.clone(), eval_each_step })?;
-            let mut pixels = vec![0; 200 * 200 * 3];
-            png::Decoder::new(BufReader::new(File::open(out)?))
-                .read_info()?
-                .next_frame(&mut pixels)?;
-            Ok(pixels)
+            picture::read(&out)
         };
         let pixels = draw(false)?;
         assert!(pixels == draw(true)? && pixels[..3] == [0; 3] && pixels.contains(&255));

@@ -8,6 +8,8 @@ pub mod blas;
 pub mod cli;
 mod codegen;
 mod error;
+#[doc(hidden)]
+pub mod expansion;
 mod ir;
 mod plan;
 mod runtime;
@@ -18,11 +20,22 @@ mod tuner;
 
 pub use array::{
     Array, Arrays, Axes, Element, Integer, IntoAxis, IntoIndex, Keep, Logical, Number, Numeric,
-    Operand, Ordered, Real, ViewMut, eval,
+    Operand, Ordered, Plain, Real, ViewMut, eval,
 };
 pub use codegen::Target;
 pub use error::{Error, ErrorKind, Result};
 pub use ir::Precision;
+/// Derives [`Plain`](trait@Plain) for a `#[repr(C)]` struct whose named fields are all plain.
+pub use ndexpr_macros::Plain;
+/// Makes a function a helper, which [kernels](macro@kernel) and other helpers can call.
+///
+/// It may use all that a kernel may but `thread_id()`. If it takes no slice, the host can call it
+/// too, and a bad index then panics.
+pub use ndexpr_macros::function;
+/// Makes a function a kernel, which runs on every device and exports to every [`Target`].
+///
+#[doc = include_str!("../docs/kernels.md")]
+pub use ndexpr_macros::kernel;
 pub use runtime::{Device, Memory, Stats};
 pub use {half, ndarray, num_complex};
 

@@ -4,11 +4,16 @@ typedef int i32;
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
-typedef uint4 u128;
 typedef float f32;
 typedef u8 boolean;
 typedef u16 f16;
 typedef u16 bf16;
+
+// For the sake of ISPC, which has its own.
+#ifndef DOUBLE
+#define DOUBLE(literal) literal
+#define DIVISOR(number) number
+#endif
 
 // Consecutive elements that move as one word of type Bits.
 #define PACKET(T, width, Bits) union { Bits bits; T lane[width]; }

@@ -2,11 +2,12 @@
 typedef signed char i8;
 typedef long long i64;
 typedef unsigned long long u64;
+typedef uint4 u128;
 
 #define KERNEL extern "C" __global__
 #define FUNCTION __device__ __forceinline__
 #define GLOBAL
-#define LOCAL __shared__
+#define LOCAL(T, name, lengths) __shared__ T name lengths
 #define IN_LOCAL
 #define BARRIER __syncthreads()
 #define GROUP_OF(threads) __launch_bounds__(threads)

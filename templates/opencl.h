@@ -6,6 +6,7 @@
 typedef char i8;
 typedef long i64;
 typedef ulong u64;
+typedef uint4 u128;
 
 #define KERNEL __kernel
 #ifdef __OPTIMIZE__
@@ -15,7 +16,7 @@ typedef ulong u64;
 #define FUNCTION static inline
 #endif
 #define GLOBAL __global
-#define LOCAL __local
+#define LOCAL(T, name, lengths) __local T name lengths
 #define IN_LOCAL __local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define GROUP_OF(threads) __attribute__((reqd_work_group_size(threads, 1, 1)))

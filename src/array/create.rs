@@ -1,21 +1,27 @@
 //! Arrays that are made from nothing. They are lazy, and take no memory until they are evaluated.
 
 use super::operand::IntoArgument;
-use super::{Array, Element, Number, Numeric, Real, Untyped};
+use super::{Array, Element, Number, Numeric, Plain, Real, Storage, Untyped};
 use crate::error::Call;
 use crate::ir::{DType, Op, Scalar, Shape};
 use crate::runtime::{self, Device};
 use crate::tree::View;
 
-impl<T: Element> Array<T> {
-    const ONE: Scalar = Scalar { dtype: T::DTYPE, bits: T::ONE_BITS };
-
-    /// Zero, or `false`, everywhere.
+impl<T: Plain> Array<T> {
+    /// Zero, or `false`, everywhere; of structs, in every field.
     #[must_use]
     #[track_caller]
     pub fn zeros(device: &Device, shape: impl AsRef<[usize]>) -> Self {
-        Self::filled(Call::to("zeros"), device, shape.as_ref(), T::default().to_scalar())
+        let (call, storage) = (Call::to("zeros"), Storage::of::<T>());
+        let zero = Scalar { dtype: storage.dtype, bits: 0 };
+        Self::new(Untyped::carrying(call, *device, || {
+            runtime::full(call, *device, &storage.stored(shape.as_ref())?, zero)
+        }))
     }
+}
+
+impl<T: Element> Array<T> {
+    const ONE: Scalar = Scalar { dtype: T::DTYPE, bits: T::ONE_BITS };
 
     /// One, or `true`, everywhere.
     #[must_use]

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::host::append_elements;
-use super::{Array, Element};
+use super::{Array, Element, Plain};
 use crate::error::Result;
 use crate::runtime::{self, Value};
 
@@ -37,14 +37,14 @@ impl<T: Element> fmt::Display for Array<T> {
 }
 
 /// Says what the array is, and runs nothing.
-impl<T: Element> fmt::Debug for Array<T> {
+impl<T: Plain> fmt::Debug for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Array<{}>", T::DTYPE)?;
+        write!(f, "Array<{}>", T::DEVICE_TYPE)?;
         match self.untyped.value() {
-            Ok(value) if value.is_pending() => {
-                write!(f, "({} on {}, pending)", value.shape, value.device)
+            Ok(value) => {
+                let state = if value.is_pending() { "pending" } else { "stored" };
+                write!(f, "({:?} on {}, {state})", self.shape(), value.device)
             }
-            Ok(value) => write!(f, "({} on {}, stored)", value.shape, value.device),
             Err(mistake) => write!(f, "({mistake})"),
         }
     }

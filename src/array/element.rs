@@ -4,7 +4,7 @@ use std::fmt::{Debug, Display};
 
 use half::{bf16, f16};
 
-use super::Number;
+use super::{Number, Plain};
 use crate::ir::{DType, Scalar};
 
 pub trait Sealed: Copy {
@@ -16,7 +16,7 @@ pub trait Sealed: Copy {
 
 /// `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `bf16`, `f32` or `f64`.
 pub trait Element:
-    Sealed + Number<Self> + Default + PartialEq + Debug + Display + Send + Sync + 'static
+    Sealed + Plain + Number<Self> + Default + PartialEq + Debug + Display + Send + Sync + 'static
 {
 }
 

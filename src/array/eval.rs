@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Array, Element, Untyped};
+use super::{Array, Plain, Untyped};
 use crate::error::{Call, Result};
 use crate::runtime::{self, Value};
 
-impl<T: Element> Array<T> {
+impl<T: Plain> Array<T> {
     /// Stores the value, for this array and its clones, and returns a handle to it. On a GPU this
     /// only enqueues the work.
     ///
@@ -82,7 +82,7 @@ pub trait List {
     fn list<'a>(&'a self, handles: &mut Handles<'a>);
 }
 
-impl<T: Element> List for Array<T> {
+impl<T: Plain> List for Array<T> {
     fn list<'a>(&'a self, handles: &mut Handles<'a>) {
         handles.push(&self.untyped);
     }

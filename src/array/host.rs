@@ -1,17 +1,16 @@
 //! Copies arrays from and to the host. Copying to it evaluates the array, and waits.
 
 use std::ops::Range;
-use std::slice;
 use std::sync::Arc;
 
 use ndarray::{ArrayD, ArrayRef, Dimension};
 
-use super::{Array, Element, Untyped};
+use super::{Array, Plain, Storage, Untyped, bytes_of};
 use crate::error::{Call, Result, error};
 use crate::ir::Shape;
 use crate::runtime::{self, Device, Value};
 
-impl<T: Element> Array<T> {
+impl<T: Plain> Array<T> {
     /// Copies row-major `data` to the device.
     ///
     /// # Errors
@@ -51,11 +50,9 @@ impl<T: Element> Array<T> {
 
     fn upload(call: Call, device: &Device, shape: &[usize], data: &[T]) -> Result<Self> {
         let untyped = Untyped::carrying(call, *device, || {
-            let shape = Shape::new(shape)?;
-            expect_len(&shape, data.len())?;
-            // SAFETY: no element type has padding.
-            let bytes = unsafe { slice::from_raw_parts(data.as_ptr().cast(), size_of_val(data)) };
-            runtime::upload(*device, T::DTYPE, shape, bytes)
+            let storage = Storage::of::<T>();
+            expect_len(&Shape::new(shape)?, data.len())?;
+            runtime::upload(*device, storage.dtype, storage.stored(shape)?, &bytes_of(data))
         });
         untyped.value()?;
         Ok(Self::new(untyped))
@@ -84,7 +81,7 @@ impl<T: Element> Array<T> {
     /// If there is not exactly one; else as [`eval`](Self::eval).
     #[track_caller]
     pub fn item(&self) -> Result<T> {
-        Call::to("item").run(|| match &self.untyped.value()?.shape {
+        Call::to("item").run(|| match self.seen_shape()? {
             shape if shape.count() == 1 => Ok(self.download()?[0]),
             shape => Err(error!(Shape, "shape {shape} has {} elements, not one", shape.count())),
         })
@@ -98,9 +95,9 @@ impl<T: Element> Array<T> {
     pub fn copy_to_slice(&self, out: &mut [T]) -> Result<()> {
         Call::to("copy_to_slice").run(|| {
             let value = self.untyped.value()?;
-            expect_len(&value.shape, out.len())?;
+            expect_len(&self.seen_shape()?, out.len())?;
             // SAFETY: `out` has that many elements of the value's type.
-            unsafe { runtime::download(value, 0..out.len(), out.as_mut_ptr().cast()) }
+            unsafe { runtime::download(value, 0..value.shape.count(), out.as_mut_ptr().cast()) }
         })
     }
 
@@ -122,20 +119,25 @@ impl<T: Element> Array<T> {
         let value = self.untyped.value()?;
         // First, since the device is the one that can say how much memory there is.
         runtime::evaluate(&[value])?;
-        let mut data = vec_with_room(value.shape.count())?;
-        append_elements(value, 0..value.shape.count(), &mut data)?;
+        let mut data = vec_with_room(self.len())?;
+        append_elements(value, 0..self.len(), &mut data)?;
         Ok(data)
+    }
+
+    fn seen_shape(&self) -> Result<Shape> {
+        Shape::new(Storage::of::<T>().seen(&self.untyped.value()?.shape))
     }
 }
 
 /// Downloads the elements at these row-major positions onto the end of `data`.
-pub(super) fn append_elements<T: Element>(
+pub(super) fn append_elements<T: Plain>(
     value: &Arc<Value>,
     positions: Range<usize>,
     data: &mut Vec<T>,
 ) -> Result<()> {
-    assert_eq!(value.dtype, T::DTYPE);
-    let count = positions.len();
+    assert_eq!(value.dtype, Storage::of::<T>().dtype);
+    let (count, words) = (positions.len(), size_of::<T>() / value.dtype.size());
+    let positions = positions.start * words..positions.end * words;
     data.reserve(count);
     // SAFETY: there is room, and the download fills it. Kernels write only 0 and 1 as a `bool`.
     unsafe {

@@ -12,6 +12,7 @@ mod index;
 mod logic;
 mod operand;
 mod operators;
+mod plain;
 mod random;
 mod rearrange;
 mod reductions;
@@ -32,6 +33,9 @@ pub use eval::{Arrays, eval};
 pub use index::{IntoAxis, IntoIndex};
 pub(crate) use operand::IntoArgument;
 pub use operand::{Number, Operand};
+use plain::Storage;
+pub use plain::{Mover, Plain};
+pub(crate) use plain::{Unshared, bytes_of, offset_of, zeroed};
 pub(crate) use untyped::{Argument, Untyped};
 pub use write::ViewMut;
 
@@ -59,10 +63,6 @@ pub struct Array<T> {
 }
 
 impl<T: Element> Array<T> {
-    pub(crate) fn new(untyped: Untyped) -> Self {
-        Self { untyped, element: PhantomData }
-    }
-
     /// `op` of `arguments`, the first of which to be an array gives the device.
     #[track_caller]
     fn apply<const N: usize>(op: Op, arguments: [Argument; N]) -> Self {
@@ -89,6 +89,12 @@ impl<T: Element> Array<T> {
             make(&shapes[0])
         })
     }
+}
+
+impl<T: Plain> Array<T> {
+    pub(crate) fn new(untyped: Untyped) -> Self {
+        Self { untyped, element: PhantomData }
+    }
 
     /// The length of each axis.
     ///
@@ -97,7 +103,7 @@ impl<T: Element> Array<T> {
     #[track_caller]
     pub fn shape(&self) -> &[usize] {
         match self.untyped.value() {
-            Ok(value) => &value.shape,
+            Ok(value) => Storage::of::<T>().seen(&value.shape),
             Err(mistake) => panic!("{mistake}"),
         }
     }
@@ -132,7 +138,9 @@ impl<T: Element> Array<T> {
     pub fn check(&self) -> Result<()> {
         self.untyped.value().map(drop)
     }
+}
 
+impl<T: Element> Array<T> {
     /// The flat tree of its pending work, one node to a line; or the mistake that it carries.
     ///
     /// ```
@@ -155,7 +163,8 @@ impl<T: Element> Array<T> {
         self.untyped.value().map(runtime::explain)
     }
 
-    /// One file with the kernels that evaluating it would run on a GPU. Needs no such device.
+    /// One file with the kernels that evaluating it would run; in ISPC and SYCL, also with a host
+    /// function that runs them, which `docs/export.md` describes. Needs no such device or compiler.
     ///
     /// ```
     /// # use ndexpr::{Target, prelude::*};
@@ -165,9 +174,10 @@ impl<T: Element> Array<T> {
     /// ```
     ///
     /// # Errors
-    /// If the array carries a mistake.
+    /// If the array carries a mistake, or the target lacks one of its types.
     #[track_caller]
     pub fn source(&self, target: Target) -> Result<String> {
-        Call::to("source").run(|| runtime::source(self.untyped.value()?, target))
+        let call = Call::to("source");
+        call.run(|| runtime::source(call, self.untyped.value()?, target))
     }
 }

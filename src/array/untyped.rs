@@ -56,6 +56,10 @@ impl Untyped {
         self.value.as_ref().map_err(Error::clone)
     }
 
+    pub fn value_mut(&mut self) -> Result<&mut Arc<Value>> {
+        self.value.as_mut().map_err(|mistake| mistake.clone())
+    }
+
     /// For an operation on `device`.
     pub fn value_on(&self, device: Device) -> Result<&Arc<Value>> {
         let (value, own) = (self.value()?, self.device);
@@ -92,8 +96,8 @@ impl Untyped {
 
     /// Stores `source` in a region that was made for its shape, or else changes nothing.
     pub fn write(&mut self, call: Call, region: View, source: Self) -> Result<()> {
-        let target = self.value.as_mut().map_err(|mistake| mistake.clone())?;
-        let source = source.into_value(self.device)?;
+        let (device, target) = (self.device, self.value_mut()?);
+        let source = source.into_value(device)?;
         source.shape.expect_broadcast_to(&region.shape)?;
         runtime::write(call, target, region, source)
     }

@@ -3,7 +3,7 @@
 use super::address::{Address, Position};
 use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
-use super::spelling::{temporary, type_name};
+use super::spelling::{separated, temporary, type_name};
 use crate::ir::{DType, Kernel, Value, ValueId};
 use crate::schedule::{Instruction, Layout, Schedule};
 
@@ -89,24 +89,27 @@ impl<'a> Mapper<'a> {
         sizes
     }
 
-    /// In the order of [`Bindings`](crate::backend::Bindings), and then the sizes.
-    pub fn declarations(&self) -> Vec<String> {
+    /// The kernel's first parameters, in the order of [`Bindings`](crate::backend::Bindings).
+    pub fn bindings(&self) -> impl Iterator<Item = Parameter> {
         let inputs = self.kernel.inputs.iter().enumerate();
         let numbers = self.kernel.number_types().enumerate();
-        let maps =
-            if self.schedule.layout.instruction() == Some(Instruction::Wgmma) { 2 } else { 0 };
-        let parameters = (self.outputs().map(|(output, _)| output))
+        (self.outputs().map(|(output, _)| output))
             .chain(self.row_outputs())
             .chain(inputs.map(|(slot, &dtype)| Parameter::Input { slot, dtype }))
             .chain(numbers.map(|(slot, dtype)| Parameter::Number { slot, dtype }))
             .chain(self.kernel.checks_indices().then_some(Parameter::Fault))
             .chain(self.schedule.has_partials().then_some(Parameter::Partials))
+    }
+
+    /// Of all its parameters.
+    pub fn declarations(&self) -> Vec<String> {
+        let maps =
+            if self.schedule.layout.instruction() == Some(Instruction::Wgmma) { 2 } else { 0 };
+        let parameters = (self.bindings())
             .chain(self.sizes().into_iter().map(Parameter::Size))
             .chain(self.schedule.is_relaunched().then_some(Parameter::Launch))
             .chain((0..maps).map(|side| Parameter::Map { side }));
-        let mut lines: Vec<_> = parameters.map(|parameter| parameter.declaration()).collect();
-        lines.iter_mut().rev().skip(1).for_each(|line| line.push(','));
-        lines
+        separated(parameters.map(|parameter| parameter.declaration()))
     }
 
     /// A temporary for each value that `is_wanted`. `fetched` spells the element of a load, given

@@ -2,14 +2,18 @@
 
 mod address;
 mod batch;
+mod export;
 mod flat;
+mod interface;
 mod mapper;
 mod object;
 mod parameter;
 mod product;
 mod reducer;
+mod routine;
 mod spelling;
 mod staged;
+mod target;
 mod template;
 mod tiled;
 
@@ -18,11 +22,17 @@ use std::fmt::Display;
 use crate::error::Result;
 use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
 use crate::schedule::{Grid, Instruction, Layout, Schedule};
+pub use export::Export;
 use mapper::Mapper;
 use product::{PortableCode, TensorCode};
+pub use routine::{entry_name as routine_name, source as routine_source};
 use staged::Staged;
+pub use target::Target;
 use template::{Template, template};
 
+const COMMON: Template = template!("common.h");
+const F64: Template = template!("f64.h");
+const REPORT: Template = template!("report.h");
 const ELEMENTWISE: Template = template!("elementwise.h");
 const TILED: Template = template!("tiled.h");
 
@@ -33,8 +43,8 @@ type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 
 /// What kernels call. Most need little of it, and compiling the rest would take time.
 const HELPERS: [(Template, IsNeededBy); 8] = [
-    (template!("common.h"), |_, _| true),
-    (template!("f64.h"), |kernel, _| kernel.uses(DType::F64)),
+    (F64, |kernel, _| kernel.uses(DType::F64)),
+    (REPORT, |kernel, _| kernel.checks_indices()),
     (template!("lookup.h"), |kernel, _| kernel.checks_indices()),
     (template!("philox.h"), |kernel, _| kernel.operations().any(|op| op == Op::Philox)),
     (template!("product/cells.h"), |_, layout| matches!(layout, Layout::Product(_))),
@@ -49,33 +59,6 @@ const HELPERS: [(Template, IsNeededBy); 8] = [
     }),
 ];
 
-/// A language that [`Array::source`](crate::Array::source) can write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Target {
-    /// CUDA C++, for NVRTC or `nvcc`.
-    Cuda,
-    /// OpenCL C 1.2.
-    OpenCl,
-}
-
-impl Target {
-    /// All that sets the dialect apart.
-    pub(crate) fn prelude(self) -> &'static str {
-        match self {
-            Self::Cuda => template!("cuda.h").text,
-            Self::OpenCl => template!("opencl.h").text,
-        }
-    }
-
-    pub(crate) fn file_extension(self) -> &'static str {
-        match self {
-            Self::Cuda => "cu",
-            Self::OpenCl => "cl",
-        }
-    }
-}
-
 /// The name of the kernel at this place in a [`source`].
 pub fn kernel_name(place: usize) -> String {
     format!("fused{place}")
@@ -83,12 +66,27 @@ pub fn kernel_name(place: usize) -> String {
 
 /// One self-contained file that defines all these kernels.
 pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String> {
-    let mut parts = vec![target.prelude().to_owned()];
-    for (helper, is_needed_by) in HELPERS {
-        if kernels.iter().any(|(kernel, schedule)| is_needed_by(kernel, &schedule.layout)) {
-            parts.push(helper.text.to_owned());
-        }
-    }
+    let layouts = kernels.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout));
+    Ok([preamble(target, layouts), definitions(kernels)?].concat().join("\n"))
+}
+
+/// The dialect, and the helpers that these kernels need.
+fn preamble<'a>(
+    target: Target,
+    kernels: impl Iterator<Item = (&'a Kernel, &'a Layout)> + Clone,
+) -> Vec<String> {
+    let needed = HELPERS.into_iter().filter(|(_, is_needed_by)| {
+        kernels.clone().any(|(kernel, layout)| is_needed_by(kernel, layout))
+    });
+    [target.prelude(), COMMON.text]
+        .into_iter()
+        .chain(needed.map(|(helper, _)| helper.text))
+        .map(String::from)
+        .collect()
+}
+
+fn definitions(kernels: &[(&Kernel, &Schedule)]) -> Result<Vec<String>> {
+    let mut parts = Vec::new();
     for (place, (kernel, schedule)) in kernels.iter().enumerate() {
         let (constants, text) = expand(&Mapper::new(kernel, schedule), place)?;
         parts.extend([
@@ -97,7 +95,7 @@ pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String
             constants.iter().map(|(name, _)| format!("#undef {name}\n")).collect(),
         ]);
     }
-    Ok(parts.join("\n"))
+    Ok(parts)
 }
 
 /// The preprocessor constants and the text of the kernel at this place.

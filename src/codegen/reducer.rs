@@ -34,8 +34,10 @@ impl Instance {
             spelling::operation(op, self.dtype, &Vec::from_iter(operands.iter().map(|&a| a.into())))
         };
         let scales = NormScales::of(self.dtype);
-        let power_of_two =
-            |exponent| format!("0x1p{exponent}{}", if self.dtype == DType::F32 { "f" } else { "" });
+        let power_of_two = |exponent| match self.dtype {
+            DType::F32 => format!("0x1p{exponent}f"),
+            _ => format!("DOUBLE(0x1p{exponent})"),
+        };
         Some(match (name, arguments) {
             ("REDUCER", []) => self.name(),
             ("TYPE", []) => type_name(self.dtype),

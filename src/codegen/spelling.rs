@@ -2,7 +2,7 @@
 //!
 //! Operands are always plain variables, so a spelling may use one twice and needs no parentheses.
 
-use crate::ir::{DType, Op, ValueId};
+use crate::ir::{DType, Op, Scalar, ValueId};
 
 pub fn temporary(id: ValueId) -> String {
     format!("v{}", id.index())
@@ -30,6 +30,29 @@ pub fn store_packet(address: &str, packet: &str, dtype: DType, width: usize) -> 
 
 pub fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
     lines.into_iter().map(|line| format!("    {line}"))
+}
+
+/// One item to a line, with commas between them.
+pub fn separated(items: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines = Vec::from_iter(items);
+    lines.iter_mut().rev().skip(1).for_each(|line| line.push(','));
+    lines
+}
+
+/// A number, exactly, for a variable of its type.
+pub fn literal(number: Scalar) -> String {
+    match number.dtype {
+        DType::F32 | DType::F64 if !number.float().is_finite() => {
+            format!("f32_from_bits({:#x}u)", (number.float() as f32).to_bits())
+        }
+        DType::F32 => format!("{number}f"),
+        DType::F64 => format!("DOUBLE({number})"),
+        dtype if dtype.is_signed_integer() && number.unsigned() >> (dtype.bits() - 1) == 1 => {
+            format!("({dtype}){:#x}u", number.unsigned())
+        }
+        dtype if dtype.is_half() => format!("{:#x}", number.unsigned()),
+        _ => format!("{}u", number.unsigned()),
+    }
 }
 
 /// An unrolled loop that takes `counter` from 0 up to `count`.
@@ -101,13 +124,13 @@ fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
         Op::Mul => "{wrap}(({U}){a} * ({U}){b})",
         Op::MulAdd => "{wrap}(({U}){a} * ({U}){b} + ({U}){c})",
         Op::Neg => "{wrap}(0 - ({U}){a})",
-        Op::Div if signed => "{b} == 0 ? 0 : {b} == -1 ? {wrap}(0 - ({U}){a}) : {a} / {b}",
-        Op::Div => "{b} == 0 ? 0 : {a} / {b}",
-        Op::Rem if signed => "{b} == 0 ? {a} : {b} == -1 ? 0 : {a} % {b}",
-        Op::Rem => "{b} == 0 ? {a} : {a} % {b}",
+        Op::Div if signed => "{b} == 0 ? 0 : {b} == -1 ? {wrap}(0 - ({U}){a}) : {a} / DIVISOR({b})",
+        Op::Div => "{b} == 0 ? 0 : {a} / DIVISOR({b})",
+        Op::Rem if signed => "{b} == 0 ? {a} : {b} == -1 ? 0 : {a} % DIVISOR({b})",
+        Op::Rem => "{b} == 0 ? {a} : {a} % DIVISOR({b})",
         Op::Abs if signed => "{a} < 0 ? {wrap}(0 - ({U}){a}) : {a}",
         Op::Abs => "{a}",
-        Op::Signum if signed => "({a} > 0) - ({a} < 0)",
+        Op::Signum if signed => "({T})({a} > 0) - ({T})({a} < 0)",
         Op::Signum => "{a} != 0",
         Op::Maximum => "{a} > {b} ? {a} : {b}",
         Op::Minimum => "{a} < {b} ? {a} : {b}",

@@ -22,7 +22,9 @@ pub fn fill(
         ("TILE_ROW", []) => vec![tile.coordinates[tiles.row_axis].clone()],
         ("TILE_COLUMN", []) => vec![tile.coordinates[last_axis].clone()],
         ("SHARE", [lengths]) => staged
-            .map(|load| format!("LOCAL {} {}{lengths};", type_name(load.dtype), stage(load.access)))
+            .map(|load| {
+                format!("LOCAL({}, {}, {lengths});", type_name(load.dtype), stage(load.access))
+            })
             .collect(),
         ("STAGE", [row, column, cell]) => staged
             .map(|&StagedLoad { slot, access, dtype }| {

@@ -27,6 +27,15 @@ impl DType {
         [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64]
     };
 
+    /// The unsigned integer of this many bytes.
+    pub const fn unsigned(size: usize) -> Self {
+        [Self::U8, Self::U16, Self::U32, Self::U64][size.ilog2() as usize]
+    }
+
+    pub const fn signed(size: usize) -> Self {
+        [Self::I8, Self::I16, Self::I32, Self::I64][size.ilog2() as usize]
+    }
+
     /// Bytes per element.
     pub const fn size(self) -> usize {
         match self {
@@ -62,13 +71,18 @@ impl fmt::Display for DType {
 }
 
 /// A host number. The low `dtype.size()` bytes of `bits` hold it as it lies in memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     pub dtype: DType,
     pub bits: u64,
 }
 
 impl Scalar {
+    /// Its bytes, as an unsigned integer.
+    pub fn unsigned(self) -> u64 {
+        self.bits & (u64::MAX >> (64 - self.dtype.bits()))
+    }
+
     /// The value of one whose type is a float.
     pub fn float(self) -> f64 {
         match self.dtype {

@@ -13,6 +13,8 @@ pub struct Limits {
     /// Multiprocessors or cores, each of which runs whole groups.
     pub compute_units: usize,
     pub has_f64: bool,
+    /// On 64 bits.
+    pub has_wide_atomics: bool,
     /// Whether the last group of a launch to finish can read what the others stored.
     pub has_device_fence: bool,
     /// Whether groups start in order, so that one may wait for a word that an earlier one stores.
@@ -32,6 +34,7 @@ impl Limits {
         local_bytes: 32 << 10,
         compute_units: 64,
         has_f64: true,
+        has_wide_atomics: true,
         has_device_fence: false,
         orders_groups: false,
         prefetch_bytes: 0,

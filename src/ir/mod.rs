@@ -10,9 +10,11 @@ mod limits;
 mod op;
 mod precision;
 mod reducer;
+pub mod routine;
 mod shape;
 mod stages;
 mod tensor_cores;
+mod types;
 
 pub use access::{Access, Stride};
 pub use builder::KernelBuilder;
@@ -27,3 +29,4 @@ pub use reducer::{NormScales, Reducer};
 pub use shape::Shape;
 pub use stages::{Pass, Recipe, Stages};
 pub use tensor_cores::TensorCores;
+pub use types::{Field, Struct, Type};

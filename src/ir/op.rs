@@ -16,7 +16,6 @@ macro_rules! operations {
         }
 
         impl Op {
-            #[cfg(test)]
             pub const ALL: &[Self] = &[$(Self::$op,)+];
 
             /// The name that users call it by.

@@ -14,7 +14,7 @@ use super::relief::Watchlist;
 use crate::backend::cpu::Cpu;
 use crate::backend::{Backend, Gpu};
 use crate::codegen::Target;
-use crate::error::{Call, Result};
+use crate::error::{Call, Result, error};
 use crate::ir::{DType, Kernel, Limits};
 use crate::plan::Request;
 use crate::schedule::{Predictor, Schedule};
@@ -45,6 +45,8 @@ pub(super) struct Context {
     pub pool: Pool,
     pub plans: Cache<Request, ReadyPlan>,
     pub kernels: Cache<(Kernel, Option<Schedule>), Executable>,
+    /// By the address of each, which is static.
+    pub user_kernels: Cache<usize, Executable>,
     pub watchlist: Watchlist,
     pub predictor: OnceLock<Predictor>,
 }
@@ -73,6 +75,7 @@ impl Device {
             pool: Pool::new(engine.backend()),
             plans: Cache::new(CACHED_PLANS),
             kernels: Cache::new(CACHED_KERNELS),
+            user_kernels: Cache::new(CACHED_KERNELS),
             watchlist: Watchlist::default(),
             predictor: OnceLock::new(),
         })))
@@ -109,6 +112,14 @@ impl Device {
 
     pub(crate) fn limits(&self) -> &'static Limits {
         &self.backend().info().limits
+    }
+
+    pub(super) fn expect_f64(&self) -> Result<()> {
+        if self.limits().has_f64 {
+            Ok(())
+        } else {
+            Err(error!(Unsupported, "{self:?} has no f64 arithmetic"))
+        }
     }
 
     pub(super) fn allocate(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {

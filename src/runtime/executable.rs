@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 use super::compile::{Origin, load_or_compile};
 use super::device::{Device, Engine};
 use crate::backend::cpu::{CpuProgram, ProductProgram, StagedProgram};
-use crate::backend::{Argument, Bindings, Handle, Program};
-use crate::codegen;
-use crate::error::{Result, error};
+use crate::backend::{Argument, Bindings, Gpu, Handle, Program};
+use crate::codegen::{self, Target};
+use crate::error::Result;
 use crate::ir::{DType, Kernel, Scalar};
 use crate::plan::Launch;
 use crate::schedule::{Choice, Grid, Patches, Schedule, Slabs, Tiles};
@@ -28,6 +28,45 @@ enum Compiled {
     Patches(Box<StagedProgram>),
     Slabs(Box<ProductProgram>),
     Gpu(Box<dyn Program>),
+}
+
+impl Executable {
+    /// Does nothing a second time. `source` gives the text, and the kernel's name in it.
+    pub(super) fn compile_for_gpu(
+        &self,
+        device: Device,
+        gpu: &'static dyn Gpu,
+        target: Target,
+        source: impl FnOnce() -> Result<(String, String)>,
+    ) -> Result<()> {
+        self.compile_once(device, || {
+            let (text, name) = source()?;
+            let (program, origin) = load_or_compile(gpu, target, &text, &name)?;
+            Ok((Compiled::Gpu(program), origin))
+        })
+    }
+
+    fn compile_once(
+        &self,
+        device: Device,
+        compile: impl FnOnce() -> Result<(Compiled, Origin)>,
+    ) -> Result<()> {
+        let _compiling = self.compiling.lock();
+        if self.compiled.get().is_none() {
+            let (compiled, origin) = compile()?;
+            device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));
+            self.compiled.get_or_init(|| compiled);
+        }
+        Ok(())
+    }
+
+    /// Of one that has been compiled for a GPU.
+    pub(super) fn program(&self) -> &dyn Program {
+        match self.compiled.get() {
+            Some(Compiled::Gpu(program)) => &**program,
+            _ => unreachable!("a kernel is compiled before it is launched"),
+        }
+    }
 }
 
 /// All that a device works out for a launch before it knows the bindings.
@@ -120,33 +159,27 @@ impl Dispatch {
     #[cold]
     fn compile(&self, device: Device, kernel: &Kernel, place: usize) -> Result<()> {
         let (executable, _) = &self.programs[place];
-        let _compiling = executable.compiling.lock();
-        if executable.compiled.get().is_some() {
-            return Ok(());
-        }
-        let (compiled, origin) = match (device.0.engine, &self.manner) {
-            (Engine::Gpu(gpu, target), Manner::Gpu(schedules)) => {
-                if kernel.uses(DType::F64) && !device.limits().has_f64 {
-                    return Err(error!(Unsupported, "{device:?} has no f64 arithmetic"));
+        if let (Engine::Gpu(gpu, target), Manner::Gpu(schedules)) = (device.0.engine, &self.manner)
+        {
+            return executable.compile_for_gpu(device, gpu, target, || {
+                if kernel.uses(DType::F64) {
+                    device.expect_f64()?;
                 }
-                let source = codegen::source(target, &[(kernel, &schedules[place].0)])?;
-                let (program, origin) =
-                    load_or_compile(gpu, target, &source, &codegen::kernel_name(0))?;
-                (Compiled::Gpu(program), origin)
-            }
-            _ => {
-                tracing::debug!(target: "ndexpr::compile", model = device.model(), "compiled a kernel");
-                let compiled = match self.manner {
-                    Manner::Slabs(_) => Compiled::Slabs(Box::new(ProductProgram::new(kernel))),
-                    Manner::Patches(_) => Compiled::Patches(Box::new(StagedProgram::new(kernel))),
-                    _ => Compiled::Blocks(Box::new(CpuProgram::new(kernel))),
-                };
-                (compiled, Origin::Compiler)
-            }
-        };
-        device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));
-        executable.compiled.get_or_init(|| compiled);
-        Ok(())
+                Ok((
+                    codegen::source(target, &[(kernel, &schedules[place].0)])?,
+                    codegen::kernel_name(0),
+                ))
+            });
+        }
+        executable.compile_once(device, || {
+            tracing::debug!(target: "ndexpr::compile", model = device.model(), "compiled a kernel");
+            let compiled = match self.manner {
+                Manner::Slabs(_) => Compiled::Slabs(Box::new(ProductProgram::new(kernel))),
+                Manner::Patches(_) => Compiled::Patches(Box::new(StagedProgram::new(kernel))),
+                _ => Compiled::Blocks(Box::new(CpuProgram::new(kernel))),
+            };
+            Ok((compiled, Origin::Compiler))
+        })
     }
 
     /// # Safety

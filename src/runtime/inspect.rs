@@ -3,15 +3,15 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use super::Device;
 use super::evaluate::Extras;
 use super::executable::Manner;
 use super::graph::Graph;
 use super::job::Job;
 use super::value::Value;
-use crate::codegen::{self, Target};
-use crate::error::Result;
-use crate::ir::{self, Definition, Kernel, Limits, Stages};
+use super::{Device, Term, apply};
+use crate::codegen::{self, Export, Target};
+use crate::error::{Call, Result};
+use crate::ir::{self, Definition, Kernel, Limits, Op, Stages};
 use crate::plan::{self, Launch, Place, Plan};
 use crate::schedule::{
     Choice, Layout, Panels, Predictor, Problem, Schedule, Slabs, TensorPanels, Tiles,
@@ -195,13 +195,36 @@ pub fn explain(value: &Arc<Value>) -> String {
 }
 
 /// One file with every kernel, for a typical GPU.
-pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
-    let limits = if target == Target::Cuda { &Limits::CUDA } else { &Limits::PORTABLE };
+pub fn source(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
+    let limits = match target {
+        Target::Cuda => &Limits::CUDA,
+        Target::OpenCl => &Limits::PORTABLE,
+        Target::Ispc | Target::Sycl => return export(call, value, target),
+    };
     let predictor = Predictor::new(limits);
     source_within(value, target, limits, |problem| predictor.choose(problem))
 }
 
-/// The same for a GPU with these limits, where products take the schedules that `choose` gives.
+/// The same with a host function, which stores the result in an array of its caller's.
+fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
+    let graph = Graph::gather(&[value]);
+    let job = Job::preview(&graph);
+    let plan = plan::plan(&job.request, &Limits::PORTABLE);
+    if value.bytes > 0 && !matches!(plan.results.last(), Some(Some(Place::Written(_)))) {
+        // Evaluating it would only share an array's storage.
+        let terms = &mut [Some(Term::Value(Arc::clone(value)))];
+        return export(
+            call,
+            &apply(call, value.device, Op::Cast, value.dtype, value.shape.clone(), terms),
+            target,
+        );
+    }
+    let inputs = job.inputs.iter().map(|input| (input.dtype, &input.shape)).collect();
+    Export { plan: &plan, inputs, numbers: &job.numbers, result: (value.dtype, &value.shape) }
+        .source(target)
+}
+
+/// The kernels for a GPU with these limits, where products take the schedules that `choose` gives.
 pub(super) fn source_within(
     value: &Arc<Value>,
     target: Target,

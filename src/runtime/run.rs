@@ -6,10 +6,10 @@ use smallvec::SmallVec;
 
 use super::Device;
 use super::executable::Dispatch;
-use super::fault::Fault;
 use super::job::{Job, ReadyPlan};
 use super::pool::{Buffer, Room};
 use super::relief::Bar;
+use super::report::Report;
 use super::reuse::Claim;
 use crate::backend::Bindings;
 use crate::error::Result;
@@ -25,7 +25,7 @@ pub fn run_plan<'a>(
     room: Room,
     claim: impl Fn(&Plan) -> Option<Claim<'a>>,
 ) -> Result<Option<Bar>> {
-    let fault = plan.checks_indices.then(|| Fault::new(device, room)).transpose()?;
+    let fault = plan.checks_indices.then(|| Report::new(device, room)).transpose()?;
     let mut run =
         Run { device, job, room, written: SmallVec::new(), claim: None, fault, empty: None };
     (0..plan.buffer_count).for_each(|_| run.written.push(None));
@@ -56,14 +56,15 @@ struct Run<'a, 'job> {
     room: Room,
     written: SmallVec<[Option<Arc<Buffer>>; 4]>,
     claim: Option<Claim<'a>>,
-    fault: Option<Fault>,
+    fault: Option<Report>,
     /// For the results that have no elements.
     empty: Option<Arc<Buffer>>,
 }
 
 impl Run<'_, '_> {
     fn check_indices(&self) -> Result<()> {
-        self.fault.as_ref().map_or(Ok(()), |fault| fault.check(&self.job.request))
+        let reported = self.fault.as_ref().map(Report::read).transpose()?.flatten();
+        reported.map_or(Ok(()), |(tag, bits)| Err(self.job.request.bad_index(tag, bits)))
     }
 
     fn launch(&mut self, launch: &Launch, dispatch: &Dispatch) -> Result<()> {
@@ -110,7 +111,7 @@ impl Run<'_, '_> {
             bindings.outputs.push(self.buffer(place).block);
         }
         bindings.fault =
-            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(Fault::block);
+            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(Report::block);
         Ok(())
     }
 

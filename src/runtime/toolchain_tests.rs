@@ -35,7 +35,8 @@ fn nvrtc_compiles_every_kernel_of_the_suite() {
     sources.par_iter().enumerate().for_each(|(place, path)| {
         let opencl = fs::read_to_string(path).unwrap();
         let cuda = Target::Cuda.prelude().to_owned()
-            + opencl.strip_prefix(Target::OpenCl.prelude()).unwrap();
+            + &(opencl.strip_prefix(Target::OpenCl.prelude()).unwrap())
+                .replace(Target::OpenCl.routine_prelude(), Target::Cuda.routine_prelude());
         // Hopper has other templates for many products, so an older and a newer chip get them all.
         let is_product = opencl.contains("#define LEFT_LINES");
         let chosen = if is_product { 0..=1 } else { (place % 8).min(2)..=(place % 8).min(2) };

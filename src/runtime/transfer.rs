@@ -1,4 +1,4 @@
-//! Moves elements between the host and a device.
+//! Treats values as bytes: moves them between the host and a device, or sees them as another type.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -38,4 +38,11 @@ pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8
         value.device.count(|stats| stats.bytes_copied += bytes as u64);
     }
     Ok(())
+}
+
+/// Evaluates `value`, and gives its storage another type and shape, of as many bytes.
+pub fn reinterpret(value: &Arc<Value>, dtype: DType, shape: Shape) -> Result<Arc<Value>> {
+    assert_eq!(value.bytes, shape.count().saturating_mul(dtype.size()));
+    evaluate(&[value])?;
+    Ok(Value::stored(value.device, dtype, shape, Arc::clone(value.buffer())))
 }

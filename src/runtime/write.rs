@@ -79,7 +79,7 @@ impl Write {
         let bar = device.0.watchlist.bar();
         let graph = Graph::gather(&[target, &self.source]);
         let fates = graph.fates_without_roots(|_| false);
-        if fates[0] != Fate::Dies || !graph.members()[0].is_unshared() {
+        if !is_ours(&graph, &fates) {
             return Ok(None);
         }
         let mut job = Job::default();
@@ -105,16 +105,44 @@ impl Write {
     }
 
     fn into_copy_of(self, target: &Arc<Value>) -> Result<Arc<Value>> {
-        let Value { device, dtype, ref shape, bytes, .. } = **target;
-        let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
-        let copy = Value::stored(device, dtype, shape.clone(), Arc::new(buffer));
-        let fill =
-            Self { region: View::whole(shape).into(), source: Arc::clone(target), is_whole: true };
-        for write in [fill, self] {
-            let bar = with_relief(device, |room| write.attempt(&copy, room))?;
-            assert!(bar.is_some(), "no one else has the copy");
-        }
-        device.count(|stats| stats.bytes_copied += bytes as u64);
+        let copy = copy_of(target)?;
+        self.into_new(&copy)?;
         Ok(copy)
     }
+
+    fn into_new(self, target: &Arc<Value>) -> Result<()> {
+        let bar = with_relief(target.device, |room| self.attempt(target, room))?;
+        assert!(bar.is_some(), "no one else has a new array");
+        Ok(())
+    }
+}
+
+/// Whether the caller's handle is the only way to the storage of `value`.
+pub(super) fn has_one_holder(value: &Arc<Value>) -> bool {
+    let graph = Graph::gather(&[value]);
+    is_ours(&graph, &graph.fates_without_roots(|_| false))
+}
+
+/// Whether only the caller and the other roots can reach the storage of the first.
+fn is_ours(graph: &Graph, fates: &[Fate]) -> bool {
+    fates[0] == Fate::Dies && graph.members()[0].is_unshared()
+}
+
+/// New storage for `value`. The caller fills all of it before anyone reads it.
+pub(super) fn unfilled_like(value: &Value) -> Result<Arc<Value>> {
+    let Value { device, dtype, ref shape, .. } = *value;
+    let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
+    Ok(Value::stored(device, dtype, shape.clone(), Arc::new(buffer)))
+}
+
+/// `value` in new storage. A pending one is computed there, and stays pending.
+pub(super) fn copy_of(value: &Arc<Value>) -> Result<Arc<Value>> {
+    let (copy, copied_bytes) =
+        (unfilled_like(value)?, if value.is_pending() { 0 } else { value.bytes });
+    if value.bytes > 0 {
+        let region = View::whole(&value.shape).into();
+        Write { region, source: Arc::clone(value), is_whole: false }.into_new(&copy)?;
+    }
+    value.device.count(|stats| stats.bytes_copied += copied_bytes as u64);
+    Ok(copy)
 }

@@ -95,7 +95,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    fn plain(extents: Vec<usize>, threads: usize) -> Self {
+    pub fn plain(extents: Vec<usize>, threads: usize) -> Self {
         Self {
             extents,
             threads: [threads][..].into(),

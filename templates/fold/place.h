@@ -1,7 +1,7 @@
 // A team of threads takes a block of ROWS rows, and its members take turns along them. The teams of
 // a group make a band. A thread's batch is TURNS by LINES packets of WIDTH elements, which lie along
 // a row, or else ACROSS the rows; then neighbouring threads are in different teams.
-LOCAL u32 mailbox[MAILBOX_WORDS * THREADS];
+LOCAL(u32, mailbox, [MAILBOX_WORDS * THREADS]);
 const u32 team = 1u << team_shift, teams = THREADS >> team_shift, nearest = ACROSS ? teams : 1;
 const u32 member = ACROSS ? LOCAL_ID * team / THREADS : LOCAL_ID & (team - 1);
 const u32 seat = ACROSS ? LOCAL_ID & (teams - 1) : LOCAL_ID >> team_shift;

@@ -15,7 +15,7 @@
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
-    LOCAL u128 room[CELLS / PACK];
+    LOCAL(u128, room, [CELLS / PACK]);
     IN_LOCAL sum_t *const cells = (IN_LOCAL sum_t *)room;
     const u32 thread = LOCAL_ID % THREADS, part = (u32)GROUP_ID / (u32)block_count;
     const index_t tile = (index_t)GROUP_ID - part * block_count;

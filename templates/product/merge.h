@@ -3,7 +3,7 @@
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
-    LOCAL sums_t mailbox[THREADS];
+    LOCAL(sums_t, mailbox, [THREADS]);
     const u32 team_size = 1 << team_shift, teams = THREADS >> team_shift, member = LOCAL_ID / teams;
     const index_t first = ((index_t)GROUP_ID * teams + LOCAL_ID % teams) * WIDTH;
     PACKET(sum_t, WIDTH, sums_t) total, other;

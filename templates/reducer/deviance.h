@@ -2,7 +2,7 @@
 // first element and moves to the mean at each merge, so that little cancels.
 typedef struct { $TYPE count, pivot, sum, squares; } $REDUCER;
 
-FUNCTION $REDUCER start_$REDUCER(void) {
+FUNCTION $REDUCER start_$REDUCER() {
     const $REDUCER empty = { 0, 0, 0, 0 };
     return empty;
 }

@@ -1,7 +1,7 @@
 // The root of the sum of squares. Small and large elements are scaled, and summed apart.
 typedef struct { $TYPE small, medium, large; } $REDUCER;
 
-FUNCTION $REDUCER start_$REDUCER(void) {
+FUNCTION $REDUCER start_$REDUCER() {
     const $REDUCER empty = { 0, 0, 0 };
     return empty;
 }

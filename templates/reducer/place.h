@@ -1,7 +1,7 @@
 // The column of the first NaN, or else of the first best element. If all are as bad as can be, that is 0.
 typedef struct { $TYPE best; index_t column; } $REDUCER;
 
-FUNCTION $REDUCER start_$REDUCER(void) {
+FUNCTION $REDUCER start_$REDUCER() {
     const $REDUCER empty = { $IDENTITY, 0 };
     return empty;
 }

@@ -1,7 +1,7 @@
 // A fold whose state is its result so far.
 typedef $TYPE $REDUCER;
 
-FUNCTION $REDUCER start_$REDUCER(void) {
+FUNCTION $REDUCER start_$REDUCER() {
     return $IDENTITY;
 }
 

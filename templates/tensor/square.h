@@ -10,7 +10,7 @@ if (square < $SIDE{squares}) {
         elements[turn] = row < $HEIGHT && column < $LENGTH ? $STORED{row, column} : 0;
     }
     if ($SIDE{IS_TURNED}) {
-        LOCAL $ELEMENT cells[SQUARE][SQUARE + 1];
+        LOCAL($ELEMENT, cells, [SQUARE][SQUARE + 1]);
         #pragma unroll
         for (u32 turn = 0; turn < turns; turn++) cells[near][far + turn * apart] = elements[turn];
         BARRIER;

@@ -33,9 +33,9 @@ impl Loop {
 }
 
 /// Any other code that is compiled for an instruction set.
-pub struct Routine<Task>(Box<dyn Fn(Task) + Send + Sync>);
+pub struct Procedure<Task>(Box<dyn Fn(Task) + Send + Sync>);
 
-impl<Task> Routine<Task> {
+impl<Task> Procedure<Task> {
     /// # Safety
     /// The task is what its body needs.
     #[inline(always)]
@@ -44,10 +44,10 @@ impl<Task> Routine<Task> {
     }
 }
 
-/// Defines `$copy` and `$routine`, which are the inlined `body` compiled with these features. The
+/// Defines `$copy` and `$procedure`, which are the inlined `body` compiled with these features. The
 /// first takes slices, which tells the compiler that they don't overlap.
 macro_rules! copy_with {
-    ($copy:ident, $routine:ident $(, $features:literal)?) => {
+    ($copy:ident, $procedure:ident $(, $features:literal)?) => {
         $(#[cfg(target_arch = "x86_64")] #[target_feature(enable = $features)])?
         #[inline(never)]
         fn $copy<R, A, B, C>(
@@ -62,14 +62,14 @@ macro_rules! copy_with {
 
         $(#[cfg(target_arch = "x86_64")] #[target_feature(enable = $features)])?
         #[inline(never)]
-        fn $routine<Task>(body: &impl Fn(Task), task: Task) {
-            body(task);
+        fn $procedure<Task, R>(body: &impl Fn(Task) -> R, task: Task) -> R {
+            body(task)
         }
     };
 }
-copy_with!(baseline, baseline_routine);
-copy_with!(avx2, avx2_routine, "avx2,fma");
-copy_with!(avx512, avx512_routine, "avx512f,avx512bw,avx512dq,avx512vl");
+copy_with!(baseline, baseline_procedure);
+copy_with!(avx2, avx2_procedure, "avx2,fma");
+copy_with!(avx512, avx512_procedure, "avx512f,avx512bw,avx512dq,avx512vl");
 
 impl Isa {
     /// From the least to the best.
@@ -127,16 +127,25 @@ impl Isa {
     }
 
     /// As [`compile`](Self::compile), for a `body` of any form.
-    pub fn routine<Task>(self, body: impl Fn(Task) + Send + Sync + 'static) -> Routine<Task> {
-        Routine(Box::new(move |task| match self.0 {
-            Level::Baseline => baseline_routine(&body, task),
+    pub fn procedure<Task: 'static>(
+        self,
+        body: impl Fn(Task) + Send + Sync + 'static,
+    ) -> Procedure<Task> {
+        Procedure(Box::new(self.specialised(body)))
+    }
+
+    /// The copy of `body` for this instruction set.
+    #[inline(always)]
+    pub fn specialised<Task, R>(self, body: impl Fn(Task) -> R) -> impl Fn(Task) -> R {
+        move |task| match self.0 {
+            Level::Baseline => baseline_procedure(&body, task),
             // SAFETY: the processor has the level, or this `Isa` would not exist.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { avx2_routine(&body, task) },
+            Level::Avx2 => unsafe { avx2_procedure(&body, task) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { avx512_routine(&body, task) },
-        }))
+            Level::Avx512 => unsafe { avx512_procedure(&body, task) },
+        }
     }
 }
 

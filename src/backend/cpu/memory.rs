@@ -40,7 +40,8 @@ fn layout(bytes: usize) -> Option<Layout> {
 }
 
 impl Handle {
-    pub(super) fn host_address(self) -> *mut u8 {
+    #[inline]
+    pub fn host_address(self) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.0)
     }
 }

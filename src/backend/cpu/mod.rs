@@ -3,10 +3,10 @@
 
 mod casts;
 mod coordinates;
-mod halves;
+pub mod halves;
 mod isa;
 mod loops;
-mod math;
+pub mod math;
 mod memory;
 mod moves;
 mod parallel;
@@ -20,7 +20,9 @@ mod tile;
 mod walk;
 mod worker;
 
+pub use isa::Isa;
 pub use memory::Cpu;
+pub use parallel::share;
 pub use product::ProductProgram;
 pub use program::CpuProgram;
 pub use staged::StagedProgram;

@@ -68,6 +68,7 @@ impl Found {
                 local_bytes: local_bytes.min(Limits::CUDA.local_bytes),
                 compute_units: self.ask::<u32>(cl::CL_DEVICE_MAX_COMPUTE_UNITS)? as usize,
                 has_f64: has("cl_khr_fp64"),
+                has_wide_atomics: has("cl_khr_int64_base_atomics"),
                 has_device_fence: false,
                 orders_groups: has("cl_nv_pragma_unroll"),
                 // NVIDIA gives the sum of its L1 caches, which is a small part of the L2.

@@ -8,7 +8,7 @@ use std::{array, slice};
 use num_traits::{WrappingAdd, WrappingMul, Zero};
 
 use crate::backend::cpu::casts;
-use crate::backend::cpu::isa::{Isa, Loop, Routine};
+use crate::backend::cpu::isa::{Isa, Loop, Procedure};
 use crate::backend::cpu::loops::by_size;
 use crate::ir::DType;
 use crate::schedule::Order;
@@ -43,7 +43,7 @@ pub struct Multiplier {
     sum_size: usize,
     /// For the types that are not multiplied where they lie.
     widen: Option<Loop>,
-    multiply: Routine<Task>,
+    multiply: Procedure<Task>,
 }
 
 impl Matrix {
@@ -65,16 +65,16 @@ impl Matrix {
 
 impl Multiplier {
     pub fn new(isa: Isa, element: DType, sum: DType) -> Self {
-        // SAFETY: only `Routine::run` calls these, and its caller vouches for the task.
+        // SAFETY: only `Procedure::run` calls these, and its caller vouches for the task.
         let multiply = unsafe {
             match sum {
-                DType::F32 => isa.routine(|task| of_floats(task, 1_f32)),
-                DType::F64 => isa.routine(|task| of_floats(task, 1_f64)),
-                DType::I32 | DType::U32 => isa.routine(
+                DType::F32 => isa.procedure(|task| of_floats(task, 1_f32)),
+                DType::F64 => isa.procedure(|task| of_floats(task, 1_f64)),
+                DType::I32 | DType::U32 => isa.procedure(
                     #[inline(always)]
                     |task| of_integers::<u32>(task),
                 ),
-                _ => isa.routine(
+                _ => isa.procedure(
                     #[inline(always)]
                     |task| of_integers::<u64>(task),
                 ),

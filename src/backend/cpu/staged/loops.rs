@@ -3,7 +3,7 @@
 
 use std::slice;
 
-use super::super::isa::{Isa, Loop, Routine};
+use super::super::isa::{Isa, Loop, Procedure};
 use super::panel::Task;
 use super::reducers::{Deviance, Dot, Max, Min, Norm, Place, Product, Reduce, Sum, Working};
 use super::scans::{scan_columns, scan_line};
@@ -17,14 +17,14 @@ pub struct FoldLoops {
     pub merge: Loop,
     pub finish: Loop,
     /// Merge a patch into the states: one whose lines are rows, and one whose lines are columns.
-    pub along: Routine<Task>,
-    pub across: Routine<Task>,
+    pub along: Procedure<Task>,
+    pub across: Procedure<Task>,
 }
 
 /// For a packed patch, whose lines are rows or else columns.
 pub struct ScanLoops {
-    pub along: Routine<Task>,
-    pub across: Routine<Task>,
+    pub along: Procedure<Task>,
+    pub across: Procedure<Task>,
 }
 
 /// Calls a function that is generic in a reducer, with `T` standing for the type among these.
@@ -106,12 +106,12 @@ fn folds<R: Reduce>(isa: Isa) -> FoldLoops {
             },
         ),
         // SAFETY: whoever runs a routine vouches for its task.
-        along: isa.routine(
+        along: isa.procedure(
             #[inline(always)]
             |task| unsafe { along::fold::<R>(task) },
         ),
         // SAFETY: as above.
-        across: isa.routine(
+        across: isa.procedure(
             #[inline(always)]
             |task| unsafe { across::fold::<R>(task) },
         ),
@@ -128,7 +128,7 @@ fn scans<R: Reduce<Element: Working, State = [<R as Reduce>::Element; 1]>>(isa: 
         (elements, slice::from_raw_parts_mut(states.cast::<R::State>(), rows))
     };
     ScanLoops {
-        along: isa.routine(
+        along: isa.procedure(
             #[inline(always)]
             move |task: Task| {
                 let (elements, states) = parts(task, task.patch.lines);
@@ -137,7 +137,7 @@ fn scans<R: Reduce<Element: Working, State = [<R as Reduce>::Element; 1]>>(isa: 
                 }
             },
         ),
-        across: isa.routine(
+        across: isa.procedure(
             #[inline(always)]
             move |task: Task| {
                 let (elements, states) = parts(task, task.patch.width);

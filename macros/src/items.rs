@@ -1,0 +1,221 @@
+//! The items that stand for a kernel or a helper: a type of the function's name, and its methods.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{ItemFn, Result};
+
+use crate::signature::{Kind, Parameter, Role, Signature};
+use crate::syntax::Block;
+use crate::{native, parse, trace};
+
+pub fn expand(kind: Kind, item: &ItemFn) -> Result<TokenStream> {
+    let signature = Signature::read(kind, &item.sig)?;
+    let function = Function { item, body: parse::body(&signature, &item.block)?, signature };
+    Ok(match kind {
+        Kind::Kernel => function.kernel(),
+        Kind::Helper => function.helper(),
+    })
+}
+
+struct Function<'a> {
+    item: &'a ItemFn,
+    signature: Signature,
+    body: Block,
+}
+
+impl Function<'_> {
+    fn each(&self, write: impl Fn(&Parameter) -> TokenStream) -> Vec<TokenStream> {
+        self.signature.parameters.iter().map(write).collect()
+    }
+
+    fn result(&self) -> TokenStream {
+        self.signature.result.as_ref().map_or(quote!(()), |ty| quote!(#ty))
+    }
+
+    /// `first` comes before the function's own parameters.
+    fn native(&self, first: &TokenStream) -> TokenStream {
+        let parameters = self.each(|Parameter { name, is_mutable, role, ty }| {
+            let slice =
+                |access| quote!(#name: ::ndexpr::expansion::Slice<#ty, #access, NDEXPR_TRUSTED>);
+            match role {
+                Role::Input => slice(quote!(impl ::core::marker::Copy)),
+                Role::Output => slice(quote!(::ndexpr::expansion::Writable)),
+                Role::Value if *is_mutable => quote!(mut #name: #ty),
+                Role::Value => quote!(#name: #ty),
+            }
+        });
+        let (result, body) = (self.result(), native::block(&self.body));
+        quote! {
+            fn native<const NDEXPR_TRUSTED: bool>(#first #(#parameters),*)
+                -> ::core::result::Result<#result, ::ndexpr::expansion::Fault>
+            {
+                ::core::result::Result::Ok(#body)
+            }
+        }
+    }
+
+    /// Binds each value among the parameters to what `take` gives, and then traces the body.
+    fn trace(&self, take: impl Fn(&Parameter) -> TokenStream) -> TokenStream {
+        let bindings = self.each(|parameter @ Parameter { name, is_mutable, role, ty }| {
+            let taken = take(parameter);
+            match role {
+                Role::Value => trace::bind(name, *is_mutable, Some(ty), &taken),
+                _ => quote!(let #name = #taken;),
+            }
+        });
+        let body = trace::Writer { result: self.signature.result.as_ref() }.body(&self.body);
+        quote!(#(#bindings)* #body)
+    }
+
+    /// The attributes of the type's `impl`s: the user's levels for lints, and ours.
+    fn lints(&self) -> TokenStream {
+        let levels = self.item.attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
+        quote! {
+            #[allow(unreachable_code, unused_braces, unused_parens, clippy::all, clippy::pedantic)]
+            #(#levels)*
+        }
+    }
+
+    fn kernel(&self) -> TokenStream {
+        let (ItemFn { attrs, vis, .. }, name) = (self.item, &self.signature.name);
+        let (label, lints) = (trace::label(name), self.lints());
+        let docs = attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+        let parameters = self.each(|Parameter { name, role, ty, .. }| match role {
+            Role::Input => quote!(#name: &::ndexpr::Array<#ty>),
+            Role::Output => quote!(#name: &mut ::ndexpr::Array<#ty>),
+            Role::Value => quote!(#name: #ty),
+        });
+        let passed = self.each(|Parameter { name, role, .. }| {
+            let method = role.method();
+            quote!(.#method(#name))
+        });
+        let taken = self.each(|Parameter { role, ty, .. }| {
+            let method = role.method();
+            quote!(frame.#method::<#ty>())
+        });
+        let places = (0..taken.len()).map(syn::Index::from);
+        let native = self.native(&quote!(__ndexpr_thread: usize,));
+        let trace = self.trace(|Parameter { name, role, ty, .. }| {
+            let (method, label) = (role.method(), trace::label(name));
+            quote!(__ndexpr_tracer.#method::<#ty>(#label))
+        });
+        let threads = syn::Ident::new("threads", proc_macro2::Span::mixed_site());
+        quote! {
+            #(#docs)*
+            #[allow(non_camel_case_types)]
+            #vis struct #name {}
+
+            #lints
+            impl #name {
+                /// Runs the kernel once for each `thread_id()` in `0..threads`.
+                ///
+                /// # Errors
+                /// If an array carries a mistake, an index is out of range, or the device fails.
+                /// Every array then keeps its value.
+                #[track_caller]
+                #[allow(dead_code)]
+                #vis fn launch(#threads: usize, #(#parameters),*) -> ::ndexpr::Result<()> {
+                    unsafe { ::ndexpr::expansion::Launch::default() #(#passed)* .run::<Self>(#threads) }
+                }
+
+                /// One self-contained file with the kernel in this language.
+                ///
+                /// # Errors
+                /// If the kernel uses a type or an operation that the target lacks.
+                #[track_caller]
+                #[allow(dead_code)]
+                #vis fn source(target: ::ndexpr::Target) -> ::ndexpr::Result<::std::string::String> {
+                    ::ndexpr::expansion::source::<Self>(target)
+                }
+
+                #[inline(always)]
+                #native
+            }
+
+            #lints
+            unsafe impl ::ndexpr::expansion::Kernel for #name {
+                const NAME: &'static str = #label;
+
+                fn record() -> &'static ::ndexpr::expansion::Record {
+                    static RECORD: ::ndexpr::expansion::Record = ::ndexpr::expansion::Record::new();
+                    &RECORD
+                }
+
+                #[allow(unused, non_snake_case)]
+                fn trace(__ndexpr_tracer: &::ndexpr::expansion::Tracer) {
+                    #trace
+                }
+
+                #[inline(always)]
+                unsafe fn run<const NDEXPR_TRUSTED: bool>(
+                    mut frame: ::ndexpr::expansion::Frame<'_, NDEXPR_TRUSTED>,
+                    threads: ::core::ops::Range<usize>,
+                ) -> ::core::result::Result<(), ::ndexpr::expansion::Fault> {
+                    let arguments = unsafe { (#(#taken,)*) };
+                    for thread in threads {
+                        Self::native::<NDEXPR_TRUSTED>(thread, #(arguments.#places),*)?;
+                    }
+                    ::core::result::Result::Ok(())
+                }
+            }
+        }
+    }
+
+    fn helper(&self) -> TokenStream {
+        let (ItemFn { attrs, vis, .. }, name) = (self.item, &self.signature.name);
+        let (label, lints, result) = (trace::label(name), self.lints(), self.result());
+        let names = self.each(|Parameter { name, .. }| quote!(#name));
+        let types = self.each(|Parameter { ty, .. }| quote!(#ty));
+        let traced = self.each(|Parameter { role, ty, .. }| match role {
+            Role::Value => quote!(::ndexpr::expansion::Traced<#ty>),
+            _ => quote!(::ndexpr::expansion::TracedSlice<#ty>),
+        });
+        let native = self.native(&TokenStream::new());
+        let trace = self.trace(|Parameter { name, role, .. }| match role {
+            Role::Value => quote!(__ndexpr_tracer.argument(#name)),
+            _ => quote!(#name),
+        });
+        let takes_values = self.signature.parameters.iter().all(|each| each.role == Role::Value);
+        let on_the_host = takes_values.then(|| {
+            quote! {
+                #(#attrs)*
+                #[track_caller]
+                #[allow(dead_code)]
+                #vis fn #name(#(#names: #types),*) -> #result {
+                    ::ndexpr::expansion::unwrap(#label, #name::native::<false>(#(#names),*))
+                }
+            }
+        });
+        quote! {
+            #on_the_host
+
+            #[doc(hidden)]
+            #[allow(non_camel_case_types)]
+            #vis struct #name {}
+
+            #lints
+            impl #name {
+                #[inline(always)]
+                #vis #native
+
+                #[allow(unused, non_snake_case)]
+                #vis fn trace(__ndexpr_tracer: &::ndexpr::expansion::Tracer, #(#names: #traced),*)
+                    -> ::ndexpr::expansion::Traced<#result>
+                {
+                    __ndexpr_tracer.call::<Self, _>(#label, &[#(#names.into()),*], || { #trace })
+                }
+            }
+        }
+    }
+}
+
+impl Role {
+    /// By which a launch passes such a parameter, and a frame or a tracer gives it.
+    fn method(self) -> TokenStream {
+        match self {
+            Self::Input => quote!(input),
+            Self::Output => quote!(output),
+            Self::Value => quote!(value),
+        }
+    }
+}

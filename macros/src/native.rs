@@ -1,0 +1,179 @@
+//! Writes a body as native code. It returns a `Result`, so that a bad index ends its thread.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use crate::syntax::{Block, Expr, Form, HIDDEN, Statement, quote_at};
+
+pub fn block(Block { statements, tail }: &Block) -> TokenStream {
+    let (statements, tail) = (statements.iter().map(statement), tail.as_deref().map(value));
+    quote!({ #(#statements)* #tail })
+}
+
+fn statement(statement: &Statement) -> TokenStream {
+    match statement {
+        Statement::Let { name, is_mutable, ty, value: given } => {
+            let (mutability, ty, given) =
+                (is_mutable.then(|| quote!(mut)), ty.iter(), value(given));
+            quote!(let #mutability #name #(: #ty)* = #given;)
+        }
+        Statement::Const(item) => quote!(#item),
+        Statement::Effect(effect) => {
+            let effect = value(effect);
+            quote!(#effect;)
+        }
+    }
+}
+
+fn value(expr: &Expr) -> TokenStream {
+    let span = expr.span;
+    match &expr.form {
+        Form::Constant(constant) => constant.clone(),
+        Form::Local(name) | Form::Slice(name) => quote!(#name),
+        Form::ThreadId => quote_at!(span => __ndexpr_thread),
+        Form::Length(base) => {
+            let base = value(base);
+            quote_at!(span => (#base).len())
+        }
+        Form::Field(..) | Form::Index { .. } => {
+            let place = Place::of(expr);
+            let (setup, read) = (&place.setup, place.read());
+            quote_at!(span => ({ #(#setup)* #read }))
+        }
+        Form::Apply(operation, operands) => apply(expr, operation, operands.iter().map(value)),
+        Form::Cast(operand, ty) => {
+            let operand = value(operand);
+            quote_at!(span => ::ndexpr::expansion::operations::cast::<_, #ty>(#operand))
+        }
+        Form::Step(step) => {
+            let step = value(step);
+            quote_at!(span => ::ndexpr::expansion::checked_step(#step)?)
+        }
+        Form::Shortcut { is_and, left, right } => {
+            let (left, right) = (value(left), value(right));
+            if *is_and {
+                quote_at!(span => (#left && #right))
+            } else {
+                quote_at!(span => (#left || #right))
+            }
+        }
+        Form::Call(path, arguments) => {
+            let arguments = arguments.iter().map(value);
+            quote_at!(span => <#path>::native::<NDEXPR_TRUSTED>(#(#arguments),*)?)
+        }
+        Form::AtomicAdd { place, amount } => {
+            let (Place { setup, path, .. }, amount) = (Place::of(place), value(amount));
+            quote_at!(span => ({ #(#setup)* #path.atomic_add(#amount) }))
+        }
+        Form::Struct { path, fields, rest } => {
+            let (members, values) =
+                (fields.iter().map(|field| &field.0), fields.iter().map(|field| value(&field.1)));
+            let rest = rest.iter().map(|rest| value(rest));
+            quote_at!(span => (#path { #(#members: #values,)* #(..#rest)* }))
+        }
+        Form::Array(elements) => {
+            let elements = elements.iter().map(value);
+            quote_at!(span => [#(#elements),*])
+        }
+        Form::Repeat(element, length) => {
+            let element = value(element);
+            quote_at!(span => [#element; #length])
+        }
+        Form::Assign { place, operation, value: given } => {
+            let (place, given, name) =
+                (Place::of(place), value(given), quote_at!(span => __ndexpr_given));
+            let new = match operation {
+                Some(operation) => apply(expr, operation, [place.read(), name.clone()].into_iter()),
+                None => name.clone(),
+            };
+            let (setup, write) = (&place.setup, place.write(&new));
+            quote_at!(span => { let #name = #given; #(#setup)* #write; })
+        }
+        Form::Block(inner) => block(inner),
+        Form::If { condition, then, otherwise } => {
+            let (condition, then, otherwise) =
+                (value(condition), block(then), otherwise.iter().map(|rest| value(rest)));
+            quote_at!(span => (if (#condition) #then #(else { #otherwise })*))
+        }
+        Form::Loop(body) => {
+            let body = block(body);
+            quote_at!(span => loop #body)
+        }
+        Form::For { counter, start, end, body } => {
+            let (start, end, body) = (value(start), value(end), block(body));
+            quote_at!(span => for #counter in (#start)..(#end) #body)
+        }
+        Form::Break => quote_at!(span => break),
+        Form::Continue => quote_at!(span => continue),
+        Form::Return(result) => {
+            let result = result.as_deref().map_or(quote_at!(span => ()), value);
+            quote_at!(span => return ::core::result::Result::Ok(#result))
+        }
+    }
+}
+
+fn apply(expr: &Expr, operation: &str, operands: impl Iterator<Item = TokenStream>) -> TokenStream {
+    let function = format_ident!("{operation}", span = expr.span);
+    quote_at!(expr.span => ::ndexpr::expansion::operations::#function(#(#operands),*))
+}
+
+/// A variable, a slice's element, or a part of either.
+struct Place {
+    /// Computes and checks its indices.
+    setup: Vec<TokenStream>,
+    /// A place in Rust's sense; or in a slice, a `Slot`.
+    path: TokenStream,
+    is_in_slice: bool,
+}
+
+impl Place {
+    fn of(expr: &Expr) -> Self {
+        let span = expr.span;
+        match &expr.form {
+            Form::Local(name) => {
+                Self { setup: Vec::new(), path: quote!(#name), is_in_slice: false }
+            }
+            Form::Slice(name) => Self { setup: Vec::new(), path: quote!(#name), is_in_slice: true },
+            Form::Field(base, member) => {
+                let place @ Self { is_in_slice, .. } = Self::of(base);
+                let whole = &place.path;
+                let path = match is_in_slice {
+                    true => quote_at!(span => #whole.field(|whole| &whole.#member)),
+                    false => quote_at!(span => #whole.#member),
+                };
+                Self { path, ..place }
+            }
+            Form::Index { base, index, name } => {
+                let mut place = Self::of(base);
+                let (whole, index) = (&place.path, value(index));
+                let at = format_ident!("{HIDDEN}at{}", place.setup.len());
+                let (checked, path) = match &base.form {
+                    Form::Slice(_) => (quote_at!(span => #whole.element(#at)), quote!(#at)),
+                    _ if place.is_in_slice => {
+                        (quote_at!(span => #whole.index(#at, #name)), quote!(#at))
+                    }
+                    _ => (
+                        quote_at!(span => ::ndexpr::expansion::checked_index(&#whole, #at, #name)),
+                        quote_at!(span => #whole[#at]),
+                    ),
+                };
+                place.setup.push(quote_at!(span => let #at: usize = #index; let #at = #checked?;));
+                Self { path, ..place }
+            }
+            _ => {
+                let (whole, name) = (value(expr), quote_at!(span => __ndexpr_whole));
+                Self { setup: vec![quote!(let #name = #whole;)], path: name, is_in_slice: false }
+            }
+        }
+    }
+
+    fn read(&self) -> TokenStream {
+        let path = &self.path;
+        if self.is_in_slice { quote!(#path.read()) } else { path.clone() }
+    }
+
+    fn write(&self, new: &TokenStream) -> TokenStream {
+        let path = &self.path;
+        if self.is_in_slice { quote!(#path.write(#new)) } else { quote!(#path = #new) }
+    }
+}

@@ -1,0 +1,413 @@
+//! Reads a function's body into the subset, or says at which token it leaves that.
+
+use quote::{ToTokens, format_ident, quote};
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::{Attribute, GenericArgument, Ident, Lit, Pat, Result, Type, UnOp};
+
+use crate::operations::{self, Operator};
+use crate::ranges;
+use crate::signature::{self, Kind, Role, Signature, binding, refuse, value_type};
+use crate::syntax::{Block, Expr, Form, HIDDEN, Statement};
+
+const SUBSET: &str = "a kernel may use `let`, `const`, operators, the library's functions, `as`, `if`, \
+    `for`, `while`, `loop`, `break`, `continue`, `return`, indexing, fields, arrays, structs, \
+    `thread_id()`, `atomic_add` and functions marked `#[ndexpr::function]`";
+
+pub fn body(signature: &Signature, written: &syn::Block) -> Result<Block> {
+    expect_no_condition(written)?;
+    let scope = signature.parameters.iter().map(|each| (each.name.clone(), each.role)).collect();
+    Parser { signature, scope }.block(written)
+}
+
+pub fn ungrouped(expr: &syn::Expr) -> &syn::Expr {
+    match expr {
+        syn::Expr::Group(group) => ungrouped(&group.expr),
+        syn::Expr::Paren(group) => ungrouped(&group.expr),
+        _ => expr,
+    }
+}
+
+struct Parser<'a> {
+    signature: &'a Signature,
+    /// Later names shadow earlier ones.
+    scope: Vec<(Ident, Role)>,
+}
+
+impl Parser<'_> {
+    fn block(&mut self, written: &syn::Block) -> Result<Block> {
+        let (outer_names, mut block) = (self.scope.len(), Block::default());
+        for statement in &written.stmts {
+            block.drop_value();
+            match statement {
+                syn::Stmt::Local(local) => block.statements.extend(self.local(local)?),
+                syn::Stmt::Item(syn::Item::Const(item)) => {
+                    block.statements.push(Statement::Const(Box::new(item.clone())));
+                }
+                syn::Stmt::Expr(expr, None) => block.tail = Some(self.boxed(expr)?),
+                syn::Stmt::Expr(expr, _) => {
+                    block.statements.push(Statement::effect(self.value(expr)?))
+                }
+                syn::Stmt::Item(item) => {
+                    return refuse(item, outside("an item other than `const`"));
+                }
+                syn::Stmt::Macro(call) => return refuse(&call.mac.path, outside("a macro")),
+            }
+        }
+        self.scope.truncate(outer_names);
+        Ok(block)
+    }
+
+    fn local(&mut self, local: &syn::Local) -> Result<Vec<Statement>> {
+        let Some(syn::LocalInit { expr, diverge: None, .. }) = &local.init else {
+            return refuse(
+                local.let_token,
+                "`let` takes a value and no `else`: `let name = value;`",
+            );
+        };
+        let (Pat::Tuple(patterns), syn::Expr::Tuple(values)) = (&local.pat, ungrouped(expr)) else {
+            let value = self.value(expr)?;
+            return Ok(vec![self.bind(&local.pat, value)?]);
+        };
+        if patterns.elems.len() != values.elems.len() {
+            return refuse(patterns, "`let (a, b) = (x, y);` takes a value for each name");
+        }
+        // Every value is computed before any name is bound.
+        let (mut statements, mut parts) = (Vec::new(), Vec::new());
+        for (place, value) in values.elems.iter().enumerate() {
+            let (name, value) = (format_ident!("{HIDDEN}part{place}"), self.value(value)?);
+            parts.push(Expr { span: value.span, form: Form::Local(name.clone()) });
+            statements.push(Statement::Let { name, is_mutable: false, ty: None, value });
+        }
+        for (pattern, part) in patterns.elems.iter().zip(parts) {
+            statements.push(self.bind(pattern, part)?);
+        }
+        Ok(statements)
+    }
+
+    fn bind(&mut self, pattern: &Pat, value: Expr) -> Result<Statement> {
+        let (pattern, ty) = match pattern {
+            Pat::Type(typed) => (&*typed.pat, Some(Box::new(value_type(&typed.ty)?.clone()))),
+            _ => (pattern, None),
+        };
+        let (name, is_mutable) = binding(pattern)?;
+        self.scope.push((name.clone(), Role::Value));
+        Ok(Statement::Let { name, is_mutable, ty, value })
+    }
+
+    fn role(&self, name: &Ident) -> Option<Role> {
+        self.scope.iter().rfind(|(known, _)| known == name).map(|&(_, role)| role)
+    }
+
+    fn boxed(&mut self, written: &syn::Expr) -> Result<Box<Expr>> {
+        self.value(written).map(Box::new)
+    }
+
+    fn values<'e>(&mut self, all: impl IntoIterator<Item = &'e syn::Expr>) -> Result<Vec<Expr>> {
+        all.into_iter().map(|each| self.value(each)).collect()
+    }
+
+    fn value(&mut self, written: &syn::Expr) -> Result<Expr> {
+        let expr = self.value_or_slice(written)?;
+        if matches!(expr.form, Form::Slice(_)) {
+            return refuse(
+                written,
+                "a slice can be indexed, asked its `len()` or passed to a helper",
+            );
+        }
+        Ok(expr)
+    }
+
+    fn value_or_slice(&mut self, written: &syn::Expr) -> Result<Expr> {
+        use syn::Expr as E;
+        let written = ungrouped(written);
+        let form = match written {
+            _ if is_literal(written) => Form::Constant(quote!((#written))),
+            E::Path(path) => {
+                match path.path.get_ident().map(|name| (name.clone(), self.role(name))) {
+                    Some((name, Some(Role::Value))) => Form::Local(name),
+                    Some((name, Some(_))) => Form::Slice(name),
+                    _ => Form::Constant(quote!(const { #path })),
+                }
+            }
+            E::Const(block) => Form::Constant(block.to_token_stream()),
+            E::Field(field) => Form::Field(self.boxed(&field.base)?, field.member.clone()),
+            E::Index(index) => Form::Index {
+                base: Box::new(self.value_or_slice(&index.expr)?),
+                index: self.boxed(&index.index)?,
+                name: index.expr.to_token_stream().to_string().replace(char::is_whitespace, ""),
+            },
+            E::Unary(unary) => match unary.op {
+                UnOp::Neg(_) => Form::Apply("neg", self.values([&*unary.expr])?),
+                UnOp::Not(_) => Form::Apply("not", self.values([&*unary.expr])?),
+                _ => return refuse(unary.op, outside("a dereference")),
+            },
+            E::Binary(binary) => self.binary(binary)?,
+            E::Assign(assign) => self.assignment(&assign.left, None, &assign.right)?,
+            E::Cast(cast) => {
+                Form::Cast(self.boxed(&cast.expr)?, Box::new(value_type(&cast.ty)?.clone()))
+            }
+            E::MethodCall(call) => self.method(call)?,
+            E::Call(call) => self.call(call)?,
+            E::Struct(literal) => self.structure(literal)?,
+            E::Array(array) => Form::Array(self.values(&array.elems)?),
+            E::Repeat(repeat) => Form::Repeat(self.boxed(&repeat.expr)?, repeat.len.clone()),
+            _ => self.control(written)?,
+        };
+        let span = match written {
+            E::Binary(binary) => binary.op.span(),
+            E::MethodCall(call) => call.method.span(),
+            _ => written.span(),
+        };
+        Ok(Expr { span, form })
+    }
+
+    fn control(&mut self, written: &syn::Expr) -> Result<Form> {
+        use syn::Expr as E;
+        expect_no_label(written)?;
+        Ok(match written {
+            E::Block(block) => Form::Block(self.block(&block.block)?),
+            E::If(branch) => Form::If {
+                condition: self.boxed(&branch.cond)?,
+                then: self.block(&branch.then_branch)?,
+                otherwise: branch
+                    .else_branch
+                    .as_ref()
+                    .map(|(_, rest)| self.boxed(rest))
+                    .transpose()?,
+            },
+            E::Loop(forever) => Form::Loop(self.block(&forever.body)?),
+            E::While(syn::ExprWhile { cond, body, .. }) => {
+                Form::Loop(self.block(&syn::parse_quote!({ if !(#cond) { break; } #body }))?)
+            }
+            E::ForLoop(each) => self.for_loop(each)?,
+            E::Break(syn::ExprBreak { expr: Some(value), .. }) => {
+                return refuse(value, "`break` takes no value; assign it to a `let mut` first");
+            }
+            E::Break(_) => Form::Break,
+            E::Continue(_) => Form::Continue,
+            E::Return(exit) => {
+                Form::Return(exit.expr.as_ref().map(|value| self.boxed(value)).transpose()?)
+            }
+            E::Match(own) => return refuse(own.match_token, outside("`match`")),
+            E::Let(own) => return refuse(own.let_token, outside("`let` in a condition")),
+            E::Unsafe(own) => return refuse(own.unsafe_token, outside("`unsafe`")),
+            E::Try(own) => return refuse(own.question_token, outside("`?`")),
+            E::Macro(own) => return refuse(&own.mac.path, outside("a macro")),
+            E::Closure(_) => return refuse(written, outside("a closure")),
+            E::Reference(_) => return refuse(written, outside("a reference")),
+            E::Tuple(_) => return refuse(written, outside("a tuple")),
+            E::Range(_) => return refuse(written, outside("a range that no `for` runs over")),
+            E::Lit(_) => return refuse(written, outside("text")),
+            _ => return refuse(written, outside("this expression")),
+        })
+    }
+
+    fn for_loop(&mut self, written: &syn::ExprForLoop) -> Result<Form> {
+        let (counter, is_mutable) = binding(&written.pat)?;
+        let Some((start, end)) = ranges::ends(&written.expr).filter(|_| !is_mutable) else {
+            return Ok(self.value(&ranges::counted(written)?)?.form);
+        };
+        let (start, end) = (self.boxed(start)?, self.boxed(end)?);
+        self.scope.push((counter.clone(), Role::Value));
+        let body = self.block(&written.body)?;
+        self.scope.pop();
+        Ok(Form::For { counter, start, end, body })
+    }
+
+    fn binary(
+        &mut self,
+        syn::ExprBinary { left, op, right, .. }: &syn::ExprBinary,
+    ) -> Result<Form> {
+        Ok(match operations::operator(*op) {
+            Some(Operator::Plain(name)) => Form::Apply(name, self.values([&**left, &**right])?),
+            Some(Operator::Assigning(name)) => self.assignment(left, Some(name), right)?,
+            Some(Operator::Shortcut { is_and }) => {
+                Form::Shortcut { is_and, left: self.boxed(left)?, right: self.boxed(right)? }
+            }
+            None => return refuse(op, outside("this operator")),
+        })
+    }
+
+    fn assignment(
+        &mut self,
+        target: &syn::Expr,
+        operation: Option<&'static str>,
+        value: &syn::Expr,
+    ) -> Result<Form> {
+        let place = self.boxed(target)?;
+        if !matches!(place.root().form, Form::Local(_)) && !self.is_in_output(&place) {
+            return refuse(
+                target,
+                "only a `let mut` variable or an element of a `&mut [T]` can be assigned to",
+            );
+        }
+        Ok(Form::Assign { place, operation, value: self.boxed(value)? })
+    }
+
+    fn is_in_output(&self, place: &Expr) -> bool {
+        matches!(&place.root().form, Form::Slice(name) if self.role(name) == Some(Role::Output))
+    }
+
+    fn method(&mut self, call: &syn::ExprMethodCall) -> Result<Form> {
+        let syn::ExprMethodCall { receiver, method, turbofish, args, .. } = call;
+        let types = Vec::from_iter(turbofish.iter().flat_map(|list| &list.args));
+        match (method.to_string().as_str(), &types[..], args.len()) {
+            ("len", [], 0) => return Ok(Form::Length(Box::new(self.value_or_slice(receiver)?))),
+            ("cast", [GenericArgument::Type(ty)], 0) => {
+                return Ok(Form::Cast(self.boxed(receiver)?, Box::new(value_type(ty)?.clone())));
+            }
+            _ => {}
+        }
+        match operations::methods().find(|(name, ..)| method == name) {
+            Some((_, operation, count)) if count == args.len() && types.is_empty() => {
+                Ok(Form::Apply(operation, self.values([&**receiver].into_iter().chain(args))?))
+            }
+            Some((name, _, count)) => refuse(
+                method,
+                format!(
+                    "`{name}` takes {}",
+                    ["no argument", "one argument", "two arguments"][count]
+                ),
+            ),
+            None => {
+                let names = Vec::from_iter(operations::methods().map(|(name, ..)| name)).join(", ");
+                refuse(
+                    method,
+                    format!(
+                        "a kernel has no method `{method}`; it has len(), cast::<T>(), {names}"
+                    ),
+                )
+            }
+        }
+    }
+
+    fn call(&mut self, call: &syn::ExprCall) -> Result<Form> {
+        let syn::Expr::Path(syn::ExprPath { path, qself: None, .. }) = ungrouped(&call.func) else {
+            return refuse(&call.func, "a kernel calls a function by its name");
+        };
+        match &Vec::from_iter(call.args.iter().map(ungrouped))[..] {
+            [] if path.is_ident("thread_id") && self.signature.kind == Kind::Kernel => {
+                Ok(Form::ThreadId)
+            }
+            _ if path.is_ident("thread_id") => refuse(
+                call,
+                "`thread_id()` takes nothing, and only a kernel may call it; pass it on to a helper",
+            ),
+            [syn::Expr::Reference(target), amount]
+                if path.is_ident("atomic_add") && target.mutability.is_some() =>
+            {
+                let place = self.boxed(&target.expr)?;
+                if !self.is_in_output(&place) {
+                    return refuse(
+                        &target.expr,
+                        "`atomic_add` adds to an element of a `&mut [T]`, or to a part of one",
+                    );
+                }
+                Ok(Form::AtomicAdd { place, amount: self.boxed(amount)? })
+            }
+            _ if path.is_ident("atomic_add") => {
+                refuse(call, "write `atomic_add(&mut output[index], amount)`")
+            }
+            [step] if path.is_ident(ranges::CHECK_STEP) => Ok(Form::Step(self.boxed(step)?)),
+            _ if path.is_ident(&self.signature.name) => {
+                refuse(path, "a function can't call itself on a GPU; use a loop")
+            }
+            _ if path.segments.len() > 1
+                && path.segments.iter().any(|part| is_number_type(&part.ident)) =>
+            {
+                refuse(
+                    path,
+                    "call a number's functions as methods, convert with `as`, or use `const { .. }`",
+                )
+            }
+            arguments => {
+                let arguments = arguments.iter().map(|argument| self.argument(argument));
+                Ok(Form::Call(path.clone(), arguments.collect::<Result<_>>()?))
+            }
+        }
+    }
+
+    fn argument(&mut self, written: &syn::Expr) -> Result<Expr> {
+        let syn::Expr::Reference(reference) = written else { return self.value_or_slice(written) };
+        let borrowed = self.value_or_slice(&reference.expr)?;
+        if !matches!(borrowed.form, Form::Slice(_)) {
+            return refuse(
+                written,
+                "a helper borrows only the kernel's slices; pass this by value",
+            );
+        }
+        Ok(borrowed)
+    }
+
+    fn structure(&mut self, literal: &syn::ExprStruct) -> Result<Form> {
+        let mut fields = Vec::new();
+        for field in &literal.fields {
+            fields.push((field.member.clone(), self.value(&field.expr)?));
+        }
+        let rest = literal.rest.as_ref().map(|rest| self.boxed(rest)).transpose()?;
+        Ok(Form::Struct { path: literal.path.clone(), fields, rest })
+    }
+}
+
+fn outside(what: &str) -> String {
+    format!("{what} can't run on a device; {SUBSET}")
+}
+
+/// Perhaps negated or cast. Those stay together, as `rustc` types the literal by them.
+fn is_literal(written: &syn::Expr) -> bool {
+    match ungrouped(written) {
+        syn::Expr::Lit(own) => {
+            matches!(own.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_))
+        }
+        syn::Expr::Unary(own) => {
+            matches!(own.op, UnOp::Neg(_))
+                && matches!(ungrouped(&own.expr), syn::Expr::Lit(_))
+                && is_literal(&own.expr)
+        }
+        syn::Expr::Cast(own) => {
+            let is_primitive =
+                |name: &Ident| is_number_type(name) && name != "f16" && name != "bf16";
+            matches!(signature::ungrouped(&own.ty), Type::Path(ty) if ty.path.get_ident().is_some_and(is_primitive))
+                && is_literal(&own.expr)
+        }
+        _ => false,
+    }
+}
+
+fn is_number_type(name: &Ident) -> bool {
+    let names = "i8 i16 i32 i64 isize u8 u16 u32 u64 usize f16 bf16 f32 f64";
+    names.split(' ').any(|known| name == known)
+}
+
+fn expect_no_label(written: &syn::Expr) -> Result<()> {
+    use syn::Expr as E;
+    let label = match written {
+        E::Block(syn::ExprBlock { label, .. })
+        | E::Loop(syn::ExprLoop { label, .. })
+        | E::While(syn::ExprWhile { label, .. })
+        | E::ForLoop(syn::ExprForLoop { label, .. }) => label.as_ref().map(|label| &label.name),
+        E::Break(syn::ExprBreak { label, .. }) | E::Continue(syn::ExprContinue { label, .. }) => {
+            label.as_ref()
+        }
+        _ => None,
+    };
+    label.map_or(Ok(()), |label| {
+        refuse(label, "`break` and `continue` act on the innermost loop, without labels; leave several by `return`")
+    })
+}
+
+/// Attributes are dropped, which only a `cfg` would notice.
+fn expect_no_condition(written: &syn::Block) -> Result<()> {
+    struct Search<'a>(Option<&'a Attribute>);
+    impl<'a> Visit<'a> for Search<'a> {
+        fn visit_attribute(&mut self, attribute: &'a Attribute) {
+            self.0 = self.0.or(attribute.path().is_ident("cfg").then_some(attribute));
+        }
+    }
+    let mut search = Search(None);
+    search.visit_block(written);
+    search.0.map_or(Ok(()), |attribute| {
+        refuse(attribute, "a kernel's body has no `cfg`; test `const { cfg!(..) }` with `if`")
+    })
+}

@@ -1,0 +1,85 @@
+//! Turns every `for` loop into one over a rising `start..end`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Expr, ExprForLoop, RangeLimits, Result};
+
+use crate::parse::ungrouped;
+use crate::signature::refuse;
+use crate::syntax::quote_at;
+
+/// The parser takes a call of it for [`Form::Step`](crate::syntax::Form::Step).
+pub const CHECK_STEP: &str = "__ndexpr_check_step";
+
+/// The ends of a plain `start..end`.
+pub fn ends(range: &Expr) -> Option<(&Expr, &Expr)> {
+    match ungrouped(range) {
+        Expr::Range(range) if matches!(range.limits, RangeLimits::HalfOpen(_)) => {
+            range.start.as_deref().zip(range.end.as_deref())
+        }
+        _ => None,
+    }
+}
+
+/// The same loop, counting its turns and working out its variable from those.
+pub fn counted(written: &ExprForLoop) -> Result<Expr> {
+    let ExprForLoop { pat, expr, body, for_token, .. } = written;
+    let Progression { setup, count, offset } = Progression::of(expr, &quote!(__ndexpr_turn), 0)?;
+    syn::parse2(quote_at!(for_token.span => {
+        #setup
+        for __ndexpr_turn in 0..#count {
+            let #pat = __ndexpr_start + (#offset) as _;
+            #body
+        }
+    }))
+}
+
+struct Progression {
+    setup: TokenStream,
+    /// The variable that holds how many numbers it has.
+    count: syn::Ident,
+    /// How far one of them is from the range's start.
+    offset: TokenStream,
+}
+
+impl Progression {
+    /// The offset is that of the number at `turn`. `depth` counts the `step_by`s around `range`.
+    fn of(range: &Expr, turn: &TokenStream, depth: usize) -> Result<Self> {
+        let count = format_ident!("__ndexpr_count{depth}");
+        match ungrouped(range) {
+            Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
+                let distance = quote!((__ndexpr_end as usize - __ndexpr_start as usize));
+                let (holds_any, numbers) = match limits {
+                    RangeLimits::HalfOpen(_) => (quote!(<), distance),
+                    RangeLimits::Closed(_) => {
+                        (quote!(<=), quote!(#distance.min(usize::MAX - 1) + 1))
+                    }
+                };
+                let setup = quote! {
+                    let (__ndexpr_start, __ndexpr_end) = (#start, #end);
+                    let #count = if __ndexpr_start #holds_any __ndexpr_end { #numbers } else { 0 };
+                };
+                Ok(Self { setup, count, offset: turn.clone() })
+            }
+            Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
+                Self::of(&call.receiver, &quote!((#count - 1 - #turn)), depth)
+            }
+            Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
+                let (step, written) = (format_ident!("__ndexpr_step{depth}"), &call.args[0]);
+                let check = syn::Ident::new(CHECK_STEP, call.method.span());
+                let inner = Self::of(&call.receiver, &quote!((#turn * #step)), depth + 1)?;
+                let Self { setup, count: all, offset } = inner;
+                let setup = quote! {
+                    #setup
+                    let #step = #check(#written);
+                    let #count = if #all > 0 { (#all - 1) / #step + 1 } else { 0 };
+                };
+                Ok(Self { setup, count, offset })
+            }
+            _ => refuse(
+                range,
+                "`for` runs over `a..b` or `a..=b`, with `.rev()` or `.step_by(n)` if need be",
+            ),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Types that have one layout on the host and on every device: numbers, and users' own structs.
+
+use std::borrow::Cow;
+use std::mem::{self, MaybeUninit};
+use std::{ptr, slice};
+
+use half::{bf16, f16};
+
+use super::element::Sealed;
+use super::{Array, Element, Untyped};
+use crate::error::{Call, Result, error};
+use crate::ir::{DType, Shape, Type};
+use crate::runtime;
+
+/// What a [kernel](macro@crate::kernel) can compute with, and an [`Array`] can hold: an [`Element`],
+/// `usize`, `isize`, an array `[T; N]` of plain values, or a struct of them that derives it.
+///
+/// An array of anything but elements has no arithmetic. It can be made by `zeros` or from the host,
+/// passed to kernels and copied back, and [`field`](Array::field) brings a part into expressions.
+///
+/// ```
+/// # use ndexpr::prelude::*;
+/// #[derive(Clone, Copy, ndexpr::Plain)]
+/// #[repr(C)]
+/// struct Star {
+///     position: [f32; 3],
+///     mass: f64,
+/// }
+///
+/// let stars = [1.5, 2.0].map(|mass| Star { position: [0.0; 3], mass });
+/// let stars = Array::from_slice(&Device::cpu(), [2], &stars)?;
+/// assert_eq!(stars.field(|star| &star.mass)?.sum().item()?, 3.5);
+/// # Ok::<(), ndexpr::Error>(())
+/// ```
+///
+/// # Safety
+/// Only the derive macro implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't live on a device",
+    note = "use numbers, `bool`, arrays `[T; N]` and `#[repr(C)]` structs that derive `ndexpr::Plain`"
+)]
+pub unsafe trait Plain: Copy + Send + Sync + 'static {
+    #[doc(hidden)]
+    const DEVICE_TYPE: Type;
+
+    /// Moves each scalar by itself, and no padding. Both pointers are valid for `M`.
+    #[doc(hidden)]
+    unsafe fn copy_scalars<M: Mover>(from: *const Self, to: *mut Self);
+}
+
+/// A way to copy a scalar.
+pub trait Mover {
+    /// # Safety
+    /// Both are aligned, `from` can be read, and `to` can be written.
+    unsafe fn copy<T: Copy>(from: *const T, to: *mut T);
+}
+
+/// For memory that no other thread writes.
+pub struct Unshared;
+
+impl Mover for Unshared {
+    #[inline(always)]
+    unsafe fn copy<T: Copy>(from: *const T, to: *mut T) {
+        // SAFETY: the caller vouches for both.
+        unsafe { to.write(from.read()) };
+    }
+}
+
+macro_rules! scalars {
+    ($($T:ty $(= $dtype:expr)?),+) => {$(
+        // SAFETY: it is one scalar of that type.
+        unsafe impl Plain for $T {
+            const DEVICE_TYPE: Type = Type::Scalar(scalars!(@dtype $T $(, $dtype)?));
+
+            #[inline(always)]
+            unsafe fn copy_scalars<M: Mover>(from: *const Self, to: *mut Self) {
+                // SAFETY: the caller vouches for both.
+                unsafe { M::copy(from, to) };
+            }
+        }
+    )+};
+    (@dtype $T:ty) => { <$T>::DTYPE };
+    (@dtype $T:ty, $dtype:expr) => { $dtype };
+}
+scalars!(bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64);
+scalars!(usize = DType::unsigned(size_of::<usize>()), isize = DType::signed(size_of::<isize>()));
+
+// SAFETY: an array is its elements, side by side.
+unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
+    const DEVICE_TYPE: Type = Type::Array(&T::DEVICE_TYPE, N);
+
+    #[inline(always)]
+    unsafe fn copy_scalars<M: Mover>(from: *const Self, to: *mut Self) {
+        for index in 0..N {
+            // SAFETY: each element is within what the caller vouches for.
+            unsafe { T::copy_scalars::<M>(from.cast::<T>().add(index), to.cast::<T>().add(index)) };
+        }
+    }
+}
+
+#[inline(always)]
+pub fn zeroed<T: Plain>() -> T {
+    // SAFETY: zero is a value of every scalar.
+    unsafe { mem::zeroed() }
+}
+
+/// The bytes of `values`, with zeros for any padding.
+pub fn bytes_of<T: Plain>(values: &[T]) -> Cow<'_, [u8]> {
+    let mut filled = 0;
+    T::DEVICE_TYPE.each_scalar(0, &mut |_, dtype| filled += dtype.size());
+    if filled == size_of::<T>() {
+        // SAFETY: there is no padding.
+        return unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
+            .into();
+    }
+    let mut bytes = Vec::with_capacity(size_of_val(values));
+    let mut padded = MaybeUninit::<T>::uninit();
+    // SAFETY: every byte is zeroed in place, and a copy then writes only scalars.
+    unsafe {
+        padded.as_mut_ptr().write_bytes(0, 1);
+        for value in values {
+            T::copy_scalars::<Unshared>(value, padded.as_mut_ptr());
+            bytes.extend_from_slice(slice::from_raw_parts(padded.as_ptr().cast(), size_of::<T>()));
+        }
+    }
+    bytes.into()
+}
+
+/// Where the part that `pick` borrows lies in a `T`; or `None`, if it lies elsewhere.
+#[inline(always)]
+pub fn offset_of<T: Plain, Part>(pick: impl FnOnce(&T) -> &Part) -> Option<usize> {
+    let whole = zeroed();
+    let offset = ptr::from_ref(pick(&whole)).addr().checked_sub(ptr::from_ref(&whole).addr())?;
+    (offset <= size_of::<T>().checked_sub(size_of::<Part>())?).then_some(offset)
+}
+
+/// How an array holds its values. Each that is no scalar is a row of words, along an axis that users
+/// don't see.
+#[derive(Clone, Copy)]
+pub struct Storage {
+    pub dtype: DType,
+    words: Option<usize>,
+}
+
+impl Storage {
+    pub const fn of<T: Plain>() -> Self {
+        const { assert!(size_of::<T>() > 0, "an array's elements can't be empty") };
+        match T::DEVICE_TYPE {
+            Type::Scalar(dtype) => Self { dtype, words: None },
+            _ => Self {
+                dtype: DType::unsigned(align_of::<T>()),
+                words: Some(size_of::<T>() / align_of::<T>()),
+            },
+        }
+    }
+
+    /// The shape that is stored for one that users see.
+    pub fn stored(self, seen: &[usize]) -> Result<Shape> {
+        self.words.map_or_else(|| Shape::new(seen), |words| Shape::new(&[seen, &[words]].concat()))
+    }
+
+    #[inline]
+    pub fn seen(self, stored: &[usize]) -> &[usize] {
+        &stored[..stored.len() - usize::from(self.words.is_some())]
+    }
+}
+
+impl<T: Plain> Array<T> {
+    /// A view of one number in each struct, such as `|particle| &particle.position.x`. It evaluates
+    /// the array, and copies nothing.
+    ///
+    /// # Errors
+    /// If `pick` gives something outside its argument; else as [`eval`](Self::eval).
+    #[track_caller]
+    pub fn field<F: Element>(&self, pick: impl FnOnce(&T) -> &F) -> Result<Array<F>> {
+        let call = Call::to("field");
+        call.run(|| {
+            let offset = offset_of(pick).ok_or_else(|| {
+                error!(InvalidArgument, "the closure gives no part of a {}", T::DEVICE_TYPE)
+            })?;
+            let whole = self.untyped.value()?;
+            let rows = [Storage::of::<T>().seen(&whole.shape), &[size_of::<T>() / size_of::<F>()]]
+                .concat();
+            let words = runtime::reinterpret(whole, F::DTYPE, Shape::new(&rows)?)?;
+            let words = Array::<F>::new(Untyped::carrying(call, whole.device, || Ok(words)));
+            Ok(words.index_axis(-1, offset / size_of::<F>()))
+        })
+    }
+}

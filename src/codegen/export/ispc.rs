@@ -1,0 +1,83 @@
+//! An ISPC file: what its kernels call, the kernels, and the exported function.
+
+use super::ispc_kernel::{self, LAYOUT};
+use super::{Export, fill_buffers};
+use crate::codegen::spelling::type_name;
+use crate::codegen::template::template;
+use crate::codegen::{self, F64, Target, kernel_name};
+use crate::error::Result;
+use crate::ir::{DType, Definition, Kernel, Op};
+
+pub fn source(export: &Export<'_>) -> Result<String> {
+    let launches = &export.plan.launches;
+    let mut parts =
+        codegen::preamble(Target::Ispc, launches.iter().map(|launch| (&launch.kernel, &LAYOUT)));
+    parts.extend((launches.is_empty() && export.uses(DType::F64)).then(|| F64.text.into()));
+    parts.push(ispc_kernel::INDICES.into());
+    parts.extend(ispc_kernel::reducers(launches)?);
+    parts.extend(library(launches.iter().flat_map(|launch| operations(&launch.kernel)))?);
+    for (place, launch) in launches.iter().enumerate() {
+        parts.push(ispc_kernel::source(launch, place)?);
+    }
+    let (interface, buffers) = (export.interface("uniform "), export.buffers());
+    let call = |(place, launch)| {
+        format!("{}({});", kernel_name(place), export.bindings(launch).join(", "))
+    };
+    parts.push(template!("ispc/host.h").expand(|name, arguments| match name {
+        "LAUNCHES" => Some(launches.iter().enumerate().map(call).collect()),
+        _ => interface.fill(name, arguments).or_else(|| fill_buffers(&buffers, name, arguments)),
+    })?);
+    Ok(parts.join("\n"))
+}
+
+fn operations(kernel: &Kernel) -> impl Iterator<Item = (Op, DType)> {
+    kernel.values().filter_map(|(_, value)| match value.definition {
+        Definition::Apply { op, ref operands } => Some((op, kernel[operands[0]].dtype)),
+        _ => None,
+    })
+}
+
+/// The name in C's library of an operation on floats that ISPC's lacks.
+fn borrowed_function(op: Op) -> Option<&'static str> {
+    use Op::*;
+    match op {
+        Ln1p => Some("log1p"),
+        Rem | MulAdd | Cbrt | Exp2 | ExpM1 | Log2 | Log10 | Hypot | Sinh | Cosh | Tanh | Asinh
+        | Acosh | Atanh | Erf => op.c_function(),
+        _ => None,
+    }
+}
+
+/// Defines the functions that ISPC lacks among these operations, each on its first operand's type.
+pub fn library(operations: impl Iterator<Item = (Op, DType)>) -> Result<Vec<String>> {
+    let on_floats = operations.filter(|(_, dtype)| dtype.is_float());
+    let mut wanted =
+        Vec::from_iter(on_floats.filter_map(|(op, dtype)| {
+            Some((borrowed_function(op)?, op.arity(), type_name(dtype)))
+        }));
+    wanted.sort();
+    wanted.dedup();
+    let mut parts = Vec::new();
+    for (function, arity, ty) in &wanted {
+        let each = |spell: &dyn Fn(&str) -> String| {
+            Vec::from_iter(["a", "b", "c"].map(spell))[..*arity].join(", ")
+        };
+        parts.push(template!("ispc/library.h").expand(|name, arguments| {
+            Some(vec![match (name, arguments) {
+                ("FUNCTION", []) => (*function).into(),
+                ("SYMBOL", []) => format!("{function}{}", if ty == "f32" { "f" } else { "" }),
+                ("TYPE", []) => ty.clone(),
+                ("EACH", [pattern]) => {
+                    each(&|operand| pattern.replace("TYPE", ty).replace("NAME", operand))
+                }
+                ("LANES", []) => each(&|operand| format!("extract({operand}, lane)")),
+                _ => return None,
+            }])
+        })?);
+    }
+    wanted.dedup_by_key(|(function, ..)| *function);
+    let aliases = String::from_iter(
+        wanted.iter().map(|(function, ..)| format!("#define {function} lanes_{function}\n")),
+    );
+    Ok(parts.into_iter().chain((!aliases.is_empty()).then_some(aliases)).collect())
+}

@@ -1,0 +1,365 @@
+//! Fills the templates in `ispc/` for one launch. ISPC has no work-groups: it has loops, one of
+//! which is a `foreach` over the lanes.
+
+use crate::codegen::address::{Address, Position};
+use crate::codegen::kernel_name;
+use crate::codegen::mapper::Mapper;
+use crate::codegen::parameter::{Parameter, Size};
+use crate::codegen::reducer::Instance;
+use crate::codegen::spelling::{self, separated, temporary, type_name};
+use crate::codegen::staged::field;
+use crate::codegen::template::{Filled, Nest, template};
+use crate::error::{Result, error};
+use crate::ir::{DType, Definition, Geometry, Kernel, Recipe, Reducer, Stages, ValueId};
+use crate::plan::Launch;
+use crate::schedule::{Grid, Layout, Schedule};
+
+/// What the mapper is told. It decides only which sizes there are.
+pub const LAYOUT: Layout = Layout::Flat { whole_rows: true };
+pub const INDICES: &str = "#define index_t u32\n#define MUL_HIGH mul_high_u32\n";
+
+/// The most that ISPC has, on a CPU.
+const MAX_LANES: usize = 64;
+/// An axis this long fills the lanes well enough.
+const LONG_AXIS: usize = 16;
+/// What a lane folds in a chain, before the result is merged pairwise.
+const CHAIN_LENGTH: usize = 32;
+/// The stack that a kernel may fill with the values of one pass, for the next.
+const MAX_HELD_BYTES: usize = 256 << 10;
+
+/// Each fold, scan or product, and its reducer. All the kernels of a file share those.
+fn instances(kernel: &Kernel) -> impl Iterator<Item = (ValueId, Instance)> {
+    kernel.values().filter_map(|(id, value)| {
+        let (reducer, dtype) = match value.definition {
+            Definition::Product(_) => (Reducer::Dot, value.dtype),
+            Definition::Fold { .. } | Definition::Scan { .. } => kernel.reduction(id),
+            _ => return None,
+        };
+        Some((id, Instance { reducer, dtype, place: 0 }))
+    })
+}
+
+pub fn reducers(launches: &[Launch]) -> Result<Vec<String>> {
+    let (mut defined, mut parts) = (Vec::new(), Vec::new());
+    for (_, instance) in launches.iter().flat_map(|launch| instances(&launch.kernel)) {
+        if !defined.contains(&instance) {
+            defined.push(instance);
+            parts.push(instance.definition()?);
+            parts.push(
+                template!("ispc/cascade.h")
+                    .expand(|name, _| (name == "REDUCER").then(|| vec![instance.name()]))?,
+            );
+        }
+    }
+    // The exact one is a call for each lane, which only `mul_add` is worth.
+    let unfused = |parts: Vec<String>| {
+        format!("#define fma(a, b, c) ((a) * (b) + (c))\n\n{}\n#undef fma\n", parts.join("\n"))
+    };
+    Ok(Vec::from_iter((!parts.is_empty()).then(|| unfused(parts))))
+}
+
+pub fn source(Launch { kernel, geometry, .. }: &Launch, place: usize) -> Result<String> {
+    if geometry.span > i32::MAX as u64 {
+        return Err(error!(
+            Unsupported,
+            "ISPC counts positions in 32 bits, and the expression reaches {}", geometry.span
+        ));
+    }
+    let schedule = Schedule { layout: LAYOUT, width: 1, index_type: DType::U32, group_size: 1 };
+    let (mapper, stages) = (Mapper::new(kernel, &schedule), Stages::of(kernel));
+    let loops = Loops::new(&mapper, geometry, &stages);
+    let grid = Grid::plain(geometry.extents.clone(), 1);
+    let size = |size: Size| {
+        format!(
+            "const uniform index_t {size} = {}u;",
+            size.value(geometry, &schedule, &grid) as u32
+        )
+    };
+    let text = template!("ispc/kernel.h").expand(|name, _| match name {
+        "NAME" => Some(vec![kernel_name(place)]),
+        "PARAMETERS" => Some(separated(mapper.bindings().map(declaration))),
+        "SIZES" => Some(mapper.sizes().into_iter().map(size).collect()),
+        "EACH_ROW" => Some(loops.over_rows()),
+        "BODY" => Some(loops.body()),
+        _ => None,
+    });
+    loops.nest.finish(text)
+}
+
+fn declaration(parameter: Parameter) -> String {
+    match parameter {
+        Parameter::Output { dtype, .. } => {
+            format!("uniform {} *uniform {parameter}", type_name(dtype))
+        }
+        Parameter::Input { dtype, .. } => {
+            format!("const uniform {} *uniform {parameter}", type_name(dtype))
+        }
+        Parameter::Number { dtype, .. } => {
+            format!("const uniform {} {parameter}", type_name(dtype))
+        }
+        _ => format!("uniform u64 *uniform {parameter}"),
+    }
+}
+
+/// With a signed address, ISPC sees that the lanes' elements are neighbours.
+fn element(array: Parameter, address: Address<'_>, position: &Position) -> String {
+    format!("{array}[(varying int)({})]", address.spell(position))
+}
+
+struct Loops<'a> {
+    mapper: &'a Mapper<'a>,
+    kernel: &'a Kernel,
+    geometry: &'a Geometry,
+    stages: &'a Stages<'a>,
+    /// The kept axis that the lanes take; or `None`, if they share each row.
+    lane_axis: Option<usize>,
+    recipes: Vec<Recipe>,
+    nest: Nest,
+}
+
+impl<'a> Loops<'a> {
+    fn new(mapper: &'a Mapper<'a>, geometry: &'a Geometry, stages: &'a Stages<'a>) -> Self {
+        let (kernel, kept) = (mapper.kernel, &geometry.extents[..mapper.kernel.kept_rank]);
+        let longest =
+            (0..kept.len()).max_by_key(|&axis| kept[axis].min(LONG_AXIS)).expect("one is kept");
+        let lies_across =
+            geometry.placements.iter().any(|own| own.crosswise_axis() == Some(longest));
+        let is_along = kernel.is_staged()
+            && !kernel.scans()
+            && geometry.fold_length >= LONG_AXIS
+            && !(lies_across && kept[longest] >= LONG_AXIS);
+        let (lane_axis, recipes) = ((!is_along).then_some(longest), stages.pass_recipes(true));
+        let mut loops =
+            Self { mapper, kernel, geometry, stages, lane_axis, recipes, nest: Nest::default() };
+        let column_bytes: usize = loops.held().map(|id| kernel[id].dtype.size()).sum();
+        if column_bytes * geometry.fold_length * if is_along { 1 } else { MAX_LANES }
+            > MAX_HELD_BYTES
+        {
+            loops.recipes = stages.pass_recipes(false);
+        }
+        loops
+    }
+
+    /// The values that one pass keeps for a later one. A scan's passes are one loop.
+    fn held(&self) -> impl Iterator<Item = ValueId> {
+        let is_given = |id: &ValueId| self.recipes.iter().any(|recipe| recipe.given.contains(id));
+        let values = self.kernel.values().map(|(id, _)| id).filter(is_given);
+        values.filter(|&id| {
+            self.kernel.is_staged() && !self.kernel.scans() && !self.stages.is_per_row(id)
+        })
+    }
+
+    fn over_rows(&self) -> Vec<String> {
+        let extent = |axis: usize| self.geometry.extents[axis];
+        let serial = (0..self.kernel.kept_rank).filter(|&axis| Some(axis) != self.lane_axis);
+        let serial = serial.map(|axis| {
+            format!("for (uniform int at{axis} = 0; at{axis} < {}; at{axis}++)", extent(axis))
+        });
+        serial
+            .chain(
+                self.lane_axis.map(|axis| format!("foreach (at{axis} = 0 ... {})", extent(axis))),
+            )
+            .collect()
+    }
+
+    fn columns(&self) -> Position {
+        Position::named("column", "at", self.kernel.kept_rank..self.kernel.rank)
+    }
+
+    /// At a row's `column`, or else at its start.
+    fn position(&self, has_column: bool) -> Position {
+        let row = Position::named("", "at", 0..self.kernel.kept_rank);
+        let (mut row_major, mut columns) =
+            (row.ravel(|axis| Size::Extent { axis }), self.columns().coordinates);
+        if self.kernel.is_staged() {
+            row_major = format!(
+                "({row_major} * {}{})",
+                self.geometry.fold_length,
+                if has_column { " + column" } else { "" }
+            );
+        }
+        if !has_column {
+            columns.fill("0".into());
+        }
+        Position { row_major, coordinates: [row.coordinates, columns].concat(), first_axis: 0 }
+    }
+
+    fn compute(&self, position: &Position, is_wanted: impl Fn(ValueId) -> bool) -> Vec<String> {
+        self.mapper
+            .compute(position, is_wanted, |input, address| Some(element(input, address, position)))
+    }
+
+    fn stores(&self, position: &Position) -> Vec<String> {
+        let store = |((output, _), &id)| {
+            format!(
+                "{} = {};",
+                element(output, self.mapper.store_address(), position),
+                temporary(id)
+            )
+        };
+        self.mapper.outputs().zip(&self.kernel.stores).map(store).collect()
+    }
+
+    fn body(&self) -> Vec<String> {
+        let (kernel, start) = (self.kernel, self.position(false));
+        if !kernel.is_staged() {
+            return [self.product(), self.compute(&start, |_| true), self.stores(&start)].concat();
+        }
+        let variability = if self.lane_axis.is_some() { "" } else { "uniform " };
+        let hold = |id: ValueId| {
+            format!(
+                "{variability}{} held{}[{}];",
+                type_name(kernel[id].dtype),
+                id.index(),
+                self.geometry.fold_length
+            )
+        };
+        let row_values = |passes| {
+            let due = self.stages.row_values(passes);
+            self.compute(&start, |id| due.contains(&id))
+        };
+        let mut lines = [self.held().map(hold).collect(), row_values(0)].concat();
+        let passes = self.stages.passes.iter().enumerate();
+        if kernel.scans() {
+            lines.extend(self.pass(
+                &self.stages.passes[0].folds,
+                passes.flat_map(|(pass, _)| self.step(pass)).collect(),
+            ));
+        } else {
+            lines.extend(
+                passes
+                    .flat_map(|(pass, own)| {
+                        [self.pass(&own.folds, self.step(pass)), row_values(pass + 1)]
+                    })
+                    .flatten(),
+            );
+        }
+        let guard = if self.lane_axis.is_some() { "" } else { "if (programIndex == 0) " };
+        let store = |(output, &id)| {
+            format!(
+                "{guard}{} = {};",
+                element(output, Address::of(kernel, kernel.row_store_access), &start),
+                temporary(id)
+            )
+        };
+        lines
+            .into_iter()
+            .chain(self.mapper.row_outputs().zip(&kernel.row_stores).map(store))
+            .collect()
+    }
+
+    /// Sums the kernel's product, if it has one, into `sum`.
+    fn product(&self) -> Vec<String> {
+        let Some((id, product)) = self.kernel.product() else { return Vec::new() };
+        let (dtype, mut position) = (self.kernel[id].dtype, self.position(false));
+        position.coordinates.push("column".into());
+        let factors = product.factors().map(|factor| {
+            let input =
+                Parameter::Input { slot: factor.slot, dtype: self.kernel.inputs[factor.slot] };
+            let element = element(input, Address::of(self.kernel, factor.access), &position);
+            match self.kernel.inputs[factor.slot] {
+                own if own == dtype => element,
+                own => spelling::cast(own, dtype, &element),
+            }
+        });
+        self.pass(&[id], vec![self.add(id, &factors[0], &factors[1])])
+    }
+
+    fn reducer(&self, fold: ValueId) -> String {
+        instances(self.kernel).find(|&(id, _)| id == fold).expect("it folds").1.name()
+    }
+
+    fn add(&self, fold: ValueId, x: &str, y: &str) -> String {
+        format!("{0} = add_{1}({0}, {x}, {y}, column);", field(fold), self.reducer(fold))
+    }
+
+    fn define(&self, id: ValueId, name: &str, value: &str) -> String {
+        format!("const {} {name} = {value};", type_name(self.kernel[id].dtype))
+    }
+
+    /// What a pass does at each column.
+    fn step(&self, place: usize) -> Vec<String> {
+        let (pass, recipe, position) =
+            (&self.stages.passes[place], &self.recipes[place], self.position(true));
+        let held = |id: ValueId| format!("held{}[column]", id.index());
+        let mut lines =
+            if place == 0 || !self.kernel.scans() { self.columns().split() } else { Vec::new() };
+        lines.extend(
+            self.held()
+                .filter(|id| recipe.given.contains(id))
+                .map(|id| self.define(id, &temporary(id), &held(id))),
+        );
+        lines.extend(self.compute(&position, |id| recipe.computed.contains(&id)));
+        lines.extend(
+            self.held()
+                .filter(|id| recipe.computed.contains(id))
+                .map(|id| format!("{} = {};", held(id), temporary(id))),
+        );
+        for &fold in &pass.folds {
+            let (operands, reducer, state) =
+                (self.kernel.operands(fold), self.reducer(fold), field(fold));
+            lines.push(self.add(
+                fold,
+                &temporary(operands[0]),
+                &temporary(operands[operands.len() - 1]),
+            ));
+            if self.kernel.scans() {
+                lines.push(self.define(
+                    fold,
+                    &temporary(fold),
+                    &format!("merge_{reducer}({state}_earlier, {state})"),
+                ));
+            }
+        }
+        lines.extend(if pass.stores { self.stores(&position) } else { Vec::new() });
+        lines
+    }
+
+    /// Takes `step` at each column, in blocks whose states are merged pairwise.
+    fn pass(&self, folds: &[ValueId], step: Vec<String>) -> Vec<String> {
+        let (length, is_along, scans) =
+            (self.geometry.fold_length, self.lane_axis.is_none(), self.kernel.scans());
+        let block_length = CHAIN_LENGTH * if is_along { LONG_AXIS } else { 1 };
+        let blocks = length.div_ceil(block_length);
+        let each = |pattern: &str| -> Vec<String> {
+            folds
+                .iter()
+                .map(|&id| {
+                    pattern.replace("REDUCER", &self.reducer(id)).replace("FOLD", &field(id))
+                })
+                .collect()
+        };
+        let finish = |&id: &ValueId| {
+            let (reducer, name) = (
+                self.reducer(id),
+                if self.kernel.is_staged() { temporary(id) } else { "sum".into() },
+            );
+            let total = format!("total_{reducer}({}_levels, {blocks})", field(id));
+            let total = if is_along { format!("merge_lanes_{reducer}({total})") } else { total };
+            self.define(id, &name, &format!("finish_{reducer}({total})"))
+        };
+        let fill = |name: &str, arguments: &[&str]| -> Filled {
+            Some(match (name, arguments) {
+                ("EACH_FOLD", [pattern]) => each(pattern),
+                ("LENGTH", []) => vec![length.to_string()],
+                ("BLOCK_LENGTH", []) => vec![block_length.to_string()],
+                ("BLOCKS", []) => vec![blocks.to_string()],
+                ("EACH_COLUMN", [at, first, last]) if is_along => {
+                    vec![format!("foreach ({at} = {first} ... {last})")]
+                }
+                ("EACH_COLUMN", [at, first, last]) => {
+                    vec![format!("for (uniform int {at} = {first}; {at} < {last}; {at}++)")]
+                }
+                ("EARLIER", []) if scans => {
+                    each("const REDUCER FOLD_earlier = total_REDUCER(FOLD_levels, block);")
+                }
+                ("STEP", []) => step.clone(),
+                ("PUSH", []) => each("push_REDUCER(FOLD_levels, block, FOLD);"),
+                ("FINISH", []) if !scans => folds.iter().map(finish).collect(),
+                ("EARLIER" | "FINISH", []) => Vec::new(),
+                _ => return None,
+            })
+        };
+        self.nest.lines(template!("ispc/pass.h").expand(fill))
+    }
+}

@@ -1,0 +1,74 @@
+//! The languages that kernels are written in, and what each lacks.
+
+use super::template::template;
+use crate::error::{Result, error};
+use crate::ir::DType;
+
+/// A language that [`Array::source`](crate::Array::source) and a [kernel](macro@crate::kernel)'s
+/// `source` can write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// CUDA C++, for NVRTC or `nvcc`.
+    Cuda,
+    /// OpenCL C 1.2.
+    OpenCl,
+    /// Intel's SPMD language for CPUs, with an exported function that runs every launch.
+    Ispc,
+    /// SYCL 2020, with a host function that submits every launch to a queue.
+    Sycl,
+}
+
+impl Target {
+    /// What files in this language end in: `cu`, `cl`, `ispc` or `cpp`.
+    pub fn file_extension(self) -> &'static str {
+        match self {
+            Self::Cuda => "cu",
+            Self::OpenCl => "cl",
+            Self::Ispc => "ispc",
+            Self::Sycl => "cpp",
+        }
+    }
+
+    /// All that sets the dialect apart.
+    pub(crate) fn prelude(self) -> &'static str {
+        match self {
+            Self::Cuda => template!("cuda.h").text,
+            Self::OpenCl => template!("opencl.h").text,
+            Self::Ispc => template!("ispc.h").text,
+            Self::Sycl => template!("sycl.h").text,
+        }
+    }
+
+    /// And what only users' kernels need of that.
+    pub(crate) fn routine_prelude(self) -> &'static str {
+        match self {
+            Self::Cuda => template!("routine/cuda.h").text,
+            Self::OpenCl => template!("routine/opencl.h").text,
+            Self::Ispc => template!("routine/ispc.h").text,
+            Self::Sycl => template!("routine/sycl.h").text,
+        }
+    }
+
+    /// Refuses what the language lacks, for code that `uses` some types and adds `atomics`.
+    pub(super) fn expect_support(
+        self,
+        uses: impl Fn(DType) -> bool,
+        atomics: &[DType],
+    ) -> Result<()> {
+        let name = match self {
+            Self::Cuda | Self::OpenCl => return Ok(()),
+            // Its conversion rounds ties differently from one instruction set to the next.
+            Self::Ispc if uses(DType::F16) => {
+                return Err(error!(Unsupported, "ISPC has no type f16"));
+            }
+            Self::Ispc => "ISPC",
+            Self::Sycl => "SYCL",
+        };
+        // Swapping the word around one would reach past the end of a caller's array.
+        let narrow = atomics.iter().find(|dtype| dtype.size() < 4);
+        narrow.map_or(Ok(()), |dtype| {
+            Err(error!(Unsupported, "{name} has no `atomic_add` on {dtype}"))
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! The arithmetic of each scalar type on the CPU, under the library's rules.
+
+use std::ops::{BitAnd, BitOr, BitXor, Not};
+
+use half::{bf16, f16};
+
+use crate::array::Plain;
+use crate::backend::cpu::{halves, math};
+
+/// Holds any scalar exactly. Once inlined, a cast through it is the direct one.
+#[derive(Clone, Copy)]
+pub enum Wide {
+    Signed(i64),
+    Unsigned(u64),
+    F32(f32),
+    F64(f64),
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a kernel compares and casts numbers and `bool`s, not `{Self}`"
+)]
+pub trait Primitive: Plain + PartialOrd {
+    fn widen(self) -> Wide;
+    fn narrow(wide: Wide) -> Self;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a kernel has no arithmetic on `{Self}`",
+    note = "operators are for numbers; write a `#[ndexpr::function]` for anything else"
+)]
+pub trait Arithmetic: Primitive {
+    fn add(self, other: Self) -> Self;
+    fn sub(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    fn div(self, other: Self) -> Self;
+    fn rem(self, other: Self) -> Self;
+    fn maximum(self, other: Self) -> Self;
+    fn minimum(self, other: Self) -> Self;
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    fn powi(self, exponent: i32) -> Self;
+    fn neg(self) -> Self;
+    fn abs(self) -> Self;
+    fn signum(self) -> Self;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`&`, `|`, `^` and `!` are for integers and `bool`s, not `{Self}`"
+)]
+pub trait Bitwise:
+    Primitive
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+    + Not<Output = Self>
+{
+}
+
+#[diagnostic::on_unimplemented(message = "this takes an integer, not `{Self}`")]
+pub trait Whole: Arithmetic {
+    fn shl(self, count: u32) -> Self;
+    fn shr(self, count: u32) -> Self;
+}
+
+#[diagnostic::on_unimplemented(message = "this takes a float, not `{Self}`")]
+pub trait Floating: Primitive {
+    /// What it is computed in.
+    type Working: math::Float + Primitive;
+
+    #[inline(always)]
+    fn working(self) -> Self::Working {
+        Self::Working::narrow(self.widen())
+    }
+
+    #[inline(always)]
+    fn rounded(working: Self::Working) -> Self {
+        Self::narrow(working.widen())
+    }
+}
+
+impl Primitive for bool {
+    #[inline(always)]
+    fn widen(self) -> Wide {
+        Wide::Unsigned(self.into())
+    }
+
+    #[inline(always)]
+    fn narrow(wide: Wide) -> Self {
+        match wide {
+            Wide::F32(own) => own != 0.0,
+            Wide::F64(own) => own != 0.0,
+            _ => u64::narrow(wide) != 0,
+        }
+    }
+}
+
+impl Bitwise for bool {}
+
+macro_rules! primitives {
+    ($($variant:ident: $($T:ty)+;)+) => {$($(
+        impl Primitive for $T {
+            #[inline(always)]
+            fn widen(self) -> Wide {
+                Wide::$variant(self as _)
+            }
+
+            #[inline(always)]
+            fn narrow(wide: Wide) -> Self {
+                match wide {
+                    Wide::Signed(own) => own as Self,
+                    Wide::Unsigned(own) => own as Self,
+                    Wide::F32(own) => own as Self,
+                    Wide::F64(own) => own as Self,
+                }
+            }
+        }
+    )+)+};
+}
+primitives! {
+    Signed: i8 i16 i32 i64 isize;
+    Unsigned: u8 u16 u32 u64 usize;
+    F32: f32;
+    F64: f64;
+}
+
+macro_rules! halves {
+    ($($T:ty: $widen:ident $narrow:ident;)+) => {$(
+        impl Primitive for $T {
+            #[inline(always)]
+            fn widen(self) -> Wide {
+                Wide::F32(halves::$widen(self.to_bits()))
+            }
+
+            #[inline(always)]
+            fn narrow(wide: Wide) -> Self {
+                Self::from_bits(halves::$narrow(f32::narrow(wide)))
+            }
+        }
+    )+};
+}
+halves! {
+    f16: widen_f16 narrow_to_f16;
+    bf16: widen_bf16 narrow_to_bf16;
+}
+
+/// Methods whose operands all have the type itself, unless they say otherwise.
+macro_rules! methods {
+    ($($name:ident($own:ident $(, $other:ident: $Other:ty)*) = $value:expr;)+) => {$(
+        #[inline(always)]
+        fn $name(self $(, $other: $Other)*) -> Self {
+            let $own = self;
+            $value
+        }
+    )+};
+}
+
+macro_rules! integers {
+    ($($T:ty)+) => {$(
+        impl Bitwise for $T {}
+
+        impl Whole for $T {
+            methods! {
+                shl(a, count: u32) = a.wrapping_shl(count);
+                shr(a, count: u32) = a.wrapping_shr(count);
+            }
+        }
+
+        impl Arithmetic for $T {
+            methods! {
+                add(a, b: Self) = a.wrapping_add(b);
+                sub(a, b: Self) = a.wrapping_sub(b);
+                mul(a, b: Self) = a.wrapping_mul(b);
+                div(a, b: Self) = if b == 0 { 0 } else { a.wrapping_div(b) };
+                rem(a, b: Self) = if b == 0 { a } else { a.wrapping_rem(b) };
+                maximum(a, b: Self) = a.max(b);
+                minimum(a, b: Self) = a.min(b);
+                mul_add(a, b: Self, c: Self) = a.wrapping_mul(b).wrapping_add(c);
+                powi(a, n: i32) = if n < 0 { Arithmetic::div(1, a) } else { a }.wrapping_pow(n.unsigned_abs());
+                neg(a) = a.wrapping_neg();
+                abs(a) = if a > 0 || Self::MIN == 0 { a } else { a.wrapping_neg() };
+                signum(a) = a.cmp(&0) as Self;
+            }
+        }
+    )+};
+}
+integers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+
+macro_rules! floats {
+    ($($T:ty: $Working:ty;)+) => {$(
+        impl Floating for $T {
+            type Working = $Working;
+        }
+
+        impl Arithmetic for $T {
+            methods! {
+                add(a, b: Self) = Self::rounded(a.working() + b.working());
+                sub(a, b: Self) = Self::rounded(a.working() - b.working());
+                mul(a, b: Self) = Self::rounded(a.working() * b.working());
+                div(a, b: Self) = Self::rounded(a.working() / b.working());
+                rem(a, b: Self) = Self::rounded(a.working() % b.working());
+                maximum(a, b: Self) = Self::rounded(math::maximum(a.working(), b.working()));
+                minimum(a, b: Self) = Self::rounded(math::minimum(a.working(), b.working()));
+                mul_add(a, b: Self, c: Self) = Self::rounded(a.working().mul_add(b.working(), c.working()));
+                powi(a, n: i32) = Self::rounded(power(a.working(), n));
+                neg(a) = Self::rounded(-a.working());
+                abs(a) = Self::rounded(a.working().abs());
+                signum(a) = Self::rounded(a.working().signum());
+            }
+        }
+    )+};
+}
+floats! {
+    f16: f32;
+    bf16: f32;
+    f32: f32;
+    f64: f64;
+}
+
+/// Squares and multiplies in the order that every device does.
+#[inline(always)]
+fn power<T: math::Float>(mut square: T, exponent: i32) -> T {
+    let (mut power, mut bits) = (T::one(), exponent.unsigned_abs());
+    while bits != 0 {
+        power = if bits & 1 == 1 { power * square } else { power };
+        (square, bits) = (square * square, bits >> 1);
+    }
+    if exponent < 0 { power.recip() } else { power }
+}

@@ -1,0 +1,420 @@
+//! Records a routine, statement by statement. What has been computed already is used again.
+
+use std::any::TypeId;
+
+use foldhash::HashMap;
+
+use super::{
+    Expression, Function, Parameter, Part, Place, Role, Root, Routine, Statement, Subject,
+    Variable, VariableId,
+};
+use crate::error::{Error, Result, error};
+use crate::ir::{DType, Op, Scalar, Type};
+
+/// Of blocks within one function; an `else if` is within its `else`. C compilers stop at 256.
+const MAX_NESTING: usize = 200;
+/// A GPU sets this much aside for each of its many thousand threads.
+const MAX_PRIVATE_BYTES: usize = 32 << 10;
+
+pub struct RoutineBuilder {
+    routine: Routine,
+    /// Innermost last.
+    blocks: Vec<OpenBlock>,
+    /// The kernel, and the helpers that are being recorded for it.
+    callers: Vec<(Copied, Function)>,
+    recorded: HashMap<Copied, usize>,
+    mistake: Option<Error>,
+}
+
+/// A helper, and the parameter that fills each of its slices.
+type Copied = (TypeId, Vec<usize>);
+
+/// What a helper is called with.
+#[derive(Clone, Copy)]
+pub enum Operand {
+    Value(VariableId),
+    Slice(usize),
+}
+
+#[derive(Default)]
+struct OpenBlock {
+    statements: Vec<Statement>,
+    computed: HashMap<Expression, VariableId>,
+    /// Indices and lengths.
+    checked: Vec<[VariableId; 2]>,
+    is_loop: bool,
+    is_function: bool,
+}
+
+impl RoutineBuilder {
+    pub fn new(name: &'static str) -> Self {
+        let routine = Routine {
+            name,
+            parameters: Vec::new(),
+            variables: Vec::new(),
+            functions: Vec::new(),
+            subjects: Vec::new(),
+        };
+        let mut builder = Self {
+            routine,
+            blocks: Vec::new(),
+            callers: Vec::new(),
+            recorded: HashMap::default(),
+            mistake: None,
+        };
+        builder.open_function((TypeId::of::<Self>(), Vec::new()), name, None);
+        let thread = builder.argument(Type::USIZE);
+        builder.name(thread, "thread");
+        builder
+    }
+
+    pub fn finish(mut self) -> Result<Routine> {
+        self.close_function();
+        let is_empty = |ty: &Type| matches!(ty, Type::Array(_, 0));
+        if let Some(ty) = self.routine.types().into_iter().find(is_empty) {
+            return Err(error!(Unsupported, "devices have no empty arrays, such as {ty}"));
+        }
+        let bytes = self.routine.private_bytes();
+        if bytes > MAX_PRIVATE_BYTES {
+            return Err(error!(
+                Unsupported,
+                "each thread's arrays and structs take {bytes} bytes, and the limit is {MAX_PRIVATE_BYTES}; \
+                 pass large ones as slices"
+            ));
+        }
+        self.mistake.map_or(Ok(self.routine), Err)
+    }
+
+    fn function(&mut self) -> &mut Function {
+        &mut self.callers.last_mut().expect("the kernel is open").1
+    }
+
+    /// The open blocks of the function, innermost first.
+    fn scope(&self) -> impl Iterator<Item = &OpenBlock> {
+        let start = self.blocks.iter().rposition(|block| block.is_function);
+        self.blocks[start.expect("the kernel is open")..].iter().rev()
+    }
+
+    fn block(&mut self) -> &mut OpenBlock {
+        self.blocks.last_mut().expect("the kernel is open")
+    }
+
+    pub fn push(&mut self, statement: Statement) {
+        self.block().statements.push(statement);
+    }
+
+    pub fn open_block(&mut self, is_loop: bool) {
+        self.blocks.push(OpenBlock { is_loop, ..OpenBlock::default() });
+        if self.scope().count() > MAX_NESTING + 1 {
+            let name = self.function().name;
+            self.mistake =
+                Some(error!(Unsupported, "blocks nest more than {MAX_NESTING} deep in `{name}`"));
+        }
+    }
+
+    pub fn close_block(&mut self) -> Vec<Statement> {
+        self.blocks.pop().expect("a block is open").statements
+    }
+
+    fn open_function(&mut self, copied: Copied, name: &'static str, result: Option<Type>) {
+        let mut slices = copied.1.clone();
+        slices.sort_unstable();
+        slices.dedup();
+        self.callers.push((
+            copied,
+            Function { name, slices, arguments: Vec::new(), result, body: Vec::new() },
+        ));
+        self.blocks.push(OpenBlock { is_function: true, ..OpenBlock::default() });
+    }
+
+    pub fn close_function(&mut self) {
+        let (body, (copied, function)) =
+            (self.close_block(), self.callers.pop().expect("one is open"));
+        self.recorded.insert(copied, self.routine.functions.len());
+        self.routine.functions.push(Function { body, ..function });
+    }
+
+    /// Opens a helper, unless its body needs no recording for these operands.
+    pub fn open_helper(
+        &mut self,
+        id: TypeId,
+        name: &'static str,
+        operands: &[Operand],
+        result: Option<Type>,
+    ) -> bool {
+        if self.callers.iter().any(|((caller, _), _)| *caller == id) {
+            self.mistake = Some(error!(
+                Unsupported,
+                "`{name}` comes to call itself, which a GPU can't; use a loop"
+            ));
+            return false;
+        }
+        let is_new = !self.recorded.contains_key(&copied(id, operands));
+        if is_new {
+            self.open_function(copied(id, operands), name, result);
+        }
+        is_new
+    }
+
+    pub fn call(
+        &mut self,
+        id: TypeId,
+        operands: &[Operand],
+        result: Option<Type>,
+    ) -> Option<VariableId> {
+        let result = result.map(|ty| self.declare(ty));
+        let arguments = operands.iter().filter_map(|operand| match *operand {
+            Operand::Value(variable) => Some(variable),
+            Operand::Slice(_) => None,
+        });
+        if let Some(&function) = self.recorded.get(&copied(id, operands)) {
+            self.push(Statement::Call { function, arguments: arguments.collect(), result });
+        }
+        result
+    }
+
+    /// One that no statement declares yet.
+    pub fn variable(&mut self, ty: Type) -> VariableId {
+        self.routine.variables.push(Variable { name: "", ty, is_mutable: false });
+        VariableId(self.routine.variables.len() - 1)
+    }
+
+    pub fn declare(&mut self, ty: Type) -> VariableId {
+        let variable = self.variable(ty);
+        self.push(Statement::Declare(variable));
+        variable
+    }
+
+    pub fn argument(&mut self, ty: Type) -> VariableId {
+        let variable = self.variable(ty);
+        self.function().arguments.push(variable);
+        variable
+    }
+
+    pub fn thread_id(&self) -> VariableId {
+        self.callers[0].1.arguments[0]
+    }
+
+    pub fn slice(&mut self, name: &str, role: Role, ty: Type) -> usize {
+        let parameter = self.routine.parameters.len();
+        self.routine.parameters.push(Parameter { name: name.into(), role, ty });
+        self.function().slices.push(parameter);
+        parameter
+    }
+
+    /// A parameter of the kernel that is passed by value.
+    pub fn value(&mut self, name: &str, ty: Type) -> VariableId {
+        self.assemble(name, ty, &mut |builder, name, ty| {
+            builder.routine.parameters.push(Parameter {
+                name: name.into(),
+                role: Role::Number,
+                ty,
+            });
+            builder.argument(ty)
+        })
+    }
+
+    /// The value that has these bytes.
+    pub fn constant(&mut self, ty: Type, bytes: &[u8]) -> VariableId {
+        let mut scalars = Vec::new();
+        ty.split(bytes, |scalar| scalars.push(scalar));
+        let mut scalars = scalars.into_iter();
+        self.assemble("", ty, &mut |builder, _, _| {
+            builder.number(scalars.next().expect("there is one for each"))
+        })
+    }
+
+    fn number(&mut self, number: Scalar) -> VariableId {
+        self.compute(Expression::Constant(number), Type::Scalar(number.dtype))
+    }
+
+    /// A value from its scalars, each of which `scalar` makes from its name and type.
+    fn assemble(
+        &mut self,
+        name: &str,
+        ty: Type,
+        scalar: &mut impl FnMut(&mut Self, &str, Type) -> VariableId,
+    ) -> VariableId {
+        if ty.scalar().is_some() {
+            return scalar(self, name, ty);
+        }
+        let whole = self.declare(ty);
+        self.fill(&self.place(whole), name, scalar);
+        whole
+    }
+
+    fn fill(
+        &mut self,
+        place: &Place,
+        name: &str,
+        scalar: &mut impl FnMut(&mut Self, &str, Type) -> VariableId,
+    ) {
+        if place.ty.scalar().is_some() {
+            let value = scalar(self, name, place.ty);
+            return self.store(place.clone(), value);
+        }
+        for (index, (_, ty)) in place.ty.parts().enumerate() {
+            let name = match place.ty {
+                Type::Struct(own) => format!("{name}.{}", own.fields[index].name),
+                _ => format!("{name}[{index}]"),
+            };
+            self.fill(&place.part(Part::Fixed(index), ty), &name, scalar);
+        }
+    }
+
+    pub fn place(&self, variable: VariableId) -> Place {
+        Place { root: Root::Variable(variable), path: Vec::new(), ty: self.routine[variable].ty }
+    }
+
+    pub fn name(&mut self, variable: VariableId, name: &'static str) {
+        let own = &mut self.routine.variables[variable.0].name;
+        if own.is_empty() {
+            *own = name;
+        }
+    }
+
+    /// A variable that starts as `value`.
+    pub fn mutable(&mut self, value: VariableId) -> VariableId {
+        let &Variable { name, ty, .. } = &self.routine[value];
+        let is_argument = self.function().arguments.contains(&value);
+        // No one else has a temporary array or struct, and a copy would double a thread's memory.
+        let variable = match name.is_empty() && ty.scalar().is_none() && !is_argument {
+            true => value,
+            false => self.define(Expression::Read(self.place(value)), ty),
+        };
+        self.routine.variables[variable.0].is_mutable = true;
+        variable
+    }
+
+    pub fn define(&mut self, expression: Expression, ty: Type) -> VariableId {
+        let variable = self.variable(ty);
+        self.push(Statement::Let(variable, expression));
+        variable
+    }
+
+    /// As `define`, but only once.
+    fn compute(&mut self, expression: Expression, ty: Type) -> VariableId {
+        // A cast is known by its operand alone, whatever it gives.
+        let is_same = |variable: &VariableId| self.routine[*variable].ty == ty;
+        for block in self.scope() {
+            if let Some(variable) = block.computed.get(&expression).copied().filter(is_same) {
+                return variable;
+            }
+            // A store later in the loop comes before the next turn's read.
+            if block.is_loop && matches!(expression, Expression::Read(_)) {
+                break;
+            }
+        }
+        let variable = self.define(expression.clone(), ty);
+        self.block().computed.insert(expression, variable);
+        variable
+    }
+
+    pub fn read(&mut self, place: Place) -> VariableId {
+        match (place.root, place.ty) {
+            (Root::Variable(variable), _)
+                if place.path.is_empty() && !self.routine[variable].is_mutable =>
+            {
+                variable
+            }
+            (Root::Variable(_), ty @ Type::Scalar(_)) => self.compute(Expression::Read(place), ty),
+            (_, ty) => self.define(Expression::Read(place), ty),
+        }
+    }
+
+    pub fn store(&mut self, place: Place, value: VariableId) {
+        let is_stale =
+            |known: &Expression| matches!(known, Expression::Read(read) if read.root == place.root);
+        if matches!(place.root, Root::Variable(variable) if self.routine[variable].is_mutable) {
+            self.blocks
+                .iter_mut()
+                .for_each(|block| block.computed.retain(|known, _| !is_stale(known)));
+        }
+        self.push(Statement::Store(place, value));
+    }
+
+    pub fn length(&mut self, slice: usize) -> VariableId {
+        self.compute(Expression::Length(slice), Type::USIZE)
+    }
+
+    pub fn check(&mut self, index: VariableId, length: VariableId, about: Subject) {
+        if self.scope().any(|block| block.checked.contains(&[index, length])) {
+            return;
+        }
+        self.block().checked.push([index, length]);
+        let subjects = &mut self.routine.subjects;
+        let subject = subjects.iter().position(|known| *known == about).unwrap_or_else(|| {
+            subjects.push(about);
+            subjects.len() - 1
+        });
+        self.push(Statement::Check { index, length, subject });
+    }
+
+    pub fn cast(&mut self, value: VariableId, to: DType) -> VariableId {
+        let from = self.routine.dtype(value);
+        if from == to {
+            return value;
+        }
+        let is_direct = !from.is_half() && !to.is_half() || from == DType::F32 || to == DType::F32;
+        let value = if is_direct { value } else { self.cast(value, DType::F32) };
+        self.operation(Op::Cast, &[value], to)
+    }
+
+    fn operation(&mut self, op: Op, operands: &[VariableId], dtype: DType) -> VariableId {
+        self.compute(Expression::Apply(op, operands.into()), Type::Scalar(dtype))
+    }
+
+    /// `op`, which gives `dtype`, in the types that devices compute it in.
+    pub fn apply(&mut self, op: Op, operands: &[VariableId], dtype: DType) -> VariableId {
+        match (op, operands) {
+            (Op::Shl | Op::Shr, &[value, count]) => {
+                let count = self.cast(count, dtype);
+                self.operation(op, &[value, count], dtype)
+            }
+            (Op::Powi, &[base, exponent]) if !dtype.is_float() => {
+                self.integer_power(base, exponent, dtype)
+            }
+            _ => {
+                let widen = |&operand: &VariableId| {
+                    self.cast(operand, op.working_type(self.routine.dtype(operand)))
+                };
+                let operands = Vec::from_iter(operands.iter().map(widen));
+                let result = self.operation(op, &operands, op.working_type(dtype));
+                self.cast(result, dtype)
+            }
+        }
+    }
+
+    /// A negative power is one of `1 / base`, which is -1, 0 or 1. So only its parity matters.
+    fn integer_power(
+        &mut self,
+        base: VariableId,
+        exponent: VariableId,
+        dtype: DType,
+    ) -> VariableId {
+        let [zero, one, two] =
+            [0, 1, 2].map(|bits| self.number(Scalar { dtype: DType::I32, bits }));
+        let is_negative = self.operation(Op::Less, &[exponent, zero], DType::Bool);
+        let unit = self.cast(one, dtype);
+        let inverse = self.operation(Op::Div, &[unit, base], dtype);
+        let parity = self.operation(Op::And, &[exponent, one], DType::I32);
+        let small = self.operation(Op::Sub, &[two, parity], DType::I32);
+        let base = self.operation(Op::Select, &[is_negative, inverse, base], dtype);
+        let exponent = self.operation(Op::Select, &[is_negative, small, exponent], DType::I32);
+        self.operation(Op::Powi, &[base, exponent], dtype)
+    }
+}
+
+fn copied(helper: TypeId, operands: &[Operand]) -> Copied {
+    let slices = operands.iter().filter_map(|operand| match *operand {
+        Operand::Slice(parameter) => Some(parameter),
+        Operand::Value(_) => None,
+    });
+    (helper, slices.collect())
+}
+
+impl Place {
+    pub fn part(&self, part: Part, ty: Type) -> Self {
+        Self { root: self.root, path: [&self.path[..], &[part]].concat(), ty }
+    }
+}

@@ -1,0 +1,281 @@
+//! A user's kernel: statements that each thread runs. Like a `Kernel`, it holds no buffer, size or
+//! device, and every operand is a plain variable.
+
+mod builder;
+mod interval;
+mod proof;
+
+use std::ops::Index;
+
+use smallvec::SmallVec;
+
+use super::{DType, Op, Scalar, Type};
+use crate::error::{Error, error};
+pub use builder::{Operand, RoutineBuilder};
+pub use proof::{Given, Proof};
+
+pub struct Routine {
+    pub name: &'static str,
+    pub parameters: Vec<Parameter>,
+    /// Those of all the functions.
+    pub variables: Vec<Variable>,
+    /// Each comes before its callers. The last is the kernel itself, whose arguments are the
+    /// thread's number and then the parameters that are numbers.
+    pub functions: Vec<Function>,
+    /// What each check is about.
+    pub subjects: Vec<Subject>,
+}
+
+/// A struct or an array that is passed by value takes one for each of its scalars.
+pub struct Parameter {
+    pub name: String,
+    pub role: Role,
+    /// Of a slice, its elements'.
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Input,
+    Output,
+    Number,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VariableId(pub usize);
+
+pub struct Variable {
+    /// Empty for a temporary.
+    pub name: &'static str,
+    pub ty: Type,
+    pub is_mutable: bool,
+}
+
+/// A helper is copied for each set of slices that it is called with.
+pub struct Function {
+    pub name: &'static str,
+    /// The parameters that it may index.
+    pub slices: Vec<usize>,
+    pub arguments: Vec<VariableId>,
+    pub result: Option<Type>,
+    pub body: Vec<Statement>,
+}
+
+pub enum Statement {
+    Let(VariableId, Expression),
+    /// Unless it is mutable, stores fill it before anything reads it.
+    Declare(VariableId),
+    Store(Place, VariableId),
+    /// Unless `index < length`, reports the subject with this number, and ends the thread.
+    Check {
+        index: VariableId,
+        length: VariableId,
+        subject: usize,
+    },
+    Call {
+        function: usize,
+        arguments: Vec<VariableId>,
+        result: Option<VariableId>,
+    },
+    If {
+        condition: VariableId,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    /// `left && right` or `left || right`, where `rest` computes `right`.
+    Shortcut {
+        result: VariableId,
+        is_and: bool,
+        left: VariableId,
+        rest: Vec<Statement>,
+        right: VariableId,
+    },
+    Loop(Vec<Statement>),
+    For {
+        counter: VariableId,
+        start: VariableId,
+        end: VariableId,
+        body: Vec<Statement>,
+    },
+    Break,
+    Continue,
+    Return(Option<VariableId>),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Expression {
+    Constant(Scalar),
+    /// Of the slice that is this parameter.
+    Length(usize),
+    Read(Place),
+    /// Half-precision values meet only `Cast` to and from `f32`.
+    Apply(Op, SmallVec<[VariableId; 3]>),
+    /// Gives what the place held before.
+    AtomicAdd(Place, VariableId),
+}
+
+/// Its indices have been checked.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub root: Root,
+    pub path: Vec<Part>,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Root {
+    Variable(VariableId),
+    Element { slice: usize, index: VariableId },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Part {
+    /// The field or the element at this place.
+    Fixed(usize),
+    Indexed(VariableId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// This parameter.
+    Slice(usize),
+    Array {
+        name: &'static str,
+        length: usize,
+    },
+    /// That of `step_by`, which must be above 0.
+    Step,
+}
+
+/// A check that failed.
+#[derive(Clone, Copy)]
+pub struct Fault {
+    pub(crate) subject: Subject,
+    pub(crate) index: u64,
+}
+
+impl Fault {
+    /// `slice` gives the name and the length of a parameter.
+    pub(crate) fn into_error<'a>(self, slice: impl FnOnce(usize) -> (&'a str, usize)) -> Error {
+        let (kind, (name, length)) = match self.subject {
+            Subject::Slice(parameter) => ("argument", slice(parameter)),
+            Subject::Array { name, length } => ("array", (name, length)),
+            Subject::Step => return error!(InvalidArgument, "`step_by` was given a step of 0"),
+        };
+        error!(
+            OutOfRange,
+            "index {} is out of range for {kind} `{name}` of length {length}", self.index
+        )
+    }
+}
+
+impl Statement {
+    /// Visits it, and then all the statements within it.
+    fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        let blocks: [&[Self]; 2] = match self {
+            Self::If { then, otherwise, .. } => [then, otherwise],
+            Self::Shortcut { rest: body, .. } | Self::Loop(body) | Self::For { body, .. } => {
+                [body, &[]]
+            }
+            _ => return,
+        };
+        blocks.into_iter().flatten().for_each(|inner| inner.walk(visit));
+    }
+}
+
+impl Routine {
+    pub fn kernel(&self) -> &Function {
+        self.functions.last().expect("a routine has its kernel")
+    }
+
+    fn statements(&self) -> Vec<&Statement> {
+        let mut all = Vec::new();
+        let outermost = self.functions.iter().flat_map(|function| &function.body);
+        outermost.for_each(|statement| statement.walk(&mut |inner| all.push(inner)));
+        all
+    }
+
+    /// With the type that each gives.
+    fn expressions(&self) -> impl Iterator<Item = (&Expression, Type)> {
+        self.statements().into_iter().filter_map(|statement| match statement {
+            Statement::Let(variable, expression) => Some((expression, self[*variable].ty)),
+            _ => None,
+        })
+    }
+
+    /// All that it uses, each after those that it is made of.
+    pub fn types(&self) -> Vec<Type> {
+        let mut known = Vec::new();
+        self.parameters.iter().for_each(|parameter| parameter.ty.enlist(&mut known));
+        self.variables.iter().for_each(|variable| variable.ty.enlist(&mut known));
+        known
+    }
+
+    pub fn uses(&self, dtype: DType) -> bool {
+        self.types().contains(&Type::Scalar(dtype))
+    }
+
+    /// Each with the type of its first operand.
+    pub fn operations(&self) -> impl Iterator<Item = (Op, DType)> {
+        self.expressions().filter_map(|(expression, _)| match expression {
+            Expression::Apply(op, operands) => Some((*op, self.dtype(operands[0]))),
+            _ => None,
+        })
+    }
+
+    /// Those that it adds atomically, each once.
+    pub fn atomic_types(&self) -> Vec<DType> {
+        let is_added = |&dtype: &DType| {
+            self.expressions().any(
+                |own| matches!(own, (Expression::AtomicAdd(..), ty) if ty == Type::Scalar(dtype)),
+            )
+        };
+        DType::NUMERIC.into_iter().filter(is_added).collect()
+    }
+
+    /// Of a variable that is a scalar.
+    pub fn dtype(&self, variable: VariableId) -> DType {
+        self[variable].ty.scalar().expect("operations take scalars")
+    }
+
+    pub fn has_loops(&self) -> bool {
+        self.statements()
+            .iter()
+            .any(|own| matches!(own, Statement::Loop(_) | Statement::For { .. }))
+    }
+
+    /// What each thread's own arrays and structs take together.
+    pub fn private_bytes(&self) -> usize {
+        let types = self.variables.iter().map(|variable| variable.ty);
+        types.filter(|ty| ty.scalar().is_none()).map(Type::size).fold(0, usize::saturating_add)
+    }
+
+    /// Whether each thread is sure to store all of its own element of this output, and none reads any.
+    pub fn fills(&self, output: usize) -> bool {
+        let is_read = self.expressions().any(|(expression, _)| match expression {
+            Expression::Read(place) | Expression::AtomicAdd(place, _) => {
+                matches!(place.root, Root::Element { slice, .. } if slice == output)
+            }
+            _ => false,
+        });
+        let own = Root::Element { slice: output, index: self.kernel().arguments[0] };
+        let mut certain = self.kernel().body.iter().take_while(|statement| {
+            let mut may_return = false;
+            statement.walk(&mut |inner| may_return |= matches!(inner, Statement::Return(_)));
+            !may_return
+        });
+        !is_read
+            && certain.any(|statement| {
+                matches!(statement, Statement::Store(place, _) if place.root == own && place.path.is_empty())
+            })
+    }
+}
+
+impl Index<VariableId> for Routine {
+    type Output = Variable;
+
+    fn index(&self, id: VariableId) -> &Variable {
+        &self.variables[id.0]
+    }
+}

@@ -1,0 +1,236 @@
+//! Works out, before a launch, whether every index is sure to be in range.
+//!
+//! One pass gives each integer an interval, which conditions narrow. That is sound without a fixed
+//! point because whatever a loop can change, a mutable variable or memory, may hold any value.
+
+use smallvec::SmallVec;
+
+use super::interval::Interval;
+use super::{Expression, Function, Place, Role, Root, Routine, Statement, VariableId};
+use crate::ir::{DType, Op, Scalar};
+
+/// What a launch gives a parameter.
+#[derive(Clone, Copy)]
+pub enum Given {
+    Length(usize),
+    Number(Scalar),
+}
+
+#[derive(Clone, Copy)]
+pub struct Proof {
+    /// No check can fail.
+    pub is_in_range: bool,
+    /// Each thread touches only its own element of each output.
+    pub is_free_of_races: bool,
+}
+
+impl Proof {
+    /// There is at least one thread.
+    pub fn of(routine: &Routine, threads: usize, given: &[Given]) -> Self {
+        let unknown = Fact { interval: Interval::EMPTY, is_thread_id: false, definition: None };
+        let mut prover = Prover {
+            routine,
+            given,
+            facts: vec![unknown; routine.variables.len()],
+            assumed: Vec::new(),
+            returned: Interval::EMPTY,
+            proof: Self { is_in_range: true, is_free_of_races: true },
+        };
+        let thread = Fact {
+            interval: Interval { low: 0, high: threads as i128 - 1 },
+            is_thread_id: true,
+            ..unknown
+        };
+        let numbers = given.iter().filter_map(|given| match *given {
+            Given::Number(number) => Some(Fact { interval: Interval::of(number), ..unknown }),
+            Given::Length(_) => None,
+        });
+        prover.call(routine.kernel(), [thread].into_iter().chain(numbers).collect());
+        prover.proof
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Fact<'a> {
+    interval: Interval,
+    is_thread_id: bool,
+    /// What a condition is made of.
+    definition: Option<&'a Statement>,
+}
+
+struct Prover<'a> {
+    routine: &'a Routine,
+    given: &'a [Given],
+    /// One for each variable.
+    facts: Vec<Fact<'a>>,
+    /// The intervals that conditions have narrowed, as they were before.
+    assumed: Vec<(VariableId, Interval)>,
+    /// Of all that the function has returned so far.
+    returned: Interval,
+    proof: Proof,
+}
+
+impl<'a> Prover<'a> {
+    /// The interval of what it returns.
+    fn call(&mut self, function: &'a Function, arguments: SmallVec<[Fact<'a>; 8]>) -> Interval {
+        for (variable, fact) in function.arguments.iter().zip(arguments) {
+            self.facts[variable.0] = Fact { definition: None, ..fact };
+        }
+        let outer = std::mem::replace(&mut self.returned, Interval::EMPTY);
+        self.aside(|prover| prover.block(&function.body));
+        std::mem::replace(&mut self.returned, outer)
+    }
+
+    /// Whether a thread may reach its end. So for the next three.
+    fn block(&mut self, statements: &'a [Statement]) -> bool {
+        statements.iter().all(|statement| self.statement(statement))
+    }
+
+    /// Forgets afterwards what `work` assumes.
+    fn aside(&mut self, work: impl FnOnce(&mut Self) -> bool) -> bool {
+        let outer = self.assumed.len();
+        let is_passed = work(self);
+        for (variable, interval) in self.assumed.drain(outer..).rev() {
+            self.facts[variable.0].interval = interval;
+        }
+        is_passed
+    }
+
+    fn statement(&mut self, statement: &'a Statement) -> bool {
+        match *statement {
+            Statement::Let(variable, ref expression) => {
+                let interval = self.evaluate(expression, variable);
+                self.define(variable, interval, Some(statement));
+            }
+            Statement::Declare(variable) => self.define(variable, Interval::EMPTY, None),
+            Statement::Store(ref place, value) => {
+                self.touch(place);
+                if let Root::Variable(variable) = place.root {
+                    let merged = self.facts[variable.0].interval.either(self.interval(value));
+                    self.define(variable, merged, None);
+                }
+            }
+            Statement::Check { index, length, .. } => {
+                self.proof.is_in_range &= self.interval(index).high < self.interval(length).low;
+            }
+            Statement::Call { function, ref arguments, result } => {
+                let arguments = arguments.iter().map(|variable| self.facts[variable.0]).collect();
+                let returned = self.call(&self.routine.functions[function], arguments);
+                result.into_iter().for_each(|variable| self.define(variable, returned, None));
+            }
+            Statement::If { condition, ref then, ref otherwise } => {
+                let [after_then, after_otherwise] =
+                    [(true, then), (false, otherwise)].map(|(holds, block)| {
+                        self.aside(|prover| prover.assume(condition, holds) && prover.block(block))
+                    });
+                return after_then && after_otherwise
+                    || (after_then || after_otherwise) && self.assume(condition, after_then);
+            }
+            Statement::Shortcut { result, is_and, left, ref rest, .. } => {
+                let is_passed =
+                    self.aside(|prover| prover.assume(left, is_and) && prover.block(rest));
+                // Otherwise the facts of its right side are stale, and only the left can decide.
+                let decided = Interval::exactly((!is_and).into());
+                match is_passed {
+                    true => self.define(result, Interval::whole(DType::Bool), Some(statement)),
+                    false => self.define(result, decided, None),
+                }
+            }
+            Statement::Loop(ref body) => _ = self.aside(|prover| prover.block(body)),
+            Statement::For { counter, start, end, ref body } => {
+                let turns =
+                    Interval { low: self.interval(start).low, high: self.interval(end).high - 1 };
+                if !turns.is_empty() {
+                    self.define(counter, turns, None);
+                    self.aside(|prover| prover.block(body));
+                }
+            }
+            Statement::Break | Statement::Continue => return false,
+            Statement::Return(value) => {
+                self.returned =
+                    value.iter().fold(self.returned, |all, &own| all.either(self.interval(own)));
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Narrows intervals by a condition that `holds`, or that doesn't.
+    fn assume(&mut self, condition: VariableId, holds: bool) -> bool {
+        let Interval { low, high } = self.interval(condition);
+        if !(low..=high).contains(&holds.into()) {
+            return false;
+        }
+        let (is_and, left, right) = match self.facts[condition.0].definition {
+            Some(&Statement::Shortcut { is_and, left, right, .. }) => (is_and, left, right),
+            Some(Statement::Let(_, Expression::Apply(op, operands))) => {
+                match (*op, &operands[..]) {
+                    (Op::Not, &[operand]) => return self.assume(operand, !holds),
+                    (Op::And | Op::Or, &[left, right]) => (*op == Op::And, left, right),
+                    (op, &[a, b]) if !self.routine.dtype(a).is_float() => {
+                        let narrowed =
+                            Interval::narrowed(op, holds, [a, b].map(|own| self.interval(own)));
+                        for (variable, interval) in [a, b].into_iter().zip(narrowed) {
+                            self.assumed.push((variable, self.facts[variable.0].interval));
+                            self.facts[variable.0].interval = interval;
+                        }
+                        return !narrowed.into_iter().any(Interval::is_empty);
+                    }
+                    _ => return true,
+                }
+            }
+            _ => return true,
+        };
+        is_and != holds || self.assume(left, holds) && self.assume(right, holds)
+    }
+
+    fn define(
+        &mut self,
+        variable: VariableId,
+        interval: Interval,
+        definition: Option<&'a Statement>,
+    ) {
+        self.facts[variable.0] = Fact { interval, is_thread_id: false, definition };
+    }
+
+    /// Of a variable that is read. One that nothing reachable has filled may hold anything.
+    fn interval(&self, variable: VariableId) -> Interval {
+        Some(self.facts[variable.0].interval)
+            .filter(|own| !own.is_empty())
+            .unwrap_or_else(|| self.whole(variable))
+    }
+
+    fn whole(&self, variable: VariableId) -> Interval {
+        self.routine[variable].ty.scalar().map_or(Interval::EMPTY, Interval::whole)
+    }
+
+    fn evaluate(&mut self, expression: &Expression, result: VariableId) -> Interval {
+        let is_integer = |variable: VariableId| !self.routine.dtype(variable).is_float();
+        match *expression {
+            Expression::Constant(number) => Interval::of(number),
+            Expression::Length(slice) => match self.given[slice] {
+                Given::Length(length) => Interval::exactly(length as i128),
+                Given::Number(_) => unreachable!("only a slice has a length"),
+            },
+            Expression::Apply(op, ref operands)
+                if is_integer(result) && is_integer(operands[0]) =>
+            {
+                let operands =
+                    SmallVec::<[_; 3]>::from_iter(operands.iter().map(|&own| self.interval(own)));
+                Interval::after(op, &operands, self.routine.dtype(result))
+            }
+            Expression::Apply(..) => self.whole(result),
+            Expression::Read(ref place) | Expression::AtomicAdd(ref place, _) => {
+                self.touch(place);
+                self.whole(result)
+            }
+        }
+    }
+
+    fn touch(&mut self, place: &Place) {
+        if let Root::Element { slice, index } = place.root {
+            self.proof.is_free_of_races &= self.routine.parameters[slice].role == Role::Input
+                || self.facts[index.0].is_thread_id;
+        }
+    }
+}

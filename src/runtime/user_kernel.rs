@@ -1,0 +1,277 @@
+//! Launches a user's kernel: all of it takes effect, or none.
+//!
+//! If every index is proven to be in range, it only enqueues, and writes outputs in place where no
+//! one could tell. Otherwise it writes new storage, which replaces theirs once no check has failed.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::Device;
+use super::device::Engine;
+use super::evaluate::evaluate;
+use super::executable::Executable;
+use super::relief::with_relief;
+use super::report::Report;
+use super::value::Value;
+use super::write::{copy_of, has_one_holder, unfilled_like};
+use crate::backend::cpu::{Isa, share};
+use crate::backend::{Argument, Handle, Program};
+use crate::codegen;
+use crate::error::{Result, error};
+use crate::ir::routine::{Fault, Given, Proof, Role, Routine};
+use crate::ir::{DType, Scalar};
+
+/// As many groups as CUDA counts, of the smallest size.
+const MAX_THREADS: u64 = (1 << 36) - 32;
+/// Threads that take more than this run in small groups: PoCL keeps a whole group on one stack.
+const MANY_PRIVATE_BYTES: usize = 1 << 10;
+/// Threads that are worth a core's while, if they have no loops.
+const MIN_BRIEF_CHUNK: usize = 4096;
+const CHUNKS_PER_CORE: usize = 32;
+
+/// Runs some threads on this core, with no checks if it is told to trust them.
+type Native = unsafe fn(Isa, bool, &[Bound], Range<usize>) -> Result<(), Fault>;
+
+pub struct UserKernel {
+    pub routine: Routine,
+    native: Native,
+    /// For each parameter, whether it is an output that the threads [fill](Routine::fills).
+    is_filled: Vec<bool>,
+    group_size: usize,
+    min_chunk: usize,
+}
+
+/// An argument as the user gave it.
+pub enum Passed<'a> {
+    Input(&'a Arc<Value>),
+    Output(&'a mut Arc<Value>),
+    Number(Scalar),
+}
+
+/// An argument as the threads get it.
+pub enum Bound {
+    Slice { block: Handle, length: usize },
+    Number(Scalar),
+}
+
+impl Passed<'_> {
+    fn array(&self) -> Option<&Arc<Value>> {
+        match self {
+            Self::Input(value) => Some(value),
+            Self::Output(value) => Some(value),
+            Self::Number(_) => None,
+        }
+    }
+}
+
+impl UserKernel {
+    pub fn new(routine: Routine, native: Native) -> Self {
+        let parameters = routine.parameters.iter().enumerate();
+        Self {
+            is_filled: parameters
+                .map(|(place, own)| own.role == Role::Output && routine.fills(place))
+                .collect(),
+            group_size: if routine.private_bytes() > MANY_PRIVATE_BYTES { 32 } else { 256 },
+            min_chunk: if routine.has_loops() { 1 } else { MIN_BRIEF_CHUNK },
+            routine,
+            native,
+        }
+    }
+
+    /// # Safety
+    /// Each argument has its parameter's role and type.
+    pub unsafe fn launch(&'static self, threads: usize, passed: &mut [Passed<'_>]) -> Result<()> {
+        let device = self.device_of(passed)?;
+        if threads as u64 > MAX_THREADS {
+            return Err(error!(
+                InvalidArgument,
+                "{threads} threads are more than the limit of {MAX_THREADS}"
+            ));
+        }
+        if threads == 0 {
+            return Ok(());
+        }
+        let executable = device.user_executable(self)?;
+        let given =
+            SmallVec::<[_; 8]>::from_iter(passed.iter().enumerate().map(
+                |(place, own)| match own {
+                    Passed::Number(number) => Given::Number(*number),
+                    _ => Given::Length(self.length(place, passed)),
+                },
+            ));
+        let proof = Proof::of(&self.routine, threads, &given);
+        let successors = self.prepare(threads, passed, proof)?;
+        let bind = |(place, (own, successor)): (_, (&Passed<'_>, &Option<Arc<Value>>))| match own {
+            Passed::Number(number) => Bound::Number(*number),
+            _ => {
+                let array = successor.as_ref().or(own.array()).expect("it is no number");
+                Bound::Slice { block: array.buffer().block, length: self.length(place, passed) }
+            }
+        };
+        let bound =
+            SmallVec::<[_; 8]>::from_iter(passed.iter().zip(&successors).enumerate().map(bind));
+        // SAFETY: the slices are live, of their parameters' types, and no one else has an output.
+        let fault = unsafe {
+            match executable.as_deref() {
+                Some(executable) => {
+                    self.enqueue(device, executable.program(), threads, &bound, proof)?
+                }
+                None => self.run_natively(threads, &bound, proof),
+            }
+        };
+        device.count(|stats| stats.launches += 1);
+        tracing::trace!(target: "ndexpr::launch", %device, count = threads, "launched a kernel");
+        if let Some(fault) = fault {
+            return Err(fault.into_error(|place| {
+                (&self.routine.parameters[place].name, self.length(place, passed))
+            }));
+        }
+        for (own, successor) in passed.iter_mut().zip(successors) {
+            if let (Passed::Output(output), Some(successor)) = (own, successor) {
+                **output = successor;
+            }
+        }
+        Ok(())
+    }
+
+    fn length(&self, place: usize, passed: &[Passed<'_>]) -> usize {
+        passed[place]
+            .array()
+            .map_or(0, |array| array.bytes / self.routine.parameters[place].ty.size())
+    }
+
+    fn device_of(&self, passed: &[Passed<'_>]) -> Result<Device> {
+        let named = self.routine.parameters.iter().zip(passed);
+        let mut arrays =
+            named.filter_map(|(parameter, own)| Some((&parameter.name, own.array()?.device)));
+        let (first, device) = arrays.next().expect("a kernel has an output");
+        arrays.find(|&(_, own)| own != device).map_or(Ok(device), |(name, own)| {
+            Err(error!(
+                DeviceMismatch,
+                "`{first}` is on {device} and `{name}` on {own}; move one with `to_device`"
+            ))
+        })
+    }
+
+    /// Stores what the threads read. Gives new storage for each output that can't be written in place.
+    fn prepare(
+        &self,
+        threads: usize,
+        passed: &[Passed<'_>],
+        proof: Proof,
+    ) -> Result<SmallVec<[Option<Arc<Value>>; 8]>> {
+        let is_overwritten =
+            |place: usize| self.is_filled[place] && self.length(place, passed) == threads;
+        let read = passed.iter().enumerate().filter_map(|(place, own)| match own {
+            // It is computed straight into its successor.
+            Passed::Output(_) if is_overwritten(place) || !proof.is_in_range => None,
+            _ => own.array().filter(|array| array.is_pending()),
+        });
+        evaluate(&SmallVec::<[_; 8]>::from_iter(read))?;
+        let successor = |(place, own): (usize, &Passed<'_>)| match own {
+            Passed::Output(output)
+                if proof.is_in_range && !output.is_pending() && has_one_holder(output) =>
+            {
+                Ok(None)
+            }
+            Passed::Output(output) if is_overwritten(place) => unfilled_like(output).map(Some),
+            Passed::Output(output) => copy_of(output).map(Some),
+            _ => Ok(None),
+        };
+        passed.iter().enumerate().map(successor).collect()
+    }
+
+    /// # Safety
+    /// The arguments are live, and fit the routine. No one else has an output.
+    unsafe fn run_natively(&self, threads: usize, bound: &[Bound], proof: Proof) -> Option<Fault> {
+        let (isa, first_fault) = (Isa::best(), OnceLock::new());
+        let chunk_len =
+            (threads / (rayon::current_num_threads() * CHUNKS_PER_CORE)).max(self.min_chunk);
+        share(threads, chunk_len, |chunks| {
+            for chunk in chunks.take_while(|_| first_fault.get().is_none()) {
+                // SAFETY: the caller vouches for the arguments, and the proof for the trust.
+                let outcome = unsafe {
+                    (self.native)(isa, proof.is_in_range && proof.is_free_of_races, bound, chunk)
+                };
+                if let Err(fault) = outcome {
+                    first_fault.get_or_init(|| fault);
+                }
+            }
+        });
+        first_fault.into_inner()
+    }
+
+    /// Waits only if a check may fail.
+    ///
+    /// # Safety
+    /// As for `run_natively`, and the program is this routine's.
+    unsafe fn enqueue(
+        &self,
+        device: Device,
+        program: &dyn Program,
+        threads: usize,
+        bound: &[Bound],
+        proof: Proof,
+    ) -> Result<Option<Fault>> {
+        let report = (!proof.is_in_range)
+            .then(|| with_relief(device, |room| Report::new(device, room)))
+            .transpose()?;
+        let size = |size: usize| Argument::from(Scalar { dtype: DType::U64, bits: size as u64 });
+        let mut arguments = SmallVec::<[Argument; 16]>::from_elem(size(threads), 1);
+        for own in bound {
+            match *own {
+                Bound::Slice { block, length } => arguments.extend([block.into(), size(length)]),
+                Bound::Number(number) => arguments.push(number.into()),
+            }
+        }
+        arguments.push(report.as_ref().map_or(Handle::NULL, Report::block).into());
+        // SAFETY: there is one argument for each parameter, and the kernel checks every index.
+        unsafe { program.launch(threads, self.group_size, &arguments) }?;
+        let reported = report.map(|report| report.read()).transpose()?.flatten();
+        Ok(reported.map(|(tag, index)| Fault { subject: self.routine.subjects[tag - 1], index }))
+    }
+
+    /// Its source for a GPU, if that has all that it needs.
+    fn source_for(&self, device: Device, target: codegen::Target) -> Result<String> {
+        let (routine, limits) = (&self.routine, device.limits());
+        if routine.uses(DType::F64) {
+            device.expect_f64()?;
+        }
+        if let Some(dtype) = routine
+            .atomic_types()
+            .into_iter()
+            .find(|own| own.size() == 8 && !limits.has_wide_atomics)
+        {
+            return Err(error!(Unsupported, "{device:?} has no `atomic_add` on {dtype}"));
+        }
+        let count = 2 + routine
+            .parameters
+            .iter()
+            .map(|own| if own.role == Role::Number { 1 } else { 2 })
+            .sum::<usize>();
+        if count > limits.max_arguments {
+            return Err(error!(
+                Unsupported,
+                "its arguments take {count} words, and {device:?} takes {}; pass large values in a slice",
+                limits.max_arguments
+            ));
+        }
+        codegen::routine_source(target, routine)
+    }
+}
+
+impl Device {
+    /// Compiled; or `None` on the CPU, for which `rustc` has done that.
+    fn user_executable(self, kernel: &'static UserKernel) -> Result<Option<Arc<Executable>>> {
+        let Engine::Gpu(gpu, target) = self.0.engine else { return Ok(None) };
+        let executable =
+            self.0.user_kernels.get_or_make(&std::ptr::from_ref(kernel).addr(), Default::default);
+        let name = || codegen::routine_name(&kernel.routine);
+        executable.compile_for_gpu(self, gpu, target, || {
+            Ok((kernel.source_for(self, target)?, name()))
+        })?;
+        Ok(Some(executable))
+    }
+}

@@ -1,0 +1,46 @@
+// ISPC. Compile with: ispc --addressing=64 --opt=disable-fma --math-lib=system
+// Without the last, exp, log, pow and the trigonometric functions are faster and less accurate.
+#define char int8
+#define short int16
+typedef int8 i8;
+typedef int64 i64;
+typedef unsigned int64 u64;
+
+#define FUNCTION static inline
+#define GLOBAL uniform
+#define DOUBLE(literal) literal##d
+#define DIVISOR(number) divisor(number)
+#define compare_and_swap atomic_compare_exchange_global
+#define mul_high_u32(a, b) (unsigned int)((u64)(a) * (b) >> 32)
+#define f32_from_bits(bits) floatbits((varying unsigned int)(bits))
+#define f32_to_bits intbits
+#define opaque(word) (unsigned int)(word)
+#define signbit(x) is_negative(x)
+#define fabs abs
+#define round round_away
+
+// Lanes that are off divide too, and would trap.
+#define DEFINE_DIVISOR(T) \
+    FUNCTION T divisor(T number) { \
+        T lanes; \
+        unmasked { lanes = 1; } \
+        lanes = number; \
+        return lanes; \
+    }
+DEFINE_DIVISOR(int8)
+DEFINE_DIVISOR(int16)
+DEFINE_DIVISOR(int32)
+DEFINE_DIVISOR(int64)
+DEFINE_DIVISOR(unsigned int8)
+DEFINE_DIVISOR(unsigned int16)
+DEFINE_DIVISOR(unsigned int32)
+DEFINE_DIVISOR(unsigned int64)
+
+#define copysign with_sign
+#define isfinite(x) ((x) - (x) == 0 ? 1 : 0)
+#define DEFINE_SIGNS(T, Signed) \
+    FUNCTION bool is_negative(T x) { return (Signed)intbits(x) < 0; } \
+    FUNCTION T with_sign(T x, T sign) { return is_negative(sign) ? -abs(x) : abs(x); } \
+    FUNCTION T round_away(T x) { return with_sign(trunc(x) + (abs(x - trunc(x)) >= 0.5f ? with_sign((T)1, x) : 0), x); }
+DEFINE_SIGNS(float, int32)
+DEFINE_SIGNS(double, int64)

@@ -1,0 +1,14 @@
+#define INPUT(T) const T *__restrict__
+#define OUTPUT(T) T *
+#define RESULT(T) T *
+#define UNIFORM
+#define f64_from_bits __longlong_as_double
+#define f64_to_bits __double_as_longlong
+#define compare_and_swap_u32 atomicCAS
+#define compare_and_swap_u64 atomicCAS
+#define device_add_u32 atomicAdd
+#define device_add_u64 atomicAdd
+#define device_add_f32 atomicAdd
+#if __CUDA_ARCH__ >= 600
+#define device_add_f64 atomicAdd
+#endif

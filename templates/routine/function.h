@@ -1,0 +1,6 @@
+FUNCTION bool $NAME(
+    $PARAMETERS)
+{
+    $BODY
+    return true;
+}

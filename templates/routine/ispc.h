@@ -1,0 +1,10 @@
+#define INPUT(T) const uniform T *uniform
+#define OUTPUT(T) uniform T *uniform
+#define RESULT(T) varying T *uniform
+#define UNIFORM uniform
+#define f64_from_bits doublebits
+#define f64_to_bits intbits
+#define compare_and_swap_u32 atomic_compare_exchange_global
+#define compare_and_swap_u64 atomic_compare_exchange_global
+#define device_add_u32(at, amount) atomic_add_global(at, (u32)(amount))
+#define device_add_u64(at, amount) atomic_add_global(at, (u64)(amount))

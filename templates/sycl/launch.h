@@ -1,0 +1,6 @@
+sequence.submit([&](sycl::handler &handler) {
+    const sycl::local_accessor<u128> room($ROOM, handler);
+    handler.parallel_for(sycl::nd_range<1>($THREADS, $GROUP_SIZE), [=](sycl::nd_item<1> item) {
+        Thread{item, &room[0]}.$NAME($ARGUMENTS);
+    });
+});
