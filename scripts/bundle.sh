@@ -26,7 +26,7 @@ collect() {
 rm -rf bundle
 mkdir -p bundle/bin bundle/lib bundle/tests/suite
 collect test --no-run --test suite --test cli
-collect test --no-run --lib
+collect test --no-run --package ndexpr --lib
 mv bundle/bin/ndexpr bundle/bin/unit
 collect bench --no-run --bench '*'
 collect build --release --examples --bins --features cli

@@ -34,7 +34,27 @@ pub use ndexpr_macros::Plain;
 pub use ndexpr_macros::function;
 /// Makes a function a kernel, which runs on every device and exports to every [`Target`].
 ///
-#[doc = include_str!("../docs/kernels.md")]
+/// A parameter is an input `&[T]`, an output `&mut [T]` or a value `T`, where `T` is
+/// [plain](trait@Plain). The function becomes a type of its name, with two functions:
+///
+/// - `launch(threads, ..)` runs it once for each `thread_id()`, with an [`Array`] for each slice.
+/// - `source(target)` gives one self-contained file.
+///
+/// `docs/kernels.md` lists what the body may use.
+///
+/// ```
+/// # use ndexpr::prelude::*;
+/// #[ndexpr::kernel]
+/// fn histogram(counts: &mut [u32], bytes: &[u8]) {
+///     atomic_add(&mut counts[bytes[thread_id()] as usize], 1);
+/// }
+///
+/// let dev = Device::cpu();
+/// let (mut counts, text) = (Array::zeros(&dev, [256]), Array::from_slice(&dev, [6], b"banana")?);
+/// histogram::launch(text.len(), &mut counts, &text)?;
+/// assert_eq!(counts.argmax().item()?, b'a'.into());
+/// # Ok::<(), ndexpr::Error>(())
+/// ```
 pub use ndexpr_macros::kernel;
 pub use runtime::{Device, Memory, Stats};
 pub use {half, ndarray, num_complex};
@@ -48,6 +68,8 @@ pub mod prelude {
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/evaluation.md")]
+#[doc = include_str!("../docs/export.md")]
+#[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/numerics.md")]
 #[doc = include_str!("../docs/products.md")]
 #[doc = include_str!("../docs/reductions.md")]

@@ -28,19 +28,19 @@ typedef u16 bf16;
 // n / d, from the host's multiplier and shift for d.
 #define DIVIDE(n, multiplier, shift) ((MUL_HIGH(n, multiplier) + (n)) >> (shift))
 
-// Squares and multiplies in the order of Rust's powi.
-#define DEFINE_POWI(T) \
+// Squares and multiplies in the order of Rust's powi. No integer gets a negative exponent.
+#define DEFINE_POWI(T, inverse) \
     FUNCTION T powi_##T(T base, i32 exponent) { \
         T power = 1; \
         for (u32 n = exponent < 0 ? 0u - (u32)exponent : (u32)exponent; n != 0; n >>= 1) { \
             if (n & 1) power *= base; \
             base *= base; \
         } \
-        return exponent < 0 ? 1 / power : power; \
+        return exponent < 0 ? inverse : power; \
     }
-DEFINE_POWI(u32)
-DEFINE_POWI(u64)
-DEFINE_POWI(f32)
+DEFINE_POWI(u32, 0)
+DEFINE_POWI(u64, 0)
+DEFINE_POWI(f32, 1 / power)
 
 // These propagate NaN, and put -0 below 0. With ||, NVIDIA's compiler would branch for each element.
 #define DEFINE_EXTREMES(T) \

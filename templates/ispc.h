@@ -18,29 +18,31 @@ typedef unsigned int64 u64;
 #define signbit(x) is_negative(x)
 #define fabs abs
 #define round round_away
+// ISPC's own has only a float's precision.
+#define acos(x) atan2(sqrt((1 - (x)) * (1 + (x))), x)
 
-// Lanes that are off divide too, and would trap.
-#define DEFINE_DIVISOR(T) \
+// Lanes divide even where they are off or won't use the quotient, and these divisors would trap.
+#define DEFINE_DIVISOR(T, trapping) \
     FUNCTION T divisor(T number) { \
         T lanes; \
         unmasked { lanes = 1; } \
-        lanes = number; \
+        if (number != 0 && number != trapping) lanes = number; \
         return lanes; \
     }
-DEFINE_DIVISOR(int8)
-DEFINE_DIVISOR(int16)
-DEFINE_DIVISOR(int32)
-DEFINE_DIVISOR(int64)
-DEFINE_DIVISOR(unsigned int8)
-DEFINE_DIVISOR(unsigned int16)
-DEFINE_DIVISOR(unsigned int32)
-DEFINE_DIVISOR(unsigned int64)
+DEFINE_DIVISOR(int8, -1)
+DEFINE_DIVISOR(int16, -1)
+DEFINE_DIVISOR(int32, -1)
+DEFINE_DIVISOR(int64, -1)
+DEFINE_DIVISOR(unsigned int8, 0)
+DEFINE_DIVISOR(unsigned int16, 0)
+DEFINE_DIVISOR(unsigned int32, 0)
+DEFINE_DIVISOR(unsigned int64, 0)
 
 #define copysign with_sign
 #define isfinite(x) ((x) - (x) == 0 ? 1 : 0)
 #define DEFINE_SIGNS(T, Signed) \
     FUNCTION bool is_negative(T x) { return (Signed)intbits(x) < 0; } \
     FUNCTION T with_sign(T x, T sign) { return is_negative(sign) ? -abs(x) : abs(x); } \
-    FUNCTION T round_away(T x) { return with_sign(trunc(x) + (abs(x - trunc(x)) >= 0.5f ? with_sign((T)1, x) : 0), x); }
+    FUNCTION T round_away(T x) { return with_sign(trunc(x) + (abs(x - trunc(x)) >= 0.5f ? with_sign((varying T)1, x) : 0), x); }
 DEFINE_SIGNS(float, int32)
 DEFINE_SIGNS(double, int64)

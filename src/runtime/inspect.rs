@@ -219,9 +219,7 @@ fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
             target,
         );
     }
-    let inputs = job.inputs.iter().map(|input| (input.dtype, &input.shape)).collect();
-    Export { plan: &plan, inputs, numbers: &job.numbers, result: (value.dtype, &value.shape) }
-        .source(target)
+    Export::new(&job.request, &plan, &job.numbers, (value.dtype, &value.shape)).source(target)
 }
 
 /// The kernels for a GPU with these limits, where products take the schedules that `choose` gives.

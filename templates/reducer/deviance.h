@@ -8,7 +8,8 @@ FUNCTION $REDUCER start_$REDUCER() {
 }
 
 FUNCTION $REDUCER moved_$REDUCER($REDUCER state, $TYPE pivot) {
-    const $TYPE shift = state.pivot - pivot, sum = fma(state.count, shift, state.sum);
+    const $TYPE shift = state.pivot - pivot;
+    const $TYPE sum = fma(state.count, shift, state.sum);
     const $REDUCER moved = { state.count, pivot, sum, fma(shift, sum + state.sum, state.squares) };
     return moved;
 }
@@ -23,7 +24,8 @@ FUNCTION $REDUCER merge_$REDUCER($REDUCER a, $REDUCER b) {
 }
 
 FUNCTION $REDUCER add_$REDUCER($REDUCER state, $TYPE x, $TYPE y, index_t column) {
-    const $TYPE pivot = state.count == 0 ? x : state.pivot, distance = x - pivot;
+    const $TYPE pivot = state.count == 0 ? x : state.pivot;
+    const $TYPE distance = x - pivot;
     const $REDUCER more = { state.count + 1, pivot, state.sum + distance, fma(distance, distance, state.squares) };
     return more;
 }

@@ -3,7 +3,8 @@ FUNCTION $TYPE atomic_add_$TYPE(GLOBAL $TYPE *at, $TYPE amount) {
 #ifdef device_add_$ADDED
     return device_add_$ADDED((GLOBAL $ADDED *)at, amount);
 #else
-    const u32 skew = (u32)((u64)at % $WORD_BYTES), shift = 8 * skew;
+    const u32 skew = (u32)((u64)at % $WORD_BYTES);
+    const u32 shift = 8 * skew;
     GLOBAL $WORD *const word = (GLOBAL $WORD *)((GLOBAL u8 *)at - skew);
     $WORD seen = *word, expected;
     $TYPE before;

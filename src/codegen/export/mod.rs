@@ -1,11 +1,13 @@
 //! Writes a plan for another compiler: its kernels, and a host function that runs every launch.
 //!
-//! The function takes the result, and those arrays and numbers that some launch reads. Shapes are
-//! constants in the file.
+//! The function takes the result, and those arrays and numbers that some launch reads, in the order
+//! in which the expression mentions them. Shapes are constants in the file.
 
 mod ispc;
 mod ispc_kernel;
 mod sycl;
+
+use std::mem;
 
 use super::Target;
 use super::interface::Interface;
@@ -13,15 +15,17 @@ use super::spelling::type_name;
 use super::template::Filled;
 use crate::error::Result;
 use crate::ir::{DType, Scalar, Shape};
-use crate::plan::{Launch, Place, Plan};
+use crate::plan::{Launch, Place, Plan, Request};
+use crate::tree::NodeKind;
 pub use ispc::library as ispc_library;
 
 pub struct Export<'a> {
-    /// Its last launch that stores the result does so in a buffer.
-    pub plan: &'a Plan,
-    pub inputs: Vec<(DType, &'a Shape)>,
-    pub numbers: &'a [Scalar],
-    pub result: (DType, &'a Shape),
+    /// It computes the result, unless that is empty.
+    plan: &'a Plan,
+    result: (DType, &'a Shape),
+    /// The slot of each input that the function takes, in order, and what is in it.
+    arrays: Vec<(usize, DType, &'a Shape)>,
+    numbers: Vec<(usize, Scalar)>,
 }
 
 /// Memory that the host function takes for itself.
@@ -31,7 +35,35 @@ struct Buffer {
     count: usize,
 }
 
-impl Export<'_> {
+impl<'a> Export<'a> {
+    /// `numbers` fill the slots of the request, whose result is the root of its tree.
+    pub fn new(
+        request: &'a Request,
+        plan: &'a Plan,
+        numbers: &[Scalar],
+        result: (DType, &'a Shape),
+    ) -> Self {
+        let mut export = Self { plan, result, arrays: Vec::new(), numbers: Vec::new() };
+        let (tree, launches) = (&request.tree, &plan.launches);
+        let (mut is_seen, mut waiting) = (vec![false; tree.len()], vec![tree.root()]);
+        while let Some(id) = waiting.pop() {
+            let (node, slot) = (&tree[id], tree[id].slot as usize);
+            match node.kind {
+                _ if mem::replace(&mut is_seen[id.index()], true) => {}
+                NodeKind::Input
+                    if launches.iter().any(|own| own.loads.contains(&Place::Input(slot))) =>
+                {
+                    export.arrays.push((slot, node.dtype, &request.inputs[slot]));
+                }
+                NodeKind::Number if launches.iter().any(|own| own.numbers.contains(&slot)) => {
+                    export.numbers.push((slot, numbers[slot]));
+                }
+                _ => waiting.extend(node.operands().iter().rev()),
+            }
+        }
+        export
+    }
+
     /// For ISPC or SYCL.
     pub fn source(&self, target: Target) -> Result<String> {
         target.expect_support(|dtype| self.uses(dtype), &[])?;
@@ -47,14 +79,16 @@ impl Export<'_> {
     fn name(&self, place: Place) -> String {
         match place {
             _ if self.plan.results.last() == Some(&Some(place)) => "result".into(),
-            Place::Input(slot) => format!("array{slot}"),
+            Place::Input(slot) => {
+                format!("array{}", self.arrays.iter().take_while(|own| own.0 != slot).count())
+            }
             Place::Written(buffer) => format!("buffer{buffer}"),
         }
     }
 
     /// `qualifier` goes before each type, and after each pointer's star.
     fn interface(&self, qualifier: &str) -> Interface {
-        let (launches, mut interface) = (&self.plan.launches, Interface::default());
+        let mut interface = Interface::default();
         let pointer =
             |dtype| format!("{qualifier}{} *{qualifier}", type_name(dtype)).trim_end().to_owned();
         let (dtype, shape) = self.result;
@@ -63,24 +97,20 @@ impl Export<'_> {
             "result",
             format!("output, which overlaps no input: {dtype}{shape}"),
         );
-        for (slot, &(dtype, shape)) in self.inputs.iter().enumerate() {
-            if launches.iter().any(|launch| launch.loads.contains(&Place::Input(slot))) {
-                interface.push(
-                    format!("const {}", pointer(dtype)),
-                    self.name(Place::Input(slot)),
-                    format!("input: {dtype}{shape}"),
-                );
-            }
+        for (place, &(_, dtype, shape)) in self.arrays.iter().enumerate() {
+            interface.push(
+                format!("const {}", pointer(dtype)),
+                format!("array{place}"),
+                format!("input: {dtype}{shape}"),
+            );
         }
-        for (slot, number) in self.numbers.iter().enumerate() {
-            if launches.iter().any(|launch| launch.numbers.contains(&slot)) {
-                let ty = format!("const {qualifier}{}", type_name(number.dtype));
-                interface.push(
-                    ty,
-                    format!("number{slot}"),
-                    format!("number: {}, {number} in the expression", number.dtype),
-                );
-            }
+        for (place, (_, number)) in self.numbers.iter().enumerate() {
+            let meaning = format!("number: {}, {number} in the expression", number.dtype);
+            interface.push(
+                format!("const {qualifier}{}", type_name(number.dtype)),
+                format!("number{place}"),
+                meaning,
+            );
         }
         interface
     }
@@ -88,7 +118,9 @@ impl Export<'_> {
     /// What a launch passes its kernel before any sizes.
     fn bindings(&self, launch: &Launch) -> Vec<String> {
         let arrays = launch.stores.iter().chain(&launch.loads).map(|&place| self.name(place));
-        let numbers = launch.numbers.iter().map(|slot| format!("number{slot}"));
+        let numbers = launch.numbers.iter().map(|&slot| {
+            format!("number{}", self.numbers.iter().take_while(|own| own.0 != slot).count())
+        });
         arrays
             .chain(numbers)
             .chain(launch.kernel.checks_indices().then(|| "fault".into()))

@@ -46,9 +46,19 @@ impl Interval {
 
     /// Of `op`, whose operands are integers and not empty, and which gives a `dtype`.
     pub fn after(op: Op, operands: &[Self], dtype: DType) -> Self {
+        Self::exact(op, operands, dtype).unwrap_or(Self::whole(dtype))
+    }
+
+    /// Of the first operand of an addition or a subtraction that gave `result`, unless it may wrap.
+    pub fn before(op: Op, result: Self, [a, b]: [Self; 2], dtype: DType) -> Option<Self> {
+        Self::exact(op, &[a, b], dtype)?;
+        Self::unwrapped(if op == Op::Add { Op::Sub } else { Op::Add }, &[result, b], dtype)
+    }
+
+    fn exact(op: Op, operands: &[Self], dtype: DType) -> Option<Self> {
         let whole = Self::whole(dtype);
-        let does_not_wrap = |own: &Self| own.low >= whole.low && own.high <= whole.high;
-        Self::unwrapped(op, operands, dtype).filter(does_not_wrap).unwrap_or(whole)
+        Self::unwrapped(op, operands, dtype)
+            .filter(|own| own.low >= whole.low && own.high <= whole.high)
     }
 
     fn unwrapped(op: Op, operands: &[Self], dtype: DType) -> Option<Self> {
@@ -150,6 +160,11 @@ mod tests {
                     Interval::of(Scalar { dtype: $dtype, bits: (a as u8).into() }),
                     Interval::exactly(a.into())
                 );
+                for (op, result) in [(Op::Add, a.wrapping_add(b)), (Op::Sub, a.wrapping_sub(b))] {
+                    let first =
+                        Interval::before(op, Interval::exactly(result.into()), both, $dtype);
+                    assert!(first.is_none_or(|first| holds(first, a)), "{op:?} {both:?}");
+                }
                 use Op::*;
                 let outcomes = [a < b, a <= b, a > b, a >= b, a == b, a != b];
                 for (op, outcome) in [Less, LessEqual, Greater, GreaterEqual, Equal, NotEqual]

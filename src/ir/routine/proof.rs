@@ -170,11 +170,7 @@ impl<'a> Prover<'a> {
                     (op, &[a, b]) if !self.routine.dtype(a).is_float() => {
                         let narrowed =
                             Interval::narrowed(op, holds, [a, b].map(|own| self.interval(own)));
-                        for (variable, interval) in [a, b].into_iter().zip(narrowed) {
-                            self.assumed.push((variable, self.facts[variable.0].interval));
-                            self.facts[variable.0].interval = interval;
-                        }
-                        return !narrowed.into_iter().any(Interval::is_empty);
+                        return self.narrow(a, narrowed[0]) && self.narrow(b, narrowed[1]);
                     }
                     _ => return true,
                 }
@@ -182,6 +178,26 @@ impl<'a> Prover<'a> {
             _ => return true,
         };
         is_and != holds || self.assume(left, holds) && self.assume(right, holds)
+    }
+
+    /// Assumes that a variable lies within `bounds`. So `i + 1 < n` bounds `i` too.
+    fn narrow(&mut self, variable: VariableId, bounds: Interval) -> bool {
+        let narrowed = self.interval(variable).at_least(bounds.low).at_most(bounds.high);
+        if narrowed.is_empty() {
+            return false;
+        }
+        self.assumed
+            .push((variable, std::mem::replace(&mut self.facts[variable.0].interval, narrowed)));
+        let Some(Statement::Let(_, Expression::Apply(op @ (Op::Add | Op::Sub), operands))) =
+            self.facts[variable.0].definition
+        else {
+            return true;
+        };
+        let operands = [operands[0], operands[1]];
+        let (intervals, dtype) =
+            (operands.map(|own| self.interval(own)), self.routine.dtype(variable));
+        Interval::before(*op, narrowed, intervals, dtype)
+            .is_none_or(|first| self.narrow(operands[0], first))
     }
 
     fn define(

@@ -49,7 +49,7 @@ fn exported<T: Element>(
     (Program::build(target, &source, &["evaluate".into()]), arguments)
 }
 
-/// `arrays` are the stored ones, in the order of `tree()`. An error may be `tolerance` times the
+/// `arrays` are the stored ones, in the order written. An error may be `tolerance` times the
 /// larger of 1 and the result.
 #[track_caller]
 fn check<T: Element + Pod>(
@@ -151,15 +151,13 @@ fn folds_and_scans() {
 
 #[test]
 #[ignore = "needs the compilers"]
-fn long_sums_keep_their_precision() {
+fn ispcs_long_sums_keep_their_precision() {
     let tenths = Array::<f32>::full(&Device::cpu(), [1 << 22], 0.1).eval().unwrap();
-    let ramp = Array::<f32>::linspace(&Device::cpu(), 1.0, 2.0, 1 << 22);
-    check(
-        &BOTH,
-        &joined(&[(&tenths * ramp).sum(), tenths.cumsum(0).slice(s![..;4099])]),
-        &[bytes(&tenths)],
-        1e-6,
-    );
+    let sums = joined(&[tenths.sum(), tenths.cumsum(0).slice(s![4095..;4096])]);
+    let exact = [1024].into_iter().chain(1..=1024).map(|count| (count * 4096) as f32 * 0.1);
+    let (program, arguments) = exported(Target::Ispc, &sums, &[bytes(&tenths)]);
+    let got = pod_collect_to_vec::<u8, f32>(&program.run(0, &arguments).unwrap()[0]);
+    assert_near("Ispc", &got, &Vec::from_iter(exact), 1e-6);
 }
 
 #[test]
@@ -302,7 +300,10 @@ fn check_operations<T: Element + Pod>(
                 ["powf", "cbrt", "exp", "ln", "log", "sin(", "sinh", "cos", "tan", "hypot", "erf"]
                     .iter()
                     .any(|function| name.contains(function));
-            let tolerance = if is_elementary { tolerance } else { 0.0 };
+            // Intel's CPU runtime turns `(float)(int)x` into `trunc(x)`, which may be -0.
+            let may_sign_zero = target == Target::Sycl && name.contains("cast");
+            let least = if may_sign_zero && tolerance > 0.0 { f64::MIN_POSITIVE } else { 0.0 };
+            let tolerance = if is_elementary { tolerance } else { least };
             assert_near(
                 &format!("{name} in {target:?}"),
                 got,

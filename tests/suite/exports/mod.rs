@@ -18,17 +18,20 @@ fn listed_parameters(source: &str) -> Vec<(&str, &str)> {
 }
 
 #[test]
-fn the_parameters_are_what_the_kernels_use() -> ndexpr::Result<()> {
+fn the_parameters_are_what_the_kernels_use_in_the_order_written() -> ndexpr::Result<()> {
     let dev = Device::cpu();
     let (x, unused) = (stored(&dev, &[1.0_f32, 2.0]), stored(&dev, &[3.0; 4]));
-    let joined = Array::concatenate(0, &[&unused * 7.0, &x * &x + 0.5]).slice(s![4..]);
+    let sum = stored(&dev, &[4.0]) + (&x * 0.5 - &x).exp() * 8.0;
+    let joined = Array::concatenate(0, &[&unused * 7.0, sum]).slice(s![4..]);
     for target in [Target::Ispc, Target::Sycl] {
         assert_eq!(
             listed_parameters(&joined.source(target)?),
             [
                 ("result", "output, which overlaps no input: f32[2]"),
+                ("array0", "input: f32[1]"),
                 ("array1", "input: f32[2]"),
-                ("number1", "number: f32, 0.5 in the expression"),
+                ("number0", "number: f32, 0.5 in the expression"),
+                ("number1", "number: f32, 8.0 in the expression"),
             ]
         );
     }

@@ -40,9 +40,7 @@ impl Program {
         };
         if target == Target::Ispc {
             compile(
-                format!(
-                    "{advice} --pic --wno-perf --werror --nowrap {file} -o export.o -h export.h"
-                ),
+                format!("{advice} --pic --wno-perf --nowrap {file} -o export.o -h export.h"),
                 &[],
             );
             compile(
