@@ -169,7 +169,7 @@ fn views_generators_and_a_bad_index() {
         m.take(0, &indices),
         m.pad([(1, 2), (0, 3)], 9.0).roll(1, 2),
         m.triu(1).tile([2, 2]),
-        Array::from_diag(&m.row(1), -1),
+        Array::from_diag(m.row(1), -1),
         Array::uniform(&dev, [21], 5),
     ];
     check(&BOTH, &joined(&parts), &[bytes(&m), bytes(&indices)], 0.0);

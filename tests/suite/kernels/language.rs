@@ -283,7 +283,7 @@ fn a_thread_may_have_a_large_array() {
         sieve::launch(300, &mut counts)?;
         let is_prime = |&n: &u32| (2..=n.isqrt()).all(|factor| n % factor != 0);
         let expected = [29_000, 29_299].map(|limit| (2..limit).filter(is_prime).count() as u32);
-        assert_eq!(counts.take(0, &stored(dev, &[0, -1])).to_vec()?, expected);
+        assert_eq!(counts.take(0, stored(dev, &[0, -1])).to_vec()?, expected);
         Ok(())
     });
 }
