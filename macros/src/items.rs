@@ -6,11 +6,12 @@ use syn::{ItemFn, Result};
 
 use crate::signature::{Kind, Parameter, Role, Signature};
 use crate::syntax::Block;
-use crate::{native, parse, trace};
+use crate::{attributes, native, parse, trace};
 
 pub fn expand(kind: Kind, item: &ItemFn) -> Result<TokenStream> {
     let signature = Signature::read(kind, &item.sig)?;
-    let function = Function { item, body: parse::body(&signature, &item.block)?, signature };
+    let lints = attributes::allowed_lints(item)?;
+    let function = Function { item, lints, body: parse::body(&signature, &item.block)?, signature };
     Ok(match kind {
         Kind::Kernel => function.kernel(),
         Kind::Helper => function.helper(),
@@ -21,11 +22,16 @@ struct Function<'a> {
     item: &'a ItemFn,
     signature: Signature,
     body: Block,
+    lints: TokenStream,
 }
 
 impl Function<'_> {
     fn each(&self, write: impl Fn(&Parameter) -> TokenStream) -> Vec<TokenStream> {
         self.signature.parameters.iter().map(write).collect()
+    }
+
+    fn docs(&self) -> impl Iterator<Item = &syn::Attribute> {
+        self.item.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"))
     }
 
     fn result(&self) -> TokenStream {
@@ -67,19 +73,10 @@ impl Function<'_> {
         quote!(#(#bindings)* #body)
     }
 
-    /// The attributes of the type's `impl`s: the user's levels for lints, and ours.
-    fn lints(&self) -> TokenStream {
-        let levels = self.item.attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
-        quote! {
-            #[allow(unreachable_code, unused_braces, unused_parens, clippy::all, clippy::pedantic)]
-            #(#levels)*
-        }
-    }
-
     fn kernel(&self) -> TokenStream {
-        let (ItemFn { attrs, vis, .. }, name) = (self.item, &self.signature.name);
-        let (label, lints) = (trace::label(name), self.lints());
-        let docs = attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+        let (ItemFn { vis, .. }, name) = (self.item, &self.signature.name);
+        let (label, lints) = (trace::label(name), &self.lints);
+        let docs = self.docs();
         let parameters = self.each(|Parameter { name, role, ty, .. }| match role {
             Role::Input => quote!(#name: &::ndexpr::Array<#ty>),
             Role::Output => quote!(#name: &mut ::ndexpr::Array<#ty>),
@@ -162,8 +159,8 @@ impl Function<'_> {
     }
 
     fn helper(&self) -> TokenStream {
-        let (ItemFn { attrs, vis, .. }, name) = (self.item, &self.signature.name);
-        let (label, lints, result) = (trace::label(name), self.lints(), self.result());
+        let (ItemFn { vis, .. }, name) = (self.item, &self.signature.name);
+        let (label, lints, result) = (trace::label(name), &self.lints, self.result());
         let names = self.each(|Parameter { name, .. }| quote!(#name));
         let types = self.each(|Parameter { ty, .. }| quote!(#ty));
         let traced = self.each(|Parameter { role, ty, .. }| match role {
@@ -175,10 +172,12 @@ impl Function<'_> {
             Role::Value => quote!(__ndexpr_tracer.argument(#name)),
             _ => quote!(#name),
         });
+        let docs = self.docs();
         let takes_values = self.signature.parameters.iter().all(|each| each.role == Role::Value);
         let on_the_host = takes_values.then(|| {
             quote! {
-                #(#attrs)*
+                #(#docs)*
+                #lints
                 #[track_caller]
                 #[allow(dead_code)]
                 #vis fn #name(#(#names: #types),*) -> #result {

@@ -3,6 +3,7 @@
 //! A macro sees no types. So a function is written out twice, and `rustc` infers the same types in
 //! both: as native code for the CPU, and as calls to a tracer that records it for other targets.
 
+mod attributes;
 mod items;
 mod native;
 mod operations;

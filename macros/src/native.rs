@@ -20,7 +20,7 @@ fn statement(statement: &Statement) -> TokenStream {
         Statement::Const(item) => quote!(#item),
         Statement::Effect(effect) => {
             let effect = value(effect);
-            quote!(#effect;)
+            quote!(let _ = #effect;)
         }
     }
 }
@@ -32,8 +32,8 @@ fn value(expr: &Expr) -> TokenStream {
         Form::Local(name) | Form::Slice(name) => quote!(#name),
         Form::ThreadId => quote_at!(span => __ndexpr_thread),
         Form::Length(base) => {
-            let base = value(base);
-            quote_at!(span => (#base).len())
+            let Place { setup, path, .. } = Place::of(base);
+            quote_at!(span => ({ #(#setup)* #path.len() }))
         }
         Form::Field(..) | Form::Index { .. } => {
             let place = Place::of(expr);
@@ -138,7 +138,9 @@ impl Place {
                 let place @ Self { is_in_slice, .. } = Self::of(base);
                 let whole = &place.path;
                 let path = match is_in_slice {
-                    true => quote_at!(span => #whole.field(|whole| &whole.#member)),
+                    true => {
+                        quote_at!(span => (unsafe { #whole.field(|whole| &raw mut (*whole).#member) }))
+                    }
                     false => quote_at!(span => #whole.#member),
                 };
                 Self { path, ..place }

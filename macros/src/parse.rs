@@ -2,8 +2,7 @@
 
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
-use syn::visit::Visit;
-use syn::{Attribute, GenericArgument, Ident, Lit, Pat, Result, Type, UnOp};
+use syn::{GenericArgument, Ident, Lit, Pat, Result, Type, UnOp};
 
 use crate::operations::{self, Operator};
 use crate::ranges;
@@ -15,7 +14,6 @@ const SUBSET: &str = "a kernel may use `let`, `const`, operators, the library's 
     `thread_id()`, `atomic_add` and functions marked `#[ndexpr::function]`";
 
 pub fn body(signature: &Signature, written: &syn::Block) -> Result<Block> {
-    expect_no_condition(written)?;
     let scope = signature.parameters.iter().map(|each| (each.name.clone(), each.role)).collect();
     Parser { signature, scope }.block(written)
 }
@@ -65,11 +63,19 @@ impl Parser<'_> {
                 "`let` takes a value and no `else`: `let name = value;`",
             );
         };
-        let (Pat::Tuple(patterns), syn::Expr::Tuple(values)) = (&local.pat, ungrouped(expr)) else {
-            let value = self.value(expr)?;
-            return Ok(vec![self.bind(&local.pat, value)?]);
+        let (pattern, ty) = match &local.pat {
+            Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
+            pattern => (pattern, None),
         };
-        if patterns.elems.len() != values.elems.len() {
+        let (Pat::Tuple(patterns), syn::Expr::Tuple(values)) = (pattern, ungrouped(expr)) else {
+            let value = self.value(expr)?;
+            return Ok(vec![self.bind(pattern, ty, value)?]);
+        };
+        let types = match ty.map(signature::ungrouped) {
+            Some(Type::Tuple(types)) => types.elems.iter().map(Some).collect(),
+            _ => vec![ty; values.elems.len()],
+        };
+        if [patterns.elems.len(), types.len()] != [values.elems.len(); 2] {
             return refuse(patterns, "`let (a, b) = (x, y);` takes a value for each name");
         }
         // Every value is computed before any name is bound.
@@ -79,20 +85,19 @@ impl Parser<'_> {
             parts.push(Expr { span: value.span, form: Form::Local(name.clone()) });
             statements.push(Statement::Let { name, is_mutable: false, ty: None, value });
         }
-        for (pattern, part) in patterns.elems.iter().zip(parts) {
-            statements.push(self.bind(pattern, part)?);
+        for ((pattern, ty), part) in patterns.elems.iter().zip(types).zip(parts) {
+            statements.push(self.bind(pattern, ty, part)?);
         }
         Ok(statements)
     }
 
-    fn bind(&mut self, pattern: &Pat, value: Expr) -> Result<Statement> {
-        let (pattern, ty) = match pattern {
-            Pat::Type(typed) => (&*typed.pat, Some(Box::new(value_type(&typed.ty)?.clone()))),
-            _ => (pattern, None),
-        };
-        let (name, is_mutable) = binding(pattern)?;
+    fn bind(&mut self, pattern: &Pat, ty: Option<&Type>, value: Expr) -> Result<Statement> {
+        if matches!((pattern, ty), (Pat::Wild(_), None)) {
+            return Ok(Statement::effect(value));
+        }
+        let ((name, is_mutable), ty) = (binding(pattern, 0)?, ty.map(value_type).transpose()?);
         self.scope.push((name.clone(), Role::Value));
-        Ok(Statement::Let { name, is_mutable, ty, value })
+        Ok(Statement::Let { name, is_mutable, ty: ty.cloned().map(Box::new), value })
     }
 
     fn role(&self, name: &Ident) -> Option<Role> {
@@ -204,7 +209,7 @@ impl Parser<'_> {
     }
 
     fn for_loop(&mut self, written: &syn::ExprForLoop) -> Result<Form> {
-        let (counter, is_mutable) = binding(&written.pat)?;
+        let (counter, is_mutable) = binding(&written.pat, 0)?;
         let Some((start, end)) = ranges::ends(&written.expr).filter(|_| !is_mutable) else {
             return Ok(self.value(&ranges::counted(written)?)?.form);
         };
@@ -394,20 +399,5 @@ fn expect_no_label(written: &syn::Expr) -> Result<()> {
     };
     label.map_or(Ok(()), |label| {
         refuse(label, "`break` and `continue` act on the innermost loop, without labels; leave several by `return`")
-    })
-}
-
-/// Attributes are dropped, which only a `cfg` would notice.
-fn expect_no_condition(written: &syn::Block) -> Result<()> {
-    struct Search<'a>(Option<&'a Attribute>);
-    impl<'a> Visit<'a> for Search<'a> {
-        fn visit_attribute(&mut self, attribute: &'a Attribute) {
-            self.0 = self.0.or(attribute.path().is_ident("cfg").then_some(attribute));
-        }
-    }
-    let mut search = Search(None);
-    search.visit_block(written);
-    search.0.map_or(Ok(()), |attribute| {
-        refuse(attribute, "a kernel's body has no `cfg`; test `const { cfg!(..) }` with `if`")
     })
 }

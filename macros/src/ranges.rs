@@ -24,19 +24,29 @@ pub fn ends(range: &Expr) -> Option<(&Expr, &Expr)> {
 /// The same loop, counting its turns and working out its variable from those.
 pub fn counted(written: &ExprForLoop) -> Result<Expr> {
     let ExprForLoop { pat, expr, body, for_token, .. } = written;
-    let Progression { setup, count, offset } = Progression::of(expr, &quote!(__ndexpr_turn), 0)?;
+    let Progression { setup, is_closed, count, offset } =
+        Progression::of(expr, &quote!(__ndexpr_turn), 0)?;
+    let (before, last) = if is_closed {
+        (quote!(<=), quote!(__ndexpr_end))
+    } else {
+        (quote!(<), quote!(__ndexpr_end - 1))
+    };
+    // The `clamp` changes no value. It shows the proof of indices where the variable lies.
     syn::parse2(quote_at!(for_token.span => {
         #setup
-        for __ndexpr_turn in 0..#count {
-            let #pat = __ndexpr_start + (#offset) as _;
-            #body
+        if __ndexpr_start #before __ndexpr_end {
+            for __ndexpr_turn in 0..#count {
+                let #pat = (__ndexpr_start + (#offset) as _).clamp(__ndexpr_start, #last);
+                #body
+            }
         }
     }))
 }
 
 struct Progression {
     setup: TokenStream,
-    /// The variable that holds how many numbers it has.
+    is_closed: bool,
+    /// The variable that holds how many numbers it has, unless it is empty.
     count: syn::Ident,
     /// How far one of them is from the range's start.
     offset: TokenStream,
@@ -49,17 +59,14 @@ impl Progression {
         match ungrouped(range) {
             Expr::Range(syn::ExprRange { start: Some(start), end: Some(end), limits, .. }) => {
                 let distance = quote!((__ndexpr_end as usize - __ndexpr_start as usize));
-                let (holds_any, numbers) = match limits {
-                    RangeLimits::HalfOpen(_) => (quote!(<), distance),
-                    RangeLimits::Closed(_) => {
-                        (quote!(<=), quote!(#distance.min(usize::MAX - 1) + 1))
-                    }
-                };
+                let is_closed = matches!(limits, RangeLimits::Closed(_));
+                let numbers =
+                    if is_closed { quote!(#distance.min(usize::MAX - 1) + 1) } else { distance };
                 let setup = quote! {
                     let (__ndexpr_start, __ndexpr_end) = (#start, #end);
-                    let #count = if __ndexpr_start #holds_any __ndexpr_end { #numbers } else { 0 };
+                    let #count = #numbers;
                 };
-                Ok(Self { setup, count, offset: turn.clone() })
+                Ok(Self { setup, is_closed, count, offset: turn.clone() })
             }
             Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => {
                 Self::of(&call.receiver, &quote!((#count - 1 - #turn)), depth)
@@ -68,13 +75,13 @@ impl Progression {
                 let (step, written) = (format_ident!("__ndexpr_step{depth}"), &call.args[0]);
                 let check = syn::Ident::new(CHECK_STEP, call.method.span());
                 let inner = Self::of(&call.receiver, &quote!((#turn * #step)), depth + 1)?;
-                let Self { setup, count: all, offset } = inner;
+                let Self { setup, count: all, .. } = &inner;
                 let setup = quote! {
                     #setup
                     let #step = #check(#written);
-                    let #count = if #all > 0 { (#all - 1) / #step + 1 } else { 0 };
+                    let #count = (#all - 1) / #step + 1;
                 };
-                Ok(Self { setup, count, offset })
+                Ok(Self { setup, count, ..inner })
             }
             _ => refuse(
                 range,

@@ -47,7 +47,8 @@ impl Signature {
         if !generics.params.is_empty() {
             return refuse(generics, "kernels and their helpers take concrete types, not generics");
         }
-        let parameters = written.inputs.iter().map(Parameter::read).collect::<Result<Vec<_>>>()?;
+        let parameters =
+            written.inputs.iter().enumerate().map(Parameter::read).collect::<Result<Vec<_>>>()?;
         let result = match &written.output {
             ReturnType::Default => None,
             ReturnType::Type(_, ty) if kind == Kind::Kernel => {
@@ -66,11 +67,11 @@ impl Signature {
 }
 
 impl Parameter {
-    fn read(written: &FnArg) -> Result<Self> {
+    fn read((place, written): (usize, &FnArg)) -> Result<Self> {
         let FnArg::Typed(typed) = written else {
             return refuse(written, "kernels and their helpers are free functions, without `self`");
         };
-        let (name, is_mutable) = binding(&typed.pat)?;
+        let (name, is_mutable) = binding(&typed.pat, place)?;
         let (role, ty) = match ungrouped(&typed.ty) {
             Type::Reference(reference) => match ungrouped(&reference.elem) {
                 Type::Slice(slice) if reference.mutability.is_some() => {
@@ -89,14 +90,14 @@ impl Parameter {
     }
 }
 
-/// The name that a pattern binds, and whether it is `mut`.
-pub fn binding(pattern: &Pat) -> Result<(Ident, bool)> {
+/// The name that a pattern binds, and whether it is `mut`. `place` tells one `_` from another.
+pub fn binding(pattern: &Pat, place: usize) -> Result<(Ident, bool)> {
     match pattern {
         Pat::Ident(own) if own.by_ref.is_none() && own.subpat.is_none() => {
             Ok((own.ident.clone(), own.mutability.is_some()))
         }
         Pat::Wild(wild) => {
-            Ok((format_ident!("{HIDDEN}ignored", span = wild.underscore_token.span), false))
+            Ok((format_ident!("{HIDDEN}ignored{place}", span = wild.underscore_token.span), false))
         }
         _ => refuse(pattern, "a pattern here is a name, `mut name` or `_`"),
     }

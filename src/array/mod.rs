@@ -35,7 +35,7 @@ pub(crate) use operand::IntoArgument;
 pub use operand::{Number, Operand};
 use plain::Storage;
 pub use plain::{Mover, Plain};
-pub(crate) use plain::{Unshared, bytes_of, offset_of, zeroed};
+pub(crate) use plain::{Unshared, bytes_of, offset_of};
 pub(crate) use untyped::{Argument, Untyped};
 pub use write::ViewMut;
 

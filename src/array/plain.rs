@@ -1,7 +1,6 @@
 //! Types that have one layout on the host and on every device: numbers, and users' own structs.
 
 use std::borrow::Cow;
-use std::mem::{self, MaybeUninit};
 use std::{ptr, slice};
 
 use half::{bf16, f16};
@@ -55,14 +54,14 @@ pub trait Mover {
     unsafe fn copy<T: Copy>(from: *const T, to: *mut T);
 }
 
-/// For memory that no other thread writes.
+/// For memory that no other thread writes. Its destination needn't be aligned.
 pub struct Unshared;
 
 impl Mover for Unshared {
     #[inline(always)]
     unsafe fn copy<T: Copy>(from: *const T, to: *mut T) {
         // SAFETY: the caller vouches for both.
-        unsafe { to.write(from.read()) };
+        unsafe { to.write_unaligned(from.read()) };
     }
 }
 
@@ -98,12 +97,6 @@ unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
     }
 }
 
-#[inline(always)]
-pub fn zeroed<T: Plain>() -> T {
-    // SAFETY: zero is a value of every scalar.
-    unsafe { mem::zeroed() }
-}
-
 /// The bytes of `values`, with zeros for any padding.
 pub fn bytes_of<T: Plain>(values: &[T]) -> Cow<'_, [u8]> {
     let mut filled = 0;
@@ -113,24 +106,21 @@ pub fn bytes_of<T: Plain>(values: &[T]) -> Cow<'_, [u8]> {
         return unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
             .into();
     }
-    let mut bytes = Vec::with_capacity(size_of_val(values));
-    let mut padded = MaybeUninit::<T>::uninit();
-    // SAFETY: every byte is zeroed in place, and a copy then writes only scalars.
-    unsafe {
-        padded.as_mut_ptr().write_bytes(0, 1);
-        for value in values {
-            T::copy_scalars::<Unshared>(value, padded.as_mut_ptr());
-            bytes.extend_from_slice(slice::from_raw_parts(padded.as_ptr().cast(), size_of::<T>()));
-        }
+    let mut bytes = vec![0; size_of_val(values)];
+    for (value, room) in values.iter().zip(bytes.chunks_mut(size_of::<T>())) {
+        // SAFETY: there is room for one, which this mover needn't have aligned.
+        unsafe { T::copy_scalars::<Unshared>(value, room.as_mut_ptr().cast()) };
     }
     bytes.into()
 }
 
 /// Where the part that `pick` borrows lies in a `T`; or `None`, if it lies elsewhere.
-#[inline(always)]
 pub fn offset_of<T: Plain, Part>(pick: impl FnOnce(&T) -> &Part) -> Option<usize> {
-    let whole = zeroed();
-    let offset = ptr::from_ref(pick(&whole)).addr().checked_sub(ptr::from_ref(&whole).addr())?;
+    // A struct may be too large for the stack.
+    let words = vec![0_u64; size_of::<T>().div_ceil(8)];
+    // SAFETY: no scalar is aligned more than a word, and zero is a value of each.
+    let whole = unsafe { &*words.as_ptr().cast::<T>() };
+    let offset = ptr::from_ref(pick(whole)).addr().checked_sub(ptr::from_ref(whole).addr())?;
     (offset <= size_of::<T>().checked_sub(size_of::<Part>())?).then_some(offset)
 }
 

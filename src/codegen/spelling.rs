@@ -45,7 +45,8 @@ pub fn literal(number: Scalar) -> String {
         DType::F32 | DType::F64 if !number.float().is_finite() => {
             format!("f32_from_bits({:#x}u)", (number.float() as f32).to_bits())
         }
-        DType::F32 => format!("{number}f"),
+        // With all the digits of an `f64`, since ISPC rounds a literal to that first.
+        DType::F32 => format!("{:?}f", number.float()),
         DType::F64 => format!("DOUBLE({number})"),
         dtype if dtype.is_signed_integer() && number.unsigned() >> (dtype.bits() - 1) == 1 => {
             format!("({dtype}){:#x}u", number.unsigned())

@@ -3,6 +3,7 @@
 //! Code is `TRUSTED` for a launch in which every index is proven to be in range, and no two threads
 //! share an element of an output. It then has no checks, and so vectorises. Other code checks each
 //! index, and moves each scalar atomically, so that a race is no undefined behaviour.
+#![allow(clippy::len_without_is_empty, reason = "kernels have no such method")]
 
 use std::marker::PhantomData;
 use std::mem::{MaybeUninit, transmute_copy};
@@ -11,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::numbers::Arithmetic;
-use crate::array::{Mover, Plain, Unshared, offset_of, zeroed};
+use crate::array::{Mover, Plain, Unshared};
 use crate::ir::routine::{Fault, Subject};
 use crate::runtime::Bound;
 
@@ -93,18 +94,19 @@ impl<const TRUSTED: bool> Frame<'_, TRUSTED> {
     /// The next arguments are the scalars of a `T`.
     #[inline(always)]
     pub unsafe fn value<T: Plain>(&mut self) -> T {
-        let mut value = zeroed::<T>();
+        let mut value = MaybeUninit::<T>::uninit();
         T::DEVICE_TYPE.each_scalar(0, &mut |offset, dtype| {
             let Some((_, Bound::Number(number))) = self.rest.next() else {
                 unreachable!("a launch passes what its kernel takes")
             };
             // SAFETY: the scalar lies there, and its bits are valid for its type.
             unsafe {
-                let to = (&raw mut value).cast::<u8>().add(offset);
+                let to = value.as_mut_ptr().cast::<u8>().add(offset);
                 to.copy_from_nonoverlapping(number.bits.to_le_bytes().as_ptr(), dtype.size());
             }
         });
-        value
+        // SAFETY: every scalar has been written.
+        unsafe { value.assume_init() }
     }
 }
 
@@ -118,7 +120,6 @@ pub struct Slice<T, Access, const TRUSTED: bool> {
 
 impl<T, Access, const TRUSTED: bool> Slice<T, Access, TRUSTED> {
     #[inline(always)]
-    #[expect(clippy::len_without_is_empty, reason = "kernels have no such method")]
     pub fn len(self) -> usize {
         self.length
     }
@@ -149,9 +150,11 @@ impl<T, Access, const TRUSTED: bool> Slot<T, Access, TRUSTED> {
 }
 
 impl<T: Plain, Access, const TRUSTED: bool> Slot<T, Access, TRUSTED> {
+    /// # Safety
+    /// `pick` gives the address of a field, and reads nothing.
     #[inline(always)]
-    pub fn field<F>(self, pick: impl FnOnce(&T) -> &F) -> Slot<F, Access, TRUSTED> {
-        self.part(offset_of(pick).expect("a field lies within its struct"))
+    pub unsafe fn field<F>(self, pick: impl FnOnce(*mut T) -> *mut F) -> Slot<F, Access, TRUSTED> {
+        Slot { address: pick(self.address), access: PhantomData }
     }
 
     #[inline(always)]
@@ -169,6 +172,11 @@ impl<T: Plain, Access, const TRUSTED: bool> Slot<T, Access, TRUSTED> {
 }
 
 impl<T, const N: usize, Access, const TRUSTED: bool> Slot<[T; N], Access, TRUSTED> {
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        N
+    }
+
     #[inline(always)]
     pub fn index(
         self,

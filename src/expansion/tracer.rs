@@ -125,7 +125,12 @@ impl Tracer {
         Traced::of(self.builder().constant(T::DEVICE_TYPE, &bytes_of(&[value])))
     }
 
-    pub fn bind<T>(&self, name: &'static str, is_mutable: bool, value: Traced<T>) -> Traced<T> {
+    pub fn bind<T: Plain>(
+        &self,
+        name: &'static str,
+        is_mutable: bool,
+        value: Traced<T>,
+    ) -> Traced<T> {
         let mut builder = self.builder();
         let variable =
             if is_mutable { builder.mutable(value.variable()) } else { value.variable() };
@@ -183,9 +188,8 @@ impl Tracer {
         index: Traced<usize>,
         name: &'static str,
     ) -> Traced<T> {
-        let (index, length) = (index.variable(), self.constant(N).variable());
-        self.builder().check(index, length, Subject::Array { name, length: N });
-        self.at(self.place(array).part(Part::Indexed(index), T::DEVICE_TYPE))
+        let element = self.builder().index(index.variable(), name, N);
+        self.at(self.place(array).part(element, T::DEVICE_TYPE))
     }
 
     pub fn slice_length<T>(&self, slice: TracedSlice<T>) -> Traced<usize> {

@@ -51,7 +51,7 @@ impl Executable {
         device: Device,
         compile: impl FnOnce() -> Result<(Compiled, Origin)>,
     ) -> Result<()> {
-        let _compiling = self.compiling.lock();
+        let _compiling = self.compiled.get().is_none().then(|| self.compiling.lock());
         if self.compiled.get().is_none() {
             let (compiled, origin) = compile()?;
             device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));

@@ -208,7 +208,8 @@ pub fn source(call: Call, value: &Arc<Value>, target: Target) -> Result<String> 
 /// The same with a host function, which stores the result in an array of its caller's.
 fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
     let graph = Graph::gather(&[value]);
-    let job = Job::preview(&graph);
+    let mut job = Job::default();
+    job.splice(&graph, &Extras::None.fates(&graph));
     let plan = plan::plan(&job.request, &Limits::PORTABLE);
     if value.bytes > 0 && !matches!(plan.results.last(), Some(Some(Place::Written(_)))) {
         // Evaluating it would only share an array's storage.

@@ -1,6 +1,8 @@
 #define INPUT(T) const T *__restrict__
 #define OUTPUT(T) T *
 #define RESULT(T) T *
+#define STRUCT(name, fields) struct name { fields }
+#define TABLE __device__ const
 #define UNIFORM
 #define f64_from_bits __longlong_as_double
 #define f64_to_bits __double_as_longlong

@@ -1,6 +1,8 @@
 #define INPUT(T) const uniform T *uniform
 #define OUTPUT(T) uniform T *uniform
 #define RESULT(T) varying T *uniform
+#define STRUCT(name, fields) struct name { fields }
+#define TABLE static const uniform
 #define UNIFORM uniform
 #define f64_from_bits doublebits
 #define f64_to_bits intbits

@@ -1,6 +1,8 @@
 #define INPUT(T) __global const T *restrict
 #define OUTPUT(T) __global T *
 #define RESULT(T) T *
+#define STRUCT(name, fields) typedef struct { fields } name
+#define TABLE __constant
 #define UNIFORM
 #ifdef cl_khr_int64_base_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable

@@ -1,6 +1,8 @@
 #define INPUT(T) const T *
 #define OUTPUT(T) T *
 #define RESULT(T) T *
+#define STRUCT(name, fields) struct name { fields }
+#define TABLE constexpr
 #define UNIFORM
 #define device_add_u32(at, amount) Atomic<u32>(*(at)).fetch_add(amount)
 #define device_add_u64(at, amount) Atomic<u64>(*(at)).fetch_add(amount)

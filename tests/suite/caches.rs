@@ -127,3 +127,26 @@ fn eight_processes_race_on_an_empty_cache() {
         "a temporary file is left"
     );
 }
+
+#[ndexpr::kernel]
+fn count_up(out: &mut [u16]) {
+    out[thread_id()] = thread_id() as u16;
+}
+
+#[test]
+fn a_users_kernel_is_kept_on_disk_too() {
+    let report = || {
+        let launch = |dev: &Device| {
+            dev.measure(|| count_up::launch(2, &mut Array::zeros(dev, [2])).unwrap()).1
+        };
+        println!("[{} compiles]", devices().iter().map(|dev| launch(dev).compiles).sum::<u64>());
+    };
+    let Some(children) = Children::running(report) else { return };
+    let cache = tempfile::tempdir().unwrap();
+    for each in [1, 0] {
+        assert_compiles_on_each(
+            children.command().env("NDEXPR_CACHE_DIR", cache.path()).spawn(),
+            each,
+        );
+    }
+}

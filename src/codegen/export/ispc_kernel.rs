@@ -234,13 +234,12 @@ impl<'a> Loops<'a> {
                     .flatten(),
             );
         }
-        let guard = if self.lane_axis.is_some() { "" } else { "if (programIndex == 0) " };
         let store = |(output, &id)| {
-            format!(
-                "{guard}{} = {};",
-                element(output, Address::of(kernel, kernel.row_store_access), &start),
-                temporary(id)
-            )
+            let (address, value) = (Address::of(kernel, kernel.row_store_access), temporary(id));
+            match self.lane_axis {
+                Some(_) => format!("{} = {value};", element(output, address, &start)),
+                None => format!("{output}[{}] = extract({value}, 0);", address.spell(&start)),
+            }
         };
         lines
             .into_iter()

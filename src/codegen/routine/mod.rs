@@ -33,7 +33,8 @@ pub fn source(target: Target, routine: &Routine) -> Result<String> {
     for dtype in atomics {
         parts.push(atomic_add(dtype)?);
     }
-    parts.push(names.types.iter().filter_map(|&ty| names.declaration(ty)).collect());
+    let types = names.types.iter().filter_map(|&ty| names.declaration(ty));
+    parts.push(types.chain(routine.tables.iter().map(|table| names.table(table))).collect());
     for place in 0..routine.functions.len() {
         parts.push(function(&names, place)?);
     }
@@ -45,7 +46,7 @@ fn function(names: &Names<'_>, place: usize) -> Result<String> {
     let function = &names.routine.functions[place];
     template!("routine/function.h").expand(|name, _| match name {
         "NAME" => Some(vec![names.function(place)]),
-        "BODY" => Some(names.block(&function.body)),
+        "BODY" => Some(names.body(&function.body)),
         "PARAMETERS" => Some(separated(
             (function
                 .slices

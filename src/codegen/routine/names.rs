@@ -3,9 +3,9 @@
 //! Each name starts with a letter for its kind and a number, so none is a keyword, a macro or
 //! another's name. Only ASCII letters and digits of the user's own name follow.
 
-use crate::codegen::spelling::type_name;
-use crate::ir::Type;
+use crate::codegen::spelling::{literal, type_name};
 use crate::ir::routine::{Part, Place, Role, Root, Routine, VariableId};
+use crate::ir::{Scalar, Type};
 
 pub struct Names<'a> {
     pub routine: &'a Routine,
@@ -24,6 +24,7 @@ impl<'a> Names<'a> {
         Self { routine, types: routine.types() }
     }
 
+    /// It holds the kernel's name, so that one C file can include the headers of several.
     pub fn ty(&self, ty: Type) -> String {
         let place = || {
             self.types
@@ -34,8 +35,10 @@ impl<'a> Names<'a> {
         };
         match ty {
             Type::Scalar(dtype) => type_name(dtype),
-            Type::Array(..) => format!("array{}", place()),
-            Type::Struct(own) => identifier(&format!("struct{}", place()), own.name),
+            Type::Array(..) => identifier(&format!("array{}", place()), self.routine.name),
+            Type::Struct(own) => {
+                identifier(&identifier(&format!("struct{}", place()), self.routine.name), own.name)
+            }
         }
     }
 
@@ -51,7 +54,15 @@ impl<'a> Names<'a> {
                 Vec::from_iter((0..own.fields.len()).map(field)).join(" ")
             }
         };
-        Some(format!("typedef struct {{ {fields} }} {};\n", self.ty(ty)))
+        Some(format!("STRUCT({}, {fields});\n", self.ty(ty)))
+    }
+
+    pub fn table(&self, (id, scalars): &(VariableId, Vec<Scalar>)) -> String {
+        format!(
+            "TABLE {} = {};\n",
+            self.declared(*id),
+            initialiser(self.routine[*id].ty, &mut scalars.iter())
+        )
     }
 
     pub fn variable(&self, id: VariableId) -> String {
@@ -110,4 +121,14 @@ impl<'a> Names<'a> {
 fn field(owner: Type, place: usize) -> String {
     let Type::Struct(own) = owner else { unreachable!("only a struct has fields") };
     identifier(&format!("m{place}"), own.fields[place].name)
+}
+
+/// Takes the scalars of one value.
+fn initialiser(ty: Type, scalars: &mut std::slice::Iter<'_, Scalar>) -> String {
+    let parts = Vec::from_iter(ty.parts().map(|(_, part)| initialiser(part, scalars))).join(", ");
+    match ty {
+        Type::Scalar(_) => literal(*scalars.next().expect("there is one for each")),
+        Type::Array(..) => format!("{{{{{parts}}}}}"),
+        Type::Struct(_) => format!("{{{parts}}}"),
+    }
 }

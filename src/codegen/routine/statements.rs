@@ -6,7 +6,14 @@ use crate::ir::Op;
 use crate::ir::routine::{Expression, Statement, VariableId};
 
 impl Names<'_> {
-    pub fn block(&self, statements: &[Statement]) -> Vec<String> {
+    /// Of a function, all but the `return` that its template ends in.
+    pub fn body(&self, statements: &[Statement]) -> Vec<String> {
+        let mut lines = self.block(statements);
+        lines.pop_if(|_| matches!(statements.last(), Some(Statement::Return(_))));
+        lines
+    }
+
+    fn block(&self, statements: &[Statement]) -> Vec<String> {
         statements.iter().flat_map(|statement| self.statement(statement)).collect()
     }
 

@@ -19,6 +19,8 @@ pub struct Routine {
     pub parameters: Vec<Parameter>,
     /// Those of all the functions.
     pub variables: Vec<Variable>,
+    /// Large constants, which all threads share, and the scalars of each.
+    pub tables: Vec<(VariableId, Vec<Scalar>)>,
     /// Each comes before its callers. The last is the kernel itself, whose arguments are the
     /// thread's number and then the parameters that are numbers.
     pub functions: Vec<Function>,
@@ -245,10 +247,15 @@ impl Routine {
             .any(|own| matches!(own, Statement::Loop(_) | Statement::For { .. }))
     }
 
-    /// What each thread's own arrays and structs take together.
-    pub fn private_bytes(&self) -> usize {
+    /// What its arrays and structs take together.
+    pub fn bytes(&self) -> usize {
         let types = self.variables.iter().map(|variable| variable.ty);
         types.filter(|ty| ty.scalar().is_none()).map(Type::size).fold(0, usize::saturating_add)
+    }
+
+    /// The part of that which each thread has for itself.
+    pub fn private_bytes(&self) -> usize {
+        self.bytes() - self.tables.iter().map(|&(table, _)| self[table].ty.size()).sum::<usize>()
     }
 
     /// Whether each thread is sure to store all of its own element of this output, and none reads any.
@@ -260,16 +267,26 @@ impl Routine {
             _ => false,
         });
         let own = Root::Element { slice: output, index: self.kernel().arguments[0] };
-        let mut certain = self.kernel().body.iter().take_while(|statement| {
-            let mut may_return = false;
-            statement.walk(&mut |inner| may_return |= matches!(inner, Statement::Return(_)));
-            !may_return
-        });
-        !is_read
-            && certain.any(|statement| {
-                matches!(statement, Statement::Store(place, _) if place.root == own && place.path.is_empty())
-            })
+        !is_read && always_stores(&self.kernel().body, own)
     }
+}
+
+fn always_stores(block: &[Statement], element: Root) -> bool {
+    for statement in block {
+        let does_store = match statement {
+            Statement::Store(place, _) => place.root == element && place.path.is_empty(),
+            Statement::If { then, otherwise, .. } => {
+                always_stores(then, element) && always_stores(otherwise, element)
+            }
+            _ => false,
+        };
+        let mut may_return = false;
+        statement.walk(&mut |inner| may_return |= matches!(inner, Statement::Return(_)));
+        if does_store || may_return {
+            return does_store;
+        }
+    }
+    false
 }
 
 impl Index<VariableId> for Routine {

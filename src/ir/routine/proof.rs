@@ -9,6 +9,9 @@ use super::interval::Interval;
 use super::{Expression, Function, Place, Role, Root, Routine, Statement, VariableId};
 use crate::ir::{DType, Op, Scalar};
 
+/// Helpers and conditions that share their parts can take exponentially many.
+const MAX_STEPS: usize = 100_000;
+
 /// What a launch gives a parameter.
 #[derive(Clone, Copy)]
 pub enum Given {
@@ -34,6 +37,7 @@ impl Proof {
             facts: vec![unknown; routine.variables.len()],
             assumed: Vec::new(),
             returned: Interval::EMPTY,
+            steps: 0,
             proof: Self { is_in_range: true, is_free_of_races: true },
         };
         let thread = Fact {
@@ -67,6 +71,7 @@ struct Prover<'a> {
     assumed: Vec<(VariableId, Interval)>,
     /// Of all that the function has returned so far.
     returned: Interval,
+    steps: usize,
     proof: Proof,
 }
 
@@ -81,9 +86,18 @@ impl<'a> Prover<'a> {
         std::mem::replace(&mut self.returned, outer)
     }
 
-    /// Whether a thread may reach its end. So for the next three.
+    /// Once it has said no, nothing is proven.
+    fn may_step(&mut self) -> bool {
+        self.steps += 1;
+        if self.steps > MAX_STEPS {
+            self.proof = Proof { is_in_range: false, is_free_of_races: false };
+        }
+        self.steps <= MAX_STEPS
+    }
+
+    /// Whether a thread may reach its end. All that follow and give a `bool` mean the same.
     fn block(&mut self, statements: &'a [Statement]) -> bool {
-        statements.iter().all(|statement| self.statement(statement))
+        statements.iter().all(|statement| self.may_step() && self.statement(statement))
     }
 
     /// Forgets afterwards what `work` assumes.
@@ -158,7 +172,7 @@ impl<'a> Prover<'a> {
     /// Narrows intervals by a condition that `holds`, or that doesn't.
     fn assume(&mut self, condition: VariableId, holds: bool) -> bool {
         let Interval { low, high } = self.interval(condition);
-        if !(low..=high).contains(&holds.into()) {
+        if !self.may_step() || !(low..=high).contains(&holds.into()) {
             return false;
         }
         let (is_and, left, right) = match self.facts[condition.0].definition {

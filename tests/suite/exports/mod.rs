@@ -44,7 +44,7 @@ fn ispc_computes_a_shared_subexpression_once() -> ndexpr::Result<()> {
     let powers = (&x - x.max_axis(Keep(1))).exp();
     for expression in [x.exp() * x.exp() + x.exp(), &powers / powers.sum_axis(Keep(1))] {
         let source = expression.source(Target::Ispc)?;
-        assert_eq!(source.matches("= exp(").count(), 1);
+        assert_eq!((source.matches("= exp(").count(), source.contains("buffer")), (1, false));
         assert!(
             source.contains("foreach (")
                 && source.contains("export uniform bool ENTRY(\n    uniform f32 *uniform result,")
@@ -57,8 +57,8 @@ fn ispc_computes_a_shared_subexpression_once() -> ndexpr::Result<()> {
 fn a_kernel_has_both_of_sycls_forms_and_its_structs_in_order() -> ndexpr::Result<()> {
     let source = advance::source(Target::Sycl)?;
     let places = [
-        "_Point;",
-        "_Body;",
+        "_Point, ",
+        "_Body, ",
         "run_advance(",
         ".parallel_for(",
         "run_advance_hierarchical(",

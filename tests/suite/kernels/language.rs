@@ -34,6 +34,20 @@ macro_rules! same_as_rust {
 
 const PRIMES: [u8; 5] = [2, 3, 5, 7, 11];
 
+/// A quarter of what a kernel's arrays may take.
+const SQUARES: [i64; 1024] = {
+    let (mut squares, mut n) = ([0; 1024], 0);
+    while n < squares.len() {
+        squares[n] = -((n * n) as i64);
+        n += 1;
+    }
+    squares
+};
+const SETTINGS: [class; 6] = [class { uniform: 7.038531e-26, r#struct: -1, größe: 0.1 }; 6];
+
+#[ndexpr::function]
+fn ignore(_: i32, _: f32) {}
+
 #[ndexpr::function]
 fn reversed(mut row: [i32; 3]) -> [i32; 3] {
     let (first, last) = (row[0], row[2]);
@@ -115,6 +129,26 @@ same_as_rust! {
         let edges = (3_000_000_000 as u32) as i64 + (-128_i8) as i64 + (i64::MIN >> 60) + b'a' as i64;
         let limits = (f32::INFINITY > f32::MAX) as i64 + f64::NAN.is_nan() as i64 + (5e-324 > 0.0) as i64;
         big + small as i64 + is_single + edges + limits + (std::f64::consts::PI / SCALE) as i64
+    }
+    tables(x) {
+        let (mut n, mut sum): (usize, i64) = (x as usize, 0);
+        for _ in 0..3 {
+            n %= SQUARES.len();
+            sum += SQUARES[n] + SQUARES[n / 2] + SQUARES[n / 3] + SQUARES[SQUARES.len() - 1];
+            n = n * n + 5;
+        }
+        let mut settings = SETTINGS;
+        settings[n % 6].r#struct = 4;
+        let (own, shared) = (settings[0], SETTINGS[n % 6]);
+        let edges = const { [f32::NEG_INFINITY; 20] };
+        sum + (own.r#struct + shared.r#struct) as i64 + (shared.uniform as f64 * 1e40) as i64 + (edges[n % 20] < 0.0) as i64
+    }
+    values_may_be_dropped(x) {
+        #[allow(unused_variables, reason = "the macro must pass this on")]
+        let (mut y, unused) = (x, 1);
+        let _ = ignore(x, 1.0);
+        let _ = if x > 0 { y += 1; };
+        y as i64
     }
     assigning_operators(x) {
         let mut y = x as i64;
@@ -242,10 +276,7 @@ fn what_no_gpu_can_run_is_refused_everywhere() {
                 recursive::source(Target::Sycl).map(drop),
                 "recursive: `is_even` comes to call itself",
             ),
-            (
-                hoarding::launch(1, &mut out),
-                "hoarding: each thread's arrays and structs take 40000 bytes",
-            ),
+            (hoarding::launch(1, &mut out), "hoarding: its arrays and structs take 40000 bytes"),
             (
                 hollow::launch(1, &mut out),
                 "hollow: devices have no empty arrays, such as [bool; 0]",

@@ -122,6 +122,91 @@ fn indices_that_guards_keep_in_range_need_no_copy() {
     });
 }
 
+#[ndexpr::kernel]
+fn windows(out: &mut [f32], x: &[f32], shape: [usize; 2]) {
+    let i = thread_id();
+    for j in (i..=i + 2).rev() {
+        out[i] += x[j] * x[j % shape[1]];
+    }
+    for j in (i..x.len()).step_by(4) {
+        out[i] += x[j];
+    }
+}
+
+#[ndexpr::kernel]
+fn signs(out: &mut [f32], x: &[f32]) {
+    if x[thread_id()] < 3.0 {
+        out[thread_id()] = -1.0;
+    } else {
+        out[thread_id()] = 1.0;
+    }
+}
+
+#[test]
+fn nor_do_ranges_parts_of_parameters_or_branches_that_all_store() {
+    on_every_device(|dev| {
+        let (x, mut out) = (stored(dev, &[1.0, 2.0, 4.0, 8.0, 16.0]), stored(dev, &[0.0; 3]));
+        let (sums, stats) = dev.measure(|| {
+            windows::launch(3, &mut out, &x, [99, 2])?;
+            let sums = out.clone();
+            signs::launch(3, &mut out, &x).map(|()| sums)
+        });
+        assert_eq!((stats.launches, stats.bytes_copied), (2, 0));
+        assert_eq!([sums?.to_vec()?, out.to_vec()?], [[26.0, 26.0, 40.0], [-1.0, -1.0, 1.0]]);
+        Ok(())
+    });
+}
+
+macro_rules! doubting {
+    ($($turn:literal)+) => {
+        #[ndexpr::kernel]
+        fn doubting(out: &mut [f32]) {
+            let is_inside = thread_id() < 2;
+            $(let is_inside = is_inside & is_inside & (thread_id() != $turn);)+
+            if is_inside {
+                out[thread_id()] += 1.0;
+            }
+        }
+    };
+}
+doubting!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40);
+
+#[test]
+fn a_proof_that_would_take_for_ever_is_given_up() {
+    on_every_device(|dev| {
+        let mut out = stored(dev, &[0.0; 2]);
+        doubting::launch(50, &mut out)?;
+        assert_all(&out, 1.0);
+        Ok(())
+    });
+}
+
+#[ndexpr::kernel]
+fn pick(out: &mut [u8], bytes: [u8; 124]) {
+    out[0] = bytes[thread_id()];
+}
+
+#[ndexpr::kernel]
+fn pick_of_more(out: &mut [u8], bytes: [u8; 125]) {
+    out[0] = bytes[thread_id()];
+}
+
+#[test]
+fn a_gpu_takes_only_so_many_arguments() {
+    on_every_device(|dev| {
+        let mut out = Array::zeros(dev, [1]);
+        pick::launch(1, &mut out, [7; 124])?;
+        assert_eq!(out.item()?, 7);
+        let refusal =
+            pick_of_more::launch(1, &mut out, [7; 125]).err().map(|error| error.to_string());
+        assert_eq!(
+            refusal.is_some_and(|text| text.contains("its arguments take 129 words")),
+            *dev != Device::cpu()
+        );
+        Ok(())
+    });
+}
+
 #[ndexpr::function]
 fn find_zero(x: &[f32]) -> usize {
     let mut at = 0;

@@ -123,3 +123,33 @@ fn mistakes_speak_of_structs_and_not_of_their_words() {
     let message = "field: the closure gives no part of a Point";
     assert_fails(points.field(|_| &1.0_f32), ErrorKind::InvalidArgument, message);
 }
+
+/// More than a thread's stack.
+#[derive(Clone, Copy, Plain)]
+#[repr(C)]
+struct Field {
+    is_set: bool,
+    cells: [f32; 3_000_000],
+}
+
+#[ndexpr::kernel]
+fn mark(fields: &mut [Field], last: &mut [f32]) {
+    fields[1].cells[thread_id()] = thread_id() as f32;
+    fields[1].is_set = true;
+    last[0] = fields[0].cells.len() as f32;
+}
+
+#[test]
+fn a_struct_may_be_large() {
+    on_every_device(|dev| {
+        let (mut fields, mut last) = (Array::<Field>::zeros(dev, [2]), Array::zeros(dev, [1]));
+        mark::launch(10, &mut fields, &mut last)?;
+        let fields = fields.to_device(&Device::cpu())?;
+        assert_eq!(fields.field(|own| &own.cells[9])?.to_vec()?, [0.0, 9.0]);
+        assert_eq!(
+            (fields.field(|own| &own.is_set)?.to_vec()?, last.item()?),
+            (vec![false, true], 3e6)
+        );
+        Ok(())
+    });
+}

@@ -1,5 +1,8 @@
 //! Records a routine, statement by statement. What has been computed already is used again.
 
+mod assembly;
+mod operations;
+
 use std::any::TypeId;
 
 use foldhash::HashMap;
@@ -9,12 +12,12 @@ use super::{
     Variable, VariableId,
 };
 use crate::error::{Error, Result, error};
-use crate::ir::{DType, Op, Scalar, Type};
+use crate::ir::Type;
 
 /// Of blocks within one function; an `else if` is within its `else`. C compilers stop at 256.
 const MAX_NESTING: usize = 200;
 /// A GPU sets this much aside for each of its many thousand threads.
-const MAX_PRIVATE_BYTES: usize = 32 << 10;
+const MAX_BYTES: usize = 32 << 10;
 
 pub struct RoutineBuilder {
     routine: Routine,
@@ -23,6 +26,8 @@ pub struct RoutineBuilder {
     /// The kernel, and the helpers that are being recorded for it.
     callers: Vec<(Copied, Function)>,
     recorded: HashMap<Copied, usize>,
+    /// The bits of each variable that is a constant scalar.
+    numbers: HashMap<VariableId, u64>,
     mistake: Option<Error>,
 }
 
@@ -52,6 +57,7 @@ impl RoutineBuilder {
             name,
             parameters: Vec::new(),
             variables: Vec::new(),
+            tables: Vec::new(),
             functions: Vec::new(),
             subjects: Vec::new(),
         };
@@ -60,6 +66,7 @@ impl RoutineBuilder {
             blocks: Vec::new(),
             callers: Vec::new(),
             recorded: HashMap::default(),
+            numbers: HashMap::default(),
             mistake: None,
         };
         builder.open_function((TypeId::of::<Self>(), Vec::new()), name, None);
@@ -74,11 +81,11 @@ impl RoutineBuilder {
         if let Some(ty) = self.routine.types().into_iter().find(is_empty) {
             return Err(error!(Unsupported, "devices have no empty arrays, such as {ty}"));
         }
-        let bytes = self.routine.private_bytes();
-        if bytes > MAX_PRIVATE_BYTES {
+        let bytes = self.routine.bytes();
+        if bytes > MAX_BYTES {
             return Err(error!(
                 Unsupported,
-                "each thread's arrays and structs take {bytes} bytes, and the limit is {MAX_PRIVATE_BYTES}; \
+                "its arrays and structs take {bytes} bytes, and the limit is {MAX_BYTES}; \
                  pass large ones as slices"
             ));
         }
@@ -202,66 +209,6 @@ impl RoutineBuilder {
         parameter
     }
 
-    /// A parameter of the kernel that is passed by value.
-    pub fn value(&mut self, name: &str, ty: Type) -> VariableId {
-        self.assemble(name, ty, &mut |builder, name, ty| {
-            builder.routine.parameters.push(Parameter {
-                name: name.into(),
-                role: Role::Number,
-                ty,
-            });
-            builder.argument(ty)
-        })
-    }
-
-    /// The value that has these bytes.
-    pub fn constant(&mut self, ty: Type, bytes: &[u8]) -> VariableId {
-        let mut scalars = Vec::new();
-        ty.split(bytes, |scalar| scalars.push(scalar));
-        let mut scalars = scalars.into_iter();
-        self.assemble("", ty, &mut |builder, _, _| {
-            builder.number(scalars.next().expect("there is one for each"))
-        })
-    }
-
-    fn number(&mut self, number: Scalar) -> VariableId {
-        self.compute(Expression::Constant(number), Type::Scalar(number.dtype))
-    }
-
-    /// A value from its scalars, each of which `scalar` makes from its name and type.
-    fn assemble(
-        &mut self,
-        name: &str,
-        ty: Type,
-        scalar: &mut impl FnMut(&mut Self, &str, Type) -> VariableId,
-    ) -> VariableId {
-        if ty.scalar().is_some() {
-            return scalar(self, name, ty);
-        }
-        let whole = self.declare(ty);
-        self.fill(&self.place(whole), name, scalar);
-        whole
-    }
-
-    fn fill(
-        &mut self,
-        place: &Place,
-        name: &str,
-        scalar: &mut impl FnMut(&mut Self, &str, Type) -> VariableId,
-    ) {
-        if place.ty.scalar().is_some() {
-            let value = scalar(self, name, place.ty);
-            return self.store(place.clone(), value);
-        }
-        for (index, (_, ty)) in place.ty.parts().enumerate() {
-            let name = match place.ty {
-                Type::Struct(own) => format!("{name}.{}", own.fields[index].name),
-                _ => format!("{name}[{index}]"),
-            };
-            self.fill(&place.part(Part::Fixed(index), ty), &name, scalar);
-        }
-    }
-
     pub fn place(&self, variable: VariableId) -> Place {
         Place { root: Root::Variable(variable), path: Vec::new(), ty: self.routine[variable].ty }
     }
@@ -296,12 +243,13 @@ impl RoutineBuilder {
     fn compute(&mut self, expression: Expression, ty: Type) -> VariableId {
         // A cast is known by its operand alone, whatever it gives.
         let is_same = |variable: &VariableId| self.routine[*variable].ty == ty;
+        let may_change = matches!(&expression, Expression::Read(place) if self.is_mutable(place));
         for block in self.scope() {
             if let Some(variable) = block.computed.get(&expression).copied().filter(is_same) {
                 return variable;
             }
             // A store later in the loop comes before the next turn's read.
-            if block.is_loop && matches!(expression, Expression::Read(_)) {
+            if block.is_loop && may_change {
                 break;
             }
         }
@@ -310,11 +258,13 @@ impl RoutineBuilder {
         variable
     }
 
+    fn is_mutable(&self, place: &Place) -> bool {
+        matches!(place.root, Root::Variable(variable) if self.routine[variable].is_mutable)
+    }
+
     pub fn read(&mut self, place: Place) -> VariableId {
         match (place.root, place.ty) {
-            (Root::Variable(variable), _)
-                if place.path.is_empty() && !self.routine[variable].is_mutable =>
-            {
+            (Root::Variable(variable), _) if place.path.is_empty() && !self.is_mutable(&place) => {
                 variable
             }
             (Root::Variable(_), ty @ Type::Scalar(_)) => self.compute(Expression::Read(place), ty),
@@ -325,12 +275,25 @@ impl RoutineBuilder {
     pub fn store(&mut self, place: Place, value: VariableId) {
         let is_stale =
             |known: &Expression| matches!(known, Expression::Read(read) if read.root == place.root);
-        if matches!(place.root, Root::Variable(variable) if self.routine[variable].is_mutable) {
+        if self.is_mutable(&place) {
             self.blocks
                 .iter_mut()
                 .for_each(|block| block.computed.retain(|known, _| !is_stale(known)));
+        } else if matches!(place.root, Root::Variable(_)) && !place.path.is_empty() {
+            // So the proof of indices knows a field of a parameter as it does a number.
+            self.block().computed.insert(Expression::Read(place.clone()), value);
         }
         self.push(Statement::Store(place, value));
+    }
+
+    /// An element of an array of this length, checked unless the index is a constant in range.
+    pub fn index(&mut self, index: VariableId, name: &'static str, length: usize) -> Part {
+        if let Some(&fixed) = self.numbers.get(&index).filter(|&&own| own < length as u64) {
+            return Part::Fixed(fixed as usize);
+        }
+        let bound = self.constant(Type::USIZE, &length.to_le_bytes());
+        self.check(index, bound, Subject::Array { name, length });
+        Part::Indexed(index)
     }
 
     pub fn length(&mut self, slice: usize) -> VariableId {
@@ -349,60 +312,6 @@ impl RoutineBuilder {
         });
         self.push(Statement::Check { index, length, subject });
     }
-
-    pub fn cast(&mut self, value: VariableId, to: DType) -> VariableId {
-        let from = self.routine.dtype(value);
-        if from == to {
-            return value;
-        }
-        let is_direct = !from.is_half() && !to.is_half() || from == DType::F32 || to == DType::F32;
-        let value = if is_direct { value } else { self.cast(value, DType::F32) };
-        self.operation(Op::Cast, &[value], to)
-    }
-
-    fn operation(&mut self, op: Op, operands: &[VariableId], dtype: DType) -> VariableId {
-        self.compute(Expression::Apply(op, operands.into()), Type::Scalar(dtype))
-    }
-
-    /// `op`, which gives `dtype`, in the types that devices compute it in.
-    pub fn apply(&mut self, op: Op, operands: &[VariableId], dtype: DType) -> VariableId {
-        match (op, operands) {
-            (Op::Shl | Op::Shr, &[value, count]) => {
-                let count = self.cast(count, dtype);
-                self.operation(op, &[value, count], dtype)
-            }
-            (Op::Powi, &[base, exponent]) if !dtype.is_float() => {
-                self.integer_power(base, exponent, dtype)
-            }
-            _ => {
-                let widen = |&operand: &VariableId| {
-                    self.cast(operand, op.working_type(self.routine.dtype(operand)))
-                };
-                let operands = Vec::from_iter(operands.iter().map(widen));
-                let result = self.operation(op, &operands, op.working_type(dtype));
-                self.cast(result, dtype)
-            }
-        }
-    }
-
-    /// A negative power is one of `1 / base`, which is -1, 0 or 1. So only its parity matters.
-    fn integer_power(
-        &mut self,
-        base: VariableId,
-        exponent: VariableId,
-        dtype: DType,
-    ) -> VariableId {
-        let [zero, one, two] =
-            [0, 1, 2].map(|bits| self.number(Scalar { dtype: DType::I32, bits }));
-        let is_negative = self.operation(Op::Less, &[exponent, zero], DType::Bool);
-        let unit = self.cast(one, dtype);
-        let inverse = self.operation(Op::Div, &[unit, base], dtype);
-        let parity = self.operation(Op::And, &[exponent, one], DType::I32);
-        let small = self.operation(Op::Sub, &[two, parity], DType::I32);
-        let base = self.operation(Op::Select, &[is_negative, inverse, base], dtype);
-        let exponent = self.operation(Op::Select, &[is_negative, small, exponent], DType::I32);
-        self.operation(Op::Powi, &[base, exponent], dtype)
-    }
 }
 
 fn copied(helper: TypeId, operands: &[Operand]) -> Copied {
@@ -416,5 +325,24 @@ fn copied(helper: TypeId, operands: &[Operand]) -> Copied {
 impl Place {
     pub fn part(&self, part: Part, ty: Type) -> Self {
         Self { root: self.root, path: [&self.path[..], &[part]].concat(), ty }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nesting_has_a_limit() {
+        let nest = |depth| {
+            let mut builder = RoutineBuilder::new("deep");
+            (0..depth).for_each(|_| builder.open_block(false));
+            (0..depth).for_each(|_| drop(builder.close_block()));
+            builder.finish().err().map(|error| error.to_string())
+        };
+        assert_eq!(
+            [nest(200), nest(201)],
+            [None, Some("blocks nest more than 200 deep in `deep`".into())]
+        );
     }
 }
