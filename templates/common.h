@@ -13,6 +13,7 @@ typedef u16 bf16;
 #ifndef DOUBLE
 #define DOUBLE(literal) literal
 #define DIVISOR(number) number
+#define SCATTERED(index) index
 #endif
 
 // Consecutive elements that move as one word of type Bits.

@@ -21,6 +21,12 @@ typedef unsigned int64 u64;
 // ISPC's own has only a float's precision.
 #define acos(x) atan2(sqrt((1 - (x)) * (1 + (x))), x)
 
+// Hides how an index was made. ISPC aborts if it meets a shift by 31 or 63 while it looks for a
+// pattern in the lanes' addresses, and its optimiser makes such shifts.
+#define SCATTERED(index) (~inverted(index))
+static noinline unsigned int32 inverted(unsigned int32 index) { return ~index; }
+static noinline u64 inverted(u64 index) { return ~index; }
+
 // Lanes divide even where they are off or won't use the quotient, and these divisors would trap.
 #define DEFINE_DIVISOR(T, trapping) \
     FUNCTION T divisor(T number) { \

@@ -13,7 +13,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let mut parts =
         codegen::preamble(Target::Ispc, launches.iter().map(|launch| (&launch.kernel, &LAYOUT)));
     parts.extend((launches.is_empty() && export.uses(DType::F64)).then(|| F64.text.into()));
-    parts.push(ispc_kernel::INDICES.into());
+    parts.push(template!("ispc/indices.h").text.into());
     parts.extend(ispc_kernel::reducers(launches)?);
     parts.extend(library(launches.iter().flat_map(|launch| operations(&launch.kernel)))?);
     for (place, launch) in launches.iter().enumerate() {

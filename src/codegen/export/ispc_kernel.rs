@@ -16,7 +16,6 @@ use crate::schedule::{Grid, Layout, Schedule};
 
 /// What the mapper is told. It decides only which sizes there are.
 pub const LAYOUT: Layout = Layout::Flat { whole_rows: true };
-pub const INDICES: &str = "#define index_t u32\n#define MUL_HIGH mul_high_u32\n";
 
 /// The most that ISPC has, on a CPU.
 const MAX_LANES: usize = 64;

@@ -11,6 +11,8 @@ pub struct Names<'a> {
     pub routine: &'a Routine,
     /// Each after those that it is made of.
     pub types: Vec<Type>,
+    /// For each variable.
+    is_regular: Vec<bool>,
 }
 
 pub fn identifier(prefix: &str, name: &str) -> String {
@@ -21,7 +23,7 @@ pub fn identifier(prefix: &str, name: &str) -> String {
 
 impl<'a> Names<'a> {
     pub fn new(routine: &'a Routine) -> Self {
-        Self { routine, types: routine.types() }
+        Self { routine, types: routine.types(), is_regular: routine.regular_variables() }
     }
 
     /// It holds the kernel's name, so that one C file can include the headers of several.
@@ -95,11 +97,19 @@ impl<'a> Names<'a> {
         [address, ["const UNIFORM u64".into(), self.length(slice)]]
     }
 
+    fn index(&self, id: VariableId) -> String {
+        if self.is_regular[id.0] {
+            self.variable(id)
+        } else {
+            format!("SCATTERED({})", self.variable(id))
+        }
+    }
+
     pub fn place(&self, Place { root, path, .. }: &Place) -> String {
         let (mut text, mut ty) = match *root {
             Root::Variable(id) => (self.variable(id), self.routine[id].ty),
             Root::Element { slice, index } => (
-                format!("{}[{}]", self.parameter(slice), self.variable(index)),
+                format!("{}[{}]", self.parameter(slice), self.index(index)),
                 self.routine.parameters[slice].ty,
             ),
         };
@@ -108,7 +118,7 @@ impl<'a> Names<'a> {
                 (Type::Struct(own), Part::Fixed(place)) => (field(ty, place), own.fields[place].ty),
                 (Type::Array(&element, _), Part::Fixed(place)) => (format!("at[{place}]"), element),
                 (Type::Array(&element, _), Part::Indexed(id)) => {
-                    (format!("at[{}]", self.variable(id)), element)
+                    (format!("at[{}]", self.index(id)), element)
                 }
                 _ => unreachable!("a place follows its types"),
             };

@@ -241,6 +241,28 @@ impl Routine {
         self[variable].ty.scalar().expect("operations take scalars")
     }
 
+    /// For each variable, whether only `+`, `-` and `*` make it from constants, lengths, the kernel's
+    /// arguments and loops' counters. Neighbouring threads' may then be neighbours.
+    pub fn regular_variables(&self) -> Vec<bool> {
+        let mut is_regular = vec![false; self.variables.len()];
+        self.kernel().arguments.iter().for_each(|id| is_regular[id.0] = true);
+        for statement in self.statements() {
+            match statement {
+                Statement::Let(id, Expression::Constant(_) | Expression::Length(_)) => {
+                    is_regular[id.0] = true
+                }
+                Statement::Let(id, Expression::Apply(Op::Add | Op::Sub | Op::Mul, operands)) => {
+                    is_regular[id.0] = operands.iter().all(|operand| is_regular[operand.0]);
+                }
+                Statement::For { counter, start, .. } => {
+                    is_regular[counter.0] = is_regular[start.0]
+                }
+                _ => {}
+            }
+        }
+        is_regular
+    }
+
     pub fn has_loops(&self) -> bool {
         self.statements()
             .iter()

@@ -180,6 +180,34 @@ fn views_generators_and_a_bad_index() {
     }
 }
 
+/// ISPC's optimiser gives these the kind of shift that `SCATTERED` hides from it.
+#[test]
+#[ignore = "needs the compilers"]
+fn addresses_that_ispc_must_not_look_into() {
+    let (words, indices) =
+        (stored(&Device::cpu(), &[5_i16, 6, 7]), stored(&Device::cpu(), &[2, -3]));
+    check(&[Target::Ispc], &words.take(0, &indices), &[bytes(&words), bytes(&indices)], 0.0);
+    let m = random::<f64>(&[16, 16], 1);
+    check(&[Target::Ispc], &m.slice(s![..;-1, ..]).t().argmin(), &[bytes(&m)], 0.0);
+
+    #[ndexpr::kernel]
+    fn gather(out: &mut [i16], words: &[i16], indices: &[i64]) {
+        out[thread_id()] = words[indices[thread_id()] as i32 as usize];
+    }
+    let program = Program::build(
+        Target::Ispc,
+        &gather::source(Target::Ispc).unwrap(),
+        &["run_gather".into()],
+    );
+    let arguments = [
+        &[bytes_of(&2_u64).into()][..],
+        &slice_of(&[0_i16; 2]),
+        &slice_of(&[5_i16, 6, 7]),
+        &slice_of(&[2_i64, 1 << 32]),
+    ];
+    assert_eq!(values_in::<i16>(&program.run(0, &arguments.concat()).unwrap()[1]), [7, 5]);
+}
+
 #[test]
 #[ignore = "needs the compilers"]
 fn results_that_take_no_work() {
