@@ -72,7 +72,8 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    fn pass(mut self, argument: Result<Passed<'a>>) -> Self {
+    #[inline]
+    fn pass(&mut self, argument: Result<Passed<'a>>) -> &mut Self {
         match argument {
             Ok(argument) => self.passed.push(argument),
             Err(mistake) => _ = self.mistake.get_or_insert(mistake),
@@ -80,15 +81,15 @@ impl<'a> Launch<'a> {
         self
     }
 
-    pub fn input<T: Plain>(self, array: &'a Array<T>) -> Self {
+    pub fn input<T: Plain>(&mut self, array: &'a Array<T>) -> &mut Self {
         self.pass(array.untyped.value().map(Passed::Input))
     }
 
-    pub fn output<T: Plain>(self, array: &'a mut Array<T>) -> Self {
+    pub fn output<T: Plain>(&mut self, array: &'a mut Array<T>) -> &mut Self {
         self.pass(array.untyped.value_mut().map(Passed::Output))
     }
 
-    pub fn value<T: Plain>(mut self, value: T) -> Self {
+    pub fn value<T: Plain>(&mut self, value: T) -> &mut Self {
         T::DEVICE_TYPE
             .split(&bytes_of(&[value]), |number| self.passed.push(Passed::Number(number)));
         self
@@ -97,9 +98,9 @@ impl<'a> Launch<'a> {
     /// # Safety
     /// The arguments are those that `K` takes.
     #[track_caller]
-    pub unsafe fn run<K: Kernel>(mut self, threads: usize) -> Result<()> {
+    pub unsafe fn run<K: Kernel>(&mut self, threads: usize) -> Result<()> {
         Call::to(K::NAME).run(|| {
-            self.mistake.map_or(Ok(()), Err)?;
+            self.mistake.take().map_or(Ok(()), Err)?;
             // SAFETY: the caller's promise.
             unsafe { recorded::<K>()?.launch(threads, &mut self.passed) }
         })

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::Device;
@@ -41,6 +42,8 @@ pub struct UserKernel {
     is_filled: Vec<bool>,
     group_size: usize,
     min_chunk: usize,
+    /// With the threads and the arguments that it is for. A loop repeats those.
+    last_proof: Mutex<Option<(usize, Vec<Given>, Proof)>>,
 }
 
 /// An argument as the user gave it.
@@ -75,6 +78,7 @@ impl UserKernel {
                 .collect(),
             group_size: if routine.private_bytes() > MANY_PRIVATE_BYTES { 32 } else { 256 },
             min_chunk: if routine.has_loops() { 1 } else { MIN_BRIEF_CHUNK },
+            last_proof: Mutex::default(),
             routine,
             native,
         }
@@ -94,24 +98,40 @@ impl UserKernel {
             return Ok(());
         }
         let executable = device.user_executable(self)?;
-        let given =
-            SmallVec::<[_; 8]>::from_iter(passed.iter().enumerate().map(
-                |(place, own)| match own {
-                    Passed::Number(number) => Given::Number(*number),
-                    _ => Given::Length(self.length(place, passed)),
-                },
-            ));
-        let proof = Proof::of(&self.routine, threads, &given);
-        let successors = self.prepare(threads, passed, proof)?;
-        let bind = |(place, (own, successor)): (_, (&Passed<'_>, &Option<Arc<Value>>))| match own {
-            Passed::Number(number) => Bound::Number(*number),
-            _ => {
-                let array = successor.as_ref().or(own.array()).expect("it is no number");
-                Bound::Slice { block: array.buffer().block, length: self.length(place, passed) }
-            }
-        };
-        let bound =
-            SmallVec::<[_; 8]>::from_iter(passed.iter().zip(&successors).enumerate().map(bind));
+        let mut given = SmallVec::<[Given; 8]>::new();
+        for (parameter, own) in self.routine.parameters.iter().zip(&*passed) {
+            given.push(match own {
+                // No index depends on its value.
+                Passed::Number(number) if number.dtype.is_float() => {
+                    Given::Number(Scalar { bits: 0, ..*number })
+                }
+                Passed::Number(number) => Given::Number(*number),
+                Passed::Input(array) => Given::Length(array.bytes / parameter.ty.size()),
+                Passed::Output(array) => Given::Length(array.bytes / parameter.ty.size()),
+            });
+        }
+        let proof = self.prove(threads, &given);
+        let is_overwritten =
+            |place: usize| self.is_filled[place] && given[place].length() == threads;
+        store_what_is_read(passed, |place| proof.is_in_range && !is_overwritten(place))?;
+        let (mut bound, mut successors) = (SmallVec::<[Bound; 8]>::new(), Vec::new());
+        for (place, own) in passed.iter().enumerate() {
+            let slice = |array: &Value| Bound::Slice {
+                block: array.buffer().block,
+                length: given[place].length(),
+            };
+            bound.push(match own {
+                Passed::Number(number) => Bound::Number(*number),
+                Passed::Input(array) => slice(array),
+                Passed::Output(array) if proof.is_in_range && has_one_holder(array) => slice(array),
+                Passed::Output(array) => {
+                    let successor =
+                        if is_overwritten(place) { unfilled_like(array) } else { copy_of(array) }?;
+                    successors.push((place, Arc::clone(&successor)));
+                    slice(&successor)
+                }
+            });
+        }
         // SAFETY: the slices are live, of their parameters' types, and no one else has an output.
         let fault = unsafe {
             match executable.as_deref() {
@@ -125,21 +145,25 @@ impl UserKernel {
         tracing::trace!(target: "ndexpr::launch", %device, count = threads, "launched a kernel");
         if let Some(fault) = fault {
             return Err(fault.into_error(|place| {
-                (&self.routine.parameters[place].name, self.length(place, passed))
+                (&self.routine.parameters[place].name, given[place].length())
             }));
         }
-        for (own, successor) in passed.iter_mut().zip(successors) {
-            if let (Passed::Output(output), Some(successor)) = (own, successor) {
+        for (place, successor) in successors {
+            if let Passed::Output(output) = &mut passed[place] {
                 **output = successor;
             }
         }
         Ok(())
     }
 
-    fn length(&self, place: usize, passed: &[Passed<'_>]) -> usize {
-        passed[place]
-            .array()
-            .map_or(0, |array| array.bytes / self.routine.parameters[place].ty.size())
+    fn prove(&self, threads: usize, given: &[Given]) -> Proof {
+        let mut last = self.last_proof.lock();
+        match &*last {
+            Some((own_threads, own, proof)) if (*own_threads, &own[..]) == (threads, given) => {
+                *proof
+            }
+            _ => last.insert((threads, given.into(), Proof::of(&self.routine, threads, given))).2,
+        }
     }
 
     fn device_of(&self, passed: &[Passed<'_>]) -> Result<Device> {
@@ -153,34 +177,6 @@ impl UserKernel {
                 "`{first}` is on {device} and `{name}` on {own}; move one with `to_device`"
             ))
         })
-    }
-
-    /// Stores what the threads read. Gives new storage for each output that can't be written in place.
-    fn prepare(
-        &self,
-        threads: usize,
-        passed: &[Passed<'_>],
-        proof: Proof,
-    ) -> Result<SmallVec<[Option<Arc<Value>>; 8]>> {
-        let is_overwritten =
-            |place: usize| self.is_filled[place] && self.length(place, passed) == threads;
-        let read = passed.iter().enumerate().filter_map(|(place, own)| match own {
-            // It is computed straight into its successor.
-            Passed::Output(_) if is_overwritten(place) || !proof.is_in_range => None,
-            _ => own.array().filter(|array| array.is_pending()),
-        });
-        evaluate(&SmallVec::<[_; 8]>::from_iter(read))?;
-        let successor = |(place, own): (usize, &Passed<'_>)| match own {
-            Passed::Output(output)
-                if proof.is_in_range && !output.is_pending() && has_one_holder(output) =>
-            {
-                Ok(None)
-            }
-            Passed::Output(output) if is_overwritten(place) => unfilled_like(output).map(Some),
-            Passed::Output(output) => copy_of(output).map(Some),
-            _ => Ok(None),
-        };
-        passed.iter().enumerate().map(successor).collect()
     }
 
     /// # Safety
@@ -260,6 +256,19 @@ impl UserKernel {
         }
         codegen::routine_source(target, routine)
     }
+}
+
+/// Evaluates the inputs, and the outputs that `is_written_in_place`. Any other that is pending is
+/// computed straight into its successor, if at all.
+fn store_what_is_read(
+    passed: &[Passed<'_>],
+    is_written_in_place: impl Fn(usize) -> bool,
+) -> Result<()> {
+    let is_read = |(place, own): &(usize, &Passed<'_>)| {
+        !matches!(own, Passed::Output(_)) || is_written_in_place(*place)
+    };
+    let read = passed.iter().enumerate().filter(is_read).filter_map(|(_, own)| own.array());
+    evaluate(&Vec::from_iter(read.filter(|array| array.is_pending())))
 }
 
 impl Device {

@@ -1,6 +1,7 @@
 //! Stores a value into a region of an array: in place, if no one else could tell.
 
 use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
 
 use super::evaluate::{Extras, evaluate, mark_computed};
 use super::graph::{Fate, Graph};
@@ -79,7 +80,7 @@ impl Write {
         let bar = device.0.watchlist.bar();
         let graph = Graph::gather(&[target, &self.source]);
         let fates = graph.fates_without_roots(|_| false);
-        if !is_ours(&graph, &fates) {
+        if fates[0] != Fate::Dies || !graph.members()[0].is_unshared() {
             return Ok(None);
         }
         let mut job = Job::default();
@@ -117,15 +118,15 @@ impl Write {
     }
 }
 
-/// Whether the caller's handle is the only way to the storage of `value`.
+/// Whether `value` is stored, and the caller's handle is the only way to its storage. No weak
+/// reference revives a stored value.
 pub(super) fn has_one_holder(value: &Arc<Value>) -> bool {
-    let graph = Graph::gather(&[value]);
-    is_ours(&graph, &graph.fates_without_roots(|_| false))
-}
-
-/// Whether only the caller and the other roots can reach the storage of the first.
-fn is_ours(graph: &Graph, fates: &[Fate]) -> bool {
-    fates[0] == Fate::Dies && graph.members()[0].is_unshared()
+    let is_only_value = Arc::strong_count(value) == 1 && !value.is_pending();
+    // Counts are read relaxed. Each fence orders what a departed holder did before what follows.
+    fence(Ordering::Acquire);
+    let is_only_holder = is_only_value && Arc::strong_count(value.buffer()) == 1;
+    fence(Ordering::Acquire);
+    is_only_holder
 }
 
 /// New storage for `value`. The caller fills all of it before anyone reads it.

@@ -13,10 +13,18 @@ use crate::ir::{DType, Op, Scalar};
 const MAX_STEPS: usize = 100_000;
 
 /// What a launch gives a parameter.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Given {
     Length(usize),
     Number(Scalar),
+}
+
+impl Given {
+    /// Of a slice.
+    pub fn length(self) -> usize {
+        let Self::Length(length) = self else { unreachable!("only a slice has a length") };
+        length
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -238,10 +246,7 @@ impl<'a> Prover<'a> {
         let is_integer = |variable: VariableId| !self.routine.dtype(variable).is_float();
         match *expression {
             Expression::Constant(number) => Interval::of(number),
-            Expression::Length(slice) => match self.given[slice] {
-                Given::Length(length) => Interval::exactly(length as i128),
-                Given::Number(_) => unreachable!("only a slice has a length"),
-            },
+            Expression::Length(slice) => Interval::exactly(self.given[slice].length() as i128),
             Expression::Apply(op, ref operands)
                 if is_integer(result) && is_integer(operands[0]) =>
             {
