@@ -61,7 +61,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         .map(|seconds| seconds * 1e6);
         assert_triad(&a.to_vec()?, [&b, &c]);
         let (speed, ratio) = ((12 * len) as f64 / ours / 1e3, by_hand / ours);
-        println!("| 2^{power} | {ours:.2} | {speed:.0} | {by_hand:.2} | {ratio:.2} | {fused:.2} |");
+        let row = format!(
+            "| 2^{power} | {ours:.2} | {speed:.0} | {by_hand:.2} | {ratio:.2} | {fused:.2} |"
+        );
+        println!("{}", row.replace("NaN", "-"));
     }
     Ok(())
 }

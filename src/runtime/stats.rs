@@ -14,7 +14,8 @@ pub struct Stats {
     pub compiles: u64,
     /// Blocks of new memory. One taken from the pool doesn't count.
     pub allocations: u64,
-    /// Bytes copied to or from the host; and by a write, of its shared array or overlapping operand.
+    /// Bytes copied to or from the host; by a write, of its shared array or overlapping operand; and
+    /// by a user's kernel, of an output that it can't write in place.
     pub bytes_copied: u64,
 }
 

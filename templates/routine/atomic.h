@@ -6,7 +6,8 @@ FUNCTION $TYPE atomic_add_$TYPE(GLOBAL $TYPE *at, $TYPE amount) {
     const u32 skew = (u32)((u64)at % $WORD_BYTES);
     const u32 shift = 8 * skew;
     GLOBAL $WORD *const word = (GLOBAL $WORD *)((GLOBAL u8 *)at - skew);
-    $WORD seen = *word, expected;
+    // A plain load would race, so the first swap guesses.
+    $WORD seen = 0, expected;
     $TYPE before;
     do {
         expected = seen;
