@@ -4,15 +4,14 @@ use super::ispc_kernel::{self, LAYOUT};
 use super::{Export, fill_buffers};
 use crate::codegen::spelling::type_name;
 use crate::codegen::template::template;
-use crate::codegen::{self, F64, Target, kernel_name};
+use crate::codegen::{Target, kernel_name};
 use crate::error::Result;
 use crate::ir::{DType, Definition, Kernel, Op};
 
 pub fn source(export: &Export<'_>) -> Result<String> {
     let launches = &export.plan.launches;
     let mut parts =
-        codegen::preamble(Target::Ispc, launches.iter().map(|launch| (&launch.kernel, &LAYOUT)));
-    parts.extend((launches.is_empty() && export.uses(DType::F64)).then(|| F64.text.into()));
+        export.preamble(Target::Ispc, launches.iter().map(|launch| (&launch.kernel, &LAYOUT)));
     parts.push(template!("ispc/indices.h").text.into());
     parts.extend(ispc_kernel::reducers(launches)?);
     parts.extend(library(launches.iter().flat_map(|launch| operations(&launch.kernel)))?);

@@ -9,13 +9,14 @@ mod sycl;
 
 use std::mem;
 
-use super::Target;
 use super::interface::Interface;
 use super::spelling::type_name;
 use super::template::Filled;
+use super::{F64, Target};
 use crate::error::Result;
-use crate::ir::{DType, Scalar, Shape};
+use crate::ir::{DType, Kernel, Scalar, Shape};
 use crate::plan::{Launch, Place, Plan, Request};
+use crate::schedule::Layout;
 use crate::tree::NodeKind;
 pub use ispc::library as ispc_library;
 
@@ -68,6 +69,20 @@ impl<'a> Export<'a> {
     pub fn source(&self, target: Target) -> Result<String> {
         target.expect_support(|dtype| self.uses(dtype), &[])?;
         if target == Target::Ispc { ispc::source(self) } else { sycl::source(self) }
+    }
+
+    /// The dialect, and the helpers that the kernels and the result need.
+    fn preamble<'k>(
+        &self,
+        target: Target,
+        kernels: impl Iterator<Item = (&'k Kernel, &'k Layout)> + Clone,
+    ) -> Vec<String> {
+        let mut parts = super::preamble(target, kernels);
+        // An empty result has no kernel to ask for its type.
+        parts.extend(
+            (self.plan.launches.is_empty() && self.uses(DType::F64)).then(|| F64.text.into()),
+        );
+        parts
     }
 
     fn uses(&self, dtype: DType) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Buffer, Export, fill_buffers};
 use crate::codegen::template::template;
-use crate::codegen::{self, F64, Target, kernel_name};
+use crate::codegen::{self, Target, kernel_name};
 use crate::error::Result;
 use crate::ir::{DType, Limits};
 use crate::schedule::{Layout, Predictor, Schedule};
@@ -57,12 +57,10 @@ pub fn source(export: &Export<'_>) -> Result<String> {
         }
         _ => interface.fill(name, arguments).or_else(|| fill_buffers(&buffers, name, arguments)),
     })?;
-    let mut parts = codegen::preamble(
+    let mut parts = export.preamble(
         Target::Sycl,
         programs.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout)),
     );
-    // An empty result has no kernel to ask for its type.
-    parts.extend((programs.is_empty() && export.uses(DType::F64)).then(|| F64.text.into()));
     parts.push(host);
     Ok(parts.join("\n"))
 }

@@ -1,7 +1,7 @@
 //! Spells the statements of a user's kernel. Each function returns whether its thread may go on.
 
 use super::names::Names;
-use crate::codegen::spelling::{self, indented};
+use crate::codegen::spelling::{self, braced};
 use crate::ir::Op;
 use crate::ir::routine::{Expression, Statement, VariableId};
 
@@ -27,10 +27,6 @@ impl Names<'_> {
 
     pub fn declared(&self, id: VariableId) -> String {
         format!("{} {}", self.ty(self.routine[id].ty), self.variable(id))
-    }
-
-    fn braced(&self, head: String, body: Vec<String>) -> Vec<String> {
-        [head + " {"].into_iter().chain(indented(body)).chain(["}".into()]).collect()
     }
 
     fn statement(&self, statement: &Statement) -> Vec<String> {
@@ -63,25 +59,25 @@ impl Names<'_> {
                 vec![format!("if (!{}) return false;", self.call(function, values))]
             }
             Statement::If { condition, ref then, ref otherwise } => {
-                let mut lines = self.braced(format!("if ({})", name(condition)), self.block(then));
+                let mut lines = braced(format!("if ({})", name(condition)), self.block(then));
                 if !otherwise.is_empty() {
                     lines.pop();
-                    lines.extend(self.braced("} else".into(), self.block(otherwise)));
+                    lines.extend(braced("} else".into(), self.block(otherwise)));
                 }
                 lines
             }
             Statement::Shortcut { result, is_and, left, ref rest, right } => {
                 let rest = [self.block(rest), vec![format!("{} = {};", name(result), name(right))]]
                     .concat();
-                let branch = self
-                    .braced(format!("if ({}{})", if is_and { "" } else { "!" }, name(left)), rest);
+                let branch =
+                    braced(format!("if ({}{})", if is_and { "" } else { "!" }, name(left)), rest);
                 [vec![format!("{} = {};", self.declared(result), name(left))], branch].concat()
             }
-            Statement::Loop(ref body) => self.braced("while (true)".into(), self.block(body)),
+            Statement::Loop(ref body) => braced("while (true)".into(), self.block(body)),
             Statement::For { counter, start, end, ref body } => {
                 let (declared, [counter, start, end]) =
                     (self.declared(counter), [counter, start, end].map(name));
-                self.braced(
+                braced(
                     format!("for ({declared} = {start}; {counter} < {end}; {counter}++)"),
                     self.block(body),
                 )
