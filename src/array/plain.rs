@@ -50,7 +50,7 @@ pub unsafe trait Plain: Copy + Send + Sync + 'static {
 /// A way to copy a scalar.
 pub trait Mover {
     /// # Safety
-    /// Both are aligned, `from` can be read, and `to` can be written.
+    /// `from` can be read, and `to` can be written. Both are aligned, unless the mover says otherwise.
     unsafe fn copy<T: Copy>(from: *const T, to: *mut T);
 }
 

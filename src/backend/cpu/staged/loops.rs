@@ -105,7 +105,7 @@ fn folds<R: Reduce>(isa: Isa) -> FoldLoops {
                 out.iter_mut().zip(states).for_each(|(out, &state)| *out = R::finish(state));
             },
         ),
-        // SAFETY: whoever runs a routine vouches for its task.
+        // SAFETY: whoever runs a procedure vouches for its task.
         along: isa.procedure(
             #[inline(always)]
             |task| unsafe { along::fold::<R>(task) },
@@ -119,7 +119,7 @@ fn folds<R: Reduce>(isa: Isa) -> FoldLoops {
 }
 
 fn scans<R: Reduce<Element: Working, State = [<R as Reduce>::Element; 1]>>(isa: Isa) -> ScanLoops {
-    // SAFETY: whoever runs a routine vouches that the patch is its own, and for the states.
+    // SAFETY: whoever runs a procedure vouches that the patch is its own, and for the states.
     let parts = |Task { patch, operands: [panel, _], states }, rows| unsafe {
         let elements = slice::from_raw_parts_mut(
             panel.start.cast_mut().cast::<R::State>(),
