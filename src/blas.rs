@@ -23,7 +23,7 @@
 
 use crate::array::{Argument, IntoArgument, Untyped};
 use crate::error::{Call, Error, Result, error};
-use crate::ir::{Scalar, Shape};
+use crate::ir::Shape;
 use crate::{Array, Element, Numeric, Operand, Precision, Real, ViewMut, runtime};
 
 /// What a routine writes: an `&mut Array`, or a [`ViewMut`], owned or borrowed. It is sealed.
@@ -287,15 +287,12 @@ impl Coefficient {
     }
 
     fn is_zero(&self) -> bool {
-        let is_zero = |number: Scalar| {
-            if number.dtype.is_float() { number.float() == 0.0 } else { number.bits == 0 }
-        };
-        matches!(self.0, Argument::Number(number) if is_zero(number))
+        matches!(self.0, Argument::Number(number) if number.is_zero())
     }
 
     fn times<T: Numeric>(self, array: Array<T>) -> Array<T> {
         match self.0 {
-            Argument::Number(number) if number.bits == T::ONE_BITS => array,
+            Argument::Number(number) if number.parts == T::LITERAL_ONE.parts => array,
             _ => array * self,
         }
     }

@@ -50,6 +50,45 @@ pub enum ErrorKind {
     Compile,
     /// The driver reported a failure.
     DeviceFault,
+    /// MPI ranks that are in different calls, or pass different shapes, types or arguments.
+    RankMismatch,
+}
+
+#[cfg(feature = "mpi")]
+impl ErrorKind {
+    /// Each at the place of its number.
+    pub(crate) const ALL: [Self; 10] = {
+        use ErrorKind::*;
+        [
+            Shape,
+            OutOfRange,
+            InvalidArgument,
+            DeviceMismatch,
+            Unavailable,
+            Unsupported,
+            OutOfMemory,
+            Compile,
+            DeviceFault,
+            RankMismatch,
+        ]
+    };
+}
+
+/// The error of a call that would have consumed a value, and that value, unchanged. `?` keeps only
+/// the error.
+///
+/// ```
+/// # use ndexpr::{ndarray::ArrayD, prelude::*};
+/// let too_deep = ArrayD::from_elem(vec![1; 17], 7);
+/// let refused = Array::from_owned_ndarray(&Device::cpu(), too_deep).unwrap_err();
+/// assert_eq!((refused.error.kind(), refused.value.sum()), (ndexpr::ErrorKind::Shape, 7));
+/// ```
+#[non_exhaustive]
+pub struct Refused<T> {
+    /// Why the call failed.
+    pub error: Error,
+    /// What it was given.
+    pub value: T,
 }
 
 /// A public operation and the place in the user's code that called it.
@@ -93,6 +132,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn returning<T>(self, value: T) -> Refused<T> {
+        Refused { error: self, value }
+    }
+
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -119,6 +162,26 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl<T> From<Refused<T>> for Error {
+    fn from(refused: Refused<T>) -> Self {
+        refused.error
+    }
+}
+
+impl<T> fmt::Display for Refused<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl<T> fmt::Debug for Refused<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl<T> std::error::Error for Refused<T> {}
 
 /// Builds an [`Error`] from the name of its kind and a format string.
 macro_rules! error {

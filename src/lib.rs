@@ -11,6 +11,8 @@ mod error;
 #[doc(hidden)]
 pub mod expansion;
 mod ir;
+#[cfg(feature = "mpi")]
+pub mod mpi;
 mod plan;
 mod runtime;
 mod schedule;
@@ -19,11 +21,11 @@ mod tree;
 mod tuner;
 
 pub use array::{
-    Array, Arrays, Axes, Element, Integer, IntoAxis, IntoIndex, Keep, Logical, Number, Numeric,
-    Operand, Ordered, Plain, Real, ViewMut, eval,
+    Array, Arrays, Axes, Element, Inexact, Integer, IntoAxis, IntoIndex, Keep, Logical, Number,
+    Numeric, Operand, Ordered, Part, Plain, Real, ViewMut, eval,
 };
 pub use codegen::Target;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Refused, Result};
 pub use ir::Precision;
 /// Derives [`Plain`](trait@Plain) for a `#[repr(C)]` struct whose named fields are all plain.
 pub use ndexpr_macros::Plain;

@@ -14,6 +14,7 @@ typedef u16 bf16;
 #define DOUBLE(literal) literal
 #define DIVISOR(number) number
 #define SCATTERED(index) index
+#define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
 
 // Consecutive elements that move as one word of type Bits.

@@ -9,6 +9,7 @@ typedef unsigned int64 u64;
 #define FUNCTION static inline
 #define GLOBAL uniform
 #define DOUBLE(literal) literal##d
+#define ALIGNED(bytes)
 #define DIVISOR(number) divisor(number)
 #define compare_and_swap atomic_compare_exchange_global
 #define mul_high_u32(a, b) (unsigned int)((u64)(a) * (b) >> 32)

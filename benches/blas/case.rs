@@ -97,8 +97,8 @@ impl<'a, T: Real + Pod> Case<'a, T> {
     pub fn check(&self) -> ndexpr::Result<()> {
         let depth = self.peer.sizes[2] as f64;
         let [of_sums, of_elements] = match self.peer.arithmetic {
-            Arithmetic::F64 => [f64::EPSILON, 0.0],
-            Arithmetic::F32 => [f32::EPSILON.into(), 0.0],
+            Arithmetic::F64 | Arithmetic::C64 => [f64::EPSILON, 0.0],
+            Arithmetic::F32 | Arithmetic::C32 => [f32::EPSILON.into(), 0.0],
             Arithmetic::F16 | Arithmetic::Tf32 => [f32::EPSILON.into(), 2_f64.powi(-10)],
             Arithmetic::Bf16 => [f32::EPSILON.into(), 2_f64.powi(-7)],
         };

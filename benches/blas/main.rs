@@ -2,6 +2,7 @@
 //! `NDEXPR_DEVICE` chooses the device.
 
 mod case;
+mod complex;
 mod folds;
 mod peers;
 mod products;
@@ -20,8 +21,10 @@ const MEGABYTES_OF_TRAFFIC: [usize; 4] = [1, 10, 100, 1000];
 /// Longer than its threads wait for more work.
 const OPENBLAS_SPIN: Duration = Duration::from_millis(200);
 
-const ROUTINES: [&str; 10] =
-    ["axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "unseen", "epilogue"];
+const ROUTINES: [&str; 12] = [
+    "axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "unseen", "epilogue", "cgemm",
+    "zgemm",
+];
 const PRODUCTS: [&str; 6] = ["sgemm", "dgemm", "f16", "bf16", "split", "tf32"];
 const PARTS: [&str; 4] = ["irregular", "wide", "squares", "errors"];
 
@@ -61,7 +64,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     updates::run(&dev, &*blas, is_chosen)?;
     folds::run(&dev, &*blas, is_chosen)?;
-    Ok(products::run(&dev, &*blas, is_chosen)?)
+    products::run(&dev, &*blas, is_chosen)?;
+    Ok(complex::run(&dev, &*blas, is_chosen)?)
 }
 
 /// Prints a row, and returns the peer's time over ours.

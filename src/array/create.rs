@@ -1,9 +1,8 @@
 //! Arrays that are made from nothing. They are lazy, and take no memory until they are evaluated.
 
-use super::operand::IntoArgument;
 use super::{Array, Element, Number, Numeric, Plain, Real, Storage, Untyped};
 use crate::error::Call;
-use crate::ir::{DType, Op, Scalar, Shape};
+use crate::ir::{DType, Literal, Shape};
 use crate::runtime::{self, Device};
 use crate::tree::View;
 
@@ -13,7 +12,7 @@ impl<T: Plain> Array<T> {
     #[track_caller]
     pub fn zeros(device: &Device, shape: impl AsRef<[usize]>) -> Self {
         let (call, storage) = (Call::to("zeros"), Storage::of::<T>());
-        let zero = Scalar { dtype: storage.dtype, bits: 0 };
+        let zero = Literal::zero(storage.dtype);
         Self::new(Untyped::carrying(call, *device, || {
             runtime::full(call, *device, &storage.stored(shape.as_ref())?, zero)
         }))
@@ -21,13 +20,11 @@ impl<T: Plain> Array<T> {
 }
 
 impl<T: Element> Array<T> {
-    const ONE: Scalar = Scalar { dtype: T::DTYPE, bits: T::ONE_BITS };
-
     /// One, or `true`, everywhere.
     #[must_use]
     #[track_caller]
     pub fn ones(device: &Device, shape: impl AsRef<[usize]>) -> Self {
-        Self::filled(Call::to("ones"), device, shape.as_ref(), Self::ONE)
+        Self::filled(Call::to("ones"), device, shape.as_ref(), T::LITERAL_ONE)
     }
 
     /// `number` everywhere.
@@ -40,14 +37,14 @@ impl<T: Element> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn full(device: &Device, shape: impl AsRef<[usize]>, number: impl Number<T>) -> Self {
-        Self::filled(Call::to("full"), device, shape.as_ref(), number.into_scalar())
+        Self::filled(Call::to("full"), device, shape.as_ref(), number.into_literal())
     }
 
     /// `number` as an array of rank 0.
     #[must_use]
     #[track_caller]
     pub fn scalar(device: &Device, number: impl Number<T>) -> Self {
-        Self::filled(Call::to("scalar"), device, &[], number.into_scalar())
+        Self::filled(Call::to("scalar"), device, &[], number.into_literal())
     }
 
     /// The `n` by `n` identity matrix.
@@ -55,10 +52,10 @@ impl<T: Element> Array<T> {
     #[track_caller]
     pub fn eye(device: &Device, n: usize) -> Self {
         let call = Call::to("eye");
-        Self::filled(call, device, &[n, n], Self::ONE).banded(call, "identity", 0, 0)
+        Self::filled(call, device, &[n, n], T::LITERAL_ONE).banded(call, "identity", 0, 0)
     }
 
-    pub(super) fn filled(call: Call, device: &Device, shape: &[usize], number: Scalar) -> Self {
+    pub(super) fn filled(call: Call, device: &Device, shape: &[usize], number: Literal) -> Self {
         Self::new(Untyped::carrying(call, *device, || runtime::full(call, *device, shape, number)))
     }
 }
@@ -76,7 +73,7 @@ impl<T: Numeric> Array<T> {
     #[track_caller]
     pub fn arange(device: &Device, len: usize) -> Self {
         let call = Call::to("arange");
-        Self::apply_as(call, Op::Cast, [Array::positions(call, device, &[len]).into_argument()])
+        Self::new(Array::positions(call, device, &[len]).untyped.cast(call, DType::I64, T::DTYPE))
     }
 }
 
@@ -98,7 +95,7 @@ impl<T: Real> Array<T> {
         len: usize,
     ) -> Self {
         let positions = Array::positions(Call::to("linspace"), device, &[len]);
-        let ends = [start.into_scalar(), end.into_scalar()].map(Scalar::float);
+        let ends = [start.into_literal(), end.into_literal()].map(|end| end.scalars()[0].float());
         match T::DTYPE {
             DType::F64 => ramp::<f64>(&positions, ends, len).cast(),
             _ => ramp::<f32>(&positions, ends, len).cast(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Array, Numeric, Untyped};
 use crate::error::{Call, Result, error};
-use crate::ir::{DType, Precision, Reducer, Scalar, Shape};
+use crate::ir::{DType, Literal, Precision, Reducer, Shape};
 use crate::runtime::{self, Device, Term, Value};
 use crate::tree::{FoldedAxes, View};
 
@@ -129,5 +129,5 @@ fn viewed(call: Call, value: &Arc<Value>, view: View) -> Arc<Value> {
 }
 
 fn zeros(call: Call, like: &Value, shape: &Shape) -> Result<Arc<Value>> {
-    runtime::full(call, like.device, shape, Scalar { dtype: like.dtype, bits: 0 })
+    runtime::full(call, like.device, shape, Literal::zero(like.dtype))
 }

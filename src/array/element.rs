@@ -3,18 +3,19 @@
 use std::fmt::{Debug, Display};
 
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use super::{Number, Plain};
-use crate::ir::{DType, Scalar};
+use crate::ir::{DType, Literal};
 
 pub trait Sealed: Copy {
     const DTYPE: DType;
-    const ONE_BITS: u64;
+    const LITERAL_ONE: Literal;
 
-    fn to_scalar(self) -> Scalar;
+    fn to_literal(self) -> Literal;
 }
 
-/// `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `bf16`, `f32` or `f64`.
+/// `bool`, `i8` to `i64`, `u8` to `u64`, `f16`, `bf16`, `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
 pub trait Element:
     Sealed + Plain + Number<Self> + Default + PartialEq + Debug + Display + Send + Sync + 'static
 {
@@ -23,7 +24,7 @@ pub trait Element:
 /// An element with arithmetic: any but `bool`.
 pub trait Numeric: Element {}
 
-/// An element with `less`, `maximum` and the like.
+/// An element with `less`, `maximum` and the like: any that is not complex.
 pub trait Ordered: Element + PartialOrd {}
 
 /// An element with `&`, `|`, `^` and `!`: `bool` or an integer.
@@ -31,6 +32,9 @@ pub trait Logical: Ordered {}
 
 /// An integer element, which also has `<<` and `>>`.
 pub trait Integer: Numeric + Logical {}
+
+/// A [`Real`] or complex element, which has `exp`, `ln`, `sqrt`, `recip` and `mean`.
+pub trait Inexact: Numeric + RoundFromF64 {}
 
 /// `f16`, `bf16`, `f32` or `f64`.
 ///
@@ -42,7 +46,14 @@ pub trait Integer: Numeric + Logical {}
 /// assert_eq!(logistic(&Array::<f32>::zeros(&Device::cpu(), [])).item()?, 0.5);
 /// # Ok::<(), ndexpr::Error>(())
 /// ```
-pub trait Real: Numeric + Ordered + RoundFromF64 + num_traits::Float {}
+pub trait Real: Inexact + Ordered + num_traits::Float {}
+
+/// `f32` or `f64`: the type of each part of a complex element.
+pub trait Part: Real + Paired {}
+
+pub trait Paired {
+    const COMPLEX: DType;
+}
 
 pub trait RoundFromF64 {
     /// Rounds as `cast` does.
@@ -53,11 +64,11 @@ macro_rules! elements {
     ($($T:ty: $dtype:ident, one $one:expr, bits $bits:expr, $($group:ident)+;)+) => {$(
         impl Sealed for $T {
             const DTYPE: DType = DType::$dtype;
-            const ONE_BITS: u64 = $one as u64;
+            const LITERAL_ONE: Literal = Literal { dtype: Self::DTYPE, parts: [$one as u64, 0] };
 
             #[inline]
-            fn to_scalar(self) -> Scalar {
-                Scalar { dtype: Self::DTYPE, bits: $bits(self) as u64 }
+            fn to_literal(self) -> Literal {
+                Literal { dtype: Self::DTYPE, parts: [$bits(self) as u64, 0] }
             }
         }
         impl Element for $T {}
@@ -76,10 +87,10 @@ elements! {
     u16: U16, one 1, bits u64::from, Numeric Logical Integer;
     u32: U32, one 1, bits u64::from, Numeric Logical Integer;
     u64: U64, one 1, bits u64::from, Numeric Logical Integer;
-    f16: F16, one f16::ONE.to_bits(), bits f16::to_bits, Numeric Real;
-    bf16: Bf16, one bf16::ONE.to_bits(), bits bf16::to_bits, Numeric Real;
-    f32: F32, one 1_f32.to_bits(), bits f32::to_bits, Numeric Real;
-    f64: F64, one 1_f64.to_bits(), bits f64::to_bits, Numeric Real;
+    f16: F16, one f16::ONE.to_bits(), bits f16::to_bits, Numeric Inexact Real;
+    bf16: Bf16, one bf16::ONE.to_bits(), bits bf16::to_bits, Numeric Inexact Real;
+    f32: F32, one 1_f32.to_bits(), bits f32::to_bits, Numeric Inexact Real Part;
+    f64: F64, one 1_f64.to_bits(), bits f64::to_bits, Numeric Inexact Real Part;
 }
 
 macro_rules! rounding {
@@ -99,3 +110,33 @@ rounding! {
     f32: |number| number as f32;
     f64: |number| number;
 }
+
+impl Paired for f32 {
+    const COMPLEX: DType = DType::C32;
+}
+
+impl Paired for f64 {
+    const COMPLEX: DType = DType::C64;
+}
+
+impl<R: Part> Sealed for Complex<R> {
+    const DTYPE: DType = R::COMPLEX;
+    const LITERAL_ONE: Literal = Literal { dtype: Self::DTYPE, ..R::LITERAL_ONE };
+
+    #[inline]
+    fn to_literal(self) -> Literal {
+        let parts = [self.re, self.im].map(|part| part.to_literal().parts[0]);
+        Literal { dtype: Self::DTYPE, parts }
+    }
+}
+
+impl<R: Part> RoundFromF64 for Complex<R> {
+    #[inline]
+    fn round_from_f64(number: f64) -> Self {
+        Self::new(R::round_from_f64(number), R::zero())
+    }
+}
+
+impl<R: Part> Element for Complex<R> {}
+impl<R: Part> Numeric for Complex<R> {}
+impl<R: Part> Inexact for Complex<R> {}

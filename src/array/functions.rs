@@ -2,7 +2,7 @@
 
 use super::element::Sealed;
 use super::operand::IntoArgument;
-use super::{Argument, Array, Numeric, Operand, Ordered, Real, Untyped};
+use super::{Argument, Array, Inexact, Numeric, Operand, Ordered, Real, Untyped};
 use crate::error::{Call, error};
 use crate::ir::Op;
 
@@ -21,7 +21,8 @@ pub(super) use methods;
 
 impl<T: Numeric> Array<T> {
     methods! {
-        /// `self * factor + addend`, rounded once. Nothing else is ever fused into one rounding.
+        /// `self * factor + addend`, rounded once; or twice in each part, if it is complex.
+        /// Nothing else is ever fused into one rounding.
         mul_add(factor, addend) -> T = MulAdd;
     }
 
@@ -34,7 +35,7 @@ impl<T: Numeric> Array<T> {
         match exponent {
             // The same bits as the loop gives, at a twelfth of its cost.
             2 => Self::apply_as(call, Op::Mul, [self.into_argument(), self.into_argument()]),
-            ..0 if !T::DTYPE.is_float() => {
+            ..0 if !T::DTYPE.part().is_float() => {
                 Self::new(Untyped::carrying(call, *self.device(), || {
                     self.check()?;
                     Err(error!(
@@ -47,7 +48,7 @@ impl<T: Numeric> Array<T> {
             _ => Self::apply_as(
                 call,
                 Op::Powi,
-                [self.into_argument(), Argument::Number(exponent.to_scalar())],
+                [self.into_argument(), Argument::Number(exponent.to_literal())],
             ),
         }
     }
@@ -87,25 +88,33 @@ impl<T: Ordered> Array<T> {
     }
 }
 
+/// Special values are as in `std`, or for complex numbers as in C. `docs/numerics.md` gives each
+/// function's accuracy.
+impl<T: Inexact> Array<T> {
+    methods! {
+        /// The square root. A real one is correctly rounded, and a complex one's real part is not
+        /// negative.
+        sqrt() -> T = Sqrt;
+        /// `1 / x`. A real one is correctly rounded.
+        recip() -> T = Recip;
+        /// `e^x`.
+        exp() -> T = Exp;
+        /// The natural logarithm. A complex one's imaginary part is from -π to π.
+        ln() -> T = Ln;
+    }
+}
+
 /// Special values are as in `std`. `docs/numerics.md` gives each function's accuracy.
 impl<T: Real> Array<T> {
     methods! {
         /// Raises to a real power.
         powf(exponent) -> T = Powf;
-        /// The square root, correctly rounded.
-        sqrt() -> T = Sqrt;
         /// The cube root.
         cbrt() -> T = Cbrt;
-        /// `1 / x`, correctly rounded.
-        recip() -> T = Recip;
-        /// `e^x`.
-        exp() -> T = Exp;
         /// `2^x`.
         exp2() -> T = Exp2;
         /// `e^x - 1`, accurate near zero.
         exp_m1() -> T = ExpM1;
-        /// The natural logarithm.
-        ln() -> T = Ln;
         /// The logarithm to base 2.
         log2() -> T = Log2;
         /// The logarithm to base 10.

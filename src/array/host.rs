@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use super::{Array, Plain, Storage, Untyped, bytes_of};
+use crate::backend::cpu;
 use crate::error::{Call, Result, error};
 use crate::ir::Shape;
 use crate::runtime::{self, Device, Value};
@@ -18,12 +19,6 @@ impl<T: Plain> Array<T> {
     #[track_caller]
     pub fn from_slice(device: &Device, shape: impl AsRef<[usize]>, data: &[T]) -> Result<Self> {
         Self::upload(Call::to("from_slice"), device, shape.as_ref(), data)
-    }
-
-    /// As [`from_slice`](Self::from_slice), and frees `data`.
-    #[track_caller]
-    pub fn from_vec(device: &Device, shape: impl AsRef<[usize]>, data: Vec<T>) -> Result<Self> {
-        Self::upload(Call::to("from_vec"), device, shape.as_ref(), &data)
     }
 
     /// Copies an `ndarray` array or view of any layout to the device.
@@ -39,7 +34,14 @@ impl<T: Plain> Array<T> {
     /// If it has more than 16 axes, or memory runs out.
     #[track_caller]
     pub fn from_ndarray<D: Dimension>(device: &Device, array: &ArrayRef<T, D>) -> Result<Self> {
-        let call = Call::to("from_ndarray");
+        Self::upload_ndarray(Call::to("from_ndarray"), device, array)
+    }
+
+    pub(super) fn upload_ndarray<D: Dimension>(
+        call: Call,
+        device: &Device,
+        array: &ArrayRef<T, D>,
+    ) -> Result<Self> {
         if let Some(data) = array.as_slice() {
             return Self::upload(call, device, array.shape(), data);
         }
@@ -48,7 +50,7 @@ impl<T: Plain> Array<T> {
         Self::upload(call, device, array.shape(), &data)
     }
 
-    fn upload(call: Call, device: &Device, shape: &[usize], data: &[T]) -> Result<Self> {
+    pub(super) fn upload(call: Call, device: &Device, shape: &[usize], data: &[T]) -> Result<Self> {
         let untyped = Untyped::carrying(call, *device, || {
             let storage = Storage::of::<T>();
             expect_len(&Shape::new(shape)?, data.len())?;
@@ -115,7 +117,7 @@ impl<T: Plain> Array<T> {
         Self::upload(call, device, self.shape(), &data)
     }
 
-    fn download(&self) -> Result<Vec<T>> {
+    pub(super) fn download(&self) -> Result<Vec<T>> {
         let value = self.untyped.value()?;
         // First, since the device is the one that can say how much memory there is.
         runtime::evaluate(&[value])?;
@@ -147,7 +149,7 @@ pub(super) fn append_elements<T: Plain>(
     Ok(())
 }
 
-fn expect_len(shape: &Shape, len: usize) -> Result<()> {
+pub(super) fn expect_len(shape: &Shape, len: usize) -> Result<()> {
     match shape.count() {
         count if count == len => Ok(()),
         count => {
@@ -156,9 +158,10 @@ fn expect_len(shape: &Shape, len: usize) -> Result<()> {
     }
 }
 
-fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
+pub fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
     let mut data = Vec::new();
     data.try_reserve_exact(len)
         .map_err(|_| error!(OutOfMemory, "the host has no memory for {len} elements"))?;
+    cpu::ask_for_huge_pages(data.spare_capacity_mut());
     Ok(data)
 }

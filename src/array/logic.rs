@@ -3,6 +3,7 @@
 use super::functions::methods;
 use super::operand::IntoArgument;
 use super::{Array, Element, Operand, Ordered};
+use crate::error::Call;
 use crate::ir::Op;
 
 impl<T: Element> Array<T> {
@@ -14,7 +15,8 @@ impl<T: Element> Array<T> {
     }
 
     /// Converts as Rust's `as` does: floats saturate, and NaN gives 0. A cast to `f16` or `bf16`
-    /// goes through `f32`, and one to `bool` means "not zero".
+    /// goes through `f32`, and one to `bool` means "not zero". It is a mistake to cast a complex
+    /// array to a real type.
     ///
     /// ```
     /// # use ndexpr::prelude::*;
@@ -25,10 +27,7 @@ impl<T: Element> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn cast<U: Element>(&self) -> Array<U> {
-        if U::DTYPE == T::DTYPE {
-            return Array::new(self.untyped.clone());
-        }
-        Array::apply(Op::Cast, [self.into_argument()])
+        Array::new(self.untyped.clone().cast(Call::to("cast"), T::DTYPE, U::DTYPE))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The typed handle that users hold. It checks shapes and devices, and appends nodes.
 
 mod axes;
+mod complex;
 mod create;
 mod display;
 mod dot;
@@ -10,12 +11,15 @@ mod functions;
 mod host;
 mod index;
 mod logic;
+mod moves;
 mod operand;
 mod operators;
 mod plain;
 mod random;
 mod rearrange;
 mod reductions;
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+mod sharing;
 mod untyped;
 mod views;
 mod write;
@@ -28,14 +32,15 @@ use crate::ir::{Op, Shape};
 use crate::runtime::{self, Device};
 use crate::tree::View;
 pub use axes::{Axes, Keep};
-pub use element::{Element, Integer, Logical, Numeric, Ordered, Real};
+pub use element::{Element, Inexact, Integer, Logical, Numeric, Ordered, Part, Real};
 pub use eval::{Arrays, eval};
+#[cfg(feature = "mpi")]
+pub(crate) use host::vec_with_room;
 pub use index::{IntoAxis, IntoIndex};
 pub(crate) use operand::IntoArgument;
 pub use operand::{Number, Operand};
-use plain::Storage;
 pub use plain::{Mover, Plain};
-pub(crate) use plain::{Unshared, bytes_of, offset_of};
+pub(crate) use plain::{Storage, Unshared, bytes_of, offset_of};
 pub(crate) use untyped::{Argument, Untyped};
 pub use write::ViewMut;
 

@@ -1,10 +1,11 @@
 //! What can stand beside an array in an operation. The traits are sealed.
 
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use super::element::Sealed;
-use super::{Argument, Array, Element, Real};
-use crate::ir::Scalar;
+use super::{Argument, Array, Element, Inexact, Part};
+use crate::ir::Literal;
 
 /// An `Array<T>`, an `&Array<T>` or a [`Number`]. Operands broadcast as in NumPy.
 #[diagnostic::on_unimplemented(
@@ -13,15 +14,15 @@ use crate::ir::Scalar;
 )]
 pub trait Operand<T>: IntoArgument<T> {}
 
-/// A `T`; or, for a float `T`, an `f64`, which is rounded to `T`.
-pub trait Number<T>: Operand<T> + IntoScalar<T> {}
+/// A `T`; or, for a float or complex `T`, an `f64`, which is rounded to `T`.
+pub trait Number<T>: Operand<T> + IntoLiteral<T> {}
 
 pub trait IntoArgument<T> {
     fn into_argument(self) -> Argument;
 }
 
-pub trait IntoScalar<T> {
-    fn into_scalar(self) -> Scalar;
+pub trait IntoLiteral<T> {
+    fn into_literal(self) -> Literal;
 }
 
 impl<T: Element> Operand<T> for Array<T> {}
@@ -45,17 +46,17 @@ macro_rules! number {
         impl<$($generics)*> Number<$T> for $Number {}
         impl<$($generics)*> Operand<$T> for $Number {}
 
-        impl<$($generics)*> IntoScalar<$T> for $Number {
+        impl<$($generics)*> IntoLiteral<$T> for $Number {
             #[inline]
-            fn into_scalar(self) -> Scalar {
-                $convert(self).to_scalar()
+            fn into_literal(self) -> Literal {
+                $convert(self).to_literal()
             }
         }
 
         impl<$($generics)*> IntoArgument<$T> for $Number {
             #[inline]
             fn into_argument(self) -> Argument {
-                Argument::Number(IntoScalar::<$T>::into_scalar(self))
+                Argument::Number(IntoLiteral::<$T>::into_literal(self))
             }
         }
     };
@@ -64,5 +65,6 @@ macro_rules! number {
     };
 }
 
-number!([T: Real] f64, T, T::round_from_f64);
+number!([T: Inexact] f64, T, T::round_from_f64);
+number!([R: Part] Complex<R>, Complex<R>, std::convert::identity);
 number!(bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32);

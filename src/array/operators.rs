@@ -3,6 +3,7 @@
 use std::ops;
 
 use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
 
 use super::operand::IntoArgument;
 use super::{Array, Integer, Logical, Numeric, Operand, Ordered};
@@ -77,10 +78,18 @@ macro_rules! integers_and_floats {
     };
 }
 
-binary!(Add: Add add, AddAssign add_assign, [Numeric], integers_and_floats);
-binary!(Sub: Sub sub, SubAssign sub_assign, [Numeric], integers_and_floats);
-binary!(Mul: Mul mul, MulAssign mul_assign, [Numeric], integers_and_floats);
-binary!(Div: Div div, DivAssign div_assign, [Numeric], integers_and_floats);
+macro_rules! all_numbers {
+    ($($operator:ident)+) => {
+        integers_and_floats!($($operator)+);
+        number_on_the_left!($($operator)+:
+            f64 => Complex32, f64 => Complex64, Complex32 => Complex32, Complex64 => Complex64);
+    };
+}
+
+binary!(Add: Add add, AddAssign add_assign, [Numeric], all_numbers);
+binary!(Sub: Sub sub, SubAssign sub_assign, [Numeric], all_numbers);
+binary!(Mul: Mul mul, MulAssign mul_assign, [Numeric], all_numbers);
+binary!(Div: Div div, DivAssign div_assign, [Numeric], all_numbers);
 binary!(Rem: Rem rem, RemAssign rem_assign, [Numeric + Ordered], integers_and_floats);
 binary!(And: BitAnd bitand, BitAndAssign bitand_assign, [Logical], integers_and_bool);
 binary!(Or: BitOr bitor, BitOrAssign bitor_assign, [Logical], integers_and_bool);

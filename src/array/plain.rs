@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::{ptr, slice};
 
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use super::element::Sealed;
-use super::{Array, Element, Untyped};
+use super::{Argument, Array, Element, Part, Untyped};
 use crate::error::{Call, Result, error};
-use crate::ir::{DType, Shape, Type};
+use crate::ir::{DType, Field, Op, Shape, Struct, Type};
 use crate::runtime;
+use crate::tree::View;
 
 /// What a [kernel](macro@crate::kernel) can compute with, and an [`Array`] can hold: an [`Element`],
 /// `usize`, `isize`, an array `[T; N]` of plain values, or a struct of them that derives it.
@@ -41,6 +43,9 @@ use crate::runtime;
 pub unsafe trait Plain: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const DEVICE_TYPE: Type;
+    /// What expressions know it as, if it is an element.
+    #[doc(hidden)]
+    const ELEMENT: Option<DType> = Self::DEVICE_TYPE.scalar();
 
     /// Moves each scalar by itself, and no padding. Both pointers are valid for `M`.
     #[doc(hidden)]
@@ -97,11 +102,34 @@ unsafe impl<T: Plain, const N: usize> Plain for [T; N] {
     }
 }
 
-/// The bytes of `values`, with zeros for any padding.
-pub fn bytes_of<T: Plain>(values: &[T]) -> Cow<'_, [u8]> {
+// SAFETY: it is a `#[repr(C)]` struct of these two fields.
+unsafe impl<R: Part> Plain for Complex<R> {
+    const DEVICE_TYPE: Type = Type::Struct(&Struct {
+        name: if size_of::<R>() == 4 { "Complex<f32>" } else { "Complex<f64>" },
+        size: size_of::<Self>(),
+        fields: &[
+            Field { name: "re", offset: 0, ty: R::DEVICE_TYPE },
+            Field { name: "im", offset: size_of::<R>(), ty: R::DEVICE_TYPE },
+        ],
+    });
+    const ELEMENT: Option<DType> = Some(Self::DTYPE);
+
+    #[inline(always)]
+    unsafe fn copy_scalars<M: Mover>(from: *const Self, to: *mut Self) {
+        // SAFETY: it has the layout of a pair, for which the caller vouches.
+        unsafe { <[R; 2]>::copy_scalars::<M>(from.cast(), to.cast()) };
+    }
+}
+
+pub fn has_padding<T: Plain>() -> bool {
     let mut filled = 0;
     T::DEVICE_TYPE.each_scalar(0, &mut |_, dtype| filled += dtype.size());
-    if filled == size_of::<T>() {
+    filled < size_of::<T>()
+}
+
+/// The bytes of `values`, with zeros for any padding.
+pub fn bytes_of<T: Plain>(values: &[T]) -> Cow<'_, [u8]> {
+    if !has_padding::<T>() {
         // SAFETY: there is no padding.
         return unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
             .into();
@@ -115,16 +143,16 @@ pub fn bytes_of<T: Plain>(values: &[T]) -> Cow<'_, [u8]> {
 }
 
 /// Where the part that `pick` borrows lies in a `T`; or `None`, if it lies elsewhere.
-pub fn offset_of<T: Plain, Part>(pick: impl FnOnce(&T) -> &Part) -> Option<usize> {
+pub fn offset_of<T: Plain, F>(pick: impl FnOnce(&T) -> &F) -> Option<usize> {
     // A struct may be too large for the stack.
     let words = vec![0_u64; size_of::<T>().div_ceil(8)];
     // SAFETY: no scalar is aligned more than a word, and zero is a value of each.
     let whole = unsafe { &*words.as_ptr().cast::<T>() };
     let offset = ptr::from_ref(pick(whole)).addr().checked_sub(ptr::from_ref(whole).addr())?;
-    (offset <= size_of::<T>().checked_sub(size_of::<Part>())?).then_some(offset)
+    (offset <= size_of::<T>().checked_sub(size_of::<F>())?).then_some(offset)
 }
 
-/// How an array holds its values. Each that is no scalar is a row of words, along an axis that users
+/// How an array holds its values. Each that is no element is a row of words, along an axis that users
 /// don't see.
 #[derive(Clone, Copy)]
 pub struct Storage {
@@ -135,9 +163,9 @@ pub struct Storage {
 impl Storage {
     pub const fn of<T: Plain>() -> Self {
         const { assert!(size_of::<T>() > 0, "an array's elements can't be empty") };
-        match T::DEVICE_TYPE {
-            Type::Scalar(dtype) => Self { dtype, words: None },
-            _ => Self {
+        match T::ELEMENT {
+            Some(dtype) => Self { dtype, words: None },
+            None => Self {
                 dtype: DType::unsigned(align_of::<T>()),
                 words: Some(size_of::<T>() / align_of::<T>()),
             },
@@ -169,11 +197,20 @@ impl<T: Plain> Array<T> {
                 error!(InvalidArgument, "the closure gives no part of a {}", T::DEVICE_TYPE)
             })?;
             let whole = self.untyped.value()?;
-            let rows = [Storage::of::<T>().seen(&whole.shape), &[size_of::<T>() / size_of::<F>()]]
-                .concat();
-            let words = runtime::reinterpret(whole, F::DTYPE, Shape::new(&rows)?)?;
-            let words = Array::<F>::new(Untyped::carrying(call, whole.device, || Ok(words)));
-            Ok(words.index_axis(-1, offset / size_of::<F>()))
+            // A complex field is aligned only as its parts are.
+            let (part, size) = (F::DTYPE.part(), F::DTYPE.part().size());
+            let rows = [Storage::of::<T>().seen(&whole.shape), &[size_of::<T>() / size]].concat();
+            let words = runtime::reinterpret(whole, part, Shape::new(&rows)?)?;
+            let column = |place: usize| {
+                let words = Untyped::from(words.clone());
+                Untyped::view(call, whole.device, part, vec![Argument::Array(words)], &|of| {
+                    View::index_axis(&of[0], -1, (offset / size + place) as i128)
+                })
+            };
+            Ok(match F::DTYPE.is_complex() {
+                true => Array::apply(Op::Complex, [0, 1].map(column).map(Argument::Array)),
+                false => Array::new(column(0)),
+            })
         })
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use super::operand::IntoArgument;
 use super::{Argument, Array, Element, Integer, IntoAxis, IntoIndex, Number, Untyped};
 use crate::error::{Call, Result, error};
-use crate::ir::{Scalar, Shape};
+use crate::ir::{Literal, Shape};
 use crate::runtime::Device;
 use crate::tree::View;
 
@@ -28,7 +28,7 @@ impl<T: Element> Array<T> {
             Ok(View { name: NAME, ..View::broadcast(shape, &[shape.of_vector()?; 2])? })
         });
         let [above, below] = [offset, -offset].map(|by| by.clamp(0, usize::MAX as i128) as usize);
-        rows.banded(call, NAME, 0, 0).surrounded(call, T::default().to_scalar(), |shape| {
+        rows.banded(call, NAME, 0, 0).surrounded(call, Literal::zero(T::DTYPE), |shape| {
             Ok(View { name: NAME, ..View::pad(shape, &[(below, above), (above, below)])? })
         })
     }
@@ -88,7 +88,7 @@ impl<T: Element> Array<T> {
     #[track_caller]
     pub fn pad(&self, widths: impl AsRef<[(usize, usize)]>, number: impl Number<T>) -> Self {
         let padded = |shape: &Shape| View::pad(shape, widths.as_ref());
-        self.clone().surrounded(Call::to("pad"), number.into_scalar(), padded)
+        self.clone().surrounded(Call::to("pad"), number.into_literal(), padded)
     }
 
     /// Picks `indices` along `axis`, whose place their shape takes. A negative index counts from
@@ -174,11 +174,16 @@ impl<T: Element> Array<T> {
         highest: i128,
     ) -> Self {
         let band = |shape: &Shape| View::band(name, shape, lowest, highest);
-        self.surrounded(call, T::default().to_scalar(), band)
+        self.surrounded(call, Literal::zero(T::DTYPE), band)
     }
 
     /// A view that shows `number` wherever it doesn't show this array.
-    fn surrounded(self, call: Call, number: Scalar, make: impl Fn(&Shape) -> Result<View>) -> Self {
+    fn surrounded(
+        self,
+        call: Call,
+        number: Literal,
+        make: impl Fn(&Shape) -> Result<View>,
+    ) -> Self {
         let device = *self.device();
         Self::view_of(call, device, [self.into_argument(), Argument::Number(number)], |of| {
             make(&of[0])

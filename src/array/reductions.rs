@@ -2,9 +2,9 @@
 
 use super::axes::{Resolve, Whole};
 use super::operand::IntoArgument;
-use super::{Array, Axes, Element, IntoAxis, Numeric, Ordered, Real, Untyped};
+use super::{Argument, Array, Axes, Element, Inexact, IntoAxis, Numeric, Ordered, Real, Untyped};
 use crate::error::{Call, error};
-use crate::ir::{DType, Op, Reducer, Scalar};
+use crate::ir::{DType, Literal, Op, Reducer};
 use crate::runtime;
 use crate::tree::FoldedAxes;
 
@@ -48,7 +48,7 @@ impl<T: Numeric> Array<T> {
         sum, sum_axis() -> T = |x, call, axes| x.fold(call, Reducer::Sum, axes, Some(0));
         /// The product. It is 1 for no elements.
         product, product_axis() -> T =
-            |x, call, axes| x.fold(call, Reducer::Product, axes, Some(T::ONE_BITS));
+            |x, call, axes| x.fold(call, Reducer::Product, axes, Some(T::LITERAL_ONE.parts[0]));
     }
 
     /// The running sum along `axis`.
@@ -109,8 +109,6 @@ impl Array<bool> {
 
 impl<T: Real> Array<T> {
     reductions! {
-        /// The mean. It is NaN for no elements.
-        mean, mean_axis() -> T = |x, call, axes| x.average(call, Reducer::Sum, axes, 0, None);
         /// The sum of squared distances from the mean, over the number of elements less `ddof`.
         /// It stays accurate however far the mean is from zero.
         ///
@@ -130,6 +128,13 @@ impl<T: Real> Array<T> {
         /// The root of the sum of squares, without needless overflow or underflow.
         norm_l2, norm_l2_axis() -> T = |x, call, axes| x.fold(call, Reducer::Norm, axes, Some(0));
     }
+}
+
+impl<T: Inexact> Array<T> {
+    reductions! {
+        /// The mean. It is NaN for no elements.
+        mean, mean_axis() -> T = |x, call, axes| x.average(call, Reducer::Sum, axes, 0, None);
+    }
 
     /// `then` of a fold over the number of its elements less `ddof`. Halves round only at the end.
     fn average(
@@ -148,8 +153,17 @@ impl<T: Real> Array<T> {
         // A mistake comes back with the fold.
         let divisor = length.unwrap_or(0).saturating_sub(ddof) as f64;
         let total: Self = self.fold(call, reducer, axes, Some(0));
-        let operands = [total.into_argument(), IntoArgument::<T>::into_argument(divisor)];
-        let average = Self::apply_as(call, Op::Div, operands);
+        let divisor = match T::DTYPE.part() {
+            DType::F32 => IntoArgument::<f32>::into_argument(divisor),
+            _ => IntoArgument::<f64>::into_argument(divisor),
+        };
+        let divide = |part| {
+            Untyped::apply(call, Op::Div, T::DTYPE.part(), [Argument::Array(part), divisor.clone()])
+        };
+        let average = Self::new(match T::DTYPE.is_complex() {
+            true => total.untyped.by_parts(call, T::DTYPE, T::DTYPE, &divide),
+            false => divide(total.untyped),
+        });
         match then {
             Some(op) => Self::apply_as(call, op, [average.into_argument()]),
             None => average,
@@ -188,7 +202,7 @@ impl Untyped {
                     call,
                     self.device,
                     &axes.remove_from(shape),
-                    Scalar { dtype, bits },
+                    Literal { dtype, parts: [bits, 0] },
                 ),
                 (0, None) => Err(error!(Shape, "shape {shape} has no elements along axes {axes}")),
             }

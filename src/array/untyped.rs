@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::{Arc, LazyLock};
 
 use crate::error::{Call, Error, Result, error};
-use crate::ir::{DType, Op, Scalar, Shape};
+use crate::ir::{DType, Literal, Op, Shape};
 use crate::runtime::{self, Device, Term, Value};
 use crate::tree::View;
 
@@ -20,7 +20,7 @@ pub struct Untyped {
 #[derive(Clone)]
 pub enum Argument {
     Array(Untyped),
-    Number(Scalar),
+    Number(Literal),
 }
 
 impl Argument {
@@ -38,6 +38,12 @@ impl Argument {
             Self::Array(array) => array.into_value(device).map(Term::Value),
             Self::Number(number) => Ok(Term::Number(number)),
         }
+    }
+}
+
+impl From<Arc<Value>> for Untyped {
+    fn from(value: Arc<Value>) -> Self {
+        Self { device: value.device, value: Ok(value) }
     }
 }
 

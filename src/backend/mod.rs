@@ -5,6 +5,8 @@ pub mod cpu;
 pub mod cuda;
 pub mod opencl;
 
+use std::any::Any;
+
 use smallvec::SmallVec;
 
 use crate::error::{Result, error};
@@ -34,7 +36,7 @@ pub struct Info {
 
 /// Memory and its transfers. A device does all its work in the order asked, so a block may be
 /// given to new work while earlier work that uses it is still queued.
-pub trait Backend: Send + Sync {
+pub trait Backend: Any + Send + Sync {
     fn info(&self) -> &Info;
 
     /// A block that is aligned for the widest access. `bytes` is not zero.
@@ -43,28 +45,71 @@ pub trait Backend: Send + Sync {
     /// Ignores errors: it also runs while the process exits.
     ///
     /// # Safety
-    /// `block` came from `allocate(bytes)`, and is not used again.
+    /// `block` came from `allocate(bytes)`, or else from a GPU's driver, and is not used again.
     unsafe fn release(&self, block: Handle, bytes: usize);
 
-    /// Is done with `data` when it returns.
-    ///
-    /// # Safety
-    /// `block` is live, is at least as long as `data`, and has no other user.
-    unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()>;
+    /// The address of new host memory that the device reaches at the full speed of its bus, and that
+    /// is never freed. `None` if there is none, or no bus.
+    fn pin(&self, bytes: usize) -> Option<Handle>;
 
-    /// Waits for earlier work, and copies `bytes` from `offset` on.
+    /// Enqueues a copy of `bytes` into the block, from `offset` on.
     ///
     /// # Safety
-    /// `block` is live and covers that range, and `out` is valid for writing as much.
+    /// `block` is live, covers that range and has no other user. `from` has as much until the copy
+    /// has ended.
+    unsafe fn start_upload(
+        &self,
+        block: Handle,
+        offset: usize,
+        from: *const u8,
+        bytes: usize,
+    ) -> Result<()>;
+
+    /// Enqueues a copy of `bytes` out of the block, from `offset` on.
+    ///
+    /// # Safety
+    /// `block` is live and covers that range. `to` is valid for writing as much until the copy has
+    /// ended.
+    unsafe fn start_download(
+        &self,
+        block: Handle,
+        offset: usize,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()>;
+
+    /// Waits for all that has been enqueued.
+    fn synchronize(&self) -> Result<()>;
+
+    /// # Safety
+    /// As for `start_upload`, whose copy this waits for.
+    unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the block, and `data` is borrowed until the copy has ended.
+        unsafe { self.start_upload(block, 0, data.as_ptr(), data.len()) }.and(self.synchronize())
+    }
+
+    /// # Safety
+    /// As for `start_download`, whose copy this waits for.
     unsafe fn download(
         &self,
         block: Handle,
         offset: usize,
-        out: *mut u8,
+        to: *mut u8,
         bytes: usize,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for both.
+        unsafe { self.start_download(block, offset, to, bytes) }.and(self.synchronize())
+    }
+}
 
-    fn synchronize(&self) -> Result<()>;
+/// Another library's queue on one of our devices. The host waits for neither order.
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+pub trait ForeignQueue {
+    /// Its work from now on waits for ours so far.
+    fn follow_ours(&self) -> Result<()>;
+
+    /// Our work from now on waits for its work so far.
+    fn precede_ours(&self) -> Result<()>;
 }
 
 /// A back end that runs generated source.

@@ -2,6 +2,7 @@
 
 mod address;
 mod batch;
+mod complex;
 mod export;
 mod flat;
 mod interface;
@@ -21,7 +22,7 @@ use std::fmt::Display;
 
 use crate::error::Result;
 use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
-use crate::schedule::{Grid, Instruction, Layout, Schedule};
+use crate::schedule::{Grid, Instruction, Layout, Operands, Schedule};
 pub use export::Export;
 use mapper::Mapper;
 use product::{PortableCode, TensorCode};
@@ -43,10 +44,9 @@ type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 
 /// What kernels call. Most need little of it, and compiling the rest would take time.
 const HELPERS: [(Template, IsNeededBy); 8] = [
-    (F64, |kernel, _| kernel.uses(DType::F64)),
     (REPORT, |kernel, _| kernel.checks_indices()),
     (template!("lookup.h"), |kernel, _| kernel.checks_indices()),
-    (template!("philox.h"), |kernel, _| kernel.operations().any(|op| op == Op::Philox)),
+    (template!("philox.h"), |kernel, _| kernel.operations().any(|(op, _)| op == Op::Philox)),
     (template!("product/cells.h"), |_, layout| matches!(layout, Layout::Product(_))),
     (template!("tensor/common.h"), |_, layout| {
         matches!(layout, Layout::Tensor(_) | Layout::Pack(_))
@@ -54,6 +54,10 @@ const HELPERS: [(Template, IsNeededBy); 8] = [
     (template!("tensor/mma/instructions.h"), |_, layout| {
         layout.instruction() == Some(Instruction::Mma)
     }),
+    (
+        template!("tensor/mma/complex.h"),
+        |_, layout| matches!(layout, Layout::Tensor(panels) if panels.blocking.operands == Operands::C64),
+    ),
     (template!("tensor/wgmma/instructions.h"), |_, layout| {
         layout.instruction() == Some(Instruction::Wgmma)
     }),
@@ -67,22 +71,26 @@ pub fn kernel_name(place: usize) -> String {
 /// One self-contained file that defines all these kernels.
 pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String> {
     let layouts = kernels.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout));
-    Ok([preamble(target, layouts), definitions(kernels)?].concat().join("\n"))
+    let uses = |dtype| kernels.iter().any(|(kernel, _)| kernel.uses(dtype));
+    let functions = complex::functions(kernels.iter().map(|(kernel, _)| *kernel))?;
+    Ok([preamble(target, &uses, layouts)?, functions, definitions(kernels)?].concat().join("\n"))
 }
 
-/// The dialect, and the helpers that these kernels need.
+/// The dialect, the types that a file `uses`, and the helpers that its kernels need.
 fn preamble<'a>(
     target: Target,
+    uses: &dyn Fn(DType) -> bool,
     kernels: impl Iterator<Item = (&'a Kernel, &'a Layout)> + Clone,
-) -> Vec<String> {
+) -> Result<Vec<String>> {
+    let mut parts = vec![target.prelude().to_owned(), COMMON.text.into()];
+    parts.extend(uses(DType::F64).then(|| F64.text.into()));
+    for dtype in DType::COMPLEX.into_iter().filter(|&dtype| uses(dtype)) {
+        parts.push(complex::definition(dtype)?);
+    }
     let needed = HELPERS.into_iter().filter(|(_, is_needed_by)| {
         kernels.clone().any(|(kernel, layout)| is_needed_by(kernel, layout))
     });
-    [target.prelude(), COMMON.text]
-        .into_iter()
-        .chain(needed.map(|(helper, _)| helper.text))
-        .map(String::from)
-        .collect()
+    Ok(parts.into_iter().chain(needed.map(|(helper, _)| helper.text.into())).collect())
 }
 
 fn definitions(kernels: &[(&Kernel, &Schedule)]) -> Result<Vec<String>> {

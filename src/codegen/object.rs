@@ -106,7 +106,10 @@ impl<'a> MappedObject<'a> {
         match *self {
             Self::Array { input, address, guard } => {
                 let element = format!("{input}[{}]", address.spell(position));
-                guard.map_or(element.clone(), |id| format!("{} ? {element} : 0", temporary(id)))
+                let Parameter::Input { dtype, .. } = input else { unreachable!("it is loaded") };
+                let zero = spelling::real(dtype, "0");
+                guard
+                    .map_or(element.clone(), |id| format!("{} ? {element} : {zero}", temporary(id)))
             }
             Self::HostScalar(number) => number.to_string(),
             Self::IndexPlaceholder(address) => address.spell(position),

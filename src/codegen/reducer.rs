@@ -67,6 +67,10 @@ impl Instance {
 
     fn identity(self) -> String {
         let dtype = self.dtype;
+        if dtype.is_complex() {
+            let parts = if self.operation() == Op::Mul { "1, 0" } else { "-0.0f, -0.0f" };
+            return format!("complex_{}({parts})", dtype.part());
+        }
         let greatest = u64::MAX >> (64 - dtype.bits() + usize::from(dtype.is_signed_integer()));
         match (self.operation(), dtype.is_float()) {
             (Op::Mul, _) => "1".into(),

@@ -61,6 +61,15 @@ pub fn literal(number: Scalar) -> String {
     }
 }
 
+/// A real number, for a variable of any type.
+pub fn real(dtype: DType, number: &str) -> String {
+    if dtype.is_complex() {
+        format!("complex_{}({number}, 0)", dtype.part())
+    } else {
+        number.into()
+    }
+}
+
 /// An unrolled loop that takes `counter` from 0 up to `count`.
 pub fn for_each(counter: &str, count: &str, body: Vec<String>) -> Vec<String> {
     let head = format!("for (int {counter} = 0; {counter} < {count}; {counter}++)");
@@ -72,8 +81,13 @@ pub fn operation(op: Op, dtype: DType, operands: &[String]) -> String {
     if let Some(function) = op.c_function().filter(|_| dtype.is_float()) {
         return format!("{function}({})", operands.join(", "));
     }
-    let pattern = for_any_type(op)
-        .or_else(|| if dtype.is_float() { for_floats(op) } else { for_integers(op, dtype) })
+    let pattern = match dtype {
+        _ if dtype.is_complex() => for_complex(op),
+        _ if dtype.is_float() => for_floats(op),
+        _ => for_integers(op, dtype),
+    };
+    let pattern = pattern
+        .or_else(|| for_any_type(op))
         .unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()));
     // C widens narrow types to a signed `int`, where overflow is undefined.
     let unsigned = word_name(dtype.size().max(4));
@@ -81,6 +95,7 @@ pub fn operation(op: Op, dtype: DType, operands: &[String]) -> String {
     let text = (pattern
         .replace("{wrap}", wrap)
         .replace("{T}", &type_name(dtype))
+        .replace("{P}", &type_name(dtype.part()))
         .replace("{U}", &unsigned))
     .replace("{shift_mask}", &(dtype.bits() - 1).to_string());
     ["{a}", "{b}", "{c}"]
@@ -118,6 +133,34 @@ fn for_floats(op: Op) -> Option<&'static str> {
         Op::Ln1p => "copysign(log1p({a}), {a})",
         Op::IsNan => "{a} != {a}",
         Op::IsFinite => "isfinite({a}) != 0",
+        Op::Complex => "complex_{T}({a}, {b})",
+        _ => return None,
+    })
+}
+
+fn for_complex(op: Op) -> Option<&'static str> {
+    Some(match op {
+        Op::Add => "complex_{P}({a}.re + {b}.re, {a}.im + {b}.im)",
+        Op::Sub => "complex_{P}({a}.re - {b}.re, {a}.im - {b}.im)",
+        Op::Mul => {
+            "complex_{P}({a}.re * {b}.re - {a}.im * {b}.im, {a}.re * {b}.im + {a}.im * {b}.re)"
+        }
+        Op::MulAdd => {
+            "complex_{P}(fma({a}.re, {b}.re, fma(-{a}.im, {b}.im, {c}.re)), \
+            fma({a}.re, {b}.im, fma({a}.im, {b}.re, {c}.im)))"
+        }
+        Op::Neg => "complex_{P}(-{a}.re, -{a}.im)",
+        Op::Conj => "complex_{P}({a}.re, -{a}.im)",
+        Op::Re => "{a}.re",
+        Op::Im => "{a}.im",
+        Op::Equal => "{a}.re == {b}.re && {a}.im == {b}.im",
+        Op::NotEqual => "{a}.re != {b}.re || {a}.im != {b}.im",
+        Op::Div => "div_{T}({a}, {b})",
+        Op::Recip => "recip_{T}({a})",
+        Op::Powi => "powi_{T}({a}, {b})",
+        Op::Exp => "exp_{T}({a})",
+        Op::Ln => "ln_{T}({a})",
+        Op::Sqrt => "sqrt_{T}({a})",
         _ => return None,
     })
 }
@@ -155,7 +198,10 @@ fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
 
 /// Spells Rust's `a as to`.
 pub fn cast(from: DType, to: DType, a: &str) -> String {
-    if from.is_half() || to.is_half() {
+    if from.is_complex() {
+        debug_assert_eq!(from, to);
+        a.into()
+    } else if from.is_half() || to.is_half() {
         format!("{from}_to_{to}({a})")
     } else if to == DType::Bool {
         format!("{a} != 0")

@@ -19,13 +19,17 @@ pub enum DType {
     Bf16,
     F32,
     F64,
+    /// Two `f32`: the real part, and then the imaginary one.
+    C32,
+    C64,
 }
 
 impl DType {
-    pub const NUMERIC: [Self; 12] = {
+    pub const NUMERIC: [Self; 14] = {
         use DType::*;
-        [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64]
+        [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64, C32, C64]
     };
+    pub const COMPLEX: [Self; 2] = [Self::C32, Self::C64];
 
     /// The unsigned integer of this many bytes.
     pub const fn unsigned(size: usize) -> Self {
@@ -42,7 +46,8 @@ impl DType {
             Self::Bool | Self::I8 | Self::U8 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
+            Self::I64 | Self::U64 | Self::F64 | Self::C32 => 8,
+            Self::C64 => 16,
         }
     }
 
@@ -50,6 +55,20 @@ impl DType {
         self.size() * 8
     }
 
+    /// The type of each part of a complex one; or else itself.
+    pub const fn part(self) -> Self {
+        match self {
+            Self::C32 => Self::F32,
+            Self::C64 => Self::F64,
+            real => real,
+        }
+    }
+
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::C32 | Self::C64)
+    }
+
+    /// Whether it is a real float.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
@@ -63,14 +82,39 @@ impl DType {
     }
 }
 
-/// The Rust name of the type.
+/// The Rust name of the type, or `c32` and `c64` for the complex ones.
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
-/// A host number. The low `dtype.size()` bytes of `bits` hold it as it lies in memory.
+/// A host number of any type. Each of its parts is a [`Scalar`]'s bits, and a real one's second is 0.
+#[derive(Clone, Copy)]
+pub struct Literal {
+    pub dtype: DType,
+    pub parts: [u64; 2],
+}
+
+impl Literal {
+    pub const fn zero(dtype: DType) -> Self {
+        Self { dtype, parts: [0; 2] }
+    }
+
+    #[inline]
+    pub fn scalars(self) -> [Scalar; 2] {
+        self.parts.map(|bits| Scalar { dtype: self.dtype.part(), bits })
+    }
+
+    /// Of either sign.
+    pub fn is_zero(self) -> bool {
+        let is_zero =
+            |part: &Scalar| part.bits == 0 || part.dtype.is_float() && part.float() == 0.0;
+        self.scalars().iter().all(is_zero)
+    }
+}
+
+/// A real host number, as kernels take them. The low `dtype.size()` bytes of `bits` hold it as it lies in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     pub dtype: DType,
@@ -108,6 +152,7 @@ impl fmt::Display for Scalar {
             DType::Bf16 => write!(f, "{:?}", bf16::from_bits(bits as u16)),
             DType::F32 => write!(f, "{:?}", f32::from_bits(bits as u32)),
             DType::F64 => write!(f, "{:?}", f64::from_bits(bits)),
+            DType::C32 | DType::C64 => unreachable!("a scalar is real"),
         }
     }
 }

@@ -251,9 +251,10 @@ impl Kernel {
         self.stores.iter().chain(&self.row_stores).map(|&id| self[id].dtype)
     }
 
-    pub fn operations(&self) -> impl Iterator<Item = Op> {
+    /// Each with the type of its first operand.
+    pub fn operations(&self) -> impl Iterator<Item = (Op, DType)> {
         self.values.iter().filter_map(|value| match value.definition {
-            Definition::Apply { op, .. } => Some(op),
+            Definition::Apply { op, ref operands } => Some((op, self[operands[0]].dtype)),
             _ => None,
         })
     }
@@ -266,11 +267,12 @@ impl Kernel {
     /// Of its operations and strided addresses, in the units of [`Op::cost`].
     pub fn cost(&self) -> u32 {
         let strided = self.accesses.iter().filter(|access| **access != Access::Dense);
-        self.operations().map(Op::cost).sum::<u32>() + strided.count() as u32
+        self.operations().map(|(op, dtype)| op.cost(dtype)).sum::<u32>() + strided.count() as u32
     }
 
+    /// Whether a value has this type, or parts of it.
     pub fn uses(&self, dtype: DType) -> bool {
-        self.values.iter().any(|value| value.dtype == dtype)
+        self.values.iter().any(|value| value.dtype == dtype || value.dtype.part() == dtype)
     }
 }
 

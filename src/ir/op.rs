@@ -31,7 +31,7 @@ macro_rules! operations {
                 }
             }
 
-            pub const fn cost(self) -> u32 {
+            const fn real_cost(self) -> u32 {
                 match self {
                     $(Self::$op => $cost,)+
                 }
@@ -104,12 +104,29 @@ operations! {
     Not          "not"           1 PLAIN;
     Shl          "shl"           2 PLAIN;
     Shr          "shr"           2 PLAIN;
+    Complex      "complex"       2 PLAIN;
+    Re           "re"            1 PLAIN;
+    Im           "im"            1 PLAIN;
+    Conj         "conj"          1 PLAIN;
     Select       "select"        3 PLAIN;
     Cast         "cast"          1 PLAIN;
     Philox       "philox"        2 WITH_SLOW_PATH;
 }
 
 impl Op {
+    /// On numbers of this type.
+    #[inline]
+    pub const fn cost(self, dtype: DType) -> u32 {
+        match self {
+            _ if !dtype.is_complex() => self.real_cost(),
+            Self::Mul | Self::MulAdd => 6 * PLAIN,
+            Self::Div | Self::Recip => 4 * DIVISION,
+            Self::Powi | Self::Sqrt => 3 * POLYNOMIAL,
+            Self::Exp | Self::Ln => POLYNOMIAL + 2 * WITH_SLOW_PATH,
+            _ => 2 * PLAIN,
+        }
+    }
+
     /// The type that a kernel computes in, to give a result of `dtype`. No device computes in half
     /// precision: it widens, operates and rounds, which is also what the `half` crate does.
     pub fn working_type(self, dtype: DType) -> DType {

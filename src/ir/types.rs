@@ -37,7 +37,7 @@ impl Type {
         }
     }
 
-    pub(crate) fn scalar(self) -> Option<DType> {
+    pub(crate) const fn scalar(self) -> Option<DType> {
         if let Self::Scalar(dtype) = self { Some(dtype) } else { None }
     }
 

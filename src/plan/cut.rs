@@ -128,7 +128,7 @@ impl<'a> Cutter<'a> {
             at_hand.insert(step);
             live.insert(step);
             read_arguments += arguments(step);
-            cost += self.steps[step].action.cost();
+            cost += self.steps[step].cost();
             if place > start && cost > MAX_COST {
                 return (clean_end.unwrap_or(place), Some(Cut::TooMuchCode));
             }

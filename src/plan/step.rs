@@ -96,14 +96,16 @@ impl Action {
     pub fn is_reduction(&self) -> bool {
         matches!(self, Self::Fold { .. } | Self::Scan { .. })
     }
+}
 
+impl Step {
     /// In the units of `Op::cost`.
     pub fn cost(&self) -> u32 {
-        match self {
-            Self::Apply { op, .. } => op.cost(),
-            Self::Lookup { .. } | Self::Quotient { .. } => Op::Div.cost(),
-            Self::Fold { .. } | Self::Scan { .. } | Self::Product { .. } => Reducer::COST,
-            _ => Op::Add.cost(),
+        match self.action {
+            Action::Apply { op, .. } => op.cost(self.dtype),
+            Action::Lookup { .. } | Action::Quotient { .. } => Op::Div.cost(DType::I64),
+            Action::Fold { .. } | Action::Scan { .. } | Action::Product { .. } => Reducer::COST,
+            _ => Op::Add.cost(DType::I64),
         }
     }
 }

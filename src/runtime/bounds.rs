@@ -13,7 +13,7 @@ use super::evaluate::{Extras, evaluate_with};
 use super::graph::{Graph, Member};
 use super::value::Value;
 use crate::error::Call;
-use crate::ir::{Op, Product, Reducer};
+use crate::ir::{DType, Op, Product, Reducer};
 use crate::plan::MAX_COST;
 use crate::tree::View;
 
@@ -59,8 +59,8 @@ impl Footprint {
 
     pub const PRODUCT: Self = Self { cost: Product::COST, ..Self::FOLD };
 
-    pub fn of_op(op: Op) -> Self {
-        Self { cost: op.cost(), ..Self::default() }
+    pub fn of_op(op: Op, dtype: DType) -> Self {
+        Self { cost: op.cost(dtype), ..Self::default() }
     }
 
     pub fn of_view(view: &View) -> Self {

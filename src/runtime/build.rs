@@ -11,13 +11,13 @@ use super::bounds::{self, Footprint, Seam};
 use super::value::{Expression, Value};
 use super::{readers, relief};
 use crate::error::{Call, Result};
-use crate::ir::{DType, Op, Precision, Reducer, Scalar, Shape};
+use crate::ir::{DType, Literal, Op, Precision, Reducer, Scalar, Shape};
 use crate::tree::{FoldedAxes, Node, NodeId, NodeKind, View};
 
 /// An operand.
 pub enum Term {
     Value(Arc<Value>),
-    Number(Scalar),
+    Number(Literal),
 }
 
 impl Term {
@@ -40,7 +40,7 @@ pub fn apply<const N: usize>(
     terms: &mut [Option<Term>; N],
 ) -> Arc<Value> {
     let footprint =
-        bounds::keep_small(call, Footprint::of_op(op), shape.count(), Seam::Ordinary, terms);
+        bounds::keep_small(call, Footprint::of_op(op, dtype), shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape, footprint, terms, |_, operands| Node::apply(op, dtype, operands))
 }
 
@@ -66,7 +66,7 @@ pub fn view(
 }
 
 /// `number` at every position of `shape`.
-pub fn full(call: Call, device: Device, shape: &[usize], number: Scalar) -> Result<Arc<Value>> {
+pub fn full(call: Call, device: Device, shape: &[usize], number: Literal) -> Result<Arc<Value>> {
     let spread = View::broadcast(&Shape::default(), shape)?;
     Ok(view(call, device, spread, number.dtype, &mut [Some(Term::Number(number))]))
 }
@@ -176,7 +176,18 @@ fn take_temporary(term: &mut Option<Term>) -> Option<Arc<Expression>> {
 }
 
 impl Expression {
-    fn number(&mut self, number: Scalar) -> NodeId {
+    /// Kernels take only real numbers, so a complex one is made from two.
+    #[inline]
+    fn number(&mut self, number: Literal) -> NodeId {
+        let [re, im] = number.scalars();
+        if !number.dtype.is_complex() {
+            return self.scalar(re);
+        }
+        let parts = [self.scalar(re), self.scalar(im)];
+        self.tree.push(Node::apply(Op::Complex, number.dtype, &parts))
+    }
+
+    fn scalar(&mut self, number: Scalar) -> NodeId {
         let node = Node::new(NodeKind::Number, number.dtype, self.constants.numbers.len(), &[]);
         self.constants.numbers.push(number);
         self.tree.push(node)

@@ -11,6 +11,7 @@ use super::executable::Executable;
 use super::job::ReadyPlan;
 use super::pool::{Buffer, Memory, Pool, Room};
 use super::relief::Watchlist;
+use super::staging::Stage;
 use crate::backend::cpu::Cpu;
 use crate::backend::{Backend, Gpu};
 use crate::codegen::Target;
@@ -43,6 +44,7 @@ pub(super) struct Context {
     pub number: usize,
     pub engine: Engine,
     pub pool: Pool,
+    pub stage: Stage,
     pub plans: Cache<Request, ReadyPlan>,
     pub kernels: Cache<(Kernel, Option<Schedule>), Executable>,
     /// By the address of each, which is static.
@@ -73,6 +75,7 @@ impl Device {
             number,
             engine,
             pool: Pool::new(engine.backend()),
+            stage: Stage::default(),
             plans: Cache::new(CACHED_PLANS),
             kernels: Cache::new(CACHED_KERNELS),
             user_kernels: Cache::new(CACHED_KERNELS),
@@ -123,13 +126,36 @@ impl Device {
     }
 
     pub(super) fn allocate(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {
+        self.sized(dtype, count, |bytes| {
+            self.0.pool.allocate(bytes, room, || {
+                self.count(|stats| stats.allocations += 1);
+            })
+        })
+    }
+
+    /// Counts so many elements as in use, for a block that is yet to come from elsewhere.
+    pub(super) fn admit(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {
+        self.sized(dtype, count, |bytes| self.0.pool.admit(bytes, room))
+    }
+
+    #[inline(always)]
+    fn sized(
+        &self,
+        dtype: DType,
+        count: usize,
+        make: impl FnOnce(usize) -> Result<Buffer>,
+    ) -> Result<Buffer> {
         let bytes = count as u128 * dtype.size() as u128;
-        let buffer = self.0.pool.allocate(bytes.try_into().unwrap_or(usize::MAX), room, || {
-            self.count(|stats| stats.allocations += 1);
-        });
-        buffer.map_err(|cause| {
+        make(bytes.try_into().unwrap_or(usize::MAX)).map_err(|cause| {
             cause.about(format_args!("{count} × {dtype} ({bytes} bytes) on {self}"))
         })
+    }
+
+    /// Its back end, which must be of this `kind`.
+    #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+    pub(crate) fn backend_of<B: Backend>(&self, kind: &str) -> Result<&'static B> {
+        let backend: &dyn std::any::Any = self.backend();
+        backend.downcast_ref().ok_or_else(|| error!(DeviceMismatch, "{self} is not {kind} device"))
     }
 }
 

@@ -12,6 +12,8 @@ mod discovery;
 mod disk_cache;
 mod evaluate;
 mod executable;
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+pub mod foreign;
 mod graph;
 mod inspect;
 mod job;
@@ -22,6 +24,7 @@ mod relief;
 mod report;
 mod reuse;
 mod run;
+mod staging;
 mod stats;
 #[cfg(test)]
 mod toolchain_tests;
@@ -29,6 +32,7 @@ mod transfer;
 #[cfg(feature = "cli")]
 mod trial;
 mod user_kernel;
+mod vacancy;
 mod value;
 mod weak_list;
 mod write;
@@ -41,6 +45,7 @@ pub use pool::Memory;
 pub use stats::Stats;
 pub use transfer::{download, reinterpret, upload};
 pub use user_kernel::{Bound, Passed, UserKernel};
+pub use vacancy::{Vacancy, compute_at, may_inherit, take_owner};
 pub use value::Value;
 pub use write::write;
 #[cfg(feature = "cli")]

@@ -1,12 +1,13 @@
 //! A device's memory: its limit, and freed blocks that wait to be used again.
 
+use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
 
 use parking_lot::Mutex;
 
 use crate::backend::{Backend, Handle};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 
 const MIN_BLOCK: usize = 256;
 /// Use has grown much once it gains this, or an eighth of the limit.
@@ -55,16 +56,29 @@ struct Idle {
     since: u64,
 }
 
-/// A block that goes back to its pool when dropped.
+/// Frees a block that is not the pool's, when it is dropped.
+pub type Owner = Box<dyn Any + Send + Sync>;
+
+/// A block that goes back to its pool when dropped, unless it has an owner.
 pub struct Buffer {
     pub block: Handle,
     size: usize,
     pool: &'static Pool,
+    owner: Mutex<Option<Owner>>,
 }
 
 impl State {
+    fn refusal(&self, cause: impl Display) -> Error {
+        error!(OutOfMemory, "out of memory with {} bytes in use: {cause}", self.memory.in_use)
+    }
+
+    fn take(&mut self, size: usize) {
+        self.memory.in_use += size;
+        self.memory.peak = self.memory.peak.max(self.memory.in_use);
+    }
+
     /// The size of the block for `bytes`, if there is room for it.
-    fn block_size(&self, bytes: usize, room: Room) -> Option<usize> {
+    fn block_size(&self, bytes: usize, room: Room) -> Result<usize> {
         // The reserve shrinks where relief has not helped, or every allocation would ask for more.
         let reserve = match room {
             Room::KeepReserve => (self.limit / 8).min(self.limit.saturating_sub(self.baseline) / 2),
@@ -72,10 +86,12 @@ impl State {
         };
         let free = (self.limit - reserve).saturating_sub(self.memory.in_use);
         // Few distinct sizes make freed blocks likely to fit again.
-        let step = (bytes.checked_next_power_of_two()? / 16).clamp(MIN_BLOCK, 2 << 20);
+        let step =
+            (bytes.checked_next_power_of_two().unwrap_or(bytes) / 16).clamp(MIN_BLOCK, 2 << 20);
         let rounded =
             |step| bytes.max(1).checked_next_multiple_of(step).filter(|&size| size <= free);
-        rounded(step).or_else(|| rounded(MIN_BLOCK))
+        let size = rounded(step).or_else(|| rounded(MIN_BLOCK));
+        size.ok_or_else(|| self.refusal(format_args!("the limit is {}", self.limit)))
     }
 }
 
@@ -113,13 +129,7 @@ impl Pool {
         on_new_memory: impl FnOnce(),
     ) -> Result<Buffer> {
         let mut state = self.state.lock();
-        let (limit, in_use) = (state.limit, state.memory.in_use);
-        let refusal = |cause: &dyn Display| {
-            error!(OutOfMemory, "out of memory with {in_use} bytes in use: {cause}")
-        };
-        let size = (state.block_size(bytes, room))
-            .ok_or_else(|| refusal(&format_args!("the limit is {limit}")))?;
-
+        let size = state.block_size(bytes, room)?;
         let block = match state.idle.get_mut(&size).and_then(VecDeque::pop_back) {
             Some(idle) => {
                 state.memory.pooled -= size;
@@ -128,16 +138,24 @@ impl Pool {
             None => {
                 let block =
                     self.allocate_new(&mut state, size).map_err(|cause| match cause.kind() {
-                        ErrorKind::OutOfMemory => refusal(&cause),
+                        ErrorKind::OutOfMemory => state.refusal(cause),
                         _ => cause,
                     })?;
                 on_new_memory();
                 block
             }
         };
-        state.memory.in_use += size;
-        state.memory.peak = state.memory.peak.max(state.memory.in_use);
-        Ok(Buffer { block, size, pool: self })
+        state.take(size);
+        Ok(Buffer { block, size, pool: self, owner: Mutex::new(None) })
+    }
+
+    /// A buffer that is counted as any other is, and has no block yet.
+    pub fn admit(&'static self, bytes: usize, room: Room) -> Result<Buffer> {
+        let mut state = self.state.lock();
+        let (size, limit) = (state.block_size(bytes, room)?, state.limit);
+        state.take(size);
+        self.shrink_to(&mut state, limit);
+        Ok(Buffer { block: Handle::NULL, size, pool: self, owner: Mutex::new(Some(Box::new(()))) })
     }
 
     fn allocate_new(&self, state: &mut State, size: usize) -> Result<Handle> {
@@ -167,11 +185,24 @@ impl Pool {
     }
 }
 
+impl Buffer {
+    pub fn is_owned_by<O: Any>(&self) -> bool {
+        self.owner.lock().as_ref().is_some_and(|owner| owner.is::<O>())
+    }
+
+    pub fn replace_owner(&self, owner: Owner) -> Option<Owner> {
+        self.owner.lock().replace(owner)
+    }
+}
+
 impl Drop for Buffer {
     fn drop(&mut self) {
         let mut state = self.pool.state.lock();
         state.memory.in_use -= self.size;
         state.baseline = state.baseline.min(state.memory.in_use);
+        if self.owner.get_mut().is_some() {
+            return;
+        }
         state.memory.pooled += self.size;
         state.clock += 1;
         let (idle, limit) = (Idle { block: self.block, since: state.clock }, state.limit);

@@ -15,7 +15,7 @@ use crate::backend::opencl::OpenCl;
 use crate::codegen::Target;
 use crate::ir::{Limits, TensorCores};
 use crate::schedule::{Blocking, Choice, Operands, TensorBlocking};
-use crate::{Array, Device, ErrorKind, Precision, Real};
+use crate::{Array, Device, ErrorKind, Numeric, Precision};
 
 /// Dialects differ only in their preludes, so the sources that the suite left in the cache on an
 /// OpenCL device are also all of its CUDA kernels.
@@ -74,8 +74,10 @@ const TENSOR_CHIPS: [((i32, i32), usize); 3] =
     [((8, 0), 163 << 10), ((9, 0), 227 << 10), ((12, 0), 99 << 10)];
 
 /// A product of this type or precision with an epilogue, in one of the ways that change its kernels.
-fn layer<T: Real>(precision: Precision, way: usize) -> Arc<Value> {
-    let (transposes, side) = ([way & 1 != 0, way & 2 != 0], 1024 + way / 4 % 2);
+fn layer<T: Numeric>(precision: Precision, way: usize) -> Arc<Value> {
+    // The parts of larger complex ones would take too much room.
+    let even_side = if T::DTYPE.is_complex() { 512 } else { 1024 };
+    let (transposes, side) = ([way & 1 != 0, way & 2 != 0], even_side + way / 4 % 2);
     let batch = [&[][..], &[2, 1], &[3]];
     let [left, right] = [0, 1].map(|own| {
         let shape = [batch[way / 8 % 2 * (own + 1)], &[side, side]].concat();
@@ -85,8 +87,11 @@ fn layer<T: Real>(precision: Precision, way: usize) -> Arc<Value> {
     let bias = Array::<T>::zeros(&Device::cpu(), [side]).eval().unwrap();
     let sums = left.dot_with(right, precision);
     // The narrowest results come in the widest packets.
-    let value =
-        if way.is_multiple_of(3) { sums.cast::<u8>().untyped } else { (sums + bias).abs().untyped };
+    let value = match way.is_multiple_of(3) {
+        true if T::DTYPE.is_complex() => sums.cast::<bool>().untyped,
+        true => sums.cast::<u8>().untyped,
+        false => (-(sums + bias)).untyped,
+    };
     Arc::clone(value.value().unwrap())
 }
 
@@ -112,6 +117,7 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
                 Operands::Tf32 => layer::<f32>(Precision::Tf32, way),
                 Operands::Split => layer::<f32>(Precision::Split, way),
                 Operands::F64 => layer::<f64>(Precision::Full, way),
+                Operands::C64 => layer::<num_complex::Complex64>(Precision::Full, way),
             };
             let choice = Choice { blocking, parts: 2 };
             choice.fits(&Trial::problems(&value)[0], &limits).then(|| {

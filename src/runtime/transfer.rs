@@ -16,7 +16,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
     let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
     if !data.is_empty() {
         // SAFETY: the buffer is new, and long enough.
-        unsafe { device.backend().upload(buffer.block, data) }?;
+        unsafe { device.0.stage.upload(device.backend(), buffer.block, data) }?;
         device.count(|stats| stats.bytes_copied += data.len() as u64);
     }
     Ok(Value::stored(device, dtype, shape, Arc::new(buffer)))
@@ -29,13 +29,13 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
 pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8) -> Result<()> {
     assert!(positions.end <= value.shape.count());
     evaluate(&[value])?;
-    let buffer = value.buffer();
+    let (device, buffer) = (value.device, value.buffer());
     let (offset, bytes) =
         (positions.start * value.dtype.size(), positions.len() * value.dtype.size());
     if bytes > 0 {
         // SAFETY: the range is within the value, and the caller vouches for `out`.
-        unsafe { value.device.backend().download(buffer.block, offset, out, bytes) }?;
-        value.device.count(|stats| stats.bytes_copied += bytes as u64);
+        unsafe { device.0.stage.download(device.backend(), buffer.block, offset, out, bytes) }?;
+        device.count(|stats| stats.bytes_copied += bytes as u64);
     }
     Ok(())
 }

@@ -141,9 +141,14 @@ pub(super) fn copy_of(value: &Arc<Value>) -> Result<Arc<Value>> {
     let (copy, copied_bytes) =
         (unfilled_like(value)?, if value.is_pending() { 0 } else { value.bytes });
     if value.bytes > 0 {
-        let region = View::whole(&value.shape).into();
-        Write { region, source: Arc::clone(value), is_whole: false }.into_new(&copy)?;
+        compute_into(&copy, value)?;
     }
     value.device.count(|stats| stats.bytes_copied += copied_bytes as u64);
     Ok(copy)
+}
+
+/// Fills `target`, which is new and not empty, with `value`.
+pub(super) fn compute_into(target: &Arc<Value>, value: &Arc<Value>) -> Result<()> {
+    let region = View::whole(&value.shape).into();
+    Write { region, source: Arc::clone(value), is_whole: false }.into_new(target)
 }

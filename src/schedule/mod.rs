@@ -27,7 +27,7 @@ pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
 
 /// The widest access that GPUs make.
-const PACKET_BYTES: usize = 16;
+pub const PACKET_BYTES: usize = 16;
 /// A region may be unaligned. Its lanes are then stored one by one, and each is a write to memory.
 const MAX_SCATTERED_LANES: usize = 4;
 const GROUP_SIZE: usize = 256;

@@ -104,7 +104,7 @@ impl Node {
         match self.kind {
             NodeKind::Input | NodeKind::Number => 0,
             NodeKind::View => views[self.slot as usize].cost(),
-            NodeKind::Apply(op) => op.cost(),
+            NodeKind::Apply(op) => op.cost(self.dtype),
             NodeKind::Fold(_) | NodeKind::Scan(_) => Reducer::COST,
             NodeKind::Product(_) => Product::COST,
         }

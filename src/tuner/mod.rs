@@ -8,6 +8,7 @@ mod timing;
 use std::time::{Duration, Instant};
 
 use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
 use crate::error::{ErrorKind, Result, error};
@@ -49,6 +50,8 @@ pub fn tune(
         DType::Bf16 => tune_as::<bf16>,
         DType::F32 => tune_as::<f32>,
         DType::F64 => tune_as::<f64>,
+        DType::C32 => tune_as::<Complex32>,
+        DType::C64 => tune_as::<Complex64>,
         DType::Bool => unreachable!("a product is of numbers"),
     };
     tune(device, problem, deadline)
@@ -147,8 +150,11 @@ impl<T: Numeric> Specimen<T> {
     fn new(device: Device, problem: &Problem) -> Result<Self> {
         let Problem { batch, rows, columns, depth, .. } = *problem;
         let random = |shape, seed| {
-            let numbers = (Array::<f32>::uniform(&device, shape, seed) * 9.0).cast::<i32>() - 4;
-            numbers.cast::<T>().eval()
+            let part = |seed| (Array::<f32>::uniform(&device, shape, seed) * 9.0).floor() - 4.0;
+            match T::DTYPE.is_complex() {
+                true => Array::complex(part(seed), part(!seed)).cast::<T>().eval(),
+                false => part(seed).cast::<i32>().cast::<T>().eval(),
+            }
         };
         let (left, right) = (random([batch, rows, depth], 1)?, random([batch, depth, columns], 2)?);
         // A fold shares no template with what it checks.

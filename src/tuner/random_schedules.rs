@@ -140,10 +140,23 @@ fn random_schedules_are_right() {
                 check::<f32>,
                 check::<i8>,
                 check::<i64>,
+                check_complex::<Complex32>,
+                check_complex::<Complex64>,
             ];
             checks[seed as usize % checks.len()](&mut Rng::with_seed(seed), device, &kind).unwrap();
         }
     }
+}
+
+/// Against a reduction, on whole arrays.
+fn check_complex<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Result<()> {
+    let [rows, columns, depth] = kind.sizes.clone().map(|sizes| random.usize(sizes));
+    let sizes = [random.usize(1..=2), rows, columns, depth];
+    let problem = Problem::whole(T::DTYPE, sizes, [random.bool(), random.bool()]);
+    let (specimen, choice) =
+        (Specimen::<T>::new(device, &problem)?, kind.choice(random, device, &problem));
+    println!("{problem}: {choice}");
+    specimen.check(&Trial::new(specimen.product().untyped.value()?, choice)?)
 }
 
 /// The catalogue's blockings in turn, and a random one after each.
@@ -185,6 +198,7 @@ fn check_tensor_cores(seed: u64, may_be_large: bool) -> Result<()> {
         }
         Operands::Split => check::<f32>(random, device, &kind(Precision::Split, wide)),
         Operands::F64 => check::<f64>(random, device, &kind(Precision::Full, wide)),
+        Operands::C64 => check_complex::<Complex64>(random, device, &kind(Precision::Full, [4; 2])),
     }
 }
 

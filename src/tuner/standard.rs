@@ -47,7 +47,8 @@ const KINDS: [[usize; 4]; 36] = [
 const LARGE: usize = 1 << 29;
 
 /// Each kind in each layout, and ISAAC's benchmark: in `f32`, in `f64` if the device has it, and in
-/// `bf16` if it has tensor cores. For those, the large ones come in the other precisions too.
+/// `bf16` if it has tensor cores. For those, the large ones come in the other precisions too. Complex
+/// types get each kind in one layout.
 pub fn standard_products(limits: &Limits) -> Vec<Problem> {
     let (plain, left_turned, right_turned) = ([false, false], [true, false], [false, true]);
     let mut shapes = Vec::new();
@@ -70,6 +71,8 @@ pub fn standard_products(limits: &Limits) -> Vec<Problem> {
         |dtype| shapes.iter().map(move |&(sizes, layout)| Problem::whole(dtype, sizes, layout));
     let mut products = Vec::from_iter(of_type(DType::F32));
     products.extend(of_type(DType::F64).filter(|_| limits.has_f64));
+    products.extend(of_type(DType::C32).take(KINDS.len()));
+    products.extend(of_type(DType::C64).take(KINDS.len()).filter(|_| limits.has_f64));
     if limits.tensor_cores.is_some() {
         products.extend(of_type(DType::Bf16));
         let is_large = |problem: &Problem| problem.count() * problem.depth >= LARGE;

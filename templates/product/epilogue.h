@@ -15,7 +15,7 @@ for (u32 round = 0; round < LEFT_OWN; round += ROUND) {
             // Adding 0 frees the sums from lying in packs of registers, whose banks would clash above.
             PACKET(sum_t, PACK, u128) pack;
             #pragma unroll
-            for (u32 lane = 0; lane < PACK; lane++) pack.lane[lane] = sums[row][column + lane] + 0;
+            for (u32 lane = 0; lane < PACK; lane++) pack.lane[lane] = $ADD{sums[row][column + lane], ZERO};
             PACK_AT(line + SPREAD(column, right_member, RIGHT_MEMBERS)) = pack.bits;
         }
     }
@@ -37,7 +37,7 @@ for (u32 round = 0; round < LEFT_OWN; round += ROUND) {
             for (u32 next = 1; next < SLICES; next++) {
                 other.bits = *(IN_LOCAL const sums_t *)(cell + next * round_lines * RIGHT_LINES);
                 #pragma unroll
-                for (u32 lane = 0; lane < WIDTH; lane++) totals[turn].lane[lane] += other.lane[lane];
+                for (u32 lane = 0; lane < WIDTH; lane++) totals[turn].lane[lane] = $ADD{totals[turn].lane[lane], other.lane[lane]};
             }
         }
         $FINISH

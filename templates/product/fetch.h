@@ -8,6 +8,6 @@ for (u32 turn = 0; turn < $SIDE{TURNS}; turn++) {
         $SIDE{fetched}[turn].bits = *(GLOBAL const $WORD *)($ADDRESS{at, term});
     } else {
         #pragma unroll
-        for (u32 lane = 0; lane < $SIDE{WIDTH}; lane++) $SIDE{fetched}[turn].lane[lane] = 0;
+        for (u32 lane = 0; lane < $SIDE{WIDTH}; lane++) $SIDE{fetched}[turn].lane[lane] = ZERO;
     }
 }

@@ -5,7 +5,7 @@
 // SLICES          sets of threads that each cover the tile, and take their own steps of a panel
 // WARP_COLUMNS    threads across the tile that a warp spans
 // RESIDENT        groups that a compute unit should have the registers for
-// sum_t           the type that is summed in
+// sum_t           the type that is summed in, and ZERO, its zero
 // index_t         as in elementwise.h, and so is MUL_HIGH
 //
 // And for each side, LEFT_ and RIGHT_:

@@ -8,14 +8,14 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     const index_t first = ((index_t)GROUP_ID * teams + LOCAL_ID % teams) * WIDTH;
     PACKET(sum_t, WIDTH, sums_t) total, other;
     #pragma unroll
-    for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] = 0;
+    for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] = ZERO;
     AWAIT_EARLIER_LAUNCHES;
     if (first < count) {
         #pragma unroll 8
         for (index_t part = member; part < part_count; part += team_size) {
             other.bits = *(GLOBAL const sums_t *)((GLOBAL const sum_t *)partials + (part * count + first));
             #pragma unroll
-            for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] += other.lane[lane];
+            for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] = $ADD{total.lane[lane], other.lane[lane]};
         }
     }
     mailbox[LOCAL_ID] = total.bits;
@@ -24,7 +24,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         for (u32 next = 1; next < team_size; next++) {
             other.bits = mailbox[next * teams + LOCAL_ID];
             #pragma unroll
-            for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] += other.lane[lane];
+            for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] = $ADD{total.lane[lane], other.lane[lane]};
         }
         $LOAD{first, WIDTH}
         #pragma unroll

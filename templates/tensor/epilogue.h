@@ -12,7 +12,12 @@ for (u32 round = 0; round < LEFT_OWN / 16 * rounds_across; round++) {
     for (u32 pair = 0; pair < 2 * BLOCKS; pair++) {
         if (pair / (ROUND / 4) != round) continue;
         const u32 cell = (pair % 2 * 8 + seat / 4) * ROUND + pair / 2 * 8 % ROUND + seat % 4 * 2;
+#if PACK > 1
         *(Pair<sum_t> *)(shelf + SWIZZLED(cell)) = {sums[2 * pair], sums[2 * pair + 1]};
+#else
+        shelf[SWIZZLED(cell)] = sums[2 * pair];
+        shelf[SWIZZLED(cell + 1)] = sums[2 * pair + 1];
+#endif
     }
     __syncwarp();
     #pragma unroll 1

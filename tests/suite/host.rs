@@ -36,7 +36,7 @@ fn any_ndarray_layout_arrives_in_row_major_order() {
 #[test]
 fn every_way_out_counts_its_bytes() {
     on_every_device(|dev| {
-        let (x, stats) = dev.measure(|| Array::from_vec(dev, vec![3, 1], vec![1_i16, 2, 3]));
+        let (x, stats) = dev.measure(|| Array::from_slice(dev, vec![3, 1], &[1_i16, 2, 3]));
         assert_eq!(stats.bytes_copied, 6);
         let mut out = [0; 3];
         let (copied, stats) = dev.measure(|| x?.copy_to_slice(&mut out));

@@ -4,6 +4,8 @@ use std::ptr;
 
 use cudarc::driver::{result as cuda, sys};
 use libloading::Library;
+use num_complex::{Complex32, Complex64};
+use num_traits::{ConstOne, ConstZero};
 
 use super::{Arithmetic, Blas, Gemm, Matrix, Pointer, Result, Vector, call, checked, load};
 
@@ -128,8 +130,8 @@ impl Blas for Cublas {
             ($name:ident, $T:ty) => {
                 checked!(self.library, $name(
                     self.handle => Pointer, turn_a => i32, turn_b => i32, m => i32, n => i32, k => i32,
-                    &1.0 => *const $T, a.address => Pointer, lda => i32, b.address => Pointer, ldb => i32,
-                    &0.0 => *const $T, c.address => Pointer, m => i32
+                    &<$T>::ONE => *const $T, a.address => Pointer, lda => i32, b.address => Pointer, ldb => i32,
+                    &<$T>::ZERO => *const $T, c.address => Pointer, m => i32
                 ))
             };
         }
@@ -137,6 +139,8 @@ impl Blas for Cublas {
         let (element, compute) = match call.arithmetic {
             Arithmetic::F32 => return gemm!(cublasSgemm_v2, f32),
             Arithmetic::F64 => return gemm!(cublasDgemm_v2, f64),
+            Arithmetic::C32 => return gemm!(cublasCgemm_v2, Complex32),
+            Arithmetic::C64 => return gemm!(cublasZgemm_v2, Complex64),
             Arithmetic::F16 => (2, 68),
             Arithmetic::Bf16 => (14, 68),
             Arithmetic::Tf32 => (0, 77),

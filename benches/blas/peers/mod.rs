@@ -39,6 +39,8 @@ pub enum Arithmetic {
     F16,
     Bf16,
     Tf32,
+    C32,
+    C64,
 }
 
 /// `c = a * b`, column-major and packed. The vectors hold the elements' bytes, whatever their type.
@@ -79,7 +81,10 @@ pub trait Blas {
     fn asum(&self, x: Vector, out: Vector);
     fn nrm2(&self, x: Vector, out: Vector);
     fn gemv(&self, a: Matrix, x: Vector, y: Vector);
-    /// Whether `gemm` has any arithmetic but `F32` and `F64`.
+    fn multiplies_complex_matrices(&self) -> bool {
+        true
+    }
+    /// Whether `gemm` has halves and `Tf32`.
     fn uses_tensor_cores(&self) -> bool {
         false
     }

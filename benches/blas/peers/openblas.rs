@@ -84,18 +84,19 @@ impl Blas for OpenBlas {
         let [turn_a, turn_b] =
             call.transposes.map(|is_transposed| NO_TRANSPOSE + i32::from(is_transposed));
         macro_rules! gemm {
-            ($name:ident, $T:ty) => {
+            ($name:ident, $one:expr, $zero:expr, $T:ty) => {
                 call!(self.0, $name(
                     COLUMN_MAJOR => i32, turn_a => i32, turn_b => i32, m => i32, n => i32, k => i32,
-                    1.0 => $T, a.address => Pointer, lda => i32, b.address => Pointer, ldb => i32,
-                    0.0 => $T, c.address => Pointer, m => i32
+                    $one => $T, a.address => Pointer, lda => i32, b.address => Pointer, ldb => i32,
+                    $zero => $T, c.address => Pointer, m => i32
                 ) -> ())
             };
         }
-        if call.arithmetic == Arithmetic::F64 {
-            gemm!(cblas_dgemm, f64)
-        } else {
-            gemm!(cblas_sgemm, f32)
+        match call.arithmetic {
+            Arithmetic::F64 => gemm!(cblas_dgemm, 1.0, 0.0, f64),
+            Arithmetic::C32 => gemm!(cblas_cgemm, &[1.0, 0.0], &[0.0; 2], *const [f32; 2]),
+            Arithmetic::C64 => gemm!(cblas_zgemm, &[1.0, 0.0], &[0.0; 2], *const [f64; 2]),
+            _ => gemm!(cblas_sgemm, 1.0, 0.0, f32),
         }
     }
 

@@ -18,6 +18,7 @@ pub fn for_cast(isa: Isa, from: DType, to: DType) -> Loop {
                 DType::F32 => plain::<$From, f32>(isa),
                 DType::F64 => plain::<$From, f64>(isa),
                 DType::F16 | DType::Bf16 => unreachable!("kernels reach halves through f32"),
+                DType::C32 | DType::C64 => unreachable!("kernels cast only real numbers"),
             }
         };
     }
@@ -49,6 +50,7 @@ pub fn for_cast(isa: Isa, from: DType, to: DType) -> Loop {
                 DType::F32 => plain::<$From, f32>(isa),
                 DType::F64 => plain::<$From, f64>(isa),
                 DType::F16 | DType::Bf16 => unreachable!("kernels reach halves through f32"),
+                DType::C32 | DType::C64 => unreachable!("kernels cast only real numbers"),
             }
         };
     }
@@ -67,6 +69,7 @@ pub fn for_cast(isa: Isa, from: DType, to: DType) -> Loop {
         DType::F32 if to == DType::Bf16 => map!(isa, |a: f32| halves::narrow_to_bf16(a)),
         DType::F32 => from_float!(f32),
         DType::F64 => from_float!(f64),
+        DType::C32 | DType::C64 => unreachable!("kernels cast only real numbers"),
     }
 }
 

@@ -7,12 +7,19 @@ use num_traits::{
 
 use super::isa::{Isa, Loop, map};
 use super::math::{self, Float};
-use super::philox;
+use super::{complex, philox};
 use crate::ir::{DType, Op};
 
-/// Calls a function that is generic in an unsigned integer of `$size` bytes.
+/// Calls a function that is generic in a type of `$size` bytes: an unsigned integer, or else a
+/// pair of them, if `$size` can be that large.
 macro_rules! by_size {
     ($size:expr, $function:ident($($argument:expr),*)) => {
+        match $size {
+            16 => $function::<[u64; 2]>($($argument),*),
+            size => by_size!(integer size, $function($($argument),*)),
+        }
+    };
+    (integer $size:expr, $function:ident($($argument:expr),*)) => {
         match $size {
             1 => $function::<u8>($($argument),*),
             2 => $function::<u16>($($argument),*),
@@ -26,11 +33,16 @@ pub(super) use by_size;
 /// The loop for `op`, where `dtype` is the type of its first operand, or of a select's result.
 pub fn for_operation(isa: Isa, op: Op, dtype: DType) -> Loop {
     let found = match dtype {
-        _ if op == Op::Select => Some(by_size!(dtype.size(), select(isa))),
+        DType::C64 if op == Op::Select => Some(map!(isa, |mask: u8, a: [u64; 2], b: [u64; 2]| {
+            [choose(mask, a[0], b[0]), choose(mask, a[1], b[1])]
+        })),
+        _ if op == Op::Select => Some(by_size!(integer dtype.size(), select(isa))),
         _ if op == Op::Philox => Some(map!(isa, |index: u64, seed: u64| philox::word(index, seed))),
         DType::Bool if op == Op::Not => Some(map!(isa, |a: u8| a ^ 1)),
         DType::F32 => for_floats::<f32>(isa, op),
         DType::F64 => for_floats::<f64>(isa, op),
+        DType::C32 => complex::for_operation::<f32>(isa, op),
+        DType::C64 => complex::for_operation::<f64>(isa, op),
         DType::I8 => for_integers::<i8>(isa, op),
         DType::I16 => for_integers::<i16>(isa, op),
         DType::I32 => for_integers::<i32>(isa, op),
@@ -42,7 +54,7 @@ pub fn for_operation(isa: Isa, op: Op, dtype: DType) -> Loop {
         DType::F16 | DType::Bf16 => unreachable!("kernels compute halves in f32"),
     };
     found
-        .or_else(|| by_size!(dtype.size(), for_either_sign(isa, op)))
+        .or_else(|| by_size!(integer dtype.size(), for_either_sign(isa, op)))
         .unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()))
 }
 
@@ -64,9 +76,14 @@ pub fn spread_first(isa: Isa, dtype: DType) -> Loop {
     by_size!(dtype.size(), spread(isa))
 }
 
-/// With an `if`, LLVM selects between the operands' addresses, and loads lane by lane.
 fn select<T: Integer + From<u8>>(isa: Isa) -> Loop {
-    map!(isa, |mask: u8, a: T, b: T| b ^ ((a ^ b) & <T as From<u8>>::from(mask).wrapping_neg()))
+    map!(isa, |mask: u8, a: T, b: T| choose(mask, a, b))
+}
+
+/// With an `if`, LLVM selects between the operands' addresses, and loads lane by lane.
+#[inline(always)]
+fn choose<T: Integer + From<u8>>(mask: u8, a: T, b: T) -> T {
+    b ^ ((a ^ b) & <T as From<u8>>::from(mask).wrapping_neg())
 }
 
 fn comparison<T: Copy + PartialOrd>(isa: Isa, op: Op) -> Option<Loop> {
@@ -127,6 +144,7 @@ fn for_floats<T: Float>(isa: Isa, op: Op) -> Option<Loop> {
         Op::Trunc => map!(isa, |a: T| a.trunc()),
         Op::IsNan => map!(isa, |a: T| u8::from(a.is_nan())),
         Op::IsFinite => map!(isa, |a: T| u8::from(a.is_finite())),
+        Op::Complex => map!(isa, |re: T, im: T| [re, im]),
         _ => return comparison::<T>(isa, op),
     })
 }
@@ -266,8 +284,8 @@ mod tests {
             (1, moderate) => moderate.to_bits(),
             (_, moderate) => u64::from((moderate as f32).to_bits()),
         };
-        let operands = [(); 3].map(|()| (0..LEN).map(&mut word).collect::<Vec<_>>());
-        let mut out = vec![0_u64; LEN];
+        let operands = [(); 3].map(|()| (0..2 * LEN).map(&mut word).collect::<Vec<_>>());
+        let mut out = vec![0_u64; 2 * LEN];
         let operands = operands.each_ref().map(|words| words.as_ptr().cast());
         // SAFETY: each vector has `LEN` of the widest type, and any bits are a valid number.
         unsafe { run.run(out.as_mut_ptr().cast(), operands, LEN) };
@@ -295,6 +313,8 @@ mod tests {
         for &op in Op::ALL {
             agree(format!("f32 {op:?}"), F32, &|isa| for_floats::<f32>(isa, op));
             agree(format!("f64 {op:?}"), F64, &|isa| for_floats::<f64>(isa, op));
+            agree(format!("c32 {op:?}"), F32, &|isa| complex::for_operation::<f32>(isa, op));
+            agree(format!("c64 {op:?}"), F64, &|isa| complex::for_operation::<f64>(isa, op));
             agree(format!("i8 {op:?}"), I8, &|isa| for_integers::<i8>(isa, op));
             agree(format!("u64 {op:?}"), U64, &|isa| for_either_sign::<u64>(isa, op));
         }

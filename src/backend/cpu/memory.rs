@@ -1,7 +1,8 @@
 //! Host memory as a device's.
 
 use std::alloc::{self, Layout};
-use std::ptr;
+use std::mem::MaybeUninit;
+use std::{ptr, slice};
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
@@ -39,7 +40,28 @@ fn layout(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes, if bytes >= 2 * HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }).ok()
 }
 
+/// Spares a large block most of its page faults.
+pub fn ask_for_huge_pages<T>(block: &mut [MaybeUninit<T>]) {
+    let (start, bytes) = (block.as_mut_ptr().cast::<u8>(), size_of_val(block));
+    if cfg!(target_os = "linux") && bytes >= 2 * HUGE_PAGE {
+        let skipped = start.align_offset(HUGE_PAGE);
+        // SAFETY: the range is ours, and the advice changes only the size of its pages.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            libc::madvise(
+                start.add(skipped).cast(),
+                (bytes - skipped) / HUGE_PAGE * HUGE_PAGE,
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+}
+
 impl Handle {
+    pub fn of_host(address: *mut u8) -> Self {
+        Self(address.expose_provenance())
+    }
+
     #[inline]
     pub fn host_address(self) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.0)
@@ -58,12 +80,9 @@ impl Backend for Cpu {
         if address.is_null() {
             return Err(error!(OutOfMemory, "the host's memory is full"));
         }
-        #[cfg(target_os = "linux")]
-        if bytes >= 2 * HUGE_PAGE {
-            // SAFETY: the range is ours, and the advice changes only the size of its pages.
-            unsafe { libc::madvise(address.cast(), bytes, libc::MADV_HUGEPAGE) };
-        }
-        Ok(Handle(address.expose_provenance()))
+        // SAFETY: it has just been allocated.
+        ask_for_huge_pages::<u8>(unsafe { slice::from_raw_parts_mut(address.cast(), bytes) });
+        Ok(Handle::of_host(address))
     }
 
     unsafe fn release(&self, block: Handle, bytes: usize) {
@@ -72,21 +91,31 @@ impl Backend for Cpu {
         unsafe { alloc::dealloc(block.host_address(), layout) }
     }
 
-    unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
-        // SAFETY: the block is long enough, and no one else has it.
-        unsafe { block.host_address().copy_from_nonoverlapping(data.as_ptr(), data.len()) };
-        Ok(())
+    fn pin(&self, _bytes: usize) -> Option<Handle> {
+        None
     }
 
-    unsafe fn download(
+    unsafe fn start_upload(
         &self,
         block: Handle,
         offset: usize,
-        out: *mut u8,
+        from: *const u8,
         bytes: usize,
     ) -> Result<()> {
         // SAFETY: the caller vouches for both ranges.
-        unsafe { out.copy_from_nonoverlapping(block.host_address().add(offset), bytes) };
+        unsafe { block.host_address().add(offset).copy_from_nonoverlapping(from, bytes) };
+        Ok(())
+    }
+
+    unsafe fn start_download(
+        &self,
+        block: Handle,
+        offset: usize,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe { to.copy_from_nonoverlapping(block.host_address().add(offset), bytes) };
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 //! one after another over blocks that stay in the L1 cache.
 
 mod casts;
+mod complex;
 mod coordinates;
 pub mod halves;
 mod isa;
@@ -21,7 +22,7 @@ mod walk;
 mod worker;
 
 pub use isa::Isa;
-pub use memory::Cpu;
+pub use memory::{Cpu, ask_for_huge_pages};
 pub use parallel::share;
 pub use product::ProductProgram;
 pub use program::CpuProgram;

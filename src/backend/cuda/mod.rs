@@ -2,9 +2,9 @@
 
 mod module;
 pub mod nvrtc;
+#[cfg(any(feature = "cudarc", feature = "cust"))]
+mod sharing;
 mod tensor_map;
-
-use std::slice;
 
 use cudarc::driver::result::{self as api, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
@@ -14,6 +14,8 @@ use crate::error::{Error, Result, error};
 use crate::ir::{Limits, TensorCores};
 use module::Module;
 use nvrtc::Nvrtc;
+#[cfg(any(feature = "cudarc", feature = "cust"))]
+pub use sharing::Streams;
 
 pub struct Cuda {
     /// The primary context, which other CUDA libraries in the process share.
@@ -128,26 +130,37 @@ impl Backend for Cuda {
         });
     }
 
-    unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
-        // SAFETY: the block is long enough, and the copy ends while `data` is still borrowed.
-        in_context(self.context, || unsafe {
-            api::memcpy_htod_async(block.0 as u64, data, self.stream)?;
-            api::stream::synchronize(self.stream)
-        })
+    fn pin(&self, bytes: usize) -> Option<Handle> {
+        // SAFETY: the memory is uninitialised, and is written before it is read.
+        let address = in_context(self.context, || unsafe { api::malloc_host(bytes, 0) });
+        address.ok().map(|address| Handle::of_host(address.cast()))
     }
 
-    unsafe fn download(
+    unsafe fn start_upload(
         &self,
         block: Handle,
         offset: usize,
-        out: *mut u8,
+        from: *const u8,
         bytes: usize,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges, and the copy ends before we return.
+        let to = (block.0 + offset) as u64;
+        // SAFETY: the caller vouches for both ranges.
         in_context(self.context, || unsafe {
-            let out = slice::from_raw_parts_mut(out.cast::<std::mem::MaybeUninit<u8>>(), bytes);
-            api::memcpy_dtoh_async(out, (block.0 + offset) as u64, self.stream)?;
-            api::stream::synchronize(self.stream)
+            sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.stream).result()
+        })
+    }
+
+    unsafe fn start_download(
+        &self,
+        block: Handle,
+        offset: usize,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
+        let from = (block.0 + offset) as u64;
+        // SAFETY: the caller vouches for both ranges.
+        in_context(self.context, || unsafe {
+            sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.stream).result()
         })
     }
 

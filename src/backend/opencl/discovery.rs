@@ -16,7 +16,7 @@ pub struct Found {
     pub is_gpu: bool,
 }
 
-// SAFETY: a root device's id is an immutable name that any thread may use.
+// SAFETY: a device's id is an immutable name that any thread may use.
 unsafe impl Send for Found {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Found {}
@@ -31,12 +31,7 @@ pub fn devices() -> &'static [Found] {
             .flat_map(|platform| {
                 get_device_ids(platform, cl::CL_DEVICE_TYPE_ALL).unwrap_or_default()
             })
-            .map(|id| {
-                let kinds = get_device_info(id, cl::CL_DEVICE_TYPE).map_or(0, u64::from);
-                // A simulator claims to be every kind of device, and is too slow to choose unasked.
-                let kind = kinds & (cl::CL_DEVICE_TYPE_GPU | cl::CL_DEVICE_TYPE_CPU);
-                Found { id, is_gpu: kind == cl::CL_DEVICE_TYPE_GPU }
-            })
+            .map(Found::of)
             .collect();
         found.sort_by_key(|device| !device.is_gpu);
         found
@@ -44,6 +39,20 @@ pub fn devices() -> &'static [Found] {
 }
 
 impl Found {
+    pub fn of(id: cl_device_id) -> Self {
+        let kinds = get_device_info(id, cl::CL_DEVICE_TYPE).map_or(0, u64::from);
+        // A simulator claims to be every kind of device, and is too slow to choose unasked.
+        let kind = kinds & (cl::CL_DEVICE_TYPE_GPU | cl::CL_DEVICE_TYPE_CPU);
+        Self { id, is_gpu: kind == cl::CL_DEVICE_TYPE_GPU }
+    }
+
+    pub fn has_own_memory(self) -> bool {
+        self.is_gpu
+            && self
+                .ask::<u32>(cl::CL_DEVICE_HOST_UNIFIED_MEMORY)
+                .is_ok_and(|is_unified| is_unified == 0)
+    }
+
     fn ask<T: From<cl3::info_type::InfoType>>(self, question: u32) -> Result<T> {
         get_device_info(self.id, question).map(T::from).map_err(failure)
     }

@@ -2,15 +2,17 @@
 
 mod discovery;
 mod program;
+#[cfg(feature = "opencl3")]
+mod sharing;
 
 use std::ffi::CString;
-use std::{ptr, slice};
+use std::ptr;
 
 use cl3::command_queue as queue;
 use cl3::error_codes::{self as codes, error_text};
 use cl3::memory;
 use cl3::types::{
-    CL_BLOCKING, CL_NON_BLOCKING, cl_bool, cl_command_queue, cl_context, cl_event, cl_int, cl_mem,
+    CL_BLOCKING, CL_NON_BLOCKING, cl_command_queue, cl_context, cl_event, cl_int, cl_mem,
 };
 
 use super::{Backend, Gpu, Handle, Info, Program};
@@ -18,6 +20,8 @@ use crate::error::{Error, Result, error};
 
 pub use discovery::{Found, devices};
 use program::ClProgram;
+#[cfg(feature = "opencl3")]
+pub use sharing::{Queue, is_in_context};
 
 pub struct OpenCl {
     device: Found,
@@ -48,6 +52,10 @@ impl OpenCl {
         // SAFETY: the device is the context's, and no properties means an in-order queue.
         let queue =
             unsafe { queue::create_command_queue(context, device.id, 0) }.map_err(failure)?;
+        Self::new(device, context, queue)
+    }
+
+    fn new(device: Found, context: cl_context, queue: cl_command_queue) -> Result<Self> {
         let build_options = CString::new(device.build_options()?).expect("the options hold no NUL");
         Ok(Self {
             device,
@@ -59,23 +67,22 @@ impl OpenCl {
         })
     }
 
-    /// # Safety
-    /// `block` is live and at least as long as `data`, which outlives the write.
-    unsafe fn write(&self, block: Handle, data: &[u8], blocking: cl_bool) -> Result<()> {
-        let (buffer, from) = (block.0 as cl_mem, data.as_ptr().cast());
-        // SAFETY: the caller vouches for both.
-        enqueued(unsafe {
-            queue::enqueue_write_buffer(
-                self.queue,
-                buffer,
-                blocking,
-                0,
-                data.len(),
-                from,
-                0,
-                ptr::null(),
-            )
-        })
+    fn create_buffer(&self, flags: u64, bytes: usize) -> Result<cl_mem> {
+        let flags = memory::CL_MEM_READ_WRITE | flags;
+        // SAFETY: no caller's flags ask for a host pointer.
+        unsafe { memory::create_buffer(self.context, flags, bytes, ptr::null_mut()) }
+            .map_err(failure)
+    }
+
+    /// Has the device start on a command that was just enqueued.
+    fn start(&self, outcome: Result<cl_event, cl_int>) -> Result<()> {
+        enqueued(outcome).and_then(|()| queue::flush(self.queue).map_err(failure))
+    }
+}
+
+impl Handle {
+    pub fn memory_object(self) -> cl_mem {
+        self.0 as cl_mem
     }
 }
 
@@ -101,19 +108,13 @@ impl Backend for OpenCl {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
-        // SAFETY: the flags ask for no host pointer.
-        let buffer = unsafe {
-            memory::create_buffer(self.context, memory::CL_MEM_READ_WRITE, bytes, ptr::null_mut())
-        }
-        .map_err(failure)?;
-        let block = Handle(buffer as usize);
+        let block = Handle(self.create_buffer(0, bytes)? as usize);
         // Drivers put off allocating until first use, which is too late to make room or retry. A
         // migration would say this better, but crashes NVIDIA's driver when threads share a queue.
         static FIRST_BYTE: u8 = 0;
         // SAFETY: the byte outlives the write, and the buffer is released only if it is not returned.
         unsafe {
-            self.write(block, slice::from_ref(&FIRST_BYTE), CL_NON_BLOCKING)
-                .inspect_err(|_| self.release(block, bytes))
+            self.start_upload(block, 0, &FIRST_BYTE, 1).inspect_err(|_| self.release(block, bytes))
         }?;
         Ok(block)
     }
@@ -122,31 +123,71 @@ impl Backend for OpenCl {
         // Queued work would keep the memory, and whoever releases it needs it now.
         let _ = self.synchronize();
         // SAFETY: the caller gives up the buffer.
-        let _ = unsafe { memory::release_mem_object(block.0 as cl_mem) };
+        let _ = unsafe { memory::release_mem_object(block.memory_object()) };
     }
 
-    unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
-        // SAFETY: the buffer is long enough, and a blocking write is done with `data` on return.
-        unsafe { self.write(block, data, CL_BLOCKING) }
-    }
-
-    unsafe fn download(
-        &self,
-        block: Handle,
-        offset: usize,
-        out: *mut u8,
-        bytes: usize,
-    ) -> Result<()> {
-        let (buffer, out) = (block.0 as cl_mem, out.cast());
-        // SAFETY: the caller vouches for both ranges, and the read blocks.
-        enqueued(unsafe {
-            queue::enqueue_read_buffer(
+    fn pin(&self, bytes: usize) -> Option<Handle> {
+        self.device.has_own_memory().then_some(())?;
+        let buffer = self.create_buffer(memory::CL_MEM_ALLOC_HOST_PTR, bytes).ok()?;
+        let (access, mut address) = (memory::CL_MAP_READ | memory::CL_MAP_WRITE, ptr::null_mut());
+        // SAFETY: the range is the buffer's, which stays mapped for good or else is released.
+        unsafe {
+            let mapping = queue::enqueue_map_buffer(
                 self.queue,
                 buffer,
                 CL_BLOCKING,
+                access,
+                0,
+                bytes,
+                &mut address,
+                0,
+                ptr::null(),
+            );
+            enqueued(mapping).inspect_err(|_| _ = memory::release_mem_object(buffer)).ok()?;
+        }
+        Some(Handle::of_host(address.cast()))
+    }
+
+    unsafe fn start_upload(
+        &self,
+        block: Handle,
+        offset: usize,
+        from: *const u8,
+        bytes: usize,
+    ) -> Result<()> {
+        let (to, from) = (block.memory_object(), from.cast());
+        // SAFETY: the caller vouches for both ranges.
+        self.start(unsafe {
+            queue::enqueue_write_buffer(
+                self.queue,
+                to,
+                CL_NON_BLOCKING,
                 offset,
                 bytes,
-                out,
+                from,
+                0,
+                ptr::null(),
+            )
+        })
+    }
+
+    unsafe fn start_download(
+        &self,
+        block: Handle,
+        offset: usize,
+        to: *mut u8,
+        bytes: usize,
+    ) -> Result<()> {
+        let (from, to) = (block.memory_object(), to.cast());
+        // SAFETY: the caller vouches for both ranges.
+        self.start(unsafe {
+            queue::enqueue_read_buffer(
+                self.queue,
+                from,
+                CL_NON_BLOCKING,
+                offset,
+                bytes,
+                to,
                 0,
                 ptr::null(),
             )

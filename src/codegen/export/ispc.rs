@@ -4,17 +4,22 @@ use super::ispc_kernel::{self, LAYOUT};
 use super::{Export, fill_buffers};
 use crate::codegen::spelling::type_name;
 use crate::codegen::template::template;
-use crate::codegen::{Target, kernel_name};
+use crate::codegen::{Target, complex, kernel_name, preamble};
 use crate::error::Result;
-use crate::ir::{DType, Definition, Kernel, Op};
+use crate::ir::{DType, Kernel, Op};
 
 pub fn source(export: &Export<'_>) -> Result<String> {
     let launches = &export.plan.launches;
-    let mut parts =
-        export.preamble(Target::Ispc, launches.iter().map(|launch| (&launch.kernel, &LAYOUT)));
+    let kernels = launches.iter().map(|launch| &launch.kernel);
+    let layouts = kernels.clone().map(|kernel| (kernel, &LAYOUT));
+    let mut parts = preamble(Target::Ispc, &|dtype| export.uses(dtype), layouts)?;
     parts.push(template!("ispc/indices.h").text.into());
     parts.extend(ispc_kernel::reducers(launches)?);
-    parts.extend(library(launches.iter().flat_map(|launch| operations(&launch.kernel)))?);
+    let called = complex::types_with_functions(kernels.clone()).into_iter();
+    let called = called.flat_map(|dtype| complex::CALLED.map(|op| (op, dtype)));
+    let operations = kernels.clone().flat_map(Kernel::operations).chain(called);
+    parts.extend(library(operations.map(|(op, dtype)| (op, dtype.part())))?);
+    parts.extend(complex::functions(kernels)?);
     for (place, launch) in launches.iter().enumerate() {
         parts.push(ispc_kernel::source(launch, place)?);
     }
@@ -27,13 +32,6 @@ pub fn source(export: &Export<'_>) -> Result<String> {
         _ => interface.fill(name, arguments).or_else(|| fill_buffers(&buffers, name, arguments)),
     })?);
     Ok(parts.join("\n"))
-}
-
-fn operations(kernel: &Kernel) -> impl Iterator<Item = (Op, DType)> {
-    kernel.values().filter_map(|(_, value)| match value.definition {
-        Definition::Apply { op, ref operands } => Some((op, kernel[operands[0]].dtype)),
-        _ => None,
-    })
 }
 
 /// The name in C's library of an operation on floats that ISPC's lacks.

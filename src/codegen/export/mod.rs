@@ -9,14 +9,13 @@ mod sycl;
 
 use std::mem;
 
+use super::Target;
 use super::interface::Interface;
 use super::spelling::type_name;
 use super::template::Filled;
-use super::{F64, Target};
 use crate::error::Result;
-use crate::ir::{DType, Kernel, Scalar, Shape};
+use crate::ir::{DType, Scalar, Shape};
 use crate::plan::{Launch, Place, Plan, Request};
-use crate::schedule::Layout;
 use crate::tree::NodeKind;
 pub use ispc::library as ispc_library;
 
@@ -71,24 +70,11 @@ impl<'a> Export<'a> {
         if target == Target::Ispc { ispc::source(self) } else { sycl::source(self) }
     }
 
-    /// The dialect, and the helpers that the kernels and the result need.
-    fn preamble<'k>(
-        &self,
-        target: Target,
-        kernels: impl Iterator<Item = (&'k Kernel, &'k Layout)> + Clone,
-    ) -> Vec<String> {
-        let mut parts = super::preamble(target, kernels);
-        // An empty result has no kernel to ask for its type.
-        parts.extend(
-            (self.plan.launches.is_empty() && self.uses(DType::F64)).then(|| F64.text.into()),
-        );
-        parts
-    }
-
     fn uses(&self, dtype: DType) -> bool {
         let is_used_in =
             |Launch { kernel, .. }: &Launch| kernel.uses(dtype) || kernel.inputs.contains(&dtype);
-        self.result.0 == dtype || self.plan.launches.iter().any(is_used_in)
+        [self.result.0, self.result.0.part()].contains(&dtype)
+            || self.plan.launches.iter().any(is_used_in)
     }
 
     fn name(&self, place: Place) -> String {

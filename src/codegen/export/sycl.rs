@@ -57,10 +57,9 @@ pub fn source(export: &Export<'_>) -> Result<String> {
         }
         _ => interface.fill(name, arguments).or_else(|| fill_buffers(&buffers, name, arguments)),
     })?;
-    let mut parts = export.preamble(
-        Target::Sycl,
-        programs.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout)),
-    );
+    let layouts = programs.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout));
+    let mut parts = codegen::preamble(Target::Sycl, &|dtype| export.uses(dtype), layouts)?;
+    parts.extend(codegen::complex::functions(programs.iter().map(|(kernel, _)| *kernel))?);
     parts.push(host);
     Ok(parts.join("\n"))
 }

@@ -11,10 +11,10 @@ use super::address::{Address, Position};
 use super::flat::{self, Lanes};
 use super::mapper::Mapper;
 use super::parameter::Parameter;
-use super::spelling::{type_name, word_name};
+use super::spelling::{self, type_name, word_name};
 use super::template::{Filled, Nest, Template, template};
 use crate::error::Result;
-use crate::ir::{DType, Product};
+use crate::ir::{DType, Op, Product};
 
 /// The two factors, in the words of the templates.
 const SIDES: [&str; 2] = ["LEFT", "RIGHT"];
@@ -35,6 +35,7 @@ pub fn sum_constants(mapper: &Mapper<'_>) -> Constants {
     vec![
         ("THREADS".into(), schedule.group_size.to_string()),
         ("sum_t".into(), type_name(dtype)),
+        ("ZERO".into(), spelling::real(dtype, "0")),
         ("sums_t".into(), word_name(dtype.size() * schedule.width)),
     ]
 }
@@ -42,8 +43,21 @@ pub fn sum_constants(mapper: &Mapper<'_>) -> Constants {
 /// `common` fills the macros that every template has.
 pub fn merge(mapper: &Mapper<'_>, common: impl Fn(&str, &[&str]) -> Filled) -> Result<String> {
     template!("product/merge.h").expand(|name, arguments| {
-        common(name, arguments).or_else(|| flat::fill(mapper, true, name, arguments))
+        common(name, arguments)
+            .or_else(|| arithmetic(mapper, name, arguments))
+            .or_else(|| flat::fill(mapper, true, name, arguments))
     })
+}
+
+/// Fills the macros that work on sums.
+fn arithmetic(mapper: &Mapper<'_>, name: &str, operands: &[&str]) -> Filled {
+    let op = match name {
+        "ADD" => Op::Add,
+        "MULTIPLY_ADD" => Op::MulAdd,
+        _ => return None,
+    };
+    let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
+    Some(vec![spelling::operation(op, sum_type(mapper), &operands)])
 }
 
 /// A group's tile of a product.
@@ -90,7 +104,7 @@ impl<'a> Tile<'a> {
             ("LOAD", &[row, column]) => lanes(row, column).load(),
             ("COMPUTE", &[row, column, which, lane]) => lanes(row, column).compute(which, lane),
             ("STORE", &[row, column, which]) => lanes(row, column).store(which),
-            _ => return None,
+            _ => return arithmetic(self.mapper, name, arguments),
         })
     }
 

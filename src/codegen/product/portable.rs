@@ -5,7 +5,6 @@ use crate::codegen::mapper::Mapper;
 use crate::codegen::spelling::{self, word_name};
 use crate::codegen::template::{Filled, Template, template};
 use crate::error::Result;
-use crate::ir::Op;
 use crate::schedule::{Panels, pack};
 
 pub struct PortableCode<'a> {
@@ -72,10 +71,6 @@ impl<'a> PortableCode<'a> {
             ("STASH", []) => for_each_side(template!("product/stash.h"), &[]),
             ("READ", &[step]) => for_each_side(template!("product/read.h"), &[("STEP", step)]),
             ("MULTIPLY", &[packs]) => nested(template!("product/multiply.h"), &[("PACKS", packs)]),
-            ("MULTIPLY_ADD", operands) => {
-                let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
-                vec![spelling::operation(Op::MulAdd, sum_type(self.tile.mapper), &operands)]
-            }
             ("EPILOGUE", []) => {
                 let unroll =
                     if self.panels.is_unrolled { "#pragma unroll" } else { "#pragma unroll 1" };

@@ -9,7 +9,7 @@ use crate::codegen::template::{Filled, Template, template};
 use crate::codegen::{Constants, spelt};
 use crate::error::Result;
 use crate::ir::DType;
-use crate::schedule::{Instruction, Operands, SQUARE, TensorPanels, pack};
+use crate::schedule::{Instruction, SQUARE, TensorPanels, pack};
 
 /// The tiles down a band of jobs.
 const BAND: usize = 8;
@@ -90,8 +90,9 @@ impl<'a> TensorCode<'a> {
             Instruction::Mma => spelt([
                 ("SLICES", blocking.slices.to_string()),
                 ("MMA", format!("mma_{}", self.operand_name())),
-                ("WORDS", if operands == Operands::F64 { "1" } else { "2" }.into()),
-                ("word_t", if operands == Operands::F64 { "f64" } else { "u32" }.into()),
+                ("WORDS", if operands.is_double() { "1" } else { "2" }.into()),
+                ("word_t", if operands.is_double() { type_name(sum_type) } else { "u32".into() }),
+                ("IS_COMPLEX", u8::from(sum_type.is_complex()).to_string()),
             ]),
             Instruction::Wgmma => spelt([
                 ("CHAIN", chained_steps * operands.step()),

@@ -87,7 +87,10 @@ impl Work {
             *blocking;
         let (size, issue) = (problem.sum_size(), real(blocking.threads().max(WARP)) / LANES);
         let words = real(thread_rows * thread_columns * size / 4);
-        let step = words + real((thread_rows + thread_columns) * size / PACKET_BYTES) * READ_PACK;
+        // A complex term takes two multiply-adds for each part.
+        let multiplying = if problem.dtype.is_complex() { 2.0 * words } else { words };
+        let step =
+            multiplying + real((thread_rows + thread_columns) * size / PACKET_BYTES) * READ_PACK;
         let packets =
             real(rows * depth / problem.left.width + columns * depth / problem.right.width);
         let issued = issue * real(depth / slices) * step + packets * FETCH_PACKET / LANES;

@@ -5,6 +5,7 @@ use std::slice;
 
 use bytemuck::{Pod, bytes_of, cast_slice, pod_collect_to_vec};
 use ndexpr::half::{bf16, f16};
+use ndexpr::num_complex::{Complex32, Complex64};
 use ndexpr::prelude::*;
 use ndexpr::{Plain, Result, Target};
 
@@ -147,6 +148,31 @@ fn folds_and_scans() {
         (&x + 1.0).cumprod(1),
     ];
     check(&BOTH, &joined(&parts), &[bytes(&x)], 1e-12);
+}
+
+#[test]
+#[ignore = "needs the compilers"]
+fn complex_numbers() {
+    let z = Array::complex(random::<f64>(&[20, 37], 1), random(&[20, 37], 2)).eval().unwrap();
+    let narrow = z.cast::<Complex32>();
+    let elementwise = [
+        (z.exp() * z.ln() / z.sqrt()).powi(-3).pad([(1, 0), (0, 1)], Complex64::I),
+        z.re().greater(z.im()).select(z.conj(), (&narrow * &narrow / Complex32::I).cast()),
+    ];
+    let folded = [z.dot(z.t()), z.sum_axis(1), (&z + 1.0).cumprod(0)];
+    let (values, arrays) = ([joined(&elementwise), joined(&folded)], [bytes(&z)]);
+    let mut results = Vec::new();
+    for (target, value) in
+        BOTH.into_iter().flat_map(|target| values.each_ref().map(|own| (target, own)))
+    {
+        let (program, arguments) = exported(target, value, &arrays);
+        let got = pod_collect_to_vec::<u8, Complex64>(&program.run(0, &arguments).unwrap()[0]);
+        results.push((target, value, stored(z.device(), &got)));
+    }
+    for (target, value, got) in results {
+        let errors = (got - value).norm() / value.norm().maximum(1.0);
+        assert!(errors.max().item().unwrap() < 1e-13, "{target:?}");
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@
 //! every processor.
 
 mod coefficients;
+pub mod complex;
 mod exponential;
 mod float;
 mod hyperbolic;

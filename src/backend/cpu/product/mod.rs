@@ -1,6 +1,8 @@
 //! Runs a kernel that has a matrix product: the sums of a tile, and then its epilogue while they
 //! are still in the cache.
 
+mod complex;
+mod matrix;
 mod multiply;
 
 use std::ops::Range;
@@ -16,7 +18,8 @@ use super::{loops, parallel};
 use crate::backend::Bindings;
 use crate::ir::{Factor, Geometry, Kernel, Op, Product, Recipe, ValueId};
 use crate::schedule::Slabs;
-use multiply::{Matrix, Multiplier, Task};
+use matrix::{Matrix, Task};
+use multiply::Multiplier;
 
 pub struct ProductProgram {
     id: ValueId,

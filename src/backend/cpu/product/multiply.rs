@@ -1,12 +1,15 @@
 //! Multiplies two strided matrices on one thread.
 //!
-//! The `gemm` crate takes `f32` and `f64` where they lie. Other types are widened first, a panel at
-//! a time: halves to `f32`, since that crate would round their sums after each panel.
+//! The `gemm` crates take `f32` and `f64` where they lie. Other types are widened first, a panel at
+//! a time: halves to `f32`, since they would round their sums after each panel.
 
 use std::{array, slice};
 
-use num_traits::{WrappingAdd, WrappingMul, Zero};
+use gemm_common::Parallelism;
+use num_traits::{Float, WrappingAdd, WrappingMul, Zero};
 
+use super::complex;
+use super::matrix::{Matrix, Task, copy};
 use crate::backend::cpu::casts;
 use crate::backend::cpu::isa::{Isa, Loop, Procedure};
 use crate::backend::cpu::loops::by_size;
@@ -17,50 +20,14 @@ const PANEL_DEPTH: usize = 256;
 /// The integer sums that are taken together, and stay in the L1 cache.
 const OWN_ROWS: usize = 4;
 const OWN_COLUMNS: usize = 256;
-const COPIED_COLUMNS: usize = 16;
-
-#[derive(Clone, Copy)]
-pub struct Matrix {
-    pub first: *mut u8,
-    /// From one row to the next, and from one column to the next, in elements.
-    pub strides: [isize; 2],
-}
-
-/// `sums` becomes `left` times `right`, or gains that if it is a step that `adds`.
-#[derive(Clone, Copy)]
-pub struct Task {
-    pub rows: usize,
-    pub columns: usize,
-    pub depth: usize,
-    pub left: Matrix,
-    pub right: Matrix,
-    pub sums: Matrix,
-    pub adds: bool,
-}
 
 pub struct Multiplier {
     element_size: usize,
     sum_size: usize,
+    is_complex: bool,
     /// For the types that are not multiplied where they lie.
     widen: Option<Loop>,
     multiply: Procedure<Task>,
-}
-
-impl Matrix {
-    pub fn packed(first: *mut u8, columns: usize) -> Self {
-        Self { first, strides: [columns as isize, 1] }
-    }
-
-    /// The part whose corner is there.
-    pub fn starting_at(self, row: usize, column: usize, size: usize) -> Self {
-        Self { first: self.at(row, column, size), ..self }
-    }
-
-    #[inline(always)]
-    fn at(self, row: usize, column: usize, size: usize) -> *mut u8 {
-        let place = row as isize * self.strides[0] + column as isize * self.strides[1];
-        self.first.wrapping_offset(place * size as isize)
-    }
 }
 
 impl Multiplier {
@@ -68,8 +35,10 @@ impl Multiplier {
         // SAFETY: only `Procedure::run` calls these, and its caller vouches for the task.
         let multiply = unsafe {
             match sum {
-                DType::F32 => isa.procedure(|task| of_floats(task, 1_f32)),
-                DType::F64 => isa.procedure(|task| of_floats(task, 1_f64)),
+                DType::F32 => isa.procedure(|task| of_floats::<f32>(task)),
+                DType::F64 => isa.procedure(|task| of_floats::<f64>(task)),
+                DType::C32 => isa.procedure(|task| complex::multiply::<f32>(task)),
+                DType::C64 => isa.procedure(|task| complex::multiply::<f64>(task)),
                 DType::I32 | DType::U32 => isa.procedure(
                     #[inline(always)]
                     |task| of_integers::<u32>(task),
@@ -80,8 +49,15 @@ impl Multiplier {
                 ),
             }
         };
-        let widen = (element != sum || !sum.is_float()).then(|| casts::for_cast(isa, element, sum));
-        Self { element_size: element.size(), sum_size: sum.size(), widen, multiply }
+        let widen =
+            (element != sum || !sum.part().is_float()).then(|| casts::for_cast(isa, element, sum));
+        Self {
+            element_size: element.size(),
+            sum_size: sum.size(),
+            is_complex: sum.is_complex(),
+            widen,
+            multiply,
+        }
     }
 
     /// # Safety
@@ -92,6 +68,7 @@ impl Multiplier {
         unsafe {
             match &self.widen {
                 Some(widen) => self.run_widened(task, widen),
+                None if self.is_complex => self.multiply.run(task),
                 None if order.is_turned => self.run_turned(task, order.step),
                 None => self.run_in_steps(task, order.step),
             }
@@ -110,7 +87,7 @@ impl Multiplier {
         }
     }
 
-    /// The `gemm` crate lays its vectors along whichever way the sums are neighbours.
+    /// The `gemm` crates lay their vectors along whichever way the sums are neighbours.
     unsafe fn run_turned(&self, task: Task, step: usize) {
         let Task { rows, columns, sums, .. } = task;
         let mut room = vec![0_u64; (rows * columns * self.sum_size).div_ceil(size_of::<u64>())];
@@ -153,46 +130,61 @@ impl Multiplier {
     }
 }
 
-unsafe fn copy<T: Copy>(from: Matrix, to: Matrix, [rows, columns]: [usize; 2]) {
-    // A few columns at a time, so that both sides stay in the cache.
-    for first in (0..columns).step_by(COPIED_COLUMNS) {
-        for row in 0..rows {
-            for column in first..columns.min(first + COPIED_COLUMNS) {
-                let [from, to] =
-                    [from, to].map(|matrix| matrix.at(row, column, size_of::<T>()).cast::<T>());
-                // SAFETY: the caller vouches for both.
-                unsafe { *to = *from };
-            }
-        }
+/// A type that the `gemm` crates multiply. Their front, `gemm` itself, would also build two crates
+/// for complex numbers, which take as long as all the rest.
+pub trait Gemm: Float {
+    fn routine() -> Routine<Self>;
+}
+
+/// Sizes; the sums, and whether to read them; two factors; two coefficients; three conjugations.
+#[rustfmt::skip]
+type Routine<T> = unsafe fn(
+    usize, usize, usize,
+    *mut T, isize, isize, bool,
+    *const T, isize, isize, *const T, isize, isize,
+    T, T, bool, bool, bool, Parallelism,
+);
+
+impl Gemm for f32 {
+    fn routine() -> Routine<Self> {
+        gemm_f32::gemm::f32::get_gemm_fn()
     }
 }
 
-unsafe fn of_floats<T: Copy + 'static>(task: Task, one: T) {
+impl Gemm for f64 {
+    fn routine() -> Routine<Self> {
+        gemm_f64::gemm::f64::get_gemm_fn()
+    }
+}
+
+/// # Safety
+/// The task's matrices hold `T`.
+pub unsafe fn of_floats<T: Gemm>(mut task: Task) {
+    // The routine wants its vectors down the columns of the sums, and addresses that rise.
+    if task.sums.strides[1].abs() < task.sums.strides[0].abs() {
+        task = task.transposed();
+    }
+    if task.sums.strides[0] < 0 {
+        task = task.with_rows_reversed(size_of::<T>());
+    }
+    if task.sums.strides[1] < 0 {
+        task = task.transposed().with_rows_reversed(size_of::<T>()).transposed();
+    }
+    if task.left.strides[1] < 0 {
+        task = task.with_terms_reversed(size_of::<T>());
+    }
     let Task { rows, columns, depth, left, right, sums, adds } = task;
     // SAFETY: the caller vouches for the matrices.
+    #[rustfmt::skip]
     unsafe {
-        gemm::gemm(
-            rows,
-            columns,
-            depth,
-            sums.first.cast(),
-            sums.strides[1],
-            sums.strides[0],
-            adds,
-            left.first.cast(),
-            left.strides[1],
-            left.strides[0],
-            right.first.cast(),
-            right.strides[1],
-            right.strides[0],
-            one,
-            one,
-            false,
-            false,
-            false,
-            gemm::Parallelism::None,
-        );
-    }
+        T::routine()(
+            rows, columns, depth,
+            sums.first.cast(), sums.strides[1], sums.strides[0], adds,
+            left.first.cast(), left.strides[1], left.strides[0],
+            right.first.cast(), right.strides[1], right.strides[0],
+            T::one(), T::one(), false, false, false, Parallelism::None,
+        )
+    };
 }
 
 /// For panels, which are packed. The left one has a multiple of `OWN_ROWS`.

@@ -7,14 +7,14 @@ use crate::schedule::COLUMNS_AT_ONCE;
 /// # Safety
 /// Both panels cover the patch, only the second may be spread, and there is a state for each row.
 #[inline(always)]
-pub unsafe fn fold<R: Reduce>(task: Task) {
+pub unsafe fn fold<R: Reduce>(task: Task, flips: u64) {
     for first_line in (0..task.patch.lines).step_by(COLUMNS_AT_ONCE) {
         // SAFETY: each takes up where the last left off.
         unsafe {
-            let done = fold_strips::<R, 64>(task, first_line, 0);
-            let done = fold_strips::<R, 16>(task, first_line, done);
-            let done = fold_strips::<R, 4>(task, first_line, done);
-            fold_strips::<R, 1>(task, first_line, done);
+            let done = fold_strips::<R, 64>(task, flips, first_line, 0);
+            let done = fold_strips::<R, 16>(task, flips, first_line, done);
+            let done = fold_strips::<R, 4>(task, flips, first_line, done);
+            fold_strips::<R, 1>(task, flips, first_line, done);
         }
     }
 }
@@ -23,6 +23,7 @@ pub unsafe fn fold<R: Reduce>(task: Task) {
 #[inline(always)]
 unsafe fn fold_strips<R: Reduce, const N: usize>(
     task: Task,
+    flips: u64,
     first_line: usize,
     mut row: usize,
 ) -> usize {
@@ -46,8 +47,13 @@ unsafe fn fold_strips<R: Reduce, const N: usize>(
                 for line in lines.clone() {
                     let (x, y) = (strip(x, line), strip(y, line));
                     for lane in 0..N {
-                        R::add(State::get(&lanes, lane), x[lane], y[lane], column(line))
-                            .set(&mut lanes, lane);
+                        R::add(
+                            State::get(&lanes, lane),
+                            R::key(x[lane], flips),
+                            y[lane],
+                            column(line),
+                        )
+                        .set(&mut lanes, lane);
                     }
                 }
             }

@@ -29,6 +29,7 @@ struct Stream<R: Reduce> {
     y: *const R::Element,
     column: i64,
     lookahead: usize,
+    flips: u64,
 }
 
 impl<R: Reduce> Stream<R> {
@@ -42,8 +43,8 @@ impl<R: Reduce> Stream<R> {
             prefetch_near(self.x.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead));
         }
         for lane in 0..N {
-            R::add(State::get(lanes, lane), x[lane], y[lane], self.column + (at + lane) as i64)
-                .set(lanes, lane);
+            let (x, column) = (R::key(x[lane], self.flips), self.column + (at + lane) as i64);
+            R::add(State::get(lanes, lane), x, y[lane], column).set(lanes, lane);
         }
     }
 
@@ -64,7 +65,8 @@ impl<R: Reduce> Stream<R> {
             let [a, b, c, d] = black_box(array::from_fn(|lane| State::get(&lanes, lane)));
             let mut state = R::merge(R::merge(a, c), R::merge(b, d));
             for at in (start..start + FEW_LANES - 1).take_while(|&at| at < end) {
-                state = R::add(state, *self.x.add(at), *self.y.add(at), self.column + at as i64);
+                let x = R::key(*self.x.add(at), self.flips);
+                state = R::add(state, x, *self.y.add(at), self.column + at as i64);
             }
             state
         }
@@ -74,45 +76,51 @@ impl<R: Reduce> Stream<R> {
 /// # Safety
 /// Both panels cover the patch, neither is spread, and there is a state for each line.
 #[inline(always)]
-pub unsafe fn fold<R: Reduce>(Task { patch, operands: [x, y], states }: Task) {
+pub unsafe fn fold<R: Reduce>(Task { patch, operands: [x, y], states }: Task, flips: u64) {
     let is_short = patch.width * size_of::<R::Element>() * STREAMS <= FAR_BYTES;
     let stream = |line, skipped: usize| Stream::<R> {
         x: x.line::<R::Element>(line).wrapping_add(skipped),
         y: y.line::<R::Element>(line).wrapping_add(skipped),
         column: (patch.first_column + skipped) as i64,
         lookahead: if is_short { FAR_BYTES } else { NEAR_BYTES },
+        flips,
     };
     let mut room = [MaybeUninit::<R::State>::uninit(); STREAMS * LANES];
     let (lanes, width) = (room.as_mut_ptr().cast::<R::State>(), patch.width);
-    // SAFETY: streams stay within their lines, and lanes are written before they are read.
-    unsafe {
-        let states = slice::from_raw_parts_mut(states.cast::<R::State>(), patch.lines);
-        let abreast = if width < SHORT_LINE { 0 } else { patch.lines / STREAMS * STREAMS };
-        for first in (0..abreast).step_by(STREAMS) {
-            let (streams, done) =
-                (array::from_fn(|place| stream(first + place, 0)), width / LANES * LANES);
-            fold_lanes(&streams, done, lanes);
-            for (place, state) in states[first..][..STREAMS].iter_mut().enumerate() {
-                let own = stream(first + place, 0)
-                    .finish(done..width, narrowed::<R>(lanes.add(place * LANES)));
-                *state = R::merge(*state, own);
-            }
-        }
-        let quarter = width / (STREAMS * LANES) * LANES;
-        for (line, state) in states.iter_mut().enumerate().skip(abreast) {
-            let mut few = R::start().splat();
-            if quarter > 0 {
-                fold_lanes(&array::from_fn(|place| stream(line, place * quarter)), quarter, lanes);
-                for half in [2 * LANES, LANES] {
+    let abreast = if width < SHORT_LINE { 0 } else { patch.lines / STREAMS * STREAMS };
+    let quarter = width / (STREAMS * LANES) * LANES;
+    // One loop serves both ways, since each copy of a step takes long to compile.
+    let mut first = 0;
+    while first < patch.lines {
+        let is_abreast = first < abreast;
+        let (len, done, end) = match (is_abreast, quarter) {
+            (true, _) => (width / LANES * LANES, width / LANES * LANES, first + STREAMS),
+            (false, 0) => (0, 0, patch.lines),
+            (false, _) => (quarter, STREAMS * quarter, first + 1),
+        };
+        // SAFETY: streams stay within their lines, and lanes are written before they are read.
+        unsafe {
+            if len > 0 {
+                let (lines, skip) = if is_abreast { (1, 0) } else { (0, quarter) };
+                let streams = array::from_fn(|place| stream(first + place * lines, place * skip));
+                fold_lanes(&streams, len, lanes);
+                for &half in if is_abreast { &[][..] } else { &[2 * LANES, LANES] } {
                     merge_into::<R>(
                         slice::from_raw_parts_mut(lanes, half),
                         slice::from_raw_parts(lanes.add(half), half),
                     );
                 }
-                few = narrowed::<R>(lanes);
             }
-            *state = R::merge(*state, stream(line, 0).finish(STREAMS * quarter..width, few));
+            for line in first..end {
+                let few = match len {
+                    0 => R::start().splat(),
+                    _ => narrowed::<R>(lanes.add((line - first) * LANES)),
+                };
+                let state = states.cast::<R::State>().add(line);
+                *state = R::merge(*state, stream(line, 0).finish(done..width, few));
+            }
         }
+        first = end;
     }
 }
 

@@ -3,9 +3,11 @@
 
 use std::slice;
 
+use num_complex::{Complex32, Complex64};
+
 use super::super::isa::{Isa, Loop, Procedure};
 use super::panel::Task;
-use super::reducers::{Deviance, Dot, Max, Min, Norm, Place, Product, Reduce, Sum, Working};
+use super::reducers::{Deviance, Dot, Max, Norm, Place, Product, Reduce, Sum, Working};
 use super::scans::{scan_columns, scan_line};
 use super::{across, along};
 use crate::ir::{DType, Reducer};
@@ -29,11 +31,11 @@ pub struct ScanLoops {
 
 /// Calls a function that is generic in a reducer, with `T` standing for the type among these.
 macro_rules! typed {
-    ($dtype:expr, $function:ident::<$Reducer:ty>($isa:expr), $($variants:pat => $T:ty),+) => {
+    ($dtype:expr, $function:ident::<$Reducer:ty>$arguments:tt, $($variants:pat => $T:ty),+) => {
         match $dtype {
             $($variants => {
                 type T = $T;
-                $function::<$Reducer>($isa)
+                $function::<$Reducer>$arguments
             })+
             other => unreachable!("{other} is no working type of this reducer"),
         }
@@ -48,6 +50,7 @@ macro_rules! for_floats {
 macro_rules! for_arithmetic {
     ($($call:tt)+) => {
         typed!($($call)+, DType::F32 => f32, DType::F64 => f64,
+            DType::C32 => Complex32, DType::C64 => Complex64,
             DType::I32 | DType::U32 => u32, DType::I64 | DType::U64 => u64)
     };
 }
@@ -55,23 +58,33 @@ macro_rules! for_arithmetic {
 macro_rules! for_order {
     ($($call:tt)+) => {
         typed!($($call)+, DType::F32 => f32, DType::F64 => f64,
-            DType::I32 => i32, DType::U32 => u32, DType::I64 => i64, DType::U64 => u64)
+            DType::I32 | DType::U32 => i32, DType::I64 | DType::U64 => i64)
     };
 }
 
 impl FoldLoops {
     pub fn new(isa: Isa, reducer: Reducer, dtype: DType) -> Self {
+        let flips = flips(reducer, dtype);
         match reducer {
-            Reducer::Sum => for_arithmetic!(dtype, folds::<Sum<T>>(isa)),
-            Reducer::Product => for_arithmetic!(dtype, folds::<Product<T>>(isa)),
-            Reducer::Dot => for_arithmetic!(dtype, folds::<Dot<T>>(isa)),
-            Reducer::Min => for_order!(dtype, folds::<Min<T>>(isa)),
-            Reducer::Max => for_order!(dtype, folds::<Max<T>>(isa)),
-            Reducer::ArgMin => for_order!(dtype, folds::<Place<T, false>>(isa)),
-            Reducer::ArgMax => for_order!(dtype, folds::<Place<T, true>>(isa)),
-            Reducer::Deviance => for_floats!(dtype, folds::<Deviance<T>>(isa)),
-            Reducer::Norm => for_floats!(dtype, folds::<Norm<T>>(isa)),
+            Reducer::Sum => for_arithmetic!(dtype, folds::<Sum<T>>(isa, 0)),
+            Reducer::Product => for_arithmetic!(dtype, folds::<Product<T>>(isa, 0)),
+            Reducer::Dot => for_arithmetic!(dtype, folds::<Dot<T>>(isa, 0)),
+            Reducer::Min | Reducer::Max => for_order!(dtype, folds::<Max<T>>(isa, flips)),
+            Reducer::ArgMin | Reducer::ArgMax => for_order!(dtype, folds::<Place<T>>(isa, flips)),
+            Reducer::Deviance => for_floats!(dtype, folds::<Deviance<T>>(isa, 0)),
+            Reducer::Norm => for_floats!(dtype, folds::<Norm<T>>(isa, 0)),
         }
+    }
+}
+
+/// The bits to flip, so that the element that a reducer picks becomes the greatest signed one.
+fn flips(reducer: Reducer, dtype: DType) -> u64 {
+    let sign = if dtype.size() == 4 { 1 << 31 } else { 1 << 63 };
+    let to_signed = if matches!(dtype, DType::U32 | DType::U64) { sign } else { 0 };
+    match reducer {
+        Reducer::Min | Reducer::ArgMin if dtype.is_float() => sign,
+        Reducer::Min | Reducer::ArgMin => !to_signed,
+        _ => to_signed,
     }
 }
 
@@ -84,7 +97,7 @@ impl ScanLoops {
     }
 }
 
-fn folds<R: Reduce>(isa: Isa) -> FoldLoops {
+fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
     FoldLoops {
         state_size: size_of::<R::State>(),
         start: isa.compile(
@@ -101,19 +114,19 @@ fn folds<R: Reduce>(isa: Isa) -> FoldLoops {
         ),
         finish: isa.compile(
             #[inline(always)]
-            |out: &mut [R::Result], states: &[R::State], _: &[()], _: &[()]| {
-                out.iter_mut().zip(states).for_each(|(out, &state)| *out = R::finish(state));
+            move |out: &mut [R::Result], states: &[R::State], _: &[()], _: &[()]| {
+                out.iter_mut().zip(states).for_each(|(out, &state)| *out = R::finish(state, flips));
             },
         ),
         // SAFETY: whoever runs a procedure vouches for its task.
         along: isa.procedure(
             #[inline(always)]
-            |task| unsafe { along::fold::<R>(task) },
+            move |task| unsafe { along::fold::<R>(task, flips) },
         ),
         // SAFETY: as above.
         across: isa.procedure(
             #[inline(always)]
-            |task| unsafe { across::fold::<R>(task) },
+            move |task| unsafe { across::fold::<R>(task, flips) },
         ),
     }
 }

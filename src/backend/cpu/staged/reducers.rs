@@ -3,6 +3,9 @@
 use std::array;
 use std::hint::select_unpredictable;
 use std::marker::PhantomData;
+use std::ops::{Add, Mul};
+
+use num_complex::{Complex32, Complex64};
 
 use super::super::math::{self, Float};
 use crate::ir::{DType, NormScales};
@@ -13,11 +16,18 @@ pub trait Reduce: 'static {
     type Result: Copy;
     const READS_TWO: bool = false;
 
+    /// What it folds in place of an element. One that picks the greatest serves every order, by
+    /// flipping some bits of each; a copy for each order would take long to compile.
+    #[inline(always)]
+    fn key(element: Self::Element, _flips: u64) -> Self::Element {
+        element
+    }
+
     fn start() -> Self::State;
     /// `y` is the second operand, if there is one. A state meets its columns in order.
     fn add(state: Self::State, x: Self::Element, y: Self::Element, column: i64) -> Self::State;
     fn merge(a: Self::State, b: Self::State) -> Self::State;
-    fn finish(state: Self::State) -> Self::Result;
+    fn finish(state: Self::State, flips: u64) -> Self::Result;
 }
 
 /// A state that can be laid out field by field, so that steps on many of them vectorise.
@@ -70,60 +80,85 @@ impl<T: Copy> State for (T, i64) {
 }
 
 /// A working type, with the library's arithmetic.
-pub trait Working: Copy + PartialOrd + 'static {
+pub trait Working: Copy + 'static {
     const DTYPE: DType;
     /// Adding it changes no number, not even the sign of a zero.
     const ZERO: Self;
     const ONE: Self;
-    const LEAST: Self;
-    const GREATEST: Self;
 
     fn plus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
     fn times_plus(self, factor: Self, addend: Self) -> Self;
-    fn larger(self, other: Self) -> Self;
-    fn smaller(self, other: Self) -> Self;
 }
 
-macro_rules! working {
-    ($($T:ident $dtype:ident)+: $constants:expr, $plus:expr, $times:expr, $times_plus:expr, $larger:expr, $smaller:expr) => {$(
-        impl Working for $T {
-            const DTYPE: DType = DType::$dtype;
-            const ZERO: Self = $constants[0];
-            const ONE: Self = $constants[1];
-            const LEAST: Self = $constants[2];
-            const GREATEST: Self = $constants[3];
+/// A working type, with the library's order.
+pub trait Ranked: Copy + PartialOrd + 'static {
+    const LEAST: Self;
 
-            working!(@step plus(other) $plus);
-            working!(@step times(other) $times);
-            working!(@step times_plus(factor, addend) $times_plus);
-            working!(@step larger(other) $larger);
-            working!(@step smaller(other) $smaller);
-        }
-    )+};
-    (@step $name:ident($($operand:ident),+) $function:expr) => {
+    fn larger(self, other: Self) -> Self;
+    fn flipped(self, flips: u64) -> Self;
+}
+
+macro_rules! step {
+    ($name:ident($($operand:ident: $Operand:ty),+) $function:expr) => {
         #[inline(always)]
-        fn $name(self $(, $operand: Self)+) -> Self {
+        fn $name(self $(, $operand: $Operand)+) -> Self {
             $function(self $(, $operand)+)
         }
     };
 }
 
-working!(i32 I32 u32 U32 i64 I64 u64 U64: [0, 1, Self::MIN, Self::MAX],
-    Self::wrapping_add, Self::wrapping_mul, |a: Self, b, c| a.times(b).plus(c), Ord::max, Ord::min);
-working!(f32 F32 f64 F64: [-0.0, 1.0, Self::NEG_INFINITY, Self::INFINITY],
-    |a: Self, b: Self| a + b, |a: Self, b: Self| a * b, Self::mul_add, math::maximum, math::minimum);
+macro_rules! working {
+    ($($T:ident $dtype:ident)+: $zero:expr, $one:expr, $plus:expr, $times:expr, $times_plus:expr) => {$(
+        impl Working for $T {
+            const DTYPE: DType = DType::$dtype;
+            const ZERO: Self = $zero;
+            const ONE: Self = $one;
+
+            step!(plus(other: Self) $plus);
+            step!(times(other: Self) $times);
+            step!(times_plus(factor: Self, addend: Self) $times_plus);
+        }
+    )+};
+}
+
+working!(u32 U32 u64 U64: 0, 1, Self::wrapping_add, Self::wrapping_mul, |a: Self, b, c| a.times(b).plus(c));
+working!(f32 F32 f64 F64: -0.0, 1.0, Add::add, Mul::mul, Self::mul_add);
+working!(Complex32 C32 Complex64 C64:
+    Self::new(-0.0, -0.0), Self::new(1.0, 0.0), Add::add, Mul::mul, math::complex::mul_add);
+
+macro_rules! ranked {
+    ($($T:ident $Bits:ident)+: $least:ident, $larger:expr) => {$(
+        impl Ranked for $T {
+            const LEAST: Self = Self::$least;
+
+            step!(larger(other: Self) $larger);
+            step!(flipped(flips: u64) |own: Self, flips| {
+                Self::from_ne_bytes(($Bits::from_ne_bytes(own.to_ne_bytes()) ^ flips as $Bits).to_ne_bytes())
+            });
+        }
+    )+};
+}
+
+ranked!(i32 u32 i64 u64: MIN, Ord::max);
+ranked!(f32 u32 f64 u64: NEG_INFINITY, math::maximum);
 
 /// The reducers whose state is their result so far.
 macro_rules! plain {
-    ($($Name:ident: $start:ident, $merge:ident, $reads_two:literal, |$state:ident, $x:ident, $y:ident| $add:expr;)+) => {$(
+    ($($Name:ident<$Bound:ident>: $start:ident, $merge:ident, $reads_two:literal,
+        |$state:ident, $x:ident, $y:ident| $add:expr $(, key $key:ident)?;)+) => {$(
         pub struct $Name<T>(PhantomData<T>);
 
-        impl<T: Working> Reduce for $Name<T> {
+        impl<T: $Bound> Reduce for $Name<T> {
             type Element = T;
             type State = [T; 1];
             type Result = T;
             const READS_TWO: bool = $reads_two;
+
+            $(#[inline(always)]
+            fn key(element: T, flips: u64) -> T {
+                element.$key(flips)
+            })?
 
             #[inline(always)]
             fn start() -> [T; 1] {
@@ -141,40 +176,44 @@ macro_rules! plain {
             }
 
             #[inline(always)]
-            fn finish([state]: [T; 1]) -> T {
-                state
+            fn finish([state]: [T; 1], flips: u64) -> T {
+                Self::key(state, flips)
             }
         }
     )+};
 }
 
 plain! {
-    Sum: ZERO, plus, false, |state, x, _y| state.plus(x);
-    Product: ONE, times, false, |state, x, _y| state.times(x);
-    Min: GREATEST, smaller, false, |state, x, _y| state.smaller(x);
-    Max: LEAST, larger, false, |state, x, _y| state.larger(x);
-    Dot: ZERO, plus, true, |state, x, y| x.times_plus(y, state);
+    Sum<Working>: ZERO, plus, false, |state, x, _y| state.plus(x);
+    Product<Working>: ONE, times, false, |state, x, _y| state.times(x);
+    Dot<Working>: ZERO, plus, true, |state, x, y| x.times_plus(y, state);
+    Max<Ranked>: LEAST, larger, false, |state, x, _y| state.larger(x), key flipped;
 }
 
-/// The column of the first NaN, or else of the first greatest or least element.
-pub struct Place<T, const OF_GREATEST: bool>(PhantomData<T>);
+/// The column of the first NaN, or else of the first greatest element.
+pub struct Place<T>(PhantomData<T>);
 
-impl<T: Working, const OF_GREATEST: bool> Place<T, OF_GREATEST> {
+impl<T: Ranked> Place<T> {
     #[inline(always)]
     fn beats(a: T, b: T) -> bool {
-        let is_no_better = if OF_GREATEST { a <= b } else { a >= b };
+        let is_no_better = a <= b;
         !is_no_better & b.partial_cmp(&b).is_some()
     }
 }
 
-impl<T: Working, const OF_GREATEST: bool> Reduce for Place<T, OF_GREATEST> {
+impl<T: Ranked> Reduce for Place<T> {
     type Element = T;
     type State = (T, i64);
     type Result = i64;
 
     #[inline(always)]
+    fn key(element: T, flips: u64) -> T {
+        element.flipped(flips)
+    }
+
+    #[inline(always)]
     fn start() -> (T, i64) {
-        (if OF_GREATEST { T::LEAST } else { T::GREATEST }, 0)
+        (T::LEAST, 0)
     }
 
     #[inline(always)]
@@ -188,7 +227,7 @@ impl<T: Working, const OF_GREATEST: bool> Reduce for Place<T, OF_GREATEST> {
     }
 
     #[inline(always)]
-    fn finish((_, column): (T, i64)) -> i64 {
+    fn finish((_, column): (T, i64), _: u64) -> i64 {
         column
     }
 }
@@ -235,7 +274,7 @@ impl<T: Float + Working> Reduce for Deviance<T> {
     }
 
     #[inline(always)]
-    fn finish([count, _, sum, squares]: [T; 4]) -> T {
+    fn finish([count, _, sum, squares]: [T; 4], _: u64) -> T {
         let deviance = squares - sum * (sum / count);
         if deviance < T::zero() { T::zero() } else { deviance }
     }
@@ -289,7 +328,7 @@ impl<T: Float + Working> Reduce for Norm<T> {
     }
 
     #[inline(always)]
-    fn finish([small, medium, large]: [T; 3]) -> T {
+    fn finish([small, medium, large]: [T; 3], _: u64) -> T {
         let (up, down) = (Self::two_to_the(Self::SCALES.up), Self::two_to_the(Self::SCALES.down));
         match (large.is_zero(), medium.is_zero()) {
             (false, _) => (large + medium * down * down).sqrt() / down,

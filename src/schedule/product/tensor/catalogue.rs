@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::Operands::{F64, Half, Split, Tf32};
+use super::Operands::{C64, F64, Half, Split, Tf32};
 use super::{Operands, TensorBlocking};
 
 /// Tiles of these sizes may also gather their parts. Larger ones have too much to hand over.
@@ -25,6 +25,13 @@ const MMA: &[(Operands, Tile, [usize; 2], usize, usize)] = &[
     (F64, [16, 64, 32], [16, 32], 4, 4),
     (F64, [16, 32, 64], [16, 32], 8, 4),
     (F64, [16, 16, 16], [16, 16], 1, 3),
+    (C64, [64, 128, 16], [32, 32], 1, 3),
+    (C64, [64, 128, 8], [32, 32], 1, 4),
+    (C64, [64, 64, 8], [32, 32], 1, 4),
+    (C64, [32, 64, 16], [32, 32], 2, 3),
+    (C64, [32, 32, 32], [32, 32], 4, 3),
+    (C64, [16, 32, 32], [16, 32], 4, 3),
+    (C64, [16, 16, 8], [16, 16], 1, 3),
     (Half, [128, 256, 32], [64, 64], 1, 3),
     (Half, [128, 128, 32], [64, 64], 1, 4),
     (Half, [64, 128, 32], [32, 64], 1, 3),

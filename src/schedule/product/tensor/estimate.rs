@@ -83,6 +83,7 @@ impl TensorBlocking {
             Operands::Tf32 => of_halves / 2.0,
             Operands::Split => of_halves / (6.0 + CARRY / real(self.chained_steps(problem))),
             Operands::F64 => F64_SPEED_UP,
+            Operands::C64 => F64_SPEED_UP / 4.0,
         };
         real(self.rows * self.columns * self.depth) / LANES / speed_up
     }

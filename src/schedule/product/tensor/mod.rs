@@ -160,7 +160,7 @@ impl TensorBlocking {
                     && self.warps() <= 16
             }
             Instruction::Wgmma => {
-                operands != Operands::F64
+                !operands.is_double()
                     && [64, 128].contains(&rows)
                     && (16..=256).contains(&columns)
                     && columns.is_multiple_of(16)
@@ -179,7 +179,7 @@ impl TensorBlocking {
             return false;
         };
         Operands::of(problem) == Some(self.operands)
-            && (self.operands != Operands::F64 || cores.has_f64)
+            && (!self.operands.is_double() || cores.has_f64)
             && (self.operands != Operands::Split || depth >= MIN_SPLIT_CHAIN)
             && (self.instruction == Instruction::Mma && !self.gathers || cores.has_warpgroups)
             && rows.max(columns).max(depth) <= MAX_SIDE

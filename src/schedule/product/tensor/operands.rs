@@ -13,10 +13,12 @@ pub enum Operands {
     /// Three pieces of `bf16` for each `f32`.
     Split,
     F64,
+    /// Four products of `f64` for each.
+    C64,
 }
 
 impl Operands {
-    pub const ALL: [Self; 4] = [Self::Half, Self::Tf32, Self::Split, Self::F64];
+    pub const ALL: [Self; 5] = [Self::Half, Self::Tf32, Self::Split, Self::F64, Self::C64];
 
     /// What the product allows, if anything.
     pub fn of(problem: &Problem) -> Option<Self> {
@@ -25,8 +27,14 @@ impl Operands {
             (DType::F32, Precision::Tf32) => Some(Self::Tf32),
             (DType::F32, Precision::Split) => Some(Self::Split),
             (DType::F64, _) => Some(Self::F64),
+            (DType::C64, _) => Some(Self::C64),
             _ => None,
         }
+    }
+
+    /// Whether the tensor cores multiply it in `f64`.
+    pub fn is_double(self) -> bool {
+        matches!(self, Self::F64 | Self::C64)
     }
 
     pub fn pieces(self) -> usize {
@@ -43,6 +51,7 @@ impl Operands {
             Self::Half | Self::Split => 2,
             Self::Tf32 => 4,
             Self::F64 => 8,
+            Self::C64 => 16,
         }
     }
 
@@ -57,7 +66,7 @@ impl Operands {
 
     /// The terms that one instruction takes.
     pub fn step(self) -> usize {
-        32 / self.piece_size()
+        if self.is_double() { 4 } else { 32 / self.piece_size() }
     }
 }
 
@@ -68,6 +77,7 @@ impl fmt::Display for Operands {
             Self::Tf32 => "tf32",
             Self::Split => "split",
             Self::F64 => "f64",
+            Self::C64 => "c64",
         })
     }
 }

@@ -81,7 +81,8 @@ impl TensorBlocking {
         match (self.instruction, self.operands) {
             (Instruction::Wgmma, _) => power_in(bytes, LINE_BYTES),
             // The gap puts the rows that a warp reads together in different banks.
-            (_, Operands::F64) => bytes + 2 * PACKET_BYTES,
+            (_, Operands::C64) if is_deep => bytes + 4 * PACKET_BYTES,
+            (_, Operands::F64 | Operands::C64) => bytes + 2 * PACKET_BYTES,
             (_, Operands::Tf32) if !is_deep => bytes + 2 * PACKET_BYTES,
             _ => bytes + PACKET_BYTES,
         }

@@ -1,0 +1,117 @@
+//! Poisson's equation on a square, or on some of its rows, and the method of conjugate gradients.
+
+use std::ops::Range;
+
+use clap::{Parser, value_parser};
+use ndexpr::prelude::*;
+
+use crate::support::Result;
+
+/// Looking at the residual is all that makes the host wait for the device.
+const STEPS_PER_LOOK: u32 = 50;
+
+/// Solves -∇²u = f on the unit square, with u = 0 at its edges, in f64.
+///
+/// f is chosen so that u is known, and the answer is compared with that.
+#[derive(Parser)]
+pub struct Options {
+    /// Unknowns along each side
+    #[arg(long, default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
+    pub side: u32,
+    /// The residual to reach, relative to f
+    #[arg(long, default_value_t = 1e-8)]
+    pub tolerance: f64,
+    /// The most steps to take
+    #[arg(long, default_value_t = 100_000)]
+    pub steps: u32,
+}
+
+/// The rows that one process works on.
+pub trait Grid {
+    /// `u`, and a row of what lies beyond it above and below.
+    fn with_neighbours(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>>;
+
+    /// The sum over all the rows, given that over these.
+    fn total(&self, sum: Array<f64>) -> ndexpr::Result<Array<f64>>;
+
+    fn read(&self, number: &Array<f64>) -> ndexpr::Result<f64>;
+
+    fn show(&self, progress: &str);
+}
+
+/// All of them.
+#[allow(dead_code, reason = "`distributed_cg` needs it only for its test")]
+pub struct Whole;
+
+impl Grid for Whole {
+    fn with_neighbours(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
+        Ok(u.pad([(1, 1), (0, 0)], 0.0))
+    }
+
+    fn total(&self, sum: Array<f64>) -> ndexpr::Result<Array<f64>> {
+        Ok(sum)
+    }
+
+    fn read(&self, number: &Array<f64>) -> ndexpr::Result<f64> {
+        number.item()
+    }
+
+    fn show(&self, progress: &str) {
+        eprint!("{progress}");
+    }
+}
+
+/// These rows of f, times the square of the spacing, and of u.
+pub fn problem(dev: &Device, side: u32, rows: Range<usize>) -> [Array<f64>; 2] {
+    let spacing = 1.0 / (f64::from(side) + 1.0);
+    let t = (Array::<f64>::arange(dev, side as usize) + 1.0) * spacing;
+    // u is the product of a bump along each axis, and f follows from the bump's curvature.
+    let (bump, curvature) = (&t * (1.0 - &t) * t.exp(), &t * (&t + 3.0) * t.exp());
+    let load = (curvature.outer(&bump) + bump.outer(&curvature)) * (spacing * spacing);
+    [load, bump.outer(&bump)].map(|whole| whole.slice_axis(0, rows.clone()))
+}
+
+/// The five-point stencil of -∇², times the square of the spacing.
+fn laplacian(grid: &impl Grid, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
+    let (tall, wide) = (grid.with_neighbours(u)?, u.pad([(0, 0), (1, 1)], 0.0));
+    let [above, below] = [s![..-2, ..], s![2.., ..]].map(|part| tall.slice(part));
+    Ok(u * 4.0 - (above + below + wide.slice(s![.., ..-2]) + wide.slice(s![.., 2..])))
+}
+
+/// Returns the solution and the steps taken.
+pub fn solve(
+    grid: &impl Grid,
+    load: Array<f64>,
+    &Options { tolerance, steps, .. }: &Options,
+) -> Result<(Array<f64>, u32)> {
+    if !tolerance.is_finite() || tolerance <= 0.0 {
+        return Err("the tolerance must be finite and positive".into());
+    }
+    let inner = |a: &Array<f64>, b: &Array<f64>| grid.total((a * b).sum());
+    // The residual may vanish between two looks, and 0 / 0 would then spoil the solution.
+    let ratio = |a: &Array<f64>, b: Array<f64>| b.equal(0.0).select(0.0, a / &b);
+
+    let mut x = Array::zeros(load.device(), load.shape());
+    let (mut residual, mut direction) = (load.clone(), load);
+    let mut squares = inner(&residual, &residual)?;
+    let first = grid.read(&squares)?;
+    for taken in 1..=steps {
+        let image = laplacian(grid, &direction)?;
+        let length = ratio(&squares, inner(&direction, &image)?);
+        x += &length * &direction;
+        residual -= length * image;
+        let old = std::mem::replace(&mut squares, inner(&residual, &residual)?);
+        direction = &residual + ratio(&squares, old) * direction;
+
+        if taken % STEPS_PER_LOOK == 0 || taken == steps {
+            let left = (grid.read(&squares)? / first).sqrt();
+            grid.show(&format!("\rstep {taken}: residual {left:.1e} "));
+            if left <= tolerance {
+                grid.show("\n");
+                return Ok((x, taken));
+            }
+        }
+    }
+    grid.show("\n");
+    Err(format!("{steps} steps were too few; allow more, or raise the tolerance").into())
+}

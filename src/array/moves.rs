@@ -1,0 +1,130 @@
+//! Moves vectors and owned `ndarray` arrays in and out. On the CPU, their memory changes hands.
+
+use ndarray::{Array1, ArrayD, Dimension, s};
+
+use super::host::{expect_len, vec_with_room};
+use super::plain::has_padding;
+use super::{Array, Plain, Storage, Untyped};
+use crate::backend::Handle;
+use crate::error::{Call, Refused, Result};
+use crate::ir::Shape;
+use crate::runtime::{self, Device, Vacancy};
+
+impl<T: Plain> Array<T> {
+    /// Takes row-major `data`. The CPU keeps that very memory, and a GPU gets a copy.
+    ///
+    /// # Errors
+    /// As [`from_slice`](Self::from_slice).
+    #[track_caller]
+    pub fn from_vec(device: &Device, shape: impl AsRef<[usize]>, data: Vec<T>) -> Result<Self> {
+        let (call, shape) = (Call::to("from_vec"), shape.as_ref());
+        if !can_work_in(device, data.as_ptr(), data.len()) {
+            return Self::upload(call, device, shape, &data);
+        }
+        call.run(|| {
+            expect_len(&Shape::new(shape)?, data.len())?;
+            Ok(Self::settle(Self::vacancy(device, shape)?, data, 0))
+        })
+    }
+
+    /// Takes an `ndarray` array. The CPU keeps the memory of one in standard layout, and anything
+    /// else is copied.
+    ///
+    /// ```
+    /// # use ndexpr::{ndarray::array, prelude::*};
+    /// let host = array![[1, 2], [3, 4]];
+    /// let address = host.as_ptr();
+    /// let doubled = (Array::from_owned_ndarray(&Device::cpu(), host)? * 2).into_ndarray()?;
+    /// assert_eq!((doubled.as_ptr(), doubled.sum()), (address, 20));
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`from_ndarray`](Self::from_ndarray), with the array.
+    #[track_caller]
+    pub fn from_owned_ndarray<D: Dimension>(
+        device: &Device,
+        array: ndarray::Array<T, D>,
+    ) -> Result<Self, Refused<ndarray::Array<T, D>>> {
+        let call = Call::to("from_owned_ndarray");
+        if !array.is_standard_layout() || !can_work_in(device, array.as_ptr(), array.len()) {
+            return Self::upload_ndarray(call, device, &array)
+                .map_err(|error| error.returning(array));
+        }
+        match call.run(|| Self::vacancy(device, array.shape())) {
+            Ok(vacancy) => {
+                let (data, first) = array.into_raw_vec_and_offset();
+                Ok(Self::settle(vacancy, data, first.expect("it is not empty")))
+            }
+            Err(error) => Err(error.returning(array)),
+        }
+    }
+
+    /// The elements, in row-major order. On the CPU nothing is copied if the array is pending, or is
+    /// the only one in memory that was moved in.
+    ///
+    /// # Errors
+    /// As [`eval`](Self::eval), with the array.
+    #[track_caller]
+    pub fn into_vec(self) -> Result<Vec<T>, Refused<Self>> {
+        let (mut data, first) =
+            Call::to("into_vec").run(|| self.vacate()).map_err(|error| error.returning(self))?;
+        data.drain(..first);
+        Ok(data)
+    }
+
+    /// As [`into_vec`](Self::into_vec), in standard layout.
+    #[track_caller]
+    pub fn into_ndarray(self) -> Result<ArrayD<T>, Refused<Self>> {
+        match Call::to("into_ndarray").run(|| self.vacate()) {
+            Ok((data, first)) => Ok((Array1::from(data).slice_move(s![first..]))
+                .into_shape_with_order(self.shape())
+                .expect("`ndarray` takes every shape that we do")),
+            Err(error) => Err(error.returning(self)),
+        }
+    }
+
+    pub(super) fn vacancy(device: &Device, shape: &[usize]) -> Result<Vacancy> {
+        let storage = Storage::of::<T>();
+        Vacancy::new(*device, storage.dtype, storage.stored(shape)?)
+    }
+
+    /// The vacancy's elements are those of `data` from `first` on.
+    fn settle(vacancy: Vacancy, mut data: Vec<T>, first: usize) -> Self {
+        let block = Handle::of_host(data.as_mut_ptr().wrapping_add(first).cast());
+        // SAFETY: the CPU can work in it, and no one touches the vector until it is taken back.
+        Self::new(Untyped::from(unsafe { vacancy.fill(block, Box::new(data)) }))
+    }
+
+    /// A vector that ends with the elements, and the place of the first. Only its shape can be read
+    /// afterwards, unless this fails.
+    fn vacate(&self) -> Result<(Vec<T>, usize)> {
+        let (value, len) = (self.untyped.value()?, self.len());
+        if value.is_pending()
+            && *self.device() == Device::cpu()
+            && !runtime::may_inherit::<Vec<T>>(value)
+        {
+            let mut data = vec_with_room::<T>(len)?;
+            if can_work_in(self.device(), data.as_ptr(), len) {
+                // SAFETY: there is room for the elements, and they are written before they count.
+                unsafe {
+                    runtime::compute_at(value, Handle::of_host(data.as_mut_ptr().cast()))?;
+                    data.set_len(len);
+                }
+                return Ok((data, 0));
+            }
+        }
+        let Some((block, mut data)) = runtime::take_owner::<Vec<T>>(value)? else {
+            return Ok((self.download()?, 0));
+        };
+        let first = (block.host_address().addr() - data.as_ptr().addr()) / size_of::<T>();
+        data.truncate(first + len);
+        Ok((*data, first))
+    }
+}
+
+/// Kernels move whole words, so they need those to be aligned, and can't read padding.
+fn can_work_in<T: Plain>(device: &Device, first: *const T, len: usize) -> bool {
+    let word = Storage::of::<T>().dtype.size().min(size_of::<u64>());
+    *device == Device::cpu() && len > 0 && first.addr().is_multiple_of(word) && !has_padding::<T>()
+}

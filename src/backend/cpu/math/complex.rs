@@ -1,0 +1,70 @@
+//! Functions of complex numbers, with the same steps as `templates/complex/functions.h`.
+
+use num_complex::Complex;
+
+use super::{Float, atan2, exp, hypot, ln, ln_1p};
+
+/// `a * b + c`, with two fused steps for each part.
+#[inline(always)]
+pub fn mul_add<T: Float>(a: Complex<T>, b: Complex<T>, c: Complex<T>) -> Complex<T> {
+    Complex::new(
+        a.re.mul_add(b.re, (-a.im).mul_add(b.im, c.re)),
+        a.re.mul_add(b.im, a.im.mul_add(b.re, c.im)),
+    )
+}
+
+/// `e^z`, given the cosine and sine of its imaginary part.
+#[inline(always)]
+pub fn exp_from<T: Float>(z: Complex<T>, cos: T, sin: T) -> Complex<T> {
+    // In two factors, since a part may be in range where the length is not.
+    let is_large = z.re > T::of(64.0);
+    let first = exp(if is_large { z.re - T::of(64.0) } else { z.re });
+    let second = if is_large { T::of(6.235_149_080_811_617e27) } else { T::one() };
+    let has_no_angle = z.re.is_infinite() & !z.im.is_finite();
+    let re = if has_no_angle { first } else { first * cos * second };
+    let im = if has_no_angle & (z.re < T::zero()) { T::zero() } else { first * sin * second };
+    Complex::new(re, if z.im.is_zero() { z.im } else { im })
+}
+
+/// One of three numbers, by whether the length of `z` is near overflow, near the subnormals, or
+/// neither.
+#[inline(always)]
+fn by_size<T: Float>(z: Complex<T>, [large, small, moderate]: [f64; 3]) -> T {
+    let size = z.re.abs() + z.im.abs();
+    let otherwise = if size < T::of(two_to_the(-100)) { T::of(small) } else { T::of(moderate) };
+    if size > T::of(two_to_the(100)) { T::of(large) } else { otherwise }
+}
+
+const fn two_to_the(exponent: i64) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
+const SCALES: [f64; 3] = [two_to_the(-64), two_to_the(64), 1.0];
+
+#[inline(always)]
+pub fn log<T: Float>(z: Complex<T>) -> Complex<T> {
+    const LN_SCALE: f64 = 64.0 * std::f64::consts::LN_2;
+    let (one, half, scale) = (T::one(), T::of(0.5), by_size(z, SCALES));
+    let is_steep = z.im.abs() > z.re.abs();
+    let major = if is_steep { z.im.abs() } else { z.re.abs() };
+    let minor = if is_steep { z.re } else { z.im };
+    // Near the unit circle, rounding the length would lose its logarithm.
+    let near = ln_1p((major - one).mul_add(major + one, minor * minor)) * half;
+    let far = ln(hypot(z.re * scale, z.im * scale)) + by_size(z, [LN_SCALE, -LN_SCALE, 0.0]);
+    Complex::new(if (major > half) & (major < T::of(2.0)) { near } else { far }, atan2(z.im, z.re))
+}
+
+#[inline(always)]
+pub fn sqrt<T: Float>(z: Complex<T>) -> Complex<T> {
+    let scale = by_size(z, SCALES);
+    let (re, im) = (z.re.abs() * scale, z.im.abs());
+    let root = ((re + hypot(re, im * scale)) * T::of(0.5)).sqrt()
+        * by_size(z, [two_to_the(32), two_to_the(-32), 1.0]);
+    let quotient = if root.is_zero() { root } else { im / (root + root) };
+    let (major, minor) = if im.is_infinite() { (im, im) } else { (root, quotient) };
+    let is_left = z.re < T::zero();
+    Complex::new(
+        if is_left { minor } else { major },
+        if is_left { major } else { minor }.copysign(z.im),
+    )
+}

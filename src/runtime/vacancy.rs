@@ -1,0 +1,71 @@
+//! Values whose storage is not the pool's, but has an owner of its own.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::Device;
+use super::evaluate::evaluate;
+use super::graph::{Fate, Graph};
+use super::pool::{Buffer, Owner};
+use super::relief::with_relief;
+use super::value::Value;
+use super::write::{compute_into, has_one_holder};
+use crate::backend::Handle;
+use crate::error::Result;
+use crate::ir::{DType, Shape};
+
+/// A value that is counted against its device's limit, and only lacks its storage.
+pub struct Vacancy {
+    pub(super) device: Device,
+    dtype: DType,
+    shape: Shape,
+    buffer: Buffer,
+}
+
+impl Vacancy {
+    pub fn new(device: Device, dtype: DType, shape: Shape) -> Result<Self> {
+        let buffer = with_relief(device, |room| device.admit(dtype, shape.count(), room))?;
+        Ok(Self { device, dtype, shape, buffer })
+    }
+
+    /// # Safety
+    /// `block` has the elements, is aligned as the device's own blocks need to be, and is ours alone
+    /// for as long as `owner` lives.
+    pub unsafe fn fill(mut self, block: Handle, owner: Owner) -> Arc<Value> {
+        self.buffer.block = block;
+        self.buffer.replace_owner(owner);
+        Value::stored(self.device, self.dtype, self.shape, Arc::new(self.buffer))
+    }
+}
+
+/// The storage of `value` and its owner, if that is an `O` and no one else can reach them. The
+/// caller then drops the value unread.
+pub fn take_owner<O: Any>(value: &Arc<Value>) -> Result<Option<(Handle, Box<O>)>> {
+    evaluate(&[value])?;
+    let buffer = value.buffer();
+    let is_free = has_one_holder(value) && buffer.is_owned_by::<O>();
+    let owner = is_free.then(|| buffer.replace_owner(Box::new(()))).flatten();
+    Ok(owner.and_then(|owner| Some((buffer.block, owner.downcast().ok()?))))
+}
+
+/// Whether evaluating `value` could leave it in a block that an `O` owns.
+pub fn may_inherit<O: Any>(value: &Arc<Value>) -> bool {
+    let graph = Graph::gather(&[value]);
+    graph.members().iter().zip(graph.fates(|_| false)).any(|(member, fate)| {
+        let own = &member.value;
+        fate == Fate::Dies
+            && !member.is_pending()
+            && (own.dtype, own.bytes) == (value.dtype, value.bytes)
+            && own.buffer().is_owned_by::<O>()
+    })
+}
+
+/// Computes `value`, which is not empty, at `block`. It stays pending.
+///
+/// # Safety
+/// As for [`Vacancy::fill`], until this returns.
+pub unsafe fn compute_at(value: &Arc<Value>, block: Handle) -> Result<()> {
+    let vacancy = Vacancy::new(value.device, value.dtype, value.shape.clone())?;
+    // SAFETY: the caller vouches for the block, and the target does not outlive this call.
+    compute_into(&unsafe { vacancy.fill(block, Box::new(())) }, value)
+}

@@ -1,0 +1,58 @@
+// LARGE_POWER is e^64, and LN_SCALE is ln(2^64).
+
+// These three take num_complex's steps, and so give its bits.
+FUNCTION $TYPE div_$TYPE($TYPE a, $TYPE b) {
+    const $PART square = b.re * b.re + b.im * b.im;
+    return complex_$PART((a.re * b.re + a.im * b.im) / square, (a.im * b.re - a.re * b.im) / square);
+}
+
+FUNCTION $TYPE recip_$TYPE($TYPE z) {
+    const $PART square = z.re * z.re + z.im * z.im;
+    return complex_$PART(z.re / square, -z.im / square);
+}
+
+FUNCTION $TYPE powi_$TYPE($TYPE base, i32 exponent) {
+    if (exponent < 0) base = recip_$TYPE(base);
+    $TYPE power = complex_$PART(1, 0);
+    bool has_factor = false;
+    for (u32 n = exponent < 0 ? 0u - (u32)exponent : (u32)exponent; n != 0; n >>= 1) {
+        if (n & 1) {
+            power = has_factor ? $MULTIPLY{power, base} : base;
+            has_factor = true;
+        }
+        base = $MULTIPLY{base, base};
+    }
+    return power;
+}
+
+FUNCTION $TYPE exp_$TYPE($TYPE z) {
+    // In two factors, since a part may be in range where the length is not.
+    const bool is_large = z.re > 64;
+    const $PART first = exp(is_large ? z.re - 64 : z.re), second = is_large ? $LARGE_POWER : 1;
+    if (z.im == 0) return complex_$PART(first * second, z.im);
+    if (!isfinite(z.im) && z.re == z.re && !isfinite(z.re)) return complex_$PART(first, z.re < 0 ? 0 : z.im - z.im);
+    return complex_$PART(first * cos(z.im) * second, first * sin(z.im) * second);
+}
+
+// The square of a power of two that keeps the length of z clear of overflow and of the subnormals.
+FUNCTION $PART scale_$TYPE($TYPE z) {
+    const $PART size = fabs(z.re) + fabs(z.im);
+    return size > 0x1p100f ? 0x1p-64f : size < 0x1p-100f ? 0x1p64f : 1;
+}
+
+FUNCTION $TYPE ln_$TYPE($TYPE z) {
+    const bool is_steep = fabs(z.im) > fabs(z.re);
+    const $PART major = fabs(is_steep ? z.im : z.re), minor = is_steep ? z.re : z.im, angle = atan2(z.im, z.re);
+    // Near the unit circle, rounding the length would lose its logarithm.
+    if (major > 0.5f && major < 2) return complex_$PART(log1p(fma(major - 1, major + 1, minor * minor)) / 2, angle);
+    const $PART scale = scale_$TYPE(z), shift = scale < 1 ? $LN_SCALE : scale > 1 ? -$LN_SCALE : 0;
+    return complex_$PART(log(hypot(z.re * scale, z.im * scale)) + shift, angle);
+}
+
+FUNCTION $TYPE sqrt_$TYPE($TYPE z) {
+    const $PART scale = scale_$TYPE(z), re = fabs(z.re) * scale, im = fabs(z.im);
+    const $PART major = sqrt((re + hypot(re, im * scale)) / 2) * (scale < 1 ? 0x1p32f : scale > 1 ? 0x1p-32f : 1);
+    if (im == im && !isfinite(im)) return complex_$PART(im, z.im);
+    const $PART minor = major == 0 ? 0 : im / (2 * major);
+    return complex_$PART(z.re < 0 ? minor : major, copysign(z.re < 0 ? major : minor, z.im));
+}
