@@ -15,7 +15,7 @@ cd "$(dirname "$0")/.."
 
 # Runs cargo, and copies each program that it built, without its hash or its symbols.
 collect() {
-    cargo "$@" --locked --message-format=json-render-diagnostics |
+    cargo "$@" --locked --features "cli,cudarc,opencl3${CUDA_LIBRARY_PATH:+,cust}" --message-format=json-render-diagnostics |
         sed -n 's/.*"executable":"\([^"]*\)".*/\1/p' |
         while read -r program; do
             name=$(basename "$program")
@@ -25,11 +25,11 @@ collect() {
 
 rm -rf bundle
 mkdir -p bundle/bin bundle/lib bundle/tests/suite
-collect test --no-run --test suite --test cli
+collect test --no-run --test suite --test cli --test sharing
 collect test --no-run --package ndexpr --lib
 mv bundle/bin/ndexpr bundle/bin/unit
 collect bench --no-run --bench '*'
-collect build --release --examples --bins --features cli
+collect build --release --examples --bins
 cp -r tests/suite/snapshots bundle/tests/suite/
 for library in "${libraries[@]}"; do
     cp --dereference "$library" bundle/lib/

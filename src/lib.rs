@@ -69,11 +69,17 @@ pub mod prelude {
 }
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/complex.md")]
+#[doc = include_str!("../docs/devices.md")]
 #[doc = include_str!("../docs/evaluation.md")]
 #[doc = include_str!("../docs/export.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/mpi.md")]
 #[doc = include_str!("../docs/numerics.md")]
+#[doc = include_str!("../docs/numpy.md")]
 #[doc = include_str!("../docs/products.md")]
 #[doc = include_str!("../docs/reductions.md")]
+#[doc = include_str!("../docs/sharing.md")]
+#[doc = include_str!("../docs/tour.md")]
 #[doc = include_str!("../docs/views.md")]
 struct Manual;
