@@ -112,7 +112,8 @@ fn waiting(options: &Options, device: Device, file: &ProfileFile) -> Result<Vec<
 fn describe(Report { tuned, predicted_time, failures }: &Report) -> io::Result<f64> {
     let (problem, (choice, time)) = (tuned.problem, tuned.fastest().expect("some schedule worked"));
     failures.iter().for_each(|failure| eprintln!("ndexpr: {problem}: rejected {failure}"));
-    let rate = 2.0 * problem.count() as f64 * problem.depth as f64 / time / 1e3;
+    let per_term = if problem.dtype.is_complex() { 8.0 } else { 2.0 };
+    let rate = per_term * problem.count() as f64 * problem.depth as f64 / time / 1e3;
     let share = time / predicted_time;
     writeln!(
         io::stdout(),

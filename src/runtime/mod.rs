@@ -19,6 +19,7 @@ mod inspect;
 mod job;
 mod pool;
 mod profile;
+mod profile_format;
 mod readers;
 mod relief;
 mod report;

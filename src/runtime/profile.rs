@@ -1,90 +1,24 @@
-//! Tuning profiles: their format, the user's file for each device, and those that ship with us.
+//! Tuning profiles: the user's file for each device, and those that ship with us.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use serde::Deserialize;
-
 use super::device::{Device, Engine};
+use super::profile_format::Profile;
 use crate::codegen::Target;
 use crate::error::{Result, error};
-use crate::schedule::{Predictor, Tuned};
+use crate::schedule::Predictor;
 
-const FORMAT: u32 = 1;
 /// Room for some ten thousand products.
 const MAX_BYTES: u64 = 16 << 20;
-const MAX_COMPUTE_UNITS: usize = 1 << 16;
 
 /// By language and compute capability.
 const SHIPPED: [(Target, (u32, u32), &str); 2] = [
     (Target::Cuda, (9, 0), include_str!("../../profiles/hopper-cuda.toml")),
     (Target::OpenCl, (9, 0), include_str!("../../profiles/hopper-opencl.toml")),
 ];
-
-pub struct Profile {
-    device: String,
-    compute_units: usize,
-    pub products: Vec<Tuned>,
-}
-
-/// All that every format has.
-#[derive(Deserialize)]
-struct AnyFormat {
-    format: u32,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct FirstFormat {
-    format: u32,
-    device: String,
-    compute_units: usize,
-    #[serde(default)]
-    products: BTreeMap<String, BTreeMap<String, f64>>,
-}
-
-impl Profile {
-    /// The error completes a sentence about the file.
-    fn parse(text: &str) -> Result<Self, String> {
-        let damaged = |cause: toml::de::Error| {
-            let before = cause.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            format!("is damaged at line {}: {}", before.split('\n').count(), cause.message())
-        };
-        let newer =
-            |format| format!("has format {format}, and this release reads only format {FORMAT}");
-        let FirstFormat { device, compute_units, products, .. } =
-            match toml::from_str::<FirstFormat>(text) {
-                Ok(file) if file.format == FORMAT => file,
-                Ok(file) => return Err(newer(file.format)),
-                Err(cause) => match toml::from_str(text) {
-                    Ok(AnyFormat { format }) if format != FORMAT => return Err(newer(format)),
-                    _ => return Err(damaged(cause)),
-                },
-            };
-        if !(1..=MAX_COMPUTE_UNITS).contains(&compute_units) {
-            return Err(format!("is damaged: no device has {compute_units} compute units"));
-        }
-        let timing = |(choice, time): (String, f64)| match time > 0.0 {
-            true => Ok((choice.parse()?, time)),
-            false => Err(format!("{time} is not a time")),
-        };
-        let tuned = |(problem, timings): (String, BTreeMap<_, _>)| {
-            Ok(Tuned {
-                problem: problem.parse()?,
-                timings: timings.into_iter().map(timing).collect::<Result<_, _>>()?,
-            })
-        };
-        let products = products.into_iter().map(tuned).collect::<Result<_, String>>();
-        Ok(Self {
-            device,
-            compute_units,
-            products: products.map_err(|cause| format!("is damaged: {cause}"))?,
-        })
-    }
-}
 
 /// The user's profile for one kind of GPU, which need not exist.
 pub struct ProfileFile {
@@ -142,8 +76,10 @@ impl ProfileFile {
 #[cfg(feature = "cli")]
 impl ProfileFile {
     /// Adds a product that it lacks, and keeps all its text as it is; or else changes nothing.
-    pub fn add(&self, tuned: &Tuned, compute_units: usize) -> Result<()> {
+    pub fn add(&self, tuned: &crate::schedule::Tuned, compute_units: usize) -> Result<()> {
         use std::io::Write;
+
+        use super::profile_format::FORMAT;
 
         let unwritable = |cause: io::Error| self.refusal(&format!("can't be written: {cause}"));
         let folder = self.path.parent().expect("a profile lies in a folder");
