@@ -174,6 +174,8 @@ fn failures(ranks: &Ranks, dev: &Device) -> Result<()> {
         assert_fails(ranks.exchange(&x, &bad, Ends::Open), kind, &part);
         assert_fails(ranks.agree(bad.eval()), kind, &part);
     }
+    let own_way = if ranks.rank() == 0 { x.row(0) } else { x.index_axis(0, 100_000) };
+    assert_fails(ranks.all_gather(&own_way), ErrorKind::Shape, "row: ");
     // These fail only once their messages have been sent.
     if is_odd {
         dev.set_memory_limit(0);

@@ -21,9 +21,9 @@ const MEGABYTES_OF_TRAFFIC: [usize; 4] = [1, 10, 100, 1000];
 /// Longer than its threads wait for more work.
 const OPENBLAS_SPIN: Duration = Duration::from_millis(200);
 
-const ROUTINES: [&str; 12] = [
-    "axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "unseen", "epilogue", "cgemm",
-    "zgemm",
+const ROUTINES: [&str; 13] = [
+    "axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "unseen", "epilogue",
+    "cvectors", "cgemm", "zgemm",
 ];
 const PRODUCTS: [&str; 6] = ["sgemm", "dgemm", "f16", "bf16", "split", "tf32"];
 const PARTS: [&str; 4] = ["irregular", "wide", "squares", "errors"];

@@ -102,7 +102,7 @@ impl<T: Plain> Array<T> {
         let (value, len) = (self.untyped.value()?, self.len());
         if value.is_pending()
             && *self.device() == Device::cpu()
-            && !runtime::may_inherit::<Vec<T>>(value)
+            && !runtime::would_inherit::<Vec<T>>(value)
         {
             let mut data = vec_with_room::<T>(len)?;
             if can_work_in(self.device(), data.as_ptr(), len) {

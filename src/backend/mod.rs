@@ -25,6 +25,11 @@ impl Handle {
     pub const NULL: Self = Self(0);
 }
 
+/// A copy that has been enqueued: its event, where a back end needs one.
+#[derive(Default)]
+#[must_use]
+pub struct Copying(usize);
+
 /// What a device says of itself.
 pub struct Info {
     pub model: String,
@@ -63,7 +68,7 @@ pub trait Backend: Any + Send + Sync {
         offset: usize,
         from: *const u8,
         bytes: usize,
-    ) -> Result<()>;
+    ) -> Result<Copying>;
 
     /// Enqueues a copy of `bytes` out of the block, from `offset` on.
     ///
@@ -76,7 +81,12 @@ pub trait Backend: Any + Send + Sync {
         offset: usize,
         to: *mut u8,
         bytes: usize,
-    ) -> Result<()>;
+    ) -> Result<Copying>;
+
+    /// Waits for a copy, and says whether it was made.
+    fn finish(&self, _copy: Copying) -> Result<()> {
+        self.synchronize()
+    }
 
     /// Waits for all that has been enqueued.
     fn synchronize(&self) -> Result<()>;
@@ -85,7 +95,7 @@ pub trait Backend: Any + Send + Sync {
     /// As for `start_upload`, whose copy this waits for.
     unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
         // SAFETY: the caller vouches for the block, and `data` is borrowed until the copy has ended.
-        unsafe { self.start_upload(block, 0, data.as_ptr(), data.len()) }.and(self.synchronize())
+        self.finish(unsafe { self.start_upload(block, 0, data.as_ptr(), data.len()) }?)
     }
 
     /// # Safety
@@ -98,7 +108,7 @@ pub trait Backend: Any + Send + Sync {
         bytes: usize,
     ) -> Result<()> {
         // SAFETY: the caller vouches for both.
-        unsafe { self.start_download(block, offset, to, bytes) }.and(self.synchronize())
+        self.finish(unsafe { self.start_download(block, offset, to, bytes) }?)
     }
 }
 

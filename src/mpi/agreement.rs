@@ -49,19 +49,22 @@ impl Ranks {
         match all {
             [0, set, clear] if set & clear == 0 => outcome,
             [0, ..] => Err(self.difference(description, signature)),
-            _ => {
-                let first = self.first_failure(outcome.as_ref().err());
-                outcome.and(Err(first))
-            }
+            _ => Err(self.first_failure(outcome.err())),
         }
     }
 
-    fn first_failure(&self, own: Option<&Error>) -> Error {
+    /// Of one kind on all ranks, so that all take the same branch on it.
+    fn first_failure(&self, own: Option<Error>) -> Error {
         let rank = self.first_that(own.is_some());
-        let mut kind = [own.map_or(0, |error| error.kind() as u8)];
+        let mut kind = [own.as_ref().map_or(0, |error| error.kind() as u8)];
         self.broadcast_bytes(rank, &mut kind);
-        let message = self.text_of(rank, &own.map(Error::to_string).unwrap_or_default());
-        Error::new(ErrorKind::ALL[usize::from(kind[0])], format!("rank {rank} failed: {message}"))
+        let message = self.text_of(rank, &own.as_ref().map(Error::to_string).unwrap_or_default());
+        own.filter(|_| rank == self.rank()).unwrap_or_else(|| {
+            Error::new(
+                ErrorKind::ALL[usize::from(kind[0])],
+                format!("rank {rank} failed: {message}"),
+            )
+        })
     }
 
     fn difference(&self, description: &str, signature: u64) -> Error {

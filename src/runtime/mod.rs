@@ -46,7 +46,7 @@ pub use pool::Memory;
 pub use stats::Stats;
 pub use transfer::{download, reinterpret, upload};
 pub use user_kernel::{Bound, Passed, UserKernel};
-pub use vacancy::{Vacancy, compute_at, may_inherit, take_owner};
+pub use vacancy::{Vacancy, compute_at, take_owner, would_inherit};
 pub use value::Value;
 pub use write::write;
 #[cfg(feature = "cli")]

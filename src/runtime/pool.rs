@@ -186,6 +186,10 @@ impl Pool {
 }
 
 impl Buffer {
+    pub fn has_owner(&self) -> bool {
+        self.owner.lock().is_some()
+    }
+
     pub fn is_owned_by<O: Any>(&self) -> bool {
         self.owner.lock().as_ref().is_some_and(|owner| owner.is::<O>())
     }

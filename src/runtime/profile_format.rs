@@ -118,7 +118,7 @@ fn a_value_of_the_wrong_kind_is_named_by_its_line() {
         ("'a'", "3", "line 2: expected a string"),
         ("1_0", "-1", "line 3: expected a whole number"),
         ("= 2", "= '2'", "line 5: expected a number"),
-        ("products.9x9x9", "products", "line 5: expected a table"),
+        ("products.9x9x9", "[products]", "line 4: expected a table"),
         ("products", "product", "line 4: unknown field `product`"),
     ] {
         assert_eq!(

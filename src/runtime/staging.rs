@@ -29,14 +29,13 @@ impl Stage {
         // SAFETY: a half is filled only after its last copy has ended, and the caller vouches for
         // the rest.
         let staged = self.with_pieces(backend, data.len(), |pieces| unsafe {
+            let mut on_the_bus = None;
             for Piece { bytes, half } in pieces {
                 copy(data[bytes.clone()].as_ptr(), *half, bytes.len());
-                if bytes.start > 0 {
-                    backend.synchronize()?;
-                }
-                backend.start_upload(block, bytes.start, *half, bytes.len())?;
+                on_the_bus.take().map_or(Ok(()), |last| backend.finish(last))?;
+                on_the_bus = Some(backend.start_upload(block, bytes.start, *half, bytes.len())?);
             }
-            Ok(())
+            on_the_bus.map_or(Ok(()), |last| backend.finish(last))
         });
         // SAFETY: the caller vouches for the block.
         staged.unwrap_or_else(|| unsafe { backend.upload(block, data) })
@@ -59,10 +58,10 @@ impl Stage {
             let start = |Piece { bytes, half }: &Piece| {
                 backend.start_download(block, offset + bytes.start, *half, bytes.len())
             };
-            start(&pieces[0])?;
+            let mut on_the_bus = Some(start(&pieces[0])?);
             for (number, Piece { bytes, half }) in pieces.iter().enumerate() {
-                backend.synchronize()?;
-                pieces.get(number + 1).map(start).transpose()?;
+                on_the_bus.take().map_or(Ok(()), |own| backend.finish(own))?;
+                on_the_bus = pieces.get(number + 1).map(start).transpose()?;
                 copy(*half, out.add(bytes.start), bytes.len());
             }
             Ok(())
@@ -71,7 +70,7 @@ impl Stage {
         staged.unwrap_or_else(|| unsafe { backend.download(block, offset, out, bytes) })
     }
 
-    /// Runs a `transfer` of so many bytes, and waits for it; or else gives `None`.
+    /// Runs a `transfer` of so many bytes, which leaves no copy on the bus; or else gives `None`.
     fn with_pieces(
         &self,
         backend: &dyn Backend,
@@ -88,8 +87,7 @@ impl Stage {
             bytes: number * HALF_BYTES..bytes.min((number + 1) * HALF_BYTES),
             half: first.wrapping_add(number % 2 * HALF_BYTES),
         };
-        let outcome = transfer(&Vec::from_iter((0..bytes.div_ceil(HALF_BYTES)).map(piece)));
-        Some(outcome.and(backend.synchronize()))
+        Some(transfer(&Vec::from_iter((0..bytes.div_ceil(HALF_BYTES)).map(piece))))
     }
 }
 
@@ -115,7 +113,7 @@ unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::Info;
+    use crate::backend::{Copying, Info};
 
     /// Its blocks are host addresses. It makes each copy as early, or as late, as it may.
     struct Bus {
@@ -126,10 +124,10 @@ mod tests {
     }
 
     impl Bus {
-        fn enqueue(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<()> {
+        fn enqueue(&self, from: *const u8, to: *mut u8, bytes: usize) -> Result<Copying> {
             self.queue.lock().push([from.expose_provenance(), to.expose_provenance(), bytes]);
             *self.copies.lock() += 1;
-            if self.is_late { Ok(()) } else { self.synchronize() }
+            if self.is_late { Ok(()) } else { self.synchronize() }.map(|()| Copying::default())
         }
     }
 
@@ -154,7 +152,7 @@ mod tests {
             offset: usize,
             from: *const u8,
             bytes: usize,
-        ) -> Result<()> {
+        ) -> Result<Copying> {
             self.enqueue(from, block.host_address().wrapping_add(offset), bytes)
         }
 
@@ -164,7 +162,7 @@ mod tests {
             offset: usize,
             to: *mut u8,
             bytes: usize,
-        ) -> Result<()> {
+        ) -> Result<Copying> {
             self.enqueue(block.host_address().wrapping_add(offset), to, bytes)
         }
 

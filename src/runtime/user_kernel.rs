@@ -114,6 +114,13 @@ impl UserKernel {
         let is_overwritten =
             |place: usize| self.is_filled[place] && given[place].length() == threads;
         store_what_is_read(passed, |place| proof.is_in_range && !is_overwritten(place))?;
+        // A GPU adds to a narrow number by swapping its whole word, and only the pool's blocks end on one.
+        let may_overrun = |array: &Value| {
+            executable.is_some()
+                && !array.bytes.is_multiple_of(4)
+                && array.buffer().has_owner()
+                && self.routine.atomic_types().iter().any(|own| own.size() < 4)
+        };
         let (mut bound, mut successors) = (SmallVec::<[Bound; 8]>::new(), Vec::new());
         for (place, own) in passed.iter().enumerate() {
             let slice = |array: &Value| Bound::Slice {
@@ -123,7 +130,11 @@ impl UserKernel {
             bound.push(match own {
                 Passed::Number(number) => Bound::Number(*number),
                 Passed::Input(array) => slice(array),
-                Passed::Output(array) if proof.is_in_range && has_one_holder(array) => slice(array),
+                Passed::Output(array)
+                    if proof.is_in_range && has_one_holder(array) && !may_overrun(array) =>
+                {
+                    slice(array)
+                }
                 Passed::Output(array) => {
                     let successor =
                         if is_overwritten(place) { unfilled_like(array) } else { copy_of(array) }?;

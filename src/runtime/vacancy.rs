@@ -4,15 +4,18 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Device;
-use super::evaluate::evaluate;
-use super::graph::{Fate, Graph};
+use super::evaluate::{Extras, evaluate};
+use super::graph::Graph;
+use super::job::Job;
 use super::pool::{Buffer, Owner};
 use super::relief::with_relief;
+use super::reuse::Claim;
 use super::value::Value;
 use super::write::{compute_into, has_one_holder};
 use crate::backend::Handle;
 use crate::error::Result;
 use crate::ir::{DType, Shape};
+use crate::plan::Place;
 
 /// A value that is counted against its device's limit, and only lacks its storage.
 pub struct Vacancy {
@@ -48,16 +51,19 @@ pub fn take_owner<O: Any>(value: &Arc<Value>) -> Result<Option<(Handle, Box<O>)>
     Ok(owner.and_then(|owner| Some((buffer.block, owner.downcast().ok()?))))
 }
 
-/// Whether evaluating `value` could leave it in a block that an `O` owns.
-pub fn may_inherit<O: Any>(value: &Arc<Value>) -> bool {
-    let graph = Graph::gather(&[value]);
-    graph.members().iter().zip(graph.fates(|_| false)).any(|(member, fate)| {
-        let own = &member.value;
-        fate == Fate::Dies
-            && !member.is_pending()
-            && (own.dtype, own.bytes) == (value.dtype, value.bytes)
-            && own.buffer().is_owned_by::<O>()
-    })
+/// Whether evaluating `value`, which is pending, would leave it in a block that an `O` owns.
+pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
+    let (graph, mut job) = (Graph::gather(&[value]), Job::default());
+    let fates = Extras::Recomputed.fates(&graph);
+    job.splice(&graph, &fates);
+    let plan = &job.plan(value.device).plan;
+    let inherited = match plan.results.last() {
+        Some(&Some(Place::Input(slot))) => Some(Arc::clone(job.inputs[slot].buffer())),
+        _ if plan.checks_indices => None,
+        _ => Claim::on(&graph, &fates, &job, plan)
+            .and_then(|mut claim| claim.take_buffer(value.dtype)),
+    };
+    inherited.is_some_and(|buffer| buffer.is_owned_by::<O>())
 }
 
 /// Computes `value`, which is not empty, at `block`. It stays pending.

@@ -151,9 +151,23 @@ impl<'a> Work<'a> {
     pub fn state_bytes(&self) -> usize {
         let folds = self.stages.passes.iter().flat_map(|pass| &pass.folds);
         let reductions = folds.map(|&id| self.kernel.reduction(id));
+        let alignment = reductions.clone().map(|(_, dtype)| dtype.size()).fold(8, usize::max);
         reductions
-            .map(|(reducer, dtype)| reducer.state_size(dtype).next_multiple_of(8))
+            .map(|(reducer, dtype)| reducer.state_size(dtype).next_multiple_of(alignment))
             .sum::<usize>()
             .max(4)
     }
+}
+
+#[test]
+fn a_state_is_padded_to_its_widest_field() {
+    use crate::ir::{Definition, KernelBuilder, Reducer};
+
+    let mut builder = KernelBuilder::default();
+    for (slot, dtype) in [DType::C64, DType::F64].into_iter().enumerate() {
+        let operand = builder.define(dtype, Definition::Number { slot });
+        builder.fold(Reducer::Sum, dtype, &[operand]);
+    }
+    let geometry = Geometry { extents: vec![1, 2], ..Geometry::default() };
+    assert_eq!(Work::new(&builder.finish(2, 1), &geometry, 256).state_bytes(), 32);
 }

@@ -45,12 +45,14 @@ FUNCTION $TYPE ln_$TYPE($TYPE z) {
     const $PART major = fabs(is_steep ? z.im : z.re), minor = is_steep ? z.re : z.im, angle = atan2(z.im, z.re);
     // Near the unit circle, rounding the length would lose its logarithm.
     if (major > 0.5f && major < 2) return complex_$PART(log1p(fma(major - 1, major + 1, minor * minor)) / 2, angle);
-    const $PART scale = scale_$TYPE(z), shift = scale < 1 ? $LN_SCALE : scale > 1 ? -$LN_SCALE : 0;
+    const $PART scale = scale_$TYPE(z);
+    const $PART shift = scale < 1 ? $LN_SCALE : scale > 1 ? -$LN_SCALE : 0;
     return complex_$PART(log(hypot(z.re * scale, z.im * scale)) + shift, angle);
 }
 
 FUNCTION $TYPE sqrt_$TYPE($TYPE z) {
-    const $PART scale = scale_$TYPE(z), re = fabs(z.re) * scale, im = fabs(z.im);
+    const $PART scale = scale_$TYPE(z);
+    const $PART re = fabs(z.re) * scale, im = fabs(z.im);
     const $PART major = sqrt((re + hypot(re, im * scale)) / 2) * (scale < 1 ? 0x1p32f : scale > 1 ? 0x1p-32f : 1);
     if (im == im && !isfinite(im)) return complex_$PART(im, z.im);
     const $PART minor = major == 0 ? 0 : im / (2 * major);

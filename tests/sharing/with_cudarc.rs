@@ -71,6 +71,20 @@ fn a_loan_is_in_order_and_changes_no_other_array() -> Result<()> {
 
 #[test]
 #[ignore = "needs a CUDA GPU"]
+fn another_stream_than_the_one_named_waits_too() -> Result<()> {
+    let (dev, named) = open()?;
+    let other = named.context().new_stream()?;
+    for shift in [1.0, 2.0, 3.0] {
+        let lent = (slow_count(&dev, LEN) + shift)
+            .with_cudarc(&named, |view| other.clone_dtoh(view))??;
+        let given = (slow_count(&dev, LEN) - shift).into_cudarc(&named)?;
+        assert_eq!((lent[0], other.clone_dtoh(&given)?[0]), (shift, -shift));
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
 fn each_side_frees_what_it_is_given() -> Result<()> {
     let ((dev, stream), len) = (open()?, 1 << 30);
     // More than any GPU has, in all.

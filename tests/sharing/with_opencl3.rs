@@ -131,6 +131,23 @@ fn storage_from_the_pool_goes_out_with_its_exact_size_and_can_return() -> ndexpr
     Ok(())
 }
 
+#[ndexpr::kernel]
+fn bump(counts: &mut [u8]) {
+    atomic_add(&mut counts[thread_id()], 1);
+}
+
+#[test]
+fn a_narrow_atomic_never_reaches_past_a_buffer() -> ndexpr::Result<()> {
+    let Program { dev, queues: [queue, _], .. } = &Program::new();
+    for (len, copied) in [(3, 3), (4, 0)] {
+        let buffer = Array::<u8>::ones(dev, [len]).into_opencl3(queue)?;
+        let mut counts = Array::from_opencl3(dev, [len], buffer, queue)?;
+        let (outcome, stats) = dev.measure(|| bump::launch(len, &mut counts));
+        assert_eq!((outcome?, stats.bytes_copied, counts.to_vec()?), ((), copied, vec![2; len]));
+    }
+    Ok(())
+}
+
 #[test]
 fn a_wrong_buffer_is_refused_and_handed_back() {
     let (program, other) = (Program::new(), Program::new());

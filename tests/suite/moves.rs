@@ -52,6 +52,11 @@ fn a_pending_array_is_computed_where_it_is_wanted() -> ndexpr::Result<()> {
         ]
     );
     assert_eq!(stats.bytes_copied, 0);
+    // Its input dies with it, but can't be overwritten.
+    let turned = x.t() + 1;
+    drop(x);
+    let (turned, stats) = dev.measure(|| turned.into_ndarray());
+    assert_eq!((turned?, stats.bytes_copied), ((&host.t() + 1).into_dyn(), 0));
     Ok(())
 }
 

@@ -125,10 +125,6 @@ impl Blas for ClBlast {
         ));
     }
 
-    fn multiplies_complex_matrices(&self) -> bool {
-        false
-    }
-
     fn gemm(&self, call @ Gemm { a, b, c, .. }: Gemm) {
         let ([m, n, k], [lda, ldb]) = (call.sizes, call.leading_dimensions());
         let [turn_a, turn_b] =

@@ -7,7 +7,9 @@ use libloading::Library;
 use num_complex::{Complex32, Complex64};
 use num_traits::{ConstOne, ConstZero};
 
-use super::{Arithmetic, Blas, Gemm, Matrix, Pointer, Result, Vector, call, checked, load};
+use super::{
+    Arithmetic, Blas, ComplexBlas, Gemm, Matrix, Pointer, Result, Vector, call, checked, load,
+};
 
 /// What NVIDIA recommends for Hopper.
 const WORKSPACE_BYTES: usize = 32 << 20;
@@ -122,6 +124,10 @@ impl Blas for Cublas {
         true
     }
 
+    fn complex(&self) -> Option<&dyn ComplexBlas> {
+        Some(self)
+    }
+
     fn gemm(&self, call @ Gemm { a, b, c, .. }: Gemm) {
         let ([m, n, k], [lda, ldb]) =
             (call.sizes.map(|size| size as i32), call.leading_dimensions().map(|size| size as i32));
@@ -168,5 +174,21 @@ impl Blas for Cublas {
 
     fn finish(&self) {
         cuda::ctx::synchronize().unwrap();
+    }
+}
+
+impl ComplexBlas for Cublas {
+    fn caxpy(&self, alpha: [f32; 2], x: Vector, y: Vector) {
+        checked!(self.library, cublasCaxpy_v2(
+            self.handle => Pointer, x.len as i32 / 2 => i32, &alpha => *const [f32; 2],
+            x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
+        ));
+    }
+
+    fn cdotc(&self, x: Vector, y: Vector, out: Vector) {
+        checked!(self.library, cublasCdotc_v2(
+            self.resident => Pointer, x.len as i32 / 2 => i32, x.address => Pointer, 1 => i32,
+            y.address => Pointer, 1 => i32, out.address => Pointer
+        ));
     }
 }

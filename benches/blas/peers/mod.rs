@@ -81,8 +81,9 @@ pub trait Blas {
     fn asum(&self, x: Vector, out: Vector);
     fn nrm2(&self, x: Vector, out: Vector);
     fn gemv(&self, a: Matrix, x: Vector, y: Vector);
-    fn multiplies_complex_matrices(&self) -> bool {
-        true
+    /// Its routines for complex numbers, if they are bound here. `gemm` then has those too.
+    fn complex(&self) -> Option<&dyn ComplexBlas> {
+        None
     }
     /// Whether `gemm` has halves and `Tf32`.
     fn uses_tensor_cores(&self) -> bool {
@@ -94,6 +95,13 @@ pub trait Blas {
         None
     }
     fn finish(&self);
+}
+
+/// Each two numbers of a vector are one `Complex<f32>`.
+pub trait ComplexBlas {
+    fn caxpy(&self, alpha: [f32; 2], x: Vector, y: Vector);
+    /// Conjugates `x`.
+    fn cdotc(&self, x: Vector, y: Vector, out: Vector);
 }
 
 pub fn of(dev: &Device) -> Result<Box<dyn Blas>> {

@@ -5,7 +5,9 @@ use std::ptr;
 
 use libloading::Library;
 
-use super::{Arithmetic, Blas, COLUMN_MAJOR, Gemm, Matrix, NO_TRANSPOSE, Pointer, Vector, call};
+use super::{
+    Arithmetic, Blas, COLUMN_MAJOR, ComplexBlas, Gemm, Matrix, NO_TRANSPOSE, Pointer, Vector, call,
+};
 
 pub struct OpenBlas(pub Library);
 
@@ -78,6 +80,10 @@ impl Blas for OpenBlas {
         ) -> ());
     }
 
+    fn complex(&self) -> Option<&dyn ComplexBlas> {
+        Some(self)
+    }
+
     fn gemm(&self, call @ Gemm { a, b, c, .. }: Gemm) {
         let ([m, n, k], [lda, ldb]) =
             (call.sizes.map(|size| size as i32), call.leading_dimensions().map(|size| size as i32));
@@ -101,6 +107,20 @@ impl Blas for OpenBlas {
     }
 
     fn finish(&self) {}
+}
+
+impl ComplexBlas for OpenBlas {
+    fn caxpy(&self, alpha: [f32; 2], x: Vector, y: Vector) {
+        call!(self.0, cblas_caxpy(
+            x.len as i32 / 2 => i32, &alpha => *const [f32; 2], x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32
+        ) -> ());
+    }
+
+    fn cdotc(&self, x: Vector, y: Vector, out: Vector) {
+        call!(self.0, cblas_cdotc_sub(
+            x.len as i32 / 2 => i32, x.address => Pointer, 1 => i32, y.address => Pointer, 1 => i32, out.address => Pointer
+        ) -> ());
+    }
 }
 
 fn keep(out: Vector, result: f32) {

@@ -47,9 +47,8 @@ impl<T: Plain> Array<T> {
     #[track_caller]
     pub fn into_cudarc(self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>, Refused<Self>> {
         let queue = streams(self.device(), stream);
-        // SAFETY: the block has so many elements, and is the slice's to free.
-        self.surrender(Call::to("into_cudarc"), queue, |_, block, len| unsafe {
-            Ok(stream.upgrade_device_ptr(block.device_address(), len))
+        self.surrender(Call::to("into_cudarc"), queue, |_, block, len| {
+            Ok(slice(stream, block, len))
         })
     }
 
@@ -92,13 +91,21 @@ fn streams(device: &Device, stream: &CudaStream) -> Result<Streams> {
     unsafe { Streams::new(gpu, stream.context().cu_ctx(), &[stream.cu_stream()]) }
 }
 
+/// `stream` already waits for our work.
+fn slice<T>(stream: &Arc<CudaStream>, block: Handle, len: usize) -> CudaSlice<T> {
+    // SAFETY: each caller has a block with so many elements, and frees it only if it is theirs.
+    let mut slice = unsafe { stream.upgrade_device_ptr(block.device_address(), len) };
+    // This counts as a write, which makes any other stream wait too.
+    drop(slice.device_ptr_mut(stream));
+    slice
+}
+
 /// A slice that frees nothing.
 struct Loan<T>(ManuallyDrop<CudaSlice<T>>);
 
 impl<T> Loan<T> {
     fn new(stream: &Arc<CudaStream>, block: Handle, len: usize) -> Self {
-        // SAFETY: each caller has been lent a block with so many elements.
-        Self(ManuallyDrop::new(unsafe { stream.upgrade_device_ptr(block.device_address(), len) }))
+        Self(ManuallyDrop::new(slice(stream, block, len)))
     }
 }
 

@@ -7,7 +7,7 @@ use std::{ptr, slice};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use super::isa::Isa;
-use crate::backend::{Backend, Handle, Info};
+use crate::backend::{Backend, Copying, Handle, Info};
 use crate::error::{Result, error};
 use crate::ir::Limits;
 
@@ -101,10 +101,10 @@ impl Backend for Cpu {
         offset: usize,
         from: *const u8,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Copying> {
         // SAFETY: the caller vouches for both ranges.
         unsafe { block.host_address().add(offset).copy_from_nonoverlapping(from, bytes) };
-        Ok(())
+        Ok(Copying::default())
     }
 
     unsafe fn start_download(
@@ -113,10 +113,10 @@ impl Backend for Cpu {
         offset: usize,
         to: *mut u8,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Copying> {
         // SAFETY: the caller vouches for both ranges.
         unsafe { to.copy_from_nonoverlapping(block.host_address().add(offset), bytes) };
-        Ok(())
+        Ok(Copying::default())
     }
 
     fn synchronize(&self) -> Result<()> {

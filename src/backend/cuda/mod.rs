@@ -9,7 +9,7 @@ mod tensor_map;
 use cudarc::driver::result::{self as api, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 
-use super::{Backend, Gpu, Handle, Info, Program};
+use super::{Backend, Copying, Gpu, Handle, Info, Program};
 use crate::error::{Error, Result, error};
 use crate::ir::{Limits, TensorCores};
 use module::Module;
@@ -142,12 +142,13 @@ impl Backend for Cuda {
         offset: usize,
         from: *const u8,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Copying> {
         let to = (block.0 + offset) as u64;
         // SAFETY: the caller vouches for both ranges.
         in_context(self.context, || unsafe {
             sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.stream).result()
         })
+        .map(|()| Copying::default())
     }
 
     unsafe fn start_download(
@@ -156,12 +157,13 @@ impl Backend for Cuda {
         offset: usize,
         to: *mut u8,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Copying> {
         let from = (block.0 + offset) as u64;
         // SAFETY: the caller vouches for both ranges.
         in_context(self.context, || unsafe {
             sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.stream).result()
         })
+        .map(|()| Copying::default())
     }
 
     fn synchronize(&self) -> Result<()> {

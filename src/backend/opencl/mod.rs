@@ -15,7 +15,7 @@ use cl3::types::{
     CL_BLOCKING, CL_NON_BLOCKING, cl_command_queue, cl_context, cl_event, cl_int, cl_mem,
 };
 
-use super::{Backend, Gpu, Handle, Info, Program};
+use super::{Backend, Copying, Gpu, Handle, Info, Program};
 use crate::error::{Error, Result, error};
 
 pub use discovery::{Found, devices};
@@ -75,8 +75,10 @@ impl OpenCl {
     }
 
     /// Has the device start on a command that was just enqueued.
-    fn start(&self, outcome: Result<cl_event, cl_int>) -> Result<()> {
-        enqueued(outcome).and_then(|()| queue::flush(self.queue).map_err(failure))
+    fn start(&self, outcome: Result<cl_event, cl_int>) -> Result<Copying> {
+        // If this fails, so will the wait.
+        let _ = queue::flush(self.queue);
+        outcome.map(|event| Copying(event as usize)).map_err(failure)
     }
 }
 
@@ -114,7 +116,9 @@ impl Backend for OpenCl {
         static FIRST_BYTE: u8 = 0;
         // SAFETY: the byte outlives the write, and the buffer is released only if it is not returned.
         unsafe {
-            self.start_upload(block, 0, &FIRST_BYTE, 1).inspect_err(|_| self.release(block, bytes))
+            self.start_upload(block, 0, &FIRST_BYTE, 1)
+                .and_then(|Copying(event)| enqueued(Ok(event as cl_event)))
+                .inspect_err(|_| self.release(block, bytes))
         }?;
         Ok(block)
     }
@@ -154,7 +158,7 @@ impl Backend for OpenCl {
         offset: usize,
         from: *const u8,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Copying> {
         let (to, from) = (block.memory_object(), from.cast());
         // SAFETY: the caller vouches for both ranges.
         self.start(unsafe {
@@ -177,7 +181,7 @@ impl Backend for OpenCl {
         offset: usize,
         to: *mut u8,
         bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Copying> {
         let (from, to) = (block.memory_object(), to.cast());
         // SAFETY: the caller vouches for both ranges.
         self.start(unsafe {
@@ -192,6 +196,12 @@ impl Backend for OpenCl {
                 ptr::null(),
             )
         })
+    }
+
+    // Waiting for the whole queue need not report that one of its commands failed.
+    fn finish(&self, Copying(event): Copying) -> Result<()> {
+        let ended = cl3::event::wait_for_events(&[event as cl_event]).map_err(failure);
+        ended.and(enqueued(Ok(event as cl_event)))
     }
 
     fn synchronize(&self) -> Result<()> {

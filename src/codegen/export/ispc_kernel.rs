@@ -237,7 +237,14 @@ impl<'a> Loops<'a> {
             let (address, value) = (Address::of(kernel, kernel.row_store_access), temporary(id));
             match self.lane_axis {
                 Some(_) => format!("{} = {value};", element(output, address, &start)),
-                None => format!("{output}[{}] = extract({value}, 0);", address.spell(&start)),
+                None => {
+                    let parts =
+                        if kernel[id].dtype.is_complex() { &[".re", ".im"][..] } else { &[""] };
+                    let place = address.spell(&start);
+                    let first_lane =
+                        |part| format!("{output}[{place}]{part} = extract({value}{part}, 0);");
+                    Vec::from_iter(parts.iter().map(first_lane)).join(" ")
+                }
             }
         };
         lines

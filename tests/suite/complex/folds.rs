@@ -50,6 +50,20 @@ fn products_means_and_those_of_nothing() {
 }
 
 #[test]
+fn a_split_row_has_room_for_states_of_mixed_alignment() {
+    on_every_device(|dev| {
+        let x = Array::full(dev, [1 << 20], Complex64::new(1.0, -2.0)).eval()?;
+        let (sum, power) = (x.sum(), x.norm_sqr().sum());
+        eval((&sum, &power))?;
+        assert_eq!(
+            (sum.item()? / x.len() as f64, power.item()? / x.len() as f64),
+            (z(1.0, -2.0), 5.0)
+        );
+        Ok(())
+    });
+}
+
+#[test]
 fn a_long_sum_keeps_its_precision() {
     on_every_device(|dev| {
         let sum = Array::full(dev, [1 << 22], Complex32::new(0.1, -0.3)).sum().item()?;

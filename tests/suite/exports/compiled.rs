@@ -159,7 +159,7 @@ fn complex_numbers() {
         (z.exp() * z.ln() / z.sqrt()).powi(-3).pad([(1, 0), (0, 1)], Complex64::I),
         z.re().greater(z.im()).select(z.conj(), (&narrow * &narrow / Complex32::I).cast()),
     ];
-    let folded = [z.dot(z.t()), z.sum_axis(1), (&z + 1.0).cumprod(0)];
+    let folded = [z.dot(z.t()), z.sum_axis(1), z.sum(), (&z + 1.0).cumprod(0)];
     let (values, arrays) = ([joined(&elementwise), joined(&folded)], [bytes(&z)]);
     let mut results = Vec::new();
     for (target, value) in
