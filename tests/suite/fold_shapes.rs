@@ -48,6 +48,14 @@ fn small_sums() {
     check(&SMALL, sum);
 }
 
+/// Its sides end between the strips, groups and runs that the CPU takes at once.
+#[test]
+fn small_matrices_times_vectors() {
+    check(&[[83, 21], [275, 19], [18, 531]], |x, axis| {
+        x.dot(&random(x.array.device(), &[x.shape()[axis]]), axis)
+    });
+}
+
 #[test]
 fn small_scans() {
     check(&SMALL, scan);

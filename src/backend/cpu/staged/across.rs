@@ -2,76 +2,121 @@
 
 use std::ops::Range;
 
-use super::panel::{Panel, Task};
-use super::reducers::{Reduce, State, busy_lanes};
+use super::panel::{Task, packet};
+use super::reducers::{Lanes, Reduce, State, busy_lanes};
 use crate::schedule::COLUMNS_AT_ONCE;
 
-const WIDE: usize = 64;
+const LANES: usize = 16;
+/// Strips side by side, which hide the latency of each other's arithmetic.
+const ABREAST: usize = 4;
+/// From this width on, each line is a stream of its own, and prefetchers follow only a few.
+const WIDE: usize = 256;
+const WIDE_LINES_AT_ONCE: usize = 8;
 
 /// # Safety
 /// Both panels cover the patch, only the second may be spread, and there is a state for each row.
 #[inline(always)]
 pub unsafe fn fold<R: Reduce>(task: Task, flips: u64) {
-    let (width, in_wide_strips) = (task.patch.width, task.patch.width / WIDE * WIDE);
-    for first_line in (0..task.patch.lines).step_by(COLUMNS_AT_ONCE) {
+    // SAFETY: the caller vouches for the task.
+    unsafe {
+        match R::READS_TWO && task.operands[1].is_spread {
+            true => fold_patch::<R, true>(task, flips),
+            false => fold_patch::<R, false>(task, flips),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn fold_patch<R: Reduce, const IS_SPREAD: bool>(task: Task, flips: u64) {
+    let width = task.patch.width;
+    let at_once = if width >= WIDE { WIDE_LINES_AT_ONCE } else { COLUMNS_AT_ONCE };
+    // A state of several fields has work enough in one strip.
+    let is_light = size_of::<R::State>() == size_of::<R::Element>();
+    let mut first_line = 0;
+    while first_line < task.patch.lines {
+        let lines = first_line..task.patch.lines.min(first_line + at_once);
+        first_line = lines.end;
         // SAFETY: the rows are the patch's, which is no narrower than a strip.
         unsafe {
-            fold_strips::<R, WIDE>(task, flips, first_line, 0..in_wide_strips);
-            let rest = in_wide_strips..width;
+            let mut row = 0;
+            while is_light && row + ABREAST * LANES <= width {
+                // As an array, they would stay in memory.
+                let [mut a, mut b, mut c, mut d] = [R::start().splat::<LANES>(); ABREAST];
+                for line in lines.clone() {
+                    step::<R, LANES, IS_SPREAD>(task, flips, line, row, &mut a);
+                    step::<R, LANES, IS_SPREAD>(task, flips, line, row + LANES, &mut b);
+                    step::<R, LANES, IS_SPREAD>(task, flips, line, row + 2 * LANES, &mut c);
+                    step::<R, LANES, IS_SPREAD>(task, flips, line, row + 3 * LANES, &mut d);
+                }
+                settle::<R, LANES>(task, row, &[1; LANES], &a);
+                settle::<R, LANES>(task, row + LANES, &[1; LANES], &b);
+                settle::<R, LANES>(task, row + 2 * LANES, &[1; LANES], &c);
+                settle::<R, LANES>(task, row + 3 * LANES, &[1; LANES], &d);
+                row += ABREAST * LANES;
+            }
             match width {
-                16.. => fold_strips::<R, 16>(task, flips, first_line, rest),
-                4.. => fold_strips::<R, 4>(task, flips, first_line, rest),
-                _ => fold_strips::<R, 1>(task, flips, first_line, rest),
+                LANES.. => fold_rest::<R, LANES, IS_SPREAD>(task, flips, lines, row),
+                4.. => fold_rest::<R, 4, IS_SPREAD>(task, flips, lines, row),
+                _ => fold_rest::<R, 1, IS_SPREAD>(task, flips, lines, row),
             }
         }
     }
 }
 
-/// Folds a few lines of these rows, in strips of `N`. A last strip that is short reaches back.
+/// Folds the rows from `first` on, a strip of `N` at a time. A last one that is short reaches back.
 #[inline(always)]
-unsafe fn fold_strips<R: Reduce, const N: usize>(
+unsafe fn fold_rest<R: Reduce, const N: usize, const IS_SPREAD: bool>(
     task: Task,
     flips: u64,
-    first_line: usize,
-    rows: Range<usize>,
+    lines: Range<usize>,
+    mut first: usize,
 ) {
-    let Task { patch, operands: [x, y], states } = task;
-    let lines = first_line..patch.lines.min(first_line + COLUMNS_AT_ONCE);
-    for first_new in rows.clone().step_by(N) {
-        let row = first_new.min(rows.end - N);
-        let is_new = if N == WIDE { &[1; N] } else { busy_lanes::<N>(first_new - row) };
+    while first < task.patch.width {
+        let row = first.min(task.patch.width - N);
         let mut lanes = R::start().splat::<N>();
         // SAFETY: the strip is within the patch.
         unsafe {
-            let strip =
-                |panel: Panel, line| &*panel.line::<R::Element>(line).add(row).cast::<[_; N]>();
-            let column = |line| (patch.first_column + line) as i64;
-            if R::READS_TWO && y.is_spread {
-                for line in lines.clone() {
-                    let (x, y) = (strip(x, line), *y.line(line));
-                    for (lane, &x) in x.iter().enumerate() {
-                        R::add(State::get(&lanes, lane), x, y, column(line)).set(&mut lanes, lane);
-                    }
-                }
-            } else {
-                for line in lines.clone() {
-                    let (x, y) = (strip(x, line), strip(y, line));
-                    for lane in 0..N {
-                        R::add(
-                            State::get(&lanes, lane),
-                            R::key(x[lane], flips),
-                            y[lane],
-                            column(line),
-                        )
-                        .set(&mut lanes, lane);
-                    }
-                }
+            for line in lines.clone() {
+                step::<R, N, IS_SPREAD>(task, flips, line, row, &mut lanes);
             }
-            let states = &mut *states.cast::<R::State>().add(row).cast::<[R::State; N]>();
-            for (lane, state) in states.iter_mut().enumerate() {
-                let merged = R::merge(*state, State::get(&lanes, lane));
-                *state = State::pick(is_new[lane] != 0, merged, *state);
-            }
+            settle::<R, N>(task, row, busy_lanes(first - row), &lanes);
         }
+        first += N;
+    }
+}
+
+/// Adds one line to the lanes of the strip that starts at this row.
+#[inline(always)]
+unsafe fn step<R: Reduce, const N: usize, const IS_SPREAD: bool>(
+    Task { patch, operands: [x, y], .. }: Task,
+    flips: u64,
+    line: usize,
+    row: usize,
+    lanes: &mut Lanes<R, N>,
+) {
+    // SAFETY: the caller vouches for the strip.
+    let [x, y]: [[R::Element; N]; 2] = unsafe {
+        let (x, y) = (x.line(line), y.line(line));
+        [packet(x, row), if IS_SPREAD { [*y; N] } else { packet(y, row) }]
+    };
+    let column = (patch.first_column + line) as i64;
+    for lane in 0..N {
+        R::add(State::get(lanes, lane), R::key(x[lane], flips), y[lane], column).set(lanes, lane);
+    }
+}
+
+/// Merges the lanes that are new into the states of their rows.
+#[inline(always)]
+unsafe fn settle<R: Reduce, const N: usize>(
+    task: Task,
+    row: usize,
+    is_new: &[u32; N],
+    lanes: &Lanes<R, N>,
+) {
+    // SAFETY: the caller vouches for the strip.
+    let states = unsafe { &mut *task.states.cast::<R::State>().add(row).cast::<[R::State; N]>() };
+    for (lane, state) in states.iter_mut().enumerate() {
+        let merged = R::merge(*state, State::get(lanes, lane));
+        *state = State::pick(is_new[lane] != 0, merged, *state);
     }
 }

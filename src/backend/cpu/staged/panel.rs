@@ -36,6 +36,14 @@ impl Panel {
     }
 }
 
+/// # Safety
+/// The line has `N` elements from `at` on.
+#[inline(always)]
+pub unsafe fn packet<T, const N: usize>(line: *const T, at: usize) -> [T; N] {
+    // SAFETY: the caller vouches for them.
+    unsafe { line.add(at).cast::<[T; N]>().read() }
+}
+
 /// A patch, its operands, and the states of its rows.
 #[derive(Clone, Copy)]
 pub struct Task {

@@ -1,7 +1,7 @@
 //! Each reducer's state and steps, with the same arithmetic as its template and no branch.
 
 use std::array;
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 use std::marker::PhantomData;
 use std::ops::{Add, Mul};
 
@@ -40,6 +40,8 @@ pub trait State: Copy {
     /// With no branch.
     fn pick(is_first: bool, first: Self, second: Self) -> Self;
 }
+
+pub type Lanes<R, const N: usize> = <<R as Reduce>::State as State>::Lanes<N>;
 
 impl<T: Copy, const FIELDS: usize> State for [T; FIELDS] {
     type Lanes<const N: usize> = [[T; N]; FIELDS];
@@ -94,12 +96,12 @@ impl<T: Copy> State for (T, i64) {
     }
 }
 
-/// Whether each lane is past the first `idle`. The compiler would take apart a mask that it computed.
+/// Whether each lane is past the first `idle`. The compiler would take apart a mask that it could see.
 #[inline(always)]
 pub fn busy_lanes<const N: usize>(idle: usize) -> &'static [u32; N] {
     const MOST: usize = 16;
     static FLAGS: [[u32; MOST]; 2] = [[0; MOST], [1; MOST]];
-    FLAGS.as_flattened()[MOST - idle..].first_chunk().expect("there are no more lanes")
+    black_box(&FLAGS).as_flattened()[MOST - idle..].first_chunk().expect("there are no more lanes")
 }
 
 /// A working type, with the library's arithmetic.
