@@ -14,7 +14,9 @@ use smallvec::SmallVec;
 
 use crate::ir::{DType, Geometry, Kernel, Limits};
 pub use neighbours::Neighbour;
-pub use patches::{COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches};
+pub use patches::{
+    COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches, ROWS_AT_ONCE,
+};
 use product::Task;
 #[cfg(test)]
 pub use product::{Blocking, PortableBlocking, TensorBlocking};

@@ -14,6 +14,8 @@ pub const MAX_STAGED_AREA: usize = 16_384;
 /// An error grows with the length of a chain of additions, so these bound what one state takes in.
 const MAX_LINE_LENGTH: usize = 8192;
 pub const MAX_COLUMNS_PER_STATE: usize = 256;
+/// Where lines are rows, this many are folded side by side.
+pub const ROWS_AT_ONCE: usize = 4;
 /// Where lines are columns, a patch has at least this many, which are folded in registers.
 pub const COLUMNS_AT_ONCE: usize = 16;
 pub const MAX_BAND: usize = 4096;
@@ -55,9 +57,14 @@ impl Patches {
         );
 
         let (band, patch_length) = match (is_across, is_direct == [true]) {
-            (false, true) => {
-                ((UNIT_AREA / length).next_power_of_two().clamp(4, MAX_BAND), MAX_LINE_LENGTH)
+            // Such rows are cut into a piece for each stream, and each piece has its own state.
+            (false, true) if row_count < ROWS_AT_ONCE => {
+                (row_count, ROWS_AT_ONCE * MAX_LINE_LENGTH)
             }
+            (false, true) => (
+                (UNIT_AREA / length).next_power_of_two().clamp(ROWS_AT_ONCE, MAX_BAND),
+                MAX_LINE_LENGTH,
+            ),
             (false, false) if length > STAGED_AREA && !has_one_pass && !kernel.scans() => {
                 (1, MAX_STAGED_AREA)
             }

@@ -6,10 +6,11 @@ use std::ops::Range;
 use std::{array, slice};
 
 use super::super::streaming::prefetch_near;
-use super::panel::Task;
-use super::reducers::{Reduce, State, busy_lanes};
+use super::panel::{Task, packet};
+use super::reducers::{Lanes, Reduce, State, busy_lanes};
+use crate::schedule::ROWS_AT_ONCE;
 
-pub const STREAMS: usize = 4;
+pub const STREAMS: usize = ROWS_AT_ONCE;
 pub const LANES: usize = 16;
 const FEW_LANES: usize = 4;
 /// Elements that a lane takes before it is merged.
@@ -19,8 +20,6 @@ const GROUP: usize = 16;
 /// How far ahead a stream prefetches: within a long line, or else past the lines beside it.
 const NEAR_BYTES: usize = 512;
 const FAR_BYTES: usize = 4096;
-
-type Lanes<R, const N: usize> = <<R as Reduce>::State as State>::Lanes<N>;
 
 /// The lanes of each line of a group, and after them each level of the tree that merges them.
 type Table<R> = Lanes<R, { 2 * GROUP * LANES }>;
@@ -42,8 +41,20 @@ impl<R: Reduce> Stream<R> {
     #[inline(always)]
     unsafe fn step<const N: usize>(&self, at: usize, is_busy: &[u32; N], lanes: &mut Lanes<R, N>) {
         // SAFETY: the caller vouches for the elements.
-        let [x, y] =
-            [self.x, self.y].map(|start| unsafe { start.add(at).cast::<[R::Element; N]>().read() });
+        unsafe { self.step_with(at, packet(self.y, at), is_busy, lanes) }
+    }
+
+    /// The same, with the elements of the second operand at hand.
+    #[inline(always)]
+    unsafe fn step_with<const N: usize>(
+        &self,
+        at: usize,
+        y: [R::Element; N],
+        is_busy: &[u32; N],
+        lanes: &mut Lanes<R, N>,
+    ) {
+        // SAFETY: the caller vouches for the elements.
+        let x: [_; N] = unsafe { packet(self.x, at) };
         if N == LANES {
             prefetch_near(self.x.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead));
         }
@@ -72,10 +83,11 @@ pub unsafe fn fold<R: Reduce>(task: Task, flips: u64) {
             };
             let totals = merge_lanes::<R>(&mut table, lanes);
             let states = task.states.cast::<R::State>().add(first);
-            for (line, state) in
-                slice::from_raw_parts_mut(states, lines.len()).iter_mut().enumerate()
-            {
-                *state = R::merge(*state, State::get(&table, totals + line));
+            // A constant length gets a whole group merged in vectors.
+            if lines.len() == GROUP {
+                settle::<R>(&mut *states.cast::<[_; GROUP]>(), &table, totals);
+            } else {
+                settle::<R>(slice::from_raw_parts_mut(states, lines.len()), &table, totals);
             }
         }
     }
@@ -97,6 +109,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
         lookahead: if is_short { FAR_BYTES } else { NEAR_BYTES },
         flips,
     };
+    let last_lanes = *busy_lanes::<N>(patch.width.next_multiple_of(N) - patch.width);
     let mut line = lines.start;
     while line < lines.end {
         // Each line that is left over takes all the streams.
@@ -111,6 +124,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
                 fold_run::<R, N>(
                     &streams,
                     start..patch.width.min(start + run_length),
+                    &last_lanes,
                     table,
                     if start == 0 { first } else { SPARE },
                 )
@@ -137,6 +151,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
 unsafe fn fold_run<R: Reduce, const N: usize>(
     streams: &[Stream<R>; STREAMS],
     Range { start: mut at, end }: Range<usize>,
+    last_lanes: &[u32; N],
     table: &mut Table<R>,
     to: usize,
 ) {
@@ -144,6 +159,17 @@ unsafe fn fold_run<R: Reduce, const N: usize>(
     let [mut a, mut b, mut c, mut d] = [R::start().splat::<N>(); STREAMS];
     // SAFETY: the caller vouches for the range, and a line is no shorter than its lanes.
     unsafe {
+        // The rows of a matrix share each load of its vector.
+        if R::READS_TWO && N == LANES && streams[0].y == streams[1].y {
+            while at + N <= end {
+                let y = packet(streams[0].y, at);
+                streams[0].step_with(at, y, &[1; N], &mut a);
+                streams[1].step_with(at, y, &[1; N], &mut b);
+                streams[2].step_with(at, y, &[1; N], &mut c);
+                streams[3].step_with(at, y, &[1; N], &mut d);
+                at += N;
+            }
+        }
         while at + N <= end {
             streams[0].step(at, &[1; N], &mut a);
             streams[1].step(at, &[1; N], &mut b);
@@ -152,11 +178,10 @@ unsafe fn fold_run<R: Reduce, const N: usize>(
             at += N;
         }
         if at < end {
-            let is_busy = busy_lanes(at + N - end);
-            streams[0].step(end - N, is_busy, &mut a);
-            streams[1].step(end - N, is_busy, &mut b);
-            streams[2].step(end - N, is_busy, &mut c);
-            streams[3].step(end - N, is_busy, &mut d);
+            streams[0].step(end - N, last_lanes, &mut a);
+            streams[1].step(end - N, last_lanes, &mut b);
+            streams[2].step(end - N, last_lanes, &mut c);
+            streams[3].step(end - N, last_lanes, &mut d);
         }
     }
     for (place, lanes) in [a, b, c, d].iter().enumerate() {
@@ -180,4 +205,14 @@ fn merge_lanes<R: Reduce>(table: &mut Table<R>, lanes: usize) -> usize {
         }
     }
     (2 * lanes - 2) * GROUP
+}
+
+/// Merges the totals of a group's lines into their states.
+#[inline(always)]
+fn settle<R: Reduce>(states: &mut [R::State], table: &Table<R>, totals: usize) {
+    // This changes nothing, but spares the loop its bounds checks.
+    let totals = totals.min((2 * LANES - 1) * GROUP);
+    for (line, state) in states.iter_mut().enumerate() {
+        *state = R::merge(*state, State::get(table, totals + line));
+    }
 }
