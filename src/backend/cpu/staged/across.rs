@@ -29,9 +29,9 @@ pub unsafe fn fold<R: Reduce>(task: Task, flips: u64) {
 #[inline(always)]
 unsafe fn fold_patch<R: Reduce, const IS_SPREAD: bool>(task: Task, flips: u64) {
     let width = task.patch.width;
-    let at_once = if width >= WIDE { WIDE_LINES_AT_ONCE } else { COLUMNS_AT_ONCE };
-    // A state of several fields has work enough in one strip.
+    // A state of several fields has work enough in one strip, and is dear to merge.
     let is_light = size_of::<R::State>() == size_of::<R::Element>();
+    let at_once = if is_light && width >= WIDE { WIDE_LINES_AT_ONCE } else { COLUMNS_AT_ONCE };
     let mut first_line = 0;
     while first_line < task.patch.lines {
         let lines = first_line..task.patch.lines.min(first_line + at_once);
