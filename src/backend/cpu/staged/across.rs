@@ -32,6 +32,7 @@ unsafe fn fold_patch<R: Reduce, const IS_SPREAD: bool>(task: Task, flips: u64) {
     // A state of several fields has work enough in one strip, and is dear to merge.
     let is_light = size_of::<R::State>() == size_of::<R::Element>();
     let at_once = if is_light && width >= WIDE { WIDE_LINES_AT_ONCE } else { COLUMNS_AT_ONCE };
+    // With `step_by`, narrow patches are slower.
     let mut first_line = 0;
     while first_line < task.patch.lines {
         let lines = first_line..task.patch.lines.min(first_line + at_once);
@@ -40,18 +41,7 @@ unsafe fn fold_patch<R: Reduce, const IS_SPREAD: bool>(task: Task, flips: u64) {
         unsafe {
             let mut row = 0;
             while is_light && row + ABREAST * LANES <= width {
-                // As an array, they would stay in memory.
-                let [mut a, mut b, mut c, mut d] = [R::start().splat::<LANES>(); ABREAST];
-                for line in lines.clone() {
-                    step::<R, LANES, IS_SPREAD>(task, flips, line, row, &mut a);
-                    step::<R, LANES, IS_SPREAD>(task, flips, line, row + LANES, &mut b);
-                    step::<R, LANES, IS_SPREAD>(task, flips, line, row + 2 * LANES, &mut c);
-                    step::<R, LANES, IS_SPREAD>(task, flips, line, row + 3 * LANES, &mut d);
-                }
-                settle::<R, LANES>(task, row, &[1; LANES], &a);
-                settle::<R, LANES>(task, row + LANES, &[1; LANES], &b);
-                settle::<R, LANES>(task, row + 2 * LANES, &[1; LANES], &c);
-                settle::<R, LANES>(task, row + 3 * LANES, &[1; LANES], &d);
+                fold_abreast::<R, IS_SPREAD>(task, flips, lines.clone(), row);
                 row += ABREAST * LANES;
             }
             match width {
@@ -60,6 +50,31 @@ unsafe fn fold_patch<R: Reduce, const IS_SPREAD: bool>(task: Task, flips: u64) {
                 _ => fold_rest::<R, 1, IS_SPREAD>(task, flips, lines, row),
             }
         }
+    }
+}
+
+/// Folds the strips that lie side by side from this row on.
+#[inline(always)]
+unsafe fn fold_abreast<R: Reduce, const IS_SPREAD: bool>(
+    task: Task,
+    flips: u64,
+    lines: Range<usize>,
+    row: usize,
+) {
+    // As an array, they would stay in memory.
+    let [mut a, mut b, mut c, mut d] = [R::start().splat::<LANES>(); ABREAST];
+    // SAFETY: the caller vouches for the strips.
+    unsafe {
+        for line in lines {
+            step::<R, LANES, IS_SPREAD>(task, flips, line, row, &mut a);
+            step::<R, LANES, IS_SPREAD>(task, flips, line, row + LANES, &mut b);
+            step::<R, LANES, IS_SPREAD>(task, flips, line, row + 2 * LANES, &mut c);
+            step::<R, LANES, IS_SPREAD>(task, flips, line, row + 3 * LANES, &mut d);
+        }
+        settle::<R, LANES>(task, row, &[1; LANES], &a);
+        settle::<R, LANES>(task, row + LANES, &[1; LANES], &b);
+        settle::<R, LANES>(task, row + 2 * LANES, &[1; LANES], &c);
+        settle::<R, LANES>(task, row + 3 * LANES, &[1; LANES], &d);
     }
 }
 

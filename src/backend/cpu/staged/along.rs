@@ -10,7 +10,6 @@ use super::panel::{Task, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
 use crate::schedule::ROWS_AT_ONCE;
 
-pub const STREAMS: usize = ROWS_AT_ONCE;
 pub const LANES: usize = 16;
 const FEW_LANES: usize = 4;
 /// Elements that a lane takes before it is merged.
@@ -25,7 +24,7 @@ const FAR_BYTES: usize = 4096;
 type Table<R> = Lanes<R, { 2 * GROUP * LANES }>;
 
 /// Where the lanes of a later run wait to be merged.
-const SPARE: usize = (2 * GROUP - STREAMS) * LANES;
+const SPARE: usize = (2 * GROUP - ROWS_AT_ONCE) * LANES;
 
 /// Where a line of both operands starts, and its column.
 struct Stream<R: Reduce> {
@@ -101,7 +100,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
     lines: Range<usize>,
     table: &mut Table<R>,
 ) -> usize {
-    let is_short = patch.width * size_of::<R::Element>() * STREAMS <= FAR_BYTES;
+    let is_short = patch.width * size_of::<R::Element>() * ROWS_AT_ONCE <= FAR_BYTES;
     let stream = |line| Stream::<R> {
         x: x.line(line),
         y: y.line(line),
@@ -113,7 +112,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
     let mut line = lines.start;
     while line < lines.end {
         // Each line that is left over takes all the streams.
-        let apart = usize::from(line + STREAMS <= lines.end);
+        let apart = usize::from(line + ROWS_AT_ONCE <= lines.end);
         let (streams, first) =
             (array::from_fn(|place| stream(line + place * apart)), line % GROUP * N);
         let run_length = if N == LANES { N * CHAIN } else { LANES };
@@ -131,7 +130,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
             };
             if N == LANES && start > 0 {
                 // A length that the compiler can't see gets this loop vectorised, and not unrolled.
-                for lane in 0..black_box(STREAMS * N).min(STREAMS * N) {
+                for lane in 0..black_box(ROWS_AT_ONCE * N).min(ROWS_AT_ONCE * N) {
                     R::merge(State::get(table, first + lane), State::get(table, SPARE + lane))
                         .set(table, first + lane);
                 }
@@ -141,7 +140,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
                 break;
             }
         }
-        line += 1 + (STREAMS - 1) * apart;
+        line += 1 + (ROWS_AT_ONCE - 1) * apart;
     }
     N
 }
@@ -149,14 +148,14 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
 /// Writes the lanes of each stream to the table from `to` on. A last step that is short reaches back.
 #[inline(always)]
 unsafe fn fold_run<R: Reduce, const N: usize>(
-    streams: &[Stream<R>; STREAMS],
+    streams: &[Stream<R>; ROWS_AT_ONCE],
     Range { start: mut at, end }: Range<usize>,
     last_lanes: &[u32; N],
     table: &mut Table<R>,
     to: usize,
 ) {
     // As an array, they would stay in memory.
-    let [mut a, mut b, mut c, mut d] = [R::start().splat::<N>(); STREAMS];
+    let [mut a, mut b, mut c, mut d] = [R::start().splat::<N>(); ROWS_AT_ONCE];
     // SAFETY: the caller vouches for the range, and a line is no shorter than its lanes.
     unsafe {
         // The rows of a matrix share each load of its vector.

@@ -6,12 +6,13 @@ use std::slice;
 use num_complex::{Complex32, Complex64};
 
 use super::super::isa::{Isa, Loop, Procedure};
-use super::along::{LANES, STREAMS};
+use super::along::LANES;
 use super::panel::{Panel, Patch, Task};
 use super::reducers::{Deviance, Dot, Max, Norm, Place, Product, Reduce, Sum, Working};
 use super::scans::{scan_columns, scan_line};
 use super::{across, along};
 use crate::ir::{DType, Reducer};
+use crate::schedule::ROWS_AT_ONCE;
 
 /// A line that is left over is worth cutting from this length on.
 const LONG_LINE: usize = 1024;
@@ -87,8 +88,11 @@ impl FoldLoops {
     /// # Safety
     /// As for [`across::fold`] or [`along::fold`].
     pub unsafe fn run(&self, task @ Task { patch, .. }: Task, is_across: bool) {
-        let abreast =
-            if patch.width < LONG_LINE { patch.lines } else { patch.lines / STREAMS * STREAMS };
+        let abreast = if patch.width < LONG_LINE {
+            patch.lines
+        } else {
+            patch.lines / ROWS_AT_ONCE * ROWS_AT_ONCE
+        };
         // SAFETY: the caller vouches for the patch, and these are its lines.
         unsafe {
             if is_across {
@@ -103,7 +107,7 @@ impl FoldLoops {
 
     /// Gives each stream a quarter of one line.
     unsafe fn run_in_quarters(&self, Task { patch, operands, states }: Task, line: usize) {
-        let quarter = patch.width / (STREAMS * LANES) * LANES;
+        let quarter = patch.width / (ROWS_AT_ONCE * LANES) * LANES;
         let piece = |skipped: usize, lines, width, states| {
             let start = |panel: Panel| {
                 let first = line as isize * panel.line_step + skipped as isize;
@@ -120,13 +124,13 @@ impl FoldLoops {
             };
             Task { patch, operands: operands.map(start), states }
         };
-        let mut room = [[0_u64; MAX_STATE_WORDS]; STREAMS];
-        let (quarters, done) = (room.as_mut_ptr().cast::<u8>(), STREAMS * quarter);
+        let mut room = [[0_u64; MAX_STATE_WORDS]; ROWS_AT_ONCE];
+        let (quarters, done) = (room.as_mut_ptr().cast::<u8>(), ROWS_AT_ONCE * quarter);
         // SAFETY: the pieces make up the line, and there is room for the state of each quarter.
         unsafe {
             let (size, state) = (self.state_size, states.add(line * self.state_size));
-            self.start.run(quarters, [quarters.cast_const(); 3], STREAMS);
-            self.along.run(piece(0, STREAMS, quarter, quarters));
+            self.start.run(quarters, [quarters.cast_const(); 3], ROWS_AT_ONCE);
+            self.along.run(piece(0, ROWS_AT_ONCE, quarter, quarters));
             for (into, from, count) in [(quarters, 2, 2), (quarters, 1, 1), (state, 0, 1)] {
                 self.merge.run(into, [quarters.add(from * size).cast_const(); 3], count);
             }
