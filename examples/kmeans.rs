@@ -9,12 +9,14 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::{Parser, value_parser};
+use ndarray_npy::WritableElement;
 use ndexpr::prelude::*;
 use support::Result;
 
 const FEATURES: usize = 16;
 
-/// Clusters points by Lloyd's algorithm, in f32, from centres that k-means++ draws.
+/// Clusters points by Lloyd's algorithm, from centres that k-means++ draws. It computes in f64, unless
+/// the points are generated or are float32.
 #[derive(Parser)]
 struct Options {
     /// A .npy file with a point in each row, of floats or 32- or 64-bit integers
@@ -40,12 +42,25 @@ fn main() -> ExitCode {
     support::exit_code(run(Options::parse()))
 }
 
-fn run(Options { points, count, centres, rounds, seed, out }: Options) -> Result<()> {
-    let (dev, k, seed) = (Device::auto()?, usize::from(centres), 4 * u64::from(seed));
-    let points = match &points {
-        Some(path) => npy::load(&dev, path)?,
-        None => blobs(&dev, count, k, seed),
-    };
+fn run(options: Options) -> Result<()> {
+    let (dev, k, seed) =
+        (Device::auto()?, usize::from(options.centres), 4 * u64::from(options.seed));
+    match &options.points {
+        None => cluster(blobs(&dev, options.count, k, seed), k, seed, &options),
+        Some(path) if npy::holds_f32(path) => {
+            cluster(npy::load::<f32>(&dev, path)?, k, seed, &options)
+        }
+        Some(path) => cluster(npy::load::<f64>(&dev, path)?, k, seed, &options),
+    }
+}
+
+fn cluster<T: Real + WritableElement>(
+    points: Array<T>,
+    k: usize,
+    seed: u64,
+    Options { rounds, out, .. }: &Options,
+) -> Result<()> {
+    let dev = points.device();
     let &[count, features] = points.eval()?.shape() else {
         return Err(
             format!("the points must be a matrix, not of shape {:?}", points.shape()).into()
@@ -55,13 +70,13 @@ fn run(Options { points, count, centres, rounds, seed, out }: Options) -> Result
         return Err(format!("{count} points are too few for {k} centres").into());
     }
     if !(points.var_axis(0, 0).sum() * (4.0 * count as f64)).is_finite().item()? {
-        return Err("the points hold NaN or infinity, or are too far apart for f32".into());
+        return Err("the points hold NaN or infinity, or are too far apart for their type".into());
     }
 
     let start = Instant::now();
     let mut centres = first_centres(&points, k, seed + 3)?;
     let mut labels = distances(&points, &centres).argmin_axis(1);
-    for round in 1..=rounds {
+    for round in 1..=*rounds {
         centres = means(&points, &labels, &centres);
         let nearest = distances(&points, &centres).argmin_axis(1);
         eval((&centres, &nearest))?;
@@ -79,8 +94,8 @@ fn run(Options { points, count, centres, rounds, seed, out }: Options) -> Result
     );
     println!("the root mean square distance from a point to its centre is {spread:.4}");
     if let Some(folder) = out {
-        npy::save(&folder, "labels.npy", &labels)?;
-        npy::save(&folder, "centres.npy", &centres)?;
+        npy::save(folder, "labels.npy", &labels)?;
+        npy::save(folder, "centres.npy", &centres)?;
     }
     Ok(())
 }
@@ -93,19 +108,19 @@ fn blobs(dev: &Device, count: usize, k: usize, seed: u64) -> Array<f32> {
 }
 
 /// The squared distance from each point to each centre. The differences are never stored.
-fn distances(points: &Array<f32>, centres: &Array<f32>) -> Array<f32> {
+fn distances<T: Real>(points: &Array<T>, centres: &Array<T>) -> Array<T> {
     (points.insert_axis(1) - centres).powi(2).sum_axis(2)
 }
 
 /// Draws each centre with a chance in proportion to its squared distance from those before it.
-fn first_centres(points: &Array<f32>, k: usize, seed: u64) -> Result<Array<f32>> {
+fn first_centres<T: Real>(points: &Array<T>, k: usize, seed: u64) -> Result<Array<T>> {
     let (dev, count) = (points.device(), points.shape()[0]);
     let draws = Array::<f32>::uniform(dev, [k], seed).to_vec()?;
     let mut centres = Array::zeros(dev, [k, points.shape()[1]]);
-    let mut weights = Array::<f32>::ones(dev, [count]);
+    let mut weights = Array::<T>::ones(dev, [count]);
     for (place, draw) in draws.into_iter().enumerate() {
         let running = weights.cumsum(0).eval()?;
-        let chosen = running.greater(running.index_axis(0, -1) * draw).argmax();
+        let chosen = running.greater(running.index_axis(0, -1) * f64::from(draw)).argmax();
         centres.row_mut(place).assign(points.take(0, chosen))?;
         let to_chosen = (points - centres.row(place)).powi(2).sum_axis(1);
         weights = if place == 0 { to_chosen } else { weights.minimum(to_chosen) }.eval()?;
@@ -114,7 +129,7 @@ fn first_centres(points: &Array<f32>, k: usize, seed: u64) -> Result<Array<f32>>
 }
 
 /// The mean of each cluster. One that has no point keeps its old centre.
-fn means(points: &Array<f32>, labels: &Array<i64>, old: &Array<f32>) -> Array<f32> {
+fn means<T: Real>(points: &Array<T>, labels: &Array<i64>, old: &Array<T>) -> Array<T> {
     let clusters = Array::arange(points.device(), old.shape()[0]).insert_axis(1);
     let is_member = labels.reshape([labels.len(), 1, 1]).equal(clusters);
     let sizes = is_member.count_axis(0);
@@ -131,7 +146,7 @@ mod tests {
 
     use super::*;
 
-    fn cluster(file: &Path, centres: &str) -> Result<()> {
+    fn cluster_file(file: &Path, centres: &str) -> Result<()> {
         let (file, folder) = (file.to_str().unwrap(), file.parent().unwrap().to_str().unwrap());
         run(Options::parse_from(["example", file, "--centres", centres, "--out", folder]))
     }
@@ -141,15 +156,30 @@ mod tests {
         let folder = tempfile::tempdir()?;
         let path = |name| folder.path().join(name);
         write_npy(path("points.npy"), &array![[0, 0], [1000, 0], [0, 2], [0, 900], [1002, 0]])?;
-        cluster(&path("points.npy"), "3")?;
-        let (labels, centres): (Array1<i64>, Array2<f32>) =
+        cluster_file(&path("points.npy"), "3")?;
+        let (labels, centres): (Array1<i64>, Array2<f64>) =
             (read_npy(path("labels.npy"))?, read_npy(path("centres.npy"))?);
         let own = centres.select(Axis(0), &labels.mapv(|label| label as usize).to_vec());
-        assert_eq!(own, array![[0, 1], [1001, 0], [0, 1], [0, 900], [1001, 0]].mapv(|x| x as f32));
+        assert_eq!(own, array![[0, 1], [1001, 0], [0, 1], [0, 900], [1001, 0]].mapv(f64::from));
 
-        write_npy(path("alike.npy"), &Array2::<f64>::ones([4, 2]))?;
-        cluster(&path("alike.npy"), "3")?;
+        write_npy(path("alike.npy"), &Array2::<f32>::ones([4, 2]))?;
+        cluster_file(&path("alike.npy"), "3")?;
         assert_eq!(read_npy::<_, Array2<f32>>(path("centres.npy"))?, Array2::<f32>::ones([3, 2]));
+        Ok(())
+    }
+
+    #[test]
+    fn points_far_from_zero_keep_their_differences() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let path = |name| folder.path().join(name);
+        write_npy(
+            path("times.npy"),
+            &(array![[0.0], [1.0], [2.0], [40.0], [41.0], [42.0]] + 1.7e9),
+        )?;
+        cluster_file(&path("times.npy"), "2")?;
+        let mut centres = read_npy::<_, Array2<f64>>(path("centres.npy"))?.column(0).to_vec();
+        centres.sort_by(f64::total_cmp);
+        assert_eq!(centres, [1.7e9 + 1.0, 1.7e9 + 41.0]);
         Ok(())
     }
 
@@ -161,11 +191,11 @@ mod tests {
             (array![1.0, 2.0].into_dyn(), "must be a matrix"),
             (array![[1.0, 2.0]].into_dyn(), "too few"),
             (array![[1.0], [f64::NAN]].into_dyn(), "NaN"),
-            (array![[1.0], [1e30]].into_dyn(), "too far apart"),
+            (array![[1.0], [1e200]].into_dyn(), "too far apart"),
         ];
         for (points, cause) in cases {
             write_npy(&path, &points)?;
-            assert!(cluster(&path, "2").unwrap_err().to_string().contains(cause));
+            assert!(cluster_file(&path, "2").unwrap_err().to_string().contains(cause));
         }
         Ok(())
     }

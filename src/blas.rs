@@ -24,7 +24,7 @@
 
 use crate::array::{Argument, IntoArgument, Untyped};
 use crate::error::{Call, Error, Result, error};
-use crate::ir::Shape;
+use crate::ir::{Literal, Shape};
 use crate::{Array, Element, Numeric, Operand, Precision, Real, ViewMut, runtime};
 
 /// What a routine writes: an `&mut Array`, or a [`ViewMut`], owned or borrowed. It is sealed.
@@ -197,7 +197,7 @@ fn accumulate<T: Numeric>(
     alike((product_name, &product), (name, &old))?;
     let scaled = Coefficient::new("alpha", alpha, &old)?.times(product);
     Ok(match Coefficient::new("beta", beta, &old)? {
-        beta if beta.is_zero() => scaled,
+        beta if beta.is(Literal::zero(T::DTYPE)) => scaled,
         beta => scaled + beta.times(old),
     })
 }
@@ -283,14 +283,16 @@ impl Coefficient {
         Ok(Self(argument))
     }
 
-    fn is_zero(&self) -> bool {
-        matches!(self.0, Argument::Number(number) if number.is_zero())
+    /// Whether it is this number, and no array.
+    fn is(&self, wanted: Literal) -> bool {
+        match self.0 {
+            Argument::Array(_) => false,
+            Argument::Number(number) => number.equals(wanted),
+            Argument::Unrounded { number, .. } => number == wanted.scalars()[0].float(),
+        }
     }
 
     fn times<T: Numeric>(self, array: Array<T>) -> Array<T> {
-        match self.0 {
-            Argument::Number(number) if number.parts == T::LITERAL_ONE.parts => array,
-            _ => array * self,
-        }
+        if self.is(T::LITERAL_ONE) { array } else { array * self }
     }
 }

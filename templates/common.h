@@ -30,19 +30,18 @@ typedef u16 bf16;
 // n / d, from the host's multiplier and shift for d.
 #define DIVIDE(n, multiplier, shift) ((MUL_HIGH(n, multiplier) + (n)) >> (shift))
 
-// Squares and multiplies in the order of Rust's powi. No integer gets a negative exponent.
-#define DEFINE_POWI(T, inverse) \
-    FUNCTION T powi_##T(T base, i32 exponent) { \
+// Squares and multiplies. No integer gets a negative exponent.
+#define DEFINE_POWI(T) \
+    FUNCTION T powi_##T(T base, u32 exponent) { \
         T power = 1; \
-        for (u32 n = exponent < 0 ? 0u - (u32)exponent : (u32)exponent; n != 0; n >>= 1) { \
-            if (n & 1) power *= base; \
+        for (; exponent != 0; exponent >>= 1) { \
+            if (exponent & 1) power *= base; \
             base *= base; \
         } \
-        return exponent < 0 ? inverse : power; \
+        return power; \
     }
-DEFINE_POWI(u32, 0)
-DEFINE_POWI(u64, 0)
-DEFINE_POWI(f32, 1 / power)
+DEFINE_POWI(u32)
+DEFINE_POWI(u64)
 
 // These propagate NaN, and put -0 below 0. With ||, NVIDIA's compiler would branch for each element.
 #define DEFINE_EXTREMES(T) \
@@ -51,6 +50,11 @@ DEFINE_POWI(f32, 1 / power)
 #ifndef HAS_F32_EXTREMES
 DEFINE_EXTREMES(f32)
 #endif
+
+// A number x on its way to a half, given the nearest f32 and that cast back to the type of x. If the
+// f32 is inexact, the result is the neighbour of x whose last bit is set, so that x is rounded once.
+#define ROUNDED_TO_ODD(x, nearest, back) f32_from_bits( \
+    (f32_to_bits(nearest) - (((nearest) < 0 ? (back) < (x) : (nearest) > 0 && (back) > (x)) ? 1u : 0u)) | ((back) != (x) ? 1u : 0u))
 
 FUNCTION f32 bf16_to_f32(bf16 narrow) {
     return f32_from_bits((u32)narrow << 16);

@@ -16,6 +16,7 @@ typedef uint4 u128;
 #define GROUP_SIZE blockDim.x
 #define LOCAL_ID threadIdx.x
 #define WARP_SIZE 32
+#define NO_UNROLL _Pragma("unroll 1")
 #define IS_LAST_TO_ARRIVE is_last_to_arrive
 #define swap_in_warp(word, apart) __shfl_xor_sync(0xffffffffu, word, apart)
 #define prefetch_line(address) asm volatile("prefetch.global.L2 [%0];" : : "l"(address))
@@ -24,6 +25,8 @@ typedef uint4 u128;
 #define mul_high_u64 __umul64hi
 #define f32_from_bits __uint_as_float
 #define f32_to_bits __float_as_uint
+#define f64_from_bits __longlong_as_double
+#define f64_to_bits (u64)__double_as_longlong
 
 // A kernel that says this before it touches memory may be started while the one before it still runs.
 #if __CUDA_ARCH__ >= 900

@@ -15,9 +15,12 @@ typedef unsigned int64 u64;
 #define mul_high_u32(a, b) (unsigned int)((u64)(a) * (b) >> 32)
 #define f32_from_bits(bits) floatbits((varying unsigned int)(bits))
 #define f32_to_bits intbits
+#define f64_from_bits(bits) doublebits((varying u64)(bits))
+#define f64_to_bits intbits
 #define opaque(word) (unsigned int)(word)
 #define signbit(x) is_negative(x)
 #define fabs abs
+#define fmin min
 #define round round_away
 // ISPC's own has only a float's precision.
 #define acos(x) atan2(sqrt((1 - (x)) * (1 + (x))), x)

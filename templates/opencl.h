@@ -1,4 +1,5 @@
-// OpenCL C 1.2. Build with -cl-fp32-correctly-rounded-divide-sqrt where the device offers it.
+// OpenCL C 1.2. Build with -cl-fp32-correctly-rounded-divide-sqrt where the device offers it, and
+// with -DIS_NVIDIA for NVIDIA's own compiler.
 #pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -9,11 +10,12 @@ typedef ulong u64;
 typedef uint4 u128;
 
 #define KERNEL __kernel
+// Mesa 25.0 crashes on a static function. And if a function that is given local memory is not inlined,
+// PoCL shares that among all groups.
 #ifdef __OPTIMIZE__
-// If a function that is given local memory is not inlined, PoCL shares that among all groups.
-#define FUNCTION static inline __attribute__((always_inline))
+#define FUNCTION __attribute__((always_inline))
 #else
-#define FUNCTION static inline
+#define FUNCTION
 #endif
 #define GLOBAL __global
 #define LOCAL(T, name, lengths) __local T name lengths
@@ -29,8 +31,10 @@ typedef uint4 u128;
 #define compare_and_swap atomic_cmpxchg
 #define mul_high_u32 mul_hi
 #define mul_high_u64 mul_hi
-#define f32_from_bits as_float
+#define f32_from_bits(bits) as_float((uint)(bits))
 #define f32_to_bits as_uint
+#define f64_from_bits(bits) as_double((u64)(bits))
+#define f64_to_bits as_ulong
 
 FUNCTION float f16_to_f32(ushort narrow) {
     return vload_half(0, (const half *)&narrow);
@@ -44,15 +48,16 @@ FUNCTION ushort f32_to_f16(float wide) {
 
 // Keeps arithmetic on narrow integers in 32 bits: NVIDIA forgets to wrap a 16-bit negation.
 FUNCTION uint opaque(uint word) {
-#ifdef cl_nv_pragma_unroll
+#ifdef IS_NVIDIA
     __asm__("" : "+r"(word));
 #endif
     return word;
 }
 
 // Threads swap words through local memory, except within one of NVIDIA's warps.
-#ifdef cl_nv_pragma_unroll
+#ifdef IS_NVIDIA
 #define WARP_SIZE 32
+#define NO_UNROLL _Pragma("unroll 1")
 #define prefetch_line(address) __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address))
 FUNCTION uint swap_in_warp(uint word, uint apart) {
     __asm__ volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(apart));
@@ -60,5 +65,7 @@ FUNCTION uint swap_in_warp(uint word, uint apart) {
 }
 #else
 #define WARP_SIZE 0
+// It stands before `do` loops, where the pragma would make Mesa abort the process.
+#define NO_UNROLL
 #define swap_in_warp(word, apart) (word)
 #endif

@@ -6,7 +6,7 @@ namespace {
 
 using sycl::acos, sycl::acosh, sycl::asin, sycl::asinh, sycl::atan, sycl::atan2, sycl::atanh, sycl::cbrt,
     sycl::ceil, sycl::copysign, sycl::cos, sycl::cosh, sycl::erf, sycl::exp, sycl::exp2, sycl::expm1,
-    sycl::fabs, sycl::floor, sycl::fma, sycl::fmod, sycl::hypot, sycl::isfinite, sycl::log, sycl::log10,
+    sycl::fabs, sycl::floor, sycl::fma, sycl::fmin, sycl::fmod, sycl::hypot, sycl::isfinite, sycl::log, sycl::log10,
     sycl::log1p, sycl::log2, sycl::min, sycl::pow, sycl::round, sycl::signbit, sycl::sin, sycl::sinh,
     sycl::sqrt, sycl::tan, sycl::tanh, sycl::trunc;
 
@@ -28,6 +28,7 @@ typedef unsigned u128 __attribute__((vector_size(16), may_alias));
 #define GROUP_SIZE (unsigned)item.get_local_range(0)
 #define LOCAL_ID (unsigned)item.get_local_linear_id()
 #define WARP_SIZE 0
+#define NO_UNROLL
 #define AWAIT_EARLIER_LAUNCHES
 #define IS_LAST_TO_ARRIVE(band, groups) false
 #define swap_in_warp(word, apart) (word)
@@ -35,6 +36,8 @@ typedef unsigned u128 __attribute__((vector_size(16), may_alias));
 #define mul_high_u64(a, b) sycl::mul_hi((u64)(a), (u64)(b))
 #define f32_from_bits(bits) sycl::bit_cast<float>((unsigned)(bits))
 #define f32_to_bits sycl::bit_cast<unsigned>
+#define f64_from_bits(bits) sycl::bit_cast<double>((u64)(bits))
+#define f64_to_bits sycl::bit_cast<u64>
 #define f16_to_f32(narrow) (float)sycl::bit_cast<sycl::half>(narrow)
 #define f32_to_f16(wide) sycl::bit_cast<unsigned short>(sycl::half(wide))
 #define opaque(word) (unsigned)(word)

@@ -36,6 +36,8 @@ fn collectives() -> Result<()> {
     if std::env::var_os("NDEXPR_TEST_HUGE").is_some() {
         past_31_bits(&ranks, dev)?;
     }
+    // `ranks` and `alike` outlive MPI.
+    drop(universe);
     Ok(())
 }
 

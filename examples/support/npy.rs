@@ -22,6 +22,13 @@ pub fn load<T: Element>(dev: &Device, path: &Path) -> Result<Array<T>> {
     Err(in_file(path, "the elements are not float64, float32, int64 or int32"))
 }
 
+/// Whether the file's elements are `float32`. It is false of one that can't be read.
+#[allow(dead_code, reason = "not every example asks")]
+pub fn holds_f32(path: &Path) -> bool {
+    let header = File::open(path).ok().and_then(|mut file| Header::from_reader(&mut file).ok());
+    header.is_some_and(|header| header.type_descriptor.to_string().contains("f4"))
+}
+
 /// Makes the folder if it is not there.
 pub fn save<T: Element + WritableElement>(
     folder: &Path,

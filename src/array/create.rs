@@ -123,12 +123,15 @@ impl<T: Real> Array<T> {
 /// Steps from the nearer end, so that both ends are exact and nothing overflows.
 fn ramp<T: Real>(positions: &Array<i64>, [start, end]: [f64; 2], len: usize) -> Array<T> {
     let last = len.saturating_sub(1) as i64;
-    let step = match end - start {
+    let step_times = |scale: f64| match (end - start) * scale {
         span if span.is_finite() => span / last as f64,
         _ => end / last as f64 - start / last as f64,
     };
+    // A subnormal step has few digits, and its multiples would drift.
+    let is_tiny = step_times(1.0).abs() < T::min_positive_value().to_literal().scalars()[0].float();
+    let scale = if is_tiny { 2_f64.powi(120) } else { 1.0 };
     let is_low = positions.less_equal(last / 2);
     let steps = is_low.select(positions, positions - last).cast::<T>();
     let nearer = is_low.select::<T>(start, end);
-    steps.equal(0.0).select(&nearer, &nearer + &steps * step)
+    steps.equal(0.0).select(&nearer, &nearer + &steps * step_times(scale) * scale.recip())
 }

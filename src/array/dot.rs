@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Array, Numeric, Untyped};
 use crate::error::{Call, Result, error};
 use crate::ir::{DType, Literal, Precision, Reducer, Shape};
-use crate::runtime::{self, Device, Term, Value};
+use crate::runtime::{self, Device, Term, Value, viewed};
 use crate::tree::{FoldedAxes, View};
 
 /// Matrices with no more results than this, and no more terms in each, would leave most of any
@@ -72,7 +72,7 @@ fn dot(
         }
         (_, [_]) => fold(call, Arc::clone(left), Arc::clone(right), -1),
         ([_], _) => {
-            let column = viewed(call, left, View::with_new_axis(&left.shape, 1)?);
+            let column = viewed(call, View::with_new_axis(&left.shape, 1)?, &[left]);
             fold(call, Arc::clone(right), column, -2)
         }
         _ => {
@@ -95,7 +95,7 @@ fn of_matrices(
         unreachable!("they are matrices")
     };
     if shape.count() == 0 || depth == 0 {
-        return zeros(call, left, &shape);
+        return zeros(call, [left, right], &shape);
     }
     // A factor that a batch shares is read once for all of it.
     let is_reused = |factor: &Value| factor.shape.count() / depth < shape.count();
@@ -106,9 +106,9 @@ fn of_matrices(
     // The terms have one more axis than the result, which may be one too many.
     match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
         Ok(terms) if is_thin => {
-            let left = viewed(call, left, View::with_new_axis(&left.shape, -1)?);
-            let right = viewed(call, right, View::with_new_axis(&right.shape, -3)?);
-            fold(call, viewed(call, &left, View::broadcast(&left.shape, &terms)?), right, -2)
+            let left = viewed(call, View::with_new_axis(&left.shape, -1)?, &[left]);
+            let right = viewed(call, View::with_new_axis(&right.shape, -3)?, &[right]);
+            fold(call, viewed(call, View::broadcast(&left.shape, &terms)?, &[&left]), right, -2)
         }
         _ => Ok(runtime::product(call, shape, [left, right], precision)),
     }
@@ -118,16 +118,17 @@ fn of_matrices(
 fn fold(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Result<Arc<Value>> {
     let (shape, axes) = (array.shape.clone(), FoldedAxes::new(&array.shape, &[axis])?);
     if other.shape.count() == 0 {
-        return zeros(call, &array, &axes.remove_from(&shape));
+        return zeros(call, [&array, &other], &axes.remove_from(&shape));
     }
-    Ok(runtime::fold(call, Reducer::Dot, array.dtype, &shape, axes, [array, other]))
+    let Value { device, dtype, .. } = *array;
+    let terms = &mut [array, other].map(|factor| Some(Term::Value(factor)));
+    Ok(runtime::fold(call, device, Reducer::Dot, dtype, &shape, axes, terms))
 }
 
-fn viewed(call: Call, value: &Arc<Value>, view: View) -> Arc<Value> {
-    let operand = Some(Term::Value(Arc::clone(value)));
-    runtime::view(call, value.device, view, value.dtype, &mut [operand])
-}
-
-fn zeros(call: Call, like: &Value, shape: &Shape) -> Result<Arc<Value>> {
-    runtime::full(call, like.device, shape, Literal::zero(like.dtype))
+/// The product of factors of which one is empty.
+fn zeros(call: Call, factors: [&Arc<Value>; 2], shape: &Shape) -> Result<Arc<Value>> {
+    let zeros = runtime::full(call, factors[0].device, shape, Literal::zero(factors[0].dtype))?;
+    factors
+        .into_iter()
+        .try_fold(zeros, |zeros, factor| runtime::with_indices_of(call, zeros, factor))
 }

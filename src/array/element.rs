@@ -26,7 +26,10 @@ pub trait Element:
 }
 
 /// An element with arithmetic: any but `bool`.
-pub trait Numeric: Element {}
+pub trait Numeric: Element {
+    /// The type of its sums and products: `i64` or `u64` for an integer, and otherwise itself.
+    type Total: Numeric<Total = Self::Total>;
+}
 
 /// An element with `less`, `maximum` and the like: any that is not complex.
 pub trait Ordered: Element + PartialOrd {}
@@ -38,7 +41,7 @@ pub trait Logical: Ordered {}
 pub trait Integer: Numeric + Logical {}
 
 /// A [`Real`] or complex element, which has `exp`, `ln`, `sqrt`, `recip` and `mean`.
-pub trait Inexact: Numeric + RoundFromF64 {}
+pub trait Inexact: Numeric<Total = Self> {}
 
 /// `f16`, `bf16`, `f32` or `f64`.
 ///
@@ -59,13 +62,8 @@ pub(crate) trait Paired {
     const COMPLEX: DType;
 }
 
-pub(crate) trait RoundFromF64 {
-    /// Rounds as `cast` does.
-    fn round_from_f64(number: f64) -> Self;
-}
-
 macro_rules! elements {
-    ($($T:ty: $dtype:ident, one $one:expr, bits $bits:expr, $($group:ident)+;)+) => {$(
+    ($($T:ty: $dtype:ident, one $one:expr, bits $bits:expr, $(total $Total:ty,)? is $($group:ident)+;)+) => {$(
         impl Sealed for $T {
             const DTYPE: DType = DType::$dtype;
             const LITERAL_ONE: Literal = Literal { dtype: Self::DTYPE, parts: [$one as u64, 0] };
@@ -77,42 +75,25 @@ macro_rules! elements {
         }
         impl Element for $T {}
         impl Ordered for $T {}
+        $(impl Numeric for $T { type Total = $Total; })?
         $(impl $group for $T {})+
     )+};
 }
 
 elements! {
-    bool: Bool, one 1, bits u8::from, Logical;
-    i8: I8, one 1, bits i8::cast_unsigned, Numeric Logical Integer;
-    i16: I16, one 1, bits i16::cast_unsigned, Numeric Logical Integer;
-    i32: I32, one 1, bits i32::cast_unsigned, Numeric Logical Integer;
-    i64: I64, one 1, bits i64::cast_unsigned, Numeric Logical Integer;
-    u8: U8, one 1, bits u64::from, Numeric Logical Integer;
-    u16: U16, one 1, bits u64::from, Numeric Logical Integer;
-    u32: U32, one 1, bits u64::from, Numeric Logical Integer;
-    u64: U64, one 1, bits u64::from, Numeric Logical Integer;
-    f16: F16, one f16::ONE.to_bits(), bits f16::to_bits, Numeric Inexact Real;
-    bf16: Bf16, one bf16::ONE.to_bits(), bits bf16::to_bits, Numeric Inexact Real;
-    f32: F32, one 1_f32.to_bits(), bits f32::to_bits, Numeric Inexact Real ComplexPart;
-    f64: F64, one 1_f64.to_bits(), bits f64::to_bits, Numeric Inexact Real ComplexPart;
-}
-
-macro_rules! rounding {
-    ($($T:ty: |$number:ident| $rounded:expr;)+) => {$(
-        impl RoundFromF64 for $T {
-            #[inline]
-            fn round_from_f64($number: f64) -> Self {
-                $rounded
-            }
-        }
-    )+};
-}
-
-rounding! {
-    f16: |number| f16::from_f32(number as f32);
-    bf16: |number| bf16::from_f32(number as f32);
-    f32: |number| number as f32;
-    f64: |number| number;
+    bool: Bool, one 1, bits u8::from, is Logical;
+    i8: I8, one 1, bits i8::cast_unsigned, total i64, is Logical Integer;
+    i16: I16, one 1, bits i16::cast_unsigned, total i64, is Logical Integer;
+    i32: I32, one 1, bits i32::cast_unsigned, total i64, is Logical Integer;
+    i64: I64, one 1, bits i64::cast_unsigned, total i64, is Logical Integer;
+    u8: U8, one 1, bits u64::from, total u64, is Logical Integer;
+    u16: U16, one 1, bits u64::from, total u64, is Logical Integer;
+    u32: U32, one 1, bits u64::from, total u64, is Logical Integer;
+    u64: U64, one 1, bits u64::from, total u64, is Logical Integer;
+    f16: F16, one f16::ONE.to_bits(), bits f16::to_bits, total f16, is Inexact Real;
+    bf16: Bf16, one bf16::ONE.to_bits(), bits bf16::to_bits, total bf16, is Inexact Real;
+    f32: F32, one 1_f32.to_bits(), bits f32::to_bits, total f32, is Inexact Real ComplexPart;
+    f64: F64, one 1_f64.to_bits(), bits f64::to_bits, total f64, is Inexact Real ComplexPart;
 }
 
 impl Paired for f32 {
@@ -134,13 +115,9 @@ impl<R: ComplexPart> Sealed for Complex<R> {
     }
 }
 
-impl<R: ComplexPart> RoundFromF64 for Complex<R> {
-    #[inline]
-    fn round_from_f64(number: f64) -> Self {
-        Self::new(R::round_from_f64(number), R::zero())
-    }
+impl<R: ComplexPart> Numeric for Complex<R> {
+    type Total = Self;
 }
 
 impl<R: ComplexPart> Element for Complex<R> {}
-impl<R: ComplexPart> Numeric for Complex<R> {}
 impl<R: ComplexPart> Inexact for Complex<R> {}

@@ -26,8 +26,8 @@ impl<T: Numeric> Array<T> {
         mul_add(factor, addend) -> T = MulAdd;
     }
 
-    /// Raises to an integer power by squaring and multiplying, as [`f32::powi`] does. For an array
-    /// of integers, a negative exponent is a mistake.
+    /// Raises to an integer power. Floats stay within 4 ULPs however large the exponent is. Integers
+    /// wrap, and for them a negative exponent is a mistake.
     #[must_use]
     #[track_caller]
     pub fn powi(&self, exponent: i32) -> Self {

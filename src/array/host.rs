@@ -114,7 +114,7 @@ impl<T: Plain> Array<T> {
             return self.check().map(|()| self.clone());
         }
         let data = call.run(|| self.download())?;
-        Self::move_in(call, device, self.shape(), data)
+        Ok(Self::move_in(call, device, self.shape(), data)?)
     }
 
     pub(super) fn download(&self) -> Result<Vec<T>> {

@@ -14,8 +14,8 @@ impl<T: Element> Array<T> {
         not_equal(other) -> bool = NotEqual;
     }
 
-    /// Converts as Rust's `as` does: floats saturate, and NaN gives 0. A cast to `f16` or `bf16`
-    /// goes through `f32`, and one to `bool` means "not zero". It is a mistake to cast a complex
+    /// Converts as Rust's `as` does: to the nearest float, or toward zero to an integer, where floats
+    /// saturate and NaN gives 0. A cast to `bool` means "not zero". It is a mistake to cast a complex
     /// array to a real type.
     ///
     /// ```

@@ -145,6 +145,21 @@ impl<T: Plain> Array<T> {
     pub fn check(&self) -> Result<()> {
         self.untyped.value().map(drop)
     }
+
+    /// What it held before a compound assignment such as `+=` left it with a mistake, or `None` if
+    /// that has not happened. Later compound assignments change nothing.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let mut total = Array::<i32>::arange(&Device::cpu(), 3);
+    /// total += Array::ones(&Device::cpu(), [2]);
+    /// assert!(total.check().is_err());
+    /// assert_eq!(total.before_mistake().unwrap().to_vec()?, [0, 1, 2]);
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    pub fn before_mistake(&self) -> Option<Self> {
+        self.untyped.before_mistake().map(Self::new)
+    }
 }
 
 impl<T: Element> Array<T> {

@@ -13,9 +13,13 @@ impl<T: Plain> Array<T> {
     /// Takes row-major `data`. The CPU keeps that very memory, and a GPU gets a copy.
     ///
     /// # Errors
-    /// As [`from_slice`](Self::from_slice).
+    /// As [`from_slice`](Self::from_slice), with the vector.
     #[track_caller]
-    pub fn from_vec(device: &Device, shape: impl AsRef<[usize]>, data: Vec<T>) -> Result<Self> {
+    pub fn from_vec(
+        device: &Device,
+        shape: impl AsRef<[usize]>,
+        data: Vec<T>,
+    ) -> Result<Self, Refused<Vec<T>>> {
         Self::move_in(Call::to("from_vec"), device, shape.as_ref(), data)
     }
 
@@ -24,14 +28,18 @@ impl<T: Plain> Array<T> {
         device: &Device,
         shape: &[usize],
         data: Vec<T>,
-    ) -> Result<Self> {
+    ) -> Result<Self, Refused<Vec<T>>> {
         if !can_work_in(device, data.as_ptr(), data.len()) {
-            return Self::upload(call, device, shape, &data);
+            return Self::upload(call, device, shape, &data).map_err(|error| error.returning(data));
         }
-        call.run(|| {
+        let vacancy = call.run(|| {
             expect_len(&Shape::new(shape)?, data.len())?;
-            Ok(Self::settle(Self::vacancy(device, shape)?, data, 0))
-        })
+            Self::vacancy(device, shape)
+        });
+        match vacancy {
+            Ok(vacancy) => Ok(Self::settle(vacancy, data, 0)),
+            Err(error) => Err(error.returning(data)),
+        }
     }
 
     /// Takes an `ndarray` array. The CPU keeps the memory of one in standard layout, and anything

@@ -5,7 +5,7 @@ use num_complex::Complex;
 
 use super::element::Sealed;
 use super::{Argument, Array, ComplexPart, Element, Inexact};
-use crate::ir::Literal;
+use crate::ir::{DType, Literal};
 
 /// An `Array<T>`, an `&Array<T>` or a [`Number`]. Operands broadcast as in NumPy.
 #[diagnostic::on_unimplemented(
@@ -14,7 +14,10 @@ use crate::ir::Literal;
 )]
 pub trait Operand<T>: IntoArgument<T> {}
 
-/// A `T`; or, for a float or complex `T`, an `f64`, which is rounded to `T`.
+/// A `T`; or, for a float or complex `T`, an `f64`.
+///
+/// The `f64` is rounded to `T`, except in arithmetic. There it keeps the range and precision of an
+/// `f32` beside `f16` or `bf16`, and is a real factor or divisor of a complex array's two parts.
 pub trait Number<T>: Operand<T> + IntoLiteral<T> {}
 
 pub(crate) trait IntoArgument<T> {
@@ -41,30 +44,50 @@ impl<T: Element> IntoArgument<T> for &Array<T> {
     }
 }
 
-macro_rules! number {
-    ([$($generics:tt)*] $Number:ty, $T:ty, $convert:expr) => {
-        impl<$($generics)*> Number<$T> for $Number {}
-        impl<$($generics)*> Operand<$T> for $Number {}
+impl<T: Inexact> Number<T> for f64 {}
+impl<T: Inexact> Operand<T> for f64 {}
 
-        impl<$($generics)*> IntoLiteral<$T> for $Number {
+impl<T: Inexact> IntoLiteral<T> for f64 {
+    #[inline]
+    fn into_literal(self) -> Literal {
+        Literal::rounded(self, T::DTYPE)
+    }
+}
+
+impl<T: Inexact> IntoArgument<T> for f64 {
+    #[inline]
+    fn into_argument(self) -> Argument {
+        match T::DTYPE {
+            DType::F32 | DType::F64 => Argument::Number(Literal::rounded(self, T::DTYPE)),
+            beside => Argument::Unrounded { number: self, beside },
+        }
+    }
+}
+
+/// Makes each type a number for arrays of itself.
+macro_rules! own_number {
+    ([$($generics:tt)*] $T:ty) => {
+        impl<$($generics)*> Number<$T> for $T {}
+        impl<$($generics)*> Operand<$T> for $T {}
+
+        impl<$($generics)*> IntoLiteral<$T> for $T {
             #[inline]
             fn into_literal(self) -> Literal {
-                $convert(self).to_literal()
+                self.to_literal()
             }
         }
 
-        impl<$($generics)*> IntoArgument<$T> for $Number {
+        impl<$($generics)*> IntoArgument<$T> for $T {
             #[inline]
             fn into_argument(self) -> Argument {
-                Argument::Number(IntoLiteral::<$T>::into_literal(self))
+                Argument::Number(self.to_literal())
             }
         }
     };
     ($($T:ty)+) => {
-        $(number!([] $T, $T, std::convert::identity);)+
+        $(own_number!([] $T);)+
     };
 }
 
-number!([T: Inexact] f64, T, T::round_from_f64);
-number!([R: ComplexPart] Complex<R>, Complex<R>, std::convert::identity);
-number!(bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32);
+own_number!([R: ComplexPart] Complex<R>);
+own_number!(bool i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32);

@@ -17,7 +17,8 @@ macro_rules! binary {
         binary!(@left $op $Trait $method [$($bounds)+] &Array<T>);
         $numbers!($op $Trait $method);
 
-        /// Lazy. The operand must broadcast to this array's shape.
+        /// Lazy. The operand must broadcast to this array's shape. After a mistake,
+        /// [`before_mistake`](Array::before_mistake) gives the old value.
         impl<T: $($bounds)+, R: Operand<T>> ops::$Assign<R> for Array<T> {
             #[track_caller]
             fn $assign(&mut self, other: R) {

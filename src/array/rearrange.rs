@@ -6,7 +6,7 @@ use super::operand::IntoArgument;
 use super::{Argument, Array, Element, Integer, IntoAxis, IntoIndex, Number, Untyped};
 use crate::error::{Call, Result, error};
 use crate::ir::{Literal, Shape};
-use crate::runtime::Device;
+use crate::runtime::{self, Device};
 use crate::tree::View;
 
 impl<T: Element> Array<T> {
@@ -147,9 +147,10 @@ impl<T: Element> Array<T> {
 
     fn joined(call: Call, axis: i128, mut parts: Vec<Self>) -> Self {
         let device = parts.first().map_or_else(Device::cpu, |part| *part.device());
-        if let Err(mistake) = drop_empty_parts(axis, &mut parts) {
-            return Self::new(Untyped::carrying(call, device, || Err(mistake)));
-        }
+        let empty_parts = match take_empty_parts(axis, &mut parts) {
+            Ok(empty_parts) => empty_parts,
+            Err(mistake) => return Self::new(Untyped::carrying(call, device, || Err(mistake))),
+        };
         // In pairs, so that an element is behind few guards, and many parts are copied few times.
         while parts.len() > 1 {
             let mut rest = parts.into_iter();
@@ -164,7 +165,11 @@ impl<T: Element> Array<T> {
                 });
             }
         }
-        parts.remove(0)
+        Self::new(Untyped::carrying(call, device, || {
+            empty_parts.iter().try_fold(parts[0].untyped.value()?.clone(), |joined, empty| {
+                runtime::with_indices_of(call, joined, empty.untyped.value()?)
+            })
+        }))
     }
 
     /// Keeps these diagonals of the last two axes, and zeroes the rest.
@@ -194,7 +199,8 @@ impl<T: Element> Array<T> {
 }
 
 /// Checks each part against the first, and keeps those that add to `axis`, or else just the first.
-fn drop_empty_parts<T: Element>(axis: i128, parts: &mut Vec<Array<T>>) -> Result<()> {
+/// Returns those that add nothing.
+fn take_empty_parts<T: Element>(axis: i128, parts: &mut Vec<Array<T>>) -> Result<Vec<Array<T>>> {
     let first = parts
         .first()
         .ok_or_else(|| error!(InvalidArgument, "there are no arrays to join"))?
@@ -205,9 +211,9 @@ fn drop_empty_parts<T: Element>(axis: i128, parts: &mut Vec<Array<T>>) -> Result
     for part in &parts[1..] {
         View::join(shape, &part.untyped.value_on(*first.device())?.shape, axis)?;
     }
-    parts.retain(|part| part.shape()[along] > 0);
+    let empty_parts = parts.extract_if(.., |part| part.shape()[along] == 0).collect();
     if parts.is_empty() {
         parts.push(first);
     }
-    Ok(())
+    Ok(empty_parts)
 }

@@ -1,11 +1,12 @@
 //! Reductions and scans. All are lazy, and fuse with the work before and after them.
 
+use smallvec::SmallVec;
+
 use super::axes::{Resolve, Whole};
-use super::operand::IntoArgument;
-use super::{Argument, Array, Axes, Element, Inexact, IntoAxis, Numeric, Ordered, Real, Untyped};
+use super::{Array, Axes, Element, Inexact, IntoAxis, Numeric, Ordered, Real, Untyped};
 use crate::error::{Call, error};
-use crate::ir::{DType, Literal, Op, Reducer};
-use crate::runtime;
+use crate::ir::{DType, Literal, Reducer};
+use crate::runtime::{self, Term};
 use crate::tree::FoldedAxes;
 
 /// A method over all elements and its twin over some axes, from one body.
@@ -35,8 +36,8 @@ macro_rules! reductions {
 
 impl<T: Numeric> Array<T> {
     reductions! {
-        /// The sum, as an array of rank 0. Integers wrap, and the error of floats grows as a
-        /// pairwise sum's does. It is 0 for no elements.
+        /// The sum, as an array of rank 0. Integers are summed as `i64` or `u64`, and the error of
+        /// floats grows as a pairwise sum's does. It is 0 for no elements.
         ///
         /// ```
         /// # use ndexpr::prelude::*;
@@ -45,13 +46,17 @@ impl<T: Numeric> Array<T> {
         /// assert_eq!(m.sum_axis(0).to_vec()?, [3, 5, 7]);
         /// # Ok::<(), ndexpr::Error>(())
         /// ```
-        sum, sum_axis() -> T = |x, call, axes| x.fold(call, Reducer::Sum, axes, Some(0));
-        /// The product. It is 1 for no elements.
-        product, product_axis() -> T =
-            |x, call, axes| x.fold(call, Reducer::Product, axes, Some(T::LITERAL_ONE.parts[0]));
+        sum, sum_axis() -> T::Total =
+            |x, call, axes| x.cast::<T::Total>().fold(call, Reducer::Sum, axes, Some(0));
+        /// The product, which overflows or underflows only if its own value is out of range.
+        /// Integers are multiplied as `i64` or `u64`. It is 1 for no elements.
+        product, product_axis() -> T::Total = |x, call, axes| {
+            x.cast::<T::Total>().fold(call, Reducer::Product, axes, Some(T::LITERAL_ONE.parts[0]))
+        };
     }
 
-    /// The running sum along `axis`.
+    /// The running [`sum`](Self::sum) along `axis`. In spite of rounding, it never falls at an
+    /// element that is not negative, and a zero never moves it.
     ///
     /// ```
     /// # use ndexpr::prelude::*;
@@ -60,15 +65,23 @@ impl<T: Numeric> Array<T> {
     /// ```
     #[must_use]
     #[track_caller]
-    pub fn cumsum(&self, axis: impl IntoAxis) -> Self {
-        Self::new(self.untyped.scan(Call::to("cumsum"), Reducer::Sum, axis.widen()))
+    pub fn cumsum(&self, axis: impl IntoAxis) -> Array<T::Total> {
+        Array::new(self.cast::<T::Total>().untyped.scan(
+            Call::to("cumsum"),
+            Reducer::Sum,
+            axis.widen(),
+        ))
     }
 
-    /// The running product along `axis`.
+    /// The running [`product`](Self::product) along `axis`.
     #[must_use]
     #[track_caller]
-    pub fn cumprod(&self, axis: impl IntoAxis) -> Self {
-        Self::new(self.untyped.scan(Call::to("cumprod"), Reducer::Product, axis.widen()))
+    pub fn cumprod(&self, axis: impl IntoAxis) -> Array<T::Total> {
+        Array::new(self.cast::<T::Total>().untyped.scan(
+            Call::to("cumprod"),
+            Reducer::Product,
+            axis.widen(),
+        ))
     }
 }
 
@@ -110,7 +123,8 @@ impl Array<bool> {
 impl<T: Real> Array<T> {
     reductions! {
         /// The sum of squared distances from the mean, over the number of elements less `ddof`.
-        /// It stays accurate however far the mean is from zero.
+        /// It stays accurate however far the mean is from zero, and however large or small the
+        /// squares are.
         ///
         /// ```
         /// # use ndexpr::prelude::*;
@@ -119,10 +133,10 @@ impl<T: Real> Array<T> {
         /// # Ok::<(), ndexpr::Error>(())
         /// ```
         var, var_axis(ddof: usize) -> T =
-            |x, call, axes| x.average(call, Reducer::Deviance, axes, ddof, None);
-        /// The square root of [`var`](Self::var).
+            |x, call, axes| x.average(call, Reducer::Variance, axes, ddof);
+        /// The square root of [`var`](Self::var), even where that is out of range.
         std, std_axis(ddof: usize) -> T =
-            |x, call, axes| x.average(call, Reducer::Deviance, axes, ddof, Some(Op::Sqrt));
+            |x, call, axes| x.average(call, Reducer::Deviation, axes, ddof);
         /// The sum of absolute values.
         norm_l1, norm_l1_axis() -> T = |x, call, axes| x.abs().fold(call, Reducer::Sum, axes, Some(0));
         /// The root of the sum of squares, without needless overflow or underflow.
@@ -132,42 +146,22 @@ impl<T: Real> Array<T> {
 
 impl<T: Inexact> Array<T> {
     reductions! {
-        /// The mean. It is NaN for no elements.
-        mean, mean_axis() -> T = |x, call, axes| x.average(call, Reducer::Sum, axes, 0, None);
+        /// The mean, even where the sum would overflow. It is NaN for no elements.
+        mean, mean_axis() -> T = |x, call, axes| x.average(call, Reducer::Mean, axes, 0);
     }
 
-    /// `then` of a fold over the number of its elements less `ddof`. Halves round only at the end.
-    fn average(
-        &self,
-        call: Call,
-        reducer: Reducer,
-        axes: &dyn Resolve,
-        ddof: usize,
-        then: Option<Op>,
-    ) -> Self {
+    /// A fold that divides by the number of its elements less `ddof`. Halves round only at the end.
+    fn average(&self, call: Call, reducer: Reducer, axes: &dyn Resolve, ddof: usize) -> Self {
         if T::DTYPE.is_half() {
-            return self.cast::<f32>().average(call, reducer, axes, ddof, then).cast();
+            return self.cast::<f32>().average(call, reducer, axes, ddof).cast();
         }
-        let length =
-            self.untyped.value().and_then(|x| Ok(axes.resolve(&x.shape)?.length(&x.shape)));
-        // A mistake comes back with the fold.
-        let divisor = length.unwrap_or(0).saturating_sub(ddof) as f64;
-        let total: Self = self.fold(call, reducer, axes, Some(0));
-        let divisor = match T::DTYPE.part() {
-            DType::F32 => IntoArgument::<f32>::into_argument(divisor),
-            _ => IntoArgument::<f64>::into_argument(divisor),
-        };
-        let divide = |part| {
-            Untyped::apply(call, Op::Div, T::DTYPE.part(), [Argument::Array(part), divisor.clone()])
-        };
-        let average = Self::new(match T::DTYPE.is_complex() {
-            true => total.untyped.by_parts(call, T::DTYPE, T::DTYPE, &divide),
-            false => divide(total.untyped),
-        });
-        match then {
-            Some(op) => Self::apply_as(call, op, [average.into_argument()]),
-            None => average,
-        }
+        let (dtype, own) = (T::DTYPE.part(), self.untyped.clone());
+        let of_nothing = Some(Literal::rounded(f64::NAN, dtype).parts[0]);
+        let average = |part: Untyped| part.fold(call, reducer, dtype, axes, ddof, of_nothing);
+        Self::new(match T::DTYPE.is_complex() {
+            true => own.by_parts(call, T::DTYPE, T::DTYPE, &average),
+            false => average(own),
+        })
     }
 }
 
@@ -180,7 +174,7 @@ impl<T: Element> Array<T> {
         axes: &dyn Resolve,
         of_nothing: Option<u64>,
     ) -> Array<U> {
-        Array::new(self.untyped.fold(call, reducer, U::DTYPE, axes, of_nothing))
+        Array::new(self.untyped.fold(call, reducer, U::DTYPE, axes, 0, of_nothing))
     }
 }
 
@@ -191,19 +185,27 @@ impl Untyped {
         reducer: Reducer,
         dtype: DType,
         axes: &dyn Resolve,
+        ddof: usize,
         of_nothing: Option<u64>,
     ) -> Self {
         Self::carrying(call, self.device, || {
             let value = self.value()?;
             let (shape, axes) = (&value.shape, axes.resolve(&value.shape)?);
             match (axes.length(shape), of_nothing) {
-                (1.., _) => Ok(runtime::fold(call, reducer, dtype, shape, axes, [value.clone()])),
-                (0, Some(bits)) => runtime::full(
-                    call,
-                    self.device,
-                    &axes.remove_from(shape),
-                    Literal { dtype, parts: [bits, 0] },
-                ),
+                (length @ 1.., _) => {
+                    let mut terms = SmallVec::<[_; 2]>::new();
+                    terms.push(Some(Term::Value(value.clone())));
+                    if reducer.divides() {
+                        let divisor = Literal::rounded(length.saturating_sub(ddof) as f64, dtype);
+                        terms.push(Some(Term::Number(divisor)));
+                    }
+                    Ok(runtime::fold(call, self.device, reducer, dtype, shape, axes, &mut terms))
+                }
+                (0, Some(bits)) => {
+                    let number = Literal { dtype, parts: [bits, 0] };
+                    let full = runtime::full(call, self.device, &axes.remove_from(shape), number)?;
+                    runtime::with_indices_of(call, full, value)
+                }
                 (0, None) => Err(error!(Shape, "shape {shape} has no elements along axes {axes}")),
             }
         })

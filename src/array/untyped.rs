@@ -12,8 +12,14 @@ use crate::tree::View;
 #[derive(Clone)]
 pub struct Untyped {
     pub device: Device,
-    /// The value, or the first mistake in building it.
-    value: Result<Arc<Value>>,
+    value: Result<Arc<Value>, Arc<Mistake>>,
+}
+
+/// The first mistake in building an array.
+struct Mistake {
+    error: Error,
+    /// What the array held, if it was a compound assignment to it that failed.
+    earlier: Option<Arc<Value>>,
 }
 
 /// An operand as the user gave it.
@@ -21,23 +27,51 @@ pub struct Untyped {
 pub enum Argument {
     Array(Untyped),
     Number(Literal),
+    /// An `f64` beside halves or complex numbers. The operation decides what it is rounded to.
+    Unrounded {
+        number: f64,
+        beside: DType,
+    },
 }
 
 impl Argument {
     #[inline]
     fn array(&self) -> Option<&Untyped> {
-        match self {
-            Self::Array(array) => Some(array),
-            Self::Number(_) => None,
-        }
+        if let Self::Array(array) = self { Some(array) } else { None }
     }
 
     /// For an operation on `device`.
-    fn into_term(self, device: Device) -> Result<Term> {
+    pub fn into_term(self, device: Device) -> Result<Term> {
         match self {
             Self::Array(array) => array.into_value(device).map(Term::Value),
             Self::Number(number) => Ok(Term::Number(number)),
+            Self::Unrounded { number, beside } => {
+                Ok(Term::Number(Literal::rounded(number, beside)))
+            }
         }
+    }
+}
+
+/// Rounds the operand at this `place` of an operation that gives `dtype`, and may make the operation
+/// one that takes a real operand.
+fn round_operand(op: &mut Op, dtype: DType, place: usize, number: f64, beside: DType) -> Literal {
+    let (own_op, own_type) = match (*op, place) {
+        // A comparison is with the element that the number would be stored as.
+        _ if dtype != beside => (*op, beside),
+        _ if dtype.is_half() => (*op, op.working_type(dtype)),
+        (Op::Mul, _) => (Op::Scale, dtype.part()),
+        (Op::Div, 1) => (Op::Unscale, dtype.part()),
+        (Op::MulAdd, 1) => (Op::ScaleAdd, dtype.part()),
+        _ => (*op, dtype),
+    };
+    *op = own_op;
+    Literal::rounded(number, own_type)
+}
+
+impl Mistake {
+    #[cold]
+    fn of(error: Error) -> Arc<Self> {
+        Arc::new(Self { error, earlier: None })
     }
 }
 
@@ -54,16 +88,21 @@ impl Untyped {
         device: Device,
         build: impl FnOnce() -> Result<Arc<Value>>,
     ) -> Self {
-        Self { device, value: call.run(build) }
+        Self { device, value: call.run(build).map_err(Mistake::of) }
     }
 
     #[inline]
     pub fn value(&self) -> Result<&Arc<Value>> {
-        self.value.as_ref().map_err(Error::clone)
+        self.value.as_ref().map_err(|mistake| mistake.error.clone())
     }
 
     pub fn value_mut(&mut self) -> Result<&mut Arc<Value>> {
-        self.value.as_mut().map_err(|mistake| mistake.clone())
+        self.value.as_mut().map_err(|mistake| mistake.error.clone())
+    }
+
+    /// Itself as it was before a compound assignment failed, if one has.
+    pub fn before_mistake(&self) -> Option<Self> {
+        self.value.as_ref().err()?.earlier.clone().map(Self::from)
     }
 
     /// For an operation on `device`.
@@ -100,17 +139,9 @@ impl Untyped {
         })
     }
 
-    /// Stores `source` in a region that was made for its shape, or else changes nothing.
-    pub fn write(&mut self, call: Call, region: View, source: Self) -> Result<()> {
-        let (device, target) = (self.device, self.value_mut()?);
-        let source = source.into_value(device)?;
-        source.shape.expect_broadcast_to(&region.shape)?;
-        runtime::write(call, target, region, source)
-    }
-
     pub fn apply<const N: usize>(
         call: Call,
-        op: Op,
+        mut op: Op,
         dtype: DType,
         arguments: [Argument; N],
     ) -> Self {
@@ -119,11 +150,19 @@ impl Untyped {
         Self::carrying(call, device, || {
             let shape = joint_shape(device, &arguments)?.into_owned();
             let mut terms = [const { None }; N];
-            for (term, argument) in terms.iter_mut().zip(arguments) {
-                *term = Some(match argument {
-                    Argument::Array(array) => Term::Value(array.value?),
+            for (place, argument) in arguments.into_iter().enumerate() {
+                terms[place] = Some(match argument {
+                    Argument::Array(array) => {
+                        Term::Value(array.value.map_err(|mistake| mistake.error.clone())?)
+                    }
                     Argument::Number(number) => Term::Number(number),
+                    Argument::Unrounded { number, beside } => {
+                        Term::Number(round_operand(&mut op, dtype, place, number, beside))
+                    }
                 });
+            }
+            if op == Op::Scale && matches!(terms[0], Some(Term::Number(_))) {
+                terms.reverse();
             }
             Ok(runtime::apply(call, device, op, dtype, shape, &mut terms))
         })
@@ -131,15 +170,18 @@ impl Untyped {
 
     /// Becomes `op` of itself and `other`, which must not change its shape.
     pub fn update(&mut self, call: Call, op: Op, dtype: DType, other: Argument) {
-        if let (Ok(own), Argument::Array(Self { value: Ok(other), .. })) = (&self.value, &other)
-            && let Err(mistake) = other.shape.expect_broadcast_to(&own.shape)
+        let Ok(own) = &self.value else { return };
+        if let Argument::Array(other) = &other
+            && let Err(error) =
+                call.run(|| other.value_on(self.device)?.shape.expect_broadcast_to(&own.shape))
         {
-            *self = Self::carrying(call, self.device, || Err(mistake));
+            self.value = Err(Arc::new(Mistake { error, earlier: Some(Arc::clone(own)) }));
             return;
         }
         // Moved out, so that its tree can be extended and its storage reused.
-        static VACANT: LazyLock<Error> =
-            LazyLock::new(|| error!(InvalidArgument, "an update of this array panicked"));
+        static VACANT: LazyLock<Arc<Mistake>> = LazyLock::new(|| {
+            Mistake::of(error!(InvalidArgument, "an update of this array panicked"))
+        });
         let own =
             Self { device: self.device, value: mem::replace(&mut self.value, Err(VACANT.clone())) };
         *self = Self::apply(call, op, dtype, [Argument::Array(own), other]);

@@ -7,6 +7,7 @@ use ndarray::SliceInfoElem;
 use super::{Argument, Array, Element, IntoAxis, IntoIndex, Operand};
 use crate::error::{Call, Result};
 use crate::ir::Shape;
+use crate::runtime::{self, Term};
 use crate::tree::View;
 
 /// A part of an array that is about to be written.
@@ -60,13 +61,16 @@ impl<T: Element> ViewMut<'_, T> {
     }
 
     pub(crate) fn write(&mut self, call: Call, source: Argument) -> Result<()> {
-        let source = match source {
-            Argument::Array(array) => array,
-            Argument::Number(number) => {
-                Array::<T>::filled(call, self.array.device(), &[], number).untyped
-            }
-        };
-        call.run(|| self.array.untyped.write(call, self.region.clone()?, source))
+        call.run(|| {
+            let (region, device) = (self.region.clone()?, *self.array.device());
+            self.array.check()?;
+            let source = match source.into_term(device)? {
+                Term::Value(value) => value,
+                Term::Number(number) => runtime::full(call, device, &[], number)?,
+            };
+            source.shape.expect_broadcast_to(&region.shape)?;
+            runtime::write(call, self.array.untyped.value_mut()?, region, source)
+        })
     }
 }
 

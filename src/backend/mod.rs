@@ -31,6 +31,7 @@ impl Handle {
 pub struct Copying(usize);
 
 /// What a device says of itself.
+#[derive(Clone)]
 pub struct Info {
     pub model: String,
     pub memory_bytes: usize,
@@ -134,7 +135,10 @@ pub trait Gpu: Backend {
 }
 
 pub trait Program: Send + Sync {
-    /// Enqueues at least `threads` threads, in groups of at most `group_size`. If it lacks memory,
+    /// The most threads in a group of this kernel, which may be fewer than the device takes of others.
+    fn max_group_size(&self) -> usize;
+
+    /// Enqueues at least `threads` threads, in groups of `group_size`. If it lacks memory,
     /// it has enqueued nothing.
     ///
     /// # Safety
@@ -147,6 +151,7 @@ pub trait Program: Send + Sync {
     ) -> Result<()>;
 
     /// The same for a launch of a product on the tensor cores, whose windows look into `bindings`.
+    /// If the driver refuses those or its cluster, that is `Unsupported`, and it has enqueued nothing.
     ///
     /// # Safety
     /// As for `launch`, and the kernel awaits earlier launches before it touches memory.

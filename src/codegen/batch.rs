@@ -13,7 +13,7 @@ pub struct Batch<'a> {
     staged: &'a Staged<'a>,
     pass: &'a Pass,
     recipe: &'a Recipe,
-    /// The variable that it adds to; or, after a scan, the one with all that comes before each turn.
+    /// The variable that it adds to, if its pass folds or scans.
     states: &'a str,
 }
 
@@ -140,12 +140,7 @@ impl<'a> Batch<'a> {
                 &match mapper.kernel[id].definition {
                     _ if stages.is_per_row(id) => row_value(id, "row"),
                     Definition::Scan { .. } => {
-                        format!(
-                            "merge_{}({}, {})",
-                            self.staged.instance(id).name(),
-                            self.state(id),
-                            held(id)
-                        )
+                        format!("finish_{}({})", self.staged.instance(id).name(), held(id))
                     }
                     _ => held(id),
                 },
@@ -212,6 +207,6 @@ impl PlainLoad<'_> {
     }
 }
 
-fn held(id: ValueId) -> String {
+pub fn held(id: ValueId) -> String {
     format!("held{}[turn][line][lane]", id.index())
 }

@@ -2,9 +2,9 @@
 
 mod address;
 mod batch;
-mod complex;
 mod export;
 mod flat;
+mod functions;
 mod interface;
 mod lines;
 mod mapper;
@@ -25,6 +25,7 @@ use crate::error::Result;
 use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
 use crate::schedule::{Grid, Instruction, Layout, Operands, Schedule};
 pub use export::Export;
+use functions::Functions;
 use mapper::Mapper;
 use product::{PortableCode, TensorCode};
 pub use routine::{entry_name as routine_name, source as routine_source};
@@ -69,11 +70,17 @@ pub fn kernel_name(place: usize) -> String {
     format!("fused{place}")
 }
 
+/// A file with the kernel `probe`, which stores its second argument at its first.
+pub fn probe_source(target: Target) -> String {
+    [target.prelude(), template!("probe.h").text].join("\n")
+}
+
 /// One self-contained file that defines all these kernels.
 pub fn source(target: Target, kernels: &[(&Kernel, &Schedule)]) -> Result<String> {
     let layouts = kernels.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout));
     let uses = |dtype| kernels.iter().any(|(kernel, _)| kernel.uses(dtype));
-    let functions = complex::functions(kernels.iter().map(|(kernel, _)| *kernel))?;
+    let functions =
+        Functions::of_kernels(kernels.iter().map(|(kernel, _)| *kernel)).definitions()?;
     Ok([preamble(target, &uses, layouts)?, functions, definitions(kernels)?].concat().join("\n"))
 }
 
@@ -86,7 +93,7 @@ fn preamble<'a>(
     let mut parts = vec![target.prelude().to_owned(), COMMON.text.into()];
     parts.extend(uses(DType::F64).then(|| F64.text.into()));
     for dtype in DType::COMPLEX.into_iter().filter(|&dtype| uses(dtype)) {
-        parts.push(complex::definition(dtype)?);
+        parts.push(functions::complex_type(dtype)?);
     }
     let needed = HELPERS.into_iter().filter(|(_, is_needed_by)| {
         kernels.clone().any(|(kernel, layout)| is_needed_by(kernel, layout))

@@ -1,9 +1,21 @@
-//! Fills the templates in `reducer/`, each of which defines a state and its four functions.
+//! Fills the templates in `reducer/`, each of which defines a state and its functions.
 
-use super::spelling::{self, type_name};
+use super::parameter::Parameter;
 use super::template::{Template, template};
+use super::{functions, spelling};
 use crate::error::Result;
-use crate::ir::{DType, NormScales, Op, Reducer};
+use crate::ir::{DType, Kernel, NormScales, Op, Reducer, ValueId};
+
+/// Spells the value of a fold, given the name of its reducer and its last state.
+pub fn finished(kernel: &Kernel, fold: ValueId, reducer: &str, state: &str) -> String {
+    match kernel[fold].definition.divisor() {
+        Some(slot) => {
+            let divisor = Parameter::Number { slot, dtype: kernel[fold].dtype };
+            format!("finish_{reducer}({state}, {divisor})")
+        }
+        None => format!("finish_{reducer}({state})"),
+    }
+}
 
 /// A reducer for one type of element, in the kernel at some place in a source.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +34,9 @@ impl Instance {
     pub fn definition(self) -> Result<String> {
         let template: Template = match self.reducer {
             Reducer::ArgMin | Reducer::ArgMax => template!("reducer/place.h"),
-            Reducer::Deviance => template!("reducer/deviance.h"),
+            Reducer::Mean => template!("reducer/mean.h"),
+            Reducer::Product if self.dtype.part().is_float() => template!("reducer/product.h"),
+            Reducer::Variance | Reducer::Deviation => template!("reducer/variance.h"),
             Reducer::Norm => template!("reducer/norm.h"),
             _ => template!("reducer/plain.h"),
         };
@@ -40,7 +54,6 @@ impl Instance {
         };
         Some(match (name, arguments) {
             ("REDUCER", []) => self.name(),
-            ("TYPE", []) => type_name(self.dtype),
             ("IDENTITY", []) => self.identity(),
             ("COMBINE", [_, _]) => spell(self.operation(), arguments),
             ("ADD", &[state, x, y]) if self.reducer == Reducer::Dot => {
@@ -55,21 +68,22 @@ impl Instance {
             ("UP", []) => power_of_two(scales.up),
             ("LARGE", []) => power_of_two(scales.large),
             ("DOWN", []) => power_of_two(scales.down),
-            _ => return None,
+            ("SHRINK", []) => power_of_two(-Reducer::MEAN_HEADROOM),
+            ("TAKES_ROOT", []) => (self.reducer == Reducer::Deviation).to_string(),
+            _ => return functions::fill(self.dtype, name, arguments),
         })
     }
 
     /// What merges two results, or picks the better of two elements.
     fn operation(self) -> Op {
         let picks = if self.reducer == Reducer::ArgMin { Op::Minimum } else { Op::Maximum };
-        self.reducer.operation().unwrap_or(picks)
+        self.reducer.operation(self.dtype).unwrap_or(picks)
     }
 
     fn identity(self) -> String {
         let dtype = self.dtype;
         if dtype.is_complex() {
-            let parts = if self.operation() == Op::Mul { "1, 0" } else { "-0.0f, -0.0f" };
-            return format!("complex_{}({parts})", dtype.part());
+            return format!("complex_{}(-0.0f, -0.0f)", dtype.part());
         }
         let greatest = u64::MAX >> (64 - dtype.bits() + usize::from(dtype.is_signed_integer()));
         match (self.operation(), dtype.is_float()) {

@@ -99,7 +99,7 @@ fn for_floats(op: Op) -> Option<&'static str> {
     Some(match op {
         Op::Add => "{a} + {b}",
         Op::Sub => "{a} - {b}",
-        Op::Mul => "{a} * {b}",
+        Op::Mul | Op::Scale => "{a} * {b}",
         Op::Div => "{a} / {b}",
         Op::Neg => "-{a}",
         Op::Recip => "1 / {a}",
@@ -127,6 +127,9 @@ fn for_complex(op: Op) -> Option<&'static str> {
             "complex_{P}(fma({a}.re, {b}.re, fma(-{a}.im, {b}.im, {c}.re)), \
             fma({a}.re, {b}.im, fma({a}.im, {b}.re, {c}.im)))"
         }
+        Op::Scale => "complex_{P}({a}.re * {b}, {a}.im * {b})",
+        Op::Unscale => "complex_{P}({a}.re / {b}, {a}.im / {b})",
+        Op::ScaleAdd => "complex_{P}(fma({a}.re, {b}, {c}.re), fma({a}.im, {b}, {c}.im))",
         Op::Neg => "complex_{P}(-{a}.re, -{a}.im)",
         Op::Conj => "complex_{P}({a}.re, -{a}.im)",
         Op::Re => "{a}.re",
@@ -179,6 +182,10 @@ pub fn cast(from: DType, to: DType, a: &str) -> String {
     if from.is_complex() {
         debug_assert_eq!(from, to);
         a.into()
+    } else if to.is_half() && from != DType::F32 {
+        let nearest = format!("(f32){a}");
+        let back = cast(DType::F32, from, &nearest);
+        format!("f32_to_{to}(ROUNDED_TO_ODD({a}, {nearest}, {back}))")
     } else if from.is_half() || to.is_half() {
         format!("{from}_to_{to}({a})")
     } else if to == DType::Bool {

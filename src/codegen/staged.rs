@@ -1,14 +1,14 @@
 //! Fills the templates in `fold/`: the kernel's outline, its states, and the values of its rows.
 
 use super::address::{Address, Position};
-use super::batch::Batch;
+use super::batch::{Batch, held};
 use super::mapper::Mapper;
 use super::parameter::{Parameter, Size};
-use super::reducer::Instance;
+use super::reducer::{Instance, finished};
 use super::spelling::{temporary, type_name};
 use super::template::{Filled, Nest, Template, template};
 use crate::error::Result;
-use crate::ir::{Recipe, Stages, ValueId};
+use crate::ir::{Definition, Recipe, Stages, Value, ValueId};
 use crate::schedule::{Neighbour, Teams};
 
 /// The most words of each thread that go through shared memory at once.
@@ -96,10 +96,14 @@ impl<'a> Staged<'a> {
             }
             ("DECLARE_HELD", []) => {
                 let values = kernel.values().filter(|&(id, _)| self.is_held(id));
-                let declare = |id, dtype| {
-                    format!("{} held{}[TURNS][LINES][WIDTH];", type_name(dtype), ValueId::index(id))
+                let declare = |(id, value): (ValueId, &Value)| {
+                    let kind = match value.definition {
+                        Definition::Scan { .. } => self.instance(id).name(),
+                        _ => type_name(value.dtype),
+                    };
+                    format!("{kind} held{}[TURNS][LINES][WIDTH];", id.index())
                 };
-                values.map(|(id, value)| declare(id, value.dtype)).collect()
+                values.map(declare).collect()
             }
             ("ROWS", ["0"]) => self.rows(0),
             ("PASSES", []) => {
@@ -127,7 +131,16 @@ impl<'a> Staged<'a> {
             ("STATES", []) => self.states(1),
             ("FIELD", []) => field(scan),
             ("REDUCER", []) => self.instance(scan).name(),
-            ("TYPE", []) => type_name(self.mapper.kernel[scan].dtype),
+            ("RUNNING", []) => held(scan),
+            ("PREPEND", &[states, slot]) => {
+                return Some(self.nested(
+                    template!("fold/prepend.h"),
+                    |name, arguments| match name {
+                        "BEFORE" => Some(vec![format!("{states}.{}[{slot}]", field(scan))]),
+                        _ => self.fill_scan(name, arguments),
+                    },
+                ));
+            }
             ("PREFETCH", []) => return Some(Batch::prefetch(self)),
             ("BATCH", &[pass, states]) => {
                 return Some(Batch::lines(self, pass.parse().ok()?, states));
@@ -150,13 +163,16 @@ impl<'a> Staged<'a> {
                 self.fill_pass(pass, name, arguments)
             })
         });
-        let chain = self.teams.is_chained.then(|| {
-            self.nested(template!("fold/chain.h"), |name, arguments| {
-                self.fill_scan(name, arguments)
-            })
-        });
+        let for_scan = |is_needed: bool, template| {
+            is_needed
+                .then(|| self.nested(template, |name, arguments| self.fill_scan(name, arguments)))
+        };
+        let levels =
+            for_scan(self.teams.is_split && self.mapper.kernel.scans(), template!("fold/levels.h"));
+        let chain = for_scan(self.teams.is_chained, template!("fold/chain.h"));
         let packets = Some(self.packet_types()).filter(|types| !types.is_empty());
-        Vec::from_iter(reducers.chain(states).chain(chain).chain(packets)).join(&String::new())
+        Vec::from_iter(reducers.chain(states).chain(levels).chain(chain).chain(packets))
+            .join(&String::new())
     }
 
     /// Through these, the compiler knows that neighbours are aligned.
@@ -214,7 +230,9 @@ impl<'a> Staged<'a> {
                 )
             }),
             ("FINISH", [a]) => each(&|id, reducer, field| {
-                format!("{} = finish_{reducer}({a}.{field}[row]);", row_value(id, "row"))
+                let value =
+                    finished(self.mapper.kernel, id, &reducer, &format!("{a}.{field}[row]"));
+                format!("{} = {value};", row_value(id, "row"))
             }),
             _ => return None,
         })

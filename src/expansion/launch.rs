@@ -99,10 +99,11 @@ impl<'a> Launch<'a> {
     /// The arguments are those that `K` takes.
     #[track_caller]
     pub unsafe fn run<K: Kernel>(&mut self, threads: usize) -> Result<()> {
-        Call::to(K::NAME).run(|| {
+        let call = Call::to(K::NAME);
+        call.run(|| {
             self.mistake.take().map_or(Ok(()), Err)?;
             // SAFETY: the caller's promise.
-            unsafe { recorded::<K>()?.launch(threads, &mut self.passed) }
+            unsafe { recorded::<K>()?.launch(call, threads, &mut self.passed) }
         })
     }
 }

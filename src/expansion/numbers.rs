@@ -6,6 +6,7 @@ use half::{bf16, f16};
 
 use crate::array::Plain;
 use crate::backend::cpu::{halves, math};
+use crate::ir::rounded_to_odd;
 
 /// Holds any scalar exactly. Once inlined, a cast through it is the direct one.
 #[derive(Clone, Copy)]
@@ -132,7 +133,12 @@ macro_rules! halves {
 
             #[inline(always)]
             fn narrow(wide: Wide) -> Self {
-                Self::from_bits(halves::$narrow(f32::narrow(wide)))
+                Self::from_bits(halves::$narrow(match wide {
+                    Wide::Signed(own) => rounded_to_odd(own),
+                    Wide::Unsigned(own) => rounded_to_odd(own),
+                    Wide::F32(own) => own,
+                    Wide::F64(own) => rounded_to_odd(own),
+                }))
             }
         }
     )+};
@@ -200,7 +206,7 @@ macro_rules! floats {
                 maximum(a, b: Self) = Self::rounded(math::maximum(a.working(), b.working()));
                 minimum(a, b: Self) = Self::rounded(math::minimum(a.working(), b.working()));
                 mul_add(a, b: Self, c: Self) = Self::rounded(a.working().mul_add(b.working(), c.working()));
-                powi(a, n: i32) = Self::rounded(power(a.working(), n));
+                powi(a, n: i32) = Self::rounded(math::powi([a.working()], n)[0]);
                 neg(a) = Self::rounded(-a.working());
                 abs(a) = Self::rounded(a.working().abs());
                 signum(a) = Self::rounded(a.working().signum());
@@ -213,15 +219,4 @@ floats! {
     bf16: f32;
     f32: f32;
     f64: f64;
-}
-
-/// Squares and multiplies in the order that every device does.
-#[inline(always)]
-fn power<T: math::Float>(mut square: T, exponent: i32) -> T {
-    let (mut power, mut bits) = (T::one(), exponent.unsigned_abs());
-    while bits != 0 {
-        power = if bits & 1 == 1 { power * square } else { power };
-        (square, bits) = (square * square, bits >> 1);
-    }
-    if exponent < 0 { power.recip() } else { power }
 }

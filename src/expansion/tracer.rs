@@ -230,8 +230,8 @@ impl Tracer {
 /// Operations. Each takes its native function, but only for that one's types.
 impl Tracer {
     fn apply<R: Primitive>(&self, name: &str, operands: &[VariableId]) -> Traced<R> {
-        let op = Op::ALL.iter().find(|op| op.name() == name).expect("the macros name operations");
-        Traced::of(self.builder().apply(*op, operands, dtype::<R>()))
+        let op = Op::named(name).expect("the macros name operations");
+        Traced::of(self.builder().apply(op, operands, dtype::<R>()))
     }
 
     pub fn unary<A, R: Primitive>(&self, name: &str, _: fn(A) -> R, a: Traced<A>) -> Traced<R> {

@@ -23,22 +23,28 @@ impl KernelBuilder {
     }
 
     pub fn apply(&mut self, op: Op, dtype: DType, operands: &[ValueId]) -> ValueId {
+        if op == Op::Cast {
+            return self.convert(operands[0], dtype);
+        }
         let operands: SmallVec<_> = operands
             .iter()
             .map(|&operand| self.convert(operand, op.working_type(self.kernel[operand].dtype)))
             .collect();
-        let result = match op {
-            Op::Cast => self.convert(operands[0], op.working_type(dtype)),
-            _ => self.define(op.working_type(dtype), Definition::Apply { op, operands }),
-        };
+        let result = self.define(op.working_type(dtype), Definition::Apply { op, operands });
         self.convert(result, dtype)
     }
 
     pub fn fold(&mut self, reducer: Reducer, dtype: DType, operands: &[ValueId]) -> ValueId {
         let working = Reducer::working_type(self.kernel[operands[0]].dtype);
+        let (operands, divisor) =
+            operands.split_at(operands.len() - usize::from(reducer.divides()));
+        let divisor = divisor.first().map(|&id| match self.kernel[id].definition {
+            Definition::Number { slot } => slot,
+            _ => unreachable!("a divisor is a host number"),
+        });
         let operands = operands.iter().map(|&operand| self.convert(operand, working)).collect();
         let result = if reducer.locates() { dtype } else { working };
-        let fold = self.define(result, Definition::Fold { reducer, operands });
+        let fold = self.define(result, Definition::Fold { reducer, operands, divisor });
         self.convert(fold, dtype)
     }
 
@@ -81,9 +87,12 @@ impl KernelBuilder {
     }
 
     fn convert(&mut self, value: ValueId, dtype: DType) -> ValueId {
-        if self.kernel[value].dtype == dtype {
+        let from = self.kernel[value].dtype;
+        if from == dtype {
             return value;
         }
+        let value =
+            if from.casts_directly(dtype) { value } else { self.convert(value, DType::F32) };
         self.define(dtype, Definition::Apply { op: Op::Cast, operands: [value][..].into() })
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use half::{bf16, f16};
+use num_traits::AsPrimitive;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DType {
@@ -80,6 +81,14 @@ impl DType {
     pub const fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
+
+    /// Whether devices have this cast. The others go through `f32`, which holds their operand exactly.
+    pub const fn casts_directly(self, to: Self) -> bool {
+        match self.is_half() {
+            true => matches!(to, Self::F32),
+            false => !to.is_half() || self.size() >= Self::F32.size(),
+        }
+    }
 }
 
 /// The Rust name of the type, or `c32` and `c64` for the complex ones.
@@ -87,6 +96,23 @@ impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
+}
+
+/// `number` if it is an `f32`, or else whichever of the two beside it has its last bit set. Rounding
+/// that to a half gives what rounding `number` itself would (Boldo and Melquiond, 2008).
+#[inline(always)]
+pub fn rounded_to_odd<T>(number: T) -> f32
+where
+    T: AsPrimitive<f32> + PartialOrd,
+    f32: AsPrimitive<T>,
+{
+    let nearest: f32 = number.as_();
+    let back: T = nearest.as_();
+    let is_farther_from_zero =
+        if nearest < 0.0 { back < number } else { (back > number) & (nearest > 0.0) };
+    f32::from_bits(
+        (nearest.to_bits() - u32::from(is_farther_from_zero)) | u32::from(back != number),
+    )
 }
 
 /// A host number of any type. Each of its parts is a [`Scalar`]'s bits, and a real one's second is 0.
@@ -101,16 +127,30 @@ impl Literal {
         Self { dtype, parts: [0; 2] }
     }
 
+    /// The nearest number of a float or complex type.
+    #[inline]
+    pub fn rounded(number: f64, dtype: DType) -> Self {
+        let bits = match dtype.part() {
+            DType::F16 => f16::from_f32(rounded_to_odd(number)).to_bits().into(),
+            DType::Bf16 => bf16::from_f32(rounded_to_odd(number)).to_bits().into(),
+            DType::F32 => (number as f32).to_bits().into(),
+            _ => number.to_bits(),
+        };
+        Self { dtype, parts: [bits, 0] }
+    }
+
     #[inline]
     pub fn scalars(self) -> [Scalar; 2] {
         self.parts.map(|bits| Scalar { dtype: self.dtype.part(), bits })
     }
 
-    /// Of either sign.
-    pub fn is_zero(self) -> bool {
-        let is_zero =
-            |part: &Scalar| part.bits == 0 || part.dtype.is_float() && part.float() == 0.0;
-        self.scalars().iter().all(is_zero)
+    /// As `==` of two numbers of one type, for which 0 and -0 are equal.
+    pub fn equals(self, other: Self) -> bool {
+        let are_equal = |(own, other): (Scalar, Scalar)| match own.dtype.is_float() {
+            true => own.float() == other.float(),
+            false => own == other,
+        };
+        self.scalars().into_iter().zip(other.scalars()).all(are_equal)
     }
 }
 

@@ -54,7 +54,7 @@ pub enum Definition {
         length: usize,
         tag: usize,
     },
-    /// Half-precision values meet only `Select`, and `Cast` to and from `f32`.
+    /// Half-precision values meet only `Select`, and a `Cast` that [is direct](DType::casts_directly).
     Apply {
         op: Op,
         operands: SmallVec<[ValueId; 3]>,
@@ -63,6 +63,8 @@ pub enum Definition {
     Fold {
         reducer: Reducer,
         operands: SmallVec<[ValueId; 2]>,
+        /// The slot of the number that it divides by, if it [divides](Reducer::divides).
+        divisor: Option<usize>,
     },
     /// Of those positions, up to this one. A kernel with a scan has no other, and no fold.
     Scan {
@@ -116,6 +118,10 @@ impl Definition {
             Self::Fold { reducer, .. } | Self::Scan { reducer, .. } => Some(reducer),
             _ => None,
         }
+    }
+
+    pub fn divisor(&self) -> Option<usize> {
+        if let Self::Fold { divisor, .. } = *self { divisor } else { None }
     }
 }
 

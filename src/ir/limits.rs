@@ -23,6 +23,8 @@ pub struct Limits {
     pub prefetch_bytes: usize,
     /// What each launch takes the host, however short its kernel.
     pub launch_microseconds: f64,
+    /// The most that the partial sums of a product may take, where its sums are split.
+    pub max_partial_bytes: usize,
     pub tensor_cores: Option<TensorCores>,
 }
 
@@ -39,6 +41,7 @@ impl Limits {
         orders_groups: false,
         prefetch_bytes: 0,
         launch_microseconds: 10.0,
+        max_partial_bytes: 128 << 20,
         tensor_cores: None,
     };
     pub const CUDA: Self = Self {
@@ -48,4 +51,16 @@ impl Limits {
         launch_microseconds: 3.0,
         ..Self::PORTABLE
     };
+
+    /// For a product that is to need no memory beside its factors and results.
+    pub fn without_scratch(self) -> Self {
+        let tensor_cores = self.tensor_cores.map(|cores| TensorCores { packing_bytes: 0, ..cores });
+        Self { max_partial_bytes: 0, tensor_cores, ..self }
+    }
+
+    /// For a product that is to do without tensor maps and clusters; `None` if it does anyway.
+    pub fn without_warpgroups(self) -> Option<Self> {
+        let cores = self.tensor_cores.filter(|cores| cores.has_warpgroups)?;
+        Some(Self { tensor_cores: Some(TensorCores { has_warpgroups: false, ..cores }), ..self })
+    }
 }

@@ -19,7 +19,7 @@ mod types;
 pub use access::{Access, Stride};
 pub use builder::KernelBuilder;
 pub use divisor::Divisor;
-pub use dtype::{DType, Literal, Scalar};
+pub use dtype::{DType, Literal, Scalar, rounded_to_odd};
 pub use geometry::{Geometry, Placement};
 pub use kernel::{Definition, Factor, Kernel, Product, Value, ValueId};
 pub use limits::Limits;

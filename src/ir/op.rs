@@ -108,22 +108,29 @@ operations! {
     Re           "re"            1 PLAIN;
     Im           "im"            1 PLAIN;
     Conj         "conj"          1 PLAIN;
+    // `Mul`, `Div` and `MulAdd` of a complex number, where the second operand is real.
+    Scale        "scale"         2 PLAIN;
+    Unscale      "unscale"       2 DIVISION;
+    ScaleAdd     "scale_add"     3 PLAIN;
     Select       "select"        3 PLAIN;
     Cast         "cast"          1 PLAIN;
     Philox       "philox"        2 WITH_SLOW_PATH;
 }
 
 impl Op {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|op| op.name() == name)
+    }
+
     /// On numbers of this type.
     #[inline]
     pub const fn cost(self, dtype: DType) -> u32 {
         match self {
             _ if !dtype.is_complex() => self.real_cost(),
             Self::Mul | Self::MulAdd => 6 * PLAIN,
-            Self::Div | Self::Recip => 4 * DIVISION,
-            Self::Powi | Self::Sqrt => 3 * POLYNOMIAL,
-            Self::Exp | Self::Ln => POLYNOMIAL + 2 * WITH_SLOW_PATH,
-            _ => 2 * PLAIN,
+            Self::Div | Self::Recip | Self::Sqrt => 3 * POLYNOMIAL,
+            Self::Powi | Self::Exp | Self::Ln => POLYNOMIAL + 2 * WITH_SLOW_PATH,
+            _ => 2 * self.real_cost(),
         }
     }
 

@@ -8,6 +8,8 @@ use super::{DType, Op};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reducer {
     Sum,
+    /// The sum, over a divisor.
+    Mean,
     Product,
     Min,
     Max,
@@ -16,8 +18,10 @@ pub enum Reducer {
     /// The place of the first NaN, or else of the first least element.
     ArgMin,
     ArgMax,
-    /// The sum of squared distances from the mean.
-    Deviance,
+    /// The sum of squared distances from the mean, over a divisor.
+    Variance,
+    /// The root of the variance.
+    Deviation,
     /// The root of the sum of squares.
     Norm,
 }
@@ -25,30 +29,41 @@ pub enum Reducer {
 impl Reducer {
     /// In the units of [`Op::cost`].
     pub const COST: u32 = 16;
+    /// A mean also sums its elements over two to this power, in case their plain sum overflows.
+    pub const MEAN_HEADROOM: i32 = 48;
 
     pub const fn name(self) -> &'static str {
         match self {
             Self::Sum => "sum",
+            Self::Mean => "mean",
             Self::Product => "product",
             Self::Min => "min",
             Self::Max => "max",
             Self::Dot => "dot",
             Self::ArgMin => "argmin",
             Self::ArgMax => "argmax",
-            Self::Deviance => "deviance",
+            Self::Variance => "var",
+            Self::Deviation => "std",
             Self::Norm => "norm",
         }
     }
 
-    /// What merges two of its results, if one operation does.
-    pub const fn operation(self) -> Option<Op> {
+    /// What merges two states, if the state for this type of element is just the result so far.
+    /// A product of floats is not such a state: it keeps its exponent apart.
+    pub const fn operation(self, dtype: DType) -> Option<Op> {
         match self {
             Self::Sum | Self::Dot => Some(Op::Add),
-            Self::Product => Some(Op::Mul),
+            Self::Product if !dtype.part().is_float() => Some(Op::Mul),
             Self::Min => Some(Op::Minimum),
             Self::Max => Some(Op::Maximum),
             _ => None,
         }
+    }
+
+    /// Whether it takes a divisor, which is a host number, after its operand. Dividing afterwards
+    /// would be too late, since the dividend may be out of range where the quotient is not.
+    pub const fn divides(self) -> bool {
+        matches!(self, Self::Mean | Self::Variance | Self::Deviation)
     }
 
     /// Whether its result is a place, which is an `i64`.
@@ -69,7 +84,9 @@ impl Reducer {
     pub const fn state_size(self, dtype: DType) -> usize {
         match self {
             Self::ArgMin | Self::ArgMax => 16,
-            Self::Deviance => 4 * dtype.size(),
+            Self::Mean => 2 * dtype.size(),
+            Self::Product if dtype.part().is_float() => 2 * if dtype.size() > 8 { 16 } else { 8 },
+            Self::Variance | Self::Deviation => 5 * dtype.size(),
             Self::Norm => 3 * dtype.size(),
             _ => dtype.size(),
         }

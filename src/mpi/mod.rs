@@ -5,7 +5,8 @@
 //! use ndexpr::mpi::{Ranks, Sum};
 //! use ndexpr::prelude::*;
 //!
-//! let universe = mpi::initialize().expect("MPI starts once");
+//! // The library has threads of its own, which never call MPI.
+//! let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
 //! let ranks = Ranks::new(&universe.world())?;
 //! let ones = Array::<f32>::ones(&ranks.device()?, [3]);
 //! assert_eq!(ranks.all_reduce(&ones, Sum)?.to_vec()?, [ranks.count() as f32; 3]);
@@ -20,7 +21,8 @@ mod agreement;
 mod messages;
 mod reduction;
 
-use std::fmt;
+use std::mem::ManuallyDrop;
+use std::{env, fmt};
 
 use ::mpi::topology::{Communicator, SimpleCommunicator};
 
@@ -33,10 +35,19 @@ pub use reduction::{Max, Min, Product, Reduction, Sum};
 /// If all ranks' arrays together take no more, each rank reduces them all, and saves a round.
 const FEW_BYTES: usize = 64 << 10;
 
-/// The ranks of a communicator. Drop it before MPI is finalised.
+/// In these, Open MPI, MPICH, MVAPICH, Cray's launcher and Slurm number the processes of each host.
+const PLACE_VARIABLES: [&str; 5] = [
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",
+];
+
+/// The ranks of a communicator.
 pub struct Ranks {
     /// A duplicate, so that our messages never meet the program's.
-    communicator: SimpleCommunicator,
+    communicator: ManuallyDrop<SimpleCommunicator>,
     place_on_host: usize,
 }
 
@@ -70,8 +81,8 @@ impl Ranks {
             return Err(error!(InvalidArgument, "it is an inter-communicator")
                 .during(Call::to("Ranks::new")));
         }
-        let place_on_host = communicator.split_shared(communicator.rank()).rank() as usize;
-        Ok(Self { communicator: communicator.duplicate(), place_on_host })
+        let place_on_host = place_on_host(communicator);
+        Ok(Self { communicator: ManuallyDrop::new(communicator.duplicate()), place_on_host })
     }
 
     /// This one's number, from 0.
@@ -192,6 +203,31 @@ impl Ranks {
                 Ok(Neighbours { previous, next: received(next, to_previous, &from_next)? })
             }))
         })
+    }
+}
+
+/// This process's place among all of the job's on its host. All the ranks of `communicator` call this.
+fn place_on_host(communicator: &impl Communicator) -> usize {
+    let world = SimpleCommunicator::world();
+    if communicator.size() == world.size() {
+        return communicator.split_shared(world.rank()).rank() as usize;
+    }
+    // Ranks outside the communicator share the host too, but are not here to be counted.
+    let told = PLACE_VARIABLES.into_iter().find_map(|name| env::var(name).ok()?.parse().ok());
+    told.unwrap_or(world.rank() as usize)
+}
+
+impl Drop for Ranks {
+    fn drop(&mut self) {
+        let mut is_finalised = 0;
+        // SAFETY: MPI answers this at any time, and the communicator is not used again. Freeing it
+        // after the end would abort the job.
+        unsafe {
+            ::mpi::ffi::MPI_Finalized(&mut is_finalised);
+            if is_finalised == 0 {
+                ManuallyDrop::drop(&mut self.communicator);
+            }
+        }
     }
 }
 

@@ -23,14 +23,14 @@ macro_rules! reductions {
             const NAME: &'static str = stringify!($Name);
 
             fn over_ranks(stacked: &Array<T>) -> Array<T> {
-                stacked.$method(0)
+                stacked.$method(0).cast()
             }
         }
     )+};
 }
 
 reductions! {
-    /// Adds. Integers wrap, and halves are added in `f32`.
+    /// Adds. Integers keep their type and wrap, as in MPI, and halves are added in `f32`.
     Sum: Numeric, sum_axis;
     /// Multiplies.
     Product: Numeric, product_axis;

@@ -7,9 +7,9 @@ use super::Request;
 use super::form::Form;
 use super::pushdown::Pushdown;
 use super::reading::Reading;
-use super::step::{Action, StepId};
+use super::step::{Action, StepId, Steps};
 use super::storing::MANY_POSITIONS;
-use crate::ir::{Op, Reducer, Shape};
+use crate::ir::{DType, Op, Reducer, Shape};
 use crate::tree::{NodeId, NodeKind};
 
 /// At three arguments a load, more would not leave the outer fold room in one kernel.
@@ -27,7 +27,7 @@ pub fn unrolled_folds(request: &Request, shapes: &[Shape]) -> Vec<bool> {
     for (id, node) in tree.nodes().rev() {
         if let NodeKind::Fold(reducer) = node.kind {
             is_unrolled[id.index()] = !is_exposed[id.index()]
-                && reducer.operation().is_some()
+                && (reducer.operation(node.dtype).is_some() || reducer == Reducer::Mean)
                 && !node.dtype.is_half()
                 && is_short_and_vast(request, shapes, id);
         } else if is_exposed[id.index()] || node.kind.is_product() {
@@ -62,8 +62,7 @@ fn is_short_and_vast(request: &Request, shapes: &[Shape], fold: NodeId) -> bool 
 }
 
 impl Pushdown<'_> {
-    /// What computes this reading of a fold that is spelt out. Terms merge in pairs, except that a
-    /// product chains its multiply-adds.
+    /// What computes this reading of a fold that is spelt out.
     pub(super) fn unroll(
         &mut self,
         id: NodeId,
@@ -71,10 +70,9 @@ impl Pushdown<'_> {
         Reading { frame, route, .. }: &Reading,
     ) -> Action {
         let node = &self.request.tree[id];
-        let (first, combine) =
-            (node.operands()[0], reducer.operation().expect("or it is not unrolled"));
+        let (first, dtype) = (node.operands()[0], node.dtype);
         let length = node.folded_axes().length(&self.shapes[first.index()]);
-        let mut terms: Vec<StepId> = Vec::new();
+        let (mut terms, mut seconds) = (Vec::new(), Vec::new());
         for place in 0..length {
             let (mut span, mut rest) = (length, place);
             let frame = self.unfolded(id, frame, |length| {
@@ -83,26 +81,46 @@ impl Pushdown<'_> {
                 rest %= span;
                 Form::constant(coordinate as i128)
             });
-            let mut operands = self.read_operands(id, first, &frame, route);
-            let term = match reducer {
-                Reducer::Dot => {
-                    let op = if terms.is_empty() { Op::Mul } else { Op::MulAdd };
-                    operands.extend(terms.pop());
-                    self.steps.derive(node.dtype, Action::Apply { op, operands })
-                }
-                _ => operands[0],
-            };
-            terms.push(term);
+            let operands = self.read_operands(id, first, &frame, route);
+            terms.push(operands[0]);
+            seconds.extend(operands.get(1));
         }
-        while terms.len() > 1 {
-            let merge = |pair: &[StepId]| match *pair {
-                [term] => term,
-                _ => self
-                    .steps
-                    .derive(node.dtype, Action::Apply { op: combine, operands: pair.into() }),
-            };
-            terms = terms.chunks(2).map(merge).collect();
+        Action::Same(match (reducer, reducer.operation(dtype)) {
+            (Reducer::Dot, _) => self.steps.dot(dtype, &terms, &seconds),
+            (_, Some(op)) => self.steps.pairwise(op, dtype, &terms),
+            _ => self.steps.mean(dtype, &terms, seconds[0]),
+        })
+    }
+}
+
+impl Steps {
+    fn apply(&mut self, op: Op, dtype: DType, operands: &[StepId]) -> StepId {
+        self.derive(dtype, Action::Apply { op, operands: operands.into() })
+    }
+
+    fn pairwise(&mut self, op: Op, dtype: DType, terms: &[StepId]) -> StepId {
+        if let [term] = *terms {
+            return term;
         }
-        Action::Same(terms[0])
+        let (early, late) = terms.split_at(terms.len().next_power_of_two() / 2);
+        let halves = [early, late].map(|half| self.pairwise(op, dtype, half));
+        self.apply(op, dtype, &halves)
+    }
+
+    /// A chain of multiply-adds.
+    fn dot(&mut self, dtype: DType, left: &[StepId], right: &[StepId]) -> StepId {
+        let first = self.apply(Op::Mul, dtype, &[left[0], right[0]]);
+        let rest = left.iter().zip(right).skip(1);
+        rest.fold(first, |sum, (&x, &y)| self.apply(Op::MulAdd, dtype, &[x, y, sum]))
+    }
+
+    /// Where the sum overflows, the terms are divided before they are added.
+    fn mean(&mut self, dtype: DType, terms: &[StepId], divisor: StepId) -> StepId {
+        let sum = self.pairwise(Op::Add, dtype, terms);
+        let is_finite = self.apply(Op::IsFinite, DType::Bool, &[sum]);
+        let divided_last = self.apply(Op::Div, dtype, &[sum, divisor]);
+        let weight = self.apply(Op::Recip, dtype, &[divisor]);
+        let divided_first = self.dot(dtype, terms, &vec![weight; terms.len()]);
+        self.apply(Op::Select, dtype, &[is_finite, divided_last, divided_first])
     }
 }

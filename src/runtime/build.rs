@@ -65,22 +65,28 @@ pub fn view(
     })
 }
 
+/// A view of operands that have one device and type.
+pub fn viewed(call: Call, through: View, operands: &[&Arc<Value>]) -> Arc<Value> {
+    let terms = operands.iter().map(|&operand| Some(Term::Value(Arc::clone(operand))));
+    view(call, operands[0].device, through, operands[0].dtype, &mut Vec::from_iter(terms))
+}
+
 /// `number` at every position of `shape`.
 pub fn full(call: Call, device: Device, shape: &[usize], number: Literal) -> Result<Arc<Value>> {
     let spread = View::broadcast(&Shape::default(), shape)?;
     Ok(view(call, device, spread, number.dtype, &mut [Some(Term::Number(number))]))
 }
 
-/// A fold of `operands`, the first of which has `shape`, over axes that are not empty.
-pub fn fold<const N: usize>(
+/// A fold of `terms` over axes that are not empty. The first is on `device`, and has `shape`.
+pub fn fold(
     call: Call,
+    device: Device,
     reducer: Reducer,
     dtype: DType,
     shape: &Shape,
     axes: FoldedAxes,
-    operands: [Arc<Value>; N],
+    terms: &mut [Option<Term>],
 ) -> Arc<Value> {
-    let (device, terms) = (operands[0].device, &mut operands.map(|value| Some(Term::Value(value))));
     let shape = axes.remove_from(shape);
     let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape, footprint, terms, |_, operands| {

@@ -42,6 +42,8 @@ pub(super) struct Context {
     /// Counts devices in order of opening.
     pub number: usize,
     pub engine: Engine,
+    /// What the device says, less what its first kernel showed that it lacks.
+    pub limits: Limits,
     pub pool: Pool,
     pub stage: Stage,
     pub plans: Cache<Request, ReadyPlan>,
@@ -68,11 +70,12 @@ impl Engine {
 }
 
 impl Device {
-    pub(super) fn new(name: Name, number: usize, engine: Engine) -> Self {
+    pub(super) fn new(name: Name, number: usize, engine: Engine, limits: Limits) -> Self {
         Self(Box::leak(Box::new(Context {
             name,
             number,
             engine,
+            limits,
             pool: Pool::new(engine.backend()),
             stage: Stage::default(),
             plans: Cache::new(CACHED_PLANS),
@@ -113,7 +116,7 @@ impl Device {
     }
 
     pub(crate) fn limits(&self) -> &'static Limits {
-        &self.backend().info().limits
+        &self.0.limits
     }
 
     pub(super) fn expect_f64(&self) -> Result<()> {

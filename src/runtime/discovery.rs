@@ -1,20 +1,17 @@
 //! Names devices, finds them, and opens each one once.
 
-use std::collections::btree_map::{BTreeMap, Entry};
 use std::str::FromStr;
 use std::sync::OnceLock;
 use std::{env, fmt, iter};
 
 use parking_lot::Mutex;
 
-use super::compile::load_or_compile;
 use super::device::{Device, Engine};
-use crate::backend::Backend;
+use super::probe::{start_cuda, start_opencl};
 use crate::backend::cpu::Cpu;
-use crate::backend::cuda::{self, Cuda};
-use crate::backend::opencl::{self, OpenCl};
-use crate::codegen::Target;
-use crate::error::{Call, Error, ErrorKind, Result, error};
+use crate::backend::{Backend, cuda, opencl};
+use crate::error::{Call, Error, Result, error};
+use crate::ir::Limits;
 
 static GPUS: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 
@@ -29,7 +26,8 @@ pub(super) enum Name {
 
 impl Device {
     /// The device that `NDEXPR_DEVICE` names; else the first CUDA GPU, the first OpenCL GPU, or
-    /// the CPU, in that order. If a GPU is present but unusable, says why on standard error, once.
+    /// the CPU, in that order. It takes a GPU only once a kernel has run there. If one is present but
+    /// unusable, says why on standard error, once.
     ///
     /// # Errors
     /// If `NDEXPR_DEVICE` names no usable device.
@@ -57,22 +55,27 @@ impl Device {
             return Err(error!(DeviceMismatch, "the queue is not in that context"));
         }
         let mut gpus = GPUS.lock();
-        let runs_on_it =
-            |device: &&Self| device.backend_of::<OpenCl>("").is_ok_and(|own| own.runs_on(queue));
+        let runs_on_it = |device: &&Self| {
+            device.backend_of::<opencl::OpenCl>("").is_ok_and(|own| own.runs_on(queue))
+        };
         if let Some(&device) = gpus.iter().find(runs_on_it) {
             return Ok(device);
         }
         // SAFETY: the caller vouches for both.
-        let engine =
-            Engine::Gpu(leak(unsafe { OpenCl::on_queue(context, queue) }?), Target::OpenCl);
+        let gpu = leak(unsafe { opencl::OpenCl::on_queue(context, queue) }?);
+        // A probe would wait for all that the program has queued.
+        let engine = Engine::Gpu(gpu, crate::codegen::Target::OpenCl);
         let number = gpus.iter().filter(|device| matches!(device.0.name, Name::Queue(_))).count();
-        Ok(enrol(&mut gpus, Name::Queue(number), engine))
+        Ok(enrol(&mut gpus, Name::Queue(number), (engine, gpu.info().limits)))
     }
 
     /// The host's cores, shared through `rayon`'s current pool.
     pub fn cpu() -> Self {
         static CPU: OnceLock<Device> = OnceLock::new();
-        *CPU.get_or_init(|| Self::new(Name::Cpu, 0, Engine::Cpu(leak(Cpu::open()))))
+        *CPU.get_or_init(|| {
+            let cpu = leak(Cpu::open());
+            Self::new(Name::Cpu, 0, Engine::Cpu(cpu), cpu.info().limits)
+        })
     }
 
     /// The CUDA GPU with this number.
@@ -87,7 +90,7 @@ impl Device {
     /// The OpenCL device with this number, counting GPUs first, across all platforms.
     ///
     /// # Errors
-    /// If there is none, or its driver fails.
+    /// If there is none, or it can't run kernels.
     #[track_caller]
     pub fn opencl(ordinal: usize) -> Result<Self> {
         Call::to("Device::opencl").run(|| Name::OpenCl(ordinal).open())
@@ -128,8 +131,8 @@ fn in_turn(count: usize, place: usize) -> impl Iterator<Item = usize> {
     (0..count).map(move |step| (place + step) % count)
 }
 
-fn enrol(gpus: &mut Vec<Device>, name: Name, engine: Engine) -> Device {
-    let device = Device::new(name, 1 + gpus.len(), engine);
+fn enrol(gpus: &mut Vec<Device>, name: Name, (engine, limits): (Engine, Limits)) -> Device {
+    let device = Device::new(name, 1 + gpus.len(), engine, limits);
     gpus.push(device);
     device
 }
@@ -165,7 +168,7 @@ impl Name {
     }
 
     fn open(self) -> Result<Device> {
-        let (ordinal, start): (_, fn(usize) -> Result<Engine>) = match self {
+        let (ordinal, start): (_, fn(usize) -> Result<_>) = match self {
             Self::Cpu => return Ok(Device::cpu()),
             Self::Cuda(ordinal) => (ordinal, start_cuda),
             Self::OpenCl(ordinal) => (ordinal, start_opencl),
@@ -182,25 +185,6 @@ impl Name {
         }
         Ok(enrol(&mut gpus, self, start(ordinal)?))
     }
-}
-
-/// The driver and NVRTC ship apart, and only a kernel that loads shows that they suit each other.
-fn start_cuda(ordinal: usize) -> Result<Engine> {
-    // A probe that fails is tried again, and must not open the GPU each time.
-    static OPENED: Mutex<BTreeMap<usize, &Cuda>> = Mutex::new(BTreeMap::new());
-    let gpu = match OPENED.lock().entry(ordinal) {
-        Entry::Occupied(known) => *known.get(),
-        Entry::Vacant(place) => *place.insert(leak(Cuda::open(ordinal)?)),
-    };
-    match load_or_compile(gpu, Target::Cuda, "extern \"C\" __global__ void probe() {}\n", "probe") {
-        Err(cause) if cause.kind() == ErrorKind::OutOfMemory => Err(cause),
-        Err(cause) => Err(cuda::lacks_compiler(&gpu.info().model, &cause)),
-        Ok(_) => Ok(Engine::Gpu(gpu, Target::Cuda)),
-    }
-}
-
-fn start_opencl(ordinal: usize) -> Result<Engine> {
-    Ok(Engine::Gpu(leak(OpenCl::open(ordinal)?), Target::OpenCl))
 }
 
 /// Opens `cpu`, `cuda:N` or `opencl:N`. A number that is left out is 0.

@@ -1,6 +1,6 @@
 //! One launch of a plan on one device: its schedule, its programs, and how they are enqueued.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
@@ -10,16 +10,31 @@ use super::executable::{Compiled, Executable};
 use crate::backend::cpu::{CpuProgram, ProductProgram, StagedProgram};
 use crate::backend::{Argument, Bindings, Handle, Program};
 use crate::codegen;
-use crate::error::Result;
-use crate::ir::{DType, Kernel, Scalar};
+use crate::error::{Error, Result, error};
+use crate::ir::{DType, Kernel, Limits, Scalar};
 use crate::plan::Launch;
-use crate::schedule::{Choice, Grid, Patches, Schedule, Slabs, Tiles};
+use crate::schedule::{Grid, Patches, Predictor, Schedule, Slabs, Tiles};
 
 /// All that a device works out for a launch before it knows the bindings.
 pub struct Dispatch {
     manner: Manner,
     /// One for each of a GPU's schedules, with what it takes after its bindings; one on the CPU.
     programs: SmallVec<[(Arc<Executable>, Vec<Argument>); 1]>,
+    basis: Basis,
+    /// What runs in its place, since the driver has refused it.
+    substitute: OnceLock<Box<Dispatch>>,
+}
+
+/// What a launch is scheduled by.
+#[derive(Clone, Copy)]
+pub enum Basis {
+    /// The device's limits, and its profile.
+    Device,
+    /// Stricter limits, for which no profile was made.
+    Limits(Limits),
+    /// A schedule for its product, which must fit it. Nothing runs in its place.
+    #[cfg(feature = "cli")]
+    Choice(crate::schedule::Choice),
 }
 
 /// How a device goes about a launch.
@@ -31,23 +46,22 @@ pub enum Manner {
 }
 
 impl Manner {
-    /// A GPU takes any `choice` for a product, which must fit it, in place of its own.
-    pub fn choose(
-        device: Device,
-        Launch { kernel, geometry, .. }: &Launch,
-        choice: Option<Choice>,
-    ) -> Self {
+    pub fn choose(device: Device, Launch { kernel, geometry, .. }: &Launch, basis: &Basis) -> Self {
+        let limits = if let Basis::Limits(limits) = basis { limits } else { device.limits() };
         match device.0.engine {
             Engine::Cpu(_) if kernel.is_staged() => {
                 Self::Patches(Box::new(Patches::choose(kernel, geometry)))
             }
-            Engine::Cpu(_) => match Slabs::choose(kernel, geometry) {
+            Engine::Cpu(_) => match Slabs::choose(kernel, geometry, limits) {
                 Some(slabs) => Self::Slabs(slabs),
                 None => Self::Blocks(Tiles::for_cpu(kernel, geometry)),
             },
             Engine::Gpu(..) => {
-                Self::Gpu(Schedule::choose(kernel, geometry, device.limits(), |problem| {
-                    choice.unwrap_or_else(|| device.predictor().choose(problem))
+                Self::Gpu(Schedule::choose(kernel, geometry, limits, |problem| match *basis {
+                    Basis::Device => device.predictor().choose(problem),
+                    Basis::Limits(_) => Predictor::new(limits).choose(problem),
+                    #[cfg(feature = "cli")]
+                    Basis::Choice(choice) => choice,
                 }))
             }
         }
@@ -55,7 +69,12 @@ impl Manner {
 }
 
 impl Dispatch {
-    pub fn new(device: Device, Launch { kernel, geometry, .. }: &Launch, manner: Manner) -> Self {
+    pub fn new(
+        device: Device,
+        launch @ Launch { kernel, geometry, .. }: &Launch,
+        basis: Basis,
+    ) -> Self {
+        let manner = Manner::choose(device, launch, &basis);
         let executable = |schedule| {
             device.0.kernels.get_or_make(&(kernel.clone(), schedule), Executable::default)
         };
@@ -67,7 +86,39 @@ impl Dispatch {
             Manner::Gpu(schedules) => schedules.iter().map(program).collect(),
             _ => [(executable(None), Vec::new())].into(),
         };
-        Self { manner, programs }
+        Self { manner, programs, basis, substitute: OnceLock::new() }
+    }
+
+    /// Its launch, scheduled again within the limits that `tighten` makes of its own, if it makes any.
+    #[cold]
+    pub fn within(
+        &self,
+        device: Device,
+        launch: &Launch,
+        tighten: impl FnOnce(Limits) -> Option<Limits>,
+    ) -> Option<Self> {
+        let limits = match self.basis {
+            Basis::Device => *device.limits(),
+            Basis::Limits(limits) => limits,
+            #[cfg(feature = "cli")]
+            Basis::Choice(_) => return None,
+        };
+        Some(Self::new(device, launch, Basis::Limits(tighten(limits)?)))
+    }
+
+    /// Makes way for good for its launch [`within`](Self::within) other limits, and returns that,
+    /// prepared. If there is none, it returns the driver's `refusal`.
+    #[cold]
+    pub fn give_way(
+        &self,
+        device: Device,
+        launch: &Launch,
+        refusal: Error,
+        tighten: impl FnOnce(Limits) -> Option<Limits>,
+    ) -> Result<&Self> {
+        tracing::debug!(target: "ndexpr::plan", %device, %refusal, "scheduling a kernel again");
+        let substitute = self.within(device, launch, tighten).ok_or(refusal)?;
+        self.substitute.get_or_init(|| Box::new(substitute)).prepare(device, launch)
     }
 
     /// The memory that it needs beside its inputs and outputs, if any.
@@ -97,15 +148,29 @@ impl Dispatch {
         self.launch_count() == 1 || kernel.scans() || !kernel.is_staged()
     }
 
-    /// Compiles `kernel`, which is its launch's, unless that has been done.
+    /// Compiles its launch, unless that has been done, and returns itself or else its substitute.
     #[inline]
-    pub fn prepare(&self, device: Device, kernel: &Kernel) -> Result<()> {
+    pub fn prepare(&self, device: Device, launch: &Launch) -> Result<&Self> {
+        if let Some(substitute) = self.substitute.get() {
+            return substitute.prepare(device, launch);
+        }
         for (place, (executable, _)) in self.programs.iter().enumerate() {
             if executable.compiled().is_none() {
-                device.with_idle_memory(|| self.compile(device, kernel, place))?;
+                device.with_idle_memory(|| self.compile(device, &launch.kernel, place))?;
+            }
+            // Only the compiler knows how many threads have room for this kernel's registers.
+            if let Manner::Gpu(schedules) = &self.manner
+                && let max_group_size = executable.program().max_group_size()
+                && max_group_size < schedules[place].0.group_size
+            {
+                let refusal =
+                    error!(Unsupported, "the kernel runs in groups of at most {max_group_size}");
+                return self.give_way(device, launch, refusal, |own| {
+                    Some(Limits { max_group_size, ..own })
+                });
             }
         }
-        Ok(())
+        Ok(self)
     }
 
     #[cold]

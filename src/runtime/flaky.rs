@@ -1,7 +1,7 @@
 //! A device that passes its work on to a real one, and fails where a test tells it to.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -16,6 +16,8 @@ pub enum Request {
     /// Or load from the disk cache.
     Compile,
     Launch,
+    /// A launch with tensor maps or a cluster.
+    Warpgroups,
     Copy,
 }
 
@@ -34,6 +36,8 @@ pub struct Flaky {
     /// With how many of its requests there have been.
     failure: Mutex<Option<(Failure, usize)>>,
     live_blocks: Mutex<usize>,
+    /// The most threads that it lets a group of any kernel have, if that is less than the device says.
+    pub group_limit: OnceLock<usize>,
     /// By their binaries, since loading them again for each trial would be slow.
     programs: Mutex<HashMap<Vec<u8>, Arc<dyn Program>>>,
 }
@@ -42,8 +46,8 @@ struct FlakyProgram(&'static Flaky, Arc<dyn Program>);
 
 impl Flaky {
     pub fn over(real: Device) -> &'static Self {
-        let (failure, live_blocks, programs) = Default::default();
-        Box::leak(Box::new(Self { real, failure, live_blocks, programs }))
+        let (failure, live_blocks, group_limit, programs) = Default::default();
+        Box::leak(Box::new(Self { real, failure, live_blocks, group_limit, programs }))
     }
 
     /// A device with an empty pool and empty caches.
@@ -52,7 +56,7 @@ impl Flaky {
             Engine::Cpu(_) => Engine::Cpu(self),
             Engine::Gpu(_, target) => Engine::Gpu(self, target),
         };
-        Device::new(self.real.0.name, self.real.0.number, engine)
+        Device::new(self.real.0.name, self.real.0.number, engine, self.real.0.limits)
     }
 
     /// What `work` gives, or `None` if it ended before the failure was due.
@@ -162,12 +166,17 @@ impl Gpu for Flaky {
 }
 
 impl Program for FlakyProgram {
+    fn max_group_size(&self) -> usize {
+        self.1.max_group_size().min(self.0.group_limit.get().copied().unwrap_or(usize::MAX))
+    }
+
     unsafe fn launch(
         &self,
         threads: usize,
         group_size: usize,
         arguments: &[Argument],
     ) -> Result<()> {
+        assert!(group_size <= self.max_group_size());
         self.0.admit(Request::Launch)?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.1.launch(threads, group_size, arguments) }
@@ -180,6 +189,9 @@ impl Program for FlakyProgram {
         grid: &TensorGrid,
         bindings: &Bindings,
     ) -> Result<()> {
+        if grid.cluster.is_some() || !grid.windows.is_empty() {
+            self.0.admit(Request::Warpgroups)?;
+        }
         self.0.admit(Request::Launch)?;
         // SAFETY: the caller's promise is passed on.
         unsafe { self.1.launch_on_tensor_cores(sizes, arguments, grid, bindings) }

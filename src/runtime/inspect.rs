@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use super::Device;
-use super::dispatch::Manner;
+use super::dispatch::{Basis, Manner};
 use super::graph::Graph;
 use super::job::Job;
 use super::value::Value;
@@ -80,7 +80,7 @@ fn manner(device: Device, launch: &Launch) -> String {
     let multiplied = |rows, columns, part_length| {
         split(&format!("in tiles of {rows} by {columns}"), part_length)
     };
-    let how = match Manner::choose(device, launch, None) {
+    let how = match Manner::choose(device, launch, &Basis::Device) {
         Manner::Blocks(tiles) => tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks",
         Manner::Patches(patches) => {
             swept(patches.is_across, patches.part_length) + "in SIMD blocks"

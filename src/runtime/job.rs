@@ -5,13 +5,12 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Device;
-use super::dispatch::{Dispatch, Manner};
+use super::dispatch::{Basis, Dispatch};
 use super::evaluate::Extras;
 use super::graph::{Fate, Graph};
 use super::value::{Constants, Expression, Value};
 use crate::ir::Scalar;
 use crate::plan::{self, Plan, Request, Write};
-use crate::schedule::Choice;
 use crate::tree::{Node, NodeId, NodeKind, View};
 
 /// It is filled in place, being too large to return cheaply.
@@ -95,16 +94,14 @@ impl<'a> Job<'a> {
     }
 
     pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {
-        device.0.plans.get_or_make(&self.request, || self.plan_afresh(device, None))
+        device.0.plans.get_or_make(&self.request, || self.plan_afresh(device, Basis::Device))
     }
 
-    /// With any `choice` for its products, which must fit them.
-    pub fn plan_afresh(&self, device: Device, choice: Option<Choice>) -> ReadyPlan {
+    pub fn plan_afresh(&self, device: Device, basis: Basis) -> ReadyPlan {
         let plan = plan::plan(&self.request, device.limits());
         let (nodes, kernels) = (self.request.tree.len(), plan.launches.len());
         tracing::debug!(target: "ndexpr::plan", %device, nodes, kernels, "planned an expression");
-        let dispatch =
-            |launch| Dispatch::new(device, launch, Manner::choose(device, launch, choice));
+        let dispatch = |launch| Dispatch::new(device, launch, basis);
         let dispatches = plan.launches.iter().map(dispatch).collect();
         ReadyPlan { plan, dispatches }
     }

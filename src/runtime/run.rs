@@ -12,8 +12,8 @@ use super::relief::Bar;
 use super::report::Report;
 use super::reuse::Claim;
 use crate::backend::Bindings;
-use crate::error::Result;
-use crate::ir::DType;
+use crate::error::{ErrorKind, Result};
+use crate::ir::{DType, Limits};
 use crate::plan::{Launch, Place, Plan};
 
 /// Stores every result and does the write, or changes nothing. `claim` finds the inputs that the
@@ -33,7 +33,7 @@ pub fn run_plan<'a>(
         run.empty = Some(Arc::new(device.allocate(job.results[place].dtype, 0, room)?));
     }
     for (place, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
-        dispatch.prepare(device, &launch.kernel)?;
+        let dispatch = dispatch.prepare(device, launch)?;
         // Only the last launch may overwrite an input, and only if nothing can fail after it.
         if place + 1 == plan.launches.len() {
             if job.request.write.is_some() {
@@ -70,18 +70,42 @@ impl Run<'_, '_> {
     fn launch(&mut self, launch: &Launch, dispatch: &Dispatch) -> Result<()> {
         let mut bindings = Bindings::default();
         self.bind(&mut bindings, launch)?;
+        self.enqueue(launch, dispatch, &mut bindings)?;
+        launch.releases.iter().for_each(|&buffer| self.written[buffer] = None);
+        Ok(())
+    }
+
+    /// A product that lacks the memory for its scratch, or that the driver refuses, takes another kernel.
+    fn enqueue(&self, launch: &Launch, dispatch: &Dispatch, bindings: &mut Bindings) -> Result<()> {
+        let Self { device, room, .. } = *self;
         let partials =
-            dispatch.partial_bytes().map(|bytes| self.device.allocate(DType::U8, bytes, self.room));
-        let partials = partials.transpose()?;
+            match dispatch.partial_bytes().map(|bytes| device.allocate(DType::U8, bytes, room)) {
+                Some(Err(cause)) if room == Room::UseAll && launch.kernel.product().is_some() => {
+                    let frugal = dispatch
+                        .within(device, launch, |own| Some(own.without_scratch()))
+                        .ok_or(cause)?;
+                    return self.enqueue(launch, frugal.prepare(device, launch)?, bindings);
+                }
+                outcome => outcome.transpose()?,
+            };
         bindings.partials = partials.as_ref().map(|buffer| buffer.block);
         // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which the
         // job or this run keeps alive. An output is new, or a dense input that is claimed, or the
         // target of a write, whose overlapping reads the plan has staged.
-        self.device.with_idle_memory(|| unsafe { dispatch.launch(launch, &bindings) })?;
-        let (device, count) = (self.device, launch.geometry.count);
+        match device.with_idle_memory(|| unsafe { dispatch.launch(launch, bindings) }) {
+            Err(refusal)
+                if refusal.kind() == ErrorKind::Unsupported
+                    && launch.kernel.product().is_some() =>
+            {
+                drop(partials);
+                let substitute =
+                    dispatch.give_way(device, launch, refusal, Limits::without_warpgroups)?;
+                return self.enqueue(launch, substitute, bindings);
+            }
+            outcome => outcome?,
+        }
         device.count(|stats| stats.launches += dispatch.launch_count());
-        tracing::trace!(target: "ndexpr::launch", %device, count, "launched a kernel");
-        launch.releases.iter().for_each(|&buffer| self.written[buffer] = None);
+        tracing::trace!(target: "ndexpr::launch", %device, count = launch.geometry.count, "launched a kernel");
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::dispatch::Basis;
 use super::graph::Graph;
 use super::job::{Job, ReadyPlan};
 use super::pool::Room;
@@ -32,9 +33,9 @@ impl Trial {
     pub fn new(value: &Arc<Value>, choice: Choice) -> Result<Self> {
         let (graph, device) = (Graph::gather(&[value]), value.device);
         let job = Job::preview(&graph);
-        let ready = job.plan_afresh(device, Some(choice));
+        let ready = job.plan_afresh(device, Basis::Choice(choice));
         for (launch, dispatch) in ready.plan.launches.iter().zip(&ready.dispatches) {
-            dispatch.prepare(device, &launch.kernel)?;
+            dispatch.prepare(device, launch)?;
         }
         Ok(Self { request: job.request, ready })
     }

@@ -16,12 +16,13 @@ use super::executable::Executable;
 use super::relief::with_relief;
 use super::report::Report;
 use super::reuse::has_one_holder;
+use super::unread::check_indices;
 use super::value::Value;
 use super::write::{copy_of, unfilled_like};
 use crate::backend::cpu::{Isa, share};
 use crate::backend::{Argument, Handle, Program};
 use crate::codegen;
-use crate::error::{Result, error};
+use crate::error::{Call, Result, error};
 use crate::ir::routine::{Fault, Given, Proof, Role, Routine};
 use crate::ir::{DType, Scalar};
 
@@ -90,7 +91,12 @@ impl UserKernel {
 
     /// # Safety
     /// Each argument has its parameter's role and type.
-    pub unsafe fn launch(&'static self, threads: usize, passed: &mut [Passed<'_>]) -> Result<()> {
+    pub unsafe fn launch(
+        &'static self,
+        call: Call,
+        threads: usize,
+        passed: &mut [Passed<'_>],
+    ) -> Result<()> {
         let device = self.device_of(passed)?;
         if threads as u64 > MAX_THREADS {
             return Err(error!(
@@ -99,7 +105,8 @@ impl UserKernel {
             ));
         }
         if threads == 0 {
-            return Ok(());
+            let mut arrays = passed.iter().filter_map(Passed::array);
+            return arrays.try_for_each(|array| check_indices(call, array));
         }
         let executable = device.user_executable(self)?;
         let mut given = SmallVec::<[Given; 8]>::new();
@@ -238,8 +245,9 @@ impl UserKernel {
             }
         }
         arguments.push(report.as_ref().map_or(Handle::NULL, Report::block).into());
+        let group_size = self.group_size.min(program.max_group_size());
         // SAFETY: there is one argument for each parameter, and the kernel checks every index.
-        let launch = || unsafe { program.launch(threads, self.group_size, &arguments) };
+        let launch = || unsafe { program.launch(threads, group_size, &arguments) };
         device.with_idle_memory(launch)?;
         let reported = report.map(|report| report.read()).transpose()?.flatten();
         Ok(reported.map(|(tag, index)| Fault { subject: self.routine.subjects[tag - 1], index }))

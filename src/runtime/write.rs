@@ -9,6 +9,7 @@ use super::pool::Room;
 use super::readers;
 use super::relief::{Bar, with_relief};
 use super::run::run_plan;
+use super::unread::check_indices;
 use super::value::Value;
 use super::{Term, view};
 use crate::error::{Call, Result};
@@ -18,7 +19,7 @@ use crate::tree::View;
 /// region is an affine view of it, and the source broadcasts to that.
 pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Value>) -> Result<()> {
     if region.shape.count() == 0 {
-        return Ok(());
+        return check_indices(call, &source);
     }
     let write =
         Write { is_whole: region.is_identity(&target.shape), region: region.into(), source };

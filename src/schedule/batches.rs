@@ -28,6 +28,9 @@ const MANY_TEAMS: usize = 32;
 const MAX_BATCH_COST: usize = 2048;
 const COST_PER_FOLD: usize = 4;
 const MAX_STATE_BYTES_PER_THREAD: usize = 128;
+/// A scan keeps a state for each position of a batch, and in local memory some for each row.
+const MAX_SCAN_BYTES_PER_BATCH: usize = 256;
+const MAX_SCAN_BYTES_PER_THREAD: usize = 32;
 
 /// A choice that has yet to split the rows.
 pub(super) struct Draft {
@@ -139,12 +142,20 @@ impl<'a> Work<'a> {
         let folds = self.stages.passes.iter().map(|pass| pass.folds.len()).sum::<usize>();
         let cost = self.kernel.cost() as usize + folds * COST_PER_FOLD;
         let bytes: usize = self.kernel.moved_types().map(DType::size).sum();
-        let most = (MAX_BATCH_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
+        let mut most = (MAX_BATCH_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
+        if self.kernel.scans() {
+            most = most.min(MAX_SCAN_BYTES_PER_BATCH / self.state_bytes());
+        }
         1 << wanted.min(most / positions).max(1).ilog2()
     }
 
     fn most_rows(&self) -> usize {
-        (MAX_STATE_BYTES_PER_THREAD / self.state_bytes()).max(1)
+        let most = if self.kernel.scans() {
+            MAX_SCAN_BYTES_PER_THREAD
+        } else {
+            MAX_STATE_BYTES_PER_THREAD
+        };
+        (most / self.state_bytes()).max(1)
     }
 
     /// Of all the folds of one row, with room to align each. A kernel without any has a dummy word.

@@ -4,7 +4,7 @@
 //! A thread takes a *slab*: one tile of the results, and one part of the length of their sums.
 
 use super::{Problem, Tiles};
-use crate::ir::{Geometry, Kernel};
+use crate::ir::{Geometry, Kernel, Limits};
 
 /// A tile packs its own copy of each factor, which takes less of its time the larger it is.
 const MAX_SIDE: usize = 1024;
@@ -61,7 +61,7 @@ impl Order {
 }
 
 impl Slabs {
-    pub fn choose(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {
+    pub fn choose(kernel: &Kernel, geometry: &Geometry, limits: &Limits) -> Option<Self> {
         let (problem, (_, product)) = (Problem::of(kernel, geometry)?, kernel.product()?);
         let (order, depth) = (Order::choose(&problem), problem.depth);
         let (sides, longest) =
@@ -76,13 +76,14 @@ impl Slabs {
         let tiles = Tiles::unstaged(product.row_axis, rows, columns);
 
         let (count, work) = (tiles.count(geometry), tiles.area().saturating_mul(depth));
-        let parts = (WANTED_SLABS / count).min(work / MIN_WORK).min(depth / least_part).max(1);
+        let part_bytes = (count * tiles.area()).saturating_mul(problem.sum_size());
+        let parts = (WANTED_SLABS / count).min(work / MIN_WORK).min(depth / least_part);
+        let parts = parts.min(limits.max_partial_bytes / part_bytes).max(1);
         // An even share for each of a power of two of threads.
         let parts = 1 << parts.ilog2();
         let (part_length, slabs_per_chunk) =
             (depth.div_ceil(parts), (MIN_WORK * parts / work).max(1));
-        let partial_bytes =
-            if parts > 1 { parts * count * tiles.area() * problem.sum_size() } else { 0 };
+        let partial_bytes = if parts > 1 { parts * part_bytes } else { 0 };
         Some(Self { tiles, order, part_length, slabs_per_chunk, partial_bytes })
     }
 }

@@ -258,3 +258,37 @@ fn a_driver_that_lacks_memory_gets_the_pools() {
         }
     }
 }
+
+#[test]
+fn a_kernel_that_takes_only_small_groups_is_scheduled_again() {
+    let results = |dev: &Device| {
+        let m = whole_numbers(dev, [300, 500], 1);
+        values(&[m.sum(), m.sum_axis(0), m.cumsum(1), m.dot(m.t()), m.t() + 1.0])
+    };
+    for real in devices() {
+        let flaky = Flaky::over(real);
+        flaky.group_limit.set(24).unwrap();
+        assert!(results(&flaky.open()) == results(&Device::cpu()), "on {real}");
+    }
+}
+
+#[test]
+fn a_product_whose_tensor_maps_or_cluster_are_refused_does_without() {
+    for real in devices() {
+        let has_warpgroups = real.limits().tensor_cores.is_some_and(|cores| cores.has_warpgroups);
+        let (flaky, side) = (Flaky::over(real), if has_warpgroups { 2048 } else { 64 });
+        let m = whole_numbers(&flaky.open(), [side, side], 1);
+        let (halves, expected) =
+            (m.cast::<f16>().eval().unwrap(), m.dot(&m).cast::<f16>().eval().unwrap());
+        let refusal = Failure {
+            request: Request::Warpgroups,
+            kind: ErrorKind::Unsupported,
+            after: 0,
+            lasts: true,
+        };
+        let product = halves.dot(&halves);
+        let outcome = flaky.during(refusal, || product.eval().map(drop));
+        assert_eq!(outcome.map(Result::unwrap).is_some(), has_warpgroups, "on {real}");
+        assert!(product.equal(expected).all().item().unwrap(), "on {real}");
+    }
+}

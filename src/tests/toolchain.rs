@@ -16,6 +16,10 @@ use crate::runtime::{Trial, Value, source_within};
 use crate::schedule::{Blocking, Choice, Operands, TensorBlocking};
 use crate::{Array, Device, ErrorKind, Numeric, Precision};
 
+fn nvrtc(capability: (u32, u32)) -> Nvrtc {
+    Nvrtc::installed(capability).next().expect("NVRTC is installed").unwrap()
+}
+
 /// Dialects differ only in their preludes, so the sources that the suite left in the cache on an
 /// OpenCL device are also all of its CUDA kernels.
 #[test]
@@ -30,7 +34,7 @@ fn nvrtc_compiles_every_kernel_of_the_suite() {
         paths.filter(|path| path.extension().is_some_and(|end| end == "cl")).collect();
     assert!(sources.len() > 100, "only {} kernels: run the suite first", sources.len());
 
-    let compilers = [(7, 5), (12, 0), (9, 0)].map(|capability| Nvrtc::new(capability).unwrap());
+    let compilers = [(7, 5), (12, 0), (9, 0)].map(nvrtc);
     sources.par_iter().enumerate().for_each(|(place, path)| {
         let opencl = fs::read_to_string(path).unwrap();
         let cuda = Target::Cuda.prelude().to_owned()
@@ -52,7 +56,7 @@ fn nvrtc_compiles_a_chained_scan() {
     let counts = Array::<i64>::arange(&Device::cpu(), 1 << 20);
     let source = (counts.cumsum(0).cast::<f32>().cumprod(0)).source(Target::Cuda).unwrap();
     assert_eq!(source.matches("#define CHAINED 1").count(), 2);
-    Nvrtc::new((7, 5)).unwrap().cubin(&source).unwrap();
+    nvrtc((7, 5)).cubin(&source).unwrap();
 }
 
 #[test]
@@ -60,8 +64,7 @@ fn nvrtc_compiles_a_chained_scan() {
 fn a_compile_error_carries_its_log() {
     let source = "int broken(void) { return no_such_name; }";
     let opencl = Box::leak(Box::new(OpenCl::open(0).unwrap()));
-    let errors =
-        [Nvrtc::new((9, 0)).unwrap().cubin(source).err(), opencl.compile(source, "broken").err()];
+    let errors = [nvrtc((9, 0)).cubin(source).err(), opencl.compile(source, "broken").err()];
     for error in errors.map(Option::unwrap) {
         assert_eq!(error.kind(), ErrorKind::Compile);
         assert!(error.to_string().contains("no_such_name"), "{error}");
@@ -69,7 +72,7 @@ fn a_compile_error_carries_its_log() {
 }
 
 /// The compute capabilities of an A100, an H100 and an RTX 5090, and what each lets a group share.
-const TENSOR_CHIPS: [((i32, i32), usize); 3] =
+const TENSOR_CHIPS: [((u32, u32), usize); 3] =
     [((8, 0), 163 << 10), ((9, 0), 227 << 10), ((12, 0), 99 << 10)];
 
 /// A product of this type or precision with an epilogue, in one of the ways that change its kernels.
@@ -100,14 +103,13 @@ fn layer<T: Numeric>(precision: Precision, way: usize) -> Arc<Value> {
 fn nvrtc_compiles_every_tensor_core_blocking() {
     let mut cases = Vec::new();
     for (capability, local_bytes) in TENSOR_CHIPS {
-        let chip = (capability.0 as u32, capability.1 as u32);
-        let tensor_cores = TensorCores::of(chip, local_bytes, 40 << 30);
+        let tensor_cores = TensorCores::of(capability, local_bytes, 40 << 30);
         for blocking in Blocking::catalogue() {
             cases.push((capability, Limits { tensor_cores, ..Limits::CUDA }, blocking));
         }
     }
     let compile =
-        |(place, (capability, limits, blocking)): (usize, ((i32, i32), Limits, Blocking))| {
+        |(place, (capability, limits, blocking)): (usize, ((u32, u32), Limits, Blocking))| {
             let Blocking::Tensor(TensorBlocking { operands, .. }) = blocking else { return None };
             let way = place * 5 % 16;
             let value = match operands {
@@ -121,7 +123,7 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
             let choice = Choice { blocking, parts: 2 };
             choice.fits(&Trial::problems(&value)[0], &limits).then(|| {
                 let source = source_within(&value, Target::Cuda, &limits, |_| choice).unwrap();
-                let cubin = Nvrtc::new(capability).unwrap().cubin(&source);
+                let cubin = nvrtc(capability).cubin(&source);
                 cubin.unwrap_or_else(|error| panic!("{choice}, way {way}: {error}"));
                 blocking
             })

@@ -26,7 +26,7 @@ impl<T: Numeric> Specimen<T> {
         };
         let (left, right) = (random([batch, rows, depth], 1)?, random([batch, depth, columns], 2)?);
         // A fold shares no template with what it checks.
-        let expected = (left.insert_axis(-1) * right.insert_axis(-3)).sum_axis(-2).eval()?;
+        let expected = (left.insert_axis(-1) * right.insert_axis(-3)).sum_axis(-2).cast().eval()?;
         let transposed = problem.transposed();
         let factors = [turned(&left, transposed[0]).eval()?, turned(&right, transposed[1]).eval()?];
         let specimen = Self { factors, transposed, precision: problem.precision, expected };

@@ -1,30 +1,4 @@
-// LARGE_POWER is e^64, and LN_SCALE is ln(2^64).
-
-// These three take num_complex's steps, and so give its bits.
-FUNCTION $TYPE div_$TYPE($TYPE a, $TYPE b) {
-    const $PART square = b.re * b.re + b.im * b.im;
-    return complex_$PART((a.re * b.re + a.im * b.im) / square, (a.im * b.re - a.re * b.im) / square);
-}
-
-FUNCTION $TYPE recip_$TYPE($TYPE z) {
-    const $PART square = z.re * z.re + z.im * z.im;
-    return complex_$PART(z.re / square, -z.im / square);
-}
-
-FUNCTION $TYPE powi_$TYPE($TYPE base, i32 exponent) {
-    if (exponent < 0) base = recip_$TYPE(base);
-    $TYPE power = complex_$PART(1, 0);
-    bool has_factor = false;
-    for (u32 n = exponent < 0 ? 0u - (u32)exponent : (u32)exponent; n != 0; n >>= 1) {
-        if (n & 1) {
-            power = has_factor ? $MULTIPLY{power, base} : base;
-            has_factor = true;
-        }
-        base = $MULTIPLY{base, base};
-    }
-    return power;
-}
-
+// The exponential, logarithm and square root. LARGE_POWER is e^64, and LN_SCALE is ln(2^64).
 FUNCTION $TYPE exp_$TYPE($TYPE z) {
     // In two factors, since a part may be in range where the length is not.
     const bool is_large = z.re > 64;

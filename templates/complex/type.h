@@ -1,5 +1,12 @@
 // A complex number, laid out as in Rust, C and C++.
+#ifdef __OPENCL_VERSION__
+// Mesa 25.0 loses a struct that is assigned to the first lane of a packet.
+typedef $VECTOR $TYPE;
+#define re s0
+#define im s1
+#else
 typedef struct ALIGNED($SIZE) { $PART re, im; } $TYPE;
+#endif
 
 FUNCTION $TYPE complex_$PART($PART re, $PART im) {
     $TYPE z;

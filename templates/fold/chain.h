@@ -1,41 +1,41 @@
 // Passes totals along a row within one launch, on a device that starts its groups in order.
 //
-// Each part posts a note: its own total or, if it ends a run of THREADS parts, the total of the row
-// so far. A part merges the same notes in the same order however the groups are timed. Each word of
-// a note has its own mark of being there, so no fence is needed.
-enum { NOTE_WORDS_$STATES = sizeof($TYPE) / 4 };
-typedef union { $TYPE total; u32 word[NOTE_WORDS_$STATES]; } note_$STATES;
+// Each part posts a note: its own total or, if it ends a run of parts, the total of the row so far. A
+// part merges the same notes in the same order however the groups are timed. Each word of a note has
+// its own mark of being there, so no fence is needed.
+enum { NOTE_WORDS_$TOTALS = sizeof($TOTALS) / 4, RUN_$TOTALS = THREADS - 1 };
+typedef union { $TOTALS total; u32 word[NOTE_WORDS_$TOTALS]; } note_$TOTALS;
 
-FUNCTION void post_$STATES(GLOBAL volatile u64 *notes, index_t part, $TYPE total) {
-    note_$STATES note;
+FUNCTION void post_$TOTALS(GLOBAL volatile u64 *notes, index_t part, $TOTALS total) {
+    note_$TOTALS note;
     note.total = total;
     #pragma unroll
-    for (u32 at = 0; at < NOTE_WORDS_$STATES; at++) notes[part * NOTE_WORDS_$STATES + at] = (u64)1 << 32 | note.word[at];
+    for (u32 at = 0; at < NOTE_WORDS_$TOTALS; at++) notes[part * NOTE_WORDS_$TOTALS + at] = (u64)1 << 32 | note.word[at];
 }
 
-FUNCTION $TYPE await_$STATES(GLOBAL volatile u64 *notes, index_t part) {
-    note_$STATES note;
+FUNCTION $TOTALS await_$TOTALS(GLOBAL volatile u64 *notes, index_t part) {
+    note_$TOTALS note;
     #pragma unroll
-    for (u32 at = 0; at < NOTE_WORDS_$STATES; at++) {
+    for (u32 at = 0; at < NOTE_WORDS_$TOTALS; at++) {
         u64 marked;
-        do marked = notes[part * NOTE_WORDS_$STATES + at]; while (marked == 0);
+        do marked = notes[part * NOTE_WORDS_$TOTALS + at]; while (marked == 0);
         note.word[at] = (u32)marked;
     }
     return note.total;
 }
 
-// The total of the parts before this one, whose turns have the totals in `whole`.
-FUNCTION $TYPE look_back_$STATES($STATES whole, GLOBAL volatile u64 *notes, index_t part, IN_LOCAL u32 *mailbox) {
-    $TYPE own = start_$REDUCER();
-    #pragma unroll
-    for (u32 slot = 0; slot < TURNS; slot++) own = merge_$REDUCER(own, whole.$FIELD[slot]);
-    const bool ends_run = part % THREADS == THREADS - 1;
-    if (LOCAL_ID == 0 && !ends_run) post_$STATES(notes, part, own);
+// Posts this part's note, and finds the levels that come before it. The first thread takes the note
+// that ended the last run, and the next ones those of this run.
+FUNCTION void look_back_$TOTALS($TOTALS own, GLOBAL volatile u64 *notes, index_t part, IN_LOCAL u32 *mailbox, IN_LOCAL $TOTALS *levels) {
+    const u32 owner = part % RUN_$TOTALS + 1;
+    const bool is_owner = LOCAL_ID == owner, ends_run = owner == RUN_$TOTALS;
+    if (is_owner && !ends_run) post_$TOTALS(notes, part, own);
 
-    const index_t next = part - part % THREADS + LOCAL_ID;
     $TOTALS seen = start_$TOTALS();
-    if (next > 0 && next <= part) seen.$FIELD[0] = await_$STATES(notes, next - 1);
-    const $TYPE before = merge_team_$TOTALS(seen, 1, THREADS, mailbox).$FIELD[0];
-    if (LOCAL_ID == 0 && ends_run) post_$STATES(notes, part, merge_$REDUCER(before, own));
-    return before;
+    if (LOCAL_ID < owner && part + LOCAL_ID >= owner) seen = await_$TOTALS(notes, part + LOCAL_ID - owner);
+    find_levels_$TOTALS(seen, is_owner, 1, THREADS, mailbox, levels);
+    if (is_owner && ends_run) {
+        for (u32 level = 1; 1u << level <= THREADS; level++) own = merge_$TOTALS(levels[level], own);
+        post_$TOTALS(notes, part, own);
+    }
 }

@@ -1,8 +1,12 @@
 // Scans each row, with the work before and after that. place.h says which positions a thread takes.
 //
-// SPLIT       whether several groups share a row. A first launch then folds each part
+// SPLIT       whether several groups share a row. A first launch then finds the total of each part
 // CHAINED     whether, instead, each part is one batch and learns from chain.h what came before it.
 //             The first launch then only clears the notes
+//
+// A row is scanned in levels: packets, pairs of threads, pairs of those and so on, then turns, and then
+// parts. Each running value gets what comes before it from the innermost level out, and each level's
+// total is the very value that ends it. So rounding never makes a running sum of positive numbers fall.
 //
 // A thread loads a batch before it stores it, so an output may be one of the inputs.
 $DEFINITIONS
@@ -12,10 +16,10 @@ KERNEL void GROUP_OF(THREADS) $NAME(
 {
     $PLACE
 #if CHAINED
-    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials;
+    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * part_count * NOTE_WORDS_$TOTALS;
     if (launch == 0) {
         const index_t word = GROUP_ID * THREADS + LOCAL_ID;
-        if (word < block_count * part_count * NOTE_WORDS_$STATES) notes[word] = 0;
+        if (word < block_count * part_count * NOTE_WORDS_$TOTALS) ((GLOBAL u64 *)partials)[word] = 0;
         return;
     }
 #endif
@@ -23,35 +27,31 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     $DECLARE_HELD
     $ROWS{0}
     const index_t end = has_rows ? last : 0;
-    $TOTALS earlier = start_$TOTALS();
-#if SPLIT && !CHAINED
-    GLOBAL $TOTALS *const parts = (GLOBAL $TOTALS *)partials + block;
-    #pragma unroll 1
-    for (index_t start = first + member * COLUMNS; launch == 0 && start < end; start += batch_length) {
-        $STATES batch = start_$STATES();
-        $BATCH{0, batch}
-        #pragma unroll
-        for (u32 slot = ROWS; slot < TURNS * ROWS; slot++) {
-            batch.$FIELD[slot % ROWS] = merge_$REDUCER(batch.$FIELD[slot % ROWS], batch.$FIELD[slot]);
-        }
-        #pragma unroll
-        for (u32 row = 0; row < ROWS; row++) earlier.$FIELD[row] = merge_$REDUCER(earlier.$FIELD[row], batch.$FIELD[row]);
-    }
-    #pragma unroll 4
-    for (index_t other = member; launch == 1 && has_rows && other < part; other += team) {
-        earlier = merge_$TOTALS(earlier, parts[other * block_count]);
-    }
-    earlier = merge_team_$TOTALS(earlier, nearest, team, mailbox);
-    if (launch == 0) {
-        if (has_rows && member == 0) parts[part * block_count] = earlier;
-        return;
-    }
+#if SPLIT
+    // The members add up the earlier parts between them, and `owner` is the one that this part would fall to.
+    LOCAL($TOTALS, levels, [ACROSS ? THREADS : 16]);
+    const bool stores = launch == 1;
+#else
+    const bool stores = true;
 #endif
+#if CHAINED
+    const u32 owner = part % RUN_$TOTALS + 1;
+#elif SPLIT
+    GLOBAL $TOTALS *const parts = (GLOBAL $TOTALS *)partials + block;
+    const u32 share = (u32)(part_count + team - 1) >> team_shift, owner = part / share;
+    $TOTALS own = start_$TOTALS();
+    #pragma unroll 4
+    for (u32 other = member * share; stores && has_rows && other < min(member * share + share, part); other++) {
+        own = merge_$TOTALS(own, parts[other * block_count]);
+    }
+    find_levels_$TOTALS(own, member == owner, nearest, team, mailbox, levels + seat);
+#endif
+    $TOTALS earlier = start_$TOTALS();
     index_t begin = first;
-    #pragma unroll 1
+    NO_UNROLL
     do {
-        // These have a slot for each turn and row.
-        $STATES whole = start_$STATES(), before = start_$STATES();
+        // It has a slot for each turn and row.
+        $STATES whole = start_$STATES();
         const index_t start = begin + member * COLUMNS;
         {
             $BATCH{0, whole}
@@ -67,20 +67,41 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         }
 #endif
         u32 apart = nearest;
-        #pragma unroll 1
+        NO_UNROLL
         do {
             const $STATES other = swap_$STATES(whole, apart % THREADS, mailbox);
-            if (team > 1 && (LOCAL_ID & apart)) before = merge_$STATES(before, other);
+            if (stores && team > 1 && (LOCAL_ID & apart)) {
+                $PREPEND{other, turn * ROWS + row}
+            }
             if (team > 1) whole = merge_$STATES(whole, other);
         } while ((apart *= 2) < nearest * team);
-#if CHAINED
-        earlier.$FIELD[0] = look_back_$STATES(whole, notes + block * part_count * NOTE_WORDS_$STATES, part, mailbox);
-#endif
+        $STATES before;
         #pragma unroll
         for (u32 slot = 0; slot < TURNS * ROWS; slot++) {
-            before.$FIELD[slot] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], before.$FIELD[slot]);
+            before.$FIELD[slot] = earlier.$FIELD[slot % ROWS];
             earlier.$FIELD[slot % ROWS] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], whole.$FIELD[slot]);
         }
-        $BATCH{1, before}
+#if CHAINED
+        look_back_$TOTALS(earlier, notes, part, mailbox, levels);
+#endif
+        $PREPEND{before, turn * ROWS + row}
+#if SPLIT
+        // A level is empty unless its bit of `owner` is set. The innermost has no bit, and a chain lacks it.
+        #pragma unroll 1
+        for (u32 level = CHAINED; level <= team_shift; level++) {
+            if (stores && ((2 * owner + 1) >> level & 1)) {
+                const $TOTALS total = levels[level * teams + seat];
+                $PREPEND{total, row}
+            }
+        }
+#endif
+        {
+            // Under an `if (stores)`, PoCL 3.1 would lose some of the running values.
+            const index_t end = has_rows && stores ? last : 0;
+            $BATCH{1, whole}
+        }
     } while (!CHAINED && (begin += batch_length) < last);
+#if SPLIT && !CHAINED
+    if (!stores && has_rows && member == 0) parts[part * block_count] = earlier;
+#endif
 }

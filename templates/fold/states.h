@@ -51,7 +51,7 @@ FUNCTION $STATES merge_team_$STATES($STATES own, u32 nearest, u32 team, IN_LOCAL
     if (WARP_SIZE && team == 1) return own;
     // A barrier that may be skipped would double PoCL's compile time, so a team of one swaps in vain.
     u32 apart = nearest;
-    #pragma unroll 1
+    NO_UNROLL
     do {
         const $STATES other = swap_$STATES(own, apart % THREADS, mailbox);
         if (team > 1) own = merge_$STATES(own, other);

@@ -5,8 +5,8 @@ FUNCTION void push_$REDUCER(varying $REDUCER levels[], uniform int block, $REDUC
     levels[level] = state;
 }
 
-FUNCTION $REDUCER total_$REDUCER(varying $REDUCER levels[], uniform int blocks) {
-    $REDUCER state = start_$REDUCER();
+// Puts so many blocks before a state, from the innermost level out, as fold/scan.h explains.
+FUNCTION $REDUCER total_$REDUCER(varying $REDUCER levels[], uniform int blocks, $REDUCER state) {
     for (uniform int level = 0; blocks >> level != 0; level++) {
         if ((blocks >> level & 1) != 0) state = merge_$REDUCER(levels[level], state);
     }

@@ -1,9 +1,15 @@
-// ISPC has no $FUNCTION, so each lane calls C's.
-extern "C" uniform $TYPE $SYMBOL($EACH{uniform TYPE NAME});
+// ISPC lacks $FUNCTION, or has a less exact one, so each lane calls C's. Since 1.25 it has gained more and more
+// of these names, which an `extern "C"` function may not share. A last parameter that C ignores sets ours apart.
+#if ISPC_MAJOR_VERSION > 1 || ISPC_MINOR_VERSION >= 25
+__attribute__((unmangled)) __attribute__((cdecl)) unmasked
+#else
+extern "C"
+#endif
+uniform $TYPE $SYMBOL($EACH{uniform TYPE NAME}, uniform int ignored);
 FUNCTION $TYPE lanes_$FUNCTION($EACH{TYPE NAME}) {
     $TYPE result;
     foreach_active (lane) {
-        result = $SYMBOL($LANES);
+        result = $SYMBOL($LANES, 0);
     }
     return result;
 }

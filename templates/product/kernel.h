@@ -45,7 +45,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     }
     BARRIER;
     $READ{0}
-    #pragma unroll 1
+    NO_UNROLL
     do {
         #pragma unroll
         for (u32 step = 0; step < DEPTH / SLICES - 1; step++) {

@@ -9,6 +9,8 @@ FUNCTION $REDUCER merge_$REDUCER($REDUCER a, $REDUCER b) {
     return $COMBINE{a, b};
 }
 
+#define follow_$REDUCER merge_$REDUCER
+
 FUNCTION $REDUCER add_$REDUCER($REDUCER state, $TYPE x, $TYPE y, index_t column) {
     return $ADD{state, x, y};
 }

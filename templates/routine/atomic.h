@@ -1,8 +1,15 @@
 // Gives what was there before. Unless the device can add by itself, it swaps the word that holds it.
 FUNCTION $TYPE atomic_add_$TYPE(GLOBAL $TYPE *at, $TYPE amount) {
-#ifdef device_add_$ADDED
+#if defined(device_add_$ADDED) && !$IS_SINGLE
     return device_add_$ADDED((GLOBAL $ADDED *)at, amount);
 #else
+#ifdef device_add_$ADDED
+    // NVIDIA's own addition flushes subnormals. Beside so large an amount, none can matter or arise.
+    if (fabs(amount) >= 0x1p-100f) return device_add_$ADDED(at, amount);
+    // Adding zero changes nothing but the sign of a zero, so it need only read.
+    const u32 bits = amount == 0 ? device_add_u32((GLOBAL u32 *)at, 0u) : 0;
+    if (bits << 1 != 0) return f32_from_bits(bits);
+#endif
     const u32 skew = (u32)((u64)at % $WORD_BYTES);
     const u32 shift = 8 * skew;
     GLOBAL $WORD *const word = (GLOBAL $WORD *)((GLOBAL u8 *)at - skew);

@@ -4,8 +4,6 @@
 #define STRUCT(name, fields) struct name { fields }
 #define TABLE __device__ const
 #define UNIFORM
-#define f64_from_bits __longlong_as_double
-#define f64_to_bits __double_as_longlong
 #define compare_and_swap_u32 atomicCAS
 #define compare_and_swap_u64 atomicCAS
 #define device_add_u32 atomicAdd

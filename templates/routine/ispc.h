@@ -4,8 +4,6 @@
 #define STRUCT(name, fields) struct name { fields }
 #define TABLE static const uniform
 #define UNIFORM uniform
-#define f64_from_bits doublebits
-#define f64_to_bits intbits
 #define compare_and_swap_u32 atomic_compare_exchange_global
 #define compare_and_swap_u64 atomic_compare_exchange_global
 #define device_add_u32(at, amount) atomic_add_global(at, (u32)(amount))

@@ -7,15 +7,13 @@
 #ifdef cl_khr_int64_base_atomics
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #endif
-#define f64_from_bits as_double
-#define f64_to_bits as_ulong
 #define compare_and_swap_u32 atomic_cmpxchg
 #define compare_and_swap_u64 atom_cmpxchg
 #define device_add_u32 atomic_add
 #define device_add_u64 atom_add
 
 // NVIDIA's chips add floats atomically, for which OpenCL C has no word.
-#ifdef cl_nv_pragma_unroll
+#ifdef IS_NVIDIA
 #define device_add_f32 add_f32_in_ptx
 FUNCTION float add_f32_in_ptx(__global float *at, float amount) {
     __asm__ volatile("atom.global.add.f32 %0, [%1], %0;" : "+f"(amount) : "l"(at) : "memory");

@@ -198,3 +198,24 @@ fn a_queue_is_one_device_which_outlives_it() -> ndexpr::Result<()> {
     assert_eq!(Array::<f32>::ones(&dev, [3]).to_vec()?, [1.0; 3]);
     Ok(())
 }
+
+#[test]
+fn a_launch_that_fails_is_an_error_and_not_the_old_contents() {
+    let Program { context, queues, dev } = &Program::new();
+    let x = Array::<f32>::ones(dev, [LEN]).eval().unwrap();
+    assert_eq!((&x * 2.0).to_vec().unwrap(), [2.0; LEN]);
+    let gate = Event::new(create_user_event(context.get()).unwrap());
+    // SAFETY: the event is live, and in the queue's context.
+    unsafe { queues[0].enqueue_barrier_with_wait_list(&[gate.get()]) }.unwrap();
+    let tripled = &x * 3.0;
+    thread::scope(|scope| {
+        // A device that is no GPU waits in `eval`.
+        scope.spawn(|| {
+            thread::sleep(Duration::from_millis(500));
+            set_user_event_status(gate.get(), -1).unwrap();
+        });
+        let _ = tripled.eval();
+    });
+    assert_eq!(tripled.to_vec().unwrap_err().kind(), ErrorKind::DeviceFault);
+    assert_eq!(dev.synchronize().unwrap_err().kind(), ErrorKind::DeviceFault);
+}

@@ -64,7 +64,7 @@ fn a_shape_past_the_limits_is_refused_at_once() {
                 x.tile(&many[..]),
                 x.permuted_axes(0..),
                 x.pad(&pairs[..], 0),
-                x.sum_axis(&many[..]),
+                x.max_axis(&many[..]),
                 (0..160).fold(x.clone(), |x, _| x.insert_axis(0)),
                 x.broadcast([1 << 32, 1 << 32]),
             ];

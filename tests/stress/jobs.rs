@@ -58,13 +58,13 @@ fn operands(dev: &Device, count: usize) {
 }
 
 fn folds_as_operands(dev: &Device, count: usize) {
-    let sums = Vec::from_iter((0..count).map(|_| filled(dev, 1).sum()));
+    let sums = Vec::from_iter((0..count).map(|_| filled(dev, 1).sum().cast()));
     assert_filled(&sums.iter().fold(filled(dev, 0), |total, sum| total + sum), 8 * count);
 }
 
 fn joined_parts(dev: &Device, count: usize) {
     let parts = Vec::from_iter((0..count).map(|_| filled(dev, 1) * 2));
-    assert_filled(&Array::stack(0, &parts).sum_axis(0), 2 * count);
+    assert_filled(&Array::stack(0, &parts).sum_axis(0).cast(), 2 * count);
 }
 
 fn outputs(dev: &Device, count: usize) {
@@ -100,5 +100,5 @@ pub fn along_axes(dev: &Device, rank: usize) {
     let x = Array::<u32>::ones(dev, shape).eval().unwrap();
     let every_other = Vec::from_iter((0..rank).step_by(2));
     let folded = (x.t().t() + x.slice_axis(-1, ..1)).roll(0, 1).max_axis(Keep(&every_other[..]));
-    assert_eq!((x.cumprod(-1) * folded).t().sum().item().unwrap(), 2 << 16);
+    assert_eq!((x.cumprod(-1) * folded.cast()).t().sum().item().unwrap(), 2 << 16);
 }

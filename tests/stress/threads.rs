@@ -45,10 +45,10 @@ fn combine(random: &mut Rng, (mut x, mut host): Pair, (y, other): Pair) -> Pair 
             host.slice_mut(s![1.., ..]).assign(&upper);
             (x, host)
         }
-        7 => (x + y.sum_axis(0), (&host + other.sum_axis(Axis(0))).into()),
+        7 => (x + y.sum_axis(0).cast(), (&host + other.sum_axis(Axis(0))).into()),
         8 => {
             host.accumulate_axis_inplace(Axis(1), |&before, own| *own += before);
-            (x.cumsum(1), host)
+            (x.cumsum(1).cast(), host)
         }
         9 => {
             let product = host.slice(s![.., ..8]).dot(&other.slice(s![..8, ..]));

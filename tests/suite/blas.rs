@@ -16,7 +16,7 @@ fn vector_routines_update_arrays_and_parts() {
             (stored(dev, &[1, 2, 3]), stored(dev, &[10, 20, 30]), counting(dev, &[3, 3]));
         let before = y.clone();
         blas::axpy(2, &x, &mut y)?;
-        blas::scal(x.sum(), &mut y)?;
+        blas::scal(x.sum().cast(), &mut y)?;
         assert_eq!((y.to_vec()?, before.to_vec()?), (vec![72, 144, 216], vec![10, 20, 30]));
         blas::copy(&x, m.column_mut(2))?;
         let mut top = m.row_mut(0);

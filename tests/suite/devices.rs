@@ -3,7 +3,7 @@
 use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
-use crate::support::{Children, devices, on_every_device, passed};
+use crate::support::{Children, alone, devices, on_every_device, passed};
 
 #[test]
 fn a_name_opens_the_same_device_again() {
@@ -61,4 +61,34 @@ fn without_any_gpu_the_cpu_is_chosen_quietly() {
     command.env("OCL_ICD_VENDORS", no_vendors.path()).env_remove("OCL_ICD_FILENAMES");
     let output = passed(command.spawn());
     assert!(output.contains("[cpu gives [0, 2, 4]]") && !output.contains("ndexpr:"), "{output}");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_forked_child_gets_its_result_or_an_error_and_never_hangs() {
+    alone(|| {
+        on_every_device(|dev| {
+            let ones = Array::<f32>::ones(dev, [1 << 20]).eval()?;
+            let works = ones.sum().item()? == 1_048_576.0;
+            let mut status = 0;
+            // SAFETY: no other thread of this process is in the library, and the child never returns.
+            unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    libc::alarm(20);
+                    let outcomes =
+                        [ones.sum().item(), ones.max().item().map(|one| one * 1_048_576.0)];
+                    let is_right = |outcome: &ndexpr::Result<f32>| match outcome {
+                        Ok(sum) => *sum == 1_048_576.0,
+                        Err(_) => *dev != Device::cpu(),
+                    };
+                    drop(ones);
+                    libc::_exit(i32::from(!outcomes.iter().all(is_right)));
+                }
+                libc::waitpid(child, &mut status, 0);
+            }
+            assert!(works && status == 0, "the child's status is {status}");
+            Ok(())
+        });
+    });
 }

@@ -83,7 +83,7 @@ fn a_product_fuses_with_pending_operands_and_what_follows() {
         let (m, v) = (counting(dev, &[2, 3]), counting(dev, &[3]));
         let (result, stats) = dev.measure(|| ((&m + &m).dot(&v + &v) * 10 + 1).to_vec());
         assert_eq!((result?, stats.launches), (vec![201, 561], 1));
-        let (result, stats) = dev.measure(|| ((&v + 1).cumprod(0) - &v).to_vec());
+        let (result, stats) = dev.measure(|| ((&v + 1).cumprod(0) - v.cast()).to_vec());
         assert_eq!((result?, stats.launches), (vec![1, 1, 4], 1));
         Ok(())
     });
@@ -157,7 +157,7 @@ fn explain_says_why_each_fold_ends_its_kernel() {
 fn a_kernel_with_too_many_folds_or_operands_is_cut() {
     let dev = &Device::cpu();
     let arrays = Vec::from_iter((0..150).map(|n| (counting(dev, &[3, 5]) + n).eval().unwrap()));
-    let centred = Vec::from_iter(arrays.iter().map(|m| m * 5 - m.sum_axis(Keep(1))));
+    let centred = Vec::from_iter(arrays.iter().map(|m| m * 5 - m.sum_axis(Keep(1)).cast()));
     let (outcome, stats) = dev.measure(|| eval(&centred));
     outcome.unwrap();
     assert!((2..=20).contains(&stats.launches), "{stats:?}");
@@ -175,7 +175,8 @@ fn the_kernels_of_a_cut_may_have_no_fold() {
         assert_eq!([sums[0].item()?, sums[1].item()?], [930 * 100_000, 1860 * 100_000]);
 
         // Long epilogues of a result that is also stored broadcast.
-        let spread = stored(dev, &[100; 6]).reshape([2, 3]).sum_axis(Keep(1)).broadcast([2, 3]);
+        let spread =
+            stored(dev, &[100; 6]).reshape([2, 3]).sum_axis(Keep(1)).cast().broadcast([2, 3]);
         let results = [1, 2, 3].map(|step| deep(&spread, step));
         eval((&spread, &results))?;
         [&spread]

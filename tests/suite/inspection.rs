@@ -111,8 +111,8 @@ fn indices_are_64_bit_only_where_the_span_needs_it() {
 fn an_f32_kernel_never_mentions_double() {
     let x = input::<f32>(&[4]);
     let in_f32 = (x.powi(3).recip().signum() * 0.1).cast::<i64>().cast::<f16>();
-    assert!(!in_f32.source(Target::OpenCl).unwrap().contains("double"));
-    assert!(in_f32.cast::<f64>().source(Target::OpenCl).unwrap().contains("double"));
+    assert!(!in_f32.source(Target::OpenCl).unwrap().contains(" double"));
+    assert!(in_f32.cast::<f64>().source(Target::OpenCl).unwrap().contains(" double"));
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn a_pending_array_is_computed_where_it_is_wanted() -> ndexpr::Result<()> {
     let (dev, host) = (Device::cpu(), table());
     let x = Array::from_owned_ndarray(&dev, host.clone())?;
     let (results, stats) = dev.measure(|| {
-        [x.t() * 2, x.t().dot(&x), x.sum_axis(0)].map(|own| own.into_ndarray().unwrap())
+        [x.t() * 2, x.t().dot(&x), x.sum_axis(0).cast()].map(|own| own.into_ndarray().unwrap())
     });
     assert_eq!(
         results,

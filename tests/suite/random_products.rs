@@ -66,8 +66,8 @@ impl Maker<'_> {
             8 if rank > 1 && depth > 1 => self.product(shape, 0),
             9 => {
                 inner.insert(axis, 2);
-                let (array, host) = self.operand(&inner, depth - 1);
-                (array.sum_axis(axis), host.sum_axis(Axis(axis)))
+                let (array, host) = self.operand::<T>(&inner, depth - 1);
+                (array.sum_axis(axis).cast(), host.sum_axis(Axis(axis)))
             }
             _ => both(self.dev, shape, self.random.u64(..)),
         }
@@ -111,7 +111,10 @@ impl Maker<'_> {
                 );
                 (array.slice_axis(axis, range), host.slice_axis(Axis(axis), range).to_owned())
             }
-            2 => (array.sum_axis(Keep(axis)), host.sum_axis(Axis(axis)).insert_axis(Axis(axis))),
+            2 => (
+                array.sum_axis(Keep(axis)).cast(),
+                host.sum_axis(Axis(axis)).insert_axis(Axis(axis)),
+            ),
             3 => {
                 let split = [
                     &shape[..axis],

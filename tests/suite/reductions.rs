@@ -117,13 +117,14 @@ fn softmax_of_huge_numbers_is_exact() {
 }
 
 #[test]
-fn integers_wrap_and_keep_their_order() {
+fn integers_keep_their_order() {
     fn check<T: Numeric + Ordered>(
         dev: &Device,
         [least, greatest, one]: [T; 3],
     ) -> ndexpr::Result<()> {
         let x = stored(dev, &[greatest, least, one]);
-        let all = (x.min(), x.max(), x.argmin(), x.argmax(), (x.sum() - least).equal(least));
+        let all =
+            (x.min(), x.max(), x.argmin(), x.argmax(), (x.sum().cast::<T>() - least).equal(least));
         eval(&all)?;
         assert_eq!(
             (all.0.item()?, all.1.item()?, all.2.item()?, all.3.item()?),
@@ -183,7 +184,7 @@ fn axes_in_every_form() -> ndexpr::Result<()> {
     assert_eq!(x.sum_axis(&chosen[..]).shape(), x.sum_axis(&chosen).shape());
     assert_eq!(x.sum_axis(Keep(chosen)).shape(), [1, 3, 1]);
     assert_eq!(x.sum_axis(Keep(Axis(1))).shape(), [2, 1, 4]);
-    assert_eq!(x.sum_axis([0; 0]).to_vec()?, x.to_vec()?);
+    assert_eq!(x.sum_axis([0; 0]).to_vec()?, x.cast::<i64>().to_vec()?);
     assert_eq!(x.argmax_axis([2, 0]).to_vec()?, [7; 3]);
     assert_eq!((x.sum().shape(), x.sum().sum().item()?), (&[][..], 276));
     Ok(())

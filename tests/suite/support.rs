@@ -11,11 +11,31 @@ pub use crate::environment::{Children, alone, devices, passed};
 
 pub const MIB: usize = 1 << 20;
 
+/// On a device that lacks `f64` or wide atomics, the test ends where it first needs them.
 pub fn on_every_device(test: impl Fn(&Device) -> ndexpr::Result<()>) {
     for device in devices() {
         println!("on {device:?}");
-        test(&device).unwrap();
+        match test(&device) {
+            Err(error) if error.to_string().contains(&format!("{device:?} has no ")) => {
+                println!("{error}")
+            }
+            outcome => outcome.unwrap(),
+        }
     }
+}
+
+/// OpenCL lets a device do without `f64`.
+pub fn has_f64(dev: &Device) -> bool {
+    match (stored(dev, &[1.0_f64]) + 1.0).eval() {
+        Err(error) if error.kind() == ErrorKind::Unsupported => false,
+        outcome => outcome.map(|_| true).unwrap(),
+    }
+}
+
+/// OpenCL lets a device flush those of `f32` to zero.
+pub fn keeps_subnormals(dev: &Device) -> bool {
+    !dev.to_string().starts_with("opencl")
+        || stored(dev, &[f32::MIN_POSITIVE]).mul_add(0.25, f32::from_bits(1)).item().unwrap() != 0.0
 }
 
 pub fn stored<T: Element>(device: &Device, data: &[T]) -> Array<T> {

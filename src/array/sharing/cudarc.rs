@@ -88,7 +88,7 @@ impl<T: Plain> Array<T> {
 fn streams(device: &Device, stream: &CudaStream) -> Result<Streams> {
     let gpu = device.backend_of::<Cuda>("a CUDA")?;
     // SAFETY: each caller keeps the stream while it uses these.
-    unsafe { Streams::new(gpu, stream.context().cu_ctx(), &[stream.cu_stream()]) }
+    unsafe { Streams::new(gpu, stream.context().cu_ctx().cast(), &[stream.cu_stream().cast()]) }
 }
 
 /// `stream` already waits for our work.

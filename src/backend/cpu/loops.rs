@@ -111,7 +111,7 @@ fn for_floats<T: Float>(isa: Isa, op: Op) -> Option<Loop> {
         Op::Signum => map!(isa, |a: T| a.signum()),
         Op::Maximum => map!(isa, |a: T, b: T| math::maximum(a, b)),
         Op::Minimum => map!(isa, |a: T, b: T| math::minimum(a, b)),
-        Op::Powi => powi(isa, |a: T, b: T| a * b, T::recip),
+        Op::Powi => powi::<T>(isa),
         Op::Powf => map!(isa, |a: T, b: T| math::powf(a, b)),
         Op::Sqrt => map!(isa, |a: T| a.sqrt()),
         Op::Cbrt => map!(isa, |a: T| math::cbrt(a)),
@@ -172,40 +172,50 @@ macro_rules! periodic {
 }
 use periodic;
 
-/// Squares and multiplies in the order of Rust's `powi`. The exponent is always a host number.
-fn powi<T: Copy + num_traits::One>(
+/// Powers are taken so many at a time, which keeps the loop over the exponent's bits outermost.
+const POWER_LANES: usize = 64;
+
+pub fn powi<T: math::Base + 'static>(isa: Isa) -> Loop {
+    in_lanes::<T>(
+        isa,
+        #[inline(always)]
+        |bases, exponent| math::powi(bases, exponent),
+    )
+}
+
+/// The exponent is always a host number.
+fn in_lanes<T: Copy + num_traits::One>(
     isa: Isa,
-    multiply: impl Fn(T, T) -> T + Send + Sync + 'static,
-    invert: impl Fn(T) -> T + Send + Sync + 'static,
+    raise: impl Fn([T; POWER_LANES], i32) -> [T; POWER_LANES] + Send + Sync + 'static,
 ) -> Loop {
-    const LANES: usize = 64;
     isa.compile(
         #[inline(always)]
         move |out: &mut [T], bases: &[T], exponents: &[i32], _: &[()]| {
-            for (powers, bases) in out.chunks_mut(LANES).zip(bases.chunks(LANES)) {
-                let mut squares = [T::one(); LANES];
-                squares[..bases.len()].copy_from_slice(bases);
-                powers.fill(T::one());
-                let mut bits = exponents[0].unsigned_abs();
-                while bits != 0 {
-                    if bits & 1 == 1 {
-                        for (power, &square) in powers.iter_mut().zip(&squares) {
-                            *power = multiply(*power, square);
-                        }
-                    }
-                    for square in &mut squares {
-                        *square = multiply(*square, *square);
-                    }
-                    bits >>= 1;
-                }
-                if exponents[0] < 0 {
-                    for power in powers {
-                        *power = invert(*power);
-                    }
-                }
+            for (powers, bases) in out.chunks_mut(POWER_LANES).zip(bases.chunks(POWER_LANES)) {
+                let mut lanes = [T::one(); POWER_LANES];
+                lanes[..bases.len()].copy_from_slice(bases);
+                powers.copy_from_slice(&raise(lanes, exponents[0])[..bases.len()]);
             }
         },
     )
+}
+
+/// No integer gets a negative exponent.
+#[inline(always)]
+fn wrapping_powi<T: Integer>(mut squares: [T; POWER_LANES], exponent: i32) -> [T; POWER_LANES] {
+    let (mut powers, mut bits) = ([T::one(); POWER_LANES], exponent.unsigned_abs());
+    while bits != 0 {
+        if bits & 1 == 1 {
+            for (power, square) in powers.iter_mut().zip(&squares) {
+                *power = power.wrapping_mul(square);
+            }
+        }
+        for square in &mut squares {
+            *square = square.wrapping_mul(square);
+        }
+        bits >>= 1;
+    }
+    powers
 }
 
 trait Integer:
@@ -259,7 +269,11 @@ fn for_either_sign<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
         Op::Mul => map!(isa, |a: T, b: T| a.wrapping_mul(&b)),
         Op::Neg => map!(isa, |a: T| a.wrapping_neg()),
         Op::MulAdd => map!(isa, |a: T, b: T, c: T| a.wrapping_mul(&b).wrapping_add(&c)),
-        Op::Powi => powi(isa, |a: T, b: T| a.wrapping_mul(&b), |a| quotient(T::one(), a)),
+        Op::Powi => in_lanes(
+            isa,
+            #[inline(always)]
+            |bases, exponent| wrapping_powi::<T>(bases, exponent),
+        ),
         Op::And => map!(isa, |a: T, b: T| a & b),
         Op::Or => map!(isa, |a: T, b: T| a | b),
         Op::Xor => map!(isa, |a: T, b: T| a ^ b),

@@ -6,6 +6,7 @@ use std::{ptr, slice};
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
+use super::cgroup;
 use super::isa::Isa;
 use crate::backend::{Backend, Copying, Handle, Info};
 use crate::error::{Result, error};
@@ -32,7 +33,7 @@ fn installed_memory() -> usize {
     let system = System::new_with_specifics(
         RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
     );
-    let bytes = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+    let bytes = system.total_memory().min(cgroup::memory_limit().unwrap_or(u64::MAX));
     usize::try_from(bytes).ok().filter(|&bytes| bytes > 0).unwrap_or(usize::MAX)
 }
 

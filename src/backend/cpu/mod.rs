@@ -2,6 +2,7 @@
 //! one after another over blocks that stay in the L1 cache.
 
 mod casts;
+mod cgroup;
 mod complex;
 mod coordinates;
 pub mod halves;

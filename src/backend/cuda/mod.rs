@@ -1,141 +1,172 @@
 //! NVIDIA GPUs, through the driver API and NVRTC. Both are loaded at run time.
 
+mod bindings;
+mod driver;
 mod module;
 pub mod nvrtc;
 #[cfg(any(feature = "cudarc", feature = "cust"))]
 mod sharing;
 mod tensor_map;
 
-use cudarc::driver::result::{self as api, DriverError};
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use std::ffi::CStr;
 
 use super::{Backend, Copying, Gpu, Handle, Info, Program};
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 use crate::ir::{Limits, TensorCores};
+use bindings::answer;
+use driver::{Code, Context, Driver, Stream};
 use module::Module;
 use nvrtc::Nvrtc;
 #[cfg(any(feature = "cudarc", feature = "cust"))]
 pub use sharing::Streams;
 
-pub struct Cuda {
+/// A GPU that is open, but has yet to get a compiler.
+#[derive(Clone)]
+pub struct Chip {
+    driver: &'static Driver,
     /// The primary context, which other CUDA libraries in the process share.
-    context: sys::CUcontext,
-    stream: sys::CUstream,
-    compiler: Nvrtc,
-    identity: String,
-    info: Info,
+    context: Context,
+    stream: Stream,
+    pub info: Info,
 }
 
 // SAFETY: the driver API is thread-safe, and each call makes the context current on its thread.
-unsafe impl Send for Cuda {}
+unsafe impl Send for Chip {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Cuda {}
+unsafe impl Sync for Chip {}
+
+pub struct Cuda {
+    chip: Chip,
+    compiler: Nvrtc,
+    identity: String,
+}
 
 /// How many GPUs there are. A machine without the driver has none.
 pub fn device_count() -> Result<usize> {
-    // SAFETY: this loads NVIDIA's library, whose initialisers we must trust to use it at all.
-    if !unsafe { sys::is_culib_present() } {
-        return Ok(0);
-    }
-    match api::init().and_then(|()| api::device::get_count()) {
+    let Some(driver) = Driver::get() else { return Ok(0) };
+    // SAFETY: the driver is started before it is asked.
+    match unsafe { driver.cuInit(0).and_then(|()| answer(|count| driver.cuDeviceGetCount(count))) }
+    {
         Ok(count) => Ok(count as usize),
-        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
-            Ok(0)
-        }
-        Err(DriverError(code)) => Err(error!(
+        Err(Code::NO_DEVICE | Code::STUB_LIBRARY) => Ok(0),
+        Err(code) => Err(error!(
             Unavailable,
-            "the NVIDIA driver did not start ({code:?}); reboot if it was just updated, or install it again"
+            "the NVIDIA driver did not start ({code}); reboot if it was just updated, or install it again"
         )),
     }
 }
 
-/// The error for a GPU whose kernels don't compile or load.
-pub fn lacks_compiler(model: &str, cause: &Error) -> Error {
-    error!(Unavailable, "the {model} can't run kernels: {cause}; {}", nvrtc::ADVICE)
-}
-
-impl Cuda {
+impl Chip {
     pub fn open(ordinal: usize) -> Result<Self> {
         let count = device_count()?;
-        if ordinal >= count {
+        let Some(driver) = Driver::get().filter(|_| ordinal < count) else {
             return Err(error!(
                 Unavailable,
                 "there is no cuda:{ordinal}: found {count} CUDA devices, which need an NVIDIA GPU and its driver"
             ));
+        };
+        // SAFETY: `device` is a handle that the driver just gave. The context is never released.
+        unsafe {
+            let device = answer(|device| driver.cuDeviceGet(device, ordinal as i32))?;
+            let info = info(driver, device)?;
+            let context = answer(|context| driver.cuDevicePrimaryCtxRetain(context, device))?;
+            let chip = Self { driver, context, stream: std::ptr::null_mut(), info };
+            let flags = driver::STREAM_NON_BLOCKING;
+            let stream =
+                chip.call(|driver| answer(|stream| driver.cuStreamCreate(stream, flags)))?;
+            Ok(Self { stream, ..chip })
         }
-        let device = api::device::get(ordinal as i32).map_err(failure)?;
-        let model = api::device::get_name(device).map_err(failure)?;
-        // SAFETY: `device` is a handle that the driver just gave.
-        let attribute =
-            |which| unsafe { api::device::get_attribute(device, which) }.map_err(failure);
-        let capability = (
-            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-        );
-        let compiler = Nvrtc::new(capability).map_err(|cause| lacks_compiler(&model, &cause))?;
-        // SAFETY: as above. The context is never released.
-        let (context, memory_bytes) =
-            unsafe { (api::primary_ctx::retain(device), api::device::total_mem(device)) };
-        let (context, memory_bytes) = (context.map_err(failure)?, memory_bytes.map_err(failure)?);
-        let stream =
-            in_context(context, || api::stream::create(api::stream::StreamKind::NonBlocking))?;
-        // On an H100, a third of the cache is already too much.
-        let prefetch_bytes =
-            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize / 8;
-        let compute_units =
-            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
-        let local_bytes =
-            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
-        let capability = (capability.0 as u32, capability.1 as u32);
-        let tensor_cores = TensorCores::of(capability, local_bytes as usize, memory_bytes);
-        let limits = Limits { prefetch_bytes, compute_units, tensor_cores, ..Limits::CUDA };
-        let info = Info { model, memory_bytes, limits, compute_capability: Some(capability) };
-        Ok(Self { context, stream, identity: compiler.identity(), compiler, info })
+    }
+
+    /// The GPU with each release of NVRTC that is installed. Not all of them need suit it or its driver.
+    pub fn with_each_compiler(&self) -> impl Iterator<Item = Result<Cuda>> {
+        let capability = self.info.compute_capability.expect("the chip is NVIDIA's");
+        Nvrtc::installed(capability).map(|compiler| {
+            compiler.map(|compiler| Cuda {
+                chip: self.clone(),
+                identity: compiler.identity(),
+                compiler,
+            })
+        })
+    }
+
+    /// Makes `calls` in our context, and leaves any other context of the thread's as it was.
+    fn call<T>(&self, calls: impl FnOnce(&Driver) -> Result<T, Code>) -> Result<T> {
+        let driver = self.driver;
+        // SAFETY: our context is never released, and the other was current a moment ago.
+        unsafe {
+            let previous = answer(|context| driver.cuCtxGetCurrent(context))?;
+            if previous == self.context {
+                return Ok(calls(driver)?);
+            }
+            driver.cuCtxSetCurrent(self.context)?;
+            let outcome = calls(driver);
+            if !previous.is_null() {
+                driver.cuCtxSetCurrent(previous)?;
+            }
+            Ok(outcome?)
+        }
     }
 }
 
-/// Runs driver calls in `context`, and leaves any other context of the thread's as it was.
-fn in_context<T>(
-    context: sys::CUcontext,
-    calls: impl FnOnce() -> Result<T, DriverError>,
-) -> Result<T> {
-    let previous = api::ctx::get_current().map_err(failure)?;
-    if previous == Some(context) {
-        return calls().map_err(failure);
-    }
-    // SAFETY: our context is never released.
-    unsafe { api::ctx::set_current(context) }.map_err(failure)?;
-    let outcome = calls();
-    if let Some(previous) = previous {
-        // SAFETY: it was current on this thread a moment ago.
-        unsafe { api::ctx::set_current(previous) }.map_err(failure)?;
-    }
-    outcome.map_err(failure)
+/// # Safety
+/// `device` is a handle that the driver gave.
+unsafe fn info(driver: &Driver, device: i32) -> Result<Info> {
+    let mut name = [0_u8; 256];
+    // SAFETY: the caller vouches for the device, and the driver is told the room for its name.
+    let memory_bytes = unsafe {
+        driver.cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, device)?;
+        answer(|bytes| driver.cuDeviceTotalMem_v2(bytes, device))?
+    };
+    let model =
+        CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+    let attribute = |which| {
+        // SAFETY: as above.
+        unsafe { answer(|value| driver.cuDeviceGetAttribute(value, which, device)) }
+            .map(|value| value as usize)
+    };
+    let capability = (
+        attribute(driver::COMPUTE_CAPABILITY_MAJOR)? as u32,
+        attribute(driver::COMPUTE_CAPABILITY_MINOR)? as u32,
+    );
+    let local_bytes = attribute(driver::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    let limits = Limits {
+        // On an H100, a third of the cache is already too much.
+        prefetch_bytes: attribute(driver::L2_CACHE_SIZE)? / 8,
+        compute_units: attribute(driver::MULTIPROCESSOR_COUNT)?,
+        tensor_cores: TensorCores::of(capability, local_bytes, memory_bytes),
+        ..Limits::CUDA
+    };
+    Ok(Info { model, memory_bytes, limits, compute_capability: Some(capability) })
 }
 
 impl Backend for Cuda {
     fn info(&self) -> &Info {
-        &self.info
+        &self.chip.info
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
         // SAFETY: the memory is uninitialised, and is written before it is read.
-        let address = in_context(self.context, || unsafe { api::malloc_sync(bytes) })?;
+        let address = self
+            .chip
+            .call(|driver| unsafe { answer(|address| driver.cuMemAlloc_v2(address, bytes)) })?;
         Ok(Handle(address as usize))
     }
 
     unsafe fn release(&self, block: Handle, _bytes: usize) {
         // SAFETY: no new work uses the block, and queued work ends first.
-        let _ = in_context(self.context, || unsafe {
-            api::stream::synchronize(self.stream)?;
-            api::free_sync(block.0 as u64)
+        let _ = self.chip.call(|driver| unsafe {
+            driver.cuStreamSynchronize(self.chip.stream)?;
+            driver.cuMemFree_v2(block.0 as u64)
         });
     }
 
     fn pin(&self, bytes: usize) -> Option<Handle> {
         // SAFETY: the memory is uninitialised, and is written before it is read.
-        let address = in_context(self.context, || unsafe { api::malloc_host(bytes, 0) });
-        address.ok().map(|address| Handle::of_host(address.cast()))
+        let address = self
+            .chip
+            .call(|driver| unsafe { answer(|address| driver.cuMemHostAlloc(address, bytes, 0)) });
+        address.ok().map(Handle::of_host)
     }
 
     unsafe fn start_upload(
@@ -145,12 +176,10 @@ impl Backend for Cuda {
         from: *const u8,
         bytes: usize,
     ) -> Result<Copying> {
-        let to = (block.0 + offset) as u64;
+        let (to, stream) = ((block.0 + offset) as u64, self.chip.stream);
         // SAFETY: the caller vouches for both ranges.
-        in_context(self.context, || unsafe {
-            sys::cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.stream).result()
-        })
-        .map(|()| Copying::default())
+        self.chip.call(|driver| unsafe { driver.cuMemcpyHtoDAsync_v2(to, from, bytes, stream) })?;
+        Ok(Copying::default())
     }
 
     unsafe fn start_download(
@@ -160,17 +189,15 @@ impl Backend for Cuda {
         to: *mut u8,
         bytes: usize,
     ) -> Result<Copying> {
-        let from = (block.0 + offset) as u64;
+        let (from, stream) = ((block.0 + offset) as u64, self.chip.stream);
         // SAFETY: the caller vouches for both ranges.
-        in_context(self.context, || unsafe {
-            sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.stream).result()
-        })
-        .map(|()| Copying::default())
+        self.chip.call(|driver| unsafe { driver.cuMemcpyDtoHAsync_v2(to, from, bytes, stream) })?;
+        Ok(Copying::default())
     }
 
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
-        in_context(self.context, || unsafe { api::stream::synchronize(self.stream) })
+        self.chip.call(|driver| unsafe { driver.cuStreamSynchronize(self.chip.stream) })
     }
 }
 
@@ -185,13 +212,6 @@ impl Gpu for Cuda {
     }
 
     fn load(&'static self, binary: &[u8], name: &str) -> Result<Box<dyn Program>> {
-        Ok(Box::new(Module::load(self, binary, name)?))
-    }
-}
-
-fn failure(DriverError(code): DriverError) -> Error {
-    match code {
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => error!(OutOfMemory, "the GPU's memory is full"),
-        _ => error!(DeviceFault, "the CUDA driver reported {code:?}"),
+        Ok(Box::new(Module::load(&self.chip, binary, name)?))
     }
 }

@@ -4,21 +4,23 @@ use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cudarc::driver::sys::{CUlaunchAttributeID, CUlaunchAttributeValue};
-use cudarc::driver::{result as api, sys};
 use smallvec::SmallVec;
 
-use super::{Cuda, in_context, tensor_map};
+use super::bindings::answer;
+use super::driver::{self, Code, Driver, LaunchAttribute, LaunchConfig};
+use super::{Chip, tensor_map};
 use crate::backend::{Argument, Bindings, Program};
 use crate::error::{Result, error};
 use crate::schedule::TensorGrid;
 
 pub struct Module {
-    device: &'static Cuda,
-    module: sys::CUmodule,
-    function: sys::CUfunction,
+    chip: &'static Chip,
+    module: driver::Module,
+    function: driver::Function,
     /// The local memory that a launch may ask for.
     allowed_bytes: AtomicUsize,
+    /// The most groups that a cluster is known to have room for.
+    allowed_cluster: AtomicUsize,
 }
 
 // SAFETY: the driver API is thread-safe.
@@ -27,42 +29,79 @@ unsafe impl Send for Module {}
 unsafe impl Sync for Module {}
 
 impl Module {
-    pub fn load(device: &'static Cuda, cubin: &[u8], name: &str) -> Result<Self> {
+    pub fn load(chip: &'static Chip, cubin: &[u8], name: &str) -> Result<Self> {
         let name = CString::new(name).expect("kernel names hold no NUL");
         // SAFETY: the image is a whole cubin: NVRTC made it, and the disk cache checks its copy.
-        in_context(device.context, || unsafe {
-            let module = api::module::load_data(cubin.as_ptr().cast())?;
-            let function = api::module::get_function(module, name).inspect_err(|_| {
-                let _ = api::module::unload(module);
-            })?;
-            Ok(Self { device, module, function, allowed_bytes: AtomicUsize::new(0) })
+        chip.call(|driver| unsafe {
+            let module = answer(|module| driver.cuModuleLoadData(module, cubin.as_ptr()))?;
+            let function =
+                answer(|function| driver.cuModuleGetFunction(function, module, name.as_ptr()))
+                    .inspect_err(|_| _ = driver.cuModuleUnload(module))?;
+            let (allowed_bytes, allowed_cluster) = Default::default();
+            Ok(Self { chip, module, function, allowed_bytes, allowed_cluster })
         })
     }
 
-    /// A context must be current. Every launch of one function asks for the same.
-    fn allow_local_bytes(&self, bytes: usize) -> Result<(), api::DriverError> {
+    fn config(&self, threads: usize, group_size: usize) -> Result<LaunchConfig> {
+        let groups = i32::try_from(threads.div_ceil(group_size))
+            .map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))?;
+        Ok(LaunchConfig {
+            grid: [groups as u32, 1, 1],
+            block: [group_size as u32, 1, 1],
+            shared_bytes: 0,
+            stream: self.chip.stream,
+            attributes: ptr::null(),
+            attribute_count: 0,
+        })
+    }
+
+    /// Our context must be current. Every launch of one function asks for the same.
+    fn allow_local_bytes(&self, driver: &Driver, bytes: usize) -> Result<(), Code> {
         if bytes > self.allowed_bytes.load(Ordering::Acquire) {
-            let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is loaded.
-            unsafe { api::function::set_function_attribute(self.function, most, bytes as i32) }?;
+            unsafe {
+                driver.cuFuncSetAttribute(
+                    self.function,
+                    driver::MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    bytes as i32,
+                )
+            }?;
             self.allowed_bytes.store(bytes, Ordering::Release);
         }
         Ok(())
     }
+
+    /// A small slice of a GPU may lack the room. Our context must be current.
+    fn has_room_for_cluster(&self, driver: &Driver, groups: usize, config: &LaunchConfig) -> bool {
+        if groups <= self.allowed_cluster.load(Ordering::Relaxed) {
+            return true;
+        }
+        // SAFETY: the function is loaded, and the configuration is one to launch it with.
+        let count = unsafe {
+            answer(|count| driver.cuOccupancyMaxActiveClusters(count, self.function, config))
+        };
+        let has_room = count.is_ok_and(|count| count > 0);
+        self.allowed_cluster.fetch_max(if has_room { groups } else { 0 }, Ordering::Relaxed);
+        has_room
+    }
 }
 
 impl Program for Module {
+    /// Each kernel is compiled to fit the groups that it is launched in.
+    fn max_group_size(&self) -> usize {
+        usize::MAX
+    }
+
     unsafe fn launch(
         &self,
         threads: usize,
         group_size: usize,
         arguments: &[Argument],
     ) -> Result<()> {
-        let (grid, block) = ((blocks(threads, group_size)?, 1, 1), (group_size as u32, 1, 1));
-        let mut pointers = pointers(arguments);
+        let (config, mut pointers) = (self.config(threads, group_size)?, pointers(arguments));
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
-        in_context(self.device.context, || unsafe {
-            api::launch_kernel(self.function, grid, block, 0, self.device.stream, &mut pointers)
+        self.chip.call(|driver| unsafe {
+            driver.cuLaunchKernelEx(&config, self.function, pointers.as_mut_ptr(), ptr::null_mut())
         })
     }
 
@@ -73,60 +112,52 @@ impl Program for Module {
         grid: &TensorGrid,
         bindings: &Bindings,
     ) -> Result<()> {
-        let cores = self.device.info.limits.tensor_cores.expect("a schedule fits its device");
+        let cores = self.chip.info.limits.tensor_cores.expect("a schedule fits its device");
         let mut attributes = SmallVec::<[_; 2]>::new();
-        let mut ask =
-            |id, value| attributes.push(sys::CUlaunchAttribute { id, pad: [0; 4], value });
-        if cores.overlaps_launches {
-            let value = CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 };
-            ask(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, value);
-        }
-        if let Some(groups) = grid.cluster {
-            let mut value = CUlaunchAttributeValue { pad: [0; 64] };
-            (value.clusterDim.x, value.clusterDim.y, value.clusterDim.z) = (groups as u32, 1, 1);
-            ask(CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, value);
-        }
-        let config = sys::CUlaunchConfig {
-            gridDimX: blocks(threads, group_size)?,
-            gridDimY: 1,
-            gridDimZ: 1,
-            blockDimX: group_size as u32,
-            blockDimY: 1,
-            blockDimZ: 1,
-            sharedMemBytes: grid.local_bytes as u32,
-            hStream: self.device.stream,
-            attrs: attributes.as_mut_ptr(),
-            numAttrs: attributes.len() as u32,
+        attributes.extend(grid.cluster.map(|groups| LaunchAttribute::cluster_of(groups as u32)));
+        attributes
+            .extend(cores.overlaps_launches.then(LaunchAttribute::programmatic_serialization));
+        let config = LaunchConfig {
+            shared_bytes: grid.local_bytes as u32,
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len() as u32,
+            ..self.config(threads, group_size)?
         };
-        in_context(self.device.context, || {
-            self.allow_local_bytes(grid.local_bytes)?;
-            let mut maps = SmallVec::<[sys::CUtensorMap; 2]>::new();
+        let refusal = self.chip.call(|driver| {
+            self.allow_local_bytes(driver, grid.local_bytes)?;
+            if grid
+                .cluster
+                .is_some_and(|groups| !self.has_room_for_cluster(driver, groups, &config))
+            {
+                return Ok(Some("a cluster"));
+            }
+            let mut maps = SmallVec::<[_; 2]>::new();
             for window in &grid.windows {
                 let block = window.slot.map(|slot| bindings.inputs[slot]).or(bindings.partials);
-                maps.push(tensor_map::encode(
+                match tensor_map::encode(
+                    driver,
                     window,
                     block.expect("a packed factor has its room"),
-                )?);
+                ) {
+                    Ok(map) => maps.push(map),
+                    Err(_) => return Ok(Some("a tensor map")),
+                }
             }
             let mut pointers = pointers(arguments);
             pointers.extend(maps.iter_mut().map(|map| ptr::from_mut(map).cast()));
             // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
             unsafe {
-                sys::cuLaunchKernelEx(
+                driver.cuLaunchKernelEx(
                     &config,
                     self.function,
                     pointers.as_mut_ptr(),
                     ptr::null_mut(),
                 )
-                .result()
-            }
-        })
+            }?;
+            Ok(None)
+        })?;
+        refusal.map_or(Ok(()), |what| Err(error!(Unsupported, "the CUDA driver refused {what}")))
     }
-}
-
-fn blocks(threads: usize, group_size: usize) -> Result<u32> {
-    let blocks = i32::try_from(threads.div_ceil(group_size));
-    Ok(blocks.map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))? as u32)
 }
 
 fn pointers(arguments: &[Argument]) -> SmallVec<[*mut c_void; 16]> {
@@ -140,9 +171,9 @@ fn pointers(arguments: &[Argument]) -> SmallVec<[*mut c_void; 16]> {
 impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: nothing can launch the function again, and queued launches end first.
-        let _ = in_context(self.device.context, || unsafe {
-            api::stream::synchronize(self.device.stream)?;
-            api::module::unload(self.module)
+        let _ = self.chip.call(|driver| unsafe {
+            driver.cuStreamSynchronize(self.chip.stream)?;
+            driver.cuModuleUnload(self.module)
         });
     }
 }

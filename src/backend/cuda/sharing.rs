@@ -1,28 +1,28 @@
 //! Other libraries' streams and blocks.
 
-use cudarc::driver::result as api;
-use cudarc::driver::sys::{self, CUcontext, CUdeviceptr, CUstream};
 use smallvec::SmallVec;
 
-use super::{Cuda, in_context};
+use super::Cuda;
+use super::bindings::answer;
+use super::driver::{Context, DeviceAddress, Stream};
 use crate::backend::{ForeignQueue, Handle};
 use crate::error::{Result, error};
 use crate::schedule::PACKET_BYTES;
 
 pub struct Streams {
     gpu: &'static Cuda,
-    theirs: SmallVec<[CUstream; 2]>,
+    theirs: SmallVec<[Stream; 2]>,
 }
 
 impl Handle {
-    pub fn device_address(self) -> CUdeviceptr {
-        self.0 as CUdeviceptr
+    pub fn device_address(self) -> DeviceAddress {
+        self.0 as DeviceAddress
     }
 }
 
 impl Cuda {
-    fn expect_context(&self, what: &str, context: CUcontext) -> Result<()> {
-        if context == self.context {
+    fn expect_context(&self, what: &str, context: Context) -> Result<()> {
+        if context == self.chip.context {
             return Ok(());
         }
         Err(error!(
@@ -34,24 +34,22 @@ impl Cuda {
     /// # Safety
     /// The stream is live.
     #[cfg(feature = "cust")]
-    pub unsafe fn context_of(&self, stream: CUstream) -> Result<CUcontext> {
-        let mut context = std::ptr::null_mut();
+    pub unsafe fn context_of(&self, stream: Stream) -> Result<Context> {
         // SAFETY: the caller vouches for the stream.
-        in_context(self.context, || unsafe { sys::cuStreamGetCtx(stream, &mut context).result() })?;
-        Ok(context)
+        self.chip.call(|driver| unsafe { answer(|context| driver.cuStreamGetCtx(stream, context)) })
     }
 }
 
 impl Streams {
     /// # Safety
     /// The streams are in `context`, and outlive the result.
-    pub unsafe fn new(gpu: &'static Cuda, context: CUcontext, theirs: &[CUstream]) -> Result<Self> {
+    pub unsafe fn new(gpu: &'static Cuda, context: Context, theirs: &[Stream]) -> Result<Self> {
         gpu.expect_context("stream", context).map(|()| Self { gpu, theirs: theirs.into() })
     }
 
     /// The handle of a block in our context, if kernels can use it.
-    pub fn accept(&self, address: CUdeviceptr, bytes: usize) -> Result<Handle> {
-        if bytes > 0 && !address.is_multiple_of(PACKET_BYTES as CUdeviceptr) {
+    pub fn accept(&self, address: DeviceAddress, bytes: usize) -> Result<Handle> {
+        if bytes > 0 && !address.is_multiple_of(PACKET_BYTES as DeviceAddress) {
             return Err(error!(
                 InvalidArgument,
                 "the buffer is not aligned to {PACKET_BYTES} bytes"
@@ -62,46 +60,49 @@ impl Streams {
 
     /// For a block whose owner does not know where it is.
     #[cfg(feature = "cust")]
-    pub fn expect_context_of(&self, address: CUdeviceptr, bytes: usize) -> Result<()> {
-        use sys::CUpointer_attribute::{
-            CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-        };
+    pub fn expect_context_of(&self, address: DeviceAddress, bytes: usize) -> Result<()> {
+        const CONTEXT: i32 = 1;
+        const DEVICE_ORDINAL: i32 = 9;
         if bytes == 0 {
             return Ok(());
         }
-        let (mut context, mut ordinal): (CUcontext, i32) = (std::ptr::null_mut(), -1);
-        let mut questions = [CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL];
+        let (mut context, mut ordinal): (Context, i32) = (std::ptr::null_mut(), -1);
         let mut answers = [(&raw mut context).cast(), (&raw mut ordinal).cast()];
         // SAFETY: each answer has its question's type, and any address may be asked about.
-        let device = in_context(self.gpu.context, || unsafe {
-            sys::cuPointerGetAttributes(2, questions.as_mut_ptr(), answers.as_mut_ptr(), address)
-                .result()?;
-            let mut device = 0;
-            sys::cuCtxGetDevice(&mut device).result().map(|()| device)
+        let is_pooled_here = self.gpu.chip.call(|driver| unsafe {
+            driver.cuPointerGetAttributes(
+                2,
+                [CONTEXT, DEVICE_ORDINAL].as_ptr(),
+                answers.as_mut_ptr(),
+                address,
+            )?;
+            let ours = answer(|device| driver.cuCtxGetDevice(device))?;
+            // A block from one of the driver's pools has only a device.
+            Ok(context.is_null()
+                && answer(|device| driver.cuDeviceGet(device, ordinal)) == Ok(ours))
         })?;
-        // A block from one of the driver's pools has only a device.
-        let is_pooled_here = context.is_null() && api::device::get(ordinal) == Ok(device);
         if is_pooled_here { Ok(()) } else { self.gpu.expect_context("buffer", context) }
     }
 
-    fn order(&self, earlier: CUstream, later: CUstream) -> Result<()> {
+    fn order(&self, earlier: Stream, later: Stream) -> Result<()> {
+        const DISABLE_TIMING: u32 = 2;
         // SAFETY: both streams are live, and a wait keeps what it needs of its event.
-        in_context(self.gpu.context, || unsafe {
-            let event = api::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
-            let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
-            let ordered = api::event::record(event, earlier)
-                .and_then(|()| api::stream::wait_event(later, event, flags));
-            ordered.and(api::event::destroy(event))
+        self.gpu.chip.call(|driver| unsafe {
+            let event = answer(|event| driver.cuEventCreate(event, DISABLE_TIMING))?;
+            let ordered = driver
+                .cuEventRecord(event, earlier)
+                .and_then(|()| driver.cuStreamWaitEvent(later, event, 0));
+            ordered.and(driver.cuEventDestroy_v2(event))
         })
     }
 }
 
 impl ForeignQueue for Streams {
     fn follow_ours(&self) -> Result<()> {
-        self.theirs.iter().try_for_each(|&theirs| self.order(self.gpu.stream, theirs))
+        self.theirs.iter().try_for_each(|&theirs| self.order(self.gpu.chip.stream, theirs))
     }
 
     fn precede_ours(&self) -> Result<()> {
-        self.theirs.iter().try_for_each(|&theirs| self.order(theirs, self.gpu.stream))
+        self.theirs.iter().try_for_each(|&theirs| self.order(theirs, self.gpu.chip.stream))
     }
 }

@@ -1,55 +1,57 @@
 //! Describes matrices to Hopper's copy engine.
 
-use std::mem::MaybeUninit;
-
-use cudarc::driver::result::DriverError;
-use cudarc::driver::sys::{
-    self, CUtensorMap, CUtensorMapDataType, CUtensorMapFloatOOBfill, CUtensorMapInterleave,
-    CUtensorMapL2promotion, CUtensorMapSwizzle,
-};
-
+use super::bindings::answer;
+use super::driver::{Code, Driver, TensorMap};
 use crate::backend::Handle;
 use crate::ir::DType;
 use crate::schedule::Window;
 
-/// The third axis says where a matrix starts, in steps of this many bytes.
+/// The third axis says where a matrix starts, in steps of this many bytes, so that one map serves any
+/// layout of a batch. NVIDIA's manual wants no stride to be shorter than the one before it, though its
+/// drivers take them. If one should refuse, products do without tensor maps.
 const START_BYTES: u64 = 16;
 const STARTS: u64 = 1 << 31;
 
+// The members of `cuda.h`'s enums that we use.
+const UINT16: i32 = 1;
+const TFLOAT32: i32 = 11;
+const NO_INTERLEAVE: i32 = 0;
+const SWIZZLE_32B: i32 = 1;
+const SWIZZLE_64B: i32 = 2;
+const SWIZZLE_128B: i32 = 3;
+const L2_PROMOTION_128B: i32 = 2;
+const ZERO_FILL: i32 = 0;
+
 /// What lies outside the window reads as zero. A context must be current.
-pub fn encode(window: &Window, block: Handle) -> Result<CUtensorMap, DriverError> {
+pub fn encode(driver: &Driver, window: &Window, block: Handle) -> Result<TensorMap, Code> {
     let Window { dtype, lengths: [length, height], pitch, strip: [across, down], .. } = *window;
-    let data_type = match dtype {
-        // The engine rounds these, where `wgmma` would truncate them.
-        DType::F32 => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
-        _ => CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
-    };
+    // The engine rounds an `f32`, where `wgmma` would truncate it.
+    let data_type = if dtype == DType::F32 { TFLOAT32 } else { UINT16 };
     let swizzle = match across * dtype.size() {
-        32 => CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_32B,
-        64 => CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_64B,
-        _ => CUtensorMapSwizzle::CU_TENSOR_MAP_SWIZZLE_128B,
+        32 => SWIZZLE_32B,
+        64 => SWIZZLE_64B,
+        _ => SWIZZLE_128B,
     };
     let lengths = [length as u64, height as u64, STARTS];
     let strides = [(pitch * dtype.size()) as u64, START_BYTES];
     let (strip, steps) = ([across as u32, down as u32, 1], [1; 3]);
-    let mut map = MaybeUninit::uninit();
     // SAFETY: each array is as long as three axes need, and the driver fills the map if it succeeds.
     unsafe {
-        sys::cuTensorMapEncodeTiled(
-            map.as_mut_ptr(),
-            data_type,
-            3,
-            block.0 as *mut _,
-            lengths.as_ptr(),
-            strides.as_ptr(),
-            strip.as_ptr(),
-            steps.as_ptr(),
-            CUtensorMapInterleave::CU_TENSOR_MAP_INTERLEAVE_NONE,
-            swizzle,
-            CUtensorMapL2promotion::CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-            CUtensorMapFloatOOBfill::CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-        )
-        .result()?;
-        Ok(map.assume_init())
+        answer(|map| {
+            driver.cuTensorMapEncodeTiled(
+                map,
+                data_type,
+                3,
+                block.0 as u64,
+                lengths.as_ptr(),
+                strides.as_ptr(),
+                strip.as_ptr(),
+                steps.as_ptr(),
+                NO_INTERLEAVE,
+                swizzle,
+                L2_PROMOTION_128B,
+                ZERO_FILL,
+            )
+        })
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::OnceLock;
 
 use cl3::device::{self as cl, get_device_ids, get_device_info};
-use cl3::types::cl_device_id;
+use cl3::platform::{CL_PLATFORM_VENDOR, get_platform_info};
+use cl3::types::{cl_device_id, cl_platform_id};
 
-use super::failure;
+use super::{failure, fork};
 use crate::backend::Info;
 use crate::error::Result;
 use crate::ir::Limits;
@@ -26,6 +27,7 @@ pub fn devices() -> &'static [Found] {
     // Once only, since some drivers crash when two threads are first to ask.
     static DEVICES: OnceLock<Vec<Found>> = OnceLock::new();
     DEVICES.get_or_init(|| {
+        fork::watch();
         let platforms = cl3::platform::get_platform_ids().unwrap_or_default();
         let mut found: Vec<_> = (platforms.into_iter())
             .flat_map(|platform| {
@@ -57,6 +59,13 @@ impl Found {
         get_device_info(self.id, question).map(T::from).map_err(failure)
     }
 
+    /// Whether NVIDIA's own driver runs it. Others drive its GPUs too, or claim its extensions.
+    fn is_nvidias(self) -> Result<bool> {
+        let platform = self.ask::<isize>(cl::CL_DEVICE_PLATFORM)? as cl_platform_id;
+        let vendor = get_platform_info(platform, CL_PLATFORM_VENDOR).map_err(failure)?;
+        Ok(String::from(vendor) == "NVIDIA Corporation")
+    }
+
     pub fn info(self) -> Result<Info> {
         let extensions: String = self.ask(cl::CL_DEVICE_EXTENSIONS)?;
         let has = |wanted| extensions.split(' ').any(|name| name == wanted);
@@ -79,12 +88,12 @@ impl Found {
                 has_f64: has("cl_khr_fp64"),
                 has_wide_atomics: has("cl_khr_int64_base_atomics"),
                 has_device_fence: false,
-                // NVIDIA's own extension, by which `opencl.h` knows its compiler too.
-                orders_groups: has("cl_nv_pragma_unroll"),
+                orders_groups: self.is_nvidias()?,
                 // NVIDIA gives the sum of its L1 caches, which is a small part of the L2.
                 prefetch_bytes: self.ask::<u64>(cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as usize,
                 launch_microseconds: Limits::PORTABLE.launch_microseconds,
                 tensor_cores: None,
+                max_partial_bytes: Limits::PORTABLE.max_partial_bytes,
             },
         })
     }
@@ -94,6 +103,9 @@ impl Found {
         let f32_abilities: u64 = self.ask(cl::CL_DEVICE_SINGLE_FP_CONFIG)?;
         if f32_abilities & cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT != 0 {
             options += " -cl-fp32-correctly-rounded-divide-sqrt";
+        }
+        if self.is_nvidias()? {
+            options += " -DIS_NVIDIA";
         }
         Ok(options)
     }

@@ -1,6 +1,9 @@
 //! OpenCL 1.2 devices, through a loader that is found at run time.
 
 mod discovery;
+mod fork;
+mod launches;
+mod loop_guard;
 mod program;
 #[cfg(feature = "opencl3")]
 mod sharing;
@@ -19,6 +22,8 @@ use super::{Backend, Copying, Gpu, Handle, Info, Program};
 use crate::error::{Error, Result, error};
 
 pub use discovery::{Found, devices};
+use launches::Launches;
+use loop_guard::LoopGuard;
 use program::ClProgram;
 #[cfg(feature = "opencl3")]
 pub use sharing::{Queue, is_in_context};
@@ -27,6 +32,8 @@ pub struct OpenCl {
     device: Found,
     context: cl_context,
     queue: cl_command_queue,
+    launches: Launches,
+    loop_guard: Option<LoopGuard>,
     build_options: CString,
     identity: String,
     info: Info,
@@ -39,6 +46,7 @@ unsafe impl Sync for OpenCl {}
 
 impl OpenCl {
     pub fn open(ordinal: usize) -> Result<Self> {
+        fork::expect_parent()?;
         let &device = devices().get(ordinal).ok_or_else(|| {
             error!(
                 Unavailable,
@@ -56,18 +64,23 @@ impl OpenCl {
     }
 
     fn new(device: Found, context: cl_context, queue: cl_command_queue) -> Result<Self> {
+        fork::watch();
         let build_options = CString::new(device.build_options()?).expect("the options hold no NUL");
-        Ok(Self {
+        let unguarded = Self {
+            loop_guard: None,
             device,
             context,
             queue,
+            launches: Launches::default(),
             build_options,
             identity: device.identity()?,
             info: device.info()?,
-        })
+        };
+        Ok(Self { loop_guard: LoopGuard::for_device(&unguarded)?, ..unguarded })
     }
 
     fn create_buffer(&self, flags: u64, bytes: usize) -> Result<cl_mem> {
+        fork::expect_parent()?;
         let flags = memory::CL_MEM_READ_WRITE | flags;
         // SAFETY: no caller's flags ask for a host pointer.
         unsafe { memory::create_buffer(self.context, flags, bytes, ptr::null_mut()) }
@@ -125,6 +138,7 @@ impl Backend for OpenCl {
     }
 
     unsafe fn release(&self, block: Handle, _bytes: usize) {
+        let Ok(()) = fork::expect_parent() else { return };
         // Queued work would keep the memory, and whoever releases it needs it now.
         let _ = self.synchronize();
         // SAFETY: the caller gives up the buffer.
@@ -160,6 +174,7 @@ impl Backend for OpenCl {
         from: *const u8,
         bytes: usize,
     ) -> Result<Copying> {
+        fork::expect_parent()?;
         let (to, from) = (block.memory_object(), from.cast());
         // SAFETY: the caller vouches for both ranges.
         self.start(unsafe {
@@ -183,6 +198,7 @@ impl Backend for OpenCl {
         to: *mut u8,
         bytes: usize,
     ) -> Result<Copying> {
+        fork::expect_parent()?;
         let (from, to) = (block.memory_object(), to.cast());
         // SAFETY: the caller vouches for both ranges.
         self.start(unsafe {
@@ -203,11 +219,15 @@ impl Backend for OpenCl {
     fn finish(&self, Copying(event): Copying) -> Result<()> {
         let ended = cl3::event::wait_for_events(&[event as cl_event]).map_err(failure);
         // A wait that fails need not have seen the copy end, and its memory is about to be freed.
-        ended.inspect_err(|_| _ = self.synchronize()).and(enqueued(Ok(event as cl_event)))
+        let copied =
+            ended.inspect_err(|_| _ = self.synchronize()).and(enqueued(Ok(event as cl_event)));
+        self.launches.check().and(copied)
     }
 
     fn synchronize(&self) -> Result<()> {
-        queue::finish(self.queue).map_err(failure)
+        fork::expect_parent()?;
+        let ended = queue::finish(self.queue).map_err(failure);
+        self.launches.check().and(ended)
     }
 }
 

@@ -9,7 +9,7 @@ use cl3::types::{cl_kernel, cl_program};
 use cl3::{kernel, program};
 use parking_lot::Mutex;
 
-use super::{OpenCl, enqueued, failure};
+use super::{OpenCl, failure, fork, loop_guard};
 use crate::backend::{Argument, Backend, Program};
 use crate::error::{Result, error};
 
@@ -34,7 +34,12 @@ impl ClProgram {
         source: &str,
         name: &str,
     ) -> Result<(Self, Vec<u8>)> {
-        let created = program::create_program_with_source(device.context, &[source]);
+        fork::expect_parent()?;
+        let guarded = device.loop_guard.as_ref().map(|guard| guard.add_to(source, name));
+        let created = program::create_program_with_source(
+            device.context,
+            &[guarded.as_deref().unwrap_or(source)],
+        );
         let unbuilt = Unbuilt(created.map_err(failure)?);
         let built = Self::build(device, &unbuilt, name)?;
         let binaries = program::get_program_info(unbuilt.0, program::CL_PROGRAM_BINARIES);
@@ -42,6 +47,7 @@ impl ClProgram {
     }
 
     pub fn from_binary(device: &'static OpenCl, binary: &[u8], name: &str) -> Result<Self> {
+        fork::expect_parent()?;
         // SAFETY: the device is the context's.
         let created = unsafe {
             program::create_program_with_binary(device.context, &[device.device.id], &[binary])
@@ -68,35 +74,50 @@ impl ClProgram {
             max_group_size: max_group_size.map_or(1, usize::from),
         })
     }
+
+    fn wait(&self) -> Result<()> {
+        if let Some(guard) = &self.device.loop_guard
+            && guard.is_raised(self.device)?
+        {
+            self.device.launches.fail(loop_guard::FAULT);
+        }
+        self.device.synchronize()
+    }
 }
 
 impl Program for ClProgram {
+    fn max_group_size(&self) -> usize {
+        self.max_group_size
+    }
+
     unsafe fn launch(
         &self,
         threads: usize,
         group_size: usize,
         arguments: &[Argument],
     ) -> Result<()> {
-        let local = group_size.min(self.max_group_size);
-        let global = threads.next_multiple_of(local);
+        fork::expect_parent()?;
+        let global = threads.next_multiple_of(group_size);
         let queue = self.device.queue;
+        let guard = self.device.loop_guard.as_ref().map(|guard| Argument::from(guard.0));
         let kernel = self.kernel.lock();
         // SAFETY: the caller vouches for the arguments, and the lock keeps them ours.
         unsafe {
-            for (index, Argument { bits, bytes }) in (0..).zip(arguments) {
+            for (index, Argument { bits, bytes }) in (0..).zip(guard.iter().chain(arguments)) {
                 kernel::set_kernel_arg(*kernel, index, *bytes, ptr::from_ref(bits).cast())
                     .map_err(failure)?;
             }
-            enqueued(enqueue_nd_range_kernel(
+            let event = enqueue_nd_range_kernel(
                 queue,
                 *kernel,
                 1,
                 ptr::null(),
                 &global,
-                &local,
+                &group_size,
                 0,
                 ptr::null(),
-            ))?;
+            );
+            self.device.launches.watch(event.map_err(failure)?);
         }
         drop(kernel);
         // The kernel will run whatever happens now, so no error may invite a retry.
@@ -106,13 +127,14 @@ impl Program for ClProgram {
         } else {
             // Such a driver compiles and runs on threads of ours, and crashes if `main` returns
             // under it.
-            self.device.synchronize().map_err(|cause| error!(DeviceFault, "{cause}"))
+            self.wait().map_err(|cause| error!(DeviceFault, "{cause}"))
         }
     }
 }
 
 impl Drop for ClProgram {
     fn drop(&mut self) {
+        let Ok(()) = fork::expect_parent() else { return };
         // SAFETY: this is our only reference; queued launches keep their own.
         let _ = unsafe { kernel::release_kernel(*self.kernel.get_mut()) };
     }

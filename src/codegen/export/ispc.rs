@@ -4,7 +4,7 @@ use super::ispc_kernel::{self, LAYOUT};
 use super::{Export, fill_buffers};
 use crate::codegen::spelling::type_name;
 use crate::codegen::template::template;
-use crate::codegen::{Target, complex, kernel_name, preamble};
+use crate::codegen::{Functions, Target, kernel_name, preamble};
 use crate::error::Result;
 use crate::ir::{DType, Kernel, Op};
 
@@ -14,12 +14,11 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let layouts = kernels.clone().map(|kernel| (kernel, &LAYOUT));
     let mut parts = preamble(Target::Ispc, &|dtype| export.uses(dtype), layouts)?;
     parts.push(template!("ispc/indices.h").text.into());
-    parts.extend(ispc_kernel::reducers(launches)?);
-    let called = complex::types_with_functions(kernels.clone()).into_iter();
-    let called = called.flat_map(|dtype| complex::CALLED.map(|op| (op, dtype)));
-    let operations = kernels.clone().flat_map(Kernel::operations).chain(called);
+    let functions = Functions::of_kernels(kernels.clone());
+    let operations = kernels.flat_map(Kernel::operations).chain(functions.calls());
     parts.extend(library(operations.map(|(op, dtype)| (op, dtype.part())))?);
-    parts.extend(complex::functions(kernels)?);
+    parts.extend(functions.definitions()?);
+    parts.extend(ispc_kernel::reducers(launches)?);
     for (place, launch) in launches.iter().enumerate() {
         parts.push(ispc_kernel::source(launch, place)?);
     }
@@ -39,6 +38,7 @@ fn borrowed_function(op: Op) -> Option<&'static str> {
     use Op::*;
     match op {
         Ln1p => Some("log1p"),
+        ScaleAdd => MulAdd.c_function(),
         Rem | MulAdd | Cbrt | Exp2 | ExpM1 | Log2 | Log10 | Hypot | Sinh | Cosh | Tanh | Asinh
         | Acosh | Atanh | Erf => op.c_function(),
         _ => None,

@@ -6,7 +6,7 @@ use crate::codegen::kernel_name;
 use crate::codegen::lines::separated;
 use crate::codegen::mapper::Mapper;
 use crate::codegen::parameter::{Parameter, Size};
-use crate::codegen::reducer::Instance;
+use crate::codegen::reducer::{Instance, finished};
 use crate::codegen::spelling::{self, temporary, type_name};
 use crate::codegen::staged::field;
 use crate::codegen::template::{Filled, Nest, template};
@@ -51,9 +51,10 @@ pub fn reducers(launches: &[Launch]) -> Result<Vec<String>> {
             );
         }
     }
-    // The exact one is a call for each lane, which only `mul_add` is worth.
+    // A fused multiply-add is a call for each lane, which only `mul_add` is worth.
     let unfused = |parts: Vec<String>| {
-        format!("#define fma(a, b, c) ((a) * (b) + (c))\n\n{}\n#undef fma\n", parts.join("\n"))
+        let parts = parts.join("\n").replace("fma(", "UNFUSED(");
+        format!("#define UNFUSED(a, b, c) ((a) * (b) + (c))\n\n{parts}")
     };
     Ok(Vec::from_iter((!parts.is_empty()).then(|| unfused(parts))))
 }
@@ -309,7 +310,7 @@ impl<'a> Loops<'a> {
                 lines.push(self.mapper.define(
                     fold,
                     &temporary(fold),
-                    &format!("merge_{reducer}({state}_earlier, {state})"),
+                    &format!("finish_{reducer}(total_{reducer}({state}_levels, block, {state}))"),
                 ));
             }
         }
@@ -336,9 +337,10 @@ impl<'a> Loops<'a> {
                 self.reducer(id),
                 if self.kernel.is_staged() { temporary(id) } else { "sum".into() },
             );
-            let total = format!("total_{reducer}({}_levels, {blocks})", field(id));
+            let total =
+                format!("total_{reducer}({}_levels, {blocks}, start_{reducer}())", field(id));
             let total = if is_along { format!("merge_lanes_{reducer}({total})") } else { total };
-            self.mapper.define(id, &name, &format!("finish_{reducer}({total})"))
+            self.mapper.define(id, &name, &finished(self.kernel, id, &reducer, &total))
         };
         let fill = |name: &str, arguments: &[&str]| -> Filled {
             Some(match (name, arguments) {
@@ -352,13 +354,10 @@ impl<'a> Loops<'a> {
                 ("EACH_COLUMN", [at, first, last]) => {
                     vec![format!("for (uniform int {at} = {first}; {at} < {last}; {at}++)")]
                 }
-                ("EARLIER", []) if scans => {
-                    each("const REDUCER FOLD_earlier = total_REDUCER(FOLD_levels, block);")
-                }
                 ("STEP", []) => step.clone(),
                 ("PUSH", []) => each("push_REDUCER(FOLD_levels, block, FOLD);"),
                 ("FINISH", []) if !scans => folds.iter().map(finish).collect(),
-                ("EARLIER" | "FINISH", []) => Vec::new(),
+                ("FINISH", []) => Vec::new(),
                 _ => return None,
             })
         };

@@ -2,7 +2,7 @@
 
 use super::{Buffer, Export, fill_buffers};
 use crate::codegen::template::template;
-use crate::codegen::{self, Target, kernel_name};
+use crate::codegen::{self, Functions, Target, kernel_name};
 use crate::error::Result;
 use crate::ir::{DType, Limits};
 use crate::schedule::{Layout, Predictor, Schedule};
@@ -59,7 +59,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     })?;
     let layouts = programs.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout));
     let mut parts = codegen::preamble(Target::Sycl, &|dtype| export.uses(dtype), layouts)?;
-    parts.extend(codegen::complex::functions(programs.iter().map(|(kernel, _)| *kernel))?);
+    parts.extend(Functions::of_kernels(programs.iter().map(|(kernel, _)| *kernel)).definitions()?);
     parts.push(host);
     Ok(parts.join("\n"))
 }

@@ -9,7 +9,7 @@ use super::interface::Interface;
 use super::lines::separated;
 use super::spelling;
 use super::template::{Filled, template};
-use super::{COMMON, F64, REPORT, Target};
+use super::{COMMON, F64, Functions, REPORT, Target};
 use crate::error::Result;
 use crate::ir::routine::{Role, Routine};
 use crate::ir::{DType, Op};
@@ -28,9 +28,11 @@ pub fn source(target: Target, routine: &Routine) -> Result<String> {
         [target.prelude(), target.routine_prelude(), COMMON.text, REPORT.text].map(String::from),
     );
     parts.extend(routine.uses(DType::F64).then(|| F64.text.into()));
+    let functions = Functions::of(routine.operations());
     if target == Target::Ispc {
-        parts.extend(ispc_library(routine.operations())?);
+        parts.extend(ispc_library(routine.operations().chain(functions.calls()))?);
     }
+    parts.extend(functions.definitions()?);
     for dtype in atomics {
         parts.push(atomic_add(dtype)?);
     }
@@ -108,6 +110,7 @@ fn atomic_add(dtype: DType) -> Result<String> {
         Some(vec![match (name, arguments) {
             ("TYPE", []) => dtype.to_string(),
             ("ADDED", []) => (if dtype.is_float() { dtype } else { bits }).to_string(),
+            ("IS_SINGLE", []) => u8::from(dtype == DType::F32).to_string(),
             ("BITS", []) => bits.to_string(),
             ("WORD", []) => word.to_string(),
             ("WORD_BYTES", []) => word.size().to_string(),

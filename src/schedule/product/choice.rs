@@ -6,7 +6,6 @@ use std::str::FromStr;
 use super::{PortableBlocking, Problem, TensorBlocking, numbers};
 use crate::ir::Limits;
 
-const MAX_PARTIAL_BYTES: usize = 128 << 20;
 const MAX_CLUSTER: usize = 8;
 /// A cluster lies within one of a chip's sections. Those of three or more leave about this share idle.
 const IDLE_SHARE: usize = 11;
@@ -98,7 +97,7 @@ impl Blocking {
 impl Choice {
     pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
         self.blocking.fits(problem, limits)
-            && self.partial_bytes(problem) <= MAX_PARTIAL_BYTES
+            && self.partial_bytes(problem) <= limits.max_partial_bytes
             && (!self.blocking.gathers() || (2..=MAX_CLUSTER).contains(&self.part_count(problem)))
     }
 

@@ -68,14 +68,14 @@ FUNCTION void mma_f64(double *sums, const double *upper, const double *lower, co
 }
 
 // Ends a turn of the loop. NVIDIA's assembler may forget that the next turn's first f64 instruction must wait
-// for this one's last, and with few blocks the two can share their sums. It does wait before it adds -0.
+// for this one's last, and the two can share their sums. It does wait before it adds -0.
 FUNCTION void await_sum(double &sum) {
     asm volatile("add.rn.f64 %0, %0, 0d8000000000000000;" : "+d"(sum));
 }
 
 template <u32 count> FUNCTION void await_sums(double (&sums)[count]) {
     #pragma unroll
-    for (u32 sum = 0; count <= 32 && sum < count; sum += 4) await_sum(sums[sum]);
+    for (u32 sum = 0; sum < count; sum += 4) await_sum(sums[sum]);
 }
 
 template <u32 count> FUNCTION void await_sums(f32 (&)[count]) {}

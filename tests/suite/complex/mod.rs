@@ -11,11 +11,13 @@ use ndexpr::num_complex::{Complex, Complex32, Complex64};
 use ndexpr::prelude::*;
 use ndexpr::{ComplexPart, ErrorKind};
 
-use crate::support::{assert_fails, on_every_device, stored};
+use crate::support::{assert_fails, keeps_subnormals, on_every_device, stored};
 
 fn z<R: ComplexPart>(re: f64, im: f64) -> Complex<R> {
     Complex::new(R::from(re).unwrap(), R::from(im).unwrap())
 }
+
+const SPECIAL_COUNT: usize = 9 * 9;
 
 /// Every pair of some special parts, and then moderate numbers.
 fn samples<R: ComplexPart>(seed: u64) -> Vec<Complex<R>> {
@@ -36,8 +38,7 @@ fn samples<R: ComplexPart>(seed: u64) -> Vec<Complex<R>> {
         Vec::from_iter(special.iter().flat_map(|&re| special.map(|im| Complex::new(re, im))));
     all.extend((0..2000).map(|_| z(random.f64() * 8.0 - 4.0, random.f64() * 8.0 - 4.0)));
     // So that special ones meet each other too.
-    let count = special.len().pow(2);
-    random.shuffle(&mut all[..count]);
+    random.shuffle(&mut all[..SPECIAL_COUNT]);
     all
 }
 
@@ -61,19 +62,15 @@ fn arithmetic<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
     type Host<R> = fn(Complex<R>, Complex<R>) -> Complex<R>;
     let (left, right) = (samples::<R>(1), samples::<R>(2));
     let (a, b) = (stored(dev, &left), stored(dev, &right));
-    let cases: [(&str, _, Host<R>); 15] = [
+    let cases: [(&str, _, Host<R>); 11] = [
         ("add", &a + &b, |a, b| a + b),
         ("sub", &a - &b, |a, b| a - b),
         ("mul", &a * &b, |a, b| a * b),
-        ("div", &a / &b, |a, b| a / b),
         ("neg", -&a, |a, _| -a),
         ("conj", a.conj(), |a, _| a.conj()),
-        ("recip", a.recip(), |a, _| a.inv()),
         ("powi 0", a.powi(0), |a, _| a.powi(0)),
         ("powi 2", a.powi(2), |a, _| a.powi(2)),
-        ("powi 12", a.powi(12), |a, _| a.powi(12)),
-        ("powi -7", a.powi(-7), |a, _| a.powi(-7)),
-        ("numbers", &a * 0.1 + z::<R>(1.0, -0.3), |a, _| a * z(0.1, 0.0) + z(1.0, -0.3)),
+        ("numbers", &a * 0.1 + z::<R>(1.0, -0.3), |a, _| a * R::from(0.1).unwrap() + z(1.0, -0.3)),
         ("parts", Array::complex(a.im(), b.norm_sqr()), |a, b| Complex::new(a.im, b.norm_sqr())),
         ("select", a.re().less(b.re()).select(&a, &b), |a, b| if a.re < b.re { a } else { b }),
         ("mul_add", a.mul_add(&b, &b), |a, b| {
@@ -96,6 +93,26 @@ fn arithmetic<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
         unequal.to_vec()?,
         pairs().map(|(a, b)| *a != Complex::new(a.re, b.im)),
     );
+    quotients_and_powers(dev, &left, &right)
+}
+
+/// Every device gives the same bits, and for moderate numbers those of `num_complex`'s division.
+fn quotients_and_powers<R: ComplexPart>(
+    dev: &Device,
+    left: &[Complex<R>],
+    right: &[Complex<R>],
+) -> ndexpr::Result<()> {
+    let [own, of_cpu] = [dev, &Device::cpu()].map(|dev| {
+        let (a, b) = (stored(dev, left), stored(dev, right));
+        Array::stack(0, &[&a / &b, b.recip(), a.powi(3), a.powi(12), a.powi(-7)]).to_vec().unwrap()
+    });
+    let pairs = || left.iter().zip(right).skip(SPECIAL_COUNT);
+    let moderate = |row: usize| own[row * left.len()..][SPECIAL_COUNT..left.len()].to_vec();
+    assert_same("div", moderate(0), pairs().map(|(a, b)| a / b));
+    assert_same("recip", moderate(1), pairs().map(|(_, b)| b.inv()));
+    if keeps_subnormals(dev) {
+        assert_same("div, recip and powi", own, of_cpu);
+    }
     Ok(())
 }
 

@@ -80,7 +80,7 @@ pub fn samples<T: Element>(dev: &Device) -> ndexpr::Result<Array<T>> {
     let sizes =
         [0.0, 1e-42, 0.1, 0.5, 1.0, 2.5, 3.0, 33.0, 255.5, 65_519.0, 4e9, 1e30, f64::INFINITY];
     let signed = Vec::from_iter(sizes.into_iter().flat_map(|size| [size, -size]).chain([f64::NAN]));
-    stored(dev, &signed).cast().eval()
+    stored(&Device::cpu(), &signed).cast().to_device(dev)
 }
 
 /// To the bit, but for a NaN's.

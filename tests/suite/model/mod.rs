@@ -7,6 +7,7 @@ pub mod matrices;
 mod paired;
 mod reference;
 mod samples;
+mod wide;
 
 use std::fmt;
 
@@ -15,6 +16,7 @@ pub use lanes::{first_best, fold_lanes, scan_lanes};
 pub use paired::{Fold, Paired, Word};
 pub use reference::{Host, Number, Op, Type};
 pub use samples::{sample, special_values};
+pub use wide::Wide;
 
 /// Compares bit for bit, except that all NaNs are alike.
 #[track_caller]

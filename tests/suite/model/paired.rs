@@ -157,8 +157,8 @@ impl<T: Word> Paired<T> {
     pub fn fold(&self, fold: Fold, axes: &[usize], keeps_axes: bool) -> Self {
         fn along<T: Word>(x: &Array<T>, fold: Fold, axes: impl ndexpr::Axes) -> Array<T> {
             match fold {
-                Fold::Sum => x.sum_axis(axes),
-                Fold::Product => x.product_axis(axes),
+                Fold::Sum => x.sum_axis(axes).cast(),
+                Fold::Product => x.product_axis(axes).cast(),
                 Fold::Min => x.min_axis(axes),
                 Fold::Max => x.max_axis(axes),
                 Fold::ArgMax => x.argmax_axis(axes).cast::<u8>().cast(),
@@ -182,11 +182,11 @@ impl<T: Word> Paired<T> {
     pub fn running(&self, axis: usize, is_product: bool) -> Self {
         match is_product {
             true => paired(
-                self.array.cumprod(axis),
+                self.array.cumprod(axis).cast(),
                 scan_lanes(&self.host, axis, |a, b| a.wrapping_mul(&b)),
             ),
             false => paired(
-                self.array.cumsum(axis),
+                self.array.cumsum(axis).cast(),
                 scan_lanes(&self.host, axis, |a, b| a.wrapping_add(&b)),
             ),
         }

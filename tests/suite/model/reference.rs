@@ -67,8 +67,8 @@ impl Type {
         };
         match (self, number) {
             (Self::Bool, _) => Int((double != 0.0).into()),
-            (Self::F16, _) => Float(f16::from_f32(single).into()),
-            (Self::Bf16, _) => Float(bf16::from_f32(single).into()),
+            (Self::F16, _) => Float(f16::from_f32(number.rounded(11, -24) as f32).into()),
+            (Self::Bf16, _) => Float(bf16::from_f32(number.rounded(8, -133) as f32).into()),
             (Self::F32, _) => Float(single.into()),
             (Self::F64, _) => Float(double),
             (_, Int(int)) => self.wrap(int),
@@ -98,6 +98,23 @@ impl Number {
     pub fn float(self) -> f64 {
         let Float(float) = self else { panic!("{self:?} is an integer") };
         float
+    }
+
+    /// The nearest number with so many binary digits, of which the last is worth at least `2^least`.
+    fn rounded(self, digits: i32, least: i32) -> f64 {
+        match self {
+            Int(int) => {
+                let length = (u128::BITS - int.unsigned_abs().leading_zeros()) as i32;
+                let unit = 1 << (length - digits).max(0);
+                let (whole, rest) = (int.div_euclid(unit), int.rem_euclid(unit));
+                let is_up = 2 * rest > unit || 2 * rest == unit && whole % 2 != 0;
+                ((whole + i128::from(is_up)) * unit) as f64
+            }
+            Float(float) => {
+                let place = (libm::frexp(float).1 - digits).max(least);
+                libm::ldexp(libm::ldexp(float, -place).round_ties_even(), place)
+            }
+        }
     }
 
     pub fn is_same(self, other: Self) -> bool {
@@ -132,11 +149,11 @@ impl Op {
         let mut powers = Vec::new();
         if ty != Type::Bool {
             names.push("add sub mul div rem neg mul_add abs signum");
-            powers.extend([0, 2, 7]);
+            powers.extend([0, 2, if ty.is_float() { 3 } else { 7 }]);
         }
         if ty.is_float() {
             names.push("sqrt recip floor ceil round trunc is_nan is_finite");
-            powers.extend([-3, i32::MIN]);
+            powers.extend([-2, 4]);
         } else {
             names.push(if ty == Type::Bool { "and or xor not" } else { "and or xor not shl shr" });
         }
@@ -198,11 +215,17 @@ impl Op {
         match (self, operand) {
             (Self::Cast(to), _) => to.cast(operand),
             (Self::Powi(n), Int(int)) => ty.wrap(int.wrapping_pow(n.try_into().unwrap())),
-            (Self::Powi(n), Float(float)) if ty == Type::F64 => Float(float.powi(n)),
-            (Self::Powi(n), Float(float)) => ty.cast(Float((float as f32).powi(n).into())),
+            (Self::Powi(n), Float(float)) if ty == Type::F64 => Float(small_power(float, n)),
+            (Self::Powi(n), Float(float)) => ty.cast(Float(small_power(float as f32, n).into())),
             (Self::Named(_), _) => unreachable!(),
         }
     }
+}
+
+/// A negative power is one of the inverse.
+fn small_power<T: num_traits::Float>(x: T, exponent: i32) -> T {
+    let base = if exponent < 0 { x.recip() } else { x };
+    num_traits::pow(base, exponent.unsigned_abs() as usize)
 }
 
 fn compare<T: PartialOrd>(name: &str, a: T, b: T) -> bool {

@@ -12,10 +12,11 @@ pub fn special_values(ty: Type) -> Vec<Number> {
         let ordinary =
             [0.0, 0.1, 0.499_999_97, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 127.5, 255.5, 256.0, 1e10];
         let ties = [1.0 + 1.0 / 2048.0, 1.0 + 3.0 / 256.0, 65_519.0, 65_520.0, 8_388_609.0];
+        let past_ties = [2_049.000_000_1, 65_519.999_9, 257.000_000_1];
         let powers = [15, 31, 32, 63, 64, -14, -24, -25, -126, -133].map(|power| 2_f64.powi(power));
         let edges =
             [1e-45, 5e-324, f64::MIN_POSITIVE, f32::MAX.into(), f64::MAX, f64::INFINITY, f64::NAN];
-        let sizes = [&ordinary[..], &ties, &powers, &edges].concat();
+        let sizes = [&ordinary[..], &ties, &past_ties, &powers, &edges].concat();
         sizes
             .into_iter()
             .flat_map(|size| [size, -size])
@@ -24,9 +25,11 @@ pub fn special_values(ty: Type) -> Vec<Number> {
     } else {
         let ordinary =
             [0, 1, 2, 3, 7, 8, 33, 64, 200, 2049, 65_520, (1 << 24) + 1, (1 << 60) + (1 << 36) + 1];
+        let past_ties = [(1 << 30) + (1 << 22) + 1, (1 << 60) + (1 << 52) + 1];
         let edges = [ty.min(), ty.min() + 1, ty.max() - 1, ty.max()];
         ordinary
             .into_iter()
+            .chain(past_ties)
             .flat_map(|size| [size, -size])
             .chain(edges)
             .map(|int| ty.wrap(int))

@@ -1,4 +1,4 @@
-//! Functions of complex numbers, with the same steps as `templates/complex/functions.h`.
+//! Functions of complex numbers, with the same steps as `templates/complex/`.
 
 use num_complex::Complex;
 
@@ -11,6 +11,53 @@ pub fn mul_add<T: Float>(a: Complex<T>, b: Complex<T>, c: Complex<T>) -> Complex
         a.re.mul_add(b.re, (-a.im).mul_add(b.im, c.re)),
         a.re.mul_add(b.im, a.im.mul_add(b.re, c.im)),
     )
+}
+
+/// That of its larger part.
+#[inline(always)]
+pub fn exponent<T: Float>(z: Complex<T>) -> i32 {
+    if z.re.abs() > z.im.abs() { z.re } else { z.im }.exponent()
+}
+
+#[inline(always)]
+pub fn ldexp<T: Float>(z: Complex<T>, k: i32) -> Complex<T> {
+    Complex::new(z.re.ldexp(k), z.im.ldexp(k))
+}
+
+/// If `z` is infinite and `applies`, its direction and `factor`; or else `z` and 1.
+#[inline(always)]
+fn made_finite<T: Float>(z: Complex<T>, applies: bool, factor: T) -> (Complex<T>, T) {
+    let is_replaced = applies & (z.re.is_infinite() | z.im.is_infinite());
+    let (re, im) = (direction(z.re), direction(z.im));
+    let z = Complex::new(if is_replaced { re } else { z.re }, if is_replaced { im } else { z.im });
+    (z, if is_replaced { factor } else { T::one() })
+}
+
+#[inline(always)]
+fn direction<T: Float>(part: T) -> T {
+    if part.is_infinite() { T::one() } else { T::zero() }.copysign(part)
+}
+
+/// By the textbook's formula, on operands that are scaled so that no step leaves the range.
+#[inline(always)]
+pub fn div<T: Float>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
+    let is_by_zero = b.re.is_zero() & b.im.is_zero();
+    let (a, a_factor) = made_finite(a, !is_by_zero, T::infinity());
+    let (b, b_factor) = made_finite(b, true, T::zero());
+    // The dividend goes as high as a subnormal divisor allows, which leaves the most room for its
+    // smaller part.
+    let (a_shift, b_shift) = (exponent(a) - (T::REACH + T::epsilon().exponent() - 7), exponent(b));
+    let (c, d) = (ldexp(a, -a_shift), b.scale(T::two_to_the(-b_shift)));
+    let re = if is_by_zero { a.re } else { c.re * d.re + c.im * d.im };
+    let im = if is_by_zero { a.im } else { c.im * d.re - c.re * d.im };
+    let divisor = if is_by_zero { b.re } else { d.norm_sqr() };
+    ldexp(Complex::new(re, im).unscale(divisor).scale(a_factor * b_factor), a_shift - b_shift)
+}
+
+#[inline(always)]
+pub fn recip<T: Float>(z: Complex<T>) -> Complex<T> {
+    let inverse = div(Complex::new(T::one(), T::zero()), z);
+    Complex::new(inverse.re.copysign(z.re), -inverse.im.copysign(z.im))
 }
 
 /// `e^z`, given the cosine and sine of its imaginary part.

@@ -11,6 +11,8 @@ pub trait Float: num_traits::Float + FloatConst + Coefficients + Send + Sync {
     const LOG2_REACH: Self;
     /// The largest angle that three parts of π/2 reduce accurately.
     const MAX_ANGLE: Self;
+    /// The greatest `k` for which both `2^k` and `2^-k` are normal.
+    const REACH: i32;
 
     fn of(constant: f64) -> Self;
 
@@ -22,6 +24,27 @@ pub trait Float: num_traits::Float + FloatConst + Coefficients + Send + Sync {
 
     /// `(m, e)` with `self = m 2^e` and `√½ ≤ m < √2`, for a positive finite number.
     fn split_exponent(self) -> (Self, Self);
+
+    /// The `k` with `2^k ≤ |self| < 2^(k + 1)`, brought within [`REACH`](Self::REACH). Zero gives the
+    /// least, and NaN the greatest.
+    fn exponent(self) -> i32;
+
+    /// `2^k`, for `k` within [`REACH`](Self::REACH).
+    fn two_to_the(k: i32) -> Self;
+
+    /// A power of two that brings its size between ½ and 8, unless it is subnormal.
+    fn inverse_scale(self) -> Self;
+
+    /// `self / other` for two powers of two, or zero if that is not normal. Some processors take a
+    /// hundred times as long over a subnormal.
+    fn ratio(self, other: Self) -> Self;
+
+    /// `self 2^k`, where `k` is brought within twice [`REACH`](Self::REACH).
+    #[inline(always)]
+    fn ldexp(self, k: i32) -> Self {
+        let k = k.clamp(-2 * Self::REACH, 2 * Self::REACH);
+        self * Self::two_to_the(k >> 1) * Self::two_to_the(k - (k >> 1))
+    }
 
     /// The nearest integer to `self * factor`, plus [`ROUNDER`](Self::ROUNDER).
     #[inline(always)]
@@ -60,6 +83,7 @@ macro_rules! impl_float {
             const ROUNDER: Self = (3_u64 << ($float::MANTISSA_DIGITS - 2)) as Self;
             const LOG2_REACH: Self = ($float::MAX_EXP as u32 + $float::MANTISSA_DIGITS + 8) as Self;
             const MAX_ANGLE: Self = $max_angle;
+            const REACH: i32 = $float::MAX_EXP - 2;
 
             #[inline(always)]
             fn of(constant: f64) -> Self {
@@ -75,6 +99,30 @@ macro_rules! impl_float {
             #[inline(always)]
             fn bit(self, place: u32) -> bool {
                 self.to_bits() & (1 << place) != 0
+            }
+
+            #[inline(always)]
+            fn exponent(self) -> i32 {
+                let biased = (self.abs().to_bits() >> (Self::MANTISSA_DIGITS - 1)) as i32;
+                (biased - (Self::REACH + 1)).clamp(-Self::REACH, Self::REACH)
+            }
+
+            #[inline(always)]
+            fn two_to_the(k: i32) -> Self {
+                Self::from_bits(((k + Self::REACH + 1) as $bits) << (Self::MANTISSA_DIGITS - 1))
+            }
+
+            #[inline(always)]
+            fn inverse_scale(self) -> Self {
+                const LOWEST: $bits = $float::MIN_POSITIVE.to_bits();
+                const UPPER: $bits = $float::INFINITY.to_bits() - 3 * LOWEST;
+                Self::from_bits(!self.to_bits() & UPPER | LOWEST)
+            }
+
+            #[inline(always)]
+            fn ratio(self, other: Self) -> Self {
+                let raised = self.to_bits() + (1.0 as Self).to_bits();
+                Self::from_bits(raised.saturating_sub(other.to_bits()))
             }
 
             #[inline(always)]

@@ -6,9 +6,11 @@
 
 mod coefficients;
 pub mod complex;
+mod double;
 mod exponential;
 mod float;
 mod hyperbolic;
+mod integer_power;
 mod logarithm;
 mod power;
 mod trigonometric;
@@ -16,6 +18,7 @@ mod trigonometric;
 pub use exponential::{erf, exp, exp_m1, exp2};
 pub use float::Float;
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh, tanh};
+pub use integer_power::{Base, powi};
 pub use logarithm::{ln, ln_1p, log2, log10};
 pub use power::{cbrt, hypot, powf};
 pub use trigonometric::{acos, asin, atan, atan2, cos, sin, tan};

@@ -1,35 +1,8 @@
 //! Powers and roots.
 
+use super::double::Double;
 use super::exponential::{Scaled, exp_reach};
 use super::{Float, exp2, log2};
-
-/// A number held to twice the precision, as `head + tail`.
-#[derive(Clone, Copy)]
-struct Double<T> {
-    head: T,
-    tail: T,
-}
-
-impl<T: Float> Double<T> {
-    #[inline(always)]
-    fn exact(head: T) -> Self {
-        Self { head, tail: T::zero() }
-    }
-
-    #[inline(always)]
-    fn times(self, other: Self) -> Self {
-        let head = self.head * other.head;
-        let lost = self.head.mul_add(other.head, -head);
-        Self { head, tail: self.head.mul_add(other.tail, self.tail.mul_add(other.head, lost)) }
-    }
-
-    /// `self` is zero, or the larger of the two.
-    #[inline(always)]
-    fn plus(self, smaller: Self) -> Self {
-        let head = self.head + smaller.head;
-        Self { head, tail: ((self.head - head) + smaller.head) + (self.tail + smaller.tail) }
-    }
-}
 
 /// `ln(x)` for a positive finite `x`. A power multiplies its error by up to 745.
 #[inline(always)]

@@ -7,8 +7,10 @@ use smallvec::SmallVec;
 use super::super::loops::by_size;
 use super::super::worker::Worker;
 use super::cascade::Cascade;
+use super::loops::Finish;
 use super::panel::{Filled, Panel, Patch, Task, read};
 use super::program::{Pass, Stage, StagedProgram};
+use super::scans::Scan;
 use crate::backend::Bindings;
 use crate::ir::{Definition, Geometry, ValueId};
 use crate::schedule::{MAX_COLUMNS_PER_STATE, Patches};
@@ -82,28 +84,35 @@ impl Crew<'_> {
     pub unsafe fn finish(&mut self, pass: usize, rows: usize) {
         for (fold, cascade) in self.passes[pass].folds.iter().zip(&mut self.cascades[pass]) {
             let values = self.program.row_buffer(self.scratch, fold.id);
+            let slot = self.program.kernel[fold.id].definition.divisor();
+            let divisor = slot.map_or(1.0, |slot| self.bindings.numbers[slot].float());
             // SAFETY: the buffer has room for a band, and the cascade has a state for each row.
-            unsafe { fold.loops.finish.run(values, [cascade.total(); 3], rows) };
+            unsafe {
+                fold.loops.finish.run(Finish { states: cascade.total(), values, rows, divisor })
+            };
         }
     }
 
-    /// Scans a region, after the `states` of all that comes before it in each row.
-    pub unsafe fn scan(&mut self, region: Region, states: *mut u8) {
+    /// Scans a region, after the states of the `earlier_parts` of its rows, and leaves the states of
+    /// the region itself in the cascade. Unless it `stores`, only those are wanted.
+    pub unsafe fn scan(&mut self, region: Region, earlier_parts: *const u8, stores: bool) {
         let loops = self.program.scan.as_ref().expect("the kernel scans");
-        let routine = if self.patches.is_across { &loops.across } else { &loops.along };
+        let procedure = if self.patches.is_across { &loops.across } else { &loops.along };
+        self.cascades[0][0].reset(region.rows.len());
+        let states = self.cascades[0][0].open();
         for columns in pieces(region.columns, self.patches.patch_length) {
             let region = Region { rows: region.rows.clone(), columns };
             // SAFETY: the region is a patch, whose operand is set aside.
             unsafe {
                 self.compute(0, &region);
-                routine.run(Task {
-                    patch: self.patch(&region),
-                    operands: [self.operand(0, 0, &region); 2],
-                    states,
-                });
-                self.compute(1, &region);
+                let elements = self.operand(0, 0, &region).start.cast_mut();
+                procedure.run(Scan { patch: self.patch(&region), elements, states, earlier_parts });
+                if stores {
+                    self.compute(1, &region);
+                }
             }
         }
+        self.cascades[0][0].close();
     }
 
     /// The lines of a region, and the places along each.

@@ -6,17 +6,19 @@ use std::slice;
 use num_complex::{Complex32, Complex64};
 
 use super::super::isa::{Isa, Loop, Procedure};
+use super::super::math::Float;
 use super::along::LANES;
 use super::panel::{Panel, Patch, Task};
-use super::reducers::{Deviance, Dot, Max, Norm, Place, Product, Reduce, Sum, Working};
-use super::scans::{scan_columns, scan_line};
+use super::reducers::{Dot, Max, Place, Reduce, Sum, Working, WrappingProduct};
+use super::scaled::{Mean, Norm, Product, Variance};
+use super::scans::{self, Scan};
 use super::{across, along};
 use crate::ir::{DType, Reducer};
 use crate::schedule::ROWS_AT_ONCE;
 
 /// A line that is left over is worth cutting from this length on.
 const LONG_LINE: usize = 1024;
-const MAX_STATE_WORDS: usize = 4;
+const MAX_STATE_WORDS: usize = 5;
 
 pub struct FoldLoops {
     element_size: usize,
@@ -24,16 +26,24 @@ pub struct FoldLoops {
     pub start: Loop,
     /// Merges its operand into its output.
     pub merge: Loop,
-    pub finish: Loop,
+    pub finish: Procedure<Finish>,
     /// Merge a patch into the states: one whose lines are rows, and one whose lines are columns.
     along: Procedure<Task>,
     across: Procedure<Task>,
 }
 
+/// The last states of so many rows, and where their values go.
+pub struct Finish {
+    pub states: *const u8,
+    pub values: *mut u8,
+    pub rows: usize,
+    pub divisor: f64,
+}
+
 /// For a packed patch, whose lines are rows or else columns.
 pub struct ScanLoops {
-    pub along: Procedure<Task>,
-    pub across: Procedure<Task>,
+    pub along: Procedure<Scan>,
+    pub across: Procedure<Scan>,
 }
 
 /// Calls a function that is generic in a reducer, with `T` standing for the type among these.
@@ -53,12 +63,10 @@ macro_rules! for_floats {
     ($($call:tt)+) => { typed!($($call)+, DType::F32 => f32, DType::F64 => f64) };
 }
 
-/// Wrapping arithmetic gives the same bits for either sign.
-macro_rules! for_arithmetic {
+macro_rules! for_inexact {
     ($($call:tt)+) => {
         typed!($($call)+, DType::F32 => f32, DType::F64 => f64,
-            DType::C32 => Complex32, DType::C64 => Complex64,
-            DType::I32 | DType::U32 => u32, DType::I64 | DType::U64 => u64)
+            DType::C32 => Complex32, DType::C64 => Complex64)
     };
 }
 
@@ -71,14 +79,21 @@ macro_rules! for_order {
 
 impl FoldLoops {
     pub fn new(isa: Isa, reducer: Reducer, dtype: DType) -> Self {
-        let flips = flips(reducer, dtype);
+        let (flips, is_integer) = (flips(reducer, dtype), !dtype.part().is_float());
         match reducer {
-            Reducer::Sum => for_arithmetic!(dtype, folds::<Sum<T>>(isa, 0)),
-            Reducer::Product => for_arithmetic!(dtype, folds::<Product<T>>(isa, 0)),
-            Reducer::Dot => for_arithmetic!(dtype, folds::<Dot<T>>(isa, 0)),
+            // Wrapping arithmetic gives the same bits for either sign, and only `dot` stays narrow.
+            Reducer::Dot if matches!(dtype, DType::I32 | DType::U32) => folds::<Dot<u32>>(isa, 0),
+            Reducer::Dot if is_integer => folds::<Dot<u64>>(isa, 0),
+            Reducer::Sum if is_integer => folds::<Sum<u64>>(isa, 0),
+            Reducer::Product if is_integer => folds::<WrappingProduct<u64>>(isa, 0),
+            Reducer::Dot => for_inexact!(dtype, folds::<Dot<T>>(isa, 0)),
+            Reducer::Sum => for_inexact!(dtype, folds::<Sum<T>>(isa, 0)),
+            Reducer::Product => for_inexact!(dtype, folds::<Product<T>>(isa, 0)),
             Reducer::Min | Reducer::Max => for_order!(dtype, folds::<Max<T>>(isa, flips)),
             Reducer::ArgMin | Reducer::ArgMax => for_order!(dtype, folds::<Place<T>>(isa, flips)),
-            Reducer::Deviance => for_floats!(dtype, folds::<Deviance<T>>(isa, 0)),
+            Reducer::Mean => for_floats!(dtype, folds::<Mean<T>>(isa, 0)),
+            Reducer::Variance => for_floats!(dtype, folds::<Variance<T>>(isa, 0)),
+            Reducer::Deviation => for_floats!(dtype, deviations::<T>(isa)),
             Reducer::Norm => for_floats!(dtype, folds::<Norm<T>>(isa, 0)),
         }
     }
@@ -154,9 +169,11 @@ fn flips(reducer: Reducer, dtype: DType) -> u64 {
 
 impl ScanLoops {
     pub fn new(isa: Isa, reducer: Reducer, dtype: DType) -> Self {
-        match reducer {
-            Reducer::Product => for_arithmetic!(dtype, scans::<Product<T>>(isa)),
-            _ => for_arithmetic!(dtype, scans::<Sum<T>>(isa)),
+        match (reducer, dtype.part().is_float()) {
+            (Reducer::Product, true) => for_inexact!(dtype, scans::<Product<T>>(isa)),
+            (Reducer::Product, false) => scans::<WrappingProduct<u64>>(isa),
+            (_, true) => for_inexact!(dtype, scans::<Sum<T>>(isa)),
+            (_, false) => scans::<Sum<u64>>(isa),
         }
     }
 }
@@ -178,11 +195,10 @@ fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
                 }
             },
         ),
-        finish: isa.compile(
+        finish: finishing(
+            isa,
             #[inline(always)]
-            move |out: &mut [R::Result], states: &[R::State], _: &[()], _: &[()]| {
-                out.iter_mut().zip(states).for_each(|(out, &state)| *out = R::finish(state, flips));
-            },
+            move |state, divisor| R::finish(state, flips, divisor),
         ),
         // SAFETY: whoever runs a procedure vouches for its task.
         along: isa.procedure(
@@ -197,31 +213,48 @@ fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
     }
 }
 
-fn scans<R: Reduce<Element: Working, State = [<R as Reduce>::Element; 1]>>(isa: Isa) -> ScanLoops {
-    // SAFETY: whoever runs a procedure vouches that the patch is its own, and for the states.
-    let parts = |Task { patch, operands: [panel, _], states }, rows| unsafe {
-        let elements = slice::from_raw_parts_mut(
-            panel.start.cast_mut().cast::<R::State>(),
-            patch.lines * patch.width,
-        );
-        (elements, slice::from_raw_parts_mut(states.cast::<R::State>(), rows))
-    };
+/// They differ from a variance's only at the end.
+fn deviations<T: Float + Working>(isa: Isa) -> FoldLoops {
+    let finish = finishing(
+        isa,
+        #[inline(always)]
+        |state, divisor| Variance::<T>::finish_with_root(state, divisor),
+    );
+    FoldLoops { finish, ..folds::<Variance<T>>(isa, 0) }
+}
+
+fn finishing<S: Copy, V>(
+    isa: Isa,
+    value_of: impl Fn(S, f64) -> V + Send + Sync + 'static,
+) -> Procedure<Finish> {
+    isa.procedure(
+        #[inline(always)]
+        move |Finish { states, values, rows, divisor }| {
+            // SAFETY: whoever runs a procedure vouches for its task.
+            let (states, values) = unsafe {
+                (
+                    slice::from_raw_parts(states.cast(), rows),
+                    slice::from_raw_parts_mut(values.cast(), rows),
+                )
+            };
+            for (value, &state) in values.iter_mut().zip(states) {
+                *value = value_of(state, divisor);
+            }
+        },
+    )
+}
+
+fn scans<R: Reduce<Result = <R as Reduce>::Element>>(isa: Isa) -> ScanLoops {
     ScanLoops {
+        // SAFETY: whoever runs a procedure vouches for its task.
         along: isa.procedure(
             #[inline(always)]
-            move |task: Task| {
-                let (elements, states) = parts(task, task.patch.lines);
-                for (line, state) in elements.chunks_mut(task.patch.width).zip(states) {
-                    scan_line::<R>(line, state);
-                }
-            },
+            |scan| unsafe { scans::along::<R>(scan) },
         ),
+        // SAFETY: as above.
         across: isa.procedure(
             #[inline(always)]
-            move |task: Task| {
-                let (elements, states) = parts(task, task.patch.width);
-                scan_columns::<R>(elements, states);
-            },
+            |scan| unsafe { scans::across::<R>(scan) },
         ),
     }
 }

@@ -10,6 +10,7 @@ mod panel;
 mod program;
 mod reducers;
 mod run;
+mod scaled;
 mod scans;
 
 pub use program::StagedProgram;

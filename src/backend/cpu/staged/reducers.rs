@@ -1,4 +1,5 @@
-//! Each reducer's state and steps, with the same arithmetic as its template and no branch.
+//! A reducer's state and steps, with the same arithmetic as its template and no branch. Those that
+//! guard the range of floats are in `scaled`.
 
 use std::array;
 use std::hint::{black_box, select_unpredictable};
@@ -7,8 +8,8 @@ use std::ops::{Add, Mul};
 
 use num_complex::{Complex32, Complex64};
 
-use super::super::math::{self, Float};
-use crate::ir::{DType, NormScales};
+use super::super::math;
+use crate::ir::DType;
 
 pub trait Reduce: 'static {
     type Element: Copy;
@@ -27,7 +28,14 @@ pub trait Reduce: 'static {
     /// `y` is the second operand, if there is one. A state meets its columns in order.
     fn add(state: Self::State, x: Self::Element, y: Self::Element, column: i64) -> Self::State;
     fn merge(a: Self::State, b: Self::State) -> Self::State;
-    fn finish(state: Self::State, flips: u64) -> Self::Result;
+    /// `divisor` is for those that [divide](crate::ir::Reducer::divides).
+    fn finish(state: Self::State, flips: u64, divisor: f64) -> Self::Result;
+
+    /// A merge that is safe only a few dozen times in a row, as between the levels of a scan.
+    #[inline(always)]
+    fn follow(a: Self::State, b: Self::State) -> Self::State {
+        Self::merge(a, b)
+    }
 }
 
 /// A state that can be laid out field by field, so that steps on many of them vectorise.
@@ -201,7 +209,7 @@ macro_rules! plain {
             }
 
             #[inline(always)]
-            fn finish([state]: [T; 1], flips: u64) -> T {
+            fn finish([state]: [T; 1], flips: u64, _: f64) -> T {
                 Self::key(state, flips)
             }
         }
@@ -210,7 +218,7 @@ macro_rules! plain {
 
 plain! {
     Sum<Working>: ZERO, plus, false, |state, x, _y| state.plus(x);
-    Product<Working>: ONE, times, false, |state, x, _y| state.times(x);
+    WrappingProduct<Working>: ONE, times, false, |state, x, _y| state.times(x);
     Dot<Working>: ZERO, plus, true, |state, x, y| x.times_plus(y, state);
     Max<Ranked>: LEAST, larger, false, |state, x, _y| state.larger(x), key flipped;
 }
@@ -252,105 +260,7 @@ impl<T: Ranked> Reduce for Place<T> {
     }
 
     #[inline(always)]
-    fn finish((_, column): (T, i64), _: u64) -> i64 {
+    fn finish((_, column): (T, i64), _: u64, _: f64) -> i64 {
         column
-    }
-}
-
-/// Its state is a count, a pivot, and the sums of the distances from that and of their squares.
-pub struct Deviance<T>(PhantomData<T>);
-
-impl<T: Float + Working> Reduce for Deviance<T> {
-    type Element = T;
-    type State = [T; 4];
-    type Result = T;
-
-    #[inline(always)]
-    fn start() -> [T; 4] {
-        [T::zero(); 4]
-    }
-
-    #[inline(always)]
-    fn add([count, pivot, sum, squares]: [T; 4], x: T, _: T, _: i64) -> [T; 4] {
-        let pivot = if count.is_zero() { x } else { pivot };
-        let distance = x - pivot;
-        [count + T::ONE, pivot, sum + distance, distance.mul_add(distance, squares)]
-    }
-
-    #[inline(always)]
-    fn merge(a: [T; 4], b: [T; 4]) -> [T; 4] {
-        let count = a[0] + b[0];
-        let mean = a[1] + b[0].mul_add(b[1] - a[1], a[2] + b[2]) / count;
-        let [c, d] = [moved(a, mean), moved(b, mean)];
-        let both = [count, mean, c[0] + d[0], c[1] + d[1]];
-        array::from_fn(|field| match (a[0].is_zero(), b[0].is_zero()) {
-            (true, _) => b[field],
-            (_, true) => a[field],
-            _ => both[field],
-        })
-    }
-
-    #[inline(always)]
-    fn finish([count, _, sum, squares]: [T; 4], _: u64) -> T {
-        let deviance = squares - sum * (sum / count);
-        if deviance < T::zero() { T::zero() } else { deviance }
-    }
-}
-
-/// The two sums of a deviance's state, from another pivot.
-#[inline(always)]
-fn moved<T: Float>([count, pivot, sum, squares]: [T; 4], to: T) -> [T; 2] {
-    let (shift, moved_sum) = (pivot - to, count.mul_add(pivot - to, sum));
-    [moved_sum, shift.mul_add(moved_sum + sum, squares)]
-}
-
-/// Its state has the sums of the scaled squares of the small, the medium and the large elements.
-pub struct Norm<T>(PhantomData<T>);
-
-impl<T: Float + Working> Norm<T> {
-    const SCALES: NormScales = NormScales::of(T::DTYPE);
-
-    #[inline(always)]
-    fn two_to_the(exponent: i32) -> T {
-        T::power_of_two(T::of(exponent.into()))
-    }
-}
-
-impl<T: Float + Working> Reduce for Norm<T> {
-    type Element = T;
-    type State = [T; 3];
-    type Result = T;
-
-    #[inline(always)]
-    fn start() -> [T; 3] {
-        [T::zero(); 3]
-    }
-
-    #[inline(always)]
-    fn add(state: [T; 3], x: T, _: T, _: i64) -> [T; 3] {
-        let NormScales { small, up, large, down } = Self::SCALES;
-        let (is_small, is_large) =
-            (x.abs() < Self::two_to_the(small), x.abs() > Self::two_to_the(large));
-        let or_down = if is_large { Self::two_to_the(down) } else { T::ONE };
-        let scaled = x * if is_small { Self::two_to_the(up) } else { or_down };
-        let belongs = [is_small, !(is_small | is_large), is_large];
-        array::from_fn(|field| {
-            if belongs[field] { scaled.mul_add(scaled, state[field]) } else { state[field] }
-        })
-    }
-
-    #[inline(always)]
-    fn merge(a: [T; 3], b: [T; 3]) -> [T; 3] {
-        array::from_fn(|field| a[field] + b[field])
-    }
-
-    #[inline(always)]
-    fn finish([small, medium, large]: [T; 3], _: u64) -> T {
-        let (up, down) = (Self::two_to_the(Self::SCALES.up), Self::two_to_the(Self::SCALES.down));
-        match (large.is_zero(), medium.is_zero()) {
-            (false, _) => (large + medium * down * down).sqrt() / down,
-            (true, false) => (medium + small / up / up).sqrt(),
-            (true, true) => small.sqrt() / up,
-        }
     }
 }

@@ -54,11 +54,10 @@ impl StagedProgram {
         let parts = geometry.fold_length.div_ceil(patches.part_length);
         // SAFETY: the caller vouches for the bindings.
         unsafe {
-            let partials = if parts > 1 { launch.fold_parts(parts) } else { Vec::new() };
             match (&self.scan, parts) {
-                (Some(_), _) => launch.scan(parts, partials.first()),
+                (Some(_), _) => launch.scan(parts),
                 (None, 1) => launch.fold_whole_rows(),
-                (None, _) => launch.merge_parts(parts, &partials),
+                (None, _) => launch.merge_parts(parts, &launch.fold_parts(parts)),
             }
         }
     }
@@ -113,29 +112,39 @@ impl<'a> Launch<'a> {
         });
     }
 
-    unsafe fn scan(&self, parts: usize, partials: Option<&Partials>) {
-        let loops = &self.program.passes[0].folds[0].loops;
-        // SAFETY: every part of every row has its state, which no thread writes from here on.
+    unsafe fn scan(&self, parts: usize) {
+        let (loops, row_count) =
+            (&self.program.passes[0].folds[0].loops, self.geometry.fold_count());
+        // For each part, what comes before it. Rows that are not split all share one band of these.
+        let kept_rows = if parts == 1 { self.patches.band } else { row_count };
+        let earlier = Partials::new(loops.state_size, kept_rows, parts);
+        // SAFETY: each region has its own states, and no thread writes them once they are merged.
         unsafe {
-            for (partials, part) in partials
-                .into_iter()
-                .flat_map(|partials| (1..parts).map(move |part| (partials, part)))
-            {
+            loops.start.run(earlier.at(0, 0), [earlier.at(0, 0).cast_const(); 3], kept_rows);
+            if parts > 1 {
+                // A fold would be quicker, but would not round as the scan of the part does.
+                self.share(parts, |crew, part, region| {
+                    if part + 1 < parts {
+                        let (next, rows) =
+                            (earlier.at(part + 1, region.rows.start), region.rows.len());
+                        crew.scan(region, earlier.at(0, 0), false);
+                        next.copy_from_nonoverlapping(
+                            crew.cascades[0][0].total(),
+                            rows * loops.state_size,
+                        );
+                    }
+                });
+            }
+            for part in 2..parts {
                 loops.merge.run(
-                    partials.at(part, 0),
-                    [partials.at(part - 1, 0).cast_const(); 3],
-                    partials.row_count,
+                    earlier.at(part, 0),
+                    [earlier.at(part - 1, 0).cast_const(); 3],
+                    row_count,
                 );
             }
             self.share(parts, |crew, part, region| {
-                crew.cascades[0][0].reset(region.rows.len());
-                let states = crew.cascades[0][0].open();
-                if let Some(partials) = partials.filter(|_| part > 0) {
-                    let bytes = region.rows.len() * partials.state_size;
-                    states
-                        .copy_from_nonoverlapping(partials.at(part - 1, region.rows.start), bytes);
-                }
-                crew.scan(region, states);
+                let row = if part == 0 { 0 } else { region.rows.start };
+                crew.scan(region, earlier.at(part, row), true);
             });
         }
     }

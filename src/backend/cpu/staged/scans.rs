@@ -1,38 +1,132 @@
-//! Scans a patch where it lies, from the states of its rows on, and leaves them ready for the next.
+//! Scans a patch where it lies.
+//!
+//! A row is scanned in levels: runs, patches and parts. Each running value gets what comes before it
+//! from the innermost level out, and each level's total is the very value that ends it. So rounding
+//! never makes a running sum of positive numbers fall.
 
-use super::reducers::Reduce;
+use std::slice;
 
-/// Elements that are scanned by themselves first.
-const CHAIN: usize = 16;
+use super::panel::Patch;
+use super::reducers::{Lanes, Reduce, State};
 
-/// Short runs are scanned apart, which loses less and lets the processor overlap them.
-#[inline(always)]
-pub fn scan_line<R: Reduce>(line: &mut [R::State], state: &mut R::State) {
-    let mut so_far = R::start();
-    for run in line.chunks_mut(CHAIN) {
-        let (before, mut running) = (R::merge(*state, so_far), R::start());
-        for element in run {
-            running = R::merge(running, *element);
-            *element = R::merge(before, running);
-        }
-        so_far = R::merge(so_far, running);
-    }
-    *state = R::merge(*state, so_far);
+/// Elements of a row that are scanned by themselves first, or else rows that are scanned side by side.
+const LANES: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Scan {
+    pub patch: Patch,
+    /// Packed. Their running values replace them.
+    pub elements: *mut u8,
+    /// For each row, the state of its part up to the patch, which is left ready for the next.
+    pub states: *mut u8,
+    /// For each row, the state of the parts before that one.
+    pub earlier_parts: *const u8,
 }
 
-/// The patch is scanned by itself first, so that the states take one step for all of it.
-#[inline(always)]
-pub fn scan_columns<R: Reduce>(elements: &mut [R::State], states: &mut [R::State]) {
-    let mut lines = elements.chunks_exact_mut(states.len());
-    let mut last = lines.next().expect("a patch has a line");
-    for line in lines {
-        for ((element, last), &state) in line.iter_mut().zip(last).zip(&*states) {
-            (*element, *last) = (R::merge(*last, *element), R::merge(state, *last));
+impl Scan {
+    #[inline(always)]
+    #[expect(clippy::type_complexity, reason = "they are its three fields, typed")]
+    unsafe fn typed<'a, R: Reduce>(
+        self,
+        rows: usize,
+    ) -> (&'a mut [R::Element], &'a mut [R::State], &'a [R::State]) {
+        // SAFETY: the caller vouches for all three.
+        unsafe {
+            (
+                slice::from_raw_parts_mut(
+                    self.elements.cast(),
+                    self.patch.lines * self.patch.width,
+                ),
+                slice::from_raw_parts_mut(self.states.cast(), rows),
+                slice::from_raw_parts(self.earlier_parts.cast(), rows),
+            )
         }
-        last = line;
     }
-    for (last, state) in last.iter_mut().zip(states) {
-        *state = R::merge(*state, *last);
-        *last = *state;
+}
+
+/// For a patch whose lines are rows.
+///
+/// # Safety
+/// No one else uses the patch, and each of its rows has both states.
+#[inline(always)]
+pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
+    // SAFETY: the caller vouches for the task.
+    let (elements, states, earlier_parts) = unsafe { scan.typed::<R>(scan.patch.lines) };
+    let lines = elements.chunks_mut(scan.patch.width).zip(states).zip(earlier_parts);
+    for ((line, state), &earlier_parts) in lines {
+        let (earlier_patches, mut earlier_runs) = (*state, R::start());
+        let value = |earlier_runs, running| {
+            let in_part = R::follow(earlier_patches, R::follow(earlier_runs, running));
+            R::finish(R::follow(earlier_parts, in_part), 0, 1.0)
+        };
+        let (runs, rest) = line.as_chunks_mut::<LANES>();
+        // The running values of a run are found one by one, and the rest is done in vectors.
+        for runs in runs.chunks_mut(LANES) {
+            let mut running: [Lanes<R, LANES>; LANES] = [R::start().splat(); LANES];
+            for (run, lanes) in runs.iter().zip(&mut running) {
+                let mut state = R::start();
+                for (lane, &x) in run.iter().enumerate() {
+                    state = R::add(state, x, x, 0);
+                    state.set(lanes, lane);
+                }
+            }
+            for (run, lanes) in runs.iter_mut().zip(&running) {
+                for (lane, element) in run.iter_mut().enumerate() {
+                    *element = value(earlier_runs, State::get(lanes, lane));
+                }
+                earlier_runs = R::merge(earlier_runs, State::get(lanes, LANES - 1));
+            }
+        }
+        let mut running = R::start();
+        for element in rest {
+            running = R::add(running, *element, *element, 0);
+            *element = value(earlier_runs, running);
+        }
+        *state = R::merge(earlier_patches, R::merge(earlier_runs, running));
+    }
+}
+
+/// For a patch whose lines are columns.
+///
+/// # Safety
+/// As for [`along`].
+#[inline(always)]
+pub unsafe fn across<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
+    let width = scan.patch.width;
+    // SAFETY: the caller vouches for the task.
+    let (elements, states, earlier_parts) = unsafe { scan.typed::<R>(width) };
+    let in_strips = width - width % LANES;
+    for row in (0..in_strips).step_by(LANES) {
+        scan_strip::<R, LANES>(elements, row, states, earlier_parts);
+    }
+    for row in in_strips..width {
+        scan_strip::<R, 1>(elements, row, states, earlier_parts);
+    }
+}
+
+/// Scans `N` rows from this one on.
+#[inline(always)]
+fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
+    elements: &mut [R::Element],
+    row: usize,
+    states: &mut [R::State],
+    earlier_parts: &[R::State],
+) {
+    let [mut running, mut patches, mut parts]: [Lanes<R, N>; 3] = [R::start().splat(); 3];
+    let (width, states) = (states.len(), &mut states[row..][..N]);
+    for (lane, earlier_parts) in earlier_parts[row..][..N].iter().enumerate() {
+        states[lane].set(&mut patches, lane);
+        earlier_parts.set(&mut parts, lane);
+    }
+    for line in elements.chunks_exact_mut(width) {
+        for (lane, element) in line[row..][..N].iter_mut().enumerate() {
+            let state = R::add(State::get(&running, lane), *element, *element, 0);
+            state.set(&mut running, lane);
+            let in_part = R::follow(State::get(&patches, lane), state);
+            *element = R::finish(R::follow(State::get(&parts, lane), in_part), 0, 1.0);
+        }
+    }
+    for (lane, state) in states.iter_mut().enumerate() {
+        *state = R::merge(*state, State::get(&running, lane));
     }
 }

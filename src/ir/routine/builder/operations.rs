@@ -10,8 +10,7 @@ impl RoutineBuilder {
         if from == to {
             return value;
         }
-        let is_direct = !from.is_half() && !to.is_half() || from == DType::F32 || to == DType::F32;
-        let value = if is_direct { value } else { self.cast(value, DType::F32) };
+        let value = if from.casts_directly(to) { value } else { self.cast(value, DType::F32) };
         self.operation(Op::Cast, &[value], to)
     }
 

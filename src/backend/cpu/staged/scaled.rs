@@ -1,0 +1,248 @@
+//! The reducers that scale their elements by powers of two, so that they overflow or underflow only
+//! where their result does. `templates/reducer/` explains each.
+
+use std::array;
+use std::marker::PhantomData;
+
+use num_complex::Complex;
+
+use super::super::math::{Float, complex};
+use super::reducers::{Reduce, State, Working};
+use crate::ir::{NormScales, Reducer};
+
+/// Its state has the plain sum, and that of the elements made smaller.
+pub struct Mean<T>(PhantomData<T>);
+
+impl<T: Float + Working> Reduce for Mean<T> {
+    type Element = T;
+    type State = [T; 2];
+    type Result = T;
+
+    #[inline(always)]
+    fn start() -> [T; 2] {
+        [T::ZERO; 2]
+    }
+
+    #[inline(always)]
+    fn add([plain, shrunk]: [T; 2], x: T, _: T, _: i64) -> [T; 2] {
+        [plain + x, x.mul_add(T::two_to_the(-Reducer::MEAN_HEADROOM), shrunk)]
+    }
+
+    #[inline(always)]
+    fn merge(a: [T; 2], b: [T; 2]) -> [T; 2] {
+        [a[0] + b[0], a[1] + b[1]]
+    }
+
+    #[inline(always)]
+    fn finish([plain, shrunk]: [T; 2], _: u64, divisor: f64) -> T {
+        let unit = T::two_to_the(Reducer::MEAN_HEADROOM);
+        let [sum, unit] = State::pick(plain.is_finite(), [plain, T::ONE], [shrunk, unit]);
+        sum / T::of(divisor) * unit
+    }
+}
+
+/// A float or a complex number, whose exponent can be set apart.
+pub trait Scalable: Working {
+    fn exponent_of(self) -> i32;
+    /// `self 2^k`, for the negative of an exponent.
+    fn scaled_by(self, k: i32) -> Self;
+    /// `self 2^k`, for any `k`.
+    fn scaled_far(self, k: i32) -> Self;
+}
+
+impl<T: Float + Working> Scalable for T {
+    #[inline(always)]
+    fn exponent_of(self) -> i32 {
+        self.exponent()
+    }
+
+    #[inline(always)]
+    fn scaled_by(self, k: i32) -> Self {
+        self * T::two_to_the(k)
+    }
+
+    #[inline(always)]
+    fn scaled_far(self, k: i32) -> Self {
+        self.ldexp(k)
+    }
+}
+
+impl<T: Float> Scalable for Complex<T>
+where
+    Self: Working,
+{
+    #[inline(always)]
+    fn exponent_of(self) -> i32 {
+        complex::exponent(self)
+    }
+
+    #[inline(always)]
+    fn scaled_by(self, k: i32) -> Self {
+        self.scale(T::two_to_the(k))
+    }
+
+    #[inline(always)]
+    fn scaled_far(self, k: i32) -> Self {
+        complex::ldexp(self, k)
+    }
+}
+
+/// Its state is a mantissa and an exponent.
+pub struct Product<T>(PhantomData<T>);
+
+impl<T: Scalable> Product<T> {
+    #[inline(always)]
+    fn normalised((mantissa, exponent): (T, i64)) -> (T, i64) {
+        let k = mantissa.exponent_of();
+        (mantissa.scaled_by(-k), exponent + i64::from(k))
+    }
+}
+
+impl<T: Scalable> Reduce for Product<T> {
+    type Element = T;
+    type State = (T, i64);
+    type Result = T;
+
+    #[inline(always)]
+    fn start() -> (T, i64) {
+        (T::ONE, 0)
+    }
+
+    #[inline(always)]
+    fn add(state: (T, i64), x: T, _: T, _: i64) -> (T, i64) {
+        Self::merge(state, Self::normalised((x, 0)))
+    }
+
+    #[inline(always)]
+    fn merge(a: (T, i64), b: (T, i64)) -> (T, i64) {
+        Self::normalised(Self::follow(a, b))
+    }
+
+    #[inline(always)]
+    fn follow(a: (T, i64), b: (T, i64)) -> (T, i64) {
+        (a.0.times(b.0), a.1 + b.1)
+    }
+
+    #[inline(always)]
+    fn finish((mantissa, exponent): (T, i64), _: u64, _: f64) -> T {
+        mantissa.scaled_far(exponent.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
+    }
+}
+
+/// Its state is a count and a scale; and in that scale a pivot, and the sums of the distances from the
+/// pivot and of their squares.
+pub struct Variance<T>(PhantomData<T>);
+
+impl<T: Float + Working> Variance<T> {
+    /// With this scale, unless its own is less.
+    #[inline(always)]
+    fn scaled([count, own, pivot, sum, squares]: [T; 5], scale: T) -> [T; 5] {
+        let least = if scale < own { scale } else { own };
+        let ratio = least.ratio(own);
+        [count, least, pivot * ratio, sum * ratio, squares * ratio * ratio]
+    }
+
+    /// The two sums, from another pivot.
+    #[inline(always)]
+    fn moved([count, _, pivot, sum, squares]: [T; 5], to: T) -> [T; 2] {
+        let (shift, moved_sum) = (pivot - to, count.mul_add(pivot - to, sum));
+        [moved_sum, shift.mul_add(moved_sum + sum, squares)]
+    }
+
+    /// The variance of the scaled elements, and what undoes their scale.
+    #[inline(always)]
+    fn scaled_result([count, scale, _, sum, squares]: [T; 5], divisor: f64) -> (T, T) {
+        let squares = squares - sum * (sum / count);
+        (
+            if squares < T::zero() { T::zero() } else { squares } / T::of(divisor),
+            T::ONE.ratio(scale),
+        )
+    }
+
+    /// The standard deviation.
+    #[inline(always)]
+    pub fn finish_with_root(state: [T; 5], divisor: f64) -> T {
+        let (scaled, unit) = Self::scaled_result(state, divisor);
+        scaled.sqrt() * unit
+    }
+}
+
+impl<T: Float + Working> Reduce for Variance<T> {
+    type Element = T;
+    type State = [T; 5];
+    type Result = T;
+
+    #[inline(always)]
+    fn start() -> [T; 5] {
+        [T::zero(), T::zero().inverse_scale(), T::zero(), T::zero(), T::zero()]
+    }
+
+    #[inline(always)]
+    fn add(state: [T; 5], x: T, _: T, _: i64) -> [T; 5] {
+        let [count, scale, pivot, sum, squares] = Self::scaled(state, x.inverse_scale());
+        let pivot = if count.is_zero() { x * scale } else { pivot };
+        let distance = x * scale - pivot;
+        [count + T::ONE, scale, pivot, sum + distance, distance.mul_add(distance, squares)]
+    }
+
+    #[inline(always)]
+    fn merge(first: [T; 5], second: [T; 5]) -> [T; 5] {
+        let (a, b) = (Self::scaled(first, second[1]), Self::scaled(second, first[1]));
+        let count = a[0] + b[0];
+        let mean = a[2] + b[0].mul_add(b[2] - a[2], a[3] + b[3]) / count;
+        let [c, d] = [Self::moved(a, mean), Self::moved(b, mean)];
+        let both = [count, a[1], mean, c[0] + d[0], c[1] + d[1]];
+        State::pick(a[0].is_zero(), second, State::pick(b[0].is_zero(), first, both))
+    }
+
+    #[inline(always)]
+    fn finish(state: [T; 5], _: u64, divisor: f64) -> T {
+        let (scaled, unit) = Self::scaled_result(state, divisor);
+        scaled * unit * unit
+    }
+}
+
+/// Its state has the sums of the scaled squares of the small, the medium and the large elements.
+pub struct Norm<T>(PhantomData<T>);
+
+impl<T: Float + Working> Norm<T> {
+    const SCALES: NormScales = NormScales::of(T::DTYPE);
+}
+
+impl<T: Float + Working> Reduce for Norm<T> {
+    type Element = T;
+    type State = [T; 3];
+    type Result = T;
+
+    #[inline(always)]
+    fn start() -> [T; 3] {
+        [T::zero(); 3]
+    }
+
+    #[inline(always)]
+    fn add(state: [T; 3], x: T, _: T, _: i64) -> [T; 3] {
+        let NormScales { small, up, large, down } = Self::SCALES;
+        let (is_small, is_large) = (x.abs() < T::two_to_the(small), x.abs() > T::two_to_the(large));
+        let or_down = if is_large { T::two_to_the(down) } else { T::ONE };
+        let scaled = x * if is_small { T::two_to_the(up) } else { or_down };
+        let belongs = [is_small, !(is_small | is_large), is_large];
+        array::from_fn(|field| {
+            if belongs[field] { scaled.mul_add(scaled, state[field]) } else { state[field] }
+        })
+    }
+
+    #[inline(always)]
+    fn merge(a: [T; 3], b: [T; 3]) -> [T; 3] {
+        array::from_fn(|field| a[field] + b[field])
+    }
+
+    #[inline(always)]
+    fn finish([small, medium, large]: [T; 3], _: u64, _: f64) -> T {
+        let (up, down) = (T::two_to_the(Self::SCALES.up), T::two_to_the(Self::SCALES.down));
+        match (large.is_zero(), medium.is_zero()) {
+            (false, _) => (large + medium * down * down).sqrt() / down,
+            (true, false) => (medium + small / up / up).sqrt(),
+            (true, true) => small.sqrt() / up,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Notices when Mesa's software device, llvmpipe, cuts a kernel's loops short.
+//!
+//! Old releases let all the loops of a thread take 65,535 turns together. After that each loop ends at
+//! its first turn, and the driver says nothing. So every kernel there ends with a loop of two turns,
+//! and raises a flag if it got only one.
+
+use super::OpenCl;
+use crate::backend::{Backend, Handle};
+use crate::error::Result;
+
+pub const FAULT: &str = "this release of Mesa's llvmpipe ended a kernel's loops after 65,535 turns; \
+    use a newer one, or the device `cpu`";
+
+const LAST_LOOP: &str = "
+    uint guard_turns = 0;
+    do guard_turns++; while (guard_turns < loop_guard[1]);
+    if (guard_turns < 2) loop_guard[0] = 1;
+";
+
+/// Two words: the flag, and a count of turns that the compiler can't see.
+pub struct LoopGuard(pub Handle);
+
+impl LoopGuard {
+    /// `None` if the device needs none.
+    pub fn for_device(device: &OpenCl) -> Result<Option<Self>> {
+        if !device.info.model.starts_with("llvmpipe") {
+            return Ok(None);
+        }
+        let words = [0_u32, 2].map(u32::to_le_bytes);
+        let block = device.allocate(size_of_val(&words))?;
+        // SAFETY: the block is new, and as long as the words.
+        unsafe { device.upload(block, words.as_flattened()) }?;
+        Ok(Some(Self(block)))
+    }
+
+    /// A source whose last function is the kernel `name`, with the guard as its first parameter.
+    pub fn add_to(&self, source: &str, name: &str) -> String {
+        let (body, end) = source.split_at(source.rfind('}').unwrap_or(source.len()));
+        let head = format!(" {name}(");
+        [
+            &body.replacen(&head, &format!("{head}__global volatile uint *loop_guard,"), 1),
+            LAST_LOOP,
+            end,
+        ]
+        .concat()
+    }
+
+    pub fn is_raised(&self, device: &OpenCl) -> Result<bool> {
+        let mut flag = 0;
+        // SAFETY: the block is never released, and the flag is its first byte.
+        unsafe { device.download(self.0, 0, &mut flag, 1) }.map(|()| flag != 0)
+    }
+}

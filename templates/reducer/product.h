@@ -1,0 +1,40 @@
+// A product of floats or complex numbers. It is the mantissa times two to the exponent, so no partial
+// product overflows or underflows.
+typedef struct { $TYPE mantissa; i64 exponent; } $REDUCER;
+
+FUNCTION $REDUCER start_$REDUCER() {
+    $REDUCER empty;
+    empty.mantissa = $NUMBER{1};
+    empty.exponent = 0;
+    return empty;
+}
+
+// With a mantissa near 1.
+FUNCTION $REDUCER normalised_$REDUCER($REDUCER state) {
+    const i32 k = exponent_$TYPE(state.mantissa);
+    const $PART unit = power_of_two_$PART(-k);
+    state.mantissa = $OPERATION{scale, state.mantissa, unit};
+    state.exponent += k;
+    return state;
+}
+
+// A merge that is safe only a few dozen times in a row, as between the levels of a scan.
+FUNCTION $REDUCER follow_$REDUCER($REDUCER a, $REDUCER b) {
+    a.mantissa = $OPERATION{mul, a.mantissa, b.mantissa};
+    a.exponent += b.exponent;
+    return a;
+}
+
+FUNCTION $REDUCER merge_$REDUCER($REDUCER a, $REDUCER b) {
+    return normalised_$REDUCER(follow_$REDUCER(a, b));
+}
+
+FUNCTION $REDUCER add_$REDUCER($REDUCER state, $TYPE x, $TYPE y, index_t column) {
+    $REDUCER factor = start_$REDUCER();
+    factor.mantissa = x;
+    return merge_$REDUCER(state, normalised_$REDUCER(factor));
+}
+
+FUNCTION $TYPE finish_$REDUCER($REDUCER state) {
+    return ldexp_$TYPE(state.mantissa, state.exponent);
+}
