@@ -51,10 +51,16 @@ DEFINE_POWI(u64)
 DEFINE_EXTREMES(f32)
 #endif
 
-// A number x on its way to a half, given the nearest f32 and that cast back to the type of x. If the
-// f32 is inexact, the result is the neighbour of x whose last bit is set, so that x is rounded once.
-#define ROUNDED_TO_ODD(x, nearest, back) f32_from_bits( \
-    (f32_to_bits(nearest) - (((nearest) < 0 ? (back) < (x) : (nearest) > 0 && (back) > (x)) ? 1u : 0u)) | ((back) != (x) ? 1u : 0u))
+// A wide number goes to a half through an f32, and must be rounded only once. So its low bits are first
+// cleared, and the bit above them is set if any of them was. What is left fits an f32 exactly.
+#define ROUNDED_TO_ODD(bits, low) (((bits) | (((bits) & (low)) + (low))) & ~(low))
+#define LOW_BITS(count) (((u64)1 << (count)) - 1)
+
+FUNCTION u64 integer_rounded_to_odd(u64 bits, bool is_negative) {
+    const u64 size = is_negative ? ~bits : bits;
+    const u64 low = size >> 52 != 0 ? LOW_BITS(42) : size >> 38 != 0 ? LOW_BITS(28) : size >> 24 != 0 ? LOW_BITS(14) : 0;
+    return ROUNDED_TO_ODD(bits, low);
+}
 
 FUNCTION f32 bf16_to_f32(bf16 narrow) {
     return f32_from_bits((u32)narrow << 16);

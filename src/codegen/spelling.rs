@@ -182,10 +182,11 @@ pub fn cast(from: DType, to: DType, a: &str) -> String {
     if from.is_complex() {
         debug_assert_eq!(from, to);
         a.into()
+    } else if to.is_half() && from == DType::F64 {
+        format!("f32_to_{to}((f32)f64_from_bits(ROUNDED_TO_ODD(f64_to_bits({a}), LOW_BITS(40))))")
     } else if to.is_half() && from != DType::F32 {
-        let nearest = format!("(f32){a}");
-        let back = cast(DType::F32, from, &nearest);
-        format!("f32_to_{to}(ROUNDED_TO_ODD({a}, {nearest}, {back}))")
+        let is_negative = if from.is_signed_integer() { &format!("{a} < 0") } else { "false" };
+        format!("f32_to_{to}((f32)({from})integer_rounded_to_odd((u64)(i64){a}, {is_negative}))")
     } else if from.is_half() || to.is_half() {
         format!("{from}_to_{to}({a})")
     } else if to == DType::Bool {

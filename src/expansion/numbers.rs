@@ -6,7 +6,7 @@ use half::{bf16, f16};
 
 use crate::array::Plain;
 use crate::backend::cpu::{halves, math};
-use crate::ir::rounded_to_odd;
+use crate::ir::TowardHalf;
 
 /// Holds any scalar exactly. Once inlined, a cast through it is the direct one.
 #[derive(Clone, Copy)]
@@ -134,10 +134,10 @@ macro_rules! halves {
             #[inline(always)]
             fn narrow(wide: Wide) -> Self {
                 Self::from_bits(halves::$narrow(match wide {
-                    Wide::Signed(own) => rounded_to_odd(own),
-                    Wide::Unsigned(own) => rounded_to_odd(own),
+                    Wide::Signed(own) => own.toward_half(),
+                    Wide::Unsigned(own) => own.toward_half(),
                     Wide::F32(own) => own,
-                    Wide::F64(own) => rounded_to_odd(own),
+                    Wide::F64(own) => own.toward_half(),
                 }))
             }
         }

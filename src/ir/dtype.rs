@@ -3,7 +3,8 @@
 use std::fmt;
 
 use half::{bf16, f16};
-use num_traits::AsPrimitive;
+
+use super::TowardHalf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DType {
@@ -98,23 +99,6 @@ impl fmt::Display for DType {
     }
 }
 
-/// `number` if it is an `f32`, or else whichever of the two beside it has its last bit set. Rounding
-/// that to a half gives what rounding `number` itself would (Boldo and Melquiond, 2008).
-#[inline(always)]
-pub fn rounded_to_odd<T>(number: T) -> f32
-where
-    T: AsPrimitive<f32> + PartialOrd,
-    f32: AsPrimitive<T>,
-{
-    let nearest: f32 = number.as_();
-    let back: T = nearest.as_();
-    let is_farther_from_zero =
-        if nearest < 0.0 { back < number } else { (back > number) & (nearest > 0.0) };
-    f32::from_bits(
-        (nearest.to_bits() - u32::from(is_farther_from_zero)) | u32::from(back != number),
-    )
-}
-
 /// A host number of any type. Each of its parts is a [`Scalar`]'s bits, and a real one's second is 0.
 #[derive(Clone, Copy)]
 pub struct Literal {
@@ -131,8 +115,8 @@ impl Literal {
     #[inline]
     pub fn rounded(number: f64, dtype: DType) -> Self {
         let bits = match dtype.part() {
-            DType::F16 => f16::from_f32(rounded_to_odd(number)).to_bits().into(),
-            DType::Bf16 => bf16::from_f32(rounded_to_odd(number)).to_bits().into(),
+            DType::F16 => f16::from_f32(number.toward_half()).to_bits().into(),
+            DType::Bf16 => bf16::from_f32(number.toward_half()).to_bits().into(),
             DType::F32 => (number as f32).to_bits().into(),
             _ => number.to_bits(),
         };

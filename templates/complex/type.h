@@ -1,6 +1,6 @@
 // A complex number, laid out as in Rust, C and C++.
 #ifdef __OPENCL_VERSION__
-// Mesa 25.0 loses a struct that is assigned to the first lane of a packet.
+// Mesa 25.0 loses structs on their way into an array.
 typedef $VECTOR $TYPE;
 #define re s0
 #define im s1

@@ -3,9 +3,8 @@
 typedef struct { $TYPE mantissa; i64 exponent; } $REDUCER;
 
 FUNCTION $REDUCER start_$REDUCER() {
-    $REDUCER empty;
-    empty.mantissa = $NUMBER{1};
-    empty.exponent = 0;
+    // If its fields were set one by one, Mesa 25.0 would lose them on their way into an array.
+    const $REDUCER empty = { $NUMBER{1}, 0 };
     return empty;
 }
 
@@ -30,8 +29,7 @@ FUNCTION $REDUCER merge_$REDUCER($REDUCER a, $REDUCER b) {
 }
 
 FUNCTION $REDUCER add_$REDUCER($REDUCER state, $TYPE x, $TYPE y, index_t column) {
-    $REDUCER factor = start_$REDUCER();
-    factor.mantissa = x;
+    const $REDUCER factor = { x, 0 };
     return merge_$REDUCER(state, normalised_$REDUCER(factor));
 }
 

@@ -5,7 +5,7 @@ use std::env;
 use ndexpr::Device;
 
 use crate::model::{Dynamic, Host, Number, Op, Side, Type, sample, special_values};
-use crate::support::devices;
+use crate::support::{devices, fuses_in_hardware, has_f64, keeps_subnormals};
 
 /// The bound that `docs/numerics.md` promises.
 pub fn max_ulps(dev: &Device, op: Op, ty: Type) -> u128 {
@@ -30,6 +30,28 @@ pub fn worst_distance(actual: &Host, expected: &Host) -> (u128, usize) {
         }
     };
     actual.numbers.iter().zip(&expected.numbers).map(distance).zip(0..).max().unwrap_or_default()
+}
+
+/// `actual`, with the expected element wherever OpenCL lets this device give another.
+pub fn excused(
+    dev: &Device,
+    op: Op,
+    mut actual: Host,
+    operands: &[&Host],
+    expected: &Host,
+) -> Host {
+    let (flushes, loses_signs) =
+        (!keeps_subnormals(dev), op == Op::Named("mul_add") && !fuses_in_hardware(dev));
+    for (place, own) in actual.numbers.iter_mut().enumerate() {
+        let is_subnormal = |host: &&Host| matches!(host.numbers[place], Number::Float(x) if host.ty != Type::F64 && (x as f32).is_subnormal());
+        let is_zero = |number: Number| matches!(number, Number::Float(0.0));
+        if flushes && operands.iter().chain([&expected]).any(is_subnormal)
+            || loses_signs && is_zero(*own) && is_zero(expected.numbers[place])
+        {
+            *own = expected.numbers[place];
+        }
+    }
+    actual
 }
 
 fn check_every_function(ty: Type) {
@@ -59,7 +81,7 @@ fn check_every_function(ty: Type) {
         functions.iter().map(|&op| Host::apply(op, &[&a, &b][..op.arity()])).collect();
 
     let mut failures = Vec::new();
-    for dev in devices() {
+    for dev in devices().into_iter().filter(|dev| ty != Type::F64 || has_f64(dev)) {
         let (x, y) = (Dynamic::upload(&dev, &a), Dynamic::upload(&dev, &b));
         let results: Vec<_> =
             functions.iter().map(|&op| x.clone().apply(op, vec![Side::Borrowed(&y)])).collect();
@@ -67,6 +89,7 @@ fn check_every_function(ty: Type) {
         let mut row = String::new();
         for ((op, result), expected) in functions.iter().zip(&results).zip(&references) {
             let (Op::Named(name), actual) = (op, result.to_host()) else { unreachable!() };
+            let actual = excused(&dev, *op, actual, &[&a, &b][..op.arity()], expected);
             let (ulps, worst) = worst_distance(&actual, expected);
             row += &format!(" {name} {ulps}");
             let is_exact_case = |&place: &usize| {

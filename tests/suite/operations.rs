@@ -3,8 +3,9 @@
 use ndexpr::half::{bf16, f16};
 use ndexpr::prelude::*;
 
+use crate::accuracy::excused;
 use crate::model::{Dynamic, Host, Op, Side, Type, assert_same, sample, special_values};
-use crate::support::{on_every_device, stored};
+use crate::support::{has_f64, on_every_device, stored};
 
 fn check_every_operation(ty: Type) {
     let (special, mut random) = (special_values(ty), fastrand::Rng::with_seed(3));
@@ -28,12 +29,15 @@ fn check_every_operation(ty: Type) {
                 _ => ([&y, &z], [&a, &b, &c]),
             };
             let others = others.into_iter().take(op.arity() - 1).map(Side::Borrowed).collect();
-            (op, x.clone().apply(op, others), Host::apply(op, &hosts[..op.arity()]))
+            (op, x.clone().apply(op, others), hosts[..op.arity()].to_vec())
         };
-        let results: Vec<_> = Op::exact_for(ty).into_iter().map(build).collect();
+        let is_offered = |op: &Op| *op != Op::Cast(Type::F64) || has_f64(dev);
+        let results: Vec<_> = Op::exact_for(ty).into_iter().filter(is_offered).map(build).collect();
         Dynamic::eval_all(results.iter().map(|(_, actual, _)| actual));
-        for (op, actual, expected) in &results {
-            assert_same(actual, expected, format_args!("{op:?} of {ty:?}"));
+        for (op, actual, operands) in &results {
+            let expected = Host::apply(*op, operands);
+            excused(dev, *op, actual.to_host(), operands, &expected)
+                .assert_same(&expected, format_args!("{op:?} of {ty:?}"));
         }
         Ok(())
     });

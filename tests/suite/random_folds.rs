@@ -8,7 +8,7 @@ use ndexpr::ndarray::{ArrayD, Slice};
 use ndexpr::prelude::*;
 
 use crate::model::{first_best, fold_lanes, scan_lanes};
-use crate::support::{on_every_device, seeds};
+use crate::support::{has_f64, on_every_device, seeds};
 
 const MAX_COUNT: usize = 60_000;
 /// Roundings of the type that sums are kept in. A running sum of these lengths would need hundreds.
@@ -100,7 +100,8 @@ impl Case<'_> {
     }
 
     fn check<T: Real, U: Element>(&self, array: &Array<U>, expected: &ArrayD<Reference>) {
-        let (plan, actual) = (array.explain().unwrap(), array.cast::<f64>().to_ndarray().unwrap());
+        let plan = array.explain().unwrap();
+        let actual = array.to_device(&Device::cpu()).unwrap().cast::<f64>().to_ndarray().unwrap();
         let epsilon = T::epsilon().to_f64().unwrap();
         let (working, least) =
             (epsilon.min(f32::EPSILON.into()), T::min_positive_value().to_f64().unwrap());
@@ -220,8 +221,8 @@ fn folds_of_floats_are_as_accurate_as_pairwise_sums() {
             match seed % 6 {
                 0 => case.run::<f16>(),
                 1 => case.run::<bf16>(),
-                2 | 3 => case.run::<f32>(),
-                _ => case.run::<f64>(),
+                4 | 5 if has_f64(dev) => case.run::<f64>(),
+                _ => case.run::<f32>(),
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! What many tests share.
 
 use std::ops::Range;
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 
 use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
@@ -15,11 +15,11 @@ pub const MIB: usize = 1 << 20;
 pub fn on_every_device(test: impl Fn(&Device) -> ndexpr::Result<()>) {
     for device in devices() {
         println!("on {device:?}");
-        match test(&device) {
-            Err(error) if error.to_string().contains(&format!("{device:?} has no ")) => {
-                println!("{error}")
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| test(&device).unwrap())) {
+            let lacks = |message: &String| message.contains(&format!("{device:?} has no "));
+            if !panic.downcast_ref().is_some_and(lacks) {
+                resume_unwind(panic);
             }
-            outcome => outcome.unwrap(),
         }
     }
 }
@@ -34,8 +34,28 @@ pub fn has_f64(dev: &Device) -> bool {
 
 /// OpenCL lets a device flush those of `f32` to zero.
 pub fn keeps_subnormals(dev: &Device) -> bool {
-    !dev.to_string().starts_with("opencl")
-        || stored(dev, &[f32::MIN_POSITIVE]).mul_add(0.25, f32::from_bits(1)).item().unwrap() != 0.0
+    claims(dev, cl3::device::CL_FP_DENORM)
+}
+
+/// OpenCL lets a device leave `mul_add` to its library, and Mesa's gives some zeros the wrong sign.
+pub fn fuses_in_hardware(dev: &Device) -> bool {
+    claims(dev, cl3::device::CL_FP_FMA)
+}
+
+/// Whether the device claims this of its `f32` arithmetic. Only an OpenCL one may not.
+fn claims(dev: &Device, ability: u64) -> bool {
+    use cl3::device::{
+        CL_DEVICE_NAME, CL_DEVICE_SINGLE_FP_CONFIG, CL_DEVICE_TYPE_ALL, get_device_ids,
+        get_device_info,
+    };
+    !dev.to_string().starts_with("opencl") || {
+        let platforms = cl3::platform::get_platform_ids().unwrap().into_iter();
+        let mut ids = platforms
+            .flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default());
+        let id = ids
+            .find(|&id| String::from(get_device_info(id, CL_DEVICE_NAME).unwrap()) == dev.model());
+        u64::from(get_device_info(id.unwrap(), CL_DEVICE_SINGLE_FP_CONFIG).unwrap()) & ability != 0
+    }
 }
 
 pub fn stored<T: Element>(device: &Device, data: &[T]) -> Array<T> {

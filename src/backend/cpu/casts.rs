@@ -4,7 +4,7 @@ use num_traits::AsPrimitive;
 
 use super::halves;
 use super::isa::{Isa, Loop, map};
-use crate::ir::{DType, rounded_to_odd};
+use crate::ir::{DType, TowardHalf};
 
 pub fn for_cast(isa: Isa, from: DType, to: DType) -> Loop {
     macro_rules! from_integer {
@@ -55,11 +55,11 @@ pub fn for_cast(isa: Isa, from: DType, to: DType) -> Loop {
         };
     }
     match from {
-        DType::I32 if to.is_half() => to_half::<i32, f64>(isa, to),
-        DType::U32 if to.is_half() => to_half::<u32, f64>(isa, to),
-        DType::I64 if to.is_half() => to_half::<i64, i64>(isa, to),
-        DType::U64 if to.is_half() => to_half::<u64, u64>(isa, to),
-        DType::F64 if to.is_half() => to_half::<f64, f64>(isa, to),
+        DType::I32 if to.is_half() => to_half::<i32>(isa, to),
+        DType::U32 if to.is_half() => to_half::<u32>(isa, to),
+        DType::I64 if to.is_half() => to_half::<i64>(isa, to),
+        DType::U64 if to.is_half() => to_half::<u64>(isa, to),
+        DType::F64 if to.is_half() => to_half::<f64>(isa, to),
         DType::Bool | DType::U8 => from_integer!(u8),
         DType::U16 => from_integer!(u16),
         DType::U32 => from_integer!(u32),
@@ -82,16 +82,9 @@ fn plain<From: AsPrimitive<To>, To: Copy + 'static>(isa: Isa) -> Loop {
     map!(isa, |a: From| a.as_())
 }
 
-/// `Exact` holds every `From`. Where it can be `f64`, the loop vectorises.
-fn to_half<From: AsPrimitive<Exact>, Exact: AsPrimitive<f32> + PartialOrd>(
-    isa: Isa,
-    to: DType,
-) -> Loop
-where
-    f32: AsPrimitive<Exact>,
-{
+fn to_half<From: TowardHalf>(isa: Isa, to: DType) -> Loop {
     match to {
-        DType::F16 => map!(isa, |a: From| halves::narrow_to_f16(rounded_to_odd::<Exact>(a.as_()))),
-        _ => map!(isa, |a: From| halves::narrow_to_bf16(rounded_to_odd::<Exact>(a.as_()))),
+        DType::F16 => map!(isa, |a: From| halves::narrow_to_f16(a.toward_half())),
+        _ => map!(isa, |a: From| halves::narrow_to_bf16(a.toward_half())),
     }
 }

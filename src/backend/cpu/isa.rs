@@ -33,14 +33,14 @@ impl Loop {
 }
 
 /// Any other code that is compiled for an instruction set.
-pub struct Procedure<Task>(Box<dyn Fn(Task) + Send + Sync>);
+pub struct Procedure<Task, Outcome = ()>(Box<dyn Fn(Task) -> Outcome + Send + Sync>);
 
-impl<Task> Procedure<Task> {
+impl<Task, Outcome> Procedure<Task, Outcome> {
     /// # Safety
     /// The task is what its body needs.
     #[inline(always)]
-    pub unsafe fn run(&self, task: Task) {
-        self.0(task);
+    pub unsafe fn run(&self, task: Task) -> Outcome {
+        self.0(task)
     }
 }
 
@@ -127,10 +127,10 @@ impl Isa {
     }
 
     /// As [`compile`](Self::compile), for a `body` of any form.
-    pub fn procedure<Task: 'static>(
+    pub fn procedure<Task: 'static, Outcome: 'static>(
         self,
-        body: impl Fn(Task) + Send + Sync + 'static,
-    ) -> Procedure<Task> {
+        body: impl Fn(Task) -> Outcome + Send + Sync + 'static,
+    ) -> Procedure<Task, Outcome> {
         Procedure(Box::new(self.specialised(body)))
     }
 

@@ -76,7 +76,11 @@ impl OpenCl {
             identity: device.identity()?,
             info: device.info()?,
         };
-        Ok(Self { loop_guard: LoopGuard::for_device(&unguarded)?, ..unguarded })
+        let loop_guard = LoopGuard::for_device(&unguarded)?;
+        // The guard's text shapes each binary too.
+        let identity = loop_guard.as_ref().map_or_else(String::new, |guard| guard.add_to("", ""))
+            + &unguarded.identity;
+        Ok(Self { loop_guard, identity, ..unguarded })
     }
 
     fn create_buffer(&self, flags: u64, bytes: usize) -> Result<cl_mem> {

@@ -11,7 +11,7 @@ use ndexpr::num_complex::{Complex, Complex32, Complex64};
 use ndexpr::prelude::*;
 use ndexpr::{ComplexPart, ErrorKind};
 
-use crate::support::{assert_fails, keeps_subnormals, on_every_device, stored};
+use crate::support::{assert_fails, fuses_in_hardware, keeps_subnormals, on_every_device, stored};
 
 fn z<R: ComplexPart>(re: f64, im: f64) -> Complex<R> {
     Complex::new(R::from(re).unwrap(), R::from(im).unwrap())
@@ -84,7 +84,9 @@ fn arithmetic<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
     let (outcome, stats) = dev.measure(|| eval((results, &equal, &unequal)));
     assert_eq!((outcome?, stats.launches), ((), 1));
     let pairs = || left.iter().zip(&right);
-    for (name, result, host) in cases {
+    for (name, result, host) in
+        cases.into_iter().filter(|case| case.0 != "mul_add" || fuses_in_hardware(dev))
+    {
         assert_same(name, result.to_vec()?, pairs().map(|(&a, &b)| host(a, b)));
     }
     assert_same("equal", equal.to_vec()?, pairs().map(|(a, b)| *a == Complex::new(a.re, b.im)));

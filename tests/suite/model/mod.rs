@@ -18,13 +18,20 @@ pub use reference::{Host, Number, Op, Type};
 pub use samples::{sample, special_values};
 pub use wide::Wide;
 
-/// Compares bit for bit, except that all NaNs are alike.
 #[track_caller]
 pub fn assert_same(actual: &Dynamic, expected: &Host, context: impl fmt::Display) {
-    let actual = actual.to_host();
-    assert_eq!((actual.ty, &actual.shape), (expected.ty, &expected.shape), "{context}");
-    let pairs = actual.numbers.iter().zip(&expected.numbers);
-    if let Some((place, (got, wanted))) = pairs.enumerate().find(|(_, (a, b))| !a.is_same(**b)) {
-        panic!("element {place} is {got:?}, not {wanted:?}: {context}");
+    actual.to_host().assert_same(expected, context);
+}
+
+impl Host {
+    /// Compares bit for bit, except that all NaNs are alike.
+    #[track_caller]
+    pub fn assert_same(&self, expected: &Self, context: impl fmt::Display) {
+        assert_eq!((self.ty, &self.shape), (expected.ty, &expected.shape), "{context}");
+        let pairs = self.numbers.iter().zip(&expected.numbers);
+        if let Some((place, (got, wanted))) = pairs.enumerate().find(|(_, (a, b))| !a.is_same(**b))
+        {
+            panic!("element {place} is {got:?}, not {wanted:?}: {context}");
+        }
     }
 }

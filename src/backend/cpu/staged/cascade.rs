@@ -1,11 +1,12 @@
 //! Merges a stream of states in pairs, then pairs of pairs and so on, as a binary counter carries.
 
-use super::loops::FoldLoops;
+use super::loops::{FoldLoops, Scaling};
 
 pub struct Cascade<'a> {
     loops: &'a FoldLoops,
     rows: usize,
-    /// A level for each bit of `count` that is set, and one for the states that are open.
+    /// A level for each bit of `count` that is set, and one for the states that are open. Unscaled
+    /// states lie in the level above that.
     words: Vec<u64>,
     count: usize,
 }
@@ -33,6 +34,25 @@ impl<'a> Cascade<'a> {
         // SAFETY: a level has room for the states.
         unsafe { self.loops.start.run(states, [states.cast_const(); 3], self.rows) };
         states
+    }
+
+    /// As `open`, with the loops to fold into the states: unscaled ones, if the reducer has any.
+    pub fn open_unscaled(&mut self) -> (*mut u8, &'a FoldLoops) {
+        let Some(unscaled) = &self.loops.unscaled else { return (self.open(), self.loops) };
+        let states = self.level(self.count.count_ones() + 1);
+        // SAFETY: a level has room for the states, which are smaller than scaled ones.
+        unsafe { unscaled.loops.start.run(states, [states.cast_const(); 3], self.rows) };
+        (states, &unscaled.loops)
+    }
+
+    /// Makes those the open states, unless one of them has left the range.
+    pub fn scale(&mut self) -> bool {
+        let (top, rows) = (self.count.count_ones(), self.rows);
+        self.loops.unscaled.as_ref().is_none_or(|own| {
+            let (unscaled, scaled) = (self.level(top + 1), self.level(top));
+            // SAFETY: both levels have room for the states, and neither moved for the other.
+            unsafe { own.scale.run(Scaling { unscaled, scaled, rows }) }
+        })
     }
 
     pub fn close(&mut self) {

@@ -52,32 +52,51 @@ impl Crew<'_> {
 
     /// Takes a region through a pass, which leaves the states of its folds in their cascades.
     pub unsafe fn fold(&mut self, pass: usize, region: Region) {
-        let (folds, Patches { is_across, patch_length, .. }) =
-            (&self.passes[pass].folds, self.patches);
+        let Patches { is_across, patch_length, .. } = *self.patches;
         self.cascades[pass].iter_mut().for_each(|cascade| cascade.reset(region.rows.len()));
-        let run_length = if *is_across {
+        let run_length = if is_across {
             MAX_COLUMNS_PER_STATE / patch_length * patch_length
         } else {
-            *patch_length
+            patch_length
         };
-        for run in pieces(region.columns, run_length) {
-            let states: SmallVec<[_; 4]> =
-                self.cascades[pass].iter_mut().map(Cascade::open).collect();
-            for columns in pieces(run, *patch_length) {
-                let region = Region { rows: region.rows.clone(), columns };
-                // SAFETY: the region is a patch, and its operands are computed before they are folded.
-                unsafe {
-                    self.compute(pass, &region);
-                    for (fold, &states) in folds.iter().zip(&states) {
-                        let operands =
-                            fold.operands.map(|operand| self.operand(pass, operand, &region));
-                        fold.loops
-                            .run(Task { patch: self.patch(&region), operands, states }, *is_across);
-                    }
+        for columns in pieces(region.columns, run_length) {
+            let run = Region { rows: region.rows.clone(), columns };
+            // SAFETY: the run is part of the region.
+            unsafe {
+                // A pass that stores can't be done twice, since it may have overwritten its input.
+                if self.passes[pass].stores || !self.fold_run(pass, &run, true) {
+                    self.fold_run(pass, &run, false);
                 }
             }
             self.cascades[pass].iter_mut().for_each(Cascade::close);
         }
+    }
+
+    /// Folds some patches into the open states, and tells whether those are right. They always are,
+    /// unless it `skips_scaling`.
+    unsafe fn fold_run(&mut self, pass: usize, run: &Region, skips_scaling: bool) -> bool {
+        let folds = &self.passes[pass].folds;
+        let opened: SmallVec<[_; 4]> = (self.cascades[pass].iter_mut().zip(folds))
+            .map(|(cascade, fold)| {
+                if skips_scaling { cascade.open_unscaled() } else { (cascade.open(), &fold.loops) }
+            })
+            .collect();
+        for columns in pieces(run.columns.clone(), self.patches.patch_length) {
+            let region = Region { rows: run.rows.clone(), columns };
+            // SAFETY: the region is a patch, and its operands are computed before they are folded.
+            unsafe {
+                self.compute(pass, &region);
+                for (fold, &(states, loops)) in folds.iter().zip(&opened) {
+                    let operands =
+                        fold.operands.map(|operand| self.operand(pass, operand, &region));
+                    loops.run(
+                        Task { patch: self.patch(&region), operands, states },
+                        self.patches.is_across,
+                    );
+                }
+            }
+        }
+        !skips_scaling || self.cascades[pass].iter_mut().all(Cascade::scale)
     }
 
     /// Turns the totals of a pass into the values of its folds, for so many rows.

@@ -10,7 +10,7 @@ use super::super::math::Float;
 use super::along::LANES;
 use super::panel::{Panel, Patch, Task};
 use super::reducers::{Dot, Max, Place, Reduce, Sum, Working, WrappingProduct};
-use super::scaled::{Mean, Norm, Product, Variance};
+use super::scaled::{Mean, Norm, Product, SeldomScaled, Variance};
 use super::scans::{self, Scan};
 use super::{across, along};
 use crate::ir::{DType, Reducer};
@@ -30,6 +30,21 @@ pub struct FoldLoops {
     /// Merge a patch into the states: one whose lines are rows, and one whose lines are columns.
     along: Procedure<Task>,
     across: Procedure<Task>,
+    /// Quicker loops to try first, if there are any.
+    pub unscaled: Option<Box<Unscaled>>,
+}
+
+/// The loops of a reducer without its scaling.
+pub struct Unscaled {
+    pub loops: FoldLoops,
+    /// Turns their states into the reducer's own, and tells whether they are all right.
+    pub scale: Procedure<Scaling, bool>,
+}
+
+pub struct Scaling {
+    pub unscaled: *const u8,
+    pub scaled: *mut u8,
+    pub rows: usize,
 }
 
 /// The last states of so many rows, and where their values go.
@@ -91,8 +106,8 @@ impl FoldLoops {
             Reducer::Product => for_inexact!(dtype, folds::<Product<T>>(isa, 0)),
             Reducer::Min | Reducer::Max => for_order!(dtype, folds::<Max<T>>(isa, flips)),
             Reducer::ArgMin | Reducer::ArgMax => for_order!(dtype, folds::<Place<T>>(isa, flips)),
-            Reducer::Mean => for_floats!(dtype, folds::<Mean<T>>(isa, 0)),
-            Reducer::Variance => for_floats!(dtype, folds::<Variance<T>>(isa, 0)),
+            Reducer::Mean => for_floats!(dtype, seldom_scaled::<Mean<T>>(isa)),
+            Reducer::Variance => for_floats!(dtype, seldom_scaled::<Variance<T>>(isa)),
             Reducer::Deviation => for_floats!(dtype, deviations::<T>(isa)),
             Reducer::Norm => for_floats!(dtype, folds::<Norm<T>>(isa, 0)),
         }
@@ -183,6 +198,7 @@ fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
     FoldLoops {
         element_size: size_of::<R::Element>(),
         state_size: size_of::<R::State>(),
+        unscaled: None,
         start: isa.compile(
             #[inline(always)]
             |out: &mut [R::State], _: &[()], _: &[()], _: &[()]| out.fill(R::start()),
@@ -213,6 +229,30 @@ fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
     }
 }
 
+fn seldom_scaled<R: SeldomScaled>(isa: Isa) -> FoldLoops {
+    let scale = isa.procedure(
+        #[inline(always)]
+        |Scaling { unscaled, scaled, rows }| {
+            // SAFETY: whoever runs a procedure vouches for its task.
+            let (unscaled, scaled) = unsafe {
+                (
+                    slice::from_raw_parts(unscaled.cast(), rows),
+                    slice::from_raw_parts_mut(scaled.cast(), rows),
+                )
+            };
+            let mut are_right = true;
+            for (scaled, &unscaled) in scaled.iter_mut().zip(unscaled) {
+                let is_right;
+                (*scaled, is_right) = R::from_unscaled(unscaled);
+                are_right &= is_right;
+            }
+            are_right
+        },
+    );
+    let unscaled = Unscaled { loops: folds::<R::Unscaled>(isa, 0), scale };
+    FoldLoops { unscaled: Some(Box::new(unscaled)), ..folds::<R>(isa, 0) }
+}
+
 /// They differ from a variance's only at the end.
 fn deviations<T: Float + Working>(isa: Isa) -> FoldLoops {
     let finish = finishing(
@@ -220,7 +260,7 @@ fn deviations<T: Float + Working>(isa: Isa) -> FoldLoops {
         #[inline(always)]
         |state, divisor| Variance::<T>::finish_with_root(state, divisor),
     );
-    FoldLoops { finish, ..folds::<Variance<T>>(isa, 0) }
+    FoldLoops { finish, ..seldom_scaled::<Variance<T>>(isa) }
 }
 
 fn finishing<S: Copy, V>(

@@ -25,6 +25,7 @@ pub struct StagedProgram {
 pub(super) struct Pass {
     pub stage: Stage,
     pub folds: Vec<Fold>,
+    pub stores: bool,
 }
 
 pub(super) struct Fold {
@@ -160,7 +161,7 @@ impl Layout<'_> {
                 first_output: 0,
                 store_access: kernel.store_access,
             };
-            Pass { stage: self.stage(&portion, homes), folds }
+            Pass { stage: self.stage(&portion, homes), folds, stores: !stores.is_empty() }
         });
         passes.collect()
     }

@@ -7,8 +7,17 @@ use std::marker::PhantomData;
 use num_complex::Complex;
 
 use super::super::math::{Float, complex};
-use super::reducers::{Reduce, State, Working};
+use super::reducers::{Reduce, State, Sum, Working};
 use crate::ir::{NormScales, Reducer};
+
+/// A reducer whose scaling most numbers don't need.
+pub trait SeldomScaled: Reduce {
+    /// What it would be without.
+    type Unscaled: Reduce<Element = Self::Element>;
+
+    /// The same state as its own, and whether that is so: whether nothing has left the range.
+    fn from_unscaled(state: <Self::Unscaled as Reduce>::State) -> (Self::State, bool);
+}
 
 /// Its state has the plain sum, and that of the elements made smaller.
 pub struct Mean<T>(PhantomData<T>);
@@ -38,6 +47,15 @@ impl<T: Float + Working> Reduce for Mean<T> {
         let unit = T::two_to_the(Reducer::MEAN_HEADROOM);
         let [sum, unit] = State::pick(plain.is_finite(), [plain, T::ONE], [shrunk, unit]);
         sum / T::of(divisor) * unit
+    }
+}
+
+impl<T: Float + Working> SeldomScaled for Mean<T> {
+    type Unscaled = Sum<T>;
+
+    #[inline(always)]
+    fn from_unscaled([sum]: [T; 1]) -> ([T; 2], bool) {
+        (Self::add(Self::start(), sum, sum, 0), sum.is_finite())
     }
 }
 
@@ -129,34 +147,75 @@ impl<T: Scalable> Reduce for Product<T> {
     }
 }
 
-/// Its state is a count and a scale; and in that scale a pivot, and the sums of the distances from the
-/// pivot and of their squares.
+/// Its state is a count, a pivot, and the sums of the distances from the pivot and of their squares.
+pub struct UnscaledVariance<T>(PhantomData<T>);
+
+impl<T: Float + Working> UnscaledVariance<T> {
+    /// The two sums, from another pivot.
+    #[inline(always)]
+    fn moved([count, pivot, sum, squares]: [T; 4], to: T) -> [T; 2] {
+        let (shift, moved_sum) = (pivot - to, count.mul_add(pivot - to, sum));
+        [moved_sum, shift.mul_add(moved_sum + sum, squares)]
+    }
+}
+
+impl<T: Float + Working> Reduce for UnscaledVariance<T> {
+    type Element = T;
+    type State = [T; 4];
+    type Result = T;
+
+    #[inline(always)]
+    fn start() -> [T; 4] {
+        [T::zero(); 4]
+    }
+
+    #[inline(always)]
+    fn add([count, pivot, sum, squares]: [T; 4], x: T, _: T, _: i64) -> [T; 4] {
+        let pivot = if count.is_zero() { x } else { pivot };
+        let distance = x - pivot;
+        [count + T::ONE, pivot, sum + distance, distance.mul_add(distance, squares)]
+    }
+
+    #[inline(always)]
+    fn merge(a: [T; 4], b: [T; 4]) -> [T; 4] {
+        let count = a[0] + b[0];
+        let mean = a[1] + b[0].mul_add(b[1] - a[1], a[2] + b[2]) / count;
+        let [c, d] = [Self::moved(a, mean), Self::moved(b, mean)];
+        let both = [count, mean, c[0] + d[0], c[1] + d[1]];
+        array::from_fn(|field| match (a[0].is_zero(), b[0].is_zero()) {
+            (true, _) => b[field],
+            (_, true) => a[field],
+            _ => both[field],
+        })
+    }
+
+    #[inline(always)]
+    fn finish([count, _, sum, squares]: [T; 4], _: u64, divisor: f64) -> T {
+        let squares = squares - sum * (sum / count);
+        (if squares < T::zero() { T::zero() } else { squares }) / T::of(divisor)
+    }
+}
+
+/// Its state is that of the elements times a scale, and then the scale.
 pub struct Variance<T>(PhantomData<T>);
 
 impl<T: Float + Working> Variance<T> {
-    /// With this scale, unless its own is less.
+    /// The state of the same elements times another scale, which is no greater.
     #[inline(always)]
-    fn scaled([count, own, pivot, sum, squares]: [T; 5], scale: T) -> [T; 5] {
-        let least = if scale < own { scale } else { own };
-        let ratio = least.ratio(own);
-        [count, least, pivot * ratio, sum * ratio, squares * ratio * ratio]
+    fn rescaled([count, pivot, sum, squares, own]: [T; 5], scale: T) -> [T; 4] {
+        let ratio = scale.ratio(own);
+        [count, pivot * ratio, sum * ratio, squares * ratio * ratio]
     }
 
-    /// The two sums, from another pivot.
     #[inline(always)]
-    fn moved([count, _, pivot, sum, squares]: [T; 5], to: T) -> [T; 2] {
-        let (shift, moved_sum) = (pivot - to, count.mul_add(pivot - to, sum));
-        [moved_sum, shift.mul_add(moved_sum + sum, squares)]
+    fn with_scale([count, pivot, sum, squares]: [T; 4], scale: T) -> [T; 5] {
+        [count, pivot, sum, squares, scale]
     }
 
     /// The variance of the scaled elements, and what undoes their scale.
     #[inline(always)]
-    fn scaled_result([count, scale, _, sum, squares]: [T; 5], divisor: f64) -> (T, T) {
-        let squares = squares - sum * (sum / count);
-        (
-            if squares < T::zero() { T::zero() } else { squares } / T::of(divisor),
-            T::ONE.ratio(scale),
-        )
+    fn scaled_result([count, pivot, sum, squares, scale]: [T; 5], divisor: f64) -> (T, T) {
+        (UnscaledVariance::finish([count, pivot, sum, squares], 0, divisor), T::ONE.ratio(scale))
     }
 
     /// The standard deviation.
@@ -174,31 +233,46 @@ impl<T: Float + Working> Reduce for Variance<T> {
 
     #[inline(always)]
     fn start() -> [T; 5] {
-        [T::zero(), T::zero().inverse_scale(), T::zero(), T::zero(), T::zero()]
+        Self::with_scale(UnscaledVariance::start(), T::zero().inverse_scale())
     }
 
     #[inline(always)]
     fn add(state: [T; 5], x: T, _: T, _: i64) -> [T; 5] {
-        let [count, scale, pivot, sum, squares] = Self::scaled(state, x.inverse_scale());
-        let pivot = if count.is_zero() { x * scale } else { pivot };
-        let distance = x * scale - pivot;
-        [count + T::ONE, scale, pivot, sum + distance, distance.mul_add(distance, squares)]
+        let scale = if x.inverse_scale() < state[4] { x.inverse_scale() } else { state[4] };
+        Self::with_scale(
+            UnscaledVariance::add(Self::rescaled(state, scale), x * scale, x, 0),
+            scale,
+        )
     }
 
     #[inline(always)]
-    fn merge(first: [T; 5], second: [T; 5]) -> [T; 5] {
-        let (a, b) = (Self::scaled(first, second[1]), Self::scaled(second, first[1]));
-        let count = a[0] + b[0];
-        let mean = a[2] + b[0].mul_add(b[2] - a[2], a[3] + b[3]) / count;
-        let [c, d] = [Self::moved(a, mean), Self::moved(b, mean)];
-        let both = [count, a[1], mean, c[0] + d[0], c[1] + d[1]];
-        State::pick(a[0].is_zero(), second, State::pick(b[0].is_zero(), first, both))
+    fn merge(a: [T; 5], b: [T; 5]) -> [T; 5] {
+        let scale = if a[4] < b[4] { a[4] } else { b[4] };
+        Self::with_scale(
+            UnscaledVariance::merge(Self::rescaled(a, scale), Self::rescaled(b, scale)),
+            scale,
+        )
     }
 
     #[inline(always)]
     fn finish(state: [T; 5], _: u64, divisor: f64) -> T {
         let (scaled, unit) = Self::scaled_result(state, divisor);
         scaled * unit * unit
+    }
+}
+
+impl<T: Float + Working> SeldomScaled for Variance<T> {
+    type Unscaled = UnscaledVariance<T>;
+
+    /// The bounds leave room to merge 2^40 elements, and to divide by as many.
+    #[inline(always)]
+    fn from_unscaled(state @ [_, pivot, _, squares]: [T; 4]) -> ([T; 5], bool) {
+        let large = T::two_to_the(T::REACH / 3);
+        let is_low_enough = (pivot.abs() < large) & (squares < large * large);
+        // Distances from a pivot of some size are either zero or of some size too.
+        let is_high_enough =
+            (pivot.abs() > T::two_to_the(-T::REACH / 8)) | (squares > T::two_to_the(-T::REACH / 2));
+        (Self::with_scale(state, T::ONE), is_low_enough & is_high_enough)
     }
 }
 

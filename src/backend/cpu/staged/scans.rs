@@ -1,9 +1,10 @@
 //! Scans a patch where it lies.
 //!
-//! A row is scanned in levels: runs, patches and parts. Each running value gets what comes before it
+//! A row is scanned in levels: pairs, pairs of those and so on up to runs, then patches and parts. Each running value gets what comes before it
 //! from the innermost level out, and each level's total is the very value that ends it. So rounding
 //! never makes a running sum of positive numbers fall.
 
+use std::hint::black_box;
 use std::slice;
 
 use super::panel::Patch;
@@ -11,6 +12,17 @@ use super::reducers::{Lanes, Reduce, State};
 
 /// Elements of a row that are scanned by themselves first, or else rows that are scanned side by side.
 const LANES: usize = 16;
+const LEVELS: usize = LANES.ilog2() as usize;
+
+/// For each level of a run, whether each lane is in the later half of its block.
+static IS_LATE: [[u32; LANES]; LEVELS] = {
+    let (mut masks, mut at) = ([[0; LANES]; LEVELS], 0);
+    while at < LEVELS * LANES {
+        masks[at / LANES][at % LANES] = (at % LANES >> (at / LANES) & 1) as u32;
+        at += 1;
+    }
+    masks
+};
 
 #[derive(Clone, Copy)]
 pub struct Scan {
@@ -52,6 +64,8 @@ impl Scan {
 pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
     // SAFETY: the caller vouches for the task.
     let (elements, states, earlier_parts) = unsafe { scan.typed::<R>(scan.patch.lines) };
+    // The compiler would take apart masks that it could see.
+    let is_late = &*black_box(&IS_LATE);
     let lines = elements.chunks_mut(scan.patch.width).zip(states).zip(earlier_parts);
     for ((line, state), &earlier_parts) in lines {
         let (earlier_patches, mut earlier_runs) = (*state, R::start());
@@ -60,22 +74,12 @@ pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
             R::finish(R::follow(earlier_parts, in_part), 0, 1.0)
         };
         let (runs, rest) = line.as_chunks_mut::<LANES>();
-        // The running values of a run are found one by one, and the rest is done in vectors.
-        for runs in runs.chunks_mut(LANES) {
-            let mut running: [Lanes<R, LANES>; LANES] = [R::start().splat(); LANES];
-            for (run, lanes) in runs.iter().zip(&mut running) {
-                let mut state = R::start();
-                for (lane, &x) in run.iter().enumerate() {
-                    state = R::add(state, x, x, 0);
-                    state.set(lanes, lane);
-                }
+        for run in runs {
+            let running = scan_run::<R>(run, is_late);
+            for (lane, element) in run[..lanes::<R>(LANES)].iter_mut().enumerate() {
+                *element = value(earlier_runs, State::get(&running, lane));
             }
-            for (run, lanes) in runs.iter_mut().zip(&running) {
-                for (lane, element) in run.iter_mut().enumerate() {
-                    *element = value(earlier_runs, State::get(lanes, lane));
-                }
-                earlier_runs = R::merge(earlier_runs, State::get(lanes, LANES - 1));
-            }
+            earlier_runs = R::merge(earlier_runs, State::get(&running, LANES - 1));
         }
         let mut running = R::start();
         for element in rest {
@@ -83,6 +87,33 @@ pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
             *element = value(earlier_runs, running);
         }
         *state = R::merge(earlier_patches, R::merge(earlier_runs, running));
+    }
+}
+
+/// The running values of a run by itself. At each level, the later half of each block of lanes gets
+/// the last value of the earlier half (Sklansky, 1960).
+#[inline(always)]
+fn scan_run<R: Reduce>(
+    run: &[R::Element; LANES],
+    is_late: &[[u32; LANES]; LEVELS],
+) -> Lanes<R, LANES> {
+    let mut running = R::start().splat();
+    for (lane, &x) in run[..lanes::<R>(LANES)].iter().enumerate() {
+        R::add(R::start(), x, x, 0).set(&mut running, lane);
+    }
+    scan_level::<R, 1>(&mut running, &is_late[0]);
+    scan_level::<R, 2>(&mut running, &is_late[1]);
+    scan_level::<R, 4>(&mut running, &is_late[2]);
+    scan_level::<R, 8>(&mut running, &is_late[3]);
+    running
+}
+
+#[inline(always)]
+fn scan_level<R: Reduce, const HALF: usize>(running: &mut Lanes<R, LANES>, is_late: &[u32; LANES]) {
+    let old = *running;
+    for (lane, &is_late) in is_late.iter().enumerate() {
+        let (before, own) = (State::get(&old, lane & !HALF | (HALF - 1)), State::get(&old, lane));
+        State::pick(is_late != 0, R::follow(before, own), own).set(running, lane);
     }
 }
 
@@ -119,7 +150,7 @@ fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
         earlier_parts.set(&mut parts, lane);
     }
     for line in elements.chunks_exact_mut(width) {
-        for (lane, element) in line[row..][..N].iter_mut().enumerate() {
+        for (lane, element) in line[row..][..lanes::<R>(N)].iter_mut().enumerate() {
             let state = R::add(State::get(&running, lane), *element, *element, 0);
             state.set(&mut running, lane);
             let in_part = R::follow(State::get(&patches, lane), state);
@@ -129,4 +160,12 @@ fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
     for (lane, state) in states.iter_mut().enumerate() {
         *state = R::merge(*state, State::get(&running, lane));
     }
+}
+
+/// `count`, hidden from the compiler if a state has several fields. It would then unroll a loop over the
+/// lanes, and fail to make vectors of the pieces.
+#[inline(always)]
+fn lanes<R: Reduce>(count: usize) -> usize {
+    let is_light = size_of::<R::State>() == size_of::<R::Element>();
+    if is_light || count == 1 { count } else { black_box(count).min(count) }
 }
