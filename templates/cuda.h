@@ -23,6 +23,7 @@ typedef uint4 u128;
 #define compare_and_swap atomicCAS
 #define mul_high_u32 __umulhi
 #define mul_high_u64 __umul64hi
+#define rough_recip(x) __fdividef(1, x)
 #define f32_from_bits __uint_as_float
 #define f32_to_bits __float_as_uint
 #define f64_from_bits __longlong_as_double

@@ -13,6 +13,7 @@ typedef unsigned int64 u64;
 #define DIVISOR(number) divisor(number)
 #define compare_and_swap atomic_compare_exchange_global
 #define mul_high_u32(a, b) (unsigned int)((u64)(a) * (b) >> 32)
+#define rough_recip(x) (1 / (x))
 #define f32_from_bits(bits) floatbits((varying unsigned int)(bits))
 #define f32_to_bits intbits
 #define f64_from_bits(bits) doublebits((varying u64)(bits))
@@ -20,6 +21,7 @@ typedef unsigned int64 u64;
 #define opaque(word) (unsigned int)(word)
 #define signbit(x) is_negative(x)
 #define fabs abs
+#define fmax max
 #define fmin min
 #define round round_away
 // ISPC's own has only a float's precision.

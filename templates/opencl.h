@@ -31,6 +31,7 @@ typedef uint4 u128;
 #define compare_and_swap atomic_cmpxchg
 #define mul_high_u32 mul_hi
 #define mul_high_u64 mul_hi
+#define rough_recip native_recip
 #define f32_from_bits(bits) as_float((uint)(bits))
 #define f32_to_bits as_uint
 #define f64_from_bits(bits) as_double((u64)(bits))

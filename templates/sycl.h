@@ -6,7 +6,7 @@ namespace {
 
 using sycl::acos, sycl::acosh, sycl::asin, sycl::asinh, sycl::atan, sycl::atan2, sycl::atanh, sycl::cbrt,
     sycl::ceil, sycl::copysign, sycl::cos, sycl::cosh, sycl::erf, sycl::exp, sycl::exp2, sycl::expm1,
-    sycl::fabs, sycl::floor, sycl::fma, sycl::fmin, sycl::fmod, sycl::hypot, sycl::isfinite, sycl::log, sycl::log10,
+    sycl::fabs, sycl::floor, sycl::fma, sycl::fmax, sycl::fmin, sycl::fmod, sycl::hypot, sycl::isfinite, sycl::log, sycl::log10,
     sycl::log1p, sycl::log2, sycl::min, sycl::pow, sycl::round, sycl::signbit, sycl::sin, sycl::sinh,
     sycl::sqrt, sycl::tan, sycl::tanh, sycl::trunc;
 
@@ -34,6 +34,7 @@ typedef unsigned u128 __attribute__((vector_size(16), may_alias));
 #define swap_in_warp(word, apart) (word)
 #define mul_high_u32(a, b) sycl::mul_hi((unsigned)(a), (unsigned)(b))
 #define mul_high_u64(a, b) sycl::mul_hi((u64)(a), (u64)(b))
+#define rough_recip(x) (1 / (x))
 #define f32_from_bits(bits) sycl::bit_cast<float>((unsigned)(bits))
 #define f32_to_bits sycl::bit_cast<unsigned>
 #define f64_from_bits(bits) sycl::bit_cast<double>((u64)(bits))

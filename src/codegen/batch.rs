@@ -15,6 +15,8 @@ pub struct Batch<'a> {
     recipe: &'a Recipe,
     /// The variable that it adds to, if its pass folds or scans.
     states: &'a str,
+    /// The same for the folds that [prepare](crate::ir::Reducer::prepares).
+    prepared_states: &'a str,
 }
 
 /// A load that depends on no other value, and so can be made ahead of its use.
@@ -29,18 +31,19 @@ struct PlainLoad<'a> {
 }
 
 impl<'a> Batch<'a> {
-    fn new(staged: &'a Staged<'a>, pass: usize, states: &'a str) -> Self {
-        Self { staged, pass: &staged.stages.passes[pass], recipe: &staged.recipes[pass], states }
+    fn new(staged: &'a Staged<'a>, pass: usize, [states, prepared_states]: [&'a str; 2]) -> Self {
+        let (pass, recipe) = (&staged.stages.passes[pass], &staged.recipes[pass]);
+        Self { staged, pass, recipe, states, prepared_states }
     }
 
-    pub fn lines(staged: &'a Staged<'a>, pass: usize, states: &'a str) -> Vec<String> {
+    pub fn lines(staged: &'a Staged<'a>, pass: usize, states: [&'a str; 2]) -> Vec<String> {
         let batch = Self::new(staged, pass, states);
         staged.nested(template!("fold/batch.h"), |name, arguments| batch.fill(name, arguments))
     }
 
     /// Asks the cache for what the first pass loads at a column.
     pub fn prefetch(staged: &'a Staged<'a>) -> Vec<String> {
-        let (batch, position) = (Self::new(staged, 0, ""), staged.position("0", "0"));
+        let (batch, position) = (Self::new(staged, 0, [""; 2]), staged.position("0", "0"));
         let ask = |load: PlainLoad<'_>| {
             format!("prefetch_line({} + ({}));", load.input, load.address.spell(&position))
         };
@@ -51,6 +54,10 @@ impl<'a> Batch<'a> {
         let stores = || self.staged.mapper.outputs().filter(|_| self.pass.stores);
         Some(match name {
             "DECLARE_LOADS" => self.plain_loads().map(|load| self.declare(&load)).collect(),
+            "DECLARE_KEPT" => {
+                self.preparing_folds().flat_map(|fold| self.declare_kept(fold)).collect()
+            }
+            "ADD_KEPT" => self.preparing_folds().flat_map(|fold| self.add_kept(fold)).collect(),
             "FIND_COLUMN" => self.staged.find_column(),
             "LOAD" => {
                 let due = self.plain_loads().filter(|load| load.is_late == (arguments == ["late"]));
@@ -163,7 +170,8 @@ impl<'a> Batch<'a> {
     }
 
     fn state(&self, fold: ValueId) -> String {
-        let slot = if self.staged.mapper.kernel.scans() { "turn * ROWS + row" } else { "row" };
+        let slot =
+            if self.staged.mapper.kernel.scans() { "turn % STRETCHES * ROWS + row" } else { "row" };
         format!("{}.{}[{slot}]", self.states, field(fold))
     }
 
@@ -171,12 +179,49 @@ impl<'a> Batch<'a> {
         let (reducer, state) = (self.staged.instance(fold).name(), self.state(fold));
         let operands = self.staged.mapper.kernel.operands(fold);
         let [x, y] = [operands[0], operands[operands.len() - 1]].map(temporary);
+        if self.staged.instance(fold).reducer.prepares() {
+            let (kept, largest) = (kept(fold), largest(fold));
+            return vec![
+                format!("{kept} = {x};"),
+                format!("{largest} = fmax({largest}, fabs({x}));"),
+            ];
+        }
         let column = if self.staged.teams.is_across { "column" } else { "column + lane" };
         let running = self.staged.is_held(fold).then(|| format!("{} = {state};", held(fold)));
         [format!("{state} = add_{reducer}({state}, {x}, {y}, {column});")]
             .into_iter()
             .chain(running)
             .collect()
+    }
+
+    /// Those that keep their operands until the batch has computed them all.
+    fn preparing_folds(&self) -> impl Iterator<Item = ValueId> {
+        self.pass
+            .folds
+            .iter()
+            .copied()
+            .filter(|&fold| self.staged.instance(fold).reducer.prepares())
+    }
+
+    fn declare_kept(&self, fold: ValueId) -> [String; 2] {
+        let (dtype, index) = (self.staged.instance(fold).dtype, fold.index());
+        [
+            format!("{dtype} kept{index}[TURNS][LINES][WIDTH];"),
+            format!("{dtype} largest{index}[ROWS] = {{ 0 }};"),
+        ]
+    }
+
+    fn add_kept(&self, fold: ValueId) -> Vec<String> {
+        self.staged.nested(template!("fold/kept.h"), |name, _| {
+            Some(vec![match name {
+                "STATE" => format!("{}.{}[row]", self.prepared_states, field(fold)),
+                "TYPE" => self.staged.instance(fold).dtype.to_string(),
+                "REDUCER" => self.staged.instance(fold).name(),
+                "KEPT" => kept(fold),
+                "LARGEST" => largest(fold),
+                _ => return None,
+            }])
+        })
     }
 
     fn store(&self) -> Vec<String> {
@@ -209,4 +254,12 @@ impl PlainLoad<'_> {
 
 pub fn held(id: ValueId) -> String {
     format!("held{}[turn][line][lane]", id.index())
+}
+
+fn kept(fold: ValueId) -> String {
+    format!("kept{}[turn][line][lane]", fold.index())
+}
+
+fn largest(fold: ValueId) -> String {
+    format!("largest{}[row]", fold.index())
 }

@@ -35,7 +35,8 @@ impl<'a> Staged<'a> {
     /// The preprocessor constants that only these templates have.
     pub fn constants(&self) -> Vec<(&'static str, usize)> {
         let (teams, width, kernel) = (self.teams, self.mapper.schedule.width, self.mapper.kernel);
-        let slots = teams.rows(width) * if kernel.scans() { teams.turns } else { 1 };
+        let stretches = if kernel.scans() && teams.is_across { 1 } else { teams.turns };
+        let slots = teams.rows(width) * if kernel.scans() { stretches } else { 1 };
         let bytes = |&id: &ValueId| {
             let (reducer, dtype) = kernel.reduction(id);
             reducer.state_size(dtype)
@@ -47,6 +48,7 @@ impl<'a> Staged<'a> {
             ("ACROSS", teams.is_across.into()),
             ("LINES", teams.lines),
             ("TURNS", teams.turns),
+            ("STRETCHES", stretches),
             ("ROWS", teams.rows(width)),
             ("COLUMNS", teams.columns(width)),
             ("MAILBOX_WORDS", (slots * most_bytes.unwrap_or(0) / 4).clamp(1, MAX_MAILBOX_WORDS)),
@@ -143,7 +145,7 @@ impl<'a> Staged<'a> {
             }
             ("PREFETCH", []) => return Some(Batch::prefetch(self)),
             ("BATCH", &[pass, states]) => {
-                return Some(Batch::lines(self, pass.parse().ok()?, states));
+                return Some(Batch::lines(self, pass.parse().ok()?, [states; 2]));
             }
             _ => return None,
         }])
@@ -205,10 +207,10 @@ impl<'a> Staged<'a> {
     }
 
     fn fill_pass(&self, pass: usize, name: &str, arguments: &[&str]) -> Filled {
-        // A scan's second set of states has a slot for each turn too.
-        let is_per_turn = self.mapper.kernel.scans() && pass > 0;
-        let (folds, slots) = match is_per_turn {
-            true => (&self.stages.passes[0].folds, "TURNS * ROWS"),
+        // A scan's second set of states has a slot for each stretch too.
+        let is_per_stretch = self.mapper.kernel.scans() && pass > 0;
+        let (folds, slots) = match is_per_stretch {
+            true => (&self.stages.passes[0].folds, "STRETCHES * ROWS"),
             false => (&self.stages.passes[pass].folds, "ROWS"),
         };
         let each = |line: &dyn Fn(ValueId, String, String) -> String| {
@@ -217,7 +219,19 @@ impl<'a> Staged<'a> {
         Some(match (name, arguments) {
             ("STATES", []) => vec![self.states(pass)],
             ("FOLD_COUNT", []) => vec![folds.len().to_string()],
-            ("BATCH", [states]) => Batch::lines(self, pass, states),
+            ("BATCH", &[batch, run]) => Batch::lines(self, pass, [batch, run]),
+            ("JOIN", [run, batch, row]) => {
+                let apart = folds.iter().map(|&id| (self.instance(id), field(id)));
+                let join = |(instance, field): (Instance, String)| {
+                    let (run, batch) =
+                        (format!("{run}.{field}[{row}]"), format!("{batch}.{field}[{row}]"));
+                    format!(
+                        "{run} = TURNS * COLUMNS == 1 ? {batch} : merge_{}({run}, {batch});",
+                        instance.name()
+                    )
+                };
+                apart.filter(|(instance, _)| !instance.reducer.prepares()).map(join).collect()
+            }
             ("SLOTS", []) => vec![slots.into()],
             ("FIELDS", []) if folds.is_empty() => vec!["u32 none;".into()],
             ("FIELDS", []) => each(&|_, reducer, field| format!("{reducer} {field}[{slots}];")),

@@ -66,6 +66,11 @@ impl Reducer {
         matches!(self, Self::Mean | Self::Variance | Self::Deviation)
     }
 
+    /// Whether its template takes elements only once it knows the largest of them.
+    pub const fn prepares(self) -> bool {
+        matches!(self, Self::Variance | Self::Deviation)
+    }
+
     /// Whether its result is a place, which is an `i64`.
     pub const fn locates(self) -> bool {
         matches!(self, Self::ArgMin | Self::ArgMax)

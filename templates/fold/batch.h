@@ -1,5 +1,6 @@
 // All of a batch's loads are in flight before the first is used.
 $DECLARE_LOADS
+$DECLARE_KEPT
 #pragma unroll
 for (u32 turn = 0; turn < TURNS; turn++) {
     const index_t column = start + turn * turn_length;
@@ -32,3 +33,4 @@ for (u32 turn = 0; turn < TURNS; turn++) {
         }
     }
 }
+$ADD_KEPT

@@ -3,25 +3,24 @@
 // Each part posts a note: its own total or, if it ends a run of parts, the total of the row so far. A
 // part merges the same notes in the same order however the groups are timed. Each word of a note has
 // its own mark of being there, so no fence is needed.
-enum { NOTE_WORDS_$TOTALS = sizeof($TOTALS) / 4, RUN_$TOTALS = THREADS - 1 };
-typedef union { $TOTALS total; u32 word[NOTE_WORDS_$TOTALS]; } note_$TOTALS;
+enum { RUN_$TOTALS = THREADS - 1 };
 
 FUNCTION void post_$TOTALS(GLOBAL volatile u64 *notes, index_t part, $TOTALS total) {
-    note_$TOTALS note;
-    note.total = total;
+    letter_$TOTALS note;
+    note.states = total;
     #pragma unroll
-    for (u32 at = 0; at < NOTE_WORDS_$TOTALS; at++) notes[part * NOTE_WORDS_$TOTALS + at] = (u64)1 << 32 | note.word[at];
+    for (u32 at = 0; at < WORDS_$TOTALS; at++) notes[part * WORDS_$TOTALS + at] = (u64)1 << 32 | note.word[at];
 }
 
 FUNCTION $TOTALS await_$TOTALS(GLOBAL volatile u64 *notes, index_t part) {
-    note_$TOTALS note;
+    letter_$TOTALS note;
     #pragma unroll
-    for (u32 at = 0; at < NOTE_WORDS_$TOTALS; at++) {
+    for (u32 at = 0; at < WORDS_$TOTALS; at++) {
         u64 marked;
-        do marked = notes[part * NOTE_WORDS_$TOTALS + at]; while (marked == 0);
+        do marked = notes[part * WORDS_$TOTALS + at]; while (marked == 0);
         note.word[at] = (u32)marked;
     }
-    return note.total;
+    return note.states;
 }
 
 // Posts this part's note, and finds the levels that come before it. The first thread takes the note

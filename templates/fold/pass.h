@@ -3,7 +3,7 @@
     if (!is_merging) {
         index_t start = first + member * COLUMNS;
 #if HELD
-        $BATCH{total}
+        $BATCH{total, total}
 #else
         // Three short chains of additions lose far less than one long one.
         #pragma unroll 1
@@ -13,8 +13,11 @@
             for (u32 batches = 0; batches < 16 && start < end; batches++, start += batch_length) {
                 // A batch of one column is no chain, and needs no merge.
                 $STATES batch = TURNS * COLUMNS == 1 ? run : start_$STATES();
-                $BATCH{batch}
-                run = TURNS * COLUMNS == 1 ? batch : merge_$STATES(run, batch);
+                $BATCH{batch, run}
+                #pragma unroll
+                for (u32 row = 0; row < ROWS; row++) {
+                    $JOIN{run, batch, row}
+                }
             }
             total = merge_$STATES(total, run);
         }

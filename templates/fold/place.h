@@ -1,6 +1,7 @@
 // A team of threads takes a block of ROWS rows, and its members take turns along them. The teams of
 // a group make a band. A thread's batch is TURNS by LINES packets of WIDTH elements, which lie along
 // a row, or else ACROSS the rows; then neighbouring threads are in different teams.
+// The batch is in STRETCHES of consecutive columns: one for each turn, but just one in a scan across rows.
 LOCAL(u32, mailbox, [MAILBOX_WORDS * THREADS]);
 const u32 team = 1u << team_shift, teams = THREADS >> team_shift, nearest = ACROSS ? teams : 1;
 const u32 member = ACROSS ? LOCAL_ID * team / THREADS : LOCAL_ID & (team - 1);
@@ -15,4 +16,4 @@ bool has_rows = block < block_count;
 $FIND_BLOCK
 const index_t top = $BLOCK_ROW * ROWS;
 const index_t first = part * part_length, last = min(first + part_length, fold_length);
-const index_t turn_length = team * COLUMNS, batch_length = turn_length * TURNS;
+const index_t turn_length = STRETCHES < TURNS ? 1 : team * COLUMNS, batch_length = team * COLUMNS * TURNS;

@@ -4,9 +4,10 @@
 // CHAINED     whether, instead, each part is one batch and learns from chain.h what came before it.
 //             The first launch then only clears the notes
 //
-// A row is scanned in levels: packets, pairs of threads, pairs of those and so on, then turns, and then
-// parts. Each running value gets what comes before it from the innermost level out, and each level's
-// total is the very value that ends it. So rounding never makes a running sum of positive numbers fall.
+// A row is scanned in levels: a thread's stretch, pairs of threads, pairs of those and so on, then the
+// team's stretches one after another, and then parts. Each running value gets what comes before it from
+// the innermost level out, and each level's total is the very value that ends it. So rounding never makes
+// a running sum of positive numbers fall.
 //
 // A thread loads a batch before it stores it, so an output may be one of the inputs.
 $DEFINITIONS
@@ -16,10 +17,10 @@ KERNEL void GROUP_OF(THREADS) $NAME(
 {
     $PLACE
 #if CHAINED
-    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * part_count * NOTE_WORDS_$TOTALS;
+    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * part_count * WORDS_$TOTALS;
     if (launch == 0) {
         const index_t word = GROUP_ID * THREADS + LOCAL_ID;
-        if (word < block_count * part_count * NOTE_WORDS_$TOTALS) ((GLOBAL u64 *)partials)[word] = 0;
+        if (word < block_count * part_count * WORDS_$TOTALS) ((GLOBAL u64 *)partials)[word] = 0;
         return;
     }
 #endif
@@ -50,9 +51,9 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     index_t begin = first;
     NO_UNROLL
     do {
-        // It has a slot for each turn and row.
+        // It has a slot for each stretch and row.
         $STATES whole = start_$STATES();
-        const index_t start = begin + member * COLUMNS;
+        const index_t start = begin + member * COLUMNS * (TURNS / STRETCHES);
         {
             $BATCH{0, whole}
         }
@@ -71,20 +72,20 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         do {
             const $STATES other = swap_$STATES(whole, apart % THREADS, mailbox);
             if (stores && team > 1 && (LOCAL_ID & apart)) {
-                $PREPEND{other, turn * ROWS + row}
+                $PREPEND{other, turn % STRETCHES * ROWS + row}
             }
             if (team > 1) whole = merge_$STATES(whole, other);
         } while ((apart *= 2) < nearest * team);
         $STATES before;
         #pragma unroll
-        for (u32 slot = 0; slot < TURNS * ROWS; slot++) {
+        for (u32 slot = 0; slot < STRETCHES * ROWS; slot++) {
             before.$FIELD[slot] = earlier.$FIELD[slot % ROWS];
             earlier.$FIELD[slot % ROWS] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], whole.$FIELD[slot]);
         }
 #if CHAINED
         look_back_$TOTALS(earlier, notes, part, mailbox, levels);
 #endif
-        $PREPEND{before, turn * ROWS + row}
+        $PREPEND{before, turn % STRETCHES * ROWS + row}
 #if SPLIT
         // A level is empty unless its bit of `owner` is set. The innermost has no bit, and a chain lacks it.
         #pragma unroll 1

@@ -1,6 +1,6 @@
 // The variance, or its root. It sums distances from a pivot, which starts as the first element and
-// moves to the mean at each merge, so that little cancels. All elements are multiplied by a scale: a
-// power of two that brings the largest so far near 1, so that their squares stay in range.
+// moves near the mean at each batch and merge, so that little cancels. All elements are multiplied by a
+// scale: a power of two that brings the largest so far near 1, so that their squares stay in range.
 typedef struct { $TYPE count, scale, pivot, sum, squares; } $REDUCER;
 
 // The scale for x alone. Its exponent has the upper bits of the exponent of x, inverted.
@@ -19,12 +19,11 @@ FUNCTION $REDUCER start_$REDUCER() {
     return empty;
 }
 
-// With this scale, unless its own is less.
-FUNCTION $REDUCER scaled_$REDUCER($REDUCER state, $TYPE scale) {
-    const $TYPE least = fmin(scale, state.scale);
-    const $TYPE ratio = ratio_$REDUCER(least, state.scale);
-    const $REDUCER scaled = { state.count, least, state.pivot * ratio, state.sum * ratio, state.squares * ratio * ratio };
-    return scaled;
+// The same elements in a scale that is no greater.
+FUNCTION $REDUCER rescaled_$REDUCER($REDUCER state, $TYPE scale) {
+    const $TYPE ratio = ratio_$REDUCER(scale, state.scale);
+    const $REDUCER rescaled = { state.count, scale, state.pivot * ratio, state.sum * ratio, state.squares * ratio * ratio };
+    return rescaled;
 }
 
 FUNCTION $REDUCER moved_$REDUCER($REDUCER state, $TYPE pivot) {
@@ -34,21 +33,32 @@ FUNCTION $REDUCER moved_$REDUCER($REDUCER state, $TYPE pivot) {
     return moved;
 }
 
-FUNCTION $REDUCER merge_$REDUCER($REDUCER first, $REDUCER second) {
-    const $REDUCER a = scaled_$REDUCER(first, second.scale), b = scaled_$REDUCER(second, first.scale);
-    const $REDUCER low = a.pivot <= b.pivot ? a : b, high = a.pivot <= b.pivot ? b : a;
-    const $TYPE count = a.count + b.count;
-    const $TYPE mean = low.pivot + fma(high.count, high.pivot - low.pivot, a.sum + b.sum) / count;
-    const $REDUCER c = moved_$REDUCER(a, mean), d = moved_$REDUCER(b, mean);
-    const $REDUCER both = { count, a.scale, mean, c.sum + d.sum, c.squares + d.squares };
-    return a.count == 0 ? second : b.count == 0 ? first : both;
+// About 1 / count, which is all that a pivot needs.
+FUNCTION $TYPE share_$REDUCER($TYPE count) {
+    return rough_recip(fmax((f32)count, 1.0f));
 }
 
-FUNCTION $REDUCER add_$REDUCER($REDUCER earlier, $TYPE x, $TYPE y, index_t column) {
-    const $REDUCER state = scaled_$REDUCER(earlier, scale_$REDUCER(x));
-    const $TYPE pivot = state.count == 0 ? x * state.scale : state.pivot;
-    const $TYPE distance = fma(x, state.scale, -pivot);
-    const $REDUCER more = { state.count + 1, state.scale, pivot, state.sum + distance, fma(distance, distance, state.squares) };
+FUNCTION $REDUCER merge_$REDUCER($REDUCER first, $REDUCER second) {
+    const $TYPE scale = fmin(first.scale, second.scale), count = first.count + second.count;
+    const $REDUCER a = rescaled_$REDUCER(first, scale), b = rescaled_$REDUCER(second, scale);
+    // The mean is found as a step from a pivot, so that it lies among the elements however close they are.
+    const $TYPE base = a.count == 0 ? b.pivot : b.count == 0 ? a.pivot : fmin(a.pivot, b.pivot);
+    const $TYPE steps = fma(a.count, a.pivot - base, a.sum) + fma(b.count, b.pivot - base, b.sum);
+    const $TYPE mean = fma(steps, share_$REDUCER(count), base);
+    const $REDUCER c = moved_$REDUCER(a, mean), d = moved_$REDUCER(b, mean);
+    const $REDUCER both = { count, scale, mean, c.sum + d.sum, c.squares + d.squares };
+    return both;
+}
+
+// Readies a state to take some elements, given the first of them and the largest size among them.
+FUNCTION $REDUCER prepare_$REDUCER($REDUCER earlier, $TYPE first, $TYPE largest) {
+    const $REDUCER state = rescaled_$REDUCER(earlier, fmin(scale_$REDUCER(largest), earlier.scale));
+    return moved_$REDUCER(state, state.count == 0 ? first * state.scale : fma(state.sum, share_$REDUCER(state.count), state.pivot));
+}
+
+FUNCTION $REDUCER add_$REDUCER($REDUCER state, $TYPE x, $TYPE y, index_t column) {
+    const $TYPE distance = fma(x, state.scale, -state.pivot);
+    const $REDUCER more = { state.count + 1, state.scale, state.pivot, state.sum + distance, fma(distance, distance, state.squares) };
     return more;
 }
 

@@ -301,6 +301,10 @@ impl<'a> Loops<'a> {
         for &fold in &pass.folds {
             let (operands, reducer, state) =
                 (self.kernel.operands(fold), self.reducer(fold), field(fold));
+            if self.kernel.reduction(fold).0.prepares() {
+                let x = temporary(operands[0]);
+                lines.push(format!("{state} = prepare_{reducer}({state}, {x}, {x});"));
+            }
             lines.push(self.add(
                 fold,
                 &temporary(operands[0]),

@@ -68,9 +68,10 @@ FUNCTION void mma_f64(double *sums, const double *upper, const double *lower, co
 }
 
 // Ends a turn of the loop. NVIDIA's assembler may forget that the next turn's first f64 instruction must wait
-// for this one's last, and the two can share their sums. It does wait before it adds -0.
+// for this one's last, and the two can share their sums. It does wait before it flips no bits, with a zero
+// that it can't see. Adding -0 would do too, but takes time from the tensor cores.
 FUNCTION void await_sum(double &sum) {
-    asm volatile("add.rn.f64 %0, %0, 0d8000000000000000;" : "+d"(sum));
+    sum = __hiloint2double(opaque(__double2hiint(sum) ^ blockIdx.y), __double2loint(sum));
 }
 
 template <u32 count> FUNCTION void await_sums(double (&sums)[count]) {

@@ -76,7 +76,7 @@ pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
         let (runs, rest) = line.as_chunks_mut::<LANES>();
         for run in runs {
             let running = scan_run::<R>(run, is_late);
-            for (lane, element) in run[..lanes::<R>(LANES)].iter_mut().enumerate() {
+            for (lane, element) in run.iter_mut().enumerate() {
                 *element = value(earlier_runs, State::get(&running, lane));
             }
             earlier_runs = R::merge(earlier_runs, State::get(&running, LANES - 1));
@@ -98,7 +98,7 @@ fn scan_run<R: Reduce>(
     is_late: &[[u32; LANES]; LEVELS],
 ) -> Lanes<R, LANES> {
     let mut running = R::start().splat();
-    for (lane, &x) in run[..lanes::<R>(LANES)].iter().enumerate() {
+    for (lane, &x) in run.iter().enumerate() {
         R::add(R::start(), x, x, 0).set(&mut running, lane);
     }
     scan_level::<R, 1>(&mut running, &is_late[0]);
@@ -150,7 +150,7 @@ fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
         earlier_parts.set(&mut parts, lane);
     }
     for line in elements.chunks_exact_mut(width) {
-        for (lane, element) in line[row..][..lanes::<R>(N)].iter_mut().enumerate() {
+        for (lane, element) in line[row..][..N].iter_mut().enumerate() {
             let state = R::add(State::get(&running, lane), *element, *element, 0);
             state.set(&mut running, lane);
             let in_part = R::follow(State::get(&patches, lane), state);
@@ -160,12 +160,4 @@ fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
     for (lane, state) in states.iter_mut().enumerate() {
         *state = R::merge(*state, State::get(&running, lane));
     }
-}
-
-/// `count`, hidden from the compiler if a state has several fields. It would then unroll a loop over the
-/// lanes, and fail to make vectors of the pieces.
-#[inline(always)]
-fn lanes<R: Reduce>(count: usize) -> usize {
-    let is_light = size_of::<R::State>() == size_of::<R::Element>();
-    if is_light || count == 1 { count } else { black_box(count).min(count) }
 }
