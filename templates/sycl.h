@@ -7,7 +7,7 @@ namespace {
 using sycl::acos, sycl::acosh, sycl::asin, sycl::asinh, sycl::atan, sycl::atan2, sycl::atanh, sycl::cbrt,
     sycl::ceil, sycl::copysign, sycl::cos, sycl::cosh, sycl::erf, sycl::exp, sycl::exp2, sycl::expm1,
     sycl::fabs, sycl::floor, sycl::fma, sycl::fmax, sycl::fmin, sycl::fmod, sycl::hypot, sycl::isfinite, sycl::log, sycl::log10,
-    sycl::log1p, sycl::log2, sycl::min, sycl::pow, sycl::round, sycl::signbit, sycl::sin, sycl::sinh,
+    sycl::log1p, sycl::log2, sycl::max, sycl::min, sycl::pow, sycl::round, sycl::signbit, sycl::sin, sycl::sinh,
     sycl::sqrt, sycl::tan, sycl::tanh, sycl::trunc;
 
 typedef std::int8_t i8;

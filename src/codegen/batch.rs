@@ -183,7 +183,7 @@ impl<'a> Batch<'a> {
             let (kept, largest) = (kept(fold), largest(fold));
             return vec![
                 format!("{kept} = {x};"),
-                format!("{largest} = fmax({largest}, fabs({x}));"),
+                format!("{largest} = max({largest}, size_{reducer}({x}));"),
             ];
         }
         let column = if self.staged.teams.is_across { "column" } else { "column + lane" };
@@ -207,7 +207,7 @@ impl<'a> Batch<'a> {
         let (dtype, index) = (self.staged.instance(fold).dtype, fold.index());
         [
             format!("{dtype} kept{index}[TURNS][LINES][WIDTH];"),
-            format!("{dtype} largest{index}[ROWS] = {{ 0 }};"),
+            format!("u32 largest{index}[ROWS] = {{ 0 }};"),
         ]
     }
 

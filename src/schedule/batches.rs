@@ -4,7 +4,7 @@
 use super::neighbours::neighbours;
 use super::streams::Streams;
 use super::{MAX_BYTES_PER_THREAD, PACKET_BYTES, Teams};
-use crate::ir::{DType, Geometry, Kernel, Stages};
+use crate::ir::{DType, Geometry, Kernel, Reducer, Stages};
 
 /// Enough to fill the largest GPUs.
 const BUSY_THREADS: usize = 1 << 18;
@@ -115,16 +115,23 @@ impl<'a> Work<'a> {
     fn across(&self) -> Draft {
         let Self { kernel, geometry, streams, group_size, .. } = self;
         let (row_axis, is_held) = (kernel.kept_rank - 1, self.has_several_passes());
-        let width =
+        let full_width =
             streams.packet_width(row_axis, self.widest(MAX_ROWS_ABREAST.min(self.most_rows())));
-        let is_light = width == 1 || streams.count() == 1;
-        let turns = self.affordable(if is_light { MANY_TURNS } else { FEW_TURNS }, width);
+        // Each row of a packet has its own states, and large ones crowd its loads out of the registers.
+        // Half the rows for twice the turns keep as many bytes in flight.
+        let states = self.reductions().map(|(reducer, dtype)| reducer.state_size(dtype));
+        let is_crowded = !kernel.scans() && states.sum::<usize>() * full_width > PACKET_BYTES;
+        let thinning = if is_crowded { 2 } else { 1 };
+        let width = full_width.div_ceil(thinning);
+        let is_light = full_width == 1 || streams.count() == 1;
+        let turns =
+            self.affordable(thinning * if is_light { MANY_TURNS } else { FEW_TURNS }, width);
 
         let blocks = geometry.fold_count() / width;
         let is_narrow =
             is_held || geometry.count <= TINY_COUNT || self.is_brief() && blocks <= 2 * MANY_TEAMS;
-        let abreast =
-            (if is_narrow { FEW_TEAMS } else { MANY_TEAMS }).min(blocks.next_power_of_two());
+        let abreast = if is_narrow { FEW_TEAMS * full_width / width } else { MANY_TEAMS };
+        let abreast = abreast.min(blocks.next_power_of_two());
         let team_size = geometry.fold_length.div_ceil(turns).next_power_of_two();
         let teams =
             Teams { is_across: true, row_axis, lines: 1, turns, is_held, ..Teams::default() };
@@ -158,12 +165,15 @@ impl<'a> Work<'a> {
         (most / self.state_bytes()).max(1)
     }
 
+    fn reductions(&self) -> impl Iterator<Item = (Reducer, DType)> {
+        let folds = self.stages.passes.iter().flat_map(|pass| &pass.folds);
+        folds.map(|&id| self.kernel.reduction(id))
+    }
+
     /// Of all the folds of one row, with room to align each. A kernel without any has a dummy word.
     pub fn state_bytes(&self) -> usize {
-        let folds = self.stages.passes.iter().flat_map(|pass| &pass.folds);
-        let reductions = folds.map(|&id| self.kernel.reduction(id));
-        let alignment = reductions.clone().map(|(_, dtype)| dtype.size()).fold(8, usize::max);
-        reductions
+        let alignment = self.reductions().map(|(_, dtype)| dtype.size()).fold(8, usize::max);
+        self.reductions()
             .map(|(reducer, dtype)| reducer.state_size(dtype).next_multiple_of(alignment))
             .sum::<usize>()
             .max(4)
@@ -172,7 +182,7 @@ impl<'a> Work<'a> {
 
 #[test]
 fn a_state_is_padded_to_its_widest_field() {
-    use crate::ir::{Definition, KernelBuilder, Reducer};
+    use crate::ir::{Definition, KernelBuilder};
 
     let mut builder = KernelBuilder::default();
     for (slot, dtype) in [DType::C64, DType::F64].into_iter().enumerate() {

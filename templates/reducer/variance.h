@@ -3,9 +3,14 @@
 // scale: a power of two that brings the largest so far near 1, so that their squares stay in range.
 typedef struct { $TYPE count, scale, pivot, sum, squares; } $REDUCER;
 
-// The scale for x alone. Its exponent has the upper bits of the exponent of x, inverted.
-FUNCTION $TYPE scale_$REDUCER($TYPE x) {
-    return $FROM_BITS((~$TO_BITS(x) & ($BITS)(2 * $REACH) << $FRACTION_BITS) | ($BITS)1 << $FRACTION_BITS);
+// The upper word of |x|, which orders numbers by their exponents. A GPU compares it far faster than an f64.
+FUNCTION u32 size_$REDUCER($TYPE x) {
+    return (u32)($TO_BITS(x) >> $FRACTION_BITS / 32 * 32) & 0x7fffffff;
+}
+
+// The scale for a number of this size. Its exponent has the upper bits of the number's exponent, inverted.
+FUNCTION $TYPE scale_$REDUCER(u32 size) {
+    return $FROM_BITS(($BITS)((~size >> $FRACTION_BITS % 32 & 2 * $REACH) | 1) << $FRACTION_BITS);
 }
 
 // a / b for two powers of two, or zero if that is not normal.
@@ -51,7 +56,7 @@ FUNCTION $REDUCER merge_$REDUCER($REDUCER first, $REDUCER second) {
 }
 
 // Readies a state to take some elements, given the first of them and the largest size among them.
-FUNCTION $REDUCER prepare_$REDUCER($REDUCER earlier, $TYPE first, $TYPE largest) {
+FUNCTION $REDUCER prepare_$REDUCER($REDUCER earlier, $TYPE first, u32 largest) {
     const $REDUCER state = rescaled_$REDUCER(earlier, fmin(scale_$REDUCER(largest), earlier.scale));
     return moved_$REDUCER(state, state.count == 0 ? first * state.scale : fma(state.sum, share_$REDUCER(state.count), state.pivot));
 }
