@@ -17,6 +17,11 @@ typedef u16 bf16;
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
 
+// Follows the copy of a struct. Only OpenCL has a use for it.
+#ifndef AFTER_COPY
+#define AFTER_COPY
+#endif
+
 // Consecutive elements that move as one word of type Bits.
 #define PACKET(T, width, Bits) union { Bits bits; T lane[width]; }
 // Narrow lanes are stored through these. Given the lanes one by one, NVIDIA's assembler may join them

@@ -17,6 +17,11 @@ typedef uint4 u128;
 #else
 #define FUNCTION
 #endif
+// Mesa overlooks that copying a struct reads it, and drops a store that the same basic block overwrites
+// later. A branch that is never taken ends the block. Mesa's front end is known by not optimising.
+#if !defined(__OPTIMIZE__) && !defined(IS_NVIDIA)
+#define AFTER_COPY if (get_work_dim() == 0) mem_fence(CLK_GLOBAL_MEM_FENCE)
+#endif
 #define GLOBAL __global
 #define LOCAL(T, name, lengths) __local T name lengths
 #define IN_LOCAL __local

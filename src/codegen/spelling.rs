@@ -203,9 +203,13 @@ pub fn cast(from: DType, to: DType, a: &str) -> String {
 fn saturating_cast(to: DType, a: &str) -> String {
     let bits = to.bits() - usize::from(to.is_signed_integer());
     let max = u64::MAX >> (64 - bits);
-    let in_range_or_above = format!("{a} >= 0x1p{bits}f ? ({to}){max:#x} : ({to}){a}");
+    // Mesa 25.0 crashes on the way from a float straight to 8 bits.
+    let word = if to.bits() < 32 { DType::I32 } else { to };
+    let in_range_or_above = format!("{a} >= 0x1p{bits}f ? ({to}){max:#x} : ({word}){a}");
     if to.is_signed_integer() {
-        format!("{a} != {a} ? 0 : {a} <= -0x1p{bits}f ? ({to})~{max:#x} : {in_range_or_above}")
+        // Fractions go with NaN, or Intel's CPU runtime would bring a negative one back as -0.
+        let from_one_up = format!("{a} <= -0x1p{bits}f ? ({to})~{max:#x} : {in_range_or_above}");
+        format!("!(fabs({a}) >= 1) ? 0 : {from_one_up}")
     } else {
         format!("!({a} > 0) ? 0 : {in_range_or_above}")
     }

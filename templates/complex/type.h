@@ -1,6 +1,6 @@
 // A complex number, laid out as in Rust, C and C++.
 #ifdef __OPENCL_VERSION__
-// Mesa 25.0 loses structs on their way into an array.
+// A vector needs no AFTER_COPY, as a struct would.
 typedef $VECTOR $TYPE;
 #define re s0
 #define im s1

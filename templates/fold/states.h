@@ -8,6 +8,7 @@ FUNCTION $STATES start_$STATES(void) {
     #pragma unroll
     for (u32 slot = 0; slot < $SLOTS; slot++) {
         $START{empty, slot}
+        AFTER_COPY;
     }
     return empty;
 }
@@ -16,6 +17,7 @@ FUNCTION $STATES merge_$STATES($STATES a, $STATES b) {
     #pragma unroll
     for (u32 slot = 0; slot < $SLOTS; slot++) {
         $MERGE{a, b, slot}
+        AFTER_COPY;
     }
     return a;
 }

@@ -3,7 +3,6 @@
 typedef struct { $TYPE mantissa; i64 exponent; } $REDUCER;
 
 FUNCTION $REDUCER start_$REDUCER() {
-    // If its fields were set one by one, Mesa 25.0 would lose them on their way into an array.
     const $REDUCER empty = { $NUMBER{1}, 0 };
     return empty;
 }

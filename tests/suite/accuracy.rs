@@ -45,7 +45,10 @@ pub fn excused(
     for (place, own) in actual.numbers.iter_mut().enumerate() {
         let is_subnormal = |host: &&Host| matches!(host.numbers[place], Number::Float(x) if host.ty != Type::F64 && (x as f32).is_subnormal());
         let is_zero = |number: Number| matches!(number, Number::Float(0.0));
+        // It may have been rounded up from a subnormal.
+        let is_least_normal = matches!(expected.numbers[place], Number::Float(x) if x.abs() == f32::MIN_POSITIVE.into());
         if flushes && operands.iter().chain([&expected]).any(is_subnormal)
+            || flushes && is_least_normal && is_zero(*own)
             || loses_signs && is_zero(*own) && is_zero(expected.numbers[place])
         {
             *own = expected.numbers[place];

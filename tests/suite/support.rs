@@ -42,20 +42,28 @@ pub fn fuses_in_hardware(dev: &Device) -> bool {
     claims(dev, cl3::device::CL_FP_FMA)
 }
 
+/// Intel's runtime has scalar and vector forms of `sin` and its kin, and picks one for each kernel.
+pub fn has_two_libraries(dev: &Device) -> bool {
+    opencl_fact(dev, cl3::device::CL_DEVICE_VENDOR)
+        .is_some_and(|vendor| String::from(vendor).starts_with("Intel"))
+}
+
 /// Whether the device claims this of its `f32` arithmetic. Only an OpenCL one may not.
 fn claims(dev: &Device, ability: u64) -> bool {
-    use cl3::device::{
-        CL_DEVICE_NAME, CL_DEVICE_SINGLE_FP_CONFIG, CL_DEVICE_TYPE_ALL, get_device_ids,
-        get_device_info,
-    };
-    !dev.to_string().starts_with("opencl") || {
+    opencl_fact(dev, cl3::device::CL_DEVICE_SINGLE_FP_CONFIG)
+        .is_none_or(|abilities| u64::from(abilities) & ability != 0)
+}
+
+fn opencl_fact(dev: &Device, fact: u32) -> Option<cl3::info_type::InfoType> {
+    use cl3::device::{CL_DEVICE_NAME, CL_DEVICE_TYPE_ALL, get_device_ids, get_device_info};
+    dev.to_string().starts_with("opencl").then(|| {
         let platforms = cl3::platform::get_platform_ids().unwrap().into_iter();
         let mut ids = platforms
             .flat_map(|platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default());
         let id = ids
             .find(|&id| String::from(get_device_info(id, CL_DEVICE_NAME).unwrap()) == dev.model());
-        u64::from(get_device_info(id.unwrap(), CL_DEVICE_SINGLE_FP_CONFIG).unwrap()) & ability != 0
-    }
+        get_device_info(id.unwrap(), fact).unwrap()
+    })
 }
 
 pub fn stored<T: Element>(device: &Device, data: &[T]) -> Array<T> {

@@ -303,7 +303,9 @@ impl<'a> Loops<'a> {
                 (self.kernel.operands(fold), self.reducer(fold), field(fold));
             if self.kernel.reduction(fold).0.prepares() {
                 let x = temporary(operands[0]);
-                lines.push(format!("{state} = prepare_{reducer}({state}, {x}, size_{reducer}({x}));"));
+                lines.push(format!(
+                    "{state} = prepare_{reducer}({state}, {x}, size_{reducer}({x}));"
+                ));
             }
             lines.push(self.add(
                 fold,

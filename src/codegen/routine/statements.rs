@@ -15,7 +15,23 @@ impl Names<'_> {
     }
 
     fn block(&self, statements: &[Statement]) -> Vec<String> {
-        statements.iter().flat_map(|statement| self.statement(statement)).collect()
+        let lines = |statement| {
+            let after_copy = self.copies_struct(statement).then(|| "AFTER_COPY;".into());
+            self.statement(statement).into_iter().chain(after_copy)
+        };
+        statements.iter().flat_map(lines).collect()
+    }
+
+    /// An array is a struct too. The copy in a `return` is seen to by the call.
+    fn copies_struct(&self, statement: &Statement) -> bool {
+        let is_struct = |id: &VariableId| self.routine[*id].ty.scalar().is_none();
+        match statement {
+            Statement::Let(id, _) | Statement::Store(_, id) => is_struct(id),
+            Statement::Call { arguments, result, .. } => {
+                arguments.iter().chain(result).any(is_struct)
+            }
+            _ => false,
+        }
     }
 
     /// A call of the function at this place, with these values for its arguments.

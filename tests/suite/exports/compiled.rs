@@ -12,7 +12,7 @@ use ndexpr::{Plain, Result, Target};
 use super::listed_parameters;
 use super::program::Program;
 use crate::kernels::language::{self, class, every_construct};
-use crate::kernels::operations::{self, assert_same, samples};
+use crate::kernels::operations::{self, assert_near, is_elementary, samples};
 use crate::kernels::structs::{Body, Census, advance, bodies};
 use crate::support::stored;
 
@@ -68,24 +68,6 @@ fn check<T: Element + Pod>(
     }));
     for (name, got) in results {
         assert_near(&name, &got, &value.to_vec().unwrap(), tolerance);
-    }
-}
-
-#[track_caller]
-fn assert_near<T: Element>(name: &str, got: &[T], expected: &[T], tolerance: f64) {
-    if tolerance == 0.0 {
-        return assert_same(name, got, expected);
-    }
-    let [got, expected] =
-        [got, expected].map(|all| stored(&Device::cpu(), all).cast::<f64>().to_vec().unwrap());
-    assert_eq!(got.len(), expected.len());
-    for (place, (got, expected)) in got.into_iter().zip(expected).enumerate() {
-        let is_near =
-            expected.is_finite() && (got - expected).abs() <= tolerance * expected.abs().max(1.0);
-        assert!(
-            is_near || got == expected || got.is_nan() && expected.is_nan(),
-            "{name} at {place}: {got}, not {expected}"
-        );
     }
 }
 
@@ -350,14 +332,7 @@ fn check_operations<T: Element + Pod>(
         let program = Program::build(target, &source(target).unwrap(), &["run_kernel".into()]);
         let got = values_in::<T>(&program.run(0, &arguments).unwrap()[1]);
         for ((name, expected), got) in expected.iter().zip(got.chunks(pairs)) {
-            let is_elementary =
-                ["powf", "cbrt", "exp", "ln", "log", "sin(", "sinh", "cos", "tan", "hypot", "erf"]
-                    .iter()
-                    .any(|function| name.contains(function));
-            // Intel's CPU runtime turns `(float)(int)x` into `trunc(x)`, which may be -0.
-            let may_sign_zero = target == Target::Sycl && name.contains("cast");
-            let least = if may_sign_zero && tolerance > 0.0 { f64::MIN_POSITIVE } else { 0.0 };
-            let tolerance = if is_elementary { tolerance } else { least };
+            let tolerance = if is_elementary(name) { tolerance } else { 0.0 };
             assert_near(
                 &format!("{name} in {target:?}"),
                 got,

@@ -3,7 +3,7 @@
 use ndexpr::half::{bf16, f16};
 use ndexpr::prelude::*;
 
-use crate::support::{on_every_device, stored};
+use crate::support::{has_two_libraries, on_every_device, stored};
 
 /// A kernel that computes each expression for each pair, and the same on arrays.
 macro_rules! operations {
@@ -38,7 +38,7 @@ macro_rules! operations {
                     kernel::launch(pairs, &mut out, &samples, &samples)?;
                     eval(&expected)?;
                     for ((name, expected), got) in names.iter().zip(expected).zip(out.to_vec()?.chunks(pairs)) {
-                        assert_same(name, got, &expected.to_vec()?);
+                        assert_near(name, got, &expected.to_vec()?, tolerance::<$T>(dev, name));
                     }
                     Ok(())
                 });
@@ -81,6 +81,37 @@ pub fn samples<T: Element>(dev: &Device) -> ndexpr::Result<Array<T>> {
         [0.0, 1e-42, 0.1, 0.5, 1.0, 2.5, 3.0, 33.0, 255.5, 65_519.0, 4e9, 1e30, f64::INFINITY];
     let signed = Vec::from_iter(sizes.into_iter().flat_map(|size| [size, -size]).chain([f64::NAN]));
     stored(&Device::cpu(), &signed).cast().to_device(dev)
+}
+
+#[track_caller]
+pub fn assert_near<T: Element>(name: &str, got: &[T], expected: &[T], tolerance: f64) {
+    if tolerance == 0.0 {
+        return assert_same(name, got, expected);
+    }
+    let [got, expected] =
+        [got, expected].map(|all| stored(&Device::cpu(), all).cast::<f64>().to_vec().unwrap());
+    assert_eq!(got.len(), expected.len());
+    for (place, (got, expected)) in got.into_iter().zip(expected).enumerate() {
+        let is_near =
+            expected.is_finite() && (got - expected).abs() <= tolerance * expected.abs().max(1.0);
+        assert!(
+            is_near || got == expected || got.is_nan() && expected.is_nan(),
+            "{name} at {place}: {got}, not {expected}"
+        );
+    }
+}
+
+/// None, unless two libraries may compute the expression, each to within its 4 ULPs.
+fn tolerance<T>(dev: &Device, expression: &str) -> f64 {
+    let epsilon = if size_of::<T>() == 8 { f64::EPSILON } else { f32::EPSILON.into() };
+    if is_elementary(expression) && has_two_libraries(dev) { 8.0 * epsilon } else { 0.0 }
+}
+
+/// Whether this expression calls a function that devices needn't round alike.
+pub fn is_elementary(expression: &str) -> bool {
+    ["powf", "cbrt", "exp", "ln", "log", "sin(", "sinh", "cos", "tan", "hypot", "erf"]
+        .iter()
+        .any(|function| expression.contains(function))
 }
 
 /// To the bit, but for a NaN's.

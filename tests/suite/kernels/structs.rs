@@ -155,3 +155,40 @@ fn a_struct_may_be_large() {
         Ok(())
     });
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Plain)]
+#[repr(C)]
+struct Pair {
+    left: f32,
+    right: f32,
+}
+
+#[ndexpr::function]
+fn pair(left: f32, right: f32) -> Pair {
+    Pair { left, right }
+}
+
+#[ndexpr::kernel]
+fn copy_and_overwrite(out: &mut [[Pair; 4]], x: [f32; 4]) {
+    let mut pairs = [pair(0.0, 0.0); 4];
+    for turn in 0..2 {
+        pairs[turn] = pair(x[turn], x[turn + 2]);
+    }
+    let mut own = Pair { left: x[3], right: x[2] };
+    pairs[2] = own;
+    own.left = x[1];
+    own.right = x[0];
+    pairs[3] = own;
+    out[0] = pairs;
+}
+
+#[test]
+fn a_copy_keeps_what_is_overwritten_after_it() {
+    on_every_device(|dev| {
+        let mut out = Array::<[Pair; 4]>::zeros(dev, [1]);
+        copy_and_overwrite::launch(1, &mut out, [1.0, 2.0, 3.0, 4.0])?;
+        let expected = [pair(1.0, 3.0), pair(2.0, 4.0), pair(4.0, 3.0), pair(2.0, 1.0)];
+        assert_eq!(out.to_vec()?, [expected]);
+        Ok(())
+    });
+}
