@@ -17,9 +17,10 @@ typedef u16 bf16;
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
 
-// Follows the copy of a struct. Only OpenCL has a use for it.
+// For the sake of Mesa's OpenCL. One follows the copy of a struct, and one makes an i64 of an i32.
 #ifndef AFTER_COPY
 #define AFTER_COPY
+#define WIDENED(n) (i64)(n)
 #endif
 
 // Consecutive elements that move as one word of type Bits.

@@ -17,10 +17,13 @@ typedef uint4 u128;
 #else
 #define FUNCTION
 #endif
-// Mesa overlooks that copying a struct reads it, and drops a store that the same basic block overwrites
-// later. A branch that is never taken ends the block. Mesa's front end is known by not optimising.
+// Mesa's front end is known by not optimising.
 #if !defined(__OPTIMIZE__) && !defined(IS_NVIDIA)
-#define AFTER_COPY if (get_work_dim() == 0) mem_fence(CLK_GLOBAL_MEM_FENCE)
+// It overlooks that copying a struct reads it, and drops a store that the same basic block overwrites
+// later. A branch that is never taken ends the block.
+#define AFTER_COPY if (get_work_dim() == 0) *(__global volatile int *)0 = 0
+// Before 24.1.3, it compares a sign-extended i32 wrongly with a constant.
+#define WIDENED(n) ((i64)((u32)(n) ^ 0x80000000u) - 0x80000000L)
 #endif
 #define GLOBAL __global
 #define LOCAL(T, name, lengths) __local T name lengths

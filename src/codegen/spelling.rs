@@ -193,6 +193,8 @@ pub fn cast(from: DType, to: DType, a: &str) -> String {
         format!("{a} != 0")
     } else if from.is_float() && !to.is_float() {
         saturating_cast(to, a)
+    } else if from == DType::I32 && matches!(to, DType::I64 | DType::U64) {
+        format!("({to})WIDENED({a})")
     } else {
         format!("({to}){a}")
     }

@@ -19,10 +19,10 @@ FUNCTION $TYPE div_$TYPE($TYPE a, $TYPE b) {
     // The dividend goes as high as a subnormal divisor allows, which leaves the most room for its smaller part.
     const i32 a_shift = exponent_$TYPE(a) - ($REACH - $FRACTION_BITS - 7), b_shift = exponent_$TYPE(b);
     const $PART unit = power_of_two_$PART(-b_shift);
-    const $TYPE c = ldexp_$TYPE(a, -a_shift), d = $OPERATION{scale, b, unit};
+    const $TYPE c = ldexp_$TYPE(a, WIDENED(-a_shift)), d = $OPERATION{scale, b, unit};
     const $PART re = is_by_zero ? a.re : c.re * d.re + c.im * d.im, im = is_by_zero ? a.im : c.im * d.re - c.re * d.im;
     const $PART divisor = is_by_zero ? b.re : d.re * d.re + d.im * d.im;
-    return ldexp_$TYPE(complex_$PART(re / divisor * factor, im / divisor * factor), a_shift - b_shift);
+    return ldexp_$TYPE(complex_$PART(re / divisor * factor, im / divisor * factor), WIDENED(a_shift - b_shift));
 }
 
 FUNCTION $TYPE recip_$TYPE($TYPE z) {

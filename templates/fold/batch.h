@@ -26,6 +26,7 @@ for (u32 turn = 0; turn < TURNS; turn++) {
                 const u32 row = ACROSS ? lane : line;
                 $COMPUTE
                 $ACCUMULATE
+                AFTER_COPY;
             }
             if (LINES == 1 || top + line < row_count) {
                 $STORE

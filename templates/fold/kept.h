@@ -6,6 +6,7 @@ if (start < end) {
     for (u32 row = 0; row < ROWS; row++) {
         const u32 turn = 0, line = ACROSS ? 0 : row, lane = ACROSS ? row : 0;
         $STATE = prepare_$REDUCER($STATE, $KEPT, $LARGEST);
+        AFTER_COPY;
         earlier_squares[row] = $STATE.squares;
         $STATE.squares = 0;
     }
@@ -16,6 +17,7 @@ if (start < end) {
             for (u32 at = 0; at < LINES * WIDTH; at++) {
                 const u32 line = at / WIDTH, lane = at % WIDTH, row = ACROSS ? lane : line;
                 $STATE = add_$REDUCER($STATE, $KEPT, 0, 0);
+                AFTER_COPY;
             }
         }
     }

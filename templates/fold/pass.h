@@ -17,6 +17,7 @@
                 #pragma unroll
                 for (u32 row = 0; row < ROWS; row++) {
                     $JOIN{run, batch, row}
+                    AFTER_COPY;
                 }
             }
             total = merge_$STATES(total, run);

@@ -81,6 +81,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         for (u32 slot = 0; slot < STRETCHES * ROWS; slot++) {
             before.$FIELD[slot] = earlier.$FIELD[slot % ROWS];
             earlier.$FIELD[slot % ROWS] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], whole.$FIELD[slot]);
+            AFTER_COPY;
         }
 #if CHAINED
         look_back_$TOTALS(earlier, notes, part, mailbox, levels);

@@ -11,16 +11,15 @@ FUNCTION $REDUCER start_$REDUCER() {
 FUNCTION $REDUCER normalised_$REDUCER($REDUCER state) {
     const i32 k = exponent_$TYPE(state.mantissa);
     const $PART unit = power_of_two_$PART(-k);
-    state.mantissa = $OPERATION{scale, state.mantissa, unit};
-    state.exponent += k;
-    return state;
+    const $REDUCER normalised = { $OPERATION{scale, state.mantissa, unit}, state.exponent + WIDENED(k) };
+    return normalised;
 }
 
 // A merge that is safe only a few dozen times in a row, as between the levels of a scan.
 FUNCTION $REDUCER follow_$REDUCER($REDUCER a, $REDUCER b) {
-    a.mantissa = $OPERATION{mul, a.mantissa, b.mantissa};
-    a.exponent += b.exponent;
-    return a;
+    // A scan uses `a` again, and Mesa 22.3 would pass a change to it back to the caller.
+    const $REDUCER both = { $OPERATION{mul, a.mantissa, b.mantissa}, a.exponent + b.exponent };
+    return both;
 }
 
 FUNCTION $REDUCER merge_$REDUCER($REDUCER a, $REDUCER b) {

@@ -84,12 +84,11 @@ fn threads_make_room_while_others_overwrite() {
             let work = || {
                 let mut masks = Vec::new();
                 for turn in 0..200 {
-                    let fresh =
-                        || Array::<f64>::full(dev, [1 << 14], f64::from(turn)).eval().unwrap();
-                    masks.push(fresh().greater(119.0));
+                    let fresh = || Array::<i64>::full(dev, [1 << 14], turn).eval().unwrap();
+                    masks.push(fresh().greater(119));
                     assert_all(
-                        &(fresh().less(50.0).cast::<f64>() + 1.0),
-                        if turn < 50 { 2.0 } else { 1.0 },
+                        &(fresh().less(50).cast::<i64>() + 1),
+                        if turn < 50 { 2 } else { 1 },
                     );
                     if masks.len() == 40 {
                         masks.drain(..).for_each(|mask| assert_all(&mask, turn > 119));

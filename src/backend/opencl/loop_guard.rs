@@ -1,8 +1,8 @@
 //! Notices when Mesa's software device, llvmpipe, cuts a kernel's loops short.
 //!
 //! Old releases let all the loops of a thread take 65,535 turns together. After that each loop ends at
-//! its first turn, and the driver says nothing. So every kernel there ends with a loop of two turns,
-//! and raises a flag if it got only one.
+//! its first turn, and the driver says nothing. So every kernel there ends with a short loop, and
+//! raises a flag if that ended early.
 
 use super::OpenCl;
 use crate::backend::{Backend, Handle};
@@ -11,10 +11,13 @@ use crate::error::Result;
 pub const FAULT: &str = "this release of Mesa's llvmpipe ended a kernel's loops after 65,535 turns; \
     use a newer one, or the device `cpu`";
 
+/// More than the compiler may peel off the loop.
+const TURNS: u32 = 8;
+
 const LAST_LOOP: &str = "
     uint guard_turns = 0;
     do guard_turns++; while (guard_turns < loop_guard[1]);
-    if (guard_turns < 2) loop_guard[0] = 1;
+    if (guard_turns < loop_guard[1]) loop_guard[0] = 1;
 ";
 
 /// Two words: the flag, and a count of turns that the compiler can't see.
@@ -26,7 +29,7 @@ impl LoopGuard {
         if !device.info.model.starts_with("llvmpipe") {
             return Ok(None);
         }
-        let words = [0_u32, 2].map(u32::to_le_bytes);
+        let words = [0, TURNS].map(u32::to_le_bytes);
         let block = device.allocate(size_of_val(&words))?;
         // SAFETY: the block is new, and as long as the words.
         unsafe { device.upload(block, words.as_flattened()) }?;

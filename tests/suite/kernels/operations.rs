@@ -139,3 +139,18 @@ fn a_negative_power_of_an_integer_truncates() {
         Ok(())
     });
 }
+
+#[ndexpr::kernel]
+fn compare_wide(out: &mut [bool], x: &[i32]) {
+    out[thread_id()] = (x[thread_id()] as i64) < 5;
+}
+
+#[test]
+fn a_widened_integer_keeps_its_order() {
+    on_every_device(|dev| {
+        let mut out = Array::zeros(dev, [5]);
+        compare_wide::launch(5, &mut out, &stored(dev, &[i32::MIN, -1, 4, 5, i32::MAX]))?;
+        assert_eq!(out.to_vec()?, [true, true, true, false, false]);
+        Ok(())
+    });
+}
