@@ -18,7 +18,7 @@ const LEVELS: usize = LANES.ilog2() as usize;
 static IS_LATE: [[u32; LANES]; LEVELS] = {
     let (mut masks, mut at) = ([[0; LANES]; LEVELS], 0);
     while at < LEVELS * LANES {
-        masks[at / LANES][at % LANES] = (at % LANES >> (at / LANES) & 1) as u32;
+        masks[at / LANES][at % LANES] = ((at % LANES) >> (at / LANES) & 1) as u32;
         at += 1;
     }
     masks
@@ -65,7 +65,7 @@ pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
     // SAFETY: the caller vouches for the task.
     let (elements, states, earlier_parts) = unsafe { scan.typed::<R>(scan.patch.lines) };
     // The compiler would take apart masks that it could see.
-    let is_late = &*black_box(&IS_LATE);
+    let is_late = black_box(&IS_LATE);
     let lines = elements.chunks_mut(scan.patch.width).zip(states).zip(earlier_parts);
     for ((line, state), &earlier_parts) in lines {
         let (earlier_patches, mut earlier_runs) = (*state, R::start());
