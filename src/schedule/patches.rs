@@ -131,5 +131,5 @@ fn reads_in_place(kernel: &Kernel, geometry: &Geometry, pass: &Pass, is_across: 
         let step = placement.axis_strides[usize::from(!is_across)];
         placement.term_strides.is_empty() && (step == 1 || step == 0 && is_factor())
     };
-    kernel.rank == 2 && !kernel.scans() && !pass.stores && pass.roots.iter().all(lies_in_lines)
+    kernel.rank == 2 && !pass.stores && pass.roots.iter().all(lies_in_lines)
 }

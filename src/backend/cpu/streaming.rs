@@ -43,9 +43,11 @@ pub unsafe fn store(from: *const u8, to: *mut u8, bytes: usize) {
             to.add(edge.start).copy_from_nonoverlapping(from.add(edge.start), edge.len());
         }
         #[cfg(target_arch = "x86_64")]
-        for offset in (start..end).step_by(16) {
+        for line in (start..end).step_by(CACHE_LINE) {
             use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-            _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+            for offset in (0..CACHE_LINE / 16).map(|piece| line + 16 * piece) {
+                _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast()));
+            }
         }
         #[cfg(not(target_arch = "x86_64"))]
         to.add(start).copy_from_nonoverlapping(from.add(start), end - start);

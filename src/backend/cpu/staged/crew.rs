@@ -119,13 +119,14 @@ impl Crew<'_> {
         let procedure = if self.patches.is_across { &loops.across } else { &loops.along };
         self.cascades[0][0].reset(region.rows.len());
         let states = self.cascades[0][0].open();
+        let values = self.scratch.wrapping_add(self.passes[0].stage.results[0].1);
         for columns in pieces(region.columns, self.patches.patch_length) {
             let region = Region { rows: region.rows.clone(), columns };
-            // SAFETY: the region is a patch, whose operand is set aside.
+            // SAFETY: the region is a patch, for whose operand there is room at `values`.
             unsafe {
                 self.compute(0, &region);
-                let elements = self.operand(0, 0, &region).start.cast_mut();
-                procedure.run(Scan { patch: self.patch(&region), elements, states, earlier_parts });
+                let (patch, elements) = (self.patch(&region), self.operand(0, 0, &region));
+                procedure.run(Scan { patch, elements, values, states, earlier_parts });
                 if stores {
                     self.compute(1, &region);
                 }

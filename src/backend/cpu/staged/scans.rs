@@ -1,18 +1,21 @@
-//! Scans a patch where it lies.
+//! Scans a patch.
 //!
-//! A row is scanned in levels: pairs, pairs of those and so on up to runs, then patches and parts. Each running value gets what comes before it
-//! from the innermost level out, and each level's total is the very value that ends it. So rounding
-//! never makes a running sum of positive numbers fall.
+//! A row is scanned in levels: pairs, pairs of those and so on up to runs, then patches and parts.
+//! Each running value gets what comes before it from the innermost level out, and each level's total
+//! is the very value that ends it. So rounding never makes a running sum of positive numbers fall.
 
 use std::hint::black_box;
 use std::slice;
 
-use super::panel::Patch;
+use super::super::streaming::prefetch_near;
+use super::panel::{Panel, Patch, packet};
 use super::reducers::{Lanes, Reduce, State};
 
 /// Elements of a row that are scanned by themselves first, or else rows that are scanned side by side.
 const LANES: usize = 16;
 const LEVELS: usize = LANES.ilog2() as usize;
+/// How many bytes ahead a row prefetches.
+const LOOKAHEAD: usize = 2048;
 
 /// For each level of a run, whether each lane is in the later half of its block.
 static IS_LATE: [[u32; LANES]; LEVELS] = {
@@ -27,8 +30,9 @@ static IS_LATE: [[u32; LANES]; LEVELS] = {
 #[derive(Clone, Copy)]
 pub struct Scan {
     pub patch: Patch,
-    /// Packed. Their running values replace them.
-    pub elements: *mut u8,
+    pub elements: Panel,
+    /// Packed. The running values go here, and may replace the elements.
+    pub values: *mut u8,
     /// For each row, the state of its part up to the patch, which is left ready for the next.
     pub states: *mut u8,
     /// For each row, the state of the parts before that one.
@@ -36,23 +40,22 @@ pub struct Scan {
 }
 
 impl Scan {
+    /// Its `states` and `earlier_parts`, for so many rows.
     #[inline(always)]
-    #[expect(clippy::type_complexity, reason = "they are its three fields, typed")]
-    unsafe fn typed<'a, R: Reduce>(
-        self,
-        rows: usize,
-    ) -> (&'a mut [R::Element], &'a mut [R::State], &'a [R::State]) {
-        // SAFETY: the caller vouches for all three.
+    unsafe fn typed<'a, S>(self, rows: usize) -> (&'a mut [S], &'a [S]) {
+        // SAFETY: the caller vouches for both.
         unsafe {
             (
-                slice::from_raw_parts_mut(
-                    self.elements.cast(),
-                    self.patch.lines * self.patch.width,
-                ),
                 slice::from_raw_parts_mut(self.states.cast(), rows),
                 slice::from_raw_parts(self.earlier_parts.cast(), rows),
             )
         }
+    }
+
+    /// Where a line's elements start, and where its running values do.
+    #[inline(always)]
+    fn line<T>(self, line: usize) -> (*const T, *mut T) {
+        (self.elements.line(line), self.values.cast::<T>().wrapping_add(line * self.patch.width))
     }
 }
 
@@ -63,28 +66,34 @@ impl Scan {
 #[inline(always)]
 pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
     // SAFETY: the caller vouches for the task.
-    let (elements, states, earlier_parts) = unsafe { scan.typed::<R>(scan.patch.lines) };
+    let (states, earlier_parts) = unsafe { scan.typed::<R::State>(scan.patch.lines) };
     // The compiler would take apart masks that it could see.
     let is_late = black_box(&IS_LATE);
-    let lines = elements.chunks_mut(scan.patch.width).zip(states).zip(earlier_parts);
-    for ((line, state), &earlier_parts) in lines {
+    let (width, in_runs) = (scan.patch.width, scan.patch.width / LANES * LANES);
+    for (line, (state, &earlier_parts)) in states.iter_mut().zip(earlier_parts).enumerate() {
+        let (elements, values) = scan.line::<R::Element>(line);
         let (earlier_patches, mut earlier_runs) = (*state, R::start());
         let value = |earlier_runs, running| {
             let in_part = R::follow(earlier_patches, R::follow(earlier_runs, running));
             R::finish(R::follow(earlier_parts, in_part), 0, 1.0)
         };
-        let (runs, rest) = line.as_chunks_mut::<LANES>();
-        for run in runs {
-            let running = scan_run::<R>(run, is_late);
-            for (lane, element) in run.iter_mut().enumerate() {
-                *element = value(earlier_runs, State::get(&running, lane));
+        for at in (0..in_runs).step_by(LANES) {
+            prefetch_near(elements.wrapping_add(at).cast::<u8>().wrapping_add(LOOKAHEAD));
+            // SAFETY: the run is within the line.
+            let running = scan_run::<R>(&unsafe { packet(elements, at) }, is_late);
+            for lane in 0..LANES {
+                // SAFETY: as above.
+                unsafe { *values.add(at + lane) = value(earlier_runs, State::get(&running, lane)) };
             }
             earlier_runs = R::merge(earlier_runs, State::get(&running, LANES - 1));
         }
         let mut running = R::start();
-        for element in rest {
-            running = R::add(running, *element, *element, 0);
-            *element = value(earlier_runs, running);
+        for at in in_runs..width {
+            // SAFETY: the place is within the line.
+            unsafe {
+                running = R::add(running, *elements.add(at), *elements.add(at), 0);
+                *values.add(at) = value(earlier_runs, running);
+            }
         }
         *state = R::merge(earlier_patches, R::merge(earlier_runs, running));
     }
@@ -123,39 +132,44 @@ fn scan_level<R: Reduce, const HALF: usize>(running: &mut Lanes<R, LANES>, is_la
 /// As for [`along`].
 #[inline(always)]
 pub unsafe fn across<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
-    let width = scan.patch.width;
-    // SAFETY: the caller vouches for the task.
-    let (elements, states, earlier_parts) = unsafe { scan.typed::<R>(width) };
-    let in_strips = width - width % LANES;
-    for row in (0..in_strips).step_by(LANES) {
-        scan_strip::<R, LANES>(elements, row, states, earlier_parts);
-    }
-    for row in in_strips..width {
-        scan_strip::<R, 1>(elements, row, states, earlier_parts);
+    let (width, in_strips) = (scan.patch.width, scan.patch.width / LANES * LANES);
+    // SAFETY: the caller vouches for the task, and each strip is within the patch.
+    unsafe {
+        for row in (0..in_strips).step_by(LANES) {
+            scan_strip::<R, LANES>(scan, row);
+        }
+        for row in in_strips..width {
+            scan_strip::<R, 1>(scan, row);
+        }
     }
 }
 
-/// Scans `N` rows from this one on.
+/// Scans `N` rows from this one on, which the patch must have.
 #[inline(always)]
-fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
-    elements: &mut [R::Element],
+unsafe fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
+    scan: Scan,
     row: usize,
-    states: &mut [R::State],
-    earlier_parts: &[R::State],
 ) {
+    // SAFETY: the caller vouches for the task.
+    let (states, earlier_parts) = unsafe { scan.typed::<R::State>(scan.patch.width) };
     let [mut running, mut patches, mut parts]: [Lanes<R, N>; 3] = [R::start().splat(); 3];
-    let (width, states) = (states.len(), &mut states[row..][..N]);
+    let states = &mut states[row..][..N];
     for (lane, earlier_parts) in earlier_parts[row..][..N].iter().enumerate() {
         states[lane].set(&mut patches, lane);
         earlier_parts.set(&mut parts, lane);
     }
-    for line in elements.chunks_exact_mut(width) {
-        for (lane, element) in line[row..][..N].iter_mut().enumerate() {
+    for line in 0..scan.patch.lines {
+        let (elements, values) = scan.line::<R::Element>(line);
+        // SAFETY: the strip is within the line.
+        let mut strip: [_; N] = unsafe { packet(elements, row) };
+        for (lane, element) in strip.iter_mut().enumerate() {
             let state = R::add(State::get(&running, lane), *element, *element, 0);
             state.set(&mut running, lane);
             let in_part = R::follow(State::get(&patches, lane), state);
             *element = R::finish(R::follow(State::get(&parts, lane), in_part), 0, 1.0);
         }
+        // SAFETY: as above.
+        unsafe { values.add(row).cast::<[_; N]>().write(strip) };
     }
     for (lane, state) in states.iter_mut().enumerate() {
         *state = R::merge(*state, State::get(&running, lane));
