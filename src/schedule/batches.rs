@@ -118,8 +118,10 @@ impl<'a> Work<'a> {
         let full_width =
             streams.packet_width(row_axis, self.widest(MAX_ROWS_ABREAST.min(self.most_rows())));
         // Each row of a packet has its own states, and large ones crowd its loads out of the registers.
-        // Half the rows for twice the turns keep as many bytes in flight.
-        let states = self.reductions().map(|(reducer, dtype)| reducer.state_size(dtype));
+        // Half the rows for twice the turns keep as many bytes in flight. An `argmax` needs its rows,
+        // since the comparisons of each wait for one another.
+        let states = (self.reductions().filter(|(reducer, _)| !reducer.locates()))
+            .map(|(reducer, dtype)| reducer.state_size(dtype));
         let is_crowded = !kernel.scans() && states.sum::<usize>() * full_width > PACKET_BYTES;
         let thinning = if is_crowded { 2 } else { 1 };
         let width = full_width.div_ceil(thinning);
