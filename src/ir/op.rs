@@ -128,9 +128,11 @@ impl Op {
         match self {
             _ if !dtype.is_complex() => self.real_cost(),
             Self::Mul | Self::MulAdd => 6 * PLAIN,
-            Self::Div | Self::Recip | Self::Sqrt => 3 * POLYNOMIAL,
-            Self::Powi | Self::Exp | Self::Ln => POLYNOMIAL + 2 * WITH_SLOW_PATH,
-            _ => 2 * self.real_cost(),
+            Self::Unscale => 2 * DIVISION,
+            Self::Div | Self::Recip => 4 * DIVISION,
+            Self::Powi | Self::Sqrt => 3 * POLYNOMIAL,
+            Self::Exp | Self::Ln => POLYNOMIAL + 2 * WITH_SLOW_PATH,
+            _ => 2 * PLAIN,
         }
     }
 
