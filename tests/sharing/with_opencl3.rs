@@ -205,8 +205,9 @@ fn a_launch_that_fails_is_an_error_and_not_the_old_contents() {
     let x = Array::<f32>::ones(dev, [LEN]).eval().unwrap();
     assert_eq!((&x * 2.0).to_vec().unwrap(), [2.0; LEN]);
     let gate = Event::new(create_user_event(context.get()).unwrap());
+    // PoCL 3.1 aborts if a command fails whose event no one holds.
     // SAFETY: the event is live, and in the queue's context.
-    unsafe { queues[0].enqueue_barrier_with_wait_list(&[gate.get()]) }.unwrap();
+    let _barrier = unsafe { queues[0].enqueue_barrier_with_wait_list(&[gate.get()]) }.unwrap();
     let tripled = &x * 3.0;
     thread::scope(|scope| {
         // A device that is no GPU waits in `eval`.
