@@ -147,7 +147,8 @@ impl<T: Plain> Array<T> {
     }
 
     /// What it held before a compound assignment such as `+=` left it with a mistake, or `None` if
-    /// that has not happened. Later compound assignments change nothing.
+    /// that has not happened. Later compound assignments change nothing. A bad index of a `take` is
+    /// such a mistake too, so this checks any indices that are pending.
     ///
     /// ```
     /// # use ndexpr::prelude::*;
@@ -157,8 +158,9 @@ impl<T: Plain> Array<T> {
     /// assert_eq!(total.before_mistake().unwrap().to_vec()?, [0, 1, 2]);
     /// # Ok::<(), ndexpr::Error>(())
     /// ```
+    #[track_caller]
     pub fn before_mistake(&self) -> Option<Self> {
-        self.untyped.before_mistake().map(Self::new)
+        self.untyped.before_mistake(Call::to("before_mistake")).map(Self::new)
     }
 }
 

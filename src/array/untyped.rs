@@ -101,8 +101,13 @@ impl Untyped {
     }
 
     /// Itself as it was before a compound assignment failed, if one has.
-    pub fn before_mistake(&self) -> Option<Self> {
-        self.value.as_ref().err()?.earlier.clone().map(Self::from)
+    pub fn before_mistake(&self, call: Call) -> Option<Self> {
+        let earlier = match &self.value {
+            Ok(value) => runtime::before_bad_index(call, value),
+            Err(mistake) => (mistake.earlier.clone())
+                .map(|earlier| runtime::before_bad_index(call, &earlier).unwrap_or(earlier)),
+        };
+        earlier.map(Self::from)
     }
 
     /// For an operation on `device`.
@@ -176,6 +181,14 @@ impl Untyped {
                 call.run(|| other.value_on(self.device)?.shape.expect_broadcast_to(&own.shape))
         {
             self.value = Err(Arc::new(Mistake { error, earlier: Some(Arc::clone(own)) }));
+            return;
+        }
+        // A bad index shows only at evaluation. While the old value has a second holder, it is not
+        // merged into the new one, and so can still be had then.
+        let may_fail = |array: &Self| array.value().is_ok_and(|value| value.has_pending_take());
+        if may_fail(self) || other.array().is_some_and(may_fail) {
+            *self = Self::apply(call, op, dtype, [Argument::Array(self.clone()), other]);
+            self.value.iter().for_each(|value| runtime::mark_update(value));
             return;
         }
         // Moved out, so that its tree can be extended and its storage reused.

@@ -15,7 +15,7 @@ use super::value::Value;
 use crate::error::Call;
 use crate::ir::{DType, Op, Product, Reducer};
 use crate::plan::MAX_COST;
-use crate::tree::View;
+use crate::tree::{Map, View};
 
 /// Arrays, numbers and views in one expression. The rest of a kernel's arguments are outputs and sizes.
 const MAX_ARGUMENTS: u32 = 96;
@@ -33,6 +33,8 @@ pub struct Footprint {
     /// What it may come to keep alive: an input that is pending now may be stored later.
     pub pinnable_bytes: usize,
     pub chain: Chain,
+    /// Whether a `take` in it may yet turn out to have a bad index.
+    pub has_take: bool,
     /// How often evaluating it has failed. Each failure doubles its bounds, or else every
     /// operation that followed would try again.
     failures: u32,
@@ -51,6 +53,7 @@ impl Footprint {
         input_bytes: 0,
         pinnable_bytes: 0,
         chain: Chain::NONE,
+        has_take: false,
         failures: 0,
     };
 
@@ -64,7 +67,7 @@ impl Footprint {
     }
 
     pub fn of_view(view: &View) -> Self {
-        Self { cost: view.cost(), ..Self::NUMBER }
+        Self { cost: view.cost(), has_take: matches!(view.map, Map::Take { .. }), ..Self::NUMBER }
     }
 
     pub fn of_array(bytes: usize) -> Self {
@@ -94,7 +97,7 @@ impl Footprint {
                 input_bytes: 0,
                 pinnable_bytes: value.bytes,
                 chain: Chain::NONE,
-                failures: value.footprint().failures,
+                ..value.footprint()
             },
         });
         own.fold(Self::default(), Add::add)
@@ -138,6 +141,7 @@ impl Add for Footprint {
             input_bytes: self.input_bytes.saturating_add(other.input_bytes),
             pinnable_bytes: self.pinnable_bytes.saturating_add(other.pinnable_bytes),
             chain: self.chain.or_deeper(other.chain),
+            has_take: self.has_take || other.has_take,
             failures: self.failures.max(other.failures),
         }
     }

@@ -53,7 +53,7 @@ pub use source::source;
 pub use source::source_within;
 pub use stats::Stats;
 pub use transfer::{download, reinterpret, upload};
-pub use unread::with_indices_of;
+pub use unread::{before_bad_index, mark_update, with_indices_of};
 pub use user_kernel::{Bound, Passed, UserKernel};
 pub use vacancy::{Vacancy, compute_at, take_owner, would_inherit};
 pub use value::Value;

@@ -31,6 +31,8 @@ pub struct Value {
     footprint: Footprint,
     /// Whether some kernel has computed it on the way to another value.
     pub(super) was_computed: AtomicBool,
+    /// Whether a compound assignment made it, and its first operand is an input: the old value.
+    pub(super) is_update: AtomicBool,
     /// The smaller pending values that read it. A write may store those, and spare itself a copy.
     pub(super) readers: WeakList,
 }
@@ -106,6 +108,7 @@ impl Value {
             pending,
             footprint,
             was_computed,
+            is_update: AtomicBool::new(false),
             readers,
         })
     }
@@ -113,6 +116,12 @@ impl Value {
     #[inline]
     pub fn is_pending(&self) -> bool {
         self.storage.get().is_none()
+    }
+
+    /// Whether evaluating it may fail on a bad index.
+    #[inline]
+    pub fn has_pending_take(&self) -> bool {
+        self.footprint.has_take && self.is_pending()
     }
 
     /// Of a value that is not pending.

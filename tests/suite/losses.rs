@@ -31,6 +31,31 @@ fn a_failed_compound_assignment_keeps_the_old_value() {
 }
 
 #[test]
+fn a_bad_index_in_a_compound_assignment_loses_nothing() {
+    on_every_device(|dev| {
+        let table = counting(dev, &[4]);
+        let taken = |index: i32| table.take(0, stored(dev, &[1, index]));
+        // Enough to make the total outgrow a kernel, before the bad index and after it.
+        for updates in [1, 150] {
+            let mut total = counting(dev, &[2]) * 2;
+            (0..updates).for_each(|_| total += taken(3));
+            assert!(total.before_mistake().is_none());
+            total += taken(4) * 2;
+            (0..updates).for_each(|_| total += 1);
+            total -= taken(-5);
+            assert_eq!(total.to_vec().unwrap_err().kind(), ErrorKind::OutOfRange);
+            assert_eq!(total.before_mistake().unwrap().to_vec()?, [updates, 2 + 3 * updates]);
+            total += counting(dev, &[3]);
+            assert_eq!(total.before_mistake().unwrap().to_vec()?, [updates, 2 + 3 * updates]);
+        }
+        let mut never_right = taken(4);
+        never_right += 1;
+        assert!(never_right.before_mistake().is_none());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_vector_that_is_refused_comes_back() {
     on_every_device(|dev| {
         let data = vec![1, 2, 3];
