@@ -182,9 +182,12 @@ impl<'a> Launch<'a> {
         let worker = |stage: &'a Stage, geometry, traffic| unsafe {
             Worker::new(&stage.program, geometry, bindings, traffic, scratch.add(stage.registers))
         };
-        // A second pass finds its band in the cache, and has the time to fetch the next.
-        let traffic_of = |pass| match pass {
-            _ if !patches.holds_rows => traffic,
+        let traffic_of = |pass: usize| match pass {
+            // Without stores to compete with, the processor's own prefetcher does better than ours.
+            _ if !patches.holds_rows => {
+                Traffic { is_large: traffic.is_large && passes[pass].stores, ..traffic }
+            }
+            // A second pass finds its band in the cache, and has the time to fetch the next.
             1 => Traffic { lookahead: patches.band * geometry.fold_length, ..traffic },
             _ => Traffic { is_large: false, ..traffic },
         };
