@@ -1,3 +1,6 @@
 // Only where it is used: some devices have no double precision.
 typedef double f64;
 DEFINE_EXTREMES(f64)
+#ifdef DEFINE_LONE_COS
+DEFINE_LONE_COS(double)
+#endif

@@ -25,6 +25,13 @@ typedef uint4 u128;
 // Before 24.1.3, it compares a sign-extended i32 wrongly with a constant.
 #define WIDENED(n) ((i64)((u32)(n) ^ 0x80000000u) - 0x80000000L)
 #endif
+// Intel's CPU runtime, which alone has this extension, merges the sine and cosine of one angle into a
+// call that rounds differently. It must not see that both are there, or fusion would change a result.
+#ifdef cl_intel_vec_len_hint
+#define DEFINE_LONE_COS(T) __attribute__((noinline, overloadable)) T lone_cos(T angle) { return (cos)(angle); }
+DEFINE_LONE_COS(float)
+#define cos(angle) lone_cos(angle)
+#endif
 #define GLOBAL __global
 #define LOCAL(T, name, lengths) __local T name lengths
 #define IN_LOCAL __local

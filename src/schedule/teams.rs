@@ -6,7 +6,7 @@
 //! few rows to fill the device, each is split into *parts* for several groups.
 
 use super::batches::{Draft, Work};
-use super::{Grid, Neighbour};
+use super::{GROUP_SIZE, Grid, Neighbour};
 use crate::ir::{Geometry, Kernel, Limits};
 
 /// Rows in more groups than this are not split. The CUDA prelude counts arrivals for as many.
@@ -65,7 +65,11 @@ impl Teams {
             && !teams.is_across
             && team_size == group_size;
         let wanted_groups = if work.is_brief() { FEW_GROUPS } else { MANY_GROUPS };
-        let most_parts = wanted_groups.div_ceil(bands).min(team_size * MAX_PARTS_PER_MEMBER);
+        // Smaller groups take more parts, or each thread would add a longer run and lose accuracy.
+        let shortfall = GROUP_SIZE / group_size;
+        let most_parts = (wanted_groups * shortfall)
+            .div_ceil(bands)
+            .min(team_size * MAX_PARTS_PER_MEMBER * shortfall);
         let part_length = match (teams.is_split, teams.is_chained) {
             (false, _) => geometry.fold_length,
             (true, false) => batches.div_ceil(most_parts).max(MIN_BATCHES_PER_PART) * batch,

@@ -27,9 +27,14 @@
 #if SPLIT
     GLOBAL $STATES *const parts = (GLOBAL $STATES *)partials + block;
     do {
-        #pragma unroll 4
-        for (index_t other = member; has_rows && is_merging && other < part_count; other += team) {
-            total = merge_$STATES(total, parts[other * block_count]);
+        // Only small groups leave a member more than 16 parts, and so more than one run.
+        #pragma unroll 1
+        for (index_t other = member; has_rows && is_merging && other < part_count;) {
+            $STATES run = start_$STATES();
+            const index_t stop = min(other + 16 * team, part_count);
+            #pragma unroll 4
+            for (; other < stop; other += team) run = merge_$STATES(run, parts[other * block_count]);
+            total = merge_$STATES(total, run);
         }
         total = merge_team_$STATES(total, nearest, team, mailbox);
         if (is_merging) break;

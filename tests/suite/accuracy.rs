@@ -45,8 +45,9 @@ pub fn excused(
     for (place, own) in actual.numbers.iter_mut().enumerate() {
         let is_subnormal = |host: &&Host| matches!(host.numbers[place], Number::Float(x) if host.ty != Type::F64 && (x as f32).is_subnormal());
         let is_zero = |number: Number| matches!(number, Number::Float(0.0));
-        // It may have been rounded up from a subnormal.
-        let is_least_normal = matches!(expected.numbers[place], Number::Float(x) if x.abs() == f32::MIN_POSITIVE.into());
+        // A subnormal `f32`, which the device flushes, would have been rounded up to this `bf16`.
+        let is_least_normal = (expected.ty, op) == (Type::Bf16, Op::Named("mul_add"))
+            && matches!(expected.numbers[place], Number::Float(x) if x.abs() == f32::MIN_POSITIVE.into());
         if flushes && operands.iter().chain([&expected]).any(is_subnormal)
             || flushes && is_least_normal && is_zero(*own)
             || loses_signs && is_zero(*own) && is_zero(expected.numbers[place])
@@ -114,6 +115,27 @@ fn check_every_function(ty: Type) {
         println!("ULPs on {dev:?} in {ty:?}:{row}");
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_function_gives_the_same_bits_whatever_shares_its_kernel() {
+    let mut random = fastrand::Rng::with_seed(9);
+    for (dev, ty) in devices().into_iter().flat_map(|dev| [(dev, Type::F32), (dev, Type::F64)]) {
+        if ty == Type::F64 && !has_f64(&dev) {
+            continue;
+        }
+        let numbers = (0..1001).map(|_| ty.cast(Number::Float(random.f64() * 4.0 - 1.0)));
+        let x = Dynamic::upload(&dev, &Host::vector(ty, numbers.collect()));
+        let apply = |op: Op| x.clone().apply(op, vec![Side::Borrowed(&x)]);
+        // Compilers merge calls whose work overlaps, as that of a sine and a cosine does.
+        let functions = ["sin", "cos", "tan", "sinh", "cosh", "exp"].map(Op::Named);
+        let together = functions.map(apply);
+        Dynamic::eval_all(&together);
+        for (op, fused) in functions.into_iter().zip(together) {
+            let (ulps, _) = worst_distance(&fused.to_host(), &apply(op).to_host());
+            assert_eq!(ulps, 0, "{op:?} of {ty:?} on {dev}");
+        }
+    }
 }
 
 #[test]

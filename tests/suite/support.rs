@@ -42,12 +42,6 @@ pub fn fuses_in_hardware(dev: &Device) -> bool {
     claims(dev, cl3::device::CL_FP_FMA)
 }
 
-/// Intel's runtime has scalar and vector forms of `sin` and its kin, and picks one for each kernel.
-pub fn has_two_libraries(dev: &Device) -> bool {
-    opencl_fact(dev, cl3::device::CL_DEVICE_VENDOR)
-        .is_some_and(|vendor| String::from(vendor).starts_with("Intel"))
-}
-
 /// Whether the device claims this of its `f32` arithmetic. Only an OpenCL one may not.
 fn claims(dev: &Device, ability: u64) -> bool {
     opencl_fact(dev, cl3::device::CL_DEVICE_SINGLE_FP_CONFIG)

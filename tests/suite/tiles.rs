@@ -11,10 +11,17 @@ fn noise<T: Word>(dev: &Device, shape: &[usize]) -> Paired<T> {
     Paired::upload(dev, ArrayD::from_shape_simple_fn(shape, || random.u8(..).into()))
 }
 
+/// A GPU's tiles take groups of 256 threads. Rusticl 22.3 allows only 32, and so runs flat kernels.
+fn allows_tiles(dev: &Device) -> bool {
+    let long_sum = Array::<f32>::arange(dev, 1 << 24).sum().explain().unwrap();
+    !long_sum.contains("in teams of 32,")
+}
+
 #[track_caller]
 fn assert_tiled<T: Word>(paired: &Paired<T>, on_a_gpu: &str) {
     let explanation = paired.array.explain().unwrap();
-    if *paired.array.device() != Device::cpu() {
+    let dev = paired.array.device();
+    if *dev != Device::cpu() && allows_tiles(dev) {
         assert!(explanation.contains(on_a_gpu), "{explanation}");
     }
     paired.assert_agrees(explanation);
@@ -22,7 +29,7 @@ fn assert_tiled<T: Word>(paired: &Paired<T>, on_a_gpu: &str) {
 
 fn transposes<T: Word>(dev: &Device, on_a_gpu: &str) {
     let sum = noise::<T>(dev, &[67, 261]).mixed_with(noise(dev, &[261, 67]).permuted(&[1, 0]));
-    assert!(sum.array.explain().unwrap().contains("1 staged"));
+    assert_eq!(sum.array.explain().unwrap().contains("1 staged"), allows_tiles(dev));
     assert_tiled(&sum, on_a_gpu);
 }
 

@@ -3,7 +3,7 @@
 use ndexpr::half::{bf16, f16};
 use ndexpr::prelude::*;
 
-use crate::support::{has_two_libraries, on_every_device, stored};
+use crate::support::{on_every_device, stored};
 
 /// A kernel that computes each expression for each pair, and the same on arrays.
 macro_rules! operations {
@@ -38,7 +38,7 @@ macro_rules! operations {
                     kernel::launch(pairs, &mut out, &samples, &samples)?;
                     eval(&expected)?;
                     for ((name, expected), got) in names.iter().zip(expected).zip(out.to_vec()?.chunks(pairs)) {
-                        assert_near(name, got, &expected.to_vec()?, tolerance::<$T>(dev, name));
+                        assert_same(name, got, &expected.to_vec()?);
                     }
                     Ok(())
                 });
@@ -99,12 +99,6 @@ pub fn assert_near<T: Element>(name: &str, got: &[T], expected: &[T], tolerance:
             "{name} at {place}: {got}, not {expected}"
         );
     }
-}
-
-/// None, unless two libraries may compute the expression, each to within its 4 ULPs.
-fn tolerance<T>(dev: &Device, expression: &str) -> f64 {
-    let epsilon = if size_of::<T>() == 8 { f64::EPSILON } else { f32::EPSILON.into() };
-    if is_elementary(expression) && has_two_libraries(dev) { 8.0 * epsilon } else { 0.0 }
 }
 
 /// Whether this expression calls a function that devices needn't round alike.
