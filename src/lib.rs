@@ -7,32 +7,34 @@ extern crate self as ndexpr;
 
 mod array;
 mod backend;
-pub mod blas;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod codegen;
+mod device;
 mod error;
-#[doc(hidden)]
-pub mod expansion;
+mod exec;
+mod interop;
 mod ir;
-#[cfg(feature = "mpi")]
-pub mod mpi;
+mod lazy;
+mod ops;
 mod plan;
-mod runtime;
 mod schedule;
 #[cfg(test)]
 mod tests;
 mod tree;
-#[cfg(feature = "cli")]
-mod tuner;
+#[doc(hidden)]
+pub mod user_kernel;
 
 pub use array::{
-    Array, Arrays, Axes, ComplexPart, Element, Inexact, Integer, IntoAxis, IntoIndex, Keep,
-    Logical, Number, Numeric, Operand, Ordered, Plain, Real, ViewMut, eval,
+    Array, Arrays, ComplexPart, Element, Inexact, Integer, Logical, Number, Numeric, Operand,
+    Ordered, Plain, Real, eval,
 };
 pub use codegen::Target;
+pub use device::{Device, Memory, Stats};
 pub use error::{Error, ErrorKind, Refused, Result};
+#[cfg(feature = "mpi")]
+pub use interop::mpi;
 pub use ir::Precision;
 /// Derives [`Plain`](trait@Plain) for a `#[repr(C)]` struct whose named fields are all plain.
 pub use ndexpr_macros::Plain;
@@ -65,7 +67,7 @@ pub use ndexpr_macros::function;
 /// # Ok::<(), ndexpr::Error>(())
 /// ```
 pub use ndexpr_macros::kernel;
-pub use runtime::{Device, Memory, Stats};
+pub use ops::{Axes, IntoAxis, IntoIndex, Keep, ViewMut, blas};
 pub use {half, ndarray, num_complex};
 
 /// The names that most programs need.

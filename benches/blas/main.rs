@@ -3,9 +3,9 @@
 
 mod case;
 mod complex;
-mod folds;
 mod peers;
 mod products;
+mod reductions;
 #[path = "../support/mod.rs"]
 mod support;
 mod updates;
@@ -63,7 +63,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         routines.is_empty() || routines.iter().any(covers)
     };
     updates::run(&dev, &*blas, is_chosen)?;
-    folds::run(&dev, &*blas, is_chosen)?;
+    reductions::run(&dev, &*blas, is_chosen)?;
     products::run(&dev, &*blas, is_chosen)?;
     Ok(complex::run(&dev, &*blas, is_chosen)?)
 }

@@ -1,10 +1,10 @@
 //! Whole expressions in `f32`, beside their peers. `NDEXPR_DEVICE` chooses the device.
 
 mod data;
-mod folds;
 #[path = "../../examples/black_scholes/model.rs"]
 mod model;
 mod programs;
+mod reductions;
 #[path = "../support/mod.rs"]
 mod support;
 mod table;
@@ -22,16 +22,16 @@ const ROWS: [(&str, Row); 19] = [
     ("black_scholes", vectors::black_scholes),
     ("add_transposed", views::add_transposed),
     ("stencil5", views::stencil5),
-    ("dot", folds::dot),
-    ("sum_sq_diff", folds::sum_sq_diff),
-    ("argmax", folds::argmax),
-    ("sum_axis0", folds::sum_axis0),
-    ("sum_axis1", folds::sum_axis1),
-    ("tall_axis0", folds::tall_axis0),
-    ("tall_axis1", folds::tall_axis1),
-    ("gemv_n", folds::gemv_n),
-    ("gemv_t", folds::gemv_t),
-    ("cumsum", folds::cumsum),
+    ("dot", reductions::dot),
+    ("sum_sq_diff", reductions::sum_sq_diff),
+    ("argmax", reductions::argmax),
+    ("sum_axis0", reductions::sum_axis0),
+    ("sum_axis1", reductions::sum_axis1),
+    ("tall_axis0", reductions::tall_axis0),
+    ("tall_axis1", reductions::tall_axis1),
+    ("gemv_n", reductions::gemv_n),
+    ("gemv_t", reductions::gemv_t),
+    ("cumsum", reductions::cumsum),
     ("softmax", programs::softmax),
     ("layer_norm", programs::layer_norm),
     ("standardise", programs::standardise),

@@ -4,7 +4,7 @@ use ndexpr::prelude::*;
 use rayon::prelude::*;
 
 use crate::data::{CHUNK, FIRST, SECOND, sum_of_pairs, upload};
-use crate::folds::column_sums;
+use crate::reductions::column_sums;
 use crate::support::assert_close;
 use crate::table::Table;
 

@@ -56,10 +56,10 @@ impl Function<'_> {
     fn native(&self, first: &TokenStream) -> TokenStream {
         let parameters = self.each(|Parameter { name, is_mutable, role, ty }| {
             let slice =
-                |access| quote!(#name: ::ndexpr::expansion::Slice<#ty, #access, NDEXPR_TRUSTED>);
+                |access| quote!(#name: ::ndexpr::user_kernel::Slice<#ty, #access, NDEXPR_TRUSTED>);
             match role {
                 Role::Input => slice(quote!(impl ::core::marker::Copy)),
-                Role::Output => slice(quote!(::ndexpr::expansion::Writable)),
+                Role::Output => slice(quote!(::ndexpr::user_kernel::Writable)),
                 Role::Value if *is_mutable => quote!(mut #name: #ty),
                 Role::Value => quote!(#name: #ty),
             }
@@ -67,7 +67,7 @@ impl Function<'_> {
         let (result, body) = (self.result(), native::block(&self.body));
         quote! {
             fn native<const NDEXPR_TRUSTED: bool>(#first #(#parameters),*)
-                -> ::core::result::Result<#result, ::ndexpr::expansion::Fault>
+                -> ::core::result::Result<#result, ::ndexpr::user_kernel::Fault>
             {
                 ::core::result::Result::Ok(#body)
             }
@@ -97,15 +97,16 @@ impl Function<'_> {
             Role::Value => quote!(#name: #ty),
         });
         // Borrowed outright, since a user's trait comes before a method that needs a borrow added.
-        let launch =
-            quote!((&mut <::ndexpr::expansion::Launch<'_> as ::core::default::Default>::default()));
+        let launch = quote!(
+            (&mut <::ndexpr::user_kernel::Launch<'_> as ::core::default::Default>::default())
+        );
         let passed = self.each(|Parameter { name, role, .. }| {
             let method = role.method();
             quote!(.#method(#name))
         });
         let taken = self.each(|Parameter { role, ty, .. }| {
             let method = role.method();
-            quote!(::ndexpr::expansion::Frame::#method::<#ty>(&mut frame))
+            quote!(::ndexpr::user_kernel::Frame::#method::<#ty>(&mut frame))
         });
         let places = (0..taken.len()).map(syn::Index::from);
         let native = self.native(&quote!(__ndexpr_thread: usize,));
@@ -139,7 +140,7 @@ impl Function<'_> {
                 #[track_caller]
                 #[allow(dead_code)]
                 #vis fn source(target: ::ndexpr::Target) -> ::ndexpr::Result<::std::string::String> {
-                    ::ndexpr::expansion::source::<Self>(target)
+                    ::ndexpr::user_kernel::source::<Self>(target)
                 }
 
                 #[inline(always)]
@@ -147,24 +148,24 @@ impl Function<'_> {
             }
 
             #lints
-            unsafe impl ::ndexpr::expansion::Kernel for #name {
+            unsafe impl ::ndexpr::user_kernel::Kernel for #name {
                 const NAME: &'static str = #label;
 
-                fn record() -> &'static ::ndexpr::expansion::Record {
-                    static RECORD: ::ndexpr::expansion::Record = ::ndexpr::expansion::Record::new();
+                fn record() -> &'static ::ndexpr::user_kernel::Record {
+                    static RECORD: ::ndexpr::user_kernel::Record = ::ndexpr::user_kernel::Record::new();
                     &RECORD
                 }
 
                 #[allow(unused, non_snake_case)]
-                fn trace(__ndexpr_tracer: &::ndexpr::expansion::Tracer) {
+                fn trace(__ndexpr_tracer: &::ndexpr::user_kernel::Tracer) {
                     #trace
                 }
 
                 #[inline(always)]
                 unsafe fn run<const NDEXPR_TRUSTED: bool>(
-                    mut frame: ::ndexpr::expansion::Frame<'_, NDEXPR_TRUSTED>,
+                    mut frame: ::ndexpr::user_kernel::Frame<'_, NDEXPR_TRUSTED>,
                     threads: ::core::ops::Range<usize>,
-                ) -> ::core::result::Result<(), ::ndexpr::expansion::Fault> {
+                ) -> ::core::result::Result<(), ::ndexpr::user_kernel::Fault> {
                     let arguments = unsafe { (#(#taken,)*) };
                     for thread in threads {
                         Self::native::<NDEXPR_TRUSTED>(thread, #(arguments.#places),*)?;
@@ -181,8 +182,8 @@ impl Function<'_> {
         let names = self.each(|Parameter { name, .. }| quote!(#name));
         let types = self.each(|Parameter { ty, .. }| quote!(#ty));
         let traced = self.each(|Parameter { role, ty, .. }| match role {
-            Role::Value => quote!(::ndexpr::expansion::Traced<#ty>),
-            _ => quote!(::ndexpr::expansion::TracedSlice<#ty>),
+            Role::Value => quote!(::ndexpr::user_kernel::Traced<#ty>),
+            _ => quote!(::ndexpr::user_kernel::TracedSlice<#ty>),
         });
         let native = self.native(&TokenStream::new());
         let trace = self.trace(|Parameter { name, role, .. }| match role {
@@ -198,7 +199,7 @@ impl Function<'_> {
                 #[track_caller]
                 #[allow(dead_code)]
                 #vis fn #name(#(#names: #types),*) -> #result {
-                    ::ndexpr::expansion::unwrap(#label, #name::native::<false>(#(#names),*))
+                    ::ndexpr::user_kernel::unwrap(#label, #name::native::<false>(#(#names),*))
                 }
             }
         });
@@ -215,8 +216,8 @@ impl Function<'_> {
                 #vis #native
 
                 #[allow(unused, non_snake_case)]
-                #vis fn trace(__ndexpr_tracer: &::ndexpr::expansion::Tracer, #(#names: #traced),*)
-                    -> ::ndexpr::expansion::Traced<#result>
+                #vis fn trace(__ndexpr_tracer: &::ndexpr::user_kernel::Tracer, #(#names: #traced),*)
+                    -> ::ndexpr::user_kernel::Traced<#result>
                 {
                     __ndexpr_tracer.call::<Self, _>(#label, &[#(::core::convert::Into::into(#names)),*], || { #trace })
                 }

@@ -48,11 +48,11 @@ fn value(expr: &Expr) -> TokenStream {
         Form::Apply(operation, operands) => apply(expr, operation, operands.iter().map(value)),
         Form::Cast(operand, ty) => {
             let operand = value(operand);
-            quote_at!(span => ::ndexpr::expansion::operations::cast::<_, #ty>(#operand))
+            quote_at!(span => ::ndexpr::user_kernel::operations::cast::<_, #ty>(#operand))
         }
         Form::Step(step) => {
             let step = value(step);
-            quote_at!(span => ::ndexpr::expansion::checked_step(#step)?)
+            quote_at!(span => ::ndexpr::user_kernel::checked_step(#step)?)
         }
         Form::Shortcut { is_and, left, right } => {
             let (left, right) = (value(left), value(right));
@@ -119,7 +119,7 @@ fn value(expr: &Expr) -> TokenStream {
 
 fn apply(expr: &Expr, operation: &str, operands: impl Iterator<Item = TokenStream>) -> TokenStream {
     let function = format_ident!("{operation}", span = expr.span);
-    quote_at!(expr.span => ::ndexpr::expansion::operations::#function(#(#operands),*))
+    quote_at!(expr.span => ::ndexpr::user_kernel::operations::#function(#(#operands),*))
 }
 
 /// A variable, a slice's element, or a part of either.
@@ -161,7 +161,7 @@ impl Place {
                         (quote_at!(span => #whole.index(#at, #name)), quote!(#at))
                     }
                     _ => (
-                        quote_at!(span => ::ndexpr::expansion::checked_index(&#whole, #at, #name)),
+                        quote_at!(span => ::ndexpr::user_kernel::checked_index(&#whole, #at, #name)),
                         quote_at!(span => #whole[#at]),
                     ),
                 };

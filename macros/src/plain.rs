@@ -27,21 +27,21 @@ pub fn derive(item: &DeriveInput) -> Result<TokenStream> {
         let label = member.as_ref().map(|member| member.unraw().to_string());
         let plain = quote_at!(ty.span() => <#ty as ::ndexpr::Plain>);
         described.push(quote! {
-            ::ndexpr::expansion::Field { name: #label, offset: ::core::mem::offset_of!(Self, #member), ty: #plain::DEVICE_TYPE }
+            ::ndexpr::user_kernel::Field { name: #label, offset: ::core::mem::offset_of!(Self, #member), ty: #plain::DEVICE_TYPE }
         });
         copies.push(quote!(#plain::copy_scalars::<NdexprMover>(&raw const (*from).#member, &raw mut (*to).#member);));
     }
     let label = name.unraw().to_string();
     Ok(quote! {
         unsafe impl ::ndexpr::Plain for #name {
-            const DEVICE_TYPE: ::ndexpr::expansion::Type = ::ndexpr::expansion::Type::Struct(&::ndexpr::expansion::Struct {
+            const DEVICE_TYPE: ::ndexpr::user_kernel::Type = ::ndexpr::user_kernel::Type::Struct(&::ndexpr::user_kernel::Struct {
                 name: #label,
                 size: ::core::mem::size_of::<Self>(),
                 fields: &[#(#described),*],
             });
 
             #[inline(always)]
-            unsafe fn copy_scalars<NdexprMover: ::ndexpr::expansion::Mover>(from: *const Self, to: *mut Self) {
+            unsafe fn copy_scalars<NdexprMover: ::ndexpr::user_kernel::Mover>(from: *const Self, to: *mut Self) {
                 unsafe { #(#copies)* }
             }
         }

@@ -208,5 +208,5 @@ impl Writer<'_> {
 fn apply(expr: &Expr, operation: &str, operands: &[TokenStream]) -> TokenStream {
     let function = format_ident!("{operation}", span = expr.span);
     let method = format_ident!("{}", ["unary", "binary", "ternary"][operands.len() - 1]);
-    quote_at!(expr.span => __ndexpr_tracer.#method(#operation, ::ndexpr::expansion::operations::#function, #(#operands),*))
+    quote_at!(expr.span => __ndexpr_tracer.#method(#operation, ::ndexpr::user_kernel::operations::#function, #(#operands),*))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::host::append_elements;
 use super::{Array, Element, Plain};
 use crate::error::Result;
-use crate::runtime::{self, Value};
+use crate::lazy::{self, Value};
 
 // `ndarray`'s rules for eliding, which it keeps private. A test holds them to its output.
 const MIN_ELIDED_LEN: usize = 500;
@@ -62,7 +62,7 @@ impl<T: fmt::Display> fmt::Display for Queue<'_, T> {
 }
 
 fn fetch_shown<T: Element>(value: &Arc<Value>, elides: bool) -> Result<Vec<T>> {
-    runtime::evaluate(&[value])?;
+    lazy::evaluate(&[value])?;
     let whole = 0..value.shape.count();
     let runs = if elides { shown_runs(&value.shape) } else { vec![whole] };
     let mut shown = Vec::new();

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Array, Plain, Untyped};
 use crate::error::{Call, Result};
-use crate::runtime::{self, Value};
+use crate::lazy::{self, Value};
 
 impl<T: Plain> Array<T> {
     /// Stores the value, for this array and its clones, and returns a handle to it. On a GPU this
@@ -29,7 +29,7 @@ impl<T: Plain> Array<T> {
     }
 
     fn eval_as(&self, call: Call) -> Result<Self> {
-        call.run(|| runtime::evaluate(&[self.untyped.value()?]))?;
+        call.run(|| lazy::evaluate(&[self.untyped.value()?]))?;
         Ok(self.clone())
     }
 }
@@ -64,7 +64,7 @@ fn eval_by_device(handles: &[&Untyped]) -> Result<()> {
     while let Some(device) = values.first().map(|value| value.device) {
         let (here, elsewhere): (SmallVec<[_; 8]>, _) =
             values.into_iter().partition(|value| value.device == device);
-        runtime::evaluate(&here)?;
+        lazy::evaluate(&here)?;
         values = elsewhere;
     }
     Ok(())

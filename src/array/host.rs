@@ -7,9 +7,10 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use super::{Array, Plain, Storage, Untyped, bytes_of};
 use crate::backend::cpu;
+use crate::device::Device;
 use crate::error::{Call, Result, error};
 use crate::ir::Shape;
-use crate::runtime::{self, Device, Value};
+use crate::lazy::{self, Value};
 
 impl<T: Plain> Array<T> {
     /// Copies row-major `data` to the device.
@@ -50,11 +51,11 @@ impl<T: Plain> Array<T> {
         Self::upload(call, device, array.shape(), &data)
     }
 
-    pub(super) fn upload(call: Call, device: &Device, shape: &[usize], data: &[T]) -> Result<Self> {
+    pub(crate) fn upload(call: Call, device: &Device, shape: &[usize], data: &[T]) -> Result<Self> {
         let untyped = Untyped::carrying(call, *device, || {
             let storage = Storage::of::<T>();
             expect_len(&Shape::new(shape)?, data.len())?;
-            runtime::upload(*device, storage.dtype, storage.stored(shape)?, &bytes_of(data))
+            lazy::upload(*device, storage.dtype, storage.stored(shape)?, &bytes_of(data))
         });
         untyped.value()?;
         Ok(Self::new(untyped))
@@ -99,7 +100,7 @@ impl<T: Plain> Array<T> {
             let value = self.untyped.value()?;
             expect_len(&self.seen_shape()?, out.len())?;
             // SAFETY: `out` has that many elements of the value's type.
-            unsafe { runtime::download(value, 0..value.shape.count(), out.as_mut_ptr().cast()) }
+            unsafe { lazy::download(value, 0..value.shape.count(), out.as_mut_ptr().cast()) }
         })
     }
 
@@ -120,7 +121,7 @@ impl<T: Plain> Array<T> {
     pub(super) fn download(&self) -> Result<Vec<T>> {
         let value = self.untyped.value()?;
         // First, since the device is the one that can say how much memory there is.
-        runtime::evaluate(&[value])?;
+        lazy::evaluate(&[value])?;
         let mut data = vec_with_room(self.len())?;
         append_elements(value, 0..self.len(), &mut data)?;
         Ok(data)
@@ -143,7 +144,7 @@ pub(super) fn append_elements<T: Plain>(
     data.reserve(count);
     // SAFETY: there is room, and the download fills it. Kernels write only 0 and 1 as a `bool`.
     unsafe {
-        runtime::download(value, positions, data.spare_capacity_mut().as_mut_ptr().cast())?;
+        lazy::download(value, positions, data.spare_capacity_mut().as_mut_ptr().cast())?;
         data.set_len(data.len() + count);
     }
     Ok(())

@@ -1,50 +1,34 @@
 //! The typed handle that users hold. It checks shapes and devices, and appends nodes.
 
-mod axes;
-mod complex;
-mod create;
 mod display;
-mod dot;
 mod element;
 mod eval;
-mod functions;
 mod host;
-mod index;
-mod logic;
 mod moves;
 mod operand;
-mod operators;
 mod plain;
-mod random;
-mod rearrange;
-mod reductions;
-#[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
-mod sharing;
 mod storage;
 mod untyped;
-mod views;
-mod write;
 
 use std::marker::PhantomData;
 
 use crate::codegen::Target;
+use crate::device::Device;
 use crate::error::{Call, Result};
 use crate::ir::{Op, Shape};
-use crate::runtime::{self, Device};
+use crate::lazy;
 use crate::tree::View;
-pub use axes::{Axes, Keep};
+pub(crate) use element::Sealed;
 pub use element::{ComplexPart, Element, Inexact, Integer, Logical, Numeric, Ordered, Real};
 pub use eval::{Arrays, eval};
 #[cfg(feature = "mpi")]
 pub(crate) use host::vec_with_room;
-pub use index::{IntoAxis, IntoIndex};
 pub(crate) use operand::IntoArgument;
 pub use operand::{Number, Operand};
 pub use plain::{Mover, Plain};
 pub(crate) use plain::{Unshared, bytes_of, offset_of};
 pub(crate) use storage::Storage;
 pub(crate) use untyped::{Argument, Untyped};
-pub use write::ViewMut;
 
 /// A row-major array of rank 0 to 16 on a device: stored, or still pending.
 ///
@@ -72,16 +56,16 @@ pub struct Array<T> {
 impl<T: Element> Array<T> {
     /// `op` of `arguments`, the first of which to be an array gives the device.
     #[track_caller]
-    fn apply<const N: usize>(op: Op, arguments: [Argument; N]) -> Self {
+    pub(crate) fn apply<const N: usize>(op: Op, arguments: [Argument; N]) -> Self {
         Self::apply_as(Call::to(op.name()), op, arguments)
     }
 
-    fn apply_as<const N: usize>(call: Call, op: Op, arguments: [Argument; N]) -> Self {
+    pub(crate) fn apply_as<const N: usize>(call: Call, op: Op, arguments: [Argument; N]) -> Self {
         Self::new(Untyped::apply(call, op, T::DTYPE, arguments))
     }
 
     /// The view that `make` gives for the shapes of `arguments`.
-    fn view_of<const N: usize>(
+    pub(crate) fn view_of<const N: usize>(
         call: Call,
         device: Device,
         arguments: [Argument; N],
@@ -91,7 +75,7 @@ impl<T: Element> Array<T> {
     }
 
     /// The view that `make` gives for its shape.
-    fn viewed(self, call: Call, make: impl Fn(&Shape) -> Result<View>) -> Self {
+    pub(crate) fn viewed(self, call: Call, make: impl Fn(&Shape) -> Result<View>) -> Self {
         Self::view_of(call, *self.device(), [Argument::Array(self.untyped)], |shapes| {
             make(&shapes[0])
         })
@@ -176,7 +160,7 @@ impl<T: Element> Array<T> {
     /// # Ok::<(), ndexpr::Error>(())
     /// ```
     pub fn tree(&self) -> String {
-        self.untyped.value().map_or_else(|mistake| format!("{mistake}\n"), runtime::tree)
+        self.untyped.value().map_or_else(|mistake| format!("{mistake}\n"), lazy::tree)
     }
 
     /// The kernels that evaluating it would run: what each reads and writes, and why it ends where
@@ -185,7 +169,7 @@ impl<T: Element> Array<T> {
     /// # Errors
     /// If the array carries a mistake.
     pub fn explain(&self) -> Result<String> {
-        self.untyped.value().map(runtime::explain)
+        self.untyped.value().map(lazy::explain)
     }
 
     /// One file with the kernels that evaluating it would run; in ISPC and SYCL, also with a host
@@ -203,6 +187,6 @@ impl<T: Element> Array<T> {
     #[track_caller]
     pub fn source(&self, target: Target) -> Result<String> {
         let call = Call::to("source");
-        call.run(|| runtime::source(call, self.untyped.value()?, target))
+        call.run(|| lazy::source(call, self.untyped.value()?, target))
     }
 }

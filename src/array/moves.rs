@@ -5,9 +5,10 @@ use ndarray::{Array1, ArrayD, Dimension, s};
 use super::host::{expect_len, vec_with_room};
 use super::{Array, Plain, Storage, Untyped};
 use crate::backend::Handle;
+use crate::device::Device;
 use crate::error::{Call, Refused, Result};
 use crate::ir::Shape;
-use crate::runtime::{self, Device, Vacancy};
+use crate::lazy::{self, Vacancy};
 
 impl<T: Plain> Array<T> {
     /// Takes row-major `data`. The CPU keeps that very memory, and a GPU gets a copy.
@@ -99,7 +100,7 @@ impl<T: Plain> Array<T> {
         }
     }
 
-    pub(super) fn vacancy(device: &Device, shape: &[usize]) -> Result<Vacancy> {
+    pub(crate) fn vacancy(device: &Device, shape: &[usize]) -> Result<Vacancy> {
         let storage = Storage::of::<T>();
         Vacancy::new(*device, storage.dtype, storage.stored(shape)?)
     }
@@ -117,19 +118,19 @@ impl<T: Plain> Array<T> {
         let (value, len) = (self.untyped.value()?, self.len());
         if value.is_pending()
             && *self.device() == Device::cpu()
-            && !runtime::would_inherit::<Vec<T>>(value)
+            && !lazy::would_inherit::<Vec<T>>(value)
         {
             let mut data = vec_with_room::<T>(len)?;
             if can_work_in(self.device(), data.as_ptr(), len) {
                 // SAFETY: there is room for the elements, and they are written before they count.
                 unsafe {
-                    runtime::compute_at(value, Handle::of_host(data.as_mut_ptr().cast()))?;
+                    lazy::compute_at(value, Handle::of_host(data.as_mut_ptr().cast()))?;
                     data.set_len(len);
                 }
                 return Ok((data, 0));
             }
         }
-        let Some((block, mut data)) = runtime::take_owner::<Vec<T>>(value)? else {
+        let Some((block, mut data)) = lazy::take_owner::<Vec<T>>(value)? else {
             return Ok((self.download()?, 0));
         };
         let first = (block.host_address().addr() - data.as_ptr().addr()) / size_of::<T>();

@@ -4,7 +4,7 @@ use super::plain::offset_of;
 use super::{Argument, Array, Element, Plain, Untyped};
 use crate::error::{Call, Result, error};
 use crate::ir::{DType, Op, Shape};
-use crate::runtime;
+use crate::lazy;
 use crate::tree::View;
 
 /// How an array holds its values. Each that is no element is a row of words, along an axis that users
@@ -57,7 +57,7 @@ impl<T: Plain> Array<T> {
             // A complex field is aligned only as its parts are.
             let (part, size) = (F::DTYPE.part(), F::DTYPE.part().size());
             let rows = [Storage::of::<T>().seen(&whole.shape), &[size_of::<T>() / size]].concat();
-            let words = runtime::reinterpret(whole, part, Shape::new(&rows)?)?;
+            let words = lazy::reinterpret(whole, part, Shape::new(&rows)?)?;
             let column = |place: usize| {
                 let words = Untyped::from(words.clone());
                 Untyped::view(call, whole.device, part, vec![Argument::Array(words)], &|of| {

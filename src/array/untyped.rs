@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::mem;
 use std::sync::{Arc, LazyLock};
 
+use crate::device::Device;
 use crate::error::{Call, Error, Result, error};
 use crate::ir::{DType, Literal, Op, Shape};
-use crate::runtime::{self, Device, Term, Value};
+use crate::lazy::{self, Term, Value};
 use crate::tree::View;
 
 #[derive(Clone)]
@@ -103,9 +104,9 @@ impl Untyped {
     /// Itself as it was before a compound assignment failed, if one has.
     pub fn before_mistake(&self, call: Call) -> Option<Self> {
         let earlier = match &self.value {
-            Ok(value) => runtime::before_bad_index(call, value),
+            Ok(value) => lazy::before_bad_index(call, value),
             Err(mistake) => (mistake.earlier.clone())
-                .map(|earlier| runtime::before_bad_index(call, &earlier).unwrap_or(earlier)),
+                .map(|earlier| lazy::before_bad_index(call, &earlier).unwrap_or(earlier)),
         };
         earlier.map(Self::from)
     }
@@ -140,7 +141,7 @@ impl Untyped {
             let shape =
                 |term: &Term| term.value().map(|value| value.shape.clone()).unwrap_or_default();
             let view = make(&Vec::from_iter(terms.iter().flatten().map(shape)))?;
-            Ok(runtime::view(call, device, view, dtype, &mut terms))
+            Ok(lazy::view(call, device, view, dtype, &mut terms))
         })
     }
 
@@ -169,7 +170,7 @@ impl Untyped {
             if op == Op::Scale && matches!(terms[0], Some(Term::Number(_))) {
                 terms.reverse();
             }
-            Ok(runtime::apply(call, device, op, dtype, shape, &mut terms))
+            Ok(lazy::apply(call, device, op, dtype, shape, &mut terms))
         })
     }
 
@@ -188,7 +189,7 @@ impl Untyped {
         let may_fail = |array: &Self| array.value().is_ok_and(|value| value.has_pending_take());
         if may_fail(self) || other.array().is_some_and(may_fail) {
             *self = Self::apply(call, op, dtype, [Argument::Array(self.clone()), other]);
-            self.value.iter().for_each(|value| runtime::mark_update(value));
+            self.value.iter().for_each(|value| lazy::mark_update(value));
             return;
         }
         // Moved out, so that its tree can be extended and its storage reused.

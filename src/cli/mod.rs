@@ -2,6 +2,7 @@
 //! library's interface.
 
 mod tune;
+mod tuner;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -10,8 +11,7 @@ use std::{error, fs};
 use clap::{Parser, Subcommand};
 use indicatif::HumanBytes;
 
-use crate::Device;
-use crate::runtime::{DiskCache, ProfileFile};
+use crate::device::{Device, DiskCache, ProfileFile};
 
 type Outcome = Result<(), Box<dyn error::Error>>;
 

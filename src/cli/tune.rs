@@ -6,11 +6,10 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Outcome;
-use crate::Device;
-use crate::runtime::ProfileFile;
+use super::tuner::Report;
+use super::{Outcome, tuner};
+use crate::device::{Device, ProfileFile};
 use crate::schedule::Problem;
-use crate::tuner::{self, Report};
 
 /// Time the schedules of matrix products on a GPU, and save them in its profile
 ///

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::emit::temporary;
 use super::parameter::{Divided, Size};
-use super::spelling::temporary;
 use crate::ir::{Access, Kernel, Stride};
 
 /// A position, as expressions that are in scope.

@@ -1,10 +1,10 @@
-//! Fills the macros of `elementwise.h`, where a thread's lanes are consecutive positions.
+//! Fills the macros of `elementwise/flat.h`, where a thread's lanes are consecutive positions.
 
 use super::address::{Address, Position};
+use super::emit::{store_packet, type_name, word_name};
 use super::lines::{for_each, indented};
 use super::mapper::Mapper;
 use super::object::MappedObject;
-use super::spelling::{store_packet, type_name, word_name};
 use super::template::Filled;
 use crate::ir::{Access, DType, Stride};
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::spelling::{self, literal};
+use super::emit::{self, literal};
 use super::template::{Template, template};
 use crate::error::Result;
 use crate::ir::{DType, Kernel, Literal, Op, Reducer};
@@ -80,13 +80,13 @@ impl Functions {
     pub fn definitions(&self) -> Result<Vec<String>> {
         let define = |&(family, dtype): &(Family, DType)| {
             let template = match (family, dtype.is_complex()) {
-                (Family::Exponents, false) => template!("exponents.h"),
-                (Family::Exponents, true) => template!("complex/exponents.h"),
-                (Family::Division, _) => template!("complex/division.h"),
-                (Family::Elementary, _) => template!("complex/functions.h"),
-                (Family::Precise, false) => template!("power/real.h"),
-                (Family::Precise, true) => template!("power/complex.h"),
-                (Family::Powi, _) => template!("power/powi.h"),
+                (Family::Exponents, false) => template!("elementwise/exponents.h"),
+                (Family::Exponents, true) => template!("elementwise/complex/exponents.h"),
+                (Family::Division, _) => template!("elementwise/complex/division.h"),
+                (Family::Elementary, _) => template!("elementwise/complex/functions.h"),
+                (Family::Precise, false) => template!("elementwise/power/real.h"),
+                (Family::Precise, true) => template!("elementwise/power/complex.h"),
+                (Family::Powi, _) => template!("elementwise/power/powi.h"),
             };
             expand(template, dtype)
         };
@@ -95,7 +95,7 @@ impl Functions {
 }
 
 pub fn complex_type(dtype: DType) -> Result<String> {
-    expand(template!("complex/type.h"), dtype)
+    expand(template!("elementwise/complex/type.h"), dtype)
 }
 
 fn expand(template: Template, dtype: DType) -> Result<String> {
@@ -111,7 +111,7 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
         _ => (f32::MANTISSA_DIGITS, f32::MAX_EXP),
     };
     Some(match (name, arguments) {
-        ("TYPE", []) => spelling::type_name(dtype),
+        ("TYPE", []) => emit::type_name(dtype),
         ("PART", []) => part.to_string(),
         ("VECTOR", []) => if part == DType::F64 { "double2" } else { "float2" }.into(),
         ("IS_COMPLEX", []) => dtype.is_complex().to_string(),
@@ -125,10 +125,10 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
         ("NAN", []) => constant(f64::NAN),
         ("LARGE_POWER", []) => constant(6.235_149_080_811_617e27),
         ("LN_SCALE", []) => constant(64.0 * LN_2),
-        ("NUMBER", [number]) => spelling::real(dtype, number),
+        ("NUMBER", [number]) => emit::real(dtype, number),
         ("OPERATION", [name, operands @ ..]) => {
             let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
-            spelling::operation(Op::named(name)?, dtype, &operands)
+            emit::operation(Op::named(name)?, dtype, &operands)
         }
         _ => return None,
     })

@@ -1,10 +1,10 @@
 //! Gives each value of a kernel a mapped object, and spells from them what every template needs.
 
 use super::address::{Address, Position};
+use super::emit::{temporary, type_name};
 use super::lines::separated;
 use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
-use super::spelling::{temporary, type_name};
 use crate::ir::{Access, DType, Kernel, ValueId};
 use crate::schedule::{Instruction, Layout, Schedule};
 

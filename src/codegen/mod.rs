@@ -1,23 +1,22 @@
 //! Turns kernels and their schedules into source, by filling the templates in `templates/`.
 
 mod address;
-mod batch;
+mod emit;
 mod export;
 mod flat;
 mod functions;
 mod interface;
 mod lines;
 mod mapper;
+mod matmul;
 mod object;
 mod parameter;
-mod product;
+mod reduce;
 mod reducer;
-mod routine;
-mod spelling;
-mod staged;
 mod target;
 mod template;
 mod tiled;
+mod user_kernel;
 
 use std::fmt::Display;
 
@@ -27,17 +26,17 @@ use crate::schedule::{Grid, Instruction, Layout, Operands, Schedule};
 pub use export::Export;
 use functions::Functions;
 use mapper::Mapper;
-use product::{PortableCode, TensorCode};
-pub use routine::{entry_name as routine_name, source as routine_source};
-use staged::Staged;
+use matmul::{PortableCode, TensorCode};
+use reduce::Staged;
 pub use target::Target;
 use template::{Template, template};
+pub use user_kernel::{entry_name as routine_name, source as routine_source};
 
-const COMMON: Template = template!("common.h");
-const F64: Template = template!("f64.h");
-const REPORT: Template = template!("report.h");
-const ELEMENTWISE: Template = template!("elementwise.h");
-const TILED: Template = template!("tiled.h");
+const COMMON: Template = template!("prelude/common.h");
+const F64: Template = template!("prelude/f64.h");
+const REPORT: Template = template!("prelude/fault_buffer.h");
+const ELEMENTWISE: Template = template!("elementwise/flat.h");
+const TILED: Template = template!("elementwise/tiled.h");
 
 /// Names and values.
 type Constants = Vec<(String, String)>;
@@ -47,20 +46,22 @@ type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 /// What kernels call. Most need little of it, and compiling the rest would take time.
 const HELPERS: [(Template, IsNeededBy); 8] = [
     (REPORT, |kernel, _| kernel.checks_indices()),
-    (template!("lookup.h"), |kernel, _| kernel.checks_indices()),
-    (template!("philox.h"), |kernel, _| kernel.operations().any(|(op, _)| op == Op::Philox)),
-    (template!("product/cells.h"), |_, layout| matches!(layout, Layout::Product(_))),
-    (template!("tensor/common.h"), |_, layout| {
+    (template!("elementwise/lookup.h"), |kernel, _| kernel.checks_indices()),
+    (template!("elementwise/philox.h"), |kernel, _| {
+        kernel.operations().any(|(op, _)| op == Op::Philox)
+    }),
+    (template!("matmul/portable/cells.h"), |_, layout| matches!(layout, Layout::Product(_))),
+    (template!("matmul/tensor/common.h"), |_, layout| {
         matches!(layout, Layout::Tensor(_) | Layout::Pack(_))
     }),
-    (template!("tensor/mma/instructions.h"), |_, layout| {
+    (template!("matmul/tensor/mma/instructions.h"), |_, layout| {
         layout.instruction() == Some(Instruction::Mma)
     }),
     (
-        template!("tensor/mma/complex.h"),
+        template!("matmul/tensor/mma/complex.h"),
         |_, layout| matches!(layout, Layout::Tensor(panels) if panels.blocking.operands == Operands::C64),
     ),
-    (template!("tensor/wgmma/instructions.h"), |_, layout| {
+    (template!("matmul/tensor/wgmma/instructions.h"), |_, layout| {
         layout.instruction() == Some(Instruction::Wgmma)
     }),
 ];
@@ -72,7 +73,7 @@ pub fn kernel_name(place: usize) -> String {
 
 /// A file with the kernel `probe`, which stores its second argument at its first.
 pub fn probe_source(target: Target) -> String {
-    [target.prelude(), template!("probe.h").text].join("\n")
+    [target.prelude(), template!("prelude/probe.h").text].join("\n")
 }
 
 /// One self-contained file that defines all these kernels.
@@ -154,20 +155,17 @@ fn expand(mapper: &Mapper<'_>, place: usize) -> Result<(Constants, String)> {
         }
         Layout::Product(panels) => {
             let code = PortableCode::new(mapper, panels);
-            (
-                [product::sum_constants(mapper), spelt(code.constants())].concat(),
-                code.expand(common),
-            )
+            ([matmul::sum_constants(mapper), spelt(code.constants())].concat(), code.expand(common))
         }
         Layout::Tensor(panels) => {
             let (constants, text) = TensorCode::new(mapper, panels).multiply(common);
-            ([product::sum_constants(mapper), constants].concat(), text)
+            ([matmul::sum_constants(mapper), constants].concat(), text)
         }
         Layout::Pack(panels) => {
             let (constants, text) = TensorCode::new(mapper, panels).pack(common);
             ([spelt([("THREADS", group_size)]), constants].concat(), text)
         }
-        Layout::Merge => (product::sum_constants(mapper), product::merge(mapper, common)),
+        Layout::Merge => (matmul::sum_constants(mapper), matmul::merge(mapper, common)),
     };
     let index =
         [("index_t", index_type.to_string()), ("MUL_HIGH", format!("mul_high_{index_type}"))];

@@ -5,8 +5,8 @@
 //! vector as a diagonal matrix selects by `Within`.
 
 use super::address::{Address, Position};
+use super::emit::{self, temporary};
 use super::parameter::{Divided, Parameter, Size};
-use super::spelling::{self, temporary};
 use crate::ir::{DType, Definition, Kernel, Op, ValueId};
 
 pub enum MappedObject<'a> {
@@ -107,7 +107,7 @@ impl<'a> MappedObject<'a> {
             Self::Array { input, address, guard } => {
                 let element = format!("{input}[{}]", address.spell(position));
                 let Parameter::Input { dtype, .. } = input else { unreachable!("it is loaded") };
-                let zero = spelling::real(dtype, "0");
+                let zero = emit::real(dtype, "0");
                 guard
                     .map_or(element.clone(), |id| format!("{} ? {element} : {zero}", temporary(id)))
             }
@@ -120,10 +120,10 @@ impl<'a> MappedObject<'a> {
                 let fault = Parameter::Fault;
                 format!("checked_index({index}, {is_signed}, {length}, {matters}, {tag}, {fault})")
             }
-            Self::Cast { from, to, operand } => spelling::cast(from, to, &temporary(operand)),
+            Self::Cast { from, to, operand } => emit::cast(from, to, &temporary(operand)),
             Self::Operation { op, operand_type, operands } => {
                 let operands: Vec<_> = operands.iter().copied().map(temporary).collect();
-                spelling::operation(op, operand_type, &operands)
+                emit::operation(op, operand_type, &operands)
             }
             Self::Reduction => unreachable!("no recipe computes a fold"),
             Self::Product(_) => "sum".into(),

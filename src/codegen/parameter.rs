@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::spelling::type_name;
+use super::emit::type_name;
 use crate::ir::{DType, Divisor, Geometry};
 use crate::schedule::{Grid, Schedule};
 

@@ -1,8 +1,8 @@
-//! Fills the templates in `reducer/`, each of which defines a state and its functions.
+//! Fills the templates in `reduce/reducers/`, each of which defines a state and its functions.
 
 use super::parameter::Parameter;
 use super::template::{Template, template};
-use super::{functions, spelling};
+use super::{emit, functions};
 use crate::error::Result;
 use crate::ir::{DType, Kernel, NormScales, Op, Reducer, ValueId};
 
@@ -33,19 +33,21 @@ impl Instance {
 
     pub fn definition(self) -> Result<String> {
         let template: Template = match self.reducer {
-            Reducer::ArgMin | Reducer::ArgMax => template!("reducer/place.h"),
-            Reducer::Mean => template!("reducer/mean.h"),
-            Reducer::Product if self.dtype.part().is_float() => template!("reducer/product.h"),
-            Reducer::Variance | Reducer::Deviation => template!("reducer/variance.h"),
-            Reducer::Norm => template!("reducer/norm.h"),
-            _ => template!("reducer/plain.h"),
+            Reducer::ArgMin | Reducer::ArgMax => template!("reduce/reducers/arg.h"),
+            Reducer::Mean => template!("reduce/reducers/mean.h"),
+            Reducer::Product if self.dtype.part().is_float() => {
+                template!("reduce/reducers/product.h")
+            }
+            Reducer::Variance | Reducer::Deviation => template!("reduce/reducers/variance.h"),
+            Reducer::Norm => template!("reduce/reducers/norm.h"),
+            _ => template!("reduce/reducers/plain.h"),
         };
         template.expand(|name, arguments| Some(vec![self.fill(name, arguments)?]))
     }
 
     fn fill(self, name: &str, arguments: &[&str]) -> Option<String> {
         let spell = |op, operands: &[&str]| {
-            spelling::operation(op, self.dtype, &Vec::from_iter(operands.iter().map(|&a| a.into())))
+            emit::operation(op, self.dtype, &Vec::from_iter(operands.iter().map(|&a| a.into())))
         };
         let scales = NormScales::of(self.dtype);
         let power_of_two = |exponent| match self.dtype {

@@ -33,20 +33,20 @@ impl Target {
     /// All that sets the dialect apart.
     pub(crate) fn prelude(self) -> &'static str {
         match self {
-            Self::Cuda => template!("cuda.h").text,
-            Self::OpenCl => template!("opencl.h").text,
-            Self::Ispc => template!("ispc.h").text,
-            Self::Sycl => template!("sycl.h").text,
+            Self::Cuda => template!("prelude/cuda.h").text,
+            Self::OpenCl => template!("prelude/opencl.h").text,
+            Self::Ispc => template!("prelude/ispc.h").text,
+            Self::Sycl => template!("prelude/sycl.h").text,
         }
     }
 
     /// And what only users' kernels need of that.
     pub(crate) fn routine_prelude(self) -> &'static str {
         match self {
-            Self::Cuda => template!("routine/cuda.h").text,
-            Self::OpenCl => template!("routine/opencl.h").text,
-            Self::Ispc => template!("routine/ispc.h").text,
-            Self::Sycl => template!("routine/sycl.h").text,
+            Self::Cuda => template!("user_kernel/cuda.h").text,
+            Self::OpenCl => template!("user_kernel/opencl.h").text,
+            Self::Ispc => template!("user_kernel/ispc.h").text,
+            Self::Sycl => template!("user_kernel/sycl.h").text,
         }
     }
 

@@ -102,7 +102,11 @@ mod tests {
 
     #[test]
     fn any_text_expands_or_names_a_line() {
-        let originals = [template!("tiled.h").text, template!("fold/batch.h").text, "$A{b, c}$D"];
+        let originals = [
+            template!("elementwise/tiled.h").text,
+            template!("reduce/iteration.h").text,
+            "$A{b, c}$D",
+        ];
         let mut expanded = 0;
         for text in mutants(&originals, 20_000) {
             let calls = Cell::new(0);

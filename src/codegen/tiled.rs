@@ -1,9 +1,9 @@
-//! Fills the macros of `tiled.h`, where a thread's lanes lie down a column of a tile.
+//! Fills the macros of `elementwise/tiled.h`, where a thread's lanes lie down a column of a tile.
 
 use super::address::{Address, Position};
+use super::emit::type_name;
 use super::mapper::Mapper;
 use super::parameter::Parameter;
-use super::spelling::type_name;
 use super::template::Filled;
 use crate::schedule::{StagedLoad, Tiles};
 

@@ -1,6 +1,6 @@
 //! Merges the axes of a shape wherever no address tells them apart.
 
-use super::form::Form;
+use super::affine::Form;
 use crate::ir::{Shape, Stride};
 
 /// A kernel's axes, slowest first.

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
+use super::affine::Form;
 use super::axes::{Axes, Tiling};
-use super::form::Form;
+use super::reduce_domain::Sweep;
 use super::step::{Action, StepId, Steps};
-use super::sweep::Sweep;
 use crate::ir::{Shape, Stride};
 
 /// What a template that folds takes besides the sizes of its axes.

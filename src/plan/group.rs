@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::Cut;
-use super::form::Form;
+use super::affine::Form;
 use super::pushdown::Pushdown;
-use super::reading::{Frame, Reading, Route};
+use super::reduce_domain::Sweep;
 use super::step::{Action, StepId};
-use super::sweep::Sweep;
+use super::uses::{Frame, Reading, Route};
 use crate::ir::Shape;
 use crate::tree::{NodeId, NodeKind};
 

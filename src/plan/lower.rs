@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
+use super::affine::Form;
 use super::axes::Tiling;
 use super::domain::{Domain, Span, Spread};
-use super::form::Form;
 use super::step::{Action, Step, StepId, Steps, ViewNames};
 use super::{Cut, Launch, Place};
 use crate::ir::{

@@ -1,21 +1,21 @@
 //! Turns a tree into kernels: pushes views to the leaves, merges axes, and cuts.
 
+mod affine;
 mod axes;
 mod cut;
 mod domain;
-mod form;
 mod group;
 mod lower;
+mod matmul;
 mod order;
 mod overlap;
 mod planner;
-mod product;
 mod pushdown;
-mod reading;
+mod reduce_domain;
 mod step;
 mod storing;
-mod sweep;
 mod unrolling;
+mod uses;
 mod views;
 
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::form::Form;
+use super::affine::Form;
 
 /// The elements of one array that a kernel touches.
 pub struct Region<'a> {

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
+use super::affine::Form;
 use super::cut::{Cutter, Run};
 use super::domain::{Domain, Span, Spread};
-use super::form::Form;
 use super::group::Group;
 use super::lower::Lowering;
 use super::order::in_order;

@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::form::Form;
+use super::affine::Form;
 use super::group::Group;
 use super::overlap::Region;
-use super::reading::{Frame, Reading, Route, broadcast_coordinates};
+use super::reduce_domain::folds_beneath;
 use super::step::{Action, StepId, Steps};
 use super::storing::StoringRule;
-use super::sweep::folds_beneath;
 use super::unrolling::unrolled_folds;
+use super::uses::{Frame, Reading, Route, broadcast_coordinates};
 use super::{Cut, Request, Write, views};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};

@@ -5,7 +5,7 @@ use std::ops::Index;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::form::Form;
+use super::affine::Form;
 use crate::ir::{DType, Op, Precision, Reducer};
 use crate::tree::NodeId;
 

@@ -2,7 +2,7 @@
 //!
 //! Doing it again multiplies: 32 steps of a five-point stencil would be 1,089 loads a point.
 
-use super::reading::Reading;
+use super::uses::Reading;
 use super::{Cut, MAX_COST, Request};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};

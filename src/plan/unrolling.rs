@@ -4,11 +4,11 @@
 use foldhash::HashSet;
 
 use super::Request;
-use super::form::Form;
+use super::affine::Form;
 use super::pushdown::Pushdown;
-use super::reading::Reading;
 use super::step::{Action, StepId, Steps};
 use super::storing::MANY_POSITIONS;
+use super::uses::Reading;
 use crate::ir::{DType, Op, Reducer, Shape};
 use crate::tree::{NodeId, NodeKind};
 

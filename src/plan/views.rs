@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use super::form::Form;
+use super::affine::Form;
 use super::pushdown::Pushdown;
-use super::reading::{Frame, Reading, Route};
 use super::step::{Action, Inside, StepId, Steps};
+use super::uses::{Frame, Reading, Route};
 use crate::ir::{DType, Op};
 use crate::tree::{Line, Map, NodeId, View};
 

@@ -1,30 +1,30 @@
 //! The order in which a device visits a kernel's positions. A GPU compiles each schedule of a
 //! kernel separately, so only a kernel that folds or multiplies lets its offsets have a say in one.
 
-mod batches;
+mod macro_tiles;
+mod matmul;
 mod neighbours;
-mod patches;
-mod product;
-mod slabs;
+mod reduce_tiles;
 mod streams;
 mod teams;
 mod tiles;
+mod unrolling;
 
 use smallvec::SmallVec;
 
 use crate::ir::{DType, Geometry, Kernel, Limits};
-pub use neighbours::Neighbour;
-pub use patches::{
-    COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches, ROWS_AT_ONCE,
-};
-use product::Task;
+pub use macro_tiles::{Order, Slabs};
+use matmul::Task;
 #[cfg(test)]
-pub use product::{Blocking, PortableBlocking, TensorBlocking};
-pub use product::{
+pub use matmul::{Blocking, PortableBlocking, TensorBlocking};
+pub use matmul::{
     Choice, Instruction, Operands, Panels, Predictor, Problem, SQUARE, TensorGrid, TensorPanels,
     Tuned, Window, pack,
 };
-pub use slabs::{Order, Slabs};
+pub use neighbours::Neighbour;
+pub use reduce_tiles::{
+    COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches, ROWS_AT_ONCE,
+};
 #[cfg(test)]
 pub use teams::MAX_SPLIT_GROUPS;
 pub use teams::Teams;

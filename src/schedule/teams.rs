@@ -5,7 +5,7 @@
 //! team's registers stays there between passes; a longer one is read again; and if there are too
 //! few rows to fill the device, each is split into *parts* for several groups.
 
-use super::batches::{Draft, Work};
+use super::unrolling::{Draft, Work};
 use super::{GROUP_SIZE, Grid, Neighbour};
 use crate::ir::{Geometry, Kernel, Limits};
 

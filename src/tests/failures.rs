@@ -3,9 +3,12 @@
 use half::f16;
 
 use super::environment::devices;
+use crate::ErrorKind;
+use crate::Result;
+use crate::device::Device;
+use crate::device::flaky::{Failure, Flaky, Request};
+use crate::ops::blas;
 use crate::prelude::*;
-use crate::runtime::flaky::{Failure, Flaky, Request};
-use crate::{ErrorKind, Result, blas};
 
 /// Long enough for a fold or scan to be split among groups.
 const LONG: usize = 1 << 17;

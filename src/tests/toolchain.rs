@@ -7,14 +7,18 @@ use std::{env, fs};
 use half::{bf16, f16};
 use rayon::prelude::*;
 
+use crate::Array;
+use crate::ErrorKind;
+use crate::Numeric;
+use crate::Precision;
 use crate::backend::Gpu;
 use crate::backend::cuda::nvrtc::Nvrtc;
 use crate::backend::opencl::OpenCl;
 use crate::codegen::Target;
+use crate::device::Device;
 use crate::ir::{Limits, TensorCores};
-use crate::runtime::{Trial, Value, source_within};
+use crate::lazy::{Trial, Value, source_within};
 use crate::schedule::{Blocking, Choice, Operands, TensorBlocking};
-use crate::{Array, Device, ErrorKind, Numeric, Precision};
 
 fn nvrtc(capability: (u32, u32)) -> Nvrtc {
     Nvrtc::installed(capability).next().expect("NVRTC is installed").unwrap()

@@ -4,9 +4,9 @@
 //! numbers and views that fill the slots are kept elsewhere, so one tree serves any of them.
 
 mod affine;
-mod folded;
 mod node;
 mod rearranged;
+mod reduced_axes;
 mod view;
 
 use std::ops::Index;
@@ -15,8 +15,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::ir::Shape;
-pub use folded::FoldedAxes;
 pub use node::{Node, NodeId, NodeKind};
+pub use reduced_axes::FoldedAxes;
 pub use view::{Line, Map, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,4 +1,4 @@
-//! The part of CUDA's driver API that we use. Names and numbers are those of `cuda.h`.
+//! The part of CUDA's driver API that we use. Names and numbers are those of `prelude/cuda.h`.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::fmt;

@@ -12,7 +12,7 @@ use crate::schedule::Window;
 const START_BYTES: u64 = 16;
 const STARTS: u64 = 1 << 31;
 
-// The members of `cuda.h`'s enums that we use.
+// The members of `prelude/cuda.h`'s enums that we use.
 const UINT16: i32 = 1;
 const TFLOAT32: i32 = 11;
 const NO_INTERLEAVE: i32 = 0;

@@ -2,7 +2,7 @@
 
 use super::ispc_kernel::{self, LAYOUT};
 use super::{Export, fill_buffers};
-use crate::codegen::spelling::type_name;
+use crate::codegen::emit::type_name;
 use crate::codegen::template::template;
 use crate::codegen::{Functions, Target, kernel_name, preamble};
 use crate::error::Result;
@@ -13,7 +13,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let kernels = launches.iter().map(|launch| &launch.kernel);
     let layouts = kernels.clone().map(|kernel| (kernel, &LAYOUT));
     let mut parts = preamble(Target::Ispc, &|dtype| export.uses(dtype), layouts)?;
-    parts.push(template!("ispc/indices.h").text.into());
+    parts.push(template!("export/ispc/indices.h").text.into());
     let functions = Functions::of_kernels(kernels.clone());
     let operations = kernels.flat_map(Kernel::operations).chain(functions.calls());
     parts.extend(library(operations.map(|(op, dtype)| (op, dtype.part())))?);
@@ -26,7 +26,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let call = |(place, launch)| {
         format!("{}({});", kernel_name(place), export.bindings(launch).join(", "))
     };
-    parts.push(template!("ispc/host.h").expand(|name, arguments| match name {
+    parts.push(template!("export/ispc/host.h").expand(|name, arguments| match name {
         "LAUNCHES" => Some(launches.iter().enumerate().map(call).collect()),
         _ => interface.fill(name, arguments).or_else(|| fill_buffers(&buffers, name, arguments)),
     })?);
@@ -59,7 +59,7 @@ pub fn library(operations: impl Iterator<Item = (Op, DType)>) -> Result<Vec<Stri
         let each = |spell: &dyn Fn(&str) -> String| {
             Vec::from_iter(["a", "b", "c"].map(spell))[..*arity].join(", ")
         };
-        parts.push(template!("ispc/library.h").expand(|name, arguments| {
+        parts.push(template!("export/ispc/library.h").expand(|name, arguments| {
             Some(vec![match (name, arguments) {
                 ("FUNCTION", []) => (*function).into(),
                 ("SYMBOL", []) => format!("{function}{}", if ty == "f32" { "f" } else { "" }),

@@ -1,14 +1,14 @@
-//! Fills the templates in `ispc/` for one launch. ISPC has no work-groups: it has loops, one of
+//! Fills the templates in `export/ispc/` for one launch. ISPC has no work-groups: it has loops, one of
 //! which is a `foreach` over the lanes.
 
 use crate::codegen::address::{Address, Position};
+use crate::codegen::emit::{self, temporary, type_name};
 use crate::codegen::kernel_name;
 use crate::codegen::lines::separated;
 use crate::codegen::mapper::Mapper;
 use crate::codegen::parameter::{Parameter, Size};
+use crate::codegen::reduce::field;
 use crate::codegen::reducer::{Instance, finished};
-use crate::codegen::spelling::{self, temporary, type_name};
-use crate::codegen::staged::field;
 use crate::codegen::template::{Filled, Nest, template};
 use crate::error::{Result, error};
 use crate::ir::{DType, Definition, Geometry, Kernel, Recipe, Reducer, Stages, ValueId};
@@ -46,7 +46,7 @@ pub fn reducers(launches: &[Launch]) -> Result<Vec<String>> {
             defined.push(instance);
             parts.push(instance.definition()?);
             parts.push(
-                template!("ispc/cascade.h")
+                template!("export/ispc/pairwise.h")
                     .expand(|name, _| (name == "REDUCER").then(|| vec![instance.name()]))?,
             );
         }
@@ -76,7 +76,7 @@ pub fn source(Launch { kernel, geometry, .. }: &Launch, place: usize) -> Result<
             size.value(geometry, &schedule, &grid) as u32
         )
     };
-    let text = template!("ispc/kernel.h").expand(|name, _| match name {
+    let text = template!("export/ispc/kernel.h").expand(|name, _| match name {
         "NAME" => Some(vec![kernel_name(place)]),
         "PARAMETERS" => Some(separated(mapper.bindings().map(declaration))),
         "SIZES" => Some(mapper.sizes().into_iter().map(size).collect()),
@@ -266,7 +266,7 @@ impl<'a> Loops<'a> {
             let element = element(input, Address::of(self.kernel, factor.access), &position);
             match self.kernel.inputs[factor.slot] {
                 own if own == dtype => element,
-                own => spelling::cast(own, dtype, &element),
+                own => emit::cast(own, dtype, &element),
             }
         });
         self.pass(&[id], vec![self.add(id, &factors[0], &factors[1])])
@@ -367,6 +367,6 @@ impl<'a> Loops<'a> {
                 _ => return None,
             })
         };
-        self.nest.lines(template!("ispc/pass.h").expand(fill))
+        self.nest.lines(template!("export/ispc/pass.h").expand(fill))
     }
 }

@@ -10,8 +10,8 @@ mod sycl;
 use std::mem;
 
 use super::Target;
+use super::emit::type_name;
 use super::interface::Interface;
-use super::spelling::type_name;
 use super::template::Filled;
 use crate::error::Result;
 use crate::ir::{DType, Scalar, Shape};

@@ -31,7 +31,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
                 .extend(schedule.has_partials().then(|| partials.clone()).into_iter().chain(sizes));
             for (turn, threads) in grid.threads.iter().enumerate() {
                 let turn = schedule.is_relaunched().then(|| turn.to_string());
-                launches += &template!("sycl/launch.h").expand(|name, _| {
+                launches += &template!("export/sycl/launch.h").expand(|name, _| {
                     Some(vec![match name {
                         "NAME" => kernel_name(programs.len()),
                         "ARGUMENTS" => [&arguments, turn.as_slice()].concat().join(", "),
@@ -49,7 +49,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let programs = Vec::from_iter(programs.iter().map(|(kernel, schedule)| (*kernel, schedule)));
     let (kernels, interface) = (codegen::definitions(&programs)?.join("\n"), export.interface(""));
     let lines = |text: &str| Some(text.lines().map(String::from).collect());
-    let host = template!("sycl/host.h").expand(|name, arguments| match name {
+    let host = template!("export/sycl/host.h").expand(|name, arguments| match name {
         "KERNELS" => lines(&kernels),
         "LAUNCHES" => lines(&launches),
         "FAULT" => {

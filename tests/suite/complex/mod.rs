@@ -1,8 +1,8 @@
 //! Complex arrays, beside `num_complex` on the host.
 
-mod folds;
 mod functions;
 mod products;
+mod reductions;
 
 use std::fmt::Debug;
 

@@ -3,7 +3,7 @@
 //! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its tree.
 
 mod floats;
-mod folds;
+mod reductions;
 mod views;
 
 use fastrand::Rng;

@@ -1,0 +1,300 @@
+//! The loops that fold and scan a patch. Their lanes are fixed, and so is the order of their
+//! merges, whatever the instruction set.
+
+use std::slice;
+
+use num_complex::{Complex32, Complex64};
+
+use super::super::isa::{Isa, Loop, Procedure};
+use super::super::math::Float;
+use super::inner::LANES;
+use super::panel::{Panel, Patch, Task};
+use super::reducers::{Dot, Max, Place, Reduce, Sum, Working, WrappingProduct};
+use super::scaled::{Mean, Norm, Product, SeldomScaled, Variance};
+use super::scans::{self, Scan};
+use super::{inner, outer};
+use crate::ir::{DType, Reducer};
+use crate::schedule::ROWS_AT_ONCE;
+
+/// A line that is left over is worth cutting from this length on.
+const LONG_LINE: usize = 1024;
+const MAX_STATE_WORDS: usize = 5;
+
+pub struct FoldLoops {
+    element_size: usize,
+    pub state_size: usize,
+    pub start: Loop,
+    /// Merges its operand into its output.
+    pub merge: Loop,
+    pub finish: Procedure<Finish>,
+    /// Merge a patch into the states: one whose lines are rows, and one whose lines are columns.
+    along: Procedure<Task>,
+    across: Procedure<Task>,
+    /// Quicker loops to try first, if there are any.
+    pub unscaled: Option<Box<Unscaled>>,
+}
+
+/// The loops of a reducer without its scaling.
+pub struct Unscaled {
+    pub loops: FoldLoops,
+    /// Turns their states into the reducer's own, and tells whether they are all right.
+    pub scale: Procedure<Scaling, bool>,
+}
+
+pub struct Scaling {
+    pub unscaled: *const u8,
+    pub scaled: *mut u8,
+    pub rows: usize,
+}
+
+/// The last states of so many rows, and where their values go.
+pub struct Finish {
+    pub states: *const u8,
+    pub values: *mut u8,
+    pub rows: usize,
+    pub divisor: f64,
+}
+
+/// For a packed patch, whose lines are rows or else columns.
+pub struct ScanLoops {
+    pub along: Procedure<Scan>,
+    pub across: Procedure<Scan>,
+}
+
+/// Calls a function that is generic in a reducer, with `T` standing for the type among these.
+macro_rules! typed {
+    ($dtype:expr, $function:ident::<$Reducer:ty>$arguments:tt, $($variants:pat => $T:ty),+) => {
+        match $dtype {
+            $($variants => {
+                type T = $T;
+                $function::<$Reducer>$arguments
+            })+
+            other => unreachable!("{other} is no working type of this reducer"),
+        }
+    };
+}
+
+macro_rules! for_floats {
+    ($($call:tt)+) => { typed!($($call)+, DType::F32 => f32, DType::F64 => f64) };
+}
+
+macro_rules! for_inexact {
+    ($($call:tt)+) => {
+        typed!($($call)+, DType::F32 => f32, DType::F64 => f64,
+            DType::C32 => Complex32, DType::C64 => Complex64)
+    };
+}
+
+macro_rules! for_order {
+    ($($call:tt)+) => {
+        typed!($($call)+, DType::F32 => f32, DType::F64 => f64,
+            DType::I32 | DType::U32 => i32, DType::I64 | DType::U64 => i64)
+    };
+}
+
+impl FoldLoops {
+    pub fn new(isa: Isa, reducer: Reducer, dtype: DType) -> Self {
+        let (flips, is_integer) = (flips(reducer, dtype), !dtype.part().is_float());
+        match reducer {
+            // Wrapping arithmetic gives the same bits for either sign, and only `dot` stays narrow.
+            Reducer::Dot if matches!(dtype, DType::I32 | DType::U32) => folds::<Dot<u32>>(isa, 0),
+            Reducer::Dot if is_integer => folds::<Dot<u64>>(isa, 0),
+            Reducer::Sum if is_integer => folds::<Sum<u64>>(isa, 0),
+            Reducer::Product if is_integer => folds::<WrappingProduct<u64>>(isa, 0),
+            Reducer::Dot => for_inexact!(dtype, folds::<Dot<T>>(isa, 0)),
+            Reducer::Sum => for_inexact!(dtype, folds::<Sum<T>>(isa, 0)),
+            Reducer::Product => for_inexact!(dtype, folds::<Product<T>>(isa, 0)),
+            Reducer::Min | Reducer::Max => for_order!(dtype, folds::<Max<T>>(isa, flips)),
+            Reducer::ArgMin | Reducer::ArgMax => for_order!(dtype, folds::<Place<T>>(isa, flips)),
+            Reducer::Mean => for_floats!(dtype, seldom_scaled::<Mean<T>>(isa)),
+            Reducer::Variance => for_floats!(dtype, seldom_scaled::<Variance<T>>(isa)),
+            Reducer::Deviation => for_floats!(dtype, deviations::<T>(isa)),
+            Reducer::Norm => for_floats!(dtype, folds::<Norm<T>>(isa, 0)),
+        }
+    }
+
+    /// Merges a patch into the states of its rows.
+    ///
+    /// # Safety
+    /// As for [`outer::fold`] or [`inner::fold`].
+    pub unsafe fn run(&self, task @ Task { patch, .. }: Task, is_across: bool) {
+        let abreast = if patch.width < LONG_LINE {
+            patch.lines
+        } else {
+            patch.lines / ROWS_AT_ONCE * ROWS_AT_ONCE
+        };
+        // SAFETY: the caller vouches for the patch, and these are its lines.
+        unsafe {
+            if is_across {
+                return self.across.run(task);
+            }
+            if abreast > 0 {
+                self.along.run(Task { patch: Patch { lines: abreast, ..patch }, ..task });
+            }
+            (abreast..patch.lines).for_each(|line| self.run_in_quarters(task, line));
+        }
+    }
+
+    /// Gives each stream a quarter of one line.
+    unsafe fn run_in_quarters(&self, Task { patch, operands, states }: Task, line: usize) {
+        let quarter = patch.width / (ROWS_AT_ONCE * LANES) * LANES;
+        let piece = |skipped: usize, lines, width, states| {
+            let start = |panel: Panel| {
+                let first = line as isize * panel.line_step + skipped as isize;
+                Panel::packed(
+                    panel.start.wrapping_offset(first * self.element_size as isize),
+                    width,
+                )
+            };
+            let patch = Patch {
+                lines,
+                width,
+                first_column: patch.first_column + skipped,
+                column_step: width,
+            };
+            Task { patch, operands: operands.map(start), states }
+        };
+        let mut room = [[0_u64; MAX_STATE_WORDS]; ROWS_AT_ONCE];
+        let (quarters, done) = (room.as_mut_ptr().cast::<u8>(), ROWS_AT_ONCE * quarter);
+        // SAFETY: the pieces make up the line, and there is room for the state of each quarter.
+        unsafe {
+            let (size, state) = (self.state_size, states.add(line * self.state_size));
+            self.start.run(quarters, [quarters.cast_const(); 3], ROWS_AT_ONCE);
+            self.along.run(piece(0, ROWS_AT_ONCE, quarter, quarters));
+            for (into, from, count) in [(quarters, 2, 2), (quarters, 1, 1), (state, 0, 1)] {
+                self.merge.run(into, [quarters.add(from * size).cast_const(); 3], count);
+            }
+            if done < patch.width {
+                self.along.run(piece(done, 1, patch.width - done, state));
+            }
+        }
+    }
+}
+
+/// The bits to flip, so that the element that a reducer picks becomes the greatest signed one.
+fn flips(reducer: Reducer, dtype: DType) -> u64 {
+    let sign = if dtype.size() == 4 { 1 << 31 } else { 1 << 63 };
+    let to_signed = if matches!(dtype, DType::U32 | DType::U64) { sign } else { 0 };
+    match reducer {
+        Reducer::Min | Reducer::ArgMin if dtype.is_float() => sign,
+        Reducer::Min | Reducer::ArgMin => !to_signed,
+        _ => to_signed,
+    }
+}
+
+impl ScanLoops {
+    pub fn new(isa: Isa, reducer: Reducer, dtype: DType) -> Self {
+        match (reducer, dtype.part().is_float()) {
+            (Reducer::Product, true) => for_inexact!(dtype, scans::<Product<T>>(isa)),
+            (Reducer::Product, false) => scans::<WrappingProduct<u64>>(isa),
+            (_, true) => for_inexact!(dtype, scans::<Sum<T>>(isa)),
+            (_, false) => scans::<Sum<u64>>(isa),
+        }
+    }
+}
+
+fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
+    const { assert!(size_of::<R::State>() <= size_of::<[u64; MAX_STATE_WORDS]>()) };
+    FoldLoops {
+        element_size: size_of::<R::Element>(),
+        state_size: size_of::<R::State>(),
+        unscaled: None,
+        start: isa.compile(
+            #[inline(always)]
+            |out: &mut [R::State], _: &[()], _: &[()], _: &[()]| out.fill(R::start()),
+        ),
+        merge: isa.compile(
+            #[inline(always)]
+            |out: &mut [R::State], other: &[R::State], _: &[()], _: &[()]| {
+                for (out, &other) in out.iter_mut().zip(other) {
+                    *out = R::merge(*out, other);
+                }
+            },
+        ),
+        finish: finishing(
+            isa,
+            #[inline(always)]
+            move |state, divisor| R::finish(state, flips, divisor),
+        ),
+        // SAFETY: whoever runs a procedure vouches for its task.
+        along: isa.procedure(
+            #[inline(always)]
+            move |task| unsafe { inner::fold::<R>(task, flips) },
+        ),
+        // SAFETY: as above.
+        across: isa.procedure(
+            #[inline(always)]
+            move |task| unsafe { outer::fold::<R>(task, flips) },
+        ),
+    }
+}
+
+fn seldom_scaled<R: SeldomScaled>(isa: Isa) -> FoldLoops {
+    let scale = isa.procedure(
+        #[inline(always)]
+        |Scaling { unscaled, scaled, rows }| {
+            // SAFETY: whoever runs a procedure vouches for its task.
+            let (unscaled, scaled) = unsafe {
+                (
+                    slice::from_raw_parts(unscaled.cast(), rows),
+                    slice::from_raw_parts_mut(scaled.cast(), rows),
+                )
+            };
+            let mut are_right = true;
+            for (scaled, &unscaled) in scaled.iter_mut().zip(unscaled) {
+                let is_right;
+                (*scaled, is_right) = R::from_unscaled(unscaled);
+                are_right &= is_right;
+            }
+            are_right
+        },
+    );
+    let unscaled = Unscaled { loops: folds::<R::Unscaled>(isa, 0), scale };
+    FoldLoops { unscaled: Some(Box::new(unscaled)), ..folds::<R>(isa, 0) }
+}
+
+/// They differ from a variance's only at the end.
+fn deviations<T: Float + Working>(isa: Isa) -> FoldLoops {
+    let finish = finishing(
+        isa,
+        #[inline(always)]
+        |state, divisor| Variance::<T>::finish_with_root(state, divisor),
+    );
+    FoldLoops { finish, ..seldom_scaled::<Variance<T>>(isa) }
+}
+
+fn finishing<S: Copy, V>(
+    isa: Isa,
+    value_of: impl Fn(S, f64) -> V + Send + Sync + 'static,
+) -> Procedure<Finish> {
+    isa.procedure(
+        #[inline(always)]
+        move |Finish { states, values, rows, divisor }| {
+            // SAFETY: whoever runs a procedure vouches for its task.
+            let (states, values) = unsafe {
+                (
+                    slice::from_raw_parts(states.cast(), rows),
+                    slice::from_raw_parts_mut(values.cast(), rows),
+                )
+            };
+            for (value, &state) in values.iter_mut().zip(states) {
+                *value = value_of(state, divisor);
+            }
+        },
+    )
+}
+
+fn scans<R: Reduce<Result = <R as Reduce>::Element>>(isa: Isa) -> ScanLoops {
+    ScanLoops {
+        // SAFETY: whoever runs a procedure vouches for its task.
+        along: isa.procedure(
+            #[inline(always)]
+            |scan| unsafe { scans::along::<R>(scan) },
+        ),
+        // SAFETY: as above.
+        across: isa.procedure(
+            #[inline(always)]
+            |scan| unsafe { scans::across::<R>(scan) },
+        ),
+    }
+}

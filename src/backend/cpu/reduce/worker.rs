@@ -1,0 +1,265 @@
+//! One thread's workers, and how they take a band of rows through each stage.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::super::loops::by_size;
+use super::super::worker::Worker;
+use super::loops::Finish;
+use super::pairwise::Cascade;
+use super::panel::{Filled, Panel, Patch, Task, read};
+use super::program::{Pass, Stage, StagedProgram};
+use super::scans::Scan;
+use crate::backend::Bindings;
+use crate::ir::{Definition, Geometry, ValueId};
+use crate::schedule::{MAX_COLUMNS_PER_STATE, Patches};
+
+/// Some rows, and some of their columns.
+#[derive(Clone)]
+pub struct Region {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+/// Its methods need what [`StagedProgram::run`] does, and regions that are within one band.
+pub struct Crew<'a> {
+    pub program: &'a StagedProgram,
+    /// Those of the program's that suit the patches.
+    pub passes: &'a [Pass],
+    pub geometry: &'a Geometry,
+    pub patches: &'a Patches,
+    pub bindings: &'a Bindings,
+    pub scratch: *mut u8,
+    /// For the program's stages, where they have work.
+    pub row_workers: Vec<Option<Worker<'a>>>,
+    pub pass_workers: Vec<Option<Worker<'a>>>,
+    /// One for each fold of each pass.
+    pub cascades: Vec<Vec<Cascade<'a>>>,
+}
+
+impl Crew<'_> {
+    /// Computes the values of these rows that are due after so many passes.
+    pub unsafe fn compute_rows(&mut self, passes: usize, rows: Range<usize>) {
+        let (program, scratch) = (self.program, self.scratch);
+        let Some(worker) = &mut self.row_workers[passes] else { return };
+        let given = |id: ValueId| Panel::packed(program.row_buffer(scratch, id), rows.len());
+        // SAFETY: the rows are one line, for which each buffer has room.
+        unsafe {
+            run_stage(worker, &program.rows[passes], scratch, rows.clone(), 0, rows.len(), given)
+        };
+    }
+
+    /// Takes a region through a pass, which leaves the states of its folds in their cascades.
+    pub unsafe fn fold(&mut self, pass: usize, region: Region) {
+        let Patches { is_across, patch_length, .. } = *self.patches;
+        self.cascades[pass].iter_mut().for_each(|cascade| cascade.reset(region.rows.len()));
+        let run_length = if is_across {
+            MAX_COLUMNS_PER_STATE / patch_length * patch_length
+        } else {
+            patch_length
+        };
+        for columns in pieces(region.columns, run_length) {
+            let run = Region { rows: region.rows.clone(), columns };
+            // SAFETY: the run is part of the region.
+            unsafe {
+                // A pass that stores can't be done twice, since it may have overwritten its input.
+                if self.passes[pass].stores || !self.fold_run(pass, &run, true) {
+                    self.fold_run(pass, &run, false);
+                }
+            }
+            self.cascades[pass].iter_mut().for_each(Cascade::close);
+        }
+    }
+
+    /// Folds some patches into the open states, and tells whether those are right. They always are,
+    /// unless it `skips_scaling`.
+    unsafe fn fold_run(&mut self, pass: usize, run: &Region, skips_scaling: bool) -> bool {
+        let folds = &self.passes[pass].folds;
+        let opened: SmallVec<[_; 4]> = (self.cascades[pass].iter_mut().zip(folds))
+            .map(|(cascade, fold)| {
+                if skips_scaling { cascade.open_unscaled() } else { (cascade.open(), &fold.loops) }
+            })
+            .collect();
+        for columns in pieces(run.columns.clone(), self.patches.patch_length) {
+            let region = Region { rows: run.rows.clone(), columns };
+            // SAFETY: the region is a patch, and its operands are computed before they are folded.
+            unsafe {
+                self.compute(pass, &region);
+                for (fold, &(states, loops)) in folds.iter().zip(&opened) {
+                    let operands =
+                        fold.operands.map(|operand| self.operand(pass, operand, &region));
+                    loops.run(
+                        Task { patch: self.patch(&region), operands, states },
+                        self.patches.is_across,
+                    );
+                }
+            }
+        }
+        !skips_scaling || self.cascades[pass].iter_mut().all(Cascade::scale)
+    }
+
+    /// Turns the totals of a pass into the values of its folds, for so many rows.
+    pub unsafe fn finish(&mut self, pass: usize, rows: usize) {
+        for (fold, cascade) in self.passes[pass].folds.iter().zip(&mut self.cascades[pass]) {
+            let values = self.program.row_buffer(self.scratch, fold.id);
+            let slot = self.program.kernel[fold.id].definition.divisor();
+            let divisor = slot.map_or(1.0, |slot| self.bindings.numbers[slot].float());
+            // SAFETY: the buffer has room for a band, and the cascade has a state for each row.
+            unsafe {
+                fold.loops.finish.run(Finish { states: cascade.total(), values, rows, divisor })
+            };
+        }
+    }
+
+    /// Scans a region, after the states of the `earlier_parts` of its rows, and leaves the states of
+    /// the region itself in the cascade. Unless it `stores`, only those are wanted.
+    pub unsafe fn scan(&mut self, region: Region, earlier_parts: *const u8, stores: bool) {
+        let loops = self.program.scan.as_ref().expect("the kernel scans");
+        let procedure = if self.patches.is_across { &loops.across } else { &loops.along };
+        self.cascades[0][0].reset(region.rows.len());
+        let states = self.cascades[0][0].open();
+        let values = self.scratch.wrapping_add(self.passes[0].stage.results[0].1);
+        for columns in pieces(region.columns, self.patches.patch_length) {
+            let region = Region { rows: region.rows.clone(), columns };
+            // SAFETY: the region is a patch, for whose operand there is room at `values`.
+            unsafe {
+                self.compute(0, &region);
+                let (patch, elements) = (self.patch(&region), self.operand(0, 0, &region));
+                procedure.run(Scan { patch, elements, values, states, earlier_parts });
+                if stores {
+                    self.compute(1, &region);
+                }
+            }
+        }
+        self.cascades[0][0].close();
+    }
+
+    /// The lines of a region, and the places along each.
+    fn lines<'r>(&self, Region { rows, columns }: &'r Region) -> [&'r Range<usize>; 2] {
+        if self.patches.is_across { [columns, rows] } else { [rows, columns] }
+    }
+
+    fn patch(&self, region: &Region) -> Patch {
+        let [lines, places] = self.lines(region);
+        Patch {
+            lines: lines.len(),
+            width: places.len(),
+            first_column: region.columns.start,
+            column_step: 0,
+        }
+    }
+
+    /// Where one of a pass's results is, for a patch that has been computed.
+    fn operand(&self, pass: usize, result: usize, region: &Region) -> Panel {
+        let (id, offset) = self.passes[pass].stage.results[result];
+        let ([lines, places], value) = (self.lines(region), &self.program.kernel[id]);
+        match value.definition {
+            Definition::Load { slot, access, .. } if self.patches.is_direct[pass] => {
+                let placement = &self.patches.positions.placements[access];
+                let [line_step, step] = [0, 1].map(|axis| placement.axis_strides[axis] as isize);
+                let first = placement.offset as isize
+                    + lines.start as isize * line_step
+                    + places.start as isize * step;
+                let start = self.bindings.inputs[slot]
+                    .host_address()
+                    .wrapping_offset(first * value.dtype.size() as isize);
+                Panel { start, line_step, is_spread: step == 0 }
+            }
+            _ => Panel::packed(self.scratch.wrapping_add(offset), places.len()),
+        }
+    }
+
+    /// Does a pass's element-wise work on a patch.
+    unsafe fn compute(&mut self, pass: usize, region: &Region) {
+        let ([lines, places], program, scratch) = (self.lines(region), self.program, self.scratch);
+        let is_across = self.patches.is_across;
+        let Some(worker) = &mut self.pass_workers[pass] else { return };
+        let passes = self.passes;
+        let given = |id: ValueId| {
+            let mut earlier = passes[..pass].iter().flat_map(|earlier| &earlier.stage.results);
+            let set_aside = match program.kernel[id].definition {
+                Definition::Scan { operand, .. } => earlier.find(|(known, _)| *known == operand),
+                _ => earlier
+                    .find(|(known, _)| *known == id && program.row_buffers[id.index()].is_none()),
+            };
+            match set_aside {
+                Some(&(_, offset)) => Panel::packed(scratch.wrapping_add(offset), places.len()),
+                None => Panel {
+                    start: program.row_buffer(scratch, id),
+                    line_step: (!is_across).into(),
+                    is_spread: !is_across,
+                },
+            }
+        };
+        let line_length =
+            if is_across { self.geometry.fold_count() } else { self.geometry.fold_length };
+        // Whole lines follow each other, so blocks can span them.
+        let lines_at_once = if places.len() == line_length { lines.len() } else { 1 };
+        for line in lines.clone().step_by(lines_at_once) {
+            let first = line * line_length + places.start;
+            let (positions, place) =
+                (first..first + lines_at_once * places.len(), (line - lines.start) * places.len());
+            // SAFETY: the positions are the patch's, and so within the buffers.
+            unsafe {
+                run_stage(
+                    worker,
+                    &passes[pass].stage,
+                    scratch,
+                    positions,
+                    place,
+                    places.len(),
+                    given,
+                )
+            };
+        }
+    }
+}
+
+/// Runs a stage over consecutive positions, which start at `place` in a patch of this `width`.
+#[inline(always)]
+unsafe fn run_stage(
+    worker: &mut Worker<'_>,
+    stage: &Stage,
+    scratch: *mut u8,
+    mut positions: Range<usize>,
+    mut place: usize,
+    width: usize,
+    given: impl Fn(ValueId) -> Panel,
+) {
+    let (kernel, given_ids) = (&stage.program.kernel, &stage.program.given);
+    let mut panels: SmallVec<[_; 4]> =
+        given_ids.iter().map(|&(id, _)| (given(id), Filled::default())).collect();
+    while !positions.is_empty() {
+        let block = worker.next_block(&mut positions);
+        let places = place..place + block.len();
+        place = places.end;
+        // SAFETY: registers hold a block, and the caller vouches for the rest. Results are set
+        // aside before a store can overwrite the input that they lie in.
+        unsafe {
+            for (&(id, register), (panel, filled)) in given_ids.iter().zip(&mut panels) {
+                let (size, spare) = (kernel[id].dtype.size(), worker.register(register));
+                worker.values[id.index()] =
+                    by_size!(size, read(*panel, width, places.clone(), spare, filled));
+            }
+            let home = |result: usize, size: usize| {
+                scratch.add(stage.results[result].1 + places.start * size)
+            };
+            worker.compute(&stage.program.body, block.clone(), |step| {
+                step.result.map(|result| home(result, step.element_size))
+            });
+            for (result, &(id, _)) in stage.results.iter().enumerate() {
+                let (size, found) = (kernel[id].dtype.size(), worker.values[id.index()]);
+                if found != home(result, size) {
+                    home(result, size).copy_from_nonoverlapping(found, block.len() * size);
+                }
+            }
+            worker.store(block);
+        }
+    }
+}
+
+/// Cuts a range into pieces of up to this length.
+pub fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
+}

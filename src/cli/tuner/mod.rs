@@ -1,0 +1,141 @@
+//! Times the schedules that may suit a product, and checks the result of each.
+
+#[cfg(test)]
+mod random_schedules;
+mod standard;
+mod test_problem;
+mod timing;
+
+use std::time::{Duration, Instant};
+
+use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
+use rayon::prelude::*;
+
+use crate::Numeric;
+use crate::device::Device;
+use crate::error::{ErrorKind, Result, error};
+use crate::ir::DType;
+use crate::lazy::Trial;
+use crate::schedule::{Choice, Problem, Tuned};
+pub use standard::standard_products;
+use test_problem::Specimen;
+
+/// Schedules that are predicted to take longer than this many times the least are not tried.
+const MAX_SLOWDOWN: f64 = 2.0;
+const MAX_CANDIDATES: usize = 64;
+const KEPT_BLOCKINGS: usize = 10;
+
+pub struct Report {
+    pub tuned: Tuned,
+    /// Of the schedule that the device would have chosen.
+    pub predicted_time: f64,
+    /// Why each schedule that failed did.
+    pub failures: Vec<String>,
+}
+
+/// `None` if `deadline` comes first.
+pub fn tune(
+    device: Device,
+    problem: &Problem,
+    deadline: Option<Instant>,
+) -> Result<Option<Report>> {
+    let tune = match problem.dtype {
+        DType::I8 => tune_as::<i8>,
+        DType::I16 => tune_as::<i16>,
+        DType::I32 => tune_as::<i32>,
+        DType::I64 => tune_as::<i64>,
+        DType::U8 => tune_as::<u8>,
+        DType::U16 => tune_as::<u16>,
+        DType::U32 => tune_as::<u32>,
+        DType::U64 => tune_as::<u64>,
+        DType::F16 => tune_as::<f16>,
+        DType::Bf16 => tune_as::<bf16>,
+        DType::F32 => tune_as::<f32>,
+        DType::F64 => tune_as::<f64>,
+        DType::C32 => tune_as::<Complex32>,
+        DType::C64 => tune_as::<Complex64>,
+        DType::Bool => unreachable!("a product is of numbers"),
+    };
+    tune(device, problem, deadline)
+}
+
+fn tune_as<T: Numeric>(
+    device: Device,
+    problem: &Problem,
+    deadline: Option<Instant>,
+) -> Result<Option<Report>> {
+    let specimen = Specimen::<T>::new(device, problem)?;
+    let compile = |choice| Trial::new(specimen.product().untyped.value()?, choice);
+    let batch = |trial: &Trial, calls| {
+        let start = Instant::now();
+        specimen.run(trial, calls)?;
+        device.synchronize().map(|()| start.elapsed() / calls)
+    };
+    let check = |trial: &Trial| specimen.check(trial);
+    race(&candidates(device, problem), problem, deadline, &compile, &check, &batch)
+}
+
+/// The device's own choice comes first.
+fn candidates(device: Device, problem: &Problem) -> Vec<Choice> {
+    let (own, ranked) = (device.predictor().choose(problem), device.predictor().rank(problem));
+    let likely = ranked.iter().take_while(|(_, time)| *time <= ranked[0].1 * MAX_SLOWDOWN);
+    let others = likely.map(|&(choice, _)| choice).filter(|&choice| choice != own);
+    [own].into_iter().chain(others).take(MAX_CANDIDATES).collect()
+}
+
+fn race(
+    candidates: &[Choice],
+    problem: &Problem,
+    deadline: Option<Instant>,
+    compile: &(dyn Fn(Choice) -> Result<Trial> + Sync),
+    check: &dyn Fn(&Trial) -> Result<()>,
+    batch: &dyn Fn(&Trial, u32) -> Result<Duration>,
+) -> Result<Option<Report>> {
+    let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
+    let trials =
+        candidates.par_iter().with_max_len(1).map(|&choice| has_time().then(|| compile(choice)));
+    let (mut places, mut sound, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for (place, trial) in trials.collect::<Vec<_>>().into_iter().enumerate() {
+        let Some(trial) = trial.filter(|_| has_time()) else { return Ok(None) };
+        match trial.and_then(|trial| check(&trial).map(|()| trial)) {
+            Ok(trial) => {
+                places.push(place);
+                sound.push(trial);
+            }
+            // It did not compile, or not to the right code.
+            Err(cause) if cause.kind() == ErrorKind::Compile => {
+                failures.push(format!("{}: {cause}", candidates[place]));
+            }
+            Err(cause) => return Err(cause),
+        }
+    }
+    let Some(times) = timing::median_times(&sound, &has_time, batch)? else { return Ok(None) };
+    let mut timings = Vec::from_iter(candidates.iter().map(|&choice| (choice, f64::INFINITY)));
+    places.into_iter().zip(times).for_each(|(place, time)| timings[place].1 = time);
+    let tuned = Tuned { problem: *problem, timings: summary(&timings) };
+    match tuned.fastest() {
+        Some(_) => Ok(Some(Report { tuned, predicted_time: timings[0].1, failures })),
+        None => Err(error!(Compile, "every blocking failed, such as {}", failures[0])),
+    }
+}
+
+/// One split of each blocking: one that failed, or else its fastest. Of those that worked, only the
+/// fastest and the first few teach the predictor anything. The fastest come first.
+fn summary(timings: &[(Choice, f64)]) -> Vec<(Choice, f64)> {
+    let mut best: Vec<(Choice, f64)> = Vec::new();
+    for &(choice, time) in timings {
+        match best.iter_mut().find(|(known, _)| known.blocking == choice.blocking) {
+            Some(known) if known.1.is_finite() && (time < known.1 || time.is_infinite()) => {
+                *known = (choice, time)
+            }
+            Some(_) => {}
+            None => best.push((choice, time)),
+        }
+    }
+    let least = best.iter().map(|&(_, time)| time).fold(f64::INFINITY, f64::min);
+    let others = best.split_off(KEPT_BLOCKINGS.min(best.len()));
+    best.extend(others.into_iter().filter(|&(_, time)| time == least || time.is_infinite()));
+    best.sort_by(|(_, one), (_, other)| one.total_cmp(other));
+    best
+}

@@ -1,0 +1,139 @@
+//! What the templates for matrix products share: a tile's place, its factors, and its sums' end.
+
+mod portable;
+mod tensor;
+
+pub use portable::PortableCode;
+pub use tensor::TensorCode;
+
+use super::Constants;
+use super::address::{Address, Position};
+use super::emit::{self, type_name, word_name};
+use super::flat::{self, Lanes};
+use super::mapper::Mapper;
+use super::parameter::Parameter;
+use super::template::{Filled, Nest, Template, template};
+use crate::error::Result;
+use crate::ir::{DType, Op, Product};
+
+/// The two factors, in the words of the templates.
+const SIDES: [&str; 2] = ["LEFT", "RIGHT"];
+
+/// Integers are summed without a sign, so that they wrap.
+fn sum_type(mapper: &Mapper<'_>) -> DType {
+    let (id, _) = mapper.kernel.product().expect("the kernel has a product");
+    match mapper.kernel[id].dtype {
+        DType::I32 => DType::U32,
+        DType::I64 => DType::U64,
+        other => other,
+    }
+}
+
+/// The preprocessor constants of `merge.h`, which the other kernels have too.
+pub fn sum_constants(mapper: &Mapper<'_>) -> Constants {
+    let (dtype, schedule) = (sum_type(mapper), mapper.schedule);
+    vec![
+        ("THREADS".into(), schedule.group_size.to_string()),
+        ("sum_t".into(), type_name(dtype)),
+        ("ZERO".into(), emit::real(dtype, "0")),
+        ("sums_t".into(), word_name(dtype.size() * schedule.width)),
+    ]
+}
+
+/// `common` fills the macros that every template has.
+pub fn merge(mapper: &Mapper<'_>, common: impl Fn(&str, &[&str]) -> Filled) -> Result<String> {
+    template!("matmul/merge.h").expand(|name, arguments| {
+        common(name, arguments)
+            .or_else(|| arithmetic(mapper, name, arguments))
+            .or_else(|| flat::fill(mapper, true, name, arguments))
+    })
+}
+
+/// Fills the macros that work on sums.
+fn arithmetic(mapper: &Mapper<'_>, name: &str, operands: &[&str]) -> Filled {
+    let op = match name {
+        "ADD" => Op::Add,
+        "MULTIPLY_ADD" => Op::MulAdd,
+        _ => return None,
+    };
+    let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
+    Some(vec![emit::operation(op, sum_type(mapper), &operands)])
+}
+
+/// A group's tile of a product.
+struct Tile<'a> {
+    mapper: &'a Mapper<'a>,
+    product: Product,
+    /// Among the tiles.
+    place: Position,
+    nest: Nest,
+}
+
+impl<'a> Tile<'a> {
+    fn new(mapper: &'a Mapper<'a>) -> Self {
+        let (_, product) = mapper.kernel.product().expect("the kernel has a product");
+        let place = Position::named("tile", "tile", 0..mapper.kernel.rank);
+        Self { mapper, product, place, nest: Nest::default() }
+    }
+
+    /// A template within another, where some macros stand for the `words` given.
+    fn nested(
+        &self,
+        template: Template,
+        words: &[(&str, &str)],
+        fill: impl Fn(&str, &[&str]) -> Filled,
+    ) -> Vec<String> {
+        self.nest.lines(template.expand(|name, arguments| {
+            let word = words.iter().find(|(known, _)| *known == name);
+            word.map(|&(_, word)| vec![word.into()]).or_else(|| fill(name, arguments))
+        }))
+    }
+
+    fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
+        let at = |row, column| self.place.in_tile(self.product.row_axis, row, column);
+        let lanes = |row, column| Lanes::aligned(self.mapper, at(row, column));
+        Some(match (name, arguments) {
+            ("FIND_TILE", []) => self.place.split(),
+            ("TILE_ROW", []) => vec![self.place.coordinates[self.product.row_axis].clone()],
+            ("TILE_COLUMN", []) => vec![self.place.coordinates.last()?.clone()],
+            ("FINISH", []) => self.nested(template!("matmul/finish.h"), &[], |name, arguments| {
+                self.fill(name, arguments)
+            }),
+            ("POSITION", &[row, column]) => vec![at(row, column).row_major],
+            ("RESULTS", &[lengths]) => lanes("", "").declare_results(lengths),
+            ("LOAD", &[row, column]) => lanes(row, column).load(),
+            ("COMPUTE", &[row, column, which, lane]) => lanes(row, column).compute(which, lane),
+            ("STORE", &[row, column, which]) => lanes(row, column).store(which),
+            _ => return arithmetic(self.mapper, name, arguments),
+        })
+    }
+
+    fn fill_side(&self, side: usize, name: &str, arguments: &[&str]) -> Filled {
+        let prefix = SIDES[side];
+        Some(vec![match (name, arguments) {
+            ("SIDE", []) => prefix.into(),
+            ("SIDE", [constant]) if constant.starts_with(char::is_uppercase) => {
+                format!("{prefix}_{constant}")
+            }
+            ("SIDE", [variable]) => format!("{}_{variable}", prefix.to_lowercase()),
+            ("ELEMENT", []) => type_name(self.element_type()),
+            _ => return None,
+        }])
+    }
+
+    fn element_type(&self) -> DType {
+        self.mapper.kernel.inputs[self.product.left.slot]
+    }
+
+    fn input(&self, side: usize) -> Parameter {
+        Parameter::Input { slot: self.product.factors()[side].slot, dtype: self.element_type() }
+    }
+
+    /// Of one of a factor's elements, in its input.
+    fn index(&self, side: usize, line: &str, term: &str) -> String {
+        // Each factor ignores the other's line.
+        let mut position = self.place.in_tile(self.product.row_axis, line, line);
+        position.coordinates.push(term.into());
+        Address::of(self.mapper.kernel, self.product.factors()[side].access).spell(&position)
+    }
+}

@@ -1,0 +1,104 @@
+//! Fills the templates in `matmul/portable/`.
+
+use super::{SIDES, Tile, sum_type};
+use crate::codegen::emit::{self, word_name};
+use crate::codegen::mapper::Mapper;
+use crate::codegen::template::{Filled, Template, template};
+use crate::error::Result;
+use crate::schedule::{Panels, pack};
+
+pub struct PortableCode<'a> {
+    tile: Tile<'a>,
+    panels: &'a Panels,
+}
+
+impl<'a> PortableCode<'a> {
+    pub fn new(mapper: &'a Mapper<'a>, panels: &'a Panels) -> Self {
+        Self { tile: Tile::new(mapper), panels }
+    }
+
+    /// The preprocessor constants that only `kernel.h` has.
+    pub fn constants(&self) -> Vec<(String, usize)> {
+        let Panels { blocking, fetches, cells, resident_groups, lines, .. } = *self.panels;
+        let shared = [
+            ("DEPTH", blocking.depth),
+            ("SLICES", blocking.slices),
+            ("WARP_COLUMNS", blocking.warp_columns),
+            ("RESIDENT", resident_groups),
+            ("PACK", pack(sum_type(self.tile.mapper))),
+            ("PANELS", cells.panels.iter().sum()),
+            ("CELLS", cells.count),
+            ("ROUND", cells.round),
+            ("LINES", lines),
+        ];
+        let mut constants = Vec::from_iter(shared.map(|(name, count)| (name.into(), count)));
+        for (side, prefix) in SIDES.into_iter().enumerate() {
+            let (lines, fetch) = ([blocking.rows, blocking.columns][side], fetches[side]);
+            let own = [
+                ("LINES", lines),
+                ("OWN", [blocking.thread_rows, blocking.thread_columns][side]),
+                ("MEMBERS", blocking.members()[side]),
+                ("IS_DEEP", fetch.is_deep.into()),
+                ("WIDTH", fetch.width),
+                ("TURNS", blocking.turns(fetches)[side]),
+                ("BASE", cells.panels[..side].iter().sum()),
+                ("SKEW", cells.skews[side]),
+            ];
+            constants.extend(own.map(|(name, count)| (format!("{prefix}_{name}"), count)));
+        }
+        constants
+    }
+
+    /// `common` fills the macros that every template has.
+    pub fn expand(&self, common: impl Fn(&str, &[&str]) -> Filled) -> Result<String> {
+        self.tile.nest.finish(template!("matmul/portable/kernel.h").expand(|name, arguments| {
+            common(name, arguments).or_else(|| self.fill(name, arguments))
+        }))
+    }
+
+    fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
+        let nested = |template, words: &[(&str, &str)]| {
+            self.tile.nested(template, words, |name, arguments| self.fill(name, arguments))
+        };
+        let for_each_side = |template, words: &[(&str, &str)]| {
+            (0..SIDES.len()).flat_map(|side| self.for_side(side, template, words)).collect()
+        };
+        Some(match (name, arguments) {
+            ("DECLARE", []) => for_each_side(template!("matmul/portable/declare.h"), &[]),
+            ("FETCH", &[start, guard]) => for_each_side(
+                template!("matmul/portable/fetch.h"),
+                &[("START", start), ("GUARD", guard)],
+            ),
+            ("STASH", []) => for_each_side(template!("matmul/portable/stash.h"), &[]),
+            ("READ", &[step]) => {
+                for_each_side(template!("matmul/portable/read.h"), &[("STEP", step)])
+            }
+            ("MULTIPLY", &[packs]) => {
+                nested(template!("matmul/portable/multiply.h"), &[("PACKS", packs)])
+            }
+            ("EPILOGUE", []) => {
+                let unroll =
+                    if self.panels.is_unrolled { "#pragma unroll" } else { "#pragma unroll 1" };
+                nested(template!("matmul/portable/epilogue.h"), &[("UNROLL", unroll)])
+            }
+            _ => return self.tile.fill(name, arguments),
+        })
+    }
+
+    fn for_side(&self, side: usize, template: Template, words: &[(&str, &str)]) -> Vec<String> {
+        self.tile.nested(template, words, |name, arguments| self.fill_side(side, name, arguments))
+    }
+
+    fn fill_side(&self, side: usize, name: &str, arguments: &[&str]) -> Filled {
+        let (tile, dtype) = (&self.tile, self.tile.element_type());
+        Some(match (name, arguments) {
+            ("WORD", []) => vec![word_name(dtype.size() * self.panels.fetches[side].width)],
+            ("WIDEN", [element]) => vec![emit::cast(dtype, sum_type(tile.mapper), element)],
+            ("ADDRESS", &[line, term]) => {
+                vec![format!("{} + ({})", tile.input(side), tile.index(side, line, term))]
+            }
+            ("PLACE", []) => self.for_side(side, template!("matmul/portable/position.h"), &[]),
+            _ => return tile.fill_side(side, name, arguments),
+        })
+    }
+}

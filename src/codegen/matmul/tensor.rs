@@ -1,0 +1,256 @@
+//! Fills the templates in `matmul/tensor/`.
+
+use super::{SIDES, Tile, sum_type};
+use crate::codegen::address::Position;
+use crate::codegen::emit::{type_name, word_name};
+use crate::codegen::mapper::Mapper;
+use crate::codegen::parameter::{Parameter, Size};
+use crate::codegen::template::{Filled, Template, template};
+use crate::codegen::{Constants, spelt};
+use crate::error::Result;
+use crate::ir::DType;
+use crate::schedule::{Instruction, SQUARE, TensorPanels, pack};
+
+/// The tiles down a band of jobs.
+const BAND: usize = 8;
+
+pub struct TensorCode<'a> {
+    tile: Tile<'a>,
+    panels: &'a TensorPanels,
+    piece_type: DType,
+}
+
+impl<'a> TensorCode<'a> {
+    pub fn new(mapper: &'a Mapper<'a>, panels: &'a TensorPanels) -> Self {
+        let tile = Tile::new(mapper);
+        let piece_type = panels.blocking.operands.piece_type(tile.element_type());
+        Self { tile, panels, piece_type }
+    }
+
+    /// The constants and text of `pack.h`. `common` fills the macros that every template has.
+    pub fn pack(&self, common: impl Fn(&str, &[&str]) -> Filled) -> (Constants, Result<String>) {
+        let mut constants = self.piece_constants();
+        constants.extend(spelt([("SQUARE", SQUARE)]));
+        for (prefix, panel) in SIDES.iter().zip(self.panels.panels) {
+            constants
+                .extend(spelt([(format!("{prefix}_IS_TURNED"), usize::from(panel.is_turned))]));
+        }
+        let text = template!("matmul/tensor/pack.h").expand(|name, arguments| match name {
+            "SQUARES" => {
+                let packed = (0..SIDES.len()).filter(|&side| self.panels.panels[side].is_packed);
+                let square = |side| self.for_side(side, template!("matmul/tensor/square.h"), &[]);
+                Some(packed.flat_map(square).collect())
+            }
+            _ => common(name, arguments),
+        });
+        (constants, self.tile.nest.finish(text))
+    }
+
+    /// The same for the instruction's `kernel.h`.
+    pub fn multiply(
+        &self,
+        common: impl Fn(&str, &[&str]) -> Filled,
+    ) -> (Constants, Result<String>) {
+        let kernel = self.by_instruction(
+            template!("matmul/tensor/mma/kernel.h"),
+            template!("matmul/tensor/wgmma/kernel.h"),
+        );
+        let text = kernel.expand(|name, arguments| {
+            common(name, arguments).or_else(|| self.fill(name, arguments))
+        });
+        (self.constants(), self.tile.nest.finish(text))
+    }
+
+    fn piece_constants(&self) -> Constants {
+        let pieces = self.panels.blocking.operands.pieces();
+        spelt([("PIECES", pieces.to_string()), ("piece_t", type_name(self.piece_type))])
+    }
+
+    fn constants(&self) -> Constants {
+        let TensorPanels { blocking, panels, resident_groups, lines, chained_steps } = *self.panels;
+        let (operands, sum_type) = (blocking.operands, sum_type(self.tile.mapper));
+        let mut constants = self.piece_constants();
+        constants.extend(spelt([
+            ("DEPTH", blocking.depth),
+            ("STEP", operands.step()),
+            ("STAGES", blocking.stages),
+            ("STAGE_BYTES", blocking.stage_bytes(&panels)),
+            ("CLUSTER", blocking.cluster),
+            ("GATHERS", blocking.gathers.into()),
+            ("IS_MOVED_IN", self.by_instruction(0, 1)),
+            ("BAND", BAND),
+            ("RESIDENT", resident_groups),
+            ("BLOCKS", self.sum_count() / 4),
+            ("SHELVES", blocking.shelves_offset(&panels)),
+            ("ROUND", blocking.round()),
+            ("LINES", lines),
+            ("PACK", pack(sum_type)),
+        ]));
+        let pack_width = self.tile.mapper.schedule.width.min(pack(sum_type));
+        constants.extend(spelt([("pack_t", word_name(pack_width * sum_type.size()))]));
+        constants.extend(match blocking.instruction {
+            Instruction::Mma => spelt([
+                ("SLICES", blocking.slices.to_string()),
+                ("MMA", format!("mma_{}", self.operand_name())),
+                ("WORDS", if operands.is_double() { "1" } else { "2" }.into()),
+                ("word_t", if operands.is_double() { type_name(sum_type) } else { "u32".into() }),
+                ("IS_COMPLEX", u8::from(sum_type.is_complex()).to_string()),
+            ]),
+            Instruction::Wgmma => spelt([
+                ("CHAIN", chained_steps * operands.step()),
+                ("WARPS", blocking.warps()),
+                ("COPIED_BYTES", blocking.copied_bytes(&panels)),
+                ("REGISTERS", blocking.borrowed_registers().unwrap_or(0)),
+            ]),
+        });
+        for (side, (prefix, panel)) in SIDES.iter().zip(panels).enumerate() {
+            let own = [
+                ("IS_LEFT", usize::from(side == 0)),
+                ("IS_DEEP", panel.is_deep.into()),
+                ("LINES", [blocking.rows, blocking.columns][side]),
+                ("OWN", [blocking.warp_rows, blocking.warp_columns][side]),
+                ("ROWS", panel.rows),
+                ("COLUMNS", panel.columns),
+                ("WIDTH", panel.width),
+                ("IS_CACHED", panel.is_cached.into()),
+                ("PITCH", panel.pitch),
+                ("BASE", side * operands.pieces() * panels[0].bytes),
+                ("BYTES", panel.bytes),
+            ];
+            constants.extend(spelt(own.map(|(name, count)| (format!("{prefix}_{name}"), count))));
+        }
+        constants
+    }
+
+    fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
+        let nested = |template: Template, words: &[(&str, &str)]| {
+            self.tile.nested(template, words, |name, arguments| self.fill(name, arguments))
+        };
+        let for_each_side = |template: Template, words: &[(&str, &str)]| {
+            (0..SIDES.len()).flat_map(|side| self.for_side(side, template, words)).collect()
+        };
+        Some(match (name, arguments) {
+            ("FIND_JOB", []) => nested(template!("matmul/tensor/job.h"), &[]),
+            ("TILES_ACROSS", []) => {
+                vec![Size::Extent { axis: self.tile.mapper.kernel.rank - 1 }.to_string()]
+            }
+            ("FETCH", &[start, stage]) => for_each_side(
+                self.by_instruction(
+                    template!("matmul/tensor/mma/fetch.h"),
+                    template!("matmul/tensor/wgmma/fetch.h"),
+                ),
+                &[("START", start), ("STAGE", stage)],
+            ),
+            ("READ", &[step]) => {
+                for_each_side(template!("matmul/tensor/mma/read.h"), &[("WHICH", step)])
+            }
+            ("MULTIPLY", &[set]) => {
+                nested(template!("matmul/tensor/mma/multiply.h"), &[("SET", set)])
+            }
+            ("MULTIPLY", []) => match self.panels.blocking.operands.pieces() {
+                1 => nested(template!("matmul/tensor/wgmma/multiply.h"), &[]),
+                _ => nested(template!("matmul/tensor/wgmma/multiply_pieces.h"), &[]),
+            },
+            ("WGMMA", &[sums, manner @ ("=" | "+="), left, right, term]) => {
+                self.wgmma(sums, manner == "+=", [left, right], term)
+            }
+            ("GATHER", []) => nested(template!("matmul/tensor/gather.h"), &[]),
+            ("SETTLE", []) => nested(template!("matmul/tensor/settle.h"), &[]),
+            ("EPILOGUE", []) => nested(template!("matmul/tensor/epilogue.h"), &[]),
+            _ => return self.tile.fill(name, arguments),
+        })
+    }
+
+    fn for_side(&self, side: usize, template: Template, words: &[(&str, &str)]) -> Vec<String> {
+        self.tile.nested(template, words, |name, arguments| self.fill_side(side, name, arguments))
+    }
+
+    /// Rows and columns are those of the factor's panel.
+    fn fill_side(&self, side: usize, name: &str, arguments: &[&str]) -> Filled {
+        let (kernel, panel) = (self.tile.mapper.kernel, self.panels.panels[side]);
+        let lines = [Size::RowCount { axis: self.tile.product.row_axis }, Size::ColumnCount][side];
+        let (height, length) =
+            if panel.is_deep { (lines, Size::FoldLength) } else { (Size::FoldLength, lines) };
+        let stored_index = |row, column| match panel.is_deep {
+            true => self.tile.index(side, row, column),
+            false => self.tile.index(side, column, row),
+        };
+        let batch_axes = Vec::from_iter(kernel.batch_axes(self.tile.product.factors()[side]));
+        Some(vec![match (name, arguments) {
+            ("HEIGHT", []) => height.to_string(),
+            ("LENGTH", []) => length.to_string(),
+            ("STORED", &[row, column]) => {
+                format!("{}[{}]", self.tile.input(side), stored_index(row, column))
+            }
+            ("SOURCE", []) if panel.is_packed => format!("((piece_t *){})", Parameter::Partials),
+            ("SOURCE", []) => self.tile.input(side).to_string(),
+            ("INDEX", &[row, column, piece]) if panel.is_packed => {
+                let (offset, pitch) = (Size::PackedOffset { side }, Size::PackedPitch { side });
+                let extent = |axis| Size::Extent { axis };
+                let matrix = self.tile.place.ravel_along(batch_axes.iter().copied(), extent);
+                format!(
+                    "{offset} + (({matrix} * PIECES + {piece}) * {height} + {row}) * {pitch} + {column}"
+                )
+            }
+            ("INDEX", &[row, column, _]) => stored_index(row, column),
+            ("FIND_MATRIX", &[matrix]) => {
+                return Some(unravel(matrix, &self.tile.place, &batch_axes));
+            }
+            _ => return self.tile.fill_side(side, name, arguments),
+        }])
+    }
+
+    /// The instruction that `adds` to the sums, or replaces them, and must name each one.
+    fn wgmma(&self, sums: &str, adds: bool, [left, right]: [&str; 2], term: &str) -> Vec<String> {
+        let (blocking, count) = (self.panels.blocking, self.sum_count());
+        let listed =
+            |spell: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(spell)).join(", ");
+        let transposes = self.panels.panels.map(|panel| format!(", {}", u8::from(!panel.is_deep)));
+        let words = [
+            ("SHAPE", format!("m64n{}k{}", blocking.columns, blocking.operands.step())),
+            ("TYPE", self.operand_name()),
+            ("SUMS", listed(&|sum| format!("%{sum}"))),
+            ("BINDINGS", listed(&|sum| format!("\"+f\"({sums}[{sum}])"))),
+            ("LEFT", format!("%{count}")),
+            ("RIGHT", format!("%{}", count + 1)),
+            ("ADDS", u8::from(adds).to_string()),
+            ("LEFT_PIECE", left.into()),
+            ("RIGHT_PIECE", right.into()),
+            ("TERM", term.into()),
+            (
+                "TRANSPOSES",
+                if self.piece_type.size() == 2 { transposes.concat() } else { String::new() },
+            ),
+        ];
+        let words = words.each_ref().map(|(name, word)| (*name, word.as_str()));
+        self.tile.nested(template!("matmul/tensor/wgmma/issue.h"), &words, |_, _| None)
+    }
+
+    /// Of each thread.
+    fn sum_count(&self) -> usize {
+        self.panels.blocking.warp_rows * self.panels.blocking.warp_columns / 32
+    }
+
+    /// In PTX.
+    fn operand_name(&self) -> String {
+        if self.piece_type == DType::F32 { "tf32".into() } else { self.piece_type.to_string() }
+    }
+
+    fn by_instruction<T>(&self, mma: T, wgmma: T) -> T {
+        match self.panels.blocking.instruction {
+            Instruction::Mma => mma,
+            Instruction::Wgmma => wgmma,
+        }
+    }
+}
+
+/// Declares the coordinates that [`Position::ravel_along`] would make `position` of.
+fn unravel(position: &str, place: &Position, axes: &[usize]) -> Vec<String> {
+    let declare = |(index, &axis): (usize, &usize)| {
+        let below = axes[index + 1..].iter().map(|&axis| format!(" / {}", Size::Extent { axis }));
+        let wrap = (index > 0).then(|| format!(" % {}", Size::Extent { axis }));
+        let steps = String::from_iter(below.chain(wrap));
+        format!("const index_t {} = {position}{steps};", place.coordinates[axis])
+    };
+    axes.iter().enumerate().map(declare).collect()
+}

@@ -1,0 +1,131 @@
+//! Turns a user's kernel into source, by filling the templates in `user_kernel/`. Only the preludes and
+//! the entry differ from one target to the next.
+
+mod names;
+mod statements;
+
+use super::emit;
+use super::export::ispc_library;
+use super::interface::Interface;
+use super::lines::separated;
+use super::template::{Filled, template};
+use super::{COMMON, F64, Functions, REPORT, Target};
+use crate::error::Result;
+use crate::ir::user_kernel::{Role, Routine};
+use crate::ir::{DType, Op};
+use names::{Names, identifier};
+
+/// Of the function that runs it in a [`source`].
+pub fn entry_name(routine: &Routine) -> String {
+    identifier("run", routine.name)
+}
+
+/// One self-contained file.
+pub fn source(target: Target, routine: &Routine) -> Result<String> {
+    let (names, atomics) = (Names::new(routine), routine.atomic_types());
+    target.expect_support(|dtype| routine.uses(dtype), &atomics)?;
+    let mut parts = Vec::from(
+        [target.prelude(), target.routine_prelude(), COMMON.text, REPORT.text].map(String::from),
+    );
+    parts.extend(routine.uses(DType::F64).then(|| F64.text.into()));
+    let functions = Functions::of(routine.operations());
+    if target == Target::Ispc {
+        parts.extend(ispc_library(routine.operations().chain(functions.calls()))?);
+    }
+    parts.extend(functions.definitions()?);
+    for dtype in atomics {
+        parts.push(atomic_add(dtype)?);
+    }
+    let types = names.types.iter().filter_map(|&ty| names.declaration(ty));
+    parts.push(types.chain(routine.tables.iter().map(|table| names.table(table))).collect());
+    for place in 0..routine.functions.len() {
+        parts.push(function(&names, place)?);
+    }
+    parts.push(entry(target, &names)?);
+    Ok(parts.join("\n"))
+}
+
+fn function(names: &Names<'_>, place: usize) -> Result<String> {
+    let function = &names.routine.functions[place];
+    template!("user_kernel/function.h").expand(|name, _| match name {
+        "NAME" => Some(vec![names.function(place)]),
+        "BODY" => Some(names.body(&function.body)),
+        "PARAMETERS" => Some(separated(
+            (function
+                .slices
+                .iter()
+                .flat_map(|&slice| names.slice(slice))
+                .map(|both| both.join(" ")))
+            .chain(["OUTPUT(u64) fault".into()])
+            .chain(function.arguments.iter().map(|&id| format!("const {}", names.declared(id))))
+            .chain(function.result.map(|ty| format!("RESULT({}) result", names.ty(ty)))),
+        )),
+        _ => None,
+    })
+}
+
+fn entry(target: Target, names: &Names<'_>) -> Result<String> {
+    let (routine, mut interface, mut numbers) = (names.routine, Interface::default(), Vec::new());
+    interface.push("const UNIFORM u64", "threads", "how many threads run");
+    for (place, parameter) in routine.parameters.iter().enumerate() {
+        let ty = names.ty(parameter.ty);
+        if parameter.role == Role::Number {
+            interface.push(
+                format!("const UNIFORM {ty}"),
+                names.parameter(place),
+                format!("number: {ty}"),
+            );
+            numbers.push(names.parameter(place));
+            continue;
+        }
+        let [[pointer, address], [size, length]] = names.slice(place);
+        let role = if parameter.role == Role::Input {
+            "input"
+        } else {
+            "output, which overlaps no other array"
+        };
+        interface.push(pointer, address, format!("{role}: {ty} of {} bytes", parameter.ty.size()));
+        interface.push(size, length, "how many elements that has");
+    }
+    let template = match target {
+        Target::Cuda | Target::OpenCl => template!("user_kernel/gpu_entry.h"),
+        Target::Ispc => template!("user_kernel/ispc_entry.h"),
+        Target::Sycl => template!("user_kernel/sycl_entry.h"),
+    };
+    template.expand(|name, arguments| match (name, arguments) {
+        ("NAME", _) => Some(vec![entry_name(routine) + &arguments.concat()]),
+        ("RUN", &[thread]) => Some(vec![names.call(
+            routine.functions.len() - 1,
+            [thread.into()].into_iter().chain(numbers.clone()),
+        )]),
+        _ => interface.fill(name, arguments),
+    })
+}
+
+fn atomic_add(dtype: DType) -> Result<String> {
+    let (bits, word) = (DType::unsigned(dtype.size()), DType::unsigned(dtype.size().max(4)));
+    // A half is held as its bits already.
+    let is_converted = dtype.is_float() && !dtype.is_half();
+    let fill = |name: &str, arguments: &[&str]| -> Filled {
+        Some(vec![match (name, arguments) {
+            ("TYPE", []) => dtype.to_string(),
+            ("ADDED", []) => (if dtype.is_float() { dtype } else { bits }).to_string(),
+            ("IS_SINGLE", []) => u8::from(dtype == DType::F32).to_string(),
+            ("BITS", []) => bits.to_string(),
+            ("WORD", []) => word.to_string(),
+            ("WORD_BYTES", []) => word.size().to_string(),
+            ("FROM_BITS", [own]) if is_converted => format!("{dtype}_from_bits({own})"),
+            ("TO_BITS", [own]) if is_converted => format!("{dtype}_to_bits({own})"),
+            ("FROM_BITS" | "TO_BITS", &[own]) => own.into(),
+            ("SUM", &[sum, a, b]) => {
+                let value = match dtype.is_half() {
+                    true => format!("f32_to_{dtype}({dtype}_to_f32({a}) + {dtype}_to_f32({b}))"),
+                    false => emit::operation(Op::Add, dtype, &[a.into(), b.into()]),
+                };
+                format!("const {dtype} {sum} = {value};")
+            }
+            _ => return None,
+        }])
+    };
+    template!("user_kernel/atomic.h").expand(fill)
+}

@@ -1,0 +1,144 @@
+//! What generated source calls the things of a user's kernel.
+//!
+//! Each name starts with a letter for its kind and a number, so none is a keyword, a macro or
+//! another's name. Only ASCII letters and digits of the user's own name follow.
+
+use crate::codegen::emit::{literal, type_name};
+use crate::ir::user_kernel::{Part, Place, Role, Root, Routine, VariableId};
+use crate::ir::{Scalar, Type};
+
+pub struct Names<'a> {
+    pub routine: &'a Routine,
+    /// Each after those that it is made of.
+    pub types: Vec<Type>,
+    /// For each variable.
+    is_regular: Vec<bool>,
+}
+
+pub fn identifier(prefix: &str, name: &str) -> String {
+    let words =
+        name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    Vec::from_iter([prefix].into_iter().chain(words)).join("_")
+}
+
+impl<'a> Names<'a> {
+    pub fn new(routine: &'a Routine) -> Self {
+        Self { routine, types: routine.types(), is_regular: routine.regular_variables() }
+    }
+
+    /// It holds the kernel's name, so that one C file can include the headers of several.
+    pub fn ty(&self, ty: Type) -> String {
+        let place = || {
+            self.types
+                .iter()
+                .filter(|own| own.scalar().is_none())
+                .take_while(|&&own| own != ty)
+                .count()
+        };
+        match ty {
+            Type::Scalar(dtype) => type_name(dtype),
+            Type::Array(..) => identifier(&format!("array{}", place()), self.routine.name),
+            Type::Struct(own) => {
+                identifier(&identifier(&format!("struct{}", place()), self.routine.name), own.name)
+            }
+        }
+    }
+
+    /// An array is wrapped in a struct, so that C copies it as Rust does.
+    pub fn declaration(&self, ty: Type) -> Option<String> {
+        let fields = match ty {
+            Type::Scalar(_) => return None,
+            Type::Array(&element, length) => format!("{} at[{length}];", self.ty(element)),
+            Type::Struct(own) => {
+                let field = |place: usize| {
+                    format!("{} {};", self.ty(own.fields[place].ty), field(ty, place))
+                };
+                Vec::from_iter((0..own.fields.len()).map(field)).join(" ")
+            }
+        };
+        Some(format!("STRUCT({}, {fields});\n", self.ty(ty)))
+    }
+
+    pub fn table(&self, (id, scalars): &(VariableId, Vec<Scalar>)) -> String {
+        format!(
+            "TABLE {} = {};\n",
+            self.declared(*id),
+            initialiser(self.routine[*id].ty, &mut scalars.iter())
+        )
+    }
+
+    pub fn variable(&self, id: VariableId) -> String {
+        identifier(&format!("v{}", id.0), self.routine[id].name)
+    }
+
+    pub fn function(&self, place: usize) -> String {
+        identifier(&format!("function{place}"), self.routine.functions[place].name)
+    }
+
+    pub fn parameter(&self, place: usize) -> String {
+        let parameter = &self.routine.parameters[place];
+        let kind = match parameter.role {
+            Role::Input => "in",
+            Role::Output => "out",
+            Role::Number => "number",
+        };
+        identifier(&format!("{kind}{place}"), &parameter.name)
+    }
+
+    pub fn length(&self, slice: usize) -> String {
+        identifier(&format!("length{slice}"), &self.routine.parameters[slice].name)
+    }
+
+    /// The type and the name of a slice's address, and of its length.
+    pub fn slice(&self, slice: usize) -> [[String; 2]; 2] {
+        let parameter = &self.routine.parameters[slice];
+        let pointer = if parameter.role == Role::Input { "INPUT" } else { "OUTPUT" };
+        let address = [format!("{pointer}({})", self.ty(parameter.ty)), self.parameter(slice)];
+        [address, ["const UNIFORM u64".into(), self.length(slice)]]
+    }
+
+    fn index(&self, id: VariableId) -> String {
+        if self.is_regular[id.0] {
+            self.variable(id)
+        } else {
+            format!("SCATTERED({})", self.variable(id))
+        }
+    }
+
+    pub fn place(&self, Place { root, path, .. }: &Place) -> String {
+        let (mut text, mut ty) = match *root {
+            Root::Variable(id) => (self.variable(id), self.routine[id].ty),
+            Root::Element { slice, index } => (
+                format!("{}[{}]", self.parameter(slice), self.index(index)),
+                self.routine.parameters[slice].ty,
+            ),
+        };
+        for &part in path {
+            let (step, inner) = match (ty, part) {
+                (Type::Struct(own), Part::Fixed(place)) => (field(ty, place), own.fields[place].ty),
+                (Type::Array(&element, _), Part::Fixed(place)) => (format!("at[{place}]"), element),
+                (Type::Array(&element, _), Part::Indexed(id)) => {
+                    (format!("at[{}]", self.index(id)), element)
+                }
+                _ => unreachable!("a place follows its types"),
+            };
+            (text, ty) = (format!("{text}.{step}"), inner);
+        }
+        text
+    }
+}
+
+fn field(owner: Type, place: usize) -> String {
+    let Type::Struct(own) = owner else { unreachable!("only a struct has fields") };
+    identifier(&format!("m{place}"), own.fields[place].name)
+}
+
+/// Takes the scalars of one value.
+fn initialiser(ty: Type, scalars: &mut std::slice::Iter<'_, Scalar>) -> String {
+    let parts = Vec::from_iter(ty.parts().map(|(_, part)| initialiser(part, scalars))).join(", ");
+    match ty {
+        Type::Scalar(_) => literal(*scalars.next().expect("there is one for each")),
+        Type::Array(..) => format!("{{{{{parts}}}}}"),
+        Type::Struct(_) => format!("{{{parts}}}"),
+    }
+}

@@ -1,0 +1,71 @@
+//! A kernel on one device: compiled when a launch first needs it.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use super::{Origin, load_or_compile};
+use crate::backend::cpu::{CpuProgram, ProductProgram, StagedProgram};
+use crate::backend::{Gpu, Program};
+use crate::codegen::Target;
+use crate::device::Device;
+use crate::error::Result;
+
+/// What a kernel compiles to, once it has been. On the CPU, it serves every schedule.
+#[derive(Default)]
+pub struct Executable {
+    compiled: OnceLock<Compiled>,
+    /// Held while compiling, so that threads which race for a kernel compile it once.
+    compiling: Mutex<()>,
+}
+
+pub enum Compiled {
+    Blocks(Box<CpuProgram>),
+    Patches(Box<StagedProgram>),
+    Slabs(Box<ProductProgram>),
+    Gpu(Box<dyn Program>),
+}
+
+impl Executable {
+    #[inline]
+    pub(crate) fn compiled(&self) -> Option<&Compiled> {
+        self.compiled.get()
+    }
+
+    /// Does nothing a second time. `source` gives the text, and the kernel's name in it.
+    pub(crate) fn compile_for_gpu(
+        &self,
+        device: Device,
+        gpu: &'static dyn Gpu,
+        target: Target,
+        source: impl FnOnce() -> Result<(String, String)>,
+    ) -> Result<()> {
+        self.compile_once(device, || {
+            let (text, name) = source()?;
+            let (program, origin) = load_or_compile(gpu, target, &text, &name)?;
+            Ok((Compiled::Gpu(program), origin))
+        })
+    }
+
+    pub(crate) fn compile_once(
+        &self,
+        device: Device,
+        compile: impl FnOnce() -> Result<(Compiled, Origin)>,
+    ) -> Result<()> {
+        let _compiling = self.compiled.get().is_none().then(|| self.compiling.lock());
+        if self.compiled.get().is_none() {
+            let (compiled, origin) = compile()?;
+            device.count(|stats| stats.compiles += u64::from(origin == Origin::Compiler));
+            self.compiled.get_or_init(|| compiled);
+        }
+        Ok(())
+    }
+
+    /// Of one that has been compiled for a GPU.
+    pub(crate) fn program(&self) -> &dyn Program {
+        match self.compiled.get() {
+            Some(Compiled::Gpu(program)) => &**program,
+            _ => unreachable!("a kernel is compiled before it is launched"),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! An open device, its memory, its compiled kernels and its counters.
+
+mod compile;
+mod discovery;
+#[cfg(test)]
+pub mod flaky;
+mod memory;
+mod probe;
+mod profile;
+mod stats;
+
+use std::hash::{Hash, Hasher};
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::OnceLock;
+use std::{fmt, ptr};
+
+use crate::backend::{Backend, Gpu};
+use crate::codegen::Target;
+use crate::error::{Call, ErrorKind, Result, error};
+use crate::exec::Cache;
+use crate::ir::{DType, Kernel, Limits};
+use crate::lazy::{ReadyPlan, Watchlist};
+use crate::plan::Request;
+use crate::schedule::{Predictor, Schedule};
+pub use compile::{Compiled, Executable, Origin};
+use discovery::Name;
+pub use memory::{Buffer, MIN_BLOCK, Memory, Owner, Room};
+use memory::{Pool, Stage};
+#[cfg(all(test, feature = "cli"))]
+pub use profile::{Profile, SHIPPED};
+pub use stats::Stats;
+#[cfg(feature = "cli")]
+pub use {compile::DiskCache, profile::ProfileFile};
+
+const CACHED_PLANS: usize = 2048;
+const CACHED_KERNELS: usize = 2048;
+
+/// A GPU or the CPU: where arrays live and kernels run.
+///
+/// A `Device` is a handle. Opening one device twice gives equal handles, and a device stays open
+/// until the process ends.
+///
+/// ```
+/// # use ndexpr::prelude::*;
+/// let dev: Device = "cpu".parse()?;
+/// assert_eq!(dev, Device::cpu());
+/// assert_eq!(dev.to_string(), "cpu");
+/// # Ok::<(), ndexpr::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Device(pub(crate) &'static Context);
+
+pub(crate) struct Context {
+    pub name: Name,
+    /// Counts devices in order of opening.
+    pub number: usize,
+    pub engine: Engine,
+    /// What the device says, less what its first kernel showed that it lacks.
+    pub limits: Limits,
+    pub pool: Pool,
+    pub stage: Stage,
+    pub plans: Cache<Request, ReadyPlan>,
+    pub kernels: Cache<(Kernel, Option<Schedule>), Executable>,
+    /// By the address of each, which is static.
+    pub user_kernels: Cache<usize, Executable>,
+    pub watchlist: Watchlist,
+    pub predictor: OnceLock<Predictor>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Engine {
+    Cpu(&'static dyn Backend),
+    Gpu(&'static dyn Gpu, Target),
+}
+
+impl Engine {
+    fn backend(self) -> &'static dyn Backend {
+        match self {
+            Self::Cpu(cpu) => cpu,
+            Self::Gpu(gpu, _) => gpu,
+        }
+    }
+}
+
+impl Device {
+    pub(crate) fn new(name: Name, number: usize, engine: Engine, limits: Limits) -> Self {
+        Self(Box::leak(Box::new(Context {
+            name,
+            number,
+            engine,
+            limits,
+            pool: Pool::new(engine.backend()),
+            stage: Stage::default(),
+            plans: Cache::new(CACHED_PLANS),
+            kernels: Cache::new(CACHED_KERNELS),
+            user_kernels: Cache::new(CACHED_KERNELS),
+            watchlist: Watchlist::default(),
+            predictor: OnceLock::new(),
+        })))
+    }
+
+    /// What the hardware calls itself, such as `NVIDIA H200`.
+    pub fn model(&self) -> &str {
+        &self.backend().info().model
+    }
+
+    /// Waits for all the work that has been enqueued.
+    ///
+    /// # Errors
+    /// If the driver reports a fault.
+    #[track_caller]
+    pub fn synchronize(&self) -> Result<()> {
+        Call::to("synchronize").run(|| self.backend().synchronize())
+    }
+
+    /// Caps the bytes in use and pooled together. The limit starts at the device's whole memory,
+    /// and lowering it never takes away a stored array.
+    pub fn set_memory_limit(&self, bytes: usize) {
+        self.0.pool.set_limit(bytes);
+    }
+
+    /// The bytes that the device holds for all threads.
+    pub fn memory(&self) -> Memory {
+        self.0.pool.memory()
+    }
+
+    pub(crate) fn backend(&self) -> &'static dyn Backend {
+        self.0.engine.backend()
+    }
+
+    pub(crate) fn limits(&self) -> &'static Limits {
+        &self.0.limits
+    }
+
+    pub(crate) fn expect_f64(&self) -> Result<()> {
+        if self.limits().has_f64 {
+            Ok(())
+        } else {
+            Err(error!(Unsupported, "{self:?} has no f64 arithmetic"))
+        }
+    }
+
+    pub(crate) fn allocate(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {
+        self.sized(dtype, count, |bytes| {
+            self.0.pool.allocate(bytes, room, || {
+                self.count(|stats| stats.allocations += 1);
+            })
+        })
+    }
+
+    /// Makes a `call` to the driver, which may need memory of its own for code or stacks. If it lacks
+    /// that, gives it the pool's idle blocks and calls once more.
+    #[inline(always)]
+    pub(crate) fn with_idle_memory<T>(&self, call: impl Fn() -> Result<T>) -> Result<T> {
+        let mut has_retried = false;
+        loop {
+            match call() {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && !has_retried => {
+                    self.0.pool.release_idle();
+                    has_retried = true;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Counts so many elements as in use, for a block that is yet to come from elsewhere.
+    pub(crate) fn admit(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {
+        self.sized(dtype, count, |bytes| self.0.pool.admit(bytes, room))
+    }
+
+    #[inline(always)]
+    fn sized(
+        &self,
+        dtype: DType,
+        count: usize,
+        make: impl FnOnce(usize) -> Result<Buffer>,
+    ) -> Result<Buffer> {
+        let bytes = count as u128 * dtype.size() as u128;
+        make(bytes.try_into().unwrap_or(usize::MAX)).map_err(|cause| {
+            cause.about(format_args!("{count} × {dtype} ({bytes} bytes) on {self}"))
+        })
+    }
+
+    /// Its back end, which must be of this `kind`.
+    #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+    pub(crate) fn backend_of<B: Backend>(&self, kind: &str) -> Result<&'static B> {
+        let backend: &dyn std::any::Any = self.backend();
+        backend.downcast_ref().ok_or_else(|| error!(DeviceMismatch, "{self} is not {kind} device"))
+    }
+}
+
+// A panic leaves the pool and the caches whole.
+impl UnwindSafe for Device {}
+impl RefUnwindSafe for Device {}
+
+impl PartialEq for Device {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl Hash for Device {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.number.hash(state);
+    }
+}
+
+/// The name that [`str::parse`] takes: `cpu`, `cuda:0` or `opencl:1`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0.name.to_string())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} ({})", self.model())
+    }
+}

@@ -1,0 +1,65 @@
+//! Counts what each thread asks of each device.
+
+use std::cell::RefCell;
+
+use super::Device;
+
+/// What one thread asked of one device, from [`Device::measure`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Kernels run.
+    pub launches: u64,
+    /// Kernels compiled, or on the CPU translated to loops. One found in a cache doesn't count.
+    pub compiles: u64,
+    /// Blocks of new memory. One taken from the pool doesn't count.
+    pub allocations: u64,
+    /// Bytes copied to or from the host; by a write, of its shared array or overlapping operand; and
+    /// by a user's kernel, of an output that it can't write in place.
+    pub bytes_copied: u64,
+}
+
+thread_local! {
+    /// Running totals, by device number.
+    static TOTALS: RefCell<Vec<Stats>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Device {
+    /// Runs `work`, and counts what this thread asks of this device meanwhile.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let dev = Device::cpu();
+    /// let x = Array::<f32>::arange(&dev, 4);
+    /// let (values, stats) = dev.measure(|| (&x * &x + 1.0).to_vec());
+    /// assert_eq!(values?, [1.0, 2.0, 5.0, 10.0]);
+    /// assert_eq!(stats.launches, 1);
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    pub fn measure<R>(&self, work: impl FnOnce() -> R) -> (R, Stats) {
+        let before = self.count(|_| ());
+        let result = work();
+        let after = self.count(|_| ());
+        let stats = Stats {
+            launches: after.launches - before.launches,
+            compiles: after.compiles - before.compiles,
+            allocations: after.allocations - before.allocations,
+            bytes_copied: after.bytes_copied - before.bytes_copied,
+        };
+        (result, stats)
+    }
+
+    /// Updates this thread's totals, and returns them. A thread that is exiting has none.
+    pub(crate) fn count(&self, update: impl FnOnce(&mut Stats)) -> Stats {
+        let number = self.0.number;
+        let updated = TOTALS.try_with(|totals| {
+            let mut totals = totals.borrow_mut();
+            if totals.len() <= number {
+                totals.resize(number + 1, Stats::default());
+            }
+            update(&mut totals[number]);
+            totals[number]
+        });
+        updated.unwrap_or_default()
+    }
+}

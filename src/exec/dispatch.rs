@@ -1,0 +1,270 @@
+//! One launch of a plan on one device: its schedule, its programs, and how they are enqueued.
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use crate::backend::cpu::{CpuProgram, ProductProgram, StagedProgram};
+use crate::backend::{Argument, Bindings, Handle, Program};
+use crate::codegen;
+use crate::device::{Compiled, Device, Engine, Executable, Origin};
+use crate::error::{Error, Result, error};
+use crate::ir::{DType, Kernel, Limits, Scalar};
+use crate::plan::Launch;
+use crate::schedule::{Grid, Patches, Predictor, Schedule, Slabs, Tiles};
+
+/// All that a device works out for a launch before it knows the bindings.
+pub struct Dispatch {
+    manner: Manner,
+    /// One for each of a GPU's schedules, with what it takes after its bindings; one on the CPU.
+    programs: SmallVec<[(Arc<Executable>, Vec<Argument>); 1]>,
+    basis: Basis,
+    /// What runs in its place, since the driver has refused it.
+    substitute: OnceLock<Box<Dispatch>>,
+}
+
+/// What a launch is scheduled by.
+#[derive(Clone, Copy)]
+pub enum Basis {
+    /// The device's limits, and its profile.
+    Device,
+    /// Stricter limits, for which no profile was made.
+    Limits(Limits),
+    /// A schedule for its product, which must fit it. Nothing runs in its place.
+    #[cfg(feature = "cli")]
+    Choice(crate::schedule::Choice),
+}
+
+/// How a device goes about a launch.
+pub enum Manner {
+    Blocks(Option<Tiles>),
+    Patches(Box<Patches>),
+    Slabs(Slabs),
+    Gpu(Vec<(Schedule, Grid)>),
+}
+
+impl Manner {
+    pub fn choose(device: Device, Launch { kernel, geometry, .. }: &Launch, basis: &Basis) -> Self {
+        let limits = if let Basis::Limits(limits) = basis { limits } else { device.limits() };
+        match device.0.engine {
+            Engine::Cpu(_) if kernel.is_staged() => {
+                Self::Patches(Box::new(Patches::choose(kernel, geometry)))
+            }
+            Engine::Cpu(_) => match Slabs::choose(kernel, geometry, limits) {
+                Some(slabs) => Self::Slabs(slabs),
+                None => Self::Blocks(Tiles::for_cpu(kernel, geometry)),
+            },
+            Engine::Gpu(..) => {
+                Self::Gpu(Schedule::choose(kernel, geometry, limits, |problem| match *basis {
+                    Basis::Device => device.predictor().choose(problem),
+                    Basis::Limits(_) => Predictor::new(limits).choose(problem),
+                    #[cfg(feature = "cli")]
+                    Basis::Choice(choice) => choice,
+                }))
+            }
+        }
+    }
+}
+
+impl Dispatch {
+    pub fn new(
+        device: Device,
+        launch @ Launch { kernel, geometry, .. }: &Launch,
+        basis: Basis,
+    ) -> Self {
+        let manner = Manner::choose(device, launch, &basis);
+        let executable = |schedule| {
+            device.0.kernels.get_or_make(&(kernel.clone(), schedule), Executable::default)
+        };
+        let program = |(schedule, grid): &(Schedule, Grid)| {
+            let sizes = codegen::sizes(kernel, schedule, grid, geometry);
+            (executable(Some(schedule.clone())), sizes.into_iter().map(Argument::from).collect())
+        };
+        let programs = match &manner {
+            Manner::Gpu(schedules) => schedules.iter().map(program).collect(),
+            _ => [(executable(None), Vec::new())].into(),
+        };
+        Self { manner, programs, basis, substitute: OnceLock::new() }
+    }
+
+    /// Its launch, scheduled again within the limits that `tighten` makes of its own, if it makes any.
+    #[cold]
+    pub fn within(
+        &self,
+        device: Device,
+        launch: &Launch,
+        tighten: impl FnOnce(Limits) -> Option<Limits>,
+    ) -> Option<Self> {
+        let limits = match self.basis {
+            Basis::Device => *device.limits(),
+            Basis::Limits(limits) => limits,
+            #[cfg(feature = "cli")]
+            Basis::Choice(_) => return None,
+        };
+        Some(Self::new(device, launch, Basis::Limits(tighten(limits)?)))
+    }
+
+    /// Makes way for good for its launch [`within`](Self::within) other limits, and returns that,
+    /// prepared. If there is none, it returns the driver's `refusal`.
+    #[cold]
+    pub fn give_way(
+        &self,
+        device: Device,
+        launch: &Launch,
+        refusal: Error,
+        tighten: impl FnOnce(Limits) -> Option<Limits>,
+    ) -> Result<&Self> {
+        tracing::debug!(target: "ndexpr::plan", %device, %refusal, "scheduling a kernel again");
+        let substitute = self.within(device, launch, tighten).ok_or(refusal)?;
+        self.substitute.get_or_init(|| Box::new(substitute)).prepare(device, launch)
+    }
+
+    /// The memory that it needs beside its inputs and outputs, if any.
+    #[inline]
+    pub fn partial_bytes(&self) -> Option<usize> {
+        let bytes = match &self.manner {
+            Manner::Gpu(schedules) => schedules[0].1.partial_bytes,
+            Manner::Slabs(slabs) => slabs.partial_bytes,
+            _ => 0,
+        };
+        (bytes > 0).then_some(bytes)
+    }
+
+    #[inline]
+    pub fn launch_count(&self) -> u64 {
+        match &self.manner {
+            Manner::Gpu(schedules) => {
+                schedules.iter().map(|(_, grid)| grid.threads.len() as u64).sum()
+            }
+            _ => 1,
+        }
+    }
+
+    /// Whether a launch that fails leaves the outputs of `kernel`, which is its own, untouched. A
+    /// fold stores at its positions before any second launch merges its parts.
+    pub fn stores_last(&self, kernel: &Kernel) -> bool {
+        self.launch_count() == 1 || kernel.scans() || !kernel.is_staged()
+    }
+
+    /// Compiles its launch, unless that has been done, and returns itself or else its substitute.
+    #[inline]
+    pub fn prepare(&self, device: Device, launch: &Launch) -> Result<&Self> {
+        if let Some(substitute) = self.substitute.get() {
+            return substitute.prepare(device, launch);
+        }
+        for (place, (executable, _)) in self.programs.iter().enumerate() {
+            if executable.compiled().is_none() {
+                device.with_idle_memory(|| self.compile(device, &launch.kernel, place))?;
+            }
+            // Only the compiler knows how many threads have room for this kernel's registers.
+            if let Manner::Gpu(schedules) = &self.manner
+                && let max_group_size = executable.program().max_group_size()
+                && max_group_size < schedules[place].0.group_size
+            {
+                let refusal =
+                    error!(Unsupported, "the kernel runs in groups of at most {max_group_size}");
+                return self.give_way(device, launch, refusal, |own| {
+                    Some(Limits { max_group_size, ..own })
+                });
+            }
+        }
+        Ok(self)
+    }
+
+    #[cold]
+    fn compile(&self, device: Device, kernel: &Kernel, place: usize) -> Result<()> {
+        let (executable, _) = &self.programs[place];
+        if let (Engine::Gpu(gpu, target), Manner::Gpu(schedules)) = (device.0.engine, &self.manner)
+        {
+            return executable.compile_for_gpu(device, gpu, target, || {
+                if kernel.uses(DType::F64) {
+                    device.expect_f64()?;
+                }
+                Ok((
+                    codegen::source(target, &[(kernel, &schedules[place].0)])?,
+                    codegen::kernel_name(0),
+                ))
+            });
+        }
+        executable.compile_once(device, || {
+            tracing::debug!(target: "ndexpr::compile", model = device.model(), "compiled a kernel");
+            let compiled = match self.manner {
+                Manner::Slabs(_) => Compiled::Slabs(Box::new(ProductProgram::new(kernel))),
+                Manner::Patches(_) => Compiled::Patches(Box::new(StagedProgram::new(kernel))),
+                _ => Compiled::Blocks(Box::new(CpuProgram::new(kernel))),
+            };
+            Ok((compiled, Origin::Compiler))
+        })
+    }
+
+    /// # Safety
+    /// It was made for `launch`, and the bindings fill the kernel's slots with live blocks of its
+    /// device that cover the geometry. No one else uses an output, and no position loads what
+    /// another one stores.
+    pub unsafe fn launch(
+        &self,
+        Launch { geometry, .. }: &Launch,
+        bindings: &Bindings,
+    ) -> Result<()> {
+        for (place, (executable, sizes)) in self.programs.iter().enumerate() {
+            // SAFETY: the caller's promise is the one that each program needs.
+            unsafe {
+                match (executable.compiled(), &self.manner) {
+                    (Some(Compiled::Blocks(program)), Manner::Blocks(tiles)) => {
+                        program.run(geometry, tiles.as_ref(), bindings)
+                    }
+                    (Some(Compiled::Patches(program)), Manner::Patches(patches)) => {
+                        program.run(geometry, patches, bindings)
+                    }
+                    (Some(Compiled::Slabs(program)), Manner::Slabs(slabs)) => {
+                        program.run(geometry, slabs, bindings)
+                    }
+                    (Some(Compiled::Gpu(program)), Manner::Gpu(schedules)) => {
+                        enqueue(&**program, &schedules[place], sizes, bindings)?
+                    }
+                    _ => unreachable!("a dispatch is prepared before it is launched"),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// # Safety
+/// As for [`Dispatch::launch`]. The program and the sizes were made for the schedule.
+#[inline(always)]
+unsafe fn enqueue(
+    program: &dyn Program,
+    (schedule, grid): &(Schedule, Grid),
+    sizes: &[Argument],
+    bindings: &Bindings,
+) -> Result<()> {
+    let mut arguments = SmallVec::<[Argument; 16]>::new();
+    bindings.outputs.iter().for_each(|&block| arguments.push(block.into()));
+    bindings.inputs.iter().for_each(|&block| arguments.push(block.into()));
+    bindings.numbers.iter().for_each(|&number| arguments.push(number.into()));
+    arguments.extend(bindings.fault.map(Argument::from));
+    if schedule.has_partials() {
+        arguments.push(bindings.partials.unwrap_or(Handle::NULL).into());
+    }
+    arguments.extend_from_slice(sizes);
+    let fixed = arguments.len();
+    grid.threads.iter().zip(0..).try_for_each(|(&threads, bits)| {
+        arguments.truncate(fixed);
+        arguments
+            .extend(schedule.is_relaunched().then(|| Scalar { dtype: DType::U32, bits }.into()));
+        // SAFETY: there is one argument for each parameter, of its type, and the template keeps
+        // within the geometry.
+        unsafe {
+            match &grid.tensor {
+                None => program.launch(threads, schedule.group_size, &arguments),
+                Some(grid) => program.launch_on_tensor_cores(
+                    [threads, schedule.group_size],
+                    &arguments,
+                    grid,
+                    bindings,
+                ),
+            }
+        }
+    })
+}

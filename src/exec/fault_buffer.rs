@@ -1,0 +1,37 @@
+//! Where kernels report a bad index.
+
+use crate::backend::Handle;
+use crate::device::{Buffer, Device, Room};
+use crate::error::Result;
+use crate::ir::DType;
+
+/// The tag of a bad index, or 0 while there is none; and the index.
+type Words = [u64; 2];
+
+pub struct Report {
+    device: Device,
+    buffer: Buffer,
+}
+
+impl Report {
+    pub fn new(device: Device, room: Room) -> Result<Self> {
+        let buffer = device.allocate(DType::U8, size_of::<Words>(), room)?;
+        // SAFETY: the buffer is new, and long enough.
+        unsafe { device.backend().upload(buffer.block, &[0; size_of::<Words>()]) }?;
+        Ok(Self { device, buffer })
+    }
+
+    pub fn block(&self) -> Handle {
+        self.buffer.block
+    }
+
+    /// Waits for the kernels so far, and gives the tag and the bits of a bad index that one met.
+    pub fn read(&self) -> Result<Option<(usize, u64)>> {
+        let mut words = Words::default();
+        let (out, bytes) = (words.as_mut_ptr().cast(), size_of::<Words>());
+        // SAFETY: both hold two words.
+        unsafe { self.device.backend().download(self.buffer.block, 0, out, bytes) }?;
+        let [tag, bits] = words;
+        Ok((tag != 0).then_some((tag as usize, bits)))
+    }
+}

@@ -1,0 +1,170 @@
+//! Runs a job's plan, and stores its results.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::dispatch::Dispatch;
+use super::fault_buffer::Report;
+use crate::backend::Bindings;
+use crate::device::{Buffer, Device, Room};
+use crate::error::{ErrorKind, Result};
+use crate::ir::{DType, Limits};
+use crate::lazy::{Bar, Claim, Job, ReadyPlan};
+use crate::plan::{Launch, Place, Plan};
+
+/// Stores every result and does the write, or changes nothing. `claim` finds the inputs that the
+/// last launch may overwrite. A bar that it returns must outlive those.
+pub fn run_plan<'a>(
+    device: Device,
+    job: &Job<'a>,
+    ReadyPlan { plan, dispatches }: &ReadyPlan,
+    room: Room,
+    claim: impl Fn(&Plan) -> Option<Claim<'a>>,
+) -> Result<Option<Bar>> {
+    let fault = plan.checks_indices.then(|| Report::new(device, room)).transpose()?;
+    let mut run =
+        Run { device, job, room, written: SmallVec::new(), claim: None, fault, empty: None };
+    (0..plan.buffer_count).for_each(|_| run.written.push(None));
+    if let Some(place) = plan.results.iter().position(Option::is_none) {
+        run.empty = Some(Arc::new(device.allocate(job.results[place].dtype, 0, room)?));
+    }
+    for (place, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
+        let dispatch = dispatch.prepare(device, launch)?;
+        // Only the last launch may overwrite an input, and only if nothing can fail after it.
+        if place + 1 == plan.launches.len() {
+            if job.request.write.is_some() {
+                run.check_indices()?;
+            } else if !plan.checks_indices && dispatch.stores_last(&launch.kernel) {
+                run.claim = claim(plan);
+            }
+        }
+        run.launch(launch, dispatch)?;
+    }
+    if job.request.write.is_none() {
+        run.check_indices()?;
+    }
+    Ok(run.publish(&plan.results))
+}
+
+struct Run<'a, 'job> {
+    device: Device,
+    job: &'job Job<'a>,
+    room: Room,
+    written: SmallVec<[Option<Arc<Buffer>>; 4]>,
+    claim: Option<Claim<'a>>,
+    fault: Option<Report>,
+    /// For the results that have no elements.
+    empty: Option<Arc<Buffer>>,
+}
+
+impl Run<'_, '_> {
+    fn check_indices(&self) -> Result<()> {
+        let reported = self.fault.as_ref().map(Report::read).transpose()?.flatten();
+        reported.map_or(Ok(()), |(tag, bits)| Err(self.job.request.bad_index(tag, bits)))
+    }
+
+    fn launch(&mut self, launch: &Launch, dispatch: &Dispatch) -> Result<()> {
+        let mut bindings = Bindings::default();
+        self.bind(&mut bindings, launch)?;
+        self.enqueue(launch, dispatch, &mut bindings)?;
+        launch.releases.iter().for_each(|&buffer| self.written[buffer] = None);
+        Ok(())
+    }
+
+    /// A product that lacks the memory for its scratch, or that the driver refuses, takes another kernel.
+    fn enqueue(&self, launch: &Launch, dispatch: &Dispatch, bindings: &mut Bindings) -> Result<()> {
+        let Self { device, room, .. } = *self;
+        let partials =
+            match dispatch.partial_bytes().map(|bytes| device.allocate(DType::U8, bytes, room)) {
+                Some(Err(cause)) if room == Room::UseAll && launch.kernel.product().is_some() => {
+                    let frugal = dispatch
+                        .within(device, launch, |own| Some(own.without_scratch()))
+                        .ok_or(cause)?;
+                    return self.enqueue(launch, frugal.prepare(device, launch)?, bindings);
+                }
+                outcome => outcome.transpose()?,
+            };
+        bindings.partials = partials.as_ref().map(|buffer| buffer.block);
+        // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which the
+        // job or this run keeps alive. An output is new, or a dense input that is claimed, or the
+        // target of a write, whose overlapping reads the plan has staged.
+        match device.with_idle_memory(|| unsafe { dispatch.launch(launch, bindings) }) {
+            Err(refusal)
+                if refusal.kind() == ErrorKind::Unsupported
+                    && launch.kernel.product().is_some() =>
+            {
+                drop(partials);
+                let substitute =
+                    dispatch.give_way(device, launch, refusal, Limits::without_warpgroups)?;
+                return self.enqueue(launch, substitute, bindings);
+            }
+            outcome => outcome?,
+        }
+        device.count(|stats| stats.launches += dispatch.launch_count());
+        tracing::trace!(target: "ndexpr::launch", %device, count = launch.geometry.count, "launched a kernel");
+        Ok(())
+    }
+
+    /// Fills the slots of a launch, and finds memory for its outputs.
+    fn bind(&mut self, bindings: &mut Bindings, launch: &Launch) -> Result<()> {
+        for &slot in &launch.numbers {
+            bindings.numbers.push(self.job.numbers[slot]);
+        }
+        for &place in &launch.loads {
+            bindings.inputs.push(self.buffer(place).block);
+        }
+        let Launch { kernel, geometry, .. } = launch;
+        for (slot, (&place, dtype)) in launch.stores.iter().zip(kernel.output_types()).enumerate() {
+            if let Place::Written(buffer) = place {
+                let (reused, count) = match slot < kernel.stores.len() {
+                    true => (
+                        self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype)),
+                        geometry.count,
+                    ),
+                    false => (None, geometry.fold_count()),
+                };
+                self.written[buffer] = Some(match reused {
+                    Some(reused) => reused,
+                    None => Arc::new(self.device.allocate(dtype, count, self.room)?),
+                });
+            }
+            bindings.outputs.push(self.buffer(place).block);
+        }
+        bindings.fault =
+            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(Report::block);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn buffer(&self, place: Place) -> &Arc<Buffer> {
+        match place {
+            Place::Input(slot) => self.job.inputs[slot].buffer(),
+            Place::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN),
+        }
+    }
+
+    fn publish(&mut self, results: &[Option<Place>]) -> Option<Bar> {
+        let (claim, values) = (self.claim.take(), &self.job.results);
+        // Equal results share a buffer.
+        let buffers = results.iter().enumerate().map(|(number, result)| match *result {
+            Some(Place::Written(buffer)) if !results[number + 1..].contains(result) => {
+                self.written[buffer].take().expect(WRITTEN)
+            }
+            Some(place) => Arc::clone(self.buffer(place)),
+            None => self.empty.clone().expect("it was allocated before any launch"),
+        });
+        if let Some(claim) = claim {
+            return Some(claim.publish(buffers));
+        }
+        for (result, buffer) in values.iter().zip(buffers) {
+            // Of threads that raced to compute a value, the first one's result is kept.
+            if let Some(reservation) = result.reserve() {
+                reservation.store(buffer);
+            }
+        }
+        None
+    }
+}
+
+const WRITTEN: &str = "a plan uses a buffer only between its store and its release";

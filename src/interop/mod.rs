@@ -1,0 +1,6 @@
+//! Hands arrays to other libraries and takes theirs, with no copy where the device allows.
+
+#[cfg(feature = "mpi")]
+pub mod mpi;
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+mod sharing;

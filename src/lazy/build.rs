@@ -1,0 +1,217 @@
+//! Makes pending values. A temporary's tree is merged at once, and extended in place where it can
+//! be; a value that someone else holds is linked, so that storing it serves all its readers.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use smallvec::SmallVec;
+
+use super::bounds::{Footprint, Seam};
+use super::value::{Expression, Value};
+use super::{bounds, memory_pressure, readers};
+use crate::device::Device;
+use crate::error::{Call, Result};
+use crate::ir::{DType, Literal, Op, Precision, Reducer, Scalar, Shape};
+use crate::tree::{FoldedAxes, Node, NodeId, NodeKind, View};
+
+/// An operand.
+pub enum Term {
+    Value(Arc<Value>),
+    Number(Literal),
+}
+
+impl Term {
+    pub fn value(&self) -> Option<&Arc<Value>> {
+        match self {
+            Self::Value(value) => Some(value),
+            Self::Number(_) => None,
+        }
+    }
+}
+
+/// `op` of `terms`, which are on `device` and broadcast to `shape`. It takes them out of their
+/// places, since moving them whole would cost more than all else here.
+pub fn apply<const N: usize>(
+    call: Call,
+    device: Device,
+    op: Op,
+    dtype: DType,
+    shape: Shape,
+    terms: &mut [Option<Term>; N],
+) -> Arc<Value> {
+    let footprint =
+        bounds::keep_small(call, Footprint::of_op(op, dtype), shape.count(), Seam::Ordinary, terms);
+    extend(device, dtype, shape, footprint, terms, |_, operands| Node::apply(op, dtype, operands))
+}
+
+/// `view` of `terms`, which are on `device` and have the shapes that it was made for.
+pub fn view(
+    call: Call,
+    device: Device,
+    view: View,
+    dtype: DType,
+    terms: &mut [Option<Term>],
+) -> Arc<Value> {
+    let arrays = Vec::from_iter(terms.iter().flatten().filter_map(Term::value));
+    let seam = match arrays[..] {
+        [array] if view.is_identity(&array.shape) => return Arc::clone(array),
+        [array] if view.shows_most_of(&array.shape) => Seam::Natural,
+        _ => Seam::Ordinary,
+    };
+    let footprint =
+        bounds::keep_small(call, Footprint::of_view(&view), view.shape.count(), seam, terms);
+    extend(device, dtype, view.shape.clone(), footprint, terms, |expression, operands| {
+        Node::new(NodeKind::View, dtype, expression.constants.view_slot(&Arc::new(view)), operands)
+    })
+}
+
+/// A view of operands that have one device and type.
+pub fn viewed(call: Call, through: View, operands: &[&Arc<Value>]) -> Arc<Value> {
+    let terms = operands.iter().map(|&operand| Some(Term::Value(Arc::clone(operand))));
+    view(call, operands[0].device, through, operands[0].dtype, &mut Vec::from_iter(terms))
+}
+
+/// `number` at every position of `shape`.
+pub fn full(call: Call, device: Device, shape: &[usize], number: Literal) -> Result<Arc<Value>> {
+    let spread = View::broadcast(&Shape::default(), shape)?;
+    Ok(view(call, device, spread, number.dtype, &mut [Some(Term::Number(number))]))
+}
+
+/// A fold of `terms` over axes that are not empty. The first is on `device`, and has `shape`.
+pub fn fold(
+    call: Call,
+    device: Device,
+    reducer: Reducer,
+    dtype: DType,
+    shape: &Shape,
+    axes: FoldedAxes,
+    terms: &mut [Option<Term>],
+) -> Arc<Value> {
+    let shape = axes.remove_from(shape);
+    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
+    extend(device, dtype, shape, footprint, terms, |_, operands| {
+        Node::new(NodeKind::Fold(reducer), dtype, axes.slot(), operands)
+    })
+}
+
+/// The matrix product of `factors`, which has `shape`. None of the three is empty.
+pub fn product(
+    call: Call,
+    shape: Shape,
+    factors: [&Arc<Value>; 2],
+    precision: Precision,
+) -> Arc<Value> {
+    let Value { device, dtype, .. } = **factors[0];
+    let terms = &mut factors.map(|factor| Some(Term::Value(Arc::clone(factor))));
+    let footprint =
+        bounds::keep_small(call, Footprint::PRODUCT, shape.count(), Seam::Ordinary, terms);
+    extend(device, dtype, shape, footprint, terms, |_, operands| {
+        Node::new(NodeKind::Product(precision), dtype, 0, operands)
+    })
+}
+
+/// A scan along one axis, which is longer than 1.
+pub fn scan(call: Call, reducer: Reducer, axis: FoldedAxes, operand: &Arc<Value>) -> Arc<Value> {
+    let Value { device, dtype, ref shape, .. } = **operand;
+    let terms = &mut [Some(Term::Value(Arc::clone(operand)))];
+    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
+    extend(device, dtype, shape.clone(), footprint, terms, |_, operands| {
+        Node::new(NodeKind::Scan(reducer), dtype, axis.slot(), operands)
+    })
+}
+
+/// The value whose root is `node` of `terms`.
+#[inline(always)]
+fn extend(
+    device: Device,
+    dtype: DType,
+    shape: Shape,
+    footprint: Footprint,
+    terms: &mut [Option<Term>],
+    node: impl FnOnce(&mut Expression, &[NodeId]) -> Node,
+) -> Arc<Value> {
+    let bytes = shape.count().saturating_mul(dtype.size());
+    let is_watched = memory_pressure::is_worth_watching(&footprint, bytes);
+    if is_watched {
+        memory_pressure::review_growth(device);
+    }
+
+    let mut shared = terms.iter_mut().find_map(take_temporary).unwrap_or_default();
+    let expression = Arc::make_mut(&mut shared);
+    let mut operands = [expression.tree.root(); 3];
+    for (operand, term) in operands.iter_mut().zip(&mut *terms) {
+        if let Some(temporary) = take_temporary(term) {
+            *operand = expression.merge(&temporary);
+        }
+        match term.take() {
+            Some(Term::Value(value)) => *operand = expression.link(value),
+            Some(Term::Number(number)) => *operand = expression.number(number),
+            None => {}
+        }
+    }
+    let node = node(expression, &operands[..terms.len()]);
+    expression.tree.push(node);
+
+    let reads_larger = expression.inputs.iter().any(|input| input.bytes > bytes);
+    let value = Value::pending(device, dtype, shape, shared, footprint);
+    if is_watched {
+        device.0.watchlist.values.push(&value);
+    }
+    if reads_larger {
+        readers::enrol(&value);
+    }
+    value
+}
+
+/// Takes a pending value that no one else holds, for its expression. Work that has been computed
+/// stays a value of its own, to be stored if it is needed again. So does a reduction, and a tree past
+/// the bounds, which is too long to search for equal nodes.
+#[inline(always)]
+fn take_temporary(term: &mut Option<Term>) -> Option<Arc<Expression>> {
+    let is_temporary = |value: &Arc<Value>| {
+        Arc::strong_count(value) == 1
+            && value.is_pending()
+            && !value.was_computed.load(Ordering::Relaxed)
+            && !value.is_reduction
+            && !value.footprint().has_failed()
+    };
+    let Term::Value(value) = term.take_if(|term| term.value().is_some_and(is_temporary))? else {
+        return None;
+    };
+    value.into_expression().map_err(|value| *term = Some(Term::Value(value))).ok()
+}
+
+impl Expression {
+    /// Kernels take only real numbers, so a complex one is made from two.
+    #[inline]
+    fn number(&mut self, number: Literal) -> NodeId {
+        let [re, im] = number.scalars();
+        if !number.dtype.is_complex() {
+            return self.scalar(re);
+        }
+        let parts = [self.scalar(re), self.scalar(im)];
+        self.tree.push(Node::apply(Op::Complex, number.dtype, &parts))
+    }
+
+    fn scalar(&mut self, number: Scalar) -> NodeId {
+        let node = Node::new(NodeKind::Number, number.dtype, self.constants.numbers.len(), &[]);
+        self.constants.numbers.push(number);
+        self.tree.push(node)
+    }
+
+    fn merge(&mut self, other: &Self) -> NodeId {
+        let inputs: SmallVec<[NodeId; 4]> =
+            other.inputs.iter().map(|input| self.link(Arc::clone(input))).collect();
+        self.tree.append(&other.tree, &self.constants.append(&other.constants), |slot| inputs[slot])
+    }
+
+    fn link(&mut self, value: Arc<Value>) -> NodeId {
+        let known = self.inputs.iter().position(|input| Arc::ptr_eq(input, &value));
+        let node = Node::new(NodeKind::Input, value.dtype, known.unwrap_or(self.inputs.len()), &[]);
+        if known.is_some() {
+            return self.tree.find(node).expect("every input slot has its node");
+        }
+        self.inputs.push(value);
+        self.tree.push(node)
+    }
+}

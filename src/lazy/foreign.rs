@@ -1,0 +1,51 @@
+//! Blocks of a GPU that change hands with other libraries. Its driver frees any of them.
+
+use std::sync::Arc;
+
+use super::donation::has_one_holder;
+use super::evaluate::evaluate;
+use super::reservation::Vacancy;
+use super::value::Value;
+use super::write::copy_of;
+use crate::backend::Handle;
+use crate::device::Device;
+use crate::error::Result;
+
+struct Foreign(Device, Handle);
+
+impl Drop for Foreign {
+    fn drop(&mut self) {
+        // SAFETY: the block's value is gone, and a driver needs no size.
+        unsafe { self.0.backend().release(self.1, 0) };
+    }
+}
+
+/// # Safety
+/// As for [`Vacancy::fill`]. The device's driver allocated the block, and no one else will free it.
+pub unsafe fn adopt(vacancy: Vacancy, block: Handle) -> Arc<Value> {
+    let owner = Box::new(Foreign(vacancy.device, block));
+    // SAFETY: the caller vouches for the block.
+    unsafe { vacancy.fill(block, owner) }
+}
+
+/// Where `value` lies, once it is evaluated.
+pub fn block_of(value: &Arc<Value>) -> Result<Handle> {
+    evaluate(&[value]).map(|()| value.buffer().block)
+}
+
+/// The same, after a copy if anyone else could see a change to it.
+pub fn sole_block_of(value: &mut Arc<Value>) -> Result<Handle> {
+    evaluate(&[value])?;
+    if !has_one_holder(value) {
+        *value = copy_of(value)?;
+    }
+    Ok(value.buffer().block)
+}
+
+/// Leaves the block that `sole_block_of` gave for someone else to free.
+pub fn disown(value: &Value) {
+    let owner = value.buffer().replace_owner(Box::new(()));
+    if let Some(foreign) = owner.and_then(|owner| owner.downcast::<Foreign>().ok()) {
+        std::mem::forget(*foreign);
+    }
+}

@@ -1,0 +1,115 @@
+//! Frees the storage that only pending values keep alive, by evaluating those that are smaller
+//! than it: the worst of them as memory use grows, and all of them when memory runs short.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+
+use super::bounds::Footprint;
+use super::evaluate::{Extras, attempt};
+use super::graph::{Fate, Graph};
+use super::value::Value;
+use super::weak_list::WeakList;
+use crate::device::{Device, MIN_BLOCK, Room};
+use crate::error::{ErrorKind, Result};
+
+/// Values that read less than this are not worth the time that watching them takes, unless they are
+/// far smaller still, as the entries of a log are.
+const MIN_WATCHED_BYTES: usize = 64 << 10;
+const FAR_SMALLER: usize = 16;
+/// While memory is plentiful, a pending value may keep alive this many times its own size.
+const TOLERATED_RATIO: usize = 3;
+
+/// The pending values of a device that may be smaller than what they pin, oldest first.
+#[derive(Default)]
+pub struct Watchlist {
+    pub values: WeakList,
+    /// Written while weak references become strong ones, which can revive a dying value.
+    revival: RwLock<()>,
+    /// Two threads that both relieved would each take the other for a holder of every value.
+    turn: Mutex<()>,
+}
+
+/// Keeps dying values from being revived.
+pub type Bar = RwLockReadGuard<'static, ()>;
+
+impl Watchlist {
+    pub fn try_bar(&'static self) -> Option<Bar> {
+        self.revival.try_read()
+    }
+
+    pub fn bar(&'static self) -> Bar {
+        self.revival.read()
+    }
+
+    /// The pending values in `list`, which is one of this device's.
+    pub fn revive(&self, list: &WeakList) -> Vec<Arc<Value>> {
+        list.pending(&self.revival.write())
+    }
+}
+
+/// Whether a value of so many `bytes` may come to be smaller than what it pins.
+#[inline]
+pub fn is_worth_watching(footprint: &Footprint, bytes: usize) -> bool {
+    let pinned = footprint.pinnable_bytes;
+    pinned > bytes && (pinned >= MIN_WATCHED_BYTES || pinned / FAR_SMALLER >= bytes.max(MIN_BLOCK))
+}
+
+/// Evaluates the values that pin the most, if memory use has grown much since the last relief.
+pub fn review_growth(device: Device) {
+    if device.0.pool.has_grown() {
+        relieve(device, TOLERATED_RATIO);
+    }
+}
+
+/// Runs `allocating`; and if it lacks memory, makes room and runs it once more.
+pub fn with_relief<T>(device: Device, allocating: impl Fn(Room) -> Result<T>) -> Result<T> {
+    match allocating(Room::KeepReserve) {
+        Err(error) if error.kind() == ErrorKind::OutOfMemory => {
+            relieve(device, 1);
+            allocating(Room::UseAll)
+        }
+        outcome => outcome,
+    }
+}
+
+#[cold]
+fn relieve(device: Device, ratio: usize) {
+    let watchlist = &device.0.watchlist;
+    let _turn = watchlist.turn.lock();
+    for value in pinning_more_than(ratio, watchlist.revive(&watchlist.values)) {
+        // One that fails stays as it was, and the next may be smaller.
+        let _ = attempt(&[&value], Extras::None, Room::UseAll);
+    }
+    device.0.pool.mark_relieved();
+}
+
+/// Those of `watched` whose share of what only `watched` keep alive is over `ratio` times their
+/// size. Each value's share is split evenly among its holders.
+fn pinning_more_than(ratio: usize, watched: Vec<Arc<Value>>) -> Vec<Arc<Value>> {
+    let graph = Graph::gather(&Vec::from_iter(&watched));
+    drop(watched);
+    let (members, fates) = (graph.members(), graph.fates(|_| false));
+    let mut readers = vec![0; members.len()];
+    members
+        .iter()
+        .flat_map(|member| &member.inputs)
+        .for_each(|&input| readers[input as usize] += 1);
+
+    let (mut chosen, mut per_reader) = (Vec::new(), Vec::new());
+    for ((member, fate), readers) in members.iter().zip(fates).zip(readers) {
+        let share = match fate {
+            Fate::Dies if !member.is_pending() => member.value.bytes,
+            _ => member.inputs.iter().map(|&input| per_reader[input as usize]).sum(),
+        };
+        // The rest are steps on the way to these, and would only be stored in vain.
+        let has_handle = member.is_root() && Arc::strong_count(&member.value) > 1 + readers;
+        if has_handle && share > member.value.bytes.saturating_mul(ratio) {
+            chosen.push(Arc::clone(&member.value));
+            per_reader.push(0);
+        } else {
+            per_reader.push(share / (readers + usize::from(has_handle)).max(1));
+        }
+    }
+    chosen
+}

@@ -1,0 +1,76 @@
+//! Values whose storage is not the pool's, but has an owner of its own.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::donation::{Claim, has_one_holder};
+use super::evaluate::{Extras, evaluate};
+use super::evaluation::Job;
+use super::graph::Graph;
+use super::memory_pressure::with_relief;
+use super::value::Value;
+use super::write::compute_into;
+use crate::backend::Handle;
+use crate::device::{Buffer, Device, Owner};
+use crate::error::Result;
+use crate::ir::{DType, Shape};
+use crate::plan::Place;
+
+/// A value that is counted against its device's limit, and only lacks its storage.
+pub struct Vacancy {
+    pub(super) device: Device,
+    dtype: DType,
+    shape: Shape,
+    buffer: Buffer,
+}
+
+impl Vacancy {
+    pub fn new(device: Device, dtype: DType, shape: Shape) -> Result<Self> {
+        let buffer = with_relief(device, |room| device.admit(dtype, shape.count(), room))?;
+        Ok(Self { device, dtype, shape, buffer })
+    }
+
+    /// # Safety
+    /// `block` has the elements, is aligned as the device's own blocks need to be, and is ours alone
+    /// for as long as `owner` lives.
+    pub unsafe fn fill(mut self, block: Handle, owner: Owner) -> Arc<Value> {
+        self.buffer.block = block;
+        self.buffer.replace_owner(owner);
+        Value::stored(self.device, self.dtype, self.shape, Arc::new(self.buffer))
+    }
+}
+
+/// The storage of `value` and its owner, if that is an `O` and no one else can reach them. The
+/// caller then drops the value unread.
+pub fn take_owner<O: Any>(value: &Arc<Value>) -> Result<Option<(Handle, Box<O>)>> {
+    evaluate(&[value])?;
+    let buffer = value.buffer();
+    let is_free = has_one_holder(value) && buffer.is_owned_by::<O>();
+    let owner = is_free.then(|| buffer.replace_owner(Box::new(()))).flatten();
+    Ok(owner.and_then(|owner| Some((buffer.block, owner.downcast().ok()?))))
+}
+
+/// Whether evaluating `value`, which is pending, would leave it in a block that an `O` owns.
+pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
+    let (graph, mut job) = (Graph::gather(&[value]), Job::default());
+    let fates = Extras::Recomputed.fates(&graph);
+    job.splice(&graph, &fates);
+    let plan = &job.plan(value.device).plan;
+    let inherited = match plan.results.last() {
+        Some(&Some(Place::Input(slot))) => Some(Arc::clone(job.inputs[slot].buffer())),
+        _ if plan.checks_indices => None,
+        _ => Claim::on(&graph, &fates, &job, plan)
+            .and_then(|mut claim| claim.take_buffer(value.dtype)),
+    };
+    inherited.is_some_and(|buffer| buffer.is_owned_by::<O>())
+}
+
+/// Computes `value`, which is not empty, at `block`. It stays pending.
+///
+/// # Safety
+/// As for [`Vacancy::fill`], until this returns.
+pub unsafe fn compute_at(value: &Arc<Value>, block: Handle) -> Result<()> {
+    let vacancy = Vacancy::new(value.device, value.dtype, value.shape.clone())?;
+    // SAFETY: the caller vouches for the block, and the target does not outlive this call.
+    compute_into(&unsafe { vacancy.fill(block, Box::new(())) }, value)
+}

@@ -1,0 +1,62 @@
+//! The source that evaluating a value would compile, for a device that need not be there.
+
+use std::sync::Arc;
+
+use super::build::{Term, apply};
+use super::evaluate::Extras;
+use super::evaluation::Job;
+use super::graph::Graph;
+use super::value::Value;
+use crate::codegen::{self, Export, Target};
+use crate::error::{Call, Result};
+use crate::ir::{Limits, Op};
+use crate::plan::{self, Launch, Place};
+use crate::schedule::{Choice, Predictor, Problem, Schedule};
+
+/// One file with every kernel, for a typical GPU.
+pub fn source(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
+    let limits = match target {
+        Target::Cuda => &Limits::CUDA,
+        Target::OpenCl => &Limits::PORTABLE,
+        Target::Ispc | Target::Sycl => return export(call, value, target),
+    };
+    let predictor = Predictor::new(limits);
+    source_within(value, target, limits, |problem| predictor.choose(problem))
+}
+
+/// The same with a host function, which stores the result in an array of its caller's.
+fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
+    let graph = Graph::gather(&[value]);
+    let mut job = Job::default();
+    job.splice(&graph, &Extras::None.fates(&graph));
+    let plan = plan::plan(&job.request, &Limits::PORTABLE);
+    if value.bytes > 0 && !matches!(plan.results.last(), Some(Some(Place::Written(_)))) {
+        // Evaluating it would only share an array's storage.
+        let terms = &mut [Some(Term::Value(Arc::clone(value)))];
+        return export(
+            call,
+            &apply(call, value.device, Op::Cast, value.dtype, value.shape.clone(), terms),
+            target,
+        );
+    }
+    Export::new(&job.request, &plan, &job.numbers, (value.dtype, &value.shape)).source(target)
+}
+
+/// The kernels for a GPU with these limits, where products take the schedules that `choose` gives.
+pub fn source_within(
+    value: &Arc<Value>,
+    target: Target,
+    limits: &Limits,
+    choose: impl Fn(&Problem) -> Choice,
+) -> Result<String> {
+    let plan = plan::plan(&Job::preview(&Graph::gather(&[value])).request, limits);
+    let mut programs = Vec::new();
+    for Launch { kernel, geometry, .. } in &plan.launches {
+        let schedules = Schedule::choose(kernel, geometry, limits, &choose);
+        programs.extend(schedules.into_iter().map(|(schedule, _)| (kernel, schedule)));
+    }
+    codegen::source(
+        target,
+        &Vec::from_iter(programs.iter().map(|(kernel, schedule)| (*kernel, schedule))),
+    )
+}

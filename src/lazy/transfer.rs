@@ -1,0 +1,48 @@
+//! Treats values as bytes: moves them between the host and a device, or sees them as another type.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::evaluate::evaluate;
+use super::memory_pressure::with_relief;
+use super::value::Value;
+use crate::device::Device;
+use crate::error::Result;
+use crate::ir::{DType, Shape};
+
+/// A stored value that holds `data`, the row-major bytes of its elements.
+pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result<Arc<Value>> {
+    assert_eq!(data.len(), shape.count() * dtype.size());
+    let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
+    if !data.is_empty() {
+        // SAFETY: the buffer is new, and long enough.
+        unsafe { device.0.stage.upload(device.backend(), buffer.block, data) }?;
+        device.count(|stats| stats.bytes_copied += data.len() as u64);
+    }
+    Ok(Value::stored(device, dtype, shape, Arc::new(buffer)))
+}
+
+/// Evaluates `value`, and copies the elements at these row-major positions.
+///
+/// # Safety
+/// `out` is valid for writing that many of its elements.
+pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8) -> Result<()> {
+    assert!(positions.end <= value.shape.count());
+    evaluate(&[value])?;
+    let (device, buffer) = (value.device, value.buffer());
+    let (offset, bytes) =
+        (positions.start * value.dtype.size(), positions.len() * value.dtype.size());
+    if bytes > 0 {
+        // SAFETY: the range is within the value, and the caller vouches for `out`.
+        unsafe { device.0.stage.download(device.backend(), buffer.block, offset, out, bytes) }?;
+        device.count(|stats| stats.bytes_copied += bytes as u64);
+    }
+    Ok(())
+}
+
+/// Evaluates `value`, and gives its storage another type and shape, of as many bytes.
+pub fn reinterpret(value: &Arc<Value>, dtype: DType, shape: Shape) -> Result<Arc<Value>> {
+    assert_eq!(value.bytes, shape.count().saturating_mul(dtype.size()));
+    evaluate(&[value])?;
+    Ok(Value::stored(value.device, dtype, shape, Arc::clone(value.buffer())))
+}

@@ -1,0 +1,209 @@
+//! A value on a device: stored, or an expression over other values. Only its sole holder changes it.
+
+use std::panic::RefUnwindSafe;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::bounds::Footprint;
+use super::weak_list::WeakList;
+use crate::device::{Buffer, Device};
+use crate::ir::{DType, Scalar, Shape};
+use crate::tree::{MovedSlots, NodeKind, Tree, View};
+
+pub struct Value {
+    pub device: Device,
+    pub dtype: DType,
+    pub shape: Shape,
+    /// What it takes to store, or `usize::MAX` if it is more.
+    pub bytes: usize,
+    /// Whether it was made by a fold or a matrix product.
+    pub(super) is_reduction: bool,
+    pub(super) is_product: bool,
+    /// Set once, under the lock of `pending`, and read without it.
+    storage: OnceLock<Arc<Buffer>>,
+    /// There until `storage` is.
+    pending: Mutex<Option<Arc<Expression>>>,
+    /// Of the expression that it was made with.
+    footprint: Footprint,
+    /// Whether some kernel has computed it on the way to another value.
+    pub(super) was_computed: AtomicBool,
+    /// Whether a compound assignment made it, and its first operand is an input: the old value.
+    pub(super) is_update: AtomicBool,
+    /// The smaller pending values that read it. A write may store those, and spare itself a copy.
+    pub(super) readers: WeakList,
+}
+
+/// The sole right to store a pending value. Threads that want its expression wait meanwhile.
+pub struct Reservation<'a> {
+    value: &'a Value,
+    pending: MutexGuard<'a, Option<Arc<Expression>>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Expression {
+    pub tree: Tree,
+    pub constants: Constants,
+    /// What fills the tree's input slots. A pending one is spliced in at evaluation.
+    pub inputs: SmallVec<[Arc<Value>; 4]>,
+}
+
+/// What fills a tree's number and view slots.
+#[derive(Clone, Default)]
+pub(super) struct Constants {
+    pub numbers: SmallVec<[Scalar; 2]>,
+    pub views: Vec<Arc<View>>,
+}
+
+// Nothing can panic between the two steps of storing it.
+impl RefUnwindSafe for Value {}
+
+impl Value {
+    pub(super) fn stored(
+        device: Device,
+        dtype: DType,
+        shape: Shape,
+        buffer: Arc<Buffer>,
+    ) -> Arc<Self> {
+        Self::new(device, dtype, shape, buffer.into(), None, Footprint::default())
+    }
+
+    #[inline(always)]
+    pub(super) fn pending(
+        device: Device,
+        dtype: DType,
+        shape: Shape,
+        expression: Arc<Expression>,
+        footprint: Footprint,
+    ) -> Arc<Self> {
+        Self::new(device, dtype, shape, OnceLock::new(), Some(expression), footprint)
+    }
+
+    #[inline(always)]
+    fn new(
+        device: Device,
+        dtype: DType,
+        shape: Shape,
+        storage: OnceLock<Arc<Buffer>>,
+        pending: Option<Arc<Expression>>,
+        footprint: Footprint,
+    ) -> Arc<Self> {
+        let last = pending.as_deref().map(|Expression { tree, .. }| tree[tree.root()].kind);
+        let is_product = matches!(last, Some(NodeKind::Product(_)));
+        let is_reduction = is_product || matches!(last, Some(NodeKind::Fold(_)));
+        let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
+        let bytes = shape.count().saturating_mul(dtype.size());
+        let readers = WeakList::default();
+        Arc::new(Self {
+            device,
+            dtype,
+            shape,
+            bytes,
+            is_reduction,
+            is_product,
+            storage,
+            pending,
+            footprint,
+            was_computed,
+            is_update: AtomicBool::new(false),
+            readers,
+        })
+    }
+
+    #[inline]
+    pub fn is_pending(&self) -> bool {
+        self.storage.get().is_none()
+    }
+
+    /// Whether evaluating it may fail on a bad index.
+    #[inline]
+    pub fn has_pending_take(&self) -> bool {
+        self.footprint.has_take && self.is_pending()
+    }
+
+    /// Of a value that is not pending.
+    #[inline]
+    pub fn buffer(&self) -> &Arc<Buffer> {
+        self.storage.get().expect("the value has been evaluated")
+    }
+
+    /// `None` once it is stored.
+    pub(super) fn expression(&self) -> Option<Arc<Expression>> {
+        if self.is_pending() { self.pending.lock().clone() } else { None }
+    }
+
+    pub(super) fn footprint(&self) -> Footprint {
+        if self.is_pending() { self.footprint } else { Footprint::of_array(self.bytes) }
+    }
+
+    /// The expression of a pending value that has no other holder; or else the value.
+    #[inline(always)]
+    pub(super) fn into_expression(self: Arc<Self>) -> Result<Arc<Expression>, Arc<Self>> {
+        let mut value = Arc::try_unwrap(self)?;
+        value.pending.get_mut().take().ok_or_else(|| Arc::new(value))
+    }
+
+    /// `None` if it is stored already.
+    pub fn reserve(&self) -> Option<Reservation<'_>> {
+        Reservation::of(self, self.pending.lock())
+    }
+
+    /// `None` too if another thread is at it.
+    pub(super) fn try_reserve(&self) -> Option<Reservation<'_>> {
+        Reservation::of(self, self.pending.try_lock()?)
+    }
+}
+
+impl<'a> Reservation<'a> {
+    fn of(value: &'a Value, pending: MutexGuard<'a, Option<Arc<Expression>>>) -> Option<Self> {
+        pending.is_some().then_some(Self { value, pending })
+    }
+
+    pub fn store(mut self, buffer: Arc<Buffer>) {
+        self.value.storage.get_or_init(|| buffer);
+        *self.pending = None;
+    }
+}
+
+impl Expression {
+    pub fn cost(&self) -> u32 {
+        self.tree.nodes().map(|(_, node)| node.cost(&self.constants.views)).sum()
+    }
+}
+
+impl Constants {
+    /// Adds all of `other`, and returns where they went.
+    #[inline]
+    pub fn append(&mut self, other: &Self) -> MovedSlots {
+        let mut moved =
+            MovedSlots { first_number: self.numbers.len() as u32, views: SmallVec::new() };
+        other.numbers.iter().for_each(|&number| self.numbers.push(number));
+        other.views.iter().for_each(|view| moved.views.push(self.view_slot(view) as u32));
+        moved
+    }
+
+    /// Equal views share a slot, so that their nodes are equal too.
+    pub fn view_slot(&mut self, view: &Arc<View>) -> usize {
+        self.views.iter().position(|known| known == view).unwrap_or_else(|| {
+            self.views.push(Arc::clone(view));
+            self.views.len() - 1
+        })
+    }
+}
+
+/// Unlinks chains of values in a loop, so that no length of chain overflows the stack.
+impl Drop for Expression {
+    fn drop(&mut self) {
+        while let Some(value) = self.inputs.pop() {
+            if value.is_pending()
+                && let Some(value) = Arc::into_inner(value)
+                && let Some(expression) = value.pending.into_inner()
+                && let Some(mut expression) = Arc::into_inner(expression)
+            {
+                self.inputs.append(&mut expression.inputs);
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Stores a value into a region of an array: in place, if no one else could tell.
+
+use std::sync::Arc;
+
+use super::build::{Term, view};
+use super::evaluate::{Extras, evaluate, mark_computed};
+use super::evaluation::Job;
+use super::graph::{Fate, Graph};
+use super::memory_pressure::{Bar, with_relief};
+use super::pending_indices::check_indices;
+use super::readers;
+use super::value::Value;
+use crate::device::Room;
+use crate::error::{Call, Result};
+use crate::exec::run_plan;
+use crate::tree::View;
+
+/// Makes `target` the same but for `source` in `region`, or else leaves its value as it is. The
+/// region is an affine view of it, and the source broadcasts to that.
+pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Value>) -> Result<()> {
+    if region.shape.count() == 0 {
+        return check_indices(call, &source);
+    }
+    let write =
+        Write { is_whole: region.is_identity(&target.shape), region: region.into(), source };
+    if !write.is_whole {
+        evaluate(&[target])?;
+    }
+    if !target.is_pending()
+        && let Some(bar) = write.in_place(target)?
+    {
+        // What only the source kept alive must be gone before anyone can revive it.
+        drop(write);
+        drop(bar);
+        return Ok(());
+    }
+    *target = if write.is_whole { write.into_value(call)? } else { write.into_copy_of(target)? };
+    Ok(())
+}
+
+struct Write {
+    region: Arc<View>,
+    source: Arc<Value>,
+    is_whole: bool,
+}
+
+impl Write {
+    /// `None` if it takes new storage.
+    fn in_place(&self, target: &Arc<Value>) -> Result<Option<Bar>> {
+        self.store_recomputed();
+        let attempt = || with_relief(target.device, |room| self.attempt(target, room));
+        if let Some(bar) = attempt()? {
+            return Ok(Some(bar));
+        }
+        // New storage for all of it takes memory, but no copy.
+        let budget = if self.is_whole { target.bytes / readers::FAR_SMALLER } else { target.bytes };
+        let readers = readers::in_the_way(target, &self.source, budget);
+        // A reader's bad index is for whoever evaluates it to hear of.
+        let is_freed = readers.is_some_and(|readers| {
+            !readers.is_empty() && evaluate(&Vec::from_iter(&readers)).is_ok()
+        });
+        if is_freed { attempt() } else { Ok(None) }
+    }
+
+    /// Stores the held work that the source would compute for a second time.
+    fn store_recomputed(&self) {
+        let graph = Graph::gather(&[&self.source]);
+        let members = graph.members();
+        let fates = graph.fates_without_roots(|place| Extras::Recomputed.includes(&graph, place));
+        let wanted = members.iter().zip(fates).filter(|&(_, fate)| fate == Fate::Result);
+        let wanted: Vec<_> = wanted.map(|(member, _)| Arc::clone(&member.value)).collect();
+        drop(graph);
+        // The write does without them, and meets for itself any error that is its own.
+        let _ = evaluate(&Vec::from_iter(&wanted));
+    }
+
+    /// Overwrites `target` if only the caller and the source can reach its storage.
+    fn attempt(&self, target: &Arc<Value>, room: Room) -> Result<Option<Bar>> {
+        let device = target.device;
+        let bar = device.0.watchlist.bar();
+        let graph = Graph::gather(&[target, &self.source]);
+        let fates = graph.fates_without_roots(|_| false);
+        if fates[0] != Fate::Dies || !graph.members()[0].is_unshared() {
+            return Ok(None);
+        }
+        let mut job = Job::default();
+        job.splice_write(&graph, &self.region, &self.source);
+        let ready = job.plan(device);
+        let staged_bytes = ready.plan.staged_bytes;
+        if self.is_whole && staged_bytes >= target.bytes {
+            return Ok(None);
+        }
+        run_plan(device, &job, &ready, room, |_| None)?;
+        device.count(|stats| stats.bytes_copied += staged_bytes as u64);
+        mark_computed(&graph, &fates);
+        Ok(Some(bar))
+    }
+
+    /// The source, stored with the region's shape.
+    fn into_value(self, call: Call) -> Result<Arc<Value>> {
+        let (device, dtype) = (self.source.device, self.source.dtype);
+        let spread = View::broadcast(&self.source.shape, &self.region.shape)?;
+        let value = view(call, device, spread, dtype, &mut [Some(Term::Value(self.source))]);
+        evaluate(&[&value])?;
+        Ok(value)
+    }
+
+    fn into_copy_of(self, target: &Arc<Value>) -> Result<Arc<Value>> {
+        let copy = copy_of(target)?;
+        self.into_new(&copy)?;
+        Ok(copy)
+    }
+
+    fn into_new(self, target: &Arc<Value>) -> Result<()> {
+        let bar = with_relief(target.device, |room| self.attempt(target, room))?;
+        assert!(bar.is_some(), "no one else has a new array");
+        Ok(())
+    }
+}
+
+/// New storage for `value`. The caller fills all of it before anyone reads it.
+pub fn unfilled_like(value: &Value) -> Result<Arc<Value>> {
+    let Value { device, dtype, ref shape, .. } = *value;
+    let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
+    Ok(Value::stored(device, dtype, shape.clone(), Arc::new(buffer)))
+}
+
+/// `value` in new storage. A pending one is computed there, and stays pending.
+pub fn copy_of(value: &Arc<Value>) -> Result<Arc<Value>> {
+    let (copy, copied_bytes) =
+        (unfilled_like(value)?, if value.is_pending() { 0 } else { value.bytes });
+    if value.bytes > 0 {
+        compute_into(&copy, value)?;
+    }
+    value.device.count(|stats| stats.bytes_copied += copied_bytes as u64);
+    Ok(copy)
+}
+
+/// Fills `target`, which is new and not empty, with `value`.
+pub(super) fn compute_into(target: &Arc<Value>, value: &Arc<Value>) -> Result<()> {
+    let region = View::whole(&value.shape).into();
+    Write { region, source: Arc::clone(value), is_whole: false }.into_new(target)
+}

@@ -1,0 +1,6 @@
+//! Operations that compute each element from those at the same position.
+
+mod complex;
+mod functions;
+mod logic;
+mod operators;

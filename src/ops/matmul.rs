@@ -1,0 +1,133 @@
+//! Products of vectors and matrices: as folds where a side is thin, and in tiles otherwise.
+
+use std::borrow::Borrow;
+use std::sync::Arc;
+
+use crate::array::{Array, Numeric, Untyped};
+use crate::device::Device;
+use crate::error::{Call, Result, error};
+use crate::ir::{DType, Literal, Precision, Reducer, Shape};
+use crate::lazy::{self, Term, Value, viewed};
+use crate::tree::{FoldedAxes, View};
+
+/// Matrices with no more results than this, and no more terms in each, would leave most of any
+/// tile idle.
+const TINY: usize = 32;
+
+impl<T: Numeric> Array<T> {
+    /// NumPy's `@`, for vectors, matrices, and batches of matrices that broadcast. It uses fused
+    /// multiply-add, at full precision. Halves are multiplied and added in `f32`, and integers wrap.
+    ///
+    /// Slices and transposes are read in place, and the element-wise work that follows is fused.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let v = Array::from_slice(&Device::cpu(), [2], &[1, 10])?;
+    /// let m = Array::<i32>::arange(v.device(), 4).reshape([2, 2]);
+    /// assert_eq!(v.dot(&v).item()?, 101);
+    /// assert_eq!(m.dot(&v).to_vec()?, [10, 32]);
+    /// assert_eq!((m.dot(m.t()) + v).to_vec()?, [2, 13, 4, 23]);
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    #[must_use]
+    #[track_caller]
+    pub fn dot(&self, other: impl Borrow<Self>) -> Self {
+        self.dot_as(Call::to("dot"), other.borrow(), Precision::Full)
+    }
+
+    /// As [`dot`](Self::dot), but lets a GPU multiply `f32` matrices on its tensor cores. Any other
+    /// type or device, and a product that would gain nothing, gets full precision.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let x = Array::full(&Device::auto()?, [512, 512], 0.1_f32);
+    /// let same = x.dot_with(Array::eye(x.device(), 512), Precision::Split);
+    /// assert!(same.equal(x).all().item()?);
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    #[must_use]
+    #[track_caller]
+    pub fn dot_with(&self, other: impl Borrow<Self>, precision: Precision) -> Self {
+        self.dot_as(Call::to("dot_with"), other.borrow(), precision)
+    }
+
+    pub(crate) fn dot_as(&self, call: Call, other: &Self, precision: Precision) -> Self {
+        let device = *self.device();
+        Self::new(Untyped::carrying(call, device, || {
+            dot(call, self.untyped.value()?, other.untyped.value_on(device)?, precision)
+        }))
+    }
+}
+
+fn dot(
+    call: Call,
+    left: &Arc<Value>,
+    right: &Arc<Value>,
+    precision: Precision,
+) -> Result<Arc<Value>> {
+    let refusal = |cause| error!(Shape, "shapes {} and {} {cause}", left.shape, right.shape);
+    match (&left.shape[..], &right.shape[..]) {
+        ([], _) | (_, []) => Err(refusal("do not both have an axis")),
+        ([.., own], [other] | [.., other, _]) if own != other => {
+            Err(refusal("differ along the axis that is summed"))
+        }
+        (_, [_]) => fold(call, Arc::clone(left), Arc::clone(right), -1),
+        ([_], _) => {
+            let column = viewed(call, View::with_new_axis(&left.shape, 1)?, &[left]);
+            fold(call, Arc::clone(right), column, -2)
+        }
+        _ => {
+            let shape = left.shape.times(&right.shape);
+            let shape = shape.ok_or_else(|| refusal("have batches that do not broadcast"))?;
+            let precision = if left.dtype == DType::F32 { precision } else { Precision::Full };
+            of_matrices(call, left, right, shape.countable()?, precision)
+        }
+    }
+}
+
+fn of_matrices(
+    call: Call,
+    left: &Arc<Value>,
+    right: &Arc<Value>,
+    shape: Shape,
+    precision: Precision,
+) -> Result<Arc<Value>> {
+    let (&[ref batch @ .., rows, columns], &[.., depth]) = (&shape[..], &left.shape[..]) else {
+        unreachable!("they are matrices")
+    };
+    if shape.count() == 0 || depth == 0 {
+        return zeros(call, [left, right], &shape);
+    }
+    // A factor that a batch shares is read once for all of it.
+    let is_reused = |factor: &Value| factor.shape.count() / depth < shape.count();
+    // If that is the right one, the batch is one tall matrix, which the CPU does best in tiles.
+    let is_tall = left.device == Device::cpu() && right.shape.count() == depth * columns;
+    let results = if is_tall { shape.count() } else { rows * columns };
+    let is_thin = !is_reused(left) || !is_reused(right) || results <= TINY && depth <= TINY;
+    // The terms have one more axis than the result, which may be one too many.
+    match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
+        Ok(terms) if is_thin => {
+            let left = viewed(call, View::with_new_axis(&left.shape, -1)?, &[left]);
+            let right = viewed(call, View::with_new_axis(&right.shape, -3)?, &[right]);
+            fold(call, viewed(call, View::broadcast(&left.shape, &terms)?, &[&left]), right, -2)
+        }
+        _ => Ok(lazy::product(call, shape, [left, right], precision)),
+    }
+}
+
+/// The sums along `axis` of `array` times `other`, which broadcasts to its shape.
+fn fold(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Result<Arc<Value>> {
+    let (shape, axes) = (array.shape.clone(), FoldedAxes::new(&array.shape, &[axis])?);
+    if other.shape.count() == 0 {
+        return zeros(call, [&array, &other], &axes.remove_from(&shape));
+    }
+    let Value { device, dtype, .. } = *array;
+    let terms = &mut [array, other].map(|factor| Some(Term::Value(factor)));
+    Ok(lazy::fold(call, device, Reducer::Dot, dtype, &shape, axes, terms))
+}
+
+/// The product of factors of which one is empty.
+fn zeros(call: Call, factors: [&Arc<Value>; 2], shape: &Shape) -> Result<Arc<Value>> {
+    let zeros = lazy::full(call, factors[0].device, shape, Literal::zero(factors[0].dtype))?;
+    factors.into_iter().try_fold(zeros, |zeros, factor| lazy::with_indices_of(call, zeros, factor))
+}

@@ -1,0 +1,78 @@
+//! Random arrays. An element depends on the seed and its row-major position alone.
+
+use std::f64::consts::TAU;
+
+use crate::array::{Array, IntoArgument, Real};
+use crate::device::Device;
+use crate::error::Call;
+use crate::ir::{DType, Op};
+
+impl<T: Real> Array<T> {
+    /// Uniform in [0, 1), with the same bits on every device. Arrays that are to be independent
+    /// need different seeds.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let draws = Array::<f32>::uniform(&Device::cpu(), [100], 7).to_vec()?;
+    /// assert!(draws.iter().all(|draw| (0.0..1.0).contains(draw)));
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    #[must_use]
+    #[track_caller]
+    pub fn uniform(device: &Device, shape: impl AsRef<[usize]>, seed: u64) -> Self {
+        let positions = Array::positions(Call::to("uniform"), device, shape.as_ref());
+        let stream = Stream { seed };
+        match T::DTYPE {
+            DType::F64 => stream.wide_fraction(positions).cast(),
+            DType::F32 => stream.fraction(positions, f32::MANTISSA_DIGITS).cast(),
+            DType::F16 => stream.fraction(positions, half::f16::MANTISSA_DIGITS).cast(),
+            _ => stream.fraction(positions, half::bf16::MANTISSA_DIGITS).cast(),
+        }
+    }
+
+    /// Normal with mean 0 and variance 1. Devices agree as closely as their `ln` and `cos` do.
+    #[must_use]
+    #[track_caller]
+    pub fn normal(device: &Device, shape: impl AsRef<[usize]>, seed: u64) -> Self {
+        let even = Array::positions(Call::to("normal"), device, shape.as_ref()) * 2;
+        let (stream, odd) = (Stream { seed }, &even + 1);
+        if T::DTYPE == DType::F64 {
+            return box_muller(1.0 - stream.wide_fraction(even), stream.wide_fraction(odd)).cast();
+        }
+        // All 32 bits count near zero, which is where the tails come from.
+        let positive = (stream.word(even).cast::<f32>() + 1.0) * 0.5_f64.powi(32);
+        box_muller(positive, stream.fraction(odd, f32::MANTISSA_DIGITS)).cast()
+    }
+}
+
+/// A normal variate, from one uniform in (0, 1] and another in [0, 1).
+fn box_muller<T: Real>(positive: Array<T>, turns: Array<T>) -> Array<T> {
+    (positive.ln() * -2.0).sqrt() * (turns * TAU).cos()
+}
+
+/// The words of Philox4x32-10, for a key and counters from 0 up.
+struct Stream {
+    seed: u64,
+}
+
+impl Stream {
+    fn word(&self, index: Array<i64>) -> Array<u32> {
+        Array::apply(
+            Op::Philox,
+            [index.into_argument(), IntoArgument::<u64>::into_argument(self.seed)],
+        )
+    }
+
+    /// The top `bits` of a word, after the binary point.
+    fn fraction(&self, index: Array<i64>, bits: u32) -> Array<f32> {
+        (self.word(index) >> (32 - bits)).cast::<f32>() * 0.5_f64.powi(bits as i32)
+    }
+
+    /// The same for the 53 bits of an `f64`, from a pair of words.
+    fn wide_fraction(&self, pair: Array<i64>) -> Array<f64> {
+        let first = pair * 2;
+        let high = self.word(&first + 1).cast::<u64>() << 32;
+        let bits = (high | self.word(first).cast::<u64>()) >> u64::from(64 - f64::MANTISSA_DIGITS);
+        bits.cast::<f64>() * 0.5_f64.powi(f64::MANTISSA_DIGITS as i32)
+    }
+}

@@ -1,0 +1,4 @@
+//! Views, which change where elements are read and copy nothing.
+
+mod affine;
+mod rearrange;

@@ -1,0 +1,146 @@
+//! Decides whether a fold or scan can run in the kernel that reads it, and over which axes.
+
+use super::affine::Form;
+use super::uses::{Frame, Route};
+use super::{Cut, Request};
+use crate::ir::Shape;
+use crate::tree::{Map, Node, NodeId, NodeKind};
+
+/// To use a fold's result along its own row, one group of threads must take the whole row. That
+/// keeps a device busy if the rows are this short or this many.
+const SHORT_ROW: usize = 32_768;
+const MANY_ROWS: usize = 64;
+/// Rows that lie side by side in memory must be taken this many at a time.
+const ROWS_ABREAST: usize = 32;
+
+/// The axes that a group folds or scans over.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Sweep {
+    /// The group's shape, followed by any axes that only its folds' operands have.
+    pub shape: Shape,
+    /// None has length 1.
+    pub folded: Vec<usize>,
+    /// Whether the fastest axis of the operands is among them.
+    is_trailing: bool,
+    is_appended: bool,
+    pub is_scan: bool,
+}
+
+impl Sweep {
+    /// What a group of this `shape`, which `has` a sweep or not, needs to compute a fold or scan of
+    /// this `operand` where it is read; or why it can't.
+    pub fn new(
+        shape: &Shape,
+        has: Option<&Self>,
+        node: &Node,
+        operand: &Shape,
+        frame: &Frame,
+        route: &Route,
+    ) -> Result<Self, Cut> {
+        let axes = node.folded_axes();
+        let own = Vec::from_iter(long_axes(operand).filter(|&axis| axes.contains(axis)));
+        let is_trailing = long_axes(operand).last() == own.last().copied();
+        if let NodeKind::Scan(_) = node.kind {
+            let is_in_step = has.is_none() && shape == operand && frame.is_identity(shape);
+            let (shape, is_appended) = (shape.clone(), false);
+            let sweep = Self { shape, folded: own, is_trailing, is_appended, is_scan: true };
+            return is_in_step.then_some(sweep).ok_or(Cut::Scan);
+        }
+        if !frame.is_affine() {
+            return Err(Cut::FoldRearranged);
+        }
+
+        let lengths = || own.iter().map(|&axis| operand[axis]);
+        let spread = Vec::from_iter(long_axes(shape).filter(|&axis| !frame.moves_along(axis)));
+        let is_appended = spread.is_empty();
+        let (shape, folded) = if is_appended {
+            let whole = Shape::from_iter(shape.iter().copied().chain(lengths()));
+            (whole, Vec::from_iter(shape.len()..shape.len() + own.len()))
+        } else {
+            (shape.clone(), spread)
+        };
+        let is_broadcast_back = folded.iter().map(|&axis| shape[axis]).eq(lengths())
+            && is_trailing == (long_axes(&shape).last() == folded.last().copied());
+        let is_read_per_row = !folded.iter().any(|&axis| frame.moves_along(axis));
+        let sweep = Self { shape, folded, is_trailing, is_appended, is_scan: false };
+        if !(is_appended || is_broadcast_back)
+            || !is_read_per_row
+            || has.is_some_and(|has| *has != sweep)
+        {
+            Err(Cut::OtherAxes)
+        } else if (!is_appended || route.is_in_fold) && !sweep.suits_several_passes() {
+            Err(Cut::LongRows)
+        } else {
+            Ok(sweep)
+        }
+    }
+
+    fn suits_several_passes(&self) -> bool {
+        let abreast = if self.is_trailing { 1 } else { ROWS_ABREAST };
+        self.length() <= SHORT_ROW / abreast || self.row_count() >= MANY_ROWS * abreast
+    }
+
+    pub fn kept(&self) -> impl Iterator<Item = usize> {
+        (0..self.shape.len()).filter(|axis| !self.folded.contains(axis))
+    }
+
+    pub fn length(&self) -> usize {
+        self.folded.iter().map(|&axis| self.shape[axis]).product()
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.shape.count() / self.length()
+    }
+
+    /// Where each position is stored: as in its group's results, or else as in a typical operand.
+    pub fn address(&self) -> Form {
+        match self.is_appended && !self.is_trailing {
+            true => Form::row_major(&self.shape, self.folded.iter().copied().chain(self.kept())),
+            false => Form::row_major(&self.shape, 0..self.shape.len()),
+        }
+    }
+
+    /// Where each row's values are stored.
+    pub fn row_address(&self) -> Form {
+        Form::row_major(&self.shape, self.kept())
+    }
+}
+
+pub fn long_axes(shape: &Shape) -> impl Iterator<Item = usize> {
+    (0..shape.len()).filter(|&axis| shape[axis] != 1)
+}
+
+/// For each node, the fold, scan or product that it is, or else the one that it is an epilogue of:
+/// one that it alone reads, element for element. If that must be stored, it is best stored after those.
+pub fn folds_beneath(
+    request: &Request,
+    shapes: &[Shape],
+    is_unrolled: &[bool],
+) -> Vec<Option<NodeId>> {
+    let tree = &request.tree;
+    let mut users = vec![Vec::new(); tree.len()];
+    for (id, node) in tree.nodes() {
+        node.operands().iter().for_each(|operand| users[operand.index()].push(id));
+    }
+    let mut folds: Vec<Option<NodeId>> = Vec::with_capacity(tree.len());
+    for (id, node) in tree.nodes() {
+        let passes_on = |operand: &NodeId| {
+            users[operand.index()].iter().all(|&user| user == id)
+                && shapes[operand.index()].count() == shapes[id.index()].count()
+                && !matches!(tree[*operand].kind, NodeKind::Scan(_))
+        };
+        let inherited = node.operands().iter().filter(|operand| passes_on(operand));
+        let inherited = inherited.filter_map(|operand| folds[operand.index()]).max();
+        let is_product = |&user: &NodeId| tree[user].kind.is_product();
+        let only_moves = |map: &Map| matches!(map, Map::Affine(_) | Map::Reshape);
+        folds.push(match node.kind {
+            NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product(_) => {
+                Some(id).filter(|_| !is_unrolled[id.index()])
+            }
+            // A product reads its factors' views in place.
+            NodeKind::View if users[id.index()].iter().any(is_product) => None,
+            _ => inherited.filter(|_| request.view(id).is_none_or(|view| only_moves(&view.map))),
+        });
+    }
+    folds
+}

@@ -1,0 +1,93 @@
+//! One way in which a node is read.
+
+use std::rc::Rc;
+
+use super::affine::Form;
+use super::step::{StepId, ViewNames};
+use crate::ir::Shape;
+use crate::tree::NodeId;
+
+/// Which element of a node each position of a group reads.
+#[derive(PartialEq, Eq)]
+pub struct Frame {
+    pub group: usize,
+    /// One for each axis of the node. Each lies within its axis wherever the guard holds.
+    pub coordinates: Vec<Form>,
+    pub guard: Option<StepId>,
+}
+
+impl Frame {
+    /// Each position of `shape` reads its own element.
+    pub fn identity(group: usize, shape: &Shape) -> Self {
+        let coordinates = shape.iter().enumerate().map(|(axis, &n)| Form::of_axis(axis, n));
+        Self { group, coordinates: coordinates.collect(), guard: None }
+    }
+
+    pub fn is_identity(&self, shape: &Shape) -> bool {
+        *self == Self::identity(self.group, shape)
+    }
+
+    /// Whether it has no guard, and follows the group's coordinates alone.
+    pub fn is_affine(&self) -> bool {
+        self.guard.is_none() && self.coordinates.iter().all(|at| at.steps().next().is_none())
+    }
+
+    /// Whether any coordinate changes along this axis of the group.
+    pub fn moves_along(&self, axis: usize) -> bool {
+        self.coordinates.iter().any(|at| at.coefficient(axis) != 0)
+    }
+
+    pub fn with(&self, coordinates: Vec<Form>) -> Rc<Self> {
+        Rc::new(Self { coordinates, ..*self })
+    }
+}
+
+/// The coordinates on axes of these `lengths`, which broadcast to the axes of `outer`.
+pub fn broadcast_coordinates(outer: &[Form], lengths: &[usize]) -> impl Iterator<Item = Form> {
+    let pairs = outer[outer.len() - lengths.len()..].iter().zip(lengths);
+    pairs.map(|(at, &length)| if length == 1 { Form::constant(0) } else { at.clone() })
+}
+
+/// What lies between a group's result and a node.
+#[derive(Clone)]
+pub struct Route {
+    /// Whether every element of the node is read.
+    pub is_whole: bool,
+    /// Whether it leads into the operand of a fold.
+    pub is_in_fold: bool,
+    /// Whether it leads into a factor of a product, which must end as a load.
+    pub is_factor: bool,
+    pub views: Rc<ViewNames>,
+    /// The node with the fewest elements.
+    pub narrowest: NodeId,
+    /// How many of the views divide a coordinate.
+    pub divisions: usize,
+}
+
+impl Route {
+    pub fn starting_at(node: NodeId) -> Self {
+        Self {
+            is_whole: true,
+            is_in_fold: false,
+            is_factor: false,
+            views: Rc::default(),
+            narrowest: node,
+            divisions: 0,
+        }
+    }
+
+    pub fn through(&self, view: &'static str) -> Self {
+        let mut route = self.clone();
+        if !route.views.contains(&view) {
+            Rc::make_mut(&mut route.views).push(view);
+        }
+        route
+    }
+}
+
+pub struct Reading {
+    pub frame: Rc<Frame>,
+    pub route: Route,
+    /// The step that is to give what is read.
+    pub step: StepId,
+}

@@ -1,0 +1,126 @@
+//! Gathers a kernel's arguments, and hands them to the runtime.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+
+use super::memory::Frame;
+use super::run::{Bound, Passed, UserKernel};
+use super::tracer::Tracer;
+use crate::array::{Array, Plain, bytes_of};
+use crate::backend::cpu::Isa;
+use crate::codegen::{self, Target};
+use crate::error::{Call, Error, Result};
+use crate::ir::user_kernel::Fault;
+
+/// # Safety
+/// `trace` and `run` do the same, and take the same arguments.
+pub unsafe trait Kernel {
+    const NAME: &'static str;
+
+    fn record() -> &'static Record;
+
+    fn trace(tracer: &Tracer);
+
+    /// # Safety
+    /// The frame holds what the kernel takes, and the launch can be trusted if it says so.
+    unsafe fn run<const TRUSTED: bool>(
+        frame: Frame<'_, TRUSTED>,
+        threads: Range<usize>,
+    ) -> Result<(), Fault>;
+}
+
+/// A kernel as it was traced, once it has been.
+#[derive(Default)]
+pub struct Record(OnceLock<Result<UserKernel>>);
+
+impl Record {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+fn recorded<K: Kernel>() -> Result<&'static UserKernel> {
+    let trace = || Ok(UserKernel::new(Tracer::record(K::NAME, K::trace)?, run::<K>));
+    K::record().0.get_or_init(trace).as_ref().map_err(Error::clone)
+}
+
+/// # Safety
+/// As for [`Kernel::run`].
+unsafe fn run<K: Kernel>(
+    isa: Isa,
+    is_trusted: bool,
+    bound: &[Bound],
+    threads: Range<usize>,
+) -> Result<(), Fault> {
+    isa.specialised(
+        // SAFETY: the caller's promise.
+        #[inline(always)]
+        |threads| unsafe {
+            match is_trusted {
+                true => K::run::<true>(Frame { rest: bound.iter().enumerate() }, threads),
+                false => K::run::<false>(Frame { rest: bound.iter().enumerate() }, threads),
+            }
+        },
+    )(threads)
+}
+
+#[derive(Default)]
+pub struct Launch<'a> {
+    passed: SmallVec<[Passed<'a>; 8]>,
+    mistake: Option<Error>,
+}
+
+impl<'a> Launch<'a> {
+    #[inline]
+    fn pass(&mut self, argument: Result<Passed<'a>>) -> &mut Self {
+        match argument {
+            Ok(argument) => self.passed.push(argument),
+            Err(mistake) => _ = self.mistake.get_or_insert(mistake),
+        }
+        self
+    }
+
+    pub fn input<T: Plain>(&mut self, array: &'a Array<T>) -> &mut Self {
+        self.pass(array.untyped.value().map(Passed::Input))
+    }
+
+    pub fn output<T: Plain>(&mut self, array: &'a mut Array<T>) -> &mut Self {
+        self.pass(array.untyped.value_mut().map(Passed::Output))
+    }
+
+    pub fn value<T: Plain>(&mut self, value: T) -> &mut Self {
+        T::DEVICE_TYPE
+            .split(&bytes_of(&[value]), |number| self.passed.push(Passed::Number(number)));
+        self
+    }
+
+    /// # Safety
+    /// The arguments are those that `K` takes.
+    #[track_caller]
+    pub unsafe fn run<K: Kernel>(&mut self, threads: usize) -> Result<()> {
+        let call = Call::to(K::NAME);
+        call.run(|| {
+            self.mistake.take().map_or(Ok(()), Err)?;
+            // SAFETY: the caller's promise.
+            unsafe { recorded::<K>()?.launch(call, threads, &mut self.passed) }
+        })
+    }
+}
+
+#[track_caller]
+pub fn source<K: Kernel>(target: Target) -> Result<String> {
+    Call::to(K::NAME).run(|| codegen::routine_source(target, &recorded::<K>()?.routine))
+}
+
+/// The result of a helper that the host has called.
+#[track_caller]
+pub fn unwrap<T>(helper: &str, outcome: Result<T, Fault>) -> T {
+    match outcome {
+        Ok(result) => result,
+        Err(fault) => {
+            panic!("{helper}: {}", fault.into_error(|_| unreachable!("it takes no slice")))
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! What the code that the macros write calls. It is no part of the interface, and may change.
+
+mod launch;
+mod memory;
+mod numbers;
+pub mod operations;
+mod run;
+mod tracer;
+
+pub use crate::array::Mover;
+pub use crate::ir::user_kernel::Fault;
+pub use crate::ir::{Field, Struct, Type};
+pub use launch::{Kernel, Launch, Record, source, unwrap};
+pub use memory::{Frame, Slice, Writable, checked_index, checked_step};
+pub use tracer::{Traced, TracedSlice, Tracer};

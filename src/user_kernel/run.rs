@@ -1,0 +1,304 @@
+//! Launches a user's kernel: all of it takes effect, or none.
+//!
+//! If every index is proven to be in range, it only enqueues, and writes outputs in place where no
+//! one could tell. Otherwise it writes new storage, which replaces theirs once no check has failed.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::backend::cpu::{Isa, share};
+use crate::backend::{Argument, Handle, Program};
+use crate::codegen;
+use crate::device::{Device, Engine, Executable};
+use crate::error::{Call, Result, error};
+use crate::exec::Report;
+use crate::ir::user_kernel::{Fault, Given, Proof, Role, Routine};
+use crate::ir::{DType, Scalar};
+use crate::lazy::{
+    Value, check_indices, copy_of, evaluate, has_one_holder, unfilled_like, with_relief,
+};
+
+/// As many groups as CUDA counts, of the smallest size.
+const MAX_THREADS: u64 = (1 << 36) - 32;
+/// Threads that take more than this run in small groups: PoCL keeps a whole group on one stack.
+const MANY_PRIVATE_BYTES: usize = 1 << 10;
+/// Threads that are worth a core's while, if they have no loops.
+const MIN_BRIEF_CHUNK: usize = 4096;
+const CHUNKS_PER_CORE: usize = 32;
+
+/// Runs some threads on this core, with no checks if it is told to trust them.
+type Native = unsafe fn(Isa, bool, &[Bound], Range<usize>) -> Result<(), Fault>;
+
+pub struct UserKernel {
+    pub routine: Routine,
+    native: Native,
+    /// For each parameter, whether it is an output that the threads [fill](Routine::fills). They
+    /// never write padding.
+    is_filled: Vec<bool>,
+    group_size: usize,
+    min_chunk: usize,
+    /// With the threads and the arguments that it is for. A loop repeats those.
+    last_proof: Mutex<Option<(usize, Vec<Given>, Proof)>>,
+}
+
+/// An argument as the user gave it.
+pub enum Passed<'a> {
+    Input(&'a Arc<Value>),
+    Output(&'a mut Arc<Value>),
+    Number(Scalar),
+}
+
+/// An argument as the threads get it.
+pub enum Bound {
+    Slice { block: Handle, length: usize },
+    Number(Scalar),
+}
+
+impl Passed<'_> {
+    fn array(&self) -> Option<&Arc<Value>> {
+        match self {
+            Self::Input(value) => Some(value),
+            Self::Output(value) => Some(value),
+            Self::Number(_) => None,
+        }
+    }
+}
+
+impl UserKernel {
+    pub fn new(routine: Routine, native: Native) -> Self {
+        let parameters = routine.parameters.iter().enumerate();
+        Self {
+            is_filled: parameters
+                .map(|(place, own)| {
+                    own.role == Role::Output && !own.ty.has_padding() && routine.fills(place)
+                })
+                .collect(),
+            group_size: if routine.private_bytes() > MANY_PRIVATE_BYTES { 32 } else { 256 },
+            min_chunk: if routine.has_loops() { 1 } else { MIN_BRIEF_CHUNK },
+            last_proof: Mutex::default(),
+            routine,
+            native,
+        }
+    }
+
+    /// # Safety
+    /// Each argument has its parameter's role and type.
+    pub unsafe fn launch(
+        &'static self,
+        call: Call,
+        threads: usize,
+        passed: &mut [Passed<'_>],
+    ) -> Result<()> {
+        let device = self.device_of(passed)?;
+        if threads as u64 > MAX_THREADS {
+            return Err(error!(
+                InvalidArgument,
+                "{threads} threads are more than the limit of {MAX_THREADS}"
+            ));
+        }
+        if threads == 0 {
+            let mut arrays = passed.iter().filter_map(Passed::array);
+            return arrays.try_for_each(|array| check_indices(call, array));
+        }
+        let executable = device.user_executable(self)?;
+        let mut given = SmallVec::<[Given; 8]>::new();
+        for (parameter, own) in self.routine.parameters.iter().zip(&*passed) {
+            given.push(match own {
+                // No index depends on its value.
+                Passed::Number(number) if number.dtype.is_float() => {
+                    Given::Number(Scalar { bits: 0, ..*number })
+                }
+                Passed::Number(number) => Given::Number(*number),
+                Passed::Input(array) => Given::Length(array.bytes / parameter.ty.size()),
+                Passed::Output(array) => Given::Length(array.bytes / parameter.ty.size()),
+            });
+        }
+        let proof = self.prove(threads, &given);
+        let is_overwritten =
+            |place: usize| self.is_filled[place] && given[place].length() == threads;
+        store_what_is_read(passed, |place| proof.is_in_range && !is_overwritten(place))?;
+        // A GPU adds to a narrow number by swapping its whole word, and only the pool's blocks end on one.
+        let may_overrun = |array: &Value| {
+            executable.is_some()
+                && !array.bytes.is_multiple_of(4)
+                && array.buffer().has_owner()
+                && self.routine.atomic_types().iter().any(|own| own.size() < 4)
+        };
+        let (mut bound, mut successors) = (SmallVec::<[Bound; 8]>::new(), Vec::new());
+        for (place, own) in passed.iter().enumerate() {
+            let slice = |array: &Value| Bound::Slice {
+                block: array.buffer().block,
+                length: given[place].length(),
+            };
+            bound.push(match own {
+                Passed::Number(number) => Bound::Number(*number),
+                Passed::Input(array) => slice(array),
+                Passed::Output(array)
+                    if proof.is_in_range && has_one_holder(array) && !may_overrun(array) =>
+                {
+                    slice(array)
+                }
+                Passed::Output(array) => {
+                    let successor =
+                        if is_overwritten(place) { unfilled_like(array) } else { copy_of(array) }?;
+                    successors.push((place, Arc::clone(&successor)));
+                    slice(&successor)
+                }
+            });
+        }
+        // SAFETY: the slices are live, of their parameters' types, and no one else has an output.
+        let fault = unsafe {
+            match executable.as_deref() {
+                Some(executable) => {
+                    self.enqueue(device, executable.program(), threads, &bound, proof)?
+                }
+                None => self.run_natively(threads, &bound, proof),
+            }
+        };
+        device.count(|stats| stats.launches += 1);
+        tracing::trace!(target: "ndexpr::launch", %device, count = threads, "launched a kernel");
+        if let Some(fault) = fault {
+            return Err(fault.into_error(|place| {
+                (&self.routine.parameters[place].name, given[place].length())
+            }));
+        }
+        for (place, successor) in successors {
+            if let Passed::Output(output) = &mut passed[place] {
+                **output = successor;
+            }
+        }
+        Ok(())
+    }
+
+    fn prove(&self, threads: usize, given: &[Given]) -> Proof {
+        let mut last = self.last_proof.lock();
+        match &*last {
+            Some((own_threads, own, proof)) if (*own_threads, &own[..]) == (threads, given) => {
+                *proof
+            }
+            _ => last.insert((threads, given.into(), Proof::of(&self.routine, threads, given))).2,
+        }
+    }
+
+    fn device_of(&self, passed: &[Passed<'_>]) -> Result<Device> {
+        let named = self.routine.parameters.iter().zip(passed);
+        let mut arrays =
+            named.filter_map(|(parameter, own)| Some((&parameter.name, own.array()?.device)));
+        let (first, device) = arrays.next().expect("a kernel has an output");
+        arrays.find(|&(_, own)| own != device).map_or(Ok(device), |(name, own)| {
+            Err(error!(
+                DeviceMismatch,
+                "`{first}` is on {device} and `{name}` on {own}; move one with `to_device`"
+            ))
+        })
+    }
+
+    /// # Safety
+    /// The arguments are live, and fit the routine. No one else has an output.
+    unsafe fn run_natively(&self, threads: usize, bound: &[Bound], proof: Proof) -> Option<Fault> {
+        let (isa, first_fault) = (Isa::best(), OnceLock::new());
+        let chunk_len =
+            (threads / (rayon::current_num_threads() * CHUNKS_PER_CORE)).max(self.min_chunk);
+        share(threads, chunk_len, |chunks| {
+            for chunk in chunks.take_while(|_| first_fault.get().is_none()) {
+                // SAFETY: the caller vouches for the arguments, and the proof for the trust.
+                let outcome = unsafe {
+                    (self.native)(isa, proof.is_in_range && proof.is_free_of_races, bound, chunk)
+                };
+                if let Err(fault) = outcome {
+                    first_fault.get_or_init(|| fault);
+                }
+            }
+        });
+        first_fault.into_inner()
+    }
+
+    /// Waits only if a check may fail.
+    ///
+    /// # Safety
+    /// As for `run_natively`, and the program is this routine's.
+    unsafe fn enqueue(
+        &self,
+        device: Device,
+        program: &dyn Program,
+        threads: usize,
+        bound: &[Bound],
+        proof: Proof,
+    ) -> Result<Option<Fault>> {
+        let report = (!proof.is_in_range)
+            .then(|| with_relief(device, |room| Report::new(device, room)))
+            .transpose()?;
+        let size = |size: usize| Argument::from(Scalar { dtype: DType::U64, bits: size as u64 });
+        let mut arguments = SmallVec::<[Argument; 16]>::from_elem(size(threads), 1);
+        for own in bound {
+            match *own {
+                Bound::Slice { block, length } => arguments.extend([block.into(), size(length)]),
+                Bound::Number(number) => arguments.push(number.into()),
+            }
+        }
+        arguments.push(report.as_ref().map_or(Handle::NULL, Report::block).into());
+        let group_size = self.group_size.min(program.max_group_size());
+        // SAFETY: there is one argument for each parameter, and the kernel checks every index.
+        let launch = || unsafe { program.launch(threads, group_size, &arguments) };
+        device.with_idle_memory(launch)?;
+        let reported = report.map(|report| report.read()).transpose()?.flatten();
+        Ok(reported.map(|(tag, index)| Fault { subject: self.routine.subjects[tag - 1], index }))
+    }
+
+    /// Its source for a GPU, if that has all that it needs.
+    fn source_for(&self, device: Device, target: codegen::Target) -> Result<String> {
+        let (routine, limits) = (&self.routine, device.limits());
+        if routine.uses(DType::F64) {
+            device.expect_f64()?;
+        }
+        if let Some(dtype) = routine
+            .atomic_types()
+            .into_iter()
+            .find(|own| own.size() == 8 && !limits.has_wide_atomics)
+        {
+            return Err(error!(Unsupported, "{device:?} has no `atomic_add` on {dtype}"));
+        }
+        let count = 2 + routine
+            .parameters
+            .iter()
+            .map(|own| if own.role == Role::Number { 1 } else { 2 })
+            .sum::<usize>();
+        if count > limits.max_arguments {
+            return Err(error!(
+                Unsupported,
+                "its arguments take {count} words, and {device:?} takes {}; pass large values in a slice",
+                limits.max_arguments
+            ));
+        }
+        codegen::routine_source(target, routine)
+    }
+}
+
+/// Evaluates the inputs, and the outputs that `is_written_in_place`. Any other that is pending is
+/// computed straight into its successor, if at all.
+fn store_what_is_read(
+    passed: &[Passed<'_>],
+    is_written_in_place: impl Fn(usize) -> bool,
+) -> Result<()> {
+    let is_read = |(place, own): &(usize, &Passed<'_>)| {
+        !matches!(own, Passed::Output(_)) || is_written_in_place(*place)
+    };
+    let read = passed.iter().enumerate().filter(is_read).filter_map(|(_, own)| own.array());
+    evaluate(&Vec::from_iter(read.filter(|array| array.is_pending())))
+}
+
+impl Device {
+    /// Compiled; or `None` on the CPU, for which `rustc` has done that.
+    fn user_executable(self, kernel: &'static UserKernel) -> Result<Option<Arc<Executable>>> {
+        let Engine::Gpu(gpu, target) = self.0.engine else { return Ok(None) };
+        let executable =
+            self.0.user_kernels.get_or_make(&std::ptr::from_ref(kernel).addr(), Default::default);
+        let name = || codegen::routine_name(&kernel.routine);
+        let source = || Ok((kernel.source_for(self, target)?, name()));
+        self.with_idle_memory(|| executable.compile_for_gpu(self, gpu, target, source))?;
+        Ok(Some(executable))
+    }
+}

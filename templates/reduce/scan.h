@@ -1,0 +1,109 @@
+// Scans each row, with the work before and after that. position.h says which positions a thread takes.
+//
+// SPLIT       whether several groups share a row. A first launch then finds the total of each part
+// CHAINED     whether, instead, each part is one batch and learns from chain.h what came before it.
+//             The first launch then only clears the notes
+//
+// A row is scanned in levels: a thread's stretch, pairs of threads, pairs of those and so on, then the
+// team's stretches one after another, and then parts. Each running value gets what comes before it from
+// the innermost level out, and each level's total is the very value that ends it. So rounding never makes
+// a running sum of positive numbers fall.
+//
+// A thread loads a batch before it stores it, so an output may be one of the inputs.
+$DEFINITIONS
+
+KERNEL void GROUP_OF(THREADS) $NAME(
+    $PARAMETERS)
+{
+    $PLACE
+#if CHAINED
+    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * part_count * WORDS_$TOTALS;
+    if (launch == 0) {
+        const index_t word = GROUP_ID * THREADS + LOCAL_ID;
+        if (word < block_count * part_count * WORDS_$TOTALS) ((GLOBAL u64 *)partials)[word] = 0;
+        return;
+    }
+#endif
+    $DECLARE_ROWS
+    $DECLARE_HELD
+    $ROWS{0}
+    const index_t end = has_rows ? last : 0;
+#if SPLIT
+    // The members add up the earlier parts between them, and `owner` is the one that this part would fall to.
+    LOCAL($TOTALS, levels, [ACROSS ? THREADS : 16]);
+    const bool stores = launch == 1;
+#else
+    const bool stores = true;
+#endif
+#if CHAINED
+    const u32 owner = part % RUN_$TOTALS + 1;
+#elif SPLIT
+    GLOBAL $TOTALS *const parts = (GLOBAL $TOTALS *)partials + block;
+    const u32 share = (u32)(part_count + team - 1) >> team_shift, owner = part / share;
+    $TOTALS own = start_$TOTALS();
+    #pragma unroll 4
+    for (u32 other = member * share; stores && has_rows && other < min(member * share + share, part); other++) {
+        own = merge_$TOTALS(own, parts[other * block_count]);
+    }
+    find_levels_$TOTALS(own, member == owner, nearest, team, mailbox, levels + seat);
+#endif
+    $TOTALS earlier = start_$TOTALS();
+    index_t begin = first;
+    NO_UNROLL
+    do {
+        // It has a slot for each stretch and row.
+        $STATES whole = start_$STATES();
+        const index_t start = begin + member * COLUMNS * (TURNS / STRETCHES);
+        {
+            $BATCH{0, whole}
+        }
+#if CHAINED
+        // A group spends much of its time waiting, so it has the cache fetch a later part meanwhile.
+        #pragma unroll
+        for (u32 turn = 0; turn < TURNS; turn++) {
+            const index_t column = start + lookahead + turn * turn_length;
+            if (column < fold_length) {
+                $PREFETCH
+            }
+        }
+#endif
+        u32 apart = nearest;
+        NO_UNROLL
+        do {
+            const $STATES other = swap_$STATES(whole, apart % THREADS, mailbox);
+            if (stores && team > 1 && (LOCAL_ID & apart)) {
+                $PREPEND{other, turn % STRETCHES * ROWS + row}
+            }
+            if (team > 1) whole = merge_$STATES(whole, other);
+        } while ((apart *= 2) < nearest * team);
+        $STATES before;
+        #pragma unroll
+        for (u32 slot = 0; slot < STRETCHES * ROWS; slot++) {
+            before.$FIELD[slot] = earlier.$FIELD[slot % ROWS];
+            earlier.$FIELD[slot % ROWS] = merge_$REDUCER(earlier.$FIELD[slot % ROWS], whole.$FIELD[slot]);
+            AFTER_COPY;
+        }
+#if CHAINED
+        look_back_$TOTALS(earlier, notes, part, mailbox, levels);
+#endif
+        $PREPEND{before, turn % STRETCHES * ROWS + row}
+#if SPLIT
+        // A level is empty unless its bit of `owner` is set. The innermost has no bit, and a chain lacks it.
+        #pragma unroll 1
+        for (u32 level = CHAINED; level <= team_shift; level++) {
+            if (stores && ((2 * owner + 1) >> level & 1)) {
+                const $TOTALS total = levels[level * teams + seat];
+                $PREPEND{total, row}
+            }
+        }
+#endif
+        {
+            // Under an `if (stores)`, PoCL 3.1 would lose some of the running values.
+            const index_t end = has_rows && stores ? last : 0;
+            $BATCH{1, whole}
+        }
+    } while (!CHAINED && (begin += batch_length) < last);
+#if SPLIT && !CHAINED
+    if (!stores && has_rows && member == 0) parts[part * block_count] = earlier;
+#endif
+}
