@@ -8,7 +8,9 @@ mod memory;
 mod probe;
 mod profile;
 mod stats;
+mod type_map;
 
+use std::any::Any;
 use std::hash::{Hash, Hasher};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::OnceLock;
@@ -17,11 +19,8 @@ use std::{fmt, ptr};
 use crate::backend::{Backend, Gpu};
 use crate::codegen::Target;
 use crate::error::{Call, ErrorKind, Result, error};
-use crate::exec::Cache;
-use crate::ir::{DType, Kernel, Limits};
-use crate::lazy::{ReadyPlan, Watchlist};
-use crate::plan::Request;
-use crate::schedule::{Predictor, Schedule};
+use crate::ir::{DType, Limits};
+use crate::schedule::Predictor;
 pub use compile::{Compiled, Executable, Origin};
 use discovery::Name;
 pub use memory::{Buffer, MIN_BLOCK, Memory, Owner, Room};
@@ -29,11 +28,9 @@ use memory::{Pool, Stage};
 #[cfg(all(test, feature = "cli"))]
 pub use profile::{Profile, SHIPPED};
 pub use stats::Stats;
+use type_map::TypeMap;
 #[cfg(feature = "cli")]
 pub use {compile::DiskCache, profile::ProfileFile};
-
-const CACHED_PLANS: usize = 2048;
-const CACHED_KERNELS: usize = 2048;
 
 /// A GPU or the CPU: where arrays live and kernels run.
 ///
@@ -48,23 +45,19 @@ const CACHED_KERNELS: usize = 2048;
 /// # Ok::<(), ndexpr::Error>(())
 /// ```
 #[derive(Clone, Copy)]
-pub struct Device(pub(crate) &'static Context);
+pub struct Device(&'static Context);
 
-pub(crate) struct Context {
-    pub name: Name,
+struct Context {
+    name: Name,
     /// Counts devices in order of opening.
-    pub number: usize,
-    pub engine: Engine,
+    number: usize,
+    engine: Engine,
     /// What the device says, less what its first kernel showed that it lacks.
-    pub limits: Limits,
-    pub pool: Pool,
-    pub stage: Stage,
-    pub plans: Cache<Request, ReadyPlan>,
-    pub kernels: Cache<(Kernel, Option<Schedule>), Executable>,
-    /// By the address of each, which is static.
-    pub user_kernels: Cache<usize, Executable>,
-    pub watchlist: Watchlist,
-    pub predictor: OnceLock<Predictor>,
+    limits: Limits,
+    pool: Pool,
+    stage: Stage,
+    predictor: OnceLock<Predictor>,
+    state: TypeMap,
 }
 
 #[derive(Clone, Copy)]
@@ -83,7 +76,7 @@ impl Engine {
 }
 
 impl Device {
-    pub(crate) fn new(name: Name, number: usize, engine: Engine, limits: Limits) -> Self {
+    fn new(name: Name, number: usize, engine: Engine, limits: Limits) -> Self {
         Self(Box::leak(Box::new(Context {
             name,
             number,
@@ -91,10 +84,7 @@ impl Device {
             limits,
             pool: Pool::new(engine.backend()),
             stage: Stage::default(),
-            plans: Cache::new(CACHED_PLANS),
-            kernels: Cache::new(CACHED_KERNELS),
-            user_kernels: Cache::new(CACHED_KERNELS),
-            watchlist: Watchlist::default(),
+            state: TypeMap::default(),
             predictor: OnceLock::new(),
         })))
     }
@@ -122,6 +112,24 @@ impl Device {
     /// The bytes that the device holds for all threads.
     pub fn memory(&self) -> Memory {
         self.0.pool.memory()
+    }
+
+    /// The one `T` that a layer above keeps for this device, such as its cache of plans.
+    #[inline]
+    pub(crate) fn state<T: Any + Default + Send + Sync>(&self) -> &'static T {
+        self.0.state.get_or_default()
+    }
+
+    pub(crate) fn engine(&self) -> Engine {
+        self.0.engine
+    }
+
+    pub(crate) fn pool(&self) -> &'static Pool {
+        &self.0.pool
+    }
+
+    pub(crate) fn stage(&self) -> &'static Stage {
+        &self.0.stage
     }
 
     pub(crate) fn backend(&self) -> &'static dyn Backend {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
+const CAPACITY: usize = 2048;
+
 /// Two generations stand in for exact ages, so that a hit needs only a read lock.
 pub struct Cache<K, V> {
     generations: RwLock<Generations<K, V>>,
@@ -18,8 +20,14 @@ struct Generations<K, V> {
     old: HashMap<K, Arc<V>>,
 }
 
+impl<K: Clone + Eq + Hash, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Self::new(CAPACITY)
+    }
+}
+
 impl<K: Clone + Eq + Hash, V> Cache<K, V> {
-    pub fn new(capacity: usize) -> Self {
+    fn new(capacity: usize) -> Self {
         let generations = Generations { young: HashMap::default(), old: HashMap::default() };
         Self { generations: RwLock::new(generations), generation_size: capacity / 2 }
     }

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use super::Cache;
 use crate::backend::cpu::{CpuProgram, ProductProgram, StagedProgram};
 use crate::backend::{Argument, Bindings, Handle, Program};
 use crate::codegen;
@@ -12,6 +13,9 @@ use crate::error::{Error, Result, error};
 use crate::ir::{DType, Kernel, Limits, Scalar};
 use crate::plan::Launch;
 use crate::schedule::{Grid, Patches, Predictor, Schedule, Slabs, Tiles};
+
+/// A device's kernels. On the CPU, one program serves every schedule.
+type Kernels = Cache<(Kernel, Option<Schedule>), Executable>;
 
 /// All that a device works out for a launch before it knows the bindings.
 pub struct Dispatch {
@@ -46,7 +50,7 @@ pub enum Manner {
 impl Manner {
     pub fn choose(device: Device, Launch { kernel, geometry, .. }: &Launch, basis: &Basis) -> Self {
         let limits = if let Basis::Limits(limits) = basis { limits } else { device.limits() };
-        match device.0.engine {
+        match device.engine() {
             Engine::Cpu(_) if kernel.is_staged() => {
                 Self::Patches(Box::new(Patches::choose(kernel, geometry)))
             }
@@ -74,7 +78,7 @@ impl Dispatch {
     ) -> Self {
         let manner = Manner::choose(device, launch, &basis);
         let executable = |schedule| {
-            device.0.kernels.get_or_make(&(kernel.clone(), schedule), Executable::default)
+            device.state::<Kernels>().get_or_make(&(kernel.clone(), schedule), Executable::default)
         };
         let program = |(schedule, grid): &(Schedule, Grid)| {
             let sizes = codegen::sizes(kernel, schedule, grid, geometry);
@@ -174,7 +178,7 @@ impl Dispatch {
     #[cold]
     fn compile(&self, device: Device, kernel: &Kernel, place: usize) -> Result<()> {
         let (executable, _) = &self.programs[place];
-        if let (Engine::Gpu(gpu, target), Manner::Gpu(schedules)) = (device.0.engine, &self.manner)
+        if let (Engine::Gpu(gpu, target), Manner::Gpu(schedules)) = (device.engine(), &self.manner)
         {
             return executable.compile_for_gpu(device, gpu, target, || {
                 if kernel.uses(DType::F64) {

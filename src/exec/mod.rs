@@ -1,11 +1,16 @@
 //! Runs plans on a device. It works on buffers, and knows nothing of the values that hold them.
 
 mod cache;
+mod describe;
 mod dispatch;
 mod fault_buffer;
+mod job;
 mod run;
 
 pub use cache::Cache;
-pub use dispatch::{Basis, Dispatch, Manner};
+pub use describe::{describe_plan, describe_tree};
+#[cfg(feature = "cli")]
+pub use dispatch::Basis;
 pub use fault_buffer::Report;
-pub use run::run_plan;
+pub use job::{Job, ReadyPlan};
+pub use run::{Donations, run_plan};

@@ -1,4 +1,4 @@
-//! Runs a job's plan, and stores its results.
+//! Runs a job's plan, from input buffers to result buffers.
 
 use std::sync::Arc;
 
@@ -6,28 +6,32 @@ use smallvec::SmallVec;
 
 use super::dispatch::Dispatch;
 use super::fault_buffer::Report;
+use super::job::{Job, ReadyPlan};
 use crate::backend::Bindings;
 use crate::device::{Buffer, Device, Room};
 use crate::error::{ErrorKind, Result};
 use crate::ir::{DType, Limits};
-use crate::lazy::{Bar, Claim, Job, ReadyPlan};
-use crate::plan::{Launch, Place, Plan};
+use crate::plan::{Launch, Place};
 
-/// Stores every result and does the write, or changes nothing. `claim` finds the inputs that the
-/// last launch may overwrite. A bar that it returns must outlive those.
-pub fn run_plan<'a>(
+/// Input buffers that no one will read again, with their element types.
+pub type Donations = SmallVec<[(DType, Arc<Buffer>); 4]>;
+
+/// Does the job's write, and returns a buffer for each of its results. If it fails, no input has
+/// changed. It calls `donate` just before the last launch, if that launch may overwrite inputs.
+pub fn run_plan(
     device: Device,
-    job: &Job<'a>,
+    job: &Job<'_>,
     ReadyPlan { plan, dispatches }: &ReadyPlan,
     room: Room,
-    claim: impl Fn(&Plan) -> Option<Claim<'a>>,
-) -> Result<Option<Bar>> {
+    donate: &mut dyn FnMut() -> Donations,
+) -> Result<SmallVec<[Arc<Buffer>; 4]>> {
     let fault = plan.checks_indices.then(|| Report::new(device, room)).transpose()?;
-    let mut run =
-        Run { device, job, room, written: SmallVec::new(), claim: None, fault, empty: None };
+    let (written, donations) = (SmallVec::new(), Donations::new());
+    let mut run = Run { device, job, room, written, donations, fault, empty: None };
     (0..plan.buffer_count).for_each(|_| run.written.push(None));
     if let Some(place) = plan.results.iter().position(Option::is_none) {
-        run.empty = Some(Arc::new(device.allocate(job.results[place].dtype, 0, room)?));
+        let dtype = job.request.tree[job.request.results[place]].dtype;
+        run.empty = Some(Arc::new(device.allocate(dtype, 0, room)?));
     }
     for (place, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
         let dispatch = dispatch.prepare(device, launch)?;
@@ -36,7 +40,7 @@ pub fn run_plan<'a>(
             if job.request.write.is_some() {
                 run.check_indices()?;
             } else if !plan.checks_indices && dispatch.stores_last(&launch.kernel) {
-                run.claim = claim(plan);
+                run.donations = donate();
             }
         }
         run.launch(launch, dispatch)?;
@@ -44,7 +48,7 @@ pub fn run_plan<'a>(
     if job.request.write.is_none() {
         run.check_indices()?;
     }
-    Ok(run.publish(&plan.results))
+    Ok(run.results(&plan.results))
 }
 
 struct Run<'a, 'job> {
@@ -52,7 +56,7 @@ struct Run<'a, 'job> {
     job: &'job Job<'a>,
     room: Room,
     written: SmallVec<[Option<Arc<Buffer>>; 4]>,
-    claim: Option<Claim<'a>>,
+    donations: Donations,
     fault: Option<Report>,
     /// For the results that have no elements.
     empty: Option<Arc<Buffer>>,
@@ -118,10 +122,7 @@ impl Run<'_, '_> {
         for (slot, (&place, dtype)) in launch.stores.iter().zip(kernel.output_types()).enumerate() {
             if let Place::Written(buffer) = place {
                 let (reused, count) = match slot < kernel.stores.len() {
-                    true => (
-                        self.claim.as_mut().and_then(|claim| claim.take_buffer(dtype)),
-                        geometry.count,
-                    ),
+                    true => (self.take_donation(dtype), geometry.count),
                     false => (None, geometry.fold_count()),
                 };
                 self.written[buffer] = Some(match reused {
@@ -139,13 +140,17 @@ impl Run<'_, '_> {
     #[inline(always)]
     fn buffer(&self, place: Place) -> &Arc<Buffer> {
         match place {
-            Place::Input(slot) => self.job.inputs[slot].buffer(),
+            Place::Input(slot) => self.job.inputs[slot],
             Place::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN),
         }
     }
 
-    fn publish(&mut self, results: &[Option<Place>]) -> Option<Bar> {
-        let (claim, values) = (self.claim.take(), &self.job.results);
+    fn take_donation(&mut self, dtype: DType) -> Option<Arc<Buffer>> {
+        let found = self.donations.iter().position(|&(own, _)| own == dtype)?;
+        Some(self.donations.remove(found).1)
+    }
+
+    fn results(&mut self, results: &[Option<Place>]) -> SmallVec<[Arc<Buffer>; 4]> {
         // Equal results share a buffer.
         let buffers = results.iter().enumerate().map(|(number, result)| match *result {
             Some(Place::Written(buffer)) if !results[number + 1..].contains(result) => {
@@ -154,16 +159,7 @@ impl Run<'_, '_> {
             Some(place) => Arc::clone(self.buffer(place)),
             None => self.empty.clone().expect("it was allocated before any launch"),
         });
-        if let Some(claim) = claim {
-            return Some(claim.publish(buffers));
-        }
-        for (result, buffer) in values.iter().zip(buffers) {
-            // Of threads that raced to compute a value, the first one's result is kept.
-            if let Some(reservation) = result.reserve() {
-                reservation.store(buffer);
-            }
-        }
-        None
+        buffers.collect()
     }
 }
 

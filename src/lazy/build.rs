@@ -6,28 +6,15 @@ use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
-use super::bounds::{Footprint, Seam};
-use super::value::{Expression, Value};
-use super::{bounds, memory_pressure, readers};
+use super::bounds::{self, Seam};
+use super::footprint::Footprint;
+use super::pending_list::Watchlist;
+use super::value::{Expression, Term, Value};
+use super::{memory_pressure, readers};
 use crate::device::Device;
 use crate::error::{Call, Result};
 use crate::ir::{DType, Literal, Op, Precision, Reducer, Scalar, Shape};
 use crate::tree::{FoldedAxes, Node, NodeId, NodeKind, View};
-
-/// An operand.
-pub enum Term {
-    Value(Arc<Value>),
-    Number(Literal),
-}
-
-impl Term {
-    pub fn value(&self) -> Option<&Arc<Value>> {
-        match self {
-            Self::Value(value) => Some(value),
-            Self::Number(_) => None,
-        }
-    }
-}
 
 /// `op` of `terms`, which are on `device` and broadcast to `shape`. It takes them out of their
 /// places, since moving them whole would cost more than all else here.
@@ -155,7 +142,7 @@ fn extend(
     let reads_larger = expression.inputs.iter().any(|input| input.bytes > bytes);
     let value = Value::pending(device, dtype, shape, shared, footprint);
     if is_watched {
-        device.0.watchlist.values.push(&value);
+        Watchlist::of(device).values.push(&value);
     }
     if reads_larger {
         readers::enrol(&value);

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::broadcast::Broadcast;
-use super::evaluate::{Extras, evaluate_with};
+use super::evaluate::evaluate_with;
+use super::extras::Extras;
+use super::footprint::Chain;
 use super::value::Value;
 use crate::error::Result;
 
@@ -22,44 +24,19 @@ thread_local! {
 
 static NEXT_THREAD: AtomicU8 = AtomicU8::new(0);
 
-/// The folds that were pending beneath a value when it was made.
-#[derive(Clone, Copy, Default)]
-pub struct Chain {
-    depth: u8,
-    /// The thread that made it, and that one's cuts by then.
-    thread: u8,
-    cuts: u16,
-}
-
-impl Chain {
-    pub const NONE: Self = Self { depth: 0, thread: 0, cuts: 0 };
-    pub const FOLD: Self = Self { depth: 1, ..Self::NONE };
-
-    #[inline(always)]
-    pub fn is_empty(self) -> bool {
-        self.depth == 0
-    }
-
-    #[inline(always)]
-    pub fn or_deeper(self, other: Self) -> Self {
-        Self { depth: self.depth.max(other.depth), ..self }
-    }
-
-    /// Evaluates the operands that are due, and gives the chain of a node that has this one itself,
-    /// and `count` elements.
-    pub fn over(self, operands: &[&Arc<Value>], count: usize) -> Self {
-        // Any other node can still join the last fold's kernel.
-        let ends_kernel = |operand: &Value| !self.is_empty() || count > operand.shape.count();
-        let deepest = || operands.iter().map(|operand| operand.footprint().chain.depth).max();
-        match operands.iter().try_for_each(|operand| evaluate_if_due(operand, ends_kernel(operand)))
-        {
-            Ok(()) => {
-                let depth = self.depth.saturating_add(deepest().unwrap_or(0));
-                Self { depth, thread: THREAD.with(u8::clone), cuts: CUTS.get() }
-            }
-            // It is left to the other bounds, or else every operation would try again.
-            Err(_) => Self::NONE,
+/// Evaluates the operands that are due, and gives the chain of a node that has its `own`,
+/// and `count` elements.
+pub fn extend_chain(own: Chain, operands: &[&Arc<Value>], count: usize) -> Chain {
+    // Any other node can still join the last fold's kernel.
+    let ends_kernel = |operand: &Value| !own.is_empty() || count > operand.shape.count();
+    let deepest = || operands.iter().map(|operand| operand.footprint().chain.depth).max();
+    match operands.iter().try_for_each(|operand| evaluate_if_due(operand, ends_kernel(operand))) {
+        Ok(()) => {
+            let depth = own.depth.saturating_add(deepest().unwrap_or(0));
+            Chain { depth, thread: THREAD.with(u8::clone), cuts: CUTS.get() }
         }
+        // It is left to the other bounds, or else every operation would try again.
+        Err(_) => Chain::NONE,
     }
 }
 

@@ -5,13 +5,12 @@ use std::sync::atomic::{Ordering, fence};
 
 use smallvec::SmallVec;
 
-use super::evaluation::Job;
 use super::graph::{Fate, Graph};
-use super::memory_pressure::Bar;
+use super::pending_list::{Bar, Watchlist};
 use super::value::{Reservation, Value};
 use crate::device::Buffer;
-use crate::ir::{Access, DType};
-use crate::plan::{Place, Plan};
+use crate::exec::Donations;
+use crate::plan::Plan;
 
 /// The right to overwrite some inputs.
 ///
@@ -27,41 +26,30 @@ pub struct Claim<'a> {
 impl<'a> Claim<'a> {
     /// Claims the dead inputs that the last launch reads only in step with its outputs, if there
     /// are any.
-    pub fn on(graph: &'a Graph, fates: &[Fate], job: &Job<'a>, plan: &Plan) -> Option<Self> {
-        let launch = plan.launches.last()?;
-        if launch.kernel.stores.is_empty() || !launch.kernel.stores_densely() {
-            return None;
-        }
-        let is_read_in_step = |slot| {
-            let (kernel, input) = (&launch.kernel, Place::Input(slot));
-            let mut loads = kernel.loads().filter(|&(slot, _)| launch.loads[slot] == input);
-            let mut factors =
-                kernel.product().into_iter().flat_map(|(_, product)| product.factors());
-            launch.loads.contains(&input)
-                && factors.all(|factor| launch.loads[factor.slot] != input)
-                && loads.all(|(_, access)| kernel.accesses[access] == Access::Dense)
-                && !plan.results.contains(&Some(input))
-        };
+    pub fn on(
+        graph: &'a Graph,
+        fates: &[Fate],
+        results: &[&'a Value],
+        plan: &Plan,
+    ) -> Option<Self> {
         let dead_inputs = |fates: &[Fate]| -> SmallVec<[&'a Value; 4]> {
             let inputs =
                 graph.members().iter().zip(fates).filter(|(member, _)| !member.is_pending());
             let dead = inputs.enumerate().filter(|&(slot, (member, &fate))| {
-                fate == Fate::Dies && member.is_unshared() && is_read_in_step(slot)
+                fate == Fate::Dies && member.is_unshared() && plan.may_overwrite(slot)
             });
             dead.map(|(_, (member, _))| &*member.value).collect()
         };
 
-        let bar = dead_inputs(fates).first()?.device.0.watchlist.try_bar()?;
-        let results =
-            job.results.iter().map(|result| result.try_reserve()).collect::<Option<_>>()?;
+        let bar = Watchlist::of(dead_inputs(fates).first()?.device).try_bar()?;
+        let results = results.iter().map(|result| result.try_reserve()).collect::<Option<_>>()?;
         // Another thread may have started to read before the locks were taken.
         let dead_inputs = dead_inputs(&graph.fates(|place| fates[place] == Fate::Result));
         Some(Self { dead_inputs, results, bar })
     }
 
-    pub fn take_buffer(&mut self, dtype: DType) -> Option<Arc<Buffer>> {
-        let found = self.dead_inputs.iter().position(|input| input.dtype == dtype)?;
-        Some(Arc::clone(self.dead_inputs.remove(found).buffer()))
+    pub fn buffers(&self) -> Donations {
+        self.dead_inputs.iter().map(|input| (input.dtype, Arc::clone(input.buffer()))).collect()
     }
 
     /// Stores the results. The overwritten inputs are within reach until the graph is dropped, so

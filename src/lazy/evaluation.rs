@@ -1,41 +1,36 @@
-//! Splices a graph into one tree, and parts what the planner may see from what it may not.
+//! Splices the pending values of a graph into one job, runs it, and stores the results.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
-use super::evaluate::Extras;
+use super::donation::Claim;
+use super::extras::Extras;
 use super::graph::{Fate, Graph};
+use super::pending_list::Bar;
 use super::value::{Constants, Expression, Value};
-use crate::device::Device;
-use crate::exec::{Basis, Dispatch};
-use crate::ir::Scalar;
-use crate::plan::{self, Plan, Request, Write};
+use crate::device::{Device, Room};
+use crate::error::Result;
+use crate::exec::{Donations, Job, ReadyPlan, run_plan};
+use crate::plan::{Plan, Write};
 use crate::tree::{Node, NodeId, NodeKind, View};
 
-/// It is filled in place, being too large to return cheaply.
+/// A job, and the values that wait for its results. It is filled in place, because it is too large
+/// to return cheaply.
 #[derive(Default)]
-pub struct Job<'a> {
-    pub request: Request,
-    pub numbers: SmallVec<[Scalar; 2]>,
-    /// The stored value in each input slot.
-    pub inputs: SmallVec<[&'a Value; 4]>,
+pub struct Evaluation<'a> {
+    pub job: Job<'a>,
     /// The pending value for each of the request's results.
     pub results: SmallVec<[&'a Value; 4]>,
 }
 
-/// A plan, and how the device runs each of its launches.
-pub struct ReadyPlan {
-    pub plan: Plan,
-    pub dispatches: Vec<Dispatch>,
-}
-
-impl<'a> Job<'a> {
+impl<'a> Evaluation<'a> {
     /// The evaluation that would store the graph's root.
     pub fn preview(graph: &'a Graph) -> Self {
-        let mut job = Job::default();
-        job.splice(graph, &Extras::Recomputed.fates(graph));
-        job
+        let mut evaluation = Self::default();
+        evaluation.splice(graph, &Extras::Recomputed.fates(graph));
+        evaluation
     }
 
     /// The graph's stored members take the input slots, in order. Returns each member's node.
@@ -46,31 +41,31 @@ impl<'a> Job<'a> {
                 Some(expression) => {
                     let slots = constants.append(&expression.constants);
                     let input = |slot: usize| nodes[member.inputs[slot] as usize];
-                    self.request.tree.append(&expression.tree, &slots, input)
+                    self.job.request.tree.append(&expression.tree, &slots, input)
                 }
                 None => {
                     let node =
-                        Node::new(NodeKind::Input, member.value.dtype, self.inputs.len(), &[]);
+                        Node::new(NodeKind::Input, member.value.dtype, self.job.inputs.len(), &[]);
                     self.push_input(&member.value);
-                    self.request.tree.push(node)
+                    self.job.request.tree.push(node)
                 }
             };
             nodes.push(node);
             if fate == Fate::Result {
                 self.results.push(&member.value);
-                self.request.results.push(node);
+                self.job.request.results.push(node);
             }
         }
-        (self.numbers, self.request.views) = (constants.numbers, constants.views);
+        (self.job.numbers, self.job.request.views) = (constants.numbers, constants.views);
         nodes
     }
 
     /// For one value whose expression reads only stored ones.
-    pub fn copy(&mut self, value: &'a Value, expression: &'a Expression) {
-        self.request.tree.copy_from(&expression.tree);
-        self.request.results.push(expression.tree.root());
-        self.request.views.extend_from_slice(&expression.constants.views);
-        expression.constants.numbers.iter().for_each(|&number| self.numbers.push(number));
+    fn copy(&mut self, value: &'a Value, expression: &'a Expression) {
+        self.job.request.tree.copy_from(&expression.tree);
+        self.job.request.results.push(expression.tree.root());
+        self.job.request.views.extend_from_slice(&expression.constants.views);
+        expression.constants.numbers.iter().for_each(|&number| self.job.numbers.push(number));
         expression.inputs.iter().for_each(|input| self.push_input(input));
         self.results.push(value);
     }
@@ -81,28 +76,83 @@ impl<'a> Job<'a> {
         let operand = nodes[graph.place_of(source).expect("the source is a root")];
         let spread =
             View::broadcast(&source.shape, &region.shape).expect("the shapes were checked");
-        let node = Node::new(NodeKind::View, source.dtype, self.request.views.len(), &[operand]);
-        self.request.views.push(Arc::new(spread));
-        self.request.write =
-            Some(Write { region: Arc::clone(region), source: self.request.tree.push(node) });
+        let node =
+            Node::new(NodeKind::View, source.dtype, self.job.request.views.len(), &[operand]);
+        self.job.request.views.push(Arc::new(spread));
+        self.job.request.write =
+            Some(Write { region: Arc::clone(region), source: self.job.request.tree.push(node) });
+    }
+
+    /// Stores every result and does the write, or changes nothing. `claim` finds the inputs that the
+    /// last launch may overwrite. If any were, the returned lock must outlive them.
+    #[inline(always)]
+    pub fn run(
+        &self,
+        device: Device,
+        ready: &ReadyPlan,
+        room: Room,
+        claim: impl Fn(&Plan) -> Option<Claim<'a>>,
+    ) -> Result<Option<Bar>> {
+        let mut claimed = None;
+        let buffers = run_plan(device, &self.job, ready, room, &mut || {
+            claimed = claim(&ready.plan);
+            claimed.as_ref().map_or_else(Donations::new, Claim::buffers)
+        })?;
+        if let Some(claim) = claimed {
+            return Ok(Some(claim.publish(buffers.into_iter())));
+        }
+        for (result, buffer) in self.results.iter().zip(buffers) {
+            // Of threads that raced to compute a value, the first one's result is kept.
+            if let Some(reservation) = result.reserve() {
+                reservation.store(buffer);
+            }
+        }
+        Ok(None)
     }
 
     #[inline(always)]
     fn push_input(&mut self, input: &'a Value) {
-        self.request.inputs.push(input.shape.clone());
-        self.inputs.push(input);
+        self.job.request.inputs.push(input.shape.clone());
+        self.job.inputs.push(input.buffer());
+    }
+}
+
+/// Stores every root, or changes nothing.
+pub fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Result<()> {
+    let device = roots[0].device;
+    // The usual case has nothing to splice, store besides or overwrite, and so needs no graph.
+    let is_kept = |input: &Arc<Value>| !input.is_pending() && Arc::strong_count(input) > 1;
+    if let [root] = roots
+        && let Some(expression) = root.expression()
+        && expression.inputs.iter().all(is_kept)
+    {
+        let mut evaluation = Evaluation::default();
+        evaluation.copy(root, &expression);
+        return evaluation.run(device, &evaluation.job.plan(device), room, |_| None).map(drop);
     }
 
-    pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {
-        device.0.plans.get_or_make(&self.request, || self.plan_afresh(device, Basis::Device))
+    // Declared first, to be dropped after the graph.
+    let _bar;
+    let graph = Graph::gather(roots);
+    let fates = extras.fates(&graph);
+    if !fates.contains(&Fate::Result) {
+        return Ok(());
     }
+    let mut evaluation = Evaluation::default();
+    evaluation.splice(&graph, &fates);
+    _bar = evaluation.run(device, &evaluation.job.plan(device), room, |plan| {
+        Claim::on(&graph, &fates, &evaluation.results, plan)
+    })?;
+    mark_computed(&graph, &fates);
+    Ok(())
+}
 
-    pub fn plan_afresh(&self, device: Device, basis: Basis) -> ReadyPlan {
-        let plan = plan::plan(&self.request, device.limits());
-        let (nodes, kernels) = (self.request.tree.len(), plan.launches.len());
-        tracing::debug!(target: "ndexpr::plan", %device, nodes, kernels, "planned an expression");
-        let dispatch = |launch| Dispatch::new(device, launch, basis);
-        let dispatches = plan.launches.iter().map(dispatch).collect();
-        ReadyPlan { plan, dispatches }
+/// Notes which pending values a kernel has just computed on its way.
+#[inline(always)]
+pub fn mark_computed(graph: &Graph, fates: &[Fate]) {
+    for (member, &fate) in graph.members().iter().zip(fates) {
+        if fate == Fate::Survives && member.is_pending() {
+            member.value.was_computed.store(true, Ordering::Relaxed);
+        }
     }
 }

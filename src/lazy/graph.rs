@@ -26,7 +26,7 @@ pub struct Graph {
 pub struct Member {
     pub value: Arc<Value>,
     /// `None` if the value was stored by then.
-    pub expression: Option<Arc<Expression>>,
+    pub(super) expression: Option<Arc<Expression>>,
     /// The place of the member in each input slot.
     pub inputs: SmallVec<[u32; 4]>,
     /// How often it is among the roots.

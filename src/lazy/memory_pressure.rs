@@ -3,13 +3,12 @@
 
 use std::sync::Arc;
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
-
-use super::bounds::Footprint;
-use super::evaluate::{Extras, attempt};
+use super::evaluation::attempt;
+use super::extras::Extras;
+use super::footprint::Footprint;
 use super::graph::{Fate, Graph};
+use super::pending_list::Watchlist;
 use super::value::Value;
-use super::weak_list::WeakList;
 use crate::device::{Device, MIN_BLOCK, Room};
 use crate::error::{ErrorKind, Result};
 
@@ -20,34 +19,6 @@ const FAR_SMALLER: usize = 16;
 /// While memory is plentiful, a pending value may keep alive this many times its own size.
 const TOLERATED_RATIO: usize = 3;
 
-/// The pending values of a device that may be smaller than what they pin, oldest first.
-#[derive(Default)]
-pub struct Watchlist {
-    pub values: WeakList,
-    /// Written while weak references become strong ones, which can revive a dying value.
-    revival: RwLock<()>,
-    /// Two threads that both relieved would each take the other for a holder of every value.
-    turn: Mutex<()>,
-}
-
-/// Keeps dying values from being revived.
-pub type Bar = RwLockReadGuard<'static, ()>;
-
-impl Watchlist {
-    pub fn try_bar(&'static self) -> Option<Bar> {
-        self.revival.try_read()
-    }
-
-    pub fn bar(&'static self) -> Bar {
-        self.revival.read()
-    }
-
-    /// The pending values in `list`, which is one of this device's.
-    pub fn revive(&self, list: &WeakList) -> Vec<Arc<Value>> {
-        list.pending(&self.revival.write())
-    }
-}
-
 /// Whether a value of so many `bytes` may come to be smaller than what it pins.
 #[inline]
 pub fn is_worth_watching(footprint: &Footprint, bytes: usize) -> bool {
@@ -57,7 +28,7 @@ pub fn is_worth_watching(footprint: &Footprint, bytes: usize) -> bool {
 
 /// Evaluates the values that pin the most, if memory use has grown much since the last relief.
 pub fn review_growth(device: Device) {
-    if device.0.pool.has_grown() {
+    if device.pool().has_grown() {
         relieve(device, TOLERATED_RATIO);
     }
 }
@@ -75,13 +46,13 @@ pub fn with_relief<T>(device: Device, allocating: impl Fn(Room) -> Result<T>) ->
 
 #[cold]
 fn relieve(device: Device, ratio: usize) {
-    let watchlist = &device.0.watchlist;
+    let watchlist = Watchlist::of(device);
     let _turn = watchlist.turn.lock();
     for value in pinning_more_than(ratio, watchlist.revive(&watchlist.values)) {
         // One that fails stays as it was, and the next may be smaller.
         let _ = attempt(&[&value], Extras::None, Room::UseAll);
     }
-    device.0.pool.mark_relieved();
+    device.pool().mark_relieved();
 }
 
 /// Those of `watched` whose share of what only `watched` keep alive is over `ratio` times their

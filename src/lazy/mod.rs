@@ -10,12 +10,15 @@ mod chains;
 mod donation;
 mod evaluate;
 mod evaluation;
+mod extras;
+mod footprint;
 #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
 pub mod foreign;
 mod graph;
 mod inspect;
 mod memory_pressure;
 mod pending_indices;
+mod pending_list;
 mod readers;
 mod reservation;
 mod source;
@@ -24,19 +27,18 @@ mod value;
 mod weak_list;
 mod write;
 
-pub use build::{Term, apply, fold, full, product, scan, view, viewed};
+pub use build::{apply, fold, full, product, scan, view, viewed};
 #[cfg(feature = "cli")]
 pub use candidate::Trial;
-pub use donation::{Claim, has_one_holder};
+pub use donation::has_one_holder;
 pub use evaluate::evaluate;
-pub use evaluation::{Job, ReadyPlan};
 pub use inspect::{explain, tree};
-pub use memory_pressure::{Bar, Watchlist, with_relief};
+pub use memory_pressure::with_relief;
 pub use pending_indices::{before_bad_index, check_indices, mark_update, with_indices_of};
 pub use reservation::{Vacancy, compute_at, take_owner, would_inherit};
 pub use source::source;
 #[cfg(test)]
 pub use source::source_within;
 pub use transfer::{download, reinterpret, upload};
-pub use value::Value;
+pub use value::{Term, Value};
 pub use write::{copy_of, unfilled_like, write};

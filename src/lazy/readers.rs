@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use super::graph::{Fate, Graph};
+use super::pending_list::Watchlist;
 use super::value::Value;
 
 /// Up to this many, searching them is quicker than hashing.
@@ -53,7 +54,7 @@ pub fn in_the_way(
     source: &Arc<Value>,
     budget: usize,
 ) -> Option<Vec<Arc<Value>>> {
-    let readers = target.device.0.watchlist.revive(&target.readers);
+    let readers = Watchlist::of(target.device).revive(&target.readers);
     let graph = Graph::gather(&Vec::from_iter([target, source].into_iter().chain(&readers)));
     let members = graph.members();
     let last_operand = graph.place_of(source);

@@ -4,8 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::donation::{Claim, has_one_holder};
-use super::evaluate::{Extras, evaluate};
-use super::evaluation::Job;
+use super::evaluate::evaluate;
+use super::evaluation::Evaluation;
+use super::extras::Extras;
 use super::graph::Graph;
 use super::memory_pressure::with_relief;
 use super::value::Value;
@@ -52,15 +53,17 @@ pub fn take_owner<O: Any>(value: &Arc<Value>) -> Result<Option<(Handle, Box<O>)>
 
 /// Whether evaluating `value`, which is pending, would leave it in a block that an `O` owns.
 pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
-    let (graph, mut job) = (Graph::gather(&[value]), Job::default());
+    let (graph, mut evaluation) = (Graph::gather(&[value]), Evaluation::default());
     let fates = Extras::Recomputed.fates(&graph);
-    job.splice(&graph, &fates);
-    let plan = &job.plan(value.device).plan;
+    evaluation.splice(&graph, &fates);
+    let plan = &evaluation.job.plan(value.device).plan;
     let inherited = match plan.results.last() {
-        Some(&Some(Place::Input(slot))) => Some(Arc::clone(job.inputs[slot].buffer())),
+        Some(&Some(Place::Input(slot))) => Some(Arc::clone(evaluation.job.inputs[slot])),
         _ if plan.checks_indices => None,
-        _ => Claim::on(&graph, &fates, &job, plan)
-            .and_then(|mut claim| claim.take_buffer(value.dtype)),
+        _ => Claim::on(&graph, &fates, &evaluation.results, plan).and_then(|claim| {
+            let mut buffers = claim.buffers().into_iter();
+            buffers.find_map(|(dtype, buffer)| (dtype == value.dtype).then_some(buffer))
+        }),
     };
     inherited.is_some_and(|buffer| buffer.is_owned_by::<O>())
 }

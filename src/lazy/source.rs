@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::build::{Term, apply};
-use super::evaluate::Extras;
-use super::evaluation::Job;
+use super::build::apply;
+use super::evaluation::Evaluation;
+use super::extras::Extras;
 use super::graph::Graph;
-use super::value::Value;
+use super::value::{Term, Value};
 use crate::codegen::{self, Export, Target};
 use crate::error::{Call, Result};
 use crate::ir::{Limits, Op};
@@ -27,8 +27,9 @@ pub fn source(call: Call, value: &Arc<Value>, target: Target) -> Result<String> 
 /// The same with a host function, which stores the result in an array of its caller's.
 fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
     let graph = Graph::gather(&[value]);
-    let mut job = Job::default();
-    job.splice(&graph, &Extras::None.fates(&graph));
+    let mut evaluation = Evaluation::default();
+    evaluation.splice(&graph, &Extras::None.fates(&graph));
+    let job = &evaluation.job;
     let plan = plan::plan(&job.request, &Limits::PORTABLE);
     if value.bytes > 0 && !matches!(plan.results.last(), Some(Some(Place::Written(_)))) {
         // Evaluating it would only share an array's storage.
@@ -49,7 +50,7 @@ pub fn source_within(
     limits: &Limits,
     choose: impl Fn(&Problem) -> Choice,
 ) -> Result<String> {
-    let plan = plan::plan(&Job::preview(&Graph::gather(&[value])).request, limits);
+    let plan = plan::plan(&Evaluation::preview(&Graph::gather(&[value])).job.request, limits);
     let mut programs = Vec::new();
     for Launch { kernel, geometry, .. } in &plan.launches {
         let schedules = Schedule::choose(kernel, geometry, limits, &choose);

@@ -16,7 +16,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
     let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
     if !data.is_empty() {
         // SAFETY: the buffer is new, and long enough.
-        unsafe { device.0.stage.upload(device.backend(), buffer.block, data) }?;
+        unsafe { device.stage().upload(device.backend(), buffer.block, data) }?;
         device.count(|stats| stats.bytes_copied += data.len() as u64);
     }
     Ok(Value::stored(device, dtype, shape, Arc::new(buffer)))
@@ -34,7 +34,7 @@ pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8
         (positions.start * value.dtype.size(), positions.len() * value.dtype.size());
     if bytes > 0 {
         // SAFETY: the range is within the value, and the caller vouches for `out`.
-        unsafe { device.0.stage.download(device.backend(), buffer.block, offset, out, bytes) }?;
+        unsafe { device.stage().download(device.backend(), buffer.block, offset, out, bytes) }?;
         device.count(|stats| stats.bytes_copied += bytes as u64);
     }
     Ok(())

@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::bounds::Footprint;
+use super::footprint::Footprint;
 use super::weak_list::WeakList;
 use crate::device::{Buffer, Device};
-use crate::ir::{DType, Scalar, Shape};
+use crate::ir::{DType, Literal, Scalar, Shape};
 use crate::tree::{MovedSlots, NodeKind, Tree, View};
 
 pub struct Value {
@@ -33,11 +33,26 @@ pub struct Value {
     /// Whether a compound assignment made it, and its first operand is an input: the old value.
     pub(super) is_update: AtomicBool,
     /// The smaller pending values that read it. A write may store those, and spare itself a copy.
-    pub(super) readers: WeakList,
+    pub(super) readers: WeakList<Value>,
+}
+
+/// An operand.
+pub enum Term {
+    Value(Arc<Value>),
+    Number(Literal),
+}
+
+impl Term {
+    pub fn value(&self) -> Option<&Arc<Value>> {
+        match self {
+            Self::Value(value) => Some(value),
+            Self::Number(_) => None,
+        }
+    }
 }
 
 /// The sole right to store a pending value. Threads that want its expression wait meanwhile.
-pub struct Reservation<'a> {
+pub(super) struct Reservation<'a> {
     value: &'a Value,
     pending: MutexGuard<'a, Option<Arc<Expression>>>,
 }
@@ -146,7 +161,7 @@ impl Value {
     }
 
     /// `None` if it is stored already.
-    pub fn reserve(&self) -> Option<Reservation<'_>> {
+    pub(super) fn reserve(&self) -> Option<Reservation<'_>> {
         Reservation::of(self, self.pending.lock())
     }
 

@@ -2,32 +2,33 @@
 
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, RwLockWriteGuard};
-
-use super::value::Value;
+use parking_lot::Mutex;
 
 /// Oldest first.
-#[derive(Default)]
-pub struct WeakList(Mutex<Vec<Weak<Value>>>);
+pub struct WeakList<T>(Mutex<Vec<Weak<T>>>);
 
-impl WeakList {
-    pub fn push(&self, value: &Arc<Value>) {
-        let mut values = self.0.lock();
-        if values.len() == values.capacity() {
-            values.retain(|value| value.strong_count() > 0);
-            let live = values.len();
-            values.reserve(live);
+impl<T> Default for WeakList<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> WeakList<T> {
+    pub fn push(&self, item: &Arc<T>) {
+        let mut items = self.0.lock();
+        if items.len() == items.capacity() {
+            items.retain(|item| item.strong_count() > 0);
+            let live = items.len();
+            items.reserve(live);
         }
-        values.push(Arc::downgrade(value));
+        items.push(Arc::downgrade(item));
     }
 
-    /// Those that are still pending; it forgets the rest. This can revive a dying value, and so
-    /// takes the device's lock for that.
-    pub fn pending(&self, _revival: &RwLockWriteGuard<'_, ()>) -> Vec<Arc<Value>> {
-        let mut values = self.0.lock();
-        let live = values.iter().filter_map(Weak::upgrade);
-        let pending: Vec<_> = live.filter(|value| value.is_pending()).collect();
-        *values = pending.iter().map(Arc::downgrade).collect();
-        pending
+    /// Returns the live items that `is_wanted` accepts, and forgets all others.
+    pub fn retain(&self, is_wanted: impl Fn(&Arc<T>) -> bool) -> Vec<Arc<T>> {
+        let mut items = self.0.lock();
+        let wanted = Vec::from_iter(items.iter().filter_map(Weak::upgrade).filter(is_wanted));
+        *items = wanted.iter().map(Arc::downgrade).collect();
+        wanted
     }
 }

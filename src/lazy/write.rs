@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::build::{Term, view};
-use super::evaluate::{Extras, evaluate, mark_computed};
-use super::evaluation::Job;
+use super::build::view;
+use super::evaluate::evaluate;
+use super::evaluation::{Evaluation, mark_computed};
+use super::extras::Extras;
 use super::graph::{Fate, Graph};
-use super::memory_pressure::{Bar, with_relief};
+use super::memory_pressure::with_relief;
 use super::pending_indices::check_indices;
+use super::pending_list::{Bar, Watchlist};
 use super::readers;
-use super::value::Value;
+use super::value::{Term, Value};
 use crate::device::Room;
 use crate::error::{Call, Result};
-use crate::exec::run_plan;
 use crate::tree::View;
 
 /// Makes `target` the same but for `source` in `region`, or else leaves its value as it is. The
@@ -77,20 +78,20 @@ impl Write {
     /// Overwrites `target` if only the caller and the source can reach its storage.
     fn attempt(&self, target: &Arc<Value>, room: Room) -> Result<Option<Bar>> {
         let device = target.device;
-        let bar = device.0.watchlist.bar();
+        let bar = Watchlist::of(device).bar();
         let graph = Graph::gather(&[target, &self.source]);
         let fates = graph.fates_without_roots(|_| false);
         if fates[0] != Fate::Dies || !graph.members()[0].is_unshared() {
             return Ok(None);
         }
-        let mut job = Job::default();
-        job.splice_write(&graph, &self.region, &self.source);
-        let ready = job.plan(device);
+        let mut evaluation = Evaluation::default();
+        evaluation.splice_write(&graph, &self.region, &self.source);
+        let ready = evaluation.job.plan(device);
         let staged_bytes = ready.plan.staged_bytes;
         if self.is_whole && staged_bytes >= target.bytes {
             return Ok(None);
         }
-        run_plan(device, &job, &ready, room, |_| None)?;
+        evaluation.run(device, &ready, room, |_| None)?;
         device.count(|stats| stats.bytes_copied += staged_bytes as u64);
         mark_computed(&graph, &fates);
         Ok(Some(bar))

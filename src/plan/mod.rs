@@ -23,7 +23,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::error::Error;
-use crate::ir::{DType, Geometry, Kernel, Shape};
+use crate::ir::{Access, DType, Geometry, Kernel, Shape};
 use crate::tree::{Map, NodeId, NodeKind, Tree, View};
 pub use cut::{Cut, MAX_COST};
 pub use planner::plan;
@@ -87,6 +87,23 @@ pub struct Plan {
     pub checks_indices: bool,
     /// How much of a write's source is set aside first, because it overlaps the region.
     pub staged_bytes: usize,
+}
+
+impl Plan {
+    /// Whether the last launch could write a result over the input in this slot. Each position must
+    /// load only the element that it then stores, and nothing else may need the input.
+    pub fn may_overwrite(&self, slot: usize) -> bool {
+        let Some(Launch { kernel, loads, .. }) = self.launches.last() else { return false };
+        let input = Place::Input(slot);
+        let mut own_loads = kernel.loads().filter(|&(slot, _)| loads[slot] == input);
+        let mut factors = kernel.product().into_iter().flat_map(|(_, product)| product.factors());
+        let stores_densely = !kernel.stores.is_empty() && kernel.stores_densely();
+        stores_densely
+            && loads.contains(&input)
+            && own_loads.all(|(_, access)| kernel.accesses[access] == Access::Dense)
+            && factors.all(|factor| loads[factor.slot] != input)
+            && !self.results.contains(&Some(input))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -14,7 +14,7 @@ use crate::backend::{Argument, Handle, Program};
 use crate::codegen;
 use crate::device::{Device, Engine, Executable};
 use crate::error::{Call, Result, error};
-use crate::exec::Report;
+use crate::exec::{Cache, Report};
 use crate::ir::user_kernel::{Fault, Given, Proof, Role, Routine};
 use crate::ir::{DType, Scalar};
 use crate::lazy::{
@@ -293,9 +293,11 @@ fn store_what_is_read(
 impl Device {
     /// Compiled; or `None` on the CPU, for which `rustc` has done that.
     fn user_executable(self, kernel: &'static UserKernel) -> Result<Option<Arc<Executable>>> {
-        let Engine::Gpu(gpu, target) = self.0.engine else { return Ok(None) };
+        let Engine::Gpu(gpu, target) = self.engine() else { return Ok(None) };
+        // A kernel is static, so its address identifies it.
+        let executables = self.state::<Cache<usize, Executable>>();
         let executable =
-            self.0.user_kernels.get_or_make(&std::ptr::from_ref(kernel).addr(), Default::default);
+            executables.get_or_make(&std::ptr::from_ref(kernel).addr(), Default::default);
         let name = || codegen::routine_name(&kernel.routine);
         let source = || Ok((kernel.source_for(self, target)?, name()));
         self.with_idle_memory(|| executable.compile_for_gpu(self, gpu, target, source))?;

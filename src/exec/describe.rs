@@ -1,0 +1,175 @@
+//! Describes a job and its plan, for people. Nothing is run.
+
+use std::borrow::Borrow;
+
+use super::dispatch::{Basis, Manner};
+use super::job::Job;
+use crate::device::Device;
+use crate::ir::{self, Definition, Kernel, Stages};
+use crate::plan::{self, Launch, Place, Plan};
+use crate::schedule::{Layout, Panels, Schedule, Slabs, TensorPanels, Tiles};
+use crate::tree::NodeKind;
+
+impl Job<'_> {
+    fn reads(&self, launch: &Launch) -> Vec<String> {
+        let (kernel, mut views) = (&launch.kernel, launch.views.iter());
+        let mut array = |slot: usize| {
+            let array = match (launch.loads[slot], kernel.inputs[slot]) {
+                (Place::Input(slot), dtype) => {
+                    format!("array {slot} ({dtype}{})", self.request.inputs[slot])
+                }
+                (Place::Written(buffer), dtype) => format!("buffer {buffer} ({dtype})"),
+            };
+            let views = views.next().into_iter().flatten();
+            views.map(|view| format!("{view} of ")).chain([array]).collect()
+        };
+        let describe = |(_, value): (_, &ir::Value)| match value.definition {
+            Definition::Load { slot, .. } => vec![array(slot)],
+            Definition::Product(product) => {
+                product.factors().map(|factor| array(factor.slot)).into()
+            }
+            Definition::Number { slot } => {
+                vec![format!("host scalar {}", self.numbers[launch.numbers[slot]])]
+            }
+            Definition::Index { .. } => vec!["index placeholder".into()],
+            _ => Vec::new(),
+        };
+        kernel.values().flat_map(describe).collect()
+    }
+}
+
+fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
+    let describe = |(&place, dtype)| {
+        let role = match plan.results.iter().rposition(|&result| result == Some(place)) {
+            Some(place) if place + 1 == plan.results.len() => "the result",
+            Some(_) => "kept for its other readers",
+            None => "temporary",
+        };
+        let Place::Written(buffer) = place else { unreachable!("only a write stores in an input") };
+        format!("buffer {buffer} ({dtype}, {role})")
+    };
+    launch.stores.iter().zip(launch.kernel.output_types()).map(describe).collect()
+}
+
+/// What a launch runs over, and how `device` goes about it.
+fn manner(device: Device, launch: &Launch) -> String {
+    let Launch { kernel, geometry, .. } = launch;
+    let (kept, folded) = geometry.extents.split_at(kernel.kept_rank);
+    let what = match Stages::of(kernel).passes.len() {
+        _ if kernel.product().is_some() => {
+            format!("multiplies to {kept:?} by sums of {}", geometry.fold_length)
+        }
+        _ if !kernel.is_staged() => format!("element-wise over {kept:?}"),
+        _ if kernel.scans() => format!("scans {kept:?} rows of {folded:?}"),
+        1 => format!("folds {kept:?} rows of {folded:?}"),
+        passes => format!("folds {kept:?} rows of {folded:?} in {passes} passes"),
+    };
+    let tiled = |Tiles { rows, columns, staged, .. }: &Tiles| {
+        format!("in tiles of {rows} by {columns} with {} staged, ", staged.len())
+    };
+    let split = |how: &str, part_length| match geometry.fold_length.div_ceil(part_length) {
+        1 => format!("{how}, "),
+        parts => format!("{how} in {parts} parts, "),
+    };
+    let swept = |is_across, part_length| {
+        split(if is_across { "across the rows" } else { "along the rows" }, part_length)
+    };
+    let multiplied = |rows, columns, part_length| {
+        split(&format!("in tiles of {rows} by {columns}"), part_length)
+    };
+    let how = match Manner::choose(device, launch, &Basis::Device) {
+        Manner::Blocks(tiles) => tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks",
+        Manner::Patches(patches) => {
+            swept(patches.is_across, patches.part_length) + "in SIMD blocks"
+        }
+        Manner::Slabs(Slabs { tiles, part_length, .. }) => {
+            multiplied(tiles.rows, tiles.columns, part_length) + "in SIMD blocks"
+        }
+        Manner::Gpu(mut schedules) => {
+            let packs = matches!(schedules[0].0.layout, Layout::Pack(_));
+            let (Schedule { layout, width, index_type, .. }, grid) =
+                schedules.swap_remove(packs.into());
+            let layout = match layout {
+                Layout::Flat { .. } | Layout::Merge | Layout::Pack(_) => String::new(),
+                Layout::Tensor(TensorPanels { blocking, .. }) => {
+                    let (name, operands) = (blocking.instruction.name(), blocking.operands);
+                    let copies = if packs { " from packed copies" } else { "" };
+                    format!("on the tensor cores ({name} {operands}){copies}, ")
+                        + &multiplied(blocking.rows, blocking.columns, grid.part_length)
+                }
+                Layout::Product(Panels { blocking, .. }) => {
+                    multiplied(blocking.rows, blocking.columns, grid.part_length)
+                }
+                Layout::Tiled(tiles) => tiled(&tiles),
+                Layout::Staged(teams) => {
+                    let held = if teams.is_held { " that hold their rows" } else { "" };
+                    swept(teams.is_across, grid.part_length)
+                        + &format!("in teams of {}{held}, ", grid.team_size)
+                }
+            };
+            format!("{layout}{width} per thread, {}-bit indices", index_type.bits())
+        }
+    };
+    format!("{what}, {how}")
+}
+
+/// The names of its operations, folds and scans.
+fn operations(kernel: &Kernel) -> Vec<String> {
+    let name = |(_, value): (_, &ir::Value)| match value.definition {
+        Definition::Apply { op, .. } => Some(op.name().into()),
+        Definition::Fold { reducer, .. } => Some(reducer.name().into()),
+        Definition::Scan { reducer, .. } => Some(format!("running {}", reducer.name())),
+        Definition::Product(_) => Some("matrix product".into()),
+        _ => None,
+    };
+    kernel.values().filter_map(name).collect()
+}
+
+fn listed(items: &[impl Borrow<str>], otherwise: &str) -> String {
+    if items.is_empty() { otherwise.into() } else { items.join(", ") }
+}
+
+/// One line for each node.
+pub fn describe_tree(Job { request, numbers, .. }: &Job<'_>) -> String {
+    let shapes = request.tree.shapes(&request.inputs, &request.views);
+    let lines = request.tree.nodes().zip(shapes).map(|((id, node), shape)| {
+        let operands: String =
+            node.operands().iter().map(|operand| format!(" {operand}")).collect();
+        let what = match node.kind {
+            NodeKind::Input => format!("array {}", node.slot),
+            NodeKind::Number => format!("number {}", numbers[node.slot as usize]),
+            NodeKind::View => {
+                let view = &request.views[node.slot as usize];
+                format!("{}{operands}{}", view.name, view.map)
+            }
+            NodeKind::Apply(op) => format!("{}{operands}", op.name()),
+            NodeKind::Fold(reducer) => {
+                format!("{}{operands} over axes {}", reducer.name(), node.folded_axes())
+            }
+            NodeKind::Scan(reducer) => {
+                format!("running {}{operands} over axes {}", reducer.name(), node.folded_axes())
+            }
+            NodeKind::Product(_) => format!("matrix product{operands}"),
+        };
+        format!("{id}: {}{shape} = {what}\n", node.dtype)
+    });
+    lines.collect()
+}
+
+/// One paragraph for each kernel.
+pub fn describe_plan(job: &Job<'_>, device: Device) -> String {
+    let plan = plan::plan(&job.request, device.limits());
+    let count = plan.launches.len();
+    let mut lines =
+        vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
+    for (place, launch) in plan.launches.iter().enumerate() {
+        lines.extend([
+            format!("kernel {place}: {}", manner(device, launch)),
+            format!("  reads     {}", job.reads(launch).join(", ")),
+            format!("  computes  {}", listed(&operations(&launch.kernel), "a copy")),
+            format!("  writes    {}", listed(&writes(&plan, launch), "nothing")),
+            format!("  ends as   {}", launch.cut),
+        ]);
+    }
+    lines.join("\n") + "\n"
+}
