@@ -98,7 +98,7 @@ impl Function<'_> {
         });
         // Borrowed outright, since a user's trait comes before a method that needs a borrow added.
         let launch = quote!(
-            (&mut <::ndexpr::user_kernel::Launch<'_> as ::core::default::Default>::default())
+            (&mut <::ndexpr::user_kernel::UserLaunch<'_> as ::core::default::Default>::default())
         );
         let passed = self.each(|Parameter { name, role, .. }| {
             let method = role.method();

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use crate::syntax::{Block, Expr, Form, HIDDEN, Statement, quote_at};
+use crate::syntax::{Block, Expr, ExprKind, HIDDEN, Statement, quote_at};
 
 pub fn block(Block { statements, tail }: &Block) -> TokenStream {
     let (statements, tail) = (statements.iter().map(statement), tail.as_deref().map(value));
@@ -27,11 +27,11 @@ fn statement(statement: &Statement) -> TokenStream {
 
 fn value(expr: &Expr) -> TokenStream {
     let span = expr.span;
-    match &expr.form {
-        Form::Constant(constant) => constant.clone(),
-        Form::Local(name) | Form::Slice(name) => quote!(#name),
-        Form::ThreadId => quote_at!(span => __ndexpr_thread),
-        Form::Length(base) => {
+    match &expr.kind {
+        ExprKind::Constant(constant) => constant.clone(),
+        ExprKind::Local(name) | ExprKind::Slice(name) => quote!(#name),
+        ExprKind::ThreadId => quote_at!(span => __ndexpr_thread),
+        ExprKind::Length(base) => {
             let Place { setup, path, is_in_slice } = Place::of(base);
             // An array has no `len` of its own, so a user's trait would come before the slice's.
             let length = match is_in_slice {
@@ -40,21 +40,21 @@ fn value(expr: &Expr) -> TokenStream {
             };
             quote_at!(span => ({ #(#setup)* #length }))
         }
-        Form::Field(..) | Form::Index { .. } => {
+        ExprKind::Field(..) | ExprKind::Index { .. } => {
             let place = Place::of(expr);
             let (setup, read) = (&place.setup, place.read());
             quote_at!(span => ({ #(#setup)* #read }))
         }
-        Form::Apply(operation, operands) => apply(expr, operation, operands.iter().map(value)),
-        Form::Cast(operand, ty) => {
+        ExprKind::Apply(operation, operands) => apply(expr, operation, operands.iter().map(value)),
+        ExprKind::Cast(operand, ty) => {
             let operand = value(operand);
             quote_at!(span => ::ndexpr::user_kernel::operations::cast::<_, #ty>(#operand))
         }
-        Form::Step(step) => {
+        ExprKind::Step(step) => {
             let step = value(step);
             quote_at!(span => ::ndexpr::user_kernel::checked_step(#step)?)
         }
-        Form::Shortcut { is_and, left, right } => {
+        ExprKind::Shortcut { is_and, left, right } => {
             let (left, right) = (value(left), value(right));
             if *is_and {
                 quote_at!(span => (#left && #right))
@@ -62,29 +62,29 @@ fn value(expr: &Expr) -> TokenStream {
                 quote_at!(span => (#left || #right))
             }
         }
-        Form::Call(path, arguments) => {
+        ExprKind::Call(path, arguments) => {
             let arguments = arguments.iter().map(value);
             quote_at!(span => <#path>::native::<NDEXPR_TRUSTED>(#(#arguments),*)?)
         }
-        Form::AtomicAdd { place, amount } => {
+        ExprKind::AtomicAdd { place, amount } => {
             let (Place { setup, path, .. }, amount) = (Place::of(place), value(amount));
             quote_at!(span => ({ #(#setup)* #path.atomic_add(#amount) }))
         }
-        Form::Struct { path, fields, rest } => {
+        ExprKind::Struct { path, fields, rest } => {
             let (members, values) =
                 (fields.iter().map(|field| &field.0), fields.iter().map(|field| value(&field.1)));
             let rest = rest.iter().map(|rest| value(rest));
             quote_at!(span => (#path { #(#members: #values,)* #(..#rest)* }))
         }
-        Form::Array(elements) => {
+        ExprKind::Array(elements) => {
             let elements = elements.iter().map(value);
             quote_at!(span => [#(#elements),*])
         }
-        Form::Repeat(element, length) => {
+        ExprKind::Repeat(element, length) => {
             let element = value(element);
             quote_at!(span => [#element; #length])
         }
-        Form::Assign { place, operation, value: given } => {
+        ExprKind::Assign { place, operation, value: given } => {
             let (place, given, name) =
                 (Place::of(place), value(given), quote_at!(span => __ndexpr_given));
             let new = match operation {
@@ -94,23 +94,23 @@ fn value(expr: &Expr) -> TokenStream {
             let (setup, write) = (&place.setup, place.write(&new));
             quote_at!(span => { let #name = #given; #(#setup)* #write; })
         }
-        Form::Block(inner) => block(inner),
-        Form::If { condition, then, otherwise } => {
+        ExprKind::Block(inner) => block(inner),
+        ExprKind::If { condition, then, otherwise } => {
             let (condition, then, otherwise) =
                 (value(condition), block(then), otherwise.iter().map(|rest| value(rest)));
             quote_at!(span => (if (#condition) #then #(else { #otherwise })*))
         }
-        Form::Loop(body) => {
+        ExprKind::Loop(body) => {
             let body = block(body);
             quote_at!(span => loop #body)
         }
-        Form::For { counter, start, end, body } => {
+        ExprKind::For { counter, start, end, body } => {
             let (start, end, body) = (value(start), value(end), block(body));
             quote_at!(span => for #counter in (#start)..(#end) #body)
         }
-        Form::Break => quote_at!(span => break),
-        Form::Continue => quote_at!(span => continue),
-        Form::Return(result) => {
+        ExprKind::Break => quote_at!(span => break),
+        ExprKind::Continue => quote_at!(span => continue),
+        ExprKind::Return(result) => {
             let result = result.as_deref().map_or(quote_at!(span => ()), value);
             quote_at!(span => return ::core::result::Result::Ok(#result))
         }
@@ -135,12 +135,14 @@ struct Place {
 impl Place {
     fn of(expr: &Expr) -> Self {
         let span = expr.span;
-        match &expr.form {
-            Form::Local(name) => {
+        match &expr.kind {
+            ExprKind::Local(name) => {
                 Self { setup: Vec::new(), path: quote!(#name), is_in_slice: false }
             }
-            Form::Slice(name) => Self { setup: Vec::new(), path: quote!(#name), is_in_slice: true },
-            Form::Field(base, member) => {
+            ExprKind::Slice(name) => {
+                Self { setup: Vec::new(), path: quote!(#name), is_in_slice: true }
+            }
+            ExprKind::Field(base, member) => {
                 let place @ Self { is_in_slice, .. } = Self::of(base);
                 let whole = &place.path;
                 let path = match is_in_slice {
@@ -151,12 +153,12 @@ impl Place {
                 };
                 Self { path, ..place }
             }
-            Form::Index { base, index, name } => {
+            ExprKind::Index { base, index, name } => {
                 let mut place = Self::of(base);
                 let (whole, index) = (&place.path, value(index));
                 let at = format_ident!("{HIDDEN}at{}", place.setup.len());
-                let (checked, path) = match &base.form {
-                    Form::Slice(_) => (quote_at!(span => #whole.element(#at)), quote!(#at)),
+                let (checked, path) = match &base.kind {
+                    ExprKind::Slice(_) => (quote_at!(span => #whole.element(#at)), quote!(#at)),
                     _ if place.is_in_slice => {
                         (quote_at!(span => #whole.index(#at, #name)), quote!(#at))
                     }

@@ -7,7 +7,7 @@ use syn::{GenericArgument, Ident, Lit, Pat, Result, Type, UnOp};
 use crate::operations::{self, Operator};
 use crate::ranges;
 use crate::signature::{self, Kind, Role, Signature, binding, refuse, value_type};
-use crate::syntax::{Block, Expr, Form, HIDDEN, Statement};
+use crate::syntax::{Block, Expr, ExprKind, HIDDEN, Statement};
 
 const SUBSET: &str = "a kernel may use `let`, `const`, operators, the library's functions, `as`, `if`, \
     `for`, `while`, `loop`, `break`, `continue`, `return`, indexing, fields, arrays, structs, \
@@ -82,7 +82,7 @@ impl Parser<'_> {
         let (mut statements, mut parts) = (Vec::new(), Vec::new());
         for (place, value) in values.elems.iter().enumerate() {
             let (name, value) = (format_ident!("{HIDDEN}part{place}"), self.value(value)?);
-            parts.push(Expr { span: value.span, form: Form::Local(name.clone()) });
+            parts.push(Expr { span: value.span, kind: ExprKind::Local(name.clone()) });
             statements.push(Statement::Let { name, is_mutable: false, ty: None, value });
         }
         for ((pattern, ty), part) in patterns.elems.iter().zip(types).zip(parts) {
@@ -114,7 +114,7 @@ impl Parser<'_> {
 
     fn value(&mut self, written: &syn::Expr) -> Result<Expr> {
         let expr = self.value_or_slice(written)?;
-        if matches!(expr.form, Form::Slice(_)) {
+        if matches!(expr.kind, ExprKind::Slice(_)) {
             return refuse(
                 written,
                 "a slice can be indexed, asked its `len()` or passed to a helper",
@@ -126,37 +126,37 @@ impl Parser<'_> {
     fn value_or_slice(&mut self, written: &syn::Expr) -> Result<Expr> {
         use syn::Expr as E;
         let written = ungrouped(written);
-        let form = match written {
-            _ if is_literal(written) => Form::Constant(quote!((#written))),
+        let kind = match written {
+            _ if is_literal(written) => ExprKind::Constant(quote!((#written))),
             E::Path(path) => {
                 match path.path.get_ident().map(|name| (name.clone(), self.role(name))) {
-                    Some((name, Some(Role::Value))) => Form::Local(name),
-                    Some((name, Some(_))) => Form::Slice(name),
-                    _ => Form::Constant(quote!(const { #path })),
+                    Some((name, Some(Role::Value))) => ExprKind::Local(name),
+                    Some((name, Some(_))) => ExprKind::Slice(name),
+                    _ => ExprKind::Constant(quote!(const { #path })),
                 }
             }
-            E::Const(block) => Form::Constant(block.to_token_stream()),
-            E::Field(field) => Form::Field(self.boxed(&field.base)?, field.member.clone()),
-            E::Index(index) => Form::Index {
+            E::Const(block) => ExprKind::Constant(block.to_token_stream()),
+            E::Field(field) => ExprKind::Field(self.boxed(&field.base)?, field.member.clone()),
+            E::Index(index) => ExprKind::Index {
                 base: Box::new(self.value_or_slice(&index.expr)?),
                 index: self.boxed(&index.index)?,
                 name: index.expr.to_token_stream().to_string().replace(char::is_whitespace, ""),
             },
             E::Unary(unary) => match unary.op {
-                UnOp::Neg(_) => Form::Apply("neg", self.values([&*unary.expr])?),
-                UnOp::Not(_) => Form::Apply("not", self.values([&*unary.expr])?),
+                UnOp::Neg(_) => ExprKind::Apply("neg", self.values([&*unary.expr])?),
+                UnOp::Not(_) => ExprKind::Apply("not", self.values([&*unary.expr])?),
                 _ => return refuse(unary.op, outside("a dereference")),
             },
             E::Binary(binary) => self.binary(binary)?,
             E::Assign(assign) => self.assignment(&assign.left, None, &assign.right)?,
             E::Cast(cast) => {
-                Form::Cast(self.boxed(&cast.expr)?, Box::new(value_type(&cast.ty)?.clone()))
+                ExprKind::Cast(self.boxed(&cast.expr)?, Box::new(value_type(&cast.ty)?.clone()))
             }
             E::MethodCall(call) => self.method(call)?,
             E::Call(call) => self.call(call)?,
             E::Struct(literal) => self.structure(literal)?,
-            E::Array(array) => Form::Array(self.values(&array.elems)?),
-            E::Repeat(repeat) => Form::Repeat(self.boxed(&repeat.expr)?, repeat.len.clone()),
+            E::Array(array) => ExprKind::Array(self.values(&array.elems)?),
+            E::Repeat(repeat) => ExprKind::Repeat(self.boxed(&repeat.expr)?, repeat.len.clone()),
             _ => self.control(written)?,
         };
         let span = match written {
@@ -164,15 +164,15 @@ impl Parser<'_> {
             E::MethodCall(call) => call.method.span(),
             _ => written.span(),
         };
-        Ok(Expr { span, form })
+        Ok(Expr { span, kind })
     }
 
-    fn control(&mut self, written: &syn::Expr) -> Result<Form> {
+    fn control(&mut self, written: &syn::Expr) -> Result<ExprKind> {
         use syn::Expr as E;
         expect_no_label(written)?;
         Ok(match written {
-            E::Block(block) => Form::Block(self.block(&block.block)?),
-            E::If(branch) => Form::If {
+            E::Block(block) => ExprKind::Block(self.block(&block.block)?),
+            E::If(branch) => ExprKind::If {
                 condition: self.boxed(&branch.cond)?,
                 then: self.block(&branch.then_branch)?,
                 otherwise: branch
@@ -181,18 +181,18 @@ impl Parser<'_> {
                     .map(|(_, rest)| self.boxed(rest))
                     .transpose()?,
             },
-            E::Loop(forever) => Form::Loop(self.block(&forever.body)?),
+            E::Loop(forever) => ExprKind::Loop(self.block(&forever.body)?),
             E::While(syn::ExprWhile { cond, body, .. }) => {
-                Form::Loop(self.block(&syn::parse_quote!({ if !(#cond) { break; } #body }))?)
+                ExprKind::Loop(self.block(&syn::parse_quote!({ if !(#cond) { break; } #body }))?)
             }
             E::ForLoop(each) => self.for_loop(each)?,
             E::Break(syn::ExprBreak { expr: Some(value), .. }) => {
                 return refuse(value, "`break` takes no value; assign it to a `let mut` first");
             }
-            E::Break(_) => Form::Break,
-            E::Continue(_) => Form::Continue,
+            E::Break(_) => ExprKind::Break,
+            E::Continue(_) => ExprKind::Continue,
             E::Return(exit) => {
-                Form::Return(exit.expr.as_ref().map(|value| self.boxed(value)).transpose()?)
+                ExprKind::Return(exit.expr.as_ref().map(|value| self.boxed(value)).transpose()?)
             }
             E::Match(own) => return refuse(own.match_token, outside("`match`")),
             E::Let(own) => return refuse(own.let_token, outside("`let` in a condition")),
@@ -208,27 +208,27 @@ impl Parser<'_> {
         })
     }
 
-    fn for_loop(&mut self, written: &syn::ExprForLoop) -> Result<Form> {
+    fn for_loop(&mut self, written: &syn::ExprForLoop) -> Result<ExprKind> {
         let (counter, is_mutable) = binding(&written.pat, 0)?;
         let Some((start, end)) = ranges::ends(&written.expr).filter(|_| !is_mutable) else {
-            return Ok(self.value(&ranges::counted(written)?)?.form);
+            return Ok(self.value(&ranges::counted(written)?)?.kind);
         };
         let (start, end) = (self.boxed(start)?, self.boxed(end)?);
         self.scope.push((counter.clone(), Role::Value));
         let body = self.block(&written.body)?;
         self.scope.pop();
-        Ok(Form::For { counter, start, end, body })
+        Ok(ExprKind::For { counter, start, end, body })
     }
 
     fn binary(
         &mut self,
         syn::ExprBinary { left, op, right, .. }: &syn::ExprBinary,
-    ) -> Result<Form> {
+    ) -> Result<ExprKind> {
         Ok(match operations::operator(*op) {
-            Some(Operator::Plain(name)) => Form::Apply(name, self.values([&**left, &**right])?),
+            Some(Operator::Plain(name)) => ExprKind::Apply(name, self.values([&**left, &**right])?),
             Some(Operator::Assigning(name)) => self.assignment(left, Some(name), right)?,
             Some(Operator::Shortcut { is_and }) => {
-                Form::Shortcut { is_and, left: self.boxed(left)?, right: self.boxed(right)? }
+                ExprKind::Shortcut { is_and, left: self.boxed(left)?, right: self.boxed(right)? }
             }
             None => return refuse(op, outside("this operator")),
         })
@@ -239,34 +239,39 @@ impl Parser<'_> {
         target: &syn::Expr,
         operation: Option<&'static str>,
         value: &syn::Expr,
-    ) -> Result<Form> {
+    ) -> Result<ExprKind> {
         let place = self.boxed(target)?;
-        if !matches!(place.root().form, Form::Local(_)) && !self.is_in_output(&place) {
+        if !matches!(place.root().kind, ExprKind::Local(_)) && !self.is_in_output(&place) {
             return refuse(
                 target,
                 "only a `let mut` variable or an element of a `&mut [T]` can be assigned to",
             );
         }
-        Ok(Form::Assign { place, operation, value: self.boxed(value)? })
+        Ok(ExprKind::Assign { place, operation, value: self.boxed(value)? })
     }
 
     fn is_in_output(&self, place: &Expr) -> bool {
-        matches!(&place.root().form, Form::Slice(name) if self.role(name) == Some(Role::Output))
+        matches!(&place.root().kind, ExprKind::Slice(name) if self.role(name) == Some(Role::Output))
     }
 
-    fn method(&mut self, call: &syn::ExprMethodCall) -> Result<Form> {
+    fn method(&mut self, call: &syn::ExprMethodCall) -> Result<ExprKind> {
         let syn::ExprMethodCall { receiver, method, turbofish, args, .. } = call;
         let types = Vec::from_iter(turbofish.iter().flat_map(|list| &list.args));
         match (method.to_string().as_str(), &types[..], args.len()) {
-            ("len", [], 0) => return Ok(Form::Length(Box::new(self.value_or_slice(receiver)?))),
+            ("len", [], 0) => {
+                return Ok(ExprKind::Length(Box::new(self.value_or_slice(receiver)?)));
+            }
             ("cast", [GenericArgument::Type(ty)], 0) => {
-                return Ok(Form::Cast(self.boxed(receiver)?, Box::new(value_type(ty)?.clone())));
+                return Ok(ExprKind::Cast(
+                    self.boxed(receiver)?,
+                    Box::new(value_type(ty)?.clone()),
+                ));
             }
             _ => {}
         }
         match operations::methods().find(|(name, ..)| method == name) {
             Some((_, operation, count)) if count == args.len() && types.is_empty() => {
-                Ok(Form::Apply(operation, self.values([&**receiver].into_iter().chain(args))?))
+                Ok(ExprKind::Apply(operation, self.values([&**receiver].into_iter().chain(args))?))
             }
             Some((name, _, count)) => refuse(
                 method,
@@ -287,13 +292,13 @@ impl Parser<'_> {
         }
     }
 
-    fn call(&mut self, call: &syn::ExprCall) -> Result<Form> {
+    fn call(&mut self, call: &syn::ExprCall) -> Result<ExprKind> {
         let syn::Expr::Path(syn::ExprPath { path, qself: None, .. }) = ungrouped(&call.func) else {
             return refuse(&call.func, "a kernel calls a function by its name");
         };
         match &Vec::from_iter(call.args.iter().map(ungrouped))[..] {
             [] if path.is_ident("thread_id") && self.signature.kind == Kind::Kernel => {
-                Ok(Form::ThreadId)
+                Ok(ExprKind::ThreadId)
             }
             _ if path.is_ident("thread_id") => refuse(
                 call,
@@ -309,12 +314,12 @@ impl Parser<'_> {
                         "`atomic_add` adds to an element of a `&mut [T]`, or to a part of one",
                     );
                 }
-                Ok(Form::AtomicAdd { place, amount: self.boxed(amount)? })
+                Ok(ExprKind::AtomicAdd { place, amount: self.boxed(amount)? })
             }
             _ if path.is_ident("atomic_add") => {
                 refuse(call, "write `atomic_add(&mut output[index], amount)`")
             }
-            [step] if path.is_ident(ranges::CHECK_STEP) => Ok(Form::Step(self.boxed(step)?)),
+            [step] if path.is_ident(ranges::CHECK_STEP) => Ok(ExprKind::Step(self.boxed(step)?)),
             _ if path.is_ident(&self.signature.name) => {
                 refuse(path, "a function can't call itself on a GPU; use a loop")
             }
@@ -328,7 +333,7 @@ impl Parser<'_> {
             }
             arguments => {
                 let arguments = arguments.iter().map(|argument| self.argument(argument));
-                Ok(Form::Call(path.clone(), arguments.collect::<Result<_>>()?))
+                Ok(ExprKind::Call(path.clone(), arguments.collect::<Result<_>>()?))
             }
         }
     }
@@ -336,7 +341,7 @@ impl Parser<'_> {
     fn argument(&mut self, written: &syn::Expr) -> Result<Expr> {
         let syn::Expr::Reference(reference) = written else { return self.value_or_slice(written) };
         let borrowed = self.value_or_slice(&reference.expr)?;
-        if !matches!(borrowed.form, Form::Slice(_)) {
+        if !matches!(borrowed.kind, ExprKind::Slice(_)) {
             return refuse(
                 written,
                 "a helper borrows only the kernel's slices; pass this by value",
@@ -345,13 +350,13 @@ impl Parser<'_> {
         Ok(borrowed)
     }
 
-    fn structure(&mut self, literal: &syn::ExprStruct) -> Result<Form> {
+    fn structure(&mut self, literal: &syn::ExprStruct) -> Result<ExprKind> {
         let mut fields = Vec::new();
         for field in &literal.fields {
             fields.push((field.member.clone(), self.value(&field.expr)?));
         }
         let rest = literal.rest.as_ref().map(|rest| self.boxed(rest)).transpose()?;
-        Ok(Form::Struct { path: literal.path.clone(), fields, rest })
+        Ok(ExprKind::Struct { path: literal.path.clone(), fields, rest })
     }
 }
 

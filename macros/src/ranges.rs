@@ -8,7 +8,7 @@ use crate::parse::ungrouped;
 use crate::signature::refuse;
 use crate::syntax::quote_at;
 
-/// The parser takes a call of it for [`Form::Step`](crate::syntax::Form::Step).
+/// The parser takes a call of it for [`ExprKind::Step`](crate::syntax::ExprKind::Step).
 pub const CHECK_STEP: &str = "__ndexpr_check_step";
 
 /// The ends of a plain `start..end`.

@@ -17,10 +17,10 @@ pub(crate) use quote_at;
 
 pub struct Expr {
     pub span: Span,
-    pub form: Form,
+    pub kind: ExprKind,
 }
 
-pub enum Form {
+pub enum ExprKind {
     /// A literal, or an expression that is evaluated at compile time.
     Constant(TokenStream),
     Local(Ident),
@@ -98,8 +98,8 @@ pub enum Statement {
 impl Expr {
     /// What it is a field or an element of, at any depth; or else itself.
     pub fn root(&self) -> &Self {
-        match &self.form {
-            Form::Field(base, _) | Form::Index { base, .. } => base.root(),
+        match &self.kind {
+            ExprKind::Field(base, _) | ExprKind::Index { base, .. } => base.root(),
             _ => self,
         }
     }
@@ -109,13 +109,13 @@ impl Statement {
     /// Each branch drops its own value. Otherwise native code would infer one type for them all,
     /// which traced code doesn't.
     pub fn effect(mut expr: Expr) -> Self {
-        match &mut expr.form {
-            Form::Block(block) => block.drop_value(),
-            Form::If { then, otherwise, .. } => {
+        match &mut expr.kind {
+            ExprKind::Block(block) => block.drop_value(),
+            ExprKind::If { then, otherwise, .. } => {
                 then.drop_value();
                 *otherwise = otherwise.take().map(|rest| {
                     let (span, statements) = (rest.span, vec![Self::effect(*rest)]);
-                    Box::new(Expr { span, form: Form::Block(Block { statements, tail: None }) })
+                    Box::new(Expr { span, kind: ExprKind::Block(Block { statements, tail: None }) })
                 });
             }
             _ => {}

@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Ident, Type};
 
-use crate::syntax::{Block, Expr, Form, HIDDEN, Statement, quote_at};
+use crate::syntax::{Block, Expr, ExprKind, HIDDEN, Statement, quote_at};
 
 /// Where the value of an expression goes. Unlike the value itself, it can be handed to each branch.
 #[derive(Clone, Copy)]
@@ -53,24 +53,24 @@ impl Writer<'_> {
     /// A statement.
     fn send(&self, expr: &Expr, sink: Sink) -> TokenStream {
         let span = expr.span;
-        match (&expr.form, sink) {
-            (Form::Block(inner), _) => self.block(inner, sink),
-            (Form::If { condition, then, otherwise }, _) => {
+        match (&expr.kind, sink) {
+            (ExprKind::Block(inner), _) => self.block(inner, sink),
+            (ExprKind::If { condition, then, otherwise }, _) => {
                 let (condition, then) = (self.value(condition), self.block(then, sink));
                 let otherwise = otherwise.as_ref().map(|rest| self.send(rest, sink));
                 quote_at!(span => __ndexpr_tracer.branch(#condition, || #then, || { #otherwise });)
             }
-            (Form::Loop(body), _) => {
+            (ExprKind::Loop(body), _) => {
                 let body = self.block(body, Sink::Nowhere);
                 quote_at!(span => __ndexpr_tracer.forever(|| #body);)
             }
-            (Form::For { counter, start, end, body }, _) => {
+            (ExprKind::For { counter, start, end, body }, _) => {
                 let (start, end, body) =
                     (self.value(start), self.value(end), self.block(body, Sink::Nowhere));
                 let label = label(counter);
                 quote_at!(span => __ndexpr_tracer.count(#label, #start, #end, |#counter| #body);)
             }
-            (Form::Assign { place, operation, value }, _) => {
+            (ExprKind::Assign { place, operation, value }, _) => {
                 let (place, value) = (self.place(place), self.value(value));
                 let (target, given) =
                     (quote_at!(span => __ndexpr_target), quote_at!(span => __ndexpr_given));
@@ -83,13 +83,13 @@ impl Writer<'_> {
                 });
                 quote_at!(span => { let (#given, #target) = (#value, #place); __ndexpr_tracer.store(#target, #new); })
             }
-            (Form::Break, _) => quote_at!(span => __ndexpr_tracer.break_loop();),
-            (Form::Continue, _) => quote_at!(span => __ndexpr_tracer.continue_loop();),
-            (Form::Return(None), _) => quote_at!(span => __ndexpr_tracer.leave();),
-            (Form::Return(Some(result)), _) if self.result.is_some() => {
+            (ExprKind::Break, _) => quote_at!(span => __ndexpr_tracer.break_loop();),
+            (ExprKind::Continue, _) => quote_at!(span => __ndexpr_tracer.continue_loop();),
+            (ExprKind::Return(None), _) => quote_at!(span => __ndexpr_tracer.leave();),
+            (ExprKind::Return(Some(result)), _) if self.result.is_some() => {
                 self.send(result, Sink::Returned)
             }
-            (Form::Return(Some(effect)), _) => {
+            (ExprKind::Return(Some(effect)), _) => {
                 let effect = self.send(effect, Sink::Nowhere);
                 quote_at!(span => { #effect __ndexpr_tracer.leave(); })
             }
@@ -114,16 +114,16 @@ impl Writer<'_> {
 
     fn value(&self, expr: &Expr) -> TokenStream {
         let (span, tracer) = (expr.span, quote_at!(expr.span => __ndexpr_tracer));
-        match &expr.form {
-            Form::Constant(constant) => quote_at!(span => #tracer.constant(#constant)),
-            Form::Slice(name) => quote!(#name),
-            Form::ThreadId => quote_at!(span => #tracer.thread_id()),
-            Form::Local(_) | Form::Field(..) | Form::Index { .. } => {
+        match &expr.kind {
+            ExprKind::Constant(constant) => quote_at!(span => #tracer.constant(#constant)),
+            ExprKind::Slice(name) => quote!(#name),
+            ExprKind::ThreadId => quote_at!(span => #tracer.thread_id()),
+            ExprKind::Local(_) | ExprKind::Field(..) | ExprKind::Index { .. } => {
                 let place = self.place(expr);
                 quote_at!(span => #tracer.read(#place))
             }
-            Form::Length(base) => {
-                let method = if matches!(base.form, Form::Slice(_)) {
+            ExprKind::Length(base) => {
+                let method = if matches!(base.kind, ExprKind::Slice(_)) {
                     quote!(slice_length)
                 } else {
                     quote!(array_length)
@@ -131,28 +131,28 @@ impl Writer<'_> {
                 let base = self.place(base);
                 quote_at!(span => #tracer.#method(#base))
             }
-            Form::Apply(operation, operands) => apply(expr, operation, &self.values(operands)),
-            Form::Cast(operand, ty) => {
+            ExprKind::Apply(operation, operands) => apply(expr, operation, &self.values(operands)),
+            ExprKind::Cast(operand, ty) => {
                 let operand = self.value(operand);
                 quote_at!(span => #tracer.cast::<_, #ty>(#operand))
             }
-            Form::Step(step) => {
+            ExprKind::Step(step) => {
                 let step = self.value(step);
                 quote_at!(span => #tracer.checked_step(#step))
             }
-            Form::Shortcut { is_and, left, right } => {
+            ExprKind::Shortcut { is_and, left, right } => {
                 let (left, right) = (self.value(left), self.value(right));
                 quote_at!(span => #tracer.shortcut(#is_and, #left, || #right))
             }
-            Form::Call(path, arguments) => {
+            ExprKind::Call(path, arguments) => {
                 let arguments = self.values(arguments);
                 quote_at!(span => <#path>::trace(#tracer, #(#arguments),*))
             }
-            Form::AtomicAdd { place, amount } => {
+            ExprKind::AtomicAdd { place, amount } => {
                 let (place, amount) = (self.place(place), self.value(amount));
                 quote_at!(span => #tracer.atomic_add(#place, #amount))
             }
-            Form::Struct { path, fields, rest } => {
+            ExprKind::Struct { path, fields, rest } => {
                 let (members, values) = (
                     fields.iter().map(|field| &field.0),
                     fields.iter().map(|field| self.value(&field.1)),
@@ -168,11 +168,11 @@ impl Writer<'_> {
                     __ndexpr_whole
                 }))
             }
-            Form::Array(elements) => {
+            ExprKind::Array(elements) => {
                 let elements = self.values(elements);
                 quote_at!(span => #tracer.array([#(#elements),*]))
             }
-            Form::Repeat(element, length) => {
+            ExprKind::Repeat(element, length) => {
                 let element = self.value(element);
                 quote_at!(span => #tracer.repeat(#element, [(); #length]))
             }
@@ -186,16 +186,18 @@ impl Writer<'_> {
     /// Names where a value lies, and reads nothing.
     fn place(&self, expr: &Expr) -> TokenStream {
         let span = expr.span;
-        match &expr.form {
-            Form::Local(name) => quote!(#name),
-            Form::Field(base, member) => {
+        match &expr.kind {
+            ExprKind::Local(name) => quote!(#name),
+            ExprKind::Field(base, member) => {
                 let base = self.place(base);
                 quote_at!(span => __ndexpr_tracer.field(#base, |whole| &whole.#member))
             }
-            Form::Index { base, index, name } => {
+            ExprKind::Index { base, index, name } => {
                 let (whole, index) = (self.place(base), self.value(index));
-                match base.form {
-                    Form::Slice(_) => quote_at!(span => __ndexpr_tracer.element(#whole, #index)),
+                match base.kind {
+                    ExprKind::Slice(_) => {
+                        quote_at!(span => __ndexpr_tracer.element(#whole, #index))
+                    }
                     _ => quote_at!(span => __ndexpr_tracer.index(#whole, #index, #name)),
                 }
             }

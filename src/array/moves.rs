@@ -8,7 +8,7 @@ use crate::backend::Handle;
 use crate::device::Device;
 use crate::error::{Call, Refused, Result};
 use crate::ir::Shape;
-use crate::lazy::{self, Vacancy};
+use crate::lazy::{self, MemoryReservation};
 
 impl<T: Plain> Array<T> {
     /// Takes row-major `data`. The CPU keeps that very memory, and a GPU gets a copy.
@@ -33,12 +33,12 @@ impl<T: Plain> Array<T> {
         if !can_work_in(device, data.as_ptr(), data.len()) {
             return Self::upload(call, device, shape, &data).map_err(|error| error.returning(data));
         }
-        let vacancy = call.run(|| {
+        let reservation = call.run(|| {
             expect_len(&Shape::new(shape)?, data.len())?;
-            Self::vacancy(device, shape)
+            Self::reservation(device, shape)
         });
-        match vacancy {
-            Ok(vacancy) => Ok(Self::settle(vacancy, data, 0)),
+        match reservation {
+            Ok(reservation) => Ok(Self::settle(reservation, data, 0)),
             Err(error) => Err(error.returning(data)),
         }
     }
@@ -67,10 +67,10 @@ impl<T: Plain> Array<T> {
             return Self::upload_ndarray(call, device, &array)
                 .map_err(|error| error.returning(array));
         }
-        match call.run(|| Self::vacancy(device, array.shape())) {
-            Ok(vacancy) => {
+        match call.run(|| Self::reservation(device, array.shape())) {
+            Ok(reservation) => {
                 let (data, first) = array.into_raw_vec_and_offset();
-                Ok(Self::settle(vacancy, data, first.expect("it is not empty")))
+                Ok(Self::settle(reservation, data, first.expect("it is not empty")))
             }
             Err(error) => Err(error.returning(array)),
         }
@@ -100,16 +100,16 @@ impl<T: Plain> Array<T> {
         }
     }
 
-    pub(crate) fn vacancy(device: &Device, shape: &[usize]) -> Result<Vacancy> {
+    pub(crate) fn reservation(device: &Device, shape: &[usize]) -> Result<MemoryReservation> {
         let storage = Storage::of::<T>();
-        Vacancy::new(*device, storage.dtype, storage.stored(shape)?)
+        MemoryReservation::new(*device, storage.dtype, storage.stored(shape)?)
     }
 
     /// The vacancy's elements are those of `data` from `first` on.
-    fn settle(vacancy: Vacancy, mut data: Vec<T>, first: usize) -> Self {
+    fn settle(reservation: MemoryReservation, mut data: Vec<T>, first: usize) -> Self {
         let block = Handle::of_host(data.as_mut_ptr().wrapping_add(first).cast());
         // SAFETY: the CPU can work in it, and no one touches the vector until it is taken back.
-        Self::new(Untyped::from(unsafe { vacancy.fill(block, Box::new(data)) }))
+        Self::new(Untyped::from(unsafe { reservation.fill(block, Box::new(data)) }))
     }
 
     /// A vector that ends with the elements, and the place of the first. Only its shape can be read

@@ -96,7 +96,7 @@ fn waiting(options: &Options, device: Device, file: &ProfileFile) -> Result<Vec<
         saved.into_iter().flat_map(|(_, profile)| profile.products).map(|tuned| tuned.problem),
     );
     let mut wanted = match options.products[..] {
-        [] => tuner::standard_products(device.limits()),
+        [] => tuner::standard_problems(device.limits()),
         _ => options.products.clone(),
     };
     wanted.retain(|problem| {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::emit::temporary;
 use super::parameter::{Divided, Size};
-use crate::ir::{Access, Kernel, Stride};
+use crate::ir::{Access, Kernel, StrideClass};
 
 /// A position, as expressions that are in scope.
 #[derive(Clone)]
@@ -82,7 +82,7 @@ impl<'a> Address<'a> {
     pub fn sizes(self) -> Vec<Size> {
         let Access::Strided { axes, terms } = self.access else { return Vec::new() };
         let access = self.index;
-        let open_axes = (0..axes.len()).filter(|&axis| axes[axis] == Stride::Any);
+        let open_axes = (0..axes.len()).filter(|&axis| axes[axis] == StrideClass::Any);
         ([Size::Offset { access }].into_iter())
             .chain(open_axes.map(|axis| Size::Stride { access, axis }))
             .chain((0..terms.len()).map(|term| Size::TermStride { access, term }))
@@ -98,9 +98,11 @@ impl<'a> Address<'a> {
         let mut sum = Size::Offset { access }.to_string();
         for (axis, (stride, at)) in axes.iter().zip(&position.coordinates).enumerate() {
             match stride {
-                Stride::Zero => {}
-                Stride::One => sum += &format!(" + {at}"),
-                Stride::Any => sum += &format!(" + {at} * {}", Size::Stride { access, axis }),
+                StrideClass::Zero => {}
+                StrideClass::One => sum += &format!(" + {at}"),
+                StrideClass::Any => {
+                    sum += &format!(" + {at} * {}", Size::Stride { access, axis })
+                }
             }
         }
         for (term, &id) in terms.iter().enumerate() {

@@ -6,7 +6,7 @@ use super::lines::{for_each, indented};
 use super::mapper::Mapper;
 use super::object::MappedObject;
 use super::template::Filled;
-use crate::ir::{Access, DType, Stride};
+use crate::ir::{Access, DType, StrideClass};
 
 /// The lines for a macro, or `None` if there is no such macro with these arguments.
 pub fn fill(mapper: &Mapper<'_>, whole_rows: bool, name: &str, arguments: &[&str]) -> Filled {
@@ -43,7 +43,7 @@ pub struct Lanes<'a> {
 impl<'a> Lanes<'a> {
     fn new(mapper: &'a Mapper<'a>, start: Position, width: usize, in_one_row: bool) -> Self {
         let is_shared = mapper.kernel.invariants(|access| {
-            access.ignores_axes() || in_one_row && access.row_stride() == Some(Stride::Zero)
+            access.ignores_axes() || in_one_row && access.row_stride() == Some(StrideClass::Zero)
         });
         Self { mapper, start, width, in_one_row, is_aligned: false, is_shared }
     }
@@ -108,7 +108,7 @@ impl<'a> Lanes<'a> {
     fn is_packet(&self, address: Address<'_>) -> bool {
         let has_shared_terms = address.access.terms().iter().all(|id| self.is_shared[id.index()]);
         (address.access.row_stride())
-            .is_none_or(|stride| stride == Stride::One && self.in_one_row && has_shared_terms)
+            .is_none_or(|stride| stride == StrideClass::One && self.in_one_row && has_shared_terms)
     }
 
     /// Moves a packet at once if it is aligned. An offset is an argument, so only the kernel knows.

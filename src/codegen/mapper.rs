@@ -43,25 +43,25 @@ impl<'a> Mapper<'a> {
             Layout::Tiled(tiles) => {
                 vec![Size::RowCount { axis: tiles.row_axis }, Size::ColumnCount]
             }
-            Layout::Staged(teams) => vec![
+            Layout::Reduce(teams) => vec![
                 Size::RowCount { axis: teams.row_axis },
-                Size::FoldLength,
-                Size::PartLength,
+                Size::ReduceLength,
+                Size::SplitLength,
                 Size::BlockCount { kept_rank },
                 Size::TeamShift,
             ],
-            Layout::Product(_) | Layout::Tensor(_) | Layout::Pack(_) => vec![
+            Layout::Matmul(_) | Layout::Tensor(_) | Layout::Pack(_) => vec![
                 Size::Count,
                 Size::RowCount { axis: self.kernel.line_axes()[0] },
                 Size::ColumnCount,
-                Size::FoldLength,
-                Size::PartLength,
+                Size::ReduceLength,
+                Size::SplitLength,
                 Size::BlockCount { kept_rank },
             ],
-            Layout::Merge => vec![Size::Count, Size::PartCount, Size::TeamShift],
+            Layout::Merge => vec![Size::Count, Size::SplitCount, Size::TeamShift],
         };
         if let Layout::Tensor(tensor) | Layout::Pack(tensor) = &self.schedule.layout {
-            sizes.push(Size::PartCount);
+            sizes.push(Size::SplitCount);
             for side in (0..2).filter(|&side| tensor.panels[side].is_packed) {
                 sizes.extend([
                     Size::PackedOffset { side },
@@ -71,9 +71,9 @@ impl<'a> Mapper<'a> {
             }
         }
         if self.schedule.is_relaunched() {
-            sizes.extend([Size::PartCount, Size::BandCount { kept_rank }]);
+            sizes.extend([Size::SplitCount, Size::RowBlockCount { kept_rank }]);
         }
-        if matches!(&self.schedule.layout, Layout::Staged(teams) if teams.is_chained) {
+        if matches!(&self.schedule.layout, Layout::Reduce(teams) if teams.is_chained) {
             sizes.push(Size::Lookahead);
         }
         for axis in (1..rank).filter(|&axis| axis != kept_rank) {

@@ -21,20 +21,20 @@ mod user_kernel;
 use std::fmt::Display;
 
 use crate::error::Result;
-use crate::ir::{DType, Geometry, Kernel, Op, Scalar};
+use crate::ir::{DType, Kernel, LaunchSizes, Op, Scalar};
 use crate::schedule::{Grid, Instruction, Layout, Operands, Schedule};
 pub use export::Export;
 use functions::Functions;
 use mapper::Mapper;
 use matmul::{PortableCode, TensorCode};
-use reduce::Staged;
+use reduce::ReduceCode;
 pub use target::Target;
 use template::{Template, template};
-pub use user_kernel::{entry_name as routine_name, source as routine_source};
+pub use user_kernel::{entry_name as user_kernel_name, source as user_kernel_source};
 
 const COMMON: Template = template!("prelude/common.h");
 const F64: Template = template!("prelude/f64.h");
-const REPORT: Template = template!("prelude/fault_buffer.h");
+const FAULT_BUFFER: Template = template!("prelude/fault_buffer.h");
 const ELEMENTWISE: Template = template!("elementwise/flat.h");
 const TILED: Template = template!("elementwise/tiled.h");
 
@@ -45,12 +45,12 @@ type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 
 /// What kernels call. Most need little of it, and compiling the rest would take time.
 const HELPERS: [(Template, IsNeededBy); 8] = [
-    (REPORT, |kernel, _| kernel.checks_indices()),
+    (FAULT_BUFFER, |kernel, _| kernel.checks_indices()),
     (template!("elementwise/lookup.h"), |kernel, _| kernel.checks_indices()),
     (template!("elementwise/philox.h"), |kernel, _| {
         kernel.operations().any(|(op, _)| op == Op::Philox)
     }),
-    (template!("matmul/portable/cells.h"), |_, layout| matches!(layout, Layout::Product(_))),
+    (template!("matmul/portable/cells.h"), |_, layout| matches!(layout, Layout::Matmul(_))),
     (template!("matmul/tensor/common.h"), |_, layout| {
         matches!(layout, Layout::Tensor(_) | Layout::Pack(_))
     }),
@@ -59,7 +59,7 @@ const HELPERS: [(Template, IsNeededBy); 8] = [
     }),
     (
         template!("matmul/tensor/mma/complex.h"),
-        |_, layout| matches!(layout, Layout::Tensor(panels) if panels.blocking.operands == Operands::C64),
+        |_, layout| matches!(layout, Layout::Tensor(panels) if panels.config.operands == Operands::C64),
     ),
     (template!("matmul/tensor/wgmma/instructions.h"), |_, layout| {
         layout.instruction() == Some(Instruction::Wgmma)
@@ -149,11 +149,11 @@ fn expand(mapper: &Mapper<'_>, place: usize) -> Result<(Constants, String)> {
                 }),
             )
         }
-        Layout::Staged(teams) => {
-            let staged = Staged::new(mapper, teams, place);
-            (spelt(staged.constants()), staged.expand(common))
+        Layout::Reduce(teams) => {
+            let code = ReduceCode::new(mapper, teams, place);
+            (spelt(code.constants()), code.expand(common))
         }
-        Layout::Product(panels) => {
+        Layout::Matmul(panels) => {
             let code = PortableCode::new(mapper, panels);
             ([matmul::sum_constants(mapper), spelt(code.constants())].concat(), code.expand(common))
         }
@@ -181,11 +181,11 @@ pub fn sizes(
     kernel: &Kernel,
     schedule: &Schedule,
     grid: &Grid,
-    geometry: &Geometry,
+    sizes: &LaunchSizes,
 ) -> Vec<Scalar> {
     let values = Mapper::new(kernel, schedule)
         .sizes()
         .into_iter()
-        .map(|size| size.value(geometry, schedule, grid));
+        .map(|size| size.value(sizes, schedule, grid));
     values.map(|bits| Scalar { dtype: schedule.index_type, bits }).collect()
 }

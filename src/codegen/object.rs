@@ -45,7 +45,7 @@ pub enum MappedObject<'a> {
     /// A fold or a scan, whose value the template has at hand once its pass is done.
     Reduction,
     /// The template reads its factors at these addresses, and has its value at hand as `sum`.
-    Product([Address<'a>; 2]),
+    Matmul([Address<'a>; 2]),
 }
 
 impl<'a> MappedObject<'a> {
@@ -79,9 +79,9 @@ impl<'a> MappedObject<'a> {
             Definition::Apply { op, ref operands } => {
                 Self::Operation { op, operand_type: kernel[operands[0]].dtype, operands }
             }
-            Definition::Fold { .. } | Definition::Scan { .. } => Self::Reduction,
-            Definition::Product(product) => {
-                Self::Product(product.factors().map(|factor| address(factor.access)))
+            Definition::Reduce { .. } | Definition::Scan { .. } => Self::Reduction,
+            Definition::Matmul(matmul) => {
+                Self::Matmul(matmul.operands().map(|factor| address(factor.access)))
             }
         }
     }
@@ -94,7 +94,7 @@ impl<'a> MappedObject<'a> {
             }
             Self::Within { address, length } => [&address.sizes()[..], &[length]].concat(),
             Self::Lookup { length, tag, .. } => vec![length, tag],
-            Self::Product(factors) => factors.map(Address::sizes).concat(),
+            Self::Matmul(factors) => factors.map(Address::sizes).concat(),
             Self::HostScalar(_) | Self::Cast { .. } | Self::Operation { .. } | Self::Reduction => {
                 Vec::new()
             }
@@ -126,7 +126,7 @@ impl<'a> MappedObject<'a> {
                 emit::operation(op, operand_type, &operands)
             }
             Self::Reduction => unreachable!("no recipe computes a fold"),
-            Self::Product(_) => "sum".into(),
+            Self::Matmul(_) => "sum".into(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::emit::type_name;
-use crate::ir::{DType, Divisor, Geometry};
+use crate::ir::{DType, Divisor, LaunchSizes};
 use crate::schedule::{Grid, Schedule};
 
 const SIDES: [&str; 2] = ["left", "right"];
@@ -50,13 +50,13 @@ pub enum Size {
     },
     ColumnCount,
     /// Of the rows that teams fold, and of each of their parts.
-    FoldLength,
-    PartLength,
-    PartCount,
+    ReduceLength,
+    SplitLength,
+    SplitCount,
     BlockCount {
         kept_rank: usize,
     },
-    BandCount {
+    RowBlockCount {
         kept_rank: usize,
     },
     /// The logarithm of the threads in a team.
@@ -125,28 +125,28 @@ impl Parameter {
 
 impl Size {
     /// A negative one wraps.
-    pub fn value(self, geometry: &Geometry, schedule: &Schedule, grid: &Grid) -> u64 {
+    pub fn value(self, sizes: &LaunchSizes, schedule: &Schedule, grid: &Grid) -> u64 {
         let extent = |axis: usize| grid.extents[axis] as u64;
         let blocks = |kept_rank| (0..kept_rank).map(extent).product::<u64>();
         let divisor = |divided| {
             let number = match divided {
                 Divided::Axis(axis) => extent(axis),
-                Divided::Constant(index) => geometry.constants[index],
+                Divided::Constant(index) => sizes.constants[index],
             };
             Divisor::new(number, schedule.index_type.bits())
         };
-        let placements = &geometry.placements;
+        let strides = &sizes.strides;
         let packed = |side: usize| grid.tensor.as_ref().expect("only such grids pack").packed[side];
         match self {
-            Self::Count => geometry.count as u64,
+            Self::Count => sizes.count as u64,
             Self::Extent { axis } => extent(axis),
-            Self::RowCount { axis } => geometry.extents[axis] as u64,
-            Self::ColumnCount => geometry.row_length() as u64,
-            Self::FoldLength => geometry.fold_length as u64,
-            Self::PartLength => grid.part_length as u64,
-            Self::PartCount => geometry.fold_length.div_ceil(grid.part_length) as u64,
+            Self::RowCount { axis } => sizes.extents[axis] as u64,
+            Self::ColumnCount => sizes.row_length() as u64,
+            Self::ReduceLength => sizes.reduce_length as u64,
+            Self::SplitLength => grid.split_length as u64,
+            Self::SplitCount => sizes.reduce_length.div_ceil(grid.split_length) as u64,
             Self::BlockCount { kept_rank } => blocks(kept_rank),
-            Self::BandCount { kept_rank } => {
+            Self::RowBlockCount { kept_rank } => {
                 blocks(kept_rank).div_ceil((schedule.group_size / grid.team_size) as u64)
             }
             Self::Lookahead => grid.lookahead as u64,
@@ -156,10 +156,10 @@ impl Size {
             Self::TeamShift => grid.team_size.ilog2().into(),
             Self::Multiplier(divided) => divisor(divided).multiplier,
             Self::Shift(divided) => divisor(divided).shift.into(),
-            Self::Offset { access } => placements[access].offset as u64,
-            Self::Stride { access, axis } => placements[access].axis_strides[axis] as u64,
-            Self::TermStride { access, term } => placements[access].term_strides[term] as u64,
-            Self::Constant(index) => geometry.constants[index],
+            Self::Offset { access } => strides[access].offset as u64,
+            Self::Stride { access, axis } => strides[access].axis_strides[axis] as u64,
+            Self::TermStride { access, term } => strides[access].term_strides[term] as u64,
+            Self::Constant(index) => sizes.constants[index],
         }
     }
 }
@@ -187,11 +187,11 @@ impl fmt::Display for Size {
             Self::Extent { axis } => write!(f, "extent{axis}"),
             Self::RowCount { .. } => f.write_str("row_count"),
             Self::ColumnCount => f.write_str("column_count"),
-            Self::FoldLength => f.write_str("fold_length"),
-            Self::PartLength => f.write_str("part_length"),
-            Self::PartCount => f.write_str("part_count"),
+            Self::ReduceLength => f.write_str("reduce_length"),
+            Self::SplitLength => f.write_str("split_length"),
+            Self::SplitCount => f.write_str("split_count"),
             Self::BlockCount { .. } => f.write_str("block_count"),
-            Self::BandCount { .. } => f.write_str("band_count"),
+            Self::RowBlockCount { .. } => f.write_str("band_count"),
             Self::Lookahead => f.write_str("lookahead"),
             Self::PackedOffset { side } => write!(f, "{}_start", SIDES[*side]),
             Self::PackedPitch { side } => write!(f, "{}_pitch", SIDES[*side]),

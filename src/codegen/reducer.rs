@@ -7,10 +7,10 @@ use crate::error::Result;
 use crate::ir::{DType, Kernel, NormScales, Op, Reducer, ValueId};
 
 /// Spells the value of a fold, given the name of its reducer and its last state.
-pub fn finished(kernel: &Kernel, fold: ValueId, reducer: &str, state: &str) -> String {
-    match kernel[fold].definition.divisor() {
+pub fn finished(kernel: &Kernel, reduction: ValueId, reducer: &str, state: &str) -> String {
+    match kernel[reduction].definition.divisor() {
         Some(slot) => {
-            let divisor = Parameter::Number { slot, dtype: kernel[fold].dtype };
+            let divisor = Parameter::Number { slot, dtype: kernel[reduction].dtype };
             format!("finish_{reducer}({state}, {divisor})")
         }
         None => format!("finish_{reducer}({state})"),

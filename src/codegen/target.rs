@@ -41,7 +41,7 @@ impl Target {
     }
 
     /// And what only users' kernels need of that.
-    pub(crate) fn routine_prelude(self) -> &'static str {
+    pub(crate) fn user_kernel_prelude(self) -> &'static str {
         match self {
             Self::Cuda => template!("user_kernel/cuda.h").text,
             Self::OpenCl => template!("user_kernel/opencl.h").text,

@@ -23,8 +23,8 @@ use crate::ir::{DType, Limits};
 use crate::schedule::Predictor;
 pub use compile::{Compiled, Executable, Origin};
 use discovery::Name;
-pub use memory::{Buffer, MIN_BLOCK, Memory, Owner, Room};
-use memory::{Pool, Stage};
+pub use memory::{Buffer, Headroom, MIN_BLOCK, Memory, Owner};
+use memory::{PinnedBuffer, Pool};
 #[cfg(all(test, feature = "cli"))]
 pub use profile::{Profile, SHIPPED};
 pub use stats::Stats;
@@ -55,7 +55,7 @@ struct Context {
     /// What the device says, less what its first kernel showed that it lacks.
     limits: Limits,
     pool: Pool,
-    stage: Stage,
+    pinned: PinnedBuffer,
     predictor: OnceLock<Predictor>,
     state: TypeMap,
 }
@@ -83,7 +83,7 @@ impl Device {
             engine,
             limits,
             pool: Pool::new(engine.backend()),
-            stage: Stage::default(),
+            pinned: PinnedBuffer::default(),
             state: TypeMap::default(),
             predictor: OnceLock::new(),
         })))
@@ -128,8 +128,8 @@ impl Device {
         &self.0.pool
     }
 
-    pub(crate) fn stage(&self) -> &'static Stage {
-        &self.0.stage
+    pub(crate) fn pinned(&self) -> &'static PinnedBuffer {
+        &self.0.pinned
     }
 
     pub(crate) fn backend(&self) -> &'static dyn Backend {
@@ -148,9 +148,14 @@ impl Device {
         }
     }
 
-    pub(crate) fn allocate(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {
+    pub(crate) fn allocate(
+        &self,
+        dtype: DType,
+        count: usize,
+        headroom: Headroom,
+    ) -> Result<Buffer> {
         self.sized(dtype, count, |bytes| {
-            self.0.pool.allocate(bytes, room, || {
+            self.0.pool.allocate(bytes, headroom, || {
                 self.count(|stats| stats.allocations += 1);
             })
         })
@@ -173,8 +178,8 @@ impl Device {
     }
 
     /// Counts so many elements as in use, for a block that is yet to come from elsewhere.
-    pub(crate) fn admit(&self, dtype: DType, count: usize, room: Room) -> Result<Buffer> {
-        self.sized(dtype, count, |bytes| self.0.pool.admit(bytes, room))
+    pub(crate) fn admit(&self, dtype: DType, count: usize, headroom: Headroom) -> Result<Buffer> {
+        self.sized(dtype, count, |bytes| self.0.pool.admit(bytes, headroom))
     }
 
     #[inline(always)]

@@ -2,12 +2,12 @@
 
 use std::borrow::Borrow;
 
-use super::dispatch::{Basis, Manner};
+use super::dispatch::{Basis, LaunchConfig};
 use super::job::Job;
 use crate::device::Device;
-use crate::ir::{self, Definition, Kernel, Stages};
-use crate::plan::{self, Launch, Place, Plan};
-use crate::schedule::{Layout, Panels, Schedule, Slabs, TensorPanels, Tiles};
+use crate::ir::{self, Definition, Kernel, ReducePasses};
+use crate::plan::{self, BufferRef, Launch, Plan};
+use crate::schedule::{Layout, MacroTiles, Panels, Schedule, TensorPanels, Tiles};
 use crate::tree::NodeKind;
 
 impl Job<'_> {
@@ -15,19 +15,17 @@ impl Job<'_> {
         let (kernel, mut views) = (&launch.kernel, launch.views.iter());
         let mut array = |slot: usize| {
             let array = match (launch.loads[slot], kernel.inputs[slot]) {
-                (Place::Input(slot), dtype) => {
+                (BufferRef::Input(slot), dtype) => {
                     format!("array {slot} ({dtype}{})", self.request.inputs[slot])
                 }
-                (Place::Written(buffer), dtype) => format!("buffer {buffer} ({dtype})"),
+                (BufferRef::Written(buffer), dtype) => format!("buffer {buffer} ({dtype})"),
             };
             let views = views.next().into_iter().flatten();
             views.map(|view| format!("{view} of ")).chain([array]).collect()
         };
-        let describe = |(_, value): (_, &ir::Value)| match value.definition {
+        let describe = |(_, value): (_, &ir::KernelValue)| match value.definition {
             Definition::Load { slot, .. } => vec![array(slot)],
-            Definition::Product(product) => {
-                product.factors().map(|factor| array(factor.slot)).into()
-            }
+            Definition::Matmul(matmul) => matmul.operands().map(|factor| array(factor.slot)).into(),
             Definition::Number { slot } => {
                 vec![format!("host scalar {}", self.numbers[launch.numbers[slot]])]
             }
@@ -45,21 +43,23 @@ fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
             Some(_) => "kept for its other readers",
             None => "temporary",
         };
-        let Place::Written(buffer) = place else { unreachable!("only a write stores in an input") };
+        let BufferRef::Written(buffer) = place else {
+            unreachable!("only a write stores in an input")
+        };
         format!("buffer {buffer} ({dtype}, {role})")
     };
     launch.stores.iter().zip(launch.kernel.output_types()).map(describe).collect()
 }
 
 /// What a launch runs over, and how `device` goes about it.
-fn manner(device: Device, launch: &Launch) -> String {
-    let Launch { kernel, geometry, .. } = launch;
-    let (kept, folded) = geometry.extents.split_at(kernel.kept_rank);
-    let what = match Stages::of(kernel).passes.len() {
-        _ if kernel.product().is_some() => {
-            format!("multiplies to {kept:?} by sums of {}", geometry.fold_length)
+fn config(device: Device, launch: &Launch) -> String {
+    let Launch { kernel, sizes, .. } = launch;
+    let (kept, folded) = sizes.extents.split_at(kernel.kept_rank);
+    let what = match ReducePasses::of(kernel).passes.len() {
+        _ if kernel.matmul().is_some() => {
+            format!("multiplies to {kept:?} by sums of {}", sizes.reduce_length)
         }
-        _ if !kernel.is_staged() => format!("element-wise over {kept:?}"),
+        _ if !kernel.has_reduction() => format!("element-wise over {kept:?}"),
         _ if kernel.scans() => format!("scans {kept:?} rows of {folded:?}"),
         1 => format!("folds {kept:?} rows of {folded:?}"),
         passes => format!("folds {kept:?} rows of {folded:?} in {passes} passes"),
@@ -67,43 +67,43 @@ fn manner(device: Device, launch: &Launch) -> String {
     let tiled = |Tiles { rows, columns, staged, .. }: &Tiles| {
         format!("in tiles of {rows} by {columns} with {} staged, ", staged.len())
     };
-    let split = |how: &str, part_length| match geometry.fold_length.div_ceil(part_length) {
+    let split = |how: &str, split_length| match sizes.reduce_length.div_ceil(split_length) {
         1 => format!("{how}, "),
         parts => format!("{how} in {parts} parts, "),
     };
-    let swept = |is_across, part_length| {
-        split(if is_across { "across the rows" } else { "along the rows" }, part_length)
+    let swept = |is_outer, split_length| {
+        split(if is_outer { "across the rows" } else { "along the rows" }, split_length)
     };
-    let multiplied = |rows, columns, part_length| {
-        split(&format!("in tiles of {rows} by {columns}"), part_length)
+    let multiplied = |rows, columns, split_length| {
+        split(&format!("in tiles of {rows} by {columns}"), split_length)
     };
-    let how = match Manner::choose(device, launch, &Basis::Device) {
-        Manner::Blocks(tiles) => tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks",
-        Manner::Patches(patches) => {
-            swept(patches.is_across, patches.part_length) + "in SIMD blocks"
+    let how = match LaunchConfig::choose(device, launch, &Basis::Device) {
+        LaunchConfig::Elementwise(tiles) => {
+            tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks"
         }
-        Manner::Slabs(Slabs { tiles, part_length, .. }) => {
-            multiplied(tiles.rows, tiles.columns, part_length) + "in SIMD blocks"
+        LaunchConfig::Reduce(tiles) => swept(tiles.is_outer, tiles.split_length) + "in SIMD blocks",
+        LaunchConfig::Matmul(MacroTiles { tiles, split_length, .. }) => {
+            multiplied(tiles.rows, tiles.columns, split_length) + "in SIMD blocks"
         }
-        Manner::Gpu(mut schedules) => {
+        LaunchConfig::Gpu(mut schedules) => {
             let packs = matches!(schedules[0].0.layout, Layout::Pack(_));
             let (Schedule { layout, width, index_type, .. }, grid) =
                 schedules.swap_remove(packs.into());
             let layout = match layout {
                 Layout::Flat { .. } | Layout::Merge | Layout::Pack(_) => String::new(),
-                Layout::Tensor(TensorPanels { blocking, .. }) => {
-                    let (name, operands) = (blocking.instruction.name(), blocking.operands);
+                Layout::Tensor(TensorPanels { config, .. }) => {
+                    let (name, operands) = (config.instruction.name(), config.operands);
                     let copies = if packs { " from packed copies" } else { "" };
                     format!("on the tensor cores ({name} {operands}){copies}, ")
-                        + &multiplied(blocking.rows, blocking.columns, grid.part_length)
+                        + &multiplied(config.rows, config.columns, grid.split_length)
                 }
-                Layout::Product(Panels { blocking, .. }) => {
-                    multiplied(blocking.rows, blocking.columns, grid.part_length)
+                Layout::Matmul(Panels { config, .. }) => {
+                    multiplied(config.rows, config.columns, grid.split_length)
                 }
                 Layout::Tiled(tiles) => tiled(&tiles),
-                Layout::Staged(teams) => {
+                Layout::Reduce(teams) => {
                     let held = if teams.is_held { " that hold their rows" } else { "" };
-                    swept(teams.is_across, grid.part_length)
+                    swept(teams.is_outer, grid.split_length)
                         + &format!("in teams of {}{held}, ", grid.team_size)
                 }
             };
@@ -115,11 +115,11 @@ fn manner(device: Device, launch: &Launch) -> String {
 
 /// The names of its operations, folds and scans.
 fn operations(kernel: &Kernel) -> Vec<String> {
-    let name = |(_, value): (_, &ir::Value)| match value.definition {
+    let name = |(_, value): (_, &ir::KernelValue)| match value.definition {
         Definition::Apply { op, .. } => Some(op.name().into()),
-        Definition::Fold { reducer, .. } => Some(reducer.name().into()),
+        Definition::Reduce { reducer, .. } => Some(reducer.name().into()),
         Definition::Scan { reducer, .. } => Some(format!("running {}", reducer.name())),
-        Definition::Product(_) => Some("matrix product".into()),
+        Definition::Matmul(_) => Some("matrix product".into()),
         _ => None,
     };
     kernel.values().filter_map(name).collect()
@@ -143,13 +143,13 @@ pub fn describe_tree(Job { request, numbers, .. }: &Job<'_>) -> String {
                 format!("{}{operands}{}", view.name, view.map)
             }
             NodeKind::Apply(op) => format!("{}{operands}", op.name()),
-            NodeKind::Fold(reducer) => {
-                format!("{}{operands} over axes {}", reducer.name(), node.folded_axes())
+            NodeKind::Reduce(reducer) => {
+                format!("{}{operands} over axes {}", reducer.name(), node.reduced_axes())
             }
             NodeKind::Scan(reducer) => {
-                format!("running {}{operands} over axes {}", reducer.name(), node.folded_axes())
+                format!("running {}{operands} over axes {}", reducer.name(), node.reduced_axes())
             }
-            NodeKind::Product(_) => format!("matrix product{operands}"),
+            NodeKind::Matmul(_) => format!("matrix product{operands}"),
         };
         format!("{id}: {}{shape} = {what}\n", node.dtype)
     });
@@ -164,7 +164,7 @@ pub fn describe_plan(job: &Job<'_>, device: Device) -> String {
         vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
     for (place, launch) in plan.launches.iter().enumerate() {
         lines.extend([
-            format!("kernel {place}: {}", manner(device, launch)),
+            format!("kernel {place}: {}", config(device, launch)),
             format!("  reads     {}", job.reads(launch).join(", ")),
             format!("  computes  {}", listed(&operations(&launch.kernel), "a copy")),
             format!("  writes    {}", listed(&writes(&plan, launch), "nothing")),

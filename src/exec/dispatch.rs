@@ -5,21 +5,21 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 
 use super::Cache;
-use crate::backend::cpu::{CpuProgram, ProductProgram, StagedProgram};
+use crate::backend::cpu::{CpuProgram, MatmulProgram, ReduceProgram};
 use crate::backend::{Argument, Bindings, Handle, Program};
 use crate::codegen;
 use crate::device::{Compiled, Device, Engine, Executable, Origin};
 use crate::error::{Error, Result, error};
 use crate::ir::{DType, Kernel, Limits, Scalar};
 use crate::plan::Launch;
-use crate::schedule::{Grid, Patches, Predictor, Schedule, Slabs, Tiles};
+use crate::schedule::{Grid, MacroTiles, Predictor, ReduceTiles, Schedule, Tiles};
 
 /// A device's kernels. On the CPU, one program serves every schedule.
 type Kernels = Cache<(Kernel, Option<Schedule>), Executable>;
 
 /// All that a device works out for a launch before it knows the bindings.
 pub struct Dispatch {
-    manner: Manner,
+    config: LaunchConfig,
     /// One for each of a GPU's schedules, with what it takes after its bindings; one on the CPU.
     programs: SmallVec<[(Arc<Executable>, Vec<Argument>); 1]>,
     basis: Basis,
@@ -40,26 +40,26 @@ pub enum Basis {
 }
 
 /// How a device goes about a launch.
-pub enum Manner {
-    Blocks(Option<Tiles>),
-    Patches(Box<Patches>),
-    Slabs(Slabs),
+pub enum LaunchConfig {
+    Elementwise(Option<Tiles>),
+    Reduce(Box<ReduceTiles>),
+    Matmul(MacroTiles),
     Gpu(Vec<(Schedule, Grid)>),
 }
 
-impl Manner {
-    pub fn choose(device: Device, Launch { kernel, geometry, .. }: &Launch, basis: &Basis) -> Self {
+impl LaunchConfig {
+    pub fn choose(device: Device, Launch { kernel, sizes, .. }: &Launch, basis: &Basis) -> Self {
         let limits = if let Basis::Limits(limits) = basis { limits } else { device.limits() };
         match device.engine() {
-            Engine::Cpu(_) if kernel.is_staged() => {
-                Self::Patches(Box::new(Patches::choose(kernel, geometry)))
+            Engine::Cpu(_) if kernel.has_reduction() => {
+                Self::Reduce(Box::new(ReduceTiles::choose(kernel, sizes)))
             }
-            Engine::Cpu(_) => match Slabs::choose(kernel, geometry, limits) {
-                Some(slabs) => Self::Slabs(slabs),
-                None => Self::Blocks(Tiles::for_cpu(kernel, geometry)),
+            Engine::Cpu(_) => match MacroTiles::choose(kernel, sizes, limits) {
+                Some(macro_tiles) => Self::Matmul(macro_tiles),
+                None => Self::Elementwise(Tiles::for_cpu(kernel, sizes)),
             },
             Engine::Gpu(..) => {
-                Self::Gpu(Schedule::choose(kernel, geometry, limits, |problem| match *basis {
+                Self::Gpu(Schedule::choose(kernel, sizes, limits, |problem| match *basis {
                     Basis::Device => device.predictor().choose(problem),
                     Basis::Limits(_) => Predictor::new(limits).choose(problem),
                     #[cfg(feature = "cli")]
@@ -73,22 +73,22 @@ impl Manner {
 impl Dispatch {
     pub fn new(
         device: Device,
-        launch @ Launch { kernel, geometry, .. }: &Launch,
+        launch @ Launch { kernel, sizes, .. }: &Launch,
         basis: Basis,
     ) -> Self {
-        let manner = Manner::choose(device, launch, &basis);
+        let config = LaunchConfig::choose(device, launch, &basis);
         let executable = |schedule| {
             device.state::<Kernels>().get_or_make(&(kernel.clone(), schedule), Executable::default)
         };
         let program = |(schedule, grid): &(Schedule, Grid)| {
-            let sizes = codegen::sizes(kernel, schedule, grid, geometry);
+            let sizes = codegen::sizes(kernel, schedule, grid, sizes);
             (executable(Some(schedule.clone())), sizes.into_iter().map(Argument::from).collect())
         };
-        let programs = match &manner {
-            Manner::Gpu(schedules) => schedules.iter().map(program).collect(),
+        let programs = match &config {
+            LaunchConfig::Gpu(schedules) => schedules.iter().map(program).collect(),
             _ => [(executable(None), Vec::new())].into(),
         };
-        Self { manner, programs, basis, substitute: OnceLock::new() }
+        Self { config, programs, basis, substitute: OnceLock::new() }
     }
 
     /// Its launch, scheduled again within the limits that `tighten` makes of its own, if it makes any.
@@ -126,9 +126,9 @@ impl Dispatch {
     /// The memory that it needs beside its inputs and outputs, if any.
     #[inline]
     pub fn partial_bytes(&self) -> Option<usize> {
-        let bytes = match &self.manner {
-            Manner::Gpu(schedules) => schedules[0].1.partial_bytes,
-            Manner::Slabs(slabs) => slabs.partial_bytes,
+        let bytes = match &self.config {
+            LaunchConfig::Gpu(schedules) => schedules[0].1.partial_bytes,
+            LaunchConfig::Matmul(macro_tiles) => macro_tiles.partial_bytes,
             _ => 0,
         };
         (bytes > 0).then_some(bytes)
@@ -136,8 +136,8 @@ impl Dispatch {
 
     #[inline]
     pub fn launch_count(&self) -> u64 {
-        match &self.manner {
-            Manner::Gpu(schedules) => {
+        match &self.config {
+            LaunchConfig::Gpu(schedules) => {
                 schedules.iter().map(|(_, grid)| grid.threads.len() as u64).sum()
             }
             _ => 1,
@@ -147,7 +147,7 @@ impl Dispatch {
     /// Whether a launch that fails leaves the outputs of `kernel`, which is its own, untouched. A
     /// fold stores at its positions before any second launch merges its parts.
     pub fn stores_last(&self, kernel: &Kernel) -> bool {
-        self.launch_count() == 1 || kernel.scans() || !kernel.is_staged()
+        self.launch_count() == 1 || kernel.scans() || !kernel.has_reduction()
     }
 
     /// Compiles its launch, unless that has been done, and returns itself or else its substitute.
@@ -161,7 +161,7 @@ impl Dispatch {
                 device.with_idle_memory(|| self.compile(device, &launch.kernel, place))?;
             }
             // Only the compiler knows how many threads have room for this kernel's registers.
-            if let Manner::Gpu(schedules) = &self.manner
+            if let LaunchConfig::Gpu(schedules) = &self.config
                 && let max_group_size = executable.program().max_group_size()
                 && max_group_size < schedules[place].0.group_size
             {
@@ -178,7 +178,8 @@ impl Dispatch {
     #[cold]
     fn compile(&self, device: Device, kernel: &Kernel, place: usize) -> Result<()> {
         let (executable, _) = &self.programs[place];
-        if let (Engine::Gpu(gpu, target), Manner::Gpu(schedules)) = (device.engine(), &self.manner)
+        if let (Engine::Gpu(gpu, target), LaunchConfig::Gpu(schedules)) =
+            (device.engine(), &self.config)
         {
             return executable.compile_for_gpu(device, gpu, target, || {
                 if kernel.uses(DType::F64) {
@@ -192,10 +193,10 @@ impl Dispatch {
         }
         executable.compile_once(device, || {
             tracing::debug!(target: "ndexpr::compile", model = device.model(), "compiled a kernel");
-            let compiled = match self.manner {
-                Manner::Slabs(_) => Compiled::Slabs(Box::new(ProductProgram::new(kernel))),
-                Manner::Patches(_) => Compiled::Patches(Box::new(StagedProgram::new(kernel))),
-                _ => Compiled::Blocks(Box::new(CpuProgram::new(kernel))),
+            let compiled = match self.config {
+                LaunchConfig::Matmul(_) => Compiled::Matmul(Box::new(MatmulProgram::new(kernel))),
+                LaunchConfig::Reduce(_) => Compiled::Reduce(Box::new(ReduceProgram::new(kernel))),
+                _ => Compiled::Elementwise(Box::new(CpuProgram::new(kernel))),
             };
             Ok((compiled, Origin::Compiler))
         })
@@ -205,26 +206,22 @@ impl Dispatch {
     /// It was made for `launch`, and the bindings fill the kernel's slots with live blocks of its
     /// device that cover the geometry. No one else uses an output, and no position loads what
     /// another one stores.
-    pub unsafe fn launch(
-        &self,
-        Launch { geometry, .. }: &Launch,
-        bindings: &Bindings,
-    ) -> Result<()> {
-        for (place, (executable, sizes)) in self.programs.iter().enumerate() {
+    pub unsafe fn launch(&self, Launch { sizes, .. }: &Launch, bindings: &Bindings) -> Result<()> {
+        for (place, (executable, size_arguments)) in self.programs.iter().enumerate() {
             // SAFETY: the caller's promise is the one that each program needs.
             unsafe {
-                match (executable.compiled(), &self.manner) {
-                    (Some(Compiled::Blocks(program)), Manner::Blocks(tiles)) => {
-                        program.run(geometry, tiles.as_ref(), bindings)
+                match (executable.compiled(), &self.config) {
+                    (Some(Compiled::Elementwise(program)), LaunchConfig::Elementwise(tiles)) => {
+                        program.run(sizes, tiles.as_ref(), bindings)
                     }
-                    (Some(Compiled::Patches(program)), Manner::Patches(patches)) => {
-                        program.run(geometry, patches, bindings)
+                    (Some(Compiled::Reduce(program)), LaunchConfig::Reduce(tiles)) => {
+                        program.run(sizes, tiles, bindings)
                     }
-                    (Some(Compiled::Slabs(program)), Manner::Slabs(slabs)) => {
-                        program.run(geometry, slabs, bindings)
+                    (Some(Compiled::Matmul(program)), LaunchConfig::Matmul(macro_tiles)) => {
+                        program.run(sizes, macro_tiles, bindings)
                     }
-                    (Some(Compiled::Gpu(program)), Manner::Gpu(schedules)) => {
-                        enqueue(&**program, &schedules[place], sizes, bindings)?
+                    (Some(Compiled::Gpu(program)), LaunchConfig::Gpu(schedules)) => {
+                        enqueue(&**program, &schedules[place], size_arguments, bindings)?
                     }
                     _ => unreachable!("a dispatch is prepared before it is launched"),
                 }

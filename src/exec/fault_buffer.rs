@@ -1,21 +1,21 @@
 //! Where kernels report a bad index.
 
 use crate::backend::Handle;
-use crate::device::{Buffer, Device, Room};
+use crate::device::{Buffer, Device, Headroom};
 use crate::error::Result;
 use crate::ir::DType;
 
 /// The tag of a bad index, or 0 while there is none; and the index.
 type Words = [u64; 2];
 
-pub struct Report {
+pub struct FaultBuffer {
     device: Device,
     buffer: Buffer,
 }
 
-impl Report {
-    pub fn new(device: Device, room: Room) -> Result<Self> {
-        let buffer = device.allocate(DType::U8, size_of::<Words>(), room)?;
+impl FaultBuffer {
+    pub fn new(device: Device, headroom: Headroom) -> Result<Self> {
+        let buffer = device.allocate(DType::U8, size_of::<Words>(), headroom)?;
         // SAFETY: the buffer is new, and long enough.
         unsafe { device.backend().upload(buffer.block, &[0; size_of::<Words>()]) }?;
         Ok(Self { device, buffer })

@@ -11,6 +11,6 @@ pub use cache::Cache;
 pub use describe::{describe_plan, describe_tree};
 #[cfg(feature = "cli")]
 pub use dispatch::Basis;
-pub use fault_buffer::Report;
+pub use fault_buffer::FaultBuffer;
 pub use job::{Job, ReadyPlan};
-pub use run::{Donations, run_plan};
+pub use run::{DonatedBuffers, run_plan};

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::dispatch::Dispatch;
-use super::fault_buffer::Report;
+use super::fault_buffer::FaultBuffer;
 use super::job::{Job, ReadyPlan};
 use crate::backend::Bindings;
-use crate::device::{Buffer, Device, Room};
+use crate::device::{Buffer, Device, Headroom};
 use crate::error::{ErrorKind, Result};
 use crate::ir::{DType, Limits};
-use crate::plan::{Launch, Place};
+use crate::plan::{BufferRef, Launch};
 
 /// Input buffers that no one will read again, with their element types.
-pub type Donations = SmallVec<[(DType, Arc<Buffer>); 4]>;
+pub type DonatedBuffers = SmallVec<[(DType, Arc<Buffer>); 4]>;
 
 /// Does the job's write, and returns a buffer for each of its results. If it fails, no input has
 /// changed. It calls `donate` just before the last launch, if that launch may overwrite inputs.
@@ -22,16 +22,16 @@ pub fn run_plan(
     device: Device,
     job: &Job<'_>,
     ReadyPlan { plan, dispatches }: &ReadyPlan,
-    room: Room,
-    donate: &mut dyn FnMut() -> Donations,
+    headroom: Headroom,
+    donate: &mut dyn FnMut() -> DonatedBuffers,
 ) -> Result<SmallVec<[Arc<Buffer>; 4]>> {
-    let fault = plan.checks_indices.then(|| Report::new(device, room)).transpose()?;
-    let (written, donations) = (SmallVec::new(), Donations::new());
-    let mut run = Run { device, job, room, written, donations, fault, empty: None };
+    let fault = plan.checks_indices.then(|| FaultBuffer::new(device, headroom)).transpose()?;
+    let (written, donations) = (SmallVec::new(), DonatedBuffers::new());
+    let mut run = Execution { device, job, headroom, written, donations, fault, empty: None };
     (0..plan.buffer_count).for_each(|_| run.written.push(None));
     if let Some(place) = plan.results.iter().position(Option::is_none) {
         let dtype = job.request.tree[job.request.results[place]].dtype;
-        run.empty = Some(Arc::new(device.allocate(dtype, 0, room)?));
+        run.empty = Some(Arc::new(device.allocate(dtype, 0, headroom)?));
     }
     for (place, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
         let dispatch = dispatch.prepare(device, launch)?;
@@ -51,20 +51,20 @@ pub fn run_plan(
     Ok(run.results(&plan.results))
 }
 
-struct Run<'a, 'job> {
+struct Execution<'a, 'job> {
     device: Device,
     job: &'job Job<'a>,
-    room: Room,
+    headroom: Headroom,
     written: SmallVec<[Option<Arc<Buffer>>; 4]>,
-    donations: Donations,
-    fault: Option<Report>,
+    donations: DonatedBuffers,
+    fault: Option<FaultBuffer>,
     /// For the results that have no elements.
     empty: Option<Arc<Buffer>>,
 }
 
-impl Run<'_, '_> {
+impl Execution<'_, '_> {
     fn check_indices(&self) -> Result<()> {
-        let reported = self.fault.as_ref().map(Report::read).transpose()?.flatten();
+        let reported = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
         reported.map_or(Ok(()), |(tag, bits)| Err(self.job.request.bad_index(tag, bits)))
     }
 
@@ -78,10 +78,13 @@ impl Run<'_, '_> {
 
     /// A product that lacks the memory for its scratch, or that the driver refuses, takes another kernel.
     fn enqueue(&self, launch: &Launch, dispatch: &Dispatch, bindings: &mut Bindings) -> Result<()> {
-        let Self { device, room, .. } = *self;
+        let Self { device, headroom, .. } = *self;
         let partials =
-            match dispatch.partial_bytes().map(|bytes| device.allocate(DType::U8, bytes, room)) {
-                Some(Err(cause)) if room == Room::UseAll && launch.kernel.product().is_some() => {
+            match dispatch.partial_bytes().map(|bytes| device.allocate(DType::U8, bytes, headroom))
+            {
+                Some(Err(cause))
+                    if headroom == Headroom::UseAll && launch.kernel.matmul().is_some() =>
+                {
                     let frugal = dispatch
                         .within(device, launch, |own| Some(own.without_scratch()))
                         .ok_or(cause)?;
@@ -95,8 +98,7 @@ impl Run<'_, '_> {
         // target of a write, whose overlapping reads the plan has staged.
         match device.with_idle_memory(|| unsafe { dispatch.launch(launch, bindings) }) {
             Err(refusal)
-                if refusal.kind() == ErrorKind::Unsupported
-                    && launch.kernel.product().is_some() =>
+                if refusal.kind() == ErrorKind::Unsupported && launch.kernel.matmul().is_some() =>
             {
                 drop(partials);
                 let substitute =
@@ -106,7 +108,7 @@ impl Run<'_, '_> {
             outcome => outcome?,
         }
         device.count(|stats| stats.launches += dispatch.launch_count());
-        tracing::trace!(target: "ndexpr::launch", %device, count = launch.geometry.count, "launched a kernel");
+        tracing::trace!(target: "ndexpr::launch", %device, count = launch.sizes.count, "launched a kernel");
         Ok(())
     }
 
@@ -118,30 +120,30 @@ impl Run<'_, '_> {
         for &place in &launch.loads {
             bindings.inputs.push(self.buffer(place).block);
         }
-        let Launch { kernel, geometry, .. } = launch;
+        let Launch { kernel, sizes, .. } = launch;
         for (slot, (&place, dtype)) in launch.stores.iter().zip(kernel.output_types()).enumerate() {
-            if let Place::Written(buffer) = place {
+            if let BufferRef::Written(buffer) = place {
                 let (reused, count) = match slot < kernel.stores.len() {
-                    true => (self.take_donation(dtype), geometry.count),
-                    false => (None, geometry.fold_count()),
+                    true => (self.take_donation(dtype), sizes.count),
+                    false => (None, sizes.row_count()),
                 };
                 self.written[buffer] = Some(match reused {
                     Some(reused) => reused,
-                    None => Arc::new(self.device.allocate(dtype, count, self.room)?),
+                    None => Arc::new(self.device.allocate(dtype, count, self.headroom)?),
                 });
             }
             bindings.outputs.push(self.buffer(place).block);
         }
         bindings.fault =
-            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(Report::block);
+            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(FaultBuffer::block);
         Ok(())
     }
 
     #[inline(always)]
-    fn buffer(&self, place: Place) -> &Arc<Buffer> {
+    fn buffer(&self, place: BufferRef) -> &Arc<Buffer> {
         match place {
-            Place::Input(slot) => self.job.inputs[slot],
-            Place::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN),
+            BufferRef::Input(slot) => self.job.inputs[slot],
+            BufferRef::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN),
         }
     }
 
@@ -150,10 +152,10 @@ impl Run<'_, '_> {
         Some(self.donations.remove(found).1)
     }
 
-    fn results(&mut self, results: &[Option<Place>]) -> SmallVec<[Arc<Buffer>; 4]> {
+    fn results(&mut self, results: &[Option<BufferRef>]) -> SmallVec<[Arc<Buffer>; 4]> {
         // Equal results share a buffer.
         let buffers = results.iter().enumerate().map(|(number, result)| match *result {
-            Some(Place::Written(buffer)) if !results[number + 1..].contains(result) => {
+            Some(BufferRef::Written(buffer)) if !results[number + 1..].contains(result) => {
                 self.written[buffer].take().expect(WRITTEN)
             }
             Some(place) => Arc::clone(self.buffer(place)),

@@ -4,14 +4,14 @@ use super::ValueId;
 
 /// How far an address moves for one step along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Stride {
+pub enum StrideClass {
     Zero,
     One,
     /// Given at launch.
     Any,
 }
 
-impl Stride {
+impl StrideClass {
     pub fn of(stride: i64) -> Self {
         match stride {
             0 => Self::Zero,
@@ -27,17 +27,17 @@ pub enum Access {
     Dense,
     /// An offset, plus a stride for each axis, plus one for each of the values in `terms`. Those
     /// are the steps that aren't affine: quotients and looked-up indices. The sum wraps.
-    Strided { axes: Vec<Stride>, terms: Vec<ValueId> },
+    Strided { axes: Vec<StrideClass>, terms: Vec<ValueId> },
 }
 
 impl Access {
     /// Whether it moves only with its terms.
     pub fn ignores_axes(&self) -> bool {
-        matches!(self, Self::Strided { axes, .. } if axes.iter().all(|&s| s == Stride::Zero))
+        matches!(self, Self::Strided { axes, .. } if axes.iter().all(|&s| s == StrideClass::Zero))
     }
 
     /// How it moves along a row, if it is strided.
-    pub fn row_stride(&self) -> Option<Stride> {
+    pub fn row_stride(&self) -> Option<StrideClass> {
         match self {
             Self::Dense => None,
             Self::Strided { axes, .. } => axes.last().copied(),

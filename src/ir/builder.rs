@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{Access, DType, Definition, Kernel, Op, Product, Reducer, Value, ValueId};
+use super::{Access, DType, Definition, Kernel, KernelValue, Matmul, Op, Reducer, ValueId};
 
 #[derive(Default)]
 pub struct KernelBuilder {
     kernel: Kernel,
-    known: HashMap<Value, ValueId>,
+    known: HashMap<KernelValue, ValueId>,
 }
 
 impl KernelBuilder {
@@ -34,7 +34,7 @@ impl KernelBuilder {
         self.convert(result, dtype)
     }
 
-    pub fn fold(&mut self, reducer: Reducer, dtype: DType, operands: &[ValueId]) -> ValueId {
+    pub fn reduce(&mut self, reducer: Reducer, dtype: DType, operands: &[ValueId]) -> ValueId {
         let working = Reducer::working_type(self.kernel[operands[0]].dtype);
         let (operands, divisor) =
             operands.split_at(operands.len() - usize::from(reducer.divides()));
@@ -44,8 +44,8 @@ impl KernelBuilder {
         });
         let operands = operands.iter().map(|&operand| self.convert(operand, working)).collect();
         let result = if reducer.locates() { dtype } else { working };
-        let fold = self.define(result, Definition::Fold { reducer, operands, divisor });
-        self.convert(fold, dtype)
+        let reduction = self.define(result, Definition::Reduce { reducer, operands, divisor });
+        self.convert(reduction, dtype)
     }
 
     pub fn scan(&mut self, reducer: Reducer, dtype: DType, operand: ValueId) -> ValueId {
@@ -55,8 +55,8 @@ impl KernelBuilder {
         self.convert(scan, dtype)
     }
 
-    pub fn product(&mut self, dtype: DType, product: Product) -> ValueId {
-        let sums = self.define(Reducer::working_type(dtype), Definition::Product(product));
+    pub fn matmul(&mut self, dtype: DType, matmul: Matmul) -> ValueId {
+        let sums = self.define(Reducer::working_type(dtype), Definition::Matmul(matmul));
         self.convert(sums, dtype)
     }
 
@@ -65,10 +65,10 @@ impl KernelBuilder {
         if self.kernel[index].dtype == DType::U64 { index } else { self.convert(index, DType::I64) }
     }
 
-    /// For any definition but an `Apply`, a `Fold`, a `Scan` or a `Product`.
+    /// For any definition but an `Apply`, a `Reduce`, a `Scan` or a `Matmul`.
     pub fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
         let values = &mut self.kernel.values;
-        *self.known.entry(Value { dtype, definition }).or_insert_with_key(|value| {
+        *self.known.entry(KernelValue { dtype, definition }).or_insert_with_key(|value| {
             values.push(value.clone());
             ValueId::at(values.len() - 1)
         })

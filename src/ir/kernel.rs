@@ -4,7 +4,7 @@ use std::ops::Index;
 
 use smallvec::SmallVec;
 
-use super::{Access, DType, Op, Precision, Reducer, Stride};
+use super::{Access, DType, Op, Precision, Reducer, StrideClass};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ValueId(u32);
@@ -60,7 +60,7 @@ pub enum Definition {
         operands: SmallVec<[ValueId; 3]>,
     },
     /// Of all the positions that share their kept coordinates. Operands have a working type.
-    Fold {
+    Reduce {
         reducer: Reducer,
         operands: SmallVec<[ValueId; 2]>,
         /// The slot of the number that it divides by, if it [divides](Reducer::divides).
@@ -72,32 +72,32 @@ pub enum Definition {
         operand: ValueId,
     },
     /// A kernel has at most one, and then folds nothing.
-    Product(Product),
+    Matmul(Matmul),
 }
 
 /// The sum of `left` times `right` along one more axis than the kernel has, in a working type. The
 /// left is the same all along the kernel's last axis, and the right all along `row_axis`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Product {
-    pub left: Factor,
-    pub right: Factor,
+pub struct Matmul {
+    pub left: MatmulOperand,
+    pub right: MatmulOperand,
     pub row_axis: usize,
     pub precision: Precision,
 }
 
-impl Product {
+impl Matmul {
     /// In the units of [`Op::cost`]. It is high, so that few products are pending side by side: each
     /// but one is stored before the work that reads them all.
     pub const COST: u32 = 100;
 
-    pub fn factors(&self) -> [Factor; 2] {
+    pub fn operands(&self) -> [MatmulOperand; 2] {
         [self.left, self.right]
     }
 }
 
 /// An input, and an access to it that has a stride along the sums too, and no terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Factor {
+pub struct MatmulOperand {
     pub slot: usize,
     pub access: usize,
 }
@@ -115,18 +115,18 @@ impl Definition {
 
     pub fn reducer(&self) -> Option<Reducer> {
         match *self {
-            Self::Fold { reducer, .. } | Self::Scan { reducer, .. } => Some(reducer),
+            Self::Reduce { reducer, .. } | Self::Scan { reducer, .. } => Some(reducer),
             _ => None,
         }
     }
 
     pub fn divisor(&self) -> Option<usize> {
-        if let Self::Fold { divisor, .. } = *self { divisor } else { None }
+        if let Self::Reduce { divisor, .. } = *self { divisor } else { None }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Value {
+pub struct KernelValue {
     pub dtype: DType,
     pub definition: Definition,
 }
@@ -141,7 +141,7 @@ pub struct Kernel {
     pub inputs: Vec<DType>,
     pub accesses: Vec<Access>,
     /// Operands come before their users.
-    pub(super) values: Vec<Value>,
+    pub(super) values: Vec<KernelValue>,
     /// The value that fills each output buffer. A position's loads all come before its stores, so
     /// an output may be an input too, if no position loads what another one stores.
     pub stores: Vec<ValueId>,
@@ -153,12 +153,14 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = (ValueId, &Value)> + ExactSizeIterator {
+    pub fn values(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (ValueId, &KernelValue)> + ExactSizeIterator {
         self.values.iter().enumerate().map(|(index, value)| (ValueId::at(index), value))
     }
 
     /// Whether it has axes to fold over.
-    pub fn is_staged(&self) -> bool {
+    pub fn has_reduction(&self) -> bool {
         self.kept_rank < self.rank
     }
 
@@ -166,25 +168,25 @@ impl Kernel {
         self.values.iter().any(|value| matches!(value.definition, Definition::Scan { .. }))
     }
 
-    pub fn product(&self) -> Option<(ValueId, Product)> {
+    pub fn matmul(&self) -> Option<(ValueId, Matmul)> {
         self.values().find_map(|(id, value)| match value.definition {
-            Definition::Product(product) => Some((id, product)),
+            Definition::Matmul(matmul) => Some((id, matmul)),
             _ => None,
         })
     }
 
     /// Those along which the left and the right factor of its product move.
     pub fn line_axes(&self) -> [usize; 2] {
-        [self.product().expect("the kernel has a product").1.row_axis, self.rank - 1]
+        [self.matmul().expect("the kernel has a product").1.row_axis, self.rank - 1]
     }
 
     /// The other axes along which a factor moves.
-    pub fn batch_axes(&self, factor: Factor) -> impl Iterator<Item = usize> {
+    pub fn batch_axes(&self, factor: MatmulOperand) -> impl Iterator<Item = usize> {
         let Access::Strided { axes, .. } = &self.accesses[factor.access] else {
             unreachable!("a factor has strides")
         };
         let lines = self.line_axes();
-        (0..self.rank).filter(move |axis| axes[*axis] != Stride::Zero && !lines.contains(axis))
+        (0..self.rank).filter(move |axis| axes[*axis] != StrideClass::Zero && !lines.contains(axis))
     }
 
     /// The reducer of a fold or scan, and the type of its elements.
@@ -204,7 +206,7 @@ impl Kernel {
                 all.extend([*index].into_iter().chain(*guard));
             }
             Definition::Apply { operands, .. } => all.extend_from_slice(operands),
-            Definition::Fold { operands, .. } => all.extend_from_slice(operands),
+            Definition::Reduce { operands, .. } => all.extend_from_slice(operands),
             Definition::Scan { operand, .. } => all.push(*operand),
             _ => {}
         }
@@ -217,7 +219,7 @@ impl Kernel {
         for (id, value) in self.values() {
             invariant.push(
                 value.definition.reducer().is_none()
-                    && !matches!(value.definition, Definition::Product(_))
+                    && !matches!(value.definition, Definition::Matmul(_))
                     && value.definition.access().is_none_or(|access| stays(&self.accesses[access]))
                     && self.operands(id).iter().all(|operand| invariant[operand.index()]),
             );
@@ -245,7 +247,8 @@ impl Kernel {
     }
 
     pub fn number_types(&self) -> impl Iterator<Item = DType> {
-        let is_number = |value: &&Value| matches!(value.definition, Definition::Number { .. });
+        let is_number =
+            |value: &&KernelValue| matches!(value.definition, Definition::Number { .. });
         self.values.iter().filter(is_number).map(|value| value.dtype)
     }
 
@@ -283,9 +286,9 @@ impl Kernel {
 }
 
 impl Index<ValueId> for Kernel {
-    type Output = Value;
+    type Output = KernelValue;
 
-    fn index(&self, id: ValueId) -> &Value {
+    fn index(&self, id: ValueId) -> &KernelValue {
         &self.values[id.index()]
     }
 }

@@ -1,14 +1,14 @@
 //! The sizes of one launch.
 
 #[derive(Debug, Default)]
-pub struct Geometry {
+pub struct LaunchSizes {
     pub extents: Vec<usize>,
     /// How many positions the kernel visits.
     pub count: usize,
     /// How many of them each fold runs over, or how many terms its product sums; 1 if it has neither.
-    pub fold_length: usize,
+    pub reduce_length: usize,
     /// One for each of the kernel's accesses.
-    pub placements: Vec<Placement>,
+    pub strides: Vec<Strides>,
     /// What the kernel's definitions refer to by number: divisors, lengths and tags.
     pub constants: Vec<u64>,
     /// No position, address, coordinate or constant is farther from zero.
@@ -17,7 +17,7 @@ pub struct Geometry {
 
 /// The numbers that an [`Access`](super::Access) leaves open.
 #[derive(Debug)]
-pub struct Placement {
+pub struct Strides {
     pub offset: i64,
     pub axis_strides: Vec<i64>,
     pub term_strides: Vec<i64>,
@@ -25,7 +25,7 @@ pub struct Placement {
     pub is_contiguous: bool,
 }
 
-impl Geometry {
+impl LaunchSizes {
     pub fn last_axis(&self) -> usize {
         self.extents.len() - 1
     }
@@ -36,23 +36,23 @@ impl Geometry {
     }
 
     /// How many results each fold has.
-    pub fn fold_count(&self) -> usize {
-        self.count / self.fold_length
+    pub fn row_count(&self) -> usize {
+        self.count / self.reduce_length
     }
 
     /// The same launch over these of its axes, in this order.
     pub fn over(&self, axes: &[usize]) -> Self {
         let extents = Vec::from_iter(axes.iter().map(|&axis| self.extents[axis]));
-        let placements = self.placements.iter().map(|placement| {
-            let strides = axes.iter().map(|&axis| placement.axis_strides[axis]).collect();
-            Placement::new(placement.offset, strides, placement.term_strides.clone(), &extents)
+        let strides = self.strides.iter().map(|strides| {
+            let chosen = axes.iter().map(|&axis| strides.axis_strides[axis]).collect();
+            Strides::new(strides.offset, chosen, strides.term_strides.clone(), &extents)
         });
-        let (placements, count) = (placements.collect(), extents.iter().product());
-        Self { extents, count, placements, constants: self.constants.clone(), ..*self }
+        let (strides, count) = (strides.collect(), extents.iter().product());
+        Self { extents, count, strides, constants: self.constants.clone(), ..*self }
     }
 }
 
-impl Placement {
+impl Strides {
     pub fn new(
         offset: i64,
         axis_strides: Vec<i64>,

@@ -4,9 +4,9 @@
 //! A value's *stage* is the depth of the folds beneath it. Pass `n` along a row feeds the folds of
 //! stage `n + 1`, and the values that are the same all along a row are computed between passes.
 
-use super::{Access, Definition, Kernel, Stride, ValueId};
+use super::{Access, Definition, Kernel, StrideClass, ValueId};
 
-pub struct Stages<'a> {
+pub struct ReducePasses<'a> {
     kernel: &'a Kernel,
     stage: Vec<usize>,
     is_per_row: Vec<bool>,
@@ -16,7 +16,7 @@ pub struct Stages<'a> {
 #[derive(Default)]
 pub struct Pass {
     /// Its folds, or its scan.
-    pub folds: Vec<ValueId>,
+    pub reductions: Vec<ValueId>,
     /// What it needs at each position: their operands, indices to check, and what it stores.
     pub roots: Vec<ValueId>,
     /// Only the last one does, since an output may replace an input that every pass reads.
@@ -30,35 +30,35 @@ pub struct Recipe {
     pub computed: Vec<ValueId>,
 }
 
-impl<'a> Stages<'a> {
+impl<'a> ReducePasses<'a> {
     pub fn of(kernel: &'a Kernel) -> Self {
         let mut stages =
             Self { kernel, stage: Vec::new(), is_per_row: Vec::new(), passes: Vec::new() };
         let moves_along_rows = |access: usize| match &kernel.accesses[access] {
             Access::Dense => true,
             Access::Strided { axes, .. } => {
-                axes[kernel.kept_rank..].iter().any(|&stride| stride != Stride::Zero)
+                axes[kernel.kept_rank..].iter().any(|&stride| stride != StrideClass::Zero)
             }
         };
         for (id, value) in kernel.values() {
             let operands = kernel.operands(id);
             let stage = operands.iter().map(|&id| stages.stage(id)).max().unwrap_or(0);
             let is_per_row = match value.definition {
-                Definition::Fold { .. } => true,
+                Definition::Reduce { .. } => true,
                 Definition::Scan { .. } => false,
                 ref other => {
                     !other.access().is_some_and(moves_along_rows)
                         && operands.iter().all(|&id| stages.is_per_row(id))
                 }
             };
-            let folds = value.definition.reducer().is_some();
-            if folds {
-                stages.pass(stage).folds.push(id);
+            let reductions = value.definition.reducer().is_some();
+            if reductions {
+                stages.pass(stage).reductions.push(id);
                 stages.pass(stage).roots.extend(operands);
             } else if !is_per_row && matches!(value.definition, Definition::Lookup { .. }) {
                 stages.pass(stage).roots.push(id);
             }
-            stages.stage.push(stage + usize::from(folds));
+            stages.stage.push(stage + usize::from(reductions));
             stages.is_per_row.push(is_per_row);
         }
         if let Some(stage) = kernel.stores.iter().map(|&id| stages.stage(id)).max() {

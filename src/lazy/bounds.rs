@@ -14,7 +14,7 @@ use super::footprint::{Chain, Footprint, HALF, WHOLE};
 use super::graph::{Graph, Member};
 use super::value::{Term, Value};
 use crate::error::Call;
-use crate::ir::{Product, Reducer};
+use crate::ir::{Matmul, Reducer};
 
 thread_local! {
     /// Where this thread last outgrew a bound. A loop that is cut at the same place on every turn
@@ -28,7 +28,7 @@ fn operand_footprint(value: &Value) -> Footprint {
         Footprint { pinnable_bytes: footprint.pinnable_bytes.max(value.bytes), ..footprint };
     // The work beneath a reduction was within the bounds, and its chain has a bound of its own.
     if value.is_reduction {
-        let own = if value.is_product { Product::COST } else { Reducer::COST };
+        let own = if value.is_matmul { Matmul::COST } else { Reducer::COST };
         Footprint { cost: footprint.cost.min(own), arguments: 1, ..whole }
     } else {
         whole

@@ -8,13 +8,13 @@ use smallvec::SmallVec;
 
 use super::bounds::{self, Seam};
 use super::footprint::Footprint;
-use super::pending_list::Watchlist;
+use super::pending_list::PendingList;
 use super::value::{Expression, Term, Value};
 use super::{memory_pressure, readers};
 use crate::device::Device;
 use crate::error::{Call, Result};
 use crate::ir::{DType, Literal, Op, Precision, Reducer, Scalar, Shape};
-use crate::tree::{FoldedAxes, Node, NodeId, NodeKind, View};
+use crate::tree::{Node, NodeId, NodeKind, ReducedAxes, View};
 
 /// `op` of `terms`, which are on `device` and broadcast to `shape`. It takes them out of their
 /// places, since moving them whole would cost more than all else here.
@@ -65,24 +65,25 @@ pub fn full(call: Call, device: Device, shape: &[usize], number: Literal) -> Res
 }
 
 /// A fold of `terms` over axes that are not empty. The first is on `device`, and has `shape`.
-pub fn fold(
+pub fn reduce(
     call: Call,
     device: Device,
     reducer: Reducer,
     dtype: DType,
     shape: &Shape,
-    axes: FoldedAxes,
+    axes: ReducedAxes,
     terms: &mut [Option<Term>],
 ) -> Arc<Value> {
     let shape = axes.remove_from(shape);
-    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
+    let footprint =
+        bounds::keep_small(call, Footprint::REDUCTION, shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape, footprint, terms, |_, operands| {
-        Node::new(NodeKind::Fold(reducer), dtype, axes.slot(), operands)
+        Node::new(NodeKind::Reduce(reducer), dtype, axes.slot(), operands)
     })
 }
 
-/// The matrix product of `factors`, which has `shape`. None of the three is empty.
-pub fn product(
+/// The matrix product of `operands`, which has `shape`. None of the three is empty.
+pub fn matmul(
     call: Call,
     shape: Shape,
     factors: [&Arc<Value>; 2],
@@ -91,17 +92,18 @@ pub fn product(
     let Value { device, dtype, .. } = **factors[0];
     let terms = &mut factors.map(|factor| Some(Term::Value(Arc::clone(factor))));
     let footprint =
-        bounds::keep_small(call, Footprint::PRODUCT, shape.count(), Seam::Ordinary, terms);
+        bounds::keep_small(call, Footprint::MATMUL, shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape, footprint, terms, |_, operands| {
-        Node::new(NodeKind::Product(precision), dtype, 0, operands)
+        Node::new(NodeKind::Matmul(precision), dtype, 0, operands)
     })
 }
 
 /// A scan along one axis, which is longer than 1.
-pub fn scan(call: Call, reducer: Reducer, axis: FoldedAxes, operand: &Arc<Value>) -> Arc<Value> {
+pub fn scan(call: Call, reducer: Reducer, axis: ReducedAxes, operand: &Arc<Value>) -> Arc<Value> {
     let Value { device, dtype, ref shape, .. } = **operand;
     let terms = &mut [Some(Term::Value(Arc::clone(operand)))];
-    let footprint = bounds::keep_small(call, Footprint::FOLD, shape.count(), Seam::Ordinary, terms);
+    let footprint =
+        bounds::keep_small(call, Footprint::REDUCTION, shape.count(), Seam::Ordinary, terms);
     extend(device, dtype, shape.clone(), footprint, terms, |_, operands| {
         Node::new(NodeKind::Scan(reducer), dtype, axis.slot(), operands)
     })
@@ -118,8 +120,8 @@ fn extend(
     node: impl FnOnce(&mut Expression, &[NodeId]) -> Node,
 ) -> Arc<Value> {
     let bytes = shape.count().saturating_mul(dtype.size());
-    let is_watched = memory_pressure::is_worth_watching(&footprint, bytes);
-    if is_watched {
+    let is_listed = memory_pressure::is_worth_listing(&footprint, bytes);
+    if is_listed {
         memory_pressure::review_growth(device);
     }
 
@@ -141,8 +143,8 @@ fn extend(
 
     let reads_larger = expression.inputs.iter().any(|input| input.bytes > bytes);
     let value = Value::pending(device, dtype, shape, shared, footprint);
-    if is_watched {
-        Watchlist::of(device).values.push(&value);
+    if is_listed {
+        PendingList::of(device).values.push(&value);
     }
     if reads_larger {
         readers::enrol(&value);

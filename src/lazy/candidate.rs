@@ -5,26 +5,26 @@ use std::sync::Arc;
 use super::evaluation::Evaluation;
 use super::graph::Graph;
 use super::value::Value;
-use crate::device::Room;
+use crate::device::Headroom;
 use crate::error::Result;
 use crate::exec::{Basis, ReadyPlan};
 use crate::plan::{self, Request};
 use crate::schedule::{Choice, Problem};
 
 /// A compiled plan for any value that is made in one way, from arrays of the same shapes.
-pub struct Trial {
+pub struct Candidate {
     request: Request,
     ready: ReadyPlan,
 }
 
-impl Trial {
+impl Candidate {
     /// The matrix products that evaluating `value` would take in tiles.
     pub fn problems(value: &Arc<Value>) -> Vec<Problem> {
         let graph = Graph::gather(&[value]);
         let plan = plan::plan(&Evaluation::preview(&graph).job.request, value.device.limits());
         plan.launches
             .iter()
-            .filter_map(|launch| Problem::of(&launch.kernel, &launch.geometry))
+            .filter_map(|launch| Problem::of(&launch.kernel, &launch.sizes))
             .collect()
     }
 
@@ -44,7 +44,8 @@ impl Trial {
         let graph = Graph::gather(&[value]);
         let evaluation = Evaluation::preview(&graph);
         assert!(evaluation.job.request == self.request, "the value was made in another way");
-        let run = |_| evaluation.run(value.device, &self.ready, Room::UseAll, |_| None).map(drop);
+        let run =
+            |_| evaluation.run(value.device, &self.ready, Headroom::UseAll, |_| None).map(drop);
         (0..times).try_for_each(run)
     }
 }

@@ -5,11 +5,11 @@ use std::sync::atomic::{Ordering, fence};
 
 use smallvec::SmallVec;
 
-use super::graph::{Fate, Graph};
-use super::pending_list::{Bar, Watchlist};
-use super::value::{Reservation, Value};
+use super::graph::{Graph, Liveness};
+use super::pending_list::{PendingList, RevivalLock};
+use super::value::{StoreLock, Value};
 use crate::device::Buffer;
-use crate::exec::Donations;
+use crate::exec::DonatedBuffers;
 use crate::plan::Plan;
 
 /// The right to overwrite some inputs.
@@ -17,48 +17,50 @@ use crate::plan::Plan;
 /// The only ways to those inputs lead through the results or the watchlist, and a claim bars both.
 /// A thread that wants a result meanwhile waits for it. That can't deadlock, because a launch
 /// waits for no other work, on the CPU either.
-pub struct Claim<'a> {
+pub struct Donation<'a> {
     dead_inputs: SmallVec<[&'a Value; 4]>,
-    results: SmallVec<[Reservation<'a>; 4]>,
-    bar: Bar,
+    results: SmallVec<[StoreLock<'a>; 4]>,
+    revival_lock: RevivalLock,
 }
 
-impl<'a> Claim<'a> {
+impl<'a> Donation<'a> {
     /// Claims the dead inputs that the last launch reads only in step with its outputs, if there
     /// are any.
     pub fn on(
         graph: &'a Graph,
-        fates: &[Fate],
+        liveness: &[Liveness],
         results: &[&'a Value],
         plan: &Plan,
     ) -> Option<Self> {
-        let dead_inputs = |fates: &[Fate]| -> SmallVec<[&'a Value; 4]> {
+        let dead_inputs = |liveness: &[Liveness]| -> SmallVec<[&'a Value; 4]> {
             let inputs =
-                graph.members().iter().zip(fates).filter(|(member, _)| !member.is_pending());
-            let dead = inputs.enumerate().filter(|&(slot, (member, &fate))| {
-                fate == Fate::Dies && member.is_unshared() && plan.may_overwrite(slot)
+                graph.members().iter().zip(liveness).filter(|(member, _)| !member.is_pending());
+            let dead = inputs.enumerate().filter(|&(slot, (member, &state))| {
+                state == Liveness::Dead && member.is_unshared() && plan.may_overwrite(slot)
             });
             dead.map(|(_, (member, _))| &*member.value).collect()
         };
 
-        let bar = Watchlist::of(dead_inputs(fates).first()?.device).try_bar()?;
-        let results = results.iter().map(|result| result.try_reserve()).collect::<Option<_>>()?;
+        let revival_lock =
+            PendingList::of(dead_inputs(liveness).first()?.device).try_revival_lock()?;
+        let results =
+            results.iter().map(|result| result.try_lock_for_store()).collect::<Option<_>>()?;
         // Another thread may have started to read before the locks were taken.
-        let dead_inputs = dead_inputs(&graph.fates(|place| fates[place] == Fate::Result));
-        Some(Self { dead_inputs, results, bar })
+        let dead_inputs = dead_inputs(&graph.liveness(|place| liveness[place] == Liveness::Stored));
+        Some(Self { dead_inputs, results, revival_lock })
     }
 
-    pub fn buffers(&self) -> Donations {
+    pub fn buffers(&self) -> DonatedBuffers {
         self.dead_inputs.iter().map(|input| (input.dtype, Arc::clone(input.buffer()))).collect()
     }
 
     /// Stores the results. The overwritten inputs are within reach until the graph is dropped, so
     /// the returned bar must outlive it.
-    pub fn publish(self, buffers: impl Iterator<Item = Arc<Buffer>>) -> Bar {
+    pub fn publish(self, buffers: impl Iterator<Item = Arc<Buffer>>) -> RevivalLock {
         for (result, buffer) in self.results.into_iter().zip(buffers) {
             result.store(buffer);
         }
-        self.bar
+        self.revival_lock
     }
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::evaluation::attempt;
 use super::extras::Extras;
-use super::memory_pressure::with_relief;
+use super::memory_pressure::with_memory_retry;
 use super::value::Value;
-use crate::device::Room;
+use crate::device::Headroom;
 use crate::error::Result;
 
 /// Roots in one plan. More than share a kernel, and so few that searching among them stays quick.
@@ -19,7 +19,7 @@ pub fn evaluate(roots: &[&Arc<Value>]) -> Result<()> {
 
 pub(super) fn evaluate_with(roots: &[&Arc<Value>], extras: Extras) -> Result<()> {
     let Some(first) = roots.first() else { return Ok(()) };
-    with_relief(first.device, |room| {
-        attempt(roots, if room == Room::UseAll { Extras::None } else { extras }, room)
+    with_memory_retry(first.device, |headroom| {
+        attempt(roots, if headroom == Headroom::UseAll { Extras::None } else { extras }, headroom)
     })
 }

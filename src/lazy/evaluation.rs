@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering;
 
 use smallvec::SmallVec;
 
-use super::donation::Claim;
+use super::donation::Donation;
 use super::extras::Extras;
-use super::graph::{Fate, Graph};
-use super::pending_list::Bar;
+use super::graph::{Graph, Liveness};
+use super::pending_list::RevivalLock;
 use super::value::{Constants, Expression, Value};
-use crate::device::{Device, Room};
+use crate::device::{Device, Headroom};
 use crate::error::Result;
-use crate::exec::{Donations, Job, ReadyPlan, run_plan};
+use crate::exec::{DonatedBuffers, Job, ReadyPlan, run_plan};
 use crate::plan::{Plan, Write};
 use crate::tree::{Node, NodeId, NodeKind, View};
 
@@ -29,14 +29,14 @@ impl<'a> Evaluation<'a> {
     /// The evaluation that would store the graph's root.
     pub fn preview(graph: &'a Graph) -> Self {
         let mut evaluation = Self::default();
-        evaluation.splice(graph, &Extras::Recomputed.fates(graph));
+        evaluation.splice(graph, &Extras::Recomputed.liveness(graph));
         evaluation
     }
 
     /// The graph's stored members take the input slots, in order. Returns each member's node.
-    pub fn splice(&mut self, graph: &'a Graph, fates: &[Fate]) -> SmallVec<[NodeId; 16]> {
+    pub fn splice(&mut self, graph: &'a Graph, liveness: &[Liveness]) -> SmallVec<[NodeId; 16]> {
         let (mut nodes, mut constants) = (SmallVec::<[NodeId; 16]>::new(), Constants::default());
-        for (member, &fate) in graph.members().iter().zip(fates) {
+        for (member, &state) in graph.members().iter().zip(liveness) {
             let node = match &member.expression {
                 Some(expression) => {
                     let slots = constants.append(&expression.constants);
@@ -51,7 +51,7 @@ impl<'a> Evaluation<'a> {
                 }
             };
             nodes.push(node);
-            if fate == Fate::Result {
+            if state == Liveness::Stored {
                 self.results.push(&member.value);
                 self.job.request.results.push(node);
             }
@@ -72,7 +72,7 @@ impl<'a> Evaluation<'a> {
 
     /// For a write of `source` into `region` of the graph's first member, which is stored.
     pub fn splice_write(&mut self, graph: &'a Graph, region: &Arc<View>, source: &Arc<Value>) {
-        let nodes = self.splice(graph, &vec![Fate::Dies; graph.members().len()]);
+        let nodes = self.splice(graph, &vec![Liveness::Dead; graph.members().len()]);
         let operand = nodes[graph.place_of(source).expect("the source is a root")];
         let spread =
             View::broadcast(&source.shape, &region.shape).expect("the shapes were checked");
@@ -83,28 +83,28 @@ impl<'a> Evaluation<'a> {
             Some(Write { region: Arc::clone(region), source: self.job.request.tree.push(node) });
     }
 
-    /// Stores every result and does the write, or changes nothing. `claim` finds the inputs that the
+    /// Stores every result and does the write, or changes nothing. `donate` finds the inputs that the
     /// last launch may overwrite. If any were, the returned lock must outlive them.
     #[inline(always)]
     pub fn run(
         &self,
         device: Device,
         ready: &ReadyPlan,
-        room: Room,
-        claim: impl Fn(&Plan) -> Option<Claim<'a>>,
-    ) -> Result<Option<Bar>> {
-        let mut claimed = None;
-        let buffers = run_plan(device, &self.job, ready, room, &mut || {
-            claimed = claim(&ready.plan);
-            claimed.as_ref().map_or_else(Donations::new, Claim::buffers)
+        headroom: Headroom,
+        donate: impl Fn(&Plan) -> Option<Donation<'a>>,
+    ) -> Result<Option<RevivalLock>> {
+        let mut donation = None;
+        let buffers = run_plan(device, &self.job, ready, headroom, &mut || {
+            donation = donate(&ready.plan);
+            donation.as_ref().map_or_else(DonatedBuffers::new, Donation::buffers)
         })?;
-        if let Some(claim) = claimed {
-            return Ok(Some(claim.publish(buffers.into_iter())));
+        if let Some(donation) = donation {
+            return Ok(Some(donation.publish(buffers.into_iter())));
         }
         for (result, buffer) in self.results.iter().zip(buffers) {
             // Of threads that raced to compute a value, the first one's result is kept.
-            if let Some(reservation) = result.reserve() {
-                reservation.store(buffer);
+            if let Some(lock) = result.lock_for_store() {
+                lock.store(buffer);
             }
         }
         Ok(None)
@@ -118,7 +118,7 @@ impl<'a> Evaluation<'a> {
 }
 
 /// Stores every root, or changes nothing.
-pub fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Result<()> {
+pub fn attempt(roots: &[&Arc<Value>], extras: Extras, headroom: Headroom) -> Result<()> {
     let device = roots[0].device;
     // The usual case has nothing to splice, store besides or overwrite, and so needs no graph.
     let is_kept = |input: &Arc<Value>| !input.is_pending() && Arc::strong_count(input) > 1;
@@ -128,30 +128,30 @@ pub fn attempt(roots: &[&Arc<Value>], extras: Extras, room: Room) -> Result<()> 
     {
         let mut evaluation = Evaluation::default();
         evaluation.copy(root, &expression);
-        return evaluation.run(device, &evaluation.job.plan(device), room, |_| None).map(drop);
+        return evaluation.run(device, &evaluation.job.plan(device), headroom, |_| None).map(drop);
     }
 
     // Declared first, to be dropped after the graph.
-    let _bar;
+    let _revival_lock;
     let graph = Graph::gather(roots);
-    let fates = extras.fates(&graph);
-    if !fates.contains(&Fate::Result) {
+    let liveness = extras.liveness(&graph);
+    if !liveness.contains(&Liveness::Stored) {
         return Ok(());
     }
     let mut evaluation = Evaluation::default();
-    evaluation.splice(&graph, &fates);
-    _bar = evaluation.run(device, &evaluation.job.plan(device), room, |plan| {
-        Claim::on(&graph, &fates, &evaluation.results, plan)
+    evaluation.splice(&graph, &liveness);
+    _revival_lock = evaluation.run(device, &evaluation.job.plan(device), headroom, |plan| {
+        Donation::on(&graph, &liveness, &evaluation.results, plan)
     })?;
-    mark_computed(&graph, &fates);
+    mark_computed(&graph, &liveness);
     Ok(())
 }
 
 /// Notes which pending values a kernel has just computed on its way.
 #[inline(always)]
-pub fn mark_computed(graph: &Graph, fates: &[Fate]) {
-    for (member, &fate) in graph.members().iter().zip(fates) {
-        if fate == Fate::Survives && member.is_pending() {
+pub fn mark_computed(graph: &Graph, liveness: &[Liveness]) {
+    for (member, &state) in graph.members().iter().zip(liveness) {
+        if state == Liveness::Live && member.is_pending() {
             member.value.was_computed.store(true, Ordering::Relaxed);
         }
     }

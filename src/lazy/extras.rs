@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::broadcast::Broadcast;
-use super::graph::{Fates, Graph};
+use super::graph::{Graph, LivenessMap};
 use crate::plan::{CHEAP_COST, FAR_LARGER, MANY_POSITIONS};
 
 /// Which values to store, of those that the roots read and that someone else still holds.
@@ -18,8 +18,8 @@ pub enum Extras {
 }
 
 impl Extras {
-    pub fn fates(self, graph: &Graph) -> Fates {
-        graph.fates(|place| self.includes(graph, place))
+    pub fn liveness(self, graph: &Graph) -> LivenessMap {
+        graph.liveness(|place| self.includes(graph, place))
     }
 
     pub fn includes(self, graph: &Graph, place: usize) -> bool {
@@ -39,7 +39,7 @@ impl Extras {
                 value.is_reduction
                     && value.shape.count() >= MANY_POSITIONS
                     && value.bytes / 2 > footprint.input_bytes
-                    && (!was_computed || !value.is_product && is_barely_read(graph, place))
+                    && (!was_computed || !value.is_matmul && is_barely_read(graph, place))
             }
         };
         is_wanted && footprint.cost > 0 && !is_spared()
@@ -49,8 +49,9 @@ impl Extras {
 /// Whether a member is far larger than the roots and the operands of folds that may read it.
 fn is_barely_read(graph: &Graph, place: usize) -> bool {
     let (members, later) = (graph.members(), &graph.members()[place + 1..]);
-    let folds = later.iter().filter(|member| member.value.is_reduction);
-    let folded = folds.flat_map(|fold| &fold.inputs).map(|&input| &members[input as usize]);
+    let reductions = later.iter().filter(|member| member.value.is_reduction);
+    let folded =
+        reductions.flat_map(|reduce| &reduce.inputs).map(|&input| &members[input as usize]);
     let mut readers = later.iter().filter(|member| member.is_root()).chain(folded);
     readers
         .all(|reader| members[place].value.shape.count() / FAR_LARGER > reader.value.shape.count())

@@ -2,7 +2,7 @@
 
 use std::ops::Add;
 
-use crate::ir::{DType, Op, Product, Reducer};
+use crate::ir::{DType, Matmul, Op, Reducer};
 use crate::plan::MAX_COST;
 use crate::tree::{Map, View};
 
@@ -40,10 +40,10 @@ impl Footprint {
         failures: 0,
     };
 
-    pub const FOLD: Self =
-        Self { cost: Reducer::COST, arguments: 0, chain: Chain::FOLD, ..Self::NUMBER };
+    pub const REDUCTION: Self =
+        Self { cost: Reducer::COST, arguments: 0, chain: Chain::REDUCTION, ..Self::NUMBER };
 
-    pub const PRODUCT: Self = Self { cost: Product::COST, ..Self::FOLD };
+    pub const MATMUL: Self = Self { cost: Matmul::COST, ..Self::REDUCTION };
 
     pub fn of_op(op: Op, dtype: DType) -> Self {
         Self { cost: op.cost(dtype), ..Self::default() }
@@ -112,7 +112,7 @@ pub struct Chain {
 
 impl Chain {
     pub const NONE: Self = Self { depth: 0, thread: 0, cuts: 0 };
-    pub const FOLD: Self = Self { depth: 1, ..Self::NONE };
+    pub const REDUCTION: Self = Self { depth: 1, ..Self::NONE };
 
     #[inline(always)]
     pub fn is_empty(self) -> bool {

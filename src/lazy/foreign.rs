@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::donation::has_one_holder;
 use super::evaluate::evaluate;
-use super::reservation::Vacancy;
+use super::reservation::MemoryReservation;
 use super::value::Value;
 use super::write::copy_of;
 use crate::backend::Handle;
@@ -21,11 +21,11 @@ impl Drop for Foreign {
 }
 
 /// # Safety
-/// As for [`Vacancy::fill`]. The device's driver allocated the block, and no one else will free it.
-pub unsafe fn adopt(vacancy: Vacancy, block: Handle) -> Arc<Value> {
-    let owner = Box::new(Foreign(vacancy.device, block));
+/// As for [`MemoryReservation::fill`]. The device's driver allocated the block, and no one else will free it.
+pub unsafe fn adopt(reservation: MemoryReservation, block: Handle) -> Arc<Value> {
+    let owner = Box::new(Foreign(reservation.device, block));
     // SAFETY: the caller vouches for the block.
-    unsafe { vacancy.fill(block, owner) }
+    unsafe { reservation.fill(block, owner) }
 }
 
 /// Where `value` lies, once it is evaluated.

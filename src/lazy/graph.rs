@@ -35,16 +35,16 @@ pub struct Member {
 
 /// What an evaluation leaves of a member.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum Liveness {
     /// It is computed and stored.
-    Result,
+    Stored,
     /// Someone can still reach it afterwards, as it is now.
-    Survives,
+    Live,
     /// No one can.
-    Dies,
+    Dead,
 }
 
-pub type Fates = SmallVec<[Fate; 16]>;
+pub type LivenessMap = SmallVec<[Liveness; 16]>;
 
 impl Member {
     #[inline(always)]
@@ -139,12 +139,12 @@ impl Graph {
     /// The fate of each member, if the pending roots are stored, and with them each pending value
     /// that would survive and whose place `also_store` accepts.
     #[inline(always)]
-    pub fn fates(&self, also_store: impl Fn(usize) -> bool) -> Fates {
+    pub fn liveness(&self, also_store: impl Fn(usize) -> bool) -> LivenessMap {
         self.judge(true, |place| self.members[place].is_root() || also_store(place))
     }
 
     /// The same, if the caller lets go of one handle for each root, and stores none for being one.
-    pub fn fates_without_roots(&self, store: impl Fn(usize) -> bool) -> Fates {
+    pub fn liveness_without_roots(&self, store: impl Fn(usize) -> bool) -> LivenessMap {
         self.judge(false, store)
     }
 
@@ -152,25 +152,25 @@ impl Graph {
     /// going away. Readers are judged before their inputs, so a thread that is on its way down to
     /// an input is always seen.
     #[inline(always)]
-    fn judge(&self, keeps_roots: bool, store: impl Fn(usize) -> bool) -> Fates {
-        let mut fates = Fates::from_elem(Fate::Dies, self.members.len());
+    fn judge(&self, keeps_roots: bool, store: impl Fn(usize) -> bool) -> LivenessMap {
+        let mut liveness = LivenessMap::from_elem(Liveness::Dead, self.members.len());
         let mut departing_holders = SmallVec::<[usize; 8]>::from_elem(1, self.members.len());
         for (place, member) in self.members.iter().enumerate().rev() {
             let is_reachable = (keeps_roots && member.is_root())
                 || Arc::strong_count(&member.value) > departing_holders[place] + member.root_count;
 
-            fates[place] = match is_reachable {
-                true if member.is_pending() && store(place) => Fate::Result,
-                true => Fate::Survives,
-                false => Fate::Dies,
+            liveness[place] = match is_reachable {
+                true if member.is_pending() && store(place) => Liveness::Stored,
+                true => Liveness::Live,
+                false => Liveness::Dead,
             };
             // Counts are read relaxed. This orders what a departed holder did before what follows.
             fence(Ordering::Acquire);
-            if fates[place] != Fate::Survives && member.is_pending() && member.is_unshared() {
+            if liveness[place] != Liveness::Live && member.is_pending() && member.is_unshared() {
                 member.inputs.iter().for_each(|&input| departing_holders[input as usize] += 1);
             }
             fence(Ordering::Acquire);
         }
-        fates
+        liveness
     }
 }

@@ -27,15 +27,15 @@ mod value;
 mod weak_list;
 mod write;
 
-pub use build::{apply, fold, full, product, scan, view, viewed};
+pub use build::{apply, full, matmul, reduce, scan, view, viewed};
 #[cfg(feature = "cli")]
-pub use candidate::Trial;
+pub use candidate::Candidate;
 pub use donation::has_one_holder;
 pub use evaluate::evaluate;
 pub use inspect::{explain, tree};
-pub use memory_pressure::with_relief;
+pub use memory_pressure::with_memory_retry;
 pub use pending_indices::{before_bad_index, check_indices, mark_update, with_indices_of};
-pub use reservation::{Vacancy, compute_at, take_owner, would_inherit};
+pub use reservation::{MemoryReservation, compute_at, take_owner, would_inherit};
 pub use source::source;
 #[cfg(test)]
 pub use source::source_within;

@@ -10,7 +10,7 @@ use crate::device::Device;
 
 /// The pending values of a device that may be smaller than what they pin, oldest first.
 #[derive(Default)]
-pub struct Watchlist {
+pub struct PendingList {
     pub values: WeakList<Value>,
     /// Written while weak references become strong ones, which can revive a dying value.
     revival: RwLock<()>,
@@ -19,18 +19,18 @@ pub struct Watchlist {
 }
 
 /// A read lock that stops `Weak::upgrade` while a buffer is being donated.
-pub type Bar = RwLockReadGuard<'static, ()>;
+pub type RevivalLock = RwLockReadGuard<'static, ()>;
 
-impl Watchlist {
+impl PendingList {
     pub fn of(device: Device) -> &'static Self {
         device.state()
     }
 
-    pub fn try_bar(&'static self) -> Option<Bar> {
+    pub fn try_revival_lock(&'static self) -> Option<RevivalLock> {
         self.revival.try_read()
     }
 
-    pub fn bar(&'static self) -> Bar {
+    pub fn revival_lock(&'static self) -> RevivalLock {
         self.revival.read()
     }
 

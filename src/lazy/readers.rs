@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
-use super::graph::{Fate, Graph};
-use super::pending_list::Watchlist;
+use super::graph::{Graph, Liveness};
+use super::pending_list::PendingList;
 use super::value::Value;
 
 /// Up to this many, searching them is quicker than hashing.
@@ -54,7 +54,7 @@ pub fn in_the_way(
     source: &Arc<Value>,
     budget: usize,
 ) -> Option<Vec<Arc<Value>>> {
-    let readers = Watchlist::of(target.device).revive(&target.readers);
+    let readers = PendingList::of(target.device).revive(&target.readers);
     let graph = Graph::gather(&Vec::from_iter([target, source].into_iter().chain(&readers)));
     let members = graph.members();
     let last_operand = graph.place_of(source);
@@ -63,11 +63,12 @@ pub fn in_the_way(
         false => members[place].value.bytes,
     };
     [budget / FAR_SMALLER, budget].into_iter().find_map(|limit| {
-        let fates = graph.fates_without_roots(|place| price(place) < limit);
-        let chosen = Vec::from_iter((0..members.len()).filter(|&at| fates[at] == Fate::Result));
+        let liveness = graph.liveness_without_roots(|place| price(place) < limit);
+        let chosen =
+            Vec::from_iter((0..members.len()).filter(|&at| liveness[at] == Liveness::Stored));
         let total = chosen.iter().copied().map(price).fold(0, usize::saturating_add);
         let is_cheaper = total < budget && chosen.len() <= MAX_STORED_READERS;
-        (fates[0] == Fate::Dies && is_cheaper)
+        (liveness[0] == Liveness::Dead && is_cheaper)
             .then(|| chosen.into_iter().map(|place| Arc::clone(&members[place].value)).collect())
     })
 }

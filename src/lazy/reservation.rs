@@ -3,31 +3,32 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::donation::{Claim, has_one_holder};
+use super::donation::{Donation, has_one_holder};
 use super::evaluate::evaluate;
 use super::evaluation::Evaluation;
 use super::extras::Extras;
 use super::graph::Graph;
-use super::memory_pressure::with_relief;
+use super::memory_pressure::with_memory_retry;
 use super::value::Value;
 use super::write::compute_into;
 use crate::backend::Handle;
 use crate::device::{Buffer, Device, Owner};
 use crate::error::Result;
 use crate::ir::{DType, Shape};
-use crate::plan::Place;
+use crate::plan::BufferRef;
 
 /// A value that is counted against its device's limit, and only lacks its storage.
-pub struct Vacancy {
+pub struct MemoryReservation {
     pub(super) device: Device,
     dtype: DType,
     shape: Shape,
     buffer: Buffer,
 }
 
-impl Vacancy {
+impl MemoryReservation {
     pub fn new(device: Device, dtype: DType, shape: Shape) -> Result<Self> {
-        let buffer = with_relief(device, |room| device.admit(dtype, shape.count(), room))?;
+        let buffer =
+            with_memory_retry(device, |headroom| device.admit(dtype, shape.count(), headroom))?;
         Ok(Self { device, dtype, shape, buffer })
     }
 
@@ -54,14 +55,14 @@ pub fn take_owner<O: Any>(value: &Arc<Value>) -> Result<Option<(Handle, Box<O>)>
 /// Whether evaluating `value`, which is pending, would leave it in a block that an `O` owns.
 pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
     let (graph, mut evaluation) = (Graph::gather(&[value]), Evaluation::default());
-    let fates = Extras::Recomputed.fates(&graph);
-    evaluation.splice(&graph, &fates);
+    let liveness = Extras::Recomputed.liveness(&graph);
+    evaluation.splice(&graph, &liveness);
     let plan = &evaluation.job.plan(value.device).plan;
     let inherited = match plan.results.last() {
-        Some(&Some(Place::Input(slot))) => Some(Arc::clone(evaluation.job.inputs[slot])),
+        Some(&Some(BufferRef::Input(slot))) => Some(Arc::clone(evaluation.job.inputs[slot])),
         _ if plan.checks_indices => None,
-        _ => Claim::on(&graph, &fates, &evaluation.results, plan).and_then(|claim| {
-            let mut buffers = claim.buffers().into_iter();
+        _ => Donation::on(&graph, &liveness, &evaluation.results, plan).and_then(|donation| {
+            let mut buffers = donation.buffers().into_iter();
             buffers.find_map(|(dtype, buffer)| (dtype == value.dtype).then_some(buffer))
         }),
     };
@@ -71,9 +72,9 @@ pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
 /// Computes `value`, which is not empty, at `block`. It stays pending.
 ///
 /// # Safety
-/// As for [`Vacancy::fill`], until this returns.
+/// As for [`MemoryReservation::fill`], until this returns.
 pub unsafe fn compute_at(value: &Arc<Value>, block: Handle) -> Result<()> {
-    let vacancy = Vacancy::new(value.device, value.dtype, value.shape.clone())?;
+    let reservation = MemoryReservation::new(value.device, value.dtype, value.shape.clone())?;
     // SAFETY: the caller vouches for the block, and the target does not outlive this call.
-    compute_into(&unsafe { vacancy.fill(block, Box::new(())) }, value)
+    compute_into(&unsafe { reservation.fill(block, Box::new(())) }, value)
 }

@@ -10,7 +10,7 @@ use super::value::{Term, Value};
 use crate::codegen::{self, Export, Target};
 use crate::error::{Call, Result};
 use crate::ir::{Limits, Op};
-use crate::plan::{self, Launch, Place};
+use crate::plan::{self, BufferRef, Launch};
 use crate::schedule::{Choice, Predictor, Problem, Schedule};
 
 /// One file with every kernel, for a typical GPU.
@@ -28,10 +28,10 @@ pub fn source(call: Call, value: &Arc<Value>, target: Target) -> Result<String> 
 fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
     let graph = Graph::gather(&[value]);
     let mut evaluation = Evaluation::default();
-    evaluation.splice(&graph, &Extras::None.fates(&graph));
+    evaluation.splice(&graph, &Extras::None.liveness(&graph));
     let job = &evaluation.job;
     let plan = plan::plan(&job.request, &Limits::PORTABLE);
-    if value.bytes > 0 && !matches!(plan.results.last(), Some(Some(Place::Written(_)))) {
+    if value.bytes > 0 && !matches!(plan.results.last(), Some(Some(BufferRef::Written(_)))) {
         // Evaluating it would only share an array's storage.
         let terms = &mut [Some(Term::Value(Arc::clone(value)))];
         return export(
@@ -52,8 +52,8 @@ pub fn source_within(
 ) -> Result<String> {
     let plan = plan::plan(&Evaluation::preview(&Graph::gather(&[value])).job.request, limits);
     let mut programs = Vec::new();
-    for Launch { kernel, geometry, .. } in &plan.launches {
-        let schedules = Schedule::choose(kernel, geometry, limits, &choose);
+    for Launch { kernel, sizes, .. } in &plan.launches {
+        let schedules = Schedule::choose(kernel, sizes, limits, &choose);
         programs.extend(schedules.into_iter().map(|(schedule, _)| (kernel, schedule)));
     }
     codegen::source(

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::evaluate::evaluate;
-use super::memory_pressure::with_relief;
+use super::memory_pressure::with_memory_retry;
 use super::value::Value;
 use crate::device::Device;
 use crate::error::Result;
@@ -13,10 +13,11 @@ use crate::ir::{DType, Shape};
 /// A stored value that holds `data`, the row-major bytes of its elements.
 pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result<Arc<Value>> {
     assert_eq!(data.len(), shape.count() * dtype.size());
-    let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
+    let buffer =
+        with_memory_retry(device, |headroom| device.allocate(dtype, shape.count(), headroom))?;
     if !data.is_empty() {
         // SAFETY: the buffer is new, and long enough.
-        unsafe { device.stage().upload(device.backend(), buffer.block, data) }?;
+        unsafe { device.pinned().upload(device.backend(), buffer.block, data) }?;
         device.count(|stats| stats.bytes_copied += data.len() as u64);
     }
     Ok(Value::stored(device, dtype, shape, Arc::new(buffer)))
@@ -34,7 +35,7 @@ pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8
         (positions.start * value.dtype.size(), positions.len() * value.dtype.size());
     if bytes > 0 {
         // SAFETY: the range is within the value, and the caller vouches for `out`.
-        unsafe { device.stage().download(device.backend(), buffer.block, offset, out, bytes) }?;
+        unsafe { device.pinned().download(device.backend(), buffer.block, offset, out, bytes) }?;
         device.count(|stats| stats.bytes_copied += bytes as u64);
     }
     Ok(())

@@ -21,7 +21,7 @@ pub struct Value {
     pub bytes: usize,
     /// Whether it was made by a fold or a matrix product.
     pub(super) is_reduction: bool,
-    pub(super) is_product: bool,
+    pub(super) is_matmul: bool,
     /// Set once, under the lock of `pending`, and read without it.
     storage: OnceLock<Arc<Buffer>>,
     /// There until `storage` is.
@@ -52,7 +52,7 @@ impl Term {
 }
 
 /// The sole right to store a pending value. Threads that want its expression wait meanwhile.
-pub(super) struct Reservation<'a> {
+pub(super) struct StoreLock<'a> {
     value: &'a Value,
     pending: MutexGuard<'a, Option<Arc<Expression>>>,
 }
@@ -106,8 +106,8 @@ impl Value {
         footprint: Footprint,
     ) -> Arc<Self> {
         let last = pending.as_deref().map(|Expression { tree, .. }| tree[tree.root()].kind);
-        let is_product = matches!(last, Some(NodeKind::Product(_)));
-        let is_reduction = is_product || matches!(last, Some(NodeKind::Fold(_)));
+        let is_matmul = matches!(last, Some(NodeKind::Matmul(_)));
+        let is_reduction = is_matmul || matches!(last, Some(NodeKind::Reduce(_)));
         let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
         let bytes = shape.count().saturating_mul(dtype.size());
         let readers = WeakList::default();
@@ -117,7 +117,7 @@ impl Value {
             shape,
             bytes,
             is_reduction,
-            is_product,
+            is_matmul,
             storage,
             pending,
             footprint,
@@ -161,17 +161,17 @@ impl Value {
     }
 
     /// `None` if it is stored already.
-    pub(super) fn reserve(&self) -> Option<Reservation<'_>> {
-        Reservation::of(self, self.pending.lock())
+    pub(super) fn lock_for_store(&self) -> Option<StoreLock<'_>> {
+        StoreLock::of(self, self.pending.lock())
     }
 
     /// `None` too if another thread is at it.
-    pub(super) fn try_reserve(&self) -> Option<Reservation<'_>> {
-        Reservation::of(self, self.pending.try_lock()?)
+    pub(super) fn try_lock_for_store(&self) -> Option<StoreLock<'_>> {
+        StoreLock::of(self, self.pending.try_lock()?)
     }
 }
 
-impl<'a> Reservation<'a> {
+impl<'a> StoreLock<'a> {
     fn of(value: &'a Value, pending: MutexGuard<'a, Option<Arc<Expression>>>) -> Option<Self> {
         pending.is_some().then_some(Self { value, pending })
     }

@@ -6,13 +6,13 @@ use super::build::view;
 use super::evaluate::evaluate;
 use super::evaluation::{Evaluation, mark_computed};
 use super::extras::Extras;
-use super::graph::{Fate, Graph};
-use super::memory_pressure::with_relief;
+use super::graph::{Graph, Liveness};
+use super::memory_pressure::with_memory_retry;
 use super::pending_indices::check_indices;
-use super::pending_list::{Bar, Watchlist};
+use super::pending_list::{PendingList, RevivalLock};
 use super::readers;
 use super::value::{Term, Value};
-use crate::device::Room;
+use crate::device::Headroom;
 use crate::error::{Call, Result};
 use crate::tree::View;
 
@@ -28,11 +28,11 @@ pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Valu
         evaluate(&[target])?;
     }
     if !target.is_pending()
-        && let Some(bar) = write.in_place(target)?
+        && let Some(revival_lock) = write.in_place(target)?
     {
         // What only the source kept alive must be gone before anyone can revive it.
         drop(write);
-        drop(bar);
+        drop(revival_lock);
         return Ok(());
     }
     *target = if write.is_whole { write.into_value(call)? } else { write.into_copy_of(target)? };
@@ -47,11 +47,12 @@ struct Write {
 
 impl Write {
     /// `None` if it takes new storage.
-    fn in_place(&self, target: &Arc<Value>) -> Result<Option<Bar>> {
+    fn in_place(&self, target: &Arc<Value>) -> Result<Option<RevivalLock>> {
         self.store_recomputed();
-        let attempt = || with_relief(target.device, |room| self.attempt(target, room));
-        if let Some(bar) = attempt()? {
-            return Ok(Some(bar));
+        let attempt =
+            || with_memory_retry(target.device, |headroom| self.attempt(target, headroom));
+        if let Some(revival_lock) = attempt()? {
+            return Ok(Some(revival_lock));
         }
         // New storage for all of it takes memory, but no copy.
         let budget = if self.is_whole { target.bytes / readers::FAR_SMALLER } else { target.bytes };
@@ -67,8 +68,9 @@ impl Write {
     fn store_recomputed(&self) {
         let graph = Graph::gather(&[&self.source]);
         let members = graph.members();
-        let fates = graph.fates_without_roots(|place| Extras::Recomputed.includes(&graph, place));
-        let wanted = members.iter().zip(fates).filter(|&(_, fate)| fate == Fate::Result);
+        let liveness =
+            graph.liveness_without_roots(|place| Extras::Recomputed.includes(&graph, place));
+        let wanted = members.iter().zip(liveness).filter(|&(_, state)| state == Liveness::Stored);
         let wanted: Vec<_> = wanted.map(|(member, _)| Arc::clone(&member.value)).collect();
         drop(graph);
         // The write does without them, and meets for itself any error that is its own.
@@ -76,25 +78,25 @@ impl Write {
     }
 
     /// Overwrites `target` if only the caller and the source can reach its storage.
-    fn attempt(&self, target: &Arc<Value>, room: Room) -> Result<Option<Bar>> {
+    fn attempt(&self, target: &Arc<Value>, headroom: Headroom) -> Result<Option<RevivalLock>> {
         let device = target.device;
-        let bar = Watchlist::of(device).bar();
+        let revival_lock = PendingList::of(device).revival_lock();
         let graph = Graph::gather(&[target, &self.source]);
-        let fates = graph.fates_without_roots(|_| false);
-        if fates[0] != Fate::Dies || !graph.members()[0].is_unshared() {
+        let liveness = graph.liveness_without_roots(|_| false);
+        if liveness[0] != Liveness::Dead || !graph.members()[0].is_unshared() {
             return Ok(None);
         }
         let mut evaluation = Evaluation::default();
         evaluation.splice_write(&graph, &self.region, &self.source);
         let ready = evaluation.job.plan(device);
-        let staged_bytes = ready.plan.staged_bytes;
-        if self.is_whole && staged_bytes >= target.bytes {
+        let copied_bytes = ready.plan.copied_bytes;
+        if self.is_whole && copied_bytes >= target.bytes {
             return Ok(None);
         }
-        evaluation.run(device, &ready, room, |_| None)?;
-        device.count(|stats| stats.bytes_copied += staged_bytes as u64);
-        mark_computed(&graph, &fates);
-        Ok(Some(bar))
+        evaluation.run(device, &ready, headroom, |_| None)?;
+        device.count(|stats| stats.bytes_copied += copied_bytes as u64);
+        mark_computed(&graph, &liveness);
+        Ok(Some(revival_lock))
     }
 
     /// The source, stored with the region's shape.
@@ -113,8 +115,9 @@ impl Write {
     }
 
     fn into_new(self, target: &Arc<Value>) -> Result<()> {
-        let bar = with_relief(target.device, |room| self.attempt(target, room))?;
-        assert!(bar.is_some(), "no one else has a new array");
+        let revival_lock =
+            with_memory_retry(target.device, |headroom| self.attempt(target, headroom))?;
+        assert!(revival_lock.is_some(), "no one else has a new array");
         Ok(())
     }
 }
@@ -122,7 +125,8 @@ impl Write {
 /// New storage for `value`. The caller fills all of it before anyone reads it.
 pub fn unfilled_like(value: &Value) -> Result<Arc<Value>> {
     let Value { device, dtype, ref shape, .. } = *value;
-    let buffer = with_relief(device, |room| device.allocate(dtype, shape.count(), room))?;
+    let buffer =
+        with_memory_retry(device, |headroom| device.allocate(dtype, shape.count(), headroom))?;
     Ok(Value::stored(device, dtype, shape.clone(), Arc::new(buffer)))
 }
 

@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::error::{Call, Result, error};
 use crate::ir::{DType, Literal, Precision, Reducer, Shape};
 use crate::lazy::{self, Term, Value, viewed};
-use crate::tree::{FoldedAxes, View};
+use crate::tree::{ReducedAxes, View};
 
 /// Matrices with no more results than this, and no more terms in each, would leave most of any
 /// tile idle.
@@ -71,10 +71,10 @@ fn dot(
         ([.., own], [other] | [.., other, _]) if own != other => {
             Err(refusal("differ along the axis that is summed"))
         }
-        (_, [_]) => fold(call, Arc::clone(left), Arc::clone(right), -1),
+        (_, [_]) => reduce(call, Arc::clone(left), Arc::clone(right), -1),
         ([_], _) => {
             let column = viewed(call, View::with_new_axis(&left.shape, 1)?, &[left]);
-            fold(call, Arc::clone(right), column, -2)
+            reduce(call, Arc::clone(right), column, -2)
         }
         _ => {
             let shape = left.shape.times(&right.shape);
@@ -109,21 +109,21 @@ fn of_matrices(
         Ok(terms) if is_thin => {
             let left = viewed(call, View::with_new_axis(&left.shape, -1)?, &[left]);
             let right = viewed(call, View::with_new_axis(&right.shape, -3)?, &[right]);
-            fold(call, viewed(call, View::broadcast(&left.shape, &terms)?, &[&left]), right, -2)
+            reduce(call, viewed(call, View::broadcast(&left.shape, &terms)?, &[&left]), right, -2)
         }
-        _ => Ok(lazy::product(call, shape, [left, right], precision)),
+        _ => Ok(lazy::matmul(call, shape, [left, right], precision)),
     }
 }
 
 /// The sums along `axis` of `array` times `other`, which broadcasts to its shape.
-fn fold(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Result<Arc<Value>> {
-    let (shape, axes) = (array.shape.clone(), FoldedAxes::new(&array.shape, &[axis])?);
+fn reduce(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Result<Arc<Value>> {
+    let (shape, axes) = (array.shape.clone(), ReducedAxes::new(&array.shape, &[axis])?);
     if other.shape.count() == 0 {
         return zeros(call, [&array, &other], &axes.remove_from(&shape));
     }
     let Value { device, dtype, .. } = *array;
     let terms = &mut [array, other].map(|factor| Some(Term::Value(factor)));
-    Ok(lazy::fold(call, device, Reducer::Dot, dtype, &shape, axes, terms))
+    Ok(lazy::reduce(call, device, Reducer::Dot, dtype, &shape, axes, terms))
 }
 
 /// The product of factors of which one is empty.

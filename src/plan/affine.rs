@@ -16,7 +16,7 @@ enum Variable {
 /// Its bounds hold wherever the guard that it is used under does. Its arithmetic wraps, as a
 /// kernel's will, which is exact for any value that is within those bounds.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Form {
+pub struct AffineExpr {
     pub offset: i64,
     /// Sorted, and none has a coefficient of 0.
     terms: SmallVec<[(Variable, i64); 2]>,
@@ -24,7 +24,7 @@ pub struct Form {
     pub greatest: i128,
 }
 
-impl Form {
+impl AffineExpr {
     pub fn constant(value: i128) -> Self {
         Self { offset: value as i64, terms: SmallVec::new(), least: value, greatest: value }
     }

@@ -1,7 +1,7 @@
 //! Merges the axes of a shape wherever no address tells them apart.
 
-use super::affine::Form;
-use crate::ir::{Shape, Stride};
+use super::affine::AffineExpr;
+use crate::ir::{Shape, StrideClass};
 
 /// A kernel's axes, slowest first.
 pub struct Axes {
@@ -24,7 +24,7 @@ struct Axis {
 }
 
 impl Axis {
-    fn stride(&self, address: &Form) -> i64 {
+    fn stride(&self, address: &AffineExpr) -> i64 {
         self.fastest.map_or(0, |axis| address.coefficient(axis))
     }
 }
@@ -32,12 +32,12 @@ impl Axis {
 impl Axes {
     /// The fewest axes that cover those of `shape` in `order`, and along which each of `addresses`
     /// has one stride.
-    pub fn merged(shape: &Shape, order: &[usize], addresses: &[&Form]) -> Self {
+    pub fn merged(shape: &Shape, order: &[usize], addresses: &[&AffineExpr]) -> Self {
         let mut axes: Vec<Axis> = Vec::new();
         for &place in order.iter().rev().filter(|&&place| shape[place] != 1) {
             let continues = |axis: &Axis| {
-                let whole = |form: &Form| axis.stride(form).wrapping_mul(axis.extent as i64);
-                addresses.iter().all(|form| form.coefficient(place) == whole(form))
+                let whole = |expr: &AffineExpr| axis.stride(expr).wrapping_mul(axis.extent as i64);
+                addresses.iter().all(|expr| expr.coefficient(place) == whole(expr))
             };
             match axes.last_mut() {
                 Some(axis) if continues(axis) => axis.extent *= shape[place],
@@ -58,7 +58,7 @@ impl Axes {
     }
 
     /// Finds the axes of a product's tiles, and adds any that is missing.
-    pub fn tile(&mut self, factors: [&Form; 2]) -> Tiling {
+    pub fn tile(&mut self, factors: [&AffineExpr; 2]) -> Tiling {
         let unit = || Axis { fastest: None, extent: 1 };
         let last = self.axes.last().expect("a kernel has an axis");
         let left =
@@ -81,7 +81,7 @@ impl Axes {
         self.axes.len()
     }
 
-    pub fn is_staged(&self) -> bool {
+    pub fn has_reduction(&self) -> bool {
         self.kept_rank < self.rank()
     }
 
@@ -89,12 +89,12 @@ impl Axes {
         self.axes.iter().map(|axis| axis.extent).collect()
     }
 
-    pub fn strides(&self, address: &Form) -> impl Iterator<Item = i64> {
+    pub fn strides(&self, address: &AffineExpr) -> impl Iterator<Item = i64> {
         self.axes.iter().map(|axis| axis.stride(address))
     }
 
-    pub fn classes(&self, address: &Form) -> impl Iterator<Item = Stride> {
-        self.strides(address).map(Stride::of)
+    pub fn classes(&self, address: &AffineExpr) -> impl Iterator<Item = StrideClass> {
+        self.strides(address).map(StrideClass::of)
     }
 }
 
@@ -106,17 +106,17 @@ mod tests {
     fn axes_merge_unless_an_address_tells_them_apart() {
         let domain = Shape::new(&[2, 3, 1, 4, 5]).unwrap();
         let address = |strides: [i128; 5]| {
-            let terms = (0..5).map(|axis| (Form::of_axis(axis, domain[axis]), strides[axis]));
-            terms.fold(Form::constant(7), |sum, (axis, stride)| sum.plus(&axis, stride))
+            let terms = (0..5).map(|axis| (AffineExpr::of_axis(axis, domain[axis]), strides[axis]));
+            terms.fold(AffineExpr::constant(7), |sum, (axis, stride)| sum.plus(&axis, stride))
         };
-        let merged = |addresses: &[&Form]| Axes::merged(&domain, &[0, 1, 2, 3, 4], addresses);
+        let merged = |addresses: &[&AffineExpr]| Axes::merged(&domain, &[0, 1, 2, 3, 4], addresses);
         let (reversed, rows) = (address([-60, -20, 9, -5, -1]), address([0, 0, 0, 5, 1]));
         assert_eq!(merged(&[&reversed]).extents(), [120]);
         assert_eq!(merged(&[&reversed, &rows]).extents(), [6, 20]);
 
         let middle = address([0, 1, 0, 0, 0]);
         let axes = merged(&[&rows, &middle]);
-        assert!(axes.classes(&middle).eq([Stride::Zero, Stride::One, Stride::Zero]));
+        assert!(axes.classes(&middle).eq([StrideClass::Zero, StrideClass::One, StrideClass::Zero]));
         assert!(axes.strides(&reversed).eq([-60, -20, -1]));
     }
 }

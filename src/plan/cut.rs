@@ -20,12 +20,12 @@ pub enum Cut {
     DearBroadcast,
     OtherAxes,
     LongRows,
-    FoldRearranged,
-    FoldWritten,
+    ReductionRearranged,
+    ReductionWritten,
     Scan,
-    Factor,
-    Product,
-    ProductRearranged,
+    MatmulOperand,
+    Matmul,
+    MatmulRearranged,
     Overlap,
     IndexCheck,
     TooMuchCode,
@@ -42,12 +42,12 @@ impl fmt::Display for Cut {
             Self::DearBroadcast => "its result is broadcast, and costly to compute each time",
             Self::OtherAxes => "its fold is read by work over other axes",
             Self::LongRows => "its rows are too few and too long to finish in one group of threads",
-            Self::FoldRearranged => "its fold is read through a guard, a lookup or a division",
-            Self::FoldWritten => "its fold is read by a write",
+            Self::ReductionRearranged => "its fold is read through a guard, a lookup or a division",
+            Self::ReductionWritten => "its fold is read by a write",
             Self::Scan => "a scan shares a kernel only with element-wise work in its own order",
-            Self::Factor => "its result is a factor of a matrix product",
-            Self::Product => "a matrix product shares a kernel only with element-wise work",
-            Self::ProductRearranged => "its matrix product is broadcast, or not read in tiles",
+            Self::MatmulOperand => "its result is a factor of a matrix product",
+            Self::Matmul => "a matrix product shares a kernel only with element-wise work",
+            Self::MatmulRearranged => "its matrix product is broadcast, or not read in tiles",
             Self::Overlap => "it reads what a write is about to change",
             Self::IndexCheck => "it checks indices that no other kernel reads in full",
             Self::TooMuchCode => "more code would compile too slowly",
@@ -57,7 +57,7 @@ impl fmt::Display for Cut {
 }
 
 /// The steps of one kernel.
-pub struct Run<'a> {
+pub struct Segment<'a> {
     pub steps: &'a [StepId],
     /// The steps that are results, or that a later run reads.
     pub stores: Vec<StepId>,
@@ -92,17 +92,21 @@ impl<'a> Cutter<'a> {
     }
 
     /// Takes the longest runs that fit, one after another.
-    pub fn runs(&self, max_arguments: usize) -> Vec<Run<'a>> {
-        let mut runs = Vec::new();
+    pub fn segments(&self, max_arguments: usize) -> Vec<Segment<'a>> {
+        let mut segments = Vec::new();
         let mut start = 0;
         while start < self.order.len() {
             let (end, cut) = self.end_of_run(start, max_arguments);
             let steps = &self.order[start..end];
             let outlives = |id: &StepId| self.last_read.get(id).is_some_and(|&place| place >= end);
-            runs.push(Run { steps, stores: steps.iter().copied().filter(outlives).collect(), cut });
+            segments.push(Segment {
+                steps,
+                stores: steps.iter().copied().filter(outlives).collect(),
+                cut,
+            });
             start = end;
         }
-        runs
+        segments
     }
 
     fn end_of_run(&self, start: usize, max_arguments: usize) -> (usize, Option<Cut>) {
@@ -137,7 +141,8 @@ impl<'a> Cutter<'a> {
             }
             let is_light =
                 |id| self.per_row.contains(id) || self.last_read.get(id) == Some(&usize::MAX);
-            if matches!(self.steps[step].action, Action::Fold { .. }) && live.iter().all(is_light) {
+            if matches!(self.steps[step].action, Action::Reduce { .. }) && live.iter().all(is_light)
+            {
                 clean_end = Some(place + 1);
             }
         }

@@ -4,20 +4,20 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::axes::{Axes, Tiling};
-use super::reduce_domain::Sweep;
+use super::reduce_domain::ReduceDomain;
 use super::step::{Action, StepId, Steps};
-use crate::ir::{Shape, Stride};
+use crate::ir::{Shape, StrideClass};
 
 /// What a template that folds takes besides the sizes of its axes.
-const FOLDING_ARGUMENTS: usize = 8;
+const REDUCTION_ARGUMENTS: usize = 8;
 /// The same for a product, with its factors' strides along the sums.
-const PRODUCT_ARGUMENTS: usize = 10;
+const MATMUL_ARGUMENTS: usize = 10;
 
 /// An address that runs over the whole of a buffer.
 pub struct Span {
-    pub address: Form,
+    pub address: AffineExpr,
     pub count: usize,
 }
 
@@ -35,7 +35,7 @@ pub struct Domain {
     /// The same for each row, if it folds. A scan stores no such values.
     pub rows: Option<Span>,
     /// The row-major position in its own axes, unless a row has no other.
-    dense: Option<Form>,
+    dense: Option<AffineExpr>,
     /// If it has a product.
     pub tiling: Option<Tiling>,
 }
@@ -46,16 +46,16 @@ impl Domain {
         shape: &Shape,
         steps: &Steps,
         actions: &[&Action],
-        written: Option<&Form>,
+        written: Option<&AffineExpr>,
     ) -> Self {
         let addresses = actions.iter().filter_map(|action| action.address()).chain(written);
         let order = Vec::from_iter(0..shape.len());
-        let address = Form::row_major(shape, 0..shape.len());
+        let address = AffineExpr::row_major(shape, 0..shape.len());
         let mut axes = Axes::merged(shape, &order, &Vec::from_iter(addresses));
         let address_of =
             |id| steps[steps.resolve(id)].action.address().expect("a factor is a load");
         let tiling = actions.iter().find_map(|action| match action {
-            Action::Product { factors, .. } => Some(axes.tile(factors.map(address_of))),
+            Action::Matmul { factors, .. } => Some(axes.tile(factors.map(address_of))),
             _ => None,
         });
         Self {
@@ -68,10 +68,17 @@ impl Domain {
     }
 
     /// For one that folds or scans. Unless it `stores_positions`, it follows its loads' order.
-    pub fn swept(sweep: &Sweep, actions: &[&Action], stores_positions: bool) -> Self {
-        let (shape, mut kept, mut folded) =
-            (&sweep.shape, Vec::from_iter(sweep.kept()), sweep.folded.clone());
-        let moves_along_all = |address: &&Form| {
+    pub fn reducing(
+        reduce_domain: &ReduceDomain,
+        actions: &[&Action],
+        stores_positions: bool,
+    ) -> Self {
+        let (shape, mut kept, mut folded) = (
+            &reduce_domain.shape,
+            Vec::from_iter(reduce_domain.kept()),
+            reduce_domain.folded.clone(),
+        );
+        let moves_along_all = |address: &&AffineExpr| {
             (0..shape.len()).all(|axis| shape[axis] == 1 || address.coefficient(axis) != 0)
         };
         let loads = actions.iter().filter(|action| matches!(action, Action::Load { .. }));
@@ -80,20 +87,27 @@ impl Domain {
         {
             let slowest_first = |&axis: &usize| Reverse(lead.coefficient(axis).unsigned_abs());
             kept.sort_by_key(slowest_first);
-            let counts_places = |action: &&Action| matches!(action, Action::Fold { reducer, .. } if reducer.locates());
+            let counts_places = |action: &&Action| matches!(action, Action::Reduce { reducer, .. } if reducer.locates());
             if !actions.iter().any(counts_places) {
                 folded.sort_by_key(slowest_first);
             }
         }
 
-        let positions = Span { address: sweep.address(), count: shape.count() };
-        let rows = Span { address: sweep.row_address(), count: sweep.row_count() };
+        let positions = Span { address: reduce_domain.address(), count: shape.count() };
+        let rows = Span { address: reduce_domain.row_address(), count: reduce_domain.row_count() };
         let addresses = actions.iter().filter_map(|action| action.address());
         let addresses = Vec::from_iter(addresses.chain([&positions.address, &rows.address]));
         let axes = Axes::merged(shape, &kept, &addresses)
             .folding(Axes::merged(shape, &folded, &addresses));
-        let dense = (sweep.length() > 1).then(|| Form::row_major(shape, [kept, folded].concat()));
-        Self { axes, positions, rows: (!sweep.is_scan).then_some(rows), dense, tiling: None }
+        let dense = (reduce_domain.length() > 1)
+            .then(|| AffineExpr::row_major(shape, [kept, folded].concat()));
+        Self {
+            axes,
+            positions,
+            rows: (!reduce_domain.is_scan).then_some(rows),
+            dense,
+            tiling: None,
+        }
     }
 
     /// Of a node that has `count` elements.
@@ -116,7 +130,7 @@ impl Domain {
             let action = &steps[id].action;
             let follows_rows = action.address().is_none_or(stays)
                 && steps.operands(id).iter().all(|operand| per_row.contains(operand));
-            if follows_rows || matches!(action, Action::Fold { .. }) {
+            if follows_rows || matches!(action, Action::Reduce { .. }) {
                 per_row.insert(id);
             }
         }
@@ -124,25 +138,25 @@ impl Domain {
     }
 
     /// Only a whole array counts, so that its first row takes the same kernel as any other.
-    pub fn is_dense(&self, address: &Form, count: usize) -> bool {
+    pub fn is_dense(&self, address: &AffineExpr, count: usize) -> bool {
         count == self.positions.count
             && self.dense.as_ref().is_some_and(|dense| address.coincides_with(dense))
     }
 
     /// The most kernel arguments that go to no step: three to divide by each axis, two more for
     /// tiles, the buffer for bad indices, and the addresses that it stores at.
-    pub fn own_arguments(&self, written: Option<&Form>) -> usize {
+    pub fn own_arguments(&self, written: Option<&AffineExpr>) -> usize {
         let written = written.map_or(0, |address| self.address_arguments(address, 0));
-        let folding = match self.axes.is_staged() {
-            true => FOLDING_ARGUMENTS + 2 * self.reload_arguments(),
+        let folding = match self.axes.has_reduction() {
+            true => REDUCTION_ARGUMENTS + 2 * self.reload_arguments(),
             false => 0,
         };
-        3 * self.axes.rank() + written + folding + self.tiling.map_or(0, |_| PRODUCT_ARGUMENTS)
+        3 * self.axes.rank() + written + folding + self.tiling.map_or(0, |_| MATMUL_ARGUMENTS)
     }
 
     /// The most kernel arguments that it takes to read what an earlier kernel of the group stored.
     pub fn reload_arguments(&self) -> usize {
-        if self.axes.is_staged() { 2 + self.axes.rank() } else { 1 }
+        if self.axes.has_reduction() { 2 + self.axes.rank() } else { 1 }
     }
 
     /// The kernel arguments for one step.
@@ -158,11 +172,11 @@ impl Domain {
         }
     }
 
-    fn address_arguments(&self, address: &Form, count: usize) -> usize {
+    fn address_arguments(&self, address: &AffineExpr, count: usize) -> usize {
         if self.is_dense(address, count) {
             return 0;
         }
-        let open_axes = self.axes.classes(address).filter(|&class| class == Stride::Any);
+        let open_axes = self.axes.classes(address).filter(|&class| class == StrideClass::Any);
         1 + open_axes.count() + address.steps().count()
     }
 }

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use super::Cut;
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::pushdown::Pushdown;
-use super::reduce_domain::Sweep;
+use super::reduce_domain::ReduceDomain;
 use super::step::{Action, StepId};
-use super::uses::{Frame, Reading, Route};
+use super::uses::{IndexMap, Route, Use};
 use crate::ir::Shape;
 use crate::tree::{NodeId, NodeKind};
 
@@ -15,52 +15,60 @@ pub struct Group<'a> {
     pub shape: &'a Shape,
     /// It reads only what groups of higher levels store.
     pub level: usize,
-    pub sweep: Option<Sweep>,
+    pub reduce_domain: Option<ReduceDomain>,
     /// The one matrix product that it may compute, if it has no sweep.
-    pub product: Option<NodeId>,
+    pub matmul: Option<NodeId>,
     pub stores: Vec<(NodeId, StepId)>,
     /// Lookups that must run, even if nothing reads them.
     pub checks: Vec<StepId>,
     /// What a write stores, and at which address of its target.
-    pub write: Option<(StepId, Form)>,
+    pub write: Option<(StepId, AffineExpr)>,
     /// Why it is not part of the groups that follow.
     pub cut: Cut,
 }
 
 impl Group<'_> {
     /// Where it stores the elements of a node that has `count` of them.
-    pub fn address(&self, count: usize) -> Form {
-        match &self.sweep {
-            Some(sweep) if count == sweep.row_count() => sweep.row_address(),
-            Some(sweep) => sweep.address(),
-            None => Form::row_major(self.shape, 0..self.shape.len()),
+    pub fn address(&self, count: usize) -> AffineExpr {
+        match &self.reduce_domain {
+            Some(reduce_domain) if count == reduce_domain.row_count() => {
+                reduce_domain.row_address()
+            }
+            Some(reduce_domain) => reduce_domain.address(),
+            None => AffineExpr::row_major(self.shape, 0..self.shape.len()),
         }
     }
 
     /// At how many positions one of its readings is made.
-    pub fn count(&self, reading: &Reading) -> usize {
-        let swept = self.sweep.as_ref().filter(|_| reading.route.is_in_fold);
-        swept.map_or(self.shape, |sweep| &sweep.shape).count()
+    pub fn count(&self, usage: &Use) -> usize {
+        let reducing = self.reduce_domain.as_ref().filter(|_| usage.route.is_in_reduction);
+        reducing.map_or(self.shape, |reduce_domain| &reduce_domain.shape).count()
     }
 }
 
 impl<'a> Pushdown<'a> {
-    /// A group of this shape and level that can compute `fold` for each of its positions.
-    pub(super) fn group(&mut self, shape: &'a Shape, level: usize, fold: Option<NodeId>) -> usize {
+    /// A group of this shape and level that can compute `reduce` for each of its positions.
+    pub(super) fn group(
+        &mut self,
+        shape: &'a Shape,
+        level: usize,
+        reduction: Option<NodeId>,
+    ) -> usize {
         let is_wanted = |(place, group): (usize, &Group<'_>)| {
-            let can_compute = |fold| {
-                let frame = Frame::identity(place, shape);
-                self.sweep_for(fold, &frame, &Route::starting_at(fold)).is_ok()
+            let can_compute = |reduction| {
+                let index_map = IndexMap::identity(place, shape);
+                self.reduce_domain_for(reduction, &index_map, &Route::starting_at(reduction))
+                    .is_ok()
             };
-            group.level == level && group.shape == shape && fold.is_none_or(can_compute)
+            group.level == level && group.shape == shape && reduction.is_none_or(can_compute)
         };
         self.groups.iter().enumerate().position(is_wanted).unwrap_or_else(|| {
             let (stores, checks, cut) = (Vec::new(), Vec::new(), Cut::OtherShape);
             self.groups.push(Group {
                 shape,
                 level,
-                sweep: None,
-                product: None,
+                reduce_domain: None,
+                matmul: None,
                 stores,
                 checks,
                 write: None,
@@ -70,53 +78,54 @@ impl<'a> Pushdown<'a> {
         })
     }
 
-    /// The sweep that the frame's group needs to compute `fold` there, or why it can't. A product
+    /// The sweep that the frame's group needs to compute `reduce` there, or why it can't. A product
     /// needs none.
-    pub(super) fn sweep_for(
+    pub(super) fn reduce_domain_for(
         &self,
-        fold: NodeId,
-        frame: &Frame,
+        reduction: NodeId,
+        index_map: &IndexMap,
         route: &Route,
-    ) -> Result<Option<Sweep>, Cut> {
-        let (group, node) = (&self.groups[frame.group], &self.request.tree[fold]);
+    ) -> Result<Option<ReduceDomain>, Cut> {
+        let (group, node) = (&self.groups[index_map.group], &self.request.tree[reduction]);
         let operand = &self.shapes[node.operands()[0].index()];
-        if route.is_factor {
-            return Err(Cut::Factor);
+        if route.is_matmul_operand {
+            return Err(Cut::MatmulOperand);
         }
         match node.kind {
-            NodeKind::Product(_) => self.product_refusal(fold, frame).map_or(Ok(None), Err),
-            _ if group.write.is_some() => Err(Cut::FoldWritten),
-            _ if group.product.is_some() => Err(Cut::Product),
-            _ => {
-                Sweep::new(group.shape, group.sweep.as_ref(), node, operand, frame, route).map(Some)
-            }
+            NodeKind::Matmul(_) => self.matmul_refusal(reduction, index_map).map_or(Ok(None), Err),
+            _ if group.write.is_some() => Err(Cut::ReductionWritten),
+            _ if group.matmul.is_some() => Err(Cut::Matmul),
+            _ => ReduceDomain::new(
+                group.shape,
+                group.reduce_domain.as_ref(),
+                node,
+                operand,
+                index_map,
+                route,
+            )
+            .map(Some),
         }
     }
 
-    /// Has the group of this reading compute `fold`, which it can.
-    pub(super) fn admit(&mut self, fold: NodeId, Reading { frame, route, .. }: &Reading) {
-        match self.sweep_for(fold, frame, route).expect("or it would be stored") {
-            Some(sweep) => self.groups[frame.group].sweep = Some(sweep),
-            None => self.groups[frame.group].product = Some(fold),
+    /// Has the group of this reading compute `reduce`, which it can.
+    pub(super) fn admit(&mut self, reduction: NodeId, Use { index_map, route, .. }: &Use) {
+        match self.reduce_domain_for(reduction, index_map, route).expect("or it would be stored") {
+            Some(reduce_domain) => self.groups[index_map.group].reduce_domain = Some(reduce_domain),
+            None => self.groups[index_map.group].matmul = Some(reduction),
         }
     }
 
     /// Puts the node in the latest group that comes before its readers, or is theirs if they read
     /// it in step. Returns the one reading that is left to compute. A result needs no `cut`.
-    pub(super) fn store(
-        &mut self,
-        id: NodeId,
-        mut readings: Vec<Reading>,
-        cut: Option<Cut>,
-    ) -> Reading {
-        let level_of = |reading: &Reading| self.groups[reading.frame.group].level;
-        readings.sort_by_key(level_of);
-        let is_alone_first = match &readings[..] {
+    pub(super) fn store(&mut self, id: NodeId, mut uses: Vec<Use>, cut: Option<Cut>) -> Use {
+        let level_of = |usage: &Use| self.groups[usage.index_map.group].level;
+        uses.sort_by_key(level_of);
+        let is_alone_first = match &uses[..] {
             [.., next, first] => level_of(next) < level_of(first),
             _ => true,
         };
-        let level = readings.last().map_or(0, |first| level_of(first) + 1);
-        let host = readings.pop_if(|first| {
+        let level = uses.last().map_or(0, |first| level_of(first) + 1);
+        let host = uses.pop_if(|first| {
             is_alone_first && cut != Some(Cut::Overlap) && self.is_in_step(id, first)
         });
 
@@ -125,41 +134,47 @@ impl<'a> Pushdown<'a> {
         let own = match host {
             Some(host) => {
                 self.steps.define(host.step, Action::Same(step));
-                let route = Route { is_in_fold: host.route.is_in_fold, ..route };
-                Reading { frame: host.frame, route, step }
+                let route = Route { is_in_reduction: host.route.is_in_reduction, ..route };
+                Use { index_map: host.index_map, route, step }
             }
             None => {
                 let shape = &self.shapes[id.index()];
-                let group = self.group(shape, level, self.folds[id.index()]);
-                Reading { frame: Rc::new(Frame::identity(group, shape)), route, step }
+                let group = self.group(shape, level, self.reductions[id.index()]);
+                Use { index_map: Rc::new(IndexMap::identity(group, shape)), route, step }
             }
         };
-        for reading in readings {
-            let load = self.load(id, &reading);
-            self.steps.define(reading.step, load);
+        for usage in uses {
+            let load = self.load(id, &usage);
+            self.steps.define(usage.step, load);
         }
-        let group = &mut self.groups[own.frame.group];
+        let group = &mut self.groups[own.index_map.group];
         group.stores.push((id, step));
         group.cut = cut.unwrap_or(group.cut);
         own
     }
 
     /// Whether the reading's group can store the node as it reads it.
-    fn is_in_step(&mut self, id: NodeId, Reading { frame, route, .. }: &Reading) -> bool {
-        if route.is_factor {
+    fn is_in_step(&mut self, id: NodeId, Use { index_map, route, .. }: &Use) -> bool {
+        if route.is_matmul_operand {
             return false;
         }
-        let (group, shape) = (&self.groups[frame.group], &self.shapes[id.index()]);
-        let sweep = match self.folds[id.index()].map(|fold| self.sweep_for(fold, frame, route)) {
-            Some(Ok(sweep)) => sweep,
+        let (group, shape) = (&self.groups[index_map.group], &self.shapes[id.index()]);
+        let reduce_domain = match self.reductions[id.index()]
+            .map(|reduction| self.reduce_domain_for(reduction, index_map, route))
+        {
+            Some(Ok(reduce_domain)) => reduce_domain,
             Some(Err(_)) => return false,
-            None => group.sweep.clone(),
+            None => group.reduce_domain.clone(),
         };
-        let Some(sweep) = sweep else { return group.shape == shape && frame.is_identity(shape) };
-        let address = self.steps.ravel(&frame.coordinates, shape);
-        let fills = |span: Form, count| count == shape.count() && address.coincides_with(&span);
-        frame.guard.is_none()
-            && (fills(sweep.address(), sweep.shape.count())
-                || !sweep.is_scan && fills(sweep.row_address(), sweep.row_count()))
+        let Some(reduce_domain) = reduce_domain else {
+            return group.shape == shape && index_map.is_identity(shape);
+        };
+        let address = self.steps.ravel(&index_map.coordinates, shape);
+        let fills =
+            |span: AffineExpr, count| count == shape.count() && address.coincides_with(&span);
+        index_map.guard.is_none()
+            && (fills(reduce_domain.address(), reduce_domain.shape.count())
+                || !reduce_domain.is_scan
+                    && fills(reduce_domain.row_address(), reduce_domain.row_count()))
     }
 }

@@ -2,13 +2,14 @@
 
 use foldhash::HashMap;
 
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::axes::Tiling;
 use super::domain::{Domain, Span, Spread};
 use super::step::{Action, Step, StepId, Steps, ViewNames};
-use super::{Cut, Launch, Place};
+use super::{BufferRef, Cut, Launch};
 use crate::ir::{
-    Access, DType, Definition, Factor, Geometry, KernelBuilder, Placement, Product, Stride, ValueId,
+    Access, DType, Definition, KernelBuilder, LaunchSizes, Matmul, MatmulOperand, StrideClass,
+    Strides, ValueId,
 };
 use crate::tree::NodeId;
 
@@ -16,14 +17,14 @@ use crate::tree::NodeId;
 pub struct Lowering<'a> {
     steps: &'a Steps,
     domain: &'a Domain,
-    places: &'a HashMap<NodeId, Place>,
+    places: &'a HashMap<NodeId, BufferRef>,
     /// Where the group's earlier runs left their steps.
-    temporaries: &'a HashMap<StepId, (Place, Spread)>,
+    temporaries: &'a HashMap<StepId, (BufferRef, Spread)>,
     builder: KernelBuilder,
-    geometry: Geometry,
+    sizes: LaunchSizes,
     values: HashMap<StepId, ValueId>,
     numbers: Vec<usize>,
-    loads: Vec<Place>,
+    loads: Vec<BufferRef>,
     views: Vec<ViewNames>,
 }
 
@@ -31,23 +32,23 @@ impl<'a> Lowering<'a> {
     pub fn new(
         steps: &'a Steps,
         domain: &'a Domain,
-        places: &'a HashMap<NodeId, Place>,
-        temporaries: &'a HashMap<StepId, (Place, Spread)>,
+        places: &'a HashMap<NodeId, BufferRef>,
+        temporaries: &'a HashMap<StepId, (BufferRef, Spread)>,
     ) -> Self {
         let (extents, count) = (domain.axes.extents(), domain.positions.count);
-        let fold_length = extents[domain.axes.kept_rank..].iter().product();
+        let reduce_length = extents[domain.axes.kept_rank..].iter().product();
         Self {
             steps,
             domain,
             places,
             temporaries,
             builder: KernelBuilder::default(),
-            geometry: Geometry {
+            sizes: LaunchSizes {
                 extents,
                 count,
-                fold_length,
+                reduce_length,
                 span: count as u64,
-                ..Geometry::default()
+                ..LaunchSizes::default()
             },
             values: HashMap::default(),
             numbers: Vec::new(),
@@ -94,9 +95,9 @@ impl<'a> Lowering<'a> {
                 self.values.insert(id, self.builder.apply(op, dtype, &operands));
                 return;
             }
-            Action::Fold { reducer, ref operands } => {
+            Action::Reduce { reducer, ref operands } => {
                 let operands: Vec<_> = operands.iter().map(|&id| self.read(id)).collect();
-                self.values.insert(id, self.builder.fold(reducer, dtype, &operands));
+                self.values.insert(id, self.builder.reduce(reducer, dtype, &operands));
                 return;
             }
             Action::Scan { reducer, operand } => {
@@ -104,15 +105,15 @@ impl<'a> Lowering<'a> {
                 self.values.insert(id, self.builder.scan(reducer, dtype, operand));
                 return;
             }
-            Action::Product { factors, depth, depth_axis, precision } => {
+            Action::Matmul { factors, depth, depth_axis, precision } => {
                 let Tiling { left, row_axis } =
                     self.domain.tiling.expect("the domain has seen the product");
                 let [left, right] =
                     [left, 1 - left].map(|side| self.factor(factors[side], depth_axis));
-                self.geometry.fold_length = depth;
-                self.geometry.span = self.geometry.span.max(depth as u64);
-                let product = Product { left, right, row_axis, precision };
-                self.values.insert(id, self.builder.product(dtype, product));
+                self.sizes.reduce_length = depth;
+                self.sizes.span = self.sizes.span.max(depth as u64);
+                let matmul = Matmul { left, right, row_axis, precision };
+                self.values.insert(id, self.builder.matmul(dtype, matmul));
                 return;
             }
             Action::Same(_) => unreachable!("steps are resolved before they are computed"),
@@ -125,7 +126,7 @@ impl<'a> Lowering<'a> {
         mut self,
         stores: &[(StepId, Spread)],
         span: &Span,
-        places: Vec<Place>,
+        places: Vec<BufferRef>,
         cut: Cut,
     ) -> Launch {
         let Domain { axes, rows, .. } = self.domain;
@@ -141,7 +142,7 @@ impl<'a> Lowering<'a> {
         }
         Launch {
             kernel: self.builder.finish(axes.rank(), axes.kept_rank),
-            geometry: self.geometry,
+            sizes: self.sizes,
             numbers: self.numbers,
             loads: self.loads,
             stores: places,
@@ -170,7 +171,7 @@ impl<'a> Lowering<'a> {
         self.values[&id]
     }
 
-    fn factor(&mut self, id: StepId, depth_axis: usize) -> Factor {
+    fn factor(&mut self, id: StepId, depth_axis: usize) -> MatmulOperand {
         let Step { dtype, action: Action::Load { node, address, count, views, .. }, .. } =
             &self.steps[self.steps.resolve(id)]
         else {
@@ -178,21 +179,21 @@ impl<'a> Lowering<'a> {
         };
         let strides = self.domain.axes.strides(address).chain([address.coefficient(depth_axis)]);
         let axis_strides = Vec::from_iter(strides);
-        let axes = axis_strides.iter().copied().map(Stride::of).collect();
+        let axes = axis_strides.iter().copied().map(StrideClass::of).collect();
         let (offset, term_strides) = (address.offset, Vec::new());
-        self.geometry.placements.push(Placement {
+        self.sizes.strides.push(Strides {
             offset,
             axis_strides,
             term_strides,
             is_contiguous: false,
         });
-        self.geometry.span = self.geometry.span.max(*count as u64);
+        self.sizes.span = self.sizes.span.max(*count as u64);
         self.views.push(views.clone());
         let access = self.builder.access(Access::Strided { axes, terms: Vec::new() });
-        Factor { slot: self.slot(self.places[node], *dtype), access }
+        MatmulOperand { slot: self.slot(self.places[node], *dtype), access }
     }
 
-    fn slot(&mut self, place: Place, dtype: DType) -> usize {
+    fn slot(&mut self, place: BufferRef, dtype: DType) -> usize {
         self.loads.iter().position(|&known| known == place).unwrap_or_else(|| {
             self.builder.input(dtype);
             self.loads.push(place);
@@ -201,15 +202,14 @@ impl<'a> Lowering<'a> {
     }
 
     /// For an address among `count` elements, or 0 if it belongs to no array.
-    fn access(&mut self, address: &Form, count: usize) -> usize {
+    fn access(&mut self, address: &AffineExpr, count: usize) -> usize {
         let axes = &self.domain.axes;
         let (terms, term_strides) =
             address.steps().map(|(step, stride)| (self.read(step), stride)).unzip();
         let axis_strides = axes.strides(address).collect();
-        let placement =
-            Placement::new(address.offset, axis_strides, term_strides, &self.geometry.extents);
-        self.geometry.placements.push(placement);
-        self.geometry.span = self.geometry.span.max(address.reach()).max(count as u64);
+        let strides = Strides::new(address.offset, axis_strides, term_strides, &self.sizes.extents);
+        self.sizes.strides.push(strides);
+        self.sizes.span = self.sizes.span.max(address.reach()).max(count as u64);
         self.builder.access(match self.domain.is_dense(address, count) {
             true => Access::Dense,
             false => Access::Strided { axes: axes.classes(address).collect(), terms },
@@ -217,8 +217,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn constant(&mut self, number: usize) -> usize {
-        self.geometry.span = self.geometry.span.max(number as u64);
-        self.geometry.constants.push(number as u64);
-        self.geometry.constants.len() - 1
+        self.sizes.span = self.sizes.span.max(number as u64);
+        self.sizes.constants.push(number as u64);
+        self.sizes.constants.len() - 1
     }
 }

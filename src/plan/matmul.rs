@@ -4,11 +4,11 @@
 use std::iter;
 
 use super::Cut;
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::pushdown::Pushdown;
 use super::reduce_domain::long_axes;
-use super::step::{Action, MAX_STEPS_IN_FORM};
-use super::uses::{Frame, Reading, Route, broadcast_coordinates};
+use super::step::{Action, MAX_STEPS_IN_EXPR};
+use super::uses::{IndexMap, Route, Use, broadcast_coordinates};
 use crate::ir::Precision;
 use crate::tree::{Map, NodeId, NodeKind};
 
@@ -16,26 +16,28 @@ use crate::tree::{Map, NodeId, NodeKind};
 const MIN_PIECE: usize = 32;
 
 impl Pushdown<'_> {
-    /// Why the frame's group can't compute `product`, if the frame is its own or an epilogue's.
-    pub(super) fn product_refusal(&self, product: NodeId, frame: &Frame) -> Option<Cut> {
-        let group = &self.groups[frame.group];
-        if group.sweep.is_some() || group.product.is_some_and(|other| other != product) {
-            return Some(Cut::Product);
+    /// Why the frame's group can't compute `matmul`, if the frame is its own or an epilogue's.
+    pub(super) fn matmul_refusal(&self, matmul: NodeId, index_map: &IndexMap) -> Option<Cut> {
+        let group = &self.groups[index_map.group];
+        if group.reduce_domain.is_some() || group.matmul.is_some_and(|other| other != matmul) {
+            return Some(Cut::Matmul);
         }
-        (!frame.is_affine() || !long_axes(group.shape).all(|axis| frame.moves_along(axis)))
-            .then_some(Cut::ProductRearranged)
+        (!index_map.is_affine() || !long_axes(group.shape).all(|axis| index_map.moves_along(axis)))
+            .then_some(Cut::MatmulRearranged)
     }
 
     /// Whether this frame of a product sees tiles of it, whose rows are rows of the group's too.
-    pub(super) fn sees_tiles(&self, product: NodeId, frame: &Frame) -> bool {
-        let (shape, sides) =
-            (self.groups[frame.group].shape, &frame.coordinates[frame.coordinates.len() - 2..]);
+    pub(super) fn sees_tiles(&self, matmul: NodeId, index_map: &IndexMap) -> bool {
+        let (shape, sides) = (
+            self.groups[index_map.group].shape,
+            &index_map.coordinates[index_map.coordinates.len() - 2..],
+        );
         let moved_by = |axis| sides.iter().filter(move |side| side.coefficient(axis) != 0);
         // A reshape may have cut a side into short pieces.
         let is_wide = |axis| {
             moved_by(axis).any(|side| shape[axis] >= MIN_PIECE || side.coefficients().count() == 1)
         };
-        frame.is_identity(&self.shapes[product.index()])
+        index_map.is_identity(&self.shapes[matmul.index()])
             || long_axes(shape).all(|axis| moved_by(axis).count() < 2)
                 && long_axes(shape).last().is_none_or(is_wide)
     }
@@ -56,7 +58,7 @@ impl Pushdown<'_> {
             let reshaped = operand_if(id, |map| *map == Map::Reshape);
             is_stored(id)
                 || reshaped.is_some_and(|inner| {
-                    is_stored(inner) && self.shapes[inner.index()].len() <= MAX_STEPS_IN_FORM
+                    is_stored(inner) && self.shapes[inner.index()].len() <= MAX_STEPS_IN_EXPR
                 })
         };
         let under = |&id: &NodeId| operand_if(id, |map| matches!(map, Map::Affine(_)));
@@ -72,22 +74,22 @@ impl Pushdown<'_> {
         &mut self,
         id: NodeId,
         precision: Precision,
-        Reading { frame, route, .. }: &Reading,
+        Use { index_map, route, .. }: &Use,
     ) -> Action {
         let &[left, right] = self.request.tree[id].operands() else { unreachable!("it has two") };
-        let [batch @ .., row, column] = &frame.coordinates[..] else {
+        let [batch @ .., row, column] = &index_map.coordinates[..] else {
             unreachable!("and two axes")
         };
         let depth = *self.shapes[left.index()].last().expect("a factor is a matrix");
-        let depth_axis = self.groups[frame.group].shape.len();
-        let term = Form::of_axis(depth_axis, depth);
+        let depth_axis = self.groups[index_map.group].shape.len();
+        let term = AffineExpr::of_axis(depth_axis, depth);
         let factors = [(left, [row, &term]), (right, [&term, column])].map(|(factor, matrix)| {
             let shape = &self.shapes[factor.index()];
             let coordinates = broadcast_coordinates(batch, &shape[..shape.len() - 2])
-                .chain(matrix.map(Form::clone));
-            let route = Route { is_factor: true, ..route.clone() };
-            self.read(factor, frame.with(coordinates.collect()), route)
+                .chain(matrix.map(AffineExpr::clone));
+            let route = Route { is_matmul_operand: true, ..route.clone() };
+            self.read(factor, index_map.with(coordinates.collect()), route)
         });
-        Action::Product { factors, depth, depth_axis, precision }
+        Action::Matmul { factors, depth, depth_axis, precision }
     }
 }

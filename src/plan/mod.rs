@@ -23,7 +23,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::error::Error;
-use crate::ir::{Access, DType, Geometry, Kernel, Shape};
+use crate::ir::{Access, DType, Kernel, LaunchSizes, Shape};
 use crate::tree::{Map, NodeId, NodeKind, Tree, View};
 pub use cut::{Cut, MAX_COST};
 pub use planner::plan;
@@ -83,10 +83,10 @@ pub struct Plan {
     /// How many buffers the launches write.
     pub buffer_count: usize,
     /// Where each requested result is afterwards; nowhere, if it is empty.
-    pub results: Vec<Option<Place>>,
+    pub results: Vec<Option<BufferRef>>,
     pub checks_indices: bool,
     /// How much of a write's source is set aside first, because it overlaps the region.
-    pub staged_bytes: usize,
+    pub copied_bytes: usize,
 }
 
 impl Plan {
@@ -94,9 +94,9 @@ impl Plan {
     /// load only the element that it then stores, and nothing else may need the input.
     pub fn may_overwrite(&self, slot: usize) -> bool {
         let Some(Launch { kernel, loads, .. }) = self.launches.last() else { return false };
-        let input = Place::Input(slot);
+        let input = BufferRef::Input(slot);
         let mut own_loads = kernel.loads().filter(|&(slot, _)| loads[slot] == input);
-        let mut factors = kernel.product().into_iter().flat_map(|(_, product)| product.factors());
+        let mut factors = kernel.matmul().into_iter().flat_map(|(_, matmul)| matmul.operands());
         let stores_densely = !kernel.stores.is_empty() && kernel.stores_densely();
         stores_densely
             && loads.contains(&input)
@@ -107,7 +107,7 @@ impl Plan {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum BufferRef {
     /// The array in this input slot of the tree.
     Input(usize),
     /// This buffer, which a launch writes.
@@ -117,11 +117,11 @@ pub enum Place {
 /// A kernel, and what fills its slots.
 pub struct Launch {
     pub kernel: Kernel,
-    pub geometry: Geometry,
+    pub sizes: LaunchSizes,
     /// The tree's number slot for each of the kernel's.
     pub numbers: Vec<usize>,
-    pub loads: Vec<Place>,
-    pub stores: Vec<Place>,
+    pub loads: Vec<BufferRef>,
+    pub stores: Vec<BufferRef>,
     /// Temporary buffers that no later launch reads.
     pub releases: Vec<usize>,
     /// What each of the kernel's loads and factors is seen through.

@@ -10,7 +10,8 @@ use super::step::{Action, StepId, Steps};
 pub fn in_order(steps: &Steps, roots: &[StepId]) -> Vec<StepId> {
     let mut operations = operands_first(steps, roots);
     let is_work = |action: &Action| {
-        matches!(action, Action::Apply { .. } | Action::Product { .. }) || action.is_fold_or_scan()
+        matches!(action, Action::Apply { .. } | Action::Matmul { .. })
+            || action.is_reduction_or_scan()
     };
     operations.retain(|&id| steps[id].node.is_some() && is_work(&steps[id].action));
     let mut copies = HashMap::<_, usize>::default();

@@ -2,12 +2,12 @@
 
 use std::iter;
 
-use super::affine::Form;
+use super::affine::AffineExpr;
 
 /// The elements of one array that a kernel touches.
 pub struct Region<'a> {
-    pub coordinates: &'a [Form],
-    pub address: &'a Form,
+    pub coordinates: &'a [AffineExpr],
+    pub address: &'a AffineExpr,
     pub is_guarded: bool,
     /// Whether a position is done with its element before it stores. A product rereads its factors.
     pub is_read_once: bool,
@@ -18,7 +18,7 @@ impl Region<'_> {
     pub fn races_with(&self, written: &Region<'_>) -> bool {
         let mut pairs = iter::zip(self.coordinates, written.coordinates)
             .chain([(self.address, written.address)]);
-        let are_apart = |(read, written): (&Form, &Form)| {
+        let are_apart = |(read, written): (&AffineExpr, &AffineExpr)| {
             // The coefficients of any other form may have wrapped.
             let is_exact = !self.is_guarded && read.steps().next().is_none();
             read.greatest < written.least
@@ -31,7 +31,7 @@ impl Region<'_> {
 }
 
 /// Whether their values differ modulo some number, as the even and the odd columns do.
-fn interleave(first: &Form, second: &Form) -> bool {
+fn interleave(first: &AffineExpr, second: &AffineExpr) -> bool {
     let coefficients = first.coefficients().chain(second.coefficients());
     let period = coefficients.map(i64::unsigned_abs).fold(0, gcd);
     !first.offset.abs_diff(second.offset).is_multiple_of(period)

@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use super::affine::Form;
-use super::cut::{Cutter, Run};
+use super::affine::AffineExpr;
+use super::cut::{Cutter, Segment};
 use super::domain::{Domain, Span, Spread};
 use super::group::Group;
 use super::lower::Lowering;
 use super::order::in_order;
 use super::pushdown::Pushdown;
 use super::step::{Action, StepId, Steps};
-use super::{Cut, Launch, Place, Plan, Request, Write};
+use super::{BufferRef, Cut, Launch, Plan, Request, Write};
 use crate::ir::{Limits, Shape};
 use crate::tree::{NodeId, NodeKind};
 
@@ -25,7 +25,7 @@ pub fn plan(request: &Request, limits: &Limits) -> Plan {
         shapes: &shapes,
         limits,
         steps: &steps,
-        places: inputs.map(|(id, node)| (id, Place::Input(node.slot as usize))).collect(),
+        places: inputs.map(|(id, node)| (id, BufferRef::Input(node.slot as usize))).collect(),
         launches: Vec::new(),
         buffer_count: 0,
     };
@@ -35,8 +35,8 @@ pub fn plan(request: &Request, limits: &Limits) -> Plan {
     let bytes =
         |id: &NodeId| shapes[id.index()].count().saturating_mul(request.tree[*id].dtype.size());
     let staged = staged.iter().filter(|id| planner.places.contains_key(id));
-    let staged_bytes = staged.map(bytes).fold(0, usize::saturating_add);
-    planner.finish(staged_bytes)
+    let copied_bytes = staged.map(bytes).fold(0, usize::saturating_add);
+    planner.finish(copied_bytes)
 }
 
 /// Stages more and more of a write's source, until what is left can run in place. A race is
@@ -66,7 +66,7 @@ struct Planner<'a> {
     limits: &'a Limits,
     steps: &'a Steps,
     /// Of the inputs, and the nodes that have been stored so far.
-    places: HashMap<NodeId, Place>,
+    places: HashMap<NodeId, BufferRef>,
     launches: Vec<Launch>,
     buffer_count: usize,
 }
@@ -92,8 +92,8 @@ impl Planner<'_> {
 
         let max_arguments = self.limits.max_arguments.saturating_sub(domain.own_arguments(written));
         let mut temporaries = HashMap::default();
-        for Run { steps: run, stores, cut } in
-            Cutter::new(steps, &domain, &order, &results, &per_row).runs(max_arguments)
+        for Segment { steps: run, stores, cut } in
+            Cutter::new(steps, &domain, &order, &results, &per_row).segments(max_arguments)
         {
             let mut lowering = Lowering::new(steps, &domain, &self.places, &temporaries);
             run.iter().for_each(|&step| lowering.compute(step));
@@ -101,10 +101,10 @@ impl Planner<'_> {
             if let Some(address) = written.filter(|_| cut.is_none()) {
                 let count = self.request.inputs[Write::TARGET_SLOT].count();
                 let region = Span { address: address.clone(), count };
-                let target = vec![Place::Input(Write::TARGET_SLOT)];
+                let target = vec![BufferRef::Input(Write::TARGET_SLOT)];
                 return self.launches.push(lowering.finish(&slots, &region, target, group.cut));
             }
-            let places = (self.buffer_count..).take(slots.len()).map(Place::Written);
+            let places = (self.buffer_count..).take(slots.len()).map(BufferRef::Written);
             let launch = lowering.finish(
                 &slots,
                 &domain.positions,
@@ -149,27 +149,29 @@ impl Planner<'_> {
         group: &Group<'_>,
         order: &[StepId],
         outputs: &[Output],
-        written: Option<&Form>,
+        written: Option<&AffineExpr>,
     ) -> Domain {
         let actions = Vec::from_iter(order.iter().map(|&id| &self.steps[id].action));
-        let folds = |action: &&Action| action.is_fold_or_scan();
+        let reductions = |action: &&Action| action.is_reduction_or_scan();
         let all_have = |count| outputs.iter().all(|output| output.count == count);
-        match &group.sweep {
+        match &group.reduce_domain {
             // Otherwise, another group has taken the fold that the sweep was made for.
-            Some(sweep) if actions.iter().any(folds) || !all_have(group.shape.count()) => {
-                Domain::swept(sweep, &actions, !all_have(sweep.row_count()))
+            Some(reduce_domain)
+                if actions.iter().any(reductions) || !all_have(group.shape.count()) =>
+            {
+                Domain::reducing(reduce_domain, &actions, !all_have(reduce_domain.row_count()))
             }
             _ => Domain::plain(group.shape, self.steps, &actions, written),
         }
     }
 
-    fn finish(mut self, staged_bytes: usize) -> Plan {
+    fn finish(mut self, copied_bytes: usize) -> Plan {
         let results: Vec<_> =
             self.request.results.iter().map(|id| self.places.get(id).copied()).collect();
         let mut needed_later: HashSet<_> = results.iter().flatten().copied().collect();
         for launch in self.launches.iter_mut().rev() {
             for &place in &launch.loads {
-                if let Place::Written(buffer) = place
+                if let BufferRef::Written(buffer) = place
                     && needed_later.insert(place)
                 {
                     launch.releases.push(buffer);
@@ -181,7 +183,7 @@ impl Planner<'_> {
         }
         let checks_indices = self.launches.iter().any(|launch| launch.kernel.checks_indices());
         let Self { launches, buffer_count, .. } = self;
-        Plan { launches, buffer_count, results, checks_indices, staged_bytes }
+        Plan { launches, buffer_count, results, checks_indices, copied_bytes }
     }
 }
 

@@ -6,14 +6,14 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::group::Group;
 use super::overlap::Region;
 use super::reduce_domain::folds_beneath;
 use super::step::{Action, StepId, Steps};
 use super::storing::StoringRule;
 use super::unrolling::unrolled_folds;
-use super::uses::{Frame, Reading, Route, broadcast_coordinates};
+use super::uses::{IndexMap, Route, Use, broadcast_coordinates};
 use super::{Cut, Request, Write, views};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};
@@ -26,12 +26,12 @@ pub struct Pushdown<'a> {
     /// Nodes that must be stored first, or a write would race with its own reads.
     pub racing: Vec<NodeId>,
     /// The fold, scan or product that each node is, or is an epilogue of.
-    pub(super) folds: Vec<Option<NodeId>>,
+    pub(super) reductions: Vec<Option<NodeId>>,
     pub(super) is_result: Vec<bool>,
     /// Of each node that is yet to be visited.
-    readings: Vec<Vec<Reading>>,
+    uses: Vec<Vec<Use>>,
     /// The coordinates that a write stores at.
-    written: Vec<Form>,
+    written: Vec<AffineExpr>,
 }
 
 impl<'a> Pushdown<'a> {
@@ -45,165 +45,172 @@ impl<'a> Pushdown<'a> {
             steps: Steps::default(),
             groups: Vec::new(),
             racing: Vec::new(),
-            folds: folds_beneath(request, shapes, &unrolled_folds(request, shapes)),
+            reductions: folds_beneath(request, shapes, &unrolled_folds(request, shapes)),
             is_result,
-            readings: shapes.iter().map(|_| Vec::new()).collect(),
+            uses: shapes.iter().map(|_| Vec::new()).collect(),
             written: Vec::new(),
         };
         if let Some(write) = &request.write {
             pushdown.start_write(write);
         }
-        let rule = StoringRule::new(request, shapes, &pushdown.folds);
+        let rule = StoringRule::new(request, shapes, &pushdown.reductions);
         for (id, _) in request.tree.nodes().rev() {
-            let mut readings = mem::take(&mut pushdown.readings[id.index()]);
-            let cut = if staged.contains(&id) && !readings.is_empty() {
+            let mut uses = mem::take(&mut pushdown.uses[id.index()]);
+            let cut = if staged.contains(&id) && !uses.is_empty() {
                 Some(Cut::Overlap)
             } else {
-                pushdown.reason_to_cut(id, &readings, &rule)
+                pushdown.reason_to_cut(id, &uses, &rule)
             };
             let is_asked_for = pushdown.is_result[id.index()] && shapes[id.index()].count() > 0;
             if is_asked_for || cut.is_some() {
-                readings = vec![pushdown.store(id, readings, cut)];
+                uses = vec![pushdown.store(id, uses, cut)];
             }
-            if let (Some(fold), [reading]) = (pushdown.folds[id.index()], &readings[..]) {
-                pushdown.admit(fold, reading);
+            if let (Some(reduction), [usage]) = (pushdown.reductions[id.index()], &uses[..]) {
+                pushdown.admit(reduction, usage);
             }
-            pushdown.check_unread_indices(id, &readings);
-            readings.into_iter().for_each(|reading| pushdown.define(id, &reading));
+            pushdown.check_unread_indices(id, &uses);
+            uses.into_iter().for_each(|usage| pushdown.define(id, &usage));
         }
         pushdown
     }
 
-    fn reason_to_cut(
-        &self,
-        id: NodeId,
-        readings: &[Reading],
-        rule: &StoringRule<'_>,
-    ) -> Option<Cut> {
-        let fold = self.folds[id.index()];
+    fn reason_to_cut(&self, id: NodeId, uses: &[Use], rule: &StoringRule<'_>) -> Option<Cut> {
+        let reduction = self.reductions[id.index()];
         let refusal =
-            |reading: &Reading| self.sweep_for(fold?, &reading.frame, &reading.route).err();
-        let is_product = self.request.tree[id].kind.is_product();
-        if let Some(cut) = readings.iter().find_map(refusal) {
+            |usage: &Use| self.reduce_domain_for(reduction?, &usage.index_map, &usage.route).err();
+        let is_matmul = self.request.tree[id].kind.is_matmul();
+        if let Some(cut) = uses.iter().find_map(refusal) {
             Some(cut)
-        } else if readings.iter().any(|reading| reading.route.is_factor)
+        } else if uses.iter().any(|usage| usage.route.is_matmul_operand)
             && !self.leads_to_factor(id)
         {
-            Some(Cut::Factor)
-        } else if is_product && !readings.iter().all(|reading| self.sees_tiles(id, &reading.frame))
-        {
-            Some(Cut::ProductRearranged)
+            Some(Cut::MatmulOperand)
+        } else if is_matmul && !uses.iter().all(|usage| self.sees_tiles(id, &usage.index_map)) {
+            Some(Cut::MatmulRearranged)
         } else if self.is_result[id.index()] {
             // It is stored anyway, so it is never computed twice.
             None
-        } else if fold.is_some() {
-            (readings.len() > 1).then_some(Cut::SeveralViews)
+        } else if reduction.is_some() {
+            (uses.len() > 1).then_some(Cut::SeveralViews)
         } else {
-            let counts =
-                readings.iter().map(|reading| self.groups[reading.frame.group].count(reading));
-            rule.reason(id, readings, counts.fold(0, usize::saturating_add))
+            let counts = uses.iter().map(|usage| self.groups[usage.index_map.group].count(usage));
+            rule.reason(id, uses, counts.fold(0, usize::saturating_add))
         }
     }
 
     fn start_write(&mut self, Write { region, source, .. }: &'a Write) {
         let Map::Affine(lines) = &region.map else { unreachable!("only affine views are written") };
-        let frame = Rc::new(Frame::identity(self.group(&region.shape, 0, None), &region.shape));
-        self.written = views::along_lines(lines, &frame.coordinates);
+        let index_map =
+            Rc::new(IndexMap::identity(self.group(&region.shape, 0, None), &region.shape));
+        self.written = views::along_lines(lines, &index_map.coordinates);
         let address = self.steps.ravel(&self.written, &self.request.inputs[Write::TARGET_SLOT]);
-        let step = self.read(*source, frame, Route::starting_at(*source));
+        let step = self.read(*source, index_map, Route::starting_at(*source));
         self.groups[0].write = Some((step, address));
     }
 
-    /// The step that will hold `node` as `frame` sees it.
-    pub(super) fn read(&mut self, node: NodeId, frame: Rc<Frame>, mut route: Route) -> StepId {
+    /// The step that will hold `node` as `index_map` sees it.
+    pub(super) fn read(
+        &mut self,
+        node: NodeId,
+        index_map: Rc<IndexMap>,
+        mut route: Route,
+    ) -> StepId {
         let is_number = self.request.tree[node].kind == NodeKind::Number;
-        let readings = &mut self.readings[node.index()];
-        if let Some(known) = readings.iter_mut().find(|known| is_number || known.frame == frame) {
+        let uses = &mut self.uses[node.index()];
+        if let Some(known) = uses.iter_mut().find(|known| is_number || known.index_map == index_map)
+        {
             known.route.is_whole |= route.is_whole;
-            known.route.is_in_fold |= route.is_in_fold;
-            known.route.is_factor |= route.is_factor;
+            known.route.is_in_reduction |= route.is_in_reduction;
+            known.route.is_matmul_operand |= route.is_matmul_operand;
             return known.step;
         }
         if self.shapes[node.index()].count() < self.shapes[route.narrowest.index()].count() {
             route.narrowest = node;
         }
         let step = self.steps.promise(node, self.request.tree[node].dtype);
-        readings.push(Reading { frame, route, step });
+        uses.push(Use { index_map, route, step });
         step
     }
 
     /// A bad index is an error however little of a `take` is read, or fusion would decide that.
     /// A write must know before it starts.
-    fn check_unread_indices(&mut self, id: NodeId, readings: &[Reading]) {
+    fn check_unread_indices(&mut self, id: NodeId, uses: &[Use]) {
         let Some(&Map::Take { axis, .. }) = self.request.view(id).map(|view| &view.map) else {
             return;
         };
         let indices = self.request.tree[id].operands()[1];
         let shape = &self.shapes[indices.index()];
-        if shape.count() > 0 && !readings.iter().any(|reading| self.checks_on_the_way(reading)) {
+        if shape.count() > 0 && !uses.iter().any(|usage| self.checks_on_the_way(usage)) {
             let group = self.group(shape, 1, None);
-            let frame = Rc::new(Frame::identity(group, shape));
-            let lookup = self.look_up(id, axis, frame, Route::starting_at(indices));
+            let index_map = Rc::new(IndexMap::identity(group, shape));
+            let lookup = self.look_up(id, axis, index_map, Route::starting_at(indices));
             self.groups[group].checks.push(lookup);
             self.groups[group].cut = Cut::IndexCheck;
         }
     }
 
     /// Whether the kernel that makes this reading of a `take` serves to check all its indices.
-    pub(super) fn checks_on_the_way(&self, reading: &Reading) -> bool {
-        reading.route.is_whole && self.groups[reading.frame.group].write.is_none()
+    pub(super) fn checks_on_the_way(&self, usage: &Use) -> bool {
+        usage.route.is_whole && self.groups[usage.index_map.group].write.is_none()
     }
 
-    fn define(&mut self, id: NodeId, reading: &Reading) {
+    fn define(&mut self, id: NodeId, usage: &Use) {
         let node = &self.request.tree[id];
         let action = match node.kind {
             NodeKind::Number => Action::Number { slot: node.slot as usize },
             NodeKind::Input => {
-                let load = self.load(id, reading);
-                if node.slot as usize == Write::TARGET_SLOT && self.races(&load, reading) {
-                    self.racing.push(reading.route.narrowest);
+                let load = self.load(id, usage);
+                if node.slot as usize == Write::TARGET_SLOT && self.races(&load, usage) {
+                    self.racing.push(usage.route.narrowest);
                 }
                 load
             }
-            NodeKind::View => self.see_through(id, reading),
+            NodeKind::View => self.see_through(id, usage),
             NodeKind::Apply(op) => Action::Apply {
                 op,
-                operands: self.read_operands(id, id, &reading.frame, &reading.route),
+                operands: self.read_operands(id, id, &usage.index_map, &usage.route),
             },
-            NodeKind::Fold(reducer) if self.folds[id.index()].is_none() => {
-                self.unroll(id, reducer, reading)
+            NodeKind::Reduce(reducer) if self.reductions[id.index()].is_none() => {
+                self.unroll(id, reducer, usage)
             }
-            NodeKind::Fold(reducer) => {
-                let sweep = self.groups[reading.frame.group].sweep.as_ref();
-                let mut swept = sweep.into_iter().flat_map(|sweep| &sweep.folded);
-                let frame = self.unfolded(id, &reading.frame, |length| {
-                    Form::of_axis(*swept.next().expect("the sweep was made for this fold"), length)
+            NodeKind::Reduce(reducer) => {
+                let reduce_domain = self.groups[usage.index_map.group].reduce_domain.as_ref();
+                let mut reducing =
+                    reduce_domain.into_iter().flat_map(|reduce_domain| &reduce_domain.folded);
+                let index_map = self.unfolded(id, &usage.index_map, |length| {
+                    AffineExpr::of_axis(
+                        *reducing.next().expect("the sweep was made for this fold"),
+                        length,
+                    )
                 });
                 let first = node.operands()[0];
-                let route = Route { is_in_fold: true, ..reading.route.clone() };
-                Action::Fold { reducer, operands: self.read_operands(id, first, &frame, &route) }
+                let route = Route { is_in_reduction: true, ..usage.route.clone() };
+                Action::Reduce {
+                    reducer,
+                    operands: self.read_operands(id, first, &index_map, &route),
+                }
             }
             NodeKind::Scan(reducer) => {
-                let operands = self.read_operands(id, id, &reading.frame, &reading.route);
+                let operands = self.read_operands(id, id, &usage.index_map, &usage.route);
                 Action::Scan { reducer, operand: operands[0] }
             }
-            NodeKind::Product(precision) => self.multiply(id, precision, reading),
+            NodeKind::Matmul(precision) => self.multiply(id, precision, usage),
         };
-        self.steps.define(reading.step, action);
+        self.steps.define(usage.step, action);
     }
 
-    /// The steps for a node's operands, which broadcast to `joint`, as `frame` sees that.
+    /// The steps for a node's operands, which broadcast to `joint`, as `index_map` sees that.
     pub(super) fn read_operands(
         &mut self,
         id: NodeId,
         joint: NodeId,
-        frame: &Rc<Frame>,
+        index_map: &Rc<IndexMap>,
         route: &Route,
     ) -> SmallVec<[StepId; 3]> {
         let operands = self.request.tree[id].operands().iter();
         operands
             .map(|&operand| {
-                self.read(operand, self.broadcast(frame, joint, operand), route.clone())
+                self.read(operand, self.broadcast(index_map, joint, operand), route.clone())
             })
             .collect()
     }
@@ -212,47 +219,50 @@ impl<'a> Pushdown<'a> {
     /// is longer than 1.
     pub(super) fn unfolded(
         &self,
-        fold: NodeId,
-        frame: &Frame,
-        mut folded: impl FnMut(usize) -> Form,
-    ) -> Rc<Frame> {
-        let node = &self.request.tree[fold];
-        let (axes, mut kept) = (node.folded_axes(), frame.coordinates.iter());
+        reduction: NodeId,
+        index_map: &IndexMap,
+        mut folded: impl FnMut(usize) -> AffineExpr,
+    ) -> Rc<IndexMap> {
+        let node = &self.request.tree[reduction];
+        let (axes, mut kept) = (node.reduced_axes(), index_map.coordinates.iter());
         let coordinate = |(axis, &length): (usize, &usize)| {
             let own = (!axes.contains(axis) || axes.stay()).then(|| kept.next()).flatten();
             match axes.contains(axis) && length > 1 {
                 true => folded(length),
-                false => own.cloned().unwrap_or(Form::constant(0)),
+                false => own.cloned().unwrap_or(AffineExpr::constant(0)),
             }
         };
-        frame.with(
+        index_map.with(
             self.shapes[node.operands()[0].index()].iter().enumerate().map(coordinate).collect(),
         )
     }
 
-    pub(super) fn load(&mut self, node: NodeId, Reading { frame, route, .. }: &Reading) -> Action {
+    pub(super) fn load(&mut self, node: NodeId, Use { index_map, route, .. }: &Use) -> Action {
         let shape = &self.shapes[node.index()];
-        let (address, views) = (self.steps.ravel(&frame.coordinates, shape), route.views.to_vec());
-        Action::Load { node, address, count: shape.count(), guard: frame.guard, views }
+        let (address, views) =
+            (self.steps.ravel(&index_map.coordinates, shape), route.views.to_vec());
+        Action::Load { node, address, count: shape.count(), guard: index_map.guard, views }
     }
 
     /// For a load from the target of a write, if there is one.
-    fn races(&self, load: &Action, Reading { frame, route, .. }: &Reading) -> bool {
-        let (Some((_, written)), Some(address)) = (&self.groups[frame.group].write, load.address())
+    fn races(&self, load: &Action, Use { index_map, route, .. }: &Use) -> bool {
+        let (Some((_, written)), Some(address)) =
+            (&self.groups[index_map.group].write, load.address())
         else {
             return false;
         };
-        let (is_guarded, is_read_once) = (frame.guard.is_some(), !route.is_factor);
-        let read = Region { coordinates: &frame.coordinates, address, is_guarded, is_read_once };
+        let (is_guarded, is_read_once) = (index_map.guard.is_some(), !route.is_matmul_operand);
+        let read =
+            Region { coordinates: &index_map.coordinates, address, is_guarded, is_read_once };
         read.races_with(&Region { coordinates: &self.written, address: written, ..read })
     }
 
     /// The frame of an `operand` that broadcasts to the shape of `user`.
-    fn broadcast(&self, frame: &Rc<Frame>, user: NodeId, operand: NodeId) -> Rc<Frame> {
+    fn broadcast(&self, index_map: &Rc<IndexMap>, user: NodeId, operand: NodeId) -> Rc<IndexMap> {
         let (outer, inner) = (&self.shapes[user.index()], &self.shapes[operand.index()]);
         if outer == inner {
-            return Rc::clone(frame);
+            return Rc::clone(index_map);
         }
-        frame.with(broadcast_coordinates(&frame.coordinates, inner).collect())
+        index_map.with(broadcast_coordinates(&index_map.coordinates, inner).collect())
     }
 }

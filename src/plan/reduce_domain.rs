@@ -1,7 +1,7 @@
 //! Decides whether a fold or scan can run in the kernel that reads it, and over which axes.
 
-use super::affine::Form;
-use super::uses::{Frame, Route};
+use super::affine::AffineExpr;
+use super::uses::{IndexMap, Route};
 use super::{Cut, Request};
 use crate::ir::Shape;
 use crate::tree::{Map, Node, NodeId, NodeKind};
@@ -15,7 +15,7 @@ const ROWS_ABREAST: usize = 32;
 
 /// The axes that a group folds or scans over.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Sweep {
+pub struct ReduceDomain {
     /// The group's shape, followed by any axes that only its folds' operands have.
     pub shape: Shape,
     /// None has length 1.
@@ -26,7 +26,7 @@ pub struct Sweep {
     pub is_scan: bool,
 }
 
-impl Sweep {
+impl ReduceDomain {
     /// What a group of this `shape`, which `has` a sweep or not, needs to compute a fold or scan of
     /// this `operand` where it is read; or why it can't.
     pub fn new(
@@ -34,24 +34,25 @@ impl Sweep {
         has: Option<&Self>,
         node: &Node,
         operand: &Shape,
-        frame: &Frame,
+        index_map: &IndexMap,
         route: &Route,
     ) -> Result<Self, Cut> {
-        let axes = node.folded_axes();
+        let axes = node.reduced_axes();
         let own = Vec::from_iter(long_axes(operand).filter(|&axis| axes.contains(axis)));
         let is_trailing = long_axes(operand).last() == own.last().copied();
         if let NodeKind::Scan(_) = node.kind {
-            let is_in_step = has.is_none() && shape == operand && frame.is_identity(shape);
+            let is_in_step = has.is_none() && shape == operand && index_map.is_identity(shape);
             let (shape, is_appended) = (shape.clone(), false);
-            let sweep = Self { shape, folded: own, is_trailing, is_appended, is_scan: true };
-            return is_in_step.then_some(sweep).ok_or(Cut::Scan);
+            let reduce_domain =
+                Self { shape, folded: own, is_trailing, is_appended, is_scan: true };
+            return is_in_step.then_some(reduce_domain).ok_or(Cut::Scan);
         }
-        if !frame.is_affine() {
-            return Err(Cut::FoldRearranged);
+        if !index_map.is_affine() {
+            return Err(Cut::ReductionRearranged);
         }
 
         let lengths = || own.iter().map(|&axis| operand[axis]);
-        let spread = Vec::from_iter(long_axes(shape).filter(|&axis| !frame.moves_along(axis)));
+        let spread = Vec::from_iter(long_axes(shape).filter(|&axis| !index_map.moves_along(axis)));
         let is_appended = spread.is_empty();
         let (shape, folded) = if is_appended {
             let whole = Shape::from_iter(shape.iter().copied().chain(lengths()));
@@ -61,17 +62,17 @@ impl Sweep {
         };
         let is_broadcast_back = folded.iter().map(|&axis| shape[axis]).eq(lengths())
             && is_trailing == (long_axes(&shape).last() == folded.last().copied());
-        let is_read_per_row = !folded.iter().any(|&axis| frame.moves_along(axis));
-        let sweep = Self { shape, folded, is_trailing, is_appended, is_scan: false };
+        let is_read_per_row = !folded.iter().any(|&axis| index_map.moves_along(axis));
+        let reduce_domain = Self { shape, folded, is_trailing, is_appended, is_scan: false };
         if !(is_appended || is_broadcast_back)
             || !is_read_per_row
-            || has.is_some_and(|has| *has != sweep)
+            || has.is_some_and(|has| *has != reduce_domain)
         {
             Err(Cut::OtherAxes)
-        } else if (!is_appended || route.is_in_fold) && !sweep.suits_several_passes() {
+        } else if (!is_appended || route.is_in_reduction) && !reduce_domain.suits_several_passes() {
             Err(Cut::LongRows)
         } else {
-            Ok(sweep)
+            Ok(reduce_domain)
         }
     }
 
@@ -93,16 +94,18 @@ impl Sweep {
     }
 
     /// Where each position is stored: as in its group's results, or else as in a typical operand.
-    pub fn address(&self) -> Form {
+    pub fn address(&self) -> AffineExpr {
         match self.is_appended && !self.is_trailing {
-            true => Form::row_major(&self.shape, self.folded.iter().copied().chain(self.kept())),
-            false => Form::row_major(&self.shape, 0..self.shape.len()),
+            true => {
+                AffineExpr::row_major(&self.shape, self.folded.iter().copied().chain(self.kept()))
+            }
+            false => AffineExpr::row_major(&self.shape, 0..self.shape.len()),
         }
     }
 
     /// Where each row's values are stored.
-    pub fn row_address(&self) -> Form {
-        Form::row_major(&self.shape, self.kept())
+    pub fn row_address(&self) -> AffineExpr {
+        AffineExpr::row_major(&self.shape, self.kept())
     }
 }
 
@@ -122,7 +125,7 @@ pub fn folds_beneath(
     for (id, node) in tree.nodes() {
         node.operands().iter().for_each(|operand| users[operand.index()].push(id));
     }
-    let mut folds: Vec<Option<NodeId>> = Vec::with_capacity(tree.len());
+    let mut reductions: Vec<Option<NodeId>> = Vec::with_capacity(tree.len());
     for (id, node) in tree.nodes() {
         let passes_on = |operand: &NodeId| {
             users[operand.index()].iter().all(|&user| user == id)
@@ -130,17 +133,17 @@ pub fn folds_beneath(
                 && !matches!(tree[*operand].kind, NodeKind::Scan(_))
         };
         let inherited = node.operands().iter().filter(|operand| passes_on(operand));
-        let inherited = inherited.filter_map(|operand| folds[operand.index()]).max();
-        let is_product = |&user: &NodeId| tree[user].kind.is_product();
+        let inherited = inherited.filter_map(|operand| reductions[operand.index()]).max();
+        let is_matmul = |&user: &NodeId| tree[user].kind.is_matmul();
         let only_moves = |map: &Map| matches!(map, Map::Affine(_) | Map::Reshape);
-        folds.push(match node.kind {
-            NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product(_) => {
+        reductions.push(match node.kind {
+            NodeKind::Reduce(_) | NodeKind::Scan(_) | NodeKind::Matmul(_) => {
                 Some(id).filter(|_| !is_unrolled[id.index()])
             }
             // A product reads its factors' views in place.
-            NodeKind::View if users[id.index()].iter().any(is_product) => None,
+            NodeKind::View if users[id.index()].iter().any(is_matmul) => None,
             _ => inherited.filter(|_| request.view(id).is_none_or(|view| only_moves(&view.map))),
         });
     }
-    folds
+    reductions
 }

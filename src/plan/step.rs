@@ -5,12 +5,12 @@ use std::ops::Index;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::affine::Form;
+use super::affine::AffineExpr;
 use crate::ir::{DType, Op, Precision, Reducer};
 use crate::tree::NodeId;
 
 /// A form with more steps than this becomes a step itself, so that any step fits a kernel.
-pub const MAX_STEPS_IN_FORM: usize = 8;
+pub const MAX_STEPS_IN_EXPR: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId(u32);
@@ -25,21 +25,21 @@ pub enum Action {
     /// From an input, or from where an earlier group stored the node.
     Load {
         node: NodeId,
-        address: Form,
+        address: AffineExpr,
         count: usize,
         guard: Option<StepId>,
         views: ViewNames,
     },
     Index {
-        address: Form,
+        address: AffineExpr,
         count: usize,
     },
     Quotient {
-        address: Form,
+        address: AffineExpr,
         divisor: usize,
     },
     Within {
-        address: Form,
+        address: AffineExpr,
         length: usize,
     },
     /// For the `take` at `node`.
@@ -53,7 +53,7 @@ pub enum Action {
         op: Op,
         operands: SmallVec<[StepId; 3]>,
     },
-    Fold {
+    Reduce {
         reducer: Reducer,
         operands: SmallVec<[StepId; 3]>,
     },
@@ -62,7 +62,7 @@ pub enum Action {
         operand: StepId,
     },
     /// Of two loads, whose addresses run along `depth_axis` too.
-    Product {
+    Matmul {
         factors: [StepId; 2],
         depth: usize,
         depth_axis: usize,
@@ -83,7 +83,7 @@ pub struct Step {
 }
 
 impl Action {
-    pub fn address(&self) -> Option<&Form> {
+    pub fn address(&self) -> Option<&AffineExpr> {
         match self {
             Self::Load { address, .. }
             | Self::Index { address, .. }
@@ -93,8 +93,8 @@ impl Action {
         }
     }
 
-    pub fn is_fold_or_scan(&self) -> bool {
-        matches!(self, Self::Fold { .. } | Self::Scan { .. })
+    pub fn is_reduction_or_scan(&self) -> bool {
+        matches!(self, Self::Reduce { .. } | Self::Scan { .. })
     }
 }
 
@@ -104,7 +104,7 @@ impl Step {
         match self.action {
             Action::Apply { op, .. } => op.cost(self.dtype),
             Action::Lookup { .. } | Action::Quotient { .. } => Op::Div.cost(DType::I64),
-            Action::Fold { .. } | Action::Scan { .. } | Action::Product { .. } => Reducer::COST,
+            Action::Reduce { .. } | Action::Scan { .. } | Action::Matmul { .. } => Reducer::COST,
             _ => Op::Add.cost(DType::I64),
         }
     }
@@ -157,16 +157,16 @@ impl Steps {
     /// The steps that this one reads, resolved.
     pub fn operands(&self, id: StepId) -> SmallVec<[StepId; 4]> {
         let action = &self[id].action;
-        let terms = action.address().into_iter().flat_map(Form::steps);
+        let terms = action.address().into_iter().flat_map(AffineExpr::steps);
         let mut all: SmallVec<_> = terms.map(|(step, _)| step).collect();
         match action {
             Action::Load { guard, .. } => all.extend(*guard),
             Action::Lookup { index, guard, .. } => all.extend([*index].into_iter().chain(*guard)),
-            Action::Apply { operands, .. } | Action::Fold { operands, .. } => {
+            Action::Apply { operands, .. } | Action::Reduce { operands, .. } => {
                 all.extend_from_slice(operands);
             }
             Action::Scan { operand, .. } => all.push(*operand),
-            Action::Product { factors, .. } => all.extend(*factors),
+            Action::Matmul { factors, .. } => all.extend(*factors),
             _ => {}
         }
         all.iter_mut().for_each(|step| *step = self.resolve(*step));
@@ -177,14 +177,14 @@ impl Steps {
     /// guard counts if it follows one axis, so that all that a load needs fit a kernel with it.
     pub fn is_leaf(&self, id: StepId) -> bool {
         let Step { node, action, .. } = &self[id];
-        let follows_one_axis = |address: &Form| address.coefficients().count() == 1;
+        let follows_one_axis = |address: &AffineExpr| address.coefficients().count() == 1;
         (node.is_some() || action.address().is_some_and(follows_one_axis))
             && self.operands(id).is_empty()
     }
 
     /// The row-major position of these coordinates.
-    pub fn ravel(&mut self, coordinates: &[Form], lengths: &[usize]) -> Form {
-        let mut position = Form::constant(0);
+    pub fn ravel(&mut self, coordinates: &[AffineExpr], lengths: &[usize]) -> AffineExpr {
+        let mut position = AffineExpr::constant(0);
         for (coordinate, &length) in coordinates.iter().zip(lengths) {
             position = self.shorten(coordinate.clone().plus(&position, length as i128));
         }
@@ -193,23 +193,23 @@ impl Steps {
 
     /// The quotient and remainder of a coordinate. The remainder is a form in the quotient, so the
     /// two cancel wherever an address puts them together again.
-    pub fn divide(&mut self, address: Form, divisor: usize) -> (Form, Form) {
+    pub fn divide(&mut self, address: AffineExpr, divisor: usize) -> (AffineExpr, AffineExpr) {
         if divisor == 1 {
-            return (address, Form::constant(0));
+            return (address, AffineExpr::constant(0));
         }
         let [least, greatest] = [address.least, address.greatest].map(|end| end / divisor as i128);
         let quotient = if least == greatest {
-            Form::constant(least)
+            AffineExpr::constant(least)
         } else {
             let action = Action::Quotient { address: address.clone(), divisor };
-            Form::of_step(self.derive(DType::I64, action), least, greatest)
+            AffineExpr::of_step(self.derive(DType::I64, action), least, greatest)
         };
         let remainder = address.plus(&quotient, -(divisor as i128)).below(divisor);
         (quotient, self.shorten(remainder))
     }
 
     /// Where `address` lies in `0..length`.
-    pub fn within(&mut self, address: &Form, length: usize) -> Inside {
+    pub fn within(&mut self, address: &AffineExpr, length: usize) -> Inside {
         let inside = address.clone().below(length);
         if inside.least > inside.greatest {
             Inside::Never
@@ -231,12 +231,16 @@ impl Steps {
         })
     }
 
-    fn shorten(&mut self, address: Form) -> Form {
-        if address.steps().count() <= MAX_STEPS_IN_FORM {
+    fn shorten(&mut self, address: AffineExpr) -> AffineExpr {
+        if address.steps().count() <= MAX_STEPS_IN_EXPR {
             return address;
         }
         let (least, greatest) = (address.least, address.greatest);
-        Form::of_step(self.derive(DType::I64, Action::Index { address, count: 0 }), least, greatest)
+        AffineExpr::of_step(
+            self.derive(DType::I64, Action::Index { address, count: 0 }),
+            least,
+            greatest,
+        )
     }
 }
 

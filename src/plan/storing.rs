@@ -2,7 +2,7 @@
 //!
 //! Doing it again multiplies: 32 steps of a five-point stencil would be 1,089 loads a point.
 
-use super::uses::Reading;
+use super::uses::Use;
 use super::{Cut, MAX_COST, Request};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};
@@ -10,13 +10,13 @@ use crate::tree::{Map, NodeId, NodeKind};
 /// Work within all of these is quicker to redo than to write and read back.
 const FEW_OPERATIONS: u32 = 8;
 const FEW_LOADS: u32 = 3;
-const FEW_READINGS: usize = 16;
+const FEW_USES: usize = 16;
 /// Work up to this cost is quicker to redo than to read, if it is far larger than its inputs.
 pub const CHEAP_COST: u32 = 16;
 pub const FAR_LARGER: usize = 4;
 const VASTLY_LARGER: usize = 64;
 /// Redoing work in more code than this is worse than storing it, whatever that takes.
-const MAX_REDONE_COST: usize = FEW_READINGS * MAX_COST as usize;
+const MAX_REDONE_COST: usize = FEW_USES * MAX_COST as usize;
 /// At fewer positions, no work takes as long to redo as another launch would.
 pub const MANY_POSITIONS: usize = 1 << 20;
 /// Nested views that divide. More would be cut among their coordinates, which are wide and many.
@@ -38,11 +38,11 @@ pub struct StoringRule<'a> {
 }
 
 impl<'a> StoringRule<'a> {
-    pub fn new(request: &'a Request, shapes: &'a [Shape], folds: &[Option<NodeId>]) -> Self {
+    pub fn new(request: &'a Request, shapes: &'a [Shape], reductions: &[Option<NodeId>]) -> Self {
         let mut weights: Vec<Weight> = Vec::with_capacity(shapes.len());
         for ((id, node), shape) in request.tree.nodes().zip(shapes) {
             // A fold is never done again, so those who read it see a stored array.
-            if node.kind == NodeKind::Input || folds[id.index()].is_some() {
+            if node.kind == NodeKind::Input || reductions[id.index()].is_some() {
                 weights.push(Weight { cost: 0, loads: 1, input_count: shape.count() });
                 continue;
             }
@@ -64,14 +64,14 @@ impl<'a> StoringRule<'a> {
     }
 
     /// Why to store a node that has these readings, at `positions` places in all.
-    pub fn reason(&self, id: NodeId, readings: &[Reading], positions: usize) -> Option<Cut> {
+    pub fn reason(&self, id: NodeId, uses: &[Use], positions: usize) -> Option<Cut> {
         let is_barely_read = positions <= self.shapes[id.index()].count() / FAR_LARGER;
-        let is_deep = |reading: &Reading| reading.route.divisions >= MAX_DIVISIONS;
+        let is_deep = |usage: &Use| usage.route.divisions >= MAX_DIVISIONS;
         let has_operands = !self.request.tree[id].operands().is_empty();
-        if has_operands && !is_barely_read && readings.iter().any(is_deep) {
+        if has_operands && !is_barely_read && uses.iter().any(is_deep) {
             return Some(Cut::DeepViews);
         }
-        if self.is_dear_to_redo(id, readings.len(), is_barely_read) {
+        if self.is_dear_to_redo(id, uses.len(), is_barely_read) {
             return Some(Cut::SeveralViews);
         }
         self.is_dear_to_broadcast(id, positions).then_some(Cut::DearBroadcast)
@@ -92,16 +92,16 @@ impl<'a> StoringRule<'a> {
             && (input_count >= count / FAR_LARGER || count < MANY_POSITIONS)
     }
 
-    fn is_dear_to_redo(&self, id: NodeId, readings: usize, is_barely_read: bool) -> bool {
+    fn is_dear_to_redo(&self, id: NodeId, uses: usize, is_barely_read: bool) -> bool {
         let Weight { cost, loads, input_count } = self.weights[id.index()];
-        let is_slight = cost <= FEW_OPERATIONS && loads <= FEW_LOADS && readings <= FEW_READINGS;
-        if readings < 2 || cost == 0 || is_slight || self.defers_to_operand(id) {
+        let is_slight = cost <= FEW_OPERATIONS && loads <= FEW_LOADS && uses <= FEW_USES;
+        if uses < 2 || cost == 0 || is_slight || self.defers_to_operand(id) {
             return false;
         }
         let is_cheap_broadcast =
             cost <= CHEAP_COST && input_count < self.shapes[id.index()].count() / FAR_LARGER;
-        let redone_cost = readings.saturating_mul(cost.saturating_add(loads) as usize);
-        let is_too_long = readings > FEW_READINGS && redone_cost > MAX_REDONE_COST;
+        let redone_cost = uses.saturating_mul(cost.saturating_add(loads) as usize);
+        let is_too_long = uses > FEW_USES && redone_cost > MAX_REDONE_COST;
         is_too_long || !(is_cheap_broadcast || is_barely_read)
     }
 

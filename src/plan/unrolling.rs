@@ -4,11 +4,11 @@
 use foldhash::HashSet;
 
 use super::Request;
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::pushdown::Pushdown;
 use super::step::{Action, StepId, Steps};
 use super::storing::MANY_POSITIONS;
-use super::uses::Reading;
+use super::uses::Use;
 use crate::ir::{DType, Op, Reducer, Shape};
 use crate::tree::{NodeId, NodeKind};
 
@@ -25,12 +25,12 @@ pub fn unrolled_folds(request: &Request, shapes: &[Shape]) -> Vec<bool> {
     roots.for_each(|root| is_exposed[root.index()] = true);
     let mut is_unrolled = vec![false; tree.len()];
     for (id, node) in tree.nodes().rev() {
-        if let NodeKind::Fold(reducer) = node.kind {
+        if let NodeKind::Reduce(reducer) = node.kind {
             is_unrolled[id.index()] = !is_exposed[id.index()]
                 && (reducer.operation(node.dtype).is_some() || reducer == Reducer::Mean)
                 && !node.dtype.is_half()
                 && is_short_and_vast(request, shapes, id);
-        } else if is_exposed[id.index()] || node.kind.is_product() {
+        } else if is_exposed[id.index()] || node.kind.is_matmul() {
             node.operands().iter().for_each(|operand| is_exposed[operand.index()] = true);
         }
     }
@@ -38,9 +38,9 @@ pub fn unrolled_folds(request: &Request, shapes: &[Shape]) -> Vec<bool> {
 }
 
 /// Whether a fold fits a kernel when spelt out, and has many more results than any of its inputs.
-fn is_short_and_vast(request: &Request, shapes: &[Shape], fold: NodeId) -> bool {
-    let (node, count) = (&request.tree[fold], shapes[fold.index()].count());
-    let length = node.folded_axes().length(&shapes[node.operands()[0].index()]);
+fn is_short_and_vast(request: &Request, shapes: &[Shape], reduction: NodeId) -> bool {
+    let (node, count) = (&request.tree[reduction], shapes[reduction.index()].count());
+    let length = node.reduced_axes().length(&shapes[node.operands()[0].index()]);
     if count < MANY_POSITIONS || length > MAX_LOADS {
         return false;
     }
@@ -49,7 +49,7 @@ fn is_short_and_vast(request: &Request, shapes: &[Shape], fold: NodeId) -> bool 
     while let Some(id) = waiting.pop() {
         match request.tree[id].kind {
             _ if !seen.insert(id) => {}
-            NodeKind::Input | NodeKind::Fold(_) | NodeKind::Scan(_) | NodeKind::Product(_) => {
+            NodeKind::Input | NodeKind::Reduce(_) | NodeKind::Scan(_) | NodeKind::Matmul(_) => {
                 (loads, largest) = (loads + 1, largest.max(shapes[id.index()].count()));
             }
             _ => {
@@ -67,21 +67,21 @@ impl Pushdown<'_> {
         &mut self,
         id: NodeId,
         reducer: Reducer,
-        Reading { frame, route, .. }: &Reading,
+        Use { index_map, route, .. }: &Use,
     ) -> Action {
         let node = &self.request.tree[id];
         let (first, dtype) = (node.operands()[0], node.dtype);
-        let length = node.folded_axes().length(&self.shapes[first.index()]);
+        let length = node.reduced_axes().length(&self.shapes[first.index()]);
         let (mut terms, mut seconds) = (Vec::new(), Vec::new());
         for place in 0..length {
             let (mut span, mut rest) = (length, place);
-            let frame = self.unfolded(id, frame, |length| {
+            let index_map = self.unfolded(id, index_map, |length| {
                 span /= length;
                 let coordinate = rest / span;
                 rest %= span;
-                Form::constant(coordinate as i128)
+                AffineExpr::constant(coordinate as i128)
             });
-            let operands = self.read_operands(id, first, &frame, route);
+            let operands = self.read_operands(id, first, &index_map, route);
             terms.push(operands[0]);
             seconds.extend(operands.get(1));
         }

@@ -2,24 +2,24 @@
 
 use std::rc::Rc;
 
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::step::{StepId, ViewNames};
 use crate::ir::Shape;
 use crate::tree::NodeId;
 
 /// Which element of a node each position of a group reads.
 #[derive(PartialEq, Eq)]
-pub struct Frame {
+pub struct IndexMap {
     pub group: usize,
     /// One for each axis of the node. Each lies within its axis wherever the guard holds.
-    pub coordinates: Vec<Form>,
+    pub coordinates: Vec<AffineExpr>,
     pub guard: Option<StepId>,
 }
 
-impl Frame {
+impl IndexMap {
     /// Each position of `shape` reads its own element.
     pub fn identity(group: usize, shape: &Shape) -> Self {
-        let coordinates = shape.iter().enumerate().map(|(axis, &n)| Form::of_axis(axis, n));
+        let coordinates = shape.iter().enumerate().map(|(axis, &n)| AffineExpr::of_axis(axis, n));
         Self { group, coordinates: coordinates.collect(), guard: None }
     }
 
@@ -37,15 +37,18 @@ impl Frame {
         self.coordinates.iter().any(|at| at.coefficient(axis) != 0)
     }
 
-    pub fn with(&self, coordinates: Vec<Form>) -> Rc<Self> {
+    pub fn with(&self, coordinates: Vec<AffineExpr>) -> Rc<Self> {
         Rc::new(Self { coordinates, ..*self })
     }
 }
 
 /// The coordinates on axes of these `lengths`, which broadcast to the axes of `outer`.
-pub fn broadcast_coordinates(outer: &[Form], lengths: &[usize]) -> impl Iterator<Item = Form> {
+pub fn broadcast_coordinates(
+    outer: &[AffineExpr],
+    lengths: &[usize],
+) -> impl Iterator<Item = AffineExpr> {
     let pairs = outer[outer.len() - lengths.len()..].iter().zip(lengths);
-    pairs.map(|(at, &length)| if length == 1 { Form::constant(0) } else { at.clone() })
+    pairs.map(|(at, &length)| if length == 1 { AffineExpr::constant(0) } else { at.clone() })
 }
 
 /// What lies between a group's result and a node.
@@ -54,9 +57,9 @@ pub struct Route {
     /// Whether every element of the node is read.
     pub is_whole: bool,
     /// Whether it leads into the operand of a fold.
-    pub is_in_fold: bool,
+    pub is_in_reduction: bool,
     /// Whether it leads into a factor of a product, which must end as a load.
-    pub is_factor: bool,
+    pub is_matmul_operand: bool,
     pub views: Rc<ViewNames>,
     /// The node with the fewest elements.
     pub narrowest: NodeId,
@@ -68,8 +71,8 @@ impl Route {
     pub fn starting_at(node: NodeId) -> Self {
         Self {
             is_whole: true,
-            is_in_fold: false,
-            is_factor: false,
+            is_in_reduction: false,
+            is_matmul_operand: false,
             views: Rc::default(),
             narrowest: node,
             divisions: 0,
@@ -85,8 +88,8 @@ impl Route {
     }
 }
 
-pub struct Reading {
-    pub frame: Rc<Frame>,
+pub struct Use {
+    pub index_map: Rc<IndexMap>,
     pub route: Route,
     /// The step that is to give what is read.
     pub step: StepId,

@@ -2,19 +2,19 @@
 
 use std::rc::Rc;
 
-use super::affine::Form;
+use super::affine::AffineExpr;
 use super::pushdown::Pushdown;
 use super::step::{Action, Inside, StepId, Steps};
-use super::uses::{Frame, Reading, Route};
+use super::uses::{IndexMap, Route, Use};
 use crate::ir::{DType, Op};
-use crate::tree::{Line, Map, NodeId, View};
+use crate::tree::{AxisMap, Map, NodeId, View};
 
 impl Pushdown<'_> {
     /// What computes this reading of the view at `id`.
-    pub(super) fn see_through(&mut self, id: NodeId, reading: &Reading) -> Action {
+    pub(super) fn see_through(&mut self, id: NodeId, usage: &Use) -> Action {
         let View { name, shape, map } = self.request.view(id).expect("the node is a view");
-        let (frame, mut route) = (&reading.frame, reading.route.through(name));
-        let at = &frame.coordinates[..];
+        let (index_map, mut route) = (&usage.index_map, usage.route.through(name));
+        let at = &index_map.coordinates[..];
         let operands = self.request.tree[id].operands();
         let Some(&first) = operands.first() else {
             return Action::Index { address: self.steps.ravel(at, shape), count: shape.count() };
@@ -35,24 +35,30 @@ impl Pushdown<'_> {
             Map::Take { axis, .. } => {
                 let end = axis + self.shapes[operands[1].index()].len();
                 let lookup =
-                    self.look_up(id, axis, frame.with(at[axis..end].into()), route.clone());
-                if self.checks_on_the_way(reading) {
-                    self.groups[frame.group].checks.push(lookup);
+                    self.look_up(id, axis, index_map.with(at[axis..end].into()), route.clone());
+                if self.checks_on_the_way(usage) {
+                    self.groups[index_map.group].checks.push(lookup);
                 }
                 route.is_whole = false;
-                [&at[..axis], &[Form::of_step(lookup, 0, inner[axis] as i128 - 1)], &at[end..]]
-                    .concat()
+                [
+                    &at[..axis],
+                    &[AffineExpr::of_step(lookup, 0, inner[axis] as i128 - 1)],
+                    &at[end..],
+                ]
+                .concat()
             }
             Map::Pad { ref corner } => {
-                let (inside, read) = self.read_placed(first, corner, frame, &route);
-                return choose(inside, read, || self.read(operands[1], Rc::clone(frame), route));
+                let (inside, read) = self.read_placed(first, corner, index_map, &route);
+                return choose(inside, read, || {
+                    self.read(operands[1], Rc::clone(index_map), route)
+                });
             }
             Map::Join { axis } => {
                 let mut corner = vec![0; at.len()];
-                let (inside, read) = self.read_placed(first, &corner, frame, &route);
+                let (inside, read) = self.read_placed(first, &corner, index_map, &route);
                 corner[axis] = inner[axis];
                 return choose(inside, read, || {
-                    let (_, read) = self.read_placed(operands[1], &corner, frame, &route);
+                    let (_, read) = self.read_placed(operands[1], &corner, index_map, &route);
                     read.expect("what is not always in the first part is sometimes in the second")
                 });
             }
@@ -61,46 +67,49 @@ impl Pushdown<'_> {
                 let above_lowest = column.shifted(-lowest).plus(row, -1);
                 let inside = self.steps.within(&above_lowest, (highest - lowest + 1) as usize);
                 let read = (!matches!(inside, Inside::Never))
-                    .then(|| self.read(first, Rc::clone(frame), route.clone()));
-                return choose(inside, read, || self.read(operands[1], Rc::clone(frame), route));
+                    .then(|| self.read(first, Rc::clone(index_map), route.clone()));
+                return choose(inside, read, || {
+                    self.read(operands[1], Rc::clone(index_map), route)
+                });
             }
         };
-        let is_inherited = |step| at.iter().flat_map(Form::steps).any(|(known, _)| known == step);
+        let is_inherited =
+            |step| at.iter().flat_map(AffineExpr::steps).any(|(known, _)| known == step);
         let is_new_quotient = |(step, _)| {
             matches!(self.steps[step].action, Action::Quotient { .. }) && !is_inherited(step)
         };
         route.divisions +=
-            usize::from(coordinates.iter().flat_map(Form::steps).any(is_new_quotient));
-        Action::Same(self.read(first, frame.with(coordinates), route))
+            usize::from(coordinates.iter().flat_map(AffineExpr::steps).any(is_new_quotient));
+        Action::Same(self.read(first, index_map.with(coordinates), route))
     }
 
-    /// The checked index for the `take` at `id`, whose indices are read through `frame`.
+    /// The checked index for the `take` at `id`, whose indices are read through `index_map`.
     pub(super) fn look_up(
         &mut self,
         id: NodeId,
         axis: usize,
-        frame: Rc<Frame>,
+        index_map: Rc<IndexMap>,
         route: Route,
     ) -> StepId {
         let &[array, indices] = self.request.tree[id].operands() else {
             unreachable!("a take has two operands")
         };
-        let (length, guard) = (self.shapes[array.index()][axis], frame.guard);
-        let index = self.read(indices, frame, route);
+        let (length, guard) = (self.shapes[array.index()][axis], index_map.guard);
+        let index = self.read(indices, index_map, route);
         self.steps.derive(DType::I64, Action::Lookup { index, guard, length, node: id })
     }
 
-    /// Where `frame` sees a part whose first element is at `corner`, and the guarded reading of it.
+    /// Where `index_map` sees a part whose first element is at `corner`, and the guarded reading of it.
     fn read_placed(
         &mut self,
         part: NodeId,
         corner: &[usize],
-        frame: &Frame,
+        index_map: &IndexMap,
         route: &Route,
     ) -> (Inside, Option<StepId>) {
         let (mut condition, mut coordinates) = (None, Vec::new());
         for (axis, &length) in self.shapes[part.index()].iter().enumerate() {
-            let coordinate = frame.coordinates[axis].shifted(-(corner[axis] as i128));
+            let coordinate = index_map.coordinates[axis].shifted(-(corner[axis] as i128));
             match self.steps.within(&coordinate, length) {
                 Inside::Always => {}
                 Inside::Never => return (Inside::Never, None),
@@ -108,8 +117,9 @@ impl Pushdown<'_> {
             }
             coordinates.push(coordinate.below(length));
         }
-        let guard = condition.map(|step| self.steps.both(frame.guard, step)).or(frame.guard);
-        let inner = Rc::new(Frame { group: frame.group, coordinates, guard });
+        let guard =
+            condition.map(|step| self.steps.both(index_map.guard, step)).or(index_map.guard);
+        let inner = Rc::new(IndexMap { group: index_map.group, coordinates, guard });
         (
             condition.map_or(Inside::Always, Inside::Where),
             Some(self.read(part, inner, route.clone())),
@@ -128,18 +138,18 @@ fn choose(inside: Inside, read: Option<StepId>, otherwise: impl FnOnce() -> Step
     }
 }
 
-pub(super) fn along_lines(lines: &[Line], at: &[Form]) -> Vec<Form> {
-    let follow = |&Line { start, step, axis }: &Line| match step {
-        0 => Form::constant(start as i128),
-        _ => Form::constant(start as i128).plus(&at[axis], step as i128),
+pub(super) fn along_lines(lines: &[AxisMap], at: &[AffineExpr]) -> Vec<AffineExpr> {
+    let follow = |&AxisMap { start, step, axis }: &AxisMap| match step {
+        0 => AffineExpr::constant(start as i128),
+        _ => AffineExpr::constant(start as i128).plus(&at[axis], step as i128),
     };
     lines.iter().map(follow).collect()
 }
 
 /// Whether an affine view of shape `outer` shows every element of its operand.
-fn covers(lines: &[Line], outer: &[usize], inner: &[usize]) -> bool {
-    let moves_along = |line: &Line| (line.step != 0).then_some(line.axis);
-    let spans = |line: &Line, length: usize| {
+fn covers(lines: &[AxisMap], outer: &[usize], inner: &[usize]) -> bool {
+    let moves_along = |line: &AxisMap| (line.step != 0).then_some(line.axis);
+    let spans = |line: &AxisMap, length: usize| {
         moves_along(line).is_some_and(|axis| outer[axis] == length)
             && lines.iter().filter(|other| moves_along(other) == moves_along(line)).count() == 1
     };
@@ -148,8 +158,13 @@ fn covers(lines: &[Line], outer: &[usize], inner: &[usize]) -> bool {
 
 /// Matches up the shortest runs of axes that have equal counts, so that only a run with several
 /// axes in the operand needs dividing.
-fn reshaped(steps: &mut Steps, at: &[Form], outer: &[usize], inner: &[usize]) -> Vec<Form> {
-    let mut coordinates = vec![Form::constant(0); inner.len()];
+fn reshaped(
+    steps: &mut Steps,
+    at: &[AffineExpr],
+    outer: &[usize],
+    inner: &[usize],
+) -> Vec<AffineExpr> {
+    let mut coordinates = vec![AffineExpr::constant(0); inner.len()];
     let count = |lengths: &[usize]| lengths.iter().product::<usize>();
     let (mut outer_start, mut inner_start) = (0, 0);
     for inner_end in 1..=inner.len() {

@@ -4,13 +4,13 @@
 //! A thread takes a *slab*: one tile of the results, and one part of the length of their sums.
 
 use super::{Problem, Tiles};
-use crate::ir::{Geometry, Kernel, Limits};
+use crate::ir::{Kernel, LaunchSizes, Limits};
 
 /// A tile packs its own copy of each factor, which takes less of its time the larger it is.
 const MAX_SIDE: usize = 1024;
 const MIN_SIDE: usize = 256;
 /// Tiles are halved, and then sums are split, until there are this many slabs.
-const WANTED_SLABS: usize = 32;
+const WANTED_TILES: usize = 32;
 /// Multiply-adds that repay handing them to another thread.
 const MIN_WORK: usize = 1 << 21;
 const MIN_PART_LENGTH: usize = 2048;
@@ -29,11 +29,11 @@ const STREAMED_LINE_BYTES: usize = 8 << 10;
 /// A part of it is this many times as long as that side, so that it reads far more than it stores.
 const STREAMED_PART: usize = 16;
 
-pub struct Slabs {
+pub struct MacroTiles {
     pub tiles: Tiles,
     pub order: Order,
-    pub part_length: usize,
-    pub slabs_per_chunk: usize,
+    pub split_length: usize,
+    pub tiles_per_chunk: usize,
     /// The room for the parts' sums, if there are several.
     pub partial_bytes: usize,
 }
@@ -60,9 +60,9 @@ impl Order {
     }
 }
 
-impl Slabs {
-    pub fn choose(kernel: &Kernel, geometry: &Geometry, limits: &Limits) -> Option<Self> {
-        let (problem, (_, product)) = (Problem::of(kernel, geometry)?, kernel.product()?);
+impl MacroTiles {
+    pub fn choose(kernel: &Kernel, sizes: &LaunchSizes, limits: &Limits) -> Option<Self> {
+        let (problem, (_, matmul)) = (Problem::of(kernel, sizes)?, kernel.matmul()?);
         let (order, depth) = (Order::choose(&problem), problem.depth);
         let (sides, longest) =
             ([problem.rows, problem.columns], STREAMED_LINE_BYTES / problem.sum_size());
@@ -73,18 +73,18 @@ impl Slabs {
             ),
             false => (tile_sides(&problem), MIN_PART_LENGTH),
         };
-        let tiles = Tiles::unstaged(product.row_axis, rows, columns);
+        let tiles = Tiles::unstaged(matmul.row_axis, rows, columns);
 
-        let (count, work) = (tiles.count(geometry), tiles.area().saturating_mul(depth));
+        let (count, work) = (tiles.count(sizes), tiles.area().saturating_mul(depth));
         let part_bytes = (count * tiles.area()).saturating_mul(problem.sum_size());
-        let parts = (WANTED_SLABS / count).min(work / MIN_WORK).min(depth / least_part);
+        let parts = (WANTED_TILES / count).min(work / MIN_WORK).min(depth / least_part);
         let parts = parts.min(limits.max_partial_bytes / part_bytes).max(1);
         // An even share for each of a power of two of threads.
         let parts = 1 << parts.ilog2();
-        let (part_length, slabs_per_chunk) =
+        let (split_length, tiles_per_chunk) =
             (depth.div_ceil(parts), (MIN_WORK * parts / work).max(1));
         let partial_bytes = if parts > 1 { parts * part_bytes } else { 0 };
-        Some(Self { tiles, order, part_length, slabs_per_chunk, partial_bytes })
+        Some(Self { tiles, order, split_length, tiles_per_chunk, partial_bytes })
     }
 }
 
@@ -98,7 +98,7 @@ fn tile_sides(&Problem { batch, rows, columns, depth, .. }: &Problem) -> [usize;
         let [rows, columns] = [0, 1].map(side);
         let is_large = rows.max(columns) >= 2 * MIN_SIDE
             && (rows * columns).saturating_mul(depth) >= 2 * MIN_WORK;
-        if !is_large || batch * cuts[0] * cuts[1] >= WANTED_SLABS {
+        if !is_large || batch * cuts[0] * cuts[1] >= WANTED_TILES {
             return [rows, columns];
         }
         cuts[usize::from(columns >= rows)] *= 2;

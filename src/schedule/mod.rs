@@ -12,18 +12,18 @@ mod unrolling;
 
 use smallvec::SmallVec;
 
-use crate::ir::{DType, Geometry, Kernel, Limits};
-pub use macro_tiles::{Order, Slabs};
-use matmul::Task;
-#[cfg(test)]
-pub use matmul::{Blocking, PortableBlocking, TensorBlocking};
+use crate::ir::{DType, Kernel, LaunchSizes, Limits};
+pub use macro_tiles::{MacroTiles, Order};
+use matmul::MatmulScheduler;
 pub use matmul::{
-    Choice, Instruction, Operands, Panels, Predictor, Problem, SQUARE, TensorGrid, TensorPanels,
-    Tuned, Window, pack,
+    Choice, Instruction, Operands, Panels, Predictor, Problem, SQUARE, TensorGrid, TensorMap,
+    TensorPanels, Tuned, pack,
 };
+#[cfg(test)]
+pub use matmul::{PortableTileConfig, TensorTileConfig, TileConfig};
 pub use neighbours::Neighbour;
 pub use reduce_tiles::{
-    COLUMNS_AT_ONCE, MAX_BAND, MAX_COLUMNS_PER_STATE, MAX_STAGED_AREA, Patches, ROWS_AT_ONCE,
+    COLUMNS_AT_ONCE, MAX_COLUMNS_PER_STATE, MAX_ROW_BLOCK, MAX_TILE_AREA, ROWS_AT_ONCE, ReduceTiles,
 };
 #[cfg(test)]
 pub use teams::MAX_SPLIT_GROUPS;
@@ -60,9 +60,9 @@ pub enum Layout {
     /// A group takes a tile, and a thread's lanes lie down one of its columns.
     Tiled(Tiles),
     /// Teams of threads fold or scan the rows.
-    Staged(Teams),
+    Reduce(Teams),
     /// A group takes a tile of a matrix product, or one part of its sums.
-    Product(Panels),
+    Matmul(Panels),
     /// The same on the tensor cores.
     Tensor(TensorPanels),
     /// A group copies a square of a factor to where the tensor cores can read it.
@@ -75,7 +75,7 @@ impl Layout {
     /// That it multiplies with on the tensor cores, if it does.
     pub fn instruction(&self) -> Option<Instruction> {
         match self {
-            Self::Tensor(panels) => Some(panels.blocking.instruction),
+            Self::Tensor(panels) => Some(panels.config.instruction),
             _ => None,
         }
     }
@@ -90,7 +90,7 @@ pub struct Grid {
     pub threads: SmallVec<[usize; 2]>,
     /// For teams and products: the threads in each, the columns in each part, and the room for the parts' states.
     pub team_size: usize,
-    pub part_length: usize,
+    pub split_length: usize,
     pub partial_bytes: usize,
     /// For a chained scan, how many columns ahead to prefetch.
     pub lookahead: usize,
@@ -104,7 +104,7 @@ impl Grid {
             extents,
             threads: [threads][..].into(),
             team_size: 1,
-            part_length: 1,
+            split_length: 1,
             partial_bytes: 0,
             lookahead: 0,
             tensor: None,
@@ -116,30 +116,30 @@ impl Schedule {
     /// One for each program that the kernel runs as. `choose` is asked only about a product.
     pub fn choose(
         kernel: &Kernel,
-        geometry: &Geometry,
+        sizes: &LaunchSizes,
         limits: &Limits,
         choose: impl FnOnce(&Problem) -> Choice,
     ) -> Vec<(Self, Grid)> {
-        let (group_size, index_type) =
-            (GROUP_SIZE.min(limits.max_group_size), index_type(geometry));
-        if let Some(problem) = Problem::of(kernel, geometry) {
-            Task { kernel, geometry, problem: &problem, choice: choose(&problem) }.launches(limits)
-        } else if kernel.is_staged() {
+        let (group_size, index_type) = (GROUP_SIZE.min(limits.max_group_size), index_type(sizes));
+        if let Some(problem) = Problem::of(kernel, sizes) {
+            MatmulScheduler { kernel, sizes, problem: &problem, choice: choose(&problem) }
+                .launches(limits)
+        } else if kernel.has_reduction() {
             let group_size = 1 << group_size.ilog2();
-            let (teams, width, grid) = Teams::choose(kernel, geometry, limits, group_size);
-            vec![(Self { layout: Layout::Staged(teams), width, index_type, group_size }, grid)]
+            let (teams, width, grid) = Teams::choose(kernel, sizes, limits, group_size);
+            vec![(Self { layout: Layout::Reduce(teams), width, index_type, group_size }, grid)]
         } else {
-            vec![Self::elementwise(kernel, geometry, group_size)]
+            vec![Self::elementwise(kernel, sizes, group_size)]
         }
     }
 
-    fn elementwise(kernel: &Kernel, geometry: &Geometry, group_size: usize) -> (Self, Grid) {
+    fn elementwise(kernel: &Kernel, sizes: &LaunchSizes, group_size: usize) -> (Self, Grid) {
         let packet_width = packet_width(kernel);
-        let tiles = Tiles::for_gpu(kernel, geometry, packet_width);
+        let tiles = Tiles::for_gpu(kernel, sizes, packet_width);
         let (width, grid, layout) = match tiles.filter(|_| group_size == GROUP_SIZE) {
             Some(tiles) => {
-                let threads = tiles.count(geometry).saturating_mul(group_size);
-                let grid = Grid::plain(tiles.grid(geometry), threads);
+                let threads = tiles.count(sizes).saturating_mul(group_size);
+                let grid = Grid::plain(tiles.grid(sizes), threads);
                 (
                     affordable_lanes(kernel).min(tiles.area() / GROUP_SIZE),
                     grid,
@@ -148,29 +148,28 @@ impl Schedule {
             }
             None => {
                 let whole_rows =
-                    kernel.rank == 1 || geometry.row_length().is_multiple_of(packet_width);
-                let grid =
-                    Grid::plain(geometry.extents.clone(), geometry.count.div_ceil(packet_width));
+                    kernel.rank == 1 || sizes.row_length().is_multiple_of(packet_width);
+                let grid = Grid::plain(sizes.extents.clone(), sizes.count.div_ceil(packet_width));
                 (packet_width, grid, Layout::Flat { whole_rows })
             }
         };
-        (Self { layout, width, index_type: index_type(geometry), group_size }, grid)
+        (Self { layout, width, index_type: index_type(sizes), group_size }, grid)
     }
 
     /// Whether its kernel takes room for the states of parts.
     pub fn has_partials(&self) -> bool {
         self.is_relaunched()
-            || !matches!(self.layout, Layout::Flat { .. } | Layout::Tiled(_) | Layout::Staged(_))
+            || !matches!(self.layout, Layout::Flat { .. } | Layout::Tiled(_) | Layout::Reduce(_))
     }
 
     /// Whether its kernel may be launched twice, and is told which time it is.
     pub fn is_relaunched(&self) -> bool {
-        matches!(&self.layout, Layout::Staged(teams) if teams.is_split)
+        matches!(&self.layout, Layout::Reduce(teams) if teams.is_split)
     }
 }
 
-fn index_type(geometry: &Geometry) -> DType {
-    if geometry.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 }
+fn index_type(sizes: &LaunchSizes) -> DType {
+    if sizes.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 }
 }
 
 /// The most positions that a thread should compute at once; a power of two.

@@ -5,12 +5,12 @@
 //! A patch's *lines* follow memory: each is a piece of one row, or else one column of the band.
 
 use super::streams::Streams;
-use crate::ir::{DType, Definition, Geometry, Kernel, Pass, Stages, ValueId};
+use crate::ir::{DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, ValueId};
 
 /// Positions in a patch whose operands are computed first. They stay in the L1 or L2 cache.
-const STAGED_AREA: usize = 4096;
+const TILE_AREA: usize = 4096;
 /// The same where that keeps a row whole between passes.
-pub const MAX_STAGED_AREA: usize = 16_384;
+pub const MAX_TILE_AREA: usize = 16_384;
 /// An error grows with the length of a chain of additions, so these bound what one state takes in.
 const MAX_LINE_LENGTH: usize = 8192;
 pub const MAX_COLUMNS_PER_STATE: usize = 256;
@@ -18,86 +18,89 @@ pub const MAX_COLUMNS_PER_STATE: usize = 256;
 pub const ROWS_AT_ONCE: usize = 4;
 /// Where lines are columns, a patch has at least this many, which are folded in registers.
 pub const COLUMNS_AT_ONCE: usize = 16;
-pub const MAX_BAND: usize = 4096;
+pub const MAX_ROW_BLOCK: usize = 4096;
 /// Positions that repay handing them to another thread.
 const UNIT_AREA: usize = 1 << 16;
 /// Positions that stay in the L2 cache from one pass to the next.
 const CACHED_AREA: usize = 1 << 16;
-const MIN_BAND_ACROSS: usize = 64;
+const MIN_OUTER_ROW_BLOCK: usize = 64;
 /// Each run of positions has a cost, which one this short does not repay.
 const SHORT_RUN: usize = 8;
 /// With fewer bands than this, rows are split.
 const WANTED_UNITS: usize = 256;
 
-pub struct Patches {
+pub struct ReduceTiles {
     /// Whether lines are columns.
-    pub is_across: bool,
+    pub is_outer: bool,
     /// For each pass, whether its folds' operands are read where they lie.
     pub is_direct: Vec<bool>,
     /// Whether one patch covers a band, so that values can be set aside between passes.
     pub holds_rows: bool,
     /// The most rows in a band, and columns in a part and in a patch.
-    pub band: usize,
-    pub part_length: usize,
-    pub patch_length: usize,
+    pub row_block: usize,
+    pub split_length: usize,
+    pub tile_length: usize,
     /// Bands and parts for a thread to take at a time.
     pub units_per_chunk: usize,
     /// The launch in the order of the lines, and its kept axes alone.
-    pub positions: Geometry,
-    pub rows: Geometry,
+    pub positions: LaunchSizes,
+    pub rows: LaunchSizes,
 }
 
-impl Patches {
-    pub fn choose(kernel: &Kernel, geometry: &Geometry) -> Self {
-        let (stages, is_across) = (Stages::of(kernel), runs_across(kernel, geometry));
-        let (row_count, length) = (geometry.fold_count(), geometry.fold_length);
+impl ReduceTiles {
+    pub fn choose(kernel: &Kernel, sizes: &LaunchSizes) -> Self {
+        let (stages, is_outer) = (ReducePasses::of(kernel), is_outer_reduction(kernel, sizes));
+        let (row_count, length) = (sizes.row_count(), sizes.reduce_length);
         let has_one_pass = stages.passes.len() == 1;
         let is_direct = Vec::from_iter(
-            stages.passes.iter().map(|pass| reads_in_place(kernel, geometry, pass, is_across)),
+            stages.passes.iter().map(|pass| reads_in_place(kernel, sizes, pass, is_outer)),
         );
 
-        let (band, patch_length) = match (is_across, is_direct == [true]) {
+        let (row_block, tile_length) = match (is_outer, is_direct == [true]) {
             // Such rows are cut into a piece for each stream, and each piece has its own state.
             (false, true) if row_count < ROWS_AT_ONCE => {
                 (row_count, ROWS_AT_ONCE * MAX_LINE_LENGTH)
             }
             (false, true) => (
-                (UNIT_AREA / length).next_power_of_two().clamp(ROWS_AT_ONCE, MAX_BAND),
+                (UNIT_AREA / length).next_power_of_two().clamp(ROWS_AT_ONCE, MAX_ROW_BLOCK),
                 MAX_LINE_LENGTH,
             ),
-            (false, false) if length > STAGED_AREA && !has_one_pass && !kernel.scans() => {
-                (1, MAX_STAGED_AREA)
+            (false, false) if length > TILE_AREA && !has_one_pass && !kernel.scans() => {
+                (1, MAX_TILE_AREA)
             }
-            (false, false) => ((STAGED_AREA / length).max(1), STAGED_AREA),
-            (true, true) => (MAX_BAND, MAX_COLUMNS_PER_STATE),
+            (false, false) => ((TILE_AREA / length).max(1), TILE_AREA),
+            (true, true) => (MAX_ROW_BLOCK, MAX_COLUMNS_PER_STATE),
             (true, false) => {
-                let widest = STAGED_AREA / COLUMNS_AT_ONCE.min(length);
-                let cached =
-                    if has_one_pass { widest } else { (CACHED_AREA / length).max(MIN_BAND_ACROSS) };
-                let band = widest.min(cached).min(row_count);
-                (band, (STAGED_AREA / band).min(MAX_COLUMNS_PER_STATE))
+                let widest = TILE_AREA / COLUMNS_AT_ONCE.min(length);
+                let cached = if has_one_pass {
+                    widest
+                } else {
+                    (CACHED_AREA / length).max(MIN_OUTER_ROW_BLOCK)
+                };
+                let row_block = widest.min(cached).min(row_count);
+                (row_block, (TILE_AREA / row_block).min(MAX_COLUMNS_PER_STATE))
             }
         };
-        let (band, bands) = (band.min(row_count), row_count.div_ceil(band));
+        let (row_block, row_blocks) = (row_block.min(row_count), row_count.div_ceil(row_block));
         let most_parts =
-            if has_one_pass || kernel.scans() { WANTED_UNITS.div_ceil(bands) } else { 1 };
-        let part_length = length.div_ceil(most_parts).max(UNIT_AREA / band);
-        let part_length = part_length.next_multiple_of(patch_length).min(length);
+            if has_one_pass || kernel.scans() { WANTED_UNITS.div_ceil(row_blocks) } else { 1 };
+        let split_length = length.div_ceil(most_parts).max(UNIT_AREA / row_block);
+        let split_length = split_length.next_multiple_of(tile_length).min(length);
 
         let work = kernel.moved_types().map(DType::size).sum::<usize>() + kernel.cost() as usize;
-        let units_per_chunk = (UNIT_AREA * 8 / work.max(1) / (band * part_length)).max(1);
+        let units_per_chunk = (UNIT_AREA * 8 / work.max(1) / (row_block * split_length)).max(1);
         let (kept, folded) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
-        let order = if is_across { folded.chain(kept.clone()) } else { kept.clone().chain(folded) };
+        let order = if is_outer { folded.chain(kept.clone()) } else { kept.clone().chain(folded) };
         let (positions, rows) =
-            (geometry.over(&Vec::from_iter(order)), geometry.over(&Vec::from_iter(kept)));
-        let holds_rows = stages.passes.len() > 1 && !kernel.scans() && length <= patch_length;
+            (sizes.over(&Vec::from_iter(order)), sizes.over(&Vec::from_iter(kept)));
+        let holds_rows = stages.passes.len() > 1 && !kernel.scans() && length <= tile_length;
         Self {
-            is_across,
+            is_outer,
             is_direct,
             holds_rows,
-            band,
-            part_length,
-            patch_length,
+            row_block,
+            split_length,
+            tile_length,
             units_per_chunk,
             positions,
             rows,
@@ -106,30 +109,31 @@ impl Patches {
 }
 
 /// Lines follow memory, unless that is in the cache anyway and they would be a few positions long.
-fn runs_across(kernel: &Kernel, geometry: &Geometry) -> bool {
-    let streams = Streams::of(kernel, geometry);
-    let [across, along] = [geometry.extents[kernel.kept_rank - 1], geometry.row_length()];
+fn is_outer_reduction(kernel: &Kernel, sizes: &LaunchSizes) -> bool {
+    let streams = Streams::of(kernel, sizes);
+    let [across, along] = [sizes.extents[kernel.kept_rank - 1], sizes.row_length()];
     match streams.are_reread()
         && across.min(along) <= SHORT_RUN
         && across.max(along) >= 8 * SHORT_RUN
     {
         true => across > along,
-        false => streams.run_across(),
+        false => streams.are_outer(),
     }
 }
 
 /// Whether a pass only folds loads whose lines are runs of neighbours.
-fn reads_in_place(kernel: &Kernel, geometry: &Geometry, pass: &Pass, is_across: bool) -> bool {
+fn reads_in_place(kernel: &Kernel, sizes: &LaunchSizes, pass: &Pass, is_outer: bool) -> bool {
     let lies_in_lines = |&id: &ValueId| {
         let Definition::Load { access, guard: None, .. } = kernel[id].definition else {
             return false;
         };
-        let placement = &geometry.placements[access];
+        let strides = &sizes.strides[access];
         // Only the second operand of a product may be the same all along a line.
-        let is_factor =
-            || is_across && pass.folds.iter().all(|&fold| kernel.operands(fold)[0] != id);
-        let step = placement.axis_strides[usize::from(!is_across)];
-        placement.term_strides.is_empty() && (step == 1 || step == 0 && is_factor())
+        let is_matmul_operand = || {
+            is_outer && pass.reductions.iter().all(|&reduction| kernel.operands(reduction)[0] != id)
+        };
+        let step = strides.axis_strides[usize::from(!is_outer)];
+        strides.term_strides.is_empty() && (step == 1 || step == 0 && is_matmul_operand())
     };
     kernel.rank == 2 && !pass.stores && pass.roots.iter().all(lies_in_lines)
 }

@@ -1,36 +1,32 @@
 //! How the memory accesses of a kernel that folds lie along its rows.
 
-use crate::ir::{Definition, Geometry, Kernel, Placement};
+use crate::ir::{Definition, Kernel, LaunchSizes, Strides};
 
 /// The loads that move along the rows, and the store for each position if there is one.
 pub(super) struct Streams<'a> {
     kept_rank: usize,
     extents: &'a [usize],
-    placements: Vec<&'a Placement>,
+    strides: Vec<&'a Strides>,
     /// Those that can move in packets: they have no guard and no term.
-    plain: Vec<&'a Placement>,
+    plain: Vec<&'a Strides>,
 }
 
 impl<'a> Streams<'a> {
-    pub fn of(kernel: &Kernel, geometry: &'a Geometry) -> Self {
+    pub fn of(kernel: &Kernel, sizes: &'a LaunchSizes) -> Self {
         let loads = kernel.values().filter_map(|(_, value)| match value.definition {
             Definition::Load { access, guard, .. } => Some((access, guard.is_none())),
             _ => None,
         });
         let store = kernel.stores.first().map(|_| (kernel.store_access, true));
         let kept_rank = kernel.kept_rank;
-        let mut streams = Self {
-            kept_rank,
-            extents: &geometry.extents,
-            placements: Vec::new(),
-            plain: Vec::new(),
-        };
+        let mut streams =
+            Self { kept_rank, extents: &sizes.extents, strides: Vec::new(), plain: Vec::new() };
         for (access, is_unguarded) in loads.chain(store) {
-            let placement = &geometry.placements[access];
-            if placement.axis_strides[kept_rank..].iter().any(|&stride| stride != 0) {
-                streams.placements.push(placement);
-                if is_unguarded && placement.term_strides.is_empty() {
-                    streams.plain.push(placement);
+            let strides = &sizes.strides[access];
+            if strides.axis_strides[kept_rank..].iter().any(|&stride| stride != 0) {
+                streams.strides.push(strides);
+                if is_unguarded && strides.term_strides.is_empty() {
+                    streams.plain.push(strides);
                 }
             }
         }
@@ -38,22 +34,22 @@ impl<'a> Streams<'a> {
     }
 
     /// How many different elements it reaches.
-    fn reach(&self, placement: &Placement) -> usize {
-        if !placement.term_strides.is_empty() {
+    fn reach(&self, strides: &Strides) -> usize {
+        if !strides.term_strides.is_empty() {
             return self.extents.iter().product();
         }
         let moving =
-            self.extents.iter().zip(&placement.axis_strides).filter(|(_, stride)| **stride != 0);
+            self.extents.iter().zip(&strides.axis_strides).filter(|(_, stride)| **stride != 0);
         moving.map(|(extent, _)| extent).product()
     }
 
     /// The first of those that reach the most elements.
-    fn lead(&self) -> Option<&Placement> {
-        self.placements.iter().copied().rev().max_by_key(|placement| self.reach(placement))
+    fn lead(&self) -> Option<&Strides> {
+        self.strides.iter().copied().rev().max_by_key(|strides| self.reach(strides))
     }
 
     /// Whether neighbours in memory belong to neighbouring rows, and not to one row.
-    pub fn run_across(&self) -> bool {
+    pub fn are_outer(&self) -> bool {
         self.lead().is_some_and(|lead| {
             let [across, along] =
                 [lead.axis_strides[self.kept_rank - 1], lead.row_stride()].map(i64::unsigned_abs);
@@ -68,21 +64,21 @@ impl<'a> Streams<'a> {
     }
 
     pub fn count(&self) -> usize {
-        self.placements.len()
+        self.strides.len()
     }
 
     pub fn any_steps_along(&self, axis: usize) -> bool {
-        self.plain.iter().any(|placement| placement.axis_strides[axis] == 1)
+        self.plain.iter().any(|strides| strides.axis_strides[axis] == 1)
     }
 
     pub fn any_ignores(&self, axis: usize) -> bool {
-        self.placements.iter().any(|placement| placement.axis_strides[axis] == 0)
+        self.strides.iter().any(|strides| strides.axis_strides[axis] == 0)
     }
 
     /// The widest packets along `axis`, up to `most`, that are aligned wherever they are used.
     pub fn packet_width(&self, axis: usize, most: usize) -> usize {
-        let packed = self.plain.iter().filter(|placement| placement.axis_strides[axis] == 1);
-        let starts = packed.flat_map(|Placement { offset, axis_strides, .. }| {
+        let packed = self.plain.iter().filter(|strides| strides.axis_strides[axis] == 1);
+        let starts = packed.flat_map(|Strides { offset, axis_strides, .. }| {
             [offset].into_iter().chain(&axis_strides[..axis]).chain(&axis_strides[axis + 1..])
         });
         let bits = starts.fold(self.extents[axis] | most, |bits, &start| bits | start as usize);

@@ -7,7 +7,7 @@
 
 use super::unrolling::{Draft, Work};
 use super::{GROUP_SIZE, Grid, Neighbour};
-use crate::ir::{Geometry, Kernel, Limits};
+use crate::ir::{Kernel, LaunchSizes, Limits};
 
 /// Rows in more groups than this are not split. The CUDA prelude counts arrivals for as many.
 pub const MAX_SPLIT_GROUPS: usize = 512;
@@ -20,15 +20,15 @@ const MIN_BATCHES_PER_PART: usize = 2;
 /// One group merges a row's parts alone.
 const MAX_PARTS_PER_MEMBER: usize = 16;
 
-/// What a thread takes at a time, a *batch*, is `turns` by `lines` packets.
+/// What a thread takes at a time, a *batch*, is `unroll` by `lines` packets.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Teams {
     /// Whether a packet has one element from each of several rows, and not several from one.
-    pub is_across: bool,
+    pub is_outer: bool,
     /// The kept axis along which the rows of a block lie.
     pub row_axis: usize,
     pub lines: usize,
-    pub turns: usize,
+    pub unroll: usize,
     /// Whether one batch covers a row, so that values can stay in registers between passes.
     pub is_held: bool,
     pub is_split: bool,
@@ -42,63 +42,63 @@ impl Teams {
     /// With the width of a packet, and the grid to launch.
     pub(super) fn choose(
         kernel: &Kernel,
-        geometry: &Geometry,
+        sizes: &LaunchSizes,
         limits: &Limits,
         group_size: usize,
     ) -> (Self, usize, Grid) {
-        let work = Work::new(kernel, geometry, group_size);
+        let work = Work::new(kernel, sizes, group_size);
         let Draft { mut teams, width, team_size } = work.draft();
-        let mut extents = geometry.extents.clone();
+        let mut extents = sizes.extents.clone();
         extents[teams.row_axis] = extents[teams.row_axis].div_ceil(teams.rows(width));
         let blocks: usize = extents[..kernel.kept_rank].iter().product();
-        let bands = blocks.div_ceil(group_size / team_size);
-        let batch = team_size * teams.turns * teams.columns(width);
-        let batches = geometry.fold_length.div_ceil(batch);
+        let row_blocks = blocks.div_ceil(group_size / team_size);
+        let batch = team_size * teams.unroll * teams.columns(width);
+        let batches = sizes.reduce_length.div_ceil(batch);
 
         teams.is_held &= batches == 1;
         teams.is_split = !work.has_several_passes()
-            && bands <= MAX_SPLIT_GROUPS
+            && row_blocks <= MAX_SPLIT_GROUPS
             && batches > MIN_BATCHES_TO_SPLIT;
         teams.is_chained = teams.is_split
             && kernel.scans()
             && limits.orders_groups
-            && !teams.is_across
+            && !teams.is_outer
             && team_size == group_size;
         let wanted_groups = if work.is_brief() { FEW_GROUPS } else { MANY_GROUPS };
         // Smaller groups take more parts, or each thread would add a longer run and lose accuracy.
         let shortfall = GROUP_SIZE / group_size;
         let most_parts = (wanted_groups * shortfall)
-            .div_ceil(bands)
+            .div_ceil(row_blocks)
             .min(team_size * MAX_PARTS_PER_MEMBER * shortfall);
-        let part_length = match (teams.is_split, teams.is_chained) {
-            (false, _) => geometry.fold_length,
+        let split_length = match (teams.is_split, teams.is_chained) {
+            (false, _) => sizes.reduce_length,
             (true, false) => batches.div_ceil(most_parts).max(MIN_BATCHES_PER_PART) * batch,
             (true, true) => batch,
         };
-        let parts = geometry.fold_length.div_ceil(part_length);
+        let parts = sizes.reduce_length.div_ceil(split_length);
 
         // A chain's notes have a mark beside each word.
         let state_bytes =
             teams.rows(width) * work.state_bytes() * if teams.is_chained { 2 } else { 1 };
         let partial_bytes = if teams.is_split { parts * blocks * state_bytes } else { 0 };
-        let all = bands.saturating_mul(parts);
+        let all = row_blocks.saturating_mul(parts);
         let groups: &[usize] = match teams.is_split {
             _ if teams.is_chained => {
                 &[(partial_bytes / size_of::<u64>()).div_ceil(group_size), all]
             }
             true if kernel.scans() => &[all, all],
-            true if !limits.has_device_fence => &[all, bands],
+            true if !limits.has_device_fence => &[all, row_blocks],
             _ => &[all],
         };
         let threads = groups.iter().map(|groups| groups.saturating_mul(group_size)).collect();
         let loaded_bytes: usize = kernel.loads().map(|(slot, _)| kernel.inputs[slot].size()).sum();
         let lookahead =
-            (limits.prefetch_bytes / loaded_bytes.max(1) / bands).next_multiple_of(batch);
+            (limits.prefetch_bytes / loaded_bytes.max(1) / row_blocks).next_multiple_of(batch);
         let grid = Grid {
             extents,
             threads,
             team_size,
-            part_length,
+            split_length,
             partial_bytes,
             lookahead,
             tensor: None,
@@ -108,11 +108,11 @@ impl Teams {
 
     /// In a block, for packets of this `width`.
     pub fn rows(&self, width: usize) -> usize {
-        if self.is_across { width } else { self.lines }
+        if self.is_outer { width } else { self.lines }
     }
 
     /// That a thread takes in one turn.
     pub fn columns(&self, width: usize) -> usize {
-        if self.is_across { 1 } else { width }
+        if self.is_outer { 1 } else { width }
     }
 }

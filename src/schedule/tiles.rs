@@ -1,7 +1,7 @@
 //! When a launch is cut into tiles, and into which.
 
 use super::GROUP_SIZE;
-use crate::ir::{Access, DType, Definition, Geometry, Kernel};
+use crate::ir::{Access, DType, Definition, Kernel, LaunchSizes};
 
 /// Rows and columns for staging on a GPU, the fastest first.
 const STAGED_SHAPES: [[usize; 2]; 3] = [[64, 64], [32, 64], [32, 32]];
@@ -45,17 +45,17 @@ impl Tiles {
 
     pub(super) fn for_gpu(
         kernel: &Kernel,
-        geometry: &Geometry,
+        sizes: &LaunchSizes,
         packet_width: usize,
     ) -> Option<Self> {
-        let Some((row_axis, mut staged)) = crosswise_loads(kernel, geometry) else {
-            return Self::for_unaligned_rows(kernel, geometry, packet_width);
+        let Some((row_axis, mut staged)) = crosswise_loads(kernel, sizes) else {
+            return Self::for_unaligned_rows(kernel, sizes, packet_width);
         };
-        let row_count = geometry.extents[row_axis];
+        let row_count = sizes.extents[row_axis];
         if row_count < MIN_STAGED_EXTENT {
             let rows = row_count.next_power_of_two().min(ROWS_PER_THREAD);
             let tiles = Self::unstaged(row_axis, rows, GROUP_SIZE);
-            return (geometry.row_length() >= GROUP_SIZE).then_some(tiles);
+            return (sizes.row_length() >= GROUP_SIZE).then_some(tiles);
         }
         loop {
             let bytes: usize = staged.iter().map(|load| load.dtype.size()).sum();
@@ -71,17 +71,17 @@ impl Tiles {
     /// that walk down columns need neither packets nor a division for each element.
     fn for_unaligned_rows(
         kernel: &Kernel,
-        geometry: &Geometry,
+        sizes: &LaunchSizes,
         packet_width: usize,
     ) -> Option<Self> {
         let row_axis = kernel.rank.checked_sub(2)?;
         let (rows, columns) = (GROUP_SIZE / UNALIGNED_COLUMNS * ROWS_PER_THREAD, UNALIGNED_COLUMNS);
-        let has_room = geometry.extents[row_axis] >= rows && geometry.row_length() >= columns;
+        let has_room = sizes.extents[row_axis] >= rows && sizes.row_length() >= columns;
         let is_wide = kernel.moved_types().all(|dtype| dtype.size() >= MIN_UNPACKED_SIZE);
 
-        let along_rows = geometry.placements.iter().filter(|placement| placement.row_stride() == 1);
-        let pitches = along_rows.map(|placement| placement.axis_strides[row_axis].unsigned_abs());
-        let is_unaligned = (pitches.chain([geometry.row_length() as u64]))
+        let along_rows = sizes.strides.iter().filter(|strides| strides.row_stride() == 1);
+        let pitches = along_rows.map(|strides| strides.axis_strides[row_axis].unsigned_abs());
+        let is_unaligned = (pitches.chain([sizes.row_length() as u64]))
             .any(|pitch| !pitch.is_multiple_of(packet_width as u64));
         let rereads = kernel.loads().count() > kernel.inputs.len();
         let tiles = Self::unstaged(row_axis, rows, columns);
@@ -89,11 +89,11 @@ impl Tiles {
             .then_some(tiles)
     }
 
-    pub fn for_cpu(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {
-        let (row_axis, mut staged) = crosswise_loads(kernel, geometry)?;
+    pub fn for_cpu(kernel: &Kernel, sizes: &LaunchSizes) -> Option<Self> {
+        let (row_axis, mut staged) = crosswise_loads(kernel, sizes)?;
         staged.truncate(MAX_CACHED_LOADS);
         let [rows, columns] = CACHED_SHAPE;
-        let pays = !staged.is_empty() && geometry.count >= MIN_CACHED_COUNT;
+        let pays = !staged.is_empty() && sizes.count >= MIN_CACHED_COUNT;
         pays.then_some(Self { row_axis, rows, columns, staged })
     }
 
@@ -102,25 +102,23 @@ impl Tiles {
     }
 
     /// How many there are along each axis.
-    pub fn grid(&self, geometry: &Geometry) -> Vec<usize> {
-        let mut grid = geometry.extents.clone();
+    pub fn grid(&self, sizes: &LaunchSizes) -> Vec<usize> {
+        let mut grid = sizes.extents.clone();
         grid[self.row_axis] = grid[self.row_axis].div_ceil(self.rows);
-        grid[geometry.last_axis()] = geometry.row_length().div_ceil(self.columns);
+        grid[sizes.last_axis()] = sizes.row_length().div_ceil(self.columns);
         grid
     }
 
-    pub fn count(&self, geometry: &Geometry) -> usize {
-        self.grid(geometry).iter().product()
+    pub fn count(&self, sizes: &LaunchSizes) -> usize {
+        self.grid(sizes).iter().product()
     }
 }
 
 /// The axis along which some load has its neighbours, if long rows cut across that; and those
 /// loads along it that depend on no other value.
-fn crosswise_loads(kernel: &Kernel, geometry: &Geometry) -> Option<(usize, Vec<StagedLoad>)> {
+fn crosswise_loads(kernel: &Kernel, sizes: &LaunchSizes) -> Option<(usize, Vec<StagedLoad>)> {
     let axis_of = |access: usize| match &kernel.accesses[access] {
-        Access::Strided { terms, .. } if terms.is_empty() => {
-            geometry.placements[access].crosswise_axis()
-        }
+        Access::Strided { terms, .. } if terms.is_empty() => sizes.strides[access].crosswise_axis(),
         _ => None,
     };
     let axis = kernel.loads().find_map(|(_, access)| axis_of(access))?;
@@ -130,5 +128,5 @@ fn crosswise_loads(kernel: &Kernel, geometry: &Geometry) -> Option<(usize, Vec<S
         }
         _ => None,
     });
-    (geometry.row_length() >= MIN_STAGED_EXTENT).then(|| (axis, staged.collect()))
+    (sizes.row_length() >= MIN_STAGED_EXTENT).then(|| (axis, staged.collect()))
 }

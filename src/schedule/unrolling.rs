@@ -4,7 +4,7 @@
 use super::neighbours::neighbours;
 use super::streams::Streams;
 use super::{MAX_BYTES_PER_THREAD, PACKET_BYTES, Teams};
-use crate::ir::{DType, Geometry, Kernel, Reducer, Stages};
+use crate::ir::{DType, Kernel, LaunchSizes, ReducePasses, Reducer};
 
 /// Enough to fill the largest GPUs.
 const BUSY_THREADS: usize = 1 << 18;
@@ -26,7 +26,7 @@ const FEW_TEAMS: usize = 8;
 const MANY_TEAMS: usize = 32;
 
 const MAX_BATCH_COST: usize = 2048;
-const COST_PER_FOLD: usize = 4;
+const COST_PER_REDUCTION: usize = 4;
 const MAX_STATE_BYTES_PER_THREAD: usize = 128;
 /// A scan keeps a state for each position of a batch, and in local memory some for each row.
 const MAX_SCAN_BYTES_PER_BATCH: usize = 256;
@@ -41,25 +41,25 @@ pub(super) struct Draft {
 
 pub(super) struct Work<'a> {
     kernel: &'a Kernel,
-    geometry: &'a Geometry,
+    sizes: &'a LaunchSizes,
     streams: Streams<'a>,
-    stages: Stages<'a>,
+    stages: ReducePasses<'a>,
     group_size: usize,
 }
 
 impl<'a> Work<'a> {
-    pub fn new(kernel: &'a Kernel, geometry: &'a Geometry, group_size: usize) -> Self {
+    pub fn new(kernel: &'a Kernel, sizes: &'a LaunchSizes, group_size: usize) -> Self {
         Self {
             kernel,
-            geometry,
-            streams: Streams::of(kernel, geometry),
-            stages: Stages::of(kernel),
+            sizes,
+            streams: Streams::of(kernel, sizes),
+            stages: ReducePasses::of(kernel),
             group_size,
         }
     }
 
     pub fn draft(&self) -> Draft {
-        if self.streams.run_across() { self.across() } else { self.along() }
+        if self.streams.are_outer() { self.across() } else { self.along() }
     }
 
     /// Whether a row must be finished before some of its work can start.
@@ -68,17 +68,17 @@ impl<'a> Work<'a> {
     }
 
     pub fn is_brief(&self) -> bool {
-        self.geometry.count <= BRIEF_COUNT
+        self.sizes.count <= BRIEF_COUNT
     }
 
     fn along(&self) -> Draft {
-        let Self { kernel, geometry, streams, group_size, .. } = self;
-        let mut width = streams.packet_width(geometry.last_axis(), self.widest(PACKET_BYTES));
-        let (rows, packets) = (geometry.fold_count(), geometry.fold_length / width);
-        let turns = if width == 1 || kernel.scans() { MANY_TURNS } else { FEW_TURNS };
+        let Self { kernel, sizes, streams, group_size, .. } = self;
+        let mut width = streams.packet_width(sizes.last_axis(), self.widest(PACKET_BYTES));
+        let (rows, packets) = (sizes.row_count(), sizes.reduce_length / width);
+        let unroll = if width == 1 || kernel.scans() { MANY_TURNS } else { FEW_TURNS };
         let mut teams =
-            Teams { row_axis: kernel.kept_rank - 1, lines: 1, turns, ..Teams::default() };
-        let mut team_size = packets.div_ceil(turns);
+            Teams { row_axis: kernel.kept_rank - 1, lines: 1, unroll, ..Teams::default() };
+        let mut team_size = packets.div_ceil(unroll);
 
         if streams.are_reread()
             && self.stages.passes.len() == 1
@@ -87,33 +87,33 @@ impl<'a> Work<'a> {
             // Neighbouring threads then read the same element, and a thread's rows share the rest.
             teams.row_axis -=
                 usize::from(teams.row_axis > 0 && streams.any_ignores(teams.row_axis - 1));
-            if !streams.any_steps_along(geometry.last_axis()) {
-                (width, teams.neighbours) = (1, neighbours(kernel, geometry));
+            if !streams.any_steps_along(sizes.last_axis()) {
+                (width, teams.neighbours) = (1, neighbours(kernel, sizes));
             }
-            (teams.lines, teams.turns) = (self.affordable(SHARING_LINES, width), 1);
+            (teams.lines, teams.unroll) = (self.affordable(SHARING_LINES, width), 1);
             team_size = (BUSY_THREADS * teams.lines / rows).min(packets);
         } else if packets <= SHORT_ROW {
             let has_plenty = rows.saturating_mul(packets) >= BUSY_THREADS && !kernel.scans();
-            (teams.lines, teams.turns, team_size) =
-                (if has_plenty { turns } else { 1 }, 1, packets);
+            (teams.lines, teams.unroll, team_size) =
+                (if has_plenty { unroll } else { 1 }, 1, packets);
         } else if self.has_several_passes() {
             let holding = packets.div_ceil(*group_size).next_power_of_two();
             if holding <= self.affordable(MAX_HELD_TURNS, width) {
-                teams.turns = turns.max(holding);
+                teams.unroll = unroll.max(holding);
             }
         } else if !kernel.scans() && self.is_brief() && rows >= BUSY_THREADS / group_size {
             team_size = team_size.min(group_size / 2);
         }
         let most_lines =
-            if geometry.extents[teams.row_axis] < teams.lines { 1 } else { self.most_rows() };
+            if sizes.extents[teams.row_axis] < teams.lines { 1 } else { self.most_rows() };
         teams.lines = self.affordable(teams.lines.min(most_lines), width);
-        teams.turns = self.affordable(teams.turns, width * teams.lines);
-        teams.is_held = self.has_several_passes() || teams.turns == 1 && !kernel.scans();
+        teams.unroll = self.affordable(teams.unroll, width * teams.lines);
+        teams.is_held = self.has_several_passes() || teams.unroll == 1 && !kernel.scans();
         Draft { teams, width, team_size: team_size.next_power_of_two().min(*group_size) }
     }
 
     fn across(&self) -> Draft {
-        let Self { kernel, geometry, streams, group_size, .. } = self;
+        let Self { kernel, sizes, streams, group_size, .. } = self;
         let (row_axis, is_held) = (kernel.kept_rank - 1, self.has_several_passes());
         let full_width =
             streams.packet_width(row_axis, self.widest(MAX_ROWS_ABREAST.min(self.most_rows())));
@@ -126,17 +126,17 @@ impl<'a> Work<'a> {
         let thinning = if is_crowded { 2 } else { 1 };
         let width = full_width.div_ceil(thinning);
         let is_light = full_width == 1 || streams.count() == 1;
-        let turns =
+        let unroll =
             self.affordable(thinning * if is_light { MANY_TURNS } else { FEW_TURNS }, width);
 
-        let blocks = geometry.fold_count() / width;
+        let blocks = sizes.row_count() / width;
         let is_narrow =
-            is_held || geometry.count <= TINY_COUNT || self.is_brief() && blocks <= 2 * MANY_TEAMS;
+            is_held || sizes.count <= TINY_COUNT || self.is_brief() && blocks <= 2 * MANY_TEAMS;
         let abreast = if is_narrow { FEW_TEAMS * full_width / width } else { MANY_TEAMS };
         let abreast = abreast.min(blocks.next_power_of_two());
-        let team_size = geometry.fold_length.div_ceil(turns).next_power_of_two();
+        let team_size = sizes.reduce_length.div_ceil(unroll).next_power_of_two();
         let teams =
-            Teams { is_across: true, row_axis, lines: 1, turns, is_held, ..Teams::default() };
+            Teams { is_outer: true, row_axis, lines: 1, unroll, is_held, ..Teams::default() };
         Draft { teams, width, team_size: team_size.min(group_size / abreast).max(1) }
     }
 
@@ -148,8 +148,8 @@ impl<'a> Work<'a> {
 
     /// Up to `wanted` times this many `positions` for a thread to unroll, as a power of two.
     fn affordable(&self, wanted: usize, positions: usize) -> usize {
-        let folds = self.stages.passes.iter().map(|pass| pass.folds.len()).sum::<usize>();
-        let cost = self.kernel.cost() as usize + folds * COST_PER_FOLD;
+        let reductions = self.stages.passes.iter().map(|pass| pass.reductions.len()).sum::<usize>();
+        let cost = self.kernel.cost() as usize + reductions * COST_PER_REDUCTION;
         let bytes: usize = self.kernel.moved_types().map(DType::size).sum();
         let mut most = (MAX_BATCH_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
         if self.kernel.scans() {
@@ -168,8 +168,8 @@ impl<'a> Work<'a> {
     }
 
     fn reductions(&self) -> impl Iterator<Item = (Reducer, DType)> {
-        let folds = self.stages.passes.iter().flat_map(|pass| &pass.folds);
-        folds.map(|&id| self.kernel.reduction(id))
+        let reductions = self.stages.passes.iter().flat_map(|pass| &pass.reductions);
+        reductions.map(|&id| self.kernel.reduction(id))
     }
 
     /// Of all the folds of one row, with room to align each. A kernel without any has a dummy word.
@@ -189,8 +189,8 @@ fn a_state_is_padded_to_its_widest_field() {
     let mut builder = KernelBuilder::default();
     for (slot, dtype) in [DType::C64, DType::F64].into_iter().enumerate() {
         let operand = builder.define(dtype, Definition::Number { slot });
-        builder.fold(Reducer::Sum, dtype, &[operand]);
+        builder.reduce(Reducer::Sum, dtype, &[operand]);
     }
-    let geometry = Geometry { extents: vec![1, 2], ..Geometry::default() };
-    assert_eq!(Work::new(&builder.finish(2, 1), &geometry, 256).state_bytes(), 32);
+    let sizes = LaunchSizes { extents: vec![1, 2], ..LaunchSizes::default() };
+    assert_eq!(Work::new(&builder.finish(2, 1), &sizes, 256).state_bytes(), 32);
 }

@@ -289,9 +289,9 @@ fn a_product_whose_tensor_maps_or_cluster_are_refused_does_without() {
             after: 0,
             lasts: true,
         };
-        let product = halves.dot(&halves);
-        let outcome = flaky.during(refusal, || product.eval().map(drop));
+        let matmul = halves.dot(&halves);
+        let outcome = flaky.during(refusal, || matmul.eval().map(drop));
         assert_eq!(outcome.map(Result::unwrap).is_some(), has_warpgroups, "on {real}");
-        assert!(product.equal(expected).all().item().unwrap(), "on {real}");
+        assert!(matmul.equal(expected).all().item().unwrap(), "on {real}");
     }
 }

@@ -17,8 +17,8 @@ use crate::backend::opencl::OpenCl;
 use crate::codegen::Target;
 use crate::device::Device;
 use crate::ir::{Limits, TensorCores};
-use crate::lazy::{Trial, Value, source_within};
-use crate::schedule::{Blocking, Choice, Operands, TensorBlocking};
+use crate::lazy::{Candidate, Value, source_within};
+use crate::schedule::{Choice, Operands, TensorTileConfig, TileConfig};
 
 fn nvrtc(capability: (u32, u32)) -> Nvrtc {
     Nvrtc::installed(capability).next().expect("NVRTC is installed").unwrap()
@@ -43,10 +43,10 @@ fn nvrtc_compiles_every_kernel_of_the_suite() {
         let opencl = fs::read_to_string(path).unwrap();
         let cuda = Target::Cuda.prelude().to_owned()
             + &(opencl.strip_prefix(Target::OpenCl.prelude()).unwrap())
-                .replace(Target::OpenCl.routine_prelude(), Target::Cuda.routine_prelude());
+                .replace(Target::OpenCl.user_kernel_prelude(), Target::Cuda.user_kernel_prelude());
         // Hopper has other templates for many products, so an older and a newer chip get them all.
-        let is_product = opencl.contains("#define LEFT_LINES");
-        let chosen = if is_product { 0..=1 } else { (place % 8).min(2)..=(place % 8).min(2) };
+        let is_matmul = opencl.contains("#define LEFT_LINES");
+        let chosen = if is_matmul { 0..=1 } else { (place % 8).min(2)..=(place % 8).min(2) };
         for compiler in &compilers[chosen] {
             compiler.cubin(&cuda).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         }
@@ -108,13 +108,13 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
     let mut cases = Vec::new();
     for (capability, local_bytes) in TENSOR_CHIPS {
         let tensor_cores = TensorCores::of(capability, local_bytes, 40 << 30);
-        for blocking in Blocking::catalogue() {
-            cases.push((capability, Limits { tensor_cores, ..Limits::CUDA }, blocking));
+        for config in TileConfig::catalogue() {
+            cases.push((capability, Limits { tensor_cores, ..Limits::CUDA }, config));
         }
     }
     let compile =
-        |(place, (capability, limits, blocking)): (usize, ((u32, u32), Limits, Blocking))| {
-            let Blocking::Tensor(TensorBlocking { operands, .. }) = blocking else { return None };
+        |(place, (capability, limits, config)): (usize, ((u32, u32), Limits, TileConfig))| {
+            let TileConfig::Tensor(TensorTileConfig { operands, .. }) = config else { return None };
             let way = place * 5 % 16;
             let value = match operands {
                 Operands::Half if place % 3 == 0 => layer::<f16>(Precision::Full, way),
@@ -124,19 +124,19 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
                 Operands::F64 => layer::<f64>(Precision::Full, way),
                 Operands::C64 => layer::<num_complex::Complex64>(Precision::Full, way),
             };
-            let choice = Choice { blocking, parts: 2 };
-            choice.fits(&Trial::problems(&value)[0], &limits).then(|| {
+            let choice = Choice { config, parts: 2 };
+            choice.fits(&Candidate::problems(&value)[0], &limits).then(|| {
                 let source = source_within(&value, Target::Cuda, &limits, |_| choice).unwrap();
                 let cubin = nvrtc(capability).cubin(&source);
                 cubin.unwrap_or_else(|error| panic!("{choice}, way {way}: {error}"));
-                blocking
+                config
             })
         };
     let compiled: Vec<_> = cases.into_par_iter().enumerate().filter_map(compile).collect();
-    for blocking in Blocking::catalogue() {
+    for config in TileConfig::catalogue() {
         assert!(
-            matches!(blocking, Blocking::Portable(_)) || compiled.contains(&blocking),
-            "{blocking:?}"
+            matches!(config, TileConfig::Portable(_)) || compiled.contains(&config),
+            "{config:?}"
         );
     }
 }

@@ -2,17 +2,17 @@
 
 use ndarray::{Slice, SliceInfoElem};
 
-use super::{Line, Map, View};
+use super::{AxisMap, Map, View};
 use crate::error::{Result, error};
 use crate::ir::Shape;
 
 impl View {
-    fn affine(name: &'static str, lengths: &[usize], lines: Vec<Line>) -> Result<Self> {
+    fn affine(name: &'static str, lengths: &[usize], lines: Vec<AxisMap>) -> Result<Self> {
         Ok(Self { name, shape: Shape::new(lengths)?, map: Map::Affine(lines) })
     }
 
     pub fn whole(of: &Shape) -> Self {
-        let lines = (0..of.len()).map(Line::along).collect();
+        let lines = (0..of.len()).map(AxisMap::along).collect();
         Self { name: "slice", shape: of.clone(), map: Map::Affine(lines) }
     }
 
@@ -30,12 +30,12 @@ impl View {
             match part {
                 SliceInfoElem::NewAxis => lengths.push(1),
                 SliceInfoElem::Index(index) => {
-                    lines.push(Line::fixed(of.index(lines.len(), index as i128)?));
+                    lines.push(AxisMap::fixed(of.index(lines.len(), index as i128)?));
                 }
                 SliceInfoElem::Slice { start, end, step } => {
                     let (start, length) =
                         first_and_length(of, lines.len(), Slice { start, end, step })?;
-                    lines.push(Line { start, step, axis: lengths.len() });
+                    lines.push(AxisMap { start, step, axis: lengths.len() });
                     lengths.push(length);
                 }
             }
@@ -69,14 +69,14 @@ impl View {
         let [rows, columns] = of.of_matrix()?;
         let start = |offset: i128, length: usize| offset.clamp(0, length as i128) as usize;
         let (row, column) = (start(-offset, rows), start(offset, columns));
-        let lines = [row, column].map(|start| Line { start, ..Line::along(0) });
+        let lines = [row, column].map(|start| AxisMap { start, ..AxisMap::along(0) });
         Self::affine("matrix diagonal", &[(rows - row).min(columns - column)], lines.into())
     }
 
     /// Axis `n` of the view is axis `order[n]` of the operand.
     pub fn permuted(of: &Shape, order: &[i128]) -> Result<Self> {
         let axes = order.iter().map(|&axis| of.axis(axis)).collect::<Result<Vec<_>>>()?;
-        let line = |axis| axes.iter().position(|&known| known == axis).map(Line::along);
+        let line = |axis| axes.iter().position(|&known| known == axis).map(AxisMap::along);
         let lines = (0..of.len()).map(line).collect::<Option<_>>();
         let lines = lines.filter(|_| axes.len() == of.len()).ok_or_else(|| {
             error!(OutOfRange, "{order:?} does not name each axis of shape {of} once")
@@ -100,7 +100,8 @@ impl View {
         let shape = Shape::new(to)?;
         of.expect_broadcast_to(&shape)?;
         let added = shape.len() - of.len();
-        let line = |axis| if of[axis] == 1 { Line::fixed(0) } else { Line::along(axis + added) };
+        let line =
+            |axis| if of[axis] == 1 { AxisMap::fixed(0) } else { AxisMap::along(axis + added) };
         Self::affine("broadcast", to, (0..of.len()).map(line).collect())
     }
 }

@@ -16,8 +16,8 @@ use smallvec::SmallVec;
 
 use crate::ir::Shape;
 pub use node::{Node, NodeId, NodeKind};
-pub use reduced_axes::FoldedAxes;
-pub use view::{Line, Map, View};
+pub use reduced_axes::ReducedAxes;
+pub use view::{AxisMap, Map, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tree {
@@ -108,11 +108,11 @@ impl Tree {
                 NodeKind::Apply(_) => (node.operands().iter())
                     .try_fold(Shape::default(), |joint, id| joint.broadcast(&shapes[id.index()]))
                     .expect("shapes are checked as a tree is built"),
-                NodeKind::Fold(_) => {
-                    node.folded_axes().remove_from(&shapes[node.operands()[0].index()])
+                NodeKind::Reduce(_) => {
+                    node.reduced_axes().remove_from(&shapes[node.operands()[0].index()])
                 }
                 NodeKind::Scan(_) => shapes[node.operands()[0].index()].clone(),
-                NodeKind::Product(_) => {
+                NodeKind::Matmul(_) => {
                     let [left, right] = [0, 1].map(|side| &shapes[node.operands()[side].index()]);
                     left.times(right).expect("shapes are checked as a tree is built")
                 }

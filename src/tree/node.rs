@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::{array, fmt};
 
-use super::{FoldedAxes, View};
-use crate::ir::{DType, Op, Precision, Product, Reducer};
+use super::{ReducedAxes, View};
+use crate::ir::{DType, Matmul, Op, Precision, Reducer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
@@ -48,16 +48,16 @@ pub enum NodeKind {
     /// An element-wise operation, whose operands broadcast.
     Apply(Op),
     /// Over the axes in its slot, which are its first operand's. A second broadcasts to that.
-    Fold(Reducer),
+    Reduce(Reducer),
     /// Along the one axis in its slot.
     Scan(Reducer),
     /// Of two matrices, or of two batches of them that broadcast.
-    Product(Precision),
+    Matmul(Precision),
 }
 
 impl NodeKind {
-    pub fn is_product(self) -> bool {
-        matches!(self, Self::Product(_))
+    pub fn is_matmul(self) -> bool {
+        matches!(self, Self::Matmul(_))
     }
 }
 
@@ -80,8 +80,8 @@ impl Node {
     }
 
     /// Of a fold or a scan.
-    pub fn folded_axes(&self) -> FoldedAxes {
-        FoldedAxes(self.slot)
+    pub fn reduced_axes(&self) -> ReducedAxes {
+        ReducedAxes(self.slot)
     }
 
     #[inline]
@@ -105,8 +105,8 @@ impl Node {
             NodeKind::Input | NodeKind::Number => 0,
             NodeKind::View => views[self.slot as usize].cost(),
             NodeKind::Apply(op) => op.cost(self.dtype),
-            NodeKind::Fold(_) | NodeKind::Scan(_) => Reducer::COST,
-            NodeKind::Product(_) => Product::COST,
+            NodeKind::Reduce(_) | NodeKind::Scan(_) => Reducer::COST,
+            NodeKind::Matmul(_) => Matmul::COST,
         }
     }
 }

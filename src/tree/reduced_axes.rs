@@ -7,11 +7,11 @@ use crate::ir::Shape;
 
 /// A bit for each axis, and one for whether they stay in the shape. It fits a node's slot.
 #[derive(Clone, Copy)]
-pub struct FoldedAxes(pub(super) u32);
+pub struct ReducedAxes(pub(super) u32);
 
 const STAYS: u32 = 1 << 31;
 
-impl FoldedAxes {
+impl ReducedAxes {
     pub fn all(of: &Shape) -> Self {
         Self((1 << of.len()) - 1)
     }
@@ -59,7 +59,7 @@ impl FoldedAxes {
     }
 }
 
-impl fmt::Display for FoldedAxes {
+impl fmt::Display for ReducedAxes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let axes = (0..STAYS.ilog2() as usize).filter(|&axis| self.contains(axis));
         f.debug_list().entries(axes).finish()

@@ -18,7 +18,7 @@ pub enum Map {
     /// Each element's own row-major position. It has no operand.
     Index,
     /// One line for each axis of the operand.
-    Affine(Vec<Line>),
+    Affine(Vec<AxisMap>),
     /// The operand's elements, in their row-major order.
     Reshape,
     /// Each coordinate, plus its shift, wraps around the operand's axis.
@@ -36,13 +36,13 @@ pub enum Map {
 
 /// A coordinate of the operand: `start`, plus `step` times the view's coordinate on `axis`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Line {
+pub struct AxisMap {
     pub start: usize,
     pub step: isize,
     pub axis: usize,
 }
 
-impl Line {
+impl AxisMap {
     /// The view's own coordinate on `axis`.
     pub const fn along(axis: usize) -> Self {
         Self { start: 0, step: 1, axis }
@@ -72,7 +72,8 @@ impl View {
 
     /// Whether it leaves an operand of this shape as it is.
     pub fn is_identity(&self, operand: &Shape) -> bool {
-        let stays = |(axis, line): (usize, &Line)| *line == Line::along(axis) || operand[axis] == 1;
+        let stays =
+            |(axis, line): (usize, &AxisMap)| *line == AxisMap::along(axis) || operand[axis] == 1;
         self.shape == *operand
             && match &self.map {
                 Map::Affine(lines) => lines.iter().enumerate().all(stays),
@@ -87,7 +88,7 @@ impl fmt::Display for Map {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Affine(lines) if !lines.is_empty() => {
-                let lines: Vec<_> = lines.iter().map(Line::to_string).collect();
+                let lines: Vec<_> = lines.iter().map(AxisMap::to_string).collect();
                 write!(f, " at [{}]", lines.join(", "))
             }
             Self::Index | Self::Affine(_) | Self::Reshape => Ok(()),
@@ -99,7 +100,7 @@ impl fmt::Display for Map {
     }
 }
 
-impl fmt::Display for Line {
+impl fmt::Display for AxisMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { start, step, axis } = *self;
         let moving = match step.unsigned_abs() {

@@ -67,12 +67,12 @@ unsafe fn run<K: Kernel>(
 }
 
 #[derive(Default)]
-pub struct Launch<'a> {
+pub struct UserLaunch<'a> {
     passed: SmallVec<[Passed<'a>; 8]>,
     mistake: Option<Error>,
 }
 
-impl<'a> Launch<'a> {
+impl<'a> UserLaunch<'a> {
     #[inline]
     fn pass(&mut self, argument: Result<Passed<'a>>) -> &mut Self {
         match argument {
@@ -111,7 +111,7 @@ impl<'a> Launch<'a> {
 
 #[track_caller]
 pub fn source<K: Kernel>(target: Target) -> Result<String> {
-    Call::to(K::NAME).run(|| codegen::routine_source(target, &recorded::<K>()?.routine))
+    Call::to(K::NAME).run(|| codegen::user_kernel_source(target, &recorded::<K>()?.kernel_ir))
 }
 
 /// The result of a helper that the host has called.

@@ -10,6 +10,6 @@ mod tracer;
 pub use crate::array::Mover;
 pub use crate::ir::user_kernel::Fault;
 pub use crate::ir::{Field, Struct, Type};
-pub use launch::{Kernel, Launch, Record, source, unwrap};
+pub use launch::{Kernel, Record, UserLaunch, source, unwrap};
 pub use memory::{Frame, Slice, Writable, checked_index, checked_step};
 pub use tracer::{Traced, TracedSlice, Tracer};

@@ -14,11 +14,11 @@ use crate::backend::{Argument, Handle, Program};
 use crate::codegen;
 use crate::device::{Device, Engine, Executable};
 use crate::error::{Call, Result, error};
-use crate::exec::{Cache, Report};
-use crate::ir::user_kernel::{Fault, Given, Proof, Role, Routine};
+use crate::exec::{Cache, FaultBuffer};
+use crate::ir::user_kernel::{Fault, Given, Proof, Role, UserKernelIr};
 use crate::ir::{DType, Scalar};
 use crate::lazy::{
-    Value, check_indices, copy_of, evaluate, has_one_holder, unfilled_like, with_relief,
+    Value, check_indices, copy_of, evaluate, has_one_holder, unfilled_like, with_memory_retry,
 };
 
 /// As many groups as CUDA counts, of the smallest size.
@@ -33,7 +33,7 @@ const CHUNKS_PER_CORE: usize = 32;
 type Native = unsafe fn(Isa, bool, &[Bound], Range<usize>) -> Result<(), Fault>;
 
 pub struct UserKernel {
-    pub routine: Routine,
+    pub kernel_ir: UserKernelIr,
     native: Native,
     /// For each parameter, whether it is an output that the threads [fill](Routine::fills). They
     /// never write padding.
@@ -68,18 +68,18 @@ impl Passed<'_> {
 }
 
 impl UserKernel {
-    pub fn new(routine: Routine, native: Native) -> Self {
-        let parameters = routine.parameters.iter().enumerate();
+    pub fn new(kernel_ir: UserKernelIr, native: Native) -> Self {
+        let parameters = kernel_ir.parameters.iter().enumerate();
         Self {
             is_filled: parameters
                 .map(|(place, own)| {
-                    own.role == Role::Output && !own.ty.has_padding() && routine.fills(place)
+                    own.role == Role::Output && !own.ty.has_padding() && kernel_ir.fills(place)
                 })
                 .collect(),
-            group_size: if routine.private_bytes() > MANY_PRIVATE_BYTES { 32 } else { 256 },
-            min_chunk: if routine.has_loops() { 1 } else { MIN_BRIEF_CHUNK },
+            group_size: if kernel_ir.private_bytes() > MANY_PRIVATE_BYTES { 32 } else { 256 },
+            min_chunk: if kernel_ir.has_loops() { 1 } else { MIN_BRIEF_CHUNK },
             last_proof: Mutex::default(),
-            routine,
+            kernel_ir,
             native,
         }
     }
@@ -105,7 +105,7 @@ impl UserKernel {
         }
         let executable = device.user_executable(self)?;
         let mut given = SmallVec::<[Given; 8]>::new();
-        for (parameter, own) in self.routine.parameters.iter().zip(&*passed) {
+        for (parameter, own) in self.kernel_ir.parameters.iter().zip(&*passed) {
             given.push(match own {
                 // No index depends on its value.
                 Passed::Number(number) if number.dtype.is_float() => {
@@ -125,7 +125,7 @@ impl UserKernel {
             executable.is_some()
                 && !array.bytes.is_multiple_of(4)
                 && array.buffer().has_owner()
-                && self.routine.atomic_types().iter().any(|own| own.size() < 4)
+                && self.kernel_ir.atomic_types().iter().any(|own| own.size() < 4)
         };
         let (mut bound, mut successors) = (SmallVec::<[Bound; 8]>::new(), Vec::new());
         for (place, own) in passed.iter().enumerate() {
@@ -162,7 +162,7 @@ impl UserKernel {
         tracing::trace!(target: "ndexpr::launch", %device, count = threads, "launched a kernel");
         if let Some(fault) = fault {
             return Err(fault.into_error(|place| {
-                (&self.routine.parameters[place].name, given[place].length())
+                (&self.kernel_ir.parameters[place].name, given[place].length())
             }));
         }
         for (place, successor) in successors {
@@ -179,12 +179,12 @@ impl UserKernel {
             Some((own_threads, own, proof)) if (*own_threads, &own[..]) == (threads, given) => {
                 *proof
             }
-            _ => last.insert((threads, given.into(), Proof::of(&self.routine, threads, given))).2,
+            _ => last.insert((threads, given.into(), Proof::of(&self.kernel_ir, threads, given))).2,
         }
     }
 
     fn device_of(&self, passed: &[Passed<'_>]) -> Result<Device> {
-        let named = self.routine.parameters.iter().zip(passed);
+        let named = self.kernel_ir.parameters.iter().zip(passed);
         let mut arrays =
             named.filter_map(|(parameter, own)| Some((&parameter.name, own.array()?.device)));
         let (first, device) = arrays.next().expect("a kernel has an output");
@@ -228,8 +228,8 @@ impl UserKernel {
         bound: &[Bound],
         proof: Proof,
     ) -> Result<Option<Fault>> {
-        let report = (!proof.is_in_range)
-            .then(|| with_relief(device, |room| Report::new(device, room)))
+        let fault_buffer = (!proof.is_in_range)
+            .then(|| with_memory_retry(device, |headroom| FaultBuffer::new(device, headroom)))
             .transpose()?;
         let size = |size: usize| Argument::from(Scalar { dtype: DType::U64, bits: size as u64 });
         let mut arguments = SmallVec::<[Argument; 16]>::from_elem(size(threads), 1);
@@ -239,29 +239,29 @@ impl UserKernel {
                 Bound::Number(number) => arguments.push(number.into()),
             }
         }
-        arguments.push(report.as_ref().map_or(Handle::NULL, Report::block).into());
+        arguments.push(fault_buffer.as_ref().map_or(Handle::NULL, FaultBuffer::block).into());
         let group_size = self.group_size.min(program.max_group_size());
         // SAFETY: there is one argument for each parameter, and the kernel checks every index.
         let launch = || unsafe { program.launch(threads, group_size, &arguments) };
         device.with_idle_memory(launch)?;
-        let reported = report.map(|report| report.read()).transpose()?.flatten();
-        Ok(reported.map(|(tag, index)| Fault { subject: self.routine.subjects[tag - 1], index }))
+        let reported = fault_buffer.map(|fault_buffer| fault_buffer.read()).transpose()?.flatten();
+        Ok(reported.map(|(tag, index)| Fault { subject: self.kernel_ir.subjects[tag - 1], index }))
     }
 
     /// Its source for a GPU, if that has all that it needs.
     fn source_for(&self, device: Device, target: codegen::Target) -> Result<String> {
-        let (routine, limits) = (&self.routine, device.limits());
-        if routine.uses(DType::F64) {
+        let (kernel_ir, limits) = (&self.kernel_ir, device.limits());
+        if kernel_ir.uses(DType::F64) {
             device.expect_f64()?;
         }
-        if let Some(dtype) = routine
+        if let Some(dtype) = kernel_ir
             .atomic_types()
             .into_iter()
             .find(|own| own.size() == 8 && !limits.has_wide_atomics)
         {
             return Err(error!(Unsupported, "{device:?} has no `atomic_add` on {dtype}"));
         }
-        let count = 2 + routine
+        let count = 2 + kernel_ir
             .parameters
             .iter()
             .map(|own| if own.role == Role::Number { 1 } else { 2 })
@@ -273,7 +273,7 @@ impl UserKernel {
                 limits.max_arguments
             ));
         }
-        codegen::routine_source(target, routine)
+        codegen::user_kernel_source(target, kernel_ir)
     }
 }
 
@@ -298,7 +298,7 @@ impl Device {
         let executables = self.state::<Cache<usize, Executable>>();
         let executable =
             executables.get_or_make(&std::ptr::from_ref(kernel).addr(), Default::default);
-        let name = || codegen::routine_name(&kernel.routine);
+        let name = || codegen::user_kernel_name(&kernel.kernel_ir);
         let source = || Ok((kernel.source_for(self, target)?, name()));
         self.with_idle_memory(|| executable.compile_for_gpu(self, gpu, target, source))?;
         Ok(Some(executable))

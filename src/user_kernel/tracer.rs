@@ -9,13 +9,13 @@ use super::numbers::{Arithmetic, Primitive, Whole};
 use crate::array::{Plain, bytes_of, offset_of};
 use crate::error::Result;
 use crate::ir::user_kernel::{
-    Expression, Operand, Part, Place, Role, Root, Routine, RoutineBuilder, Statement, Subject,
-    VariableId,
+    Expression, Operand, Part, Place, Role, Root, Statement, Subject, UserKernelBuilder,
+    UserKernelIr, VariableId,
 };
 use crate::ir::{DType, Op, Type};
 
 pub struct Tracer {
-    builder: RefCell<RoutineBuilder>,
+    builder: RefCell<UserKernelBuilder>,
     places: RefCell<Vec<Place>>,
 }
 
@@ -77,13 +77,14 @@ fn dtype<T: Primitive>() -> DType {
 
 /// Parameters, variables and places.
 impl Tracer {
-    pub(super) fn record(name: &'static str, trace: fn(&Self)) -> Result<Routine> {
-        let tracer = Self { builder: RoutineBuilder::new(name).into(), places: RefCell::default() };
+    pub(super) fn record(name: &'static str, trace: fn(&Self)) -> Result<UserKernelIr> {
+        let tracer =
+            Self { builder: UserKernelBuilder::new(name).into(), places: RefCell::default() };
         trace(&tracer);
         tracer.builder.into_inner().finish()
     }
 
-    fn builder(&self) -> RefMut<'_, RoutineBuilder> {
+    fn builder(&self) -> RefMut<'_, UserKernelBuilder> {
         self.builder.borrow_mut()
     }
 

@@ -12,7 +12,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     AWAIT_EARLIER_LAUNCHES;
     if (first < count) {
         #pragma unroll 8
-        for (index_t part = member; part < part_count; part += team_size) {
+        for (index_t part = member; part < split_count; part += team_size) {
             other.bits = *(GLOBAL const sums_t *)((GLOBAL const sum_t *)partials + (part * count + first));
             #pragma unroll
             for (u32 lane = 0; lane < WIDTH; lane++) total.lane[lane] = $ADD{total.lane[lane], other.lane[lane]};

@@ -29,9 +29,9 @@
     do {
         // Only small groups leave a member more than 16 parts, and so more than one run.
         #pragma unroll 1
-        for (index_t other = member; has_rows && is_merging && other < part_count;) {
+        for (index_t other = member; has_rows && is_merging && other < split_count;) {
             $STATES run = start_$STATES();
-            const index_t stop = min(other + 16 * team, part_count);
+            const index_t stop = min(other + 16 * team, split_count);
             #pragma unroll 4
             for (; other < stop; other += team) run = merge_$STATES(run, parts[other * block_count]);
             total = merge_$STATES(total, run);
@@ -40,7 +40,7 @@
         if (is_merging) break;
         if (has_rows && member == 0) parts[part * block_count] = total;
         total = start_$STATES();
-        is_merging = IS_LAST_TO_ARRIVE(band, part_count);
+        is_merging = IS_LAST_TO_ARRIVE(band, split_count);
     } while (is_merging);
     has_rows = has_rows && is_merging;
 #elif $FOLD_COUNT

@@ -15,5 +15,5 @@ const index_t block = (index_t)band * teams + seat;
 bool has_rows = block < block_count;
 $FIND_BLOCK
 const index_t top = $BLOCK_ROW * ROWS;
-const index_t first = part * part_length, last = min(first + part_length, fold_length);
+const index_t first = part * split_length, last = min(first + split_length, reduce_length);
 const index_t turn_length = STRETCHES < TURNS ? 1 : team * COLUMNS, batch_length = team * COLUMNS * TURNS;

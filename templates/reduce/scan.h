@@ -17,10 +17,10 @@ KERNEL void GROUP_OF(THREADS) $NAME(
 {
     $PLACE
 #if CHAINED
-    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * part_count * WORDS_$TOTALS;
+    GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * split_count * WORDS_$TOTALS;
     if (launch == 0) {
         const index_t word = GROUP_ID * THREADS + LOCAL_ID;
-        if (word < block_count * part_count * WORDS_$TOTALS) ((GLOBAL u64 *)partials)[word] = 0;
+        if (word < block_count * split_count * WORDS_$TOTALS) ((GLOBAL u64 *)partials)[word] = 0;
         return;
     }
 #endif
@@ -39,7 +39,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     const u32 owner = part % RUN_$TOTALS + 1;
 #elif SPLIT
     GLOBAL $TOTALS *const parts = (GLOBAL $TOTALS *)partials + block;
-    const u32 share = (u32)(part_count + team - 1) >> team_shift, owner = part / share;
+    const u32 share = (u32)(split_count + team - 1) >> team_shift, owner = part / share;
     $TOTALS own = start_$TOTALS();
     #pragma unroll 4
     for (u32 other = member * share; stores && has_rows && other < min(member * share + share, part); other++) {
@@ -62,7 +62,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         #pragma unroll
         for (u32 turn = 0; turn < TURNS; turn++) {
             const index_t column = start + lookahead + turn * turn_length;
-            if (column < fold_length) {
+            if (column < reduce_length) {
                 $PREFETCH
             }
         }

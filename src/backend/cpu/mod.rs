@@ -23,8 +23,8 @@ mod walk;
 mod worker;
 
 pub use isa::Isa;
-pub use matmul::ProductProgram;
+pub use matmul::MatmulProgram;
 pub use memory::{Cpu, ask_for_huge_pages};
 pub use parallel::share;
 pub use program::CpuProgram;
-pub use reduce::StagedProgram;
+pub use reduce::ReduceProgram;

@@ -178,7 +178,7 @@ impl CpuProgram {
             true => prefetching_block_len(&body, widest, traffic).min(block_len),
             false => block_len,
         };
-        let stores_densely = kernel.stores_densely() && !kernel.is_staged();
+        let stores_densely = kernel.stores_densely() && !kernel.has_reduction();
         let is_interpreted = |step: &Step| step.action.follows_coordinates();
         Self {
             kernel: kernel.clone(),
@@ -214,7 +214,7 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
         }
         // A kernel that folds may be walked in another order than its own.
         Definition::Load { slot, access, guard: None }
-            if kernel.accesses[access] == Access::Dense && !kernel.is_staged() =>
+            if kernel.accesses[access] == Access::Dense && !kernel.has_reduction() =>
         {
             Action::Borrow { slot }
         }

@@ -7,7 +7,7 @@ use super::program::CpuProgram;
 use super::worker::{Worker, Writing};
 use super::{parallel, streaming, tile};
 use crate::backend::Bindings;
-use crate::ir::Geometry;
+use crate::ir::LaunchSizes;
 use crate::schedule::Tiles;
 
 /// A launch that moves more than this can't count on the caches, so it prefetches its inputs and
@@ -16,10 +16,10 @@ const STREAMING_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Line(#[expect(dead_code, reason = "read through pointers")] [u8; CACHE_LINE]);
+struct CacheLine(#[expect(dead_code, reason = "read through pointers")] [u8; CACHE_LINE]);
 
 thread_local! {
-    static SCRATCH: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+    static SCRATCH: Cell<Vec<CacheLine>> = const { Cell::new(Vec::new()) };
 }
 
 /// How a launch uses memory.
@@ -34,8 +34,8 @@ pub(super) struct Traffic {
 impl Traffic {
     pub const SMALL: Self = Self { is_large: false, writing: Writing::AfterAllLoads, lookahead: 0 };
 
-    pub fn of(program: &CpuProgram, geometry: &Geometry, bindings: &Bindings) -> Self {
-        let is_large = geometry.count.saturating_mul(program.traffic) > STREAMING_BYTES;
+    pub fn of(program: &CpuProgram, sizes: &LaunchSizes, bindings: &Bindings) -> Self {
+        let is_large = sizes.count.saturating_mul(program.traffic) > STREAMING_BYTES;
         let writing = match bindings.outputs.iter().any(|output| bindings.inputs.contains(output)) {
             true => Writing::AfterAllLoads,
             false if is_large => Writing::Streamed,
@@ -51,7 +51,7 @@ impl Traffic {
 pub(super) fn with_scratch(bytes: usize, traffic: Traffic, work: impl FnOnce(*mut u8)) {
     // A thread that is exiting may have lost its own already.
     let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-    scratch.resize((bytes / CACHE_LINE).max(scratch.len()), Line([0; CACHE_LINE]));
+    scratch.resize((bytes / CACHE_LINE).max(scratch.len()), CacheLine([0; CACHE_LINE]));
     work(scratch.as_mut_ptr().cast());
     if traffic.writing == Writing::Streamed {
         streaming::finish();
@@ -61,18 +61,18 @@ pub(super) fn with_scratch(bytes: usize, traffic: Traffic, work: impl FnOnce(*mu
 
 impl CpuProgram {
     /// # Safety
-    /// The bindings fill the kernel's slots with host memory that covers `geometry`, and `tiles`
+    /// The bindings fill the kernel's slots with host memory that covers `sizes`, and `tiles`
     /// were chosen for it. No one else uses an output, and no position loads what another stores.
-    pub unsafe fn run(&self, geometry: &Geometry, tiles: Option<&Tiles>, bindings: &Bindings) {
-        let traffic = Traffic::of(self, geometry, bindings);
+    pub unsafe fn run(&self, sizes: &LaunchSizes, tiles: Option<&Tiles>, bindings: &Bindings) {
+        let traffic = Traffic::of(self, sizes, bindings);
         let (count, chunk_len, stage_bytes) = match tiles {
-            None => (geometry.count, self.chunk_len, 0),
+            None => (sizes.count, self.chunk_len, 0),
             Some(tiles) => {
                 let pitches = tiles.staged.iter().map(|load| tile::pitch(tiles, load.dtype.size()));
-                let count = tiles.count(geometry);
+                let count = tiles.count(sizes);
                 (
                     count,
-                    self.chunk_len.div_ceil(geometry.count / count),
+                    self.chunk_len.div_ceil(sizes.count / count),
                     tiles.rows * pitches.sum::<usize>(),
                 )
             }
@@ -81,7 +81,7 @@ impl CpuProgram {
             let bytes = self.register_count * self.register_bytes + stage_bytes;
             // SAFETY: the caller vouches for the bindings, and no two chunks share a position.
             with_scratch(bytes, traffic, |registers| unsafe {
-                let mut worker = Worker::new(self, geometry, bindings, traffic, registers);
+                let mut worker = Worker::new(self, sizes, bindings, traffic, registers);
                 match tiles {
                     None => chunks.for_each(|chunk| worker.run_positions(chunk)),
                     Some(tiles) => chunks.for_each(|chunk| worker.run_tiles(tiles, chunk)),

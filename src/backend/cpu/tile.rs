@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::memory::CACHE_LINE;
 use super::streaming;
 use super::walk::{Coordinates, address_at, coordinates_of};
-use crate::ir::{Geometry, Placement};
+use crate::ir::{LaunchSizes, Strides};
 use crate::schedule::Tiles;
 
 /// Columns that are turned together. They may all fall in one set of the cache.
@@ -26,51 +26,51 @@ pub fn pitch(tiles: &Tiles, element_size: usize) -> usize {
 }
 
 impl Tile {
-    pub fn at(number: usize, grid: &[usize], tiles: &Tiles, geometry: &Geometry) -> Self {
+    pub fn at(number: usize, grid: &[usize], tiles: &Tiles, sizes: &LaunchSizes) -> Self {
         let (mut corner, row_axis) = (coordinates_of(number, grid), tiles.row_axis);
         let mut place = |axis: usize, length: usize| {
             corner[axis] *= length;
-            length.min(geometry.extents[axis] - corner[axis])
+            length.min(sizes.extents[axis] - corner[axis])
         };
         let (rows, columns) =
-            (place(row_axis, tiles.rows), place(geometry.last_axis(), tiles.columns));
+            (place(row_axis, tiles.rows), place(sizes.last_axis(), tiles.columns));
         Self { corner, row_axis, rows, columns }
     }
 
     /// The row-major positions of one of its rows.
-    pub fn row(&self, row: usize, geometry: &Geometry) -> Range<usize> {
+    pub fn row(&self, row: usize, sizes: &LaunchSizes) -> Range<usize> {
         let append = |above: usize, (axis, extent): (usize, &usize)| {
             above * extent + self.corner[axis] + if axis == self.row_axis { row } else { 0 }
         };
-        let start = geometry.extents.iter().enumerate().fold(0, append);
+        let start = sizes.extents.iter().enumerate().fold(0, append);
         start..start + self.columns
     }
 
     /// All its positions, with rows that follow one another joined.
-    pub fn runs(&self, geometry: &Geometry) -> impl Iterator<Item = Range<usize>> {
+    pub fn runs(&self, sizes: &LaunchSizes) -> impl Iterator<Item = Range<usize>> {
         let are_joined =
-            self.columns == geometry.row_length() && self.row_axis + 1 == geometry.last_axis();
+            self.columns == sizes.row_length() && self.row_axis + 1 == sizes.last_axis();
         let rows = if are_joined { self.rows } else { 1 };
         (0..self.rows)
             .step_by(rows)
-            .map(move |row| self.row(row, geometry).start..self.row(row + rows - 1, geometry).end)
+            .map(move |row| self.row(row, sizes).start..self.row(row + rows - 1, sizes).end)
     }
 }
 
 /// Reads a tile down its columns, and writes it to rows that are `pitch` bytes apart.
 ///
 /// # Safety
-/// `base` holds a `T` wherever `placement` puts one of the tile's positions, and `stage` has room.
+/// `base` holds a `T` wherever `strides` puts one of the tile's positions, and `stage` has room.
 pub unsafe fn turn<T: Copy>(
     tile: &Tile,
-    placement: &Placement,
+    strides: &Strides,
     base: *const u8,
     stage: *mut u8,
     pitch: usize,
 ) {
     let (down, across) =
-        (placement.axis_strides[tile.row_axis] as isize, placement.row_stride() as isize);
-    let corner = base.cast::<T>().wrapping_offset(address_at(&tile.corner, placement) as isize);
+        (strides.axis_strides[tile.row_axis] as isize, strides.row_stride() as isize);
+    let corner = base.cast::<T>().wrapping_offset(address_at(&tile.corner, strides) as isize);
     let cell = |row: usize, column: usize| {
         corner.wrapping_offset(row as isize * down + column as isize * across)
     };

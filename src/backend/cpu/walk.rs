@@ -6,7 +6,7 @@ use std::ops::Range;
 use num_traits::PrimInt;
 use smallvec::SmallVec;
 
-use crate::ir::{Geometry, Placement};
+use crate::ir::{LaunchSizes, Strides};
 
 const MAX_SINGLE_PLACES: usize = 4;
 
@@ -29,9 +29,9 @@ pub fn locate(mut position: usize, extents: &[usize], at: &mut [usize]) {
 }
 
 #[inline(always)]
-pub fn address_at(at: &[usize], placement: &Placement) -> i64 {
-    let steps = iter::zip(at, &placement.axis_strides);
-    steps.fold(placement.offset, |sum, (&at, &stride)| advance(sum, at as i64, stride))
+pub fn address_at(at: &[usize], strides: &Strides) -> i64 {
+    let steps = iter::zip(at, &strides.axis_strides);
+    steps.fold(strides.offset, |sum, (&at, &stride)| advance(sum, at as i64, stride))
 }
 
 /// Addresses wrap, since one that a guard rules out may be anything.
@@ -61,8 +61,8 @@ pub fn run_length<T: PrimInt>(values: &[T]) -> usize {
 
 /// Consecutive positions, seen through one access.
 pub struct Walk<'a> {
-    pub geometry: &'a Geometry,
-    pub placement: &'a Placement,
+    pub sizes: &'a LaunchSizes,
+    pub strides: &'a Strides,
     /// The coordinates of the first position.
     pub start: &'a [usize],
     pub len: usize,
@@ -73,7 +73,7 @@ pub struct Walk<'a> {
 impl Walk<'_> {
     /// What the address gains from one position of a run to the next.
     pub fn step(&self) -> i64 {
-        self.placement.row_stride()
+        self.strides.row_stride()
     }
 
     /// Visits each run's places in the block, with the address of the first.
@@ -83,7 +83,7 @@ impl Walk<'_> {
             return self.for_each_row(visit);
         }
         let with_terms = |address: i64, place: usize| {
-            let terms = iter::zip(&self.terms, &self.placement.term_strides);
+            let terms = iter::zip(&self.terms, &self.strides.term_strides);
             terms.fold(address, |sum, (term, &stride)| advance(sum, term[place], stride))
         };
         self.for_each_row(|mut places, mut address| {
@@ -107,12 +107,12 @@ impl Walk<'_> {
     /// The same for the part of the block in each row, and without the terms.
     #[inline(always)]
     fn for_each_row(&self, mut visit: impl FnMut(Range<usize>, i64)) {
-        let (extents, strides) = (&self.geometry.extents[..], &self.placement.axis_strides[..]);
+        let (extents, strides) = (&self.sizes.extents[..], &self.strides.axis_strides[..]);
         let (&column, row) = self.start.split_last().expect("a kernel has an axis");
-        let row_length = self.geometry.row_length();
-        let mut row_address = address_at(row, self.placement);
+        let row_length = self.sizes.row_length();
+        let mut row_address = address_at(row, self.strides);
         let mut done =
-            if self.placement.is_contiguous { self.len } else { self.len.min(row_length - column) };
+            if self.strides.is_contiguous { self.len } else { self.len.min(row_length - column) };
         visit(0..done, advance(row_address, column as i64, self.step()));
         if done == self.len {
             return;

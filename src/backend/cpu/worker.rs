@@ -14,7 +14,7 @@ use super::streaming;
 use super::tile::{self, Tile, turn};
 use super::walk::{Coordinates, Walk, address_at, locate};
 use crate::backend::Bindings;
-use crate::ir::{Definition, Geometry, ValueId};
+use crate::ir::{Definition, LaunchSizes, ValueId};
 use crate::schedule::{StagedLoad, Tiles};
 
 const PREFETCH_DISTANCE: usize = 2048;
@@ -36,7 +36,7 @@ pub enum Writing {
 /// that are within the launch.
 pub struct Worker<'a> {
     program: &'a CpuProgram,
-    geometry: &'a Geometry,
+    sizes: &'a LaunchSizes,
     bindings: &'a Bindings,
     traffic: Traffic,
     /// With room after them for the staged tiles.
@@ -61,7 +61,7 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub unsafe fn new(
         program: &'a CpuProgram,
-        geometry: &'a Geometry,
+        sizes: &'a LaunchSizes,
         bindings: &'a Bindings,
         traffic: Traffic,
         registers: *mut u8,
@@ -69,13 +69,11 @@ impl<'a> Worker<'a> {
         let (values, start) = (SmallVec::from_buf([ptr::null(); 16]), Coordinates::new());
         let staged_rows = Vec::new();
         let mut worker =
-            Self { program, geometry, bindings, traffic, registers, values, start, staged_rows };
+            Self { program, sizes, bindings, traffic, registers, values, start, staged_rows };
         worker.values.resize(program.value_count, ptr::null());
-        worker.start.resize(geometry.extents.len(), 0);
+        worker.start.resize(sizes.extents.len(), 0);
         // SAFETY: the block is within the launch.
-        unsafe {
-            worker.compute(&program.setup, 0..program.block_len.min(geometry.count), |_| None)
-        };
+        unsafe { worker.compute(&program.setup, 0..program.block_len.min(sizes.count), |_| None) };
         worker
     }
 
@@ -84,8 +82,8 @@ impl<'a> Worker<'a> {
     }
 
     pub unsafe fn run_tiles(&mut self, tiles: &Tiles, numbers: Range<usize>) {
-        let (program, geometry, grid) = (self.program, self.geometry, tiles.grid(self.geometry));
-        for tile in numbers.map(|number| Tile::at(number, &grid, tiles, geometry)) {
+        let (program, sizes, grid) = (self.program, self.sizes, tiles.grid(self.sizes));
+        for tile in numbers.map(|number| Tile::at(number, &grid, tiles, sizes)) {
             self.staged_rows.clear();
             // SAFETY: the tile is within the launch, and there is room to stage each load.
             unsafe {
@@ -95,10 +93,7 @@ impl<'a> Worker<'a> {
                         self.bindings.inputs[slot].host_address(),
                         tile::pitch(tiles, dtype.size()),
                     );
-                    by_size!(
-                        dtype.size(),
-                        turn(&tile, &geometry.placements[access], base, stage, pitch)
-                    );
+                    by_size!(dtype.size(), turn(&tile, &sizes.strides[access], base, stage, pitch));
                     self.staged_rows.push(StagedRow {
                         access,
                         elements: stage,
@@ -108,7 +103,7 @@ impl<'a> Worker<'a> {
                     stage = stage.add(tiles.rows * pitch);
                 }
                 for row in 0..tile.rows {
-                    self.run_positions(tile.row(row, geometry));
+                    self.run_positions(tile.row(row, sizes));
                     self.staged_rows
                         .iter_mut()
                         .for_each(|row| row.elements = row.elements.add(row.pitch));
@@ -131,15 +126,15 @@ impl<'a> Worker<'a> {
     /// Takes the first block from `positions`, and gets ready to compute it.
     #[inline(always)]
     pub fn next_block(&mut self, positions: &mut Range<usize>) -> Range<usize> {
-        let (program, geometry, first) = (self.program, self.geometry, positions.start);
+        let (program, sizes, first) = (self.program, self.sizes, positions.start);
         let block_len =
             if self.traffic.is_large { program.streaming_block_len } else { program.block_len };
         // After a short block, dense operands start on a cache line again.
         let mut len = positions.len().min(block_len - (first & (block_len - 1)));
         if program.needs_coordinates {
-            locate(first, &geometry.extents, &mut self.start);
-            if geometry.row_length() >= LONG_ROW {
-                len = len.min(geometry.row_length() - self.start[geometry.last_axis()]);
+            locate(first, &sizes.extents, &mut self.start);
+            if sizes.row_length() >= LONG_ROW {
+                len = len.min(sizes.row_length() - self.start[sizes.last_axis()]);
             }
         }
         positions.start += len;
@@ -205,15 +200,15 @@ impl<'a> Worker<'a> {
     /// The block's first address, if the rest follow it. The access has no terms.
     #[inline(always)]
     fn run_start(&self, access: usize, len: usize) -> Option<usize> {
-        let (geometry, placement) = (self.geometry, &self.geometry.placements[access]);
-        let is_in_one_row = || self.start[geometry.last_axis()] + len <= geometry.row_length();
-        let is_run = placement.is_contiguous || placement.row_stride() == 1 && is_in_one_row();
-        is_run.then(|| address_at(&self.start, placement) as usize)
+        let (sizes, strides) = (self.sizes, &self.sizes.strides[access]);
+        let is_in_one_row = || self.start[sizes.last_axis()] + len <= sizes.row_length();
+        let is_run = strides.is_contiguous || strides.row_stride() == 1 && is_in_one_row();
+        is_run.then(|| address_at(&self.start, strides) as usize)
     }
 
     /// Where the block of this value is: in `out`, or else in an input or a staged tile.
     unsafe fn interpret(&self, id: ValueId, out: *mut u8, len: usize) -> *const u8 {
-        let (kernel, constants) = (&self.program.kernel, &self.geometry.constants);
+        let (kernel, constants) = (&self.program.kernel, &self.sizes.constants);
         let size = kernel[id].dtype.size();
         // SAFETY: as in `compute`. Each block is seen with the type that its definition gives it.
         unsafe {
@@ -221,7 +216,7 @@ impl<'a> Worker<'a> {
             match kernel[id].definition {
                 Definition::Load { slot, access, guard } => {
                     if let Some(row) = self.staged_rows.iter().find(|row| row.access == access) {
-                        let column = self.start[self.geometry.last_axis()] % row.columns;
+                        let column = self.start[self.sizes.last_axis()] % row.columns;
                         return row.elements.add(column * size);
                     }
                     let (walk, guard) =
@@ -270,10 +265,10 @@ impl<'a> Worker<'a> {
 
     #[inline(always)]
     unsafe fn walk(&self, access: usize, len: usize) -> Walk<'_> {
-        let (geometry, terms) = (self.geometry, self.program.kernel.accesses[access].terms());
+        let (sizes, terms) = (self.sizes, self.program.kernel.accesses[access].terms());
         // SAFETY: terms are `i64`, and come before the values that use them.
         let terms = terms.iter().map(|&id| unsafe { self.block(id, len) }).collect();
-        Walk { geometry, placement: &geometry.placements[access], start: &self.start, len, terms }
+        Walk { sizes, strides: &sizes.strides[access], start: &self.start, len, terms }
     }
 
     #[inline(always)]

@@ -33,10 +33,10 @@ pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 
 #[repr(C, align(128))]
-pub struct TensorMap([u64; 16]);
+pub struct CuTensorMap([u64; 16]);
 
 #[repr(C)]
-pub struct LaunchConfig {
+pub struct CuLaunchConfig {
     pub grid: [c_uint; 3],
     pub block: [c_uint; 3],
     pub shared_bytes: c_uint,
@@ -93,12 +93,12 @@ bindings! {
     cuModuleGetFunction(function: *mut Function, module: Module, name: *const c_char);
     cuModuleUnload(module: Module);
     cuFuncSetAttribute(function: Function, attribute: c_int, value: c_int);
-    cuOccupancyMaxActiveClusters(count: *mut c_int, function: Function, config: *const LaunchConfig);
+    cuOccupancyMaxActiveClusters(count: *mut c_int, function: Function, config: *const CuLaunchConfig);
     cuLaunchKernelEx(
-        config: *const LaunchConfig, function: Function, arguments: *mut *mut c_void, extra: *mut *mut c_void
+        config: *const CuLaunchConfig, function: Function, arguments: *mut *mut c_void, extra: *mut *mut c_void
     );
     cuTensorMapEncodeTiled(
-        map: *mut TensorMap, data_type: c_int, rank: c_uint, start: DeviceAddress, lengths: *const u64,
+        map: *mut CuTensorMap, data_type: c_int, rank: c_uint, start: DeviceAddress, lengths: *const u64,
         strides: *const u64, box_lengths: *const c_uint, steps: *const c_uint, interleave: c_int,
         swizzle: c_int, promotion: c_int, fill: c_int
     );
@@ -155,6 +155,7 @@ impl From<Code> for Error {
 
 #[test]
 fn the_structs_have_the_sizes_in_nvidias_header() {
-    let sizes = [size_of::<LaunchAttribute>(), size_of::<LaunchConfig>(), size_of::<TensorMap>()];
+    let sizes =
+        [size_of::<LaunchAttribute>(), size_of::<CuLaunchConfig>(), size_of::<CuTensorMap>()];
     assert_eq!(sizes, [72, 56, 128]);
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use smallvec::SmallVec;
 
 use super::bindings::answer;
-use super::driver::{self, Code, Driver, LaunchAttribute, LaunchConfig};
+use super::driver::{self, Code, CuLaunchConfig, Driver, LaunchAttribute};
 use super::{Chip, tensor_map};
 use crate::backend::{Argument, Bindings, Program};
 use crate::error::{Result, error};
@@ -42,10 +42,10 @@ impl Module {
         })
     }
 
-    fn config(&self, threads: usize, group_size: usize) -> Result<LaunchConfig> {
+    fn config(&self, threads: usize, group_size: usize) -> Result<CuLaunchConfig> {
         let groups = i32::try_from(threads.div_ceil(group_size))
             .map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))?;
-        Ok(LaunchConfig {
+        Ok(CuLaunchConfig {
             grid: [groups as u32, 1, 1],
             block: [group_size as u32, 1, 1],
             shared_bytes: 0,
@@ -72,7 +72,12 @@ impl Module {
     }
 
     /// A small slice of a GPU may lack the room. Our context must be current.
-    fn has_room_for_cluster(&self, driver: &Driver, groups: usize, config: &LaunchConfig) -> bool {
+    fn has_room_for_cluster(
+        &self,
+        driver: &Driver,
+        groups: usize,
+        config: &CuLaunchConfig,
+    ) -> bool {
         if groups <= self.allowed_cluster.load(Ordering::Relaxed) {
             return true;
         }
@@ -117,7 +122,7 @@ impl Program for Module {
         attributes.extend(grid.cluster.map(|groups| LaunchAttribute::cluster_of(groups as u32)));
         attributes
             .extend(cores.overlaps_launches.then(LaunchAttribute::programmatic_serialization));
-        let config = LaunchConfig {
+        let config = CuLaunchConfig {
             shared_bytes: grid.local_bytes as u32,
             attributes: attributes.as_ptr(),
             attribute_count: attributes.len() as u32,
@@ -132,11 +137,11 @@ impl Program for Module {
                 return Ok(Some("a cluster"));
             }
             let mut maps = SmallVec::<[_; 2]>::new();
-            for window in &grid.windows {
-                let block = window.slot.map(|slot| bindings.inputs[slot]).or(bindings.partials);
+            for tensor_map in &grid.tensor_maps {
+                let block = tensor_map.slot.map(|slot| bindings.inputs[slot]).or(bindings.partials);
                 match tensor_map::encode(
                     driver,
-                    window,
+                    tensor_map,
                     block.expect("a packed factor has its room"),
                 ) {
                     Ok(map) => maps.push(map),

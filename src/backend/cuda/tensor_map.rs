@@ -1,10 +1,10 @@
 //! Describes matrices to Hopper's copy engine.
 
 use super::bindings::answer;
-use super::driver::{Code, Driver, TensorMap};
+use super::driver::{Code, CuTensorMap, Driver};
 use crate::backend::Handle;
 use crate::ir::DType;
-use crate::schedule::Window;
+use crate::schedule::TensorMap;
 
 /// The third axis says where a matrix starts, in steps of this many bytes, so that one map serves any
 /// layout of a batch. NVIDIA's manual wants no stride to be shorter than the one before it, though its
@@ -23,8 +23,9 @@ const L2_PROMOTION_128B: i32 = 2;
 const ZERO_FILL: i32 = 0;
 
 /// What lies outside the window reads as zero. A context must be current.
-pub fn encode(driver: &Driver, window: &Window, block: Handle) -> Result<TensorMap, Code> {
-    let Window { dtype, lengths: [length, height], pitch, strip: [across, down], .. } = *window;
+pub fn encode(driver: &Driver, tensor_map: &TensorMap, block: Handle) -> Result<CuTensorMap, Code> {
+    let TensorMap { dtype, lengths: [length, height], pitch, strip: [across, down], .. } =
+        *tensor_map;
     // The engine rounds an `f32`, where `wgmma` would truncate it.
     let data_type = if dtype == DType::F32 { TFLOAT32 } else { UINT16 };
     let swizzle = match across * dtype.size() {

@@ -16,15 +16,15 @@ use crate::Numeric;
 use crate::device::Device;
 use crate::error::{ErrorKind, Result, error};
 use crate::ir::DType;
-use crate::lazy::Trial;
+use crate::lazy::Candidate;
 use crate::schedule::{Choice, Problem, Tuned};
-pub use standard::standard_products;
-use test_problem::Specimen;
+pub use standard::standard_problems;
+use test_problem::TestProblem;
 
 /// Schedules that are predicted to take longer than this many times the least are not tried.
 const MAX_SLOWDOWN: f64 = 2.0;
 const MAX_CANDIDATES: usize = 64;
-const KEPT_BLOCKINGS: usize = 10;
+const KEPT_CONFIGS: usize = 10;
 
 pub struct Report {
     pub tuned: Tuned,
@@ -65,19 +65,19 @@ fn tune_as<T: Numeric>(
     problem: &Problem,
     deadline: Option<Instant>,
 ) -> Result<Option<Report>> {
-    let specimen = Specimen::<T>::new(device, problem)?;
-    let compile = |choice| Trial::new(specimen.product().untyped.value()?, choice);
-    let batch = |trial: &Trial, calls| {
+    let test_problem = TestProblem::<T>::new(device, problem)?;
+    let compile = |choice| Candidate::new(test_problem.matmul().untyped.value()?, choice);
+    let batch = |candidate: &Candidate, calls| {
         let start = Instant::now();
-        specimen.run(trial, calls)?;
+        test_problem.run(candidate, calls)?;
         device.synchronize().map(|()| start.elapsed() / calls)
     };
-    let check = |trial: &Trial| specimen.check(trial);
-    race(&candidates(device, problem), problem, deadline, &compile, &check, &batch)
+    let check = |candidate: &Candidate| test_problem.check(candidate);
+    race(&choices(device, problem), problem, deadline, &compile, &check, &batch)
 }
 
 /// The device's own choice comes first.
-fn candidates(device: Device, problem: &Problem) -> Vec<Choice> {
+fn choices(device: Device, problem: &Problem) -> Vec<Choice> {
     let (own, ranked) = (device.predictor().choose(problem), device.predictor().rank(problem));
     let likely = ranked.iter().take_while(|(_, time)| *time <= ranked[0].1 * MAX_SLOWDOWN);
     let others = likely.map(|&(choice, _)| choice).filter(|&choice| choice != own);
@@ -85,33 +85,33 @@ fn candidates(device: Device, problem: &Problem) -> Vec<Choice> {
 }
 
 fn race(
-    candidates: &[Choice],
+    choices: &[Choice],
     problem: &Problem,
     deadline: Option<Instant>,
-    compile: &(dyn Fn(Choice) -> Result<Trial> + Sync),
-    check: &dyn Fn(&Trial) -> Result<()>,
-    batch: &dyn Fn(&Trial, u32) -> Result<Duration>,
+    compile: &(dyn Fn(Choice) -> Result<Candidate> + Sync),
+    check: &dyn Fn(&Candidate) -> Result<()>,
+    batch: &dyn Fn(&Candidate, u32) -> Result<Duration>,
 ) -> Result<Option<Report>> {
     let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-    let trials =
-        candidates.par_iter().with_max_len(1).map(|&choice| has_time().then(|| compile(choice)));
+    let compiled =
+        choices.par_iter().with_max_len(1).map(|&choice| has_time().then(|| compile(choice)));
     let (mut places, mut sound, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-    for (place, trial) in trials.collect::<Vec<_>>().into_iter().enumerate() {
-        let Some(trial) = trial.filter(|_| has_time()) else { return Ok(None) };
-        match trial.and_then(|trial| check(&trial).map(|()| trial)) {
-            Ok(trial) => {
+    for (place, candidate) in compiled.collect::<Vec<_>>().into_iter().enumerate() {
+        let Some(candidate) = candidate.filter(|_| has_time()) else { return Ok(None) };
+        match candidate.and_then(|candidate| check(&candidate).map(|()| candidate)) {
+            Ok(candidate) => {
                 places.push(place);
-                sound.push(trial);
+                sound.push(candidate);
             }
             // It did not compile, or not to the right code.
             Err(cause) if cause.kind() == ErrorKind::Compile => {
-                failures.push(format!("{}: {cause}", candidates[place]));
+                failures.push(format!("{}: {cause}", choices[place]));
             }
             Err(cause) => return Err(cause),
         }
     }
     let Some(times) = timing::median_times(&sound, &has_time, batch)? else { return Ok(None) };
-    let mut timings = Vec::from_iter(candidates.iter().map(|&choice| (choice, f64::INFINITY)));
+    let mut timings = Vec::from_iter(choices.iter().map(|&choice| (choice, f64::INFINITY)));
     places.into_iter().zip(times).for_each(|(place, time)| timings[place].1 = time);
     let tuned = Tuned { problem: *problem, timings: summary(&timings) };
     match tuned.fastest() {
@@ -125,7 +125,7 @@ fn race(
 fn summary(timings: &[(Choice, f64)]) -> Vec<(Choice, f64)> {
     let mut best: Vec<(Choice, f64)> = Vec::new();
     for &(choice, time) in timings {
-        match best.iter_mut().find(|(known, _)| known.blocking == choice.blocking) {
+        match best.iter_mut().find(|(known, _)| known.config == choice.config) {
             Some(known) if known.1.is_finite() && (time < known.1 || time.is_infinite()) => {
                 *known = (choice, time)
             }
@@ -134,7 +134,7 @@ fn summary(timings: &[(Choice, f64)]) -> Vec<(Choice, f64)> {
         }
     }
     let least = best.iter().map(|&(_, time)| time).fold(f64::INFINITY, f64::min);
-    let others = best.split_off(KEPT_BLOCKINGS.min(best.len()));
+    let others = best.split_off(KEPT_CONFIGS.min(best.len()));
     best.extend(others.into_iter().filter(|&(_, time)| time == least || time.is_infinite()));
     best.sort_by(|(_, one), (_, other)| one.total_cmp(other));
     best

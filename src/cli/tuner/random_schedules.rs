@@ -10,36 +10,36 @@ use super::test_problem::turned;
 use super::*;
 use crate::Array;
 use crate::Precision;
-use crate::schedule::{Blocking, Operands, PortableBlocking, TensorBlocking};
+use crate::schedule::{Operands, PortableTileConfig, TensorTileConfig, TileConfig};
 use crate::tests::environment::{devices, seeds};
 
 fn gpus() -> impl Iterator<Item = Device> {
     devices().into_iter().filter(|&device| device != Device::cpu())
 }
 
-fn portable_blocking(random: &mut Rng) -> Blocking {
+fn portable_config(random: &mut Rng) -> TileConfig {
     let mut power = |least: u32, most: u32| 1 << random.u32(least..=most);
-    Blocking::Portable(PortableBlocking {
+    TileConfig::Portable(PortableTileConfig {
         rows: power(2, 7),
         columns: power(2, 8),
         depth: power(2, 6),
         thread_rows: power(2, 4),
         thread_columns: power(2, 4),
         warp_columns: power(0, 5),
-        slices: power(0, 3),
+        sliced_k: power(0, 3),
     })
 }
 
-fn tensor_blocking(random: &mut Rng, operands: Operands) -> Blocking {
+fn tensor_config(random: &mut Rng, operands: Operands) -> TileConfig {
     let (is_mma, columns, stages) = (random.bool(), 16 * random.usize(1..=16), random.usize(2..=6));
     let mut power = |least: u32, most: u32| 1 << random.u32(least..=most);
-    let blocking = if is_mma {
+    let config = if is_mma {
         let tile = [power(4, 8), power(4, 8), power(4, 7)];
-        TensorBlocking::mma(operands, tile, [power(4, 6), power(4, 6)], power(0, 2), stages)
+        TensorTileConfig::mma(operands, tile, [power(4, 6), power(4, 6)], power(0, 2), stages)
     } else {
-        TensorBlocking::wgmma(operands, [power(6, 7), columns, power(4, 7)], power(0, 1), stages)
+        TensorTileConfig::wgmma(operands, [power(6, 7), columns, power(4, 7)], power(0, 1), stages)
     };
-    Blocking::Tensor(TensorBlocking { gathers: random.bool(), ..blocking })
+    TileConfig::Tensor(TensorTileConfig { gathers: random.bool(), ..config })
 }
 
 /// What random products are drawn from.
@@ -49,16 +49,15 @@ struct Kind<'a> {
     sizes: [Range<usize>; 3],
     /// Of the factors' elements.
     bounds: [i32; 2],
-    blocking: &'a dyn Fn(&mut Rng) -> Blocking,
+    config: &'a dyn Fn(&mut Rng) -> TileConfig,
 }
 
 impl Kind<'_> {
     fn choice(&self, random: &mut Rng, device: Device, problem: &Problem) -> Choice {
         loop {
-            let (blocking, parts) =
-                ((self.blocking)(random), [1, 1, 2, 3, 7, 40][random.usize(..6)]);
-            let choice = Choice { blocking, parts };
-            if blocking.is_valid() && choice.fits(problem, device.limits()) {
+            let (config, parts) = ((self.config)(random), [1, 1, 2, 3, 7, 40][random.usize(..6)]);
+            let choice = Choice { config, parts };
+            if config.is_valid() && choice.fits(problem, device.limits()) {
                 return choice;
             }
         }
@@ -110,10 +109,10 @@ fn check<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Resul
 
     let result = left.dot_with(&right, kind.precision).cast::<i32>() - &bias;
     let value = result.untyped.value()?;
-    let [problem] = Trial::problems(value)[..] else { panic!("{}", result.explain()?) };
+    let [problem] = Candidate::problems(value)[..] else { panic!("{}", result.explain()?) };
     let choice = kind.choice(random, device, &problem);
     println!("{problem:?}: {choice}");
-    Trial::new(value, choice)?.evaluate(value, 1)?;
+    Candidate::new(value, choice)?.evaluate(value, 1)?;
     assert_eq!(result.to_ndarray()?, expected);
     Ok(())
 }
@@ -121,8 +120,7 @@ fn check<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Resul
 #[test]
 fn random_schedules_are_right() {
     let sizes = [7..40, 7..70, 7..150];
-    let kind =
-        Kind { precision: Precision::Full, sizes, bounds: [4; 2], blocking: &portable_blocking };
+    let kind = Kind { precision: Precision::Full, sizes, bounds: [4; 2], config: &portable_config };
     for device in gpus() {
         for seed in seeds(16) {
             println!("seed {seed} on {device:?}");
@@ -147,19 +145,19 @@ fn check_complex<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) 
     let [rows, columns, depth] = kind.sizes.clone().map(|sizes| random.usize(sizes));
     let sizes = [random.usize(1..=2), rows, columns, depth];
     let problem = Problem::whole(T::DTYPE, sizes, [random.bool(), random.bool()]);
-    let (specimen, choice) =
-        (Specimen::<T>::new(device, &problem)?, kind.choice(random, device, &problem));
+    let (test_problem, choice) =
+        (TestProblem::<T>::new(device, &problem)?, kind.choice(random, device, &problem));
     println!("{problem}: {choice}");
-    specimen.check(&Trial::new(specimen.product().untyped.value()?, choice)?)
+    test_problem.check(&Candidate::new(test_problem.matmul().untyped.value()?, choice)?)
 }
 
 /// The catalogue's blockings in turn, and a random one after each.
 fn check_tensor_cores(seed: u64, may_be_large: bool) -> Result<()> {
-    let (device, catalogue) = (Device::cuda(0)?, TensorBlocking::catalogue());
-    let known @ TensorBlocking { operands, .. } = catalogue[seed as usize / 2 % catalogue.len()];
-    let blocking = &|random: &mut Rng| match seed % 2 {
-        0 => Blocking::Tensor(known),
-        _ => tensor_blocking(random, operands),
+    let (device, catalogue) = (Device::cuda(0)?, TensorTileConfig::catalogue());
+    let known @ TensorTileConfig { operands, .. } = catalogue[seed as usize / 2 % catalogue.len()];
+    let config = &|random: &mut Rng| match seed % 2 {
+        0 => TileConfig::Tensor(known),
+        _ => tensor_config(random, operands),
     };
     println!("seed {seed} on {device:?}");
     let random = &mut Rng::with_seed(seed);
@@ -173,7 +171,7 @@ fn check_tensor_cores(seed: u64, may_be_large: bool) -> Result<()> {
         let [rows, columns, more] = [(); 3].map(|()| [40, 160][random.usize(..2)]);
         [7..rows, 7..columns, shortest..shortest + 2 * more]
     };
-    let kind = |precision, bounds| Kind { precision, sizes: sizes.clone(), bounds, blocking };
+    let kind = |precision, bounds| Kind { precision, sizes: sizes.clone(), bounds, config };
     // A split of this many long sums chains its steps.
     let long = |bounds: [i32; 2]| Kind {
         sizes: [1030..1100, 1030..1100, 1030..1100],
@@ -213,18 +211,20 @@ fn schedules_for_the_tensor_cores_are_right_on_small_products() {
 fn a_schedule_whose_result_is_wrong_is_rejected() {
     let problem: Problem = "16x16x8".parse().unwrap();
     for device in gpus() {
-        let mut specimen = Specimen::<f32>::new(device, &problem).unwrap();
+        let mut test_problem = TestProblem::<f32>::new(device, &problem).unwrap();
         let choices = &candidates(device, &problem)[..2];
-        let trial = Trial::new(specimen.product().untyped.value().unwrap(), choices[0]).unwrap();
-        specimen.check(&trial).unwrap();
-        specimen.expected.assign_slice(s![0, 15, 15], 1000.0).unwrap();
-        let wrong = specimen.check(&trial).unwrap_err();
+        let candidate =
+            Candidate::new(test_problem.matmul().untyped.value().unwrap(), choices[0]).unwrap();
+        test_problem.check(&candidate).unwrap();
+        test_problem.expected.assign_slice(s![0, 15, 15], 1000.0).unwrap();
+        let wrong = test_problem.check(&candidate).unwrap_err();
         assert_eq!(wrong.to_string(), "1 of its results are wrong");
 
-        let compile = |choice| Trial::new(specimen.product().untyped.value()?, choice);
+        let compile = |choice| Candidate::new(test_problem.matmul().untyped.value()?, choice);
         let is_first = std::cell::Cell::new(true);
-        let check = |_: &Trial| if is_first.replace(false) { Err(wrong.clone()) } else { Ok(()) };
-        let batch = |_: &Trial, _| Ok(Duration::from_secs(1));
+        let check =
+            |_: &Candidate| if is_first.replace(false) { Err(wrong.clone()) } else { Ok(()) };
+        let batch = |_: &Candidate, _| Ok(Duration::from_secs(1));
         let report = race(choices, &problem, None, &compile, &check, &batch).unwrap().unwrap();
         assert_eq!(report.tuned.timings, [(choices[1], 1e6), (choices[0], f64::INFINITY)]);
     }

@@ -49,7 +49,7 @@ const LARGE: usize = 1 << 29;
 /// Each kind in each layout, and ISAAC's benchmark: in `f32`, in `f64` if the device has it, and in
 /// `bf16` if it has tensor cores. For those, the large ones come in the other precisions too. Complex
 /// types get each kind in one layout.
-pub fn standard_products(limits: &Limits) -> Vec<Problem> {
+pub fn standard_problems(limits: &Limits) -> Vec<Problem> {
     let (plain, left_turned, right_turned) = ([false, false], [true, false], [false, true]);
     let mut shapes = Vec::new();
     for layout in [plain, left_turned, right_turned] {
@@ -89,7 +89,7 @@ fn each_shipped_profile_has_a_schedule_that_fits_each_standard_product() {
     for (target, _, text) in crate::device::SHIPPED {
         let limits = crate::tests::hopper(target);
         let products = crate::device::Profile::parse(text).unwrap().products;
-        for problem in standard_products(&limits) {
+        for problem in standard_problems(&limits) {
             let tuned = products.iter().find(|tuned| tuned.problem == problem).unwrap();
             assert!(tuned.fastest().unwrap().0.fits(&problem, &limits), "{problem}");
         }

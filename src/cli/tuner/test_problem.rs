@@ -5,11 +5,11 @@ use crate::Numeric;
 use crate::Precision;
 use crate::device::Device;
 use crate::error::{Result, error};
-use crate::lazy::Trial;
+use crate::lazy::Candidate;
 use crate::schedule::Problem;
 
 /// Factors of small whole numbers, whose sums are the same in any order.
-pub struct Specimen<T> {
+pub struct TestProblem<T> {
     /// As they are stored.
     factors: [Array<T>; 2],
     transposed: [bool; 2],
@@ -17,7 +17,7 @@ pub struct Specimen<T> {
     pub expected: Array<T>,
 }
 
-impl<T: Numeric> Specimen<T> {
+impl<T: Numeric> TestProblem<T> {
     pub fn new(device: Device, problem: &Problem) -> Result<Self> {
         let Problem { batch, rows, columns, depth, .. } = *problem;
         let random = |shape, seed| {
@@ -32,27 +32,27 @@ impl<T: Numeric> Specimen<T> {
         let expected = (left.insert_axis(-1) * right.insert_axis(-3)).sum_axis(-2).cast().eval()?;
         let transposed = problem.transposed();
         let factors = [turned(&left, transposed[0]).eval()?, turned(&right, transposed[1]).eval()?];
-        let specimen = Self { factors, transposed, precision: problem.precision, expected };
-        match Trial::problems(specimen.product().untyped.value()?)[..] {
-            [found] if found == *problem => Ok(specimen),
+        let test_problem = Self { factors, transposed, precision: problem.precision, expected };
+        match Candidate::problems(test_problem.matmul().untyped.value()?)[..] {
+            [found] if found == *problem => Ok(test_problem),
             _ => Err(error!(InvalidArgument, "it is too thin or too small to tune")),
         }
     }
 
-    pub fn product(&self) -> Array<T> {
+    pub fn matmul(&self) -> Array<T> {
         let [left, right] = [0, 1].map(|side| turned(&self.factors[side], self.transposed[side]));
         left.dot_with(right, self.precision)
     }
 
-    pub fn run(&self, trial: &Trial, times: u32) -> Result<Array<T>> {
-        let product = self.product();
-        trial.evaluate(product.untyped.value()?, times).map(|()| product)
+    pub fn run(&self, candidate: &Candidate, times: u32) -> Result<Array<T>> {
+        let matmul = self.matmul();
+        candidate.evaluate(matmul.untyped.value()?, times).map(|()| matmul)
     }
 
-    pub fn check(&self, trial: &Trial) -> Result<()> {
+    pub fn check(&self, candidate: &Candidate) -> Result<()> {
         // The result takes this block from the pool, in place of one that has the right answer in it.
         drop(self.expected.equal(T::default()).cast::<T>().eval()?);
-        match self.run(trial, 1)?.not_equal(&self.expected).count().item()? {
+        match self.run(candidate, 1)?.not_equal(&self.expected).count().item()? {
             0 => Ok(()),
             wrong => Err(error!(Compile, "{wrong} of its results are wrong")),
         }

@@ -11,7 +11,7 @@ use crate::codegen::reduce::field;
 use crate::codegen::reducer::{Instance, finished};
 use crate::codegen::template::{Filled, Nest, template};
 use crate::error::{Result, error};
-use crate::ir::{DType, Definition, Geometry, Kernel, Recipe, Reducer, Stages, ValueId};
+use crate::ir::{DType, Definition, Kernel, LaunchSizes, Recipe, ReducePasses, Reducer, ValueId};
 use crate::plan::Launch;
 use crate::schedule::{Grid, Layout, Schedule};
 
@@ -31,8 +31,8 @@ const MAX_HELD_BYTES: usize = 256 << 10;
 fn instances(kernel: &Kernel) -> impl Iterator<Item = (ValueId, Instance)> {
     kernel.values().filter_map(|(id, value)| {
         let (reducer, dtype) = match value.definition {
-            Definition::Product(_) => (Reducer::Dot, value.dtype),
-            Definition::Fold { .. } | Definition::Scan { .. } => kernel.reduction(id),
+            Definition::Matmul(_) => (Reducer::Dot, value.dtype),
+            Definition::Reduce { .. } | Definition::Scan { .. } => kernel.reduction(id),
             _ => return None,
         };
         Some((id, Instance { reducer, dtype, place: 0 }))
@@ -59,22 +59,19 @@ pub fn reducers(launches: &[Launch]) -> Result<Vec<String>> {
     Ok(Vec::from_iter((!parts.is_empty()).then(|| unfused(parts))))
 }
 
-pub fn source(Launch { kernel, geometry, .. }: &Launch, place: usize) -> Result<String> {
-    if geometry.span > i32::MAX as u64 {
+pub fn source(Launch { kernel, sizes, .. }: &Launch, place: usize) -> Result<String> {
+    if sizes.span > i32::MAX as u64 {
         return Err(error!(
             Unsupported,
-            "ISPC counts positions in 32 bits, and the expression reaches {}", geometry.span
+            "ISPC counts positions in 32 bits, and the expression reaches {}", sizes.span
         ));
     }
     let schedule = Schedule { layout: LAYOUT, width: 1, index_type: DType::U32, group_size: 1 };
-    let (mapper, stages) = (Mapper::new(kernel, &schedule), Stages::of(kernel));
-    let loops = Loops::new(&mapper, geometry, &stages);
-    let grid = Grid::plain(geometry.extents.clone(), 1);
+    let (mapper, stages) = (Mapper::new(kernel, &schedule), ReducePasses::of(kernel));
+    let loops = Loops::new(&mapper, sizes, &stages);
+    let grid = Grid::plain(sizes.extents.clone(), 1);
     let size = |size: Size| {
-        format!(
-            "const uniform index_t {size} = {}u;",
-            size.value(geometry, &schedule, &grid) as u32
-        )
+        format!("const uniform index_t {size} = {}u;", size.value(sizes, &schedule, &grid) as u32)
     };
     let text = template!("export/ispc/kernel.h").expand(|name, _| match name {
         "NAME" => Some(vec![kernel_name(place)]),
@@ -110,8 +107,8 @@ fn element(array: Parameter, address: Address<'_>, position: &Position) -> Strin
 struct Loops<'a> {
     mapper: &'a Mapper<'a>,
     kernel: &'a Kernel,
-    geometry: &'a Geometry,
-    stages: &'a Stages<'a>,
+    sizes: &'a LaunchSizes,
+    stages: &'a ReducePasses<'a>,
     /// The kept axis that the lanes take; or `None`, if they share each row.
     lane_axis: Option<usize>,
     recipes: Vec<Recipe>,
@@ -119,21 +116,20 @@ struct Loops<'a> {
 }
 
 impl<'a> Loops<'a> {
-    fn new(mapper: &'a Mapper<'a>, geometry: &'a Geometry, stages: &'a Stages<'a>) -> Self {
-        let (kernel, kept) = (mapper.kernel, &geometry.extents[..mapper.kernel.kept_rank]);
+    fn new(mapper: &'a Mapper<'a>, sizes: &'a LaunchSizes, stages: &'a ReducePasses<'a>) -> Self {
+        let (kernel, kept) = (mapper.kernel, &sizes.extents[..mapper.kernel.kept_rank]);
         let longest =
             (0..kept.len()).max_by_key(|&axis| kept[axis].min(LONG_AXIS)).expect("one is kept");
-        let lies_across =
-            geometry.placements.iter().any(|own| own.crosswise_axis() == Some(longest));
-        let is_along = kernel.is_staged()
+        let lies_across = sizes.strides.iter().any(|own| own.crosswise_axis() == Some(longest));
+        let is_along = kernel.has_reduction()
             && !kernel.scans()
-            && geometry.fold_length >= LONG_AXIS
+            && sizes.reduce_length >= LONG_AXIS
             && !(lies_across && kept[longest] >= LONG_AXIS);
         let (lane_axis, recipes) = ((!is_along).then_some(longest), stages.pass_recipes(true));
         let mut loops =
-            Self { mapper, kernel, geometry, stages, lane_axis, recipes, nest: Nest::default() };
+            Self { mapper, kernel, sizes, stages, lane_axis, recipes, nest: Nest::default() };
         let column_bytes: usize = loops.held().map(|id| kernel[id].dtype.size()).sum();
-        if column_bytes * geometry.fold_length * if is_along { 1 } else { MAX_LANES }
+        if column_bytes * sizes.reduce_length * if is_along { 1 } else { MAX_LANES }
             > MAX_HELD_BYTES
         {
             loops.recipes = stages.pass_recipes(false);
@@ -146,12 +142,12 @@ impl<'a> Loops<'a> {
         let is_given = |id: &ValueId| self.recipes.iter().any(|recipe| recipe.given.contains(id));
         let values = self.kernel.values().map(|(id, _)| id).filter(is_given);
         values.filter(|&id| {
-            self.kernel.is_staged() && !self.kernel.scans() && !self.stages.is_per_row(id)
+            self.kernel.has_reduction() && !self.kernel.scans() && !self.stages.is_per_row(id)
         })
     }
 
     fn over_rows(&self) -> Vec<String> {
-        let extent = |axis: usize| self.geometry.extents[axis];
+        let extent = |axis: usize| self.sizes.extents[axis];
         let serial = (0..self.kernel.kept_rank).filter(|&axis| Some(axis) != self.lane_axis);
         let serial = serial.map(|axis| {
             format!("for (uniform int at{axis} = 0; at{axis} < {}; at{axis}++)", extent(axis))
@@ -172,10 +168,10 @@ impl<'a> Loops<'a> {
         let row = Position::named("", "at", 0..self.kernel.kept_rank);
         let (mut row_major, mut columns) =
             (row.ravel(|axis| Size::Extent { axis }), self.columns().coordinates);
-        if self.kernel.is_staged() {
+        if self.kernel.has_reduction() {
             row_major = format!(
                 "({row_major} * {}{})",
-                self.geometry.fold_length,
+                self.sizes.reduce_length,
                 if has_column { " + column" } else { "" }
             );
         }
@@ -203,8 +199,8 @@ impl<'a> Loops<'a> {
 
     fn body(&self) -> Vec<String> {
         let (kernel, start) = (self.kernel, self.position(false));
-        if !kernel.is_staged() {
-            return [self.product(), self.compute(&start, |_| true), self.stores(&start)].concat();
+        if !kernel.has_reduction() {
+            return [self.matmul(), self.compute(&start, |_| true), self.stores(&start)].concat();
         }
         let variability = if self.lane_axis.is_some() { "" } else { "uniform " };
         let hold = |id: ValueId| {
@@ -212,7 +208,7 @@ impl<'a> Loops<'a> {
                 "{variability}{} held{}[{}];",
                 type_name(kernel[id].dtype),
                 id.index(),
-                self.geometry.fold_length
+                self.sizes.reduce_length
             )
         };
         let row_values = |passes| {
@@ -223,14 +219,14 @@ impl<'a> Loops<'a> {
         let passes = self.stages.passes.iter().enumerate();
         if kernel.scans() {
             lines.extend(self.pass(
-                &self.stages.passes[0].folds,
+                &self.stages.passes[0].reductions,
                 passes.flat_map(|(pass, _)| self.step(pass)).collect(),
             ));
         } else {
             lines.extend(
                 passes
                     .flat_map(|(pass, own)| {
-                        [self.pass(&own.folds, self.step(pass)), row_values(pass + 1)]
+                        [self.pass(&own.reductions, self.step(pass)), row_values(pass + 1)]
                     })
                     .flatten(),
             );
@@ -256,11 +252,11 @@ impl<'a> Loops<'a> {
     }
 
     /// Sums the kernel's product, if it has one, into `sum`.
-    fn product(&self) -> Vec<String> {
-        let Some((id, product)) = self.kernel.product() else { return Vec::new() };
+    fn matmul(&self) -> Vec<String> {
+        let Some((id, matmul)) = self.kernel.matmul() else { return Vec::new() };
         let (dtype, mut position) = (self.kernel[id].dtype, self.position(false));
         position.coordinates.push("column".into());
-        let factors = product.factors().map(|factor| {
+        let factors = matmul.operands().map(|factor| {
             let input =
                 Parameter::Input { slot: factor.slot, dtype: self.kernel.inputs[factor.slot] };
             let element = element(input, Address::of(self.kernel, factor.access), &position);
@@ -272,12 +268,12 @@ impl<'a> Loops<'a> {
         self.pass(&[id], vec![self.add(id, &factors[0], &factors[1])])
     }
 
-    fn reducer(&self, fold: ValueId) -> String {
-        instances(self.kernel).find(|&(id, _)| id == fold).expect("it folds").1.name()
+    fn reducer(&self, reduction: ValueId) -> String {
+        instances(self.kernel).find(|&(id, _)| id == reduction).expect("it folds").1.name()
     }
 
-    fn add(&self, fold: ValueId, x: &str, y: &str) -> String {
-        format!("{0} = add_{1}({0}, {x}, {y}, column);", field(fold), self.reducer(fold))
+    fn add(&self, reduction: ValueId, x: &str, y: &str) -> String {
+        format!("{0} = add_{1}({0}, {x}, {y}, column);", field(reduction), self.reducer(reduction))
     }
 
     /// What a pass does at each column.
@@ -298,24 +294,24 @@ impl<'a> Loops<'a> {
                 .filter(|id| recipe.computed.contains(id))
                 .map(|id| format!("{} = {};", held(id), temporary(id))),
         );
-        for &fold in &pass.folds {
+        for &reduction in &pass.reductions {
             let (operands, reducer, state) =
-                (self.kernel.operands(fold), self.reducer(fold), field(fold));
-            if self.kernel.reduction(fold).0.prepares() {
+                (self.kernel.operands(reduction), self.reducer(reduction), field(reduction));
+            if self.kernel.reduction(reduction).0.prepares() {
                 let x = temporary(operands[0]);
                 lines.push(format!(
                     "{state} = prepare_{reducer}({state}, {x}, size_{reducer}({x}));"
                 ));
             }
             lines.push(self.add(
-                fold,
+                reduction,
                 &temporary(operands[0]),
                 &temporary(operands[operands.len() - 1]),
             ));
             if self.kernel.scans() {
                 lines.push(self.mapper.define(
-                    fold,
-                    &temporary(fold),
+                    reduction,
+                    &temporary(reduction),
                     &format!("finish_{reducer}(total_{reducer}({state}_levels, block, {state}))"),
                 ));
             }
@@ -325,13 +321,13 @@ impl<'a> Loops<'a> {
     }
 
     /// Takes `step` at each column, in blocks whose states are merged pairwise.
-    fn pass(&self, folds: &[ValueId], step: Vec<String>) -> Vec<String> {
+    fn pass(&self, reductions: &[ValueId], step: Vec<String>) -> Vec<String> {
         let (length, is_along, scans) =
-            (self.geometry.fold_length, self.lane_axis.is_none(), self.kernel.scans());
+            (self.sizes.reduce_length, self.lane_axis.is_none(), self.kernel.scans());
         let block_length = CHAIN_LENGTH * if is_along { LONG_AXIS } else { 1 };
         let blocks = length.div_ceil(block_length);
         let each = |pattern: &str| -> Vec<String> {
-            folds
+            reductions
                 .iter()
                 .map(|&id| {
                     pattern.replace("REDUCER", &self.reducer(id)).replace("FOLD", &field(id))
@@ -341,7 +337,7 @@ impl<'a> Loops<'a> {
         let finish = |&id: &ValueId| {
             let (reducer, name) = (
                 self.reducer(id),
-                if self.kernel.is_staged() { temporary(id) } else { "sum".into() },
+                if self.kernel.has_reduction() { temporary(id) } else { "sum".into() },
             );
             let total =
                 format!("total_{reducer}({}_levels, {blocks}, start_{reducer}())", field(id));
@@ -362,7 +358,7 @@ impl<'a> Loops<'a> {
                 }
                 ("STEP", []) => step.clone(),
                 ("PUSH", []) => each("push_REDUCER(FOLD_levels, block, FOLD);"),
-                ("FINISH", []) if !scans => folds.iter().map(finish).collect(),
+                ("FINISH", []) if !scans => reductions.iter().map(finish).collect(),
                 ("FINISH", []) => Vec::new(),
                 _ => return None,
             })

@@ -15,7 +15,7 @@ use super::interface::Interface;
 use super::template::Filled;
 use crate::error::Result;
 use crate::ir::{DType, Scalar, Shape};
-use crate::plan::{Launch, Place, Plan, Request};
+use crate::plan::{BufferRef, Launch, Plan, Request};
 use crate::tree::NodeKind;
 pub use ispc::library as ispc_library;
 
@@ -51,7 +51,7 @@ impl<'a> Export<'a> {
             match node.kind {
                 _ if mem::replace(&mut is_seen[id.index()], true) => {}
                 NodeKind::Input
-                    if launches.iter().any(|own| own.loads.contains(&Place::Input(slot))) =>
+                    if launches.iter().any(|own| own.loads.contains(&BufferRef::Input(slot))) =>
                 {
                     export.arrays.push((slot, node.dtype, &request.inputs[slot]));
                 }
@@ -77,13 +77,13 @@ impl<'a> Export<'a> {
             || self.plan.launches.iter().any(is_used_in)
     }
 
-    fn name(&self, place: Place) -> String {
+    fn name(&self, place: BufferRef) -> String {
         match place {
             _ if self.plan.results.last() == Some(&Some(place)) => "result".into(),
-            Place::Input(slot) => {
+            BufferRef::Input(slot) => {
                 format!("array{}", self.arrays.iter().take_while(|own| own.0 != slot).count())
             }
-            Place::Written(buffer) => format!("buffer{buffer}"),
+            BufferRef::Written(buffer) => format!("buffer{buffer}"),
         }
     }
 
@@ -131,10 +131,10 @@ impl<'a> Export<'a> {
     /// Those that launches leave for later ones.
     fn buffers(&self) -> Vec<Buffer> {
         let mut buffers = Vec::new();
-        for Launch { kernel, geometry, stores, .. } in &self.plan.launches {
+        for Launch { kernel, sizes, stores, .. } in &self.plan.launches {
             for (slot, (&place, dtype)) in stores.iter().zip(kernel.output_types()).enumerate() {
                 let count =
-                    if slot < kernel.stores.len() { geometry.count } else { geometry.fold_count() };
+                    if slot < kernel.stores.len() { sizes.count } else { sizes.row_count() };
                 buffers.push(Buffer { name: self.name(place), dtype, count });
             }
         }

@@ -13,7 +13,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let (predictor, mut buffers) = (Predictor::new(LIMITS), export.buffers());
     let (mut programs, mut launches) = (Vec::new(), String::new());
     for (place, launch) in export.plan.launches.iter().enumerate() {
-        let schedules = Schedule::choose(&launch.kernel, &launch.geometry, LIMITS, |problem| {
+        let schedules = Schedule::choose(&launch.kernel, &launch.sizes, LIMITS, |problem| {
             predictor.choose(problem)
         });
         let partials = match schedules[0].1.partial_bytes.div_ceil(4) {
@@ -24,7 +24,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
             }
         };
         for (schedule, grid) in schedules {
-            let sizes = codegen::sizes(&launch.kernel, &schedule, &grid, &launch.geometry);
+            let sizes = codegen::sizes(&launch.kernel, &schedule, &grid, &launch.sizes);
             let sizes = sizes.into_iter().map(|size| format!("{}u", size.unsigned()));
             let mut arguments = export.bindings(launch);
             arguments

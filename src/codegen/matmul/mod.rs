@@ -14,14 +14,14 @@ use super::mapper::Mapper;
 use super::parameter::Parameter;
 use super::template::{Filled, Nest, Template, template};
 use crate::error::Result;
-use crate::ir::{DType, Op, Product};
+use crate::ir::{DType, Matmul, Op};
 
 /// The two factors, in the words of the templates.
 const SIDES: [&str; 2] = ["LEFT", "RIGHT"];
 
 /// Integers are summed without a sign, so that they wrap.
 fn sum_type(mapper: &Mapper<'_>) -> DType {
-    let (id, _) = mapper.kernel.product().expect("the kernel has a product");
+    let (id, _) = mapper.kernel.matmul().expect("the kernel has a product");
     match mapper.kernel[id].dtype {
         DType::I32 => DType::U32,
         DType::I64 => DType::U64,
@@ -61,19 +61,19 @@ fn arithmetic(mapper: &Mapper<'_>, name: &str, operands: &[&str]) -> Filled {
 }
 
 /// A group's tile of a product.
-struct Tile<'a> {
+struct TileCode<'a> {
     mapper: &'a Mapper<'a>,
-    product: Product,
+    matmul: Matmul,
     /// Among the tiles.
     place: Position,
     nest: Nest,
 }
 
-impl<'a> Tile<'a> {
+impl<'a> TileCode<'a> {
     fn new(mapper: &'a Mapper<'a>) -> Self {
-        let (_, product) = mapper.kernel.product().expect("the kernel has a product");
+        let (_, matmul) = mapper.kernel.matmul().expect("the kernel has a product");
         let place = Position::named("tile", "tile", 0..mapper.kernel.rank);
-        Self { mapper, product, place, nest: Nest::default() }
+        Self { mapper, matmul, place, nest: Nest::default() }
     }
 
     /// A template within another, where some macros stand for the `words` given.
@@ -90,11 +90,11 @@ impl<'a> Tile<'a> {
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
-        let at = |row, column| self.place.in_tile(self.product.row_axis, row, column);
+        let at = |row, column| self.place.in_tile(self.matmul.row_axis, row, column);
         let lanes = |row, column| Lanes::aligned(self.mapper, at(row, column));
         Some(match (name, arguments) {
             ("FIND_TILE", []) => self.place.split(),
-            ("TILE_ROW", []) => vec![self.place.coordinates[self.product.row_axis].clone()],
+            ("TILE_ROW", []) => vec![self.place.coordinates[self.matmul.row_axis].clone()],
             ("TILE_COLUMN", []) => vec![self.place.coordinates.last()?.clone()],
             ("FINISH", []) => self.nested(template!("matmul/finish.h"), &[], |name, arguments| {
                 self.fill(name, arguments)
@@ -122,18 +122,18 @@ impl<'a> Tile<'a> {
     }
 
     fn element_type(&self) -> DType {
-        self.mapper.kernel.inputs[self.product.left.slot]
+        self.mapper.kernel.inputs[self.matmul.left.slot]
     }
 
     fn input(&self, side: usize) -> Parameter {
-        Parameter::Input { slot: self.product.factors()[side].slot, dtype: self.element_type() }
+        Parameter::Input { slot: self.matmul.operands()[side].slot, dtype: self.element_type() }
     }
 
     /// Of one of a factor's elements, in its input.
     fn index(&self, side: usize, line: &str, term: &str) -> String {
         // Each factor ignores the other's line.
-        let mut position = self.place.in_tile(self.product.row_axis, line, line);
+        let mut position = self.place.in_tile(self.matmul.row_axis, line, line);
         position.coordinates.push(term.into());
-        Address::of(self.mapper.kernel, self.product.factors()[side].access).spell(&position)
+        Address::of(self.mapper.kernel, self.matmul.operands()[side].access).spell(&position)
     }
 }

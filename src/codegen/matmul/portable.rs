@@ -1,6 +1,6 @@
 //! Fills the templates in `matmul/portable/`.
 
-use super::{SIDES, Tile, sum_type};
+use super::{SIDES, TileCode, sum_type};
 use crate::codegen::emit::{self, word_name};
 use crate::codegen::mapper::Mapper;
 use crate::codegen::template::{Filled, Template, template};
@@ -8,22 +8,22 @@ use crate::error::Result;
 use crate::schedule::{Panels, pack};
 
 pub struct PortableCode<'a> {
-    tile: Tile<'a>,
+    tile: TileCode<'a>,
     panels: &'a Panels,
 }
 
 impl<'a> PortableCode<'a> {
     pub fn new(mapper: &'a Mapper<'a>, panels: &'a Panels) -> Self {
-        Self { tile: Tile::new(mapper), panels }
+        Self { tile: TileCode::new(mapper), panels }
     }
 
     /// The preprocessor constants that only `kernel.h` has.
     pub fn constants(&self) -> Vec<(String, usize)> {
-        let Panels { blocking, fetches, cells, resident_groups, lines, .. } = *self.panels;
+        let Panels { config, fetches, cells, resident_groups, lines, .. } = *self.panels;
         let shared = [
-            ("DEPTH", blocking.depth),
-            ("SLICES", blocking.slices),
-            ("WARP_COLUMNS", blocking.warp_columns),
+            ("DEPTH", config.depth),
+            ("SLICES", config.sliced_k),
+            ("WARP_COLUMNS", config.warp_columns),
             ("RESIDENT", resident_groups),
             ("PACK", pack(sum_type(self.tile.mapper))),
             ("PANELS", cells.panels.iter().sum()),
@@ -33,14 +33,14 @@ impl<'a> PortableCode<'a> {
         ];
         let mut constants = Vec::from_iter(shared.map(|(name, count)| (name.into(), count)));
         for (side, prefix) in SIDES.into_iter().enumerate() {
-            let (lines, fetch) = ([blocking.rows, blocking.columns][side], fetches[side]);
+            let (lines, fetch) = ([config.rows, config.columns][side], fetches[side]);
             let own = [
                 ("LINES", lines),
-                ("OWN", [blocking.thread_rows, blocking.thread_columns][side]),
-                ("MEMBERS", blocking.members()[side]),
+                ("OWN", [config.thread_rows, config.thread_columns][side]),
+                ("MEMBERS", config.members()[side]),
                 ("IS_DEEP", fetch.is_deep.into()),
                 ("WIDTH", fetch.width),
-                ("TURNS", blocking.turns(fetches)[side]),
+                ("TURNS", config.turns(fetches)[side]),
                 ("BASE", cells.panels[..side].iter().sum()),
                 ("SKEW", cells.skews[side]),
             ];

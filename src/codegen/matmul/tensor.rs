@@ -1,6 +1,6 @@
 //! Fills the templates in `matmul/tensor/`.
 
-use super::{SIDES, Tile, sum_type};
+use super::{SIDES, TileCode, sum_type};
 use crate::codegen::address::Position;
 use crate::codegen::emit::{type_name, word_name};
 use crate::codegen::mapper::Mapper;
@@ -15,15 +15,15 @@ use crate::schedule::{Instruction, SQUARE, TensorPanels, pack};
 const BAND: usize = 8;
 
 pub struct TensorCode<'a> {
-    tile: Tile<'a>,
+    tile: TileCode<'a>,
     panels: &'a TensorPanels,
     piece_type: DType,
 }
 
 impl<'a> TensorCode<'a> {
     pub fn new(mapper: &'a Mapper<'a>, panels: &'a TensorPanels) -> Self {
-        let tile = Tile::new(mapper);
-        let piece_type = panels.blocking.operands.piece_type(tile.element_type());
+        let tile = TileCode::new(mapper);
+        let piece_type = panels.config.operands.piece_type(tile.element_type());
         Self { tile, panels, piece_type }
     }
 
@@ -62,35 +62,35 @@ impl<'a> TensorCode<'a> {
     }
 
     fn piece_constants(&self) -> Constants {
-        let pieces = self.panels.blocking.operands.pieces();
+        let pieces = self.panels.config.operands.pieces();
         spelt([("PIECES", pieces.to_string()), ("piece_t", type_name(self.piece_type))])
     }
 
     fn constants(&self) -> Constants {
-        let TensorPanels { blocking, panels, resident_groups, lines, chained_steps } = *self.panels;
-        let (operands, sum_type) = (blocking.operands, sum_type(self.tile.mapper));
+        let TensorPanels { config, panels, resident_groups, lines, chained_steps } = *self.panels;
+        let (operands, sum_type) = (config.operands, sum_type(self.tile.mapper));
         let mut constants = self.piece_constants();
         constants.extend(spelt([
-            ("DEPTH", blocking.depth),
+            ("DEPTH", config.depth),
             ("STEP", operands.step()),
-            ("STAGES", blocking.stages),
-            ("STAGE_BYTES", blocking.stage_bytes(&panels)),
-            ("CLUSTER", blocking.cluster),
-            ("GATHERS", blocking.gathers.into()),
+            ("STAGES", config.stages),
+            ("STAGE_BYTES", config.stage_bytes(&panels)),
+            ("CLUSTER", config.cluster),
+            ("GATHERS", config.gathers.into()),
             ("IS_MOVED_IN", self.by_instruction(0, 1)),
             ("BAND", BAND),
             ("RESIDENT", resident_groups),
             ("BLOCKS", self.sum_count() / 4),
-            ("SHELVES", blocking.shelves_offset(&panels)),
-            ("ROUND", blocking.round()),
+            ("SHELVES", config.epilogue_offset(&panels)),
+            ("ROUND", config.round()),
             ("LINES", lines),
             ("PACK", pack(sum_type)),
         ]));
         let pack_width = self.tile.mapper.schedule.width.min(pack(sum_type));
         constants.extend(spelt([("pack_t", word_name(pack_width * sum_type.size()))]));
-        constants.extend(match blocking.instruction {
+        constants.extend(match config.instruction {
             Instruction::Mma => spelt([
-                ("SLICES", blocking.slices.to_string()),
+                ("SLICES", config.sliced_k.to_string()),
                 ("MMA", format!("mma_{}", self.operand_name())),
                 ("WORDS", if operands.is_double() { "1" } else { "2" }.into()),
                 ("word_t", if operands.is_double() { type_name(sum_type) } else { "u32".into() }),
@@ -98,17 +98,17 @@ impl<'a> TensorCode<'a> {
             ]),
             Instruction::Wgmma => spelt([
                 ("CHAIN", chained_steps * operands.step()),
-                ("WARPS", blocking.warps()),
-                ("COPIED_BYTES", blocking.copied_bytes(&panels)),
-                ("REGISTERS", blocking.borrowed_registers().unwrap_or(0)),
+                ("WARPS", config.warps()),
+                ("COPIED_BYTES", config.copied_bytes(&panels)),
+                ("REGISTERS", config.borrowed_registers().unwrap_or(0)),
             ]),
         });
         for (side, (prefix, panel)) in SIDES.iter().zip(panels).enumerate() {
             let own = [
                 ("IS_LEFT", usize::from(side == 0)),
                 ("IS_DEEP", panel.is_deep.into()),
-                ("LINES", [blocking.rows, blocking.columns][side]),
-                ("OWN", [blocking.warp_rows, blocking.warp_columns][side]),
+                ("LINES", [config.rows, config.columns][side]),
+                ("OWN", [config.warp_rows, config.warp_columns][side]),
                 ("ROWS", panel.rows),
                 ("COLUMNS", panel.columns),
                 ("WIDTH", panel.width),
@@ -147,7 +147,7 @@ impl<'a> TensorCode<'a> {
             ("MULTIPLY", &[set]) => {
                 nested(template!("matmul/tensor/mma/multiply.h"), &[("SET", set)])
             }
-            ("MULTIPLY", []) => match self.panels.blocking.operands.pieces() {
+            ("MULTIPLY", []) => match self.panels.config.operands.pieces() {
                 1 => nested(template!("matmul/tensor/wgmma/multiply.h"), &[]),
                 _ => nested(template!("matmul/tensor/wgmma/multiply_pieces.h"), &[]),
             },
@@ -168,14 +168,14 @@ impl<'a> TensorCode<'a> {
     /// Rows and columns are those of the factor's panel.
     fn fill_side(&self, side: usize, name: &str, arguments: &[&str]) -> Filled {
         let (kernel, panel) = (self.tile.mapper.kernel, self.panels.panels[side]);
-        let lines = [Size::RowCount { axis: self.tile.product.row_axis }, Size::ColumnCount][side];
+        let lines = [Size::RowCount { axis: self.tile.matmul.row_axis }, Size::ColumnCount][side];
         let (height, length) =
-            if panel.is_deep { (lines, Size::FoldLength) } else { (Size::FoldLength, lines) };
+            if panel.is_deep { (lines, Size::ReduceLength) } else { (Size::ReduceLength, lines) };
         let stored_index = |row, column| match panel.is_deep {
             true => self.tile.index(side, row, column),
             false => self.tile.index(side, column, row),
         };
-        let batch_axes = Vec::from_iter(kernel.batch_axes(self.tile.product.factors()[side]));
+        let batch_axes = Vec::from_iter(kernel.batch_axes(self.tile.matmul.operands()[side]));
         Some(vec![match (name, arguments) {
             ("HEIGHT", []) => height.to_string(),
             ("LENGTH", []) => length.to_string(),
@@ -202,12 +202,12 @@ impl<'a> TensorCode<'a> {
 
     /// The instruction that `adds` to the sums, or replaces them, and must name each one.
     fn wgmma(&self, sums: &str, adds: bool, [left, right]: [&str; 2], term: &str) -> Vec<String> {
-        let (blocking, count) = (self.panels.blocking, self.sum_count());
+        let (config, count) = (self.panels.config, self.sum_count());
         let listed =
             |spell: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(spell)).join(", ");
         let transposes = self.panels.panels.map(|panel| format!(", {}", u8::from(!panel.is_deep)));
         let words = [
-            ("SHAPE", format!("m64n{}k{}", blocking.columns, blocking.operands.step())),
+            ("SHAPE", format!("m64n{}k{}", config.columns, config.operands.step())),
             ("TYPE", self.operand_name()),
             ("SUMS", listed(&|sum| format!("%{sum}"))),
             ("BINDINGS", listed(&|sum| format!("\"+f\"({sums}[{sum}])"))),
@@ -228,7 +228,7 @@ impl<'a> TensorCode<'a> {
 
     /// Of each thread.
     fn sum_count(&self) -> usize {
-        self.panels.blocking.warp_rows * self.panels.blocking.warp_columns / 32
+        self.panels.config.warp_rows * self.panels.config.warp_columns / 32
     }
 
     /// In PTX.
@@ -237,7 +237,7 @@ impl<'a> TensorCode<'a> {
     }
 
     fn by_instruction<T>(&self, mma: T, wgmma: T) -> T {
-        match self.panels.blocking.instruction {
+        match self.panels.config.instruction {
             Instruction::Mma => mma,
             Instruction::Wgmma => wgmma,
         }

@@ -1,16 +1,16 @@
 //! Fills `reduce/iteration.h`, where a thread takes its next positions through one pass.
 
-use super::{Staged, field, row_value};
+use super::{ReduceCode, field, row_value};
 use crate::codegen::address::{Address, Position};
 use crate::codegen::emit::{store_packet, temporary, type_name, word_name};
 use crate::codegen::lines::for_each;
 use crate::codegen::object::MappedObject;
 use crate::codegen::parameter::Parameter;
 use crate::codegen::template::{Filled, template};
-use crate::ir::{Access, DType, Definition, Pass, Recipe, Stride, ValueId};
+use crate::ir::{Access, DType, Definition, Pass, Recipe, StrideClass, ValueId};
 
-pub struct Batch<'a> {
-    staged: &'a Staged<'a>,
+pub struct Iteration<'a> {
+    code: &'a ReduceCode<'a>,
     pass: &'a Pass,
     recipe: &'a Recipe,
     /// The variable that it adds to, if its pass folds or scans.
@@ -25,41 +25,42 @@ struct PlainLoad<'a> {
     address: Address<'a>,
     dtype: DType,
     /// Where it is one, the schedule has seen to it that packets are aligned.
-    lane_stride: Stride,
+    lane_stride: StrideClass,
     /// Whether it waits for its turn: it is in the cache, and registers are full of held values.
     is_late: bool,
 }
 
-impl<'a> Batch<'a> {
-    fn new(staged: &'a Staged<'a>, pass: usize, [states, prepared_states]: [&'a str; 2]) -> Self {
-        let (pass, recipe) = (&staged.stages.passes[pass], &staged.recipes[pass]);
-        Self { staged, pass, recipe, states, prepared_states }
+impl<'a> Iteration<'a> {
+    fn new(code: &'a ReduceCode<'a>, pass: usize, [states, prepared_states]: [&'a str; 2]) -> Self {
+        let (pass, recipe) = (&code.stages.passes[pass], &code.recipes[pass]);
+        Self { code, pass, recipe, states, prepared_states }
     }
 
-    pub fn lines(staged: &'a Staged<'a>, pass: usize, states: [&'a str; 2]) -> Vec<String> {
-        let batch = Self::new(staged, pass, states);
-        staged
-            .nested(template!("reduce/iteration.h"), |name, arguments| batch.fill(name, arguments))
+    pub fn lines(code: &'a ReduceCode<'a>, pass: usize, states: [&'a str; 2]) -> Vec<String> {
+        let batch = Self::new(code, pass, states);
+        code.nested(template!("reduce/iteration.h"), |name, arguments| batch.fill(name, arguments))
     }
 
     /// Asks the cache for what the first pass loads at a column.
-    pub fn prefetch(staged: &'a Staged<'a>) -> Vec<String> {
-        let (batch, position) = (Self::new(staged, 0, [""; 2]), staged.position("0", "0"));
+    pub fn prefetch(code: &'a ReduceCode<'a>) -> Vec<String> {
+        let (batch, position) = (Self::new(code, 0, [""; 2]), code.position("0", "0"));
         let ask = |load: PlainLoad<'_>| {
             format!("prefetch_line({} + ({}));", load.input, load.address.spell(&position))
         };
-        staged.find_column().into_iter().chain(batch.plain_loads().map(ask)).collect()
+        code.find_column().into_iter().chain(batch.plain_loads().map(ask)).collect()
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
-        let stores = || self.staged.mapper.outputs().filter(|_| self.pass.stores);
+        let stores = || self.code.mapper.outputs().filter(|_| self.pass.stores);
         Some(match name {
             "DECLARE_LOADS" => self.plain_loads().map(|load| self.declare(&load)).collect(),
             "DECLARE_KEPT" => {
-                self.preparing_folds().flat_map(|fold| self.declare_kept(fold)).collect()
+                self.preparing_folds().flat_map(|reduction| self.declare_kept(reduction)).collect()
             }
-            "ADD_KEPT" => self.preparing_folds().flat_map(|fold| self.add_kept(fold)).collect(),
-            "FIND_COLUMN" => self.staged.find_column(),
+            "ADD_KEPT" => {
+                self.preparing_folds().flat_map(|reduction| self.add_kept(reduction)).collect()
+            }
+            "FIND_COLUMN" => self.code.find_column(),
             "LOAD" => {
                 let due = self.plain_loads().filter(|load| load.is_late == (arguments == ["late"]));
                 due.flat_map(|load| self.load(&load)).collect()
@@ -68,9 +69,12 @@ impl<'a> Batch<'a> {
                 .map(|(output, dtype)| format!("{} {output}_lanes;", self.packet(dtype)))
                 .collect(),
             "COMPUTE" => self.compute(),
-            "ACCUMULATE" => {
-                self.pass.folds.iter().flat_map(|&fold| self.accumulate(fold)).collect()
-            }
+            "ACCUMULATE" => self
+                .pass
+                .reductions
+                .iter()
+                .flat_map(|&reduction| self.accumulate(reduction))
+                .collect(),
             "STORE" if self.pass.stores => self.store(),
             "STORE" => Vec::new(),
             _ => return None,
@@ -78,14 +82,14 @@ impl<'a> Batch<'a> {
     }
 
     fn plain_loads(&self) -> impl Iterator<Item = PlainLoad<'a>> {
-        let Staged { mapper, stages, .. } = self.staged;
+        let ReduceCode { mapper, stages, .. } = self.code;
         let holds = self.recipe.given.iter().any(|&id| !stages.is_per_row(id));
         self.recipe.computed.iter().filter_map(move |&id| match mapper.objects[id.index()] {
             MappedObject::Array { input, address, guard: None }
                 if address.access.terms().is_empty() =>
             {
                 let is_shared = (0..mapper.kernel.kept_rank)
-                    .all(|axis| self.stride(address, axis) == Stride::Zero);
+                    .all(|axis| self.stride(address, axis) == StrideClass::Zero);
                 let (dtype, lane_stride) = (mapper.kernel[id].dtype, self.lane_stride(address));
                 Some(PlainLoad { input, address, dtype, lane_stride, is_late: holds && is_shared })
             }
@@ -93,28 +97,28 @@ impl<'a> Batch<'a> {
         })
     }
 
-    fn stride(&self, address: Address<'_>, axis: usize) -> Stride {
+    fn stride(&self, address: Address<'_>, axis: usize) -> StrideClass {
         match address.access {
             Access::Strided { axes, .. } => axes[axis],
-            Access::Dense if axis + 1 == self.staged.mapper.kernel.rank => Stride::One,
-            Access::Dense => Stride::Any,
+            Access::Dense if axis + 1 == self.code.mapper.kernel.rank => StrideClass::One,
+            Access::Dense => StrideClass::Any,
         }
     }
 
-    fn lane_stride(&self, address: Address<'_>) -> Stride {
-        let Staged { mapper, teams, .. } = self.staged;
-        self.stride(address, if teams.is_across { teams.row_axis } else { mapper.kernel.rank - 1 })
+    fn lane_stride(&self, address: Address<'_>) -> StrideClass {
+        let ReduceCode { mapper, teams, .. } = self.code;
+        self.stride(address, if teams.is_outer { teams.row_axis } else { mapper.kernel.rank - 1 })
     }
 
     fn position(&self, line: &str, lane: &str) -> Position {
-        match self.staged.teams.is_across {
-            true => self.staged.position(lane, "0"),
-            false => self.staged.position(line, lane),
+        match self.code.teams.is_outer {
+            true => self.code.position(lane, "0"),
+            false => self.code.position(line, lane),
         }
     }
 
     fn word(&self, dtype: DType) -> String {
-        word_name(dtype.size() * self.staged.mapper.schedule.width)
+        word_name(dtype.size() * self.code.mapper.schedule.width)
     }
 
     fn packet(&self, dtype: DType) -> String {
@@ -123,7 +127,7 @@ impl<'a> Batch<'a> {
 
     fn declare(&self, load: &PlainLoad<'_>) -> String {
         let kind = match load.lane_stride {
-            Stride::One => self.packet(load.dtype),
+            StrideClass::One => self.packet(load.dtype),
             _ => format!("LANES({}, WIDTH)", type_name(load.dtype)),
         };
         format!("{kind} load{}[TURNS][LINES];", load.address.index)
@@ -132,8 +136,8 @@ impl<'a> Batch<'a> {
     /// The compiler sees which lines and lanes have the same address, and loads it once.
     fn load(&self, load: &PlainLoad<'_>) -> Vec<String> {
         let PlainLoad { input, address, dtype, lane_stride, .. } = *load;
-        if lane_stride != Stride::One {
-            let element = self.staged.element(input, address, &self.position("line", "lane"));
+        if lane_stride != StrideClass::One {
+            let element = self.code.element(input, address, &self.position("line", "lane"));
             return for_each("lane", "WIDTH", vec![format!("{} = {element};", load.element())]);
         }
         let (word, start) = (self.word(dtype), address.spell(&self.position("line", "0")));
@@ -141,14 +145,14 @@ impl<'a> Batch<'a> {
     }
 
     fn compute(&self) -> Vec<String> {
-        let Staged { mapper, stages, .. } = self.staged;
+        let ReduceCode { mapper, stages, .. } = self.code;
         let recall = |&id: &ValueId| {
-            self.staged.recall(
+            self.code.recall(
                 id,
                 &match mapper.kernel[id].definition {
                     _ if stages.is_per_row(id) => row_value(id, "row"),
                     Definition::Scan { .. } => {
-                        format!("finish_{}({})", self.staged.instance(id).name(), held(id))
+                        format!("finish_{}({})", self.code.instance(id).name(), held(id))
                     }
                     _ => held(id),
                 },
@@ -162,7 +166,7 @@ impl<'a> Batch<'a> {
         };
         let is_computed = |id| self.recipe.computed.contains(&id);
         lines.extend(mapper.compute(&self.position("line", "lane"), is_computed, at_hand));
-        let kept = self.recipe.computed.iter().filter(|&&id| self.staged.is_held(id));
+        let kept = self.recipe.computed.iter().filter(|&&id| self.code.is_held(id));
         lines.extend(kept.map(|&id| format!("{} = {};", held(id), temporary(id))));
         if self.pass.stores {
             lines.extend(mapper.keep_lane("", "lane"));
@@ -170,25 +174,26 @@ impl<'a> Batch<'a> {
         lines
     }
 
-    fn state(&self, fold: ValueId) -> String {
+    fn state(&self, reduction: ValueId) -> String {
         let slot =
-            if self.staged.mapper.kernel.scans() { "turn % STRETCHES * ROWS + row" } else { "row" };
-        format!("{}.{}[{slot}]", self.states, field(fold))
+            if self.code.mapper.kernel.scans() { "turn % STRETCHES * ROWS + row" } else { "row" };
+        format!("{}.{}[{slot}]", self.states, field(reduction))
     }
 
-    fn accumulate(&self, fold: ValueId) -> Vec<String> {
-        let (reducer, state) = (self.staged.instance(fold).name(), self.state(fold));
-        let operands = self.staged.mapper.kernel.operands(fold);
+    fn accumulate(&self, reduction: ValueId) -> Vec<String> {
+        let (reducer, state) = (self.code.instance(reduction).name(), self.state(reduction));
+        let operands = self.code.mapper.kernel.operands(reduction);
         let [x, y] = [operands[0], operands[operands.len() - 1]].map(temporary);
-        if self.staged.instance(fold).reducer.prepares() {
-            let (kept, largest) = (kept(fold), largest(fold));
+        if self.code.instance(reduction).reducer.prepares() {
+            let (kept, largest) = (kept(reduction), largest(reduction));
             return vec![
                 format!("{kept} = {x};"),
                 format!("{largest} = max({largest}, size_{reducer}({x}));"),
             ];
         }
-        let column = if self.staged.teams.is_across { "column" } else { "column + lane" };
-        let running = self.staged.is_held(fold).then(|| format!("{} = {state};", held(fold)));
+        let column = if self.code.teams.is_outer { "column" } else { "column + lane" };
+        let running =
+            self.code.is_held(reduction).then(|| format!("{} = {state};", held(reduction)));
         [format!("{state} = add_{reducer}({state}, {x}, {y}, {column});")]
             .into_iter()
             .chain(running)
@@ -198,36 +203,36 @@ impl<'a> Batch<'a> {
     /// Those that keep their operands until the batch has computed them all.
     fn preparing_folds(&self) -> impl Iterator<Item = ValueId> {
         self.pass
-            .folds
+            .reductions
             .iter()
             .copied()
-            .filter(|&fold| self.staged.instance(fold).reducer.prepares())
+            .filter(|&reduction| self.code.instance(reduction).reducer.prepares())
     }
 
-    fn declare_kept(&self, fold: ValueId) -> [String; 2] {
-        let (dtype, index) = (self.staged.instance(fold).dtype, fold.index());
+    fn declare_kept(&self, reduction: ValueId) -> [String; 2] {
+        let (dtype, index) = (self.code.instance(reduction).dtype, reduction.index());
         [
             format!("{dtype} kept{index}[TURNS][LINES][WIDTH];"),
             format!("u32 largest{index}[ROWS] = {{ 0 }};"),
         ]
     }
 
-    fn add_kept(&self, fold: ValueId) -> Vec<String> {
-        self.staged.nested(template!("reduce/kept.h"), |name, _| {
+    fn add_kept(&self, reduction: ValueId) -> Vec<String> {
+        self.code.nested(template!("reduce/kept.h"), |name, _| {
             Some(vec![match name {
-                "STATE" => format!("{}.{}[row]", self.prepared_states, field(fold)),
-                "TYPE" => self.staged.instance(fold).dtype.to_string(),
-                "REDUCER" => self.staged.instance(fold).name(),
-                "KEPT" => kept(fold),
-                "LARGEST" => largest(fold),
+                "STATE" => format!("{}.{}[row]", self.prepared_states, field(reduction)),
+                "TYPE" => self.code.instance(reduction).dtype.to_string(),
+                "REDUCER" => self.code.instance(reduction).name(),
+                "KEPT" => kept(reduction),
+                "LARGEST" => largest(reduction),
                 _ => return None,
             }])
         })
     }
 
     fn store(&self) -> Vec<String> {
-        let (mapper, address) = (self.staged.mapper, self.staged.mapper.store_address());
-        if self.lane_stride(address) != Stride::One {
+        let (mapper, address) = (self.code.mapper, self.code.mapper.store_address());
+        if self.lane_stride(address) != StrideClass::One {
             return for_each(
                 "lane",
                 "WIDTH",
@@ -257,10 +262,10 @@ pub fn held(id: ValueId) -> String {
     format!("held{}[turn][line][lane]", id.index())
 }
 
-fn kept(fold: ValueId) -> String {
-    format!("kept{}[turn][line][lane]", fold.index())
+fn kept(reduction: ValueId) -> String {
+    format!("kept{}[turn][line][lane]", reduction.index())
 }
 
-fn largest(fold: ValueId) -> String {
-    format!("largest{}[row]", fold.index())
+fn largest(reduction: ValueId) -> String {
+    format!("largest{}[row]", reduction.index())
 }

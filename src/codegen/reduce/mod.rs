@@ -9,17 +9,17 @@ use super::parameter::{Parameter, Size};
 use super::reducer::{Instance, finished};
 use super::template::{Filled, Nest, Template, template};
 use crate::error::Result;
-use crate::ir::{Definition, Recipe, Stages, Value, ValueId};
+use crate::ir::{Definition, KernelValue, Recipe, ReducePasses, ValueId};
 use crate::schedule::{Neighbour, Teams};
-use iteration::{Batch, held};
+use iteration::{Iteration, held};
 
 /// The most words of each thread that go through shared memory at once.
 const MAX_MAILBOX_WORDS: usize = 16;
 
-pub struct Staged<'a> {
+pub struct ReduceCode<'a> {
     pub mapper: &'a Mapper<'a>,
     pub teams: &'a Teams,
-    pub stages: Stages<'a>,
+    pub stages: ReducePasses<'a>,
     /// One for each pass.
     pub recipes: Vec<Recipe>,
     /// Of the kernel in its source.
@@ -27,9 +27,9 @@ pub struct Staged<'a> {
     nest: Nest,
 }
 
-impl<'a> Staged<'a> {
+impl<'a> ReduceCode<'a> {
     pub fn new(mapper: &'a Mapper<'a>, teams: &'a Teams, place: usize) -> Self {
-        let stages = Stages::of(mapper.kernel);
+        let stages = ReducePasses::of(mapper.kernel);
         let recipes = stages.pass_recipes(teams.is_held || mapper.kernel.scans());
         Self { mapper, teams, stages, recipes, place, nest: Nest::default() }
     }
@@ -37,19 +37,19 @@ impl<'a> Staged<'a> {
     /// The preprocessor constants that only these templates have.
     pub fn constants(&self) -> Vec<(&'static str, usize)> {
         let (teams, width, kernel) = (self.teams, self.mapper.schedule.width, self.mapper.kernel);
-        let stretches = if kernel.scans() && teams.is_across { 1 } else { teams.turns };
+        let stretches = if kernel.scans() && teams.is_outer { 1 } else { teams.unroll };
         let slots = teams.rows(width) * if kernel.scans() { stretches } else { 1 };
         let bytes = |&id: &ValueId| {
             let (reducer, dtype) = kernel.reduction(id);
             reducer.state_size(dtype)
         };
         let most_bytes =
-            self.stages.passes.iter().map(|pass| pass.folds.iter().map(bytes).sum()).max();
+            self.stages.passes.iter().map(|pass| pass.reductions.iter().map(bytes).sum()).max();
         vec![
             ("THREADS", self.mapper.schedule.group_size),
-            ("ACROSS", teams.is_across.into()),
+            ("ACROSS", teams.is_outer.into()),
             ("LINES", teams.lines),
-            ("TURNS", teams.turns),
+            ("TURNS", teams.unroll),
             ("STRETCHES", stretches),
             ("ROWS", teams.rows(width)),
             ("COLUMNS", teams.columns(width)),
@@ -101,7 +101,7 @@ impl<'a> Staged<'a> {
             }
             ("DECLARE_HELD", []) => {
                 let values = kernel.values().filter(|&(id, _)| self.is_held(id));
-                let declare = |(id, value): (ValueId, &Value)| {
+                let declare = |(id, value): (ValueId, &KernelValue)| {
                     let kind = match value.definition {
                         Definition::Scan { .. } => self.instance(id).name(),
                         _ => type_name(value.dtype),
@@ -130,7 +130,7 @@ impl<'a> Staged<'a> {
     }
 
     fn fill_scan(&self, name: &str, arguments: &[&str]) -> Filled {
-        let scan = self.stages.passes[0].folds[0];
+        let scan = self.stages.passes[0].reductions[0];
         Some(vec![match (name, arguments) {
             ("TOTALS", []) => self.states(0),
             ("STATES", []) => self.states(1),
@@ -146,9 +146,9 @@ impl<'a> Staged<'a> {
                     },
                 ));
             }
-            ("PREFETCH", []) => return Some(Batch::prefetch(self)),
+            ("PREFETCH", []) => return Some(Iteration::prefetch(self)),
             ("BATCH", &[pass, states]) => {
-                return Some(Batch::lines(self, pass.parse().ok()?, [states; 2]));
+                return Some(Iteration::lines(self, pass.parse().ok()?, [states; 2]));
             }
             _ => return None,
         }])
@@ -157,9 +157,9 @@ impl<'a> Staged<'a> {
     /// The reducers, and the states of each pass.
     fn definitions(&self) -> Vec<String> {
         let mut instances = Vec::new();
-        for &fold in self.stages.passes.iter().flat_map(|pass| &pass.folds) {
-            if !instances.contains(&self.instance(fold)) {
-                instances.push(self.instance(fold));
+        for &reduction in self.stages.passes.iter().flat_map(|pass| &pass.reductions) {
+            if !instances.contains(&self.instance(reduction)) {
+                instances.push(self.instance(reduction));
             }
         }
         let reducers = instances.into_iter().map(|instance| self.nest.lines(instance.definition()));
@@ -214,19 +214,19 @@ impl<'a> Staged<'a> {
     fn fill_pass(&self, pass: usize, name: &str, arguments: &[&str]) -> Filled {
         // A scan's second set of states has a slot for each stretch too.
         let is_per_stretch = self.mapper.kernel.scans() && pass > 0;
-        let (folds, slots) = match is_per_stretch {
-            true => (&self.stages.passes[0].folds, "STRETCHES * ROWS"),
-            false => (&self.stages.passes[pass].folds, "ROWS"),
+        let (reductions, slots) = match is_per_stretch {
+            true => (&self.stages.passes[0].reductions, "STRETCHES * ROWS"),
+            false => (&self.stages.passes[pass].reductions, "ROWS"),
         };
         let each = |line: &dyn Fn(ValueId, String, String) -> String| {
-            folds.iter().map(|&id| line(id, self.instance(id).name(), field(id))).collect()
+            reductions.iter().map(|&id| line(id, self.instance(id).name(), field(id))).collect()
         };
         Some(match (name, arguments) {
             ("STATES", []) => vec![self.states(pass)],
-            ("FOLD_COUNT", []) => vec![folds.len().to_string()],
-            ("BATCH", &[batch, run]) => Batch::lines(self, pass, [batch, run]),
+            ("FOLD_COUNT", []) => vec![reductions.len().to_string()],
+            ("BATCH", &[batch, run]) => Iteration::lines(self, pass, [batch, run]),
             ("JOIN", [run, batch, row]) => {
-                let apart = folds.iter().map(|&id| (self.instance(id), field(id)));
+                let apart = reductions.iter().map(|&id| (self.instance(id), field(id)));
                 let join = |(instance, field): (Instance, String)| {
                     let (run, batch) =
                         (format!("{run}.{field}[{row}]"), format!("{batch}.{field}[{row}]"));
@@ -238,7 +238,7 @@ impl<'a> Staged<'a> {
                 apart.filter(|(instance, _)| !instance.reducer.prepares()).map(join).collect()
             }
             ("SLOTS", []) => vec![slots.into()],
-            ("FIELDS", []) if folds.is_empty() => vec!["u32 none;".into()],
+            ("FIELDS", []) if reductions.is_empty() => vec!["u32 none;".into()],
             ("FIELDS", []) => each(&|_, reducer, field| format!("{reducer} {field}[{slots}];")),
             ("START", [a, slot]) => {
                 each(&|_, reducer, field| format!("{a}.{field}[{slot}] = start_{reducer}();"))
@@ -310,8 +310,8 @@ impl<'a> Staged<'a> {
         !self.stages.is_per_row(id) && self.recipes.iter().any(|recipe| recipe.given.contains(&id))
     }
 
-    pub fn instance(&self, fold: ValueId) -> Instance {
-        let (reducer, dtype) = self.mapper.kernel.reduction(fold);
+    pub fn instance(&self, reduction: ValueId) -> Instance {
+        let (reducer, dtype) = self.mapper.kernel.reduction(reduction);
         Instance { reducer, dtype, place: self.place }
     }
 
@@ -338,7 +338,7 @@ impl<'a> Staged<'a> {
         let extent =
             |axis| if axis == row_axis { Size::RowCount { axis } } else { Size::Extent { axis } };
         let row_major =
-            format!("({} * {} + column + {past})", block.ravel(extent), Size::FoldLength);
+            format!("({} * {} + column + {past})", block.ravel(extent), Size::ReduceLength);
         let last = column.coordinates.last_mut().expect("a kernel that folds has an axis to fold");
         *last = format!("({last} + {past})");
         Position {
@@ -359,6 +359,6 @@ pub fn row_value(id: ValueId, row: &str) -> String {
 }
 
 /// Its name among a thread's states.
-pub fn field(fold: ValueId) -> String {
-    format!("fold{}", fold.index())
+pub fn field(reduction: ValueId) -> String {
+    format!("fold{}", reduction.index())
 }

@@ -9,36 +9,37 @@ use super::export::ispc_library;
 use super::interface::Interface;
 use super::lines::separated;
 use super::template::{Filled, template};
-use super::{COMMON, F64, Functions, REPORT, Target};
+use super::{COMMON, F64, FAULT_BUFFER, Functions, Target};
 use crate::error::Result;
-use crate::ir::user_kernel::{Role, Routine};
+use crate::ir::user_kernel::{Role, UserKernelIr};
 use crate::ir::{DType, Op};
 use names::{Names, identifier};
 
 /// Of the function that runs it in a [`source`].
-pub fn entry_name(routine: &Routine) -> String {
-    identifier("run", routine.name)
+pub fn entry_name(kernel_ir: &UserKernelIr) -> String {
+    identifier("run", kernel_ir.name)
 }
 
 /// One self-contained file.
-pub fn source(target: Target, routine: &Routine) -> Result<String> {
-    let (names, atomics) = (Names::new(routine), routine.atomic_types());
-    target.expect_support(|dtype| routine.uses(dtype), &atomics)?;
+pub fn source(target: Target, kernel_ir: &UserKernelIr) -> Result<String> {
+    let (names, atomics) = (Names::new(kernel_ir), kernel_ir.atomic_types());
+    target.expect_support(|dtype| kernel_ir.uses(dtype), &atomics)?;
     let mut parts = Vec::from(
-        [target.prelude(), target.routine_prelude(), COMMON.text, REPORT.text].map(String::from),
+        [target.prelude(), target.user_kernel_prelude(), COMMON.text, FAULT_BUFFER.text]
+            .map(String::from),
     );
-    parts.extend(routine.uses(DType::F64).then(|| F64.text.into()));
-    let functions = Functions::of(routine.operations());
+    parts.extend(kernel_ir.uses(DType::F64).then(|| F64.text.into()));
+    let functions = Functions::of(kernel_ir.operations());
     if target == Target::Ispc {
-        parts.extend(ispc_library(routine.operations().chain(functions.calls()))?);
+        parts.extend(ispc_library(kernel_ir.operations().chain(functions.calls()))?);
     }
     parts.extend(functions.definitions()?);
     for dtype in atomics {
         parts.push(atomic_add(dtype)?);
     }
     let types = names.types.iter().filter_map(|&ty| names.declaration(ty));
-    parts.push(types.chain(routine.tables.iter().map(|table| names.table(table))).collect());
-    for place in 0..routine.functions.len() {
+    parts.push(types.chain(kernel_ir.tables.iter().map(|table| names.table(table))).collect());
+    for place in 0..kernel_ir.functions.len() {
         parts.push(function(&names, place)?);
     }
     parts.push(entry(target, &names)?);
@@ -46,7 +47,7 @@ pub fn source(target: Target, routine: &Routine) -> Result<String> {
 }
 
 fn function(names: &Names<'_>, place: usize) -> Result<String> {
-    let function = &names.routine.functions[place];
+    let function = &names.kernel_ir.functions[place];
     template!("user_kernel/function.h").expand(|name, _| match name {
         "NAME" => Some(vec![names.function(place)]),
         "BODY" => Some(names.body(&function.body)),
@@ -65,9 +66,10 @@ fn function(names: &Names<'_>, place: usize) -> Result<String> {
 }
 
 fn entry(target: Target, names: &Names<'_>) -> Result<String> {
-    let (routine, mut interface, mut numbers) = (names.routine, Interface::default(), Vec::new());
+    let (kernel_ir, mut interface, mut numbers) =
+        (names.kernel_ir, Interface::default(), Vec::new());
     interface.push("const UNIFORM u64", "threads", "how many threads run");
-    for (place, parameter) in routine.parameters.iter().enumerate() {
+    for (place, parameter) in kernel_ir.parameters.iter().enumerate() {
         let ty = names.ty(parameter.ty);
         if parameter.role == Role::Number {
             interface.push(
@@ -93,9 +95,9 @@ fn entry(target: Target, names: &Names<'_>) -> Result<String> {
         Target::Sycl => template!("user_kernel/sycl_entry.h"),
     };
     template.expand(|name, arguments| match (name, arguments) {
-        ("NAME", _) => Some(vec![entry_name(routine) + &arguments.concat()]),
+        ("NAME", _) => Some(vec![entry_name(kernel_ir) + &arguments.concat()]),
         ("RUN", &[thread]) => Some(vec![names.call(
-            routine.functions.len() - 1,
+            kernel_ir.functions.len() - 1,
             [thread.into()].into_iter().chain(numbers.clone()),
         )]),
         _ => interface.fill(name, arguments),

@@ -4,11 +4,11 @@
 //! another's name. Only ASCII letters and digits of the user's own name follow.
 
 use crate::codegen::emit::{literal, type_name};
-use crate::ir::user_kernel::{Part, Place, Role, Root, Routine, VariableId};
+use crate::ir::user_kernel::{Part, Place, Role, Root, UserKernelIr, VariableId};
 use crate::ir::{Scalar, Type};
 
 pub struct Names<'a> {
-    pub routine: &'a Routine,
+    pub kernel_ir: &'a UserKernelIr,
     /// Each after those that it is made of.
     pub types: Vec<Type>,
     /// For each variable.
@@ -22,8 +22,8 @@ pub fn identifier(prefix: &str, name: &str) -> String {
 }
 
 impl<'a> Names<'a> {
-    pub fn new(routine: &'a Routine) -> Self {
-        Self { routine, types: routine.types(), is_regular: routine.regular_variables() }
+    pub fn new(kernel_ir: &'a UserKernelIr) -> Self {
+        Self { kernel_ir, types: kernel_ir.types(), is_regular: kernel_ir.regular_variables() }
     }
 
     /// It holds the kernel's name, so that one C file can include the headers of several.
@@ -37,10 +37,11 @@ impl<'a> Names<'a> {
         };
         match ty {
             Type::Scalar(dtype) => type_name(dtype),
-            Type::Array(..) => identifier(&format!("array{}", place()), self.routine.name),
-            Type::Struct(own) => {
-                identifier(&identifier(&format!("struct{}", place()), self.routine.name), own.name)
-            }
+            Type::Array(..) => identifier(&format!("array{}", place()), self.kernel_ir.name),
+            Type::Struct(own) => identifier(
+                &identifier(&format!("struct{}", place()), self.kernel_ir.name),
+                own.name,
+            ),
         }
     }
 
@@ -63,20 +64,20 @@ impl<'a> Names<'a> {
         format!(
             "TABLE {} = {};\n",
             self.declared(*id),
-            initialiser(self.routine[*id].ty, &mut scalars.iter())
+            initialiser(self.kernel_ir[*id].ty, &mut scalars.iter())
         )
     }
 
     pub fn variable(&self, id: VariableId) -> String {
-        identifier(&format!("v{}", id.0), self.routine[id].name)
+        identifier(&format!("v{}", id.0), self.kernel_ir[id].name)
     }
 
     pub fn function(&self, place: usize) -> String {
-        identifier(&format!("function{place}"), self.routine.functions[place].name)
+        identifier(&format!("function{place}"), self.kernel_ir.functions[place].name)
     }
 
     pub fn parameter(&self, place: usize) -> String {
-        let parameter = &self.routine.parameters[place];
+        let parameter = &self.kernel_ir.parameters[place];
         let kind = match parameter.role {
             Role::Input => "in",
             Role::Output => "out",
@@ -86,12 +87,12 @@ impl<'a> Names<'a> {
     }
 
     pub fn length(&self, slice: usize) -> String {
-        identifier(&format!("length{slice}"), &self.routine.parameters[slice].name)
+        identifier(&format!("length{slice}"), &self.kernel_ir.parameters[slice].name)
     }
 
     /// The type and the name of a slice's address, and of its length.
     pub fn slice(&self, slice: usize) -> [[String; 2]; 2] {
-        let parameter = &self.routine.parameters[slice];
+        let parameter = &self.kernel_ir.parameters[slice];
         let pointer = if parameter.role == Role::Input { "INPUT" } else { "OUTPUT" };
         let address = [format!("{pointer}({})", self.ty(parameter.ty)), self.parameter(slice)];
         [address, ["const UNIFORM u64".into(), self.length(slice)]]
@@ -107,10 +108,10 @@ impl<'a> Names<'a> {
 
     pub fn place(&self, Place { root, path, .. }: &Place) -> String {
         let (mut text, mut ty) = match *root {
-            Root::Variable(id) => (self.variable(id), self.routine[id].ty),
+            Root::Variable(id) => (self.variable(id), self.kernel_ir[id].ty),
             Root::Element { slice, index } => (
                 format!("{}[{}]", self.parameter(slice), self.index(index)),
-                self.routine.parameters[slice].ty,
+                self.kernel_ir.parameters[slice].ty,
             ),
         };
         for &part in path {

@@ -24,7 +24,7 @@ impl Names<'_> {
 
     /// An array is a struct too. The copy in a `return` is seen to by the call.
     fn copies_struct(&self, statement: &Statement) -> bool {
-        let is_struct = |id: &VariableId| self.routine[*id].ty.scalar().is_none();
+        let is_struct = |id: &VariableId| self.kernel_ir[*id].ty.scalar().is_none();
         match statement {
             Statement::Let(id, _) | Statement::Store(_, id) => is_struct(id),
             Statement::Call { arguments, result, .. } => {
@@ -36,21 +36,21 @@ impl Names<'_> {
 
     /// A call of the function at this place, with these values for its arguments.
     pub fn call(&self, function: usize, values: impl IntoIterator<Item = String>) -> String {
-        let slices = self.routine.functions[function].slices.iter();
+        let slices = self.kernel_ir.functions[function].slices.iter();
         let slices = slices.flat_map(|&slice| [self.parameter(slice), self.length(slice)]);
         let arguments = Vec::from_iter(slices.chain(["fault".into()]).chain(values));
         format!("{}({})", self.function(function), arguments.join(", "))
     }
 
     pub fn declared(&self, id: VariableId) -> String {
-        format!("{} {}", self.ty(self.routine[id].ty), self.variable(id))
+        format!("{} {}", self.ty(self.kernel_ir[id].ty), self.variable(id))
     }
 
     fn statement(&self, statement: &Statement) -> Vec<String> {
         let name = |id| self.variable(id);
         match *statement {
             Statement::Let(id, ref expression) => {
-                let constness = if self.routine[id].is_mutable { "" } else { "const " };
+                let constness = if self.kernel_ir[id].is_mutable { "" } else { "const " };
                 vec![format!(
                     "{constness}{} = {};",
                     self.declared(id),
@@ -109,7 +109,7 @@ impl Names<'_> {
     }
 
     fn expression(&self, expression: &Expression, result: VariableId) -> String {
-        let dtype = |id| self.routine.dtype(id);
+        let dtype = |id| self.kernel_ir.dtype(id);
         match *expression {
             Expression::Constant(number) => emit::literal(number),
             Expression::Length(slice) => self.length(slice),

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 
 use super::{Origin, load_or_compile};
-use crate::backend::cpu::{CpuProgram, ProductProgram, StagedProgram};
+use crate::backend::cpu::{CpuProgram, MatmulProgram, ReduceProgram};
 use crate::backend::{Gpu, Program};
 use crate::codegen::Target;
 use crate::device::Device;
@@ -20,9 +20,9 @@ pub struct Executable {
 }
 
 pub enum Compiled {
-    Blocks(Box<CpuProgram>),
-    Patches(Box<StagedProgram>),
-    Slabs(Box<ProductProgram>),
+    Elementwise(Box<CpuProgram>),
+    Reduce(Box<ReduceProgram>),
+    Matmul(Box<MatmulProgram>),
     Gpu(Box<dyn Program>),
 }
 

@@ -3,5 +3,5 @@
 mod pinned;
 mod pool;
 
-pub use pinned::Stage;
-pub use pool::{Buffer, MIN_BLOCK, Memory, Owner, Pool, Room};
+pub use pinned::PinnedBuffer;
+pub use pool::{Buffer, Headroom, MIN_BLOCK, Memory, Owner, Pool};

@@ -14,15 +14,15 @@ use crate::backend::{Backend, Handle};
 use crate::error::Result;
 
 /// Waking the cores takes about as long as moving this much, and is paid for each half.
-const MIN_STAGED_BYTES: usize = 8 << 20;
+const MIN_PINNED_BYTES: usize = 8 << 20;
 const HALF_BYTES: usize = 32 << 20;
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// A device's pinned memory, from its first large transfer on. One transfer has it at a time.
 #[derive(Default)]
-pub struct Stage(Mutex<Option<Handle>>);
+pub struct PinnedBuffer(Mutex<Option<Handle>>);
 
-impl Stage {
+impl PinnedBuffer {
     /// # Safety
     /// `block` is the back end's, is live, is as long as `data`, and has no other user.
     pub unsafe fn upload(&self, backend: &dyn Backend, block: Handle, data: &[u8]) -> Result<()> {
@@ -77,12 +77,12 @@ impl Stage {
         bytes: usize,
         transfer: impl FnOnce(&[Piece]) -> Result<()>,
     ) -> Option<Result<()>> {
-        if bytes < MIN_STAGED_BYTES || rayon::current_num_threads() == 1 {
+        if bytes < MIN_PINNED_BYTES || rayon::current_num_threads() == 1 {
             return None;
         }
-        let mut stage = self.0.lock();
-        *stage = stage.or_else(|| backend.pin(2 * HALF_BYTES));
-        let first = stage.as_ref()?.host_address();
+        let mut pinned = self.0.lock();
+        *pinned = pinned.or_else(|| backend.pin(2 * HALF_BYTES));
+        let first = pinned.as_ref()?.host_address();
         let piece = |number: usize| Piece {
             bytes: number * HALF_BYTES..bytes.min((number + 1) * HALF_BYTES),
             half: first.wrapping_add(number % 2 * HALF_BYTES),
@@ -182,14 +182,14 @@ mod tests {
         for (is_late, pinned) in [(false, 2 * HALF_BYTES), (true, 2 * HALF_BYTES), (true, 0)] {
             let bus =
                 Bus { is_late, queue: Mutex::default(), pinned: vec![0; pinned], copies: 0.into() };
-            let (stage, mut memory, mut out) =
-                (Stage::default(), vec![0; data.len()], vec![0; data.len() - 3]);
+            let (pinned, mut memory, mut out) =
+                (PinnedBuffer::default(), vec![0; data.len()], vec![0; data.len() - 3]);
             let block = Handle::of_host(memory.as_mut_ptr());
             let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
             // SAFETY: the block and `out` are long enough.
             pool.install(|| unsafe {
-                stage.upload(&bus, block, &data).unwrap();
-                stage.download(&bus, block, 3, out.as_mut_ptr(), out.len()).unwrap();
+                pinned.upload(&bus, block, &data).unwrap();
+                pinned.download(&bus, block, 3, out.as_mut_ptr(), out.len()).unwrap();
             });
             assert!(memory == data && out == data[3..]);
             assert_eq!(*bus.copies.lock(), if pinned > 0 { 6 } else { 2 });

@@ -29,9 +29,9 @@ pub struct Memory {
 
 /// How much of the limit an allocation may take.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Room {
+pub enum Headroom {
     /// Leaves some, since freeing memory by evaluating pending values takes some first.
-    KeepReserve,
+    Keep,
     UseAll,
 }
 
@@ -78,11 +78,11 @@ impl State {
     }
 
     /// The size of the block for `bytes`, if there is room for it.
-    fn block_size(&self, bytes: usize, room: Room) -> Result<usize> {
+    fn block_size(&self, bytes: usize, headroom: Headroom) -> Result<usize> {
         // The reserve shrinks where relief has not helped, or every allocation would ask for more.
-        let reserve = match room {
-            Room::KeepReserve => (self.limit / 8).min(self.limit.saturating_sub(self.baseline) / 2),
-            Room::UseAll => 0,
+        let reserve = match headroom {
+            Headroom::Keep => (self.limit / 8).min(self.limit.saturating_sub(self.baseline) / 2),
+            Headroom::UseAll => 0,
         };
         let free = (self.limit - reserve).saturating_sub(self.memory.in_use);
         // Few distinct sizes make freed blocks likely to fit again.
@@ -110,7 +110,7 @@ impl Pool {
         state.memory.in_use - state.baseline >= (state.limit / 8).clamp(1, MUCH_GROWTH)
     }
 
-    pub fn mark_relieved(&self) {
+    pub fn reset_baseline(&self) {
         let mut state = self.state.lock();
         state.baseline = state.memory.in_use;
     }
@@ -130,11 +130,11 @@ impl Pool {
     pub fn allocate(
         &'static self,
         bytes: usize,
-        room: Room,
+        headroom: Headroom,
         on_new_memory: impl FnOnce(),
     ) -> Result<Buffer> {
         let mut state = self.state.lock();
-        let size = state.block_size(bytes, room)?;
+        let size = state.block_size(bytes, headroom)?;
         let block = match state.idle.get_mut(&size).and_then(VecDeque::pop_back) {
             Some(idle) => {
                 state.memory.pooled -= size;
@@ -155,9 +155,9 @@ impl Pool {
     }
 
     /// A buffer that is counted as any other is, and has no block yet.
-    pub fn admit(&'static self, bytes: usize, room: Room) -> Result<Buffer> {
+    pub fn admit(&'static self, bytes: usize, headroom: Headroom) -> Result<Buffer> {
         let mut state = self.state.lock();
-        let (size, limit) = (state.block_size(bytes, room)?, state.limit);
+        let (size, limit) = (state.block_size(bytes, headroom)?, state.limit);
         state.take(size);
         self.shrink_to(&mut state, limit);
         Ok(Buffer { block: Handle::NULL, size, pool: self, owner: Mutex::new(Some(Box::new(()))) })

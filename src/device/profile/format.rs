@@ -18,7 +18,7 @@ pub struct Profile {
     pub products: Vec<Tuned>,
 }
 
-type Value<'a> = Spanned<DeValue<'a>>;
+type SpannedValue<'a> = Spanned<DeValue<'a>>;
 
 /// Each error completes a sentence about the file.
 struct Text<'a>(&'a str);
@@ -61,7 +61,7 @@ impl Profile {
 }
 
 impl Text<'_> {
-    fn tuned(&self, problem: &str, timings: &Value<'_>) -> Result<Tuned, String> {
+    fn tuned(&self, problem: &str, timings: &SpannedValue<'_>) -> Result<Tuned, String> {
         let damaged = |cause: String| format!("is damaged: {cause}");
         let timing = |(choice, time): (&str, _)| match self.expect(time, "a number", number)? {
             time if time > 0.0 => Ok((choice.parse().map_err(damaged)?, time)),
@@ -76,15 +76,15 @@ impl Text<'_> {
     /// In the order of their names, whatever features another crate gives `toml`.
     fn entries<'v, 't>(
         &self,
-        table: &'v Value<'t>,
-    ) -> Result<BTreeMap<&'v str, &'v Value<'t>>, String> {
+        table: &'v SpannedValue<'t>,
+    ) -> Result<BTreeMap<&'v str, &'v SpannedValue<'t>>, String> {
         let table = self.expect(table, "a table", DeValue::as_table)?;
         Ok(table.iter().map(|(key, value)| (&**key.get_ref(), value)).collect())
     }
 
     fn expect<'v, 't, T>(
         &self,
-        value: &'v Value<'t>,
+        value: &'v SpannedValue<'t>,
         kind: &str,
         read: impl FnOnce(&'v DeValue<'t>) -> Option<T>,
     ) -> Result<T, String> {

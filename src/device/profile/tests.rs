@@ -47,7 +47,7 @@ fn any_text_is_refused_or_gives_schedules_that_fit() {
             let own = products.iter().map(|tuned| tuned.problem);
             for problem in own.chain(["f64:100x200x300".parse().unwrap()]) {
                 let choice = predictor.choose(&problem);
-                assert!(choice.blocking.is_valid() && choice.fits(&problem, &limits));
+                assert!(choice.config.is_valid() && choice.fits(&problem, &limits));
             }
             Some(())
         };

@@ -47,14 +47,14 @@ impl<T: Plain> Array<T> {
                     "shape {seen} of {ty} takes {wanted} bytes, but the buffer has {bytes}"
                 ));
             }
-            let vacancy = (bytes > 0).then(|| Self::vacancy(device, shape)).transpose()?;
-            queue.precede_ours().map(|()| vacancy.zip(Some(block)))
+            let reservation = (bytes > 0).then(|| Self::reservation(device, shape)).transpose()?;
+            queue.precede_ours().map(|()| reservation.zip(Some(block)))
         });
         match admitted {
-            Ok(Some((vacancy, block))) => {
+            Ok(Some((reservation, block))) => {
                 forget(buffer);
                 // SAFETY: the block has the right size, and the caller vouches for the rest.
-                Ok(Self::new(Untyped::from(unsafe { foreign::adopt(vacancy, block) })))
+                Ok(Self::new(Untyped::from(unsafe { foreign::adopt(reservation, block) })))
             }
             Ok(None) => {
                 Self::upload(call, device, shape, &[]).map_err(|error| error.returning(buffer))

@@ -11,10 +11,10 @@ use smallvec::SmallVec;
 
 use super::{DType, Op, Scalar, Type};
 use crate::error::{Error, error};
-pub use builder::{Operand, RoutineBuilder};
+pub use builder::{Operand, UserKernelBuilder};
 pub use proof::{Given, Proof};
 
-pub struct Routine {
+pub struct UserKernelIr {
     pub name: &'static str,
     pub parameters: Vec<Parameter>,
     /// Those of all the functions.
@@ -186,7 +186,7 @@ impl Statement {
     }
 }
 
-impl Routine {
+impl UserKernelIr {
     pub fn kernel(&self) -> &Function {
         self.functions.last().expect("a routine has its kernel")
     }
@@ -311,7 +311,7 @@ fn always_stores(block: &[Statement], element: Root) -> bool {
     false
 }
 
-impl Index<VariableId> for Routine {
+impl Index<VariableId> for UserKernelIr {
     type Output = Variable;
 
     fn index(&self, id: VariableId) -> &Variable {

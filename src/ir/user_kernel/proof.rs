@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::interval::Interval;
-use super::{Expression, Function, Place, Role, Root, Routine, Statement, VariableId};
+use super::{Expression, Function, Place, Role, Root, Statement, UserKernelIr, VariableId};
 use crate::ir::{DType, Op, Scalar};
 
 /// Helpers and conditions that share their parts can take exponentially many.
@@ -37,12 +37,12 @@ pub struct Proof {
 
 impl Proof {
     /// There is at least one thread.
-    pub fn of(routine: &Routine, threads: usize, given: &[Given]) -> Self {
+    pub fn of(kernel_ir: &UserKernelIr, threads: usize, given: &[Given]) -> Self {
         let unknown = Fact { interval: Interval::EMPTY, is_thread_id: false, definition: None };
         let mut prover = Prover {
-            routine,
+            kernel_ir,
             given,
-            facts: vec![unknown; routine.variables.len()],
+            facts: vec![unknown; kernel_ir.variables.len()],
             assumed: Vec::new(),
             returned: Interval::EMPTY,
             steps: 0,
@@ -57,7 +57,7 @@ impl Proof {
             Given::Number(number) => Some(Fact { interval: Interval::of(number), ..unknown }),
             Given::Length(_) => None,
         });
-        prover.call(routine.kernel(), [thread].into_iter().chain(numbers).collect());
+        prover.call(kernel_ir.kernel(), [thread].into_iter().chain(numbers).collect());
         prover.proof
     }
 }
@@ -71,7 +71,7 @@ struct Fact<'a> {
 }
 
 struct Prover<'a> {
-    routine: &'a Routine,
+    kernel_ir: &'a UserKernelIr,
     given: &'a [Given],
     /// One for each variable.
     facts: Vec<Fact<'a>>,
@@ -137,7 +137,7 @@ impl<'a> Prover<'a> {
             }
             Statement::Call { function, ref arguments, result } => {
                 let arguments = arguments.iter().map(|variable| self.facts[variable.0]).collect();
-                let returned = self.call(&self.routine.functions[function], arguments);
+                let returned = self.call(&self.kernel_ir.functions[function], arguments);
                 result.into_iter().for_each(|variable| self.define(variable, returned, None));
             }
             Statement::If { condition, ref then, ref otherwise } => {
@@ -189,7 +189,7 @@ impl<'a> Prover<'a> {
                 match (*op, &operands[..]) {
                     (Op::Not, &[operand]) => return self.assume(operand, !holds),
                     (Op::And | Op::Or, &[left, right]) => (*op == Op::And, left, right),
-                    (op, &[a, b]) if !self.routine.dtype(a).is_float() => {
+                    (op, &[a, b]) if !self.kernel_ir.dtype(a).is_float() => {
                         let narrowed =
                             Interval::narrowed(op, holds, [a, b].map(|own| self.interval(own)));
                         return self.narrow(a, narrowed[0]) && self.narrow(b, narrowed[1]);
@@ -217,7 +217,7 @@ impl<'a> Prover<'a> {
         };
         let operands = [operands[0], operands[1]];
         let (intervals, dtype) =
-            (operands.map(|own| self.interval(own)), self.routine.dtype(variable));
+            (operands.map(|own| self.interval(own)), self.kernel_ir.dtype(variable));
         Interval::before(*op, narrowed, intervals, dtype)
             .is_none_or(|first| self.narrow(operands[0], first))
     }
@@ -239,11 +239,11 @@ impl<'a> Prover<'a> {
     }
 
     fn whole(&self, variable: VariableId) -> Interval {
-        self.routine[variable].ty.scalar().map_or(Interval::EMPTY, Interval::whole)
+        self.kernel_ir[variable].ty.scalar().map_or(Interval::EMPTY, Interval::whole)
     }
 
     fn evaluate(&mut self, expression: &Expression, result: VariableId) -> Interval {
-        let is_integer = |variable: VariableId| !self.routine.dtype(variable).is_float();
+        let is_integer = |variable: VariableId| !self.kernel_ir.dtype(variable).is_float();
         match *expression {
             Expression::Constant(number) => Interval::of(number),
             Expression::Length(slice) => Interval::exactly(self.given[slice].length() as i128),
@@ -252,7 +252,7 @@ impl<'a> Prover<'a> {
             {
                 let operands =
                     SmallVec::<[_; 3]>::from_iter(operands.iter().map(|&own| self.interval(own)));
-                Interval::after(op, &operands, self.routine.dtype(result))
+                Interval::after(op, &operands, self.kernel_ir.dtype(result))
             }
             Expression::Apply(..) => self.whole(result),
             Expression::Read(ref place) | Expression::AtomicAdd(ref place, _) => {
@@ -264,7 +264,7 @@ impl<'a> Prover<'a> {
 
     fn touch(&mut self, place: &Place) {
         if let Root::Element { slice, index } = place.root {
-            self.proof.is_free_of_races &= self.routine.parameters[slice].role == Role::Input
+            self.proof.is_free_of_races &= self.kernel_ir.parameters[slice].role == Role::Input
                 || self.facts[index.0].is_thread_id;
         }
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use crate::error::Result;
 use crate::ir::Shape;
 use crate::ops::index::{IntoAxis, Widen};
-use crate::tree::FoldedAxes;
+use crate::tree::ReducedAxes;
 
 /// An axis; an array, slice or `Vec` of them; or any of these in [`Keep`].
 pub trait Axes: Resolve {}
@@ -26,35 +26,35 @@ pub struct Keep<A>(pub A);
 pub(super) struct Whole;
 
 pub(crate) trait Resolve {
-    fn resolve(&self, of: &Shape) -> Result<FoldedAxes>;
+    fn resolve(&self, of: &Shape) -> Result<ReducedAxes>;
 }
 
 impl<R: Resolve> Axes for R {}
 
 impl Resolve for Whole {
-    fn resolve(&self, of: &Shape) -> Result<FoldedAxes> {
-        Ok(FoldedAxes::all(of))
+    fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
+        Ok(ReducedAxes::all(of))
     }
 }
 
 impl<A: IntoAxis> Resolve for A {
-    fn resolve(&self, of: &Shape) -> Result<FoldedAxes> {
-        FoldedAxes::new(of, &[self.widen()])
+    fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
+        ReducedAxes::new(of, &[self.widen()])
     }
 }
 
 impl<A: Axes> Resolve for Keep<A> {
-    fn resolve(&self, of: &Shape) -> Result<FoldedAxes> {
-        self.0.resolve(of).map(FoldedAxes::staying)
+    fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
+        self.0.resolve(of).map(ReducedAxes::staying)
     }
 }
 
 macro_rules! sequences {
     ($([$($generics:tt)*] $Sequence:ty),+) => {$(
         impl<A: IntoAxis, $($generics)*> Resolve for $Sequence {
-            fn resolve(&self, of: &Shape) -> Result<FoldedAxes> {
+            fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
                 Shape::expect_rank(self.len())?;
-                FoldedAxes::new(of, &self.iter().map(Widen::widen).collect::<SmallVec<[_; 4]>>())
+                ReducedAxes::new(of, &self.iter().map(Widen::widen).collect::<SmallVec<[_; 4]>>())
             }
         }
     )+};

@@ -9,7 +9,7 @@ use crate::array::{Array, Element, Inexact, Numeric, Ordered, Real, Untyped};
 use crate::error::{Call, error};
 use crate::ir::{DType, Literal, Reducer};
 use crate::lazy::{self, Term};
-use crate::tree::FoldedAxes;
+use crate::tree::ReducedAxes;
 pub use axes::{Axes, Keep};
 use axes::{Resolve, Whole};
 
@@ -51,11 +51,11 @@ impl<T: Numeric> Array<T> {
         /// # Ok::<(), ndexpr::Error>(())
         /// ```
         sum, sum_axis() -> T::Total =
-            |x, call, axes| x.cast::<T::Total>().fold(call, Reducer::Sum, axes, Some(0));
+            |x, call, axes| x.cast::<T::Total>().reduce(call, Reducer::Sum, axes, Some(0));
         /// The product, which overflows or underflows only if its own value is out of range.
         /// Integers are multiplied as `i64` or `u64`. It is 1 for no elements.
         product, product_axis() -> T::Total = |x, call, axes| {
-            x.cast::<T::Total>().fold(call, Reducer::Product, axes, Some(T::LITERAL_ONE.parts[0]))
+            x.cast::<T::Total>().reduce(call, Reducer::Product, axes, Some(T::LITERAL_ONE.parts[0]))
         };
     }
 
@@ -92,12 +92,12 @@ impl<T: Numeric> Array<T> {
 impl<T: Ordered> Array<T> {
     reductions! {
         /// The least element, or NaN if there is one. It is a mistake for no elements.
-        min, min_axis() -> T = |x, call, axes| x.fold(call, Reducer::Min, axes, None);
+        min, min_axis() -> T = |x, call, axes| x.reduce(call, Reducer::Min, axes, None);
         /// The greatest element, or NaN if there is one. It is a mistake for no elements.
-        max, max_axis() -> T = |x, call, axes| x.fold(call, Reducer::Max, axes, None);
+        max, max_axis() -> T = |x, call, axes| x.reduce(call, Reducer::Max, axes, None);
         /// The row-major place of the first NaN, or else of the first least element. It is a
         /// mistake for no elements.
-        argmin, argmin_axis() -> i64 = |x, call, axes| x.fold(call, Reducer::ArgMin, axes, None);
+        argmin, argmin_axis() -> i64 = |x, call, axes| x.reduce(call, Reducer::ArgMin, axes, None);
         /// The row-major place of the first NaN, or else of the first greatest element. It is a
         /// mistake for no elements.
         ///
@@ -108,19 +108,19 @@ impl<T: Ordered> Array<T> {
         /// assert_eq!(m.argmax_axis(-1).to_vec()?, [1, 0]);
         /// # Ok::<(), ndexpr::Error>(())
         /// ```
-        argmax, argmax_axis() -> i64 = |x, call, axes| x.fold(call, Reducer::ArgMax, axes, None);
+        argmax, argmax_axis() -> i64 = |x, call, axes| x.reduce(call, Reducer::ArgMax, axes, None);
     }
 }
 
 impl Array<bool> {
     reductions! {
         /// Whether some element is true.
-        any, any_axis() -> bool = |x, call, axes| x.fold(call, Reducer::Max, axes, Some(0));
+        any, any_axis() -> bool = |x, call, axes| x.reduce(call, Reducer::Max, axes, Some(0));
         /// Whether no element is false.
-        all, all_axis() -> bool = |x, call, axes| x.fold(call, Reducer::Min, axes, Some(1));
+        all, all_axis() -> bool = |x, call, axes| x.reduce(call, Reducer::Min, axes, Some(1));
         /// How many elements are true.
         count, count_axis() -> i64 =
-            |x, call, axes| x.cast::<i64>().fold(call, Reducer::Sum, axes, Some(0));
+            |x, call, axes| x.cast::<i64>().reduce(call, Reducer::Sum, axes, Some(0));
     }
 }
 
@@ -142,9 +142,9 @@ impl<T: Real> Array<T> {
         std, std_axis(ddof: usize) -> T =
             |x, call, axes| x.average(call, Reducer::Deviation, axes, ddof);
         /// The sum of absolute values.
-        norm_l1, norm_l1_axis() -> T = |x, call, axes| x.abs().fold(call, Reducer::Sum, axes, Some(0));
+        norm_l1, norm_l1_axis() -> T = |x, call, axes| x.abs().reduce(call, Reducer::Sum, axes, Some(0));
         /// The root of the sum of squares, without needless overflow or underflow.
-        norm_l2, norm_l2_axis() -> T = |x, call, axes| x.fold(call, Reducer::Norm, axes, Some(0));
+        norm_l2, norm_l2_axis() -> T = |x, call, axes| x.reduce(call, Reducer::Norm, axes, Some(0));
     }
 }
 
@@ -161,7 +161,7 @@ impl<T: Inexact> Array<T> {
         }
         let (dtype, own) = (T::DTYPE.part(), self.untyped.clone());
         let of_nothing = Some(Literal::rounded(f64::NAN, dtype).parts[0]);
-        let average = |part: Untyped| part.fold(call, reducer, dtype, axes, ddof, of_nothing);
+        let average = |part: Untyped| part.reduce(call, reducer, dtype, axes, ddof, of_nothing);
         Self::new(match T::DTYPE.is_complex() {
             true => own.by_parts(call, T::DTYPE, T::DTYPE, &average),
             false => average(own),
@@ -171,19 +171,19 @@ impl<T: Inexact> Array<T> {
 
 impl<T: Element> Array<T> {
     /// `of_nothing` has the bits of the result for no elements, if there is one.
-    fn fold<U: Element>(
+    fn reduce<U: Element>(
         &self,
         call: Call,
         reducer: Reducer,
         axes: &dyn Resolve,
         of_nothing: Option<u64>,
     ) -> Array<U> {
-        Array::new(self.untyped.fold(call, reducer, U::DTYPE, axes, 0, of_nothing))
+        Array::new(self.untyped.reduce(call, reducer, U::DTYPE, axes, 0, of_nothing))
     }
 }
 
 impl Untyped {
-    fn fold(
+    fn reduce(
         &self,
         call: Call,
         reducer: Reducer,
@@ -203,7 +203,7 @@ impl Untyped {
                         let divisor = Literal::rounded(length.saturating_sub(ddof) as f64, dtype);
                         terms.push(Some(Term::Number(divisor)));
                     }
-                    Ok(lazy::fold(call, self.device, reducer, dtype, shape, axes, &mut terms))
+                    Ok(lazy::reduce(call, self.device, reducer, dtype, shape, axes, &mut terms))
                 }
                 (0, Some(bits)) => {
                     let number = Literal { dtype, parts: [bits, 0] };
@@ -218,7 +218,7 @@ impl Untyped {
     fn scan(&self, call: Call, reducer: Reducer, axis: i128) -> Self {
         Self::carrying(call, self.device, || {
             let value = self.value()?;
-            let axes = FoldedAxes::new(&value.shape, &[axis])?;
+            let axes = ReducedAxes::new(&value.shape, &[axis])?;
             let is_trivial = axes.length(&value.shape) <= 1;
             Ok(if is_trivial { value.clone() } else { lazy::scan(call, reducer, axes, value) })
         })

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{PortableBlocking, Problem, TensorBlocking, numbers};
+use super::{PortableTileConfig, Problem, TensorTileConfig, numbers};
 use crate::ir::Limits;
 
 const MAX_CLUSTER: usize = 8;
@@ -12,30 +12,30 @@ const IDLE_SHARE: usize = 11;
 
 /// A template, and the numbers that are compiled into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Blocking {
-    Portable(PortableBlocking),
-    Tensor(TensorBlocking),
+pub enum TileConfig {
+    Portable(PortableTileConfig),
+    Tensor(TensorTileConfig),
 }
 
 /// A blocking, and the most parts that the grid splits each sum into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
-    pub blocking: Blocking,
+    pub config: TileConfig,
     pub parts: usize,
 }
 
-impl Blocking {
+impl TileConfig {
     /// Those worth trying on some product.
     pub fn catalogue() -> Vec<Self> {
-        let portable = PortableBlocking::catalogue().into_iter().map(Self::Portable);
-        portable.chain(TensorBlocking::catalogue().into_iter().map(Self::Tensor)).collect()
+        let portable = PortableTileConfig::catalogue().into_iter().map(Self::Portable);
+        portable.chain(TensorTileConfig::catalogue().into_iter().map(Self::Tensor)).collect()
     }
 
     /// The rows, columns and depth of a group's tile.
     pub fn tile(&self) -> [usize; 3] {
         match *self {
-            Self::Portable(PortableBlocking { rows, columns, depth, .. })
-            | Self::Tensor(TensorBlocking { rows, columns, depth, .. }) => [rows, columns, depth],
+            Self::Portable(PortableTileConfig { rows, columns, depth, .. })
+            | Self::Tensor(TensorTileConfig { rows, columns, depth, .. }) => [rows, columns, depth],
         }
     }
 
@@ -43,27 +43,27 @@ impl Blocking {
     pub fn cluster(&self) -> usize {
         match self {
             Self::Portable(_) => 1,
-            Self::Tensor(blocking) => blocking.cluster,
+            Self::Tensor(config) => config.cluster,
         }
     }
 
     /// Whether the groups that share a tile's parts are a cluster, and add those up themselves.
     fn gathers(&self) -> bool {
-        matches!(self, Self::Tensor(blocking) if blocking.gathers)
+        matches!(self, Self::Tensor(config) if config.gathers)
     }
 
     /// Whether the template is right with these numbers.
     pub fn is_valid(&self) -> bool {
         match self {
-            Self::Portable(blocking) => blocking.is_valid(),
-            Self::Tensor(blocking) => blocking.is_valid(),
+            Self::Portable(config) => config.is_valid(),
+            Self::Tensor(config) => config.is_valid(),
         }
     }
 
     pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
         match self {
-            Self::Portable(blocking) => blocking.fits(problem, limits),
-            Self::Tensor(blocking) => blocking.fits(problem, limits),
+            Self::Portable(config) => config.fits(problem, limits),
+            Self::Tensor(config) => config.fits(problem, limits),
         }
     }
 
@@ -85,7 +85,7 @@ impl Blocking {
         };
         let filling = |groups: usize| {
             let parts = (groups * units / self.tile_count(problem)).clamp(1, most);
-            Choice { blocking: self, parts: turns.div_ceil(turns.div_ceil(parts)) }
+            Choice { config: self, parts: turns.div_ceil(turns.div_ceil(parts)) }
         };
         let mut choices = Vec::from_iter([0, 1, 2, 3, 4, 6, 8].map(filling));
         choices.dedup();
@@ -96,40 +96,40 @@ impl Blocking {
 
 impl Choice {
     pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
-        self.blocking.fits(problem, limits)
+        self.config.fits(problem, limits)
             && self.partial_bytes(problem) <= limits.max_partial_bytes
-            && (!self.blocking.gathers() || (2..=MAX_CLUSTER).contains(&self.part_count(problem)))
+            && (!self.config.gathers() || (2..=MAX_CLUSTER).contains(&self.split_count(problem)))
     }
 
     /// How many groups must run side by side.
     pub fn cluster(&self, problem: &Problem) -> usize {
-        if self.blocking.gathers() { self.part_count(problem) } else { self.blocking.cluster() }
+        if self.config.gathers() { self.split_count(problem) } else { self.config.cluster() }
     }
 
     /// Whether a launch of its own adds up the parts.
     pub fn merges(&self, problem: &Problem) -> bool {
-        self.part_count(problem) > 1 && !self.blocking.gathers()
+        self.split_count(problem) > 1 && !self.config.gathers()
     }
 
     /// How many terms of each sum a part takes.
-    pub fn part_length(&self, problem: &Problem) -> usize {
-        problem.depth.div_ceil(self.parts).next_multiple_of(self.blocking.tile()[2])
+    pub fn split_length(&self, problem: &Problem) -> usize {
+        problem.depth.div_ceil(self.parts).next_multiple_of(self.config.tile()[2])
     }
 
-    pub fn part_count(&self, problem: &Problem) -> usize {
-        problem.depth.div_ceil(self.part_length(problem))
+    pub fn split_count(&self, problem: &Problem) -> usize {
+        problem.depth.div_ceil(self.split_length(problem))
     }
 
     /// How many terms of a sum are added one after another.
     pub fn chain_length(&self, problem: &Problem) -> usize {
-        let (Blocking::Portable(PortableBlocking { slices, .. })
-        | Blocking::Tensor(TensorBlocking { slices, .. })) = self.blocking;
-        self.part_length(problem).min(problem.depth) / slices
+        let (TileConfig::Portable(PortableTileConfig { sliced_k, .. })
+        | TileConfig::Tensor(TensorTileConfig { sliced_k, .. })) = self.config;
+        self.split_length(problem).min(problem.depth) / sliced_k
     }
 
     /// The room that the parts' sums need until then.
     pub fn partial_bytes(&self, problem: &Problem) -> usize {
-        let parts = if self.merges(problem) { self.part_count(problem) } else { 0 };
+        let parts = if self.merges(problem) { self.split_count(problem) } else { 0 };
         problem.count().saturating_mul(parts.saturating_mul(problem.sum_size()))
     }
 }
@@ -141,9 +141,9 @@ pub fn usable_units(limits: &Limits, cluster: usize) -> usize {
 
 impl fmt::Display for Choice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.blocking {
-            Blocking::Portable(blocking) => blocking.fmt(f),
-            Blocking::Tensor(blocking) => blocking.fmt(f),
+        match self.config {
+            TileConfig::Portable(config) => config.fmt(f),
+            TileConfig::Tensor(config) => config.fmt(f),
         }?;
         write!(f, ", parts {}", self.parts)
     }
@@ -155,13 +155,13 @@ impl FromStr for Choice {
     fn from_str(text: &str) -> Result<Self, String> {
         let parse = || {
             let mut fields = Fields(text.split(',').map(str::trim).collect());
-            let blocking = match PortableBlocking::parse(&mut fields) {
-                Some(blocking) => Blocking::Portable(blocking),
-                None => Blocking::Tensor(TensorBlocking::parse(&mut fields)?),
+            let config = match PortableTileConfig::parse(&mut fields) {
+                Some(config) => TileConfig::Portable(config),
+                None => TileConfig::Tensor(TensorTileConfig::parse(&mut fields)?),
             };
             let [parts] = fields.take("parts")?;
-            (fields.0.is_empty() && blocking.is_valid() && parts > 0)
-                .then_some(Self { blocking, parts })
+            (fields.0.is_empty() && config.is_valid() && parts > 0)
+                .then_some(Self { config, parts })
         };
         parse().ok_or_else(|| format!("{text:?} is not a valid schedule"))
     }

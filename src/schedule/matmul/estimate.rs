@@ -5,7 +5,7 @@
 
 use super::choice::usable_units;
 use super::portable::WARP;
-use super::{Blocking, Choice, PortableBlocking, Problem};
+use super::{Choice, PortableTileConfig, Problem, TileConfig};
 use crate::ir::Limits;
 use crate::schedule::PACKET_BYTES;
 
@@ -32,11 +32,11 @@ const HIDDEN_SHARE: f64 = 0.1;
 impl Choice {
     /// The device's microseconds.
     pub fn estimate(&self, problem: &Problem, limits: &Limits) -> f64 {
-        let work = match &self.blocking {
-            Blocking::Portable(blocking) => Work::of(blocking, problem),
-            Blocking::Tensor(blocking) => blocking.work(problem, limits),
+        let work = match &self.config {
+            TileConfig::Portable(config) => Work::of(config, problem),
+            TileConfig::Tensor(config) => config.work(problem, limits),
         };
-        let turns = real(self.part_length(problem) / self.blocking.tile()[2]);
+        let turns = real(self.split_length(problem) / self.config.tile()[2]);
         let together = |groups: usize| match real(groups) {
             0.0 => 0.0,
             groups => {
@@ -45,7 +45,7 @@ impl Choice {
                     + work.latency
             }
         };
-        let groups = self.blocking.tile_count(problem) * self.part_count(problem);
+        let groups = self.config.tile_count(problem) * self.split_count(problem);
         let busiest = groups.div_ceil(usable_units(limits, self.cluster(problem)));
         let resident = work.resident_groups.max(1);
         let multiply = real(busiest / resident) * together(resident) + together(busiest % resident);
@@ -58,7 +58,8 @@ impl Choice {
 
     /// The microseconds from one call to the next, when the device takes `device_time` for each.
     pub fn with_launches(&self, device_time: f64, problem: &Problem, limits: &Limits) -> f64 {
-        let packs = matches!(self.blocking, Blocking::Tensor(blocking) if blocking.packed_bytes(problem) > 0);
+        let packs =
+            matches!(self.config, TileConfig::Tensor(config) if config.packed_bytes(problem) > 0);
         let launches = real(1 + usize::from(packs) + usize::from(self.merges(problem)));
         device_time.max(launches * limits.launch_microseconds + HIDDEN_SHARE * device_time)
     }
@@ -82,10 +83,11 @@ pub struct Work {
 }
 
 impl Work {
-    fn of(blocking: &PortableBlocking, problem: &Problem) -> Self {
-        let PortableBlocking { rows, columns, depth, thread_rows, thread_columns, slices, .. } =
-            *blocking;
-        let (size, issue) = (problem.sum_size(), real(blocking.threads().max(WARP)) / LANES);
+    fn of(config: &PortableTileConfig, problem: &Problem) -> Self {
+        let PortableTileConfig {
+            rows, columns, depth, thread_rows, thread_columns, sliced_k, ..
+        } = *config;
+        let (size, issue) = (problem.sum_size(), real(config.threads().max(WARP)) / LANES);
         let words = real(thread_rows * thread_columns * size / 4);
         // A complex term takes two multiply-adds for each part.
         let multiplying = if problem.dtype.is_complex() { 2.0 * words } else { words };
@@ -93,7 +95,7 @@ impl Work {
             multiplying + real((thread_rows + thread_columns) * size / PACKET_BYTES) * READ_PACK;
         let packets =
             real(rows * depth / problem.left.width + columns * depth / problem.right.width);
-        let issued = issue * real(depth / slices) * step + packets * FETCH_PACKET / LANES;
+        let issued = issue * real(depth / sliced_k) * step + packets * FETCH_PACKET / LANES;
 
         let (rows, columns) = (rows.min(problem.rows), columns.min(problem.columns));
         let fetched = real((rows + columns) * depth * problem.dtype.size());
@@ -101,8 +103,8 @@ impl Work {
             turn: issued.hypot(fetched / FETCHED_BYTES),
             turn_latency: TURN_LATENCY,
             finish: issue * words * FINISH_WORD + real(rows * columns * size) / STORED_BYTES,
-            latency: GROUP_LATENCY + words / 4.0 / real(slices) * PACK_LATENCY,
-            resident_groups: blocking.resident_groups(problem),
+            latency: GROUP_LATENCY + words / 4.0 / real(sliced_k) * PACK_LATENCY,
+            resident_groups: config.resident_groups(problem),
             memory: 0.0,
             launch: LAUNCH,
             merge: (MERGE, MERGED_BYTES),

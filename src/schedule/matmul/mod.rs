@@ -10,14 +10,16 @@ mod predictor;
 mod problem;
 mod tensor;
 
-pub use choice::{Blocking, Choice};
-pub use portable::{Panels, PortableBlocking};
+pub use choice::{Choice, TileConfig};
+pub use portable::{Panels, PortableTileConfig};
 pub use predictor::{Predictor, Tuned};
 pub use problem::{Problem, pack};
-pub use tensor::{Instruction, Operands, SQUARE, TensorBlocking, TensorGrid, TensorPanels, Window};
+pub use tensor::{
+    Instruction, Operands, SQUARE, TensorGrid, TensorMap, TensorPanels, TensorTileConfig,
+};
 
 use super::{GROUP_SIZE, Grid, Layout, Schedule, Tiles, index_type, packet_width};
-use crate::ir::{DType, Factor, Geometry, Kernel, Limits};
+use crate::ir::{DType, Kernel, LaunchSizes, Limits, MatmulOperand};
 
 /// A thread that merges takes this many parts at once. More are shared among a team.
 const PARTS_PER_MEMBER: usize = 8;
@@ -26,18 +28,18 @@ const MAX_TEAM_SIZE: usize = 32;
 const BUSY_THREADS: usize = 1024;
 
 /// A kernel that has a product, and how it is to run.
-pub(super) struct Task<'a> {
+pub(super) struct MatmulScheduler<'a> {
     pub kernel: &'a Kernel,
-    pub geometry: &'a Geometry,
+    pub sizes: &'a LaunchSizes,
     pub problem: &'a Problem,
     pub choice: Choice,
 }
 
-impl Task<'_> {
+impl MatmulScheduler<'_> {
     pub fn launches(&self, limits: &Limits) -> Vec<(Schedule, Grid)> {
-        let mut launches = match self.choice.blocking {
-            Blocking::Portable(blocking) => vec![blocking.launch(self)],
-            Blocking::Tensor(blocking) => blocking.launches(self, limits),
+        let mut launches = match self.choice.config {
+            TileConfig::Portable(config) => vec![config.launch(self)],
+            TileConfig::Tensor(config) => config.launches(self, limits),
         };
         if self.choice.merges(self.problem) {
             launches.push(self.merge(limits));
@@ -48,15 +50,15 @@ impl Task<'_> {
     fn merge(&self, limits: &Limits) -> (Schedule, Grid) {
         let (width, index_type) = (self.width(pack(self.problem.dtype)), self.index_type());
         let (packets, group_size) =
-            (self.geometry.count / width, 1 << GROUP_SIZE.min(limits.max_group_size).ilog2());
-        let wanted = (self.choice.part_count(self.problem).div_ceil(PARTS_PER_MEMBER))
+            (self.sizes.count / width, 1 << GROUP_SIZE.min(limits.max_group_size).ilog2());
+        let wanted = (self.choice.split_count(self.problem).div_ceil(PARTS_PER_MEMBER))
             .min((limits.compute_units * BUSY_THREADS).div_ceil(packets));
         let team_size = wanted.next_power_of_two().min(MAX_TEAM_SIZE).min(group_size);
         let grid = Grid {
-            extents: self.geometry.extents.clone(),
+            extents: self.sizes.extents.clone(),
             threads: [packets * team_size][..].into(),
             team_size,
-            tensor: matches!(self.choice.blocking, Blocking::Tensor(_)).then(TensorGrid::default),
+            tensor: matches!(self.choice.config, TileConfig::Tensor(_)).then(TensorGrid::default),
             ..self.grid()
         };
         (Schedule { layout: Layout::Merge, width, index_type, group_size }, grid)
@@ -65,16 +67,16 @@ impl Task<'_> {
     /// Of the clusters' tiles and their parts, with no threads yet.
     fn grid(&self) -> Grid {
         let Self { choice, problem, .. } = *self;
-        let ([rows, columns, _], [row_axis, _]) = (choice.blocking.tile(), self.kernel.line_axes());
-        let tiles = Tiles::unstaged(row_axis, rows * choice.blocking.cluster(), columns);
-        let (part_length, partial_bytes) =
-            (choice.part_length(problem), choice.partial_bytes(problem));
-        Grid { part_length, partial_bytes, ..Grid::plain(tiles.grid(self.geometry), 0) }
+        let ([rows, columns, _], [row_axis, _]) = (choice.config.tile(), self.kernel.line_axes());
+        let tiles = Tiles::unstaged(row_axis, rows * choice.config.cluster(), columns);
+        let (split_length, partial_bytes) =
+            (choice.split_length(problem), choice.partial_bytes(problem));
+        Grid { split_length, partial_bytes, ..Grid::plain(tiles.grid(self.sizes), 0) }
     }
 
     /// One for each part of each tile.
     fn groups(&self) -> usize {
-        self.choice.blocking.tile_count(self.problem) * self.choice.part_count(self.problem)
+        self.choice.config.tile_count(self.problem) * self.choice.split_count(self.problem)
     }
 
     /// Of the epilogue's packets, up to `most`.
@@ -82,28 +84,28 @@ impl Task<'_> {
         let mut widths = [most, pack(self.problem.dtype)]
             .map(|most| most.min(packet_width(self.kernel)))
             .into_iter();
-        widths.find(|&width| is_aligned(self.kernel, self.geometry, width)).unwrap_or(1)
+        widths.find(|&width| is_aligned(self.kernel, self.sizes, width)).unwrap_or(1)
     }
 
     fn index_type(&self) -> DType {
-        index_type(self.geometry)
+        index_type(self.sizes)
     }
 
-    fn factors(&self) -> [Factor; 2] {
-        self.kernel.product().expect("the kernel has a problem").1.factors()
+    fn factors(&self) -> [MatmulOperand; 2] {
+        self.kernel.matmul().expect("the kernel has a problem").1.operands()
     }
 }
 
 /// Whether every packet of the epilogue would be. A test of that in the kernel would keep its loads
 /// from overlapping.
-fn is_aligned(kernel: &Kernel, geometry: &Geometry, width: usize) -> bool {
+fn is_aligned(kernel: &Kernel, sizes: &LaunchSizes, width: usize) -> bool {
     let accesses = kernel.loads().map(|(_, access)| access).chain([kernel.store_access]);
-    let placements = accesses.map(|access| &geometry.placements[access]);
-    let steps = placements.filter(|placement| placement.row_stride() == 1).flat_map(|placement| {
-        let outer = &placement.axis_strides[..geometry.last_axis()];
-        outer.iter().chain(&placement.term_strides).chain([&placement.offset])
+    let strides = accesses.map(|access| &sizes.strides[access]);
+    let steps = strides.filter(|strides| strides.row_stride() == 1).flat_map(|strides| {
+        let outer = &strides.axis_strides[..sizes.last_axis()];
+        outer.iter().chain(&strides.term_strides).chain([&strides.offset])
     });
-    geometry.row_length().is_multiple_of(width)
+    sizes.row_length().is_multiple_of(width)
         && steps.into_iter().all(|step| step % width as i64 == 0)
 }
 

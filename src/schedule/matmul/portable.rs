@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::choice::Fields;
 use super::problem::{Fetch, Problem, pack};
-use super::{Task, is_power_within};
+use super::{MatmulScheduler, is_power_within};
 use crate::ir::Limits;
 use crate::schedule::{GROUP_SIZE, Grid, Layout, Schedule, affordable_lanes};
 
@@ -52,20 +52,20 @@ const CATALOGUE: [([usize; 3], [usize; 2], usize); 22] = [
 
 /// What is compiled in. `kernel.h` says what each number means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PortableBlocking {
+pub struct PortableTileConfig {
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
     pub thread_rows: usize,
     pub thread_columns: usize,
     pub warp_columns: usize,
-    pub slices: usize,
+    pub sliced_k: usize,
 }
 
 /// What is compiled into the kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Panels {
-    pub blocking: PortableBlocking,
+    pub config: PortableTileConfig,
     pub fetches: [Fetch; 2],
     pub cells: Cells,
     pub resident_groups: usize,
@@ -86,13 +86,17 @@ pub struct Cells {
     pub count: usize,
 }
 
-impl PortableBlocking {
+impl PortableTileConfig {
     pub fn catalogue() -> Vec<Self> {
         let mut all = Vec::new();
-        for ([rows, columns, depth], [thread_rows, thread_columns], slices) in CATALOGUE {
-            all.push(Self::new([rows, columns, depth], [thread_rows, thread_columns], slices));
+        for ([rows, columns, depth], [thread_rows, thread_columns], sliced_k) in CATALOGUE {
+            all.push(Self::new([rows, columns, depth], [thread_rows, thread_columns], sliced_k));
             if rows != columns {
-                all.push(Self::new([columns, rows, depth], [thread_columns, thread_rows], slices));
+                all.push(Self::new(
+                    [columns, rows, depth],
+                    [thread_columns, thread_rows],
+                    sliced_k,
+                ));
             }
         }
         all
@@ -102,11 +106,11 @@ impl PortableBlocking {
     fn new(
         [rows, columns, depth]: [usize; 3],
         [thread_rows, thread_columns]: [usize; 2],
-        slices: usize,
+        sliced_k: usize,
     ) -> Self {
         let squarest = if thread_columns >= 16 { 4 } else { 8 };
         let warp_columns = (WARP * thread_rows / rows).max(squarest).min(columns / thread_columns);
-        Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices }
+        Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, sliced_k }
     }
 
     /// The threads down and across one slice.
@@ -115,19 +119,19 @@ impl PortableBlocking {
     }
 
     pub fn threads(&self) -> usize {
-        self.members().iter().product::<usize>() * self.slices
+        self.members().iter().product::<usize>() * self.sliced_k
     }
 
     pub fn is_valid(&self) -> bool {
-        let Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices } =
+        let Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, sliced_k } =
             *self;
         is_power_within(thread_rows, 4, 16)
             && is_power_within(thread_columns, 4, 16)
             && is_power_within(rows, thread_rows, 512)
             && is_power_within(columns, thread_columns, 512)
             && is_power_within(warp_columns, 1, self.members()[1])
-            && is_power_within(slices, 1, 32)
-            && is_power_within(depth, 4 * slices, 128)
+            && is_power_within(sliced_k, 1, 32)
+            && is_power_within(depth, 4 * sliced_k, 128)
             && self.threads() <= GROUP_SIZE
     }
 
@@ -172,12 +176,12 @@ impl PortableBlocking {
         }
     }
 
-    pub(super) fn launch(self, task: &Task<'_>) -> (Schedule, Grid) {
+    pub(super) fn launch(self, task: &MatmulScheduler<'_>) -> (Schedule, Grid) {
         let (problem, lanes) = (task.problem, affordable_lanes(task.kernel));
         let (width, cells) = (task.width(pack(problem.dtype)), self.cells(problem));
-        let own_lines = cells.round * self.thread_columns / (width * self.slices);
-        let layout = Layout::Product(Panels {
-            blocking: self,
+        let own_lines = cells.round * self.thread_columns / (width * self.sliced_k);
+        let layout = Layout::Matmul(Panels {
+            config: self,
             // The template does not ask, so no kernel is compiled twice for this.
             fetches: [problem.left, problem.right]
                 .map(|fetch| Fetch { is_addressable: false, ..fetch }),
@@ -194,16 +198,16 @@ impl PortableBlocking {
     pub(super) fn parse(fields: &mut Fields<'_>) -> Option<Self> {
         let [rows, columns, depth] = fields.take("tile")?;
         let [thread_rows, thread_columns] = fields.take("thread")?;
-        let ([warp_columns], [slices]) = (fields.take("warp")?, fields.take("slices")?);
-        Some(Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices })
+        let ([warp_columns], [sliced_k]) = (fields.take("warp")?, fields.take("slices")?);
+        Some(Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, sliced_k })
     }
 }
 
-impl fmt::Display for PortableBlocking {
+impl fmt::Display for PortableTileConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, slices } =
+        let Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, sliced_k } =
             *self;
         write!(f, "tile {rows}x{columns}x{depth}, thread {thread_rows}x{thread_columns}, ")?;
-        write!(f, "warp {warp_columns}, slices {slices}")
+        write!(f, "warp {warp_columns}, slices {sliced_k}")
     }
 }

@@ -3,7 +3,7 @@
 //! A product that was tuned gets its fastest schedule. For any other, each blocking's estimate is
 //! corrected by how far off it was on the tuned products, of which the nearest count the most.
 
-use super::{Blocking, Choice, Operands, Problem};
+use super::{Choice, Operands, Problem, TileConfig};
 use crate::ir::{Limits, Precision};
 
 /// Distances are in doublings of a size. Any other difference counts as this many.
@@ -21,11 +21,11 @@ pub struct Tuned {
 
 pub struct Predictor {
     limits: Limits,
-    catalogue: Vec<Blocking>,
+    catalogue: Vec<TileConfig>,
     /// Later ones come from profiles that take precedence.
     lessons: Vec<Lesson>,
     /// Blockings that have failed, with the size of their sums.
-    failures: Vec<(Blocking, usize)>,
+    failures: Vec<(TileConfig, usize)>,
 }
 
 struct Lesson {
@@ -57,7 +57,7 @@ impl Predictor {
     pub fn new(limits: &Limits) -> Self {
         Self {
             limits: *limits,
-            catalogue: Blocking::catalogue(),
+            catalogue: TileConfig::catalogue(),
             lessons: Vec::new(),
             failures: Vec::new(),
         }
@@ -68,10 +68,9 @@ impl Predictor {
         let (problem, limits) = (tuned.problem, Limits { compute_units, ..self.limits });
         let (timed, failed): (Vec<_>, Vec<_>) =
             tuned.timings.iter().partition(|(_, time)| time.is_finite());
-        self.failures
-            .extend(failed.iter().map(|(choice, _)| (choice.blocking, problem.sum_size())));
+        self.failures.extend(failed.iter().map(|(choice, _)| (choice.config, problem.sum_size())));
         let error = |(choice, time): (Choice, f64)| {
-            let place = self.catalogue.iter().position(|known| *known == choice.blocking)?;
+            let place = self.catalogue.iter().position(|known| *known == choice.config)?;
             let estimate = choice.estimate(&problem, &limits);
             Some((place, (time / choice.with_launches(estimate, &problem, &limits)).ln()))
         };
@@ -91,8 +90,8 @@ impl Predictor {
         }
         // Off the tensor cores, any order but `dot`'s own could be less accurate than that.
         let full = self.fastest(&Problem { precision: Precision::Full, ..*problem });
-        match fastest.blocking {
-            Blocking::Tensor(own) if own.may_replace(problem, full.chain_length(problem)) => {
+        match fastest.config {
+            TileConfig::Tensor(own) if own.may_replace(problem, full.chain_length(problem)) => {
                 fastest
             }
             _ => full,
@@ -114,14 +113,14 @@ impl Predictor {
             }
         }
         let mut ranked = Vec::new();
-        for (blocking, (errors, weights)) in self.catalogue.iter().zip(sums) {
-            let has_failed = self.failures.contains(&(*blocking, problem.sum_size()));
+        for (config, (errors, weights)) in self.catalogue.iter().zip(sums) {
+            let has_failed = self.failures.contains(&(*config, problem.sum_size()));
             let correction = if has_failed { f64::INFINITY } else { (errors / weights).exp() };
             let predict = |choice: Choice| {
                 let device_time = choice.estimate(problem, &self.limits) * correction;
                 (choice, choice.with_launches(device_time, problem, &self.limits))
             };
-            ranked.extend(blocking.choices(problem, &self.limits).into_iter().map(predict));
+            ranked.extend(config.choices(problem, &self.limits).into_iter().map(predict));
         }
         ranked.sort_by(|(_, one), (_, other)| one.total_cmp(other));
         ranked
@@ -169,11 +168,11 @@ mod tests {
         let (square, narrow, deep) =
             (choose("4096x4096x4096"), choose("16x4096x4096"), choose("32x32x100000"));
         assert!(
-            square.blocking.tile()[..2].iter().product::<usize>() >= 64 * 128 && square.parts == 1
+            square.config.tile()[..2].iter().product::<usize>() >= 64 * 128 && square.parts == 1
         );
-        assert_eq!(narrow.blocking.tile()[0], 16);
+        assert_eq!(narrow.config.tile()[0], 16);
         assert!(deep.parts >= Limits::CUDA.compute_units / 2);
-        assert!(Blocking::catalogue().iter().all(Blocking::is_valid));
+        assert!(TileConfig::catalogue().iter().all(TileConfig::is_valid));
     }
 
     #[test]
@@ -190,8 +189,8 @@ mod tests {
     fn a_thread_that_fetches_many_single_elements_gets_more_registers() {
         let choice: Choice =
             "tile 64x128x16, thread 8x8, warp 8, slices 1, parts 1".parse().unwrap();
-        let Blocking::Portable(blocking) = choice.blocking else { panic!("{choice}") };
-        let groups = |problem: &str| blocking.resident_groups(&problem.parse().unwrap());
+        let TileConfig::Portable(config) = choice.config else { panic!("{choice}") };
+        let groups = |problem: &str| config.resident_groups(&problem.parse().unwrap());
         assert_eq!(["1000x1000x1000", "1001x1001x1001"].map(groups), [4, 3]);
     }
 
@@ -201,7 +200,7 @@ mod tests {
         let ranked = Predictor::new(&Limits::CUDA).rank(&near);
         let (likely, unlikely) = (
             ranked[0].0,
-            ranked.iter().find(|(choice, _)| choice.blocking.tile()[0] == 32).unwrap().0,
+            ranked.iter().find(|(choice, _)| choice.config.tile()[0] == 32).unwrap().0,
         );
         let odd_split = Choice { parts: 7, ..unlikely };
         let timings = [(likely, 9000.0), (odd_split, 100.0)];
@@ -245,8 +244,8 @@ mod tests {
         let far = "8000x8000x8000".parse().unwrap();
         let usual = Predictor::new(&Limits::CUDA).choose(&far);
         assert_ne!(
-            taught("20x20x20", &[(usual, f64::INFINITY)], 64).choose(&far).blocking,
-            usual.blocking
+            taught("20x20x20", &[(usual, f64::INFINITY)], 64).choose(&far).config,
+            usual.config
         );
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::numbers;
-use crate::ir::{DType, Factor, Geometry, Kernel, Precision, Reducer};
+use crate::ir::{DType, Kernel, LaunchSizes, MatmulOperand, Precision, Reducer, Strides};
 use crate::schedule::PACKET_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,36 +51,36 @@ pub fn pack(dtype: DType) -> usize {
 }
 
 impl Problem {
-    pub fn of(kernel: &Kernel, geometry: &Geometry) -> Option<Self> {
-        let (_, product) = kernel.product()?;
-        let (dtype, depth) = (kernel.inputs[product.left.slot], geometry.fold_length);
-        let fetch = |Factor { access, .. }, line_axis: usize| {
-            let (placement, depth_axis) = (&geometry.placements[access], kernel.rank);
-            let strides = &placement.axis_strides;
+    pub fn of(kernel: &Kernel, sizes: &LaunchSizes) -> Option<Self> {
+        let (_, matmul) = kernel.matmul()?;
+        let (dtype, depth) = (kernel.inputs[matmul.left.slot], sizes.reduce_length);
+        let fetch = |MatmulOperand { access, .. }, line_axis: usize| {
+            let Strides { offset, axis_strides: strides, .. } = &sizes.strides[access];
+            let depth_axis = kernel.rank;
             // A stride of 0 has no neighbours.
             let distance = |axis: usize| strides[axis].unsigned_abs().wrapping_sub(1);
             let is_deep = distance(depth_axis) < distance(line_axis);
             let (along, down, length) = match is_deep {
                 true => (depth_axis, line_axis, depth),
-                false => (line_axis, depth_axis, geometry.extents[line_axis]),
+                false => (line_axis, depth_axis, sizes.extents[line_axis]),
             };
             if strides[along] != 1 {
                 return Fetch { is_deep, width: 1, is_addressable: false };
             }
             let others = (0..=depth_axis).filter(|&axis| axis != along).map(|axis| strides[axis]);
-            let steps = Vec::from_iter(others.chain([placement.offset, length as i64]));
+            let steps = Vec::from_iter(others.chain([*offset, length as i64]));
             let mut fetch = Fetch::of_rows(dtype, is_deep, &steps);
             fetch.is_addressable &=
-                strides[down] > 0 && geometry.span < MAX_ADDRESSED_BYTES / dtype.size() as u64;
+                strides[down] > 0 && sizes.span < MAX_ADDRESSED_BYTES / dtype.size() as u64;
             fetch
         };
-        let (rows, columns) = (geometry.extents[product.row_axis], geometry.row_length());
-        let left = fetch(product.left, product.row_axis);
-        let right = fetch(product.right, geometry.last_axis());
+        let (rows, columns) = (sizes.extents[matmul.row_axis], sizes.row_length());
+        let left = fetch(matmul.left, matmul.row_axis);
+        let right = fetch(matmul.right, sizes.last_axis());
         Some(Self {
             dtype,
-            precision: product.precision,
-            batch: geometry.count / (rows * columns),
+            precision: matmul.precision,
+            batch: sizes.count / (rows * columns),
             rows,
             columns,
             depth,

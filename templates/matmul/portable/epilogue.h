@@ -1,6 +1,6 @@
 // The sums change hands, ROUND rows of each thread's at a time. So slices can add theirs up, and a
 // long epilogue is spelt once, for LINES rows of WIDTH columns.
-const bool is_partial = part_length < fold_length;
+const bool is_partial = split_length < reduce_length;
 const u32 round_lines = ROUND * LEFT_MEMBERS;
 const u32 packets = round_lines / LINES * RIGHT_LINES / WIDTH;
 $UNROLL

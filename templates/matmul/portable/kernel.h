@@ -35,8 +35,8 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     u32 panels = 0;
 
     // The part's last panels may be ragged. They go first, so that the loop needs no guard.
-    index_t start = part * part_length;
-    const index_t end = min(start + part_length, fold_length);
+    index_t start = part * split_length;
+    const index_t end = min(start + split_length, reduce_length);
     const index_t last = start + (end - start - 1) / DEPTH * DEPTH;
     $FETCH{last, step < end - last}
     $STASH

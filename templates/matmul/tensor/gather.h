@@ -7,9 +7,9 @@ for (u32 sum = 0; sum < 4 * BLOCKS; sum++) {
     if (sum % PACK == PACK - 1) parcel[sum / PACK * WARP_SIZE] = pack.bits;
 }
 await_cluster();
-const bool is_finisher = warp % (u32)part_count == part;
+const bool is_finisher = warp % (u32)split_count == part;
 #pragma unroll 1
-for (u32 other = 0; is_finisher && other < part_count; other++) {
+for (u32 other = 0; is_finisher && other < split_count; other++) {
     if (other == part) continue;
     const u128 *const theirs = in_group(other, parcel);
     #pragma unroll

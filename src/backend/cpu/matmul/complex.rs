@@ -6,7 +6,7 @@
 
 use num_complex::Complex;
 
-use super::matrix::{Matrix, Task, copy};
+use super::matrix::{GemmCall, Matrix, copy};
 use super::multiply::{Gemm, of_floats};
 
 const PANEL_DEPTH: usize = 192;
@@ -15,9 +15,10 @@ const FEW_ROWS: usize = 4;
 
 /// # Safety
 /// The task's matrices hold `Complex<T>`.
-pub unsafe fn multiply<T: Gemm>(task: Task) {
+pub unsafe fn multiply<T: Gemm>(task: GemmCall) {
     let is_flat = task.rows * FEW_ROWS <= task.columns.min(task.depth);
-    let task @ Task { rows, columns, sums, .. } = if is_flat { task.transposed() } else { task };
+    let task @ GemmCall { rows, columns, sums, .. } =
+        if is_flat { task.transposed() } else { task };
     // SAFETY: the caller vouches for the task, and the room has a place for each of its sums.
     unsafe {
         if sums.strides[1] == 1 {
@@ -25,12 +26,14 @@ pub unsafe fn multiply<T: Gemm>(task: Task) {
         }
         let mut room = vec![Complex::new(T::zero(), T::zero()); rows * columns];
         let packed = Matrix::packed(room.as_mut_ptr().cast(), columns);
-        multiply_into_rows::<T>(Task { sums: packed, ..task });
+        multiply_into_rows::<T>(GemmCall { sums: packed, ..task });
         copy::<Complex<T>>(packed, sums, [rows, columns]);
     }
 }
 
-unsafe fn multiply_into_rows<T: Gemm>(Task { rows, columns, depth, left, right, sums, .. }: Task) {
+unsafe fn multiply_into_rows<T: Gemm>(
+    GemmCall { rows, columns, depth, left, right, sums, .. }: GemmCall,
+) {
     let (size, most) = (size_of::<Complex<T>>(), depth.min(PANEL_DEPTH));
     let room = |count| vec![Complex::new(T::zero(), T::zero()); count];
     let is_left_packed = left.strides[1] != 1;
@@ -52,7 +55,7 @@ unsafe fn multiply_into_rows<T: Gemm>(Task { rows, columns, depth, left, right, 
                 let (upper, lower) = both.split_at_mut(columns);
                 lower.iter_mut().zip(upper).for_each(|(to, z)| *to = Complex::new(-z.im, z.re));
             }
-            of_floats::<T>(Task {
+            of_floats::<T>(GemmCall {
                 rows,
                 columns: 2 * columns,
                 depth: 2 * depth,

@@ -11,7 +11,7 @@ pub struct Matrix {
 
 /// `sums` becomes `left` times `right`, or gains that if it is a step that `adds`.
 #[derive(Clone, Copy)]
-pub struct Task {
+pub struct GemmCall {
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
@@ -42,7 +42,7 @@ impl Matrix {
     }
 }
 
-impl Task {
+impl GemmCall {
     /// The same sums, each with its row for its column.
     pub fn transposed(self) -> Self {
         let [left, right, sums] = [self.right, self.left, self.sums].map(Matrix::transposed);

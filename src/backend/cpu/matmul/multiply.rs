@@ -9,7 +9,7 @@ use gemm_common::Parallelism;
 use num_traits::{Float, WrappingAdd, WrappingMul, Zero};
 
 use super::complex;
-use super::matrix::{Matrix, Task, copy};
+use super::matrix::{GemmCall, Matrix, copy};
 use crate::backend::cpu::casts;
 use crate::backend::cpu::isa::{Isa, Loop, Procedure};
 use crate::backend::cpu::loops::by_size;
@@ -27,7 +27,7 @@ pub struct Multiplier {
     is_complex: bool,
     /// For the types that are not multiplied where they lie.
     widen: Option<Loop>,
-    multiply: Procedure<Task>,
+    multiply: Procedure<GemmCall>,
 }
 
 impl Multiplier {
@@ -63,7 +63,7 @@ impl Multiplier {
     /// # Safety
     /// The task's matrices hold elements and sums of this multiplier's types. No one else uses the
     /// sums, and each has its own place.
-    pub unsafe fn run(&self, task: Task, order: Order) {
+    pub unsafe fn run(&self, task: GemmCall, order: Order) {
         // SAFETY: the caller vouches for the task.
         unsafe {
             match &self.widen {
@@ -75,7 +75,7 @@ impl Multiplier {
         }
     }
 
-    unsafe fn run_in_steps(&self, task: Task, step: usize) {
+    unsafe fn run_in_steps(&self, task: GemmCall, step: usize) {
         for start in (0..task.depth).step_by(step) {
             let (left, right) = (
                 task.left.starting_at(0, start, self.sum_size),
@@ -83,24 +83,24 @@ impl Multiplier {
             );
             let (depth, adds) = (step.min(task.depth - start), start > 0);
             // SAFETY: these terms are among the task's.
-            unsafe { self.multiply.run(Task { depth, left, right, adds, ..task }) };
+            unsafe { self.multiply.run(GemmCall { depth, left, right, adds, ..task }) };
         }
     }
 
     /// The `gemm` crates lay their vectors along whichever way the sums are neighbours.
-    unsafe fn run_turned(&self, task: Task, step: usize) {
-        let Task { rows, columns, sums, .. } = task;
+    unsafe fn run_turned(&self, task: GemmCall, step: usize) {
+        let GemmCall { rows, columns, sums, .. } = task;
         let mut room = vec![0_u64; (rows * columns * self.sum_size).div_ceil(size_of::<u64>())];
         let turned = Matrix { first: room.as_mut_ptr().cast(), strides: [1, rows as isize] };
         // SAFETY: both have a place for each of the task's sums.
         unsafe {
-            self.run_in_steps(Task { sums: turned, ..task }, step);
+            self.run_in_steps(GemmCall { sums: turned, ..task }, step);
             by_size!(self.sum_size, copy(turned, sums, [rows, columns]));
         }
     }
 
-    unsafe fn run_widened(&self, task: Task, widen: &Loop) {
-        let Task { rows, columns, depth, .. } = task;
+    unsafe fn run_widened(&self, task: GemmCall, widen: &Loop) {
+        let GemmCall { rows, columns, depth, .. } = task;
         let most = depth.min(PANEL_DEPTH);
         let mut panels =
             [rows.next_multiple_of(OWN_ROWS), columns].map(|lines| vec![0_u64; lines * most]);
@@ -125,7 +125,7 @@ impl Multiplier {
             pack(task.right.starting_at(start, 0, size), right, [depth, columns]);
             let adds = start > 0;
             // SAFETY: the panels are filled, and the caller vouches for the sums.
-            unsafe { self.multiply.run(Task { depth, left, right, adds, ..task }) };
+            unsafe { self.multiply.run(GemmCall { depth, left, right, adds, ..task }) };
         }
     }
 }
@@ -133,12 +133,12 @@ impl Multiplier {
 /// A type that the `gemm` crates multiply. Their front, `gemm` itself, would also build two crates
 /// for complex numbers, which take as long as all the rest.
 pub trait Gemm: Float {
-    fn routine() -> Routine<Self>;
+    fn function() -> GemmFunction<Self>;
 }
 
 /// Sizes; the sums, and whether to read them; two factors; two coefficients; three conjugations.
 #[rustfmt::skip]
-type Routine<T> = unsafe fn(
+type GemmFunction<T> = unsafe fn(
     usize, usize, usize,
     *mut T, isize, isize, bool,
     *const T, isize, isize, *const T, isize, isize,
@@ -146,20 +146,20 @@ type Routine<T> = unsafe fn(
 );
 
 impl Gemm for f32 {
-    fn routine() -> Routine<Self> {
+    fn function() -> GemmFunction<Self> {
         gemm_f32::gemm::f32::get_gemm_fn()
     }
 }
 
 impl Gemm for f64 {
-    fn routine() -> Routine<Self> {
+    fn function() -> GemmFunction<Self> {
         gemm_f64::gemm::f64::get_gemm_fn()
     }
 }
 
 /// # Safety
 /// The task's matrices hold `T`.
-pub unsafe fn of_floats<T: Gemm>(mut task: Task) {
+pub unsafe fn of_floats<T: Gemm>(mut task: GemmCall) {
     // The routine wants its vectors down the columns of the sums, and addresses that rise.
     if task.sums.strides[1].abs() < task.sums.strides[0].abs() {
         task = task.transposed();
@@ -173,11 +173,11 @@ pub unsafe fn of_floats<T: Gemm>(mut task: Task) {
     if task.left.strides[1] < 0 {
         task = task.with_terms_reversed(size_of::<T>());
     }
-    let Task { rows, columns, depth, left, right, sums, adds } = task;
+    let GemmCall { rows, columns, depth, left, right, sums, adds } = task;
     // SAFETY: the caller vouches for the matrices.
     #[rustfmt::skip]
     unsafe {
-        T::routine()(
+        T::function()(
             rows, columns, depth,
             sums.first.cast(), sums.strides[1], sums.strides[0], adds,
             left.first.cast(), left.strides[1], left.strides[0],
@@ -189,8 +189,8 @@ pub unsafe fn of_floats<T: Gemm>(mut task: Task) {
 
 /// For panels, which are packed. The left one has a multiple of `OWN_ROWS`.
 #[inline(always)]
-unsafe fn of_integers<T: Copy + Zero + WrappingAdd + WrappingMul>(task: Task) {
-    let Task { rows, columns, depth, left, right, sums, adds } = task;
+unsafe fn of_integers<T: Copy + Zero + WrappingAdd + WrappingMul>(task: GemmCall) {
+    let GemmCall { rows, columns, depth, left, right, sums, adds } = task;
     let size = size_of::<T>();
     for first_column in (0..columns).step_by(OWN_COLUMNS) {
         let width = OWN_COLUMNS.min(columns - first_column);

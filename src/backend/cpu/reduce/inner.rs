@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::{array, slice};
 
 use super::super::streaming::prefetch_near;
-use super::panel::{Task, packet};
+use super::panel::{ReduceTask, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
 use crate::schedule::ROWS_AT_ONCE;
 
@@ -68,17 +68,17 @@ impl<R: Reduce> Stream<R> {
 /// # Safety
 /// Both panels cover the patch, neither is spread, and there is a state for each line.
 #[inline(always)]
-pub unsafe fn fold<R: Reduce>(task: Task, flips: u64) {
+pub unsafe fn reduce<R: Reduce>(task: ReduceTask, flips: u64) {
     // It must stay under 32 KiB: Rust 1.95 can clobber an argument while it probes a larger frame.
     let mut table: Table<R> = R::start().splat();
-    for first in (0..task.patch.lines).step_by(GROUP) {
-        let lines = first..task.patch.lines.min(first + GROUP);
+    for first in (0..task.tile.lines).step_by(GROUP) {
+        let lines = first..task.tile.lines.min(first + GROUP);
         // SAFETY: the lines are the patch's, have states, and are no shorter than their lanes.
         unsafe {
-            let lanes = match task.patch.width {
-                LANES.. => fold_lines::<R, LANES>(task, flips, lines.clone(), &mut table),
-                FEW_LANES.. => fold_lines::<R, FEW_LANES>(task, flips, lines.clone(), &mut table),
-                _ => fold_lines::<R, 1>(task, flips, lines.clone(), &mut table),
+            let lanes = match task.tile.width {
+                LANES.. => reduce_lines::<R, LANES>(task, flips, lines.clone(), &mut table),
+                FEW_LANES.. => reduce_lines::<R, FEW_LANES>(task, flips, lines.clone(), &mut table),
+                _ => reduce_lines::<R, 1>(task, flips, lines.clone(), &mut table),
             };
             let totals = merge_lanes::<R>(&mut table, lanes);
             let states = task.states.cast::<R::State>().add(first);
@@ -94,21 +94,21 @@ pub unsafe fn fold<R: Reduce>(task: Task, flips: u64) {
 
 /// Leaves `N` lanes for each line in the table, and returns that number.
 #[inline(always)]
-unsafe fn fold_lines<R: Reduce, const N: usize>(
-    Task { patch, operands: [x, y], .. }: Task,
+unsafe fn reduce_lines<R: Reduce, const N: usize>(
+    ReduceTask { tile, operands: [x, y], .. }: ReduceTask,
     flips: u64,
     lines: Range<usize>,
     table: &mut Table<R>,
 ) -> usize {
-    let is_short = patch.width * size_of::<R::Element>() * ROWS_AT_ONCE <= FAR_BYTES;
+    let is_short = tile.width * size_of::<R::Element>() * ROWS_AT_ONCE <= FAR_BYTES;
     let stream = |line| Stream::<R> {
         x: x.line(line),
         y: y.line(line),
-        column: (patch.first_column + line * patch.column_step) as i64,
+        column: (tile.first_column + line * tile.column_step) as i64,
         lookahead: if is_short { FAR_BYTES } else { NEAR_BYTES },
         flips,
     };
-    let last_lanes = *busy_lanes::<N>(patch.width.next_multiple_of(N) - patch.width);
+    let last_lanes = *busy_lanes::<N>(tile.width.next_multiple_of(N) - tile.width);
     let mut line = lines.start;
     while line < lines.end {
         // Each line that is left over takes all the streams.
@@ -120,9 +120,9 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
         loop {
             // SAFETY: the caller vouches for the lines.
             unsafe {
-                fold_run::<R, N>(
+                reduce_run::<R, N>(
                     &streams,
-                    start..patch.width.min(start + run_length),
+                    start..tile.width.min(start + run_length),
                     &last_lanes,
                     table,
                     if start == 0 { first } else { SPARE },
@@ -136,7 +136,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
                 }
             }
             start += run_length;
-            if N < LANES || start >= patch.width {
+            if N < LANES || start >= tile.width {
                 break;
             }
         }
@@ -147,7 +147,7 @@ unsafe fn fold_lines<R: Reduce, const N: usize>(
 
 /// Writes the lanes of each stream to the table from `to` on. A last step that is short reaches back.
 #[inline(always)]
-unsafe fn fold_run<R: Reduce, const N: usize>(
+unsafe fn reduce_run<R: Reduce, const N: usize>(
     streams: &[Stream<R>; ROWS_AT_ONCE],
     Range { start: mut at, end }: Range<usize>,
     last_lanes: &[u32; N],

@@ -8,8 +8,8 @@ use num_complex::{Complex32, Complex64};
 use super::super::isa::{Isa, Loop, Procedure};
 use super::super::math::Float;
 use super::inner::LANES;
-use super::panel::{Panel, Patch, Task};
-use super::reducers::{Dot, Max, Place, Reduce, Sum, Working, WrappingProduct};
+use super::panel::{Panel, ReduceTask, ReduceTile};
+use super::reducers::{ArgMax, Dot, Max, Reduce, Sum, Working, WrappingProduct};
 use super::scaled::{Mean, Norm, Product, SeldomScaled, Variance};
 use super::scans::{self, Scan};
 use super::{inner, outer};
@@ -20,7 +20,7 @@ use crate::schedule::ROWS_AT_ONCE;
 const LONG_LINE: usize = 1024;
 const MAX_STATE_WORDS: usize = 5;
 
-pub struct FoldLoops {
+pub struct ReduceLoops {
     element_size: usize,
     pub state_size: usize,
     pub start: Loop,
@@ -28,15 +28,15 @@ pub struct FoldLoops {
     pub merge: Loop,
     pub finish: Procedure<Finish>,
     /// Merge a patch into the states: one whose lines are rows, and one whose lines are columns.
-    along: Procedure<Task>,
-    across: Procedure<Task>,
+    inner: Procedure<ReduceTask>,
+    outer: Procedure<ReduceTask>,
     /// Quicker loops to try first, if there are any.
     pub unscaled: Option<Box<Unscaled>>,
 }
 
 /// The loops of a reducer without its scaling.
 pub struct Unscaled {
-    pub loops: FoldLoops,
+    pub loops: ReduceLoops,
     /// Turns their states into the reducer's own, and tells whether they are all right.
     pub scale: Procedure<Scaling, bool>,
 }
@@ -57,8 +57,8 @@ pub struct Finish {
 
 /// For a packed patch, whose lines are rows or else columns.
 pub struct ScanLoops {
-    pub along: Procedure<Scan>,
-    pub across: Procedure<Scan>,
+    pub inner: Procedure<Scan>,
+    pub outer: Procedure<Scan>,
 }
 
 /// Calls a function that is generic in a reducer, with `T` standing for the type among these.
@@ -92,52 +92,60 @@ macro_rules! for_order {
     };
 }
 
-impl FoldLoops {
+impl ReduceLoops {
     pub fn new(isa: Isa, reducer: Reducer, dtype: DType) -> Self {
         let (flips, is_integer) = (flips(reducer, dtype), !dtype.part().is_float());
         match reducer {
             // Wrapping arithmetic gives the same bits for either sign, and only `dot` stays narrow.
-            Reducer::Dot if matches!(dtype, DType::I32 | DType::U32) => folds::<Dot<u32>>(isa, 0),
-            Reducer::Dot if is_integer => folds::<Dot<u64>>(isa, 0),
-            Reducer::Sum if is_integer => folds::<Sum<u64>>(isa, 0),
-            Reducer::Product if is_integer => folds::<WrappingProduct<u64>>(isa, 0),
-            Reducer::Dot => for_inexact!(dtype, folds::<Dot<T>>(isa, 0)),
-            Reducer::Sum => for_inexact!(dtype, folds::<Sum<T>>(isa, 0)),
-            Reducer::Product => for_inexact!(dtype, folds::<Product<T>>(isa, 0)),
-            Reducer::Min | Reducer::Max => for_order!(dtype, folds::<Max<T>>(isa, flips)),
-            Reducer::ArgMin | Reducer::ArgMax => for_order!(dtype, folds::<Place<T>>(isa, flips)),
+            Reducer::Dot if matches!(dtype, DType::I32 | DType::U32) => {
+                reductions::<Dot<u32>>(isa, 0)
+            }
+            Reducer::Dot if is_integer => reductions::<Dot<u64>>(isa, 0),
+            Reducer::Sum if is_integer => reductions::<Sum<u64>>(isa, 0),
+            Reducer::Product if is_integer => reductions::<WrappingProduct<u64>>(isa, 0),
+            Reducer::Dot => for_inexact!(dtype, reductions::<Dot<T>>(isa, 0)),
+            Reducer::Sum => for_inexact!(dtype, reductions::<Sum<T>>(isa, 0)),
+            Reducer::Product => for_inexact!(dtype, reductions::<Product<T>>(isa, 0)),
+            Reducer::Min | Reducer::Max => for_order!(dtype, reductions::<Max<T>>(isa, flips)),
+            Reducer::ArgMin | Reducer::ArgMax => {
+                for_order!(dtype, reductions::<ArgMax<T>>(isa, flips))
+            }
             Reducer::Mean => for_floats!(dtype, seldom_scaled::<Mean<T>>(isa)),
             Reducer::Variance => for_floats!(dtype, seldom_scaled::<Variance<T>>(isa)),
             Reducer::Deviation => for_floats!(dtype, deviations::<T>(isa)),
-            Reducer::Norm => for_floats!(dtype, folds::<Norm<T>>(isa, 0)),
+            Reducer::Norm => for_floats!(dtype, reductions::<Norm<T>>(isa, 0)),
         }
     }
 
     /// Merges a patch into the states of its rows.
     ///
     /// # Safety
-    /// As for [`outer::fold`] or [`inner::fold`].
-    pub unsafe fn run(&self, task @ Task { patch, .. }: Task, is_across: bool) {
-        let abreast = if patch.width < LONG_LINE {
-            patch.lines
+    /// As for [`outer::reduce`] or [`inner::reduce`].
+    pub unsafe fn run(&self, task @ ReduceTask { tile, .. }: ReduceTask, is_outer: bool) {
+        let abreast = if tile.width < LONG_LINE {
+            tile.lines
         } else {
-            patch.lines / ROWS_AT_ONCE * ROWS_AT_ONCE
+            tile.lines / ROWS_AT_ONCE * ROWS_AT_ONCE
         };
         // SAFETY: the caller vouches for the patch, and these are its lines.
         unsafe {
-            if is_across {
-                return self.across.run(task);
+            if is_outer {
+                return self.outer.run(task);
             }
             if abreast > 0 {
-                self.along.run(Task { patch: Patch { lines: abreast, ..patch }, ..task });
+                self.inner.run(ReduceTask { tile: ReduceTile { lines: abreast, ..tile }, ..task });
             }
-            (abreast..patch.lines).for_each(|line| self.run_in_quarters(task, line));
+            (abreast..tile.lines).for_each(|line| self.run_in_quarters(task, line));
         }
     }
 
     /// Gives each stream a quarter of one line.
-    unsafe fn run_in_quarters(&self, Task { patch, operands, states }: Task, line: usize) {
-        let quarter = patch.width / (ROWS_AT_ONCE * LANES) * LANES;
+    unsafe fn run_in_quarters(
+        &self,
+        ReduceTask { tile, operands, states }: ReduceTask,
+        line: usize,
+    ) {
+        let quarter = tile.width / (ROWS_AT_ONCE * LANES) * LANES;
         let piece = |skipped: usize, lines, width, states| {
             let start = |panel: Panel| {
                 let first = line as isize * panel.line_step + skipped as isize;
@@ -146,13 +154,13 @@ impl FoldLoops {
                     width,
                 )
             };
-            let patch = Patch {
+            let tile = ReduceTile {
                 lines,
                 width,
-                first_column: patch.first_column + skipped,
+                first_column: tile.first_column + skipped,
                 column_step: width,
             };
-            Task { patch, operands: operands.map(start), states }
+            ReduceTask { tile, operands: operands.map(start), states }
         };
         let mut room = [[0_u64; MAX_STATE_WORDS]; ROWS_AT_ONCE];
         let (quarters, done) = (room.as_mut_ptr().cast::<u8>(), ROWS_AT_ONCE * quarter);
@@ -160,12 +168,12 @@ impl FoldLoops {
         unsafe {
             let (size, state) = (self.state_size, states.add(line * self.state_size));
             self.start.run(quarters, [quarters.cast_const(); 3], ROWS_AT_ONCE);
-            self.along.run(piece(0, ROWS_AT_ONCE, quarter, quarters));
+            self.inner.run(piece(0, ROWS_AT_ONCE, quarter, quarters));
             for (into, from, count) in [(quarters, 2, 2), (quarters, 1, 1), (state, 0, 1)] {
                 self.merge.run(into, [quarters.add(from * size).cast_const(); 3], count);
             }
-            if done < patch.width {
-                self.along.run(piece(done, 1, patch.width - done, state));
+            if done < tile.width {
+                self.inner.run(piece(done, 1, tile.width - done, state));
             }
         }
     }
@@ -193,9 +201,9 @@ impl ScanLoops {
     }
 }
 
-fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
+fn reductions<R: Reduce>(isa: Isa, flips: u64) -> ReduceLoops {
     const { assert!(size_of::<R::State>() <= size_of::<[u64; MAX_STATE_WORDS]>()) };
-    FoldLoops {
+    ReduceLoops {
         element_size: size_of::<R::Element>(),
         state_size: size_of::<R::State>(),
         unscaled: None,
@@ -217,19 +225,19 @@ fn folds<R: Reduce>(isa: Isa, flips: u64) -> FoldLoops {
             move |state, divisor| R::finish(state, flips, divisor),
         ),
         // SAFETY: whoever runs a procedure vouches for its task.
-        along: isa.procedure(
+        inner: isa.procedure(
             #[inline(always)]
-            move |task| unsafe { inner::fold::<R>(task, flips) },
+            move |task| unsafe { inner::reduce::<R>(task, flips) },
         ),
         // SAFETY: as above.
-        across: isa.procedure(
+        outer: isa.procedure(
             #[inline(always)]
-            move |task| unsafe { outer::fold::<R>(task, flips) },
+            move |task| unsafe { outer::reduce::<R>(task, flips) },
         ),
     }
 }
 
-fn seldom_scaled<R: SeldomScaled>(isa: Isa) -> FoldLoops {
+fn seldom_scaled<R: SeldomScaled>(isa: Isa) -> ReduceLoops {
     let scale = isa.procedure(
         #[inline(always)]
         |Scaling { unscaled, scaled, rows }| {
@@ -249,18 +257,18 @@ fn seldom_scaled<R: SeldomScaled>(isa: Isa) -> FoldLoops {
             are_right
         },
     );
-    let unscaled = Unscaled { loops: folds::<R::Unscaled>(isa, 0), scale };
-    FoldLoops { unscaled: Some(Box::new(unscaled)), ..folds::<R>(isa, 0) }
+    let unscaled = Unscaled { loops: reductions::<R::Unscaled>(isa, 0), scale };
+    ReduceLoops { unscaled: Some(Box::new(unscaled)), ..reductions::<R>(isa, 0) }
 }
 
 /// They differ from a variance's only at the end.
-fn deviations<T: Float + Working>(isa: Isa) -> FoldLoops {
+fn deviations<T: Float + Working>(isa: Isa) -> ReduceLoops {
     let finish = finishing(
         isa,
         #[inline(always)]
         |state, divisor| Variance::<T>::finish_with_root(state, divisor),
     );
-    FoldLoops { finish, ..seldom_scaled::<Variance<T>>(isa) }
+    ReduceLoops { finish, ..seldom_scaled::<Variance<T>>(isa) }
 }
 
 fn finishing<S: Copy, V>(
@@ -287,14 +295,14 @@ fn finishing<S: Copy, V>(
 fn scans<R: Reduce<Result = <R as Reduce>::Element>>(isa: Isa) -> ScanLoops {
     ScanLoops {
         // SAFETY: whoever runs a procedure vouches for its task.
-        along: isa.procedure(
+        inner: isa.procedure(
             #[inline(always)]
-            |scan| unsafe { scans::along::<R>(scan) },
+            |scan| unsafe { scans::inner::<R>(scan) },
         ),
         // SAFETY: as above.
-        across: isa.procedure(
+        outer: isa.procedure(
             #[inline(always)]
-            |scan| unsafe { scans::across::<R>(scan) },
+            |scan| unsafe { scans::outer::<R>(scan) },
         ),
     }
 }

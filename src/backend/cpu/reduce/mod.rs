@@ -13,4 +13,4 @@ mod scaled;
 mod scans;
 mod worker;
 
-pub use program::StagedProgram;
+pub use program::ReduceProgram;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::panel::{Task, packet};
+use super::panel::{ReduceTask, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
 use crate::schedule::COLUMNS_AT_ONCE;
 
@@ -16,38 +16,38 @@ const WIDE_LINES_AT_ONCE: usize = 8;
 /// # Safety
 /// Both panels cover the patch, only the second may be spread, and there is a state for each row.
 #[inline(always)]
-pub unsafe fn fold<R: Reduce>(task: Task, flips: u64) {
+pub unsafe fn reduce<R: Reduce>(task: ReduceTask, flips: u64) {
     // SAFETY: the caller vouches for the task.
     unsafe {
         match R::READS_TWO && task.operands[1].is_spread {
-            true => fold_patch::<R, true>(task, flips),
-            false => fold_patch::<R, false>(task, flips),
+            true => reduce_tile::<R, true>(task, flips),
+            false => reduce_tile::<R, false>(task, flips),
         }
     }
 }
 
 #[inline(always)]
-unsafe fn fold_patch<R: Reduce, const IS_SPREAD: bool>(task: Task, flips: u64) {
-    let width = task.patch.width;
+unsafe fn reduce_tile<R: Reduce, const IS_SPREAD: bool>(task: ReduceTask, flips: u64) {
+    let width = task.tile.width;
     // A state of several fields has work enough in one strip, and is dear to merge.
     let is_light = size_of::<R::State>() == size_of::<R::Element>();
     let at_once = if is_light && width >= WIDE { WIDE_LINES_AT_ONCE } else { COLUMNS_AT_ONCE };
     // With `step_by`, narrow patches are slower.
     let mut first_line = 0;
-    while first_line < task.patch.lines {
-        let lines = first_line..task.patch.lines.min(first_line + at_once);
+    while first_line < task.tile.lines {
+        let lines = first_line..task.tile.lines.min(first_line + at_once);
         first_line = lines.end;
         // SAFETY: the rows are the patch's, which is no narrower than a strip.
         unsafe {
             let mut row = 0;
             while is_light && row + ABREAST * LANES <= width {
-                fold_abreast::<R, IS_SPREAD>(task, flips, lines.clone(), row);
+                reduce_abreast::<R, IS_SPREAD>(task, flips, lines.clone(), row);
                 row += ABREAST * LANES;
             }
             match width {
-                LANES.. => fold_rest::<R, LANES, IS_SPREAD>(task, flips, lines, row),
-                4.. => fold_rest::<R, 4, IS_SPREAD>(task, flips, lines, row),
-                _ => fold_rest::<R, 1, IS_SPREAD>(task, flips, lines, row),
+                LANES.. => reduce_rest::<R, LANES, IS_SPREAD>(task, flips, lines, row),
+                4.. => reduce_rest::<R, 4, IS_SPREAD>(task, flips, lines, row),
+                _ => reduce_rest::<R, 1, IS_SPREAD>(task, flips, lines, row),
             }
         }
     }
@@ -55,8 +55,8 @@ unsafe fn fold_patch<R: Reduce, const IS_SPREAD: bool>(task: Task, flips: u64) {
 
 /// Folds the strips that lie side by side from this row on.
 #[inline(always)]
-unsafe fn fold_abreast<R: Reduce, const IS_SPREAD: bool>(
-    task: Task,
+unsafe fn reduce_abreast<R: Reduce, const IS_SPREAD: bool>(
+    task: ReduceTask,
     flips: u64,
     lines: Range<usize>,
     row: usize,
@@ -80,14 +80,14 @@ unsafe fn fold_abreast<R: Reduce, const IS_SPREAD: bool>(
 
 /// Folds the rows from `first` on, a strip of `N` at a time. A last one that is short reaches back.
 #[inline(always)]
-unsafe fn fold_rest<R: Reduce, const N: usize, const IS_SPREAD: bool>(
-    task: Task,
+unsafe fn reduce_rest<R: Reduce, const N: usize, const IS_SPREAD: bool>(
+    task: ReduceTask,
     flips: u64,
     lines: Range<usize>,
     mut first: usize,
 ) {
-    while first < task.patch.width {
-        let row = first.min(task.patch.width - N);
+    while first < task.tile.width {
+        let row = first.min(task.tile.width - N);
         let mut lanes = R::start().splat::<N>();
         // SAFETY: the strip is within the patch.
         unsafe {
@@ -103,7 +103,7 @@ unsafe fn fold_rest<R: Reduce, const N: usize, const IS_SPREAD: bool>(
 /// Adds one line to the lanes of the strip that starts at this row.
 #[inline(always)]
 unsafe fn step<R: Reduce, const N: usize, const IS_SPREAD: bool>(
-    Task { patch, operands: [x, y], .. }: Task,
+    ReduceTask { tile, operands: [x, y], .. }: ReduceTask,
     flips: u64,
     line: usize,
     row: usize,
@@ -114,7 +114,7 @@ unsafe fn step<R: Reduce, const N: usize, const IS_SPREAD: bool>(
         let (x, y) = (x.line(line), y.line(line));
         [packet(x, row), if IS_SPREAD { [*y; N] } else { packet(y, row) }]
     };
-    let column = (patch.first_column + line) as i64;
+    let column = (tile.first_column + line) as i64;
     for lane in 0..N {
         R::add(State::get(lanes, lane), R::key(x[lane], flips), y[lane], column).set(lanes, lane);
     }
@@ -123,7 +123,7 @@ unsafe fn step<R: Reduce, const N: usize, const IS_SPREAD: bool>(
 /// Merges the lanes that are new into the states of their rows.
 #[inline(always)]
 unsafe fn settle<R: Reduce, const N: usize>(
-    task: Task,
+    task: ReduceTask,
     row: usize,
     is_new: &[u32; N],
     lanes: &Lanes<R, N>,

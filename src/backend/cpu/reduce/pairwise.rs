@@ -1,9 +1,9 @@
 //! Merges a stream of states in pairs, then pairs of pairs and so on, as a binary counter carries.
 
-use super::loops::{FoldLoops, Scaling};
+use super::loops::{ReduceLoops, Scaling};
 
-pub struct Cascade<'a> {
-    loops: &'a FoldLoops,
+pub struct PairwiseSum<'a> {
+    loops: &'a ReduceLoops,
     rows: usize,
     /// A level for each bit of `count` that is set, and one for the states that are open. Unscaled
     /// states lie in the level above that.
@@ -11,8 +11,8 @@ pub struct Cascade<'a> {
     count: usize,
 }
 
-impl<'a> Cascade<'a> {
-    pub fn new(loops: &'a FoldLoops) -> Self {
+impl<'a> PairwiseSum<'a> {
+    pub fn new(loops: &'a ReduceLoops) -> Self {
         Self { loops, rows: 0, words: Vec::new(), count: 0 }
     }
 
@@ -37,7 +37,7 @@ impl<'a> Cascade<'a> {
     }
 
     /// As `open`, with the loops to fold into the states: unscaled ones, if the reducer has any.
-    pub fn open_unscaled(&mut self) -> (*mut u8, &'a FoldLoops) {
+    pub fn open_unscaled(&mut self) -> (*mut u8, &'a ReduceLoops) {
         let Some(unscaled) = &self.loops.unscaled else { return (self.open(), self.loops) };
         let states = self.level(self.count.count_ones() + 1);
         // SAFETY: a level has room for the states, which are smaller than scaled ones.

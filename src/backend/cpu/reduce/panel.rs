@@ -5,7 +5,7 @@ use std::slice;
 
 /// Some lines of equal width, and the column of the first position in the first.
 #[derive(Clone, Copy)]
-pub struct Patch {
+pub struct ReduceTile {
     pub lines: usize,
     pub width: usize,
     pub first_column: usize,
@@ -46,8 +46,8 @@ pub unsafe fn packet<T, const N: usize>(line: *const T, at: usize) -> [T; N] {
 
 /// A patch, its operands, and the states of its rows.
 #[derive(Clone, Copy)]
-pub struct Task {
-    pub patch: Patch,
+pub struct ReduceTask {
+    pub tile: ReduceTile,
     pub operands: [Panel; 2],
     pub states: *mut u8,
 }

@@ -3,14 +3,14 @@
 use super::super::isa::Isa;
 use super::super::memory::CACHE_LINE;
 use super::super::program::{CpuProgram, Portion};
-use super::loops::{FoldLoops, ScanLoops};
-use crate::ir::{Access, Definition, Kernel, Recipe, Stages, ValueId};
-use crate::schedule::{MAX_BAND, MAX_STAGED_AREA};
+use super::loops::{ReduceLoops, ScanLoops};
+use crate::ir::{Access, Definition, Kernel, Recipe, ReducePasses, ValueId};
+use crate::schedule::{MAX_ROW_BLOCK, MAX_TILE_AREA};
 
-pub struct StagedProgram {
+pub struct ReduceProgram {
     pub(super) kernel: Kernel,
     /// For the values of the rows, after no pass, after one and so on.
-    pub(super) rows: Vec<Stage>,
+    pub(super) rows: Vec<Phase>,
     pub(super) passes: Vec<Pass>,
     /// The same where a patch holds whole rows, so that no pass redoes an earlier one's work.
     pub(super) holding_passes: Vec<Pass>,
@@ -23,41 +23,41 @@ pub struct StagedProgram {
 }
 
 pub(super) struct Pass {
-    pub stage: Stage,
-    pub folds: Vec<Fold>,
+    pub phase: Phase,
+    pub reductions: Vec<Reduce>,
     pub stores: bool,
 }
 
-pub(super) struct Fold {
+pub(super) struct Reduce {
     pub id: ValueId,
-    pub loops: FoldLoops,
+    pub loops: ReduceLoops,
     /// Which of the stage's results they are. One that it lacks is the first again.
     pub operands: [usize; 2],
 }
 
 /// A program, and its places in a thread's scratch memory.
-pub(super) struct Stage {
+pub(super) struct Phase {
     pub program: CpuProgram,
     pub registers: usize,
     /// The values that it sets aside, and where.
     pub results: Vec<(ValueId, usize)>,
 }
 
-impl Stage {
+impl Phase {
     pub fn is_empty(&self) -> bool {
         self.program.register_count == 0
     }
 }
 
-impl StagedProgram {
+impl ReduceProgram {
     pub fn new(kernel: &Kernel) -> Self {
         let is_uniform = kernel.invariants(Access::ignores_axes);
         let mut layout =
-            Layout { kernel, stages: Stages::of(kernel), row_buffers: Vec::new(), bytes: 0 };
+            Layout { kernel, stages: ReducePasses::of(kernel), row_buffers: Vec::new(), bytes: 0 };
         for (id, value) in kernel.values() {
             // Each program computes for itself, once, what is the same everywhere.
             let is_set_aside = layout.stages.is_per_row(id) && !is_uniform[id.index()];
-            let buffer = is_set_aside.then(|| layout.reserve(MAX_BAND * value.dtype.size()));
+            let buffer = is_set_aside.then(|| layout.reserve(MAX_ROW_BLOCK * value.dtype.size()));
             layout.row_buffers.push(buffer);
         }
         let rows = (0..=layout.stages.passes.len()).map(|done| layout.rows(done)).collect();
@@ -65,7 +65,7 @@ impl StagedProgram {
         let holding_passes =
             if passes.len() > 1 && !kernel.scans() { layout.passes(true) } else { Vec::new() };
         let scan = kernel.scans().then(|| {
-            let (reducer, dtype) = kernel.reduction(passes[0].folds[0].id);
+            let (reducer, dtype) = kernel.reduction(passes[0].reductions[0].id);
             ScanLoops::new(Isa::best(), reducer, dtype)
         });
         let Layout { row_buffers, bytes: scratch_bytes, .. } = layout;
@@ -87,7 +87,7 @@ impl StagedProgram {
 
 struct Layout<'a> {
     kernel: &'a Kernel,
-    stages: Stages<'a>,
+    stages: ReducePasses<'a>,
     row_buffers: Vec<Option<usize>>,
     bytes: usize,
 }
@@ -103,14 +103,14 @@ impl Layout<'_> {
         self.row_buffers[id.index()].is_some()
     }
 
-    fn stage(&mut self, portion: &Portion<'_>, homes: Vec<usize>) -> Stage {
+    fn phase(&mut self, portion: &Portion<'_>, homes: Vec<usize>) -> Phase {
         let program = CpuProgram::of_portion(self.kernel, portion);
         let registers = self.reserve(program.register_count * program.register_bytes);
-        Stage { program, registers, results: portion.results.iter().copied().zip(homes).collect() }
+        Phase { program, registers, results: portion.results.iter().copied().zip(homes).collect() }
     }
 
     /// For the values of the rows that are due once so many passes are `done`.
-    fn rows(&mut self, done: usize) -> Stage {
+    fn rows(&mut self, done: usize) -> Phase {
         let (kernel, due) = (self.kernel, self.stages.row_values(done));
         let results = Vec::from_iter(due.iter().copied().filter(|&id| self.has_row_buffer(id)));
         let stores = if done == self.stages.passes.len() { &kernel.row_stores[..] } else { &[] };
@@ -121,7 +121,7 @@ impl Layout<'_> {
         let recipe = self.stages.recipe(&roots, |id| self.has_row_buffer(id) && !due.contains(&id));
         let (first_output, store_access) = (kernel.stores.len(), kernel.row_store_access);
         let homes = results.iter().filter_map(|id| self.row_buffers[id.index()]).collect();
-        self.stage(
+        self.phase(
             &Portion { recipe, results: &results, stores, first_output, store_access },
             homes,
         )
@@ -144,15 +144,17 @@ impl Layout<'_> {
         let passes = recipes.into_iter().enumerate().map(|(number, recipe)| {
             let pass = &self.stages.passes[number];
             let held = recipe.computed.iter().copied().filter(|id| given.contains(id));
-            let mut results =
-                Vec::from_iter(pass.folds.iter().flat_map(|&id| kernel.operands(id)).chain(held));
+            let mut results = Vec::from_iter(
+                pass.reductions.iter().flat_map(|&id| kernel.operands(id)).chain(held),
+            );
             results.sort_by_key(|id| id.index());
             results.dedup();
-            let folds = pass.folds.iter().map(|&id| Fold::new(kernel, id, &results)).collect();
+            let reductions =
+                pass.reductions.iter().map(|&id| Reduce::new(kernel, id, &results)).collect();
             let stores = if pass.stores { &kernel.stores[..] } else { &[] };
             let homes = results
                 .iter()
-                .map(|&id| self.reserve(MAX_STAGED_AREA * kernel[id].dtype.size()))
+                .map(|&id| self.reserve(MAX_TILE_AREA * kernel[id].dtype.size()))
                 .collect();
             let portion = Portion {
                 recipe,
@@ -161,20 +163,20 @@ impl Layout<'_> {
                 first_output: 0,
                 store_access: kernel.store_access,
             };
-            Pass { stage: self.stage(&portion, homes), folds, stores: !stores.is_empty() }
+            Pass { phase: self.phase(&portion, homes), reductions, stores: !stores.is_empty() }
         });
         passes.collect()
     }
 }
 
-impl Fold {
+impl Reduce {
     /// Its operands are among the sorted `results`.
     fn new(kernel: &Kernel, id: ValueId, results: &[ValueId]) -> Self {
         let ((reducer, dtype), own) = (kernel.reduction(id), kernel.operands(id));
         let place = |operand: ValueId| results.partition_point(|id| id.index() < operand.index());
         Self {
             id,
-            loops: FoldLoops::new(Isa::best(), reducer, dtype),
+            loops: ReduceLoops::new(Isa::best(), reducer, dtype),
             operands: [own[0], own[own.len() - 1]].map(place),
         }
     }

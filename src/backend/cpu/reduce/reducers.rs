@@ -224,9 +224,9 @@ plain! {
 }
 
 /// The column of the first NaN, or else of the first greatest element.
-pub struct Place<T>(PhantomData<T>);
+pub struct ArgMax<T>(PhantomData<T>);
 
-impl<T: Ranked> Place<T> {
+impl<T: Ranked> ArgMax<T> {
     #[inline(always)]
     fn beats(a: T, b: T) -> bool {
         let is_no_better = a <= b;
@@ -234,7 +234,7 @@ impl<T: Ranked> Place<T> {
     }
 }
 
-impl<T: Ranked> Reduce for Place<T> {
+impl<T: Ranked> Reduce for ArgMax<T> {
     type Element = T;
     type State = (T, i64);
     type Result = i64;

@@ -8,7 +8,7 @@ use std::hint::black_box;
 use std::slice;
 
 use super::super::streaming::prefetch_near;
-use super::panel::{Panel, Patch, packet};
+use super::panel::{Panel, ReduceTile, packet};
 use super::reducers::{Lanes, Reduce, State};
 
 /// Elements of a row that are scanned by themselves first, or else rows that are scanned side by side.
@@ -29,25 +29,25 @@ static IS_LATE: [[u32; LANES]; LEVELS] = {
 
 #[derive(Clone, Copy)]
 pub struct Scan {
-    pub patch: Patch,
+    pub tile: ReduceTile,
     pub elements: Panel,
     /// Packed. The running values go here, and may replace the elements.
     pub values: *mut u8,
     /// For each row, the state of its part up to the patch, which is left ready for the next.
     pub states: *mut u8,
     /// For each row, the state of the parts before that one.
-    pub earlier_parts: *const u8,
+    pub earlier_splits: *const u8,
 }
 
 impl Scan {
-    /// Its `states` and `earlier_parts`, for so many rows.
+    /// Its `states` and `earlier_splits`, for so many rows.
     #[inline(always)]
     unsafe fn typed<'a, S>(self, rows: usize) -> (&'a mut [S], &'a [S]) {
         // SAFETY: the caller vouches for both.
         unsafe {
             (
                 slice::from_raw_parts_mut(self.states.cast(), rows),
-                slice::from_raw_parts(self.earlier_parts.cast(), rows),
+                slice::from_raw_parts(self.earlier_splits.cast(), rows),
             )
         }
     }
@@ -55,7 +55,7 @@ impl Scan {
     /// Where a line's elements start, and where its running values do.
     #[inline(always)]
     fn line<T>(self, line: usize) -> (*const T, *mut T) {
-        (self.elements.line(line), self.values.cast::<T>().wrapping_add(line * self.patch.width))
+        (self.elements.line(line), self.values.cast::<T>().wrapping_add(line * self.tile.width))
     }
 }
 
@@ -64,18 +64,18 @@ impl Scan {
 /// # Safety
 /// No one else uses the patch, and each of its rows has both states.
 #[inline(always)]
-pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
+pub unsafe fn inner<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
     // SAFETY: the caller vouches for the task.
-    let (states, earlier_parts) = unsafe { scan.typed::<R::State>(scan.patch.lines) };
+    let (states, earlier_splits) = unsafe { scan.typed::<R::State>(scan.tile.lines) };
     // The compiler would take apart masks that it could see.
     let is_late = black_box(&IS_LATE);
-    let (width, in_runs) = (scan.patch.width, scan.patch.width / LANES * LANES);
-    for (line, (state, &earlier_parts)) in states.iter_mut().zip(earlier_parts).enumerate() {
+    let (width, in_runs) = (scan.tile.width, scan.tile.width / LANES * LANES);
+    for (line, (state, &earlier_splits)) in states.iter_mut().zip(earlier_splits).enumerate() {
         let (elements, values) = scan.line::<R::Element>(line);
-        let (earlier_patches, mut earlier_runs) = (*state, R::start());
+        let (earlier_tiles, mut earlier_runs) = (*state, R::start());
         let value = |earlier_runs, running| {
-            let in_part = R::follow(earlier_patches, R::follow(earlier_runs, running));
-            R::finish(R::follow(earlier_parts, in_part), 0, 1.0)
+            let in_part = R::follow(earlier_tiles, R::follow(earlier_runs, running));
+            R::finish(R::follow(earlier_splits, in_part), 0, 1.0)
         };
         for at in (0..in_runs).step_by(LANES) {
             prefetch_near(elements.wrapping_add(at).cast::<u8>().wrapping_add(LOOKAHEAD));
@@ -95,7 +95,7 @@ pub unsafe fn along<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
                 *values.add(at) = value(earlier_runs, running);
             }
         }
-        *state = R::merge(earlier_patches, R::merge(earlier_runs, running));
+        *state = R::merge(earlier_tiles, R::merge(earlier_runs, running));
     }
 }
 
@@ -129,10 +129,10 @@ fn scan_level<R: Reduce, const HALF: usize>(running: &mut Lanes<R, LANES>, is_la
 /// For a patch whose lines are columns.
 ///
 /// # Safety
-/// As for [`along`].
+/// As for [`inner`].
 #[inline(always)]
-pub unsafe fn across<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
-    let (width, in_strips) = (scan.patch.width, scan.patch.width / LANES * LANES);
+pub unsafe fn outer<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
+    let (width, in_strips) = (scan.tile.width, scan.tile.width / LANES * LANES);
     // SAFETY: the caller vouches for the task, and each strip is within the patch.
     unsafe {
         for row in (0..in_strips).step_by(LANES) {
@@ -151,21 +151,21 @@ unsafe fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>
     row: usize,
 ) {
     // SAFETY: the caller vouches for the task.
-    let (states, earlier_parts) = unsafe { scan.typed::<R::State>(scan.patch.width) };
-    let [mut running, mut patches, mut parts]: [Lanes<R, N>; 3] = [R::start().splat(); 3];
+    let (states, earlier_splits) = unsafe { scan.typed::<R::State>(scan.tile.width) };
+    let [mut running, mut tiles, mut parts]: [Lanes<R, N>; 3] = [R::start().splat(); 3];
     let states = &mut states[row..][..N];
-    for (lane, earlier_parts) in earlier_parts[row..][..N].iter().enumerate() {
-        states[lane].set(&mut patches, lane);
-        earlier_parts.set(&mut parts, lane);
+    for (lane, earlier_splits) in earlier_splits[row..][..N].iter().enumerate() {
+        states[lane].set(&mut tiles, lane);
+        earlier_splits.set(&mut parts, lane);
     }
-    for line in 0..scan.patch.lines {
+    for line in 0..scan.tile.lines {
         let (elements, values) = scan.line::<R::Element>(line);
         // SAFETY: the strip is within the line.
         let mut strip: [_; N] = unsafe { packet(elements, row) };
         for (lane, element) in strip.iter_mut().enumerate() {
             let state = R::add(State::get(&running, lane), *element, *element, 0);
             state.set(&mut running, lane);
-            let in_part = R::follow(State::get(&patches, lane), state);
+            let in_part = R::follow(State::get(&tiles, lane), state);
             *element = R::finish(R::follow(State::get(&parts, lane), in_part), 0, 1.0);
         }
         // SAFETY: as above.

@@ -7,13 +7,13 @@ use smallvec::SmallVec;
 use super::super::loops::by_size;
 use super::super::worker::Worker;
 use super::loops::Finish;
-use super::pairwise::Cascade;
-use super::panel::{Filled, Panel, Patch, Task, read};
-use super::program::{Pass, Stage, StagedProgram};
+use super::pairwise::PairwiseSum;
+use super::panel::{Filled, Panel, ReduceTask, ReduceTile, read};
+use super::program::{Pass, Phase, ReduceProgram};
 use super::scans::Scan;
 use crate::backend::Bindings;
-use crate::ir::{Definition, Geometry, ValueId};
-use crate::schedule::{MAX_COLUMNS_PER_STATE, Patches};
+use crate::ir::{Definition, LaunchSizes, ValueId};
+use crate::schedule::{MAX_COLUMNS_PER_STATE, ReduceTiles};
 
 /// Some rows, and some of their columns.
 #[derive(Clone)]
@@ -22,23 +22,23 @@ pub struct Region {
     pub columns: Range<usize>,
 }
 
-/// Its methods need what [`StagedProgram::run`] does, and regions that are within one band.
-pub struct Crew<'a> {
-    pub program: &'a StagedProgram,
+/// Its methods need what [`ReduceProgram::run`] does, and regions that are within one band.
+pub struct ReduceWorker<'a> {
+    pub program: &'a ReduceProgram,
     /// Those of the program's that suit the patches.
     pub passes: &'a [Pass],
-    pub geometry: &'a Geometry,
-    pub patches: &'a Patches,
+    pub sizes: &'a LaunchSizes,
+    pub tiles: &'a ReduceTiles,
     pub bindings: &'a Bindings,
     pub scratch: *mut u8,
     /// For the program's stages, where they have work.
     pub row_workers: Vec<Option<Worker<'a>>>,
     pub pass_workers: Vec<Option<Worker<'a>>>,
     /// One for each fold of each pass.
-    pub cascades: Vec<Vec<Cascade<'a>>>,
+    pub pairwise_sums: Vec<Vec<PairwiseSum<'a>>>,
 }
 
-impl Crew<'_> {
+impl ReduceWorker<'_> {
     /// Computes the values of these rows that are due after so many passes.
     pub unsafe fn compute_rows(&mut self, passes: usize, rows: Range<usize>) {
         let (program, scratch) = (self.program, self.scratch);
@@ -46,103 +46,111 @@ impl Crew<'_> {
         let given = |id: ValueId| Panel::packed(program.row_buffer(scratch, id), rows.len());
         // SAFETY: the rows are one line, for which each buffer has room.
         unsafe {
-            run_stage(worker, &program.rows[passes], scratch, rows.clone(), 0, rows.len(), given)
+            run_phase(worker, &program.rows[passes], scratch, rows.clone(), 0, rows.len(), given)
         };
     }
 
     /// Takes a region through a pass, which leaves the states of its folds in their cascades.
-    pub unsafe fn fold(&mut self, pass: usize, region: Region) {
-        let Patches { is_across, patch_length, .. } = *self.patches;
-        self.cascades[pass].iter_mut().for_each(|cascade| cascade.reset(region.rows.len()));
-        let run_length = if is_across {
-            MAX_COLUMNS_PER_STATE / patch_length * patch_length
-        } else {
-            patch_length
-        };
+    pub unsafe fn reduce(&mut self, pass: usize, region: Region) {
+        let ReduceTiles { is_outer, tile_length, .. } = *self.tiles;
+        self.pairwise_sums[pass].iter_mut().for_each(|pairwise| pairwise.reset(region.rows.len()));
+        let run_length =
+            if is_outer { MAX_COLUMNS_PER_STATE / tile_length * tile_length } else { tile_length };
         for columns in pieces(region.columns, run_length) {
             let run = Region { rows: region.rows.clone(), columns };
             // SAFETY: the run is part of the region.
             unsafe {
                 // A pass that stores can't be done twice, since it may have overwritten its input.
-                if self.passes[pass].stores || !self.fold_run(pass, &run, true) {
-                    self.fold_run(pass, &run, false);
+                if self.passes[pass].stores || !self.reduce_run(pass, &run, true) {
+                    self.reduce_run(pass, &run, false);
                 }
             }
-            self.cascades[pass].iter_mut().for_each(Cascade::close);
+            self.pairwise_sums[pass].iter_mut().for_each(PairwiseSum::close);
         }
     }
 
     /// Folds some patches into the open states, and tells whether those are right. They always are,
     /// unless it `skips_scaling`.
-    unsafe fn fold_run(&mut self, pass: usize, run: &Region, skips_scaling: bool) -> bool {
-        let folds = &self.passes[pass].folds;
-        let opened: SmallVec<[_; 4]> = (self.cascades[pass].iter_mut().zip(folds))
-            .map(|(cascade, fold)| {
-                if skips_scaling { cascade.open_unscaled() } else { (cascade.open(), &fold.loops) }
+    unsafe fn reduce_run(&mut self, pass: usize, run: &Region, skips_scaling: bool) -> bool {
+        let reductions = &self.passes[pass].reductions;
+        let opened: SmallVec<[_; 4]> = (self.pairwise_sums[pass].iter_mut().zip(reductions))
+            .map(|(pairwise, reduction)| {
+                if skips_scaling {
+                    pairwise.open_unscaled()
+                } else {
+                    (pairwise.open(), &reduction.loops)
+                }
             })
             .collect();
-        for columns in pieces(run.columns.clone(), self.patches.patch_length) {
+        for columns in pieces(run.columns.clone(), self.tiles.tile_length) {
             let region = Region { rows: run.rows.clone(), columns };
             // SAFETY: the region is a patch, and its operands are computed before they are folded.
             unsafe {
                 self.compute(pass, &region);
-                for (fold, &(states, loops)) in folds.iter().zip(&opened) {
+                for (reduction, &(states, loops)) in reductions.iter().zip(&opened) {
                     let operands =
-                        fold.operands.map(|operand| self.operand(pass, operand, &region));
+                        reduction.operands.map(|operand| self.operand(pass, operand, &region));
                     loops.run(
-                        Task { patch: self.patch(&region), operands, states },
-                        self.patches.is_across,
+                        ReduceTask { tile: self.tile(&region), operands, states },
+                        self.tiles.is_outer,
                     );
                 }
             }
         }
-        !skips_scaling || self.cascades[pass].iter_mut().all(Cascade::scale)
+        !skips_scaling || self.pairwise_sums[pass].iter_mut().all(PairwiseSum::scale)
     }
 
     /// Turns the totals of a pass into the values of its folds, for so many rows.
     pub unsafe fn finish(&mut self, pass: usize, rows: usize) {
-        for (fold, cascade) in self.passes[pass].folds.iter().zip(&mut self.cascades[pass]) {
-            let values = self.program.row_buffer(self.scratch, fold.id);
-            let slot = self.program.kernel[fold.id].definition.divisor();
+        for (reduction, pairwise) in
+            self.passes[pass].reductions.iter().zip(&mut self.pairwise_sums[pass])
+        {
+            let values = self.program.row_buffer(self.scratch, reduction.id);
+            let slot = self.program.kernel[reduction.id].definition.divisor();
             let divisor = slot.map_or(1.0, |slot| self.bindings.numbers[slot].float());
             // SAFETY: the buffer has room for a band, and the cascade has a state for each row.
             unsafe {
-                fold.loops.finish.run(Finish { states: cascade.total(), values, rows, divisor })
+                reduction.loops.finish.run(Finish {
+                    states: pairwise.total(),
+                    values,
+                    rows,
+                    divisor,
+                })
             };
         }
     }
 
-    /// Scans a region, after the states of the `earlier_parts` of its rows, and leaves the states of
+    /// Scans a region, after the states of the `earlier_splits` of its rows, and leaves the states of
     /// the region itself in the cascade. Unless it `stores`, only those are wanted.
-    pub unsafe fn scan(&mut self, region: Region, earlier_parts: *const u8, stores: bool) {
+    pub unsafe fn scan(&mut self, region: Region, earlier_splits: *const u8, stores: bool) {
         let loops = self.program.scan.as_ref().expect("the kernel scans");
-        let procedure = if self.patches.is_across { &loops.across } else { &loops.along };
-        self.cascades[0][0].reset(region.rows.len());
-        let states = self.cascades[0][0].open();
-        let values = self.scratch.wrapping_add(self.passes[0].stage.results[0].1);
-        for columns in pieces(region.columns, self.patches.patch_length) {
+        let procedure = if self.tiles.is_outer { &loops.outer } else { &loops.inner };
+        self.pairwise_sums[0][0].reset(region.rows.len());
+        let states = self.pairwise_sums[0][0].open();
+        let values = self.scratch.wrapping_add(self.passes[0].phase.results[0].1);
+        for columns in pieces(region.columns, self.tiles.tile_length) {
             let region = Region { rows: region.rows.clone(), columns };
             // SAFETY: the region is a patch, for whose operand there is room at `values`.
             unsafe {
                 self.compute(0, &region);
-                let (patch, elements) = (self.patch(&region), self.operand(0, 0, &region));
-                procedure.run(Scan { patch, elements, values, states, earlier_parts });
+                let (tile, elements) = (self.tile(&region), self.operand(0, 0, &region));
+                procedure.run(Scan { tile, elements, values, states, earlier_splits });
                 if stores {
                     self.compute(1, &region);
                 }
             }
         }
-        self.cascades[0][0].close();
+        self.pairwise_sums[0][0].close();
     }
 
     /// The lines of a region, and the places along each.
     fn lines<'r>(&self, Region { rows, columns }: &'r Region) -> [&'r Range<usize>; 2] {
-        if self.patches.is_across { [columns, rows] } else { [rows, columns] }
+        if self.tiles.is_outer { [columns, rows] } else { [rows, columns] }
     }
 
-    fn patch(&self, region: &Region) -> Patch {
+    fn tile(&self, region: &Region) -> ReduceTile {
         let [lines, places] = self.lines(region);
-        Patch {
+        ReduceTile {
             lines: lines.len(),
             width: places.len(),
             first_column: region.columns.start,
@@ -152,13 +160,13 @@ impl Crew<'_> {
 
     /// Where one of a pass's results is, for a patch that has been computed.
     fn operand(&self, pass: usize, result: usize, region: &Region) -> Panel {
-        let (id, offset) = self.passes[pass].stage.results[result];
+        let (id, offset) = self.passes[pass].phase.results[result];
         let ([lines, places], value) = (self.lines(region), &self.program.kernel[id]);
         match value.definition {
-            Definition::Load { slot, access, .. } if self.patches.is_direct[pass] => {
-                let placement = &self.patches.positions.placements[access];
-                let [line_step, step] = [0, 1].map(|axis| placement.axis_strides[axis] as isize);
-                let first = placement.offset as isize
+            Definition::Load { slot, access, .. } if self.tiles.is_direct[pass] => {
+                let strides = &self.tiles.positions.strides[access];
+                let [line_step, step] = [0, 1].map(|axis| strides.axis_strides[axis] as isize);
+                let first = strides.offset as isize
                     + lines.start as isize * line_step
                     + places.start as isize * step;
                 let start = self.bindings.inputs[slot]
@@ -173,11 +181,11 @@ impl Crew<'_> {
     /// Does a pass's element-wise work on a patch.
     unsafe fn compute(&mut self, pass: usize, region: &Region) {
         let ([lines, places], program, scratch) = (self.lines(region), self.program, self.scratch);
-        let is_across = self.patches.is_across;
+        let is_outer = self.tiles.is_outer;
         let Some(worker) = &mut self.pass_workers[pass] else { return };
         let passes = self.passes;
         let given = |id: ValueId| {
-            let mut earlier = passes[..pass].iter().flat_map(|earlier| &earlier.stage.results);
+            let mut earlier = passes[..pass].iter().flat_map(|earlier| &earlier.phase.results);
             let set_aside = match program.kernel[id].definition {
                 Definition::Scan { operand, .. } => earlier.find(|(known, _)| *known == operand),
                 _ => earlier
@@ -187,13 +195,12 @@ impl Crew<'_> {
                 Some(&(_, offset)) => Panel::packed(scratch.wrapping_add(offset), places.len()),
                 None => Panel {
                     start: program.row_buffer(scratch, id),
-                    line_step: (!is_across).into(),
-                    is_spread: !is_across,
+                    line_step: (!is_outer).into(),
+                    is_spread: !is_outer,
                 },
             }
         };
-        let line_length =
-            if is_across { self.geometry.fold_count() } else { self.geometry.fold_length };
+        let line_length = if is_outer { self.sizes.row_count() } else { self.sizes.reduce_length };
         // Whole lines follow each other, so blocks can span them.
         let lines_at_once = if places.len() == line_length { lines.len() } else { 1 };
         for line in lines.clone().step_by(lines_at_once) {
@@ -202,9 +209,9 @@ impl Crew<'_> {
                 (first..first + lines_at_once * places.len(), (line - lines.start) * places.len());
             // SAFETY: the positions are the patch's, and so within the buffers.
             unsafe {
-                run_stage(
+                run_phase(
                     worker,
-                    &passes[pass].stage,
+                    &passes[pass].phase,
                     scratch,
                     positions,
                     place,
@@ -218,16 +225,16 @@ impl Crew<'_> {
 
 /// Runs a stage over consecutive positions, which start at `place` in a patch of this `width`.
 #[inline(always)]
-unsafe fn run_stage(
+unsafe fn run_phase(
     worker: &mut Worker<'_>,
-    stage: &Stage,
+    phase: &Phase,
     scratch: *mut u8,
     mut positions: Range<usize>,
     mut place: usize,
     width: usize,
     given: impl Fn(ValueId) -> Panel,
 ) {
-    let (kernel, given_ids) = (&stage.program.kernel, &stage.program.given);
+    let (kernel, given_ids) = (&phase.program.kernel, &phase.program.given);
     let mut panels: SmallVec<[_; 4]> =
         given_ids.iter().map(|&(id, _)| (given(id), Filled::default())).collect();
     while !positions.is_empty() {
@@ -243,12 +250,12 @@ unsafe fn run_stage(
                     by_size!(size, read(*panel, width, places.clone(), spare, filled));
             }
             let home = |result: usize, size: usize| {
-                scratch.add(stage.results[result].1 + places.start * size)
+                scratch.add(phase.results[result].1 + places.start * size)
             };
-            worker.compute(&stage.program.body, block.clone(), |step| {
+            worker.compute(&phase.program.body, block.clone(), |step| {
                 step.result.map(|result| home(result, step.element_size))
             });
-            for (result, &(id, _)) in stage.results.iter().enumerate() {
+            for (result, &(id, _)) in phase.results.iter().enumerate() {
                 let (size, found) = (kernel[id].dtype.size(), worker.values[id.index()]);
                 if found != home(result, size) {
                     home(result, size).copy_from_nonoverlapping(found, block.len() * size);

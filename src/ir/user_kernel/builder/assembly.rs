@@ -1,17 +1,17 @@
 //! Makes parameters and constants from their scalars.
 
-use super::RoutineBuilder;
+use super::UserKernelBuilder;
 use crate::ir::user_kernel::{Expression, Parameter, Part, Place, Role, VariableId};
 use crate::ir::{Scalar, Type};
 
 /// A smaller constant is made where it is used, and so can stay in registers.
 const MIN_TABLE_BYTES: usize = 64;
 
-impl RoutineBuilder {
+impl UserKernelBuilder {
     /// A parameter of the kernel that is passed by value.
     pub fn value(&mut self, name: &str, ty: Type) -> VariableId {
         self.assemble(name, ty, &mut |builder, name, ty| {
-            builder.routine.parameters.push(Parameter {
+            builder.kernel_ir.parameters.push(Parameter {
                 name: name.into(),
                 role: Role::Number,
                 ty,
@@ -37,14 +37,14 @@ impl RoutineBuilder {
 
     fn table(&mut self, ty: Type, scalars: Vec<Scalar>) -> VariableId {
         let is_same = |(table, own): &&(VariableId, Vec<Scalar>)| {
-            self.routine[*table].ty == ty && *own == scalars
+            self.kernel_ir[*table].ty == ty && *own == scalars
         };
-        if let Some(&(table, _)) = self.routine.tables.iter().find(is_same) {
+        if let Some(&(table, _)) = self.kernel_ir.tables.iter().find(is_same) {
             return table;
         }
         let table = self.variable(ty);
         self.name(table, "table");
-        self.routine.tables.push((table, scalars));
+        self.kernel_ir.tables.push((table, scalars));
         table
     }
 

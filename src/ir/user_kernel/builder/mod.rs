@@ -8,7 +8,7 @@ use std::any::TypeId;
 use foldhash::HashMap;
 
 use super::{
-    Expression, Function, Parameter, Part, Place, Role, Root, Routine, Statement, Subject,
+    Expression, Function, Parameter, Part, Place, Role, Root, Statement, Subject, UserKernelIr,
     Variable, VariableId,
 };
 use crate::error::{Error, Result, error};
@@ -19,8 +19,8 @@ const MAX_NESTING: usize = 200;
 /// A GPU sets this much aside for each of its many thousand threads.
 const MAX_BYTES: usize = 32 << 10;
 
-pub struct RoutineBuilder {
-    routine: Routine,
+pub struct UserKernelBuilder {
+    kernel_ir: UserKernelIr,
     /// Innermost last.
     blocks: Vec<OpenBlock>,
     /// The kernel, and the helpers that are being recorded for it.
@@ -51,9 +51,9 @@ struct OpenBlock {
     is_function: bool,
 }
 
-impl RoutineBuilder {
+impl UserKernelBuilder {
     pub fn new(name: &'static str) -> Self {
-        let routine = Routine {
+        let kernel_ir = UserKernelIr {
             name,
             parameters: Vec::new(),
             variables: Vec::new(),
@@ -62,7 +62,7 @@ impl RoutineBuilder {
             subjects: Vec::new(),
         };
         let mut builder = Self {
-            routine,
+            kernel_ir,
             blocks: Vec::new(),
             callers: Vec::new(),
             recorded: HashMap::default(),
@@ -75,13 +75,13 @@ impl RoutineBuilder {
         builder
     }
 
-    pub fn finish(mut self) -> Result<Routine> {
+    pub fn finish(mut self) -> Result<UserKernelIr> {
         self.close_function();
         let is_empty = |ty: &Type| matches!(ty, Type::Array(_, 0));
-        if let Some(ty) = self.routine.types().into_iter().find(is_empty) {
+        if let Some(ty) = self.kernel_ir.types().into_iter().find(is_empty) {
             return Err(error!(Unsupported, "devices have no empty arrays, such as {ty}"));
         }
-        let bytes = self.routine.bytes();
+        let bytes = self.kernel_ir.bytes();
         if bytes > MAX_BYTES {
             return Err(error!(
                 Unsupported,
@@ -89,7 +89,7 @@ impl RoutineBuilder {
                  pass large ones as slices"
             ));
         }
-        self.mistake.map_or(Ok(self.routine), Err)
+        self.mistake.map_or(Ok(self.kernel_ir), Err)
     }
 
     fn function(&mut self) -> &mut Function {
@@ -137,8 +137,8 @@ impl RoutineBuilder {
     pub fn close_function(&mut self) {
         let (body, (copied, function)) =
             (self.close_block(), self.callers.pop().expect("one is open"));
-        self.recorded.insert(copied, self.routine.functions.len());
-        self.routine.functions.push(Function { body, ..function });
+        self.recorded.insert(copied, self.kernel_ir.functions.len());
+        self.kernel_ir.functions.push(Function { body, ..function });
     }
 
     /// Opens a helper, unless its body needs no recording for these operands.
@@ -182,8 +182,8 @@ impl RoutineBuilder {
 
     /// One that no statement declares yet.
     pub fn variable(&mut self, ty: Type) -> VariableId {
-        self.routine.variables.push(Variable { name: "", ty, is_mutable: false });
-        VariableId(self.routine.variables.len() - 1)
+        self.kernel_ir.variables.push(Variable { name: "", ty, is_mutable: false });
+        VariableId(self.kernel_ir.variables.len() - 1)
     }
 
     pub fn declare(&mut self, ty: Type) -> VariableId {
@@ -203,18 +203,18 @@ impl RoutineBuilder {
     }
 
     pub fn slice(&mut self, name: &str, role: Role, ty: Type) -> usize {
-        let parameter = self.routine.parameters.len();
-        self.routine.parameters.push(Parameter { name: name.into(), role, ty });
+        let parameter = self.kernel_ir.parameters.len();
+        self.kernel_ir.parameters.push(Parameter { name: name.into(), role, ty });
         self.function().slices.push(parameter);
         parameter
     }
 
     pub fn place(&self, variable: VariableId) -> Place {
-        Place { root: Root::Variable(variable), path: Vec::new(), ty: self.routine[variable].ty }
+        Place { root: Root::Variable(variable), path: Vec::new(), ty: self.kernel_ir[variable].ty }
     }
 
     pub fn name(&mut self, variable: VariableId, name: &'static str) {
-        let own = &mut self.routine.variables[variable.0].name;
+        let own = &mut self.kernel_ir.variables[variable.0].name;
         if own.is_empty() {
             *own = name;
         }
@@ -222,14 +222,14 @@ impl RoutineBuilder {
 
     /// A variable that starts as `value`.
     pub fn mutable(&mut self, value: VariableId) -> VariableId {
-        let &Variable { name, ty, .. } = &self.routine[value];
+        let &Variable { name, ty, .. } = &self.kernel_ir[value];
         let is_argument = self.function().arguments.contains(&value);
         // No one else has a temporary array or struct, and a copy would double a thread's memory.
         let variable = match name.is_empty() && ty.scalar().is_none() && !is_argument {
             true => value,
             false => self.define(Expression::Read(self.place(value)), ty),
         };
-        self.routine.variables[variable.0].is_mutable = true;
+        self.kernel_ir.variables[variable.0].is_mutable = true;
         variable
     }
 
@@ -242,7 +242,7 @@ impl RoutineBuilder {
     /// As `define`, but only once.
     fn compute(&mut self, expression: Expression, ty: Type) -> VariableId {
         // A cast is known by its operand alone, whatever it gives.
-        let is_same = |variable: &VariableId| self.routine[*variable].ty == ty;
+        let is_same = |variable: &VariableId| self.kernel_ir[*variable].ty == ty;
         let may_change = matches!(&expression, Expression::Read(place) if self.is_mutable(place));
         for block in self.scope() {
             if let Some(variable) = block.computed.get(&expression).copied().filter(is_same) {
@@ -259,7 +259,7 @@ impl RoutineBuilder {
     }
 
     fn is_mutable(&self, place: &Place) -> bool {
-        matches!(place.root, Root::Variable(variable) if self.routine[variable].is_mutable)
+        matches!(place.root, Root::Variable(variable) if self.kernel_ir[variable].is_mutable)
     }
 
     pub fn read(&mut self, place: Place) -> VariableId {
@@ -305,7 +305,7 @@ impl RoutineBuilder {
             return;
         }
         self.block().checked.push([index, length]);
-        let subjects = &mut self.routine.subjects;
+        let subjects = &mut self.kernel_ir.subjects;
         let subject = subjects.iter().position(|known| *known == about).unwrap_or_else(|| {
             subjects.push(about);
             subjects.len() - 1
@@ -335,7 +335,7 @@ mod tests {
     #[test]
     fn nesting_has_a_limit() {
         let nest = |depth| {
-            let mut builder = RoutineBuilder::new("deep");
+            let mut builder = UserKernelBuilder::new("deep");
             (0..depth).for_each(|_| builder.open_block(false));
             (0..depth).for_each(|_| drop(builder.close_block()));
             builder.finish().err().map(|error| error.to_string())

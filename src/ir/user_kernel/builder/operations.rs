@@ -1,12 +1,12 @@
 //! Lowers operations to those that devices have.
 
-use super::RoutineBuilder;
+use super::UserKernelBuilder;
 use crate::ir::user_kernel::{Expression, VariableId};
 use crate::ir::{DType, Op, Scalar, Type};
 
-impl RoutineBuilder {
+impl UserKernelBuilder {
     pub fn cast(&mut self, value: VariableId, to: DType) -> VariableId {
-        let from = self.routine.dtype(value);
+        let from = self.kernel_ir.dtype(value);
         if from == to {
             return value;
         }
@@ -30,7 +30,7 @@ impl RoutineBuilder {
             }
             _ => {
                 let widen = |&operand: &VariableId| {
-                    self.cast(operand, op.working_type(self.routine.dtype(operand)))
+                    self.cast(operand, op.working_type(self.kernel_ir.dtype(operand)))
                 };
                 let operands = Vec::from_iter(operands.iter().map(widen));
                 let result = self.operation(op, &operands, op.working_type(dtype));

@@ -3,16 +3,16 @@
 use std::ops::RangeInclusive;
 
 use super::Operands::{C64, F64, Half, Split, Tf32};
-use super::{Operands, TensorBlocking};
+use super::{Operands, TensorTileConfig};
 
 /// Tiles of these sizes may also gather their parts. Larger ones have too much to hand over.
 const GATHERED_AREAS: RangeInclusive<usize> = 16 * 32..=64 * 64;
 
 /// Rows, columns and depth.
-type Tile = [usize; 3];
+type TileShape = [usize; 3];
 
 /// The tile; a warp's rows and columns; slices; stages. Each also stands for its transpose.
-const MMA: &[(Operands, Tile, [usize; 2], usize, usize)] = &[
+const MMA: &[(Operands, TileShape, [usize; 2], usize, usize)] = &[
     (F64, [128, 128, 16], [64, 32], 1, 4),
     (F64, [64, 128, 16], [32, 64], 1, 3),
     (F64, [64, 128, 16], [32, 32], 1, 3),
@@ -52,7 +52,7 @@ const MMA: &[(Operands, Tile, [usize; 2], usize, usize)] = &[
 ];
 
 /// The tile; the groups in a cluster; stages.
-const WGMMA: &[(Operands, Tile, usize, usize)] = &[
+const WGMMA: &[(Operands, TileShape, usize, usize)] = &[
     (Half, [128, 256, 64], 2, 4),
     (Half, [128, 256, 64], 1, 4),
     (Half, [128, 192, 64], 2, 4),
@@ -77,17 +77,17 @@ const WGMMA: &[(Operands, Tile, usize, usize)] = &[
     (Split, [64, 64, 32], 1, 4),
 ];
 
-impl TensorBlocking {
+impl TensorTileConfig {
     pub fn catalogue() -> Vec<Self> {
         let mut all = Vec::new();
-        for &(operands, [rows, columns, depth], [down, across], slices, stages) in MMA {
-            all.push(Self::mma(operands, [rows, columns, depth], [down, across], slices, stages));
+        for &(operands, [rows, columns, depth], [down, across], sliced_k, stages) in MMA {
+            all.push(Self::mma(operands, [rows, columns, depth], [down, across], sliced_k, stages));
             if rows != columns {
                 all.push(Self::mma(
                     operands,
                     [columns, rows, depth],
                     [across, down],
-                    slices,
+                    sliced_k,
                     stages,
                 ));
             }
@@ -95,10 +95,9 @@ impl TensorBlocking {
         let wgmma =
             |&(operands, tile, cluster, stages)| Self::wgmma(operands, tile, cluster, stages);
         all.extend(WGMMA.iter().map(wgmma));
-        let small = all
-            .iter()
-            .filter(|blocking| GATHERED_AREAS.contains(&(blocking.rows * blocking.columns)));
-        let gathering = Vec::from_iter(small.map(|&blocking| Self { gathers: true, ..blocking }));
+        let small =
+            all.iter().filter(|config| GATHERED_AREAS.contains(&(config.rows * config.columns)));
+        let gathering = Vec::from_iter(small.map(|&config| Self { gathers: true, ..config }));
         [all, gathering].concat()
     }
 }

@@ -1,7 +1,7 @@
 //! What a group takes on the tensor cores, in the terms of the model that every product shares.
 //! The constants are in cycles, and are a least-squares fit to timings on Hopper.
 
-use super::{Instruction, Operands, Panel, TensorBlocking, WARP, WARPGROUP};
+use super::{Instruction, Operands, Panel, TensorTileConfig, WARP, WARPGROUP};
 use crate::ir::Limits;
 use crate::schedule::Problem;
 use crate::schedule::matmul::estimate::{LANES, Work, real};
@@ -35,7 +35,7 @@ const LAUNCH: f64 = 2400.0;
 const PACK: f64 = 3250.0;
 const MERGE: f64 = 1800.0;
 
-impl TensorBlocking {
+impl TensorTileConfig {
     pub(in crate::schedule) fn work(&self, problem: &Problem, limits: &Limits) -> Work {
         let (units, sum_size) = (real(limits.compute_units), self.operands.sum_size());
         let Problem { batch, rows, columns, depth, dtype, .. } = *problem;
@@ -97,7 +97,7 @@ impl TensorBlocking {
                 (self.warp_rows + self.warp_columns / WARPGROUP) * pieces * (pieces + 1) / 2
             }
         };
-        real(self.warps() / self.slices * lines * self.depth * self.operands.piece_size())
+        real(self.warps() / self.sliced_k * lines * self.depth * self.operands.piece_size())
             / READ_BYTES
     }
 

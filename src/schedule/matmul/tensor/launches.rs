@@ -1,8 +1,8 @@
 //! The launches that pack a product's factors, and multiply them on the tensor cores.
 
-use super::{BLOCK_ROWS, Instruction, Operands, Panel, SQUARE, TensorBlocking, WARP};
-use crate::ir::{DType, Factor, Limits};
-use crate::schedule::matmul::Task;
+use super::{BLOCK_ROWS, Instruction, Operands, Panel, SQUARE, TensorTileConfig, WARP};
+use crate::ir::{DType, Limits, MatmulOperand};
+use crate::schedule::matmul::MatmulScheduler;
 use crate::schedule::{
     GROUP_SIZE, Grid, Layout, MAX_32_BIT_SPAN, PACKET_BYTES, Schedule, affordable_lanes,
 };
@@ -17,7 +17,7 @@ const ALIGNMENT: usize = 256;
 /// What is compiled into the kernels that pack and multiply.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorPanels {
-    pub blocking: TensorBlocking,
+    pub config: TensorTileConfig,
     pub panels: [Panel; 2],
     pub resident_groups: usize,
     /// Consecutive rows that a thread's epilogue loads for before it stores.
@@ -34,7 +34,7 @@ pub struct TensorGrid {
     /// The groups in each cluster, if there are clusters.
     pub cluster: Option<usize>,
     /// The kernel's last parameters.
-    pub windows: Vec<Window>,
+    pub tensor_maps: Vec<TensorMap>,
 }
 
 /// Where a factor's packed copy lies in the room for partials, in elements.
@@ -49,7 +49,7 @@ pub struct Packed {
 /// A matrix as the copy engine sees it, which may start at any 16 bytes of a buffer. Sizes are in
 /// elements, and across before down.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct TensorMap {
     /// The input, or else the room for partials.
     pub slot: Option<usize>,
     pub dtype: DType,
@@ -59,10 +59,10 @@ pub struct Window {
     pub strip: [usize; 2],
 }
 
-impl TensorBlocking {
+impl TensorTileConfig {
     pub(in crate::schedule) fn launches(
         self,
-        task: &Task<'_>,
+        task: &MatmulScheduler<'_>,
         limits: &Limits,
     ) -> Vec<(Schedule, Grid)> {
         let (panels, grid) = (self.panels(task.problem), task.grid());
@@ -83,11 +83,11 @@ impl TensorBlocking {
         let lines = (lanes.min(MAX_LANES) / width).clamp(1, most_lines);
         let chained_steps =
             if self.operands == Operands::Split { self.chained_steps(task.problem) } else { 1 };
-        let compiled =
-            TensorPanels { blocking: self, panels, resident_groups, lines, chained_steps };
-        let (mut groups, mut windows) = (task.groups(), Vec::new());
+        let compiled = TensorPanels { config: self, panels, resident_groups, lines, chained_steps };
+        let (mut groups, mut tensor_maps) = (task.groups(), Vec::new());
         if self.instruction == Instruction::Wgmma {
-            windows.extend([0, 1].map(|side| self.window(task, side, panels[side], packed[side])));
+            tensor_maps
+                .extend([0, 1].map(|side| self.tensor_map(task, side, panels[side], packed[side])));
             if !self.gathers {
                 groups = groups
                     .min(limits.compute_units / self.cluster * self.cluster * resident_groups);
@@ -100,19 +100,23 @@ impl TensorBlocking {
             launches.push(launch(Layout::Pack(compiled.clone()), 1, GROUP_SIZE, squares, tensor));
         }
         let cluster = Some(task.choice.cluster(task.problem)).filter(|&groups| groups > 1);
-        let tensor =
-            TensorGrid { packed, local_bytes: self.local_bytes(task.problem), cluster, windows };
+        let tensor = TensorGrid {
+            packed,
+            local_bytes: self.local_bytes(task.problem),
+            cluster,
+            tensor_maps,
+        };
         launches.push(launch(Layout::Tensor(compiled), width, self.threads(), groups, tensor));
         launches
     }
 
     /// After the first `bytes`; and where they end.
-    fn place_copies(&self, task: &Task<'_>, mut bytes: usize) -> ([Packed; 2], usize) {
+    fn place_copies(&self, task: &MatmulScheduler<'_>, mut bytes: usize) -> ([Packed; 2], usize) {
         let shapes = self.packed_shapes(task.problem);
         let packed = [0, 1].map(|side| {
             let [rows, pitch] = shapes[side];
             let axes = task.kernel.batch_axes(task.factors()[side]);
-            let matrices: usize = axes.map(|axis| task.geometry.extents[axis]).product();
+            let matrices: usize = axes.map(|axis| task.sizes.extents[axis]).product();
             let start = bytes.next_multiple_of(ALIGNMENT);
             bytes = start + matrices * rows * pitch * self.operands.size();
             let squares = matrices * rows.div_ceil(SQUARE) * pitch.div_ceil(SQUARE);
@@ -121,18 +125,24 @@ impl TensorBlocking {
         (packed, bytes)
     }
 
-    fn window(&self, task: &Task<'_>, side: usize, panel: Panel, packed: Packed) -> Window {
-        let (Factor { slot, access }, problem) = (task.factors()[side], task.problem);
+    fn tensor_map(
+        &self,
+        task: &MatmulScheduler<'_>,
+        side: usize,
+        panel: Panel,
+        packed: Packed,
+    ) -> TensorMap {
+        let (MatmulOperand { slot, access }, problem) = (task.factors()[side], task.problem);
         let line = ([problem.rows, problem.columns][side], task.kernel.line_axes()[side]);
         let term = (problem.depth, task.kernel.rank);
         let [(length, _), (height, axis)] = if panel.is_deep { [term, line] } else { [line, term] };
         let (slot, pitch) = match panel.is_packed {
             true => (None, packed.pitch),
-            false => (Some(slot), task.geometry.placements[access].axis_strides[axis] as usize),
+            false => (Some(slot), task.sizes.strides[access].axis_strides[axis] as usize),
         };
         let dtype = self.operands.piece_type(problem.dtype);
         debug_assert!((pitch * dtype.size()).is_multiple_of(PACKET_BYTES));
         let strip = [panel.pitch / dtype.size(), panel.copied_rows / [1, self.cluster][side]];
-        Window { slot, dtype, lengths: [length, height], pitch, strip }
+        TensorMap { slot, dtype, lengths: [length, height], pitch, strip }
     }
 }

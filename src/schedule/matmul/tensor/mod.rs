@@ -12,7 +12,7 @@ use super::choice::Fields;
 use super::portable::WARP;
 use super::{Problem, is_power_within};
 use crate::ir::Limits;
-pub use launches::{TensorGrid, TensorPanels, Window};
+pub use launches::{TensorGrid, TensorMap, TensorPanels};
 pub use operands::Operands;
 pub use panels::{Panel, SQUARE};
 
@@ -45,7 +45,7 @@ pub enum Instruction {
 
 /// What is compiled in. Each `kernel.h` says what the numbers mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TensorBlocking {
+pub struct TensorTileConfig {
     pub instruction: Instruction,
     pub operands: Operands,
     pub rows: usize,
@@ -53,7 +53,7 @@ pub struct TensorBlocking {
     pub depth: usize,
     pub warp_rows: usize,
     pub warp_columns: usize,
-    pub slices: usize,
+    pub sliced_k: usize,
     pub cluster: usize,
     pub stages: usize,
     pub gathers: bool,
@@ -68,12 +68,12 @@ impl Instruction {
     }
 }
 
-impl TensorBlocking {
+impl TensorTileConfig {
     pub fn mma(
         operands: Operands,
         [rows, columns, depth]: [usize; 3],
         [warp_rows, warp_columns]: [usize; 2],
-        slices: usize,
+        sliced_k: usize,
         stages: usize,
     ) -> Self {
         let (instruction, cluster) = (Instruction::Mma, 1);
@@ -85,7 +85,7 @@ impl TensorBlocking {
             depth,
             warp_rows,
             warp_columns,
-            slices,
+            sliced_k,
             cluster,
             stages,
             gathers: false,
@@ -99,7 +99,7 @@ impl TensorBlocking {
 
     /// Those that multiply.
     pub fn warps(&self) -> usize {
-        self.rows / self.warp_rows * (self.columns / self.warp_columns) * self.slices
+        self.rows / self.warp_rows * (self.columns / self.warp_columns) * self.sliced_k
     }
 
     pub fn threads(&self) -> usize {
@@ -149,14 +149,14 @@ impl TensorBlocking {
     }
 
     pub(super) fn is_valid(&self) -> bool {
-        let Self { operands, rows, columns, depth, warp_rows, warp_columns, slices, .. } = *self;
+        let Self { operands, rows, columns, depth, warp_rows, warp_columns, sliced_k, .. } = *self;
         let suits_instruction = match self.instruction {
             Instruction::Mma => {
                 is_power_within(warp_rows, BLOCK_ROWS, 128)
                     && is_power_within(warp_columns, BLOCK_ROWS, 128)
                     && is_power_within(rows, warp_rows, 256)
                     && is_power_within(columns, warp_columns, 256)
-                    && is_power_within(slices, 1, 8)
+                    && is_power_within(sliced_k, 1, 8)
                     && self.warps() <= 16
             }
             Instruction::Wgmma => {
@@ -168,7 +168,7 @@ impl TensorBlocking {
             }
         };
         suits_instruction
-            && is_power_within(depth, 2 * operands.step() * slices, 256)
+            && is_power_within(depth, 2 * operands.step() * sliced_k, 256)
             && (2..=16).contains(&self.stages)
             && self.registers() <= MAX_REGISTERS
     }
@@ -188,14 +188,14 @@ impl TensorBlocking {
     }
 
     pub(super) fn parse(fields: &mut Fields<'_>) -> Option<Self> {
-        let blocking = Operands::ALL.into_iter().find_map(|operands| {
+        let config = Operands::ALL.into_iter().find_map(|operands| {
             if let Some(tile) = fields.take(&format!("mma {operands}")) {
-                let (warp, [slices]) = (fields.take("warp")?, fields.take("slices")?);
+                let (warp, [sliced_k]) = (fields.take("warp")?, fields.take("slices")?);
                 return Some(Self::mma(
                     operands,
                     tile,
                     warp,
-                    slices,
+                    sliced_k,
                     fields.take::<1>("stages")?[0],
                 ));
             }
@@ -203,7 +203,7 @@ impl TensorBlocking {
             let ([cluster], [stages]) = (fields.take("cluster")?, fields.take("stages")?);
             Some(Self::wgmma(operands, tile, cluster, stages))
         })?;
-        Some(Self { gathers: fields.take_word("gathered"), ..blocking })
+        Some(Self { gathers: fields.take_word("gathered"), ..config })
     }
 }
 
@@ -212,14 +212,14 @@ fn resident_warps(registers: usize) -> usize {
     REGISTERS / SCHEDULERS / WARP / registers.next_multiple_of(8) * SCHEDULERS
 }
 
-impl fmt::Display for TensorBlocking {
+impl fmt::Display for TensorTileConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { instruction, operands, rows, columns, depth, warp_rows, warp_columns, .. } =
             *self;
         write!(f, "{} {operands} {rows}x{columns}x{depth}, ", instruction.name())?;
         match instruction {
             Instruction::Mma => {
-                write!(f, "warp {warp_rows}x{warp_columns}, slices {}", self.slices)
+                write!(f, "warp {warp_rows}x{warp_columns}, slices {}", self.sliced_k)
             }
             Instruction::Wgmma => write!(f, "cluster {}", self.cluster),
         }?;

@@ -1,6 +1,6 @@
 //! How the tensor cores' templates lay the factors out: in local memory, and in packed copies.
 
-use super::{BLOCK_ROWS, Instruction, Operands, TensorBlocking};
+use super::{BLOCK_ROWS, Instruction, Operands, TensorTileConfig};
 use crate::schedule::{PACKET_BYTES, Problem};
 
 /// The side of the square that a group packs.
@@ -38,7 +38,7 @@ pub struct Panel {
     pub bytes: usize,
 }
 
-impl TensorBlocking {
+impl TensorTileConfig {
     pub fn panels(&self, problem: &Problem) -> [Panel; 2] {
         let Self { instruction, operands, depth, .. } = *self;
         let (size, terms) = (operands.piece_size(), problem.count().saturating_mul(problem.depth));
@@ -105,7 +105,7 @@ impl TensorBlocking {
         let shelves = self.warps() * BLOCK_ROWS * self.round() * self.operands.sum_size();
         match self.instruction {
             Instruction::Wgmma => {
-                self.shelves_offset(&self.panels(problem))
+                self.epilogue_offset(&self.panels(problem))
                     + shelves
                     + 2 * self.stages * size_of::<u64>()
             }
@@ -114,13 +114,13 @@ impl TensorBlocking {
     }
 
     /// `wgmma` fetches the next job's panels during the epilogue, so its shelves lie after them.
-    pub fn shelves_offset(&self, panels: &[Panel; 2]) -> usize {
+    pub fn epilogue_offset(&self, panels: &[Panel; 2]) -> usize {
         if self.instruction == Instruction::Wgmma { self.reused_bytes(panels) } else { 0 }
     }
 
     /// For the panels, and then for any sums that slices or groups hand to each other.
     fn reused_bytes(&self, panels: &[Panel; 2]) -> usize {
-        let tiles = if self.gathers || self.slices > 1 { self.slices } else { 0 };
+        let tiles = if self.gathers || self.sliced_k > 1 { self.sliced_k } else { 0 };
         let sums = tiles * self.rows * self.columns * self.operands.sum_size();
         sums.max(self.stages * self.stage_bytes(panels))
     }

@@ -14,7 +14,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     u64 *const filled = (u64 *)(room + SHELVES + WARPS * 16 * ROUND * sizeof(sum_t)), *const emptied = filled + STAGES;
     // The shuffle shows the compiler that a warp keeps together.
     const u32 warp = __shfl_sync(0xffffffffu, LOCAL_ID / WARP_SIZE, 0), seat = LOCAL_ID % WARP_SIZE;
-    const u32 first_job = GROUP_ID / CLUSTER, clusters = gridDim.x / CLUSTER, jobs = block_count * part_count;
+    const u32 first_job = GROUP_ID / CLUSTER, clusters = gridDim.x / CLUSTER, jobs = block_count * split_count;
     if (LOCAL_ID < STAGES) {
         set_up(filled[LOCAL_ID], 1);
         set_up(emptied[LOCAL_ID], CLUSTER * WARPS);
