@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::emit::temporary;
 use super::parameter::{Divided, Size};
-use crate::ir::{Access, Kernel, StrideClass};
+use crate::ir::{Access, AccessId, Kernel, StrideClass};
 
 /// A position, as expressions that are in scope.
 #[derive(Clone)]
@@ -69,19 +69,18 @@ impl Position {
 
 #[derive(Clone, Copy)]
 pub struct Address<'a> {
-    /// Among the kernel's accesses.
-    pub index: usize,
+    pub id: AccessId,
     pub access: &'a Access,
 }
 
 impl<'a> Address<'a> {
-    pub fn of(kernel: &'a Kernel, index: usize) -> Self {
-        Self { index, access: &kernel.accesses[index] }
+    pub fn of(kernel: &'a Kernel, id: AccessId) -> Self {
+        Self { id, access: &kernel.accesses[id] }
     }
 
     pub fn sizes(self) -> Vec<Size> {
         let Access::Strided { axes, terms } = self.access else { return Vec::new() };
-        let access = self.index;
+        let access = self.id;
         let open_axes = (0..axes.len()).filter(|&axis| axes[axis] == StrideClass::Any);
         ([Size::Offset { access }].into_iter())
             .chain(open_axes.map(|axis| Size::Stride { access, axis }))
@@ -94,15 +93,13 @@ impl<'a> Address<'a> {
         let Access::Strided { axes, terms } = self.access else {
             return position.row_major.clone();
         };
-        let access = self.index;
+        let access = self.id;
         let mut sum = Size::Offset { access }.to_string();
         for (axis, (stride, at)) in axes.iter().zip(&position.coordinates).enumerate() {
             match stride {
                 StrideClass::Zero => {}
                 StrideClass::One => sum += &format!(" + {at}"),
-                StrideClass::Any => {
-                    sum += &format!(" + {at} * {}", Size::Stride { access, axis })
-                }
+                StrideClass::Any => sum += &format!(" + {at} * {}", Size::Stride { access, axis }),
             }
         }
         for (term, &id) in terms.iter().enumerate() {

@@ -156,5 +156,5 @@ impl<'a> Lanes<'a> {
 }
 
 fn packet_name(address: Address<'_>) -> String {
-    format!("packet{}", address.index)
+    format!("packet{}", address.id)
 }

@@ -5,7 +5,7 @@ use super::emit::{temporary, type_name};
 use super::lines::separated;
 use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
-use crate::ir::{Access, DType, Kernel, ValueId};
+use crate::ir::{Access, DType, Id, Kernel, NumberId, ValueId};
 use crate::schedule::{Instruction, Layout, Schedule};
 
 pub struct Mapper<'a> {
@@ -92,12 +92,14 @@ impl<'a> Mapper<'a> {
 
     /// The kernel's first parameters, in the order of [`Bindings`](crate::backend::Bindings).
     pub fn bindings(&self) -> impl Iterator<Item = Parameter> {
-        let inputs = self.kernel.inputs.iter().enumerate();
+        let inputs = self.kernel.inputs.entries();
         let numbers = self.kernel.number_types().enumerate();
         (self.outputs().map(|(output, _)| output))
             .chain(self.row_outputs())
             .chain(inputs.map(|(slot, &dtype)| Parameter::Input { slot, dtype }))
-            .chain(numbers.map(|(slot, dtype)| Parameter::Number { slot, dtype }))
+            .chain(
+                numbers.map(|(slot, dtype)| Parameter::Number { slot: NumberId::at(slot), dtype }),
+            )
             .chain(self.kernel.checks_indices().then_some(Parameter::Fault))
             .chain(self.schedule.has_partials().then_some(Parameter::Partials))
     }

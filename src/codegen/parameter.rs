@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::emit::type_name;
-use crate::ir::{DType, Divisor, LaunchSizes};
+use crate::ir::{AccessId, ConstantId, DType, Divisor, InputId, LaunchSizes, NumberId};
 use crate::schedule::{Grid, Schedule};
 
 const SIDES: [&str; 2] = ["left", "right"];
@@ -15,11 +15,11 @@ pub enum Parameter {
         dtype: DType,
     },
     Input {
-        slot: usize,
+        slot: InputId,
         dtype: DType,
     },
     Number {
-        slot: usize,
+        slot: NumberId,
         dtype: DType,
     },
     /// Where a bad index is reported.
@@ -77,24 +77,24 @@ pub enum Size {
     Multiplier(Divided),
     Shift(Divided),
     Offset {
-        access: usize,
+        access: AccessId,
     },
     Stride {
-        access: usize,
+        access: AccessId,
         axis: usize,
     },
     TermStride {
-        access: usize,
+        access: AccessId,
         term: usize,
     },
-    Constant(usize),
+    Constant(ConstantId),
 }
 
 /// What a kernel divides by: an extent of its grid, or one of its constants.
 #[derive(Clone, Copy, Debug)]
 pub enum Divided {
     Axis(usize),
-    Constant(usize),
+    Constant(ConstantId),
 }
 
 impl Divided {

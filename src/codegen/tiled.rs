@@ -5,6 +5,7 @@ use super::emit::type_name;
 use super::mapper::Mapper;
 use super::parameter::Parameter;
 use super::template::Filled;
+use crate::ir::AccessId;
 use crate::schedule::{StagedLoad, Tiles};
 
 /// The lines for a macro, or `None` if there is no such macro with these arguments.
@@ -12,17 +13,17 @@ pub fn fill(mapper: &Mapper<'_>, tiles: &Tiles, name: &str, arguments: &[&str]) 
     let tile = Position::named("(index_t)GROUP_ID", "tile", 0..mapper.kernel.rank);
     let last_axis = mapper.kernel.rank - 1;
     let at = |row: &str, column: &str| tile.in_tile(tiles.row_axis, row, column);
-    let code = tiles.staged.iter();
+    let staged = tiles.staged.iter();
     Some(match (name, arguments) {
         ("FIND_TILE", []) => tile.split(),
         ("TILE_ROW", []) => vec![tile.coordinates[tiles.row_axis].clone()],
         ("TILE_COLUMN", []) => vec![tile.coordinates[last_axis].clone()],
-        ("SHARE", [lengths]) => code
+        ("SHARE", [lengths]) => staged
             .map(|load| {
                 format!("LOCAL({}, {}, {lengths});", type_name(load.dtype), stage(load.access))
             })
             .collect(),
-        ("STAGE", [row, column, cell]) => code
+        ("STAGE", [row, column, cell]) => staged
             .map(|&StagedLoad { slot, access, dtype }| {
                 let address = Address::of(mapper.kernel, access).spell(&at(row, column));
                 format!(
@@ -37,8 +38,8 @@ pub fn fill(mapper: &Mapper<'_>, tiles: &Tiles, name: &str, arguments: &[&str]) 
             .collect(),
         ("COMPUTE", [row, column, cell, lane]) => {
             let from_stage = |_, address: Address<'_>| {
-                let has_reduction = tiles.staged.iter().any(|load| load.access == address.index);
-                has_reduction.then(|| format!("{}{cell}", stage(address.index)))
+                let is_staged = tiles.staged.iter().any(|load| load.access == address.id);
+                is_staged.then(|| format!("{}{cell}", stage(address.id)))
             };
             [mapper.compute(&at(row, column), |_| true, from_stage), mapper.keep_lane("", lane)]
                 .concat()
@@ -48,6 +49,6 @@ pub fn fill(mapper: &Mapper<'_>, tiles: &Tiles, name: &str, arguments: &[&str]) 
     })
 }
 
-fn stage(access: usize) -> String {
+fn stage(access: AccessId) -> String {
     format!("stage{access}")
 }

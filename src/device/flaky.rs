@@ -189,7 +189,7 @@ impl Program for FlakyProgram {
         grid: &TensorGrid,
         bindings: &Bindings,
     ) -> Result<()> {
-        if grid.cluster.is_some() || !grid.windows.is_empty() {
+        if grid.cluster.is_some() || !grid.tensor_maps.is_empty() {
             self.0.admit(Request::Warpgroups)?;
         }
         self.0.admit(Request::Launch)?;

@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use super::dispatch::{Basis, LaunchConfig};
 use super::job::Job;
 use crate::device::Device;
-use crate::ir::{self, Definition, Kernel, ReducePasses};
+use crate::ir::{self, Definition, InputId, Kernel, ReducePasses};
 use crate::plan::{self, BufferRef, Launch, Plan};
 use crate::schedule::{Layout, MacroTiles, Panels, Schedule, TensorPanels, Tiles};
 use crate::tree::NodeKind;
@@ -13,7 +13,7 @@ use crate::tree::NodeKind;
 impl Job<'_> {
     fn reads(&self, launch: &Launch) -> Vec<String> {
         let (kernel, mut views) = (&launch.kernel, launch.views.iter());
-        let mut array = |slot: usize| {
+        let mut array = |slot: InputId| {
             let array = match (launch.loads[slot], kernel.inputs[slot]) {
                 (BufferRef::Input(slot), dtype) => {
                     format!("array {slot} ({dtype}{})", self.request.inputs[slot])
@@ -134,7 +134,7 @@ pub fn describe_tree(Job { request, numbers, .. }: &Job<'_>) -> String {
     let shapes = request.tree.shapes(&request.inputs, &request.views);
     let lines = request.tree.nodes().zip(shapes).map(|((id, node), shape)| {
         let operands: String =
-            node.operands().iter().map(|operand| format!(" {operand}")).collect();
+            node.operands().iter().map(|operand| format!(" %{operand}")).collect();
         let what = match node.kind {
             NodeKind::Input => format!("array {}", node.slot),
             NodeKind::Number => format!("number {}", numbers[node.slot as usize]),
@@ -151,7 +151,7 @@ pub fn describe_tree(Job { request, numbers, .. }: &Job<'_>) -> String {
             }
             NodeKind::Matmul(_) => format!("matrix product{operands}"),
         };
-        format!("{id}: {}{shape} = {what}\n", node.dtype)
+        format!("%{id}: {}{shape} = {what}\n", node.dtype)
     });
     lines.collect()
 }

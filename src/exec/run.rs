@@ -72,7 +72,7 @@ impl Execution<'_, '_> {
         let mut bindings = Bindings::default();
         self.bind(&mut bindings, launch)?;
         self.enqueue(launch, dispatch, &mut bindings)?;
-        launch.releases.iter().for_each(|&buffer| self.written[buffer] = None);
+        launch.releases.iter().for_each(|&buffer| self.written[buffer.index()] = None);
         Ok(())
     }
 
@@ -114,10 +114,10 @@ impl Execution<'_, '_> {
 
     /// Fills the slots of a launch, and finds memory for its outputs.
     fn bind(&mut self, bindings: &mut Bindings, launch: &Launch) -> Result<()> {
-        for &slot in &launch.numbers {
+        for &slot in launch.numbers.iter() {
             bindings.numbers.push(self.job.numbers[slot]);
         }
-        for &place in &launch.loads {
+        for &place in launch.loads.iter() {
             bindings.inputs.push(self.buffer(place).block);
         }
         let Launch { kernel, sizes, .. } = launch;
@@ -127,7 +127,7 @@ impl Execution<'_, '_> {
                     true => (self.take_donation(dtype), sizes.count),
                     false => (None, sizes.row_count()),
                 };
-                self.written[buffer] = Some(match reused {
+                self.written[buffer.index()] = Some(match reused {
                     Some(reused) => reused,
                     None => Arc::new(self.device.allocate(dtype, count, self.headroom)?),
                 });
@@ -143,7 +143,7 @@ impl Execution<'_, '_> {
     fn buffer(&self, place: BufferRef) -> &Arc<Buffer> {
         match place {
             BufferRef::Input(slot) => self.job.inputs[slot],
-            BufferRef::Written(buffer) => self.written[buffer].as_ref().expect(WRITTEN),
+            BufferRef::Written(buffer) => self.written[buffer.index()].as_ref().expect(WRITTEN),
         }
     }
 
@@ -156,7 +156,7 @@ impl Execution<'_, '_> {
         // Equal results share a buffer.
         let buffers = results.iter().enumerate().map(|(number, result)| match *result {
             Some(BufferRef::Written(buffer)) if !results[number + 1..].contains(result) => {
-                self.written[buffer].take().expect(WRITTEN)
+                self.written[buffer.index()].take().expect(WRITTEN)
             }
             Some(place) => Arc::clone(self.buffer(place)),
             None => self.empty.clone().expect("it was allocated before any launch"),

@@ -1,6 +1,6 @@
 //! How a position in a kernel's axes becomes an address.
 
-use super::ValueId;
+use super::id::ValueId;
 
 /// How far an address moves for one step along an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{Access, DType, Definition, Kernel, KernelValue, Matmul, Op, Reducer, ValueId};
+use super::{
+    Access, AccessId, DType, Definition, InputId, Kernel, KernelValue, Matmul, Op, Reducer, ValueId,
+};
 
 #[derive(Default)]
 pub struct KernelBuilder {
@@ -13,13 +15,12 @@ pub struct KernelBuilder {
 
 impl KernelBuilder {
     /// Adds an input slot.
-    pub fn input(&mut self, dtype: DType) {
-        self.kernel.inputs.push(dtype);
+    pub fn input(&mut self, dtype: DType) -> InputId {
+        self.kernel.inputs.push(dtype)
     }
 
-    pub fn access(&mut self, access: Access) -> usize {
-        self.kernel.accesses.push(access);
-        self.kernel.accesses.len() - 1
+    pub fn access(&mut self, access: Access) -> AccessId {
+        self.kernel.accesses.push(access)
     }
 
     pub fn apply(&mut self, op: Op, dtype: DType, operands: &[ValueId]) -> ValueId {
@@ -68,17 +69,17 @@ impl KernelBuilder {
     /// For any definition but an `Apply`, a `Reduce`, a `Scan` or a `Matmul`.
     pub fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
         let values = &mut self.kernel.values;
-        *self.known.entry(KernelValue { dtype, definition }).or_insert_with_key(|value| {
-            values.push(value.clone());
-            ValueId::at(values.len() - 1)
-        })
+        *self
+            .known
+            .entry(KernelValue { dtype, definition })
+            .or_insert_with_key(|value| values.push(value.clone()))
     }
 
-    pub fn store(&mut self, values: Vec<ValueId>, access: usize) {
+    pub fn store(&mut self, values: Vec<ValueId>, access: AccessId) {
         (self.kernel.stores, self.kernel.store_access) = (values, access);
     }
 
-    pub fn store_per_row(&mut self, values: Vec<ValueId>, access: usize) {
+    pub fn store_per_row(&mut self, values: Vec<ValueId>, access: AccessId) {
         (self.kernel.row_stores, self.kernel.row_store_access) = (values, access);
     }
 

@@ -4,55 +4,44 @@ use std::ops::Index;
 
 use smallvec::SmallVec;
 
-use super::{Access, DType, Op, Precision, Reducer, StrideClass};
+use super::{
+    Access, AccessId, ConstantId, DType, IdVec, InputId, NumberId, Op, Precision, Reducer,
+    StrideClass, ValueId,
+};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ValueId(u32);
-
-impl ValueId {
-    pub(super) fn at(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// Where a value comes from. A `slot` counts the launch's numbers or input buffers, an `access`
-/// indexes [`Kernel::accesses`], and a `divisor`, `length` or `tag` indexes the launch's constants.
+/// Where a value comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Definition {
     Number {
-        slot: usize,
+        slot: NumberId,
     },
     /// Where its guard is false, it reads nothing and is zero.
     Load {
-        slot: usize,
-        access: usize,
+        slot: InputId,
+        access: AccessId,
         guard: Option<ValueId>,
     },
     /// The address itself, as an `i64`.
     Index {
-        access: usize,
+        access: AccessId,
     },
     /// The address, divided. It is arbitrary where the address is negative.
     Quotient {
-        access: usize,
-        divisor: usize,
+        access: AccessId,
+        divisor: ConstantId,
     },
     /// Whether the address lies in `0..length`.
     Within {
-        access: usize,
-        length: usize,
+        access: AccessId,
+        length: ConstantId,
     },
     /// An `i64` or `u64` index, brought into `0..length`; a negative one counts from the end. One
     /// that is out of range gives 0 and, unless its guard is false, is reported with `tag`.
     Lookup {
         index: ValueId,
         guard: Option<ValueId>,
-        length: usize,
-        tag: usize,
+        length: ConstantId,
+        tag: ConstantId,
     },
     /// Half-precision values meet only `Select`, and a `Cast` that [is direct](DType::casts_directly).
     Apply {
@@ -64,7 +53,7 @@ pub enum Definition {
         reducer: Reducer,
         operands: SmallVec<[ValueId; 2]>,
         /// The slot of the number that it divides by, if it [divides](Reducer::divides).
-        divisor: Option<usize>,
+        divisor: Option<NumberId>,
     },
     /// Of those positions, up to this one. A kernel with a scan has no other, and no fold.
     Scan {
@@ -98,12 +87,12 @@ impl Matmul {
 /// An input, and an access to it that has a stride along the sums too, and no terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MatmulOperand {
-    pub slot: usize,
-    pub access: usize,
+    pub slot: InputId,
+    pub access: AccessId,
 }
 
 impl Definition {
-    pub fn access(&self) -> Option<usize> {
+    pub fn access(&self) -> Option<AccessId> {
         match *self {
             Self::Load { access, .. }
             | Self::Index { access }
@@ -120,7 +109,7 @@ impl Definition {
         }
     }
 
-    pub fn divisor(&self) -> Option<usize> {
+    pub fn divisor(&self) -> Option<NumberId> {
         if let Self::Reduce { divisor, .. } = *self { divisor } else { None }
     }
 }
@@ -138,25 +127,25 @@ pub struct Kernel {
     /// How many of them, from the first on, are kept; at least one. Folds run over the rest.
     pub kept_rank: usize,
     /// The type in each input slot.
-    pub inputs: Vec<DType>,
-    pub accesses: Vec<Access>,
+    pub inputs: IdVec<InputId, DType>,
+    pub accesses: IdVec<AccessId, Access>,
     /// Operands come before their users.
-    pub(super) values: Vec<KernelValue>,
+    pub(super) values: IdVec<ValueId, KernelValue>,
     /// The value that fills each output buffer. A position's loads all come before its stores, so
     /// an output may be an input too, if no position loads what another one stores.
     pub stores: Vec<ValueId>,
     /// The access that all the stores share. It has no terms.
-    pub store_access: usize,
+    pub store_access: AccessId,
     /// The same for the outputs that follow those, and have only the kept axes.
     pub row_stores: Vec<ValueId>,
-    pub row_store_access: usize,
+    pub row_store_access: AccessId,
 }
 
 impl Kernel {
     pub fn values(
         &self,
     ) -> impl DoubleEndedIterator<Item = (ValueId, &KernelValue)> + ExactSizeIterator {
-        self.values.iter().enumerate().map(|(index, value)| (ValueId::at(index), value))
+        self.values.entries()
     }
 
     /// Whether it has axes to fold over.
@@ -228,7 +217,7 @@ impl Kernel {
     }
 
     /// The slot and access of each load, factors aside.
-    pub fn loads(&self) -> impl Iterator<Item = (usize, usize)> {
+    pub fn loads(&self) -> impl Iterator<Item = (InputId, AccessId)> {
         self.values.iter().filter_map(|value| match value.definition {
             Definition::Load { slot, access, .. } => Some((slot, access)),
             _ => None,
@@ -289,6 +278,6 @@ impl Index<ValueId> for Kernel {
     type Output = KernelValue;
 
     fn index(&self, id: ValueId) -> &KernelValue {
-        &self.values[id.index()]
+        &self.values[id]
     }
 }

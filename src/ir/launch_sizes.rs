@@ -1,5 +1,7 @@
 //! The sizes of one launch.
 
+use super::{AccessId, ConstantId, IdVec};
+
 #[derive(Debug, Default)]
 pub struct LaunchSizes {
     pub extents: Vec<usize>,
@@ -8,9 +10,9 @@ pub struct LaunchSizes {
     /// How many of them each fold runs over, or how many terms its product sums; 1 if it has neither.
     pub reduce_length: usize,
     /// One for each of the kernel's accesses.
-    pub strides: Vec<Strides>,
+    pub strides: IdVec<AccessId, Strides>,
     /// What the kernel's definitions refer to by number: divisors, lengths and tags.
-    pub constants: Vec<u64>,
+    pub constants: IdVec<ConstantId, u64>,
     /// No position, address, coordinate or constant is farther from zero.
     pub span: u64,
 }

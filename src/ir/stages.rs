@@ -4,7 +4,7 @@
 //! A value's *stage* is the depth of the folds beneath it. Pass `n` along a row feeds the folds of
 //! stage `n + 1`, and the values that are the same all along a row are computed between passes.
 
-use super::{Access, Definition, Kernel, StrideClass, ValueId};
+use super::{Access, AccessId, Definition, Kernel, StrideClass, ValueId};
 
 pub struct ReducePasses<'a> {
     kernel: &'a Kernel,
@@ -34,7 +34,7 @@ impl<'a> ReducePasses<'a> {
     pub fn of(kernel: &'a Kernel) -> Self {
         let mut stages =
             Self { kernel, stage: Vec::new(), is_per_row: Vec::new(), passes: Vec::new() };
-        let moves_along_rows = |access: usize| match &kernel.accesses[access] {
+        let moves_along_rows = |access: AccessId| match &kernel.accesses[access] {
             Access::Dense => true,
             Access::Strided { axes, .. } => {
                 axes[kernel.kept_rank..].iter().any(|&stride| stride != StrideClass::Zero)

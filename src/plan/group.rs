@@ -7,7 +7,7 @@ use super::affine::AffineExpr;
 use super::pushdown::Pushdown;
 use super::reduce_domain::ReduceDomain;
 use super::step::{Action, StepId};
-use super::uses::{IndexMap, Route, Use};
+use super::uses::{GroupId, IndexMap, Route, Use};
 use crate::ir::Shape;
 use crate::tree::{NodeId, NodeKind};
 
@@ -53,8 +53,8 @@ impl<'a> Pushdown<'a> {
         shape: &'a Shape,
         level: usize,
         reduction: Option<NodeId>,
-    ) -> usize {
-        let is_wanted = |(place, group): (usize, &Group<'_>)| {
+    ) -> GroupId {
+        let is_wanted = |(place, group): (GroupId, &Group<'_>)| {
             let can_compute = |reduction| {
                 let index_map = IndexMap::identity(place, shape);
                 self.reduce_domain_for(reduction, &index_map, &Route::starting_at(reduction))
@@ -62,7 +62,8 @@ impl<'a> Pushdown<'a> {
             };
             group.level == level && group.shape == shape && reduction.is_none_or(can_compute)
         };
-        self.groups.iter().enumerate().position(is_wanted).unwrap_or_else(|| {
+        let known = self.groups.entries().find(|&entry| is_wanted(entry)).map(|(id, _)| id);
+        known.unwrap_or_else(|| {
             let (stores, checks, cut) = (Vec::new(), Vec::new(), Cut::OtherShape);
             self.groups.push(Group {
                 shape,
@@ -73,8 +74,7 @@ impl<'a> Pushdown<'a> {
                 checks,
                 write: None,
                 cut,
-            });
-            self.groups.len() - 1
+            })
         })
     }
 

@@ -8,8 +8,8 @@ use super::domain::{Domain, Span, Spread};
 use super::step::{Action, Step, StepId, Steps, ViewNames};
 use super::{BufferRef, Cut, Launch};
 use crate::ir::{
-    Access, DType, Definition, KernelBuilder, LaunchSizes, Matmul, MatmulOperand, StrideClass,
-    Strides, ValueId,
+    Access, AccessId, ConstantId, DType, Definition, IdVec, InputId, KernelBuilder, LaunchSizes,
+    Matmul, MatmulOperand, NumberId, StrideClass, Strides, ValueId,
 };
 use crate::tree::NodeId;
 
@@ -23,8 +23,8 @@ pub struct Lowering<'a> {
     builder: KernelBuilder,
     sizes: LaunchSizes,
     values: HashMap<StepId, ValueId>,
-    numbers: Vec<usize>,
-    loads: Vec<BufferRef>,
+    numbers: IdVec<NumberId, usize>,
+    loads: IdVec<InputId, BufferRef>,
     views: Vec<ViewNames>,
 }
 
@@ -51,8 +51,8 @@ impl<'a> Lowering<'a> {
                 ..LaunchSizes::default()
             },
             values: HashMap::default(),
-            numbers: Vec::new(),
-            loads: Vec::new(),
+            numbers: IdVec::default(),
+            loads: IdVec::default(),
             views: Vec::new(),
         }
     }
@@ -60,10 +60,7 @@ impl<'a> Lowering<'a> {
     pub fn compute(&mut self, id: StepId) {
         let Step { dtype, ref action, .. } = self.steps[id];
         let definition = match *action {
-            Action::Number { slot } => {
-                self.numbers.push(slot);
-                Definition::Number { slot: self.numbers.len() - 1 }
-            }
+            Action::Number { slot } => Definition::Number { slot: self.numbers.push(slot) },
             Action::Load { node, ref address, count, guard, ref views } => {
                 let (access, guard) = (self.access(address, count), guard.map(|id| self.read(id)));
                 self.views.push(views.clone());
@@ -193,16 +190,15 @@ impl<'a> Lowering<'a> {
         MatmulOperand { slot: self.slot(self.places[node], *dtype), access }
     }
 
-    fn slot(&mut self, place: BufferRef, dtype: DType) -> usize {
-        self.loads.iter().position(|&known| known == place).unwrap_or_else(|| {
-            self.builder.input(dtype);
-            self.loads.push(place);
-            self.loads.len() - 1
+    fn slot(&mut self, buffer: BufferRef, dtype: DType) -> InputId {
+        self.loads.find(|&known| known == buffer).unwrap_or_else(|| {
+            self.loads.push(buffer);
+            self.builder.input(dtype)
         })
     }
 
     /// For an address among `count` elements, or 0 if it belongs to no array.
-    fn access(&mut self, address: &AffineExpr, count: usize) -> usize {
+    fn access(&mut self, address: &AffineExpr, count: usize) -> AccessId {
         let axes = &self.domain.axes;
         let (terms, term_strides) =
             address.steps().map(|(step, stride)| (self.read(step), stride)).unzip();
@@ -216,9 +212,8 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn constant(&mut self, number: usize) -> usize {
+    fn constant(&mut self, number: usize) -> ConstantId {
         self.sizes.span = self.sizes.span.max(number as u64);
-        self.sizes.constants.push(number as u64);
-        self.sizes.constants.len() - 1
+        self.sizes.constants.push(number as u64)
     }
 }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::error::Error;
-use crate::ir::{Access, DType, Kernel, LaunchSizes, Shape};
+use crate::ir::{Access, DType, IdVec, InputId, Kernel, LaunchSizes, NumberId, Shape, ids};
 use crate::tree::{Map, NodeId, NodeKind, Tree, View};
 pub use cut::{Cut, MAX_COST};
 pub use planner::plan;
@@ -78,6 +78,11 @@ impl Request {
     }
 }
 
+ids! {
+    /// A buffer that one of a plan's launches writes.
+    BufferId;
+}
+
 pub struct Plan {
     pub launches: Vec<Launch>,
     /// How many buffers the launches write.
@@ -111,7 +116,7 @@ pub enum BufferRef {
     /// The array in this input slot of the tree.
     Input(usize),
     /// This buffer, which a launch writes.
-    Written(usize),
+    Written(BufferId),
 }
 
 /// A kernel, and what fills its slots.
@@ -119,11 +124,11 @@ pub struct Launch {
     pub kernel: Kernel,
     pub sizes: LaunchSizes,
     /// The tree's number slot for each of the kernel's.
-    pub numbers: Vec<usize>,
-    pub loads: Vec<BufferRef>,
+    pub numbers: IdVec<NumberId, usize>,
+    pub loads: IdVec<InputId, BufferRef>,
     pub stores: Vec<BufferRef>,
     /// Temporary buffers that no later launch reads.
-    pub releases: Vec<usize>,
+    pub releases: Vec<BufferId>,
     /// What each of the kernel's loads and factors is seen through.
     pub views: Vec<ViewNames>,
     pub cut: Cut,

@@ -12,13 +12,13 @@ use super::lower::Lowering;
 use super::order::in_order;
 use super::pushdown::Pushdown;
 use super::step::{Action, StepId, Steps};
-use super::{BufferRef, Cut, Launch, Plan, Request, Write};
-use crate::ir::{Limits, Shape};
+use super::{BufferId, BufferRef, Cut, Launch, Plan, Request, Write};
+use crate::ir::{Id, Limits, Shape};
 use crate::tree::{NodeId, NodeKind};
 
 pub fn plan(request: &Request, limits: &Limits) -> Plan {
     let shapes = request.tree.shapes(&request.inputs, &request.views);
-    let (Pushdown { steps, mut groups, .. }, staged) = without_races(request, &shapes);
+    let (Pushdown { steps, groups, .. }, staged) = without_races(request, &shapes);
     let inputs = request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input);
     let mut planner = Planner {
         request,
@@ -29,6 +29,7 @@ pub fn plan(request: &Request, limits: &Limits) -> Plan {
         launches: Vec::new(),
         buffer_count: 0,
     };
+    let mut groups = Vec::from_iter(groups.iter());
     groups.sort_by_key(|group| Reverse(group.level));
     groups.iter().for_each(|group| planner.plan_group(group));
 
@@ -104,7 +105,8 @@ impl Planner<'_> {
                 let target = vec![BufferRef::Input(Write::TARGET_SLOT)];
                 return self.launches.push(lowering.finish(&slots, &region, target, group.cut));
             }
-            let places = (self.buffer_count..).take(slots.len()).map(BufferRef::Written);
+            let places =
+                (self.buffer_count..).take(slots.len()).map(BufferId::at).map(BufferRef::Written);
             let launch = lowering.finish(
                 &slots,
                 &domain.positions,
@@ -170,7 +172,7 @@ impl Planner<'_> {
             self.request.results.iter().map(|id| self.places.get(id).copied()).collect();
         let mut needed_later: HashSet<_> = results.iter().flatten().copied().collect();
         for launch in self.launches.iter_mut().rev() {
-            for &place in &launch.loads {
+            for &place in launch.loads.iter() {
                 if let BufferRef::Written(buffer) = place
                     && needed_later.insert(place)
                 {

@@ -13,16 +13,16 @@ use super::reduce_domain::folds_beneath;
 use super::step::{Action, StepId, Steps};
 use super::storing::StoringRule;
 use super::unrolling::unrolled_folds;
-use super::uses::{IndexMap, Route, Use, broadcast_coordinates};
+use super::uses::{GroupId, IndexMap, Route, Use, broadcast_coordinates};
 use super::{Cut, Request, Write, views};
-use crate::ir::Shape;
+use crate::ir::{IdVec, Shape};
 use crate::tree::{Map, NodeId, NodeKind};
 
 pub struct Pushdown<'a> {
     pub(super) request: &'a Request,
     pub(super) shapes: &'a [Shape],
     pub steps: Steps,
-    pub groups: Vec<Group<'a>>,
+    pub groups: IdVec<GroupId, Group<'a>>,
     /// Nodes that must be stored first, or a write would race with its own reads.
     pub racing: Vec<NodeId>,
     /// The fold, scan or product that each node is, or is an epilogue of.
@@ -43,7 +43,7 @@ impl<'a> Pushdown<'a> {
             request,
             shapes,
             steps: Steps::default(),
-            groups: Vec::new(),
+            groups: IdVec::default(),
             racing: Vec::new(),
             reductions: folds_beneath(request, shapes, &unrolled_folds(request, shapes)),
             is_result,
@@ -100,12 +100,12 @@ impl<'a> Pushdown<'a> {
 
     fn start_write(&mut self, Write { region, source, .. }: &'a Write) {
         let Map::Affine(lines) = &region.map else { unreachable!("only affine views are written") };
-        let index_map =
-            Rc::new(IndexMap::identity(self.group(&region.shape, 0, None), &region.shape));
+        let group = self.group(&region.shape, 0, None);
+        let index_map = Rc::new(IndexMap::identity(group, &region.shape));
         self.written = views::along_lines(lines, &index_map.coordinates);
         let address = self.steps.ravel(&self.written, &self.request.inputs[Write::TARGET_SLOT]);
         let step = self.read(*source, index_map, Route::starting_at(*source));
-        self.groups[0].write = Some((step, address));
+        self.groups[group].write = Some((step, address));
     }
 
     /// The step that will hold `node` as `index_map` sees it.

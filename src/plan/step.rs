@@ -6,14 +6,16 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::affine::AffineExpr;
-use crate::ir::{DType, Op, Precision, Reducer};
+use crate::ir::{DType, Op, Precision, Reducer, ids};
 use crate::tree::NodeId;
 
 /// A form with more steps than this becomes a step itself, so that any step fits a kernel.
 pub const MAX_STEPS_IN_EXPR: usize = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct StepId(u32);
+ids! {
+    /// A step of the plan that is being made.
+    StepId;
+}
 
 /// These are a kernel's definitions, with their sizes still in them. `count` is the number of
 /// elements that `address` runs over.

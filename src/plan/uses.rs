@@ -4,13 +4,18 @@ use std::rc::Rc;
 
 use super::affine::AffineExpr;
 use super::step::{StepId, ViewNames};
-use crate::ir::Shape;
+use crate::ir::{Shape, ids};
 use crate::tree::NodeId;
+
+ids! {
+    /// A group of work over one shape.
+    GroupId;
+}
 
 /// Which element of a node each position of a group reads.
 #[derive(PartialEq, Eq)]
 pub struct IndexMap {
-    pub group: usize,
+    pub group: GroupId,
     /// One for each axis of the node. Each lies within its axis wherever the guard holds.
     pub coordinates: Vec<AffineExpr>,
     pub guard: Option<StepId>,
@@ -18,7 +23,7 @@ pub struct IndexMap {
 
 impl IndexMap {
     /// Each position of `shape` reads its own element.
-    pub fn identity(group: usize, shape: &Shape) -> Self {
+    pub fn identity(group: GroupId, shape: &Shape) -> Self {
         let coordinates = shape.iter().enumerate().map(|(axis, &n)| AffineExpr::of_axis(axis, n));
         Self { group, coordinates: coordinates.collect(), guard: None }
     }

@@ -2,20 +2,20 @@
 //! are. A compiler that knows the distance needs one address for them all, and can merge them.
 
 use super::PACKET_BYTES;
-use crate::ir::{Definition, Kernel, LaunchSizes};
+use crate::ir::{AccessId, Definition, InputId, Kernel, LaunchSizes};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Neighbour {
-    pub access: usize,
+    pub access: AccessId,
     /// It is `distance` elements past this access, which may be itself.
-    pub leader: usize,
+    pub leader: AccessId,
     pub distance: usize,
     /// How many elements the leader's address is always a multiple of.
     pub alignment: usize,
 }
 
 pub(super) fn neighbours(kernel: &Kernel, sizes: &LaunchSizes) -> Vec<Neighbour> {
-    let strides = |access: usize| &sizes.strides[access];
+    let strides = |access: AccessId| &sizes.strides[access];
     let mut loads =
         Vec::from_iter(kernel.values().filter_map(|(_, value)| match value.definition {
             Definition::Load { slot, access, guard: None }
@@ -28,7 +28,7 @@ pub(super) fn neighbours(kernel: &Kernel, sizes: &LaunchSizes) -> Vec<Neighbour>
     loads.sort_by_key(|&(slot, access)| {
         (slot, &strides(access).axis_strides, strides(access).offset)
     });
-    let follows = |&(slot, a): &(usize, usize), &(other, b): &(usize, usize)| {
+    let follows = |&(slot, a): &(InputId, AccessId), &(other, b): &(InputId, AccessId)| {
         slot == other
             && strides(a).axis_strides == strides(b).axis_strides
             && strides(a).offset + 1 == strides(b).offset

@@ -1,7 +1,7 @@
 //! When a launch is cut into tiles, and into which.
 
 use super::GROUP_SIZE;
-use crate::ir::{Access, DType, Definition, Kernel, LaunchSizes};
+use crate::ir::{Access, AccessId, DType, Definition, InputId, Kernel, LaunchSizes};
 
 /// Rows and columns for staging on a GPU, the fastest first.
 const STAGED_SHAPES: [[usize; 2]; 3] = [[64, 64], [32, 64], [32, 32]];
@@ -33,8 +33,8 @@ pub struct Tiles {
 /// A load whose neighbours lie down a tile's columns. It is read in that order, and set aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StagedLoad {
-    pub slot: usize,
-    pub access: usize,
+    pub slot: InputId,
+    pub access: AccessId,
     pub dtype: DType,
 }
 
@@ -117,7 +117,7 @@ impl Tiles {
 /// The axis along which some load has its neighbours, if long rows cut across that; and those
 /// loads along it that depend on no other value.
 fn crosswise_loads(kernel: &Kernel, sizes: &LaunchSizes) -> Option<(usize, Vec<StagedLoad>)> {
-    let axis_of = |access: usize| match &kernel.accesses[access] {
+    let axis_of = |access: AccessId| match &kernel.accesses[access] {
         Access::Strided { terms, .. } if terms.is_empty() => sizes.strides[access].crosswise_axis(),
         _ => None,
     };

@@ -184,11 +184,11 @@ impl<'a> Work<'a> {
 
 #[test]
 fn a_state_is_padded_to_its_widest_field() {
-    use crate::ir::{Definition, KernelBuilder};
+    use crate::ir::{Definition, Id, KernelBuilder, NumberId};
 
     let mut builder = KernelBuilder::default();
     for (slot, dtype) in [DType::C64, DType::F64].into_iter().enumerate() {
-        let operand = builder.define(dtype, Definition::Number { slot });
+        let operand = builder.define(dtype, Definition::Number { slot: NumberId::at(slot) });
         builder.reduce(Reducer::Sum, dtype, &[operand]);
     }
     let sizes = LaunchSizes { extents: vec![1, 2], ..LaunchSizes::default() };

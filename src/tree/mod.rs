@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::ir::Shape;
+use crate::ir::{Id, Shape};
 pub use node::{Node, NodeId, NodeKind};
 pub use reduced_axes::ReducedAxes;
 pub use view::{AxisMap, Map, View};

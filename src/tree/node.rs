@@ -1,29 +1,15 @@
 //! One node of a tree.
 
+use std::array;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::{array, fmt};
 
 use super::{ReducedAxes, View};
-use crate::ir::{DType, Matmul, Op, Precision, Reducer};
+use crate::ir::{DType, Matmul, Op, Precision, Reducer, ids};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct NodeId(u32);
-
-impl NodeId {
-    pub(super) fn at(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl fmt::Display for NodeId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "%{}", self.0)
-    }
+ids! {
+    /// A node of a tree. Its operands have smaller ids.
+    NodeId;
 }
 
 /// Every kind has the same fields, with the unused ones zero, so that passes seldom branch.

@@ -2,7 +2,9 @@
 
 use super::isa::{Isa, Loop};
 use super::{casts, loops};
-use crate::ir::{Access, DType, Definition, Kernel, Op, Recipe, ValueId};
+use crate::ir::{
+    Access, AccessId, DType, Definition, InputId, Kernel, NumberId, Op, Recipe, ValueId,
+};
 
 /// The registers of a block should leave room in the L1 cache for the data passing through.
 const REGISTER_FILE_BYTES: usize = 20 << 10;
@@ -19,7 +21,7 @@ pub struct CpuProgram {
     pub(super) kernel: Kernel,
     /// Whether a position is its own address in the outputs.
     pub(super) stores_densely: bool,
-    pub(super) store_access: usize,
+    pub(super) store_access: AccessId,
     /// Whether the body or the stores work out any address.
     pub(super) needs_coordinates: bool,
     /// The values that are computed elsewhere, and the register that each must be put in.
@@ -55,18 +57,18 @@ pub(super) struct Step {
 
 pub(super) enum Action {
     Number {
-        slot: usize,
+        slot: NumberId,
         spread: Loop,
     },
     /// Points at the input itself, and leaves the register unused.
     Borrow {
-        slot: usize,
+        slot: InputId,
     },
     /// Borrows too wherever the block's elements are neighbours, and is interpreted elsewhere.
     Load {
         id: ValueId,
-        slot: usize,
-        access: usize,
+        slot: InputId,
+        access: AccessId,
     },
     Apply {
         run: Loop,
@@ -95,7 +97,7 @@ pub(super) struct Portion<'a> {
     /// Those that fill the outputs from `first_output` on.
     pub stores: &'a [ValueId],
     pub first_output: usize,
-    pub store_access: usize,
+    pub store_access: AccessId,
 }
 
 pub(super) struct Store {

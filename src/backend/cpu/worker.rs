@@ -14,7 +14,7 @@ use super::streaming;
 use super::tile::{self, Tile, turn};
 use super::walk::{Coordinates, Walk, address_at, locate};
 use crate::backend::Bindings;
-use crate::ir::{Definition, LaunchSizes, ValueId};
+use crate::ir::{AccessId, Definition, LaunchSizes, ValueId};
 use crate::schedule::{StagedLoad, Tiles};
 
 const PREFETCH_DISTANCE: usize = 2048;
@@ -50,7 +50,7 @@ pub struct Worker<'a> {
 
 /// The row of a staged tile that is being computed.
 struct StagedRow {
-    access: usize,
+    access: AccessId,
     elements: *const u8,
     columns: usize,
     pitch: usize,
@@ -90,7 +90,7 @@ impl<'a> Worker<'a> {
                 let mut stage = self.register(program.register_count);
                 for &StagedLoad { slot, access, dtype } in &tiles.staged {
                     let (base, pitch) = (
-                        self.bindings.inputs[slot].host_address(),
+                        self.bindings.inputs[slot.index()].host_address(),
                         tile::pitch(tiles, dtype.size()),
                     );
                     by_size!(dtype.size(), turn(&tile, &sizes.strides[access], base, stage, pitch));
@@ -162,17 +162,17 @@ impl<'a> Worker<'a> {
                 };
                 match *action {
                     Action::Number { slot, ref spread } => {
-                        out.cast::<u64>().write(self.bindings.numbers[slot].bits);
+                        out.cast::<u64>().write(self.bindings.numbers[slot.index()].bits);
                         spread.run(out, [out.cast_const(); 3], len);
                         out
                     }
                     Action::Borrow { slot } => {
-                        let base = self.bindings.inputs[slot].host_address();
+                        let base = self.bindings.inputs[slot.index()].host_address();
                         self.borrow(base.add(block.start * element_size), len, element_size)
                     }
                     Action::Load { id, slot, access } => match self.run_start(access, len) {
                         Some(address) => {
-                            let base = self.bindings.inputs[slot].host_address();
+                            let base = self.bindings.inputs[slot.index()].host_address();
                             self.borrow(base.add(address * element_size), len, element_size)
                         }
                         None => self.interpret(id, out, len),
@@ -199,7 +199,7 @@ impl<'a> Worker<'a> {
 
     /// The block's first address, if the rest follow it. The access has no terms.
     #[inline(always)]
-    fn run_start(&self, access: usize, len: usize) -> Option<usize> {
+    fn run_start(&self, access: AccessId, len: usize) -> Option<usize> {
         let (sizes, strides) = (self.sizes, &self.sizes.strides[access]);
         let is_in_one_row = || self.start[sizes.last_axis()] + len <= sizes.row_length();
         let is_run = strides.is_contiguous || strides.row_stride() == 1 && is_in_one_row();
@@ -221,7 +221,7 @@ impl<'a> Worker<'a> {
                     }
                     let (walk, guard) =
                         (self.walk(access, len), guard.map(|id| self.block(id, len)));
-                    let base = self.bindings.inputs[slot].host_address();
+                    let base = self.bindings.inputs[slot.index()].host_address();
                     let found = by_size!(size, gather(&walk, guard, base, out));
                     if found != out {
                         return self.borrow(found, len, size);
@@ -264,7 +264,7 @@ impl<'a> Worker<'a> {
     }
 
     #[inline(always)]
-    unsafe fn walk(&self, access: usize, len: usize) -> Walk<'_> {
+    unsafe fn walk(&self, access: AccessId, len: usize) -> Walk<'_> {
         let (sizes, terms) = (self.sizes, self.program.kernel.accesses[access].terms());
         // SAFETY: terms are `i64`, and come before the values that use them.
         let terms = terms.iter().map(|&id| unsafe { self.block(id, len) }).collect();

@@ -138,7 +138,8 @@ impl Program for Module {
             }
             let mut maps = SmallVec::<[_; 2]>::new();
             for tensor_map in &grid.tensor_maps {
-                let block = tensor_map.slot.map(|slot| bindings.inputs[slot]).or(bindings.partials);
+                let block =
+                    tensor_map.slot.map(|slot| bindings.inputs[slot.index()]).or(bindings.partials);
                 match tensor_map::encode(
                     driver,
                     tensor_map,

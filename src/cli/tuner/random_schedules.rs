@@ -212,7 +212,7 @@ fn a_schedule_whose_result_is_wrong_is_rejected() {
     let problem: Problem = "16x16x8".parse().unwrap();
     for device in gpus() {
         let mut test_problem = TestProblem::<f32>::new(device, &problem).unwrap();
-        let choices = &candidates(device, &problem)[..2];
+        let choices = &choices(device, &problem)[..2];
         let candidate =
             Candidate::new(test_problem.matmul().untyped.value().unwrap(), choices[0]).unwrap();
         test_problem.check(&candidate).unwrap();

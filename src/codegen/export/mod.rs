@@ -118,7 +118,7 @@ impl<'a> Export<'a> {
 
     /// What a launch passes its kernel before any sizes.
     fn bindings(&self, launch: &Launch) -> Vec<String> {
-        let arrays = launch.stores.iter().chain(&launch.loads).map(|&place| self.name(place));
+        let arrays = launch.stores.iter().chain(launch.loads.iter()).map(|&place| self.name(place));
         let numbers = launch.numbers.iter().map(|&slot| {
             format!("number{}", self.numbers.iter().take_while(|own| own.0 != slot).count())
         });

@@ -130,7 +130,7 @@ impl<'a> Iteration<'a> {
             StrideClass::One => self.packet(load.dtype),
             _ => format!("LANES({}, WIDTH)", type_name(load.dtype)),
         };
-        format!("{kind} load{}[TURNS][LINES];", load.address.index)
+        format!("{kind} load{}[TURNS][LINES];", load.address.id)
     }
 
     /// The compiler sees which lines and lanes have the same address, and loads it once.
@@ -160,9 +160,7 @@ impl<'a> Iteration<'a> {
         };
         let mut lines = Vec::from_iter(self.recipe.given.iter().map(recall));
         let at_hand = |_, address: Address<'_>| {
-            self.plain_loads()
-                .find(|load| load.address.index == address.index)
-                .map(|load| load.element())
+            self.plain_loads().find(|load| load.address.id == address.id).map(|load| load.element())
         };
         let is_computed = |id| self.recipe.computed.contains(&id);
         lines.extend(mapper.compute(&self.position("line", "lane"), is_computed, at_hand));
@@ -250,7 +248,7 @@ impl<'a> Iteration<'a> {
 
 impl PlainLoad<'_> {
     fn packet(&self) -> String {
-        format!("load{}[turn][line]", self.address.index)
+        format!("load{}[turn][line]", self.address.id)
     }
 
     fn element(&self) -> String {

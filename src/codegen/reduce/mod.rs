@@ -280,7 +280,7 @@ impl<'a> ReduceCode<'a> {
 
     /// Spells a load that has no guard.
     pub fn element(&self, input: Parameter, address: Address<'_>, position: &Position) -> String {
-        let neighbour = self.teams.neighbours.iter().find(|load| load.access == address.index);
+        let neighbour = self.teams.neighbours.iter().find(|load| load.access == address.id);
         let (Some(&Neighbour { leader, distance, alignment, .. }), Parameter::Input { dtype, .. }) =
             (neighbour, input)
         else {

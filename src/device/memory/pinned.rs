@@ -182,14 +182,14 @@ mod tests {
         for (is_late, pinned) in [(false, 2 * HALF_BYTES), (true, 2 * HALF_BYTES), (true, 0)] {
             let bus =
                 Bus { is_late, queue: Mutex::default(), pinned: vec![0; pinned], copies: 0.into() };
-            let (pinned, mut memory, mut out) =
+            let (buffer, mut memory, mut out) =
                 (PinnedBuffer::default(), vec![0; data.len()], vec![0; data.len() - 3]);
             let block = Handle::of_host(memory.as_mut_ptr());
             let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
             // SAFETY: the block and `out` are long enough.
             pool.install(|| unsafe {
-                pinned.upload(&bus, block, &data).unwrap();
-                pinned.download(&bus, block, 3, out.as_mut_ptr(), out.len()).unwrap();
+                buffer.upload(&bus, block, &data).unwrap();
+                buffer.download(&bus, block, 3, out.as_mut_ptr(), out.len()).unwrap();
             });
             assert!(memory == data && out == data[3..]);
             assert_eq!(*bus.copies.lock(), if pinned > 0 { 6 } else { 2 });

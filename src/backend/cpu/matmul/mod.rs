@@ -16,7 +16,7 @@ use super::walk::address_at;
 use super::worker::Worker;
 use super::{loops, parallel};
 use crate::backend::Bindings;
-use crate::ir::{Kernel, LaunchSizes, Matmul, MatmulOperand, Op, Recipe, ValueId};
+use crate::ir::{AccessId, Kernel, LaunchSizes, Matmul, MatmulOperand, Op, Recipe, ValueId};
 use crate::schedule::MacroTiles;
 use matrix::{GemmCall, Matrix};
 use multiply::Multiplier;
@@ -127,7 +127,7 @@ impl MatmulLaunch<'_> {
         tile: &Tile,
         base: *mut u8,
         size: usize,
-        access: usize,
+        access: AccessId,
         axes: [usize; 2],
     ) -> Matrix {
         let strides = &self.sizes.strides[access];
@@ -141,7 +141,7 @@ impl MatmulLaunch<'_> {
             (self.program.matmul, &self.program.epilogue.kernel);
         let (size, depth_axis) = (kernel.inputs[left.slot].size(), kernel.rank);
         let factor = |MatmulOperand { slot, access }, axes, [row, column]: [usize; 2]| {
-            let base = self.bindings.inputs[slot].host_address();
+            let base = self.bindings.inputs[slot.index()].host_address();
             self.matrix(tile, base, size, access, axes).starting_at(row, column, size)
         };
         let left = factor(left, [row_axis, depth_axis], [0, terms.start]);

@@ -107,7 +107,7 @@ impl ReduceWorker<'_> {
         {
             let values = self.program.row_buffer(self.scratch, reduction.id);
             let slot = self.program.kernel[reduction.id].definition.divisor();
-            let divisor = slot.map_or(1.0, |slot| self.bindings.numbers[slot].float());
+            let divisor = slot.map_or(1.0, |slot| self.bindings.numbers[slot.index()].float());
             // SAFETY: the buffer has room for a band, and the cascade has a state for each row.
             unsafe {
                 reduction.loops.finish.run(Finish {
@@ -169,7 +169,7 @@ impl ReduceWorker<'_> {
                 let first = strides.offset as isize
                     + lines.start as isize * line_step
                     + places.start as isize * step;
-                let start = self.bindings.inputs[slot]
+                let start = self.bindings.inputs[slot.index()]
                     .host_address()
                     .wrapping_offset(first * value.dtype.size() as isize);
                 Panel { start, line_step, is_spread: step == 0 }

@@ -1,7 +1,7 @@
 //! The launches that pack a product's factors, and multiply them on the tensor cores.
 
 use super::{BLOCK_ROWS, Instruction, Operands, Panel, SQUARE, TensorTileConfig, WARP};
-use crate::ir::{DType, Limits, MatmulOperand};
+use crate::ir::{DType, InputId, Limits, MatmulOperand};
 use crate::schedule::matmul::MatmulScheduler;
 use crate::schedule::{
     GROUP_SIZE, Grid, Layout, MAX_32_BIT_SPAN, PACKET_BYTES, Schedule, affordable_lanes,
@@ -51,7 +51,7 @@ pub struct Packed {
 #[derive(Clone, Copy)]
 pub struct TensorMap {
     /// The input, or else the room for partials.
-    pub slot: Option<usize>,
+    pub slot: Option<InputId>,
     pub dtype: DType,
     pub lengths: [usize; 2],
     pub pitch: usize,
