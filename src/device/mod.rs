@@ -14,7 +14,7 @@ use std::any::Any;
 use std::hash::{Hash, Hasher};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::OnceLock;
-use std::{fmt, ptr};
+use std::{env, fmt, ptr};
 
 use crate::backend::{Backend, Gpu};
 use crate::codegen::Target;
@@ -77,11 +77,12 @@ impl Engine {
 
 impl Device {
     fn new(name: Name, number: usize, engine: Engine, limits: Limits) -> Self {
+        let fuses = env::var_os("NDEXPR_NO_FUSION").is_none_or(|set| set.is_empty() || set == "0");
         Self(Box::leak(Box::new(Context {
             name,
             number,
             engine,
-            limits,
+            limits: Limits { fuses, ..limits },
             pool: Pool::new(engine.backend()),
             pinned: PinnedBuffer::default(),
             state: TypeMap::default(),

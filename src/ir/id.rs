@@ -66,6 +66,10 @@ impl<I: Id, T> IdVec<I, T> {
         I::at(self.0.len() - 1)
     }
 
+    pub fn has(&self, id: I) -> bool {
+        id.index() < self.0.len()
+    }
+
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + ExactSizeIterator + Clone {
         self.0.iter().enumerate().map(|(index, item)| (I::at(index), item))
     }

@@ -26,6 +26,8 @@ pub struct Limits {
     /// The most that the partial sums of a product may take, where its sums are split.
     pub max_partial_bytes: usize,
     pub tensor_cores: Option<TensorCores>,
+    /// Whether a kernel may pass one operation's result to another. Users turn this off to hunt a fault.
+    pub fuses: bool,
 }
 
 impl Limits {
@@ -43,6 +45,7 @@ impl Limits {
         launch_microseconds: 10.0,
         max_partial_bytes: 128 << 20,
         tensor_cores: None,
+        fuses: true,
     };
     pub const CUDA: Self = Self {
         local_bytes: 48 << 10,

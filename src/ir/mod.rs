@@ -17,6 +17,7 @@ mod stages;
 mod tensor_cores;
 mod types;
 pub mod user_kernel;
+mod verify;
 
 pub use access::{Access, StrideClass};
 pub use builder::KernelBuilder;
@@ -35,3 +36,5 @@ pub use shape::{MAX_RANK, Shape};
 pub use stages::{Pass, Recipe, ReducePasses};
 pub use tensor_cores::TensorCores;
 pub use types::{Field, Struct, Type};
+pub use verify::Verdict;
+pub(crate) use verify::ensure;

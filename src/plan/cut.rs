@@ -28,6 +28,7 @@ pub enum Cut {
     MatmulRearranged,
     Overlap,
     IndexCheck,
+    FusionOff,
     TooMuchCode,
     TooManyArguments,
 }
@@ -50,6 +51,7 @@ impl fmt::Display for Cut {
             Self::MatmulRearranged => "its matrix product is broadcast, or not read in tiles",
             Self::Overlap => "it reads what a write is about to change",
             Self::IndexCheck => "it checks indices that no other kernel reads in full",
+            Self::FusionOff => "NDEXPR_NO_FUSION is set",
             Self::TooMuchCode => "more code would compile too slowly",
             Self::TooManyArguments => "the device takes no more kernel arguments",
         })

@@ -126,7 +126,9 @@ impl<'a> Pushdown<'a> {
         };
         let level = uses.last().map_or(0, |first| level_of(first) + 1);
         let host = uses.pop_if(|first| {
-            is_alone_first && cut != Some(Cut::Overlap) && self.is_in_step(id, first)
+            is_alone_first
+                && !matches!(cut, Some(Cut::Overlap | Cut::FusionOff))
+                && self.is_in_step(id, first)
         });
 
         let (step, route) =

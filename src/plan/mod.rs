@@ -14,8 +14,11 @@ mod pushdown;
 mod reduce_domain;
 mod step;
 mod storing;
+#[cfg(test)]
+mod tests;
 mod unrolling;
 mod uses;
+mod verify;
 mod views;
 
 use std::sync::Arc;
@@ -111,7 +114,7 @@ impl Plan {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BufferRef {
     /// The array in this input slot of the tree.
     Input(usize),

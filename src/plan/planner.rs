@@ -18,7 +18,7 @@ use crate::tree::{NodeId, NodeKind};
 
 pub fn plan(request: &Request, limits: &Limits) -> Plan {
     let shapes = request.tree.shapes(&request.inputs, &request.views);
-    let (Pushdown { steps, groups, .. }, staged) = without_races(request, &shapes);
+    let (Pushdown { steps, groups, .. }, staged) = without_races(request, &shapes, limits);
     let inputs = request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input);
     let mut planner = Planner {
         request,
@@ -37,15 +37,21 @@ pub fn plan(request: &Request, limits: &Limits) -> Plan {
         |id: &NodeId| shapes[id.index()].count().saturating_mul(request.tree[*id].dtype.size());
     let staged = staged.iter().filter(|id| planner.places.contains_key(id));
     let copied_bytes = staged.map(bytes).fold(0, usize::saturating_add);
-    planner.finish(copied_bytes)
+    let plan = planner.finish(copied_bytes);
+    debug_assert_eq!(plan.verify(request), Ok(()));
+    plan
 }
 
 /// Stages more and more of a write's source, until what is left can run in place. A race is
 /// settled at the narrowest node that leads to it, such as the column of a rank-1 update.
-fn without_races<'a>(request: &'a Request, shapes: &'a [Shape]) -> (Pushdown<'a>, Vec<NodeId>) {
+fn without_races<'a>(
+    request: &'a Request,
+    shapes: &'a [Shape],
+    limits: &Limits,
+) -> (Pushdown<'a>, Vec<NodeId>) {
     let mut staged = Vec::new();
     loop {
-        let pushdown = Pushdown::run(request, shapes, &staged);
+        let pushdown = Pushdown::run(request, shapes, &staged, limits.fuses);
         let Some(Write { source, .. }) =
             request.write.as_ref().filter(|_| !pushdown.racing.is_empty())
         else {

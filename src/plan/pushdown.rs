@@ -35,8 +35,8 @@ pub struct Pushdown<'a> {
 }
 
 impl<'a> Pushdown<'a> {
-    /// Stores the `staged` nodes before anything reads them.
-    pub fn run(request: &'a Request, shapes: &'a [Shape], staged: &[NodeId]) -> Self {
+    /// Stores the `staged` nodes before anything reads them, and every operation too unless it `fuses`.
+    pub fn run(request: &'a Request, shapes: &'a [Shape], staged: &[NodeId], fuses: bool) -> Self {
         let mut is_result = vec![false; request.tree.len()];
         request.results.iter().for_each(|id| is_result[id.index()] = true);
         let mut pushdown = Self {
@@ -54,10 +54,12 @@ impl<'a> Pushdown<'a> {
             pushdown.start_write(write);
         }
         let rule = StoringRule::new(request, shapes, &pushdown.reductions);
-        for (id, _) in request.tree.nodes().rev() {
+        for (id, node) in request.tree.nodes().rev() {
             let mut uses = mem::take(&mut pushdown.uses[id.index()]);
             let cut = if staged.contains(&id) && !uses.is_empty() {
                 Some(Cut::Overlap)
+            } else if !fuses && node.kind.computes() && !uses.is_empty() {
+                Some(Cut::FusionOff)
             } else {
                 pushdown.reason_to_cut(id, &uses, &rule)
             };

@@ -42,6 +42,11 @@ pub enum NodeKind {
 }
 
 impl NodeKind {
+    /// Whether it makes new elements, where the other kinds only supply or rearrange them.
+    pub fn computes(self) -> bool {
+        !matches!(self, Self::Input | Self::Number | Self::View)
+    }
+
     pub fn is_matmul(self) -> bool {
         matches!(self, Self::Matmul(_))
     }

@@ -93,6 +93,7 @@ impl Found {
                 prefetch_bytes: self.ask::<u64>(cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as usize,
                 launch_microseconds: Limits::PORTABLE.launch_microseconds,
                 tensor_cores: None,
+                fuses: true,
                 max_partial_bytes: Limits::PORTABLE.max_partial_bytes,
             },
         })

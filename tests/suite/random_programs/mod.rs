@@ -11,7 +11,7 @@ use ndexpr::ndarray::ArrayD;
 use ndexpr::prelude::*;
 
 use crate::model::{Paired, Word};
-use crate::support::{on_every_device, seeds};
+use crate::support::{Children, on_every_device, passed, seeds, stored};
 
 const MAX_RANK: usize = 5;
 
@@ -179,4 +179,20 @@ fn folds_and_scans_among_views_and_writes_match_the_host() {
 #[test]
 fn whole_programs_match_the_host_and_their_unfused_selves() {
     run_programs(1, Steps::All);
+}
+
+#[test]
+fn they_match_with_fusion_turned_off_too() {
+    let unfused = || {
+        on_every_device(|dev| {
+            let x = stored(dev, &[1, 2, 3]);
+            let (total, stats) = dev.measure(|| ((&x + 1) * &x).max().item());
+            assert_eq!((total?, stats.launches), (12, 3));
+            Ok(())
+        });
+        run_programs(1, Steps::All);
+    };
+    if let Some(children) = Children::running(unfused) {
+        passed(children.command().env("NDEXPR_NO_FUSION", "1").spawn());
+    }
 }
