@@ -1,4 +1,4 @@
-"""Prints src/backend/cpu/math/coefficients.rs. Needs mpmath; run rustfmt on the output.
+"""Prints simd/src/math/coefficients.rs. Needs mpmath; run rustfmt on the output.
 
 Each polynomial is the shortest whose weighted least-squares fit at Chebyshev nodes keeps the
 relative error of the finished function under a quarter of a rounding error.

@@ -22,9 +22,7 @@ pub use matmul::{
 #[cfg(test)]
 pub use matmul::{PortableTileConfig, TensorTileConfig, TileConfig};
 pub use neighbours::Neighbour;
-pub use reduce_tiles::{
-    COLUMNS_AT_ONCE, MAX_COLUMNS_PER_STATE, MAX_ROW_BLOCK, MAX_TILE_AREA, ROWS_AT_ONCE, ReduceTiles,
-};
+pub use reduce_tiles::{MAX_COLUMNS_PER_STATE, MAX_ROW_BLOCK, MAX_TILE_AREA, ReduceTiles};
 #[cfg(test)]
 pub use teams::MAX_SPLIT_GROUPS;
 pub use teams::Teams;

@@ -4,6 +4,8 @@
 //! A thread takes a *band* of rows, or one *part* of their length, and folds it a *patch* at a time.
 //! A patch's *lines* follow memory: each is a piece of one row, or else one column of the band.
 
+use ndexpr_simd::reduce::{COLUMNS_AT_ONCE, ROWS_AT_ONCE};
+
 use super::streams::Streams;
 use crate::ir::{DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, ValueId};
 
@@ -14,10 +16,6 @@ pub const MAX_TILE_AREA: usize = 16_384;
 /// An error grows with the length of a chain of additions, so these bound what one state takes in.
 const MAX_LINE_LENGTH: usize = 8192;
 pub const MAX_COLUMNS_PER_STATE: usize = 256;
-/// Where lines are rows, this many are folded side by side.
-pub const ROWS_AT_ONCE: usize = 4;
-/// Where lines are columns, a patch has at least this many, which are folded in registers.
-pub const COLUMNS_AT_ONCE: usize = 16;
 pub const MAX_ROW_BLOCK: usize = 4096;
 /// Positions that repay handing them to another thread.
 const UNIT_AREA: usize = 1 << 16;

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use ndexpr_simd::Isa;
 use smallvec::SmallVec;
 
 use super::memory::Frame;
 use super::run::{Bound, Passed, UserKernel};
 use super::tracer::Tracer;
 use crate::array::{Array, Plain, bytes_of};
-use crate::backend::cpu::Isa;
 use crate::codegen::{self, Target};
 use crate::error::{Call, Error, Result};
 use crate::ir::user_kernel::Fault;

@@ -3,10 +3,9 @@
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use half::{bf16, f16};
+use ndexpr_simd::{TowardHalf, halves, math};
 
 use crate::array::Plain;
-use crate::backend::cpu::{halves, math};
-use crate::ir::TowardHalf;
 
 /// Holds any scalar exactly. Once inlined, a cast through it is the direct one.
 #[derive(Clone, Copy)]

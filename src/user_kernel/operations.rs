@@ -1,10 +1,10 @@
 //! The library's operations on scalars, each under the name of its `Op`. They give the bits that
 //! arrays do on the CPU.
 
+use ndexpr_simd::math::{self, Float};
 use num_traits::Float as _;
 
 use super::numbers::{Arithmetic, Bitwise, Floating, Primitive, Whole};
-use crate::backend::cpu::math::{self, Float};
 
 macro_rules! functions {
     ($($name:ident<$($T:ident: $Bound:ident),+>($($operand:ident: $Operand:ty),+) -> $Result:ty = $value:expr;)+) => {$(

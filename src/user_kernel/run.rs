@@ -6,10 +6,11 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use ndexpr_simd::Isa;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::backend::cpu::{Isa, share};
+use crate::backend::cpu::share;
 use crate::backend::{Argument, Handle, Program};
 use crate::codegen;
 use crate::device::{Device, Engine, Executable};

@@ -4,15 +4,15 @@ use std::alloc::{self, Layout};
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
+use ndexpr_simd::Isa;
+use ndexpr_simd::streaming::CACHE_LINE;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use super::cgroup;
-use super::isa::Isa;
 use crate::backend::{Backend, Copying, Handle, Info};
 use crate::error::{Result, error};
 use crate::ir::Limits;
 
-pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 pub struct Cpu {

@@ -2,7 +2,8 @@
 
 use std::slice;
 
-use super::streaming;
+use ndexpr_simd::streaming;
+
 use super::walk::{Walk, advance, is_constant, run_length};
 
 /// A shorter run is not worth a call to `memcpy`.

@@ -1,7 +1,7 @@
 //! Translates a kernel into steps over registers, each of which holds one block of a value.
 
-use super::isa::{Isa, Loop};
-use super::{casts, loops};
+use ndexpr_simd::{Isa, Loop, casts, elementwise};
+
 use crate::ir::{
     Access, AccessId, DType, Definition, InputId, Kernel, NumberId, Op, Recipe, ValueId,
 };
@@ -156,8 +156,10 @@ impl CpuProgram {
             let (mut value, element_size) = (id.index(), kernel[id].dtype.size());
             // It may lie in an input that an earlier store overwrites.
             if matches!(kernel[id].definition, Definition::Load { .. }) {
-                let action =
-                    Action::Apply { run: loops::copy(isa, kernel[id].dtype), operands: [value; 3] };
+                let action = Action::Apply {
+                    run: elementwise::copy(isa, kernel[id].dtype),
+                    operands: [value; 3],
+                };
                 (value, value_count) = (value_count, value_count + 1);
                 body.push(Step {
                     action,
@@ -212,7 +214,7 @@ fn prefetching_block_len(body: &[Step], widest: usize, traffic: usize) -> usize 
 fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
     match kernel[id].definition {
         Definition::Number { slot } => {
-            Action::Number { slot, spread: loops::spread_first(isa, kernel[id].dtype) }
+            Action::Number { slot, spread: elementwise::spread_first(isa, kernel[id].dtype) }
         }
         // A kernel that folds may be walked in another order than its own.
         Definition::Load { slot, access, guard: None }
@@ -229,8 +231,8 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
             let (first, result) = (kernel[operands[0]].dtype, kernel[id].dtype);
             let run = match op {
                 Op::Cast => casts::for_cast(isa, first, result),
-                Op::Select => loops::for_operation(isa, op, result),
-                _ => loops::for_operation(isa, op, first),
+                Op::Select => elementwise::for_operation(isa, op, result),
+                _ => elementwise::for_operation(isa, op, first),
             };
             let operands =
                 [0, 1, 2].map(|place| operands.get(place).unwrap_or(&operands[0]).index());

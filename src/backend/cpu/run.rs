@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 
-use super::memory::CACHE_LINE;
+use ndexpr_simd::streaming;
+use ndexpr_simd::streaming::CACHE_LINE;
+
 use super::program::CpuProgram;
 use super::worker::{Worker, Writing};
-use super::{parallel, streaming, tile};
+use super::{parallel, tile};
 use crate::backend::Bindings;
 use crate::ir::LaunchSizes;
 use crate::schedule::Tiles;

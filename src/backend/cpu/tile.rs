@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::memory::CACHE_LINE;
-use super::streaming;
+use ndexpr_simd::streaming;
+use ndexpr_simd::streaming::CACHE_LINE;
+
 use super::walk::{Coordinates, address_at, coordinates_of};
 use crate::ir::{LaunchSizes, Strides};
 use crate::schedule::Tiles;

@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
+use ndexpr_simd::{by_size, streaming};
 use smallvec::SmallVec;
 
 use super::coordinates::{self, Lookup};
-use super::loops::by_size;
 use super::moves::{gather, scatter};
 use super::program::{Action, CpuProgram, Step, Store};
 use super::run::Traffic;
-use super::streaming;
 use super::tile::{self, Tile, turn};
 use super::walk::{Coordinates, Walk, address_at, locate};
 use crate::backend::Bindings;

@@ -7,19 +7,19 @@ mod multiply;
 
 use std::ops::Range;
 
-use super::isa::{Isa, Loop};
-use super::memory::CACHE_LINE;
+use super::parallel;
 use super::program::{CpuProgram, Portion};
 use super::run::{Traffic, with_scratch};
 use super::tile::Tile;
 use super::walk::address_at;
 use super::worker::Worker;
-use super::{loops, parallel};
 use crate::backend::Bindings;
 use crate::ir::{AccessId, Kernel, LaunchSizes, Matmul, MatmulOperand, Op, Recipe, ValueId};
 use crate::schedule::MacroTiles;
 use matrix::{GemmCall, Matrix};
 use multiply::Multiplier;
+use ndexpr_simd::streaming::CACHE_LINE;
+use ndexpr_simd::{Isa, Loop, elementwise};
 
 pub struct MatmulProgram {
     id: ValueId,
@@ -49,7 +49,7 @@ impl MatmulProgram {
             id,
             matmul,
             multiplier: Multiplier::new(isa, kernel.inputs[matmul.left.slot], kernel[id].dtype),
-            add: loops::for_operation(isa, Op::Add, kernel[id].dtype),
+            add: elementwise::for_operation(isa, Op::Add, kernel[id].dtype),
             epilogue: CpuProgram::of_portion(kernel, &portion),
             is_bare,
         }

@@ -6,13 +6,11 @@
 use std::{array, slice};
 
 use gemm_common::Parallelism;
+use ndexpr_simd::{Isa, Loop, Procedure, by_size, casts};
 use num_traits::{Float, WrappingAdd, WrappingMul, Zero};
 
 use super::complex;
 use super::matrix::{GemmCall, Matrix, copy};
-use crate::backend::cpu::casts;
-use crate::backend::cpu::isa::{Isa, Loop, Procedure};
-use crate::backend::cpu::loops::by_size;
 use crate::ir::DType;
 use crate::schedule::Order;
 

@@ -1,16 +1,9 @@
 //! Kernels that fold or scan. Their element-wise work is cut into ordinary programs: one for each
 //! pass along the rows, and one for the rows' own values before, between and after the passes.
 
-mod inner;
-mod loops;
-mod outer;
 mod pairwise;
-mod panel;
 mod program;
-mod reducers;
 mod run;
-mod scaled;
-mod scans;
 mod worker;
 
 pub use program::ReduceProgram;

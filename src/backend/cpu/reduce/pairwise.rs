@@ -1,6 +1,6 @@
 //! Merges a stream of states in pairs, then pairs of pairs and so on, as a binary counter carries.
 
-use super::loops::{ReduceLoops, Scaling};
+use ndexpr_simd::reduce::{ReduceLoops, Scaling};
 
 pub struct PairwiseSum<'a> {
     loops: &'a ReduceLoops,

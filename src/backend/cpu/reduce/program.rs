@@ -1,9 +1,10 @@
 //! Cuts a kernel that folds or scans into programs, and lays out the memory that they share.
 
-use super::super::isa::Isa;
-use super::super::memory::CACHE_LINE;
+use ndexpr_simd::Isa;
+use ndexpr_simd::reduce::{ReduceLoops, ScanLoops};
+use ndexpr_simd::streaming::CACHE_LINE;
+
 use super::super::program::{CpuProgram, Portion};
-use super::loops::{ReduceLoops, ScanLoops};
 use crate::ir::{Access, Definition, Kernel, Recipe, ReducePasses, ValueId};
 use crate::schedule::{MAX_ROW_BLOCK, MAX_TILE_AREA};
 

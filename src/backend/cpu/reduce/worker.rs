@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
+use ndexpr_simd::by_size;
+use ndexpr_simd::reduce::{Filled, Finish, Panel, ReduceTask, ReduceTile, Scan, read};
 use smallvec::SmallVec;
 
-use super::super::loops::by_size;
 use super::super::worker::Worker;
-use super::loops::Finish;
 use super::pairwise::PairwiseSum;
-use super::panel::{Filled, Panel, ReduceTask, ReduceTile, read};
 use super::program::{Pass, Phase, ReduceProgram};
-use super::scans::Scan;
 use crate::backend::Bindings;
 use crate::ir::{Definition, LaunchSizes, ValueId};
 use crate::schedule::{MAX_COLUMNS_PER_STATE, ReduceTiles};

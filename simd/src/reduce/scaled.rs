@@ -6,9 +6,9 @@ use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-use super::super::math::{Float, complex};
 use super::reducers::{Reduce, State, Sum, Working};
-use crate::ir::{NormScales, Reducer};
+use crate::math::{Float, complex};
+use ndexpr_core::{NormScales, Reducer};
 
 /// A reducer whose scaling most numbers don't need.
 pub trait SeldomScaled: Reduce {

@@ -5,10 +5,10 @@ use std::hint::black_box;
 use std::ops::Range;
 use std::{array, slice};
 
-use super::super::streaming::prefetch_near;
+use super::ROWS_AT_ONCE;
 use super::panel::{ReduceTask, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
-use crate::schedule::ROWS_AT_ONCE;
+use crate::streaming::prefetch_near;
 
 pub const LANES: usize = 16;
 const FEW_LANES: usize = 4;

@@ -8,8 +8,8 @@ use std::ops::{Add, Mul};
 
 use num_complex::{Complex32, Complex64};
 
-use super::super::math;
-use crate::ir::DType;
+use crate::math;
+use ndexpr_core::DType;
 
 pub trait Reduce: 'static {
     type Element: Copy;
@@ -28,7 +28,7 @@ pub trait Reduce: 'static {
     /// `y` is the second operand, if there is one. A state meets its columns in order.
     fn add(state: Self::State, x: Self::Element, y: Self::Element, column: i64) -> Self::State;
     fn merge(a: Self::State, b: Self::State) -> Self::State;
-    /// `divisor` is for those that [divide](crate::ir::Reducer::divides).
+    /// `divisor` is for those that [divide](ndexpr_core::Reducer::divides).
     fn finish(state: Self::State, flips: u64, divisor: f64) -> Self::Result;
 
     /// A merge that is safe only a few dozen times in a row, as between the levels of a scan.

@@ -1,6 +1,6 @@
 //! Moves data that is too large to stay in the caches.
 
-use super::memory::CACHE_LINE;
+pub const CACHE_LINE: usize = 64;
 
 /// Asks for `bytes` from `start` on to be brought near. The range need not be valid.
 #[inline]

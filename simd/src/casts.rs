@@ -2,9 +2,10 @@
 
 use num_traits::AsPrimitive;
 
+use super::TowardHalf;
 use super::halves;
 use super::isa::{Isa, Loop, map};
-use crate::ir::{DType, TowardHalf};
+use ndexpr_core::DType;
 
 pub fn for_cast(isa: Isa, from: DType, to: DType) -> Loop {
     macro_rules! from_integer {

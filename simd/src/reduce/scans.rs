@@ -7,9 +7,9 @@
 use std::hint::black_box;
 use std::slice;
 
-use super::super::streaming::prefetch_near;
 use super::panel::{Panel, ReduceTile, packet};
 use super::reducers::{Lanes, Reduce, State};
+use crate::streaming::prefetch_near;
 
 /// Elements of a row that are scanned by themselves first, or else rows that are scanned side by side.
 const LANES: usize = 16;

@@ -1,21 +1,30 @@
 //! The loops that fold and scan a patch. Their lanes are fixed, and so is the order of their
 //! merges, whatever the instruction set.
 
+mod inner;
+mod outer;
+mod panel;
+mod reducers;
+mod scaled;
+mod scans;
+
 use std::slice;
 
+use ndexpr_core::{DType, Reducer};
 use num_complex::{Complex32, Complex64};
 
-use super::super::isa::{Isa, Loop, Procedure};
-use super::super::math::Float;
-use super::inner::LANES;
-use super::panel::{Panel, ReduceTask, ReduceTile};
-use super::reducers::{ArgMax, Dot, Max, Reduce, Sum, Working, WrappingProduct};
-use super::scaled::{Mean, Norm, Product, SeldomScaled, Variance};
-use super::scans::{self, Scan};
-use super::{inner, outer};
-use crate::ir::{DType, Reducer};
-use crate::schedule::ROWS_AT_ONCE;
+use crate::isa::{Isa, Loop, Procedure};
+use crate::math::Float;
+use inner::LANES;
+pub use panel::{Filled, Panel, ReduceTask, ReduceTile, read};
+use reducers::{ArgMax, Dot, Max, Reduce, Sum, Working, WrappingProduct};
+use scaled::{Mean, Norm, Product, SeldomScaled, Variance};
+pub use scans::Scan;
 
+/// Where lines are rows, this many are folded side by side.
+pub const ROWS_AT_ONCE: usize = 4;
+/// Where lines are columns, a patch has at least this many, which are folded in registers.
+pub const COLUMNS_AT_ONCE: usize = 16;
 /// A line that is left over is worth cutting from this length on.
 const LONG_LINE: usize = 1024;
 const MAX_STATE_WORDS: usize = 5;

@@ -2,10 +2,10 @@
 
 use num_complex::Complex;
 
+use super::elementwise::powi;
 use super::isa::{Isa, Loop, map};
-use super::loops::powi;
 use super::math::{self, Float, complex};
-use crate::ir::Op;
+use ndexpr_core::Op;
 
 pub fn for_operation<T: Float>(isa: Isa, op: Op) -> Option<Loop> {
     Some(match op {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::COLUMNS_AT_ONCE;
 use super::panel::{ReduceTask, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
-use crate::schedule::COLUMNS_AT_ONCE;
 
 const LANES: usize = 16;
 /// Strips side by side, which hide the latency of each other's arithmetic.

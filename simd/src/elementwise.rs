@@ -8,15 +8,16 @@ use num_traits::{
 use super::isa::{Isa, Loop, map};
 use super::math::{self, Float};
 use super::{complex, philox};
-use crate::ir::{DType, Op};
+use ndexpr_core::{DType, Op};
 
 /// Calls a function that is generic in a type of `$size` bytes: an unsigned integer, or else a
 /// pair of them, if `$size` can be that large.
+#[macro_export]
 macro_rules! by_size {
     ($size:expr, $function:ident($($argument:expr),*)) => {
         match $size {
             16 => $function::<[u64; 2]>($($argument),*),
-            size => by_size!(integer size, $function($($argument),*)),
+            size => $crate::by_size!(integer size, $function($($argument),*)),
         }
     };
     (integer $size:expr, $function:ident($($argument:expr),*)) => {
@@ -28,7 +29,6 @@ macro_rules! by_size {
         }
     };
 }
-pub(super) use by_size;
 
 /// The loop for `op`, where `dtype` is the type of its first operand, or of a select's result.
 pub fn for_operation(isa: Isa, op: Op, dtype: DType) -> Loop {
@@ -285,8 +285,8 @@ fn for_either_sign<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::casts::for_cast;
     use super::*;
+    use crate::casts::for_cast;
 
     const LEN: usize = 4099;
 

@@ -1,0 +1,10 @@
+//! The element types, operations and reducers that `ndexpr`, its macros and its vector loops share.
+//! This crate is no part of the interface of `ndexpr`, and may change with any release.
+
+mod dtype;
+mod op;
+mod reducer;
+
+pub use dtype::DType;
+pub use op::Op;
+pub use reducer::{NormScales, Reducer};
