@@ -39,6 +39,24 @@ def odd_tail(name: str, function: Curve, reach: float) -> Fit:
     )
 
 
+def scaled_erfc(x: mp.mpf) -> mp.mpf:
+    return mp.erfc(x) * mp.exp(x**2) * (1 + 2 * x)
+
+
+def stirling_rest(x: mp.mpf) -> mp.mpf:
+    return mp.loggamma(x) - ((x - 0.5) * mp.log(x) - x + mp.log(2 * mp.pi) / 2)
+
+
+def ln_gamma_near(zero: int) -> Fit:
+    return Fit(
+        f"LN_GAMMA_{zero}",
+        f"`ln Γ({zero} + z) = z P(z)` for `|z| ≤ ½`.",
+        lambda z: mp.loggamma(zero + z) / z,
+        lambda z: abs(z / mp.loggamma(zero + z)),
+        (-0.5, 0.5),
+    )
+
+
 FITS = [
     Fit(
         "EXP",
@@ -87,6 +105,22 @@ FITS = [
         lambda t: mp.erfc(1 + t) / mp.erf(1 + t),
         (0, 5),
     ),
+    Fit(
+        "ERFC_FAR",
+        "`erfc(x) = exp(-x²) P(t) / (1 + 2x)`, where `t = (x - 4) / (x + 4)`, for `x ≥ ½`.",
+        lambda t: scaled_erfc(4 * (1 + t) / (1 - t)),
+        lambda t: 1 / scaled_erfc(4 * (1 + t) / (1 - t)),
+        (-0.778, 0.76),
+    ),
+    ln_gamma_near(1),
+    ln_gamma_near(2),
+    Fit(
+        "STIRLING",
+        "`ln Γ(x) = (x - ½) ln x - x + ln(2π) / 2 + P(1 / x²) / x` for `x ≥ 8.5`.",
+        lambda z: stirling_rest(1 / mp.sqrt(z)) / mp.sqrt(z),
+        lambda z: mp.sqrt(z) / mp.loggamma(1 / mp.sqrt(z)),
+        (0, 1 / 8.5**2),
+    ),
 ]
 
 
@@ -98,7 +132,7 @@ def coefficients(fit: Fit, precision: int) -> list[mp.mpf]:
     ]
     wanted = mp.matrix([fit.weight(x) * fit.target(x) for x in nodes])
     weights = [fit.weight(x) for x in nodes]
-    for terms in range(2, 30):
+    for terms in range(2, 40):
         basis = mp.matrix(
             [[w * x**k for k in range(terms)] for w, x in zip(weights, nodes)]
         )

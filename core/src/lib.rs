@@ -2,6 +2,7 @@
 //! This crate is no part of the interface of `ndexpr`, and may change with any release.
 
 mod dtype;
+mod functions;
 mod op;
 mod reducer;
 

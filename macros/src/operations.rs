@@ -1,42 +1,11 @@
 //! Names the library's operation for each operator and method.
 
+use ndexpr_core::Op;
 use syn::BinOp;
 
-const OF_ONE: &[&str] = &[
-    "abs",
-    "signum",
-    "sqrt",
-    "cbrt",
-    "recip",
-    "exp",
-    "exp2",
-    "exp_m1",
-    "ln",
-    "log2",
-    "log10",
-    "ln_1p",
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asinh",
-    "acosh",
-    "atanh",
-    "erf",
-    "floor",
-    "ceil",
-    "round",
-    "trunc",
-    "is_nan",
-    "is_finite",
-];
-const OF_TWO: &[&str] = &["maximum", "minimum", "powi", "powf", "atan2", "hypot"];
-const OF_THREE: &[&str] = &["mul_add", "clamp"];
+/// The methods that the table of functions lacks, and how many arguments follow each one's receiver.
+const OTHERS: [(&str, usize); 5] =
+    [("maximum", 1), ("minimum", 1), ("powi", 1), ("mul_add", 2), ("clamp", 2)];
 const ALIASES: [(&str, &str); 5] = [
     ("max", "maximum"),
     ("min", "minimum"),
@@ -47,8 +16,8 @@ const ALIASES: [(&str, &str); 5] = [
 
 /// Each method's name, its operation, and how many arguments follow its receiver.
 pub fn methods() -> impl Iterator<Item = (&'static str, &'static str, usize)> {
-    let groups = [OF_ONE, OF_TWO, OF_THREE].into_iter().enumerate();
-    let own = groups.flat_map(|(count, names)| names.iter().map(move |&name| (name, name, count)));
+    let functions = Op::FUNCTIONS.iter().map(|op| (op.name(), op.arity() - 1));
+    let own = functions.chain(OTHERS).map(|(name, count)| (name, name, count));
     own.chain(ALIASES.map(|(name, operation)| (name, operation, 1)))
 }
 

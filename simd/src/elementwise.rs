@@ -1,13 +1,8 @@
 //! The loop for each operation and type. A `bool` is a `u8` that is 0 or 1.
 
-use num_traits::{
-    AsPrimitive, PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingShl, WrappingShr,
-    WrappingSub,
-};
-
 use super::isa::{Isa, Loop, map};
-use super::math::{self, Float};
-use super::{complex, philox};
+use super::math::{self, Float, Integer, integer};
+use super::{complex, functions, philox};
 use ndexpr_core::{DType, Op};
 
 /// Calls a function that is generic in a type of `$size` bytes: an unsigned integer, or else a
@@ -107,70 +102,13 @@ fn for_floats<T: Float>(isa: Isa, op: Op) -> Option<Loop> {
         Op::Rem => map!(isa, |a: T, b: T| a % b),
         Op::Neg => map!(isa, |a: T| -a),
         Op::MulAdd => map!(isa, |a: T, b: T, c: T| a.mul_add(b, c)),
-        Op::Abs => map!(isa, |a: T| a.abs()),
-        Op::Signum => map!(isa, |a: T| a.signum()),
         Op::Maximum => map!(isa, |a: T, b: T| math::maximum(a, b)),
         Op::Minimum => map!(isa, |a: T, b: T| math::minimum(a, b)),
         Op::Powi => powi::<T>(isa),
-        Op::Powf => map!(isa, |a: T, b: T| math::powf(a, b)),
-        Op::Sqrt => map!(isa, |a: T| a.sqrt()),
-        Op::Cbrt => map!(isa, |a: T| math::cbrt(a)),
-        Op::Recip => map!(isa, |a: T| a.recip()),
-        Op::Exp => map!(isa, |a: T| math::exp(a)),
-        Op::Exp2 => map!(isa, |a: T| math::exp2(a)),
-        Op::ExpM1 => map!(isa, |a: T| math::exp_m1(a)),
-        Op::Ln => map!(isa, |a: T| math::ln(a)),
-        Op::Log2 => map!(isa, |a: T| math::log2(a)),
-        Op::Log10 => map!(isa, |a: T| math::log10(a)),
-        Op::Ln1p => map!(isa, |a: T| math::ln_1p(a)),
-        Op::Sin => periodic!(isa, sin),
-        Op::Cos => periodic!(isa, cos),
-        Op::Tan => periodic!(isa, tan),
-        Op::Asin => map!(isa, |a: T| math::asin(a)),
-        Op::Acos => map!(isa, |a: T| math::acos(a)),
-        Op::Atan => map!(isa, |a: T| math::atan(a)),
-        Op::Atan2 => map!(isa, |a: T, b: T| math::atan2(a, b)),
-        Op::Hypot => map!(isa, |a: T, b: T| math::hypot(a, b)),
-        Op::Sinh => map!(isa, |a: T| math::sinh(a)),
-        Op::Cosh => map!(isa, |a: T| math::cosh(a)),
-        Op::Tanh => map!(isa, |a: T| math::tanh(a)),
-        Op::Asinh => map!(isa, |a: T| math::asinh(a)),
-        Op::Acosh => map!(isa, |a: T| math::acosh(a)),
-        Op::Atanh => map!(isa, |a: T| math::atanh(a)),
-        Op::Erf => map!(isa, |a: T| math::erf(a)),
-        Op::Floor => map!(isa, |a: T| a.floor()),
-        Op::Ceil => map!(isa, |a: T| a.ceil()),
-        Op::Round => map!(isa, |a: T| a.round()),
-        Op::Trunc => map!(isa, |a: T| a.trunc()),
-        Op::IsNan => map!(isa, |a: T| u8::from(a.is_nan())),
-        Op::IsFinite => map!(isa, |a: T| u8::from(a.is_finite())),
         Op::Complex => map!(isa, |re: T, im: T| [re, im]),
-        _ => return comparison::<T>(isa, op),
+        _ => return comparison::<T>(isa, op).or_else(|| functions::for_floats::<T>(isa, op)),
     })
 }
-
-/// The vector function, then `std`'s for the rare angles too large for its reduction.
-macro_rules! periodic {
-    ($isa:expr, $function:ident) => {
-        $isa.compile(
-            #[inline(always)]
-            |out: &mut [T], angles: &[T], _: &[()], _: &[()]| {
-                let mut any_too_large = false;
-                for (out, &angle) in out.iter_mut().zip(angles) {
-                    *out = math::$function(angle);
-                    any_too_large |= angle.abs() > T::MAX_ANGLE;
-                }
-                if any_too_large {
-                    let pairs = out.iter_mut().zip(angles);
-                    for (out, angle) in pairs.filter(|(_, angle)| angle.abs() > T::MAX_ANGLE) {
-                        *out = angle.$function();
-                    }
-                }
-            },
-        )
-    };
-}
-use periodic;
 
 /// Powers are taken so many at a time, which keeps the loop over the exponent's bits outermost.
 const POWER_LANES: usize = 64;
@@ -218,47 +156,16 @@ fn wrapping_powi<T: Integer>(mut squares: [T; POWER_LANES], exponent: i32) -> [T
     powers
 }
 
-trait Integer:
-    PrimInt
-    + WrappingAdd
-    + WrappingSub
-    + WrappingMul
-    + WrappingNeg
-    + WrappingShl
-    + WrappingShr
-    + AsPrimitive<u32>
-{
-}
-impl<T> Integer for T where
-    T: PrimInt
-        + WrappingAdd
-        + WrappingSub
-        + WrappingMul
-        + WrappingNeg
-        + WrappingShl
-        + WrappingShr
-        + AsPrimitive<u32>
-{
-}
-
 /// The operations that depend on the sign.
 fn for_integers<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
     Some(match op {
-        Op::Div => map!(isa, |a: T, b: T| quotient(a, b)),
-        Op::Rem => map!(isa, |a: T, b: T| a.wrapping_sub(&quotient(a, b).wrapping_mul(&b))),
-        Op::Abs => map!(isa, |a: T| if a < T::zero() { a.wrapping_neg() } else { a }),
-        Op::Signum => map!(isa, |a: T| if a < T::zero() { !T::zero() } else { a.min(T::one()) }),
+        Op::Div => map!(isa, |a: T, b: T| integer::div(a, b)),
+        Op::Rem => map!(isa, |a: T, b: T| integer::rem(a, b)),
         Op::Maximum => map!(isa, |a: T, b: T| a.max(b)),
         Op::Minimum => map!(isa, |a: T, b: T| a.min(b)),
         Op::Shr => map!(isa, |a: T, b: T| a.wrapping_shr(b.as_())),
-        _ => return comparison::<T>(isa, op),
+        _ => return comparison::<T>(isa, op).or_else(|| functions::for_integers::<T>(isa, op)),
     })
-}
-
-/// Only `x / 0` and `MIN / -1` have no checked quotient.
-#[inline(always)]
-fn quotient<T: Integer>(a: T, b: T) -> T {
-    if b.is_zero() { b } else { a.checked_div(&b).unwrap_or(a) }
 }
 
 /// The operations that give the same bits for signed and unsigned integers.

@@ -44,32 +44,36 @@ impl<Task, Outcome> Procedure<Task, Outcome> {
     }
 }
 
-/// Defines `$copy` and `$procedure`, which are the inlined `body` compiled with these features. The
-/// first takes slices, which tells the compiler that they don't overlap.
-macro_rules! copy_with {
-    ($copy:ident, $procedure:ident $(, $features:literal)?) => {
-        $(#[cfg(target_arch = "x86_64")] #[target_feature(enable = $features)])?
-        #[inline(never)]
-        fn $copy<R, A, B, C>(
-            body: &impl Fn(&mut [R], &[A], &[B], &[C]),
-            out: &mut [R],
-            a: &[A],
-            b: &[B],
-            c: &[C],
-        ) {
-            body(out, a, b, c);
-        }
+/// Defines the module `$level`, whose functions are the inlined `body` compiled with these features.
+/// `rustc` makes a codegen unit of each module, so it compiles the levels on separate threads.
+macro_rules! level {
+    ($level:ident $(, $features:literal)?) => {
+        $(#[cfg(target_arch = "x86_64")] #[doc = $features])?
+        mod $level {
+            /// Taking slices tells the compiler that they don't overlap.
+            $(#[target_feature(enable = $features)])?
+            #[inline(never)]
+            pub fn over_slices<R, A, B, C>(
+                body: &impl Fn(&mut [R], &[A], &[B], &[C]),
+                out: &mut [R],
+                a: &[A],
+                b: &[B],
+                c: &[C],
+            ) {
+                body(out, a, b, c);
+            }
 
-        $(#[cfg(target_arch = "x86_64")] #[target_feature(enable = $features)])?
-        #[inline(never)]
-        fn $procedure<Task, R>(body: &impl Fn(Task) -> R, task: Task) -> R {
-            body(task)
+            $(#[target_feature(enable = $features)])?
+            #[inline(never)]
+            pub fn procedure<Task, R>(body: &impl Fn(Task) -> R, task: Task) -> R {
+                body(task)
+            }
         }
     };
 }
-copy_with!(baseline, baseline_procedure);
-copy_with!(avx2, avx2_procedure, "avx2,fma");
-copy_with!(avx512, avx512_procedure, "avx512f,avx512bw,avx512dq,avx512vl");
+level!(baseline);
+level!(avx2, "avx2,fma");
+level!(avx512, "avx512f,avx512bw,avx512dq,avx512vl");
 
 impl Isa {
     /// From the least to the best.
@@ -116,11 +120,11 @@ impl Isa {
                 let b = slice::from_raw_parts(b.cast(), len);
                 let c = slice::from_raw_parts(c.cast(), len);
                 match self.0 {
-                    Level::Baseline => baseline(&body, out, a, b, c),
+                    Level::Baseline => baseline::over_slices(&body, out, a, b, c),
                     #[cfg(target_arch = "x86_64")]
-                    Level::Avx2 => avx2(&body, out, a, b, c),
+                    Level::Avx2 => avx2::over_slices(&body, out, a, b, c),
                     #[cfg(target_arch = "x86_64")]
-                    Level::Avx512 => avx512(&body, out, a, b, c),
+                    Level::Avx512 => avx512::over_slices(&body, out, a, b, c),
                 }
             }
         }))
@@ -134,17 +138,42 @@ impl Isa {
         Procedure(Box::new(self.specialised(body)))
     }
 
+    /// As [`procedure`](Self::procedure), but an x86-64 processor without AVX2 runs `compact` instead.
+    /// Few such are left, and they have no fused multiply-add, so large loops for them would take
+    /// long to build and gain little.
+    pub(crate) fn procedure_or_compact<Task: 'static>(
+        self,
+        body: impl Fn(Task) + Send + Sync + 'static,
+        #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] compact: impl Fn(Task)
+        + Send
+        + Sync
+        + 'static,
+    ) -> Procedure<Task> {
+        Procedure(Box::new(move |task| match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Baseline => compact(task),
+            #[cfg(not(target_arch = "x86_64"))]
+            Level::Baseline => baseline::procedure(&body, task),
+            // SAFETY: the processor has the level, or this `Isa` would not exist.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { avx2::procedure(&body, task) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { avx512::procedure(&body, task) },
+        }))
+    }
+
     /// The copy of `body` for this instruction set.
     #[inline(always)]
     pub fn specialised<Task, R>(self, body: impl Fn(Task) -> R) -> impl Fn(Task) -> R {
         move |task| match self.0 {
-            Level::Baseline => baseline_procedure(&body, task),
+            Level::Baseline => baseline::procedure(&body, task),
             // SAFETY: the processor has the level, or this `Isa` would not exist.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { avx2_procedure(&body, task) },
+            Level::Avx2 => unsafe { avx2::procedure(&body, task) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { avx512_procedure(&body, task) },
+            Level::Avx512 => unsafe { avx512::procedure(&body, task) },
         }
     }
 }

@@ -7,6 +7,7 @@
 pub mod casts;
 mod complex;
 pub mod elementwise;
+mod functions;
 pub mod halves;
 mod isa;
 pub mod math;

@@ -54,18 +54,59 @@ pub fn real(dtype: DType, number: &str) -> String {
     }
 }
 
-/// Spells `op`, whose first operand has type `dtype`.
+/// The expression for `op`, whose first operand has type `dtype`.
 pub fn operation(op: Op, dtype: DType, operands: &[String]) -> String {
-    if let Some(function) = op.c_function().filter(|_| dtype.is_float()) {
-        return format!("{function}({})", operands.join(", "));
+    match has_statements(op, dtype) {
+        true => format!("{}_{dtype}({})", op.name(), operands.join(", ")),
+        false => filled(op, dtype, operands),
     }
-    let pattern = match dtype {
+}
+
+/// Whether the C for `op` is the body of a function, which [`function`] defines.
+pub fn has_statements(op: Op, dtype: DType) -> bool {
+    op.c_pattern(dtype).is_some_and(|pattern| pattern.ends_with(';'))
+}
+
+/// The function that computes an operation which [`has_statements`].
+pub fn function(op: Op, dtype: DType) -> String {
+    let operands = Vec::from_iter(["a", "b", "c"].into_iter().take(op.arity()).map(String::from));
+    let parameters = Vec::from_iter(operands.iter().map(|name| format!("const {dtype} {name}")));
+    let body = filled(op, dtype, &operands).replace("; ", ";\n    ");
+    format!(
+        "FUNCTION {dtype} {}_{dtype}({}) {{\n    {body}\n}}\n",
+        op.name(),
+        parameters.join(", ")
+    )
+}
+
+/// The names of the functions that the C for `op` calls.
+pub fn called_functions(op: Op, dtype: DType) -> Vec<String> {
+    let text = pattern(op, dtype).unwrap_or_default();
+    let words = text.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
+    words.filter_map(|word| word.strip_suffix('(')).map(String::from).collect()
+}
+
+/// The C for `op`, with the patterns of the operations that it names put in. `None` if the type lacks it.
+fn pattern(op: Op, dtype: DType) -> Option<String> {
+    let own = op.c_pattern(dtype).or_else(|| match dtype {
         _ if dtype.is_complex() => for_complex(op),
         _ if dtype.is_float() => for_floats(op),
         _ => for_integers(op, dtype),
-    };
-    let pattern = pattern
-        .or_else(|| for_any_type(op))
+    });
+    let own = own.or_else(|| for_any_type(op))?;
+    let mut placeholders = own.split('{').filter_map(|rest| Op::named(rest.split_once('}')?.0));
+    placeholders.try_fold(own.to_owned(), |text, other| {
+        Some(
+            text.replace(
+                &format!("{{{}}}", other.name()),
+                &format!("({})", pattern(other, dtype)?),
+            ),
+        )
+    })
+}
+
+fn filled(op: Op, dtype: DType, operands: &[String]) -> String {
+    let pattern = pattern(op, dtype)
         .unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()));
     // C widens narrow types to a signed `int`, where overflow is undefined.
     let unsigned = word_name(dtype.size().max(4));
@@ -101,16 +142,12 @@ fn for_floats(op: Op) -> Option<&'static str> {
         Op::Sub => "{a} - {b}",
         Op::Mul | Op::Scale => "{a} * {b}",
         Op::Div => "{a} / {b}",
+        Op::Rem => "fmod({a}, {b})",
+        Op::MulAdd => "fma({a}, {b}, {c})",
         Op::Neg => "-{a}",
-        Op::Recip => "1 / {a}",
-        Op::Signum => "{a} != {a} ? {a} : copysign(({T})1, {a})",
         Op::Maximum => "maximum_{T}({a}, {b})",
         Op::Minimum => "minimum_{T}({a}, {b})",
         Op::Powi => "powi_{T}({a}, {b})",
-        // PoCL's loses the sign of the least negative number.
-        Op::Ln1p => "copysign(log1p({a}), {a})",
-        Op::IsNan => "{a} != {a}",
-        Op::IsFinite => "isfinite({a}) != 0",
         Op::Complex => "complex_{T}({a}, {b})",
         _ => return None,
     })
@@ -137,11 +174,7 @@ fn for_complex(op: Op) -> Option<&'static str> {
         Op::Equal => "{a}.re == {b}.re && {a}.im == {b}.im",
         Op::NotEqual => "{a}.re != {b}.re || {a}.im != {b}.im",
         Op::Div => "div_{T}({a}, {b})",
-        Op::Recip => "recip_{T}({a})",
         Op::Powi => "powi_{T}({a}, {b})",
-        Op::Exp => "exp_{T}({a})",
-        Op::Ln => "ln_{T}({a})",
-        Op::Sqrt => "sqrt_{T}({a})",
         _ => return None,
     })
 }
@@ -158,10 +191,6 @@ fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
         Op::Div => "{b} == 0 ? 0 : {a} / DIVISOR({b})",
         Op::Rem if signed => "{b} == 0 ? {a} : {b} == -1 ? 0 : {a} % DIVISOR({b})",
         Op::Rem => "{b} == 0 ? {a} : {a} % DIVISOR({b})",
-        Op::Abs if signed => "{a} < 0 ? {wrap}(0 - ({U}){a}) : {a}",
-        Op::Abs => "{a}",
-        Op::Signum if signed => "({T})({a} > 0) - ({T})({a} < 0)",
-        Op::Signum => "{a} != 0",
         Op::Maximum => "{a} > {b} ? {a} : {b}",
         Op::Minimum => "{a} < {b} ? {a} : {b}",
         Op::Powi => "{wrap}(powi_{U}({a}, {b}))",
@@ -220,8 +249,9 @@ fn saturating_cast(to: DType, a: &str) -> String {
 /// Spellings are pasted into templates, where a variable would hide a function of its name.
 #[test]
 fn no_template_has_a_variable_with_the_name_of_a_function() {
-    let others = ["copysign", "isfinite", "log1p", "opaque", "philox"];
-    let functions = Vec::from_iter(Op::ALL.iter().filter_map(|op| op.c_function()).chain(others));
+    let calls =
+        |&op: &Op| [DType::F32, DType::U8].map(|dtype| called_functions(op, dtype)).concat();
+    let functions = Vec::from_iter(Op::ALL.iter().flat_map(calls).filter(|name| !name.is_empty()));
     let mut paths = vec![std::path::PathBuf::from("templates")];
     let (ends_name, mut checked) = (|c: char| !c.is_alphanumeric() && c != '_', 0);
     while let Some(path) = paths.pop() {
@@ -235,7 +265,7 @@ fn no_template_has_a_variable_with_the_name_of_a_function() {
             let words = code.split_inclusive(ends_name);
             for word in words.filter(|word| !word.ends_with('(')) {
                 let name = word.trim_end_matches(ends_name);
-                assert!(!functions.contains(&name), "{}: {line}", path.display());
+                assert!(!functions.contains(&name.into()), "{}: {line}", path.display());
                 checked += 1;
             }
         }

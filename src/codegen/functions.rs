@@ -15,6 +15,8 @@ enum Family {
     Elementary,
     Precise,
     Powi,
+    /// An operation whose C has statements. It needs no template.
+    Operation(Op),
 }
 
 /// The templates that some code needs, each with the type to fill it for.
@@ -37,6 +39,9 @@ impl Functions {
         let mut functions = Self::default();
         for (op, dtype) in operations {
             match op {
+                _ if emit::has_statements(op, dtype) => {
+                    functions.require(Family::Operation(op), dtype)
+                }
                 Op::Powi => functions.require(Family::Powi, dtype),
                 _ if !dtype.is_complex() => {}
                 Op::Div | Op::Recip => functions.require(Family::Division, dtype),
@@ -47,9 +52,11 @@ impl Functions {
         functions
     }
 
-    /// Adds a template after those that it calls. Integers need none.
+    /// Adds a template after those that it calls.
     fn require(&mut self, family: Family, dtype: DType) {
-        if !dtype.part().is_float() || self.0.contains(&(family, dtype)) {
+        // The prelude has all that integers need, except for the table's own functions.
+        let is_built_in = !dtype.part().is_float() && !matches!(family, Family::Operation(_));
+        if is_built_in || self.0.contains(&(family, dtype)) {
             return;
         }
         match (family, dtype.is_complex()) {
@@ -80,6 +87,7 @@ impl Functions {
     pub fn definitions(&self) -> Result<Vec<String>> {
         let define = |&(family, dtype): &(Family, DType)| {
             let template = match (family, dtype.is_complex()) {
+                (Family::Operation(op), _) => return Ok(emit::function(op, dtype)),
                 (Family::Exponents, false) => template!("elementwise/exponents.h"),
                 (Family::Exponents, true) => template!("elementwise/complex/exponents.h"),
                 (Family::Division, _) => template!("elementwise/complex/division.h"),

@@ -40,7 +40,7 @@ impl Device {
 
     /// As `auto`, for one of the processes that share a host.
     #[cfg(feature = "mpi")]
-    pub(crate) fn for_place(place: usize) -> Result<Self> {
+    pub(crate) fn for_local_rank(place: usize) -> Result<Self> {
         Ok(named()?.unwrap_or_else(|| best(place)))
     }
 

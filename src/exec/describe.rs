@@ -61,18 +61,21 @@ fn config(device: Device, launch: &Launch) -> String {
         }
         _ if !kernel.has_reduction() => format!("element-wise over {kept:?}"),
         _ if kernel.scans() => format!("scans {kept:?} rows of {folded:?}"),
-        1 => format!("folds {kept:?} rows of {folded:?}"),
-        passes => format!("folds {kept:?} rows of {folded:?} in {passes} passes"),
+        1 => format!("reduces {kept:?} rows of {folded:?}"),
+        passes => format!("reduces {kept:?} rows of {folded:?} in {passes} passes"),
     };
     let tiled = |Tiles { rows, columns, staged, .. }: &Tiles| {
         format!("in tiles of {rows} by {columns} with {} staged, ", staged.len())
     };
     let split = |how: &str, split_length| match sizes.reduce_length.div_ceil(split_length) {
         1 => format!("{how}, "),
-        parts => format!("{how} in {parts} parts, "),
+        parts => format!("{how} in {parts} splits, "),
     };
     let swept = |is_outer, split_length| {
-        split(if is_outer { "across the rows" } else { "along the rows" }, split_length)
+        split(
+            if is_outer { "as an outer reduction" } else { "as an inner reduction" },
+            split_length,
+        )
     };
     let multiplied = |rows, columns, split_length| {
         split(&format!("in tiles of {rows} by {columns}"), split_length)

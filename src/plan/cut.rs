@@ -41,12 +41,14 @@ impl fmt::Display for Cut {
             Self::SeveralViews => "its result is read through several views",
             Self::DeepViews => "its result is read through deeply nested rolls or reshapes",
             Self::DearBroadcast => "its result is broadcast, and costly to compute each time",
-            Self::OtherAxes => "its fold is read by work over other axes",
+            Self::OtherAxes => "its reduction is read by work over other axes",
             Self::LongRows => "its rows are too few and too long to finish in one group of threads",
-            Self::ReductionRearranged => "its fold is read through a guard, a lookup or a division",
-            Self::ReductionWritten => "its fold is read by a write",
+            Self::ReductionRearranged => {
+                "its reduction is read through a guard, a lookup or a division"
+            }
+            Self::ReductionWritten => "its reduction is read by a write",
             Self::Scan => "a scan shares a kernel only with element-wise work in its own order",
-            Self::MatmulOperand => "its result is a factor of a matrix product",
+            Self::MatmulOperand => "its result is an operand of a matrix product",
             Self::Matmul => "a matrix product shares a kernel only with element-wise work",
             Self::MatmulRearranged => "its matrix product is broadcast, or not read in tiles",
             Self::Overlap => "it reads what a write is about to change",

@@ -72,7 +72,7 @@ fn softmax_of(shape: [usize; 2]) -> impl FnOnce(&mut Request) -> NodeId {
 #[test]
 fn a_softmax_is_one_kernel_unless_its_rows_are_few_and_long() {
     assert_eq!(cuts(Limits::PORTABLE, softmax_of([100, 1000])), [Cut::Finished]);
-    let expected = [Cut::LongRows, Cut::LongRows, Cut::Finished];
+    let expected = [Cut::LongRows, Cut::SeveralViews, Cut::Finished];
     assert_eq!(cuts(Limits::PORTABLE, softmax_of([2, 1 << 20])), expected);
 }
 

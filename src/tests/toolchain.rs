@@ -124,7 +124,7 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
                 Operands::F64 => layer::<f64>(Precision::Full, way),
                 Operands::C64 => layer::<num_complex::Complex64>(Precision::Full, way),
             };
-            let choice = Choice { config, parts: 2 };
+            let choice = Choice { config, split_k: 2 };
             choice.fits(&Candidate::problems(&value)[0], &limits).then(|| {
                 let source = source_within(&value, Target::Cuda, &limits, |_| choice).unwrap();
                 let cubin = nvrtc(capability).cubin(&source);

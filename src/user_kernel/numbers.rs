@@ -29,6 +29,11 @@ pub trait Primitive: Plain + PartialOrd {
     note = "operators are for numbers; write a `#[ndexpr::function]` for anything else"
 )]
 pub trait Arithmetic: Primitive {
+    const IS_FLOAT: bool;
+    /// The types that its functions are computed in. Only the one that `IS_FLOAT` picks is used.
+    type Float: math::Float + Primitive;
+    type Integer: math::Integer + Primitive;
+
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
@@ -39,8 +44,6 @@ pub trait Arithmetic: Primitive {
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     fn powi(self, exponent: i32) -> Self;
     fn neg(self) -> Self;
-    fn abs(self) -> Self;
-    fn signum(self) -> Self;
 }
 
 #[diagnostic::on_unimplemented(
@@ -170,6 +173,10 @@ macro_rules! integers {
         }
 
         impl Arithmetic for $T {
+            const IS_FLOAT: bool = false;
+            type Float = f32;
+            type Integer = Self;
+
             methods! {
                 add(a, b: Self) = a.wrapping_add(b);
                 sub(a, b: Self) = a.wrapping_sub(b);
@@ -181,8 +188,6 @@ macro_rules! integers {
                 mul_add(a, b: Self, c: Self) = a.wrapping_mul(b).wrapping_add(c);
                 powi(a, n: i32) = if n < 0 { Arithmetic::div(1, a) } else { a }.wrapping_pow(n.unsigned_abs());
                 neg(a) = a.wrapping_neg();
-                abs(a) = if a > 0 || Self::MIN == 0 { a } else { a.wrapping_neg() };
-                signum(a) = a.cmp(&0) as Self;
             }
         }
     )+};
@@ -196,6 +201,10 @@ macro_rules! floats {
         }
 
         impl Arithmetic for $T {
+            const IS_FLOAT: bool = true;
+            type Float = $Working;
+            type Integer = i32;
+
             methods! {
                 add(a, b: Self) = Self::rounded(a.working() + b.working());
                 sub(a, b: Self) = Self::rounded(a.working() - b.working());
@@ -207,8 +216,6 @@ macro_rules! floats {
                 mul_add(a, b: Self, c: Self) = Self::rounded(a.working().mul_add(b.working(), c.working()));
                 powi(a, n: i32) = Self::rounded(math::powi([a.working()], n)[0]);
                 neg(a) = Self::rounded(-a.working());
-                abs(a) = Self::rounded(a.working().abs());
-                signum(a) = Self::rounded(a.working().signum());
             }
         }
     )+};

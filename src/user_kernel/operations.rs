@@ -1,8 +1,7 @@
 //! The library's operations on scalars, each under the name of its `Op`. They give the bits that
 //! arrays do on the CPU.
 
-use ndexpr_simd::math::{self, Float};
-use num_traits::Float as _;
+use ndexpr_simd::math;
 
 use super::numbers::{Arithmetic, Bitwise, Floating, Primitive, Whole};
 
@@ -29,8 +28,6 @@ functions! {
     div<T: Arithmetic>(a: T, b: T) -> T = a.div(b);
     rem<T: Arithmetic>(a: T, b: T) -> T = a.rem(b);
     neg<T: Arithmetic>(a: T) -> T = a.neg();
-    abs<T: Arithmetic>(a: T) -> T = a.abs();
-    signum<T: Arithmetic>(a: T) -> T = a.signum();
     maximum<T: Arithmetic>(a: T, b: T) -> T = a.maximum(b);
     minimum<T: Arithmetic>(a: T, b: T) -> T = a.minimum(b);
     clamp<T: Arithmetic>(a: T, low: T, high: T) -> T = a.maximum(low).minimum(high);
@@ -42,37 +39,27 @@ functions! {
     not<T: Bitwise>(a: T) -> T = !a;
     shl<T: Whole, U: Whole>(a: T, count: U) -> T = a.shl(cast(count));
     shr<T: Whole, U: Whole>(a: T, count: U) -> T = a.shr(cast(count));
-    is_nan<T: Floating>(a: T) -> bool = a.working().is_nan();
-    is_finite<T: Floating>(a: T) -> bool = a.working().is_finite();
 }
 
-/// Functions that are `$module::$name` in the working type.
-macro_rules! elementary {
-    ($($module:path: $($name:ident($($operand:ident),+))+;)+) => {$($(
-        functions! {
-            $name<T: Floating>($($operand: T),+) -> T = {
-                use $module as source;
-                T::rounded(source::$name($($operand.working()),+))
-            };
-        }
+/// The functions for the rows of the table.
+macro_rules! table_functions {
+    ($($section:ident {$(
+        $(#[$doc:meta])+ $Op:ident: $name:ident($($operand:ident),*) -> $Out:tt, $cost:ident, $($c:literal),+;
+    )+})+) => {$($(
+        table_functions!(@row $section $name(own $(, $operand)*) -> $Out);
     )+)+};
-}
-
-elementary! {
-    num_traits::Float: sqrt(a) recip(a) floor(a) ceil(a) round(a) trunc(a);
-    math: cbrt(a) exp(a) exp2(a) exp_m1(a) ln(a) log2(a) log10(a) ln_1p(a) asin(a) acos(a) atan(a) sinh(a)
-        cosh(a) tanh(a) asinh(a) acosh(a) atanh(a) erf(a) powf(a, b) atan2(a, b) hypot(a, b);
-}
-
-/// Ours, or `std`'s for the rare angles too large for our reduction.
-macro_rules! periodic {
-    ($($name:ident)+) => {$(
+    (@row ordered $name:ident($($operand:ident),+) -> $Out:tt) => {
         functions! {
-            $name<T: Floating>(a: T) -> T = {
-                let angle = a.working();
-                T::rounded(if angle.abs() > Float::MAX_ANGLE { angle.$name() } else { math::$name(angle) })
+            $name<T: Arithmetic>($($operand: T),+) -> $Out = match T::IS_FLOAT {
+                true => cast(math::$name($(cast::<T, T::Float>($operand)),+)),
+                false => cast(math::integer::$name($(cast::<T, T::Integer>($operand)),+)),
             };
         }
-    )+};
+    };
+    (@row $section:ident $name:ident($($operand:ident),+) -> $Out:tt) => {
+        functions! {
+            $name<T: Floating>($($operand: T),+) -> $Out = cast(math::$name($($operand.working()),+));
+        }
+    };
 }
-periodic!(sin cos tan);
+ndexpr_core::with_functions!(table_functions);

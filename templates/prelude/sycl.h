@@ -4,11 +4,12 @@
 
 namespace {
 
-using sycl::acos, sycl::acosh, sycl::asin, sycl::asinh, sycl::atan, sycl::atan2, sycl::atanh, sycl::cbrt,
-    sycl::ceil, sycl::copysign, sycl::cos, sycl::cosh, sycl::erf, sycl::exp, sycl::exp2, sycl::expm1,
-    sycl::fabs, sycl::floor, sycl::fma, sycl::fmax, sycl::fmin, sycl::fmod, sycl::hypot, sycl::isfinite, sycl::log, sycl::log10,
-    sycl::log1p, sycl::log2, sycl::max, sycl::min, sycl::pow, sycl::round, sycl::signbit, sycl::sin, sycl::sinh,
-    sycl::sqrt, sycl::tan, sycl::tanh, sycl::trunc;
+using sycl::acos, sycl::acosh, sycl::asin, sycl::asinh, sycl::atan, sycl::atan2, sycl::atanh, sycl::cbrt, sycl::ceil,
+    sycl::copysign, sycl::cos, sycl::cosh, sycl::erf, sycl::erfc, sycl::exp, sycl::exp2, sycl::expm1, sycl::fabs,
+    sycl::fdim, sycl::floor, sycl::fma, sycl::fmax, sycl::fmin, sycl::fmod, sycl::hypot, sycl::isfinite, sycl::lgamma,
+    sycl::log, sycl::log10, sycl::log1p, sycl::log2, sycl::logb, sycl::max, sycl::min, sycl::nextafter, sycl::pow,
+    sycl::remainder, sycl::rint, sycl::round, sycl::signbit, sycl::sin, sycl::sinh, sycl::sqrt, sycl::tan, sycl::tanh,
+    sycl::tgamma, sycl::trunc;
 
 typedef std::int8_t i8;
 typedef std::int64_t i64;

@@ -32,7 +32,15 @@ pub fn worst_distance(actual: &Host, expected: &Host) -> (u128, usize) {
     actual.numbers.iter().zip(&expected.numbers).map(distance).zip(0..).max().unwrap_or_default()
 }
 
-/// `actual`, with the expected element wherever OpenCL lets this device give another.
+/// `ln_gamma` has zeros among the negative numbers, where two terms cancel. So there its error is
+/// counted in the last places of those terms.
+fn is_near_for_negative_ln_gamma(ty: Type, ulps: u128, [x, got, wanted]: [f64; 3]) -> bool {
+    let epsilon = if ty == Type::F64 { f64::EPSILON } else { f32::EPSILON.into() };
+    let terms = libm::lgamma(1.0 - x).max(wanted.abs()).max(1.0);
+    x < 0.0 && wanted.is_finite() && (got - wanted).abs() <= ulps as f64 * epsilon * terms
+}
+
+/// `actual`, with the expected element wherever the manual lets this device give another.
 pub fn excused(
     dev: &Device,
     op: Op,
@@ -48,7 +56,16 @@ pub fn excused(
         // A subnormal `f32`, which the device flushes, would have been rounded up to this `bf16`.
         let is_least_normal = (expected.ty, op) == (Type::Bf16, Op::Named("mul_add"))
             && matches!(expected.numbers[place], Number::Float(x) if x.abs() == f32::MIN_POSITIVE.into());
-        if flushes && operands.iter().chain([&expected]).any(is_subnormal)
+        let cancels = op == Op::Named("ln_gamma") && {
+            let numbers = [operands[0].numbers[place], *own, expected.numbers[place]];
+            is_near_for_negative_ln_gamma(
+                actual.ty,
+                max_ulps(dev, op, actual.ty),
+                numbers.map(Number::float),
+            )
+        };
+        if cancels
+            || flushes && operands.iter().chain([&expected]).any(is_subnormal)
             || flushes && is_least_normal && is_zero(*own)
             || loses_signs && is_zero(*own) && is_zero(expected.numbers[place])
         {

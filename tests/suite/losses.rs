@@ -113,7 +113,7 @@ fn a_product_does_without_scratch_that_does_not_fit() {
     alone(|| {
         on_every_device(|dev| {
             let a = Array::<f32>::ones(dev, [64, 40_000]).eval()?;
-            assert!(a.dot(a.t()).explain()?.contains("parts"));
+            assert!(a.dot(a.t()).explain()?.contains("splits"));
             dev.set_memory_limit(dev.memory().in_use + 64 * 64 * 4);
             let product = a.dot(a.t()).eval()?;
             dev.set_memory_limit(usize::MAX);

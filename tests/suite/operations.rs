@@ -189,3 +189,28 @@ fn division_never_traps_and_casts_saturate() {
         Ok(())
     });
 }
+
+#[test]
+fn copysign_takes_the_sign_bit_of_zeros_and_nans_too() {
+    on_every_device(|dev| {
+        let signs = stored(dev, &[-0.0, 0.0, -f32::NAN, f32::NAN, f32::NEG_INFINITY]);
+        let sizes = stored(dev, &[2.0, -2.0, 2.0, -2.0, 0.0]);
+        let expected = [-2.0, 2.0, -2.0, 2.0, -0.0].map(f32::to_bits);
+        assert!(sizes.copysign(signs).to_vec()?.into_iter().map(f32::to_bits).eq(expected));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_euclidean_quotient_and_its_remainder_agree() {
+    on_every_device(|dev| {
+        let (a, b) = (stored(dev, &[7, -7, 7, -7, i32::MIN]), stored(dev, &[4, 4, -4, -4, -1]));
+        assert_eq!(a.div_euclid(&b).to_vec()?, [1, -2, -1, 2, i32::MIN]);
+        assert_eq!(a.rem_euclid(&b).to_vec()?, [3, 1, 3, 1, 0]);
+        // The nearest `f32` to 0.1 is a little more, so it goes into 1 only nine times.
+        let ones = stored(dev, &[1.0_f32, -1.0]);
+        assert_eq!(ones.div_euclid(0.1).to_vec()?, [9.0, -10.0]);
+        assert_eq!(ones.rem_euclid(0.1).to_vec()?, [1.0_f32, -1.0].map(|a| a.rem_euclid(0.1)));
+        Ok(())
+    });
+}

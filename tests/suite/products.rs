@@ -166,7 +166,7 @@ fn deep_sums_are_split_accurate_and_repeatable() {
     on_every_device(|dev| {
         let x = Array::<f32>::normal(dev, [60_001, 12], 1).eval()?;
         let covariance = || x.t().dot(&x) / 60_001.0;
-        assert!(covariance().explain()?.contains(" parts, "));
+        assert!(covariance().explain()?.contains(" splits, "));
         let first = covariance().to_ndarray()?;
         assert_eq!(covariance().to_ndarray()?, first);
 

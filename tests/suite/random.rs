@@ -5,7 +5,7 @@
 use fastrand::Rng;
 use ndexpr::prelude::*;
 
-use crate::accuracy::{max_ulps, worst_distance};
+use crate::accuracy::{excused, max_ulps, worst_distance};
 use crate::model::{Dynamic, Host, Number, Op, Side, Type, assert_same, sample, special_values};
 use crate::support::{on_every_device, seeds};
 
@@ -128,13 +128,14 @@ impl<'a> Program<'a> {
     /// The device's own result for a function alone, which fusion must then reproduce exactly.
     fn unfused(&self, op: Op, operands: &[Host], rounded: &Host) -> Host {
         // Broadcast on the host, so that one kernel serves every shape.
-        let spread = |host: &Host| {
-            let always = Host { ty: Type::Bool, shape: Vec::new(), numbers: vec![Number::Int(1)] };
-            Dynamic::upload(self.dev, &Host::apply(Op::Named("select"), &[&always, host, rounded]))
-        };
-        let others = operands[1..].iter().map(spread).map(Side::Owned).collect();
-        let actual = spread(&operands[0]).apply(op, others).to_host();
-        let (ulps, _) = worst_distance(&actual, rounded);
+        let always = Host { ty: Type::Bool, shape: Vec::new(), numbers: vec![Number::Int(1)] };
+        let spread = |host: &Host| Host::apply(Op::Named("select"), &[&always, host, rounded]);
+        let operands = Vec::from_iter(operands.iter().map(spread));
+        let upload = |host: &Host| Dynamic::upload(self.dev, host);
+        let others = operands[1..].iter().map(upload).map(Side::Owned).collect();
+        let actual = upload(&operands[0]).apply(op, others).to_host();
+        let allowed = excused(self.dev, op, actual.clone(), &Vec::from_iter(&operands), rounded);
+        let (ulps, _) = worst_distance(&allowed, rounded);
         assert!(
             ulps <= max_ulps(self.dev, op, rounded.ty),
             "seed {}: {op:?} is {ulps} ULPs off",

@@ -138,9 +138,9 @@ fn explain_says_why_each_fold_ends_its_kernel() {
     let dev = &Device::cpu();
     let (m, v) = (vast(dev, &[4, 4]), vast(dev, &[1 << 20]));
     let reasons = [
-        (m.sum_axis(0).max(), "its fold is read by work over other axes"),
+        (m.sum_axis(0).max(), "its reduction is read by work over other axes"),
         (&v / v.sum(), "its rows are too few and too long to finish in one group of threads"),
-        (m.sum_axis(0).roll(0, 1), "its fold is read through a guard, a lookup or a division"),
+        (m.sum_axis(0).roll(0, 1), "its reduction is read through a guard, a lookup or a division"),
         (m.cumsum(0).sum(), "a scan shares a kernel only with element-wise work in its own order"),
         (
             v.reshape([1024, 1024]).dot(vast(dev, &[1024]).sin()),

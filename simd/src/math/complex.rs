@@ -2,7 +2,7 @@
 
 use num_complex::Complex;
 
-use super::{Float, atan2, exp, hypot, ln, ln_1p};
+use super::{Float, atan2, exp, hypot, ln_1p};
 
 /// `a * b + c`, with two fused steps for each part.
 #[inline(always)]
@@ -89,7 +89,7 @@ const fn two_to_the(exponent: i64) -> f64 {
 const SCALES: [f64; 3] = [two_to_the(-64), two_to_the(64), 1.0];
 
 #[inline(always)]
-pub fn log<T: Float>(z: Complex<T>) -> Complex<T> {
+pub fn ln<T: Float>(z: Complex<T>) -> Complex<T> {
     const LN_SCALE: f64 = 64.0 * std::f64::consts::LN_2;
     let (one, half, scale) = (T::one(), T::of(0.5), by_size(z, SCALES));
     let is_steep = z.im.abs() > z.re.abs();
@@ -97,7 +97,7 @@ pub fn log<T: Float>(z: Complex<T>) -> Complex<T> {
     let minor = if is_steep { z.re } else { z.im };
     // Near the unit circle, rounding the length would lose its logarithm.
     let near = ln_1p((major - one).mul_add(major + one, minor * minor)) * half;
-    let far = ln(hypot(z.re * scale, z.im * scale)) + by_size(z, [LN_SCALE, -LN_SCALE, 0.0]);
+    let far = super::ln(hypot(z.re * scale, z.im * scale)) + by_size(z, [LN_SCALE, -LN_SCALE, 0.0]);
     Complex::new(if (major > half) & (major < T::of(2.0)) { near } else { far }, atan2(z.im, z.re))
 }
 

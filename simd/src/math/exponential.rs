@@ -1,4 +1,4 @@
-//! Exponentials, and the error function.
+//! Exponentials.
 
 use super::Float;
 
@@ -39,7 +39,7 @@ impl<T: Float> Scaled<T> {
 
     /// The value, where it is known to be a normal number.
     #[inline(always)]
-    fn normal_value(self) -> T {
+    pub fn normal_value(self) -> T {
         let scale = T::power_of_two(self.k);
         self.fraction.mul_add(scale, scale)
     }
@@ -74,9 +74,7 @@ pub fn exp_m1<T: Float>(x: T) -> T {
 }
 
 #[inline(always)]
-pub fn erf<T: Float>(x: T) -> T {
-    let size = x.within(T::of(6.0)).abs();
-    let near = (size * size).polynomial(T::ERF_NEAR).mul_add(size, size);
-    let far = T::one() - Scaled::exp((size - T::one()).polynomial(T::ERF_FAR), None).normal_value();
-    (if size > T::one() { far } else { near }).copysign(x)
+pub fn sigmoid<T: Float>(x: T) -> T {
+    let small = exp(-x.abs());
+    (if x < T::zero() { small } else { T::one() }) / (T::one() + small)
 }

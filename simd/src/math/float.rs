@@ -16,6 +16,8 @@ pub trait Float: num_traits::Float + FloatConst + Coefficients + Send + Sync {
 
     fn of(constant: f64) -> Self;
 
+    fn round_ties_even(self) -> Self;
+
     /// `2^k` for an integer `k` among the exponents of normal numbers.
     fn power_of_two(k: Self) -> Self;
 
@@ -88,6 +90,11 @@ macro_rules! impl_float {
             #[inline(always)]
             fn of(constant: f64) -> Self {
                 constant as Self
+            }
+
+            #[inline(always)]
+            fn round_ties_even(self) -> Self {
+                $float::round_ties_even(self)
             }
 
             #[inline(always)]

@@ -1,4 +1,4 @@
-//! Circular functions, for angles up to [`Float::MAX_ANGLE`], and their inverses.
+//! Circular functions and their inverses. The `bounded_` ones take angles up to [`Float::MAX_ANGLE`].
 
 use super::Float;
 
@@ -37,21 +37,32 @@ impl<T: Float> Reduced<T> {
 }
 
 #[inline(always)]
-pub fn sin<T: Float>(x: T) -> T {
+pub fn bounded_sin<T: Float>(x: T) -> T {
     Reduced::of(x).sine_after(T::zero())
 }
 
 #[inline(always)]
-pub fn cos<T: Float>(x: T) -> T {
+pub fn bounded_cos<T: Float>(x: T) -> T {
     Reduced::of(x).sine_after(T::one())
 }
 
 #[inline(always)]
-pub fn tan<T: Float>(x: T) -> T {
+pub fn bounded_tan<T: Float>(x: T) -> T {
     let Reduced { quarters, sin, cos } = Reduced::of(x);
     let (rise, run) = if quarters.bit(0) { (-cos, sin) } else { (sin, cos) };
     rise / run
 }
+
+/// Functions of any angle. They call `std` for the rare large ones, and so don't vectorise.
+macro_rules! unbounded {
+    ($($name:ident $bounded:ident),+) => {$(
+        #[inline(always)]
+        pub fn $name<T: Float>(x: T) -> T {
+            if x.abs() > T::MAX_ANGLE { x.$name() } else { $bounded(x) }
+        }
+    )+};
+}
+unbounded!(sin bounded_sin, cos bounded_cos, tan bounded_tan);
 
 /// `quarters π/2 - angle`, without the error of a rounded π.
 #[inline(always)]

@@ -55,8 +55,8 @@ struct Kind<'a> {
 impl Kind<'_> {
     fn choice(&self, random: &mut Rng, device: Device, problem: &Problem) -> Choice {
         loop {
-            let (config, parts) = ((self.config)(random), [1, 1, 2, 3, 7, 40][random.usize(..6)]);
-            let choice = Choice { config, parts };
+            let (config, split_k) = ((self.config)(random), [1, 1, 2, 3, 7, 40][random.usize(..6)]);
+            let choice = Choice { config, split_k };
             if config.is_valid() && choice.fits(problem, device.limits()) {
                 return choice;
             }

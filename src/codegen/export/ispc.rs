@@ -2,7 +2,7 @@
 
 use super::ispc_kernel::{self, LAYOUT};
 use super::{Export, fill_buffers};
-use crate::codegen::emit::type_name;
+use crate::codegen::emit::{self, type_name};
 use crate::codegen::template::template;
 use crate::codegen::{Functions, Target, kernel_name, preamble};
 use crate::error::Result;
@@ -16,7 +16,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     parts.push(template!("export/ispc/indices.h").text.into());
     let functions = Functions::of_kernels(kernels.clone());
     let operations = kernels.flat_map(Kernel::operations).chain(functions.calls());
-    parts.extend(library(operations.map(|(op, dtype)| (op, dtype.part())))?);
+    parts.extend(library(operations)?);
     parts.extend(functions.definitions()?);
     parts.extend(ispc_kernel::reducers(launches)?);
     for (place, launch) in launches.iter().enumerate() {
@@ -33,25 +33,29 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     Ok(parts.join("\n"))
 }
 
-/// The name in C's library of an operation on floats that ISPC's lacks.
-fn borrowed_function(op: Op) -> Option<&'static str> {
-    use Op::*;
-    match op {
-        Ln1p => Some("log1p"),
-        ScaleAdd => MulAdd.c_function(),
-        Rem | MulAdd | Cbrt | Exp2 | ExpM1 | Log2 | Log10 | Hypot | Sinh | Cosh | Tanh | Asinh
-        | Acosh | Atanh | Erf => op.c_function(),
-        _ => None,
-    }
+/// The functions of C's library that ISPC's lacks, by how many arguments they take.
+const BORROWED: [&str; 3] = [
+    "acosh asinh atanh cbrt cosh erf erfc exp2 expm1 lgamma log10 log1p log2 logb rint sinh tanh tgamma",
+    "fdim fmod hypot nextafter remainder",
+    "fma",
+];
+
+/// The name and the number of arguments of a function of C's library, if ISPC lacks it.
+fn borrowed(function: &str) -> Option<(&'static str, usize)> {
+    let find = |(names, arity): (&'static str, usize)| {
+        Some((names.split(' ').find(|&name| name == function)?, arity))
+    };
+    BORROWED.into_iter().zip(1..).find_map(find)
 }
 
 /// Defines the functions that ISPC lacks among these operations, each on its first operand's type.
 pub fn library(operations: impl Iterator<Item = (Op, DType)>) -> Result<Vec<String>> {
-    let on_floats = operations.filter(|(_, dtype)| dtype.is_float());
-    let mut wanted =
-        Vec::from_iter(on_floats.filter_map(|(op, dtype)| {
-            Some((borrowed_function(op)?, op.arity(), type_name(dtype)))
-        }));
+    let mut wanted = Vec::new();
+    for (op, dtype) in operations {
+        let called = emit::called_functions(op, dtype);
+        let lacking = called.iter().filter_map(|function| borrowed(function));
+        wanted.extend(lacking.map(|(function, arity)| (function, arity, type_name(dtype.part()))));
+    }
     wanted.sort();
     wanted.dedup();
     let mut parts = Vec::new();

@@ -101,7 +101,8 @@ impl Ranks {
     /// As [`Device::auto`], but the ranks on a host take its GPUs in turn. All ranks call this.
     #[track_caller]
     pub fn device(&self) -> Result<Device> {
-        Call::to("device").run(|| self.agree_on("device", Device::for_place(self.place_on_host)))
+        Call::to("device")
+            .run(|| self.agree_on("device", Device::for_local_rank(self.place_on_host)))
     }
 
     /// `outcome`, if it is no error on any rank. With it, work that may fail on one rank alone

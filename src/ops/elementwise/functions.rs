@@ -54,15 +54,6 @@ impl<T: Numeric> Array<T> {
     }
 }
 
-impl<T: Numeric + Ordered> Array<T> {
-    methods! {
-        /// The absolute value. The least signed integer wraps to itself.
-        abs() -> T = Abs;
-        /// As in `std`: -1, 0 or 1 for an integer; ±1 by its sign bit, or NaN, for a float.
-        signum() -> T = Signum;
-    }
-}
-
 impl<T: Ordered> Array<T> {
     methods! {
         /// The larger of each pair. NaN propagates, and 0 is larger than -0.
@@ -88,80 +79,32 @@ impl<T: Ordered> Array<T> {
     }
 }
 
-/// Special values are as in `std`, or for complex numbers as in C. `docs/numerics.md` gives each
-/// function's accuracy.
-impl<T: Inexact> Array<T> {
-    methods! {
-        /// The square root. A real one is correctly rounded, and a complex one's real part is not
-        /// negative.
-        sqrt() -> T = Sqrt;
-        /// `1 / x`. A real one is correctly rounded.
-        recip() -> T = Recip;
-        /// `e^x`.
-        exp() -> T = Exp;
-        /// The natural logarithm. A complex one's imaginary part is from -π to π.
-        ln() -> T = Ln;
-    }
+/// The methods for the rows of the table of functions.
+macro_rules! table_methods {
+    ($($section:ident {$(
+        $(#[$doc:meta])+ $Op:ident: $name:ident($($operand:ident),*) -> $Out:tt, $cost:ident, $($c:literal),+;
+    )+})+) => {$(
+        table_methods!(@section $section {$(
+            $(#[$doc])+ $name($($operand),*) -> $Out = $Op;
+        )+});
+    )+};
+    (@section ordered $rows:tt) => {
+        impl<T: Numeric + Ordered> Array<T> {
+            methods! $rows
+        }
+    };
+    (@section inexact $rows:tt) => {
+        /// Special values are as in `std`, or for complex numbers as in C. `docs/reference/numerics.md`
+        /// gives each function's accuracy.
+        impl<T: Inexact> Array<T> {
+            methods! $rows
+        }
+    };
+    (@section real $rows:tt) => {
+        /// Special values are as in `std`. `docs/reference/numerics.md` gives each function's accuracy.
+        impl<T: Real> Array<T> {
+            methods! $rows
+        }
+    };
 }
-
-/// Special values are as in `std`. `docs/numerics.md` gives each function's accuracy.
-impl<T: Real> Array<T> {
-    methods! {
-        /// Raises to a real power.
-        powf(exponent) -> T = Powf;
-        /// The cube root.
-        cbrt() -> T = Cbrt;
-        /// `2^x`.
-        exp2() -> T = Exp2;
-        /// `e^x - 1`, accurate near zero.
-        exp_m1() -> T = ExpM1;
-        /// The logarithm to base 2.
-        log2() -> T = Log2;
-        /// The logarithm to base 10.
-        log10() -> T = Log10;
-        /// `ln(1 + x)`, accurate near zero.
-        ln_1p() -> T = Ln1p;
-        /// The sine of an angle in radians.
-        sin() -> T = Sin;
-        /// The cosine of an angle in radians.
-        cos() -> T = Cos;
-        /// The tangent of an angle in radians.
-        tan() -> T = Tan;
-        /// The arcsine, from -π/2 to π/2.
-        asin() -> T = Asin;
-        /// The arccosine, from 0 to π.
-        acos() -> T = Acos;
-        /// The arctangent, from -π/2 to π/2.
-        atan() -> T = Atan;
-        /// The angle of the point `(x, self)`, from -π to π.
-        atan2(x) -> T = Atan2;
-        /// `√(self² + other²)`, without needless overflow or underflow.
-        hypot(other) -> T = Hypot;
-        /// The hyperbolic sine.
-        sinh() -> T = Sinh;
-        /// The hyperbolic cosine.
-        cosh() -> T = Cosh;
-        /// The hyperbolic tangent.
-        tanh() -> T = Tanh;
-        /// The inverse hyperbolic sine.
-        asinh() -> T = Asinh;
-        /// The inverse hyperbolic cosine.
-        acosh() -> T = Acosh;
-        /// The inverse hyperbolic tangent.
-        atanh() -> T = Atanh;
-        /// The error function.
-        erf() -> T = Erf;
-        /// Rounds down.
-        floor() -> T = Floor;
-        /// Rounds up.
-        ceil() -> T = Ceil;
-        /// Rounds to the nearest integer, and halves away from zero.
-        round() -> T = Round;
-        /// Rounds toward zero.
-        trunc() -> T = Trunc;
-        /// Whether each element is NaN.
-        is_nan() -> bool = IsNan;
-        /// Whether each element is neither infinite nor NaN.
-        is_finite() -> bool = IsFinite;
-    }
-}
+ndexpr_core::with_functions!(table_methods);

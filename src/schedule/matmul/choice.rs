@@ -21,7 +21,7 @@ pub enum TileConfig {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
     pub config: TileConfig,
-    pub parts: usize,
+    pub split_k: usize,
 }
 
 impl TileConfig {
@@ -84,8 +84,8 @@ impl TileConfig {
             false => (limits.compute_units, usize::MAX),
         };
         let filling = |groups: usize| {
-            let parts = (groups * units / self.tile_count(problem)).clamp(1, most);
-            Choice { config: self, parts: turns.div_ceil(turns.div_ceil(parts)) }
+            let split_k = (groups * units / self.tile_count(problem)).clamp(1, most);
+            Choice { config: self, split_k: turns.div_ceil(turns.div_ceil(split_k)) }
         };
         let mut choices = Vec::from_iter([0, 1, 2, 3, 4, 6, 8].map(filling));
         choices.dedup();
@@ -113,7 +113,7 @@ impl Choice {
 
     /// How many terms of each sum a part takes.
     pub fn split_length(&self, problem: &Problem) -> usize {
-        problem.depth.div_ceil(self.parts).next_multiple_of(self.config.tile()[2])
+        problem.depth.div_ceil(self.split_k).next_multiple_of(self.config.tile()[2])
     }
 
     pub fn split_count(&self, problem: &Problem) -> usize {
@@ -129,8 +129,8 @@ impl Choice {
 
     /// The room that the parts' sums need until then.
     pub fn partial_bytes(&self, problem: &Problem) -> usize {
-        let parts = if self.merges(problem) { self.split_count(problem) } else { 0 };
-        problem.count().saturating_mul(parts.saturating_mul(problem.sum_size()))
+        let split_k = if self.merges(problem) { self.split_count(problem) } else { 0 };
+        problem.count().saturating_mul(split_k.saturating_mul(problem.sum_size()))
     }
 }
 
@@ -145,7 +145,7 @@ impl fmt::Display for Choice {
             TileConfig::Portable(config) => config.fmt(f),
             TileConfig::Tensor(config) => config.fmt(f),
         }?;
-        write!(f, ", parts {}", self.parts)
+        write!(f, ", parts {}", self.split_k)
     }
 }
 
@@ -159,9 +159,9 @@ impl FromStr for Choice {
                 Some(config) => TileConfig::Portable(config),
                 None => TileConfig::Tensor(TensorTileConfig::parse(&mut fields)?),
             };
-            let [parts] = fields.take("parts")?;
-            (fields.0.is_empty() && config.is_valid() && parts > 0)
-                .then_some(Self { config, parts })
+            let [split_k] = fields.take("parts")?;
+            (fields.0.is_empty() && config.is_valid() && split_k > 0)
+                .then_some(Self { config, split_k })
         };
         parse().ok_or_else(|| format!("{text:?} is not a valid schedule"))
     }

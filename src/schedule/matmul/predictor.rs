@@ -168,10 +168,10 @@ mod tests {
         let (square, narrow, deep) =
             (choose("4096x4096x4096"), choose("16x4096x4096"), choose("32x32x100000"));
         assert!(
-            square.config.tile()[..2].iter().product::<usize>() >= 64 * 128 && square.parts == 1
+            square.config.tile()[..2].iter().product::<usize>() >= 64 * 128 && square.split_k == 1
         );
         assert_eq!(narrow.config.tile()[0], 16);
-        assert!(deep.parts >= Limits::CUDA.compute_units / 2);
+        assert!(deep.split_k >= Limits::CUDA.compute_units / 2);
         assert!(TileConfig::catalogue().iter().all(TileConfig::is_valid));
     }
 
@@ -179,7 +179,7 @@ mod tests {
     fn a_short_product_is_not_split_where_launches_are_dear() {
         let is_split = |problem: &str, launch_microseconds| {
             let limits = Limits { launch_microseconds, compute_units: 132, ..Limits::CUDA };
-            Predictor::new(&limits).choose(&problem.parse().unwrap()).parts > 1
+            Predictor::new(&limits).choose(&problem.parse().unwrap()).split_k > 1
         };
         assert!(is_split("16x1760x1760", 3.0) && !is_split("16x1760x1760", 10.0));
         assert!(is_split("32x32x100000", 10.0));
@@ -202,13 +202,13 @@ mod tests {
             ranked[0].0,
             ranked.iter().find(|(choice, _)| choice.config.tile()[0] == 32).unwrap().0,
         );
-        let odd_split = Choice { parts: 7, ..unlikely };
+        let odd_split = Choice { split_k: 7, ..unlikely };
         let timings = [(likely, 9000.0), (odd_split, 100.0)];
 
         let predictor = taught(tuned, &timings, Limits::CUDA.compute_units);
         assert_eq!(predictor.choose(&tuned.parse().unwrap()), odd_split);
         assert_eq!(predictor.choose(&near), unlikely);
-        assert_eq!(taught(tuned, &timings, 100).choose(&tuned.parse().unwrap()).parts, 1);
+        assert_eq!(taught(tuned, &timings, 100).choose(&tuned.parse().unwrap()).split_k, 1);
     }
 
     #[test]

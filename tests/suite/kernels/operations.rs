@@ -57,7 +57,9 @@ macro_rules! floats {
             a.atanh(), a.erf(), a.floor(), a.ceil(), a.round(), a.trunc(), a.is_nan().cast::<$T>(),
             a.is_finite().cast::<$T>(), a.cast::<bool>().cast::<$T>(), a.cast::<u8>().cast::<$T>(),
             a.cast::<i32>().cast::<$T>(), a.cast::<u64>().cast::<$T>(), a.cast::<i64>().cast::<$T>(),
-            a.cast::<bf16>().cast::<$T>(), a.cast::<f32>().cast::<$T>(),
+            a.cast::<bf16>().cast::<$T>(), a.cast::<f32>().cast::<$T>(), a.copysign(b), a.round_ties_even(),
+            a.rem_euclid(b), a.div_euclid(b), a.is_infinite().cast::<$T>(), a.rsqrt(), a.sigmoid(), a.erfc(),
+            a.ln_gamma(),
         );
     )+};
 }
@@ -70,6 +72,7 @@ macro_rules! integers {
             a + b, a - b, a * b, a / b, a % b, -a, a.mul_add(b, a), a.abs(), a.signum(), a.maximum(b), a.minimum(b),
             a.powi(5), a & b, a | b, a ^ b, !a, a << b, a >> b, (-a).cast::<f32>().cast::<$T>(),
             a.cast::<i8>().cast::<$T>(), a.cast::<u32>().cast::<$T>(), a.cast::<bool>().cast::<$T>(),
+            a.rem_euclid(b), a.div_euclid(b),
         );
     )+};
 }
@@ -103,7 +106,7 @@ pub fn assert_near<T: Element>(name: &str, got: &[T], expected: &[T], tolerance:
 
 /// Whether this expression calls a function that devices needn't round alike.
 pub fn is_elementary(expression: &str) -> bool {
-    ["powf", "cbrt", "exp", "ln", "log", "sin(", "sinh", "cos", "tan", "hypot", "erf"]
+    ["powf", "cbrt", "exp", "ln", "log", "sin(", "sinh", "cos", "tan", "hypot", "erf", "sigmoid"]
         .iter()
         .any(|function| expression.contains(function))
 }

@@ -209,6 +209,8 @@ fn numeric<T: Modelled + Numeric>(x: Array<T>, op: Op, mut others: Vec<Side<'_>>
         Op::Named("neg") => -x,
         Op::Named("abs") => x.abs(),
         Op::Named("signum") => x.signum(),
+        Op::Named("rem_euclid") => x.rem_euclid(next::<T, T>(&mut others, &x)),
+        Op::Named("div_euclid") => x.div_euclid(next::<T, T>(&mut others, &x)),
         Op::Named("mul_add") => {
             x.mul_add(next::<T, T>(&mut others, &x), next::<T, T>(&mut others, &x))
         }
@@ -232,11 +234,13 @@ fn real<T: Modelled + Real>(x: Array<T>, op: Op, mut others: Vec<Side<'_>>) -> D
                 $(Op::Named(stringify!($unary)) => T::wrap(x.$unary()),)+
                 $(Op::Named(stringify!($binary)) => T::wrap(x.$binary(next::<T, T>(&mut others, &x))),)+
                 Op::Named("is_nan") => Dynamic::Bool(x.is_nan()),
+                Op::Named("is_infinite") => Dynamic::Bool(x.is_infinite()),
                 Op::Named("is_finite") => Dynamic::Bool(x.is_finite()),
                 _ => numeric(x, op, others),
             }
         };
     }
     by_name!(sqrt cbrt recip exp exp2 exp_m1 ln log2 log10 ln_1p sin cos tan asin acos atan sinh cosh
-        tanh asinh acosh atanh erf floor ceil round trunc; powf atan2 hypot)
+        tanh asinh acosh atanh erf erfc ln_gamma sigmoid rsqrt floor ceil round round_ties_even trunc;
+        powf atan2 hypot)
 }

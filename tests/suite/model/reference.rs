@@ -135,8 +135,9 @@ pub enum Op {
 
 const COMPARISONS: &str = "equal not_equal less less_equal greater greater_equal";
 const FUNCTIONS: &str = "cbrt exp exp2 exp_m1 ln log2 log10 ln_1p sin cos tan asin acos atan sinh \
-    cosh tanh asinh acosh atanh erf powf atan2 hypot";
-const UNARY: &str = "neg abs signum not sqrt recip floor ceil round trunc is_nan is_finite";
+    cosh tanh asinh acosh atanh erf erfc ln_gamma sigmoid powf atan2 hypot";
+const UNARY: &str = "neg abs signum not sqrt rsqrt recip floor ceil round round_ties_even trunc \
+    is_nan is_infinite is_finite";
 
 fn has(names: &str, name: &str) -> bool {
     names.split(' ').any(|known| known == name)
@@ -148,11 +149,12 @@ impl Op {
         let mut names = vec![COMPARISONS, "maximum minimum clamp select"];
         let mut powers = Vec::new();
         if ty != Type::Bool {
-            names.push("add sub mul div rem neg mul_add abs signum");
+            names.push("add sub mul div rem neg mul_add abs signum rem_euclid div_euclid");
             powers.extend([0, 2, if ty.is_float() { 3 } else { 7 }]);
         }
         if ty.is_float() {
-            names.push("sqrt recip floor ceil round trunc is_nan is_finite");
+            names.push("sqrt rsqrt recip floor ceil round round_ties_even trunc");
+            names.push("is_nan is_infinite is_finite");
             powers.extend([-2, 4]);
         } else {
             names.push(if ty == Type::Bool { "and or xor not" } else { "and or xor not shl shr" });
@@ -194,6 +196,8 @@ impl Op {
             (_, &[Int(a), Int(b)]) if has(COMPARISONS, name) => Int(compare(name, a, b).into()),
             (_, &[Float(a), Float(b)]) if has(COMPARISONS, name) => Int(compare(name, a, b).into()),
             ("is_nan", &[Float(a)]) => Int(a.is_nan().into()),
+            ("is_infinite", &[Float(a)]) => Int(a.is_infinite().into()),
+            ("round_ties_even", &[Float(a)]) => Float(a.round_ties_even()),
             ("is_finite", &[Float(a)]) => Int(a.is_finite().into()),
             _ => {
                 let operands = [0, 1, 2].map(|place| operands[place.min(operands.len() - 1)]);
@@ -246,6 +250,8 @@ fn of_integers(name: &str, bits: u32, [a, b, c]: [i128; 3]) -> i128 {
         "mul" => a.wrapping_mul(b),
         "div" => a.checked_div(b).unwrap_or(0),
         "rem" => a.checked_rem(b).unwrap_or(a),
+        "div_euclid" => a.checked_div_euclid(b).unwrap_or(0),
+        "rem_euclid" => a.checked_rem_euclid(b).unwrap_or(a),
         "neg" => -a,
         "mul_add" => a.wrapping_mul(b).wrapping_add(c),
         "abs" => a.abs(),
@@ -272,6 +278,10 @@ fn of_floats<T: num_traits::Float + num_traits::float::TotalOrder>(
         "mul" => a * b,
         "div" => a / b,
         "rem" => a % b,
+        "rem_euclid" if a % b < T::zero() => a % b + b.abs(),
+        "rem_euclid" => a % b,
+        "div_euclid" => euclidean_quotient(a, b),
+        "rsqrt" => a.sqrt().recip(),
         "neg" => -a,
         "mul_add" => a.mul_add(b, c),
         "abs" => a.abs(),
@@ -287,6 +297,14 @@ fn of_floats<T: num_traits::Float + num_traits::float::TotalOrder>(
         "trunc" => a.trunc(),
         _ => panic!("floats have no {name}"),
     }
+}
+
+/// `std`'s, except that a quotient which rounded up to an integer is taken back down.
+fn euclidean_quotient<T: num_traits::Float>(a: T, b: T) -> T {
+    let (zero, one, truncated) = (T::zero(), T::one(), (a / b).trunc());
+    let left_over = (-truncated).mul_add(b, a);
+    let is_negative = if truncated == zero { a < zero } else { left_over < zero };
+    if is_negative { truncated - one.copysign(b) } else { truncated }
 }
 
 /// `pxfm` rounds correctly, which `std` does not promise. Special values are `std`'s.
@@ -313,10 +331,16 @@ fn function(name: &str, [a, b, _]: [f64; 3]) -> f64 {
         "atan2" => (pxfm::f_atan2(a, b), a.atan2(b)),
         "hypot" => (pxfm::f_hypot(a, b), a.hypot(b)),
         "atanh" => (pxfm::f_atanh(a), a.atanh()),
-        // `std` overflows early in the first two, and lacks the third.
+        // `std` overflows early in the first two, and lacks the rest.
         "asinh" => return pxfm::f_asinh(a),
         "acosh" => return pxfm::f_acosh(a),
         "erf" => return pxfm::f_erf(a),
+        "erfc" => return pxfm::f_erfc(a),
+        // `pxfm` gives NaN far out in these two. Below -40, `1 + e^x` is 1.
+        "ln_gamma" if a.abs() > 1e300 => return libm::lgamma(a),
+        "ln_gamma" => return pxfm::f_lgamma(a),
+        "sigmoid" if a < -40.0 => return pxfm::f_exp(a),
+        "sigmoid" => return pxfm::f_logistic(a),
         _ => panic!("there is no function {name}"),
     };
     if standard.is_normal() { rounded } else { standard }

@@ -8,7 +8,7 @@ use super::{Access, AccessId, Definition, Kernel, StrideClass, ValueId};
 
 pub struct ReducePasses<'a> {
     kernel: &'a Kernel,
-    stage: Vec<usize>,
+    depth: Vec<usize>,
     is_per_row: Vec<bool>,
     pub passes: Vec<Pass>,
 }
@@ -32,8 +32,8 @@ pub struct Recipe {
 
 impl<'a> ReducePasses<'a> {
     pub fn of(kernel: &'a Kernel) -> Self {
-        let mut stages =
-            Self { kernel, stage: Vec::new(), is_per_row: Vec::new(), passes: Vec::new() };
+        let mut analysis =
+            Self { kernel, depth: Vec::new(), is_per_row: Vec::new(), passes: Vec::new() };
         let moves_along_rows = |access: AccessId| match &kernel.accesses[access] {
             Access::Dense => true,
             Access::Strided { axes, .. } => {
@@ -42,40 +42,40 @@ impl<'a> ReducePasses<'a> {
         };
         for (id, value) in kernel.values() {
             let operands = kernel.operands(id);
-            let stage = operands.iter().map(|&id| stages.stage(id)).max().unwrap_or(0);
+            let depth = operands.iter().map(|&id| analysis.depth(id)).max().unwrap_or(0);
             let is_per_row = match value.definition {
                 Definition::Reduce { .. } => true,
                 Definition::Scan { .. } => false,
                 ref other => {
                     !other.access().is_some_and(moves_along_rows)
-                        && operands.iter().all(|&id| stages.is_per_row(id))
+                        && operands.iter().all(|&id| analysis.is_per_row(id))
                 }
             };
             let reductions = value.definition.reducer().is_some();
             if reductions {
-                stages.pass(stage).reductions.push(id);
-                stages.pass(stage).roots.extend(operands);
+                analysis.pass(depth).reductions.push(id);
+                analysis.pass(depth).roots.extend(operands);
             } else if !is_per_row && matches!(value.definition, Definition::Lookup { .. }) {
-                stages.pass(stage).roots.push(id);
+                analysis.pass(depth).roots.push(id);
             }
-            stages.stage.push(stage + usize::from(reductions));
-            stages.is_per_row.push(is_per_row);
+            analysis.depth.push(depth + usize::from(reductions));
+            analysis.is_per_row.push(is_per_row);
         }
-        if let Some(stage) = kernel.stores.iter().map(|&id| stages.stage(id)).max() {
-            let last = stages.pass(stage.max(stages.passes.len().saturating_sub(1)));
+        if let Some(depth) = kernel.stores.iter().map(|&id| analysis.depth(id)).max() {
+            let last = analysis.pass(depth.max(analysis.passes.len().saturating_sub(1)));
             last.roots.extend(&kernel.stores);
             last.stores = true;
         }
-        stages
+        analysis
     }
 
-    fn pass(&mut self, stage: usize) -> &mut Pass {
-        self.passes.resize_with(self.passes.len().max(stage + 1), Pass::default);
-        &mut self.passes[stage]
+    fn pass(&mut self, depth: usize) -> &mut Pass {
+        self.passes.resize_with(self.passes.len().max(depth + 1), Pass::default);
+        &mut self.passes[depth]
     }
 
-    pub fn stage(&self, id: ValueId) -> usize {
-        self.stage[id.index()]
+    pub fn depth(&self, id: ValueId) -> usize {
+        self.depth[id.index()]
     }
 
     pub fn is_per_row(&self, id: ValueId) -> bool {
@@ -85,14 +85,14 @@ impl<'a> ReducePasses<'a> {
     /// What to compute for each row after this many passes, folds aside.
     pub fn row_values(&self, passes: usize) -> Vec<ValueId> {
         let values = self.kernel.values().filter(|&(id, value)| {
-            self.is_per_row(id) && self.stage(id) == passes && value.definition.reducer().is_none()
+            self.is_per_row(id) && self.depth(id) == passes && value.definition.reducer().is_none()
         });
         values.map(|(id, _)| id).collect()
     }
 
     /// For `roots`, where folds, scans and the values that `is_given` accepts are at hand.
     pub fn recipe(&self, roots: &[ValueId], is_given: impl Fn(ValueId) -> bool) -> Recipe {
-        let mut is_needed = vec![false; self.stage.len()];
+        let mut is_needed = vec![false; self.depth.len()];
         roots.iter().for_each(|id| is_needed[id.index()] = true);
         let mut recipe = Recipe::default();
         for (id, value) in self.kernel.values().rev() {
