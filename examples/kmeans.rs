@@ -102,9 +102,9 @@ fn cluster<T: Real + WritableElement>(
 
 /// Points around `k` random places.
 fn blobs(dev: &Device, count: usize, k: usize, seed: u64) -> Array<f32> {
-    let places = Array::<f32>::normal(dev, [k, FEATURES], seed) * 5.0;
+    let indices = Array::<f32>::normal(dev, [k, FEATURES], seed) * 5.0;
     let owners = (Array::<f32>::uniform(dev, [count], seed + 1) * k as f64).cast::<u16>();
-    places.take(0, owners) + Array::normal(dev, [count, FEATURES], seed + 2)
+    indices.take(0, owners) + Array::normal(dev, [count, FEATURES], seed + 2)
 }
 
 /// The squared distance from each point to each centre. The differences are never stored.
@@ -118,12 +118,12 @@ fn first_centres<T: Real>(points: &Array<T>, k: usize, seed: u64) -> Result<Arra
     let draws = Array::<f32>::uniform(dev, [k], seed).to_vec()?;
     let mut centres = Array::zeros(dev, [k, points.shape()[1]]);
     let mut weights = Array::<T>::ones(dev, [count]);
-    for (place, draw) in draws.into_iter().enumerate() {
+    for (index, draw) in draws.into_iter().enumerate() {
         let running = weights.cumsum(0).eval()?;
         let chosen = running.greater(running.index_axis(0, -1) * f64::from(draw)).argmax();
-        centres.row_mut(place).assign(points.take(0, chosen))?;
-        let to_chosen = (points - centres.row(place)).powi(2).sum_axis(1);
-        weights = if place == 0 { to_chosen } else { weights.minimum(to_chosen) }.eval()?;
+        centres.row_mut(index).assign(points.take(0, chosen))?;
+        let to_chosen = (points - centres.row(index)).powi(2).sum_axis(1);
+        weights = if index == 0 { to_chosen } else { weights.minimum(to_chosen) }.eval()?;
     }
     Ok(centres)
 }

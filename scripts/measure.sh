@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the benchmarks that docs/benchmarks.md shows for one device, and saves their output in
+# Runs the benchmarks that docs/reference/benchmarks.md shows for one device, and saves their output in
 # benches/results/. `python3 scripts/report` then fills that page's tables and draws its charts.
 #
 # Usage: scripts/measure.sh DEVICE [bundled]

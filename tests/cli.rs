@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use environment::{command, devices};
+use environment::{command, gpus};
 use ndexpr::prelude::*;
 use tempfile::TempDir;
 
@@ -21,7 +21,7 @@ struct User {
 
 impl User {
     fn for_each(test: impl Fn(&Self)) {
-        for device in devices().into_iter().filter(|&device| device != Device::cpu()) {
+        for device in gpus() {
             test(&Self { profiles: TempDir::new().unwrap(), device });
         }
     }
@@ -130,7 +130,7 @@ fn a_profile_decides_the_schedule_however_it_was_saved() {
             fs::write(user.only_profile(), saved).unwrap();
             let printed = user.multiply();
             assert!(
-                printed.contains("in tiles of 8 by 32 in 3 parts") && !printed.contains("ndexpr:"),
+                printed.contains("in tiles of 8 by 32 in 3 splits") && !printed.contains("ndexpr:"),
                 "{printed}"
             );
         }

@@ -45,14 +45,14 @@ fn reductions(ranks: &Ranks, dev: &Device) -> Result<()> {
     let (rank, count) = (ranks.rank() as i64, ranks.count() as i64);
     // The longer ones are reduced in shares, which are uneven.
     for shape in [&[][..], &[0, 3], &[2, 3], &[100_003], &[7, 5000]] {
-        let places = Array::<i64>::arange(dev, shape.iter().product()).reshape(shape);
-        let x = &places * (rank + 1);
+        let indices = Array::<i64>::arange(dev, shape.iter().product()).reshape(shape);
+        let x = &indices * (rank + 1);
         let results =
             [ranks.all_reduce(&x, Sum)?, ranks.all_reduce(&x, Min)?, ranks.all_reduce(&x, Max)?];
         for (result, factor) in results.into_iter().zip([count * (count + 1) / 2, 1, count]) {
             assert_eq!(
                 (result.device(), result.to_ndarray()?),
-                (dev, places.to_ndarray()? * factor)
+                (dev, indices.to_ndarray()? * factor)
             );
         }
     }
@@ -191,8 +191,8 @@ fn failures(ranks: &Ranks, dev: &Device) -> Result<()> {
 }
 
 fn past_31_bits(ranks: &Ranks, dev: &Device) -> Result<()> {
-    let places = Array::<u32>::arange(dev, (1 << 29) + 1001);
-    let copy = ranks.broadcast(0, &(&places + ranks.rank() as u32))?;
-    assert!(copy.equal(places).all().item()?);
+    let indices = Array::<u32>::arange(dev, (1 << 29) + 1001);
+    let copy = ranks.broadcast(0, &(&indices + ranks.rank() as u32))?;
+    assert!(copy.equal(indices).all().item()?);
     Ok(())
 }

@@ -72,11 +72,11 @@ impl<'a, T: Real + Pod> Case<'a, T> {
         Ok([self.product().to_vec()?, pod_collect_to_vec(&self.blas.download(self.peer.c))])
     }
 
-    /// Some places in the results, each with its exact value as the sum of two `f64`.
+    /// Some indices in the results, each with its exact value as the sum of two `f64`.
     pub fn sample(&self, count: usize) -> impl Iterator<Item = (usize, [f64; 2])> {
         let Gemm { sizes: [m, n, k], transposes, .. } = self.peer;
-        (0..m * n).step_by(m * n / count + 1).map(move |place| {
-            let (row, column) = (place % m, place / m);
+        (0..m * n).step_by(m * n / count + 1).map(move |index| {
+            let (row, column) = (index % m, index / m);
             let add_term = |[sum, lost]: [f64; 2], at: usize| {
                 let left = self.host[0][if transposes[0] { row * k + at } else { at * m + row }];
                 let right =
@@ -89,7 +89,7 @@ impl<'a, T: Real + Pod> Case<'a, T> {
                     lost + left.mul_add(right, -term) + ((sum - (next - added)) + (term - added)),
                 ]
             };
-            (place, (0..k).fold([0.0; 2], add_term))
+            (index, (0..k).fold([0.0; 2], add_term))
         })
     }
 
@@ -111,7 +111,7 @@ impl<'a, T: Real + Pod> Case<'a, T> {
         let agree = ours.iter().zip(peers).all(|(&own, peer)| is_near(own, peer.to_f64().unwrap()));
         let mut sample = self.sample(CHECKED_RESULTS);
         assert!(
-            agree && sample.all(|(place, [exact, _])| is_near(ours[place], exact)),
+            agree && sample.all(|(index, [exact, _])| is_near(ours[index], exact)),
             "a result is wrong"
         );
         Ok(())

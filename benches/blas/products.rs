@@ -149,8 +149,8 @@ fn errors<T: Real + Pod>(dev: &Device, blas: &dyn Blas, routine: Routine) -> nde
             let sample = Vec::from_iter(case.sample(SAMPLED_ERRORS));
             let size: f64 = sample.iter().map(|(_, [exact, _])| exact * exact).sum();
             let [ours, peer] = case.results()?.map(|results| {
-                let error = |&(place, [high, low]): &(usize, [f64; 2])| {
-                    (results[place].to_f64().unwrap() - high - low).powi(2)
+                let error = |&(index, [high, low]): &(usize, [f64; 2])| {
+                    (results[index].to_f64().unwrap() - high - low).powi(2)
                 };
                 (sample.iter().map(error).sum::<f64>() / size).sqrt()
             });

@@ -68,7 +68,7 @@ pub fn run(dev: &Device, blas: &dyn Blas, is_chosen: impl Fn(&str) -> bool) -> n
     }
     if let Some(least) = ratios.iter().copied().reduce(f64::min) {
         println!(
-            "of those that fold: geometric mean {:.2}, least {least:.2}",
+            "of those that reduce: geometric mean {:.2}, least {least:.2}",
             geometric_mean(ratios)
         );
     }

@@ -1,10 +1,10 @@
-//! Three programs as a user would write them. A turn calls `eval` only if it is told to.
+//! Three programs as a user would write them. An iteration calls `eval` only if it is told to.
 
 use ndexpr::prelude::*;
 
-/// Takes one turn, with `eval` placed by hand or not, and gives the array that is being sought.
-pub type Turn = Box<dyn FnMut(bool) -> Array<f32>>;
-type Start = fn(&Device, usize) -> Turn;
+/// Takes one iteration, with `eval` placed by hand or not, and gives the array that is being sought.
+pub type Iteration = Box<dyn FnMut(bool) -> Array<f32>>;
+type Start = fn(&Device, usize) -> Iteration;
 
 /// Each starts from arrays that are `side` by `side`.
 pub const PROGRAMS: [(&str, Start); 3] = [
@@ -23,7 +23,7 @@ fn laplacian(u: &Array<f32>) -> Array<f32> {
     u * 4.0 - (from(0, 1) + from(2, 1) + from(1, 0) + from(1, 2))
 }
 
-fn conjugate_gradients(dev: &Device, side: usize) -> Turn {
+fn conjugate_gradients(dev: &Device, side: usize) -> Iteration {
     let mut r = random(dev, &[side; 2], 1);
     let (mut x, mut p, mut rr) = (Array::zeros(dev, [side; 2]), r.clone(), (&r * &r).sum());
     Box::new(move |by_hand| {
@@ -43,7 +43,7 @@ fn conjugate_gradients(dev: &Device, side: usize) -> Turn {
     })
 }
 
-fn heat(dev: &Device, side: usize) -> Turn {
+fn heat(dev: &Device, side: usize) -> Iteration {
     let mut plate = random(dev, &[side; 2], 1);
     Box::new(move |by_hand| {
         plate = &plate - laplacian(&plate) * 0.2;
@@ -52,7 +52,7 @@ fn heat(dev: &Device, side: usize) -> Turn {
 }
 
 /// Logistic regression.
-fn descent(dev: &Device, side: usize) -> Turn {
+fn descent(dev: &Device, side: usize) -> Iteration {
     let samples = (random(dev, &[side; 2], 1) - 0.5).eval().unwrap();
     let targets = random(dev, &[side], 2).round().eval().unwrap();
     let mut weights = Array::zeros(dev, [side]);

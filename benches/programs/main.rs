@@ -12,15 +12,15 @@ use support::median;
 
 /// Each with how many runs to take the median of.
 const SIDES: [(usize, usize); 2] = [(256, 21), (4096, 3)];
-const WARM_TURNS: usize = 20;
-const TIMED_TURNS: usize = 120;
+const WARM_ITERATIONS: usize = 20;
+const TIMED_ITERATIONS: usize = 120;
 
-/// What the turns after the first few cost.
+/// What the iterations after the first few cost.
 struct Cost {
     seconds: f64,
     launches: u64,
     compiles: u64,
-    /// The most in use at the end of a turn.
+    /// The most in use at the end of an iteration.
     bytes: usize,
 }
 
@@ -37,14 +37,14 @@ fn main() -> ndexpr::Result<()> {
             let [lazy, eager] =
                 [0, 1].map(|way| median(runs.iter().map(|run| run[way].seconds).collect()));
             let [first, second] = &runs[0];
-            let per_turn = |total: f64| total / TIMED_TURNS as f64;
+            let per_iteration = |total: f64| total / TIMED_ITERATIONS as f64;
             println!(
                 "| {name:19} | {side:4} | {:9.1} {:9.1} | {:5.2} | {:7.2} {:7.2} | {:4} {:3} | {:5} {:5} |",
-                per_turn(lazy * 1e6),
-                per_turn(eager * 1e6),
+                per_iteration(lazy * 1e6),
+                per_iteration(eager * 1e6),
                 lazy / eager,
-                per_turn(first.launches as f64),
-                per_turn(second.launches as f64),
+                per_iteration(first.launches as f64),
+                per_iteration(second.launches as f64),
                 first.compiles,
                 second.compiles,
                 first.bytes >> 20,
@@ -55,15 +55,16 @@ fn main() -> ndexpr::Result<()> {
     Ok(())
 }
 
-fn cost(dev: &Device, mut turn: loops::Turn, by_hand: bool) -> Cost {
-    (0..WARM_TURNS).for_each(|_| drop(turn(by_hand)));
+fn cost(dev: &Device, mut iteration: loops::Iteration, by_hand: bool) -> Cost {
+    (0..WARM_ITERATIONS).for_each(|_| drop(iteration(by_hand)));
     dev.synchronize().unwrap();
     let start = Instant::now();
     let in_use_after = |_| {
-        turn(by_hand);
+        iteration(by_hand);
         dev.memory().in_use
     };
-    let (bytes, stats) = dev.measure(|| (0..TIMED_TURNS).map(in_use_after).fold(0, usize::max));
+    let (bytes, stats) =
+        dev.measure(|| (0..TIMED_ITERATIONS).map(in_use_after).fold(0, usize::max));
     dev.synchronize().unwrap();
     Cost {
         seconds: start.elapsed().as_secs_f64(),

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use super::environment::devices;
+use super::environment::{devices, gpus};
 use crate::ErrorKind;
 use crate::Result;
 use crate::device::Device;
@@ -10,7 +10,7 @@ use crate::device::flaky::{Failure, Flaky, Request};
 use crate::ops::blas;
 use crate::prelude::*;
 
-/// Long enough for a fold or scan to be split among groups.
+/// Long enough for a reduction or scan to be split among groups.
 const LONG: usize = 1 << 17;
 
 /// An OpenCL driver may find out only at a launch that it lacks memory.
@@ -53,7 +53,7 @@ fn check_where<const N: usize>(
         let (after, flaky) = (values(&state), Flaky::over(real));
 
         // Whether it gave an error, or `None` if it never met the failure.
-        let trial = |failure: Failure, looks_first: bool| {
+        let attempt = |failure: Failure, looks_first: bool| {
             let dev = flaky.open();
             let mut state = start(&dev);
             // So that every allocation reaches the device.
@@ -74,21 +74,21 @@ fn check_where<const N: usize>(
             outcome.map(|outcome| outcome.is_err())
         };
 
-        let (mut trials, mut errors) = (0, 0);
+        let (mut attempts, mut errors) = (0, 0);
         for (request, kind) in FAILURES {
             for (lasts, looks_first) in [(false, false), (true, false), (true, true)] {
                 let failures =
                     (0..).map(|after| Failure { request, kind, after, lasts }).take_while(is_tried);
-                for is_error in failures.map_while(|failure| trial(failure, looks_first)) {
+                for is_error in failures.map_while(|failure| attempt(failure, looks_first)) {
                     assert!(
                         is_error || !lasts || request == Request::Allocate,
                         "{request:?} on {real}"
                     );
-                    (trials, errors) = (trials + 1, errors + usize::from(is_error));
+                    (attempts, errors) = (attempts + 1, errors + usize::from(is_error));
                 }
             }
         }
-        println!("{trials} failures on {real}, of which {errors} gave an error");
+        println!("{attempts} failures on {real}, of which {errors} gave an error");
         assert!(errors > 0 || real == Device::cpu());
     }
 }
@@ -175,7 +175,7 @@ fn a_write_to_what_others_read() {
 }
 
 #[test]
-fn a_write_of_a_fold_a_scan_or_a_product() {
+fn a_write_of_a_reduction_a_scan_or_a_product() {
     check(vectors, |[x, y]| x.slice_mut(s![..1]).update(|old| old + y.sum()));
     check(vectors, |[x, _]| x.slice_mut(s![1..]).update(|old| old.cumsum(0)));
     check(vectors, |[x, _]| x.slice_mut(s![1..]).update(|old| &old - old.max()));
@@ -243,7 +243,7 @@ fn users_kernels() {
 
 #[test]
 fn a_driver_that_lacks_memory_gets_the_pools() {
-    for real in devices().into_iter().filter(|&real| real != Device::cpu()) {
+    for real in gpus() {
         for request in [Request::Compile, Request::Launch] {
             let flaky = Flaky::over(real);
             // A load from the disk cache that fails only once is made good by a compile.

@@ -39,14 +39,14 @@ fn nvrtc_compiles_every_kernel_of_the_suite() {
     assert!(sources.len() > 100, "only {} kernels: run the suite first", sources.len());
 
     let compilers = [(7, 5), (12, 0), (9, 0)].map(nvrtc);
-    sources.par_iter().enumerate().for_each(|(place, path)| {
+    sources.par_iter().enumerate().for_each(|(index, path)| {
         let opencl = fs::read_to_string(path).unwrap();
         let cuda = Target::Cuda.prelude().to_owned()
             + &(opencl.strip_prefix(Target::OpenCl.prelude()).unwrap())
                 .replace(Target::OpenCl.user_kernel_prelude(), Target::Cuda.user_kernel_prelude());
         // Hopper has other templates for many products, so an older and a newer chip get them all.
         let is_matmul = opencl.contains("#define LEFT_LINES");
-        let chosen = if is_matmul { 0..=1 } else { (place % 8).min(2)..=(place % 8).min(2) };
+        let chosen = if is_matmul { 0..=1 } else { (index % 8).min(2)..=(index % 8).min(2) };
         for compiler in &compilers[chosen] {
             compiler.cubin(&cuda).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         }
@@ -81,7 +81,7 @@ const TENSOR_CHIPS: [((u32, u32), usize); 3] =
 
 /// A product of this type or precision with an epilogue, in one of the ways that change its kernels.
 fn layer<T: Numeric>(precision: Precision, way: usize) -> Arc<Value> {
-    // The parts of larger complex ones would take too much room.
+    // The partial sums of larger complex ones would take too much room.
     let even_side = if T::DTYPE.is_complex() { 512 } else { 1024 };
     let (transposes, side) = ([way & 1 != 0, way & 2 != 0], even_side + way / 4 % 2);
     let batch = [&[][..], &[2, 1], &[3]];
@@ -104,7 +104,7 @@ fn layer<T: Numeric>(precision: Precision, way: usize) -> Arc<Value> {
 /// On each chip that it fits, and each time in another way.
 #[test]
 #[ignore = "needs NVRTC"]
-fn nvrtc_compiles_every_tensor_core_blocking() {
+fn nvrtc_compiles_every_tensor_core_tile_config() {
     let mut cases = Vec::new();
     for (capability, local_bytes) in TENSOR_CHIPS {
         let tensor_cores = TensorCores::of(capability, local_bytes, 40 << 30);
@@ -113,11 +113,11 @@ fn nvrtc_compiles_every_tensor_core_blocking() {
         }
     }
     let compile =
-        |(place, (capability, limits, config)): (usize, ((u32, u32), Limits, TileConfig))| {
+        |(index, (capability, limits, config)): (usize, ((u32, u32), Limits, TileConfig))| {
             let TileConfig::Tensor(TensorTileConfig { operands, .. }) = config else { return None };
-            let way = place * 5 % 16;
+            let way = index * 5 % 16;
             let value = match operands {
-                Operands::Half if place % 3 == 0 => layer::<f16>(Precision::Full, way),
+                Operands::Half if index % 3 == 0 => layer::<f16>(Precision::Full, way),
                 Operands::Half => layer::<bf16>(Precision::Full, way),
                 Operands::Tf32 => layer::<f32>(Precision::Tf32, way),
                 Operands::Split => layer::<f32>(Precision::Split, way),

@@ -3,11 +3,13 @@
 
 mod children;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::process::Command;
 use std::sync::LazyLock;
+use std::{env, thread};
 
 pub use children::{Children, alone, passed};
 use ndexpr::Device;
@@ -28,6 +30,22 @@ pub fn devices() -> Vec<Device> {
         assert_eq!(format!("{devices:?}"), of_parent);
     }
     devices
+}
+
+/// The devices that compile generated source. If there is none, it says that the test is skipped.
+pub fn gpus() -> Vec<Device> {
+    let gpus = Vec::from_iter(devices().into_iter().filter(|&device| device != Device::cpu()));
+    if gpus.is_empty() {
+        skip("it needs a CUDA or OpenCL device");
+    }
+    gpus
+}
+
+/// Says that some or all of this test did not run. It writes past the harness, which would hide the
+/// output of a test that passes.
+pub fn skip(reason: impl Display) {
+    let thread = thread::current();
+    writeln!(io::stderr(), "skipped {}: {reason}", thread.name().unwrap_or("a test")).unwrap();
 }
 
 /// Those that `NDEXPR_TEST_SEEDS` names, or else the first `count`.

@@ -37,7 +37,7 @@ fn fill_late(stream: &Arc<CudaStream>, view: &mut CudaViewMut<'_, f32>, number: 
 #[ignore = "needs a CUDA GPU"]
 fn a_slice_comes_in_and_goes_back_in_order() -> Result<()> {
     let (dev, stream) = open()?;
-    // The first turn compiles, which would hide a lack of order.
+    // The first iteration compiles, which would hide a lack of order.
     for (number, filler) in [(4.0, &stream), (5.0, &stream), (6.0, &stream.context().new_stream()?)]
     {
         let mut slice = stream.alloc_zeros::<f32>(LEN)?;
@@ -47,7 +47,7 @@ fn a_slice_comes_in_and_goes_back_in_order() -> Result<()> {
         let (back, stats) = dev.measure(|| sum.into_cudarc(&stream));
         let back = back?;
         assert!(
-            stream.clone_dtoh(&back)?.into_iter().eq((0..LEN).map(|place| place as f32 + number))
+            stream.clone_dtoh(&back)?.into_iter().eq((0..LEN).map(|index| index as f32 + number))
         );
         assert_eq!((back.device_ptr(&stream).0, stats.bytes_copied), (address, 0));
     }
@@ -61,7 +61,7 @@ fn a_loan_is_in_order_and_changes_no_other_array() -> Result<()> {
     for stream in [own.context().default_stream(), own] {
         let mut x = slow_count(&dev, LEN);
         let counted = x.with_cudarc(&stream, |view| stream.clone_dtoh(view))??;
-        assert!(counted.iter().copied().eq((0..LEN).map(|place| place as f32)));
+        assert!(counted.iter().copied().eq((0..LEN).map(|index| index as f32)));
         let clone = x.clone();
         x.with_cudarc_mut(&stream, |view| fill_late(&stream, view, 7.0))??;
         assert_eq!((x.to_vec()?, clone.to_vec()?), (vec![7.0; LEN], counted));

@@ -25,7 +25,7 @@ fn copy_late(stream: &Stream, from: &DeviceSlice<f32>, to: &mut DeviceSlice<f32>
 fn a_buffer_comes_in_and_goes_back_in_order() -> Result<()> {
     let (_context, dev) = (cust::quick_init()?, Device::cuda(0)?);
     let stream = Stream::new(StreamFlags::NON_BLOCKING, None)?;
-    // The first turn compiles, which would hide a lack of order.
+    // The first iteration compiles, which would hide a lack of order.
     for (number, is_from_pool) in [(4.0, false), (5.0, false), (6.0, true)] {
         let numbers = DeviceBuffer::from_slice(&[number; LEN])?;
         let mut buffer = match is_from_pool {
@@ -37,7 +37,7 @@ fn a_buffer_comes_in_and_goes_back_in_order() -> Result<()> {
         copy_late(&stream, &numbers, &mut buffer)?;
         let sum = Array::from_cust(&dev, [LEN], buffer, &stream)? + slow_count(&dev, LEN).eval()?;
         let back = sum.into_cust(&stream)?;
-        assert!(back.as_host_vec()?.into_iter().eq((0..LEN).map(|place| place as f32 + number)));
+        assert!(back.as_host_vec()?.into_iter().eq((0..LEN).map(|index| index as f32 + number)));
         assert_eq!(back.as_device_ptr(), address);
     }
     Ok(())
@@ -51,7 +51,7 @@ fn a_loan_is_in_order_and_changes_no_other_array() -> Result<()> {
         (Stream::new(StreamFlags::NON_BLOCKING, None)?, DeviceBuffer::from_slice(&[7.0; LEN])?);
     let (mut x, mut counted) = (slow_count(&dev, LEN), vec![0.0; LEN]);
     x.with_cust(&stream, |slice| slice.copy_to(&mut counted))??;
-    assert!(counted.iter().copied().eq((0..LEN).map(|place| place as f32)));
+    assert!(counted.iter().copied().eq((0..LEN).map(|index| index as f32)));
     let clone = x.clone();
     x.with_cust_mut(&stream, |slice| copy_late(&stream, &sevens, slice))??;
     assert_eq!((x.to_vec()?, clone.to_vec()?), (vec![7.0; LEN], counted));

@@ -98,7 +98,7 @@ fn a_loan_is_in_order_and_changes_no_other_array() -> ndexpr::Result<()> {
     let program = Program::new();
     let (queue, mut x) = (&program.queues[1], slow_count(&program.dev, LEN));
     let counted = x.with_opencl3(queue, |buffer| program.read(buffer))?;
-    assert!(counted.iter().copied().eq((0..LEN).map(|place| place as f32)));
+    assert!(counted.iter().copied().eq((0..LEN).map(|index| index as f32)));
     let (clone, reader) = (x.clone(), x.max());
     x.with_opencl3_mut(queue, |buffer| program.fill_late(buffer, 7.0))?;
     assert_eq!((x.to_vec()?, clone.to_vec()?, reader.item()?), (vec![7.0; LEN], counted, 999.0));

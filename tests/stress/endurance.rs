@@ -8,8 +8,8 @@ use sysinfo::{ProcessesToUpdate, System};
 use crate::environment::{alone, devices};
 use crate::heap;
 
-const TURNS: usize = 100_000;
-const EVALUATIONS_IN_A_TURN: usize = 10;
+const ITERATIONS: usize = 100_000;
+const EVALUATIONS_PER_ITERATION: usize = 10;
 const WINDOWS: usize = 10;
 const LEN: usize = 4000;
 
@@ -21,7 +21,7 @@ fn resident_bytes() -> usize {
 }
 
 /// Its sizes and offsets seldom repeat, so plans pass through their cache. On the CPU kernels do too.
-fn turn(number: usize, counts: &Array<u32>, state: &mut Array<u32>) -> ndexpr::Result<()> {
+fn iteration(number: usize, counts: &Array<u32>, state: &mut Array<u32>) -> ndexpr::Result<()> {
     let mut random = fastrand::Rng::with_seed(number as u64);
     let (start, len) = (random.usize(..LEN / 2), random.usize(LEN / 4..LEN / 2));
     let (part, dev) = (counts.slice(s![start..start + len]), counts.device());
@@ -51,15 +51,18 @@ fn a_million_evaluations_keep_memory_flat() {
             let counts = Array::<u32>::arange(&dev, LEN).eval().unwrap();
             let mut state = Array::zeros(&dev, [LEN]);
             let window = |window: usize| {
-                let mut turns = window * TURNS / WINDOWS..(window + 1) * TURNS / WINDOWS;
+                let mut iterations =
+                    window * ITERATIONS / WINDOWS..(window + 1) * ITERATIONS / WINDOWS;
                 let heap = heap::measure(|| {
-                    turns.try_for_each(|number| turn(number, &counts, &mut state)).unwrap();
+                    iterations
+                        .try_for_each(|number| iteration(number, &counts, &mut state))
+                        .unwrap();
                 });
                 [heap.peak, resident_bytes(), dev.memory().in_use + dev.memory().pooled]
             };
             let (bytes, stats) = dev.measure(|| Vec::from_iter((0..WINDOWS).map(window)));
             println!("{dev:?}: {stats:?}\nbytes of heap, resident and on the device: {bytes:?}");
-            assert!(stats.launches as usize >= TURNS * EVALUATIONS_IN_A_TURN);
+            assert!(stats.launches as usize >= ITERATIONS * EVALUATIONS_PER_ITERATION);
             // The caches and the pool have filled by the second window.
             for own in [0, 1, 2].map(|kind| Vec::from_iter(bytes.iter().map(|all| all[kind]))) {
                 let (early, late) = (own[1].max(own[2]), own[WINDOWS - 2].min(own[WINDOWS - 1]));

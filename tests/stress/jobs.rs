@@ -13,9 +13,9 @@ pub const JOBS: [Job; 10] = [
     Job { name: "owned steps", usual: 20_000, run: owned_steps },
     Job { name: "held steps", usual: 5000, run: held_steps },
     Job { name: "nested views", usual: 2000, run: nested_views },
-    Job { name: "folds on folds", usual: 500, run: folds_on_folds },
+    Job { name: "reductions of reductions", usual: 500, run: reductions_of_reductions },
     Job { name: "operands", usual: 700, run: operands },
-    Job { name: "pending folds as operands", usual: 300, run: folds_as_operands },
+    Job { name: "pending reductions as operands", usual: 300, run: reductions_as_operands },
     Job { name: "joined parts", usual: 700, run: joined_parts },
     Job { name: "outputs", usual: 700, run: outputs },
     Job { name: "readers of a written array", usual: 700, run: readers },
@@ -48,7 +48,7 @@ fn nested_views(dev: &Device, depth: usize) {
     assert_eq!(shuffled.dot(&shuffled).item().unwrap(), 140);
 }
 
-fn folds_on_folds(dev: &Device, depth: usize) {
+fn reductions_of_reductions(dev: &Device, depth: usize) {
     assert_filled(&(0..depth).fold(filled(dev, 0), |x, _| &x - x.min() + x.max() + 1), depth);
 }
 
@@ -57,7 +57,7 @@ fn operands(dev: &Device, count: usize) {
     assert_filled(&arrays.iter().fold(filled(dev, 0), |sum, array| sum + array), count);
 }
 
-fn folds_as_operands(dev: &Device, count: usize) {
+fn reductions_as_operands(dev: &Device, count: usize) {
     let sums = Vec::from_iter((0..count).map(|_| filled(dev, 1).sum().cast()));
     assert_filled(&sums.iter().fold(filled(dev, 0), |total, sum| total + sum), 8 * count);
 }
@@ -93,12 +93,12 @@ fn shapes(dev: &Device, count: usize) {
     assert_eq!(sums[count - 1].item().unwrap() as usize, shape(count - 1).iter().product());
 }
 
-/// Transposes, folds and scans 2¹⁶ elements that lie along so many axes, up to 16.
+/// Transposes, reduces and scans 2¹⁶ elements that lie along so many axes, up to 16.
 pub fn along_axes(dev: &Device, rank: usize) {
     let mut shape = vec![2; rank];
     shape[0] <<= 16 - rank;
     let x = Array::<u32>::ones(dev, shape).eval().unwrap();
     let every_other = Vec::from_iter((0..rank).step_by(2));
-    let folded = (x.t().t() + x.slice_axis(-1, ..1)).roll(0, 1).max_axis(Keep(&every_other[..]));
-    assert_eq!((x.cumprod(-1) * folded.cast()).t().sum().item().unwrap(), 2 << 16);
+    let reduced = (x.t().t() + x.slice_axis(-1, ..1)).roll(0, 1).max_axis(Keep(&every_other[..]));
+    assert_eq!((x.cumprod(-1) * reduced.cast()).t().sum().item().unwrap(), 2 << 16);
 }

@@ -66,8 +66,8 @@ fn share_arrays(duration: Duration) {
         let slots = [(); SLOTS].map(|()| Mutex::new(fresh(&dev, &mut Rng::with_seed(0))));
         let end = Instant::now() + duration;
         let work = |seed| {
-            let (mut random, mut turns) = (Rng::with_seed(seed), 0);
-            while turns == 0 || Instant::now() < end {
+            let (mut random, mut iterations) = (Rng::with_seed(seed), 0);
+            while iterations == 0 || Instant::now() < end {
                 let [one, two] = [(); 2].map(|()| &slots[random.usize(..SLOTS)]);
                 let other = two.lock().unwrap().clone();
                 // With a swap, this thread may be the array's last holder.
@@ -84,16 +84,16 @@ fn share_arrays(duration: Duration) {
                 if random.u8(..4) > 0 {
                     assert_agrees(&result);
                 }
-                turns += 1;
+                iterations += 1;
             }
-            turns
+            iterations
         };
-        let turns: u64 = thread::scope(|scope| {
+        let iterations: u64 = thread::scope(|scope| {
             let workers = Vec::from_iter((0..THREADS).map(|seed| scope.spawn(move || work(seed))));
             workers.into_iter().map(|worker| worker.join().unwrap()).sum()
         });
         slots.into_iter().for_each(|slot| assert_agrees(&slot.into_inner().unwrap()));
-        println!("{dev:?}: {turns} turns, {:?}", dev.memory());
+        println!("{dev:?}: {iterations} iterations, {:?}", dev.memory());
         assert_eq!(dev.memory().in_use, 0);
     }
 }

@@ -7,7 +7,7 @@ use ndexpr::Device;
 use crate::model::{Dynamic, Host, Number, Op, Side, Type, sample, special_values};
 use crate::support::{devices, fuses_in_hardware, has_f64, keeps_subnormals};
 
-/// The bound that `docs/numerics.md` promises.
+/// The bound that `docs/reference/numerics.md` promises.
 pub fn max_ulps(dev: &Device, op: Op, ty: Type) -> u128 {
     match (op, ty) {
         (_, Type::F16 | Type::Bf16) => 1,
@@ -50,14 +50,14 @@ pub fn excused(
 ) -> Host {
     let (flushes, loses_signs) =
         (!keeps_subnormals(dev), op == Op::Named("mul_add") && !fuses_in_hardware(dev));
-    for (place, own) in actual.numbers.iter_mut().enumerate() {
-        let is_subnormal = |host: &&Host| matches!(host.numbers[place], Number::Float(x) if host.ty != Type::F64 && (x as f32).is_subnormal());
+    for (index, own) in actual.numbers.iter_mut().enumerate() {
+        let is_subnormal = |host: &&Host| matches!(host.numbers[index], Number::Float(x) if host.ty != Type::F64 && (x as f32).is_subnormal());
         let is_zero = |number: Number| matches!(number, Number::Float(0.0));
         // A subnormal `f32`, which the device flushes, would have been rounded up to this `bf16`.
         let is_least_normal = (expected.ty, op) == (Type::Bf16, Op::Named("mul_add"))
-            && matches!(expected.numbers[place], Number::Float(x) if x.abs() == f32::MIN_POSITIVE.into());
+            && matches!(expected.numbers[index], Number::Float(x) if x.abs() == f32::MIN_POSITIVE.into());
         let cancels = op == Op::Named("ln_gamma") && {
-            let numbers = [operands[0].numbers[place], *own, expected.numbers[place]];
+            let numbers = [operands[0].numbers[index], *own, expected.numbers[index]];
             is_near_for_negative_ln_gamma(
                 actual.ty,
                 max_ulps(dev, op, actual.ty),
@@ -67,9 +67,9 @@ pub fn excused(
         if cancels
             || flushes && operands.iter().chain([&expected]).any(is_subnormal)
             || flushes && is_least_normal && is_zero(*own)
-            || loses_signs && is_zero(*own) && is_zero(expected.numbers[place])
+            || loses_signs && is_zero(*own) && is_zero(expected.numbers[index])
         {
-            *own = expected.numbers[place];
+            *own = expected.numbers[index];
         }
     }
     actual
@@ -81,14 +81,14 @@ fn check_every_function(ty: Type) {
     let pairs = special.iter().flat_map(|&a| special.iter().map(move |&b| (a, b)));
     let (mut xs, mut ys): (Vec<_>, Vec<_>) = pairs.unzip();
     let special_count = xs.len();
-    for turn in 0..samples {
+    for iteration in 0..samples {
         let (mut x, mut y) = (sample(ty, &mut random), sample(ty, &mut random));
-        if turn % 8 == 0 {
+        if iteration % 8 == 0 {
             // Where reducing an angle cancels.
             x = Number::Float(
                 (random.u64(..) >> random.u32(22..64)) as f64 * std::f64::consts::FRAC_PI_2,
             );
-        } else if turn % 8 == 1 {
+        } else if iteration % 8 == 1 {
             // A power anywhere in the type's range.
             let reach = if ty == Type::F64 { 750.0 } else { 105.0 };
             y = Number::Float((random.f64() * 2.0 - 1.0) * reach / x.float().abs().ln());
@@ -113,18 +113,18 @@ fn check_every_function(ty: Type) {
             let actual = excused(&dev, *op, actual, &[&a, &b][..op.arity()], expected);
             let (ulps, worst) = worst_distance(&actual, expected);
             row += &format!(" {name} {ulps}");
-            let is_exact_case = |&place: &usize| {
+            let is_exact_case = |&index: &usize| {
                 let is_edge = |number: Number| number.float() == 0.0 || !number.float().is_finite();
                 let has_edge_operand =
-                    [&a, &b][..op.arity()].iter().any(|host| is_edge(host.numbers[place]));
-                has_edge_operand && is_edge(expected.numbers[place])
+                    [&a, &b][..op.arity()].iter().any(|host| is_edge(host.numbers[index]));
+                has_edge_operand && is_edge(expected.numbers[index])
             };
             let mut special_misses = (0..special_count).filter(is_exact_case);
             let miss = special_misses
-                .find(|&place| !actual.numbers[place].is_same(expected.numbers[place]));
-            if let Some(place) = miss.or((ulps > max_ulps(&dev, *op, ty)).then_some(worst)) {
+                .find(|&index| !actual.numbers[index].is_same(expected.numbers[index]));
+            if let Some(index) = miss.or((ulps > max_ulps(&dev, *op, ty)).then_some(worst)) {
                 let [x, y, got, wanted] =
-                    [&a, &b, &actual, expected].map(|host| host.numbers[place].float());
+                    [&a, &b, &actual, expected].map(|host| host.numbers[index].float());
                 failures
                     .push(format!("{dev} {ty:?}: {name}({x:e}, {y:e}) is {got:e}, not {wanted:e}"));
             }

@@ -44,11 +44,11 @@ fn whole_arrays_are_swapped_by_no_kernel_and_rotated_by_one() {
 fn reductions_are_lazy() {
     on_every_device(|dev| {
         let x = stored(dev, &[3.0_f32, -12.0, 4.0, 0.0]).reshape([2, 2]);
-        let ((results, place), stats) =
+        let ((results, index), stats) =
             dev.measure(|| ([blas::dot(&x, &x), blas::asum(&x), blas::nrm2(&x)], blas::iamax(&x)));
         assert_eq!(stats.launches, 0);
         assert_eq!(
-            (results.map(|result| result.item().unwrap()), place.item()?),
+            (results.map(|result| result.item().unwrap()), index.item()?),
             ([169.0, 19.0, 13.0], 1)
         );
         Ok(())

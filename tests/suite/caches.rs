@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use ndexpr::prelude::*;
 
-use crate::support::{Children, assert_all, devices, on_every_device, passed, stored};
+use crate::support::{Children, assert_all, devices, gpus, on_every_device, passed, stored};
 
 #[test]
 fn the_key_covers_wiring_and_operand_order() {
@@ -53,7 +53,7 @@ fn one_kernel_serves_whoever_holds_the_operands() {
 fn report_compiles() {
     tracing_subscriber::fmt().init();
     let mut compiles = 0;
-    for dev in devices().iter().filter(|&dev| *dev != Device::cpu()) {
+    for dev in &gpus() {
         let (values, stats) = dev.measure(|| (stored(dev, &[1.0_f32, 2.0]) * 3.0 - 1.0).to_vec());
         assert_eq!(values.unwrap(), [2.0, 5.0]);
         compiles += stats.compiles;
@@ -63,7 +63,7 @@ fn report_compiles() {
 
 #[track_caller]
 fn assert_compiles_on_each(child: io::Result<Child>, each: usize) {
-    let total = each * devices().iter().filter(|&dev| *dev != Device::cpu()).count();
+    let total = each * gpus().len();
     let output = passed(child);
     assert!(output.contains(&format!("[{total} compiles]")), "{output}");
 }

@@ -94,7 +94,7 @@ fn assert_distributed<T: Real>(draw: impl Fn(u64) -> Array<T>, cdf: fn(f64) -> f
     ranks.sort_by(f64::total_cmp);
     assert!(ranks[0] >= 0.0 && ranks[DRAWS - 1] < 1.0);
     let gaps =
-        ranks.iter().enumerate().map(|(place, rank)| (rank - place as f64 / DRAWS as f64).abs());
+        ranks.iter().enumerate().map(|(index, rank)| (rank - index as f64 / DRAWS as f64).abs());
     let kolmogorov_smirnov = gaps.fold(0.0, f64::max);
     assert!(kolmogorov_smirnov < 1.95 * error + grain, "the distance is {kolmogorov_smirnov}");
 }

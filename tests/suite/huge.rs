@@ -4,7 +4,7 @@ use ndexpr::ErrorKind;
 use ndexpr::half::f16;
 use ndexpr::prelude::*;
 
-use crate::support::{MIB, assert_all, counting, devices, on_every_device};
+use crate::support::{MIB, assert_all, counting, gpus, on_every_device};
 
 fn check_table(dev: &Device, rows: usize, columns: usize) -> ndexpr::Result<()> {
     let down: Vec<u8> = (0..rows).map(|row| (row % 251) as u8).collect();
@@ -96,7 +96,7 @@ fn positions_past_32_bits() {
 #[ignore = "takes all of a GPU's memory"]
 fn a_full_gpu_gives_an_error_and_recovers() {
     const BYTES: usize = 4096 * MIB;
-    for dev in devices().iter().filter(|&dev| *dev != Device::cpu()) {
+    for dev in &gpus() {
         // So that the driver refuses before the pool does.
         dev.set_memory_limit(usize::MAX);
         let mut kept = Vec::new();

@@ -60,7 +60,7 @@ fn an_offset_operand_leaves_the_others_wide() {
 }
 
 #[test]
-fn a_softmax_is_planned_and_spelt_as_three_passes() {
+fn a_softmax_is_planned_and_emitted_as_three_passes() {
     let x = input::<f32>(&[100, 1024]);
     let weights = (&x - x.max_axis(Keep(1))).exp();
     let shares = &weights / weights.sum_axis(Keep(1));
@@ -68,7 +68,7 @@ fn a_softmax_is_planned_and_spelt_as_three_passes() {
 }
 
 #[test]
-fn a_deep_product_is_spelt_as_tiles_and_a_merge() {
+fn a_deep_product_is_emitted_as_tiles_and_a_merge() {
     let (x, bias) = (input::<f32>(&[4000, 32]), input::<f32>(&[32]));
     let source = (x.t().dot(&x) + bias).source(Target::Cuda).unwrap();
     assert_snapshot!(source[source.find("#define WIDTH").unwrap()..]);

@@ -53,16 +53,16 @@ fn seven_hundred_operands() {
 }
 
 #[test]
-fn a_loop_that_is_read_on_every_turn_settles() {
+fn a_loop_that_is_read_on_every_iteration_settles() {
     on_every_device(|dev| {
         let (mut x, gradient) = (stored(dev, &[0.0_f32]), stored(dev, &[2.0_f32]));
-        for turn in 1..=200 {
+        for iteration in 1..=200 {
             let (doubled, stats) = dev.measure(|| {
                 x += &gradient * 0.5;
                 (&x * 2.0).item()
             });
-            assert_eq!((doubled?, stats.launches), (2.0 * turn as f32, 1));
-            assert!(turn < 4 || stats.compiles == 0, "turn {turn} compiled");
+            assert_eq!((doubled?, stats.launches), (2.0 * iteration as f32, 1));
+            assert!(iteration < 4 || stats.compiles == 0, "iteration {iteration} compiled");
             assert!(x.tree().lines().count() < 12, "{}", x.tree());
         }
         Ok(())
@@ -74,8 +74,8 @@ fn two_variables_that_feed_each_other_settle() {
     on_every_device(|dev| {
         let (mut position, mut speed) = (stored(dev, &[1.0_f32]), stored(dev, &[0.0_f32]));
         let (mut host_position, mut host_speed) = (1.0_f32, 0.0_f32);
-        let mut run = |turns| {
-            for _ in 0..turns {
+        let mut run = |iterations| {
+            for _ in 0..iterations {
                 position += &speed * 0.01;
                 speed = &speed * 0.999 - (&position * 0.01 + 0.001);
                 host_position += host_speed * 0.01;

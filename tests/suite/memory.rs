@@ -73,18 +73,18 @@ fn totals_do_not_pin_operands_that_are_stored_after_them() {
         on_every_device(|dev| {
             dev.set_memory_limit(64 * MIB);
             let (mut total, mut log) = (Array::<f32>::zeros(dev, [MIB]), Vec::new());
-            for turn in 0..30_u8 {
-                let x = Array::full(dev, [MIB], f32::from(turn));
+            for iteration in 0..30_u8 {
+                let x = Array::full(dev, [MIB], f32::from(iteration));
                 total += &x;
                 x.eval()?;
             }
             assert_all(&total, 435.0);
-            for turn in 0..30_u8 {
-                let x = Array::<f32>::full(dev, [MIB], f32::from(turn));
+            for iteration in 0..30_u8 {
+                let x = Array::<f32>::full(dev, [MIB], f32::from(iteration));
                 log.push(x.greater(20.0));
                 x.eval()?;
             }
-            (0..).zip(&log).for_each(|(turn, is_late)| assert_all(is_late, turn > 20));
+            (0..).zip(&log).for_each(|(iteration, is_late)| assert_all(is_late, iteration > 20));
             Ok(())
         });
     });
@@ -97,8 +97,8 @@ fn two_totals_of_the_same_operands_stay_far_below_the_limit() {
             dev.set_memory_limit(512 * MIB);
             let (mut sum, mut squares) =
                 (Array::zeros(dev, [2 * MIB]), Array::zeros(dev, [2 * MIB]));
-            let mut run = |turns| {
-                (0..turns).for_each(|_| {
+            let mut run = |iterations| {
+                (0..iterations).for_each(|_| {
                     let x = stored_full(dev, 8 * MIB, 2.0).unwrap();
                     sum += &x;
                     squares += &x * &x;
@@ -146,14 +146,14 @@ fn small_pending_results_give_up_the_arrays_that_they_pin() {
         on_every_device(|dev| {
             dev.set_memory_limit(256 * MIB);
             let mut log = Vec::new();
-            for turn in 0..50 {
-                let x = Array::<f64>::full(dev, [2 * MIB], f64::from(turn)).eval()?;
+            for iteration in 0..50 {
+                let x = Array::<f64>::full(dev, [2 * MIB], f64::from(iteration)).eval()?;
                 // Neither of the two pins `x` alone.
                 log.push(((&x * 2.0).cast::<u8>(), x.greater(20.0)));
             }
-            for (turn, (doubled, is_late)) in (0..).zip(&log) {
-                assert_all(doubled, 2 * turn);
-                assert_all(is_late, turn > 20);
+            for (iteration, (doubled, is_late)) in (0..).zip(&log) {
+                assert_all(doubled, 2 * iteration);
+                assert_all(is_late, iteration > 20);
             }
             assert!(dev.memory().peak <= 256 * MIB);
             Ok(())
@@ -253,10 +253,12 @@ fn a_log_of_norms_does_not_pin_small_arrays() {
         on_every_device(|dev| {
             dev.set_memory_limit(2 * MIB);
             let mut log = Vec::new();
-            for turn in 0..500 {
-                log.push(stored_full(dev, 16 << 10, turn as f32)?.max());
+            for iteration in 0..500 {
+                log.push(stored_full(dev, 16 << 10, iteration as f32)?.max());
             }
-            log.iter().enumerate().for_each(|(turn, entry)| assert_all(entry, turn as f32));
+            log.iter()
+                .enumerate()
+                .for_each(|(iteration, entry)| assert_all(entry, iteration as f32));
             Ok(())
         });
     });

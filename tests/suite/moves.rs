@@ -1,4 +1,4 @@
-//! Vectors and `ndarray` arrays that move in and out, and transfers large enough to be staged.
+//! Vectors and `ndarray` arrays that move in and out, and transfers large enough for pinned memory.
 
 use ndexpr::ErrorKind;
 use ndexpr::ndarray::{Array1, Array2};
@@ -101,7 +101,7 @@ fn large_transfers_from_several_threads_arrive_whole() {
         std::thread::scope(|scope| {
             for len in [2 * MIB + 1, 8 * MIB, 17 * MIB + 77] {
                 scope.spawn(move || {
-                    let data = Vec::from_iter((0..len as u32).map(|place| place ^ len as u32));
+                    let data = Vec::from_iter((0..len as u32).map(|index| index ^ len as u32));
                     let x = Array::from_slice(dev, [len], &data).unwrap();
                     let wrong = (&x ^ len as u32).not_equal(Array::arange(dev, len)).any();
                     assert!(!wrong.item().unwrap());

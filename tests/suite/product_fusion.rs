@@ -74,7 +74,7 @@ fn views_of_a_product_are_fused_where_they_see_tiles() {
 }
 
 #[test]
-fn a_kernel_has_one_product_and_no_fold() {
+fn a_kernel_has_one_product_and_no_reduction() {
     on_every_device(|dev| {
         let Operands { a, b, c, host_c, host_product } = &Operands::new(dev);
         assert_takes(2, || a.dot(b) - b.t().dot(a.t()), &(host_product - &host_product.t()))?;
@@ -84,7 +84,7 @@ fn a_kernel_has_one_product_and_no_fold() {
 }
 
 #[test]
-fn views_of_factors_are_read_in_place_and_work_is_stored_once() {
+fn views_of_operands_are_read_in_place_and_work_is_stored_once() {
     on_every_device(|dev| {
         let Operands { a, b, host_product, .. } = &Operands::new(dev);
         let flat = a.flatten().eval()?;
@@ -114,7 +114,7 @@ fn a_held_product_is_computed_once() {
 }
 
 #[test]
-fn a_factor_is_never_overwritten() {
+fn an_operand_is_never_overwritten() {
     on_every_device(|dev| {
         let Operands { c, host_c, .. } = Operands::new(dev);
         let squared = product(&host_c, &host_c) + &host_c;
@@ -127,7 +127,7 @@ fn a_factor_is_never_overwritten() {
 }
 
 #[test]
-fn a_factor_that_lies_where_its_product_goes_is_set_aside() {
+fn an_operand_that_lies_where_its_product_goes_is_set_aside() {
     on_every_device(|dev| {
         let ((mut x, host_x), (b, host_b)) =
             (both::<i32>(dev, &[64], 1), both::<i32>(dev, &[2, 300], 2));
@@ -138,7 +138,7 @@ fn a_factor_that_lies_where_its_product_goes_is_set_aside() {
 }
 
 #[test]
-fn no_more_of_a_factor_is_stored_than_is_read() {
+fn no_more_of_an_operand_is_stored_than_is_read() {
     on_every_device(|dev| {
         let Operands { c, host_c, .. } = &Operands::new(dev);
         let corner = || Array::<f32>::ones(dev, [1 << 20, 1 << 20]).slice(s![..20, ..20]);
@@ -147,7 +147,7 @@ fn no_more_of_a_factor_is_stored_than_is_read() {
 }
 
 #[test]
-fn tiles_span_a_batch_that_shares_a_factor_and_are_not_cut_short_by_a_reshape() {
+fn tiles_span_a_batch_that_shares_an_operand_and_are_not_cut_short_by_a_reshape() {
     let ones = |shape: &[usize]| Array::<f32>::ones(&Device::cpu(), shape).eval().unwrap();
     let (w, pair) = (ones(&[64, 64]), ones(&[2]));
     let pairs = w.dot(&w).reshape([64, 32, 2]) * pair;
@@ -174,8 +174,8 @@ fn a_sum_of_many_products_holds_few_at_a_time() {
         let dev = &Device::cpu();
         let thin = Array::<f32>::ones(dev, [512, 8]).eval().unwrap();
         let mut total = Array::zeros(dev, [512, 512]);
-        for turn in 0..100 {
-            total = (&thin * f64::from(turn)).dot(thin.t()) + &total;
+        for iteration in 0..100 {
+            total = (&thin * f64::from(iteration)).dot(thin.t()) + &total;
         }
         assert_all(&total, 8.0 * 4950.0);
         assert!(dev.memory().peak <= 7 * MIB, "{:?}", dev.memory());
@@ -230,12 +230,12 @@ fn a_long_epilogue_is_cut_after_the_product() {
 fn a_loop_of_products_settles_without_memory_growing() {
     alone(|| {
         for dev in devices() {
-            let (mut x, turn) = (
+            let (mut x, iteration) = (
                 Array::<f32>::ones(&dev, [20, 20]),
                 Array::<f32>::eye(&dev, 20).roll(0, 1).eval().unwrap(),
             );
-            let mut run = |turns| {
-                (0..turns).for_each(|_| x = x.dot(&turn) + 1.0);
+            let mut run = |iterations| {
+                (0..iterations).for_each(|_| x = x.dot(&iteration) + 1.0);
                 dev.memory().peak
             };
             let settled = run(40);

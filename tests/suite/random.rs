@@ -76,16 +76,16 @@ impl<'a> Program<'a> {
 
     /// A new leaf, or a variable that is moved or cloned.
     fn operand(&mut self, ty: Type) -> Variable {
-        let places: Vec<_> =
+        let indices: Vec<_> =
             (0..self.variables.len()).filter(|&i| self.variables[i].host.ty == ty).collect();
-        if places.is_empty() || self.one_in(5) {
+        if indices.is_empty() || self.one_in(5) {
             return self.leaf(ty);
         }
-        let (place, is_moved) = (self.pick(&places), self.random.bool());
+        let (index, is_moved) = (self.pick(&indices), self.random.bool());
         if is_moved {
-            return self.variables.remove(place);
+            return self.variables.remove(index);
         }
-        let Variable { array, host } = &self.variables[place];
+        let Variable { array, host } = &self.variables[index];
         Variable { array: array.clone(), host: host.clone() }
     }
 
@@ -101,8 +101,8 @@ impl<'a> Program<'a> {
 
         let first = self.operand(ty);
         let (mut sides, mut hosts) = (Vec::new(), vec![first.host]);
-        for place in 1..op.arity() {
-            let is_mask = op == Op::Named("select") && place == 1;
+        for index in 1..op.arity() {
+            let is_mask = op == Op::Named("select") && index == 1;
             let ty = if is_mask { Type::Bool } else { ty };
             let (side, host) = if self.one_in(4) {
                 let numbers = self.numbers(ty, 1);

@@ -73,7 +73,7 @@ impl Maker<'_> {
         }
     }
 
-    /// Of this shape, whose factors may lack some of the batch.
+    /// Of this shape, whose operands may lack some of the batch.
     fn product<T: Numeric>(&mut self, shape: &[usize], depth: usize) -> Pair<T> {
         let (mut shapes, rank, length) =
             ([shape.to_vec(), shape.to_vec()], shape.len(), self.length());

@@ -11,7 +11,7 @@ use ndexpr::num_complex::Complex;
 use ndexpr::prelude::*;
 
 use crate::model::{
-    self, Dynamic, Host, Number, Op, Type, Wide, assert_same, fold_lanes, scan_lanes,
+    self, Dynamic, Host, Number, Op, Type, Wide, assert_same, reduce_lanes, scan_lanes,
 };
 use crate::support::{has_f64, keeps_subnormals, on_every_device, seeds, stored};
 
@@ -92,7 +92,7 @@ impl Case<'_> {
         numbers
     }
 
-    /// A matrix to fold along the axis that it gives. Rows lie along memory or across it.
+    /// A matrix to reduce along the axis that it gives. Rows lie along memory or across it.
     fn rows<T: Real>(
         &mut self,
         row: fn(&mut Self, usize) -> Vec<T>,
@@ -164,9 +164,9 @@ impl Case<'_> {
         units: f64,
     ) {
         let array = array.eval().unwrap();
-        for (place, part) in [array.re(), array.im()].into_iter().enumerate() {
+        for (index, part) in [array.re(), array.im()].into_iter().enumerate() {
             let size = |z: &WideComplex| (z[0].abs() + z[1].abs()) * Wide::of(units);
-            self.check(what, part, expected.iter().map(|z| (z[place], size(z))));
+            self.check(what, part, expected.iter().map(|z| (z[index], size(z))));
         }
     }
 
@@ -175,19 +175,21 @@ impl Case<'_> {
             self.rows(|case, length| case.numbers::<T>(length, true, true)),
             self.random.usize(..2),
         );
-        let expect = |fold: &dyn Fn(&[Wide]) -> Reference| fold_lanes(&host, &[axis], false, fold);
+        let expect = |reduction: &dyn Fn(&[Wide]) -> Reference| {
+            reduce_lanes(&host, &[axis], false, reduction)
+        };
         let mean = |lane: &[Wide], of: fn(Wide) -> Wide| {
             Wide::sum(lane.iter().copied().map(of)) / count(lane.len())
         };
         let relative = |value: Wide| (value, value * count(4));
-        let folds = [
+        let reductions = [
             x.mean_axis(axis),
             x.var_axis(axis, ddof),
             x.std_axis(axis, ddof),
             x.norm_l2_axis(axis),
         ];
-        eval(&folds).unwrap();
-        let [means, variances, deviations, norms] = folds;
+        eval(&reductions).unwrap();
+        let [means, variances, deviations, norms] = reductions;
         self.check("mean", means, expect(&|lane| (mean(lane, |x| x), mean(lane, Wide::abs))));
         self.check("var", variances, expect(&|lane| relative(variance(lane, ddof))));
         self.check("std", deviations, expect(&|lane| relative(variance(lane, ddof).sqrt())));

@@ -7,7 +7,7 @@ use ndexpr::half::{bf16, f16};
 use ndexpr::ndarray::{ArrayD, Slice};
 use ndexpr::prelude::*;
 
-use crate::model::{first_best, fold_lanes, scan_lanes};
+use crate::model::{first_best, reduce_lanes, scan_lanes};
 use crate::support::{has_f64, on_every_device, seeds};
 
 const MAX_COUNT: usize = 60_000;
@@ -133,7 +133,8 @@ impl Case<'_> {
         };
         let (x, host) = self.operand::<T>(&shape, centre, spread);
         let axes = Vec::from_iter((0..shape.len()).filter(|_| self.random.u8(..3) > 0));
-        let expect = |fold: &dyn Fn(&[f64]) -> Reference| fold_lanes(&host, &axes, false, fold);
+        let expect =
+            |reduction: &dyn Fn(&[f64]) -> Reference| reduce_lanes(&host, &axes, false, reduction);
         let (least, greatest) = (
             |lane: &[f64]| first_best(lane, |a, b| a < b),
             |lane: &[f64]| first_best(lane, |a, b| a > b),
@@ -198,7 +199,7 @@ impl Case<'_> {
         let is_on_the_left = shape.len() > 1 && self.random.bool();
         let axis = shape.len() - 1 - usize::from(is_on_the_left);
         let (v, host_v) = self.operand::<T>(&shape[axis..=axis], 0.5, 2.0);
-        let expected = fold_lanes(&host_m, &[axis], false, |lane| {
+        let expected = reduce_lanes(&host_m, &[axis], false, |lane| {
             sum(lane.iter().zip(&host_v).map(|(a, b)| a * b))
         });
         self.check::<T, _>(&if is_on_the_left { v.dot(m) } else { m.dot(v) }, &expected);
@@ -214,7 +215,7 @@ impl Case<'_> {
 }
 
 #[test]
-fn folds_of_floats_are_as_accurate_as_pairwise_sums() {
+fn reductions_of_floats_are_as_accurate_as_pairwise_sums() {
     on_every_device(|dev| {
         for seed in seeds(dev, 24) {
             let mut case = Case { dev, random: Rng::with_seed(seed), seed };

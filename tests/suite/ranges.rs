@@ -23,8 +23,8 @@ fn products_of_any_partial_size() {
             stored(dev, &[&[1e-30_f32][..], &[1.0; 15], &[1e20; 2]].concat()).cumprod(0),
             1e10,
         );
-        let turns = [Complex32::new(0.0, 2.0), Complex32::new(0.0, -0.5)].repeat(5000);
-        assert_eq!(stored(dev, &turns).product().item()?, Complex32::ONE);
+        let iterations = [Complex32::new(0.0, 2.0), Complex32::new(0.0, -0.5)].repeat(5000);
+        assert_eq!(stored(dev, &iterations).product().item()?, Complex32::ONE);
         if has_f64(dev) {
             assert_all(&Array::<f64>::arange(dev, 20_000).cumprod(0), 0.0);
         }
@@ -85,7 +85,7 @@ fn means_and_variances_of_huge_and_tiny_numbers() {
 }
 
 #[test]
-fn a_short_mean_under_another_fold_does_not_overflow_either() {
+fn a_short_mean_under_another_reduction_does_not_overflow_either() {
     on_every_device(|dev| {
         let points = Array::<f32>::full(dev, [2048, 2], 1.5e38).eval()?;
         let greatest = (points.insert_axis(1) + &points).mean_axis(2).max_axis(1);

@@ -1,4 +1,4 @@
-//! What shares a kernel with a fold, and when a pending reduction is stored.
+//! What shares a kernel with a reduction, and when a pending reduction is stored.
 
 use ndexpr::prelude::*;
 
@@ -94,15 +94,15 @@ fn a_step_of_conjugate_gradients_is_three_kernels() {
     on_every_device(|dev| {
         let [x, r, p, ap] =
             [1.0, 2.0, 4.0, 8.0].map(|number| stored_full(dev, MIB, number).unwrap());
-        let (one_fold, old) = dev.measure(|| r.dot(&r).eval());
-        let (rr, launches_per_fold) = (one_fold?, old.launches);
+        let (one_reduction, old) = dev.measure(|| r.dot(&r).eval());
+        let (rr, launches_per_reduction) = (one_reduction?, old.launches);
         let alpha = &rr / p.dot(&ap);
         let (x, r) = (x + &alpha * &p, r - &alpha * ap);
         let next = r.dot(&r);
         let p = &r + &next / rr * p;
         let (outcome, stats) = dev.measure(|| eval((&x, &r, &p, &next)));
         outcome?;
-        assert_eq!(stats.launches, 2 * launches_per_fold + 1);
+        assert_eq!(stats.launches, 2 * launches_per_reduction + 1);
         [(x, 1.5), (r, 1.0), (p, 2.0), (next, 262_144.0)]
             .iter()
             .for_each(|(array, all)| assert_all(array, *all));
@@ -124,7 +124,7 @@ fn a_held_reduction_is_stored_with_its_first_reader() {
 }
 
 #[test]
-fn only_the_rows_that_are_read_of_a_vast_table_are_folded() {
+fn only_the_rows_that_are_read_of_a_vast_table_are_reduced() {
     on_every_device(|dev| {
         let points = counting(dev, &[1 << 20, 2]);
         let distances = (points.insert_axis(1) - &points).abs().sum_axis(-1);
@@ -134,7 +134,7 @@ fn only_the_rows_that_are_read_of_a_vast_table_are_folded() {
 }
 
 #[test]
-fn explain_says_why_each_fold_ends_its_kernel() {
+fn explain_says_why_each_reduction_ends_its_kernel() {
     let dev = &Device::cpu();
     let (m, v) = (vast(dev, &[4, 4]), vast(dev, &[1 << 20]));
     let reasons = [
@@ -154,7 +154,7 @@ fn explain_says_why_each_fold_ends_its_kernel() {
 }
 
 #[test]
-fn a_kernel_with_too_many_folds_or_operands_is_cut() {
+fn a_kernel_with_too_many_reductions_or_operands_is_cut() {
     let dev = &Device::cpu();
     let arrays = Vec::from_iter((0..150).map(|n| (counting(dev, &[3, 5]) + n).eval().unwrap()));
     let centred = Vec::from_iter(arrays.iter().map(|m| m * 5 - m.sum_axis(Keep(1)).cast()));
@@ -165,7 +165,7 @@ fn a_kernel_with_too_many_folds_or_operands_is_cut() {
 }
 
 #[test]
-fn the_kernels_of_a_cut_may_have_no_fold() {
+fn the_kernels_of_a_cut_may_have_no_reduction() {
     let deep = |x: &Array<i32>, step: i32| (0..70).fold(x.clone(), |x, _| &x / x.signum() - step);
     on_every_device(|dev| {
         // Two long prologues over a row that is split.
@@ -220,9 +220,10 @@ fn pending_sums_give_up_the_arrays_that_they_pin() {
     alone(|| {
         on_every_device(|dev| {
             dev.set_memory_limit(256 * MIB);
-            let sums = (0..100).map(|turn| Ok(stored_full(dev, 32 * MIB, turn as f32)?.sum()));
-            for (turn, sum) in sums.collect::<ndexpr::Result<Vec<_>>>()?.iter().enumerate() {
-                assert_eq!(sum.item()?, (turn * 8 * MIB) as f32);
+            let sums =
+                (0..100).map(|iteration| Ok(stored_full(dev, 32 * MIB, iteration as f32)?.sum()));
+            for (iteration, sum) in sums.collect::<ndexpr::Result<Vec<_>>>()?.iter().enumerate() {
+                assert_eq!(sum.item()?, (iteration * 8 * MIB) as f32);
             }
             Ok(())
         });

@@ -1,9 +1,9 @@
-//! Every schedule of a fold or scan, at shapes that fill its batches and shapes that don't.
+//! Every schedule of a reduction or scan, at shapes that fill its unrolled loops and shapes that don't.
 
 use ndexpr::ndarray::ArrayD;
 use ndexpr::prelude::*;
 
-use crate::model::{Fold, Paired};
+use crate::model::{Paired, Reduction};
 use crate::support::{assert_all, on_every_device};
 
 fn random(dev: &Device, shape: &[usize]) -> Paired<i32> {
@@ -29,7 +29,7 @@ fn check(shapes: &[[usize; 2]], work: impl Fn(&Paired<i32>, usize) -> Paired<i32
 }
 
 fn sum(x: &Paired<i32>, axis: usize) -> Paired<i32> {
-    x.fold(Fold::Sum, &[axis], false)
+    x.reduce(Reduction::Sum, &[axis], false)
 }
 
 fn scan(x: &Paired<i32>, axis: usize) -> Paired<i32> {
@@ -38,8 +38,8 @@ fn scan(x: &Paired<i32>, axis: usize) -> Paired<i32> {
 
 /// The shape of a softmax.
 fn three_passes(x: &Paired<i32>, axis: usize) -> Paired<i32> {
-    let shifted = x.clone().mixed_with(x.fold(Fold::Max, &[axis], true));
-    let total = shifted.fold(Fold::Sum, &[axis], true);
+    let shifted = x.clone().mixed_with(x.reduce(Reduction::Max, &[axis], true));
+    let total = shifted.reduce(Reduction::Sum, &[axis], true);
     shifted.mixed_with(total)
 }
 
@@ -70,7 +70,7 @@ fn small_rows_in_three_passes() {
 fn large_sums_and_scans() {
     check(&LARGE, sum);
     check(&LARGE, scan);
-    // More parts than a group has threads, and totals of two words.
+    // More splits than a group has threads, and totals of two words.
     on_every_device(|dev| {
         let counts = Array::<u64>::arange(dev, 5_000_000);
         let running = (&counts * 2 + 1).eval()?.cumsum(0);
@@ -88,15 +88,15 @@ fn large_rows_in_three_passes() {
 fn large_tables_of_distances() {
     on_every_device(|dev| {
         let (points, centres) = (random(dev, &[2051, 1, 256]), random(dev, &[64, 256]));
-        points.mixed_with(centres).fold(Fold::Max, &[2], false).assert_agrees("distances");
+        points.mixed_with(centres).reduce(Reduction::Max, &[2], false).assert_agrees("distances");
 
-        // The inner fold is spelt out, over one axis and over two.
+        // The first reduction is unrolled, over one axis and over two.
         let (points, centres) = (random(dev, &[8195, 1, 2, 3]), random(dev, &[130, 2, 3]));
         let table = points.mixed_with(centres);
-        let sums = table.fold(Fold::Sum, &[2, 3], true);
+        let sums = table.reduce(Reduction::Sum, &[2, 3], true);
         let products = table.dot(&random(dev, &[3]), 3);
         for inner in [sums, products] {
-            let best = inner.fold(Fold::ArgMax, &[1], false);
+            let best = inner.reduce(Reduction::ArgMax, &[1], false);
             drop(inner);
             assert!(best.array.explain()?.starts_with("1 kernel"));
             best.assert_agrees("nearest");

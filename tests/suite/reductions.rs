@@ -30,7 +30,7 @@ fn nan_propagates_and_is_the_first_extreme() {
 #[test]
 fn ties_go_to_the_first_as_the_user_sees_the_array() {
     let mut data = vec![0.0_f32; 100_000];
-    [17, 4099, 99_999].into_iter().for_each(|place| data[place] = 5.0);
+    [17, 4099, 99_999].into_iter().for_each(|index| data[index] = 5.0);
     on_every_device(|dev| {
         let x = stored(dev, &data);
         assert_eq!(x.argmax().item()?, 17);
@@ -211,7 +211,7 @@ fn mistakes_name_the_call_and_the_values() {
 }
 
 #[test]
-fn a_bad_index_under_a_fold_is_an_error() {
+fn a_bad_index_under_a_reduction_is_an_error() {
     on_every_device(|dev| {
         let (m, indices) = (counting(dev, &[3, 8]), stored(dev, &[0, 3]));
         let sums = m.take(0, &indices).sum_axis(1);
@@ -246,9 +246,9 @@ fn the_bits_do_not_depend_on_the_number_of_threads() -> ndexpr::Result<()> {
     let x = Array::<f32>::normal(&Device::cpu(), [1500, 1400], 1).eval()?;
     let results = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let folds =
+        let reductions =
             [x.sum(), x.var_axis(0, 0), x.dot(x.row(0)), x.flatten().cumsum(0), &x / x.sum()];
-        pool.install(|| folds.map(|fold| fold.to_vec().unwrap()))
+        pool.install(|| reductions.map(|reduction| reduction.to_vec().unwrap()))
     };
     assert!(results(1) == results(2) && results(1) == results(7));
     Ok(())

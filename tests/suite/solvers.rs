@@ -16,13 +16,13 @@ fn loops_settle_and_stay_near_their_cost_with_eval_by_hand() {
         on_every_device(|dev| {
             for (name, start) in loops::PROGRAMS {
                 let [lazy, by_hand] = [false, true].map(|by_hand| {
-                    let mut turn = start(dev, SIDE);
-                    (0..20).for_each(|_| drop(turn(by_hand)));
-                    let in_use_after = |_| (drop(turn(by_hand)), dev.memory().in_use).1;
+                    let mut iteration = start(dev, SIDE);
+                    (0..20).for_each(|_| drop(iteration(by_hand)));
+                    let in_use_after = |_| (drop(iteration(by_hand)), dev.memory().in_use).1;
                     let (bytes, stats) = dev.measure(|| (0..100).map(in_use_after).max().unwrap());
                     assert_eq!(stats.compiles, 0, "{name}");
                     assert!(bytes <= 9 * ARRAY_BYTES, "{name} took {bytes} bytes");
-                    (stats.launches as f64, turn(by_hand).to_ndarray().unwrap())
+                    (stats.launches as f64, iteration(by_hand).to_ndarray().unwrap())
                 });
                 assert!(lazy.0 <= 1.25 * by_hand.0, "{name}: {} launches", lazy.0);
                 let distance = (&lazy.1 - &by_hand.1).pow2().sum() / by_hand.1.pow2().sum();
@@ -34,16 +34,16 @@ fn loops_settle_and_stay_near_their_cost_with_eval_by_hand() {
 }
 
 #[test]
-fn a_loop_that_reads_its_sum_on_every_turn_settles() {
+fn a_loop_that_reads_its_sum_on_every_iteration_settles() {
     on_every_device(|dev| {
         let (mut x, gradient) = (Array::<i32>::zeros(dev, [4]), counting(dev, &[4]));
-        for turn in 1..=60 {
+        for iteration in 1..=60 {
             let (sum, stats) = dev.measure(|| {
                 x += &gradient * 2;
                 x.sum().item()
             });
-            assert_eq!((sum?, stats.launches), (12 * turn, 1));
-            assert!(turn < 8 || stats.compiles == 0, "turn {turn} compiled");
+            assert_eq!((sum?, stats.launches), (12 * iteration, 1));
+            assert!(iteration < 8 || stats.compiles == 0, "iteration {iteration} compiled");
         }
         Ok(())
     });

@@ -7,7 +7,7 @@ use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
 use crate::environment;
-pub use crate::environment::{Children, alone, devices, passed};
+pub use crate::environment::{Children, alone, devices, gpus, passed, skip};
 
 pub const MIB: usize = 1 << 20;
 
@@ -16,9 +16,10 @@ pub fn on_every_device(test: impl Fn(&Device) -> ndexpr::Result<()>) {
     for device in devices() {
         println!("on {device:?}");
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| test(&device).unwrap())) {
-            let lacks = |message: &String| message.contains(&format!("{device:?} has no "));
-            if !panic.downcast_ref().is_some_and(lacks) {
-                resume_unwind(panic);
+            let lacks = |message: &&String| message.contains(&format!("{device:?} has no "));
+            match panic.downcast_ref().filter(lacks) {
+                Some(_) => skip(format_args!("the rest of it needs what {device} lacks")),
+                None => resume_unwind(panic),
             }
         }
     }
@@ -27,7 +28,10 @@ pub fn on_every_device(test: impl Fn(&Device) -> ndexpr::Result<()>) {
 /// OpenCL lets a device do without `f64`.
 pub fn has_f64(dev: &Device) -> bool {
     match (stored(dev, &[1.0_f64]) + 1.0).eval() {
-        Err(error) if error.kind() == ErrorKind::Unsupported => false,
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            skip(format_args!("its cases in f64, which {dev} lacks"));
+            false
+        }
         outcome => outcome.map(|_| true).unwrap(),
     }
 }
@@ -95,8 +99,8 @@ pub fn assert_fails<T: std::fmt::Debug>(
     message: &str,
 ) {
     let (error, here) = (outcome.unwrap_err(), Location::caller());
-    let mut places =
+    let mut indices =
         (here.line()..=here.line() + 1).map(|line| format!("{message} ({}:{line})", here.file()));
-    assert!(places.any(|expected| error.to_string() == expected), "{error}");
+    assert!(indices.any(|expected| error.to_string() == expected), "{error}");
     assert_eq!(error.kind(), kind);
 }

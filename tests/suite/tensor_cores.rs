@@ -7,7 +7,7 @@ use ndexpr::{Real, Result};
 use rayon::prelude::*;
 
 use crate::model::matrices::{assert_is, both, in_every_layout, product};
-use crate::support::{assert_all, devices, on_every_device, stored};
+use crate::support::{assert_all, devices, on_every_device, skip, stored};
 
 /// Large enough that the tensor cores pay.
 const SIDE: usize = 1024;
@@ -23,6 +23,9 @@ fn has_tensor_cores(dev: &Device) -> bool {
 
 /// OpenCL has only the portable template, which other tests cover, and may be slow to run it.
 fn on_cuda_and_the_cpu(test: impl Fn(&Device) -> Result<()>) {
+    if !devices().iter().any(has_tensor_cores) {
+        skip("its checks of the tensor cores, which no device has");
+    }
     for dev in devices().into_iter().filter(|dev| is_cuda(dev) || *dev == Device::cpu()) {
         println!("on {dev:?}");
         test(&dev).unwrap();

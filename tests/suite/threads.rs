@@ -83,15 +83,15 @@ fn threads_make_room_while_others_overwrite() {
             dev.set_memory_limit(12 * MIB);
             let work = || {
                 let mut masks = Vec::new();
-                for turn in 0..200 {
-                    let fresh = || Array::<i64>::full(dev, [1 << 14], turn).eval().unwrap();
+                for iteration in 0..200 {
+                    let fresh = || Array::<i64>::full(dev, [1 << 14], iteration).eval().unwrap();
                     masks.push(fresh().greater(119));
                     assert_all(
                         &(fresh().less(50).cast::<i64>() + 1),
-                        if turn < 50 { 2 } else { 1 },
+                        if iteration < 50 { 2 } else { 1 },
                     );
                     if masks.len() == 40 {
-                        masks.drain(..).for_each(|mask| assert_all(&mask, turn > 119));
+                        masks.drain(..).for_each(|mask| assert_all(&mask, iteration > 119));
                     }
                 }
             };

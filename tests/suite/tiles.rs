@@ -4,7 +4,7 @@ use ndexpr::ndarray::{ArrayD, SliceInfoElem};
 use ndexpr::prelude::*;
 
 use crate::model::{Paired, Word};
-use crate::support::on_every_device;
+use crate::support::{on_every_device, skip};
 
 fn noise<T: Word>(dev: &Device, shape: &[usize]) -> Paired<T> {
     let mut random = fastrand::Rng::with_seed(shape[0] as u64);
@@ -14,7 +14,11 @@ fn noise<T: Word>(dev: &Device, shape: &[usize]) -> Paired<T> {
 /// A GPU's tiles take groups of 256 threads. Rusticl 22.3 allows only 32, and so runs flat kernels.
 fn allows_tiles(dev: &Device) -> bool {
     let long_sum = Array::<f32>::arange(dev, 1 << 24).sum().explain().unwrap();
-    !long_sum.contains("in teams of 32,")
+    let has_small_groups = long_sum.contains("in teams of 32,");
+    if has_small_groups {
+        skip(format_args!("its checks of the tiles, which {dev} can't run"));
+    }
+    !has_small_groups
 }
 
 #[track_caller]

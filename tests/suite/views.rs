@@ -136,7 +136,7 @@ fn a_reshape_of_a_stored_array_shares_its_storage_until_a_write() {
 fn a_loop_over_rows_columns_or_diagonals_compiles_once() {
     on_every_device(|dev| {
         let m = counting(dev, &[12, 12]);
-        let turn = |k: i32| -> ndexpr::Result<()> {
+        let iteration = |k: i32| -> ndexpr::Result<()> {
             let at = |row: i32, column: i32| 12 * row + column;
             let crossed = (m.row(k) - m.column(k)).to_vec()?;
             assert!(crossed.into_iter().eq((0..12).map(|i| at(k, i) - at(i, k))));
@@ -144,8 +144,8 @@ fn a_loop_over_rows_columns_or_diagonals_compiles_once() {
             assert!(band.into_iter().eq((k..12).map(|j| at(j - k, j) * at(k, j))));
             Ok(())
         };
-        turn(0)?;
-        let (outcome, stats) = dev.measure(|| (1..11).try_for_each(turn));
+        iteration(0)?;
+        let (outcome, stats) = dev.measure(|| (1..11).try_for_each(iteration));
         assert_eq!((stats.launches, stats.compiles), (20, 0));
         outcome
     });

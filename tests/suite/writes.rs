@@ -63,11 +63,11 @@ fn only_an_overlapping_operand_is_set_aside() {
         (|m| m.view_mut().update(|old| &old - old.row(1).outer(old.column(1))), 16),
     ];
     on_every_device(|dev| {
-        for (number, (write, staged)) in writes.into_iter().enumerate() {
+        for (number, (write, copied)) in writes.into_iter().enumerate() {
             let (mut m, mut shared) = (counting(dev, &[8, 8]), counting(dev, &[8, 8]));
             let (outcome, stats) = dev.measure(|| write(&mut m));
             outcome?;
-            assert_eq!(stats.bytes_copied, 4 * staged, "write {number}");
+            assert_eq!(stats.bytes_copied, 4 * copied, "write {number}");
             let before = shared.clone();
             write(&mut shared)?;
             assert_eq!(m.to_vec()?, shared.to_vec()?, "write {number}");
@@ -174,11 +174,11 @@ fn readers_on_other_threads_keep_their_values() {
         let (sender, receiver) = std::sync::mpsc::sync_channel::<(Array<i32>, i32)>(1);
         thread::scope(|scope| {
             scope.spawn(|| {
-                receiver.into_iter().for_each(|(reader, turn)| assert_all(&reader, turn))
+                receiver.into_iter().for_each(|(reader, iteration)| assert_all(&reader, iteration))
             });
-            for turn in 0..300 {
-                let reader = if turn % 3 == 0 { &m * 1 } else { m.row(turn % 63) * 1 };
-                sender.send((reader.slice_axis(0, ..-1), turn)).unwrap();
+            for iteration in 0..300 {
+                let reader = if iteration % 3 == 0 { &m * 1 } else { m.row(iteration % 63) * 1 };
+                sender.send((reader.slice_axis(0, ..-1), iteration)).unwrap();
                 drop(reader);
                 m.slice_mut(s![..-1, ..]).update(|old| old + 1).unwrap();
             }

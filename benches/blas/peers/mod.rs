@@ -122,7 +122,7 @@ fn load(name: &str, versions: &[&str]) -> Result<Library> {
         .ok_or_else(|| format!("{plain}, or a library that it needs, was not found").into())
 }
 
-/// Calls a C function by name, with the signature that the arguments' types spell. It is looked
+/// Calls a C function by name, with the signature that the arguments' types give. It is looked
 /// up once, so that the peer pays for nothing but its call.
 macro_rules! call {
     ($library:expr, $name:ident($($argument:expr => $T:ty),*) -> $R:ty) => {{

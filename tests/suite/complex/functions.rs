@@ -37,7 +37,7 @@ fn accuracy<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
     arguments.extend((0..5000).map(|_| z(1.0 + part(-20, 0), part(-20, 0))));
     arguments.extend((0..5000).map(|_| z(75.0 + part(3, 3), part(-3, 3))));
     let results = results(dev, &arguments)?;
-    for (place, x) in arguments.into_iter().map(widened).enumerate() {
+    for (index, x) in arguments.into_iter().map(widened).enumerate() {
         let (length, angle) = (pxfm::f_hypot(x.re, x.im), pxfm::f_atan2(x.im, x.re));
         let exp = Complex64::new(pxfm::f_cos(x.im), pxfm::f_sin(x.im)) * pxfm::f_exp(x.re);
         let ln = match length {
@@ -49,10 +49,10 @@ fn accuracy<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
         let root = if x.re < 0.0 { [minor, major] } else { [major, minor] };
         let expected = [exp, z(ln, angle), z(root[0], root[1].copysign(x.im))];
         for (function, expected) in expected.into_iter().enumerate() {
-            let error = (widened(results[function][place]) - expected).norm() / expected.norm();
+            let error = (widened(results[function][index]) - expected).norm() / expected.norm();
             assert!(error <= MAX_ERROR * epsilon, "function {function} of {x} is off by {error:e}");
         }
-        let polar = widened(results[3][place]);
+        let polar = widened(results[3][index]);
         assert!((polar.re - length).abs() <= MAX_ERROR * epsilon * length, "norm of {x}");
         assert!((polar.im - angle).abs() <= MAX_ERROR * epsilon * angle.abs(), "arg of {x}");
     }
@@ -103,8 +103,8 @@ fn special_values<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
         (sqrt, [0.0, 2.0 * least], [least.sqrt(); 2]),
     ];
     let results = results(dev, &cases.map(|(_, [re, im], _)| z::<R>(re, im)))?;
-    for (place, (function, argument, expected)) in cases.into_iter().enumerate() {
-        let got = widened(results[function][place]);
+    for (index, (function, argument, expected)) in cases.into_iter().enumerate() {
+        let got = widened(results[function][index]);
         let is_right = |got: f64, expected: f64| match expected.is_finite() && expected != 0.0 {
             true => (got / expected - 1.0).abs() <= MAX_ERROR * epsilon,
             false => format!("{got:?}") == format!("{expected:?}"),

@@ -53,8 +53,8 @@ fn whole<R: ComplexPart>(shape: [usize; 2], seed: u64) -> Array2<Complex<R>> {
 fn assert_same<T: Debug>(name: &str, got: Vec<T>, expected: impl IntoIterator<Item = T>) {
     let expected = Vec::from_iter(expected);
     assert_eq!(got.len(), expected.len());
-    for (place, (got, expected)) in got.iter().zip(expected).enumerate() {
-        assert_eq!(format!("{got:?}"), format!("{expected:?}"), "{name} at {place}");
+    for (index, (got, expected)) in got.iter().zip(expected).enumerate() {
+        assert_eq!(format!("{got:?}"), format!("{expected:?}"), "{name} at {index}");
     }
 }
 
@@ -133,7 +133,7 @@ fn views<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
     assert_eq!(m.slice(s![..;-3, 1..;2]).to_ndarray()?, host.slice(s![..;-3, 1..;2]).into_dyn());
 
     let (corner, zero) = (m.slice(s![..2, ..2]), z(0.0, 0.0));
-    let [a, b, c, d] = [[0, 0], [0, 1], [1, 0], [1, 1]].map(|place| host[place]);
+    let [a, b, c, d] = [[0, 0], [0, 1], [1, 0], [1, 1]].map(|index| host[index]);
     let picked = corner.take(0, stored(dev, &[-1]));
     let parts = [corner.pad([(0, 0), (1, 0)], fill), corner.triu(0), corner.roll(1, 1), picked];
     let joined = Array::concatenate(0, &parts.map(|part| part.flatten()));
@@ -209,14 +209,14 @@ fn a_loop_needs_no_eval_and_stops_compiling() {
     on_every_device(|dev| {
         let c = Vec::from_iter((0..100).map(|step| z::<f32>(-0.005 * f64::from(step), 0.3)));
         let (mut host, mut orbit, shift) = (c.clone(), stored(dev, &c), stored(dev, &c));
-        let mut turns = |count| {
+        let mut iterations = |count| {
             for _ in 0..count {
                 orbit = &orbit * &orbit + &shift;
                 host.iter_mut().zip(&c).for_each(|(point, c)| *point = *point * *point + c);
             }
         };
-        turns(300);
-        let ((), stats) = dev.measure(|| turns(3000));
+        iterations(300);
+        let ((), stats) = dev.measure(|| iterations(3000));
         assert!(stats.compiles == 0 && (10..200).contains(&stats.launches), "{stats:?}");
         assert_eq!(orbit.to_vec()?, host);
         Ok(())

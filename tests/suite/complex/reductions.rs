@@ -23,9 +23,9 @@ fn sums_and_running_sums_along_either_axis() {
 
 fn products_and_means<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
     // Units, whose products stay exact.
-    let turns = [z::<R>(1.0, 0.0), z(0.0, 1.0), z(-1.0, 0.0), z(0.0, -1.0)];
+    let iterations = [z::<R>(1.0, 0.0), z(0.0, 1.0), z(-1.0, 0.0), z(0.0, -1.0)];
     let mut random = fastrand::Rng::with_seed(5);
-    let mut host = Array2::from_shape_simple_fn([3, 500], || turns[random.usize(..4)]);
+    let mut host = Array2::from_shape_simple_fn([3, 500], || iterations[random.usize(..4)]);
     host[[1, 7]] = z(2.0, 3.0);
     let (x, mut running) = (Array::from_ndarray(dev, &host)?, host.clone());
     running.accumulate_axis_inplace(Axis(1), |&before, own| *own = *own * before);

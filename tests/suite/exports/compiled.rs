@@ -113,7 +113,7 @@ fn matrix_products() {
 
 #[test]
 #[ignore = "needs the compilers"]
-fn folds_and_scans() {
+fn reductions_and_scans() {
     let x = random::<f64>(&[40, 3, 700], 1);
     let (long, tiny) = (x.flatten(), &x * 1e-200);
     let parts = [
@@ -141,8 +141,8 @@ fn complex_numbers() {
         (z.exp() * z.ln() / z.sqrt()).powi(-3).pad([(1, 0), (0, 1)], Complex64::I),
         z.re().greater(z.im()).select(z.conj(), (&narrow * &narrow / Complex32::I).cast()),
     ];
-    let folded = [z.dot(z.t()), z.sum_axis(1), z.sum(), (&z + 1.0).cumprod(0)];
-    let (values, arrays) = ([joined(&elementwise), joined(&folded)], [bytes(&z)]);
+    let reduced = [z.dot(z.t()), z.sum_axis(1), z.sum(), (&z + 1.0).cumprod(0)];
+    let (values, arrays) = ([joined(&elementwise), joined(&reduced)], [bytes(&z)]);
     let mut results = Vec::new();
     for (target, value) in
         BOTH.into_iter().flat_map(|target| values.each_ref().map(|own| (target, own)))

@@ -33,17 +33,17 @@ int main(int count, char **words) {
     const auto allocate = [](size_t size) { return new char[size]; };
 #endif
     std::vector<Argument> argument;
-    for (int place = 2; place < count; place++) {
-        const size_t size = std::filesystem::file_size(words[place]);
+    for (int index = 2; index < count; index++) {
+        const size_t size = std::filesystem::file_size(words[index]);
         argument.push_back({allocate(size + sizeof GUARD), size});
-        std::ifstream(words[place], std::ios::binary).read(argument.back().bytes, size);
+        std::ifstream(words[index], std::ios::binary).read(argument.back().bytes, size);
         std::memcpy(argument.back().bytes + size, GUARD, sizeof GUARD);
     }
     const bool is_in_range = CALL;
-    for (int place = 2; place < count; place++) {
-        const auto [bytes, size] = argument[place - 2];
+    for (int index = 2; index < count; index++) {
+        const auto [bytes, size] = argument[index - 2];
         if (std::memcmp(bytes + size, GUARD, sizeof GUARD) != 0) std::abort();
-        std::ofstream(words[place], std::ios::binary).write(bytes, size);
+        std::ofstream(words[index], std::ios::binary).write(bytes, size);
     }
     return is_in_range ? 0 : 3;
 }

@@ -56,7 +56,7 @@ fn ispc_computes_a_shared_subexpression_once() -> ndexpr::Result<()> {
 #[test]
 fn a_kernel_has_both_of_sycls_forms_and_its_structs_in_order() -> ndexpr::Result<()> {
     let source = advance::source(Target::Sycl)?;
-    let places = [
+    let indices = [
         "_Point, ",
         "_Body, ",
         "run_advance(",
@@ -65,7 +65,7 @@ fn a_kernel_has_both_of_sycls_forms_and_its_structs_in_order() -> ndexpr::Result
         ".parallel_for_work_item(",
     ]
     .map(|text| source.find(text).expect(text));
-    assert!(places.is_sorted());
+    assert!(indices.is_sorted());
     Ok(())
 }
 

@@ -18,7 +18,7 @@ impl Program {
         fs::write(folder.path().join(&file), source).unwrap();
         fs::write(folder.path().join("driver.cpp"), include_str!("driver.cpp")).unwrap();
         let arguments =
-            (0..listed_parameters(source).len()).map(|place| format!("argument[{place}]"));
+            (0..listed_parameters(source).len()).map(|index| format!("argument[{index}]"));
         let arguments = Vec::from_iter(
             (target == Target::Sycl).then(|| "queue".into()).into_iter().chain(arguments),
         );
@@ -53,10 +53,10 @@ impl Program {
         Self(folder)
     }
 
-    /// The arguments as the entry at this place leaves them; or `None`, if it reports a bad index.
+    /// The arguments as the entry at this index leaves them; or `None`, if it reports a bad index.
     pub fn run(&self, entry: usize, arguments: &[Vec<u8>]) -> Option<Vec<Vec<u8>>> {
         let paths =
-            Vec::from_iter((0..arguments.len()).map(|place| self.0.path().join(place.to_string())));
+            Vec::from_iter((0..arguments.len()).map(|index| self.0.path().join(index.to_string())));
         paths.iter().zip(arguments).for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
         let output = Command::new(self.0.path().join("driver"))
             .arg(entry.to_string())

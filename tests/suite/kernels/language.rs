@@ -22,8 +22,8 @@ macro_rules! same_as_rust {
         #[ndexpr::kernel]
         pub fn every_construct(out: &mut [i64], xs: &[i32]) {
             let results = [$($name::on_device(xs[thread_id()])),+];
-            for place in 0..results.len() {
-                out[thread_id() * results.len() + place] = results[place];
+            for index in 0..results.len() {
+                out[thread_id() * results.len() + index] = results[index];
             }
         }
 
@@ -320,8 +320,8 @@ fn a_thread_may_have_a_large_array() {
 }
 
 #[ndexpr::function]
-fn prime(place: usize) -> u8 {
-    PRIMES[place]
+fn prime(index: usize) -> u8 {
+    PRIMES[index]
 }
 
 #[test]

@@ -18,8 +18,8 @@ fn accumulate(totals: &mut [f32], x: &[f32]) {
 }
 
 #[ndexpr::kernel]
-fn scatter(out: &mut [f32], places: &[i64]) {
-    out[places[thread_id()] as usize] += 1.0;
+fn scatter(out: &mut [f32], indices: &[i64]) {
+    out[indices[thread_id()] as usize] += 1.0;
 }
 
 #[test]
@@ -158,11 +158,11 @@ fn nor_do_ranges_parts_of_parameters_or_branches_that_all_store() {
 }
 
 macro_rules! doubting {
-    ($($turn:literal)+) => {
+    ($($iteration:literal)+) => {
         #[ndexpr::kernel]
         fn doubting(out: &mut [f32]) {
             let is_inside = thread_id() < 2;
-            $(let is_inside = is_inside & is_inside & (thread_id() != $turn);)+
+            $(let is_inside = is_inside & is_inside & (thread_id() != $iteration);)+
             if is_inside {
                 out[thread_id()] += 1.0;
             }
@@ -280,11 +280,11 @@ fn mistakes_in_the_arguments_come_back() {
 fn a_launch_without_memory_can_be_tried_again() {
     alone(|| {
         on_every_device(|dev| {
-            let (mut out, places) = (Array::ones(dev, [MIB]).eval()?, stored(dev, &[7]));
+            let (mut out, indices) = (Array::ones(dev, [MIB]).eval()?, stored(dev, &[7]));
             dev.set_memory_limit(6 * MIB);
-            assert_eq!(scatter::launch(1, &mut out, &places).unwrap_err().kind(), OutOfMemory);
+            assert_eq!(scatter::launch(1, &mut out, &indices).unwrap_err().kind(), OutOfMemory);
             dev.set_memory_limit(12 * MIB);
-            scatter::launch(1, &mut out, &places)?;
+            scatter::launch(1, &mut out, &indices)?;
             assert_eq!(out.sum().item()?, (MIB + 1) as f32);
             Ok(())
         });
@@ -332,11 +332,12 @@ fn threads_of_the_host_launch_at_once() {
     on_every_device(|dev| {
         let shared = stored(dev, &vec![1.0; 20_000]);
         std::thread::scope(|scope| {
-            for turns in 1..5_u8 {
+            for iterations in 1..5_u8 {
                 let (mut own, shared) = (shared.clone(), &shared);
                 scope.spawn(move || {
-                    (0..turns).for_each(|_| accumulate::launch(20_000, &mut own, shared).unwrap());
-                    assert_all(&own, f32::from(turns + 1));
+                    (0..iterations)
+                        .for_each(|_| accumulate::launch(20_000, &mut own, shared).unwrap());
+                    assert_all(&own, f32::from(iterations + 1));
                 });
             }
         });

@@ -94,12 +94,12 @@ pub fn assert_near<T: Element>(name: &str, got: &[T], expected: &[T], tolerance:
     let [got, expected] =
         [got, expected].map(|all| stored(&Device::cpu(), all).cast::<f64>().to_vec().unwrap());
     assert_eq!(got.len(), expected.len());
-    for (place, (got, expected)) in got.into_iter().zip(expected).enumerate() {
+    for (index, (got, expected)) in got.into_iter().zip(expected).enumerate() {
         let is_near =
             expected.is_finite() && (got - expected).abs() <= tolerance * expected.abs().max(1.0);
         assert!(
             is_near || got == expected || got.is_nan() && expected.is_nan(),
-            "{name} at {place}: {got}, not {expected}"
+            "{name} at {index}: {got}, not {expected}"
         );
     }
 }
@@ -115,8 +115,8 @@ pub fn is_elementary(expression: &str) -> bool {
 #[track_caller]
 pub fn assert_same<T: Element>(name: &str, got: &[T], expected: &[T]) {
     assert_eq!(got.len(), expected.len());
-    for (place, (got, expected)) in got.iter().zip(expected).enumerate() {
-        assert_eq!(format!("{got:?}"), format!("{expected:?}"), "{name} at {place}");
+    for (index, (got, expected)) in got.iter().zip(expected).enumerate() {
+        assert_eq!(format!("{got:?}"), format!("{expected:?}"), "{name} at {index}");
     }
 }
 

@@ -171,8 +171,8 @@ fn pair(left: f32, right: f32) -> Pair {
 #[ndexpr::kernel]
 fn copy_and_overwrite(out: &mut [[Pair; 4]], x: [f32; 4]) {
     let mut pairs = [pair(0.0, 0.0); 4];
-    for turn in 0..2 {
-        pairs[turn] = pair(x[turn], x[turn + 2]);
+    for iteration in 0..2 {
+        pairs[iteration] = pair(x[iteration], x[iteration + 2]);
     }
     let mut own = Pair { left: x[3], right: x[2] };
     pairs[2] = own;

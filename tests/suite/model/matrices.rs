@@ -24,13 +24,13 @@ pub fn product(left: &ArrayD<i32>, right: &ArrayD<i32>) -> ArrayD<i32> {
     let (Some((own, &[rows, depth])), Some((other, &[_, columns]))) =
         (left.shape().split_last_chunk(), right.shape().split_last_chunk())
     else {
-        panic!("a factor is a matrix")
+        panic!("an operand is a matrix")
     };
     let batch = (ArrayD::<u8>::zeros(own) + &ArrayD::<u8>::zeros(other)).shape().to_vec();
     let count: usize = batch.iter().product();
     let [left, right] =
-        [(left, [rows, depth]), (right, [depth, columns])].map(|(factor, sides)| {
-            let spread = factor.broadcast([&batch[..], &sides].concat()).unwrap();
+        [(left, [rows, depth]), (right, [depth, columns])].map(|(operand, sides)| {
+            let spread = operand.broadcast([&batch[..], &sides].concat()).unwrap();
             spread.to_shape([count, sides[0], sides[1]]).unwrap().into_owned()
         });
     let products = left
@@ -47,24 +47,24 @@ pub fn assert_is<T: Element>(array: &Array<T>, expected: &ArrayD<i32>) {
     let (actual, expected) = (array.to_ndarray().unwrap(), upload::<T>(&Device::cpu(), expected));
     assert_eq!(actual.shape(), expected.shape());
     let pairs = actual.indexed_iter().zip(expected.to_vec().unwrap());
-    if let Some(((place, got), wanted)) =
+    if let Some(((index, got), wanted)) =
         pairs.into_iter().find(|((_, got), wanted)| *got != wanted)
     {
-        panic!("{got} at {:?} of {:?} should be {wanted}", place.slice(), actual.shape());
+        panic!("{got} at {:?} of {:?} should be {wanted}", index.slice(), actual.shape());
     }
 }
 
-/// A factor as a whole array or as a block inside a larger one, and transposed or not.
+/// An operand as a whole array or as a block inside a larger one, and transposed or not.
 fn laid_out<T: Real>(
     dev: &Device,
     host: &ArrayD<i32>,
     is_transposed: bool,
     is_offset: bool,
 ) -> Array<T> {
-    let turn = |array: Array<T>| if is_transposed { array.t() } else { array };
-    let stored = turn(upload(dev, host));
+    let iteration = |array: Array<T>| if is_transposed { array.t() } else { array };
+    let stored = iteration(upload(dev, host));
     let [rows, columns] = [stored.shape()[0], stored.shape()[1]];
-    turn(match is_offset {
+    iteration(match is_offset {
         true => stored
             .pad([(2, 1), (3, 1)], T::nan())
             .eval()

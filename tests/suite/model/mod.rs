@@ -12,8 +12,8 @@ mod wide;
 use std::fmt;
 
 pub use dynamic::{Dynamic, Side};
-pub use lanes::{first_best, fold_lanes, scan_lanes};
-pub use paired::{Fold, Paired, Word};
+pub use lanes::{first_best, reduce_lanes, scan_lanes};
+pub use paired::{Paired, Reduction, Word};
 pub use reference::{Host, Number, Op, Type};
 pub use samples::{sample, special_values};
 pub use wide::Wide;
@@ -29,9 +29,9 @@ impl Host {
     pub fn assert_same(&self, expected: &Self, context: impl fmt::Display) {
         assert_eq!((self.ty, &self.shape), (expected.ty, &expected.shape), "{context}");
         let pairs = self.numbers.iter().zip(&expected.numbers);
-        if let Some((place, (got, wanted))) = pairs.enumerate().find(|(_, (a, b))| !a.is_same(**b))
+        if let Some((index, (got, wanted))) = pairs.enumerate().find(|(_, (a, b))| !a.is_same(**b))
         {
-            panic!("element {place} is {got:?}, not {wanted:?}: {context}");
+            panic!("element {index} is {got:?}, not {wanted:?}: {context}");
         }
     }
 }

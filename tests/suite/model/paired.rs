@@ -5,14 +5,14 @@ use ndexpr::ndarray::{self, ArrayD, Dimension, IxDyn, SliceInfoElem};
 use ndexpr::prelude::*;
 use num_traits::{AsPrimitive, WrappingAdd, WrappingMul};
 
-use super::{first_best, fold_lanes, scan_lanes};
+use super::{first_best, reduce_lanes, scan_lanes};
 
 pub trait Word: Integer + WrappingAdd + WrappingMul + From<u8> + AsPrimitive<u8> {}
 
 impl<T: Integer + WrappingAdd + WrappingMul + From<u8> + AsPrimitive<u8>> Word for T {}
 
 #[derive(Clone, Copy)]
-pub enum Fold {
+pub enum Reduction {
     Sum,
     Product,
     Min,
@@ -154,27 +154,29 @@ impl<T: Word> Paired<T> {
         paired(self.array.outer(&other.array), host)
     }
 
-    pub fn fold(&self, fold: Fold, axes: &[usize], keeps_axes: bool) -> Self {
-        fn along<T: Word>(x: &Array<T>, fold: Fold, axes: impl ndexpr::Axes) -> Array<T> {
-            match fold {
-                Fold::Sum => x.sum_axis(axes).cast(),
-                Fold::Product => x.product_axis(axes).cast(),
-                Fold::Min => x.min_axis(axes),
-                Fold::Max => x.max_axis(axes),
-                Fold::ArgMax => x.argmax_axis(axes).cast::<u8>().cast(),
+    pub fn reduce(&self, reduction: Reduction, axes: &[usize], keeps_axes: bool) -> Self {
+        fn along<T: Word>(x: &Array<T>, reduction: Reduction, axes: impl ndexpr::Axes) -> Array<T> {
+            match reduction {
+                Reduction::Sum => x.sum_axis(axes).cast(),
+                Reduction::Product => x.product_axis(axes).cast(),
+                Reduction::Min => x.min_axis(axes),
+                Reduction::Max => x.max_axis(axes),
+                Reduction::ArgMax => x.argmax_axis(axes).cast::<u8>().cast(),
             }
         }
-        let host = fold_lanes(&self.host, axes, keeps_axes, |lane| match fold {
-            Fold::Sum => lane.iter().fold(T::from(0), |sum, x| sum.wrapping_add(x)),
-            Fold::Product => lane.iter().fold(T::from(1), |product, x| product.wrapping_mul(x)),
-            Fold::Min => lane[first_best(lane, |a, b| a < b)],
-            Fold::Max => lane[first_best(lane, |a, b| a > b)],
-            Fold::ArgMax => T::from(first_best(lane, |a, b| a > b) as u8),
+        let host = reduce_lanes(&self.host, axes, keeps_axes, |lane| match reduction {
+            Reduction::Sum => lane.iter().fold(T::from(0), |sum, x| sum.wrapping_add(x)),
+            Reduction::Product => {
+                lane.iter().fold(T::from(1), |product, x| product.wrapping_mul(x))
+            }
+            Reduction::Min => lane[first_best(lane, |a, b| a < b)],
+            Reduction::Max => lane[first_best(lane, |a, b| a > b)],
+            Reduction::ArgMax => T::from(first_best(lane, |a, b| a > b) as u8),
         });
         let array = if keeps_axes {
-            along(&self.array, fold, Keep(axes))
+            along(&self.array, reduction, Keep(axes))
         } else {
-            along(&self.array, fold, axes)
+            along(&self.array, reduction, axes)
         };
         paired(array, host)
     }
@@ -194,7 +196,7 @@ impl<T: Word> Paired<T> {
 
     /// With a vector that goes along the last axis, or else the one before.
     pub fn dot(&self, vector: &Self, axis: usize) -> Self {
-        let host = fold_lanes(&self.host, &[axis], false, |lane| {
+        let host = reduce_lanes(&self.host, &[axis], false, |lane| {
             lane.iter()
                 .zip(&vector.host)
                 .fold(T::from(0), |sum, (a, b)| sum.wrapping_add(&a.wrapping_mul(b)))
@@ -209,9 +211,9 @@ impl<T: Word> Paired<T> {
     /// NumPy's `@`, for matrices and batches, one of which ends with the other's batch.
     pub fn times(&self, other: &Self) -> Self {
         let (array, rank) = (self.array.dot(&other.array), self.host.ndim().max(other.host.ndim()));
-        let [left, right] = [self, other].map(|factor| {
-            let sides = &factor.shape()[factor.host.ndim() - 2..];
-            factor.host.broadcast([&array.shape()[..rank - 2], sides].concat()).unwrap()
+        let [left, right] = [self, other].map(|operand| {
+            let sides = &operand.shape()[operand.host.ndim() - 2..];
+            operand.host.broadcast([&array.shape()[..rank - 2], sides].concat()).unwrap()
         });
         let host = ArrayD::from_shape_fn(array.shape(), |at: IxDyn| {
             let (mut in_left, mut in_right) = (at.clone(), at);
@@ -229,9 +231,9 @@ impl<T: Word> Paired<T> {
         let indices = source.array.cast::<u8>().cast::<i32>() % (2 * length) - length;
         let taken = [&shape[..axis], source.shape(), &shape[axis + 1..]].concat();
         let host = self.picked(&taken, T::default(), |at| {
-            let places = axis..axis + source.host.ndim();
-            let index = i32::from(source.host[&at[places.clone()]].as_()) % length;
-            at.splice(places, [index as usize]);
+            let indices = axis..axis + source.host.ndim();
+            let index = i32::from(source.host[&at[indices.clone()]].as_()) % length;
+            at.splice(indices, [index as usize]);
             true
         });
         paired(self.array.take(axis, indices), host)

@@ -76,7 +76,7 @@ impl Type {
         }
     }
 
-    /// A float's place in the order of all floats of this type.
+    /// A float's index in the order of all floats of this type.
     pub fn rank_of(self, number: Number) -> i128 {
         let size = number.float().abs();
         let rank = match self {
@@ -111,8 +111,8 @@ impl Number {
                 ((whole + i128::from(is_up)) * unit) as f64
             }
             Float(float) => {
-                let place = (libm::frexp(float).1 - digits).max(least);
-                libm::ldexp(libm::ldexp(float, -place).round_ties_even(), place)
+                let index = (libm::frexp(float).1 - digits).max(least);
+                libm::ldexp(libm::ldexp(float, -index).round_ties_even(), index)
             }
         }
     }
@@ -200,7 +200,7 @@ impl Op {
             ("round_ties_even", &[Float(a)]) => Float(a.round_ties_even()),
             ("is_finite", &[Float(a)]) => Int(a.is_finite().into()),
             _ => {
-                let operands = [0, 1, 2].map(|place| operands[place.min(operands.len() - 1)]);
+                let operands = [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)]);
                 match ty {
                     _ if has(FUNCTIONS, name) => {
                         ty.cast(Float(function(name, operands.map(Number::float))))
@@ -379,11 +379,11 @@ impl Host {
 
     /// The element that lands at `position` when broadcast to `shape`.
     fn at(&self, shape: &[usize], mut position: usize) -> Number {
-        let (mut place, mut stride) = (0, 1);
+        let (mut index, mut stride) = (0, 1);
         for (own, whole) in self.shape.iter().rev().zip(shape.iter().rev()) {
-            place += position % whole % own * stride;
+            index += position % whole % own * stride;
             (position, stride) = (position / whole, stride * own);
         }
-        self.numbers[place]
+        self.numbers[index]
     }
 }

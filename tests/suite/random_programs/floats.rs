@@ -35,8 +35,8 @@ impl Work {
         for _ in 0..self.random.usize(1..4) {
             let [a, b] =
                 [values.len() - 1, self.random.usize(..values.len())].map(|at| &values[at]);
-            let is_fold = !a.is_empty() && a.ndim() > 0 && self.random.u8(..3) == 0;
-            let next = if is_fold { self.fold(a, b) } else { self.apply(a, b) };
+            let is_reduction = !a.is_empty() && a.ndim() > 0 && self.random.u8(..3) == 0;
+            let next = if is_reduction { self.reduce(a, b) } else { self.apply(a, b) };
             values.push(self.done(next));
         }
         let scale = 16.0 / F::epsilon().to_f64().unwrap();
@@ -64,9 +64,9 @@ impl Work {
     }
 
     /// Fusion may change the order of a sum, so the terms are such that every order is exact.
-    fn fold<F: Real>(&mut self, a: &Array<F>, b: &Array<F>) -> Array<F> {
+    fn reduce<F: Real>(&mut self, a: &Array<F>, b: &Array<F>) -> Array<F> {
         let (axis, terms) = (self.random.usize(..a.ndim()), self.small_whole_numbers(a));
-        let folded = match self.random.u8(..5) {
+        let reduced = match self.random.u8(..5) {
             0 => a.max_axis(Keep(axis)),
             1 => terms.sum_axis(Keep(axis)),
             2 => terms.cumsum(axis),
@@ -80,7 +80,7 @@ impl Work {
             }
         };
         // The sign of a zero sum depends on the order, until a number is added.
-        self.done(self.done(self.done(folded) + 0.3) * 0.1) - b
+        self.done(self.done(self.done(reduced) + 0.3) * 0.1) - b
     }
 
     fn small_whole_numbers<F: Real>(&self, a: &Array<F>) -> Array<F> {

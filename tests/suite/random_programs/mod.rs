@@ -1,4 +1,4 @@
-//! Whole random programs of views, writes, folds, scans, products and clones, against `ndarray`.
+//! Whole random programs of views, writes, reductions, scans, products and clones, against `ndarray`.
 //!
 //! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its tree.
 
@@ -19,7 +19,7 @@ const MAX_RANK: usize = 5;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Steps {
     Views,
-    Folds,
+    Reductions,
     /// Also matrix products, floats, and a stray `eval` now and then.
     All,
 }
@@ -73,18 +73,18 @@ impl<'a, T: Word> Program<'a, T> {
             }
             return self.leaf(&shape);
         }
-        let place = self.random.usize(..self.variables.len());
-        if self.one_in(3) { self.variables.remove(place) } else { self.variables[place].clone() }
+        let index = self.random.usize(..self.variables.len());
+        if self.one_in(3) { self.variables.remove(index) } else { self.variables[index].clone() }
     }
 
     /// `None` if the chosen step doesn't suit `x`.
     fn step(&mut self, x: &Paired<T>) -> Option<Paired<T>> {
         match self.steps {
-            Steps::Folds if self.random.bool() => self.fold(x),
-            Steps::Views | Steps::Folds => self.view(x),
+            Steps::Reductions if self.random.bool() => self.reduce(x),
+            Steps::Views | Steps::Reductions => self.view(x),
             Steps::All => match self.random.u8(..20) {
                 0..7 => self.view(x),
-                7..11 => self.fold(x),
+                7..11 => self.reduce(x),
                 11..16 => self.multiply(x),
                 16..19 => Some(self.through_floats(x)),
                 _ => Some(Paired { array: x.array.eval().unwrap(), host: x.host.clone() }),
@@ -172,8 +172,8 @@ fn writes_among_clones_and_pending_readers_match_the_host() {
 }
 
 #[test]
-fn folds_and_scans_among_views_and_writes_match_the_host() {
-    run_programs(1, Steps::Folds);
+fn reductions_and_scans_among_views_and_writes_match_the_host() {
+    run_programs(1, Steps::Reductions);
 }
 
 #[test]

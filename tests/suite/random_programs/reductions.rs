@@ -1,14 +1,22 @@
-//! The steps of a program that fold, scan and multiply.
+//! The steps of a program that reduction, scan and multiply.
 
 use super::Program;
-use crate::model::{Fold, Paired, Word};
+use crate::model::{Paired, Reduction, Word};
 
 impl<T: Word> Program<'_, T> {
-    /// A fold or scan of `x`, which may be broadcast back over it; or `None` if it has no answer.
-    pub fn fold(&mut self, x: &Paired<T>) -> Option<Paired<T>> {
+    /// A reduction or scan of `x`, which may be broadcast back over it; or `None` if it has no answer.
+    pub fn reduce(&mut self, x: &Paired<T>) -> Option<Paired<T>> {
         let (shape, rank) = (x.shape(), x.shape().len());
-        let folds = [Fold::Sum, Fold::Sum, Fold::Product, Fold::Min, Fold::Max, Fold::ArgMax];
-        let fold = folds[self.random.usize(..if x.host.is_empty() { 3 } else { folds.len() })];
+        let reductions = [
+            Reduction::Sum,
+            Reduction::Sum,
+            Reduction::Product,
+            Reduction::Min,
+            Reduction::Max,
+            Reduction::ArgMax,
+        ];
+        let reduction =
+            reductions[self.random.usize(..if x.host.is_empty() { 3 } else { reductions.len() })];
         let axes = match self.random.bool() {
             true => vec![rank.checked_sub(1)?],
             false => Vec::from_iter((0..rank).filter(|_| self.random.bool())),
@@ -20,15 +28,15 @@ impl<T: Word> Program<'_, T> {
                 x.dot(&self.fitted(&other, &shape[axis..=axis]), axis)
             }
             2..=4 => {
-                let folded = x.fold(fold, &axes, true);
+                let reduced = x.reduce(reduction, &axes, true);
                 if self.one_in(3) {
-                    self.variables.push(folded.clone());
+                    self.variables.push(reduced.clone());
                 }
-                x.clone().mixed_with(folded)
+                x.clone().mixed_with(reduced)
             }
-            _ => x.fold(fold, &axes, self.random.bool()),
+            _ => x.reduce(reduction, &axes, self.random.bool()),
         })
-        .filter(|folded| folded.host.len() <= self.max_count)
+        .filter(|reduced| reduced.host.len() <= self.max_count)
     }
 
     /// A product of `x` and another matrix or batch, on either side; or `None` if `x` is no matrix.
