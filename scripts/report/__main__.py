@@ -1,4 +1,4 @@
-"""Fills the tables of docs/benchmarks.md and draws docs/charts/, from benches/results/.
+"""Fills the tables of docs/reference/benchmarks.md and draws docs/charts/, from benches/results/.
 
 Usage: python3 scripts/report [--check]
   --check  change nothing, and fail if any of those files is out of date
@@ -14,7 +14,7 @@ from tables import TABLES, markdown
 # A table follows a comment with its name.
 MARKED_TABLE = re.compile(r"(<!-- ([\w-]+) -->\n)(\|.*\n)*")
 
-page = ROOT / "docs/benchmarks.md"
+page = ROOT / "docs/reference/benchmarks.md"
 files = {
     ROOT / f"docs/charts/{name}.svg": svg(chart()) for name, chart in CHARTS.items()
 }

@@ -1,4 +1,4 @@
-"""The charts of docs/benchmarks.md. Each has a dot for every case's speed-up, on a log scale."""
+"""The charts of docs/reference/benchmarks.md. Each has a dot for every case's speed-up, on a log scale."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks.md, each as rows of cells below a heading."""
+"""The tables of docs/reference/benchmarks.md, each as rows of cells below a heading."""
 
 from collections.abc import Callable, Iterable
 
