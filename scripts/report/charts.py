@@ -84,7 +84,7 @@ def overview() -> Chart:
         table = rows(device, "fused")
         return [min(map(float, peers)) / float(ours) for _, ours, _, *peers, _ in table]
 
-    folds = ["dot", "asum", "nrm2", "gemv N", "gemv T"]
+    reductions = ["dot", "asum", "nrm2", "gemv N", "gemv T"]
     squares = [
         ("f32", "sgemm"),
         ("f32 with Split", "split"),
@@ -97,7 +97,7 @@ def overview() -> Chart:
             "Vector updates, over cuBLAS",
             speed_ups("cuda", "axpy", "scal", "copy", "triad"),
         ),
-        ("dot, asum, nrm2 and gemv", speed_ups("cuda", *folds)),
+        ("dot, asum, nrm2 and gemv", speed_ups("cuda", *reductions)),
         ("Irregular gemm, f32", speed_ups("cuda", "sgemm", where=is_irregular)),
         ("Irregular gemm, f64", speed_ups("cuda", "dgemm", where=is_irregular)),
         ("Irregular gemm, bf16", speed_ups("cuda", "bf16", where=is_irregular)),

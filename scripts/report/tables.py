@@ -1,6 +1,7 @@
 """The tables of docs/reference/benchmarks.md, each as rows of cells below a heading."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from results import (
     Timing,
@@ -16,10 +17,12 @@ Table = list[list[str]]
 Column = tuple[str, str, str]
 
 NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "cpu": "CPU"}
-GEMM: list[Column] = [
+GEMM_CUDA: list[Column] = [
     ("CUDA `f32`", "cuda", "sgemm"),
     ("CUDA `f64`", "cuda", "dgemm"),
     ("CUDA `bf16`", "cuda", "bf16"),
+]
+GEMM_OTHERS: list[Column] = [
     ("OpenCL `f32`", "opencl", "sgemm"),
     ("CPU `f32`", "cpu", "sgemm"),
     ("CPU `f64`", "cpu", "dgemm"),
@@ -31,6 +34,18 @@ TENSOR: list[Column] = [
 ]
 
 
+class Measure(NamedTuple):
+    """The figure of a `Timing` that a table shows beside the speed-up."""
+
+    unit: str
+    of: Callable[[Timing], float]
+
+
+TIME = Measure("µs", lambda timing: timing.microseconds)
+BANDWIDTH = Measure("GB/s", lambda timing: timing.rate)
+THROUGHPUT = Measure("GFLOP/s", lambda timing: timing.rate)
+
+
 def figure(number: float | str) -> str:
     value = float(number)
     return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
@@ -40,68 +55,75 @@ def times(ratio: float | str) -> str:
     return f"{float(ratio):.2f}×"
 
 
-def rate(timing: Timing) -> str:
-    return f"{figure(timing.rate)}, {times(timing.speed_up)}"
+def headings(subjects: Iterable[str], *units: str) -> list[str]:
+    """One heading for each subject in each unit."""
+    return [f"{subject} ({unit})" for subject in subjects for unit in units]
 
 
-def time(timing: Timing) -> str:
-    return f"{figure(timing.microseconds)}, {times(timing.speed_up)}"
+def cells(timings: Iterable[Timing | None], measure: Measure) -> list[str]:
+    """Two cells for each timing, which are blank if it was not measured."""
+    pairs = (
+        [figure(measure.of(own)), times(own.speed_up)] if own else ["", ""]
+        for own in timings
+    )
+    return [cell for pair in pairs for cell in pair]
 
 
-def by_size(corner: str, columns: list[Column], show: Callable[[Timing], str]) -> Table:
+def by_size(corner: str, columns: list[Column], measure: Measure) -> Table:
+    """A row for each size, and two columns for each of `columns`."""
     timings = [blas(device, routine) for _, device, routine in columns]
     body = [
-        [size, *(show(own[size]) if size in own else "" for own in timings)]
+        [size, *cells((own.get(size) for own in timings), measure)]
         for size in timings[0]
     ]
-    return [[corner, *(heading for heading, _, _ in columns)], *body]
+    subjects = (subject for subject, _, _ in columns)
+    return [[corner, *headings(subjects, measure.unit, "speed-up")], *body]
 
 
-def by_routine(routines: list[str], show: Callable[[Timing], str]) -> Table:
-    columns = [
-        (f"{name} {routine}", device, routine)
+def by_routine(routines: list[str], measure: Measure) -> Table:
+    """A row for each device and routine, and two columns for each size."""
+    sizes = blas("cuda", routines[0])
+    body = [
+        [name, routine, *cells(map(timings.get, sizes), measure)]
         for device, name in NAMES.items()
         for routine in routines
-        if blas(device, routine)
+        if (timings := blas(device, routine))
     ]
-    return [list(row) for row in zip(*by_size("", columns, show), strict=True)]
+    return [["Device", "Routine", *headings(sizes, measure.unit, "speed-up")], *body]
 
 
 def gemv() -> Table:
     columns = [
-        (f"{NAMES[device]}, {flag}", device, f"gemv {flag}")
+        (f"{NAMES[device]} {flag}", device, f"gemv {flag}")
         for device in ("cuda", "cpu")
         for flag in "NT"
     ]
-    return by_size("m × n", columns, time)
+    return by_size("m × n", columns, TIME)
 
 
 def gemm_means() -> Table:
-    def summary(ratios: Iterable[float]) -> str:
-        own = list(ratios)
-        return f"{times(geometric_mean(own))}, {times(min(own))}" if own else ""
-
-    def row(heading: str, suffix: str, is_counted: Callable[[str], bool]) -> list[str]:
-        timings = (blas(device, name + suffix).items() for _, device, name in GEMM)
-        ratios = (
-            (t.speed_up for size, t in own if is_counted(size)) for own in timings
+    def summary(
+        device: str, routine: str, is_counted: Callable[[str], bool]
+    ) -> list[str]:
+        timings = blas(device, routine).items()
+        ratios = [timing.speed_up for size, timing in timings if is_counted(size)]
+        return (
+            [times(geometric_mean(ratios)), times(min(ratios))] if ratios else ["", ""]
         )
-        return [heading, *map(summary, ratios)]
 
-    return [
-        ["Speed-up: geometric mean, least", *(heading for heading, _, _ in GEMM)],
-        row("ISAAC's shapes", "", lambda size: not is_square(size)),
-        row("Irregular shapes", "", is_irregular),
-        row("The same, replayed", " replayed", is_irregular),
+    body = [
+        [
+            name,
+            *summary(device, routine, lambda size: not is_square(size)),
+            *summary(device, routine, is_irregular),
+            *summary(device, f"{routine} replayed", is_irregular),
+        ]
+        for name, device, routine in GEMM_CUDA + GEMM_OTHERS
     ]
-
-
-def unseen() -> Table:
-    heading, *body = by_size("m × n × k", [("µs, speed-up", "cuda", "unseen")], time)
-    half = len(body) // 2
+    shapes = ["ISAAC's shapes", "Irregular", "Irregular, replayed"]
     return [
-        heading * 2,
-        *(a + b for a, b in zip(body[:half], body[half:], strict=True)),
+        ["Device and type", *headings(shapes, "mean speed-up", "least speed-up")],
+        *body,
     ]
 
 
@@ -111,12 +133,14 @@ def complex_gemm() -> Table:
         for device in ("cuda", "cpu")
         for routine in ("cgemm", "zgemm")
     ]
-    return by_size("m × n × k", columns, rate)
+    return by_size("m × n × k", columns, THROUGHPUT)
 
 
 def fused() -> Table:
-    heading = "Row|CUDA|OpenCL|PyTorch|torch.compile|JAX|Speed-up|CPU, ms|Speed-up"
-    table = [heading.split("|")]
+    gpu_times = headings(["CUDA", "OpenCL", "PyTorch", "torch.compile", "JAX"], "µs")
+    table = [
+        ["Row", *gpu_times, "CUDA (speed-up)", *headings(["CPU"], "ms", "speed-up")]
+    ]
     for cuda, opencl, cpu in zip(*(rows(own, "fused") for own in NAMES), strict=True):
         name, ours, _, *peers, speed_up = cuda
         on_gpu = [*map(figure, [ours, opencl[1], *peers]), times(speed_up)]
@@ -125,72 +149,93 @@ def fused() -> Table:
 
 
 def views() -> Table:
-    heading = [f"{name} `{kind}`" for name in NAMES.values() for kind in ("f32", "f16")]
+    subjects = [
+        f"{name} `{kind}`" for name in NAMES.values() for kind in ("f32", "f16")
+    ]
     body = [
         [own[0][0].capitalize(), *(figure(cell) for row in own for cell in row[1:])]
         for own in zip(*(rows(device, "views") for device in NAMES), strict=True)
     ]
-    return [["View", *heading], *body]
+    return [["View", *headings(subjects, "GB/s")], *body]
 
 
 def programs() -> Table:
     body = [
         [own[0][0].capitalize(), f"{own[0][1]}²"]
-        + [f"{figure(row[2].split()[0])}, {row[3]}" for row in own]
+        + [cell for row in own for cell in (figure(row[2].split()[0]), row[3])]
         for own in zip(*(rows(device, "programs") for device in NAMES), strict=True)
     ]
-    return [["Program", "Size", *NAMES.values()], *body]
+    return [["Program", "Size", *headings(NAMES.values(), "µs", "ratio")], *body]
 
 
 def kernels() -> Table:
-    cpu = {
-        row[0]: f"{figure(row[1])}, {times(row[4])}" for row in rows("cpu", "kernels")
-    }
+    cpu = {row[0]: [figure(row[1]), times(row[4])] for row in rows("cpu", "kernels")}
     body = [
-        [size, f"{figure(ours)}, {times(ratio)}", figure(expression), cpu.get(size, "")]
+        [size, figure(ours), times(ratio), figure(expression), *cpu.get(size, ["", ""])]
         for size, ours, _, _, ratio, expression in rows("cuda", "kernels")
     ]
-    return [["Elements", "CUDA", "As an expression, CUDA", "CPU"], *body]
+    heading = [
+        "Elements",
+        *headings(["CUDA"], "µs", "speed-up"),
+        "CUDA, as an expression (µs)",
+        *headings(["CPU"], "µs", "speed-up"),
+    ]
+    return [heading, *body]
 
 
 def transfers() -> Table:
-    sizes: dict[str, None] = {}
-    body: dict[str, list[str]] = {}
+    copies: dict[str, None] = {}
+    body: dict[tuple[str, str], list[str]] = {}
     for device in ("cuda", "opencl"):
         for size, copy, ours, _, ratio in rows(device, "transfers"):
-            sizes[f"{size} MiB"] = None
-            cell = f"{figure(ours)}, {times(ratio)}"
-            body.setdefault(f"{NAMES[device]} {copy}", []).append(cell)
-    return [["", *sizes], *([name, *cells] for name, cells in body.items())]
+            copies[copy] = None
+            body.setdefault((NAMES[device], size), []).extend(
+                [figure(ours), times(ratio)]
+            )
+    heading = ["Device", "Size (MiB)", *headings(copies, "GB/s", "speed-up")]
+    return [heading, *([*case, *figures] for case, figures in body.items())]
 
 
 def latency() -> Table:
     body = [
-        [work, f"{float(ours):,.2f}", f"{float(peer):,.2f}, {name}", ratio]
+        [work, f"{float(ours):,.2f}", name, f"{float(peer):,.2f}", ratio]
         for work, ours, peer, ratio, name in rows("cuda", "latency")
     ]
-    return [["Case", "Ours, µs", "Peer, µs", "Ours ÷ peer"], *body]
+    return [["Case", "Ours (µs)", "Peer", "Peer (µs)", "Ours ÷ peer"], *body]
 
 
 def growth() -> Table:
+    def label(saved: str) -> str:
+        """The saved output says "fold" where the manual says "reduction"."""
+        return saved.replace("fold", "reduction").capitalize()
+
     body = [
-        [cpu[0].capitalize(), f"{int(cpu[1]):,} → {int(cpu[3]):,}"]
-        + [f"{figure(row[4])}, {row[5]}" for row in (cuda, cpu)]
+        [label(cpu[0]), f"{int(cpu[1]):,}", f"{int(cpu[3]):,}"]
+        + [cell for row in (cuda, cpu) for cell in (figure(row[4]), row[5])]
         for cuda, cpu in zip(rows("cuda", "growth"), rows("cpu", "growth"), strict=True)
     ]
-    return [["Program", "Size", "CUDA", "CPU"], *body]
+    return [
+        [
+            "Program",
+            "Usual size",
+            "Larger size",
+            *headings(["CUDA", "CPU"], "ms", "ratio"),
+        ],
+        *body,
+    ]
 
 
 TABLES: dict[str, Callable[[], Table]] = {
-    "updates": lambda: by_routine(["axpy", "scal", "copy", "triad"], rate),
-    "reductions": lambda: by_routine(["dot", "asum", "nrm2"], time),
+    "updates": lambda: by_routine(["axpy", "scal", "copy", "triad"], BANDWIDTH),
+    "reductions": lambda: by_routine(["dot", "asum", "nrm2"], TIME),
     "gemv": gemv,
     "gemm-means": gemm_means,
-    "gemm": lambda: by_size("m × n × k", GEMM, time),
-    "epilogue": lambda: by_size("m × n × k", [("CUDA", "cuda", "epilogue")], time),
-    "unseen": unseen,
-    "tensor": lambda: by_size("m × n × k", TENSOR, time),
-    "complex-vectors": lambda: by_routine(["caxpy", "cdotc"], rate),
+    "gemm-cuda": lambda: by_size("m × n × k", GEMM_CUDA, TIME),
+    "gemm-others": lambda: by_size("m × n × k", GEMM_OTHERS, TIME),
+    "epilogue": lambda: by_size("m × n × k", [("CUDA", "cuda", "epilogue")], TIME),
+    "unseen": lambda: by_size("m × n × k", [("CUDA", "cuda", "unseen")], TIME),
+    "tensor": lambda: by_size("m × n × k", TENSOR, TIME),
+    "complex-vectors": lambda: by_routine(["caxpy", "cdotc"], BANDWIDTH),
     "complex-gemm": complex_gemm,
     "fused": fused,
     "views": views,
