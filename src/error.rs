@@ -56,7 +56,7 @@ pub enum ErrorKind {
 
 #[cfg(feature = "mpi")]
 impl ErrorKind {
-    /// Each at the place of its number.
+    /// Every kind, indexed by its discriminant.
     pub(crate) const ALL: [Self; 10] = {
         use ErrorKind::*;
         [
@@ -87,11 +87,11 @@ impl ErrorKind {
 pub struct Refused<T> {
     /// Why the call failed.
     pub error: Error,
-    /// What it was given.
+    /// The value that was passed to the call.
     pub value: T,
 }
 
-/// A public operation and the place in the user's code that called it.
+/// A public operation, and the location in the user's code that called it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     location: &'static Location<'static>,
@@ -117,7 +117,7 @@ impl Error {
         Self(Arc::new(Details { kind, message: message.into(), call: None }))
     }
 
-    /// Says first what the error is about.
+    /// Prefixes the message with `subject`.
     #[cold]
     pub(crate) fn about(self, subject: impl fmt::Display) -> Self {
         Self::new(self.kind(), format!("{subject}: {self}"))

@@ -20,7 +20,8 @@ pub fn expand(kind: Kind, item: &ItemFn) -> Result<TokenStream> {
     })
 }
 
-/// Our names mean different things in the two copies, and only the traced one is proven safe.
+/// Refuses names that generated code uses. They mean different things in the native and traced
+/// copies of a function, and only the traced copy is proven safe.
 fn expect_no_reserved_name(tokens: TokenStream) -> Result<()> {
     let is_reserved = |name: &str| name.starts_with(HIDDEN) || name == "NDEXPR_TRUSTED";
     tokens.into_iter().try_for_each(|token| match token {
@@ -52,7 +53,7 @@ impl Function<'_> {
         self.signature.result.as_ref().map_or(quote!(()), |ty| quote!(#ty))
     }
 
-    /// `first` comes before the function's own parameters.
+    /// Writes the native function, with `first` before its own parameters.
     fn native(&self, first: &TokenStream) -> TokenStream {
         let parameters = self.each(|Parameter { name, is_mutable, role, ty }| {
             let slice =
@@ -96,7 +97,8 @@ impl Function<'_> {
             Role::Output => quote!(#name: &mut ::ndexpr::Array<#ty>),
             Role::Value => quote!(#name: #ty),
         });
-        // Borrowed outright, since a user's trait comes before a method that needs a borrow added.
+        // Borrowed explicitly: a method of a user's trait would win over one that needs
+        // auto-borrowing.
         let launch = quote!(
             (&mut <::ndexpr::user_kernel::UserLaunch<'_> as ::core::default::Default>::default())
         );
@@ -108,7 +110,7 @@ impl Function<'_> {
             let method = role.method();
             quote!(::ndexpr::user_kernel::Frame::#method::<#ty>(&mut frame))
         });
-        let places = (0..taken.len()).map(syn::Index::from);
+        let indices = (0..taken.len()).map(syn::Index::from);
         let native = self.native(&quote!(__ndexpr_thread: usize,));
         let trace = self.trace(|Parameter { name, role, ty, .. }| {
             let (method, label) = (role.method(), trace::label(name));
@@ -168,7 +170,7 @@ impl Function<'_> {
                 ) -> ::core::result::Result<(), ::ndexpr::user_kernel::Fault> {
                     let arguments = unsafe { (#(#taken,)*) };
                     for thread in threads {
-                        Self::native::<NDEXPR_TRUSTED>(thread, #(arguments.#places),*)?;
+                        Self::native::<NDEXPR_TRUSTED>(thread, #(arguments.#indices),*)?;
                     }
                     ::core::result::Result::Ok(())
                 }
@@ -227,7 +229,7 @@ impl Function<'_> {
 }
 
 impl Role {
-    /// By which a launch passes such a parameter, and a frame or a tracer gives it.
+    /// The method that handles such a parameter on `UserLaunch`, `Frame` and `Tracer`.
     fn method(self) -> TokenStream {
         match self {
             Self::Input => quote!(input),

@@ -33,7 +33,8 @@ fn value(expr: &Expr) -> TokenStream {
         ExprKind::ThreadId => quote_at!(span => __ndexpr_thread),
         ExprKind::Length(base) => {
             let Place { setup, path, is_in_slice } = Place::of(base);
-            // An array has no `len` of its own, so a user's trait would come before the slice's.
+            // An array has no `len` of its own, so a `len` from a user's trait would win over the
+            // slice's.
             let length = match is_in_slice {
                 true => quote_at!(span => #path.len()),
                 false => quote_at!(span => <[_]>::len(&#path)),
@@ -124,10 +125,10 @@ fn apply(expr: &Expr, operation: &str, operands: impl Iterator<Item = TokenStrea
 
 /// A variable, a slice's element, or a part of either.
 struct Place {
-    /// Computes and checks its indices.
+    /// The statements that compute and check the place's indices.
     setup: Vec<TokenStream>,
-    /// A place in Rust's sense; or in a slice, a `Slot`. That one's methods take `self` by value,
-    /// and so come before any trait's.
+    /// A Rust place expression, or a `Slot` if the place is in a slice. The methods of `Slot` take
+    /// `self` by value, so no method of a user's trait can take precedence.
     path: TokenStream,
     is_in_slice: bool,
 }

@@ -1,4 +1,4 @@
-//! Reads a function's body into the subset, or says at which token it leaves that.
+//! Parses a function's body into the subset in `syntax`, or points at the first unsupported token.
 
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
@@ -80,8 +80,8 @@ impl Parser<'_> {
         }
         // Every value is computed before any name is bound.
         let (mut statements, mut parts) = (Vec::new(), Vec::new());
-        for (place, value) in values.elems.iter().enumerate() {
-            let (name, value) = (format_ident!("{HIDDEN}part{place}"), self.value(value)?);
+        for (index, value) in values.elems.iter().enumerate() {
+            let (name, value) = (format_ident!("{HIDDEN}part{index}"), self.value(value)?);
             parts.push(Expr { span: value.span, kind: ExprKind::Local(name.clone()) });
             statements.push(Statement::Let { name, is_mutable: false, ty: None, value });
         }
@@ -364,7 +364,8 @@ fn outside(what: &str) -> String {
     format!("{what} can't run on a device; {SUBSET}")
 }
 
-/// Perhaps negated or cast. Those stay together, as `rustc` types the literal by them.
+/// Whether this is a literal, perhaps negated or cast. Such an expression is kept whole, because
+/// `rustc` infers the literal's type from the negation or cast.
 fn is_literal(written: &syn::Expr) -> bool {
     match ungrouped(written) {
         syn::Expr::Lit(own) => {

@@ -1,4 +1,4 @@
-//! Reads what a function takes and gives.
+//! Reads a function's parameters and return type.
 
 use quote::{ToTokens, format_ident, quote};
 use syn::{Error, FnArg, Ident, Pat, Result, ReturnType, Type};
@@ -29,7 +29,7 @@ pub struct Parameter {
     pub name: Ident,
     pub is_mutable: bool,
     pub role: Role,
-    /// Of a slice, its elements'.
+    /// The parameter's type, or the element type if it is a slice.
     pub ty: Type,
 }
 
@@ -67,11 +67,11 @@ impl Signature {
 }
 
 impl Parameter {
-    fn read((place, written): (usize, &FnArg)) -> Result<Self> {
+    fn read((index, written): (usize, &FnArg)) -> Result<Self> {
         let FnArg::Typed(typed) = written else {
             return refuse(written, "kernels and their helpers are free functions, without `self`");
         };
-        let (name, is_mutable) = binding(&typed.pat, place)?;
+        let (name, is_mutable) = binding(&typed.pat, index)?;
         let (role, ty) = match ungrouped(&typed.ty) {
             Type::Reference(reference) => match ungrouped(&reference.elem) {
                 Type::Slice(slice) if reference.mutability.is_some() => {
@@ -90,14 +90,14 @@ impl Parameter {
     }
 }
 
-/// The name that a pattern binds, and whether it is `mut`. `place` tells one `_` from another.
-pub fn binding(pattern: &Pat, place: usize) -> Result<(Ident, bool)> {
+/// The name that a pattern binds, and whether it is `mut`. `index` tells one `_` from another.
+pub fn binding(pattern: &Pat, index: usize) -> Result<(Ident, bool)> {
     match pattern {
         Pat::Ident(own) if own.by_ref.is_none() && own.subpat.is_none() => {
             Ok((own.ident.clone(), own.mutability.is_some()))
         }
         Pat::Wild(wild) => {
-            Ok((format_ident!("{HIDDEN}ignored{place}", span = wild.underscore_token.span), false))
+            Ok((format_ident!("{HIDDEN}ignored{index}", span = wild.underscore_token.span), false))
         }
         _ => refuse(pattern, "a pattern here is a name, `mut name` or `_`"),
     }

@@ -6,7 +6,7 @@ use syn::{Ident, Member, Path, Type};
 /// Starts the names that the macros make up.
 pub const HIDDEN: &str = "__ndexpr_";
 
-/// Quotes code that is ours, and so is spared the user's lints, but whose errors point at `span`.
+/// Quotes generated code, which the user's lints skip, but whose errors point at `span`.
 macro_rules! quote_at {
     ($span:expr => $($tokens:tt)*) => {{
         let span = proc_macro2::Span::call_site().located_at($span);
@@ -29,7 +29,7 @@ pub enum ExprKind {
     Slice(Ident),
     Length(Box<Expr>),
     Field(Box<Expr>, Member),
-    /// An error calls the base by `name`.
+    /// `name` is the base's source text, for error messages.
     Index {
         base: Box<Expr>,
         index: Box<Expr>,
@@ -38,7 +38,7 @@ pub enum ExprKind {
     /// One of the library's operations.
     Apply(&'static str, Vec<Expr>),
     Cast(Box<Expr>, Box<Type>),
-    /// The operand, once it is known not to be zero.
+    /// The argument of `step_by`, checked not to be zero.
     Step(Box<Expr>),
     /// `&&` or `||`.
     Shortcut {
@@ -58,7 +58,7 @@ pub enum ExprKind {
     },
     Array(Vec<Expr>),
     Repeat(Box<Expr>, Box<syn::Expr>),
-    /// With an operation, it is `+=` or the like.
+    /// An assignment, or with an `operation` a compound one such as `+=`.
     Assign {
         place: Box<Expr>,
         operation: Option<&'static str>,
@@ -71,7 +71,7 @@ pub enum ExprKind {
         otherwise: Option<Box<Expr>>,
     },
     Loop(Block),
-    /// Over `start..end`.
+    /// A loop over `start..end`.
     For {
         counter: Ident,
         start: Box<Expr>,
@@ -96,7 +96,7 @@ pub enum Statement {
 }
 
 impl Expr {
-    /// What it is a field or an element of, at any depth; or else itself.
+    /// The expression left after stripping all field accesses and indexing: `a` for `a.b[i]`.
     pub fn root(&self) -> &Self {
         match &self.kind {
             ExprKind::Field(base, _) | ExprKind::Index { base, .. } => base.root(),
@@ -106,8 +106,8 @@ impl Expr {
 }
 
 impl Statement {
-    /// Each branch drops its own value. Otherwise native code would infer one type for them all,
-    /// which traced code doesn't.
+    /// Makes `expr` a statement in which each branch drops its own value. Otherwise native code
+    /// would infer one type for all the branches, and traced code would not.
     pub fn effect(mut expr: Expr) -> Self {
         match &mut expr.kind {
             ExprKind::Block(block) => block.drop_value(),

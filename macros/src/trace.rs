@@ -7,13 +7,13 @@ use syn::{Ident, Type};
 
 use crate::syntax::{Block, Expr, ExprKind, HIDDEN, Statement, quote_at};
 
-/// Where the value of an expression goes. Unlike the value itself, it can be handed to each branch.
+/// Where the value of an expression goes. A sink is passed down into each branch of an `if`.
 #[derive(Clone, Copy)]
 enum Sink {
     Nowhere,
     /// The variable that the branches merge in.
     Merged,
-    /// To the caller.
+    /// The function's return value.
     Returned,
 }
 
@@ -28,7 +28,7 @@ pub fn bind(name: &Ident, is_mutable: bool, ty: Option<&Type>, value: &TokenStre
     quote_at!(name.span() => let #name = __ndexpr_tracer.bind::<#ty>(#label, #is_mutable, #value);)
 }
 
-/// What generated source and errors call it.
+/// The name that generated source and errors use for a variable. It is empty for a hidden one.
 pub fn label(name: &Ident) -> String {
     Some(name.unraw().to_string()).filter(|name| !name.starts_with(HIDDEN)).unwrap_or_default()
 }
@@ -50,7 +50,7 @@ impl Writer<'_> {
         quote!({ #(#statements)* #tail })
     }
 
-    /// A statement.
+    /// Writes a statement that evaluates `expr` and sends its value to `sink`.
     fn send(&self, expr: &Expr, sink: Sink) -> TokenStream {
         let span = expr.span;
         match (&expr.kind, sink) {
@@ -157,14 +157,14 @@ impl Writer<'_> {
                     fields.iter().map(|field| &field.0),
                     fields.iter().map(|field| self.value(&field.1)),
                 );
-                let (places, rest) = (
+                let (indices, rest) = (
                     (0..fields.len()).map(syn::Index::from),
                     rest.iter().map(|rest| self.value(rest)),
                 );
                 quote_at!(span => ({
                     let (__ndexpr_fields, __ndexpr_whole) = ((#(#values,)*), #tracer.merged::<#path>());
                     #(#tracer.store(__ndexpr_whole, #rest);)*
-                    #(#tracer.store(#tracer.field(__ndexpr_whole, |whole| &whole.#members), __ndexpr_fields.#places);)*
+                    #(#tracer.store(#tracer.field(__ndexpr_whole, |whole| &whole.#members), __ndexpr_fields.#indices);)*
                     __ndexpr_whole
                 }))
             }
@@ -183,7 +183,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Names where a value lies, and reads nothing.
+    /// Writes `expr` as a place expression, without reading its value.
     fn place(&self, expr: &Expr) -> TokenStream {
         let span = expr.span;
         match &expr.kind {

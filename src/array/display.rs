@@ -50,7 +50,8 @@ impl<T: Plain> fmt::Debug for Array<T> {
     }
 }
 
-/// Stands at every position of the array that `ndarray` prints, and shows the next element each time.
+/// A placeholder that is broadcast to the shape for `ndarray` to print. Each time it is formatted,
+/// it shows the next fetched element.
 struct Queue<'a, T>(Cell<&'a [T]>);
 
 impl<T: fmt::Display> fmt::Display for Queue<'_, T> {

@@ -14,7 +14,8 @@ impl<T: Plain> Array<T> {
     ///
     /// # Errors
     /// The mistake that the array carries; or a lack of memory or a driver's refusal, after which
-    /// every array still has its value and the call can be tried again; or a fault in an earlier kernel.
+    /// every array still has its value and the call can be tried again; or a fault in an earlier
+    /// kernel.
     #[track_caller]
     pub fn eval(&self) -> Result<Self> {
         self.eval_as(Call::to("eval"))

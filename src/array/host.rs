@@ -46,7 +46,7 @@ impl<T: Plain> Array<T> {
         if let Some(data) = array.as_slice() {
             return Self::upload(call, device, array.shape(), data);
         }
-        let mut data = call.run(|| vec_with_room(array.len()))?;
+        let mut data = call.run(|| try_with_capacity(array.len()))?;
         array.iter().for_each(|&element| data.push(element));
         Self::upload(call, device, array.shape(), &data)
     }
@@ -120,9 +120,10 @@ impl<T: Plain> Array<T> {
 
     pub(super) fn download(&self) -> Result<Vec<T>> {
         let value = self.untyped.value()?;
-        // First, since the device is the one that can say how much memory there is.
+        // Evaluate before allocating on the host, since the device's error says how much memory it
+        // has.
         lazy::evaluate(&[value])?;
-        let mut data = vec_with_room(self.len())?;
+        let mut data = try_with_capacity(self.len())?;
         append_elements(value, 0..self.len(), &mut data)?;
         Ok(data)
     }
@@ -142,7 +143,7 @@ pub(super) fn append_elements<T: Plain>(
     let (count, words) = (positions.len(), size_of::<T>() / value.dtype.size());
     let positions = positions.start * words..positions.end * words;
     data.reserve(count);
-    // SAFETY: there is room, and the download fills it. Kernels write only 0 and 1 as a `bool`.
+    // SAFETY: the download fills the reserved capacity. Kernels write only 0 and 1 as a `bool`.
     unsafe {
         lazy::download(value, positions, data.spare_capacity_mut().as_mut_ptr().cast())?;
         data.set_len(data.len() + count);
@@ -159,7 +160,7 @@ pub(super) fn expect_len(shape: &Shape, len: usize) -> Result<()> {
     }
 }
 
-pub fn vec_with_room<T>(len: usize) -> Result<Vec<T>> {
+pub fn try_with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut data = Vec::new();
     data.try_reserve_exact(len)
         .map_err(|_| error!(OutOfMemory, "the host has no memory for {len} elements"))?;

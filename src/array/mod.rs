@@ -22,7 +22,7 @@ pub(crate) use element::Sealed;
 pub use element::{ComplexPart, Element, Inexact, Integer, Logical, Numeric, Ordered, Real};
 pub use eval::{Arrays, eval};
 #[cfg(feature = "mpi")]
-pub(crate) use host::vec_with_room;
+pub(crate) use host::try_with_capacity;
 pub(crate) use operand::IntoArgument;
 pub use operand::{Number, Operand};
 pub use plain::{Mover, Plain};
@@ -54,7 +54,7 @@ pub struct Array<T> {
 }
 
 impl<T: Element> Array<T> {
-    /// `op` of `arguments`, the first of which to be an array gives the device.
+    /// Applies `op` to `arguments`, on the device of the first array among them.
     #[track_caller]
     pub(crate) fn apply<const N: usize>(op: Op, arguments: [Argument; N]) -> Self {
         Self::apply_as(Call::to(op.name()), op, arguments)
@@ -74,7 +74,7 @@ impl<T: Element> Array<T> {
         Self::new(Untyped::view(call, device, T::DTYPE, arguments.into(), &make))
     }
 
-    /// The view that `make` gives for its shape.
+    /// The view that `make` gives for this array's shape.
     pub(crate) fn viewed(self, call: Call, make: impl Fn(&Shape) -> Result<View>) -> Self {
         Self::view_of(call, *self.device(), [Argument::Array(self.untyped)], |shapes| {
             make(&shapes[0])
@@ -130,9 +130,9 @@ impl<T: Plain> Array<T> {
         self.untyped.value().map(drop)
     }
 
-    /// What it held before a compound assignment such as `+=` left it with a mistake, or `None` if
-    /// that has not happened. Later compound assignments change nothing. A bad index of a `take` is
-    /// such a mistake too, so this checks any indices that are pending.
+    /// The array's value before a compound assignment such as `+=` left it with a mistake, or
+    /// `None` if that has not happened. Later compound assignments change nothing. A bad index of a
+    /// `take` is such a mistake too, so this checks any indices that are pending.
     ///
     /// ```
     /// # use ndexpr::prelude::*;
@@ -172,8 +172,9 @@ impl<T: Element> Array<T> {
         self.untyped.value().map(lazy::explain)
     }
 
-    /// One file with the kernels that evaluating it would run; in ISPC and SYCL, also with a host
-    /// function that runs them, which `docs/export.md` describes. Needs no such device or compiler.
+    /// One file with the kernels that evaluating the array would run. In ISPC and SYCL it also has
+    /// a host function that runs them; see `docs/guide/export.md`. Needs no such device or
+    /// compiler.
     ///
     /// ```
     /// # use ndexpr::{Target, prelude::*};

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, ArrayD, Dimension, s};
 
-use super::host::{expect_len, vec_with_room};
+use super::host::{expect_len, try_with_capacity};
 use super::{Array, Plain, Storage, Untyped};
 use crate::backend::Handle;
 use crate::device::Device;
@@ -14,7 +14,7 @@ impl<T: Plain> Array<T> {
     /// Takes row-major `data`. The CPU keeps that very memory, and a GPU gets a copy.
     ///
     /// # Errors
-    /// As [`from_slice`](Self::from_slice), with the vector.
+    /// As [`from_slice`](Self::from_slice). The error gives the vector back.
     #[track_caller]
     pub fn from_vec(
         device: &Device,
@@ -38,7 +38,7 @@ impl<T: Plain> Array<T> {
             Self::reservation(device, shape)
         });
         match reservation {
-            Ok(reservation) => Ok(Self::settle(reservation, data, 0)),
+            Ok(reservation) => Ok(Self::adopt_vec(reservation, data, 0)),
             Err(error) => Err(error.returning(data)),
         }
     }
@@ -56,7 +56,7 @@ impl<T: Plain> Array<T> {
     /// ```
     ///
     /// # Errors
-    /// As [`from_ndarray`](Self::from_ndarray), with the array.
+    /// As [`from_ndarray`](Self::from_ndarray). The error gives the array back.
     #[track_caller]
     pub fn from_owned_ndarray<D: Dimension>(
         device: &Device,
@@ -70,21 +70,21 @@ impl<T: Plain> Array<T> {
         match call.run(|| Self::reservation(device, array.shape())) {
             Ok(reservation) => {
                 let (data, first) = array.into_raw_vec_and_offset();
-                Ok(Self::settle(reservation, data, first.expect("it is not empty")))
+                Ok(Self::adopt_vec(reservation, data, first.expect("it is not empty")))
             }
             Err(error) => Err(error.returning(array)),
         }
     }
 
-    /// The elements, in row-major order. On the CPU nothing is copied if the array is pending, or is
-    /// the only one in memory that was moved in.
+    /// The elements, in row-major order. On the CPU nothing is copied if the array is pending, or
+    /// if it is the only user of memory that was moved in, as by [`from_vec`](Self::from_vec).
     ///
     /// # Errors
-    /// As [`eval`](Self::eval), with the array.
+    /// As [`eval`](Self::eval). The error gives the array back.
     #[track_caller]
     pub fn into_vec(self) -> Result<Vec<T>, Refused<Self>> {
         let (mut data, first) =
-            Call::to("into_vec").run(|| self.vacate()).map_err(|error| error.returning(self))?;
+            Call::to("into_vec").run(|| self.take_vec()).map_err(|error| error.returning(self))?;
         data.drain(..first);
         Ok(data)
     }
@@ -92,7 +92,7 @@ impl<T: Plain> Array<T> {
     /// As [`into_vec`](Self::into_vec), in standard layout.
     #[track_caller]
     pub fn into_ndarray(self) -> Result<ArrayD<T>, Refused<Self>> {
-        match Call::to("into_ndarray").run(|| self.vacate()) {
+        match Call::to("into_ndarray").run(|| self.take_vec()) {
             Ok((data, first)) => Ok((Array1::from(data).slice_move(s![first..]))
                 .into_shape_with_order(self.shape())
                 .expect("`ndarray` takes every shape that we do")),
@@ -105,24 +105,25 @@ impl<T: Plain> Array<T> {
         MemoryReservation::new(*device, storage.dtype, storage.stored(shape)?)
     }
 
-    /// The vacancy's elements are those of `data` from `first` on.
-    fn settle(reservation: MemoryReservation, mut data: Vec<T>, first: usize) -> Self {
+    /// Makes an array whose storage is the elements of `data` from index `first` on.
+    fn adopt_vec(reservation: MemoryReservation, mut data: Vec<T>, first: usize) -> Self {
         let block = Handle::of_host(data.as_mut_ptr().wrapping_add(first).cast());
-        // SAFETY: the CPU can work in it, and no one touches the vector until it is taken back.
+        // SAFETY: the callers checked `can_work_in`, and no one touches the vector until it is
+        // taken back.
         Self::new(Untyped::from(unsafe { reservation.fill(block, Box::new(data)) }))
     }
 
-    /// A vector that ends with the elements, and the place of the first. Only its shape can be read
-    /// afterwards, unless this fails.
-    fn vacate(&self) -> Result<(Vec<T>, usize)> {
+    /// Returns a vector that ends with the array's elements, and the index of the first of them.
+    /// After a success, only the array's shape may be read.
+    fn take_vec(&self) -> Result<(Vec<T>, usize)> {
         let (value, len) = (self.untyped.value()?, self.len());
         if value.is_pending()
             && *self.device() == Device::cpu()
             && !lazy::would_inherit::<Vec<T>>(value)
         {
-            let mut data = vec_with_room::<T>(len)?;
+            let mut data = try_with_capacity::<T>(len)?;
             if can_work_in(self.device(), data.as_ptr(), len) {
-                // SAFETY: there is room for the elements, and they are written before they count.
+                // SAFETY: the capacity is enough, and the elements are written before `set_len`.
                 unsafe {
                     lazy::compute_at(value, Handle::of_host(data.as_mut_ptr().cast()))?;
                     data.set_len(len);
@@ -139,7 +140,8 @@ impl<T: Plain> Array<T> {
     }
 }
 
-/// Kernels move whole words, so they need those to be aligned, and can't read padding.
+/// Whether kernels can use this host memory directly. They move whole words, so the words must be
+/// aligned and free of padding.
 fn can_work_in<T: Plain>(device: &Device, first: *const T, len: usize) -> bool {
     let word = Storage::of::<T>().dtype.size().min(size_of::<u64>());
     *device == Device::cpu()

@@ -16,8 +16,9 @@ pub trait Operand<T>: IntoArgument<T> {}
 
 /// A `T`; or, for a float or complex `T`, an `f64`.
 ///
-/// The `f64` is rounded to `T`, except in arithmetic. There it keeps the range and precision of an
-/// `f32` beside `f16` or `bf16`, and is a real factor or divisor of a complex array's two parts.
+/// The `f64` is rounded to `T`, except in arithmetic. With an `f16` or `bf16` array it then keeps
+/// the range and precision of an `f32`, and it multiplies or divides a complex array as a real
+/// number.
 pub trait Number<T>: Operand<T> + IntoLiteral<T> {}
 
 pub(crate) trait IntoArgument<T> {

@@ -42,11 +42,11 @@ use crate::ir::{DType, Field, Struct, Type};
 pub unsafe trait Plain: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const DEVICE_TYPE: Type;
-    /// What expressions know it as, if it is an element.
+    /// The type's `DType` in expressions, if it is an element.
     #[doc(hidden)]
     const ELEMENT: Option<DType> = Self::DEVICE_TYPE.scalar();
 
-    /// Moves each scalar by itself, and no padding. Both pointers are valid for `M`.
+    /// Copies each scalar separately, and skips padding. Both pointers must be valid for `M`.
     #[doc(hidden)]
     unsafe fn copy_scalars<M: Mover>(from: *const Self, to: *mut Self);
 }
@@ -58,7 +58,7 @@ pub trait Mover {
     unsafe fn copy<T: Copy>(from: *const T, to: *mut T);
 }
 
-/// For memory that no other thread writes. Its destination needn't be aligned.
+/// Copies memory that no other thread writes. The destination needn't be aligned.
 pub struct Unshared;
 
 impl Mover for Unshared {
@@ -128,14 +128,14 @@ pub fn bytes_of<T: Plain>(values: &[T]) -> Cow<'_, [u8]> {
             .into();
     }
     let mut bytes = vec![0; size_of_val(values)];
-    for (value, room) in values.iter().zip(bytes.chunks_mut(size_of::<T>())) {
-        // SAFETY: there is room for one, which this mover needn't have aligned.
-        unsafe { T::copy_scalars::<Unshared>(value, room.as_mut_ptr().cast()) };
+    for (value, slot) in values.iter().zip(bytes.chunks_mut(size_of::<T>())) {
+        // SAFETY: `slot` has the size of one `T`, and this mover needs no aligned destination.
+        unsafe { T::copy_scalars::<Unshared>(value, slot.as_mut_ptr().cast()) };
     }
     bytes.into()
 }
 
-/// Where the part that `pick` borrows lies in a `T`; or `None`, if it lies elsewhere.
+/// The byte offset in a `T` of the field that `pick` borrows, or `None` if that is outside the `T`.
 pub fn offset_of<T: Plain, F>(pick: impl FnOnce(&T) -> &F) -> Option<usize> {
     // A struct may be too large for the stack.
     let words = vec![0_u64; size_of::<T>().div_ceil(8)];

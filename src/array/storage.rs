@@ -1,4 +1,4 @@
-//! How an array holds values that are no elements, and how it shows their fields.
+//! Stores arrays of types that are not an `Element`, such as structs, and views their fields.
 
 use super::plain::offset_of;
 use super::{Argument, Array, Element, Plain, Untyped};
@@ -7,8 +7,8 @@ use crate::ir::{DType, Op, Shape};
 use crate::lazy;
 use crate::tree::View;
 
-/// How an array holds its values. Each that is no element is a row of words, along an axis that users
-/// don't see.
+/// How an array holds its values. A value that is not an `Element` is stored as a row of words,
+/// along an extra last axis that users don't see.
 #[derive(Clone, Copy)]
 pub struct Storage {
     pub dtype: DType,
@@ -27,7 +27,7 @@ impl Storage {
         }
     }
 
-    /// The shape that is stored for one that users see.
+    /// The stored shape of an array whose shape users see as `seen`.
     pub fn stored(self, seen: &[usize]) -> Result<Shape> {
         self.words.map_or_else(|| Shape::new(seen), |words| Shape::new(&[seen, &[words]].concat()))
     }
@@ -58,10 +58,10 @@ impl<T: Plain> Array<T> {
             let (part, size) = (F::DTYPE.part(), F::DTYPE.part().size());
             let rows = [Storage::of::<T>().seen(&whole.shape), &[size_of::<T>() / size]].concat();
             let words = lazy::reinterpret(whole, part, Shape::new(&rows)?)?;
-            let column = |place: usize| {
+            let column = |part_index: usize| {
                 let words = Untyped::from(words.clone());
                 Untyped::view(call, whole.device, part, vec![Argument::Array(words)], &|of| {
-                    View::index_axis(&of[0], -1, (offset / size + place) as i128)
+                    View::index_axis(&of[0], -1, (offset / size + part_index) as i128)
                 })
             };
             Ok(match F::DTYPE.is_complex() {

@@ -19,7 +19,7 @@ pub struct Untyped {
 /// The first mistake in building an array.
 struct Mistake {
     error: Error,
-    /// What the array held, if it was a compound assignment to it that failed.
+    /// The array's old value, if the mistake was in a compound assignment to it.
     earlier: Option<Arc<Value>>,
 }
 
@@ -41,7 +41,7 @@ impl Argument {
         if let Self::Array(array) = self { Some(array) } else { None }
     }
 
-    /// For an operation on `device`.
+    /// Converts the argument for an operation on `device`. An array must be on that device.
     pub fn into_term(self, device: Device) -> Result<Term> {
         match self {
             Self::Array(array) => array.into_value(device).map(Term::Value),
@@ -53,10 +53,10 @@ impl Argument {
     }
 }
 
-/// Rounds the operand at this `place` of an operation that gives `dtype`, and may make the operation
-/// one that takes a real operand.
-fn round_operand(op: &mut Op, dtype: DType, place: usize, number: f64, beside: DType) -> Literal {
-    let (own_op, own_type) = match (*op, place) {
+/// Rounds `number`, the operand at `index` of an operation whose result has `dtype`. It may change
+/// a complex `op` to the variant that takes a real operand.
+fn round_operand(op: &mut Op, dtype: DType, index: usize, number: f64, beside: DType) -> Literal {
+    let (own_op, own_type) = match (*op, index) {
         // A comparison is with the element that the number would be stored as.
         _ if dtype != beside => (*op, beside),
         _ if dtype.is_half() => (*op, op.working_type(dtype)),
@@ -83,7 +83,8 @@ impl From<Arc<Value>> for Untyped {
 }
 
 impl Untyped {
-    /// Carries a mistake that `build` makes, named after `call`.
+    /// The array that `build` makes. If that fails, the array carries the error, attributed to
+    /// `call`.
     pub fn carrying(
         call: Call,
         device: Device,
@@ -101,7 +102,7 @@ impl Untyped {
         self.value.as_mut().map_err(|mistake| mistake.error.clone())
     }
 
-    /// Itself as it was before a compound assignment failed, if one has.
+    /// The array as it was before a compound assignment failed, if one has.
     pub fn before_mistake(&self, call: Call) -> Option<Self> {
         let earlier = match &self.value {
             Ok(value) => lazy::before_bad_index(call, value),
@@ -111,7 +112,7 @@ impl Untyped {
         earlier.map(Self::from)
     }
 
-    /// For an operation on `device`.
+    /// The value, or an error if the array carries a mistake or is not on `device`.
     pub fn value_on(&self, device: Device) -> Result<&Arc<Value>> {
         let (value, own) = (self.value()?, self.device);
         if own == device {
@@ -156,14 +157,14 @@ impl Untyped {
         Self::carrying(call, device, || {
             let shape = joint_shape(device, &arguments)?.into_owned();
             let mut terms = [const { None }; N];
-            for (place, argument) in arguments.into_iter().enumerate() {
-                terms[place] = Some(match argument {
+            for (index, argument) in arguments.into_iter().enumerate() {
+                terms[index] = Some(match argument {
                     Argument::Array(array) => {
                         Term::Value(array.value.map_err(|mistake| mistake.error.clone())?)
                     }
                     Argument::Number(number) => Term::Number(number),
                     Argument::Unrounded { number, beside } => {
-                        Term::Number(round_operand(&mut op, dtype, place, number, beside))
+                        Term::Number(round_operand(&mut op, dtype, index, number, beside))
                     }
                 });
             }
@@ -174,7 +175,7 @@ impl Untyped {
         })
     }
 
-    /// Becomes `op` of itself and `other`, which must not change its shape.
+    /// The compound assignment `self = op(self, other)`, which must not change the shape.
     pub fn update(&mut self, call: Call, op: Op, dtype: DType, other: Argument) {
         let Ok(own) = &self.value else { return };
         if let Argument::Array(other) = &other
@@ -184,15 +185,15 @@ impl Untyped {
             self.value = Err(Arc::new(Mistake { error, earlier: Some(Arc::clone(own)) }));
             return;
         }
-        // A bad index shows only at evaluation. While the old value has a second holder, it is not
-        // merged into the new one, and so can still be had then.
+        // A bad index shows only at evaluation. Cloning the old value keeps it from being merged
+        // into the new one, so that `before_mistake` can still find it then.
         let may_fail = |array: &Self| array.value().is_ok_and(|value| value.has_pending_take());
         if may_fail(self) || other.array().is_some_and(may_fail) {
             *self = Self::apply(call, op, dtype, [Argument::Array(self.clone()), other]);
             self.value.iter().for_each(|value| lazy::mark_update(value));
             return;
         }
-        // Moved out, so that its tree can be extended and its storage reused.
+        // Move the old value out, so that its tree can be extended and its buffer donated.
         static VACANT: LazyLock<Arc<Mistake>> = LazyLock::new(|| {
             Mistake::of(error!(InvalidArgument, "an update of this array panicked"))
         });
@@ -223,7 +224,7 @@ fn widened(
     array: &Untyped,
     arguments: &[Argument],
 ) -> Result<Shape> {
-    // A mistake that is carried here was made before any that is made here.
+    // A mistake that an operand carries came first, so it takes precedence over a new one.
     arguments.iter().filter_map(Argument::array).try_for_each(|array| array.value().map(drop))?;
     let other = &array.value_on(device)?.shape;
     let joint = shape.broadcast(other);

@@ -38,14 +38,14 @@ impl Device {
             .run(|| Ok(named()?.unwrap_or_else(|| *BEST.get_or_init(|| best(0)))))
     }
 
-    /// As `auto`, for one of the processes that share a host.
+    /// Like `auto`, but spreads the processes of one host over its GPUs by their `local_rank`.
     #[cfg(feature = "mpi")]
-    pub(crate) fn for_local_rank(place: usize) -> Result<Self> {
-        Ok(named()?.unwrap_or_else(|| best(place)))
+    pub(crate) fn for_local_rank(local_rank: usize) -> Result<Self> {
+        Ok(named()?.unwrap_or_else(|| best(local_rank)))
     }
 
     /// # Safety
-    /// Both are live.
+    /// `context` and `queue` are live.
     #[cfg(feature = "opencl3")]
     pub(crate) unsafe fn on_queue(
         context: cl3::types::cl_context,
@@ -110,25 +110,30 @@ fn named() -> Result<Option<Device>> {
     device.transpose().map_err(|cause| cause.about("NDEXPR_DEVICE"))
 }
 
-fn best(place: usize) -> Device {
-    usable(|found| found.is_gpu, place).next().unwrap_or_else(Device::cpu)
+fn best(local_rank: usize) -> Device {
+    usable(|found| found.is_gpu, local_rank).next().unwrap_or_else(Device::cpu)
 }
 
 /// Opens the CUDA devices and then the wanted OpenCL ones, which come first in their list. Each is
 /// opened only when it is asked for.
-fn usable(is_wanted: fn(&opencl::Found) -> bool, place: usize) -> impl Iterator<Item = Device> {
+fn usable(
+    is_wanted: fn(&opencl::Found) -> bool,
+    local_rank: usize,
+) -> impl Iterator<Item = Device> {
     let cuda_count = cuda::device_count().inspect_err(report_unusable).unwrap_or(0);
     let opencl_count = iter::once_with(move || {
         opencl::devices().iter().take_while(|found| is_wanted(found)).count()
     });
-    let opencl_ordinals = opencl_count.flat_map(move |count| in_turn(count, place));
-    let names = in_turn(cuda_count, place).map(Name::Cuda).chain(opencl_ordinals.map(Name::OpenCl));
+    let opencl_ordinals = opencl_count.flat_map(move |count| round_robin(count, local_rank));
+    let names = round_robin(cuda_count, local_rank)
+        .map(Name::Cuda)
+        .chain(opencl_ordinals.map(Name::OpenCl));
     names.filter_map(|name| name.open().inspect_err(report_unusable).ok())
 }
 
-/// All of `0..count`, in the order that the process at this place on its host prefers.
-fn in_turn(count: usize, place: usize) -> impl Iterator<Item = usize> {
-    (0..count).map(move |step| (place + step) % count)
+/// All of `0..count`, starting from `local_rank` and wrapping around.
+fn round_robin(count: usize, local_rank: usize) -> impl Iterator<Item = usize> {
+    (0..count).map(move |step| (local_rank + step) % count)
 }
 
 fn enrol(gpus: &mut Vec<Device>, name: Name, (engine, limits): (Engine, Limits)) -> Device {
@@ -137,7 +142,8 @@ fn enrol(gpus: &mut Vec<Device>, name: Name, (engine, limits): (Engine, Limits))
     device
 }
 
-/// Most programs have no `tracing` subscriber, and would be slower without ever knowing why.
+/// Prints each cause once. Most programs have no `tracing` subscriber, and would otherwise fall
+/// back to a slower device silently.
 fn report_unusable(cause: &Error) {
     static REPORTED: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let (mut reported, message) = (REPORTED.lock(), cause.to_string());
@@ -208,8 +214,8 @@ impl fmt::Display for Name {
 }
 
 #[test]
-fn the_processes_on_a_host_take_its_gpus_in_turn() {
-    let first = |count, place| in_turn(count, place).next();
-    assert_eq!([0, 1, 2, 3, 4].map(|place| first(2, place)), [0, 1, 0, 1, 0].map(Some));
-    assert_eq!((Vec::from_iter(in_turn(3, 4)), first(0, 1)), (vec![1, 2, 0], None));
+fn the_processes_on_a_host_take_its_gpus_round_robin() {
+    let first = |count, local_rank| round_robin(count, local_rank).next();
+    assert_eq!([0, 1, 2, 3, 4].map(|local_rank| first(2, local_rank)), [0, 1, 0, 1, 0].map(Some));
+    assert_eq!((Vec::from_iter(round_robin(3, 4)), first(0, 1)), (vec![1, 2, 0], None));
 }

@@ -13,7 +13,7 @@ use crate::schedule::TensorGrid;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
     Allocate,
-    /// Or load from the disk cache.
+    /// Compiling a kernel, or loading one from the disk cache.
     Compile,
     Launch,
     /// A launch with tensor maps or a cluster.
@@ -33,12 +33,12 @@ pub struct Failure {
 
 pub struct Flaky {
     real: Device,
-    /// With how many of its requests there have been.
+    /// The planned failure, and how many requests of its kind have been made.
     failure: Mutex<Option<(Failure, usize)>>,
     live_blocks: Mutex<usize>,
-    /// The most threads that it lets a group of any kernel have, if that is less than the device says.
+    /// Caps the group size of every kernel, below what the real device allows.
     pub group_limit: OnceLock<usize>,
-    /// By their binaries, since loading them again for each trial would be slow.
+    /// Loaded programs, keyed by binary, since loading them again for each failure would be slow.
     programs: Mutex<HashMap<Vec<u8>, Arc<dyn Program>>>,
 }
 
@@ -59,7 +59,7 @@ impl Flaky {
         Device::new(self.real.0.name, self.real.0.number, engine, self.real.0.limits)
     }
 
-    /// What `work` gives, or `None` if it ended before the failure was due.
+    /// Runs `work` with `failure` planned. Returns `None` if the work ended before the failure.
     pub fn during<R>(&self, failure: Failure, work: impl FnOnce() -> R) -> Option<R> {
         *self.failure.lock() = Some((failure, 0));
         let outcome = work();

@@ -52,7 +52,7 @@ struct Context {
     /// Counts devices in order of opening.
     number: usize,
     engine: Engine,
-    /// What the device says, less what its first kernel showed that it lacks.
+    /// The limits that the driver reports, lowered to what the probe kernel showed to work.
     limits: Limits,
     pool: Pool,
     pinned: PinnedBuffer,
@@ -162,8 +162,8 @@ impl Device {
         })
     }
 
-    /// Makes a `call` to the driver, which may need memory of its own for code or stacks. If it lacks
-    /// that, gives it the pool's idle blocks and calls once more.
+    /// Makes a `call` to the driver, which may need memory of its own for code or stacks. If the
+    /// driver runs out, releases the pool's idle blocks and calls once more.
     #[inline(always)]
     pub(crate) fn with_idle_memory<T>(&self, call: impl Fn() -> Result<T>) -> Result<T> {
         let mut has_retried = false;
@@ -178,7 +178,7 @@ impl Device {
         }
     }
 
-    /// Counts so many elements as in use, for a block that is yet to come from elsewhere.
+    /// Counts `count` elements as in use, for a block that will come from outside the pool.
     pub(crate) fn admit(&self, dtype: DType, count: usize, headroom: Headroom) -> Result<Buffer> {
         self.sized(dtype, count, |bytes| self.0.pool.admit(bytes, headroom))
     }
@@ -196,7 +196,7 @@ impl Device {
         })
     }
 
-    /// Its back end, which must be of this `kind`.
+    /// The device's back end, which must be a `B`. `kind` names that type in the error.
     #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
     pub(crate) fn backend_of<B: Backend>(&self, kind: &str) -> Result<&'static B> {
         let backend: &dyn std::any::Any = self.backend();
@@ -204,7 +204,7 @@ impl Device {
     }
 }
 
-// A panic leaves the pool and the caches whole.
+// A panic leaves the pool and the caches consistent.
 impl UnwindSafe for Device {}
 impl RefUnwindSafe for Device {}
 

@@ -14,7 +14,7 @@ use crate::codegen::{self, Target};
 use crate::error::{ErrorKind, Result, error};
 use crate::ir::{DType, Limits, Scalar};
 
-/// With the first release of NVRTC whose kernel runs.
+/// Opens a CUDA GPU with the first release of NVRTC whose probe kernel runs on it.
 pub fn start_cuda(ordinal: usize) -> Result<(Engine, Limits)> {
     static OPENED: Mutex<BTreeMap<usize, &Chip>> = Mutex::new(BTreeMap::new());
     let chip = opened_once(&OPENED, ordinal, Chip::open)?;
@@ -47,7 +47,7 @@ pub fn start_opencl(ordinal: usize) -> Result<(Engine, Limits)> {
     })
 }
 
-/// A probe that fails is tried again, and must not open the GPU each time.
+/// Opens each GPU only once, even though a failed probe is tried again.
 fn opened_once<T>(
     opened: &Mutex<BTreeMap<usize, &'static T>>,
     ordinal: usize,
@@ -55,11 +55,12 @@ fn opened_once<T>(
 ) -> Result<&'static T> {
     Ok(match opened.lock().entry(ordinal) {
         Entry::Occupied(known) => known.get(),
-        Entry::Vacant(place) => place.insert(Box::leak(Box::new(open(ordinal)?))),
+        Entry::Vacant(entry) => entry.insert(Box::leak(Box::new(open(ordinal)?))),
     })
 }
 
-/// Runs a kernel. No other is likely to take larger groups than so small a one, whatever the device says.
+/// Runs a tiny kernel to check that the GPU works. Its largest group size also caps the limits:
+/// whatever the driver reports, no other kernel is likely to allow larger groups.
 fn probe(gpu: &'static dyn Gpu, target: Target) -> Result<(Engine, Limits)> {
     const SENT: u32 = 0x6e64_6578;
     let (program, _) = load_or_compile(gpu, target, &codegen::probe_source(target), "probe")?;

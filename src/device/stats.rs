@@ -14,8 +14,9 @@ pub struct Stats {
     pub compiles: u64,
     /// Blocks of new memory. One taken from the pool doesn't count.
     pub allocations: u64,
-    /// Bytes copied to or from the host; by a write, of its shared array or overlapping operand; and
-    /// by a user's kernel, of an output that it can't write in place.
+    /// Bytes copied to or from the host. Also counts the copy that a write makes of a shared array
+    /// or an overlapping operand, and that a user's kernel makes of an output it can't write in
+    /// place.
     pub bytes_copied: u64,
 }
 

@@ -32,7 +32,8 @@ impl<K: Clone + Eq + Hash, V> Cache<K, V> {
         Self { generations: RwLock::new(generations), generation_size: capacity / 2 }
     }
 
-    /// Threads that race to make one entry all get the first that was made.
+    /// Returns the entry for `key`, making it if need be. Racing threads all get the first one
+    /// stored.
     pub fn get_or_make(&self, key: &K, make: impl FnOnce() -> V) -> Arc<V> {
         let aged = {
             let generations = self.generations.read();
@@ -43,7 +44,8 @@ impl<K: Clone + Eq + Hash, V> Cache<K, V> {
         };
         let value = aged.unwrap_or_else(|| Arc::new(make()));
 
-        // Declared before the guard, so that unloading its kernels doesn't hold the lock.
+        // Declared before the guard, so that evicted kernels are unloaded after the lock is
+        // released.
         let _forgotten;
         let mut generations = self.generations.write();
         if generations.young.len() >= self.generation_size {

@@ -25,7 +25,9 @@ impl Job<'_> {
         };
         let describe = |(_, value): (_, &ir::KernelValue)| match value.definition {
             Definition::Load { slot, .. } => vec![array(slot)],
-            Definition::Matmul(matmul) => matmul.operands().map(|factor| array(factor.slot)).into(),
+            Definition::Matmul(matmul) => {
+                matmul.operands().map(|operand| array(operand.slot)).into()
+            }
             Definition::Number { slot } => {
                 vec![format!("host scalar {}", self.numbers[launch.numbers[slot]])]
             }
@@ -37,13 +39,13 @@ impl Job<'_> {
 }
 
 fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
-    let describe = |(&place, dtype)| {
-        let role = match plan.results.iter().rposition(|&result| result == Some(place)) {
-            Some(place) if place + 1 == plan.results.len() => "the result",
+    let describe = |(&target, dtype)| {
+        let role = match plan.results.iter().rposition(|&result| result == Some(target)) {
+            Some(index) if index + 1 == plan.results.len() => "the result",
             Some(_) => "kept for its other readers",
             None => "temporary",
         };
-        let BufferRef::Written(buffer) = place else {
+        let BufferRef::Written(buffer) = target else {
             unreachable!("only a write stores in an input")
         };
         format!("buffer {buffer} ({dtype}, {role})")
@@ -51,27 +53,27 @@ fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
     launch.stores.iter().zip(launch.kernel.output_types()).map(describe).collect()
 }
 
-/// What a launch runs over, and how `device` goes about it.
-fn config(device: Device, launch: &Launch) -> String {
+/// Describes what a launch runs over, and how `device` divides up the work.
+fn describe_launch(device: Device, launch: &Launch) -> String {
     let Launch { kernel, sizes, .. } = launch;
-    let (kept, folded) = sizes.extents.split_at(kernel.kept_rank);
+    let (kept, reduced) = sizes.extents.split_at(kernel.kept_rank);
     let what = match ReducePasses::of(kernel).passes.len() {
         _ if kernel.matmul().is_some() => {
             format!("multiplies to {kept:?} by sums of {}", sizes.reduce_length)
         }
         _ if !kernel.has_reduction() => format!("element-wise over {kept:?}"),
-        _ if kernel.scans() => format!("scans {kept:?} rows of {folded:?}"),
-        1 => format!("reduces {kept:?} rows of {folded:?}"),
-        passes => format!("reduces {kept:?} rows of {folded:?} in {passes} passes"),
+        _ if kernel.scans() => format!("scans {kept:?} rows of {reduced:?}"),
+        1 => format!("reduces {kept:?} rows of {reduced:?}"),
+        passes => format!("reduces {kept:?} rows of {reduced:?} in {passes} passes"),
     };
     let tiled = |Tiles { rows, columns, staged, .. }: &Tiles| {
         format!("in tiles of {rows} by {columns} with {} staged, ", staged.len())
     };
     let split = |how: &str, split_length| match sizes.reduce_length.div_ceil(split_length) {
         1 => format!("{how}, "),
-        parts => format!("{how} in {parts} splits, "),
+        split_count => format!("{how} in {split_count} splits, "),
     };
-    let swept = |is_outer, split_length| {
+    let reduction = |is_outer, split_length| {
         split(
             if is_outer { "as an outer reduction" } else { "as an inner reduction" },
             split_length,
@@ -84,7 +86,9 @@ fn config(device: Device, launch: &Launch) -> String {
         LaunchConfig::Elementwise(tiles) => {
             tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks"
         }
-        LaunchConfig::Reduce(tiles) => swept(tiles.is_outer, tiles.split_length) + "in SIMD blocks",
+        LaunchConfig::Reduce(tiles) => {
+            reduction(tiles.is_outer, tiles.split_length) + "in SIMD blocks"
+        }
         LaunchConfig::Matmul(MacroTiles { tiles, split_length, .. }) => {
             multiplied(tiles.rows, tiles.columns, split_length) + "in SIMD blocks"
         }
@@ -106,7 +110,7 @@ fn config(device: Device, launch: &Launch) -> String {
                 Layout::Tiled(tiles) => tiled(&tiles),
                 Layout::Reduce(teams) => {
                     let held = if teams.is_held { " that hold their rows" } else { "" };
-                    swept(teams.is_outer, grid.split_length)
+                    reduction(teams.is_outer, grid.split_length)
                         + &format!("in teams of {}{held}, ", grid.team_size)
                 }
             };
@@ -116,7 +120,7 @@ fn config(device: Device, launch: &Launch) -> String {
     format!("{what}, {how}")
 }
 
-/// The names of its operations, folds and scans.
+/// The names of a kernel's operations, reductions and scans.
 fn operations(kernel: &Kernel) -> Vec<String> {
     let name = |(_, value): (_, &ir::KernelValue)| match value.definition {
         Definition::Apply { op, .. } => Some(op.name().into()),
@@ -165,9 +169,9 @@ pub fn describe_plan(job: &Job<'_>, device: Device) -> String {
     let count = plan.launches.len();
     let mut lines =
         vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
-    for (place, launch) in plan.launches.iter().enumerate() {
+    for (index, launch) in plan.launches.iter().enumerate() {
         lines.extend([
-            format!("kernel {place}: {}", config(device, launch)),
+            format!("kernel {index}: {}", describe_launch(device, launch)),
             format!("  reads     {}", job.reads(launch).join(", ")),
             format!("  computes  {}", listed(&operations(&launch.kernel), "a copy")),
             format!("  writes    {}", listed(&writes(&plan, launch), "nothing")),

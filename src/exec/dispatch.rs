@@ -17,29 +17,30 @@ use crate::schedule::{Grid, MacroTiles, Predictor, ReduceTiles, Schedule, Tiles}
 /// A device's kernels. On the CPU, one program serves every schedule.
 type Kernels = Cache<(Kernel, Option<Schedule>), Executable>;
 
-/// All that a device works out for a launch before it knows the bindings.
+/// Everything about a launch that can be worked out before its buffers and numbers are known.
 pub struct Dispatch {
     config: LaunchConfig,
-    /// One for each of a GPU's schedules, with what it takes after its bindings; one on the CPU.
+    /// A program for each GPU schedule, with the size arguments that follow its bindings. The CPU
+    /// has a single program.
     programs: SmallVec<[(Arc<Executable>, Vec<Argument>); 1]>,
     basis: Basis,
-    /// What runs in its place, since the driver has refused it.
+    /// The dispatch that runs instead, once the driver has refused this one.
     substitute: OnceLock<Box<Dispatch>>,
 }
 
-/// What a launch is scheduled by.
+/// The information from which a launch's schedule is chosen.
 #[derive(Clone, Copy)]
 pub enum Basis {
     /// The device's limits, and its profile.
     Device,
     /// Stricter limits, for which no profile was made.
     Limits(Limits),
-    /// A schedule for its product, which must fit it. Nothing runs in its place.
+    /// A fixed schedule, which must fit the launch's matmul. There is no fallback.
     #[cfg(feature = "cli")]
     Choice(crate::schedule::Choice),
 }
 
-/// How a device goes about a launch.
+/// How a launch is divided up on a device: tiles on the CPU, or schedules and grids on a GPU.
 pub enum LaunchConfig {
     Elementwise(Option<Tiles>),
     Reduce(Box<ReduceTiles>),
@@ -81,8 +82,11 @@ impl Dispatch {
             device.state::<Kernels>().get_or_make(&(kernel.clone(), schedule), Executable::default)
         };
         let program = |(schedule, grid): &(Schedule, Grid)| {
-            let sizes = codegen::sizes(kernel, schedule, grid, sizes);
-            (executable(Some(schedule.clone())), sizes.into_iter().map(Argument::from).collect())
+            let size_values = codegen::sizes(kernel, schedule, grid, sizes);
+            (
+                executable(Some(schedule.clone())),
+                size_values.into_iter().map(Argument::from).collect(),
+            )
         };
         let programs = match &config {
             LaunchConfig::Gpu(schedules) => schedules.iter().map(program).collect(),
@@ -91,7 +95,8 @@ impl Dispatch {
         Self { config, programs, basis, substitute: OnceLock::new() }
     }
 
-    /// Its launch, scheduled again within the limits that `tighten` makes of its own, if it makes any.
+    /// Schedules `launch` again, within the limits that `tighten` derives from the current ones.
+    /// Returns `None` if `tighten` does, or if the schedule is fixed.
     #[cold]
     pub fn within(
         &self,
@@ -108,10 +113,10 @@ impl Dispatch {
         Some(Self::new(device, launch, Basis::Limits(tighten(limits)?)))
     }
 
-    /// Makes way for good for its launch [`within`](Self::within) other limits, and returns that,
-    /// prepared. If there is none, it returns the driver's `refusal`.
+    /// Permanently replaces this dispatch with one [`within`](Self::within) tighter limits, and
+    /// returns the substitute, compiled. If there is none, returns the driver's `refusal`.
     #[cold]
-    pub fn give_way(
+    pub fn fall_back(
         &self,
         device: Device,
         launch: &Launch,
@@ -123,7 +128,7 @@ impl Dispatch {
         self.substitute.get_or_init(|| Box::new(substitute)).prepare(device, launch)
     }
 
-    /// The memory that it needs beside its inputs and outputs, if any.
+    /// The scratch memory that the launch needs for partial results, if any.
     #[inline]
     pub fn partial_bytes(&self) -> Option<usize> {
         let bytes = match &self.config {
@@ -144,30 +149,31 @@ impl Dispatch {
         }
     }
 
-    /// Whether a launch that fails leaves the outputs of `kernel`, which is its own, untouched. A
-    /// fold stores at its positions before any second launch merges its parts.
+    /// Whether a failed launch leaves the outputs of `kernel`, this dispatch's kernel, untouched. A
+    /// reduction stores its element-wise outputs before a second launch merges its splits.
     pub fn stores_last(&self, kernel: &Kernel) -> bool {
         self.launch_count() == 1 || kernel.scans() || !kernel.has_reduction()
     }
 
-    /// Compiles its launch, unless that has been done, and returns itself or else its substitute.
+    /// Compiles the programs if need be. Returns the dispatch to launch: this one or its
+    /// substitute.
     #[inline]
     pub fn prepare(&self, device: Device, launch: &Launch) -> Result<&Self> {
         if let Some(substitute) = self.substitute.get() {
             return substitute.prepare(device, launch);
         }
-        for (place, (executable, _)) in self.programs.iter().enumerate() {
+        for (index, (executable, _)) in self.programs.iter().enumerate() {
             if executable.compiled().is_none() {
-                device.with_idle_memory(|| self.compile(device, &launch.kernel, place))?;
+                device.with_idle_memory(|| self.compile(device, &launch.kernel, index))?;
             }
-            // Only the compiler knows how many threads have room for this kernel's registers.
+            // The kernel's register use limits the group size, and only the compiler knows it.
             if let LaunchConfig::Gpu(schedules) = &self.config
                 && let max_group_size = executable.program().max_group_size()
-                && max_group_size < schedules[place].0.group_size
+                && max_group_size < schedules[index].0.group_size
             {
                 let refusal =
                     error!(Unsupported, "the kernel runs in groups of at most {max_group_size}");
-                return self.give_way(device, launch, refusal, |own| {
+                return self.fall_back(device, launch, refusal, |own| {
                     Some(Limits { max_group_size, ..own })
                 });
             }
@@ -176,8 +182,8 @@ impl Dispatch {
     }
 
     #[cold]
-    fn compile(&self, device: Device, kernel: &Kernel, place: usize) -> Result<()> {
-        let (executable, _) = &self.programs[place];
+    fn compile(&self, device: Device, kernel: &Kernel, index: usize) -> Result<()> {
+        let (executable, _) = &self.programs[index];
         if let (Engine::Gpu(gpu, target), LaunchConfig::Gpu(schedules)) =
             (device.engine(), &self.config)
         {
@@ -186,7 +192,7 @@ impl Dispatch {
                     device.expect_f64()?;
                 }
                 Ok((
-                    codegen::source(target, &[(kernel, &schedules[place].0)])?,
+                    codegen::source(target, &[(kernel, &schedules[index].0)])?,
                     codegen::kernel_name(0),
                 ))
             });
@@ -203,11 +209,11 @@ impl Dispatch {
     }
 
     /// # Safety
-    /// It was made for `launch`, and the bindings fill the kernel's slots with live blocks of its
-    /// device that cover the geometry. No one else uses an output, and no position loads what
-    /// another one stores.
+    /// This dispatch was made for `launch`, and the bindings fill the kernel's slots with live
+    /// blocks of the same device that cover the launch's sizes. No one else uses an output, and no
+    /// position loads what another one stores.
     pub unsafe fn launch(&self, Launch { sizes, .. }: &Launch, bindings: &Bindings) -> Result<()> {
-        for (place, (executable, size_arguments)) in self.programs.iter().enumerate() {
+        for (index, (executable, size_arguments)) in self.programs.iter().enumerate() {
             // SAFETY: the caller's promise is the one that each program needs.
             unsafe {
                 match (executable.compiled(), &self.config) {
@@ -221,7 +227,7 @@ impl Dispatch {
                         program.run(sizes, macro_tiles, bindings)
                     }
                     (Some(Compiled::Gpu(program)), LaunchConfig::Gpu(schedules)) => {
-                        enqueue(&**program, &schedules[place], size_arguments, bindings)?
+                        enqueue(&**program, &schedules[index], size_arguments, bindings)?
                     }
                     _ => unreachable!("a dispatch is prepared before it is launched"),
                 }
@@ -237,7 +243,7 @@ impl Dispatch {
 unsafe fn enqueue(
     program: &dyn Program,
     (schedule, grid): &(Schedule, Grid),
-    sizes: &[Argument],
+    size_arguments: &[Argument],
     bindings: &Bindings,
 ) -> Result<()> {
     let mut arguments = SmallVec::<[Argument; 16]>::new();
@@ -248,14 +254,14 @@ unsafe fn enqueue(
     if schedule.has_partials() {
         arguments.push(bindings.partials.unwrap_or(Handle::NULL).into());
     }
-    arguments.extend_from_slice(sizes);
+    arguments.extend_from_slice(size_arguments);
     let fixed = arguments.len();
     grid.threads.iter().zip(0..).try_for_each(|(&threads, bits)| {
         arguments.truncate(fixed);
         arguments
             .extend(schedule.is_relaunched().then(|| Scalar { dtype: DType::U32, bits }.into()));
         // SAFETY: there is one argument for each parameter, of its type, and the template keeps
-        // within the geometry.
+        // within the launch's sizes.
         unsafe {
             match &grid.tensor {
                 None => program.launch(threads, schedule.group_size, &arguments),

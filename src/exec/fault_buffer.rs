@@ -1,11 +1,11 @@
-//! Where kernels report a bad index.
+//! The buffer in which kernels record a bad index.
 
 use crate::backend::Handle;
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::Result;
 use crate::ir::DType;
 
-/// The tag of a bad index, or 0 while there is none; and the index.
+/// Two words: the tag of the check that failed (0 if none has), and the bad index.
 type Words = [u64; 2];
 
 pub struct FaultBuffer {
@@ -25,11 +25,12 @@ impl FaultBuffer {
         self.buffer.block
     }
 
-    /// Waits for the kernels so far, and gives the tag and the bits of a bad index that one met.
+    /// Waits for the enqueued kernels. If one met a bad index, returns the tag and the index's
+    /// bits.
     pub fn read(&self) -> Result<Option<(usize, u64)>> {
         let mut words = Words::default();
         let (out, bytes) = (words.as_mut_ptr().cast(), size_of::<Words>());
-        // SAFETY: both hold two words.
+        // SAFETY: the buffer and `words` both hold two words.
         unsafe { self.device.backend().download(self.buffer.block, 0, out, bytes) }?;
         let [tag, bits] = words;
         Ok((tag != 0).then_some((tag as usize, bits)))

@@ -26,7 +26,7 @@ pub struct ReadyPlan {
 }
 
 impl Job<'_> {
-    /// From the device's plan cache, if an equal request has been planned.
+    /// Plans the request, or takes the plan of an equal request from the device's cache.
     pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {
         let plans = device.state::<Cache<Request, ReadyPlan>>();
         plans.get_or_make(&self.request, || self.plan_afresh(device, Basis::Device))

@@ -29,14 +29,14 @@ pub fn run_plan(
     let (written, donations) = (SmallVec::new(), DonatedBuffers::new());
     let mut run = Execution { device, job, headroom, written, donations, fault, empty: None };
     (0..plan.buffer_count).for_each(|_| run.written.push(None));
-    if let Some(place) = plan.results.iter().position(Option::is_none) {
-        let dtype = job.request.tree[job.request.results[place]].dtype;
+    if let Some(index) = plan.results.iter().position(Option::is_none) {
+        let dtype = job.request.tree[job.request.results[index]].dtype;
         run.empty = Some(Arc::new(device.allocate(dtype, 0, headroom)?));
     }
-    for (place, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
+    for (index, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
         let dispatch = dispatch.prepare(device, launch)?;
         // Only the last launch may overwrite an input, and only if nothing can fail after it.
-        if place + 1 == plan.launches.len() {
+        if index + 1 == plan.launches.len() {
             if job.request.write.is_some() {
                 run.check_indices()?;
             } else if !plan.checks_indices && dispatch.stores_last(&launch.kernel) {
@@ -58,14 +58,14 @@ struct Execution<'a, 'job> {
     written: SmallVec<[Option<Arc<Buffer>>; 4]>,
     donations: DonatedBuffers,
     fault: Option<FaultBuffer>,
-    /// For the results that have no elements.
+    /// The buffer shared by all results that have no elements.
     empty: Option<Arc<Buffer>>,
 }
 
 impl Execution<'_, '_> {
     fn check_indices(&self) -> Result<()> {
-        let reported = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
-        reported.map_or(Ok(()), |(tag, bits)| Err(self.job.request.bad_index(tag, bits)))
+        let fault = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
+        fault.map_or(Ok(()), |(tag, bits)| Err(self.job.request.bad_index(tag, bits)))
     }
 
     fn launch(&mut self, launch: &Launch, dispatch: &Dispatch) -> Result<()> {
@@ -76,7 +76,8 @@ impl Execution<'_, '_> {
         Ok(())
     }
 
-    /// A product that lacks the memory for its scratch, or that the driver refuses, takes another kernel.
+    /// Enqueues a launch. A matmul falls back to another kernel if there is no memory for its
+    /// scratch buffer, or if the driver refuses it.
     fn enqueue(&self, launch: &Launch, dispatch: &Dispatch, bindings: &mut Bindings) -> Result<()> {
         let Self { device, headroom, .. } = *self;
         let partials =
@@ -93,16 +94,16 @@ impl Execution<'_, '_> {
                 outcome => outcome.transpose()?,
             };
         bindings.partials = partials.as_ref().map(|buffer| buffer.block);
-        // SAFETY: the plan ties each slot to a buffer of the kernel's type and geometry, which the
-        // job or this run keeps alive. An output is new, or a dense input that is claimed, or the
-        // target of a write, whose overlapping reads the plan has staged.
+        // SAFETY: the plan ties each slot to a buffer of the right type and size, which the job or
+        // this execution keeps alive. An output is new, or a donated dense input, or the target of
+        // a write, whose overlapping reads the plan has copied to a temporary.
         match device.with_idle_memory(|| unsafe { dispatch.launch(launch, bindings) }) {
             Err(refusal)
                 if refusal.kind() == ErrorKind::Unsupported && launch.kernel.matmul().is_some() =>
             {
                 drop(partials);
                 let substitute =
-                    dispatch.give_way(device, launch, refusal, Limits::without_warpgroups)?;
+                    dispatch.fall_back(device, launch, refusal, Limits::without_warpgroups)?;
                 return self.enqueue(launch, substitute, bindings);
             }
             outcome => outcome?,
@@ -117,22 +118,24 @@ impl Execution<'_, '_> {
         for &slot in launch.numbers.iter() {
             bindings.numbers.push(self.job.numbers[slot]);
         }
-        for &place in launch.loads.iter() {
-            bindings.inputs.push(self.buffer(place).block);
+        for &buffer_ref in launch.loads.iter() {
+            bindings.inputs.push(self.buffer(buffer_ref).block);
         }
         let Launch { kernel, sizes, .. } = launch;
-        for (slot, (&place, dtype)) in launch.stores.iter().zip(kernel.output_types()).enumerate() {
-            if let BufferRef::Written(buffer) = place {
-                let (reused, count) = match slot < kernel.stores.len() {
+        for (slot, (&buffer_ref, dtype)) in
+            launch.stores.iter().zip(kernel.output_types()).enumerate()
+        {
+            if let BufferRef::Written(buffer) = buffer_ref {
+                let (donated, count) = match slot < kernel.stores.len() {
                     true => (self.take_donation(dtype), sizes.count),
                     false => (None, sizes.row_count()),
                 };
-                self.written[buffer.index()] = Some(match reused {
-                    Some(reused) => reused,
+                self.written[buffer.index()] = Some(match donated {
+                    Some(donated) => donated,
                     None => Arc::new(self.device.allocate(dtype, count, self.headroom)?),
                 });
             }
-            bindings.outputs.push(self.buffer(place).block);
+            bindings.outputs.push(self.buffer(buffer_ref).block);
         }
         bindings.fault =
             self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(FaultBuffer::block);
@@ -140,8 +143,8 @@ impl Execution<'_, '_> {
     }
 
     #[inline(always)]
-    fn buffer(&self, place: BufferRef) -> &Arc<Buffer> {
-        match place {
+    fn buffer(&self, buffer_ref: BufferRef) -> &Arc<Buffer> {
+        match buffer_ref {
             BufferRef::Input(slot) => self.job.inputs[slot],
             BufferRef::Written(buffer) => self.written[buffer.index()].as_ref().expect(WRITTEN),
         }
@@ -158,7 +161,7 @@ impl Execution<'_, '_> {
             Some(BufferRef::Written(buffer)) if !results[number + 1..].contains(result) => {
                 self.written[buffer.index()].take().expect(WRITTEN)
             }
-            Some(place) => Arc::clone(self.buffer(place)),
+            Some(buffer_ref) => Arc::clone(self.buffer(buffer_ref)),
             None => self.empty.clone().expect("it was allocated before any launch"),
         });
         buffers.collect()

@@ -17,8 +17,8 @@ use crate::error::Call;
 use crate::ir::{Matmul, Reducer};
 
 thread_local! {
-    /// Where this thread last outgrew a bound. A loop that is cut at the same place on every turn
-    /// runs the same kernel on every turn.
+    /// The call at which this thread last outgrew a bound. A loop that is always cut at the same
+    /// call runs the same kernel each time.
     static LAST_CUT: Cell<Option<Call>> = const { Cell::new(None) };
 }
 
@@ -35,7 +35,7 @@ fn operand_footprint(value: &Value) -> Footprint {
     }
 }
 
-/// Counts shared work once.
+/// The exact footprint of a graph, in which shared work is counted once.
 fn graph_footprint(graph: &Graph) -> Footprint {
     let own = graph.members().iter().map(|Member { value, expression, .. }| match expression {
         None => value.footprint(),
@@ -52,16 +52,17 @@ fn graph_footprint(graph: &Graph) -> Footprint {
     own.fold(Footprint::default(), Add::add)
 }
 
-/// How well the operands of a new node suit being stored.
+/// How good a point a new node is for cutting an expression, by storing the node's operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Seam {
     Ordinary,
-    /// The state of a time-stepping loop, say, which the next step reads through several views.
+    /// A view of most of an array. Such an array is often the state of a time-stepping loop, which
+    /// the next step reads through several views.
     Natural,
 }
 
-/// Evaluates operands until they and the `own` footprint of a node, which has `count` elements, are
-/// within the bounds together, and returns the total.
+/// Evaluates operands until their footprints plus the new node's `own` are within the bounds, and
+/// returns that total. The new node has `count` elements.
 ///
 /// Building never fails. An operand that can't be evaluated now stays pending, and whoever needs
 /// its value gets the error, if there still is one.
@@ -98,14 +99,14 @@ fn keep_small_slowly(
     }
 }
 
-/// A node's `own` footprint with its numbers, and that with its other operands too.
+/// Returns two footprints: the node's `own` plus its numbers, and that plus its array operands.
 #[inline(always)]
 fn estimate(mut own: Footprint, terms: &[Option<Term>]) -> (Footprint, Footprint) {
     let mut operands = Footprint::default();
-    for (place, term) in terms.iter().enumerate() {
+    for (index, term) in terms.iter().enumerate() {
         match term.as_ref().and_then(Term::value) {
             None => own = own + Footprint::NUMBER,
-            Some(value) if values(&terms[..place]).any(|known| Arc::ptr_eq(known, value)) => {}
+            Some(value) if values(&terms[..index]).any(|known| Arc::ptr_eq(known, value)) => {}
             Some(value) => operands = operands + operand_footprint(value),
         }
     }
@@ -116,8 +117,8 @@ fn values(terms: &[Option<Term>]) -> impl Iterator<Item = &Arc<Value>> {
     terms.iter().flatten().filter_map(Term::value)
 }
 
-/// Evaluates the fullest operand until, counted properly, they fit. Of a broadcast, it first
-/// evaluates the far smaller values that it is made from.
+/// Evaluates the fullest operand, repeatedly, until the exact total is within `share`. If that
+/// operand is a broadcast, the far smaller values that it is made from are evaluated first.
 #[cold]
 fn cut(call: Call, own: Footprint, operands: &[&Arc<Value>], share: u64) -> Footprint {
     loop {

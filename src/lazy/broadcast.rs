@@ -1,5 +1,5 @@
-//! Finds the pending values that are far larger than all that they are made from, such as a table
-//! of pairwise differences. Storing one is seldom worth the memory.
+//! Finds pending values that are far larger than their inputs together, such as a table of pairwise
+//! differences. Storing one is seldom worth the memory.
 
 use std::sync::Arc;
 
@@ -8,25 +8,25 @@ use super::value::Value;
 use crate::plan::FAR_LARGER;
 
 pub struct Broadcast {
-    /// Of the work that is done at its full size.
+    /// The cost of the operations that run at the value's full size.
     pub cost: u32,
-    /// The places of the far smaller members that this work reads.
+    /// The graph indices of the far smaller members that those operations read.
     sources: Vec<usize>,
 }
 
 impl Broadcast {
-    /// `None` if the member at `place` is no such value.
-    pub fn at(graph: &Graph, place: usize) -> Option<Self> {
-        if graph.members()[place].value.is_reduction {
+    /// Describes the member at `index`, or returns `None` if it is not such a broadcast.
+    pub fn at(graph: &Graph, index: usize) -> Option<Self> {
+        if graph.members()[index].value.is_reduction {
             return None;
         }
-        let (members, bytes) = (&graph.members()[..=place], graph.members()[place].value.bytes);
+        let (members, bytes) = (&graph.members()[..=index], graph.members()[index].value.bytes);
         let (mut cost, mut sources, mut source_bytes) = (0_u32, Vec::new(), 0_usize);
-        let mut is_read = vec![false; place];
+        let mut is_read = vec![false; index];
         is_read.push(true);
         for (at, member) in members.iter().enumerate().rev() {
             let is_small =
-                member.value.shape.count() <= members[place].value.shape.count() / FAR_LARGER;
+                member.value.shape.count() <= members[index].value.shape.count() / FAR_LARGER;
             match &member.expression {
                 _ if !is_read[at] => {}
                 Some(expression) if !is_small && !member.value.is_reduction => {
@@ -49,7 +49,7 @@ impl Broadcast {
         }
         let graph = Graph::gather(&[value]);
         let Self { sources, .. } = Self::at(&graph, graph.members().len() - 1)?;
-        let sources = sources.into_iter().map(|place| &graph.members()[place].value);
+        let sources = sources.into_iter().map(|index| &graph.members()[index].value);
         Some(sources.filter(|source| source.footprint().cost > 0).cloned().collect())
     }
 }

@@ -1,5 +1,6 @@
-//! Makes pending values. A temporary's tree is merged at once, and extended in place where it can
-//! be; a value that someone else holds is linked, so that storing it serves all its readers.
+//! Makes pending values. An operand that no one else holds (a temporary) is merged into the new
+//! expression at once, in place if possible. An operand that someone else holds is linked as an
+//! input, so that storing it serves all its readers.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -16,8 +17,8 @@ use crate::error::{Call, Result};
 use crate::ir::{DType, Literal, Op, Precision, Reducer, Scalar, Shape};
 use crate::tree::{Node, NodeId, NodeKind, ReducedAxes, View};
 
-/// `op` of `terms`, which are on `device` and broadcast to `shape`. It takes them out of their
-/// places, since moving them whole would cost more than all else here.
+/// Applies `op` to `terms`, which are on `device` and broadcast to `shape`. The terms are taken out
+/// of a borrowed array, since passing it by value would cost more than the rest of this function.
 pub fn apply<const N: usize>(
     call: Call,
     device: Device,
@@ -31,7 +32,7 @@ pub fn apply<const N: usize>(
     extend(device, dtype, shape, footprint, terms, |_, operands| Node::apply(op, dtype, operands))
 }
 
-/// `view` of `terms`, which are on `device` and have the shapes that it was made for.
+/// Applies `view` to `terms`, which are on `device` and have the shapes that the view expects.
 pub fn view(
     call: Call,
     device: Device,
@@ -64,7 +65,7 @@ pub fn full(call: Call, device: Device, shape: &[usize], number: Literal) -> Res
     Ok(view(call, device, spread, number.dtype, &mut [Some(Term::Number(number))]))
 }
 
-/// A fold of `terms` over axes that are not empty. The first is on `device`, and has `shape`.
+/// Reduces `terms` over `axes`, which are not empty. The first term is on `device` and has `shape`.
 pub fn reduce(
     call: Call,
     device: Device,
@@ -82,19 +83,19 @@ pub fn reduce(
     })
 }
 
-/// The matrix product of `operands`, which has `shape`. None of the three is empty.
+/// The matrix product of `operands`, which has `shape`. No operand is empty, nor is the result.
 pub fn matmul(
     call: Call,
     shape: Shape,
-    factors: [&Arc<Value>; 2],
+    operands: [&Arc<Value>; 2],
     precision: Precision,
 ) -> Arc<Value> {
-    let Value { device, dtype, .. } = **factors[0];
-    let terms = &mut factors.map(|factor| Some(Term::Value(Arc::clone(factor))));
+    let Value { device, dtype, .. } = **operands[0];
+    let terms = &mut operands.map(|operand| Some(Term::Value(Arc::clone(operand))));
     let footprint =
         bounds::keep_small(call, Footprint::MATMUL, shape.count(), Seam::Ordinary, terms);
-    extend(device, dtype, shape, footprint, terms, |_, operands| {
-        Node::new(NodeKind::Matmul(precision), dtype, 0, operands)
+    extend(device, dtype, shape, footprint, terms, |_, nodes| {
+        Node::new(NodeKind::Matmul(precision), dtype, 0, nodes)
     })
 }
 
@@ -109,7 +110,7 @@ pub fn scan(call: Call, reducer: Reducer, axis: ReducedAxes, operand: &Arc<Value
     })
 }
 
-/// The value whose root is `node` of `terms`.
+/// Makes a pending value whose root is the node that `node` builds from the nodes of `terms`.
 #[inline(always)]
 fn extend(
     device: Device,
@@ -152,9 +153,11 @@ fn extend(
     value
 }
 
-/// Takes a pending value that no one else holds, for its expression. Work that has been computed
-/// stays a value of its own, to be stored if it is needed again. So does a reduction, and a tree past
-/// the bounds, which is too long to search for equal nodes.
+/// Takes the expression out of `term`, if that is a pending value that no one else holds.
+///
+/// Three kinds of value are left unmerged: one that has been computed before, so that it can be
+/// stored if it is needed again; a reduction; and one that has outgrown the bounds, whose tree is
+/// too long to search for equal nodes.
 #[inline(always)]
 fn take_temporary(term: &mut Option<Term>) -> Option<Arc<Expression>> {
     let is_temporary = |value: &Arc<Value>| {

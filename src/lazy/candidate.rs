@@ -1,4 +1,4 @@
-//! Runs a product with a schedule of the caller's choosing.
+//! Runs a matmul with a schedule that the caller chooses, so that the tuner can time it.
 
 use std::sync::Arc;
 
@@ -11,14 +11,14 @@ use crate::exec::{Basis, ReadyPlan};
 use crate::plan::{self, Request};
 use crate::schedule::{Choice, Problem};
 
-/// A compiled plan for any value that is made in one way, from arrays of the same shapes.
+/// A compiled plan. It serves any value built by the same operations from the same shapes.
 pub struct Candidate {
     request: Request,
     ready: ReadyPlan,
 }
 
 impl Candidate {
-    /// The matrix products that evaluating `value` would take in tiles.
+    /// The tiled matmuls that evaluating `value` would run.
     pub fn problems(value: &Arc<Value>) -> Vec<Problem> {
         let graph = Graph::gather(&[value]);
         let plan = plan::plan(&Evaluation::preview(&graph).job.request, value.device.limits());
@@ -28,7 +28,7 @@ impl Candidate {
             .collect()
     }
 
-    /// The choice must be valid, and fit each of those products.
+    /// `choice` must be valid, and fit each of the [`problems`](Self::problems) of `value`.
     pub fn new(value: &Arc<Value>, choice: Choice) -> Result<Self> {
         let (graph, device) = (Graph::gather(&[value]), value.device);
         let job = Evaluation::preview(&graph).job;
@@ -39,7 +39,7 @@ impl Candidate {
         Ok(Self { request: job.request, ready })
     }
 
-    /// So many `times`, with so little work on the host that a short kernel's own time shows.
+    /// Runs the plan `times` times, with so little host work that even a short kernel can be timed.
     pub fn evaluate(&self, value: &Arc<Value>, times: u32) -> Result<()> {
         let graph = Graph::gather(&[value]);
         let evaluation = Evaluation::preview(&graph);

@@ -1,5 +1,6 @@
-//! Cuts the chains of folds that a solver's loop makes. Each link is a kernel of its own anyway, so
-//! nothing is gained by waiting, and the loop settles on its kernels within a few turns.
+//! Cuts the chains of dependent reductions that a solver's loop builds, by evaluating them. Each
+//! reduction needs its own kernel anyway, so waiting gains nothing, and regular cuts let the loop
+//! settle on the same kernels within a few iterations.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -12,22 +13,23 @@ use super::footprint::Chain;
 use super::value::Value;
 use crate::error::Result;
 
-/// Folds on folds that stay pending. A cut at each sixth keeps in step with one, two or three a turn.
+/// The deepest chain of reductions that stays pending. Cutting at every sixth keeps in step with
+/// loops that have one, two or three reductions in each iteration.
 const MAX_DEPTH: u8 = 5;
 
 thread_local! {
     /// How many chains this thread has cut.
     static CUTS: Cell<u16> = const { Cell::new(0) };
-    /// Tells its chains from those that other threads have counted.
+    /// Identifies this thread, since `CUTS` can't be compared with another thread's count.
     static THREAD: u8 = NEXT_THREAD.fetch_add(1, Ordering::Relaxed);
 }
 
 static NEXT_THREAD: AtomicU8 = AtomicU8::new(0);
 
-/// Evaluates the operands that are due, and gives the chain of a node that has its `own`,
-/// and `count` elements.
+/// Evaluates the operands that are due, and returns the chain of a new node with `count` elements.
+/// `own` is what the node itself adds to the chain.
 pub fn extend_chain(own: Chain, operands: &[&Arc<Value>], count: usize) -> Chain {
-    // Any other node can still join the last fold's kernel.
+    // A node that neither reduces nor broadcasts can still join the last reduction's kernel.
     let ends_kernel = |operand: &Value| !own.is_empty() || count > operand.shape.count();
     let deepest = || operands.iter().map(|operand| operand.footprint().chain.depth).max();
     match operands.iter().try_for_each(|operand| evaluate_if_due(operand, ends_kernel(operand))) {
@@ -35,7 +37,7 @@ pub fn extend_chain(own: Chain, operands: &[&Arc<Value>], count: usize) -> Chain
             let depth = own.depth.saturating_add(deepest().unwrap_or(0));
             Chain { depth, thread: THREAD.with(u8::clone), cuts: CUTS.get() }
         }
-        // It is left to the other bounds, or else every operation would try again.
+        // Leave the chain to the other bounds, or every later operation would try again.
         Err(_) => Chain::NONE,
     }
 }
@@ -47,8 +49,9 @@ fn evaluate_if_due(operand: &Arc<Value>, ends_kernel: bool) -> Result<()> {
     } else if depth == 0 || cuts == CUTS.get() || thread != THREAD.with(u8::clone) {
         return Ok(());
     }
-    // Otherwise a cut has left it behind, as it does the solution in conjugate gradients, which no
-    // fold reads. It would pin an array for each turn.
+    // Either the chain is too deep, or an earlier cut left this operand pending. That happens to
+    // the solution in conjugate gradients, which no reduction reads, and which would otherwise keep
+    // one more array alive for each iteration.
     let sources = Broadcast::pending_sources(operand);
     evaluate_with(&sources.as_ref().map_or(vec![operand], Vec::from_iter), Extras::All)
 }

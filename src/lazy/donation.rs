@@ -1,4 +1,4 @@
-//! Lets a kernel write its outputs over inputs that no one can read again.
+//! Buffer donation: a kernel writes its outputs over inputs that no one can read again.
 
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
@@ -14,9 +14,9 @@ use crate::plan::Plan;
 
 /// The right to overwrite some inputs.
 ///
-/// The only ways to those inputs lead through the results or the watchlist, and a claim bars both.
-/// A thread that wants a result meanwhile waits for it. That can't deadlock, because a launch
-/// waits for no other work, on the CPU either.
+/// Other threads can reach those inputs only through the results' expressions or through weak
+/// references, and a donation locks both. A thread that wants a result meanwhile waits for it. That
+/// can't deadlock, because a launch never waits for other work, even on the CPU.
 pub struct Donation<'a> {
     dead_inputs: SmallVec<[&'a Value; 4]>,
     results: SmallVec<[StoreLock<'a>; 4]>,
@@ -24,8 +24,8 @@ pub struct Donation<'a> {
 }
 
 impl<'a> Donation<'a> {
-    /// Claims the dead inputs that the last launch reads only in step with its outputs, if there
-    /// are any.
+    /// Takes the dead inputs that the last launch reads only at the positions that it writes.
+    /// Returns `None` if there are no such inputs, or another thread holds one of the locks.
     pub fn on(
         graph: &'a Graph,
         liveness: &[Liveness],
@@ -46,7 +46,7 @@ impl<'a> Donation<'a> {
         let results =
             results.iter().map(|result| result.try_lock_for_store()).collect::<Option<_>>()?;
         // Another thread may have started to read before the locks were taken.
-        let dead_inputs = dead_inputs(&graph.liveness(|place| liveness[place] == Liveness::Stored));
+        let dead_inputs = dead_inputs(&graph.liveness(|index| liveness[index] == Liveness::Stored));
         Some(Self { dead_inputs, results, revival_lock })
     }
 
@@ -54,8 +54,8 @@ impl<'a> Donation<'a> {
         self.dead_inputs.iter().map(|input| (input.dtype, Arc::clone(input.buffer()))).collect()
     }
 
-    /// Stores the results. The overwritten inputs are within reach until the graph is dropped, so
-    /// the returned bar must outlive it.
+    /// Stores the results. The overwritten inputs can be revived until the graph is dropped, so the
+    /// returned lock must outlive the graph.
     pub fn publish(self, buffers: impl Iterator<Item = Arc<Buffer>>) -> RevivalLock {
         for (result, buffer) in self.results.into_iter().zip(buffers) {
             result.store(buffer);
@@ -68,7 +68,8 @@ impl<'a> Donation<'a> {
 /// reference revives a stored value.
 pub fn has_one_holder(value: &Arc<Value>) -> bool {
     let is_only_value = Arc::strong_count(value) == 1 && !value.is_pending();
-    // Counts are read relaxed. Each fence orders what a departed holder did before what follows.
+    // Reference counts are relaxed loads. Each fence makes all that a former holder did before
+    // dropping its reference happen before what follows.
     fence(Ordering::Acquire);
     let is_only_holder = is_only_value && Arc::strong_count(value.buffer()) == 1;
     fence(Ordering::Acquire);

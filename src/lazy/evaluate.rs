@@ -9,7 +9,7 @@ use super::value::Value;
 use crate::device::Headroom;
 use crate::error::Result;
 
-/// Roots in one plan. More than share a kernel, and so few that searching among them stays quick.
+/// The most roots in one plan: more than can share a kernel, but few enough to search quickly.
 const MAX_ROOTS: usize = 256;
 
 /// Stores all of `roots`, which are on one device.

@@ -16,8 +16,8 @@ use crate::exec::{DonatedBuffers, Job, ReadyPlan, run_plan};
 use crate::plan::{Plan, Write};
 use crate::tree::{Node, NodeId, NodeKind, View};
 
-/// A job, and the values that wait for its results. It is filled in place, because it is too large
-/// to return cheaply.
+/// A job, and the values that wait for its results. Its methods fill it in place, because it is too
+/// large to return cheaply.
 #[derive(Default)]
 pub struct Evaluation<'a> {
     pub job: Job<'a>,
@@ -33,7 +33,8 @@ impl<'a> Evaluation<'a> {
         evaluation
     }
 
-    /// The graph's stored members take the input slots, in order. Returns each member's node.
+    /// Joins the members' expressions into the job's tree, and returns the node of each member.
+    /// Members that are already stored take the input slots, in order.
     pub fn splice(&mut self, graph: &'a Graph, liveness: &[Liveness]) -> SmallVec<[NodeId; 16]> {
         let (mut nodes, mut constants) = (SmallVec::<[NodeId; 16]>::new(), Constants::default());
         for (member, &state) in graph.members().iter().zip(liveness) {
@@ -60,7 +61,7 @@ impl<'a> Evaluation<'a> {
         nodes
     }
 
-    /// For one value whose expression reads only stored ones.
+    /// Sets up the job for a single value whose inputs are all stored.
     fn copy(&mut self, value: &'a Value, expression: &'a Expression) {
         self.job.request.tree.copy_from(&expression.tree);
         self.job.request.results.push(expression.tree.root());
@@ -70,10 +71,11 @@ impl<'a> Evaluation<'a> {
         self.results.push(value);
     }
 
-    /// For a write of `source` into `region` of the graph's first member, which is stored.
+    /// Sets up the job to write `source` into `region` of the graph's first member, which is
+    /// stored.
     pub fn splice_write(&mut self, graph: &'a Graph, region: &Arc<View>, source: &Arc<Value>) {
         let nodes = self.splice(graph, &vec![Liveness::Dead; graph.members().len()]);
-        let operand = nodes[graph.place_of(source).expect("the source is a root")];
+        let operand = nodes[graph.index_of(source).expect("the source is a root")];
         let spread =
             View::broadcast(&source.shape, &region.shape).expect("the shapes were checked");
         let node =
@@ -84,7 +86,7 @@ impl<'a> Evaluation<'a> {
     }
 
     /// Stores every result and does the write, or changes nothing. `donate` finds the inputs that the
-    /// last launch may overwrite. If any were, the returned lock must outlive them.
+    /// last launch may overwrite. The returned lock must outlive any donated inputs.
     #[inline(always)]
     pub fn run(
         &self,
@@ -120,7 +122,7 @@ impl<'a> Evaluation<'a> {
 /// Stores every root, or changes nothing.
 pub fn attempt(roots: &[&Arc<Value>], extras: Extras, headroom: Headroom) -> Result<()> {
     let device = roots[0].device;
-    // The usual case has nothing to splice, store besides or overwrite, and so needs no graph.
+    // The usual case needs no graph: there is one root, and its inputs are stored and still held.
     let is_kept = |input: &Arc<Value>| !input.is_pending() && Arc::strong_count(input) > 1;
     if let [root] = roots
         && let Some(expression) = root.expression()
@@ -147,7 +149,7 @@ pub fn attempt(roots: &[&Arc<Value>], extras: Extras, headroom: Headroom) -> Res
     Ok(())
 }
 
-/// Notes which pending values a kernel has just computed on its way.
+/// Marks the live pending values that a kernel has just computed without storing them.
 #[inline(always)]
 pub fn mark_computed(graph: &Graph, liveness: &[Liveness]) {
     for (member, &state) in graph.members().iter().zip(liveness) {

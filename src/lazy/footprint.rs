@@ -6,26 +6,29 @@ use crate::ir::{DType, Matmul, Op, Reducer};
 use crate::plan::MAX_COST;
 use crate::tree::{Map, View};
 
-/// Arrays, numbers and views in one expression. The rest of a kernel's arguments are outputs and sizes.
+/// The most arrays, numbers and views in one expression. This leaves some of a kernel's arguments
+/// for outputs and sizes.
 const MAX_ARGUMENTS: u32 = 96;
 
+/// The [`Footprint::fullness`] of an expression that has just reached a bound.
 pub const WHOLE: u64 = MAX_COST as u64 * MAX_ARGUMENTS as u64;
 pub const HALF: u64 = WHOLE / 2;
 
-/// At least what a value takes to compute, above its reductions. Work that two operands share is
-/// counted twice, until the total nears a bound and is counted properly.
+/// An upper bound on what a value takes to compute, not counting work beneath its reductions. Work
+/// that two operands share is counted twice, until the total nears a bound and is recounted
+/// exactly.
 #[derive(Clone, Copy, Default)]
 pub struct Footprint {
     pub cost: u32,
     pub arguments: u32,
     pub input_bytes: usize,
-    /// What it may come to keep alive: an input that is pending now may be stored later.
+    /// The bytes that the value may come to keep alive, since a pending input may be stored later.
     pub pinnable_bytes: usize,
     pub chain: Chain,
-    /// Whether a `take` in it may yet turn out to have a bad index.
+    /// Whether the expression has a `take` whose indices are not yet checked.
     pub has_take: bool,
-    /// How often evaluating it has failed. Each failure doubles its bounds, or else every
-    /// operation that followed would try again.
+    /// How often evaluation has failed. Each failure doubles the bounds, so that not every later
+    /// operation tries again.
     pub failures: u32,
 }
 
@@ -57,7 +60,7 @@ impl Footprint {
         Self { input_bytes: bytes, pinnable_bytes: bytes, ..Self::NUMBER }
     }
 
-    /// How far it has come toward its nearest bound, which is `WHOLE`.
+    /// How close the footprint is to its nearest bound, on a scale where the bound is `WHOLE`.
     #[inline]
     pub fn fullness(&self) -> u64 {
         let share = |used: u32, bound: u32| u64::from(used) * (WHOLE / u64::from(bound));
@@ -69,12 +72,12 @@ impl Footprint {
         self.fullness() > share
     }
 
-    /// Whether it is far enough along to have been grown by a loop.
+    /// Whether the expression is so large that a loop has probably grown it.
     pub fn is_grown(&self) -> bool {
         self.exceeds(WHOLE / 4)
     }
 
-    /// Whether it was left to outgrow the bounds, because it could not be evaluated.
+    /// Whether the expression was allowed to outgrow the bounds, because evaluating it failed.
     pub fn has_failed(&self) -> bool {
         self.failures > 0
     }
@@ -101,11 +104,11 @@ impl Add for Footprint {
     }
 }
 
-/// The folds that were pending beneath a value when it was made.
+/// The longest chain of pending reductions beneath a value, at the time the value was made.
 #[derive(Clone, Copy, Default)]
 pub struct Chain {
     pub depth: u8,
-    /// The thread that made it, and that one's cuts by then.
+    /// The thread that made the value. `cuts` is how many chains that thread had cut by then.
     pub thread: u8,
     pub cuts: u16,
 }

@@ -1,4 +1,5 @@
-//! Blocks of a GPU that change hands with other libraries. Its driver frees any of them.
+//! GPU blocks that are taken from or given to other libraries. The driver can free any block,
+//! whichever library allocated it.
 
 use std::sync::Arc;
 
@@ -21,19 +22,20 @@ impl Drop for Foreign {
 }
 
 /// # Safety
-/// As for [`MemoryReservation::fill`]. The device's driver allocated the block, and no one else will free it.
+/// As for [`MemoryReservation::fill`]. The device's driver allocated the block, and no one else
+/// will free it.
 pub unsafe fn adopt(reservation: MemoryReservation, block: Handle) -> Arc<Value> {
     let owner = Box::new(Foreign(reservation.device, block));
     // SAFETY: the caller vouches for the block.
     unsafe { reservation.fill(block, owner) }
 }
 
-/// Where `value` lies, once it is evaluated.
+/// Evaluates `value`, and returns its block.
 pub fn block_of(value: &Arc<Value>) -> Result<Handle> {
     evaluate(&[value]).map(|()| value.buffer().block)
 }
 
-/// The same, after a copy if anyone else could see a change to it.
+/// Like `block_of`, but first copies the value if anyone else could see a change to it.
 pub fn sole_block_of(value: &mut Arc<Value>) -> Result<Handle> {
     evaluate(&[value])?;
     if !has_one_holder(value) {
@@ -42,7 +44,7 @@ pub fn sole_block_of(value: &mut Arc<Value>) -> Result<Handle> {
     Ok(value.buffer().block)
 }
 
-/// Leaves the block that `sole_block_of` gave for someone else to free.
+/// Gives up the block that `sole_block_of` returned. Someone else must free it.
 pub fn disown(value: &Value) {
     let owner = value.buffer().replace_owner(Box::new(()));
     if let Some(foreign) = owner.and_then(|owner| owner.downcast::<Foreign>().ok()) {

@@ -1,4 +1,5 @@
-//! A snapshot of some values and all that they link to, and who else still needs each.
+//! A snapshot of some root values and of all the values that they read. Reference counts then tell
+//! which of those members anyone else still needs.
 
 use std::mem;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use super::value::{Expression, Value};
 
 /// Up to this many members, searching them is quicker than hashing.
 const FEW_MEMBERS: usize = 16;
-/// A few turns of a solver have about this many. Growing to that in steps is slow.
+/// A few iterations of a solver have about this many members. Reserving them avoids regrowth.
 const USUAL_MEMBERS: usize = 64;
 
 /// Holding a graph keeps all its storage alive, and shows other threads that it is being read.
@@ -19,28 +20,28 @@ const USUAL_MEMBERS: usize = 64;
 pub struct Graph {
     /// Inputs come before their readers.
     members: SmallVec<[Member; 4]>,
-    /// The places of the members past the first few.
-    places: Option<HashMap<*const Value, usize>>,
+    /// The index of each member after the first `FEW_MEMBERS`.
+    indices: Option<HashMap<*const Value, usize>>,
 }
 
 pub struct Member {
     pub value: Arc<Value>,
-    /// `None` if the value was stored by then.
+    /// `None` if the value was already stored when the snapshot was taken.
     pub(super) expression: Option<Arc<Expression>>,
-    /// The place of the member in each input slot.
+    /// For each input slot of the expression, the index of the member that fills it.
     pub inputs: SmallVec<[u32; 4]>,
-    /// How often it is among the roots.
+    /// How many times the value appears among the roots.
     root_count: usize,
 }
 
-/// What an evaluation leaves of a member.
+/// The state of a member after an evaluation.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Liveness {
-    /// It is computed and stored.
+    /// The evaluation computes and stores the member.
     Stored,
-    /// Someone can still reach it afterwards, as it is now.
+    /// The member stays as it is, and someone can still reach it.
     Live,
-    /// No one can.
+    /// No one can reach the member any more.
     Dead,
 }
 
@@ -65,7 +66,8 @@ impl Member {
         self.expression.is_some()
     }
 
-    /// Whether no other evaluation has its expression, or no other value its storage.
+    /// Whether no other evaluation holds the expression (if pending), or no other value shares the
+    /// storage (if stored). The value and this member each hold the expression once.
     pub fn is_unshared(&self) -> bool {
         match &self.expression {
             Some(expression) => Arc::strong_count(expression) <= 2,
@@ -79,8 +81,8 @@ impl Graph {
     pub fn gather(roots: &[&Arc<Value>]) -> Self {
         let mut graph = Self::default();
         for root in roots {
-            let place = graph.place_of(root).unwrap_or_else(|| graph.descend(root));
-            graph.members[place].root_count += 1;
+            let index = graph.index_of(root).unwrap_or_else(|| graph.descend(root));
+            graph.members[index].root_count += 1;
         }
         graph
     }
@@ -93,14 +95,14 @@ impl Graph {
             let inputs =
                 current.expression.as_ref().map_or(&[][..], |expression| &expression.inputs);
             let Some(input) = inputs.get(current.inputs.len()) else {
-                let place = self.push(current);
-                let Some(reader) = path.pop() else { return place };
+                let index = self.push(current);
+                let Some(reader) = path.pop() else { return index };
                 current = reader;
-                current.inputs.push(place as u32);
+                current.inputs.push(index as u32);
                 continue;
             };
-            if let Some(place) = self.place_of(input) {
-                current.inputs.push(place as u32);
+            if let Some(index) = self.index_of(input) {
+                current.inputs.push(index as u32);
             } else if input.is_pending() {
                 let deeper = Member::of(input);
                 path.push(mem::replace(&mut current, deeper));
@@ -112,61 +114,63 @@ impl Graph {
 
     #[inline(always)]
     fn push(&mut self, member: Member) -> usize {
-        let place = self.members.len();
-        if place >= FEW_MEMBERS {
-            let roomy = || HashMap::with_capacity(USUAL_MEMBERS);
-            self.places.get_or_insert_with(roomy).insert(Arc::as_ptr(&member.value), place);
-        } else if place == self.members.inline_size() {
-            self.members.reserve(USUAL_MEMBERS - place);
+        let index = self.members.len();
+        if index >= FEW_MEMBERS {
+            let new_map = || HashMap::with_capacity(USUAL_MEMBERS);
+            self.indices.get_or_insert_with(new_map).insert(Arc::as_ptr(&member.value), index);
+        } else if index == self.members.inline_size() {
+            self.members.reserve(USUAL_MEMBERS - index);
         }
         self.members.push(member);
-        place
+        index
     }
 
-    pub fn place_of(&self, value: &Arc<Value>) -> Option<usize> {
+    pub fn index_of(&self, value: &Arc<Value>) -> Option<usize> {
         let among_first = self
             .members
             .iter()
             .take(FEW_MEMBERS)
             .position(|member| Arc::ptr_eq(&member.value, value));
-        among_first.or_else(|| self.places.as_ref()?.get(&Arc::as_ptr(value)).copied())
+        among_first.or_else(|| self.indices.as_ref()?.get(&Arc::as_ptr(value)).copied())
     }
 
     pub fn members(&self) -> &[Member] {
         &self.members
     }
 
-    /// The fate of each member, if the pending roots are stored, and with them each pending value
-    /// that would survive and whose place `also_store` accepts.
+    /// The liveness of each member if the pending roots are stored, and with them each pending
+    /// value that would stay live and whose index `also_store` accepts.
     #[inline(always)]
     pub fn liveness(&self, also_store: impl Fn(usize) -> bool) -> LivenessMap {
-        self.judge(true, |place| self.members[place].is_root() || also_store(place))
+        self.find_liveness(true, |index| self.members[index].is_root() || also_store(index))
     }
 
-    /// The same, if the caller lets go of one handle for each root, and stores none for being one.
+    /// Like `liveness`, but supposes that the caller drops one handle to each root. Only `store`
+    /// decides what is stored.
     pub fn liveness_without_roots(&self, store: impl Fn(usize) -> bool) -> LivenessMap {
-        self.judge(false, store)
+        self.find_liveness(false, store)
     }
 
     /// A value is reachable while it has a holder besides this graph and the expressions that are
-    /// going away. Readers are judged before their inputs, so a thread that is on its way down to
-    /// an input is always seen.
+    /// going away. Readers are visited before their inputs, so a thread that is walking from a
+    /// reader down to an input is always seen holding one of the two.
     #[inline(always)]
-    fn judge(&self, keeps_roots: bool, store: impl Fn(usize) -> bool) -> LivenessMap {
+    fn find_liveness(&self, keeps_roots: bool, store: impl Fn(usize) -> bool) -> LivenessMap {
         let mut liveness = LivenessMap::from_elem(Liveness::Dead, self.members.len());
         let mut departing_holders = SmallVec::<[usize; 8]>::from_elem(1, self.members.len());
-        for (place, member) in self.members.iter().enumerate().rev() {
+        for (index, member) in self.members.iter().enumerate().rev() {
             let is_reachable = (keeps_roots && member.is_root())
-                || Arc::strong_count(&member.value) > departing_holders[place] + member.root_count;
+                || Arc::strong_count(&member.value) > departing_holders[index] + member.root_count;
 
-            liveness[place] = match is_reachable {
-                true if member.is_pending() && store(place) => Liveness::Stored,
+            liveness[index] = match is_reachable {
+                true if member.is_pending() && store(index) => Liveness::Stored,
                 true => Liveness::Live,
                 false => Liveness::Dead,
             };
-            // Counts are read relaxed. This orders what a departed holder did before what follows.
+            // Reference counts are relaxed loads. Each fence makes all that a former holder did
+            // before dropping its reference happen before what follows.
             fence(Ordering::Acquire);
-            if liveness[place] != Liveness::Live && member.is_pending() && member.is_unshared() {
+            if liveness[index] != Liveness::Live && member.is_pending() && member.is_unshared() {
                 member.inputs.iter().for_each(|&input| departing_holders[input as usize] += 1);
             }
             fence(Ordering::Acquire);

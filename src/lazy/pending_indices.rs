@@ -1,5 +1,5 @@
-//! Finds the bad indices of work whose elements no one reads, as when it is the empty part of a join.
-//! A bad index is an error however little of a `take` is read, and that includes none of it.
+//! Checks the indices of a `take` whose elements are never read, such as an empty operand of a
+//! join. A bad index is an error even if none of the result is used.
 
 use std::iter;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::value::Value;
 use crate::error::{Call, ErrorKind, Result};
 use crate::tree::View;
 
-/// `value`, such that evaluating it also checks the indices of `unread`, which has the same type.
+/// Wraps `value` so that evaluating it also checks the indices of `unread`, of the same type.
 pub fn with_indices_of(call: Call, value: Arc<Value>, unread: &Arc<Value>) -> Result<Arc<Value>> {
     let Some(nothing) = emptied(call, unread)? else { return Ok(value) };
     let flat = flattened(call, &value)?;
@@ -29,7 +29,7 @@ pub fn mark_update(value: &Value) {
     value.is_update.store(true, Ordering::Relaxed);
 }
 
-/// What `value` was before the first compound assignment that brought a bad index into it.
+/// The value as it was before the first compound assignment that brought in a bad index.
 pub fn before_bad_index(call: Call, value: &Arc<Value>) -> Option<Arc<Value>> {
     let history = Vec::from_iter(iter::successors(Some(Arc::clone(value)), before_update));
     let bad_count = history.partition_point(|value| {

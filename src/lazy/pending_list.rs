@@ -1,4 +1,5 @@
-//! Finds pending values again without keeping them alive, and makes that safe beside donation.
+//! Tracks pending values through weak references, and stops those from being upgraded while a
+//! buffer is being donated.
 
 use std::sync::Arc;
 
@@ -8,14 +9,16 @@ use super::value::Value;
 use super::weak_list::WeakList;
 use crate::device::Device;
 
-/// The pending values of a device that may be smaller than what they pin, oldest first.
+/// A device's pending values that may be smaller than the storage they keep alive, oldest first.
 #[derive(Default)]
 pub struct PendingList {
     pub values: WeakList<Value>,
-    /// Written while weak references become strong ones, which can revive a dying value.
+    /// Write-locked while weak references are upgraded, since that can make a dead value live
+    /// again.
     revival: RwLock<()>,
-    /// Two threads that both relieved would each take the other for a holder of every value.
-    pub turn: Mutex<()>,
+    /// Lets one thread at a time respond to memory pressure. Two at once would each see the other's
+    /// references, and conclude that every value is still held.
+    pub freeing: Mutex<()>,
 }
 
 /// A read lock that stops `Weak::upgrade` while a buffer is being donated.
@@ -34,7 +37,8 @@ impl PendingList {
         self.revival.read()
     }
 
-    /// The pending values in `list`, which is one of this device's.
+    /// Upgrades and returns the values in `list` that are still pending. They must be on this
+    /// device.
     pub fn revive(&self, list: &WeakList<Value>) -> Vec<Arc<Value>> {
         let _revival = self.revival.write();
         list.retain(|value| value.is_pending())

@@ -9,18 +9,21 @@ use super::graph::{Graph, Liveness};
 use super::pending_list::PendingList;
 use super::value::Value;
 
-/// Up to this many, searching them is quicker than hashing.
+/// Up to this many inputs, a linear search is quicker than hashing.
 const FEW_INPUTS: usize = 32;
-/// Each may take a launch, whereas one copy is rid of them all.
+/// Each stored reader may take a launch, whereas a single copy of the array serves them all.
 const MAX_STORED_READERS: usize = 64;
-/// Readers that are smaller by this factor are tried first, as the rest may read only through them.
+/// Readers that are smaller by this factor are tried first, since the others may read the array
+/// only through them.
 pub const FAR_SMALLER: usize = 16;
-/// What the write has to compute anyway is this much cheaper to store, as it may be needed again.
+/// Divides the price of storing a value that the write must compute anyway, since that value may be
+/// needed again.
 const OPERAND_DISCOUNT: usize = 3;
 
-/// Tells each larger value that `reader` reads, itself or through larger pending values.
+/// Adds `reader` to the `readers` of each larger value that it reads, directly or through larger
+/// pending values.
 pub fn enrol(reader: &Arc<Value>) {
-    // Its graph has no bound, and walking it for each operation would take quadratic time.
+    // After a failure the graph is unbounded, and a walk per operation would take quadratic time.
     if reader.footprint().has_failed() {
         return;
     }
@@ -57,18 +60,18 @@ pub fn in_the_way(
     let readers = PendingList::of(target.device).revive(&target.readers);
     let graph = Graph::gather(&Vec::from_iter([target, source].into_iter().chain(&readers)));
     let members = graph.members();
-    let last_operand = graph.place_of(source);
-    let price = |place: usize| match Some(place) <= last_operand {
-        true => members[place].value.bytes / OPERAND_DISCOUNT,
-        false => members[place].value.bytes,
+    let last_operand = graph.index_of(source);
+    let price = |index: usize| match Some(index) <= last_operand {
+        true => members[index].value.bytes / OPERAND_DISCOUNT,
+        false => members[index].value.bytes,
     };
     [budget / FAR_SMALLER, budget].into_iter().find_map(|limit| {
-        let liveness = graph.liveness_without_roots(|place| price(place) < limit);
+        let liveness = graph.liveness_without_roots(|index| price(index) < limit);
         let chosen =
             Vec::from_iter((0..members.len()).filter(|&at| liveness[at] == Liveness::Stored));
         let total = chosen.iter().copied().map(price).fold(0, usize::saturating_add);
         let is_cheaper = total < budget && chosen.len() <= MAX_STORED_READERS;
         (liveness[0] == Liveness::Dead && is_cheaper)
-            .then(|| chosen.into_iter().map(|place| Arc::clone(&members[place].value)).collect())
+            .then(|| chosen.into_iter().map(|index| Arc::clone(&members[index].value)).collect())
     })
 }

@@ -1,4 +1,4 @@
-//! Values whose storage is not the pool's, but has an owner of its own.
+//! Values whose storage belongs to an outside owner, such as a `Vec`, instead of the pool.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::ir::{DType, Shape};
 use crate::plan::BufferRef;
 
-/// A value that is counted against its device's limit, and only lacks its storage.
+/// A future value that already counts against its device's memory limit, but has no storage yet.
 pub struct MemoryReservation {
     pub(super) device: Device,
     dtype: DType,
@@ -33,8 +33,8 @@ impl MemoryReservation {
     }
 
     /// # Safety
-    /// `block` has the elements, is aligned as the device's own blocks need to be, and is ours alone
-    /// for as long as `owner` lives.
+    /// `block` holds the value's elements, is aligned as the device's own blocks must be, and is
+    /// used by no one else for as long as `owner` lives.
     pub unsafe fn fill(mut self, block: Handle, owner: Owner) -> Arc<Value> {
         self.buffer.block = block;
         self.buffer.replace_owner(owner);
@@ -42,8 +42,8 @@ impl MemoryReservation {
     }
 }
 
-/// The storage of `value` and its owner, if that is an `O` and no one else can reach them. The
-/// caller then drops the value unread.
+/// Takes the storage of `value` and its owner, if the owner is an `O` and no one else can reach the
+/// storage. The caller must then drop `value` without reading it.
 pub fn take_owner<O: Any>(value: &Arc<Value>) -> Result<Option<(Handle, Box<O>)>> {
     evaluate(&[value])?;
     let buffer = value.buffer();
@@ -69,7 +69,7 @@ pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
     inherited.is_some_and(|buffer| buffer.is_owned_by::<O>())
 }
 
-/// Computes `value`, which is not empty, at `block`. It stays pending.
+/// Computes `value`, which must not be empty, into `block`. `value` itself stays pending.
 ///
 /// # Safety
 /// As for [`MemoryReservation::fill`], until this returns.

@@ -1,4 +1,4 @@
-//! The source that evaluating a value would compile, for a device that need not be there.
+//! Generates the source that evaluating a value would compile. The device need not be present.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ pub fn source(call: Call, value: &Arc<Value>, target: Target) -> Result<String> 
     source_within(value, target, limits, |problem| predictor.choose(problem))
 }
 
-/// The same with a host function, which stores the result in an array of its caller's.
+/// One file with every kernel, and a host function that stores the result in its caller's array.
 fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
     let graph = Graph::gather(&[value]);
     let mut evaluation = Evaluation::default();
@@ -32,7 +32,7 @@ fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
     let job = &evaluation.job;
     let plan = plan::plan(&job.request, &Limits::PORTABLE);
     if value.bytes > 0 && !matches!(plan.results.last(), Some(Some(BufferRef::Written(_)))) {
-        // Evaluating it would only share an array's storage.
+        // No kernel writes the result, which only shares an input's storage. Add a copy.
         let terms = &mut [Some(Term::Value(Arc::clone(value)))];
         return export(
             call,
@@ -43,7 +43,7 @@ fn export(call: Call, value: &Arc<Value>, target: Target) -> Result<String> {
     Export::new(&job.request, &plan, &job.numbers, (value.dtype, &value.shape)).source(target)
 }
 
-/// The kernels for a GPU with these limits, where products take the schedules that `choose` gives.
+/// The kernels for a GPU with these limits. `choose` picks the schedule of each matmul.
 pub fn source_within(
     value: &Arc<Value>,
     target: Target,

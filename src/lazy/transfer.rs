@@ -26,7 +26,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
 /// Evaluates `value`, and copies the elements at these row-major positions.
 ///
 /// # Safety
-/// `out` is valid for writing that many of its elements.
+/// `out` is valid for writing `positions.len()` elements of the value's type.
 pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8) -> Result<()> {
     assert!(positions.end <= value.shape.count());
     evaluate(&[value])?;
@@ -41,7 +41,7 @@ pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8
     Ok(())
 }
 
-/// Evaluates `value`, and gives its storage another type and shape, of as many bytes.
+/// Evaluates `value`, and shares its storage under another type and shape of the same size.
 pub fn reinterpret(value: &Arc<Value>, dtype: DType, shape: Shape) -> Result<Arc<Value>> {
     assert_eq!(value.bytes, shape.count().saturating_mul(dtype.size()));
     evaluate(&[value])?;

@@ -1,4 +1,5 @@
-//! A value on a device: stored, or an expression over other values. Only its sole holder changes it.
+//! A value on a device: either stored, or a pending expression over other values. A value is
+//! modified only when it has a single holder.
 
 use std::panic::RefUnwindSafe;
 use std::sync::atomic::AtomicBool;
@@ -17,26 +18,26 @@ pub struct Value {
     pub device: Device,
     pub dtype: DType,
     pub shape: Shape,
-    /// What it takes to store, or `usize::MAX` if it is more.
+    /// The size of the value once stored, saturating at `usize::MAX`.
     pub bytes: usize,
-    /// Whether it was made by a fold or a matrix product.
+    /// Whether the value's last operation is a reduction or a matmul.
     pub(super) is_reduction: bool,
     pub(super) is_matmul: bool,
     /// Set once, under the lock of `pending`, and read without it.
     storage: OnceLock<Arc<Buffer>>,
-    /// There until `storage` is.
+    /// The expression that computes the value. It is dropped when `storage` is set.
     pending: Mutex<Option<Arc<Expression>>>,
-    /// Of the expression that it was made with.
+    /// Size estimate of the original expression. Stale once the value is stored.
     footprint: Footprint,
-    /// Whether some kernel has computed it on the way to another value.
+    /// Whether a kernel has computed this value as an intermediate, without storing it.
     pub(super) was_computed: AtomicBool,
-    /// Whether a compound assignment made it, and its first operand is an input: the old value.
+    /// Whether a compound assignment made this value and kept the old one as its first operand.
     pub(super) is_update: AtomicBool,
-    /// The smaller pending values that read it. A write may store those, and spare itself a copy.
+    /// The smaller pending values that read this one. A write can store them to avoid a copy.
     pub(super) readers: WeakList<Value>,
 }
 
-/// An operand.
+/// An operand of a new node.
 pub enum Term {
     Value(Arc<Value>),
     Number(Literal),
@@ -51,7 +52,7 @@ impl Term {
     }
 }
 
-/// The sole right to store a pending value. Threads that want its expression wait meanwhile.
+/// The exclusive right to store a pending value. Threads that want the expression block on it.
 pub(super) struct StoreLock<'a> {
     value: &'a Value,
     pending: MutexGuard<'a, Option<Arc<Expression>>>,
@@ -61,18 +62,18 @@ pub(super) struct StoreLock<'a> {
 pub(super) struct Expression {
     pub tree: Tree,
     pub constants: Constants,
-    /// What fills the tree's input slots. A pending one is spliced in at evaluation.
+    /// The values in the tree's input slots. Pending inputs are spliced in at evaluation.
     pub inputs: SmallVec<[Arc<Value>; 4]>,
 }
 
-/// What fills a tree's number and view slots.
+/// The numbers and views that a tree's slots refer to.
 #[derive(Clone, Default)]
 pub(super) struct Constants {
     pub numbers: SmallVec<[Scalar; 2]>,
     pub views: Vec<Arc<View>>,
 }
 
-// Nothing can panic between the two steps of storing it.
+// Nothing can panic between setting `storage` and clearing `pending`.
 impl RefUnwindSafe for Value {}
 
 impl Value {
@@ -132,19 +133,19 @@ impl Value {
         self.storage.get().is_none()
     }
 
-    /// Whether evaluating it may fail on a bad index.
+    /// Whether evaluating this value may fail on a bad index.
     #[inline]
     pub fn has_pending_take(&self) -> bool {
         self.footprint.has_take && self.is_pending()
     }
 
-    /// Of a value that is not pending.
+    /// The value's storage. Panics if the value is still pending.
     #[inline]
     pub fn buffer(&self) -> &Arc<Buffer> {
         self.storage.get().expect("the value has been evaluated")
     }
 
-    /// `None` once it is stored.
+    /// The pending expression, or `None` once the value is stored.
     pub(super) fn expression(&self) -> Option<Arc<Expression>> {
         if self.is_pending() { self.pending.lock().clone() } else { None }
     }
@@ -153,19 +154,20 @@ impl Value {
         if self.is_pending() { self.footprint } else { Footprint::of_array(self.bytes) }
     }
 
-    /// The expression of a pending value that has no other holder; or else the value.
+    /// Takes the expression of a pending value that has no other holder. Otherwise returns the
+    /// value.
     #[inline(always)]
     pub(super) fn into_expression(self: Arc<Self>) -> Result<Arc<Expression>, Arc<Self>> {
         let mut value = Arc::try_unwrap(self)?;
         value.pending.get_mut().take().ok_or_else(|| Arc::new(value))
     }
 
-    /// `None` if it is stored already.
+    /// Locks the value in order to store it. Returns `None` if it is stored already.
     pub(super) fn lock_for_store(&self) -> Option<StoreLock<'_>> {
         StoreLock::of(self, self.pending.lock())
     }
 
-    /// `None` too if another thread is at it.
+    /// Like `lock_for_store`, but also returns `None` if another thread holds the lock.
     pub(super) fn try_lock_for_store(&self) -> Option<StoreLock<'_>> {
         StoreLock::of(self, self.pending.try_lock()?)
     }
@@ -189,7 +191,7 @@ impl Expression {
 }
 
 impl Constants {
-    /// Adds all of `other`, and returns where they went.
+    /// Appends the constants of `other`, and returns their new slots.
     #[inline]
     pub fn append(&mut self, other: &Self) -> MovedSlots {
         let mut moved =

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-/// Oldest first.
+/// Weak references, oldest first.
 pub struct WeakList<T>(Mutex<Vec<Weak<T>>>);
 
 impl<T> Default for WeakList<T> {

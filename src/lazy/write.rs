@@ -1,4 +1,4 @@
-//! Stores a value into a region of an array: in place, if no one else could tell.
+//! Stores a value into a region of an array, in place if no other array would see the change.
 
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ use crate::device::Headroom;
 use crate::error::{Call, Result};
 use crate::tree::View;
 
-/// Makes `target` the same but for `source` in `region`, or else leaves its value as it is. The
-/// region is an affine view of it, and the source broadcasts to that.
+/// Replaces `region` of `target` with `source`. On an error, `target` keeps its value. The region
+/// is an affine view of the target, and the source broadcasts to the region's shape.
 pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Value>) -> Result<()> {
     if region.shape.count() == 0 {
         return check_indices(call, &source);
@@ -30,7 +30,7 @@ pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Valu
     if !target.is_pending()
         && let Some(revival_lock) = write.in_place(target)?
     {
-        // What only the source kept alive must be gone before anyone can revive it.
+        // Drop the values that only the source kept alive before anyone can revive them.
         drop(write);
         drop(revival_lock);
         return Ok(());
@@ -46,7 +46,7 @@ struct Write {
 }
 
 impl Write {
-    /// `None` if it takes new storage.
+    /// Tries to write into the storage of `target`. Returns `None` if new storage is needed.
     fn in_place(&self, target: &Arc<Value>) -> Result<Option<RevivalLock>> {
         self.store_recomputed();
         let attempt =
@@ -54,26 +54,26 @@ impl Write {
         if let Some(revival_lock) = attempt()? {
             return Ok(Some(revival_lock));
         }
-        // New storage for all of it takes memory, but no copy.
+        // Replacing the whole array takes new memory but no copy, so avoiding it is worth less.
         let budget = if self.is_whole { target.bytes / readers::FAR_SMALLER } else { target.bytes };
         let readers = readers::in_the_way(target, &self.source, budget);
-        // A reader's bad index is for whoever evaluates it to hear of.
+        // A bad index in a reader is reported to whoever evaluates that reader, not to this write.
         let is_freed = readers.is_some_and(|readers| {
             !readers.is_empty() && evaluate(&Vec::from_iter(&readers)).is_ok()
         });
         if is_freed { attempt() } else { Ok(None) }
     }
 
-    /// Stores the held work that the source would compute for a second time.
+    /// Stores the values that the source would compute a second time, and that someone still holds.
     fn store_recomputed(&self) {
         let graph = Graph::gather(&[&self.source]);
         let members = graph.members();
         let liveness =
-            graph.liveness_without_roots(|place| Extras::Recomputed.includes(&graph, place));
+            graph.liveness_without_roots(|index| Extras::Recomputed.includes(&graph, index));
         let wanted = members.iter().zip(liveness).filter(|&(_, state)| state == Liveness::Stored);
         let wanted: Vec<_> = wanted.map(|(member, _)| Arc::clone(&member.value)).collect();
         drop(graph);
-        // The write does without them, and meets for itself any error that is its own.
+        // The write works without these values, and will itself hit any error that concerns it.
         let _ = evaluate(&Vec::from_iter(&wanted));
     }
 

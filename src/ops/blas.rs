@@ -128,7 +128,7 @@ pub fn nrm2<T: Real>(x: &Array<T>) -> Array<T> {
     x.norm_l2()
 }
 
-/// The row-major place, from 0, of the first NaN or else of the first greatest absolute value. An
+/// The row-major index, from 0, of the first NaN or else of the first greatest absolute value. An
 /// empty array has none, which is a mistake.
 #[must_use]
 #[track_caller]
@@ -232,7 +232,7 @@ fn update_both<T: Element>(
         let [new_x, new_y] = new(&old_x, &old_y)?;
         lazy::evaluate(&[new_x.untyped.value()?, new_y.untyped.value()?, old_x.untyped.value()?])?;
         x.write(call, new_x.into_argument())?;
-        // Writing back takes no memory, since `x` has just been made its own.
+        // If writing `y` fails, restore `x`. That takes no memory, since `x` is now unshared.
         y.write(call, new_y.into_argument())
             .or_else(|cause| x.write(call, old_x.into_argument()).and(Err(cause)))
     })
@@ -272,7 +272,7 @@ impl<T> IntoArgument<T> for Coefficient {
 }
 
 impl Coefficient {
-    /// For use with the array `beside` it.
+    /// Checks that an array `operand` has rank 0, and is on the same device as `beside`.
     fn new<T>(name: &str, operand: impl Operand<T>, beside: &Array<T>) -> Result<Self> {
         let argument = operand.into_argument();
         if let Argument::Array(array) = &argument
@@ -286,7 +286,7 @@ impl Coefficient {
         Ok(Self(argument))
     }
 
-    /// Whether it is this number, and no array.
+    /// Whether the coefficient is a plain number equal to `wanted`.
     fn is(&self, wanted: Literal) -> bool {
         match self.0 {
             Argument::Array(_) => false,

@@ -8,7 +8,7 @@ use crate::lazy;
 use crate::tree::View;
 
 impl<T: Plain> Array<T> {
-    /// Zero, or `false`, everywhere; of structs, in every field.
+    /// Zero, or `false`, everywhere. In an array of structs, every field is zero.
     #[must_use]
     #[track_caller]
     pub fn zeros(device: &Device, shape: impl AsRef<[usize]>) -> Self {
@@ -19,7 +19,7 @@ impl<T: Plain> Array<T> {
         }))
     }
 
-    /// Zeros with its shape, on its device.
+    /// Zeros with this array's shape, on the same device.
     ///
     /// ```
     /// # use ndexpr::prelude::*;

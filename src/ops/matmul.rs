@@ -1,4 +1,4 @@
-//! Products of vectors and matrices: as folds where a side is thin, and in tiles otherwise.
+//! Products of vectors and matrices. Thin ones become reductions, and the rest tiled matmuls.
 
 use std::borrow::Borrow;
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use crate::ir::{DType, Literal, Precision, Reducer, Shape};
 use crate::lazy::{self, Term, Value, viewed};
 use crate::tree::{ReducedAxes, View};
 
-/// Matrices with no more results than this, and no more terms in each, would leave most of any
-/// tile idle.
+/// A product with at most this many results, and this many terms in each sum, would leave most of
+/// any tile idle.
 const TINY: usize = 32;
 
 impl<T: Numeric> Array<T> {
@@ -98,13 +98,15 @@ fn of_matrices(
     if shape.count() == 0 || depth == 0 {
         return zeros(call, [left, right], &shape);
     }
-    // A factor that a batch shares is read once for all of it.
-    let is_reused = |factor: &Value| factor.shape.count() / depth < shape.count();
-    // If that is the right one, the batch is one tall matrix, which the CPU does best in tiles.
+    // Tiles pay only if each operand's elements are reused. An operand that a batch shares is read
+    // once for the whole batch.
+    let is_reused = |operand: &Value| operand.shape.count() / depth < shape.count();
+    // If the batch shares the right operand, it is one tall matrix, which the CPU does best in
+    // tiles.
     let is_tall = left.device == Device::cpu() && right.shape.count() == depth * columns;
     let results = if is_tall { shape.count() } else { rows * columns };
     let is_thin = !is_reused(left) || !is_reused(right) || results <= TINY && depth <= TINY;
-    // The terms have one more axis than the result, which may be one too many.
+    // The terms have one more axis than the result, which may exceed the maximum rank.
     match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
         Ok(terms) if is_thin => {
             let left = viewed(call, View::with_new_axis(&left.shape, -1)?, &[left]);
@@ -122,12 +124,14 @@ fn reduce(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Resul
         return zeros(call, [&array, &other], &axes.remove_from(&shape));
     }
     let Value { device, dtype, .. } = *array;
-    let terms = &mut [array, other].map(|factor| Some(Term::Value(factor)));
+    let terms = &mut [array, other].map(|operand| Some(Term::Value(operand)));
     Ok(lazy::reduce(call, device, Reducer::Dot, dtype, &shape, axes, terms))
 }
 
-/// The product of factors of which one is empty.
-fn zeros(call: Call, factors: [&Arc<Value>; 2], shape: &Shape) -> Result<Arc<Value>> {
-    let zeros = lazy::full(call, factors[0].device, shape, Literal::zero(factors[0].dtype))?;
-    factors.into_iter().try_fold(zeros, |zeros, factor| lazy::with_indices_of(call, zeros, factor))
+/// The result when an operand is empty: zeros, which still check the operands' pending indices.
+fn zeros(call: Call, operands: [&Arc<Value>; 2], shape: &Shape) -> Result<Arc<Value>> {
+    let zeros = lazy::full(call, operands[0].device, shape, Literal::zero(operands[0].dtype))?;
+    operands
+        .into_iter()
+        .try_fold(zeros, |zeros, operand| lazy::with_indices_of(call, zeros, operand))
 }

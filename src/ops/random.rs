@@ -46,8 +46,8 @@ impl<T: Real> Array<T> {
 }
 
 /// A normal variate, from one uniform in (0, 1] and another in [0, 1).
-fn box_muller<T: Real>(positive: Array<T>, turns: Array<T>) -> Array<T> {
-    (positive.ln() * -2.0).sqrt() * (turns * TAU).cos()
+fn box_muller<T: Real>(positive: Array<T>, revolutions: Array<T>) -> Array<T> {
+    (positive.ln() * -2.0).sqrt() * (revolutions * TAU).cos()
 }
 
 /// The words of Philox4x32-10, for a key and counters from 0 up.
@@ -68,7 +68,7 @@ impl Stream {
         (self.word(index) >> (32 - bits)).cast::<f32>() * 0.5_f64.powi(bits as i32)
     }
 
-    /// The same for the 53 bits of an `f64`, from a pair of words.
+    /// Like `fraction`, but with the 53 bits of an `f64`, taken from a pair of words.
     fn wide_fraction(&self, pair: Array<i64>) -> Array<f64> {
         let first = pair * 2;
         let high = self.word(&first + 1).cast::<u64>() << 32;

@@ -13,8 +13,9 @@ use crate::tree::View;
 
 /// A part of an array that is about to be written.
 ///
-/// The write happens in place, unless another array still needs the old elements. Then the smaller
-/// of the two is set aside first. A mistake in choosing the part is returned by the write.
+/// The write happens in place, unless another array still needs the old elements. Then either that
+/// array is evaluated or this one is copied first, whichever is smaller. A mistake in choosing the
+/// part is returned by the write.
 ///
 /// ```
 /// # use ndexpr::prelude::*;
@@ -106,7 +107,7 @@ impl<T: Element> Array<T> {
         part.write(Call::to("assign_slice"), operand.into_argument())
     }
 
-    /// All of it, to write.
+    /// The whole array, to write.
     #[track_caller]
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         self.part("view_mut", |shape| Ok(View::whole(shape)))

@@ -1,4 +1,4 @@
-//! Gathers a kernel's arguments, and hands them to the runtime.
+//! Gathers the arguments of a user's kernel, and hands them to `UserKernel::launch`.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -24,14 +24,15 @@ pub unsafe trait Kernel {
     fn trace(tracer: &Tracer);
 
     /// # Safety
-    /// The frame holds what the kernel takes, and the launch can be trusted if it says so.
+    /// `frame` holds the arguments that the kernel takes. If `TRUSTED`, every index is proven to be
+    /// in range, and the threads don't race.
     unsafe fn run<const TRUSTED: bool>(
         frame: Frame<'_, TRUSTED>,
         threads: Range<usize>,
     ) -> Result<(), Fault>;
 }
 
-/// A kernel as it was traced, once it has been.
+/// Caches a kernel's trace, which is made on first use.
 #[derive(Default)]
 pub struct Record(OnceLock<Result<UserKernel>>);
 
@@ -114,7 +115,7 @@ pub fn source<K: Kernel>(target: Target) -> Result<String> {
     Call::to(K::NAME).run(|| codegen::user_kernel_source(target, &recorded::<K>()?.kernel_ir))
 }
 
-/// The result of a helper that the host has called.
+/// Unwraps the result of a helper that was called on the host. Panics on a fault.
 #[track_caller]
 pub fn unwrap<T>(helper: &str, outcome: Result<T, Fault>) -> T {
     match outcome {

@@ -2,7 +2,7 @@
 //!
 //! Code is `TRUSTED` for a launch in which every index is proven to be in range, and no two threads
 //! share an element of an output. It then has no checks, and so vectorises. Other code checks each
-//! index, and moves each scalar atomically, so that a race is no undefined behaviour.
+//! index, and moves each scalar atomically, so that a race is not undefined behaviour.
 #![allow(clippy::len_without_is_empty, reason = "kernels have no such method")]
 
 use std::marker::PhantomData;
@@ -72,7 +72,7 @@ impl<const TRUSTED: bool> Frame<'_, TRUSTED> {
     }
 
     /// # Safety
-    /// The same for an output.
+    /// The next argument is an output of `T`, and the slice is used only during the launch.
     #[inline(always)]
     pub unsafe fn output<T>(&mut self) -> Slice<T, Writable, TRUSTED> {
         self.slice()
@@ -110,7 +110,7 @@ impl<const TRUSTED: bool> Frame<'_, TRUSTED> {
     }
 }
 
-/// An input or an output.
+/// A kernel's input or output slice.
 #[derive(Clone, Copy)]
 pub struct Slice<T, Access, const TRUSTED: bool> {
     first: Slot<T, Access, TRUSTED>,

@@ -1,4 +1,4 @@
-//! What the code that the macros write calls. It is no part of the interface, and may change.
+//! Support for the code that the macros generate. It is not a public interface, and may change.
 
 mod launch;
 mod memory;

@@ -66,7 +66,7 @@ pub trait Whole: Arithmetic {
 
 #[diagnostic::on_unimplemented(message = "this takes a float, not `{Self}`")]
 pub trait Floating: Primitive {
-    /// What it is computed in.
+    /// The type in which arithmetic on this type is done: `f32` for halves.
     type Working: math::Float + Primitive;
 
     #[inline(always)]

@@ -1,7 +1,8 @@
-//! Launches a user's kernel: all of it takes effect, or none.
+//! Launches a user's kernel. Either all of its writes take effect, or none do.
 //!
-//! If every index is proven to be in range, it only enqueues, and writes outputs in place where no
-//! one could tell. Otherwise it writes new storage, which replaces theirs once no check has failed.
+//! If every index is proven to be in range, a launch does not wait, and writes unshared outputs in
+//! place. Otherwise the kernel writes to new storage, which replaces the outputs' storage only if
+//! no check failed.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -22,26 +23,27 @@ use crate::lazy::{
     Value, check_indices, copy_of, evaluate, has_one_holder, unfilled_like, with_memory_retry,
 };
 
-/// As many groups as CUDA counts, of the smallest size.
+/// The most groups that CUDA can launch, times the smallest group size.
 const MAX_THREADS: u64 = (1 << 36) - 32;
-/// Threads that take more than this run in small groups: PoCL keeps a whole group on one stack.
+/// Kernels with more private memory per thread run in small groups, because PoCL keeps a whole
+/// group on one stack.
 const MANY_PRIVATE_BYTES: usize = 1 << 10;
-/// Threads that are worth a core's while, if they have no loops.
+/// The fewest threads worth handing to a CPU core, for a kernel without loops.
 const MIN_BRIEF_CHUNK: usize = 4096;
 const CHUNKS_PER_CORE: usize = 32;
 
-/// Runs some threads on this core, with no checks if it is told to trust them.
+/// Runs a range of threads on this core. The `bool` says whether to trust them and skip checks.
 type Native = unsafe fn(Isa, bool, &[Bound], Range<usize>) -> Result<(), Fault>;
 
 pub struct UserKernel {
     pub kernel_ir: UserKernelIr,
     native: Native,
-    /// For each parameter, whether it is an output that the threads [fill](Routine::fills). They
-    /// never write padding.
+    /// For each parameter, whether it is an output that the threads [fill](UserKernelIr::fills). A
+    /// type with padding never counts, since the threads don't write padding.
     is_filled: Vec<bool>,
     group_size: usize,
     min_chunk: usize,
-    /// With the threads and the arguments that it is for. A loop repeats those.
+    /// The last proof, with the thread count and arguments that it holds for. Loops repeat those.
     last_proof: Mutex<Option<(usize, Vec<Given>, Proof)>>,
 }
 
@@ -73,8 +75,8 @@ impl UserKernel {
         let parameters = kernel_ir.parameters.iter().enumerate();
         Self {
             is_filled: parameters
-                .map(|(place, own)| {
-                    own.role == Role::Output && !own.ty.has_padding() && kernel_ir.fills(place)
+                .map(|(index, own)| {
+                    own.role == Role::Output && !own.ty.has_padding() && kernel_ir.fills(index)
                 })
                 .collect(),
             group_size: if kernel_ir.private_bytes() > MANY_PRIVATE_BYTES { 32 } else { 256 },
@@ -108,7 +110,7 @@ impl UserKernel {
         let mut given = SmallVec::<[Given; 8]>::new();
         for (parameter, own) in self.kernel_ir.parameters.iter().zip(&*passed) {
             given.push(match own {
-                // No index depends on its value.
+                // No index depends on a float, so ignore its value and keep the last proof valid.
                 Passed::Number(number) if number.dtype.is_float() => {
                     Given::Number(Scalar { bits: 0, ..*number })
                 }
@@ -119,20 +121,21 @@ impl UserKernel {
         }
         let proof = self.prove(threads, &given);
         let is_overwritten =
-            |place: usize| self.is_filled[place] && given[place].length() == threads;
-        store_what_is_read(passed, |place| proof.is_in_range && !is_overwritten(place))?;
-        // A GPU adds to a narrow number by swapping its whole word, and only the pool's blocks end on one.
+            |index: usize| self.is_filled[index] && given[index].length() == threads;
+        store_what_is_read(passed, |index| proof.is_in_range && !is_overwritten(index))?;
+        // A GPU adds atomically to a narrow number by swapping the whole 32-bit word, and only the
+        // pool's blocks are sure to end on a word boundary.
         let may_overrun = |array: &Value| {
             executable.is_some()
                 && !array.bytes.is_multiple_of(4)
                 && array.buffer().has_owner()
                 && self.kernel_ir.atomic_types().iter().any(|own| own.size() < 4)
         };
-        let (mut bound, mut successors) = (SmallVec::<[Bound; 8]>::new(), Vec::new());
-        for (place, own) in passed.iter().enumerate() {
+        let (mut bound, mut replacements) = (SmallVec::<[Bound; 8]>::new(), Vec::new());
+        for (index, own) in passed.iter().enumerate() {
             let slice = |array: &Value| Bound::Slice {
                 block: array.buffer().block,
-                length: given[place].length(),
+                length: given[index].length(),
             };
             bound.push(match own {
                 Passed::Number(number) => Bound::Number(*number),
@@ -143,10 +146,10 @@ impl UserKernel {
                     slice(array)
                 }
                 Passed::Output(array) => {
-                    let successor =
-                        if is_overwritten(place) { unfilled_like(array) } else { copy_of(array) }?;
-                    successors.push((place, Arc::clone(&successor)));
-                    slice(&successor)
+                    let replacement =
+                        if is_overwritten(index) { unfilled_like(array) } else { copy_of(array) }?;
+                    replacements.push((index, Arc::clone(&replacement)));
+                    slice(&replacement)
                 }
             });
         }
@@ -162,13 +165,13 @@ impl UserKernel {
         device.count(|stats| stats.launches += 1);
         tracing::trace!(target: "ndexpr::launch", %device, count = threads, "launched a kernel");
         if let Some(fault) = fault {
-            return Err(fault.into_error(|place| {
-                (&self.kernel_ir.parameters[place].name, given[place].length())
+            return Err(fault.into_error(|index| {
+                (&self.kernel_ir.parameters[index].name, given[index].length())
             }));
         }
-        for (place, successor) in successors {
-            if let Passed::Output(output) = &mut passed[place] {
-                **output = successor;
+        for (index, replacement) in replacements {
+            if let Passed::Output(output) = &mut passed[index] {
+                **output = replacement;
             }
         }
         Ok(())
@@ -198,14 +201,14 @@ impl UserKernel {
     }
 
     /// # Safety
-    /// The arguments are live, and fit the routine. No one else has an output.
+    /// The arguments are live, and match the kernel's parameters. No one else uses an output.
     unsafe fn run_natively(&self, threads: usize, bound: &[Bound], proof: Proof) -> Option<Fault> {
         let (isa, first_fault) = (Isa::best(), OnceLock::new());
         let chunk_len =
             (threads / (rayon::current_num_threads() * CHUNKS_PER_CORE)).max(self.min_chunk);
         share(threads, chunk_len, |chunks| {
             for chunk in chunks.take_while(|_| first_fault.get().is_none()) {
-                // SAFETY: the caller vouches for the arguments, and the proof for the trust.
+                // SAFETY: the caller vouches for the arguments, and only a proof skips the checks.
                 let outcome = unsafe {
                     (self.native)(isa, proof.is_in_range && proof.is_free_of_races, bound, chunk)
                 };
@@ -217,10 +220,10 @@ impl UserKernel {
         first_fault.into_inner()
     }
 
-    /// Waits only if a check may fail.
+    /// Enqueues the kernel on a GPU, and waits for it only if an index check may fail.
     ///
     /// # Safety
-    /// As for `run_natively`, and the program is this routine's.
+    /// As for `run_natively`, and `program` was compiled from this kernel.
     unsafe fn enqueue(
         &self,
         device: Device,
@@ -245,11 +248,11 @@ impl UserKernel {
         // SAFETY: there is one argument for each parameter, and the kernel checks every index.
         let launch = || unsafe { program.launch(threads, group_size, &arguments) };
         device.with_idle_memory(launch)?;
-        let reported = fault_buffer.map(|fault_buffer| fault_buffer.read()).transpose()?.flatten();
-        Ok(reported.map(|(tag, index)| Fault { subject: self.kernel_ir.subjects[tag - 1], index }))
+        let fault = fault_buffer.map(|fault_buffer| fault_buffer.read()).transpose()?.flatten();
+        Ok(fault.map(|(tag, index)| Fault { subject: self.kernel_ir.subjects[tag - 1], index }))
     }
 
-    /// Its source for a GPU, if that has all that it needs.
+    /// The kernel's source for a GPU, or an error if the device lacks something that it needs.
     fn source_for(&self, device: Device, target: codegen::Target) -> Result<String> {
         let (kernel_ir, limits) = (&self.kernel_ir, device.limits());
         if kernel_ir.uses(DType::F64) {
@@ -278,21 +281,21 @@ impl UserKernel {
     }
 }
 
-/// Evaluates the inputs, and the outputs that `is_written_in_place`. Any other that is pending is
-/// computed straight into its successor, if at all.
+/// Evaluates the inputs, and the outputs that `is_written_in_place` accepts. Any other pending
+/// output is computed straight into its replacement, if at all.
 fn store_what_is_read(
     passed: &[Passed<'_>],
     is_written_in_place: impl Fn(usize) -> bool,
 ) -> Result<()> {
-    let is_read = |(place, own): &(usize, &Passed<'_>)| {
-        !matches!(own, Passed::Output(_)) || is_written_in_place(*place)
+    let is_read = |(index, own): &(usize, &Passed<'_>)| {
+        !matches!(own, Passed::Output(_)) || is_written_in_place(*index)
     };
     let read = passed.iter().enumerate().filter(is_read).filter_map(|(_, own)| own.array());
     evaluate(&Vec::from_iter(read.filter(|array| array.is_pending())))
 }
 
 impl Device {
-    /// Compiled; or `None` on the CPU, for which `rustc` has done that.
+    /// Compiles `kernel` for this GPU. Returns `None` on the CPU, which runs the code from `rustc`.
     fn user_executable(self, kernel: &'static UserKernel) -> Result<Option<Arc<Executable>>> {
         let Engine::Gpu(gpu, target) = self.engine() else { return Ok(None) };
         // A kernel is static, so its address identifies it.

@@ -1,5 +1,5 @@
-//! Records a kernel as a routine. Its methods have the types of the Rust that they stand for, so
-//! that `rustc` infers the type of every value.
+//! Records a user's kernel as a `UserKernelIr`. The tracer's methods have the same types as the
+//! Rust that they stand for, so that `rustc` infers the type of every value.
 
 use std::any::TypeId;
 use std::cell::{RefCell, RefMut};
@@ -19,19 +19,19 @@ pub struct Tracer {
     places: RefCell<Vec<Place>>,
 }
 
-/// A value of type `T`, or where one lies.
+/// A value of type `T`, or a place expression of that type.
 #[derive(Clone, Copy)]
 pub struct Traced<T>(Handle, PhantomData<T>);
 
 #[derive(Clone, Copy)]
 enum Handle {
     Variable(VariableId),
-    /// Among the tracer's.
+    /// An index into the tracer's `places`.
     Place(usize),
     Nothing,
 }
 
-/// An input or an output of `T`.
+/// An input or output slice of `T`.
 #[derive(Clone, Copy)]
 pub struct TracedSlice<T>(usize, PhantomData<T>);
 
@@ -113,7 +113,7 @@ impl Tracer {
         Traced::of(self.builder().value(name, T::DEVICE_TYPE))
     }
 
-    /// What a helper sees of the value that it is called with.
+    /// Declares a helper's parameter. `_passed` only gives its type.
     pub fn argument<T: Plain>(&self, _passed: Traced<T>) -> Traced<T> {
         Traced::of(self.builder().argument(T::DEVICE_TYPE))
     }
@@ -139,7 +139,7 @@ impl Tracer {
         Traced::of(variable)
     }
 
-    /// A variable that stores will fill.
+    /// Declares a variable that later stores will fill, such as the value of an `if`.
     pub fn merged<T: Plain>(&self) -> Traced<T> {
         Traced::of(self.builder().declare(T::DEVICE_TYPE))
     }
@@ -228,7 +228,7 @@ impl Tracer {
     }
 }
 
-/// Operations. Each takes its native function, but only for that one's types.
+/// Operations. Each takes the matching native function only so that `rustc` can infer the types.
 impl Tracer {
     fn apply<R: Primitive>(&self, name: &str, operands: &[VariableId]) -> Traced<R> {
         let op = Op::named(name).expect("the macros name operations");

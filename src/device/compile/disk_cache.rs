@@ -1,7 +1,7 @@
 //! Compiled kernels, kept between runs. The cache is disposable, so no failure here is an error.
 //!
 //! An entry is a checksum, the whole key, and the binary. The source lies beside it for people to
-//! read. Entries are spread over shards, so that a write has few files to weigh.
+//! read. Entries are spread over shards, so that eviction after a write has few files to scan.
 
 use std::env;
 use std::fs::{self, File};
@@ -21,7 +21,7 @@ pub struct DiskCache {
     max_bytes: u64,
 }
 
-/// All that decides a binary.
+/// Everything that determines a compiled binary.
 pub struct Key<'a> {
     pub identity: &'a str,
     pub source: &'a str,
@@ -35,7 +35,7 @@ impl Key<'_> {
 }
 
 impl DiskCache {
-    /// In `NDEXPR_CACHE_DIR`, or else the user's cache folder, if there is one.
+    /// The cache in `NDEXPR_CACHE_DIR`, or else in the user's cache folder, if there is one.
     pub fn of_user() -> Option<Self> {
         let chosen = env::var_os("NDEXPR_CACHE_DIR").filter(|path| !path.is_empty());
         let root = chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("ndexpr")))?;
@@ -58,7 +58,7 @@ impl DiskCache {
         let (checksum, body) = entry.split_first_chunk()?;
         let binary =
             body.strip_prefix(&key[..]).filter(|_| *checksum == xxh3_64(body).to_le_bytes())?;
-        // Eviction goes by this time.
+        // Eviction goes by modification time, so mark the entry as recently used.
         for path in [path.with_extension(extension), path] {
             let file = File::options().append(true).open(path);
             let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
@@ -97,7 +97,7 @@ impl DiskCache {
         for (_, bytes, path) in files.iter().rev() {
             kept += bytes;
             if kept > self.max_bytes / SHARDS {
-                // Another process may have been quicker.
+                // Another process may have deleted the file already.
                 let _ = fs::remove_file(path);
             }
         }
@@ -111,7 +111,7 @@ impl DiskCache {
         &self.folder
     }
 
-    /// The size and path of each of its files.
+    /// The size and path of each file in the cache.
     pub fn files(&self) -> io::Result<Vec<(u64, PathBuf)>> {
         let mut all = Vec::new();
         for shard in (0..SHARDS).map(|number| self.shard(number)) {
@@ -123,7 +123,7 @@ impl DiskCache {
     }
 }
 
-/// When each was last used, its size and its path.
+/// The time of last use, the size and the path of each file that this cache wrote in `shard`.
 fn own_files(shard: &Path) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
     let files = fs::read_dir(shard)?.flatten();
     let own = files.filter(|file| file.file_name().to_string_lossy().starts_with(PREFIX));

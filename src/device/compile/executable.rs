@@ -11,7 +11,7 @@ use crate::codegen::Target;
 use crate::device::Device;
 use crate::error::Result;
 
-/// What a kernel compiles to, once it has been. On the CPU, it serves every schedule.
+/// Holds a kernel's program once it is compiled. On the CPU, one program serves every schedule.
 #[derive(Default)]
 pub struct Executable {
     compiled: OnceLock<Compiled>,
@@ -32,7 +32,7 @@ impl Executable {
         self.compiled.get()
     }
 
-    /// Does nothing a second time. `source` gives the text, and the kernel's name in it.
+    /// Compiles the kernel, unless that is done. `source` returns the text and the kernel's name.
     pub(crate) fn compile_for_gpu(
         &self,
         device: Device,
@@ -61,7 +61,7 @@ impl Executable {
         Ok(())
     }
 
-    /// Of one that has been compiled for a GPU.
+    /// The GPU program. Panics unless the kernel has been compiled for a GPU.
     pub(crate) fn program(&self) -> &dyn Program {
         match self.compiled.get() {
             Some(Compiled::Gpu(program)) => &**program,

@@ -1,4 +1,4 @@
-//! A device's memory, and the way of large arrays to and from it.
+//! A device's memory pool, and the transfer of large arrays to and from the device.
 
 mod pinned;
 mod pool;

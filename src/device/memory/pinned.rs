@@ -1,7 +1,8 @@
 //! Moves large arrays to and from a GPU through pinned memory.
 //!
 //! A driver does the same with ordinary memory, but copies it on one thread, which is far slower
-//! than the bus. Here all the cores fill or drain one half of a stage while the other is on the bus.
+//! than the bus. Here all the cores fill or drain one half of a pinned buffer while the other half
+//! is on the bus.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicPtr;
@@ -18,7 +19,7 @@ const MIN_PINNED_BYTES: usize = 8 << 20;
 const HALF_BYTES: usize = 32 << 20;
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// A device's pinned memory, from its first large transfer on. One transfer has it at a time.
+/// A device's pinned memory, allocated by its first large transfer. Transfers use it one at a time.
 #[derive(Default)]
 pub struct PinnedBuffer(Mutex<Option<Handle>>);
 
@@ -28,7 +29,7 @@ impl PinnedBuffer {
     pub unsafe fn upload(&self, backend: &dyn Backend, block: Handle, data: &[u8]) -> Result<()> {
         // SAFETY: a half is filled only after its last copy has ended, and the caller vouches for
         // the rest.
-        let staged = self.with_pieces(backend, data.len(), |pieces| unsafe {
+        let outcome = self.with_pieces(backend, data.len(), |pieces| unsafe {
             let mut on_the_bus = None;
             for Piece { bytes, half } in pieces {
                 copy(data[bytes.clone()].as_ptr(), *half, bytes.len());
@@ -38,7 +39,7 @@ impl PinnedBuffer {
             on_the_bus.map_or(Ok(()), |last| backend.finish(last))
         });
         // SAFETY: the caller vouches for the block.
-        staged.unwrap_or_else(|| unsafe { backend.upload(block, data) })
+        outcome.unwrap_or_else(|| unsafe { backend.upload(block, data) })
     }
 
     /// # Safety
@@ -54,7 +55,7 @@ impl PinnedBuffer {
     ) -> Result<()> {
         // SAFETY: a half is drained only after its copy has ended, and before the next one starts.
         // The caller vouches for the rest.
-        let staged = self.with_pieces(backend, bytes, |pieces| unsafe {
+        let outcome = self.with_pieces(backend, bytes, |pieces| unsafe {
             let start = |Piece { bytes, half }: &Piece| {
                 backend.start_download(block, offset + bytes.start, *half, bytes.len())
             };
@@ -67,10 +68,11 @@ impl PinnedBuffer {
             Ok(())
         });
         // SAFETY: the caller vouches for both.
-        staged.unwrap_or_else(|| unsafe { backend.download(block, offset, out, bytes) })
+        outcome.unwrap_or_else(|| unsafe { backend.download(block, offset, out, bytes) })
     }
 
-    /// Runs a `transfer` of so many bytes, which leaves no copy on the bus; or else gives `None`.
+    /// Splits `bytes` into pieces and runs `transfer`, which must finish every copy that it starts.
+    /// Returns `None` if pinned memory would not help, or is unavailable.
     fn with_pieces(
         &self,
         backend: &dyn Backend,
@@ -91,7 +93,7 @@ impl PinnedBuffer {
     }
 }
 
-/// Some bytes of a transfer, and the half of the stage that they pass through.
+/// A range of a transfer, and the half of the pinned buffer that it passes through.
 struct Piece {
     bytes: Range<usize>,
     half: *mut u8,
@@ -115,7 +117,7 @@ mod tests {
     use super::*;
     use crate::backend::{Copying, Info};
 
-    /// Its blocks are host addresses. It makes each copy as early, or as late, as it may.
+    /// A mock back end whose blocks are host addresses. It copies as early, or as late, as it may.
     struct Bus {
         is_late: bool,
         queue: Mutex<Vec<[usize; 3]>>,

@@ -10,7 +10,7 @@ use crate::backend::{Backend, Handle};
 use crate::error::{Error, ErrorKind, Result, error};
 
 pub const MIN_BLOCK: usize = 256;
-/// Use has grown much once it gains this, or an eighth of the limit.
+/// Memory use "has grown" once it is above the baseline by this much, or by an eighth of the limit.
 const MUCH_GROWTH: usize = 1 << 30;
 
 /// The bytes that a device holds, from [`Device::memory`](crate::Device::memory).
@@ -30,7 +30,7 @@ pub struct Memory {
 /// How much of the limit an allocation may take.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Headroom {
-    /// Leaves some, since freeing memory by evaluating pending values takes some first.
+    /// Leaves a reserve, because evaluating pending values to free memory takes some memory first.
     Keep,
     UseAll,
 }
@@ -44,9 +44,9 @@ pub struct Pool {
 struct State {
     limit: usize,
     memory: Memory,
-    /// The least that has been in use since the last relief.
+    /// The least memory in use since pending values were last evaluated to free some.
     baseline: usize,
-    /// By size, oldest first.
+    /// The freed blocks of each size, oldest first.
     idle: BTreeMap<usize, VecDeque<Idle>>,
     clock: u64,
 }
@@ -56,7 +56,7 @@ struct Idle {
     since: u64,
 }
 
-/// Frees a block that is not the pool's, when it is dropped.
+/// The owner of a block from outside the pool. Dropping the owner frees the block.
 pub type Owner = Box<dyn Any + Send + Sync>;
 
 /// A block that goes back to its pool when dropped, unless it has an owner.
@@ -77,9 +77,10 @@ impl State {
         self.memory.peak = self.memory.peak.max(self.memory.in_use);
     }
 
-    /// The size of the block for `bytes`, if there is room for it.
+    /// The size of the block for `bytes`, or an error if that would exceed the limit.
     fn block_size(&self, bytes: usize, headroom: Headroom) -> Result<usize> {
-        // The reserve shrinks where relief has not helped, or every allocation would ask for more.
+        // The reserve shrinks when evaluating pending values has freed little. Otherwise every
+        // allocation would trigger another attempt.
         let reserve = match headroom {
             Headroom::Keep => (self.limit / 8).min(self.limit.saturating_sub(self.baseline) / 2),
             Headroom::UseAll => 0,
@@ -126,7 +127,7 @@ impl Pool {
         self.shrink_to(&mut self.state.lock(), 0);
     }
 
-    /// Calls `on_new_memory` unless a pooled block serves.
+    /// Reuses an idle block, or else allocates one and calls `on_new_memory`.
     pub fn allocate(
         &'static self,
         bytes: usize,
@@ -154,7 +155,7 @@ impl Pool {
         Ok(Buffer { block, size, pool: self, owner: Mutex::new(None) })
     }
 
-    /// A buffer that is counted as any other is, and has no block yet.
+    /// A buffer that counts against the limit like any other, but has no block yet.
     pub fn admit(&'static self, bytes: usize, headroom: Headroom) -> Result<Buffer> {
         let mut state = self.state.lock();
         let (size, limit) = (state.block_size(bytes, headroom)?, state.limit);

@@ -20,11 +20,11 @@ pub struct Profile {
 
 type SpannedValue<'a> = Spanned<DeValue<'a>>;
 
-/// Each error completes a sentence about the file.
+/// A profile's text. Its methods' errors complete the sentence "the tuning profile PATH ...".
 struct Text<'a>(&'a str);
 
 impl Profile {
-    /// The error completes a sentence about the file.
+    /// Parses a profile. An error completes the sentence "the tuning profile PATH ...".
     pub fn parse(text: &str) -> Result<Self, String> {
         let text = Text(text);
         let file = DeTable::parse(text.0)
@@ -73,7 +73,7 @@ impl Text<'_> {
         })
     }
 
-    /// In the order of their names, whatever features another crate gives `toml`.
+    /// A table's entries, sorted by name even if another crate makes `toml` preserve their order.
     fn entries<'v, 't>(
         &self,
         table: &'v SpannedValue<'t>,
@@ -92,8 +92,8 @@ impl Text<'_> {
             .ok_or_else(|| self.damage(value.span().start, format!("expected {kind}")))
     }
 
-    fn damage(&self, place: usize, cause: impl Display) -> String {
-        let line = self.0.get(..place).unwrap_or_default().split('\n').count();
+    fn damage(&self, offset: usize, cause: impl Display) -> String {
+        let line = self.0.get(..offset).unwrap_or_default().split('\n').count();
         format!("is damaged at line {line}: {cause}")
     }
 }

@@ -1,4 +1,4 @@
-//! Tuning profiles: the user's file for each device, and those that ship with us.
+//! Tuning profiles: the user's file for each device, and those that ship with the library.
 
 mod format;
 
@@ -13,10 +13,10 @@ use crate::error::{Result, error};
 use crate::schedule::Predictor;
 pub use format::Profile;
 
-/// Room for some ten thousand products.
+/// The largest profile that is read: enough for about ten thousand matmuls.
 const MAX_BYTES: u64 = 16 << 20;
 
-/// By language and compute capability.
+/// The shipped profiles, each with its language and compute capability.
 pub const SHIPPED: [(Target, (u32, u32), &str); 2] = [
     (Target::Cuda, (9, 0), include_str!("../../../profiles/hopper-cuda.toml")),
     (Target::OpenCl, (9, 0), include_str!("../../../profiles/hopper-opencl.toml")),
@@ -25,12 +25,12 @@ pub const SHIPPED: [(Target, (u32, u32), &str); 2] = [
 /// The user's profile for one kind of GPU, which need not exist.
 pub struct ProfileFile {
     pub path: PathBuf,
-    /// Its language and model.
+    /// The GPU's language and model, as the file must name them.
     device: String,
 }
 
 impl ProfileFile {
-    /// In `NDEXPR_PROFILE_DIR`, or else in the user's data folder, if there is one.
+    /// The profile of a GPU: in `NDEXPR_PROFILE_DIR`, or else in the user's data folder, if any.
     pub fn of(device: Device) -> Option<Self> {
         let Engine::Gpu(_, target) = device.0.engine else { return None };
         let chosen = env::var_os("NDEXPR_PROFILE_DIR").filter(|path| !path.is_empty());
@@ -46,7 +46,7 @@ impl ProfileFile {
         })
     }
 
-    /// Its text and what that says, if it exists.
+    /// The file's text and the parsed profile, or `None` if the file does not exist.
     pub fn read(&self) -> Result<Option<(String, Profile)>> {
         let mut text = String::new();
         match File::open(&self.path)
@@ -77,7 +77,8 @@ impl ProfileFile {
 
 #[cfg(feature = "cli")]
 impl ProfileFile {
-    /// Adds a product that it lacks, and keeps all its text as it is; or else changes nothing.
+    /// Appends a matmul's timings, unless the file has that problem already. The existing text is
+    /// kept as it is, and an error leaves the file unchanged.
     pub fn add(&self, tuned: &crate::schedule::Tuned, compute_units: usize) -> Result<()> {
         use std::io::Write;
 
@@ -87,8 +88,8 @@ impl ProfileFile {
         let folder = self.path.parent().expect("a profile lies in a folder");
         std::fs::create_dir_all(folder).map_err(unwritable)?;
         // Another process may be tuning too.
-        let turn = File::create(folder.join(".lock")).map_err(unwritable)?;
-        turn.lock().map_err(unwritable)?;
+        let lock_file = File::create(folder.join(".lock")).map_err(unwritable)?;
+        lock_file.lock().map_err(unwritable)?;
 
         let mut text = match self.read()? {
             Some((_, profile))
@@ -109,7 +110,7 @@ impl ProfileFile {
         );
         self.parse(&text)?;
 
-        // The lock is for this name too, so a process that is killed leaves nothing to pile up.
+        // The lock also covers this fixed name, so killed processes leave at most one draft behind.
         let draft = folder.join(".draft");
         let mut file = File::create(&draft).map_err(unwritable)?;
         (file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))
@@ -128,12 +129,12 @@ impl Device {
         Some(Profile::parse(text).expect("the shipped profiles are sound"))
     }
 
-    /// Reads the profiles once, so that a process keeps to its schedules.
+    /// Reads the profiles only once, so that schedules don't change while a process runs.
     pub(crate) fn predictor(&self) -> &'static Predictor {
         self.0.predictor.get_or_init(|| {
             let own = ProfileFile::of(*self).map_or(Ok(None), |file| file.read()).unwrap_or_else(
                 |cause| {
-                    // Most programs have no `tracing` subscriber, and would never know.
+                    // Printed, because most programs have no `tracing` subscriber.
                     eprintln!("ndexpr: using the default schedules: {cause}");
                     None
                 },

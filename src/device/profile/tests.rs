@@ -4,7 +4,7 @@ use std::path::Path;
 use super::*;
 use crate::tests::{hopper, mutants};
 
-/// As the first release saved it. It must open in every later one, so it is never edited.
+/// A profile as the first release saved it. Every later release must open it, so never edit it.
 const FORMAT_1: &str = include_str!("../../../tests/profiles/format-1.toml");
 
 fn file_in(folder: &Path) -> ProfileFile {
@@ -24,9 +24,9 @@ fn a_profile_of_format_1_opens_whole() {
     for table in FORMAT_1.split("[products.\"").skip(1) {
         let (problem, lines) = table.trim().split_once("\"]\n").unwrap();
         let tuned = products.iter().find(|tuned| tuned.problem.to_string() == problem).unwrap();
-        let spelt = |(choice, time): &(_, f64)| format!("\"{choice}\" = {time:.2}");
+        let line_of = |(choice, time): &(_, f64)| format!("\"{choice}\" = {time:.2}");
         assert_eq!(tuned.timings.len(), lines.lines().count());
-        assert!(tuned.timings.iter().all(|timing| lines.contains(&spelt(timing))), "{problem}");
+        assert!(tuned.timings.iter().all(|timing| lines.contains(&line_of(timing))), "{problem}");
         assert!(
             lines.starts_with(&format!("\"{}\"", predictor.choose(&tuned.problem))),
             "{problem}"

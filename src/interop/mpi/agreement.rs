@@ -15,8 +15,8 @@ use crate::Plain;
 use crate::error::{Error, ErrorKind, Result, error};
 
 impl Ranks {
-    /// What `prepare` gives, if it succeeds on all ranks and they are in the same call, with arrays
-    /// of the same types and shapes.
+    /// Returns the result of `prepare`, if it succeeds on all ranks and they are all in the same
+    /// call, with arrays of the same types and shapes.
     pub(super) fn begin<T: Plain, P>(
         &self,
         call: fmt::Arguments<'_>,
@@ -27,11 +27,11 @@ impl Ranks {
         for array in arrays.iter().filter(|array| array.check().is_ok()) {
             write!(description, " {}{:?}", T::DEVICE_TYPE, array.shape()).expect("it is a string");
         }
-        // Two structs may have one name.
+        // The type is hashed too, since two different structs may have the same name.
         self.settle(&description, T::DEVICE_TYPE, prepare())
     }
 
-    /// Of a call whose messages have all been sent.
+    /// Agrees on the outcome of a call whose messages have all been sent.
     pub(super) fn end<T>(&self, outcome: Result<T>) -> Result<T> {
         self.agree_on("the end of a call", outcome)
     }
@@ -44,7 +44,7 @@ impl Ranks {
         let mut hasher = Xxh3Default::new();
         (description, details).hash(&mut hasher);
         let signature = hasher.finish();
-        // A bit that is both set and clear somewhere is one that the ranks differ in.
+        // The ranks' signatures differ if some bit is set on one rank and clear on another.
         let (own, mut all) = ([outcome.is_err().into(), signature, !signature], [0_u64; 3]);
         self.communicator.all_reduce_into(&own[..], &mut all[..], SystemOperation::bitwise_or());
         match all {
@@ -54,7 +54,7 @@ impl Ranks {
         }
     }
 
-    /// Of one kind on all ranks, so that all take the same branch on it.
+    /// The error of the first rank that failed. All ranks get the same kind, so they branch alike.
     fn first_failure(&self, own: Option<Error>) -> Error {
         let rank = self.first_that(own.is_some());
         let mut kind = [own.as_ref().map_or(0, |error| error.kind() as u8)];
@@ -76,7 +76,7 @@ impl Ranks {
         error!(RankMismatch, "rank 0 is in {one}, but rank {rank} is in {other}")
     }
 
-    /// It is true of some rank.
+    /// The lowest rank on which `is_true` holds. There must be one.
     fn first_that(&self, is_true: bool) -> usize {
         let (own, mut least) = (if is_true { self.rank() as i32 } else { i32::MAX }, 0_i32);
         self.communicator.all_reduce_into(&own, &mut least, SystemOperation::min());

@@ -9,14 +9,16 @@ use ::mpi::{Address, Count, request};
 
 use super::Ranks;
 
-/// MPI counts in 31 bits, so a message is one item of a type that is made of these, and a rest.
+/// MPI's counts have 31 bits, so a message is sent as one item of a derived type: blocks of this
+/// size, then the remaining bytes.
 const BLOCK_BYTES: usize = 1 << 20;
 
-/// A type of so many bytes.
+/// An MPI datatype, and its size in bytes.
 struct Message(UserDatatype, usize);
 
 impl Message {
-    /// `None` for no bytes. The address of an empty slice is Open MPI's `MPI_IN_PLACE`.
+    /// Returns `None` for no bytes, since Open MPI takes an empty slice's address for
+    /// `MPI_IN_PLACE`.
     fn of(bytes: usize) -> Option<Self> {
         let byte = u8::equivalent_datatype();
         let block = UserDatatype::contiguous(BLOCK_BYTES as Count, &byte);
@@ -27,12 +29,12 @@ impl Message {
     }
 
     fn view<'a>(&'a self, bytes: &'a [u8]) -> View<'a, 'a, UserDatatype, [u8]> {
-        // SAFETY: so many items lie within the slice.
+        // SAFETY: `count_in` counts only items that lie within the slice.
         unsafe { View::with_count_and_datatype(bytes, self.count_in(bytes), &self.0) }
     }
 
     fn view_mut<'a>(&'a self, bytes: &'a mut [u8]) -> MutView<'a, 'a, UserDatatype, [u8]> {
-        // SAFETY: so many items lie within the slice.
+        // SAFETY: `count_in` counts only items that lie within the slice.
         unsafe { MutView::with_count_and_datatype(bytes, self.count_in(bytes), &self.0) }
     }
 
@@ -62,7 +64,7 @@ impl Ranks {
         self.process(root).broadcast_into(&mut message.view_mut(bytes));
     }
 
-    /// Sends to one rank and receives as much from another, where there are such.
+    /// Sends to rank `to` and receives as many bytes from rank `from`. Either may be absent.
     pub(super) fn shift_bytes(
         &self,
         sent: &[u8],

@@ -29,17 +29,18 @@ use ::mpi::topology::{Communicator, SimpleCommunicator};
 use crate::Array;
 use crate::Element;
 use crate::Plain;
-use crate::array::{Storage, vec_with_room};
+use crate::array::{Storage, try_with_capacity};
 use crate::device::Device;
 use crate::error::{Call, Result, error};
 use crate::lazy;
 pub use reduction::{Max, Min, Product, Reduction, Sum};
 
-/// If all ranks' arrays together take no more, each rank reduces them all, and saves a round.
+/// If all ranks' arrays together are no larger, each rank reduces them all, which saves a round.
 const FEW_BYTES: usize = 64 << 10;
 
-/// In these, Open MPI, MPICH, MVAPICH, Cray's launcher and Slurm number the processes of each host.
-const PLACE_VARIABLES: [&str; 5] = [
+/// The environment variables in which Open MPI, MPICH, MVAPICH, Cray's launcher and Slurm number
+/// the processes of each host.
+const LOCAL_RANK_VARIABLES: [&str; 5] = [
     "OMPI_COMM_WORLD_LOCAL_RANK",
     "MPI_LOCALRANKID",
     "MV2_COMM_WORLD_LOCAL_RANK",
@@ -51,16 +52,16 @@ const PLACE_VARIABLES: [&str; 5] = [
 pub struct Ranks {
     /// A duplicate, so that our messages never meet the program's.
     communicator: ManuallyDrop<SimpleCommunicator>,
-    place_on_host: usize,
+    local_rank: usize,
 }
 
 /// What lies beyond the first rank and the last, in an [`exchange`](Ranks::exchange).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ends {
-    /// Nothing.
+    /// The first and last ranks each have only one neighbour.
     Open,
-    /// Each other.
+    /// The first and last ranks are neighbours.
     Periodic,
 }
 
@@ -74,7 +75,7 @@ pub struct Neighbours<T> {
 }
 
 impl Ranks {
-    /// All the ranks of `communicator` call this.
+    /// Wraps a duplicate of `communicator`. All of its ranks must call this.
     ///
     /// # Errors
     /// If it is an inter-communicator.
@@ -84,29 +85,29 @@ impl Ranks {
             return Err(error!(InvalidArgument, "it is an inter-communicator")
                 .during(Call::to("Ranks::new")));
         }
-        let place_on_host = place_on_host(communicator);
-        Ok(Self { communicator: ManuallyDrop::new(communicator.duplicate()), place_on_host })
+        let local_rank = local_rank(communicator);
+        Ok(Self { communicator: ManuallyDrop::new(communicator.duplicate()), local_rank })
     }
 
-    /// This one's number, from 0.
+    /// This process's rank, from 0.
     pub fn rank(&self) -> usize {
         self.communicator.rank() as usize
     }
 
-    /// How many there are.
+    /// The number of ranks.
     pub fn count(&self) -> usize {
         self.communicator.size() as usize
     }
 
-    /// As [`Device::auto`], but the ranks on a host take its GPUs in turn. All ranks call this.
+    /// As [`Device::auto`], but spreads the ranks on a host over its GPUs. All ranks call this.
     #[track_caller]
     pub fn device(&self) -> Result<Device> {
-        Call::to("device")
-            .run(|| self.agree_on("device", Device::for_local_rank(self.place_on_host)))
+        Call::to("device").run(|| self.agree_on("device", Device::for_local_rank(self.local_rank)))
     }
 
-    /// `outcome`, if it is no error on any rank. With it, work that may fail on one rank alone
-    /// leaves none waiting in its next call.
+    /// Returns `outcome` if it is `Ok` on every rank, and an error on every rank otherwise. Use it
+    /// after work that may fail on one rank alone, so that no rank is left waiting in its next
+    /// call.
     #[track_caller]
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
         Call::to("agree").run(|| self.agree_on("agree", outcome))
@@ -210,14 +211,15 @@ impl Ranks {
     }
 }
 
-/// This process's place among all of the job's on its host. All the ranks of `communicator` call this.
-fn place_on_host(communicator: &impl Communicator) -> usize {
+/// This process's index among the job's processes on its host. All ranks of `communicator` call
+/// this.
+fn local_rank(communicator: &impl Communicator) -> usize {
     let world = SimpleCommunicator::world();
     if communicator.size() == world.size() {
         return communicator.split_shared(world.rank()).rank() as usize;
     }
     // Ranks outside the communicator share the host too, but are not here to be counted.
-    let told = PLACE_VARIABLES.into_iter().find_map(|name| env::var(name).ok()?.parse().ok());
+    let told = LOCAL_RANK_VARIABLES.into_iter().find_map(|name| env::var(name).ok()?.parse().ok());
     told.unwrap_or(world.rank() as usize)
 }
 
@@ -251,22 +253,22 @@ impl<T: Plain> fmt::Debug for Neighbours<T> {
 }
 
 fn zeroed(bytes: usize) -> Result<Vec<u8>> {
-    let mut room = vec_with_room(bytes)?;
-    room.resize(bytes, 0);
-    Ok(room)
+    let mut zeros = try_with_capacity(bytes)?;
+    zeros.resize(bytes, 0);
+    Ok(zeros)
 }
 
-/// The bytes of `x`, and zeros up to `least`.
+/// Downloads the bytes of `x`, padded with zeros to at least `least` bytes.
 fn fetch<T: Plain>(x: &Array<T>, least: usize) -> Result<Vec<u8>> {
     let value = x.untyped.value()?;
     lazy::evaluate(&[value])?;
     let mut bytes = zeroed(value.bytes.max(least))?;
-    // SAFETY: there is room for all its elements.
+    // SAFETY: `bytes` is long enough for all the value's elements.
     unsafe { lazy::download(value, 0..value.shape.count(), bytes.as_mut_ptr()) }?;
     Ok(bytes)
 }
 
-/// `bytes` are those of arrays of this type, as the ranks have agreed.
+/// Uploads received `bytes` as an array. The ranks have agreed that the bytes are values of `T`.
 fn deliver<T: Plain>(device: Device, shape: &[usize], bytes: &[u8]) -> Result<Array<T>> {
     let storage = Storage::of::<T>();
     lazy::upload(device, storage.dtype, storage.stored(shape)?, bytes)

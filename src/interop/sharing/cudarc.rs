@@ -13,7 +13,7 @@ use crate::backend::cuda::{Cuda, Streams};
 use crate::device::Device;
 use crate::error::{Call, Refused, Result};
 
-/// With the feature `cudarc`. `docs/sharing.md` has the rules.
+/// With the feature `cudarc`. `docs/guide/sharing.md` has the rules.
 ///
 /// Each method is an error for a stream that is not in the primary context of the array's device.
 impl<T: Plain> Array<T> {
@@ -21,7 +21,8 @@ impl<T: Plain> Array<T> {
     /// been enqueued.
     ///
     /// # Errors
-    /// If its size, device or context is wrong, or the memory limit has no room; with the slice.
+    /// If the slice's size, device or context is wrong, or it would exceed the memory limit. The
+    /// error gives the slice back.
     #[track_caller]
     pub fn from_cudarc(
         device: &Device,
@@ -31,7 +32,7 @@ impl<T: Plain> Array<T> {
         let (call, stream) = (Call::to("from_cudarc"), Arc::clone(slice.stream()));
         let inspect = |slice: &mut CudaSlice<T>| {
             let (queue, bytes) = (streams(device, &stream)?, slice.num_bytes());
-            // This also makes its own stream wait for any other that has used it.
+            // This also makes the slice's stream wait for any other stream that has used the slice.
             let block = queue.accept(slice.device_ptr_mut(&stream).0, bytes)?;
             Ok(Offer { block, bytes, queue })
         };
@@ -41,11 +42,11 @@ impl<T: Plain> Array<T> {
         }
     }
 
-    /// Evaluates it, and gives up its storage for work on `stream`. Storage that another array
+    /// Evaluates the array, and gives up its storage for work on `stream`. Storage that another array
     /// shares is copied first.
     ///
     /// # Errors
-    /// As [`eval`](Self::eval), with the array.
+    /// As [`eval`](Self::eval). The error gives the array back.
     #[track_caller]
     pub fn into_cudarc(self, stream: &Arc<CudaStream>) -> Result<CudaSlice<T>, Refused<Self>> {
         let queue = streams(self.device(), stream);
@@ -54,7 +55,7 @@ impl<T: Plain> Array<T> {
         })
     }
 
-    /// Evaluates it, and lends its storage to `work`, which may enqueue reads of it on `stream`.
+    /// Evaluates the array, and lends its storage to `work`, which may enqueue reads on `stream`.
     ///
     /// # Errors
     /// As [`eval`](Self::eval).
@@ -89,13 +90,13 @@ impl<T: Plain> Array<T> {
 
 fn streams(device: &Device, stream: &CudaStream) -> Result<Streams> {
     let gpu = device.backend_of::<Cuda>("a CUDA")?;
-    // SAFETY: each caller keeps the stream while it uses these.
+    // SAFETY: each caller keeps the stream alive while it uses the result.
     unsafe { Streams::new(gpu, stream.context().cu_ctx().cast(), &[stream.cu_stream().cast()]) }
 }
 
-/// `stream` already waits for our work.
+/// Wraps `block` as a slice. The caller has already made `stream` wait for our work.
 fn slice<T>(stream: &Arc<CudaStream>, block: Handle, len: usize) -> CudaSlice<T> {
-    // SAFETY: each caller has a block with so many elements, and frees it only if it is theirs.
+    // SAFETY: each caller has a block of `len` elements, and frees it only if it is theirs.
     let mut slice = unsafe { stream.upgrade_device_ptr(block.device_address(), len) };
     // This counts as a write, which makes any other stream wait too.
     drop(slice.device_ptr_mut(stream));
@@ -113,7 +114,8 @@ impl<T> Loan<T> {
 
 impl<T> Drop for Loan<T> {
     fn drop(&mut self) {
-        // SAFETY: it is not used again. Leaking it makes its stream wait for any other that used it.
+        // SAFETY: the slice is not used again. Leaking it makes its stream wait for any other
+        // stream that used it.
         unsafe { ManuallyDrop::take(&mut self.0) }.leak();
     }
 }

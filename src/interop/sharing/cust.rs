@@ -13,7 +13,7 @@ use crate::backend::cuda::{Cuda, Streams};
 use crate::device::Device;
 use crate::error::{Call, Refused, Result};
 
-/// With the feature `cust`. `docs/sharing.md` has the rules.
+/// With the feature `cust`. `docs/guide/sharing.md` has the rules.
 ///
 /// Each method keeps its order with `stream`, and with the default stream, on which `cust` makes its
 /// plain copies. It is an error for a stream that is not in the primary context of the array's device.
@@ -22,7 +22,8 @@ impl<T: Plain + DeviceCopy> Array<T> {
     /// been enqueued.
     ///
     /// # Errors
-    /// If its size, device or context is wrong, or the memory limit has no room; with the buffer.
+    /// If the buffer's size, device or context is wrong, or it would exceed the memory limit. The
+    /// error gives the buffer back.
     #[track_caller]
     pub fn from_cust(
         device: &Device,
@@ -42,11 +43,11 @@ impl<T: Plain + DeviceCopy> Array<T> {
         }
     }
 
-    /// Evaluates it, and gives up its storage for work on `stream`. Storage that another array
+    /// Evaluates the array, and gives up its storage for work on `stream`. Storage that another array
     /// shares is copied first.
     ///
     /// # Errors
-    /// As [`eval`](Self::eval), with the array.
+    /// As [`eval`](Self::eval). The error gives the array back.
     #[track_caller]
     pub fn into_cust(self, stream: &Stream) -> Result<DeviceBuffer<T>, Refused<Self>> {
         let (call, queue) = (Call::to("into_cust"), streams(self.device(), stream));
@@ -54,13 +55,13 @@ impl<T: Plain + DeviceCopy> Array<T> {
             // SAFETY: `cust` never frees an empty buffer, so it gets no block.
             return Ok(unsafe { DeviceBuffer::from_raw_parts(DevicePointer::null(), 0) });
         }
-        // SAFETY: the block has so many elements, and is the buffer's to free.
+        // SAFETY: the block has `len` elements, and is the buffer's to free.
         self.surrender(call, queue, |_, block, len| unsafe {
             Ok(DeviceBuffer::from_raw_parts(pointer(block), len))
         })
     }
 
-    /// Evaluates it, and lends its storage to `work`, which may enqueue reads of it on `stream`.
+    /// Evaluates the array, and lends its storage to `work`, which may enqueue reads on `stream`.
     /// As with any `DeviceSlice`, a copy of it is good only while the original is borrowed.
     ///
     /// # Errors
@@ -93,12 +94,12 @@ fn pointer<T: DeviceCopy>(block: Handle) -> DevicePointer<T> {
 }
 
 fn slice<T: DeviceCopy>(block: Handle, len: usize) -> DeviceSlice<T> {
-    // SAFETY: each caller has been lent a block with so many elements.
+    // SAFETY: each caller has been lent a block of `len` elements.
     unsafe { DeviceSlice::from_raw_parts(pointer(block), len) }
 }
 
 fn streams(device: &Device, stream: &Stream) -> Result<Streams> {
     let (gpu, stream) = (device.backend_of::<Cuda>("a CUDA")?, stream.as_inner().cast());
-    // SAFETY: each caller keeps the stream while it uses these.
+    // SAFETY: each caller keeps the stream alive while it uses the result.
     unsafe { Streams::new(gpu, gpu.context_of(stream)?, &[stream, ptr::null_mut()]) }
 }

@@ -21,14 +21,14 @@ use crate::lazy::foreign;
 struct Offer<Q> {
     block: Handle,
     bytes: usize,
-    /// Holds the last work on it.
+    /// The queue that has the last work on the buffer.
     queue: Q,
 }
 
 impl<T: Plain> Array<T> {
     /// # Safety
-    /// `inspect` has seen to it that the device can use the block. `forget` leaves it for us to
-    /// free, and no one else can reach it then.
+    /// `inspect` has checked that the device can use the block. `forget` leaves the block for us to
+    /// free, and no one else can reach it afterwards.
     unsafe fn adopt<B, Q: ForeignQueue>(
         call: Call,
         device: &Device,
@@ -70,17 +70,17 @@ impl<T: Plain> Array<T> {
         work: impl FnOnce(Handle, usize) -> Result<R>,
     ) -> Result<R> {
         let block = foreign::block_of(self.untyped.value()?)?;
-        in_turn(queue, || work(block, self.len()))
+        ordered_with(queue, || work(block, self.len()))
     }
 
-    /// Runs `work`, which may write it too. No other array sees that.
+    /// Like `lend`, but `work` may write too. Shared storage is copied first.
     fn lend_mut<R>(
         &mut self,
         queue: &impl ForeignQueue,
         work: impl FnOnce(Handle, usize) -> Result<R>,
     ) -> Result<R> {
         let block = foreign::sole_block_of(self.untyped.value_mut()?)?;
-        in_turn(queue, || work(block, self.len()))
+        ordered_with(queue, || work(block, self.len()))
     }
 
     /// Gives up the storage to the buffer that `wrap` makes, which will free it.
@@ -102,9 +102,9 @@ impl<T: Plain> Array<T> {
 }
 
 /// Puts what `work` enqueues after all of our work so far, and before all of it to come.
-fn in_turn<R>(queue: &impl ForeignQueue, work: impl FnOnce() -> Result<R>) -> Result<R> {
+fn ordered_with<R>(queue: &impl ForeignQueue, work: impl FnOnce() -> Result<R>) -> Result<R> {
     queue.follow_ours()?;
-    // After a panic too, or the pool could hand out a block that is still in use.
+    // Order the queues even after a panic, or the pool could hand out a block that is still in use.
     let (outcome, ordered) = (panic::catch_unwind(AssertUnwindSafe(work)), queue.precede_ours());
     let result = outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
     ordered.map(|()| result)

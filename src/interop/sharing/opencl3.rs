@@ -29,17 +29,17 @@ impl Device {
     }
 }
 
-/// With the feature `opencl3`, on a device from [`Device::from_opencl3`]. `docs/sharing.md` has the
-/// rules.
+/// With the feature `opencl3`, on a device from [`Device::from_opencl3`]. `docs/guide/sharing.md`
+/// has the rules.
 ///
-/// `queue` is the device's own, or any other in its context. One that is not is an error.
+/// `queue` must be the device's own, or another in the same context. Any other is an error.
 impl<T: Plain> Array<T> {
     /// Takes over `buffer`, whose row-major elements fill `shape`. Our work on it follows what has
     /// been enqueued on `queue`.
     ///
     /// # Errors
-    /// If its size or context is wrong, its flags limit its use, or the memory limit has no room;
-    /// with the buffer.
+    /// If the buffer's size or context is wrong, its flags limit its use, or it would exceed the
+    /// memory limit. The error gives the buffer back.
     #[track_caller]
     pub fn from_opencl3(
         device: &Device,
@@ -64,23 +64,24 @@ impl<T: Plain> Array<T> {
         }
     }
 
-    /// Evaluates it, and gives up its storage for work on `queue`. Storage that another array
+    /// Evaluates the array, and gives up its storage for work on `queue`. Storage that another array
     /// shares is copied first.
     ///
     /// # Errors
-    /// As [`eval`](Self::eval), or if it is empty, which no buffer can be; with the array.
+    /// As [`eval`](Self::eval), or if the array is empty, which no OpenCL buffer can be. The error
+    /// gives the array back.
     #[track_caller]
     pub fn into_opencl3(self, queue: &CommandQueue) -> Result<Buffer<T>, Refused<Self>> {
         let queue = shared(self.device(), queue);
         self.surrender(Call::to("into_opencl3"), queue, |queue, block, len| {
             let buffer = buffer(queue, block, len)?;
-            // That has a reference of its own.
+            // `buffer` holds its own reference to the memory object, so release ours.
             drop(Buffer::<T>::new(block.memory_object()));
             Ok(buffer)
         })
     }
 
-    /// Evaluates it, and lends its storage to `work`, which may enqueue reads of it on `queue`.
+    /// Evaluates the array, and lends its storage to `work`, which may enqueue reads on `queue`.
     ///
     /// # Errors
     /// As [`eval`](Self::eval), or if it is empty.
@@ -112,11 +113,11 @@ impl<T: Plain> Array<T> {
 }
 
 fn buffer<T>(queue: &Queue, block: Handle, len: usize) -> Result<Buffer<T>> {
-    // SAFETY: each caller has a live block with so many elements.
+    // SAFETY: each caller has a live block of `len` elements.
     unsafe { queue.reference_to(block, len * size_of::<T>()) }.map(Buffer::new)
 }
 
 fn shared(device: &Device, queue: &CommandQueue) -> Result<Queue> {
-    // SAFETY: each caller keeps the queue while it uses this.
+    // SAFETY: each caller keeps the queue alive while it uses the result.
     unsafe { Queue::new(device.backend_of::<OpenCl>("an OpenCL")?, queue.get()) }
 }

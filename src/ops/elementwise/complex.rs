@@ -75,7 +75,7 @@ impl<R: ComplexPart> Array<Complex<R>> {
 }
 
 impl Untyped {
-    /// Its value as another type. Kernels cast only real numbers.
+    /// Casts the array. Kernels cast only real numbers, so complex ones are cast part by part.
     pub(crate) fn cast(self, call: Call, from: DType, to: DType) -> Self {
         let zero = |dtype| Argument::Number(Literal::zero(dtype));
         match (from.is_complex(), to.is_complex()) {
@@ -101,7 +101,7 @@ impl Untyped {
         }
     }
 
-    /// The array of type `to` whose parts are what `change` makes of its own.
+    /// Applies `change` to the real and imaginary parts, and joins them into an array of type `to`.
     pub(crate) fn by_parts(
         self,
         call: Call,

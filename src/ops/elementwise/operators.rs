@@ -69,7 +69,7 @@ macro_rules! integers_and_bool {
     };
 }
 
-// Each float array takes one type that a literal can have, so that `2.0 * x` infers.
+// Each float array accepts only one of `f32` and `f64`, so that the type in `2.0 * x` is inferred.
 macro_rules! integers_and_floats {
     ($($operator:ident)+) => {
         integers!($($operator)+);

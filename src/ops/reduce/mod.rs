@@ -13,11 +13,11 @@ use crate::tree::ReducedAxes;
 pub use axes::{Axes, Keep};
 use axes::{Resolve, Whole};
 
-/// A method over all elements and its twin over some axes, from one body.
+/// Defines two methods from one body: one over all elements, and one over chosen axes.
 macro_rules! reductions {
     ($(
         $(#[$doc:meta])+
-        $whole:ident, $along:ident($($argument:ident: $Argument:ty)?) -> $Element:ty =
+        $whole:ident, $over_axes:ident($($argument:ident: $Argument:ty)?) -> $Element:ty =
             |$array:ident, $call:ident, $axes:ident| $body:expr;
     )+) => {$(
         $(#[$doc])+
@@ -31,8 +31,8 @@ macro_rules! reductions {
         #[doc = concat!("As [`", stringify!($whole), "`](Self::", stringify!($whole), "), over `axes` alone.")]
         #[must_use]
         #[track_caller]
-        pub fn $along(&self, axes: impl Axes $(, $argument: $Argument)?) -> Array<$Element> {
-            let ($array, $call, $axes) = (self, Call::to(stringify!($along)), &axes);
+        pub fn $over_axes(&self, axes: impl Axes $(, $argument: $Argument)?) -> Array<$Element> {
+            let ($array, $call, $axes) = (self, Call::to(stringify!($over_axes)), &axes);
             $body
         }
     )+};
@@ -91,15 +91,15 @@ impl<T: Numeric> Array<T> {
 
 impl<T: Ordered> Array<T> {
     reductions! {
-        /// The least element, or NaN if there is one. It is a mistake for no elements.
+        /// The least element, or NaN if there is one. An empty array is a mistake.
         min, min_axis() -> T = |x, call, axes| x.reduce(call, Reducer::Min, axes, None);
-        /// The greatest element, or NaN if there is one. It is a mistake for no elements.
+        /// The greatest element, or NaN if there is one. An empty array is a mistake.
         max, max_axis() -> T = |x, call, axes| x.reduce(call, Reducer::Max, axes, None);
-        /// The row-major place of the first NaN, or else of the first least element. It is a
-        /// mistake for no elements.
+        /// The row-major index of the first NaN, or else of the first least element. An empty array
+        /// is a mistake.
         argmin, argmin_axis() -> i64 = |x, call, axes| x.reduce(call, Reducer::ArgMin, axes, None);
-        /// The row-major place of the first NaN, or else of the first greatest element. It is a
-        /// mistake for no elements.
+        /// The row-major index of the first NaN, or else of the first greatest element. An empty
+        /// array is a mistake.
         ///
         /// ```
         /// # use ndexpr::prelude::*;
@@ -154,14 +154,14 @@ impl<T: Inexact> Array<T> {
         mean, mean_axis() -> T = |x, call, axes| x.average(call, Reducer::Mean, axes, 0);
     }
 
-    /// A fold that divides by the number of its elements less `ddof`. Halves round only at the end.
+    /// A reduction that divides by the element count less `ddof`. Halves round only at the end.
     fn average(&self, call: Call, reducer: Reducer, axes: &dyn Resolve, ddof: usize) -> Self {
         if T::DTYPE.is_half() {
             return self.cast::<f32>().average(call, reducer, axes, ddof).cast();
         }
         let (dtype, own) = (T::DTYPE.part(), self.untyped.clone());
-        let of_nothing = Some(Literal::rounded(f64::NAN, dtype).parts[0]);
-        let average = |part: Untyped| part.reduce(call, reducer, dtype, axes, ddof, of_nothing);
+        let empty_result = Some(Literal::rounded(f64::NAN, dtype).parts[0]);
+        let average = |part: Untyped| part.reduce(call, reducer, dtype, axes, ddof, empty_result);
         Self::new(match T::DTYPE.is_complex() {
             true => own.by_parts(call, T::DTYPE, T::DTYPE, &average),
             false => average(own),
@@ -170,15 +170,16 @@ impl<T: Inexact> Array<T> {
 }
 
 impl<T: Element> Array<T> {
-    /// `of_nothing` has the bits of the result for no elements, if there is one.
+    /// `empty_result` has the bits of the result for no elements, or is `None` if that is a
+    /// mistake.
     fn reduce<U: Element>(
         &self,
         call: Call,
         reducer: Reducer,
         axes: &dyn Resolve,
-        of_nothing: Option<u64>,
+        empty_result: Option<u64>,
     ) -> Array<U> {
-        Array::new(self.untyped.reduce(call, reducer, U::DTYPE, axes, 0, of_nothing))
+        Array::new(self.untyped.reduce(call, reducer, U::DTYPE, axes, 0, empty_result))
     }
 }
 
@@ -190,12 +191,12 @@ impl Untyped {
         dtype: DType,
         axes: &dyn Resolve,
         ddof: usize,
-        of_nothing: Option<u64>,
+        empty_result: Option<u64>,
     ) -> Self {
         Self::carrying(call, self.device, || {
             let value = self.value()?;
             let (shape, axes) = (&value.shape, axes.resolve(&value.shape)?);
-            match (axes.length(shape), of_nothing) {
+            match (axes.length(shape), empty_result) {
                 (length @ 1.., _) => {
                     let mut terms = SmallVec::<[_; 2]>::new();
                     terms.push(Some(Term::Value(value.clone())));

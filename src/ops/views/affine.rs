@@ -1,4 +1,4 @@
-//! The views that only move through an array in even steps. All are lazy, and copy nothing.
+//! The views that step through an array with fixed strides. All are lazy, and copy nothing.
 
 use std::borrow::Borrow;
 
@@ -91,12 +91,12 @@ impl<T: Element> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn permuted_axes(&self, order: impl IntoIterator<Item: IntoAxis>) -> Self {
-        // One too many is as wrong as any number, and the iterator may be endless.
+        // The iterator may be endless, and one axis too many is enough to report the mistake.
         let order: Vec<_> = order.into_iter().take(MAX_RANK + 1).map(Widen::widen).collect();
         self.view("permuted_axes", |shape| View::permuted(shape, &order))
     }
 
-    /// Two axes, each in the other's place.
+    /// Swaps two axes.
     #[must_use]
     #[track_caller]
     pub fn swap_axes(&self, first: impl IntoAxis, second: impl IntoAxis) -> Self {
@@ -145,13 +145,13 @@ impl<T: Numeric> Array<T> {
     #[track_caller]
     pub fn outer(&self, other: impl Borrow<Self>) -> Self {
         let call = Call::to("outer");
-        let factor = |vector: &Self, new_axis| {
+        let operand = |vector: &Self, new_axis| {
             let view = |shape: &Shape| {
                 shape.of_vector()?;
                 Ok(View { name: "outer product", ..View::with_new_axis(shape, new_axis)? })
             };
             vector.clone().viewed(call, view).into_argument()
         };
-        Self::apply_as(call, Op::Mul, [factor(self, 1), factor(other.borrow(), 0)])
+        Self::apply_as(call, Op::Mul, [operand(self, 1), operand(other.borrow(), 0)])
     }
 }

@@ -72,15 +72,15 @@ impl<T: Element> Array<T> {
             .viewed(Call::to("tile"), |shape| View::repeat(shape, &with_rank(counts, shape.len())))
     }
 
-    /// Moves each element `shift` places toward the end of `axis`. Those that leave come back in
-    /// at the start.
+    /// Moves each element `shift` positions toward the end of `axis`. Those that pass the end wrap
+    /// around to the start.
     #[must_use]
     #[track_caller]
     pub fn roll(&self, axis: impl IntoAxis, shift: impl IntoIndex) -> Self {
         self.view("roll", |shape| View::roll(shape, axis.widen(), shift.widen()))
     }
 
-    /// Puts so many of `number` before and after the elements of each axis.
+    /// Surrounds the array with `number`. `widths` has a `(before, after)` pair for each axis.
     ///
     /// ```
     /// # use ndexpr::prelude::*;
@@ -94,8 +94,9 @@ impl<T: Element> Array<T> {
         self.clone().surrounded(Call::to("pad"), number.into_literal(), padded)
     }
 
-    /// Picks `indices` along `axis`, whose place their shape takes. A negative index counts from
-    /// the end. One that is out of range makes any evaluation of the result an error.
+    /// Picks `indices` along `axis`, which the axes of `indices` replace in the result. A negative
+    /// index counts from the end. One that is out of range makes any evaluation of the result an
+    /// error.
     ///
     /// ```
     /// # use ndexpr::prelude::*;
@@ -152,7 +153,8 @@ impl<T: Element> Array<T> {
             Ok(empty_parts) => empty_parts,
             Err(mistake) => return Self::new(Untyped::carrying(call, device, || Err(mistake))),
         };
-        // In pairs, so that an element is behind few guards, and many parts are copied few times.
+        // Join as a balanced tree, so that each element is behind few guards and is copied few
+        // times.
         while parts.len() > 1 {
             let mut rest = parts.into_iter();
             parts = Vec::new();
@@ -199,8 +201,8 @@ impl<T: Element> Array<T> {
     }
 }
 
-/// Checks each part against the first, and keeps those that add to `axis`, or else just the first.
-/// Returns those that add nothing.
+/// Checks each array against the first, then removes and returns those that are empty along `axis`.
+/// If all are, `parts` keeps the first.
 fn take_empty_parts<T: Element>(axis: i128, parts: &mut Vec<Array<T>>) -> Result<Vec<Array<T>>> {
     let first = parts
         .first()
@@ -208,11 +210,11 @@ fn take_empty_parts<T: Element>(axis: i128, parts: &mut Vec<Array<T>>) -> Result
         .clone();
     parts.iter().try_for_each(Array::check)?;
     let shape = &first.untyped.value()?.shape;
-    let along = shape.axis(axis)?;
+    let axis_index = shape.axis(axis)?;
     for part in &parts[1..] {
         View::join(shape, &part.untyped.value_on(*first.device())?.shape, axis)?;
     }
-    let empty_parts = parts.extract_if(.., |part| part.shape()[along] == 0).collect();
+    let empty_parts = parts.extract_if(.., |part| part.shape()[axis_index] == 0).collect();
     if parts.is_empty() {
         parts.push(first);
     }
