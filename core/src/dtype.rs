@@ -57,7 +57,7 @@ impl DType {
         self.size() * 8
     }
 
-    /// The type of each part of a complex one; or else itself.
+    /// The type of the real and imaginary parts of a complex type. A real type gives itself.
     #[inline]
     pub const fn part(self) -> Self {
         match self {
@@ -72,7 +72,7 @@ impl DType {
         matches!(self, Self::C32 | Self::C64)
     }
 
-    /// Whether it is a real float.
+    /// Whether this is a real floating-point type. Complex types are not.
     #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
@@ -88,7 +88,8 @@ impl DType {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
-    /// Whether devices have this cast. The others go through `f32`, which holds their operand exactly.
+    /// Whether devices have this cast. Other casts go through `f32`, which holds their operand
+    /// exactly.
     #[inline]
     pub const fn casts_directly(self, to: Self) -> bool {
         match self.is_half() {

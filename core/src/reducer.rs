@@ -1,7 +1,8 @@
-//! The ways to fold many elements into one.
+//! The ways to reduce many elements to one.
 //!
-//! Each has a state that starts empty, takes elements, merges with another, and gives the result.
-//! Merging is commutative to the bit, so threads that swap states end with the same one.
+//! Each reducer has a state that starts empty, takes elements, merges with another state, and gives
+//! the result. Merging is commutative to the bit, so threads that swap states end with the same
+//! one.
 
 use super::{DType, Op};
 
@@ -15,7 +16,7 @@ pub enum Reducer {
     Max,
     /// The sum of two operands' products, by fused multiply-add.
     Dot,
-    /// The place of the first NaN, or else of the first least element.
+    /// The index of the first NaN, or else of the first least element.
     ArgMin,
     ArgMax,
     /// The sum of squared distances from the mean, over a divisor.
@@ -27,9 +28,9 @@ pub enum Reducer {
 }
 
 impl Reducer {
-    /// In the units of [`Op::cost`].
+    /// The cost of one reduction, in the units of [`Op::cost`].
     pub const COST: u32 = 16;
-    /// A mean also sums its elements over two to this power, in case their plain sum overflows.
+    /// A mean also sums its elements times `2^-MEAN_HEADROOM`, in case their plain sum overflows.
     pub const MEAN_HEADROOM: i32 = 48;
 
     pub const fn name(self) -> &'static str {
@@ -48,8 +49,8 @@ impl Reducer {
         }
     }
 
-    /// What merges two states, if the state for this type of element is just the result so far.
-    /// A product of floats is not such a state: it keeps its exponent apart.
+    /// The operation that merges two states, if the state for this type is just the result so far.
+    /// A product of floats has none, because its state keeps the exponent separately.
     pub const fn operation(self, dtype: DType) -> Option<Op> {
         match self {
             Self::Sum | Self::Dot => Some(Op::Add),
@@ -60,23 +61,24 @@ impl Reducer {
         }
     }
 
-    /// Whether it takes a divisor, which is a host number, after its operand. Dividing afterwards
+    /// Whether the reducer takes a divisor, a host number, after its operand. Dividing afterwards
     /// would be too late, since the dividend may be out of range where the quotient is not.
     pub const fn divides(self) -> bool {
         matches!(self, Self::Mean | Self::Variance | Self::Deviation)
     }
 
-    /// Whether its template takes elements only once it knows the largest of them.
+    /// Whether the reducer's template must find the largest of some elements before it takes them.
     pub const fn prepares(self) -> bool {
         matches!(self, Self::Variance | Self::Deviation)
     }
 
-    /// Whether its result is a place, which is an `i64`.
+    /// Whether the result is an index, which is an `i64`.
     pub const fn locates(self) -> bool {
         matches!(self, Self::ArgMin | Self::ArgMax)
     }
 
-    /// The type that elements are folded in: halves keep their precision, and states are whole words.
+    /// The type that elements are reduced in. Narrow types are widened, so that halves lose no
+    /// precision and states are whole words.
     pub const fn working_type(dtype: DType) -> DType {
         match dtype.size() {
             4.. => dtype,
@@ -103,13 +105,13 @@ pub struct NormScales {
     /// An element below `2^small` is multiplied by `2^up` before it is squared.
     pub small: i32,
     pub up: i32,
-    /// One above `2^large` is multiplied by `2^down`.
+    /// An element above `2^large` is multiplied by `2^down`.
     pub large: i32,
     pub down: i32,
 }
 
 impl NormScales {
-    /// They leave room for the sum of 2^44 squares.
+    /// The scales for `dtype`, with which a sum of 2^44 squares does not overflow.
     pub const fn of(dtype: DType) -> Self {
         match dtype {
             DType::F64 => Self { small: -511, up: 563, large: 486, down: -538 },

@@ -25,18 +25,18 @@ impl StrideClass {
 pub enum Access {
     /// The address is the row-major position.
     Dense,
-    /// An offset, plus a stride for each axis, plus one for each of the values in `terms`. Those
-    /// are the steps that aren't affine: quotients and looked-up indices. The sum wraps.
+    /// An offset, plus a stride times each coordinate, plus a stride times each value in `terms`.
+    /// The terms are what is not affine: quotients and looked-up indices. The sum wraps.
     Strided { axes: Vec<StrideClass>, terms: Vec<ValueId> },
 }
 
 impl Access {
-    /// Whether it moves only with its terms.
+    /// Whether the address is the same along every axis, so that only its terms can move it.
     pub fn ignores_axes(&self) -> bool {
         matches!(self, Self::Strided { axes, .. } if axes.iter().all(|&s| s == StrideClass::Zero))
     }
 
-    /// How it moves along a row, if it is strided.
+    /// The stride along the last axis, or `None` for a dense access.
     pub fn row_stride(&self) -> Option<StrideClass> {
         match self {
             Self::Dense => None,

@@ -61,12 +61,13 @@ impl KernelBuilder {
         self.convert(sums, dtype)
     }
 
-    /// Any integer as the `i64` or `u64` that holds it.
+    /// Converts any integer to the `i64` or `u64` that holds it.
     pub fn widen(&mut self, index: ValueId) -> ValueId {
         if self.kernel[index].dtype == DType::U64 { index } else { self.convert(index, DType::I64) }
     }
 
-    /// For any definition but an `Apply`, a `Reduce`, a `Scan` or a `Matmul`.
+    /// Adds a value, or finds an equal one. `Apply`, `Reduce`, `Scan` and `Matmul` have their own
+    /// methods, which convert the types.
     pub fn define(&mut self, dtype: DType, definition: Definition) -> ValueId {
         let values = &mut self.kernel.values;
         *self

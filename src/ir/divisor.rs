@@ -9,7 +9,7 @@ pub struct Divisor {
 }
 
 impl Divisor {
-    /// For words of this many `bits`.
+    /// Prepares to divide numbers that are `bits` wide.
     pub fn new(divisor: u64, bits: usize) -> Self {
         let shift = divisor.next_power_of_two().ilog2();
         let excess = (1_u128 << shift) - u128::from(divisor);

@@ -15,7 +15,7 @@ pub enum Definition {
     Number {
         slot: NumberId,
     },
-    /// Where its guard is false, it reads nothing and is zero.
+    /// Reads one element. Where the guard is false, it reads nothing and gives zero.
     Load {
         slot: InputId,
         access: AccessId,
@@ -25,7 +25,7 @@ pub enum Definition {
     Index {
         access: AccessId,
     },
-    /// The address, divided. It is arbitrary where the address is negative.
+    /// The address divided by a constant. The result is arbitrary where the address is negative.
     Quotient {
         access: AccessId,
         divisor: ConstantId,
@@ -43,29 +43,32 @@ pub enum Definition {
         length: ConstantId,
         tag: ConstantId,
     },
-    /// Half-precision values meet only `Select`, and a `Cast` that [is direct](DType::casts_directly).
+    /// An element-wise operation. The only ones on half-precision values are `Select`, and a `Cast`
+    /// that [is direct](DType::casts_directly).
     Apply {
         op: Op,
         operands: SmallVec<[ValueId; 3]>,
     },
-    /// Of all the positions that share their kept coordinates. Operands have a working type.
+    /// Reduces a row: all the positions that share their kept coordinates. The operands have a
+    /// [working type](Reducer::working_type).
     Reduce {
         reducer: Reducer,
         operands: SmallVec<[ValueId; 2]>,
         /// The slot of the number that it divides by, if it [divides](Reducer::divides).
         divisor: Option<NumberId>,
     },
-    /// Of those positions, up to this one. A kernel with a scan has no other, and no fold.
+    /// Reduces a row up to the current position. A kernel with a scan has no other scan, and no
+    /// reduction.
     Scan {
         reducer: Reducer,
         operand: ValueId,
     },
-    /// A kernel has at most one, and then folds nothing.
+    /// A kernel has at most one matmul, and then has no reduction or scan.
     Matmul(Matmul),
 }
 
-/// The sum of `left` times `right` along one more axis than the kernel has, in a working type. The
-/// left is the same all along the kernel's last axis, and the right all along `row_axis`.
+/// The sum of `left` times `right`, in a working type, along one more axis than the kernel has.
+/// `left` is constant along the kernel's last axis, and `right` along `row_axis`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Matmul {
     pub left: MatmulOperand,
@@ -75,8 +78,8 @@ pub struct Matmul {
 }
 
 impl Matmul {
-    /// In the units of [`Op::cost`]. It is high, so that few products are pending side by side: each
-    /// but one is stored before the work that reads them all.
+    /// The cost of a matmul, in the units of [`Op::cost`]. It is high so that few matmuls are
+    /// pending side by side: all but one must be stored before the work that reads them all.
     pub const COST: u32 = 100;
 
     pub fn operands(&self) -> [MatmulOperand; 2] {
@@ -84,7 +87,7 @@ impl Matmul {
     }
 }
 
-/// An input, and an access to it that has a stride along the sums too, and no terms.
+/// An input that a matmul reads. Its access has an extra stride, for the summed axis, and no terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MatmulOperand {
     pub slot: InputId,
@@ -122,9 +125,9 @@ pub struct KernelValue {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Kernel {
-    /// How many axes it runs over; at least one.
+    /// How many axes the kernel runs over; at least one.
     pub rank: usize,
-    /// How many of them, from the first on, are kept; at least one. Folds run over the rest.
+    /// How many leading axes are kept; at least one. Reductions and scans run over the rest.
     pub kept_rank: usize,
     /// The type in each input slot.
     pub inputs: IdVec<InputId, DType>,
@@ -136,7 +139,7 @@ pub struct Kernel {
     pub stores: Vec<ValueId>,
     /// The access that all the stores share. It has no terms.
     pub store_access: AccessId,
-    /// The same for the outputs that follow those, and have only the kept axes.
+    /// The values for the outputs after those of `stores`, which have one element for each row.
     pub row_stores: Vec<ValueId>,
     pub row_store_access: AccessId,
 }
@@ -148,7 +151,7 @@ impl Kernel {
         self.values.entries()
     }
 
-    /// Whether it has axes to fold over.
+    /// Whether the kernel has axes to reduce or scan over.
     pub fn has_reduction(&self) -> bool {
         self.kept_rank < self.rank
     }
@@ -164,23 +167,23 @@ impl Kernel {
         })
     }
 
-    /// Those along which the left and the right factor of its product move.
+    /// The axes of the matmul's rows and columns, along which operands A and B move, in that order.
     pub fn line_axes(&self) -> [usize; 2] {
-        [self.matmul().expect("the kernel has a product").1.row_axis, self.rank - 1]
+        [self.matmul().expect("the kernel has a matmul").1.row_axis, self.rank - 1]
     }
 
-    /// The other axes along which a factor moves.
-    pub fn batch_axes(&self, factor: MatmulOperand) -> impl Iterator<Item = usize> {
-        let Access::Strided { axes, .. } = &self.accesses[factor.access] else {
-            unreachable!("a factor has strides")
+    /// The axes other than rows and columns along which a matmul's operand moves.
+    pub fn batch_axes(&self, operand: MatmulOperand) -> impl Iterator<Item = usize> {
+        let Access::Strided { axes, .. } = &self.accesses[operand.access] else {
+            unreachable!("a matmul operand has strides")
         };
         let lines = self.line_axes();
         (0..self.rank).filter(move |axis| axes[*axis] != StrideClass::Zero && !lines.contains(axis))
     }
 
-    /// The reducer of a fold or scan, and the type of its elements.
+    /// The reducer of a reduction or scan, and the type of its elements.
     pub fn reduction(&self, id: ValueId) -> (Reducer, DType) {
-        let reducer = self[id].definition.reducer().expect("the value is a fold or a scan");
+        let reducer = self[id].definition.reducer().expect("the value is a reduction or a scan");
         (reducer, self[self.operands(id)[0]].dtype)
     }
 
@@ -216,7 +219,7 @@ impl Kernel {
         invariant
     }
 
-    /// The slot and access of each load, factors aside.
+    /// The slot and access of each load. A matmul's operands are not loads.
     pub fn loads(&self) -> impl Iterator<Item = (InputId, AccessId)> {
         self.values.iter().filter_map(|value| match value.definition {
             Definition::Load { slot, access, .. } => Some((slot, access)),
@@ -249,7 +252,7 @@ impl Kernel {
         self.stores.iter().chain(&self.row_stores).map(|&id| self[id].dtype)
     }
 
-    /// Each with the type of its first operand.
+    /// Each element-wise operation, with the type of its first operand.
     pub fn operations(&self) -> impl Iterator<Item = (Op, DType)> {
         self.values.iter().filter_map(|value| match value.definition {
             Definition::Apply { op, ref operands } => Some((op, self[operands[0]].dtype)),
@@ -257,18 +260,18 @@ impl Kernel {
         })
     }
 
-    /// Whether it has a `Lookup`, and so takes a buffer to report to.
+    /// Whether the kernel has a `Lookup`, and so takes a fault buffer.
     pub fn checks_indices(&self) -> bool {
         self.values.iter().any(|value| matches!(value.definition, Definition::Lookup { .. }))
     }
 
-    /// Of its operations and strided addresses, in the units of [`Op::cost`].
+    /// The cost of the operations and strided addresses, in the units of [`Op::cost`].
     pub fn cost(&self) -> u32 {
         let strided = self.accesses.iter().filter(|access| **access != Access::Dense);
         self.operations().map(|(op, dtype)| op.cost(dtype)).sum::<u32>() + strided.count() as u32
     }
 
-    /// Whether a value has this type, or parts of it.
+    /// Whether any value has this type, or is complex with parts of this type.
     pub fn uses(&self, dtype: DType) -> bool {
         self.values.iter().any(|value| value.dtype == dtype || value.dtype.part() == dtype)
     }

@@ -7,13 +7,13 @@ pub struct LaunchSizes {
     pub extents: Vec<usize>,
     /// How many positions the kernel visits.
     pub count: usize,
-    /// How many of them each fold runs over, or how many terms its product sums; 1 if it has neither.
+    /// How many positions each reduction runs over, or how many terms a matmul sums; otherwise 1.
     pub reduce_length: usize,
     /// One for each of the kernel's accesses.
     pub strides: IdVec<AccessId, Strides>,
     /// What the kernel's definitions refer to by number: divisors, lengths and tags.
     pub constants: IdVec<ConstantId, u64>,
-    /// No position, address, coordinate or constant is farther from zero.
+    /// A bound on the magnitude of every position, address, coordinate and constant.
     pub span: u64,
 }
 
@@ -37,12 +37,12 @@ impl LaunchSizes {
         self.extents[self.last_axis()]
     }
 
-    /// How many results each fold has.
+    /// How many results each reduction has.
     pub fn row_count(&self) -> usize {
         self.count / self.reduce_length
     }
 
-    /// The same launch over these of its axes, in this order.
+    /// The sizes of the same launch over only these axes, in this order.
     pub fn over(&self, axes: &[usize]) -> Self {
         let extents = Vec::from_iter(axes.iter().map(|&axis| self.extents[axis]));
         let strides = self.strides.iter().map(|strides| {
@@ -73,7 +73,8 @@ impl Strides {
         self.axis_strides[self.axis_strides.len() - 1]
     }
 
-    /// The axis along which its elements are neighbours, if the kernel's rows cut across that.
+    /// The axis along which elements are adjacent in memory, if the kernel's rows cut across it, as
+    /// they do in a transposed array.
     pub fn crosswise_axis(&self) -> Option<usize> {
         let fastest = self.axis_strides.iter().rposition(|stride| stride.unsigned_abs() == 1);
         fastest.filter(|_| self.row_stride().unsigned_abs() > 1)

@@ -13,20 +13,20 @@ pub struct Limits {
     /// Multiprocessors or cores, each of which runs whole groups.
     pub compute_units: usize,
     pub has_f64: bool,
-    /// On 64 bits.
+    /// Whether the device has 64-bit atomics.
     pub has_wide_atomics: bool,
     /// Whether the last group of a launch to finish can read what the others stored.
     pub has_device_fence: bool,
     /// Whether groups start in order, so that one may wait for a word that an earlier one stores.
     pub orders_groups: bool,
-    /// How much can be prefetched, and still be in the cache when its turn comes.
+    /// How many bytes can be prefetched and still be in the cache when they are read.
     pub prefetch_bytes: usize,
-    /// What each launch takes the host, however short its kernel.
+    /// The host's time for each launch, however short the kernel is.
     pub launch_microseconds: f64,
-    /// The most that the partial sums of a product may take, where its sums are split.
+    /// The most memory that the partial sums of a split-K matmul may take.
     pub max_partial_bytes: usize,
     pub tensor_cores: Option<TensorCores>,
-    /// Whether a kernel may pass one operation's result to another. Users turn this off to hunt a fault.
+    /// Whether operations may share a kernel. Users turn fusion off to hunt a fault.
     pub fuses: bool,
 }
 
@@ -55,13 +55,14 @@ impl Limits {
         ..Self::PORTABLE
     };
 
-    /// For a product that is to need no memory beside its factors and results.
+    /// These limits, for a matmul that must need no memory besides its operands and results.
     pub fn without_scratch(self) -> Self {
         let tensor_cores = self.tensor_cores.map(|cores| TensorCores { packing_bytes: 0, ..cores });
         Self { max_partial_bytes: 0, tensor_cores, ..self }
     }
 
-    /// For a product that is to do without tensor maps and clusters; `None` if it does anyway.
+    /// These limits, for a matmul that must do without tensor maps and clusters. `None` if the
+    /// device has none anyway.
     pub fn without_warpgroups(self) -> Option<Self> {
         let cores = self.tensor_cores.filter(|cores| cores.has_warpgroups)?;
         Some(Self { tensor_cores: Some(TensorCores { has_warpgroups: false, ..cores }), ..self })

@@ -1,8 +1,11 @@
-//! The order of work in a kernel that folds.
+//! The order of work in a kernel that reduces or scans.
 //!
-//! A *row* is the positions that share their kept coordinates, and a *column* is a place in a row.
-//! A value's *stage* is the depth of the folds beneath it. Pass `n` along a row feeds the folds of
-//! stage `n + 1`, and the values that are the same all along a row are computed between passes.
+//! A *row* is the positions that share their kept coordinates, and a *column* is an index within a
+//! row. A value's *depth* is how deeply reductions nest in it. Pass `n` along a row feeds the
+//! reductions of depth `n + 1`. Values that are constant along a row are computed between passes.
+//!
+//! A softmax takes three passes: one for `m = max(x)`, of depth 1; one for `s = sum(exp(x - m))`,
+//! of depth 2; and one that stores `exp(x - m) / s`.
 
 use super::{Access, AccessId, Definition, Kernel, StrideClass, ValueId};
 
@@ -15,15 +18,15 @@ pub struct ReducePasses<'a> {
 
 #[derive(Default)]
 pub struct Pass {
-    /// Its folds, or its scan.
+    /// The reductions, or the one scan, that this pass feeds.
     pub reductions: Vec<ValueId>,
-    /// What it needs at each position: their operands, indices to check, and what it stores.
+    /// The values needed at each position: the reductions' operands, indices to check, and stores.
     pub roots: Vec<ValueId>,
-    /// Only the last one does, since an output may replace an input that every pass reads.
+    /// Only the last pass stores, since an output may overwrite an input that every pass reads.
     pub stores: bool,
 }
 
-/// What it takes to compute some values, operands first.
+/// What it takes to compute some values: those already at hand, and the rest, operands first.
 #[derive(Default)]
 pub struct Recipe {
     pub given: Vec<ValueId>,
@@ -51,14 +54,14 @@ impl<'a> ReducePasses<'a> {
                         && operands.iter().all(|&id| analysis.is_per_row(id))
                 }
             };
-            let reductions = value.definition.reducer().is_some();
-            if reductions {
+            let reduces = value.definition.reducer().is_some();
+            if reduces {
                 analysis.pass(depth).reductions.push(id);
                 analysis.pass(depth).roots.extend(operands);
             } else if !is_per_row && matches!(value.definition, Definition::Lookup { .. }) {
                 analysis.pass(depth).roots.push(id);
             }
-            analysis.depth.push(depth + usize::from(reductions));
+            analysis.depth.push(depth + usize::from(reduces));
             analysis.is_per_row.push(is_per_row);
         }
         if let Some(depth) = kernel.stores.iter().map(|&id| analysis.depth(id)).max() {
@@ -82,7 +85,7 @@ impl<'a> ReducePasses<'a> {
         self.is_per_row[id.index()]
     }
 
-    /// What to compute for each row after this many passes, folds aside.
+    /// The values to compute once for each row after this many passes, other than reductions.
     pub fn row_values(&self, passes: usize) -> Vec<ValueId> {
         let values = self.kernel.values().filter(|&(id, value)| {
             self.is_per_row(id) && self.depth(id) == passes && value.definition.reducer().is_none()
@@ -90,7 +93,7 @@ impl<'a> ReducePasses<'a> {
         values.map(|(id, _)| id).collect()
     }
 
-    /// For `roots`, where folds, scans and the values that `is_given` accepts are at hand.
+    /// The recipe for `roots`, if reductions, scans and whatever `is_given` accepts are at hand.
     pub fn recipe(&self, roots: &[ValueId], is_given: impl Fn(ValueId) -> bool) -> Recipe {
         let mut is_needed = vec![false; self.depth.len()];
         roots.iter().for_each(|id| is_needed[id.index()] = true);
@@ -109,7 +112,7 @@ impl<'a> ReducePasses<'a> {
         recipe
     }
 
-    /// One for each pass. If it `holds` values, it is given all that an earlier pass computed.
+    /// A recipe for each pass. With `holds`, a pass is given all that earlier passes computed.
     pub fn pass_recipes(&self, holds: bool) -> Vec<Recipe> {
         let mut recipes: Vec<Recipe> = Vec::new();
         for pass in &self.passes {

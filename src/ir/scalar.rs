@@ -7,7 +7,8 @@ use ndexpr_simd::TowardHalf;
 
 use super::DType;
 
-/// A host number of any type. Each of its parts is a [`Scalar`]'s bits, and a real one's second is 0.
+/// A host number of any type. `parts` holds the real and the imaginary part, each as a [`Scalar`]'s
+/// bits. A real number's second part is 0.
 #[derive(Clone, Copy)]
 pub struct Literal {
     pub dtype: DType,
@@ -36,7 +37,7 @@ impl Literal {
         self.parts.map(|bits| Scalar { dtype: self.dtype.part(), bits })
     }
 
-    /// As `==` of two numbers of one type, for which 0 and -0 are equal.
+    /// Compares two numbers of one type as `==` does, so 0 and -0 are equal.
     pub fn equals(self, other: Self) -> bool {
         let are_equal = |(own, other): (Scalar, Scalar)| match own.dtype.is_float() {
             true => own.float() == other.float(),
@@ -46,7 +47,8 @@ impl Literal {
     }
 }
 
-/// A real host number, as kernels take them. The low `dtype.size()` bytes of `bits` hold it as it lies in memory.
+/// A real host number, as a kernel takes it. The low `dtype.size()` bytes of `bits` hold the number
+/// as it lies in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Scalar {
     pub dtype: DType,
@@ -59,7 +61,7 @@ impl Scalar {
         self.bits & (u64::MAX >> (64 - self.dtype.bits()))
     }
 
-    /// The value of one whose type is a float.
+    /// The value of a floating-point scalar.
     pub fn float(self) -> f64 {
         match self.dtype {
             DType::F16 => f16::from_bits(self.bits as u16).into(),

@@ -21,7 +21,7 @@ impl Shape {
         Self(SmallVec::from_slice(lengths)).countable()
     }
 
-    /// Comes before anything copies or quotes a list with an entry for each axis.
+    /// Refuses too many axes. Call it before copying or quoting a list with an entry for each axis.
     pub fn expect_rank(rank: usize) -> Result<()> {
         match rank {
             ..=MAX_RANK => Ok(()),
@@ -29,8 +29,8 @@ impl Shape {
         }
     }
 
-    /// Refuses a shape whose positions overflow. Empty axes don't excuse the others, whose
-    /// product is still a stride.
+    /// Refuses a shape whose positions overflow. An empty axis counts as 1, because the product of
+    /// the other axes is still used as a stride.
     pub fn countable(self) -> Result<Self> {
         let mut lengths = self.iter().map(|&length| length.max(1));
         match lengths.try_fold(1_usize, usize::checked_mul) {
@@ -51,13 +51,13 @@ impl Shape {
             .ok_or_else(|| error!(OutOfRange, "shape {self} has no axis {axis}"))
     }
 
-    /// The same for an axis that is about to be inserted.
+    /// Like [`Self::axis`], for an axis that is about to be inserted.
     pub fn new_axis(&self, axis: i128) -> Result<usize> {
         from_either_end(axis, self.len() + 1)
             .ok_or_else(|| error!(OutOfRange, "shape {self} has no place for a new axis {axis}"))
     }
 
-    /// The same for an index along `axis`.
+    /// Checks an index along `axis`, which counts from the end if it is negative.
     pub fn index(&self, axis: usize, index: i128) -> Result<usize> {
         from_either_end(index, self[axis]).ok_or_else(|| self.lacks_index(axis, index))
     }
@@ -66,12 +66,12 @@ impl Shape {
         error!(OutOfRange, "index {index} is out of range for axis {axis} of shape {self}")
     }
 
-    /// Its rows and columns.
+    /// The rows and columns of a matrix, or an error for any other rank.
     pub fn of_matrix(&self) -> Result<[usize; 2]> {
         self[..].try_into().map_err(|_| error!(Shape, "shape {self} is not a matrix's"))
     }
 
-    /// Its one length.
+    /// The length of a vector, or an error for any other rank.
     pub fn of_vector(&self) -> Result<usize> {
         match self[..] {
             [length] => Ok(length),
@@ -117,7 +117,7 @@ fn from_either_end(index: i128, length: usize) -> Option<usize> {
     usize::try_from(from_start).ok().filter(|&index| index < length)
 }
 
-// Every operator clones a shape. This stays in registers, where `SmallVec`'s own calls `memcpy`.
+// Every operator clones a shape. This copy stays in registers, where `SmallVec`'s calls `memcpy`.
 impl Clone for Shape {
     #[inline(always)]
     fn clone(&self) -> Self {

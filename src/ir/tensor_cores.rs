@@ -4,20 +4,21 @@
 pub struct TensorCores {
     /// The memory that the threads of a group can share, if its launch asks for it.
     pub local_bytes: usize,
-    /// The most that a product's copies of its factors may take.
+    /// The most memory that the packed copies of a matmul's operands may take.
     pub packing_bytes: usize,
     /// How many times as fast as its ordinary lanes a compute unit multiplies halves by `mma`.
     pub half_speed_up: f64,
-    /// Whether they multiply `f64` any faster than those lanes.
+    /// Whether the tensor cores multiply `f64` any faster than the ordinary lanes.
     pub has_f64: bool,
-    /// Whether it has `wgmma`, the copy engine and clusters.
+    /// Whether the chip has `wgmma`, the copy engine (TMA) and clusters.
     pub has_warpgroups: bool,
     /// Whether a launch can start while the one before it runs.
     pub overlaps_launches: bool,
 }
 
 impl TensorCores {
-    /// Of a chip with this compute capability, which lets a group ask for `local_bytes`.
+    /// The tensor cores of a chip with this compute capability, if it has any that we use.
+    /// `local_bytes` is the most that a group can ask for.
     pub fn of(capability: (u32, u32), local_bytes: usize, memory_bytes: usize) -> Option<Self> {
         let half_speed_up = match capability {
             (..8, _) => return None,

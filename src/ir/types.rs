@@ -43,16 +43,16 @@ impl Type {
 
     /// The offset and type of each field or element.
     pub(crate) fn parts(self) -> impl Iterator<Item = (usize, Self)> {
-        (0..).map_while(move |place| match self {
+        (0..).map_while(move |index| match self {
             Self::Scalar(_) => None,
             Self::Array(&element, length) => {
-                (place < length).then(|| (place * element.size(), element))
+                (index < length).then(|| (index * element.size(), element))
             }
-            Self::Struct(own) => own.fields.get(place).map(|field| (field.offset, field.ty)),
+            Self::Struct(own) => own.fields.get(index).map(|field| (field.offset, field.ty)),
         })
     }
 
-    /// Adds itself to `known` unless it is there, after all the types that it is made of.
+    /// Adds this type to `known` unless it is there, after all the types that it is made of.
     pub(crate) fn enlist(self, known: &mut Vec<Self>) {
         if !known.contains(&self) {
             match self {
@@ -78,7 +78,7 @@ impl Type {
         filled < self.size()
     }
 
-    /// Whether it is, or has, a value of type `wanted` at this offset.
+    /// Whether this type is, or contains, a value of type `wanted` at this offset.
     pub(crate) fn holds(self, wanted: Self, offset: usize) -> bool {
         let within =
             |(start, part): (usize, Self)| start <= offset && part.holds(wanted, offset - start);

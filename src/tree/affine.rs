@@ -7,13 +7,13 @@ use crate::error::{Result, error};
 use crate::ir::Shape;
 
 impl View {
-    fn affine(name: &'static str, lengths: &[usize], lines: Vec<AxisMap>) -> Result<Self> {
-        Ok(Self { name, shape: Shape::new(lengths)?, map: Map::Affine(lines) })
+    fn affine(name: &'static str, lengths: &[usize], axis_maps: Vec<AxisMap>) -> Result<Self> {
+        Ok(Self { name, shape: Shape::new(lengths)?, map: Map::Affine(axis_maps) })
     }
 
     pub fn whole(of: &Shape) -> Self {
-        let lines = (0..of.len()).map(AxisMap::along).collect();
-        Self { name: "slice", shape: of.clone(), map: Map::Affine(lines) }
+        let axis_maps = (0..of.len()).map(AxisMap::along).collect();
+        Self { name: "slice", shape: of.clone(), map: Map::Affine(axis_maps) }
     }
 
     pub fn slice(of: &Shape, parts: &[SliceInfoElem]) -> Result<Self> {
@@ -25,22 +25,22 @@ impl View {
                 of.len()
             ));
         }
-        let (mut lengths, mut lines) = (Vec::new(), Vec::new());
+        let (mut lengths, mut axis_maps) = (Vec::new(), Vec::new());
         for &part in parts {
             match part {
                 SliceInfoElem::NewAxis => lengths.push(1),
                 SliceInfoElem::Index(index) => {
-                    lines.push(AxisMap::fixed(of.index(lines.len(), index as i128)?));
+                    axis_maps.push(AxisMap::fixed(of.index(axis_maps.len(), index as i128)?));
                 }
                 SliceInfoElem::Slice { start, end, step } => {
                     let (start, length) =
-                        first_and_length(of, lines.len(), Slice { start, end, step })?;
-                    lines.push(AxisMap { start, step, axis: lengths.len() });
+                        first_and_length(of, axis_maps.len(), Slice { start, end, step })?;
+                    axis_maps.push(AxisMap { start, step, axis: lengths.len() });
                     lengths.push(length);
                 }
             }
         }
-        Self::affine("slice", &lengths, lines)
+        Self::affine("slice", &lengths, axis_maps)
     }
 
     pub fn slice_axis(of: &Shape, axis: i128, range: Slice) -> Result<Self> {
@@ -64,24 +64,24 @@ impl View {
         of.of_matrix().and_then(|_| Self::index_axis(of, 1, column))
     }
 
-    /// The elements whose column less their row is `offset`.
+    /// The diagonal of elements whose column minus their row is `offset`.
     pub fn diagonal(of: &Shape, offset: i128) -> Result<Self> {
         let [rows, columns] = of.of_matrix()?;
         let start = |offset: i128, length: usize| offset.clamp(0, length as i128) as usize;
         let (row, column) = (start(-offset, rows), start(offset, columns));
-        let lines = [row, column].map(|start| AxisMap { start, ..AxisMap::along(0) });
-        Self::affine("matrix diagonal", &[(rows - row).min(columns - column)], lines.into())
+        let axis_maps = [row, column].map(|start| AxisMap { start, ..AxisMap::along(0) });
+        Self::affine("matrix diagonal", &[(rows - row).min(columns - column)], axis_maps.into())
     }
 
     /// Axis `n` of the view is axis `order[n]` of the operand.
     pub fn permuted(of: &Shape, order: &[i128]) -> Result<Self> {
         let axes = order.iter().map(|&axis| of.axis(axis)).collect::<Result<Vec<_>>>()?;
-        let line = |axis| axes.iter().position(|&known| known == axis).map(AxisMap::along);
-        let lines = (0..of.len()).map(line).collect::<Option<_>>();
-        let lines = lines.filter(|_| axes.len() == of.len()).ok_or_else(|| {
+        let axis_map = |axis| axes.iter().position(|&known| known == axis).map(AxisMap::along);
+        let axis_maps = (0..of.len()).map(axis_map).collect::<Option<_>>();
+        let axis_maps = axis_maps.filter(|_| axes.len() == of.len()).ok_or_else(|| {
             error!(OutOfRange, "{order:?} does not name each axis of shape {of} once")
         })?;
-        Self::affine("transpose", &Vec::from_iter(axes.iter().map(|&axis| of[axis])), lines)
+        Self::affine("transpose", &Vec::from_iter(axes.iter().map(|&axis| of[axis])), axis_maps)
     }
 
     pub fn swapped(of: &Shape, first: i128, second: i128) -> Result<Self> {
@@ -100,9 +100,9 @@ impl View {
         let shape = Shape::new(to)?;
         of.expect_broadcast_to(&shape)?;
         let added = shape.len() - of.len();
-        let line =
+        let axis_map =
             |axis| if of[axis] == 1 { AxisMap::fixed(0) } else { AxisMap::along(axis + added) };
-        Self::affine("broadcast", to, (0..of.len()).map(line).collect())
+        Self::affine("broadcast", to, (0..of.len()).map(axis_map).collect())
     }
 }
 

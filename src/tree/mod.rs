@@ -44,8 +44,8 @@ impl Tree {
         NodeId::at(self.len().saturating_sub(1))
     }
 
-    /// Adds a node, or finds the equal one that is there. A leaf is taken to be new: whoever
-    /// hands out its slot knows.
+    /// Adds a node, or finds an equal one that is there. A leaf is always added, because only the
+    /// caller that hands out its slot knows whether it is new.
     #[inline(always)]
     pub fn push(&mut self, node: Node) -> NodeId {
         debug_assert!(node.operands().iter().all(|operand| operand.index() < self.len()));
@@ -67,7 +67,7 @@ impl Tree {
         Some(NodeId::at(start + offset))
     }
 
-    /// As `clone_from`, which would copy node by node.
+    /// Like `clone_from`, but in one copy and not node by node.
     pub fn copy_from(&mut self, other: &Self) {
         self.nodes.clear();
         self.nodes.insert_from_slice(0, &other.nodes);

@@ -33,11 +33,12 @@ pub enum NodeKind {
     View,
     /// An element-wise operation, whose operands broadcast.
     Apply(Op),
-    /// Over the axes in its slot, which are its first operand's. A second broadcasts to that.
+    /// Reduces the axes in its slot, which are its first operand's. A second operand broadcasts to
+    /// the first.
     Reduce(Reducer),
-    /// Along the one axis in its slot.
+    /// Scans along the one axis in its slot.
     Scan(Reducer),
-    /// Of two matrices, or of two batches of them that broadcast.
+    /// Multiplies two matrices, or two batches of them that broadcast.
     Matmul(Precision),
 }
 
@@ -55,7 +56,7 @@ impl NodeKind {
 impl Node {
     #[inline]
     pub fn new(kind: NodeKind, dtype: DType, slot: usize, operands: &[NodeId]) -> Self {
-        let padded = array::from_fn(|place| operands.get(place).copied().unwrap_or(NodeId(0)));
+        let padded = array::from_fn(|index| operands.get(index).copied().unwrap_or(NodeId(0)));
         Self { operands: padded, slot: slot as u32, kind, dtype, arity: operands.len() as u8 }
     }
 
@@ -70,7 +71,7 @@ impl Node {
         &self.operands[..self.arity.into()]
     }
 
-    /// Of a fold or a scan.
+    /// The axes that a reduction or scan runs over.
     pub fn reduced_axes(&self) -> ReducedAxes {
         ReducedAxes(self.slot)
     }
@@ -81,16 +82,17 @@ impl Node {
         (self.arity > 0).then(|| a.max(b).max(c))
     }
 
-    /// The same node in another tree, where each node has `moved` and this is its `slot`.
+    /// The same node in another tree. `moved` has each old node's new id, and `slot` is the new
+    /// slot.
     #[inline]
     pub(super) fn relinked(&self, moved: &[NodeId], slot: u32) -> Self {
-        let operands = array::from_fn(|place| {
-            self.operands().get(place).map_or(NodeId(0), |id| moved[id.index()])
+        let operands = array::from_fn(|index| {
+            self.operands().get(index).map_or(NodeId(0), |id| moved[id.index()])
         });
         Self { operands, slot, ..*self }
     }
 
-    /// `views` fill the tree's view slots.
+    /// The node's cost, in the units of `Op::cost`. `views` fill the tree's view slots.
     pub fn cost(&self, views: &[Arc<View>]) -> u32 {
         match self.kind {
             NodeKind::Input | NodeKind::Number => 0,

@@ -21,14 +21,14 @@ impl View {
         Ok(Self { name: "reshape", shape, map: Map::Reshape })
     }
 
-    /// `counts` has one for each axis.
+    /// Repeats the operand `counts[axis]` times along each axis.
     pub fn repeat(of: &Shape, counts: &[usize]) -> Result<Self> {
         let lengths = of.iter().zip(counts).map(|(length, &count)| length.saturating_mul(count));
         let shape = Shape::from_iter(lengths).countable()?;
         Ok(Self { name: "repeat", shape, map: Map::Cycle { shifts: vec![0; of.len()] } })
     }
 
-    /// Moves each element `by` places toward the end of `axis`.
+    /// Moves each element `by` positions toward the end of `axis`.
     pub fn roll(of: &Shape, axis: i128, by: i128) -> Result<Self> {
         let (axis, mut shifts) = (of.axis(axis)?, vec![0; of.len()]);
         if of[axis] > MAX_ROLLED_LENGTH {

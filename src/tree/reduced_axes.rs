@@ -1,4 +1,4 @@
-//! The axes that a fold or a scan runs over.
+//! The axes that a reduction or a scan runs over.
 
 use std::fmt;
 
@@ -16,7 +16,7 @@ impl ReducedAxes {
         Self((1 << of.len()) - 1)
     }
 
-    /// Each may count from the end.
+    /// Checks a list of axes, each of which may count from the end.
     pub fn new(of: &Shape, axes: &[i128]) -> Result<Self> {
         let mut bits = 0;
         for &axis in axes {
@@ -51,7 +51,7 @@ impl ReducedAxes {
         (0..of.len()).filter(|&axis| self.contains(axis)).map(|axis| of[axis]).product()
     }
 
-    /// The shape of a fold.
+    /// The shape of the reduction's result.
     pub fn remove_from(self, of: &Shape) -> Shape {
         let left =
             |axis| if self.contains(axis) { self.stay().then_some(1) } else { Some(of[axis]) };

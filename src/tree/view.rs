@@ -7,7 +7,7 @@ use crate::ir::Shape;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct View {
-    /// Its mapped object, as `tree` and `explain` call it.
+    /// What `tree` and `explain` call this view.
     pub name: &'static str,
     pub shape: Shape,
     pub map: Map,
@@ -17,7 +17,7 @@ pub struct View {
 pub enum Map {
     /// Each element's own row-major position. It has no operand.
     Index,
-    /// One line for each axis of the operand.
+    /// One [`AxisMap`] for each axis of the operand.
     Affine(Vec<AxisMap>),
     /// The operand's elements, in their row-major order.
     Reshape,
@@ -72,24 +72,25 @@ impl View {
 
     /// Whether it leaves an operand of this shape as it is.
     pub fn is_identity(&self, operand: &Shape) -> bool {
-        let stays =
-            |(axis, line): (usize, &AxisMap)| *line == AxisMap::along(axis) || operand[axis] == 1;
+        let stays = |(axis, axis_map): (usize, &AxisMap)| {
+            *axis_map == AxisMap::along(axis) || operand[axis] == 1
+        };
         self.shape == *operand
             && match &self.map {
-                Map::Affine(lines) => lines.iter().enumerate().all(stays),
+                Map::Affine(axis_maps) => axis_maps.iter().enumerate().all(stays),
                 Map::Reshape | Map::Pad { .. } => true,
                 _ => false,
             }
     }
 }
 
-/// Its numbers, with `i0`, `i1` and so on for the view's own coordinates.
+/// Shows the map's numbers, with `i0`, `i1` and so on for the view's own coordinates.
 impl fmt::Display for Map {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Affine(lines) if !lines.is_empty() => {
-                let lines: Vec<_> = lines.iter().map(AxisMap::to_string).collect();
-                write!(f, " at [{}]", lines.join(", "))
+            Self::Affine(axis_maps) if !axis_maps.is_empty() => {
+                let axis_maps: Vec<_> = axis_maps.iter().map(AxisMap::to_string).collect();
+                write!(f, " at [{}]", axis_maps.join(", "))
             }
             Self::Index | Self::Affine(_) | Self::Reshape => Ok(()),
             Self::Cycle { shifts: start } => write!(f, " from {start:?}"),

@@ -44,12 +44,13 @@ impl Interval {
         Self { high: self.high.min(high), ..self }
     }
 
-    /// Of `op`, whose operands are integers and not empty, and which gives a `dtype`.
+    /// Bounds the `dtype` result of `op`. The operands are integers, and no interval is empty.
     pub fn after(op: Op, operands: &[Self], dtype: DType) -> Self {
         Self::exact(op, operands, dtype).unwrap_or(Self::whole(dtype))
     }
 
-    /// Of the first operand of an addition or a subtraction that gave `result`, unless it may wrap.
+    /// Bounds the first operand of an addition or subtraction that gave `result`. `None` if the
+    /// operation may wrap.
     pub fn before(op: Op, result: Self, [a, b]: [Self; 2], dtype: DType) -> Option<Self> {
         Self::exact(op, &[a, b], dtype)?;
         Self::unwrapped(if op == Op::Add { Op::Sub } else { Op::Add }, &[result, b], dtype)
@@ -63,7 +64,7 @@ impl Interval {
 
     fn unwrapped(op: Op, operands: &[Self], dtype: DType) -> Option<Self> {
         let (a, b) = (operands[0], operands[operands.len() - 1]);
-        // For an operation that is monotonic in each operand.
+        // An operation that is monotonic in each operand has its extremes at the corners.
         let corners = |apply: fn(i128, i128) -> Option<i128>| {
             let pairs = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
             pairs

@@ -17,22 +17,22 @@ pub use proof::{Given, Proof};
 pub struct UserKernelIr {
     pub name: &'static str,
     pub parameters: Vec<Parameter>,
-    /// Those of all the functions.
+    /// The variables of all the functions.
     pub variables: Vec<Variable>,
     /// Large constants, which all threads share, and the scalars of each.
     pub tables: Vec<(VariableId, Vec<Scalar>)>,
-    /// Each comes before its callers. The last is the kernel itself, whose arguments are the
-    /// thread's number and then the parameters that are numbers.
+    /// Each function comes before its callers. The last is the kernel itself, whose arguments are
+    /// the thread's number and then the parameters that are numbers.
     pub functions: Vec<Function>,
     /// What each check is about.
     pub subjects: Vec<Subject>,
 }
 
-/// A struct or an array that is passed by value takes one for each of its scalars.
+/// A parameter of the kernel. A struct or array passed by value takes one for each of its scalars.
 pub struct Parameter {
     pub name: String,
     pub role: Role,
-    /// Of a slice, its elements'.
+    /// For a slice, the type of its elements.
     pub ty: Type,
 }
 
@@ -65,7 +65,7 @@ pub struct Function {
 
 pub enum Statement {
     Let(VariableId, Expression),
-    /// Unless it is mutable, stores fill it before anything reads it.
+    /// Declares a variable. Unless it is mutable, stores fill it before anything reads it.
     Declare(VariableId),
     Store(Place, VariableId),
     /// Unless `index < length`, reports the subject with this number, and ends the thread.
@@ -107,16 +107,16 @@ pub enum Statement {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Expression {
     Constant(Scalar),
-    /// Of the slice that is this parameter.
+    /// The length of the slice parameter with this index.
     Length(usize),
     Read(Place),
-    /// Half-precision values meet only `Cast` to and from `f32`.
+    /// The only operations on half-precision values are casts to and from `f32`.
     Apply(Op, SmallVec<[VariableId; 3]>),
     /// Gives what the place held before.
     AtomicAdd(Place, VariableId),
 }
 
-/// Its indices have been checked.
+/// A place expression, such as `a[i].x`, whose indices have been checked.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Place {
     pub root: Root,
@@ -132,20 +132,20 @@ pub enum Root {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Part {
-    /// The field or the element at this place.
+    /// The field or the element with this constant index.
     Fixed(usize),
     Indexed(VariableId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Subject {
-    /// This parameter.
+    /// The slice parameter with this index.
     Slice(usize),
     Array {
         name: &'static str,
         length: usize,
     },
-    /// That of `step_by`, which must be above 0.
+    /// The argument of `step_by`, which must be above 0.
     Step,
 }
 
@@ -172,7 +172,7 @@ impl Fault {
 }
 
 impl Statement {
-    /// Visits it, and then all the statements within it.
+    /// Visits this statement, and then all the statements within it.
     fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         let blocks: [&[Self]; 2] = match self {
@@ -188,7 +188,7 @@ impl Statement {
 
 impl UserKernelIr {
     pub fn kernel(&self) -> &Function {
-        self.functions.last().expect("a routine has its kernel")
+        self.functions.last().expect("the last function is the kernel")
     }
 
     fn statements(&self) -> Vec<&Statement> {
@@ -198,7 +198,7 @@ impl UserKernelIr {
         all
     }
 
-    /// With the type that each gives.
+    /// Every expression, with the type that it gives.
     fn expressions(&self) -> impl Iterator<Item = (&Expression, Type)> {
         self.statements().into_iter().filter_map(|statement| match statement {
             Statement::Let(variable, expression) => Some((expression, self[*variable].ty)),
@@ -206,7 +206,7 @@ impl UserKernelIr {
         })
     }
 
-    /// All that it uses, each after those that it is made of.
+    /// Every type that the kernel uses, each after the types that it is made of.
     pub fn types(&self) -> Vec<Type> {
         let mut known = Vec::new();
         self.parameters.iter().for_each(|parameter| parameter.ty.enlist(&mut known));
@@ -218,7 +218,7 @@ impl UserKernelIr {
         self.types().contains(&Type::Scalar(dtype))
     }
 
-    /// Each with the type of its first operand.
+    /// Each operation, with the type of its first operand.
     pub fn operations(&self) -> impl Iterator<Item = (Op, DType)> {
         self.expressions().filter_map(|(expression, _)| match expression {
             Expression::Apply(op, operands) => Some((*op, self.dtype(operands[0]))),
@@ -226,7 +226,7 @@ impl UserKernelIr {
         })
     }
 
-    /// Those that it adds atomically, each once.
+    /// The types that the kernel adds atomically, each once.
     pub fn atomic_types(&self) -> Vec<DType> {
         let is_added = |&dtype: &DType| {
             self.expressions().any(
@@ -236,13 +236,13 @@ impl UserKernelIr {
         DType::NUMERIC.into_iter().filter(is_added).collect()
     }
 
-    /// Of a variable that is a scalar.
+    /// The type of a scalar variable.
     pub fn dtype(&self, variable: VariableId) -> DType {
         self[variable].ty.scalar().expect("operations take scalars")
     }
 
-    /// For each variable, whether only `+`, `-` and `*` make it from constants, lengths, the kernel's
-    /// arguments and loops' counters. Neighbouring threads' may then be neighbours.
+    /// For each variable, whether only `+`, `-` and `*` make it from constants, lengths, the
+    /// kernel's arguments and loop counters. Such an index may be consecutive across threads.
     pub fn regular_variables(&self) -> Vec<bool> {
         let mut is_regular = vec![false; self.variables.len()];
         self.kernel().arguments.iter().for_each(|id| is_regular[id.0] = true);
@@ -269,18 +269,19 @@ impl UserKernelIr {
             .any(|own| matches!(own, Statement::Loop(_) | Statement::For { .. }))
     }
 
-    /// What its arrays and structs take together.
+    /// The total size of the kernel's arrays and structs.
     pub fn bytes(&self) -> usize {
         let types = self.variables.iter().map(|variable| variable.ty);
         types.filter(|ty| ty.scalar().is_none()).map(Type::size).fold(0, usize::saturating_add)
     }
 
-    /// The part of that which each thread has for itself.
+    /// How much of [`Self::bytes`] each thread has for itself: all but the shared tables.
     pub fn private_bytes(&self) -> usize {
         self.bytes() - self.tables.iter().map(|&(table, _)| self[table].ty.size()).sum::<usize>()
     }
 
-    /// Whether each thread is sure to store all of its own element of this output, and none reads any.
+    /// Whether each thread is sure to store the whole of its own element of this output, and no
+    /// thread reads the output.
     pub fn fills(&self, output: usize) -> bool {
         let is_read = self.expressions().any(|(expression, _)| match expression {
             Expression::Read(place) | Expression::AtomicAdd(place, _) => {

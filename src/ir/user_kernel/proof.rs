@@ -1,7 +1,9 @@
 //! Works out, before a launch, whether every index is sure to be in range.
 //!
-//! One pass gives each integer an interval, which conditions narrow. That is sound without a fixed
-//! point because whatever a loop can change, a mutable variable or memory, may hold any value.
+//! One pass gives each integer an interval, which conditions narrow. With 100 threads, for example,
+//! `thread` lies in `0..=99`, and inside `if thread > 0`, `thread - 1` lies in `0..=98`. Loops need
+//! no fixed point, because whatever a loop can change (a mutable variable, or memory) is taken to
+//! hold any value.
 
 use smallvec::SmallVec;
 
@@ -9,7 +11,8 @@ use super::interval::Interval;
 use super::{Expression, Function, Place, Role, Root, Statement, UserKernelIr, VariableId};
 use crate::ir::{DType, Op, Scalar};
 
-/// Helpers and conditions that share their parts can take exponentially many.
+/// The proof gives up after this many steps. Helpers and conditions that share their parts can take
+/// exponentially many.
 const MAX_STEPS: usize = 100_000;
 
 /// What a launch gives a parameter.
@@ -20,7 +23,7 @@ pub enum Given {
 }
 
 impl Given {
-    /// Of a slice.
+    /// The length of a slice parameter.
     pub fn length(self) -> usize {
         let Self::Length(length) = self else { unreachable!("only a slice has a length") };
         length
@@ -36,7 +39,7 @@ pub struct Proof {
 }
 
 impl Proof {
-    /// There is at least one thread.
+    /// Proves what it can of one launch, which must have at least one thread.
     pub fn of(kernel_ir: &UserKernelIr, threads: usize, given: &[Given]) -> Self {
         let unknown = Fact { interval: Interval::EMPTY, is_thread_id: false, definition: None };
         let mut prover = Prover {
@@ -66,7 +69,7 @@ impl Proof {
 struct Fact<'a> {
     interval: Interval,
     is_thread_id: bool,
-    /// What a condition is made of.
+    /// The statement that defined the variable, through which a condition narrows its operands.
     definition: Option<&'a Statement>,
 }
 
@@ -75,16 +78,16 @@ struct Prover<'a> {
     given: &'a [Given],
     /// One for each variable.
     facts: Vec<Fact<'a>>,
-    /// The intervals that conditions have narrowed, as they were before.
+    /// Each variable that a condition has narrowed, with its earlier interval to restore.
     assumed: Vec<(VariableId, Interval)>,
-    /// Of all that the function has returned so far.
+    /// Bounds all that the current function has returned so far.
     returned: Interval,
     steps: usize,
     proof: Proof,
 }
 
 impl<'a> Prover<'a> {
-    /// The interval of what it returns.
+    /// Walks a function's body, and bounds the value that it returns.
     fn call(&mut self, function: &'a Function, arguments: SmallVec<[Fact<'a>; 8]>) -> Interval {
         for (variable, fact) in function.arguments.iter().zip(arguments) {
             self.facts[variable.0] = Fact { definition: None, ..fact };
@@ -94,7 +97,7 @@ impl<'a> Prover<'a> {
         std::mem::replace(&mut self.returned, outer)
     }
 
-    /// Once it has said no, nothing is proven.
+    /// Counts a step. Once the steps run out, this returns `false` and nothing is proven.
     fn may_step(&mut self) -> bool {
         self.steps += 1;
         if self.steps > MAX_STEPS {
@@ -103,12 +106,13 @@ impl<'a> Prover<'a> {
         self.steps <= MAX_STEPS
     }
 
-    /// Whether a thread may reach its end. All that follow and give a `bool` mean the same.
+    /// Whether a thread may reach the end of the block. The methods below that return a `bool`
+    /// likewise say whether a thread may get past.
     fn block(&mut self, statements: &'a [Statement]) -> bool {
         statements.iter().all(|statement| self.may_step() && self.statement(statement))
     }
 
-    /// Forgets afterwards what `work` assumes.
+    /// Runs `work`, and then forgets what it assumed.
     fn aside(&mut self, work: impl FnOnce(&mut Self) -> bool) -> bool {
         let outer = self.assumed.len();
         let is_passed = work(self);
@@ -151,7 +155,7 @@ impl<'a> Prover<'a> {
             Statement::Shortcut { result, is_and, left, ref rest, .. } => {
                 let is_passed =
                     self.aside(|prover| prover.assume(left, is_and) && prover.block(rest));
-                // Otherwise the facts of its right side are stale, and only the left can decide.
+                // If no thread gets past the right side, its facts are stale and the left decides.
                 let decided = Interval::exactly((!is_and).into());
                 match is_passed {
                     true => self.define(result, Interval::whole(DType::Bool), Some(statement)),
@@ -160,10 +164,10 @@ impl<'a> Prover<'a> {
             }
             Statement::Loop(ref body) => _ = self.aside(|prover| prover.block(body)),
             Statement::For { counter, start, end, ref body } => {
-                let turns =
+                let iterations =
                     Interval { low: self.interval(start).low, high: self.interval(end).high - 1 };
-                if !turns.is_empty() {
-                    self.define(counter, turns, None);
+                if !iterations.is_empty() {
+                    self.define(counter, iterations, None);
                     self.aside(|prover| prover.block(body));
                 }
             }
@@ -231,7 +235,7 @@ impl<'a> Prover<'a> {
         self.facts[variable.0] = Fact { interval, is_thread_id: false, definition };
     }
 
-    /// Of a variable that is read. One that nothing reachable has filled may hold anything.
+    /// Bounds a variable that is read. If nothing reachable has filled it, it may hold anything.
     fn interval(&self, variable: VariableId) -> Interval {
         Some(self.facts[variable.0].interval)
             .filter(|own| !own.is_empty())

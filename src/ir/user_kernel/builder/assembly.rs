@@ -24,7 +24,7 @@ impl UserKernelBuilder {
     pub fn constant(&mut self, ty: Type, bytes: &[u8]) -> VariableId {
         let mut scalars = Vec::new();
         ty.split(bytes, |scalar| scalars.push(scalar));
-        // No dialect has a constant expression for the others.
+        // No dialect has a constant expression for an infinity or a NaN.
         let is_literal = |own: &Scalar| !own.dtype.is_float() || own.float().is_finite();
         if ty.size() >= MIN_TABLE_BYTES && scalars.iter().all(is_literal) {
             return self.table(ty, scalars);
@@ -54,7 +54,7 @@ impl UserKernelBuilder {
         variable
     }
 
-    /// A value from its scalars, each of which `scalar` makes from its name and type.
+    /// Builds a value from its scalars. `scalar` makes each one from its name and type.
     fn assemble(
         &mut self,
         name: &str,

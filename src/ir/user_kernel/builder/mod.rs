@@ -1,4 +1,4 @@
-//! Records a routine, statement by statement. What has been computed already is used again.
+//! Records a user's kernel, statement by statement. An expression that repeats is computed once.
 
 mod assembly;
 mod operations;
@@ -14,9 +14,10 @@ use super::{
 use crate::error::{Error, Result, error};
 use crate::ir::Type;
 
-/// Of blocks within one function; an `else if` is within its `else`. C compilers stop at 256.
+/// How deeply blocks may nest in a function, where each `else if` is one level deeper. C compilers
+/// stop at 256.
 const MAX_NESTING: usize = 200;
-/// A GPU sets this much aside for each of its many thousand threads.
+/// The most bytes of arrays and structs. A GPU sets them aside for each of many thousand threads.
 const MAX_BYTES: usize = 32 << 10;
 
 pub struct UserKernelBuilder {
@@ -24,15 +25,15 @@ pub struct UserKernelBuilder {
     /// Innermost last.
     blocks: Vec<OpenBlock>,
     /// The kernel, and the helpers that are being recorded for it.
-    callers: Vec<(Copied, Function)>,
-    recorded: HashMap<Copied, usize>,
+    callers: Vec<(HelperKey, Function)>,
+    recorded: HashMap<HelperKey, usize>,
     /// The bits of each variable that is a constant scalar.
     numbers: HashMap<VariableId, u64>,
     mistake: Option<Error>,
 }
 
-/// A helper, and the parameter that fills each of its slices.
-type Copied = (TypeId, Vec<usize>);
+/// Identifies one copy of a helper: the helper, and the kernel parameter for each of its slices.
+type HelperKey = (TypeId, Vec<usize>);
 
 /// What a helper is called with.
 #[derive(Clone, Copy)]
@@ -45,7 +46,7 @@ pub enum Operand {
 struct OpenBlock {
     statements: Vec<Statement>,
     computed: HashMap<Expression, VariableId>,
-    /// Indices and lengths.
+    /// The pairs of index and length that this block has checked.
     checked: Vec<[VariableId; 2]>,
     is_loop: bool,
     is_function: bool,
@@ -123,25 +124,26 @@ impl UserKernelBuilder {
         self.blocks.pop().expect("a block is open").statements
     }
 
-    fn open_function(&mut self, copied: Copied, name: &'static str, result: Option<Type>) {
-        let mut slices = copied.1.clone();
+    fn open_function(&mut self, key: HelperKey, name: &'static str, result: Option<Type>) {
+        let mut slices = key.1.clone();
         slices.sort_unstable();
         slices.dedup();
         self.callers.push((
-            copied,
+            key,
             Function { name, slices, arguments: Vec::new(), result, body: Vec::new() },
         ));
         self.blocks.push(OpenBlock { is_function: true, ..OpenBlock::default() });
     }
 
     pub fn close_function(&mut self) {
-        let (body, (copied, function)) =
+        let (body, (key, function)) =
             (self.close_block(), self.callers.pop().expect("one is open"));
-        self.recorded.insert(copied, self.kernel_ir.functions.len());
+        self.recorded.insert(key, self.kernel_ir.functions.len());
         self.kernel_ir.functions.push(Function { body, ..function });
     }
 
-    /// Opens a helper, unless its body needs no recording for these operands.
+    /// Starts to record a helper. Returns `false` if it is recursive, or has been recorded for
+    /// these slices already.
     pub fn open_helper(
         &mut self,
         id: TypeId,
@@ -156,9 +158,9 @@ impl UserKernelBuilder {
             ));
             return false;
         }
-        let is_new = !self.recorded.contains_key(&copied(id, operands));
+        let is_new = !self.recorded.contains_key(&helper_key(id, operands));
         if is_new {
-            self.open_function(copied(id, operands), name, result);
+            self.open_function(helper_key(id, operands), name, result);
         }
         is_new
     }
@@ -174,13 +176,13 @@ impl UserKernelBuilder {
             Operand::Value(variable) => Some(variable),
             Operand::Slice(_) => None,
         });
-        if let Some(&function) = self.recorded.get(&copied(id, operands)) {
+        if let Some(&function) = self.recorded.get(&helper_key(id, operands)) {
             self.push(Statement::Call { function, arguments: arguments.collect(), result });
         }
         result
     }
 
-    /// One that no statement declares yet.
+    /// A new variable, which no statement declares yet.
     pub fn variable(&mut self, ty: Type) -> VariableId {
         self.kernel_ir.variables.push(Variable { name: "", ty, is_mutable: false });
         VariableId(self.kernel_ir.variables.len() - 1)
@@ -224,7 +226,7 @@ impl UserKernelBuilder {
     pub fn mutable(&mut self, value: VariableId) -> VariableId {
         let &Variable { name, ty, .. } = &self.kernel_ir[value];
         let is_argument = self.function().arguments.contains(&value);
-        // No one else has a temporary array or struct, and a copy would double a thread's memory.
+        // A temporary array or struct has no other user, and a copy would double its memory.
         let variable = match name.is_empty() && ty.scalar().is_none() && !is_argument {
             true => value,
             false => self.define(Expression::Read(self.place(value)), ty),
@@ -239,16 +241,16 @@ impl UserKernelBuilder {
         variable
     }
 
-    /// As `define`, but only once.
+    /// Like `define`, but returns the earlier variable if the expression was computed in scope.
     fn compute(&mut self, expression: Expression, ty: Type) -> VariableId {
-        // A cast is known by its operand alone, whatever it gives.
+        // A cast's expression does not name the type that it gives, so compare the types too.
         let is_same = |variable: &VariableId| self.kernel_ir[*variable].ty == ty;
         let may_change = matches!(&expression, Expression::Read(place) if self.is_mutable(place));
         for block in self.scope() {
             if let Some(variable) = block.computed.get(&expression).copied().filter(is_same) {
                 return variable;
             }
-            // A store later in the loop comes before the next turn's read.
+            // A store later in the loop comes before the next iteration's read.
             if block.is_loop && may_change {
                 break;
             }
@@ -280,7 +282,8 @@ impl UserKernelBuilder {
                 .iter_mut()
                 .for_each(|block| block.computed.retain(|known, _| !is_stale(known)));
         } else if matches!(place.root, Root::Variable(_)) && !place.path.is_empty() {
-            // So the proof of indices knows a field of a parameter as it does a number.
+            // Remember the value, so that the bounds proof knows a parameter's field as well as it
+            // knows a plain number.
             self.block().computed.insert(Expression::Read(place.clone()), value);
         }
         self.push(Statement::Store(place, value));
@@ -314,7 +317,7 @@ impl UserKernelBuilder {
     }
 }
 
-fn copied(helper: TypeId, operands: &[Operand]) -> Copied {
+fn helper_key(helper: TypeId, operands: &[Operand]) -> HelperKey {
     let slices = operands.iter().filter_map(|operand| match *operand {
         Operand::Slice(parameter) => Some(parameter),
         Operand::Value(_) => None,

@@ -39,7 +39,8 @@ impl UserKernelBuilder {
         }
     }
 
-    /// A negative power is one of `1 / base`, which is -1, 0 or 1. So only its parity matters.
+    /// A negative power of `base` is a positive power of `1 / base`, which is -1, 0 or 1. So only
+    /// the exponent's parity matters.
     fn integer_power(
         &mut self,
         base: VariableId,
