@@ -1,4 +1,4 @@
-//! Coordinates and addresses, as linear forms in the coordinates of a kernel.
+//! Coordinates and addresses, as affine expressions in the coordinates of a kernel.
 
 use smallvec::SmallVec;
 
@@ -13,8 +13,8 @@ enum Variable {
 
 /// An offset, plus a coefficient times each variable.
 ///
-/// Its bounds hold wherever the guard that it is used under does. Its arithmetic wraps, as a
-/// kernel's will, which is exact for any value that is within those bounds.
+/// The bounds `least..=greatest` hold wherever the guard that the expression is used under does.
+/// The arithmetic wraps, as a kernel's will, which is exact for any value within those bounds.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AffineExpr {
     pub offset: i64,
@@ -60,8 +60,8 @@ impl AffineExpr {
         for &(variable, coefficient) in &other.terms {
             let added = coefficient.wrapping_mul(factor as i64);
             match self.terms.binary_search_by_key(&variable, |&(known, _)| known) {
-                Ok(place) => self.terms[place].1 = self.terms[place].1.wrapping_add(added),
-                Err(place) => self.terms.insert(place, (variable, added)),
+                Ok(index) => self.terms[index].1 = self.terms[index].1.wrapping_add(added),
+                Err(index) => self.terms.insert(index, (variable, added)),
             }
         }
         self.terms.retain(|(_, coefficient)| *coefficient != 0);
@@ -71,7 +71,7 @@ impl AffineExpr {
         self
     }
 
-    /// The same, where it is known to lie in `0..length`.
+    /// The same expression, with its bounds narrowed to `0..length`, where it is known to lie.
     pub fn below(self, length: usize) -> Self {
         Self { least: self.least.max(0), greatest: self.greatest.min(length as i128 - 1), ..self }
     }
@@ -98,7 +98,7 @@ impl AffineExpr {
         self.offset == other.offset && self.terms == other.terms
     }
 
-    /// How far from zero it may be.
+    /// The largest magnitude that the expression may have.
     pub fn reach(&self) -> u64 {
         u64::try_from(self.greatest.max(-self.least)).unwrap_or(u64::MAX)
     }

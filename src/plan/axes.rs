@@ -9,10 +9,10 @@ pub struct Axes {
     pub kept_rank: usize,
 }
 
-/// How a product lies along a kernel's axes.
+/// How a matmul lies along a kernel's axes.
 #[derive(Clone, Copy)]
 pub struct Tiling {
-    /// Which factor is the kernel's left one. A transposed product has them the other way round.
+    /// Which of the two operands the kernel takes as its left. A transposed matmul swaps them.
     pub left: usize,
     pub row_axis: usize,
 }
@@ -34,14 +34,14 @@ impl Axes {
     /// has one stride.
     pub fn merged(shape: &Shape, order: &[usize], addresses: &[&AffineExpr]) -> Self {
         let mut axes: Vec<Axis> = Vec::new();
-        for &place in order.iter().rev().filter(|&&place| shape[place] != 1) {
+        for &shape_axis in order.iter().rev().filter(|&&shape_axis| shape[shape_axis] != 1) {
             let continues = |axis: &Axis| {
                 let whole = |expr: &AffineExpr| axis.stride(expr).wrapping_mul(axis.extent as i64);
-                addresses.iter().all(|expr| expr.coefficient(place) == whole(expr))
+                addresses.iter().all(|expr| expr.coefficient(shape_axis) == whole(expr))
             };
             match axes.last_mut() {
-                Some(axis) if continues(axis) => axis.extent *= shape[place],
-                _ => axes.push(Axis { fastest: Some(place), extent: shape[place] }),
+                Some(axis) if continues(axis) => axis.extent *= shape[shape_axis],
+                _ => axes.push(Axis { fastest: Some(shape_axis), extent: shape[shape_axis] }),
             }
         }
         if axes.is_empty() {
@@ -51,24 +51,24 @@ impl Axes {
         Self { kept_rank: axes.len(), axes }
     }
 
-    /// These, which are kept, and then those that are `folded`.
-    pub fn folding(mut self, folded: Self) -> Self {
-        self.axes.extend(folded.axes);
+    /// Appends the `reduced` axes to these, which are the kept ones.
+    pub fn with_reduced(mut self, reduced: Self) -> Self {
+        self.axes.extend(reduced.axes);
         self
     }
 
-    /// Finds the axes of a product's tiles, and adds any that is missing.
-    pub fn tile(&mut self, factors: [&AffineExpr; 2]) -> Tiling {
+    /// Finds the row and column axes of a matmul's tiles. A missing one is added, with extent 1.
+    pub fn tile(&mut self, operands: [&AffineExpr; 2]) -> Tiling {
         let unit = || Axis { fastest: None, extent: 1 };
         let last = self.axes.last().expect("a kernel has an axis");
         let left =
-            factors.iter().position(|factor| last.stride(factor) == 0).unwrap_or_else(|| {
+            operands.iter().position(|operand| last.stride(operand) == 0).unwrap_or_else(|| {
                 self.axes.push(unit());
                 0
             });
         let others = self.axes[..self.rank() - 1].iter().enumerate();
-        let rows = others.filter(|(_, axis)| axis.stride(factors[1 - left]) == 0);
-        let row_axis = rows.max_by_key(|(_, axis)| axis.extent).map(|(place, _)| place);
+        let rows = others.filter(|(_, axis)| axis.stride(operands[1 - left]) == 0);
+        let row_axis = rows.max_by_key(|(_, axis)| axis.extent).map(|(index, _)| index);
         let row_axis = row_axis.unwrap_or_else(|| {
             self.axes.insert(0, unit());
             0

@@ -1,4 +1,4 @@
-//! Cuts a group's steps into runs that each fit a kernel.
+//! Cuts a group's steps into segments that each fit a kernel.
 
 use std::fmt;
 
@@ -63,9 +63,9 @@ impl fmt::Display for Cut {
 /// The steps of one kernel.
 pub struct Segment<'a> {
     pub steps: &'a [StepId],
-    /// The steps that are results, or that a later run reads.
+    /// The steps that are results, or that a later segment reads.
     pub stores: Vec<StepId>,
-    /// `None` for the last.
+    /// Why the segment ends here; `None` for the last one.
     pub cut: Option<Cut>,
 }
 
@@ -75,13 +75,13 @@ pub struct Cutter<'a> {
     order: &'a [StepId],
     /// Where in `order` each step is last read; past the end for a result.
     last_read: HashMap<StepId, usize>,
-    /// The steps that take little room to store.
+    /// The steps that have one value for each row, and so take little memory to store.
     per_row: &'a HashSet<StepId>,
 }
 
 impl<'a> Cutter<'a> {
     /// `order` has the steps to compute, and `results` are among them. It may leave out leaves,
-    /// which each run reads for itself.
+    /// which each segment reads for itself.
     pub fn new(
         steps: &'a Steps,
         domain: &'a Domain,
@@ -90,19 +90,19 @@ impl<'a> Cutter<'a> {
         per_row: &'a HashSet<StepId>,
     ) -> Self {
         let reads = (order.iter().enumerate())
-            .flat_map(|(place, &step)| steps.operands(step).into_iter().map(move |id| (id, place)));
+            .flat_map(|(index, &step)| steps.operands(step).into_iter().map(move |id| (id, index)));
         let last_read = reads.chain(results.iter().map(|&id| (id, usize::MAX))).collect();
         Self { steps, domain, order, last_read, per_row }
     }
 
-    /// Takes the longest runs that fit, one after another.
+    /// Takes the longest segments that fit, one after another.
     pub fn segments(&self, max_arguments: usize) -> Vec<Segment<'a>> {
         let mut segments = Vec::new();
         let mut start = 0;
         while start < self.order.len() {
-            let (end, cut) = self.end_of_run(start, max_arguments);
+            let (end, cut) = self.end_of_segment(start, max_arguments);
             let steps = &self.order[start..end];
-            let outlives = |id: &StepId| self.last_read.get(id).is_some_and(|&place| place >= end);
+            let outlives = |id: &StepId| self.last_read.get(id).is_some_and(|&index| index >= end);
             segments.push(Segment {
                 steps,
                 stores: steps.iter().copied().filter(outlives).collect(),
@@ -113,15 +113,15 @@ impl<'a> Cutter<'a> {
         segments
     }
 
-    fn end_of_run(&self, start: usize, max_arguments: usize) -> (usize, Option<Cut>) {
+    fn end_of_segment(&self, start: usize, max_arguments: usize) -> (usize, Option<Cut>) {
         let arguments = |id| self.domain.arguments(&self.steps[id].action);
         let (mut cost, mut read_arguments) = (0, 0);
         let mut at_hand = HashSet::default();
-        // What would have to be stored, were the run to end here.
+        // What would have to be stored, were the segment to end here.
         let mut live = HashSet::default();
-        // An end just after a fold, where no operand of a fold would be stored.
+        // The latest end just after a reduction at which only results and per-row values are live.
         let mut clean_end = None;
-        for (place, &step) in self.order.iter().enumerate().skip(start) {
+        for (index, &step) in self.order.iter().enumerate().skip(start) {
             for operand in self.steps.operands(step) {
                 if at_hand.insert(operand) {
                     read_arguments += match self.steps.is_leaf(operand) {
@@ -129,7 +129,7 @@ impl<'a> Cutter<'a> {
                         false => self.domain.reload_arguments(),
                     };
                 }
-                if self.last_read[&operand] == place {
+                if self.last_read[&operand] == index {
                     live.remove(&operand);
                 }
             }
@@ -137,17 +137,17 @@ impl<'a> Cutter<'a> {
             live.insert(step);
             read_arguments += arguments(step);
             cost += self.steps[step].cost();
-            if place > start && cost > MAX_COST {
-                return (clean_end.unwrap_or(place), Some(Cut::TooMuchCode));
+            if index > start && cost > MAX_COST {
+                return (clean_end.unwrap_or(index), Some(Cut::TooMuchCode));
             }
-            if place > start && read_arguments + live.len() > max_arguments {
-                return (clean_end.unwrap_or(place), Some(Cut::TooManyArguments));
+            if index > start && read_arguments + live.len() > max_arguments {
+                return (clean_end.unwrap_or(index), Some(Cut::TooManyArguments));
             }
             let is_light =
                 |id| self.per_row.contains(id) || self.last_read.get(id) == Some(&usize::MAX);
             if matches!(self.steps[step].action, Action::Reduce { .. }) && live.iter().all(is_light)
             {
-                clean_end = Some(place + 1);
+                clean_end = Some(index + 1);
             }
         }
         (self.order.len(), None)

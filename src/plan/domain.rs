@@ -10,9 +10,9 @@ use super::reduce_domain::ReduceDomain;
 use super::step::{Action, StepId, Steps};
 use crate::ir::{Shape, StrideClass};
 
-/// What a template that folds takes besides the sizes of its axes.
+/// The arguments that a reduction's template takes besides the sizes of its axes.
 const REDUCTION_ARGUMENTS: usize = 8;
-/// The same for a product, with its factors' strides along the sums.
+/// The same for a matmul, including its operands' strides along the summed axis.
 const MATMUL_ARGUMENTS: usize = 10;
 
 /// An address that runs over the whole of a buffer.
@@ -21,7 +21,7 @@ pub struct Span {
     pub count: usize,
 }
 
-/// What a stored value has an element for.
+/// Whether a stored value has an element for each position, or only for each row.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Spread {
     Positions,
@@ -32,16 +32,16 @@ pub struct Domain {
     pub axes: Axes,
     /// Where a value of each position is stored.
     pub positions: Span,
-    /// The same for each row, if it folds. A scan stores no such values.
+    /// Where a value of each row is stored, if the group reduces. A scan stores no such values.
     pub rows: Option<Span>,
-    /// The row-major position in its own axes, unless a row has no other.
+    /// The row-major position in the kernel's own axes. `None` if reduced rows have length 1.
     dense: Option<AffineExpr>,
-    /// If it has a product.
+    /// Present if the group has a matmul.
     pub tiling: Option<Tiling>,
 }
 
 impl Domain {
-    /// For a group that takes these `actions`, and stores at `written` if it is a write.
+    /// The domain of a group that neither reduces nor scans. A write stores at `written`.
     pub fn plain(
         shape: &Shape,
         steps: &Steps,
@@ -53,9 +53,9 @@ impl Domain {
         let address = AffineExpr::row_major(shape, 0..shape.len());
         let mut axes = Axes::merged(shape, &order, &Vec::from_iter(addresses));
         let address_of =
-            |id| steps[steps.resolve(id)].action.address().expect("a factor is a load");
+            |id| steps[steps.resolve(id)].action.address().expect("a matmul operand is a load");
         let tiling = actions.iter().find_map(|action| match action {
-            Action::Matmul { factors, .. } => Some(axes.tile(factors.map(address_of))),
+            Action::Matmul { operands, .. } => Some(axes.tile(operands.map(address_of))),
             _ => None,
         });
         Self {
@@ -67,16 +67,17 @@ impl Domain {
         }
     }
 
-    /// For one that folds or scans. Unless it `stores_positions`, it follows its loads' order.
+    /// The domain of a group that reduces or scans. Unless it `stores_positions`, its axes follow
+    /// the memory order of a load.
     pub fn reducing(
         reduce_domain: &ReduceDomain,
         actions: &[&Action],
         stores_positions: bool,
     ) -> Self {
-        let (shape, mut kept, mut folded) = (
+        let (shape, mut kept, mut reduced) = (
             &reduce_domain.shape,
             Vec::from_iter(reduce_domain.kept()),
-            reduce_domain.folded.clone(),
+            reduce_domain.reduced.clone(),
         );
         let moves_along_all = |address: &&AffineExpr| {
             (0..shape.len()).all(|axis| shape[axis] == 1 || address.coefficient(axis) != 0)
@@ -87,9 +88,9 @@ impl Domain {
         {
             let slowest_first = |&axis: &usize| Reverse(lead.coefficient(axis).unsigned_abs());
             kept.sort_by_key(slowest_first);
-            let counts_places = |action: &&Action| matches!(action, Action::Reduce { reducer, .. } if reducer.locates());
-            if !actions.iter().any(counts_places) {
-                folded.sort_by_key(slowest_first);
+            let finds_indices = |action: &&Action| matches!(action, Action::Reduce { reducer, .. } if reducer.locates());
+            if !actions.iter().any(finds_indices) {
+                reduced.sort_by_key(slowest_first);
             }
         }
 
@@ -98,9 +99,9 @@ impl Domain {
         let addresses = actions.iter().filter_map(|action| action.address());
         let addresses = Vec::from_iter(addresses.chain([&positions.address, &rows.address]));
         let axes = Axes::merged(shape, &kept, &addresses)
-            .folding(Axes::merged(shape, &folded, &addresses));
+            .with_reduced(Axes::merged(shape, &reduced, &addresses));
         let dense = (reduce_domain.length() > 1)
-            .then(|| AffineExpr::row_major(shape, [kept, folded].concat()));
+            .then(|| AffineExpr::row_major(shape, [kept, reduced].concat()));
         Self {
             axes,
             positions,
@@ -110,7 +111,7 @@ impl Domain {
         }
     }
 
-    /// Of a node that has `count` elements.
+    /// The spread of a node that has `count` elements.
     pub fn spread_of(&self, count: usize) -> Spread {
         let is_per_row = self.rows.as_ref().is_some_and(|rows| rows.count == count);
         if is_per_row { Spread::Rows } else { Spread::Positions }
@@ -120,7 +121,7 @@ impl Domain {
         self.rows.as_ref().filter(|_| spread == Spread::Rows).unwrap_or(&self.positions)
     }
 
-    /// Those of `order` that are the same all along a row, if it stores values for rows.
+    /// The steps of `order` that are constant along a row. Empty unless the group reduces.
     pub fn steps_per_row(&self, steps: &Steps, order: &[StepId]) -> HashSet<StepId> {
         let mut per_row = HashSet::default();
         let stays = |address| {
@@ -137,21 +138,22 @@ impl Domain {
         per_row
     }
 
-    /// Only a whole array counts, so that its first row takes the same kernel as any other.
+    /// Whether an access can be dense. Only one to a whole array can, so that an array's first row
+    /// takes the same kernel as any other row.
     pub fn is_dense(&self, address: &AffineExpr, count: usize) -> bool {
         count == self.positions.count
             && self.dense.as_ref().is_some_and(|dense| address.coincides_with(dense))
     }
 
-    /// The most kernel arguments that go to no step: three to divide by each axis, two more for
-    /// tiles, the buffer for bad indices, and the addresses that it stores at.
+    /// The most kernel arguments that belong to no step: three to divide by each axis, two more for
+    /// tiles, the fault buffer, and the addresses of the stores.
     pub fn own_arguments(&self, written: Option<&AffineExpr>) -> usize {
         let written = written.map_or(0, |address| self.address_arguments(address, 0));
-        let folding = match self.axes.has_reduction() {
+        let reducing = match self.axes.has_reduction() {
             true => REDUCTION_ARGUMENTS + 2 * self.reload_arguments(),
             false => 0,
         };
-        3 * self.axes.rank() + written + folding + self.tiling.map_or(0, |_| MATMUL_ARGUMENTS)
+        3 * self.axes.rank() + written + reducing + self.tiling.map_or(0, |_| MATMUL_ARGUMENTS)
     }
 
     /// The most kernel arguments that it takes to read what an earlier kernel of the group stored.

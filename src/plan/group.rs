@@ -1,4 +1,5 @@
-//! Work that is computed over one shape, and where a node that must be stored can join some.
+//! A group is work that is computed over one shape. This module also finds the group for a node
+//! that must be stored.
 
 use std::rc::Rc;
 
@@ -13,22 +14,22 @@ use crate::tree::{NodeId, NodeKind};
 
 pub struct Group<'a> {
     pub shape: &'a Shape,
-    /// It reads only what groups of higher levels store.
+    /// Groups run from the highest level down, so each reads only what higher levels store.
     pub level: usize,
     pub reduce_domain: Option<ReduceDomain>,
-    /// The one matrix product that it may compute, if it has no sweep.
+    /// The one matmul that the group may compute, if it has no `reduce_domain`.
     pub matmul: Option<NodeId>,
     pub stores: Vec<(NodeId, StepId)>,
     /// Lookups that must run, even if nothing reads them.
     pub checks: Vec<StepId>,
     /// What a write stores, and at which address of its target.
     pub write: Option<(StepId, AffineExpr)>,
-    /// Why it is not part of the groups that follow.
+    /// Why this group is not fused with those that follow.
     pub cut: Cut,
 }
 
 impl Group<'_> {
-    /// Where it stores the elements of a node that has `count` of them.
+    /// The address at which the group stores a node that has `count` elements.
     pub fn address(&self, count: usize) -> AffineExpr {
         match &self.reduce_domain {
             Some(reduce_domain) if count == reduce_domain.row_count() => {
@@ -39,24 +40,24 @@ impl Group<'_> {
         }
     }
 
-    /// At how many positions one of its readings is made.
+    /// At how many positions the group makes this use.
     pub fn count(&self, usage: &Use) -> usize {
-        let reducing = self.reduce_domain.as_ref().filter(|_| usage.route.is_in_reduction);
-        reducing.map_or(self.shape, |reduce_domain| &reduce_domain.shape).count()
+        let reduce_domain = self.reduce_domain.as_ref().filter(|_| usage.route.is_in_reduction);
+        reduce_domain.map_or(self.shape, |reduce_domain| &reduce_domain.shape).count()
     }
 }
 
 impl<'a> Pushdown<'a> {
-    /// A group of this shape and level that can compute `reduce` for each of its positions.
+    /// Finds or adds a group of this shape and level that can compute `reduction` at each position.
     pub(super) fn group(
         &mut self,
         shape: &'a Shape,
         level: usize,
         reduction: Option<NodeId>,
     ) -> GroupId {
-        let is_wanted = |(place, group): (GroupId, &Group<'_>)| {
+        let is_wanted = |(id, group): (GroupId, &Group<'_>)| {
             let can_compute = |reduction| {
-                let index_map = IndexMap::identity(place, shape);
+                let index_map = IndexMap::identity(id, shape);
                 self.reduce_domain_for(reduction, &index_map, &Route::starting_at(reduction))
                     .is_ok()
             };
@@ -78,8 +79,8 @@ impl<'a> Pushdown<'a> {
         })
     }
 
-    /// The sweep that the frame's group needs to compute `reduce` there, or why it can't. A product
-    /// needs none.
+    /// The domain that the group of `index_map` needs to compute `reduction` there, or why it
+    /// can't. A matmul needs none.
     pub(super) fn reduce_domain_for(
         &self,
         reduction: NodeId,
@@ -107,7 +108,7 @@ impl<'a> Pushdown<'a> {
         }
     }
 
-    /// Has the group of this reading compute `reduce`, which it can.
+    /// Makes the group of this use compute `reduction`. The caller has checked that it can.
     pub(super) fn admit(&mut self, reduction: NodeId, Use { index_map, route, .. }: &Use) {
         match self.reduce_domain_for(reduction, index_map, route).expect("or it would be stored") {
             Some(reduce_domain) => self.groups[index_map.group].reduce_domain = Some(reduce_domain),
@@ -115,8 +116,9 @@ impl<'a> Pushdown<'a> {
         }
     }
 
-    /// Puts the node in the latest group that comes before its readers, or is theirs if they read
-    /// it in step. Returns the one reading that is left to compute. A result needs no `cut`.
+    /// Stores the node in the latest group that comes before its readers, or in the first reader's
+    /// own group if that [reads it in step](Self::is_in_step). The other uses become loads. Returns
+    /// the one use that is left to compute. A result needs no `cut`.
     pub(super) fn store(&mut self, id: NodeId, mut uses: Vec<Use>, cut: Option<Cut>) -> Use {
         let level_of = |usage: &Use| self.groups[usage.index_map.group].level;
         uses.sort_by_key(level_of);
@@ -155,7 +157,8 @@ impl<'a> Pushdown<'a> {
         own
     }
 
-    /// Whether the reading's group can store the node as it reads it.
+    /// Whether the group of this use can store the node as it reads it: each position, or each row,
+    /// reads just the element that it would store.
     fn is_in_step(&mut self, id: NodeId, Use { index_map, route, .. }: &Use) -> bool {
         if route.is_matmul_operand {
             return false;

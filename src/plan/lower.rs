@@ -1,4 +1,4 @@
-//! Parts a run of steps into a kernel, which holds no size, and the geometry that it runs with.
+//! Lowers a segment of steps to a kernel, which holds no size, and the sizes to launch it with.
 
 use foldhash::HashMap;
 
@@ -17,8 +17,8 @@ use crate::tree::NodeId;
 pub struct Lowering<'a> {
     steps: &'a Steps,
     domain: &'a Domain,
-    places: &'a HashMap<NodeId, BufferRef>,
-    /// Where the group's earlier runs left their steps.
+    buffers: &'a HashMap<NodeId, BufferRef>,
+    /// Where the group's earlier segments stored their steps.
     temporaries: &'a HashMap<StepId, (BufferRef, Spread)>,
     builder: KernelBuilder,
     sizes: LaunchSizes,
@@ -32,7 +32,7 @@ impl<'a> Lowering<'a> {
     pub fn new(
         steps: &'a Steps,
         domain: &'a Domain,
-        places: &'a HashMap<NodeId, BufferRef>,
+        buffers: &'a HashMap<NodeId, BufferRef>,
         temporaries: &'a HashMap<StepId, (BufferRef, Spread)>,
     ) -> Self {
         let (extents, count) = (domain.axes.extents(), domain.positions.count);
@@ -40,7 +40,7 @@ impl<'a> Lowering<'a> {
         Self {
             steps,
             domain,
-            places,
+            buffers,
             temporaries,
             builder: KernelBuilder::default(),
             sizes: LaunchSizes {
@@ -64,7 +64,7 @@ impl<'a> Lowering<'a> {
             Action::Load { node, ref address, count, guard, ref views } => {
                 let (access, guard) = (self.access(address, count), guard.map(|id| self.read(id)));
                 self.views.push(views.clone());
-                Definition::Load { slot: self.slot(self.places[&node], dtype), access, guard }
+                Definition::Load { slot: self.slot(self.buffers[&node], dtype), access, guard }
             }
             Action::Index { ref address, count } => {
                 Definition::Index { access: self.access(address, count) }
@@ -102,11 +102,11 @@ impl<'a> Lowering<'a> {
                 self.values.insert(id, self.builder.scan(reducer, dtype, operand));
                 return;
             }
-            Action::Matmul { factors, depth, depth_axis, precision } => {
+            Action::Matmul { operands, depth, depth_axis, precision } => {
                 let Tiling { left, row_axis } =
-                    self.domain.tiling.expect("the domain has seen the product");
+                    self.domain.tiling.expect("the domain has seen the matmul");
                 let [left, right] =
-                    [left, 1 - left].map(|side| self.factor(factors[side], depth_axis));
+                    [left, 1 - left].map(|side| self.matmul_operand(operands[side], depth_axis));
                 self.sizes.reduce_length = depth;
                 self.sizes.span = self.sizes.span.max(depth as u64);
                 let matmul = Matmul { left, right, row_axis, precision };
@@ -118,12 +118,13 @@ impl<'a> Lowering<'a> {
         self.values.insert(id, self.builder.define(dtype, definition));
     }
 
-    /// Stores these steps in `places`: those that have a value for each position at `span`.
+    /// Ends the launch, which stores these steps in `buffers`. Steps that have a value for each
+    /// position are stored at `span`.
     pub fn finish(
         mut self,
         stores: &[(StepId, Spread)],
         span: &Span,
-        places: Vec<BufferRef>,
+        buffers: Vec<BufferRef>,
         cut: Cut,
     ) -> Launch {
         let Domain { axes, rows, .. } = self.domain;
@@ -142,14 +143,14 @@ impl<'a> Lowering<'a> {
             sizes: self.sizes,
             numbers: self.numbers,
             loads: self.loads,
-            stores: places,
+            stores: buffers,
             releases: Vec::new(),
             views: self.views,
             cut,
         }
     }
 
-    /// The value of a step, which is brought in on first use if it is not one of this run's.
+    /// The value of a step. A step from outside this segment is computed or loaded on first use.
     fn read(&mut self, id: StepId) -> ValueId {
         let id = self.steps.resolve(id);
         if let Some(&value) = self.values.get(&id) {
@@ -158,9 +159,9 @@ impl<'a> Lowering<'a> {
         if self.steps.is_leaf(id) {
             self.compute(id);
         } else {
-            let (dtype, (place, spread)) = (self.steps[id].dtype, self.temporaries[&id]);
+            let (dtype, (buffer, spread)) = (self.steps[id].dtype, self.temporaries[&id]);
             let span = self.domain.span(spread);
-            let (access, slot) = (self.access(&span.address, span.count), self.slot(place, dtype));
+            let (access, slot) = (self.access(&span.address, span.count), self.slot(buffer, dtype));
             self.views.push(ViewNames::new());
             let load = Definition::Load { slot, access, guard: None };
             self.values.insert(id, self.builder.define(dtype, load));
@@ -168,11 +169,11 @@ impl<'a> Lowering<'a> {
         self.values[&id]
     }
 
-    fn factor(&mut self, id: StepId, depth_axis: usize) -> MatmulOperand {
+    fn matmul_operand(&mut self, id: StepId, depth_axis: usize) -> MatmulOperand {
         let Step { dtype, action: Action::Load { node, address, count, views, .. }, .. } =
             &self.steps[self.steps.resolve(id)]
         else {
-            unreachable!("a factor is a load")
+            unreachable!("a matmul operand is a load")
         };
         let strides = self.domain.axes.strides(address).chain([address.coefficient(depth_axis)]);
         let axis_strides = Vec::from_iter(strides);
@@ -187,7 +188,7 @@ impl<'a> Lowering<'a> {
         self.sizes.span = self.sizes.span.max(*count as u64);
         self.views.push(views.clone());
         let access = self.builder.access(Access::Strided { axes, terms: Vec::new() });
-        MatmulOperand { slot: self.slot(self.places[node], *dtype), access }
+        MatmulOperand { slot: self.slot(self.buffers[node], *dtype), access }
     }
 
     fn slot(&mut self, buffer: BufferRef, dtype: DType) -> InputId {
@@ -197,7 +198,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// For an address among `count` elements, or 0 if it belongs to no array.
+    /// Adds an access for an address among `count` elements. `count` is 0 if it is into no array.
     fn access(&mut self, address: &AffineExpr, count: usize) -> AccessId {
         let axes = &self.domain.axes;
         let (terms, term_strides) =

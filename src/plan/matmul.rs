@@ -1,5 +1,5 @@
-//! Decides whether a matrix product can run in the kernel that reads it, and what it can read in
-//! place. That kernel is an element-wise one, in which the product is one more value.
+//! Decides whether a matmul can run in the kernel that reads it, and which operands it can read in
+//! place. That kernel is an element-wise one, in which the matmul is one more value.
 
 use std::iter;
 
@@ -16,7 +16,8 @@ use crate::tree::{Map, NodeId, NodeKind};
 const MIN_PIECE: usize = 32;
 
 impl Pushdown<'_> {
-    /// Why the frame's group can't compute `matmul`, if the frame is its own or an epilogue's.
+    /// Why the group of `index_map` can't compute `matmul`, if it can't. The map is that of the
+    /// matmul itself or of its epilogue.
     pub(super) fn matmul_refusal(&self, matmul: NodeId, index_map: &IndexMap) -> Option<Cut> {
         let group = &self.groups[index_map.group];
         if group.reduce_domain.is_some() || group.matmul.is_some_and(|other| other != matmul) {
@@ -26,7 +27,7 @@ impl Pushdown<'_> {
             .then_some(Cut::MatmulRearranged)
     }
 
-    /// Whether this frame of a product sees tiles of it, whose rows are rows of the group's too.
+    /// Whether `index_map` reads the matmul in tiles whose rows are rows of the group too.
     pub(super) fn sees_tiles(&self, matmul: NodeId, index_map: &IndexMap) -> bool {
         let (shape, sides) = (
             self.groups[index_map.group].shape,
@@ -42,9 +43,10 @@ impl Pushdown<'_> {
                 && long_axes(shape).last().is_none_or(is_wide)
     }
 
-    /// Whether a product can have this node as a factor without storing the node itself: it shows a
-    /// stored array in place, or else what lies under it takes no more room.
-    pub(super) fn leads_to_factor(&self, id: NodeId) -> bool {
+    /// Whether a matmul can take this node as an operand without storing the node itself. It can if
+    /// the node shows a stored array in place, or is an affine view of something no larger, which
+    /// is then stored instead.
+    pub(super) fn can_be_matmul_operand(&self, id: NodeId) -> bool {
         let (tree, count) = (&self.request.tree, |id: NodeId| self.shapes[id.index()].count());
         let operand_if = |id: NodeId, is_wanted: fn(&Map) -> bool| {
             self.request
@@ -68,8 +70,8 @@ impl Pushdown<'_> {
             })
     }
 
-    /// What computes this reading of the product at `id`. Its sums run along one more axis than
-    /// the group has.
+    /// The action that computes this use of the matmul at `id`. The sums run along an extra axis,
+    /// after the group's own.
     pub(super) fn multiply(
         &mut self,
         id: NodeId,
@@ -80,16 +82,16 @@ impl Pushdown<'_> {
         let [batch @ .., row, column] = &index_map.coordinates[..] else {
             unreachable!("and two axes")
         };
-        let depth = *self.shapes[left.index()].last().expect("a factor is a matrix");
+        let depth = *self.shapes[left.index()].last().expect("a matmul operand is a matrix");
         let depth_axis = self.groups[index_map.group].shape.len();
         let term = AffineExpr::of_axis(depth_axis, depth);
-        let factors = [(left, [row, &term]), (right, [&term, column])].map(|(factor, matrix)| {
-            let shape = &self.shapes[factor.index()];
+        let operands = [(left, [row, &term]), (right, [&term, column])].map(|(operand, matrix)| {
+            let shape = &self.shapes[operand.index()];
             let coordinates = broadcast_coordinates(batch, &shape[..shape.len() - 2])
                 .chain(matrix.map(AffineExpr::clone));
             let route = Route { is_matmul_operand: true, ..route.clone() };
-            self.read(factor, index_map.with(coordinates.collect()), route)
+            self.read(operand, index_map.with(coordinates.collect()), route)
         });
-        Action::Matmul { factors, depth, depth_axis, precision }
+        Action::Matmul { operands, depth, depth_axis, precision }
     }
 }

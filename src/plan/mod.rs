@@ -1,4 +1,9 @@
 //! Turns a tree into kernels: pushes views to the leaves, merges axes, and cuts.
+//!
+//! Take `(a.t() + b).sum()`. `pushdown` walks from the result to the leaves and turns the transpose
+//! into the address at which `a` is loaded. What remains is a list of *steps* (two loads, an
+//! addition and a reduction) in one *group*, which is the work over one shape. `cut` divides a
+//! group that is too large into *segments*, and `lower` makes each segment one launch.
 
 mod affine;
 mod axes;
@@ -51,7 +56,7 @@ pub struct Request {
 pub struct Write {
     /// An affine view, not empty, that shows no element twice.
     pub region: Arc<View>,
-    /// It has the region's shape, and is no input.
+    /// The node to store. It has the region's shape, and is not an input.
     pub source: NodeId,
 }
 
@@ -90,10 +95,10 @@ pub struct Plan {
     pub launches: Vec<Launch>,
     /// How many buffers the launches write.
     pub buffer_count: usize,
-    /// Where each requested result is afterwards; nowhere, if it is empty.
+    /// The buffer that holds each requested result afterwards; `None` for an empty array.
     pub results: Vec<Option<BufferRef>>,
     pub checks_indices: bool,
-    /// How much of a write's source is set aside first, because it overlaps the region.
+    /// How much of a write's source is copied to temporaries first, because it overlaps the region.
     pub copied_bytes: usize,
 }
 
@@ -104,12 +109,12 @@ impl Plan {
         let Some(Launch { kernel, loads, .. }) = self.launches.last() else { return false };
         let input = BufferRef::Input(slot);
         let mut own_loads = kernel.loads().filter(|&(slot, _)| loads[slot] == input);
-        let mut factors = kernel.matmul().into_iter().flat_map(|(_, matmul)| matmul.operands());
+        let mut operands = kernel.matmul().into_iter().flat_map(|(_, matmul)| matmul.operands());
         let stores_densely = !kernel.stores.is_empty() && kernel.stores_densely();
         stores_densely
             && loads.contains(&input)
             && own_loads.all(|(_, access)| kernel.accesses[access] == Access::Dense)
-            && factors.all(|factor| loads[factor.slot] != input)
+            && operands.all(|operand| loads[operand.slot] != input)
             && !self.results.contains(&Some(input))
     }
 }
@@ -132,7 +137,7 @@ pub struct Launch {
     pub stores: Vec<BufferRef>,
     /// Temporary buffers that no later launch reads.
     pub releases: Vec<BufferId>,
-    /// What each of the kernel's loads and factors is seen through.
+    /// The views that each of the kernel's loads and matmul operands is read through.
     pub views: Vec<ViewNames>,
     pub cut: Cut,
 }

@@ -4,9 +4,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::step::{Action, StepId, Steps};
 
-/// All that `roots` need, operands first. Operations keep the order of the tree, in which few
-/// values are alive at once. Anything else comes just before its first user, and so does an
-/// operation that is redone for several views.
+/// All the steps that `roots` need, operands first. Operations keep the order of the tree, in which
+/// few values are live at once. Any other step comes just before its first user, and so does an
+/// operation that is recomputed for several views.
 pub fn in_order(steps: &Steps, roots: &[StepId]) -> Vec<StepId> {
     let mut operations = operands_first(steps, roots);
     let is_work = |action: &Action| {

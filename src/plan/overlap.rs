@@ -9,17 +9,17 @@ pub struct Region<'a> {
     pub coordinates: &'a [AffineExpr],
     pub address: &'a AffineExpr,
     pub is_guarded: bool,
-    /// Whether a position is done with its element before it stores. A product rereads its factors.
+    /// Whether a position is done with its element before it stores. A matmul rereads its operands.
     pub is_read_once: bool,
 }
 
 impl Region<'_> {
-    /// It errs toward `true`.
+    /// Whether storing to `written` may change what another position reads. It errs toward `true`.
     pub fn races_with(&self, written: &Region<'_>) -> bool {
         let mut pairs = iter::zip(self.coordinates, written.coordinates)
             .chain([(self.address, written.address)]);
         let are_apart = |(read, written): (&AffineExpr, &AffineExpr)| {
-            // The coefficients of any other form may have wrapped.
+            // The coefficients of a guarded or non-affine expression may have wrapped.
             let is_exact = !self.is_guarded && read.steps().next().is_none();
             read.greatest < written.least
                 || written.greatest < read.least
@@ -30,7 +30,7 @@ impl Region<'_> {
     }
 }
 
-/// Whether their values differ modulo some number, as the even and the odd columns do.
+/// Whether the two always differ modulo some number, as the even and the odd columns do.
 fn interleave(first: &AffineExpr, second: &AffineExpr) -> bool {
     let coefficients = first.coefficients().chain(second.coefficients());
     let period = coefficients.map(i64::unsigned_abs).fold(0, gcd);

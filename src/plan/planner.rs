@@ -1,4 +1,4 @@
-//! Takes the groups in order, and gives each run of each its launch and its buffers.
+//! Takes the groups in order, and gives each of their segments a launch and its buffers.
 
 use std::cmp::Reverse;
 
@@ -18,14 +18,14 @@ use crate::tree::{NodeId, NodeKind};
 
 pub fn plan(request: &Request, limits: &Limits) -> Plan {
     let shapes = request.tree.shapes(&request.inputs, &request.views);
-    let (Pushdown { steps, groups, .. }, staged) = without_races(request, &shapes, limits);
+    let (Pushdown { steps, groups, .. }, copied) = without_races(request, &shapes, limits);
     let inputs = request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input);
     let mut planner = Planner {
         request,
         shapes: &shapes,
         limits,
         steps: &steps,
-        places: inputs.map(|(id, node)| (id, BufferRef::Input(node.slot as usize))).collect(),
+        buffers: inputs.map(|(id, node)| (id, BufferRef::Input(node.slot as usize))).collect(),
         launches: Vec::new(),
         buffer_count: 0,
     };
@@ -35,34 +35,35 @@ pub fn plan(request: &Request, limits: &Limits) -> Plan {
 
     let bytes =
         |id: &NodeId| shapes[id.index()].count().saturating_mul(request.tree[*id].dtype.size());
-    let staged = staged.iter().filter(|id| planner.places.contains_key(id));
-    let copied_bytes = staged.map(bytes).fold(0, usize::saturating_add);
+    let copied = copied.iter().filter(|id| planner.buffers.contains_key(id));
+    let copied_bytes = copied.map(bytes).fold(0, usize::saturating_add);
     let plan = planner.finish(copied_bytes);
     debug_assert_eq!(plan.verify(request), Ok(()));
     plan
 }
 
-/// Stages more and more of a write's source, until what is left can run in place. A race is
-/// settled at the narrowest node that leads to it, such as the column of a rank-1 update.
+/// Copies more and more of a write's source to temporaries, until what is left can run in place.
+/// Each race is settled by copying the smallest node that leads to it, such as the column of a
+/// rank-1 update. Returns the copied nodes too.
 fn without_races<'a>(
     request: &'a Request,
     shapes: &'a [Shape],
     limits: &Limits,
 ) -> (Pushdown<'a>, Vec<NodeId>) {
-    let mut staged = Vec::new();
+    let mut copied = Vec::new();
     loop {
-        let pushdown = Pushdown::run(request, shapes, &staged, limits.fuses);
+        let pushdown = Pushdown::run(request, shapes, &copied, limits.fuses);
         let Some(Write { source, .. }) =
             request.write.as_ref().filter(|_| !pushdown.racing.is_empty())
         else {
-            return (pushdown, staged);
+            return (pushdown, copied);
         };
-        staged.extend(pushdown.racing);
-        staged.sort_unstable();
-        staged.dedup();
+        copied.extend(pushdown.racing);
+        copied.sort_unstable();
+        copied.dedup();
         let count = |id: &NodeId| shapes[id.index()].count();
-        if staged.iter().map(count).fold(0, usize::saturating_add) >= count(source) {
-            staged = vec![*source];
+        if copied.iter().map(count).fold(0, usize::saturating_add) >= count(source) {
+            copied = vec![*source];
         }
     }
 }
@@ -72,8 +73,8 @@ struct Planner<'a> {
     shapes: &'a [Shape],
     limits: &'a Limits,
     steps: &'a Steps,
-    /// Of the inputs, and the nodes that have been stored so far.
-    places: HashMap<NodeId, BufferRef>,
+    /// The buffer of each input, and of each node that has been stored so far.
+    buffers: HashMap<NodeId, BufferRef>,
     launches: Vec<Launch>,
     buffer_count: usize,
 }
@@ -99,11 +100,11 @@ impl Planner<'_> {
 
         let max_arguments = self.limits.max_arguments.saturating_sub(domain.own_arguments(written));
         let mut temporaries = HashMap::default();
-        for Segment { steps: run, stores, cut } in
+        for Segment { steps: segment, stores, cut } in
             Cutter::new(steps, &domain, &order, &results, &per_row).segments(max_arguments)
         {
-            let mut lowering = Lowering::new(steps, &domain, &self.places, &temporaries);
-            run.iter().for_each(|&step| lowering.compute(step));
+            let mut lowering = Lowering::new(steps, &domain, &self.buffers, &temporaries);
+            segment.iter().for_each(|&step| lowering.compute(step));
             let slots = output_slots(&stores, &outputs, &domain, &per_row, cut.is_none());
             if let Some(address) = written.filter(|_| cut.is_none()) {
                 let count = self.request.inputs[Write::TARGET_SLOT].count();
@@ -111,28 +112,30 @@ impl Planner<'_> {
                 let target = vec![BufferRef::Input(Write::TARGET_SLOT)];
                 return self.launches.push(lowering.finish(&slots, &region, target, group.cut));
             }
-            let places =
+            let buffers =
                 (self.buffer_count..).take(slots.len()).map(BufferId::at).map(BufferRef::Written);
             let launch = lowering.finish(
                 &slots,
                 &domain.positions,
-                places.collect(),
+                buffers.collect(),
                 cut.unwrap_or(group.cut),
             );
-            for (&(step, spread), &place) in slots.iter().zip(&launch.stores) {
-                temporaries.insert(step, (place, spread));
+            for (&(step, spread), &buffer) in slots.iter().zip(&launch.stores) {
+                temporaries.insert(step, (buffer, spread));
                 let fills = |output: &&Output| {
                     output.step == step && domain.spread_of(output.count) == spread
                 };
-                self.places.extend(outputs.iter().filter(fills).map(|output| (output.node, place)));
+                self.buffers
+                    .extend(outputs.iter().filter(fills).map(|output| (output.node, buffer)));
             }
             self.buffer_count += slots.len();
             self.launches.push(launch);
         }
     }
 
-    /// The nodes that it has to store. One that would only copy a buffer, as a reshape of a stored
-    /// array would, takes that buffer; but a write changes its target, so there no copy is in vain.
+    /// The nodes that the group has to store. A node that would only copy a buffer, such as a
+    /// reshape of a stored array, shares that buffer instead. A write changes its target, so in a
+    /// request with a write nothing is shared.
     fn outputs(&mut self, group: &Group<'_>) -> Vec<Output> {
         let mut outputs = Vec::new();
         for &(node, step) in group.stores.iter().rev() {
@@ -144,7 +147,7 @@ impl Planner<'_> {
                     && address.coincides_with(&group.address(count))
                     && self.request.write.is_none() =>
                 {
-                    self.places.insert(node, self.places[&source]);
+                    self.buffers.insert(node, self.buffers[&source]);
                 }
                 _ => outputs.push(Output { node, step, count }),
             }
@@ -160,12 +163,12 @@ impl Planner<'_> {
         written: Option<&AffineExpr>,
     ) -> Domain {
         let actions = Vec::from_iter(order.iter().map(|&id| &self.steps[id].action));
-        let reductions = |action: &&Action| action.is_reduction_or_scan();
+        let reduces = |action: &&Action| action.is_reduction_or_scan();
         let all_have = |count| outputs.iter().all(|output| output.count == count);
         match &group.reduce_domain {
-            // Otherwise, another group has taken the fold that the sweep was made for.
+            // Otherwise, another group has taken the reduction that this domain was made for.
             Some(reduce_domain)
-                if actions.iter().any(reductions) || !all_have(group.shape.count()) =>
+                if actions.iter().any(reduces) || !all_have(group.shape.count()) =>
             {
                 Domain::reducing(reduce_domain, &actions, !all_have(reduce_domain.row_count()))
             }
@@ -175,14 +178,14 @@ impl Planner<'_> {
 
     fn finish(mut self, copied_bytes: usize) -> Plan {
         let results: Vec<_> =
-            self.request.results.iter().map(|id| self.places.get(id).copied()).collect();
+            self.request.results.iter().map(|id| self.buffers.get(id).copied()).collect();
         let mut needed_later: HashSet<_> = results.iter().flatten().copied().collect();
         for launch in self.launches.iter_mut().rev() {
-            for &place in launch.loads.iter() {
-                if let BufferRef::Written(buffer) = place
-                    && needed_later.insert(place)
+            for &buffer in launch.loads.iter() {
+                if let BufferRef::Written(id) = buffer
+                    && needed_later.insert(buffer)
                 {
-                    launch.releases.push(buffer);
+                    launch.releases.push(id);
                 }
             }
         }
@@ -196,7 +199,7 @@ impl Planner<'_> {
 }
 
 /// What fills each output of a kernel that `stores` these steps. One step may be two outputs of
-/// different sizes. A later kernel reads each at the least size that it can have.
+/// different sizes. A step that a later kernel reads is stored once for each row if it can be.
 fn output_slots(
     stores: &[StepId],
     outputs: &[Output],

@@ -1,5 +1,9 @@
 //! Walks a tree from its results to its leaves, carrying the coordinates at which each node is
 //! read. It sorts the work into groups, each of which is computed over one shape.
+//!
+//! In `exp(x).t()`, position `(i, j)` reads `exp(x)` at `(j, i)`, and so loads `x` at `(j, i)`: the
+//! view has become an address. Each distinct way of reading a node is a [`Use`]. A node is either
+//! computed for each of its uses, or stored once and then loaded.
 
 use std::mem;
 use std::rc::Rc;
@@ -9,10 +13,10 @@ use smallvec::SmallVec;
 use super::affine::AffineExpr;
 use super::group::Group;
 use super::overlap::Region;
-use super::reduce_domain::folds_beneath;
+use super::reduce_domain::reductions_beneath;
 use super::step::{Action, StepId, Steps};
 use super::storing::StoringRule;
-use super::unrolling::unrolled_folds;
+use super::unrolling::unrolled_reductions;
 use super::uses::{GroupId, IndexMap, Route, Use, broadcast_coordinates};
 use super::{Cut, Request, Write, views};
 use crate::ir::{IdVec, Shape};
@@ -25,18 +29,19 @@ pub struct Pushdown<'a> {
     pub groups: IdVec<GroupId, Group<'a>>,
     /// Nodes that must be stored first, or a write would race with its own reads.
     pub racing: Vec<NodeId>,
-    /// The fold, scan or product that each node is, or is an epilogue of.
+    /// The reduction, scan or matmul that each node is, or is an epilogue of.
     pub(super) reductions: Vec<Option<NodeId>>,
     pub(super) is_result: Vec<bool>,
-    /// Of each node that is yet to be visited.
+    /// The uses found so far of each node that is yet to be visited.
     uses: Vec<Vec<Use>>,
     /// The coordinates that a write stores at.
     written: Vec<AffineExpr>,
 }
 
 impl<'a> Pushdown<'a> {
-    /// Stores the `staged` nodes before anything reads them, and every operation too unless it `fuses`.
-    pub fn run(request: &'a Request, shapes: &'a [Shape], staged: &[NodeId], fuses: bool) -> Self {
+    /// Walks the whole tree. The `copied` nodes are stored before anything reads them. Without
+    /// `fuses`, so is every operation.
+    pub fn run(request: &'a Request, shapes: &'a [Shape], copied: &[NodeId], fuses: bool) -> Self {
         let mut is_result = vec![false; request.tree.len()];
         request.results.iter().for_each(|id| is_result[id.index()] = true);
         let mut pushdown = Self {
@@ -45,7 +50,7 @@ impl<'a> Pushdown<'a> {
             steps: Steps::default(),
             groups: IdVec::default(),
             racing: Vec::new(),
-            reductions: folds_beneath(request, shapes, &unrolled_folds(request, shapes)),
+            reductions: reductions_beneath(request, shapes, &unrolled_reductions(request, shapes)),
             is_result,
             uses: shapes.iter().map(|_| Vec::new()).collect(),
             written: Vec::new(),
@@ -56,7 +61,7 @@ impl<'a> Pushdown<'a> {
         let rule = StoringRule::new(request, shapes, &pushdown.reductions);
         for (id, node) in request.tree.nodes().rev() {
             let mut uses = mem::take(&mut pushdown.uses[id.index()]);
-            let cut = if staged.contains(&id) && !uses.is_empty() {
+            let cut = if copied.contains(&id) && !uses.is_empty() {
                 Some(Cut::Overlap)
             } else if !fuses && node.kind.computes() && !uses.is_empty() {
                 Some(Cut::FusionOff)
@@ -84,13 +89,13 @@ impl<'a> Pushdown<'a> {
         if let Some(cut) = uses.iter().find_map(refusal) {
             Some(cut)
         } else if uses.iter().any(|usage| usage.route.is_matmul_operand)
-            && !self.leads_to_factor(id)
+            && !self.can_be_matmul_operand(id)
         {
             Some(Cut::MatmulOperand)
         } else if is_matmul && !uses.iter().all(|usage| self.sees_tiles(id, &usage.index_map)) {
             Some(Cut::MatmulRearranged)
         } else if self.is_result[id.index()] {
-            // It is stored anyway, so it is never computed twice.
+            // A result is stored anyway, so it is never computed twice.
             None
         } else if reduction.is_some() {
             (uses.len() > 1).then_some(Cut::SeveralViews)
@@ -101,10 +106,12 @@ impl<'a> Pushdown<'a> {
     }
 
     fn start_write(&mut self, Write { region, source, .. }: &'a Write) {
-        let Map::Affine(lines) = &region.map else { unreachable!("only affine views are written") };
+        let Map::Affine(axis_maps) = &region.map else {
+            unreachable!("only affine views are written")
+        };
         let group = self.group(&region.shape, 0, None);
         let index_map = Rc::new(IndexMap::identity(group, &region.shape));
-        self.written = views::along_lines(lines, &index_map.coordinates);
+        self.written = views::operand_coordinates(axis_maps, &index_map.coordinates);
         let address = self.steps.ravel(&self.written, &self.request.inputs[Write::TARGET_SLOT]);
         let step = self.read(*source, index_map, Route::starting_at(*source));
         self.groups[group].write = Some((step, address));
@@ -134,8 +141,9 @@ impl<'a> Pushdown<'a> {
         step
     }
 
-    /// A bad index is an error however little of a `take` is read, or fusion would decide that.
-    /// A write must know before it starts.
+    /// Adds a group that only checks the indices of a `take`, unless some use checks them all. A
+    /// bad index must be an error however little is read, or fusion would decide whether it is one.
+    /// A write's indices must be checked before the write starts.
     fn check_unread_indices(&mut self, id: NodeId, uses: &[Use]) {
         let Some(&Map::Take { axis, .. }) = self.request.view(id).map(|view| &view.map) else {
             return;
@@ -151,7 +159,7 @@ impl<'a> Pushdown<'a> {
         }
     }
 
-    /// Whether the kernel that makes this reading of a `take` serves to check all its indices.
+    /// Whether the kernel that makes this use of a `take` also checks all its indices.
     pub(super) fn checks_on_the_way(&self, usage: &Use) -> bool {
         usage.route.is_whole && self.groups[usage.index_map.group].write.is_none()
     }
@@ -177,11 +185,11 @@ impl<'a> Pushdown<'a> {
             }
             NodeKind::Reduce(reducer) => {
                 let reduce_domain = self.groups[usage.index_map.group].reduce_domain.as_ref();
-                let mut reducing =
-                    reduce_domain.into_iter().flat_map(|reduce_domain| &reduce_domain.folded);
-                let index_map = self.unfolded(id, &usage.index_map, |length| {
+                let mut reduced_axes =
+                    reduce_domain.into_iter().flat_map(|reduce_domain| &reduce_domain.reduced);
+                let index_map = self.operand_index_map(id, &usage.index_map, |length| {
                     AffineExpr::of_axis(
-                        *reducing.next().expect("the sweep was made for this fold"),
+                        *reduced_axes.next().expect("the domain was made for this reduction"),
                         length,
                     )
                 });
@@ -201,7 +209,7 @@ impl<'a> Pushdown<'a> {
         self.steps.define(usage.step, action);
     }
 
-    /// The steps for a node's operands, which broadcast to `joint`, as `index_map` sees that.
+    /// The steps for a node's operands. They broadcast to `joint`, which `index_map` reads.
     pub(super) fn read_operands(
         &mut self,
         id: NodeId,
@@ -217,20 +225,20 @@ impl<'a> Pushdown<'a> {
             .collect()
     }
 
-    /// The frame of a fold's first operand, given the coordinate on each `folded` axis in turn that
-    /// is longer than 1.
-    pub(super) fn unfolded(
+    /// The index map of a reduction's first operand. `reduced` is called with the length of each
+    /// reduced axis that is longer than 1, in order, and gives the coordinate on that axis.
+    pub(super) fn operand_index_map(
         &self,
         reduction: NodeId,
         index_map: &IndexMap,
-        mut folded: impl FnMut(usize) -> AffineExpr,
+        mut reduced: impl FnMut(usize) -> AffineExpr,
     ) -> Rc<IndexMap> {
         let node = &self.request.tree[reduction];
         let (axes, mut kept) = (node.reduced_axes(), index_map.coordinates.iter());
         let coordinate = |(axis, &length): (usize, &usize)| {
             let own = (!axes.contains(axis) || axes.stay()).then(|| kept.next()).flatten();
             match axes.contains(axis) && length > 1 {
-                true => folded(length),
+                true => reduced(length),
                 false => own.cloned().unwrap_or(AffineExpr::constant(0)),
             }
         };
@@ -246,7 +254,8 @@ impl<'a> Pushdown<'a> {
         Action::Load { node, address, count: shape.count(), guard: index_map.guard, views }
     }
 
-    /// For a load from the target of a write, if there is one.
+    /// Whether this load from the target of a write races with the write. `false` if the load's
+    /// group does not write.
     fn races(&self, load: &Action, Use { index_map, route, .. }: &Use) -> bool {
         let (Some((_, written)), Some(address)) =
             (&self.groups[index_map.group].write, load.address())
@@ -259,7 +268,7 @@ impl<'a> Pushdown<'a> {
         read.races_with(&Region { coordinates: &self.written, address: written, ..read })
     }
 
-    /// The frame of an `operand` that broadcasts to the shape of `user`.
+    /// The index map of an `operand` that broadcasts to the shape of `user`.
     fn broadcast(&self, index_map: &Rc<IndexMap>, user: NodeId, operand: NodeId) -> Rc<IndexMap> {
         let (outer, inner) = (&self.shapes[user.index()], &self.shapes[operand.index()]);
         if outer == inner {

@@ -9,7 +9,7 @@ use super::affine::AffineExpr;
 use crate::ir::{DType, Op, Precision, Reducer, ids};
 use crate::tree::NodeId;
 
-/// A form with more steps than this becomes a step itself, so that any step fits a kernel.
+/// An expression with more steps than this becomes a step itself, so that any step fits a kernel.
 pub const MAX_STEPS_IN_EXPR: usize = 8;
 
 ids! {
@@ -17,7 +17,7 @@ ids! {
     StepId;
 }
 
-/// These are a kernel's definitions, with their sizes still in them. `count` is the number of
+/// What a step does: a kernel's `Definition`, with the sizes still in it. `count` is the number of
 /// elements that `address` runs over.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Action {
@@ -44,7 +44,7 @@ pub enum Action {
         address: AffineExpr,
         length: usize,
     },
-    /// For the `take` at `node`.
+    /// A checked index for the `take` at `node`.
     Lookup {
         index: StepId,
         guard: Option<StepId>,
@@ -63,9 +63,9 @@ pub enum Action {
         reducer: Reducer,
         operand: StepId,
     },
-    /// Of two loads, whose addresses run along `depth_axis` too.
+    /// The operands are two loads, whose addresses run along `depth_axis` too.
     Matmul {
-        factors: [StepId; 2],
+        operands: [StepId; 2],
         depth: usize,
         depth_axis: usize,
         precision: Precision,
@@ -101,7 +101,7 @@ impl Action {
 }
 
 impl Step {
-    /// In the units of `Op::cost`.
+    /// The cost of the step, in the units of `Op::cost`.
     pub fn cost(&self) -> u32 {
         match self.action {
             Action::Apply { op, .. } => op.cost(self.dtype),
@@ -112,7 +112,7 @@ impl Step {
     }
 }
 
-/// Where a coordinate lies in a range.
+/// At which positions a coordinate lies within a range.
 #[derive(Clone, Copy)]
 pub enum Inside {
     Always,
@@ -140,7 +140,7 @@ impl Steps {
         self.steps[id.0 as usize].action = action;
     }
 
-    /// A coordinate or a guard.
+    /// Finds or adds a step that is no node's value, such as a coordinate or a guard.
     pub fn derive(&mut self, dtype: DType, action: Action) -> StepId {
         *self.known.entry(action).or_insert_with_key(|action| {
             self.steps.push(Step { dtype, action: action.clone(), node: None });
@@ -168,15 +168,16 @@ impl Steps {
                 all.extend_from_slice(operands);
             }
             Action::Scan { operand, .. } => all.push(*operand),
-            Action::Matmul { factors, .. } => all.extend(*factors),
+            Action::Matmul { operands, .. } => all.extend(*operands),
             _ => {}
         }
         all.iter_mut().for_each(|step| *step = self.resolve(*step));
         all
     }
 
-    /// Whether each kernel that needs its value gets it from the sources alone. A coordinate or
-    /// guard counts if it follows one axis, so that all that a load needs fit a kernel with it.
+    /// Whether each kernel that needs this step computes it afresh, since it reads no other step. A
+    /// coordinate or guard counts only if it follows one axis, so that all the leaves that a load
+    /// needs fit in a kernel with it.
     pub fn is_leaf(&self, id: StepId) -> bool {
         let Step { node, action, .. } = &self[id];
         let follows_one_axis = |address: &AffineExpr| address.coefficients().count() == 1;
@@ -193,8 +194,9 @@ impl Steps {
         position
     }
 
-    /// The quotient and remainder of a coordinate. The remainder is a form in the quotient, so the
-    /// two cancel wherever an address puts them together again.
+    /// The quotient and remainder of a coordinate. The remainder is written as
+    /// `address - quotient * divisor`, so the quotient cancels wherever an address puts the two
+    /// together again.
     pub fn divide(&mut self, address: AffineExpr, divisor: usize) -> (AffineExpr, AffineExpr) {
         if divisor == 1 {
             return (address, AffineExpr::constant(0));

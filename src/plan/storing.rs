@@ -1,13 +1,13 @@
-//! Decides whether work under views is stored, or done again for each way that it is read.
+//! Decides whether work under views is stored, or recomputed for each way that it is read.
 //!
-//! Doing it again multiplies: 32 steps of a five-point stencil would be 1,089 loads a point.
+//! Recomputing multiplies: 32 steps of a five-point stencil would be 1,089 loads a point.
 
 use super::uses::Use;
 use super::{Cut, MAX_COST, Request};
 use crate::ir::Shape;
 use crate::tree::{Map, NodeId, NodeKind};
 
-/// Work within all of these is quicker to redo than to write and read back.
+/// Work within all three of these limits is quicker to recompute than to write and read back.
 const FEW_OPERATIONS: u32 = 8;
 const FEW_LOADS: u32 = 3;
 const FEW_USES: usize = 16;
@@ -19,7 +19,8 @@ const VASTLY_LARGER: usize = 64;
 const MAX_REDONE_COST: usize = FEW_USES * MAX_COST as usize;
 /// At fewer positions, no work takes as long to redo as another launch would.
 pub const MANY_POSITIONS: usize = 1 << 20;
-/// Nested views that divide. More would be cut among their coordinates, which are wide and many.
+/// The most nested views that divide a coordinate. With more, a kernel would be cut among their
+/// coordinates, which are wide and many, and so costly to store.
 const MAX_DIVISIONS: usize = 8;
 
 /// What one element of a node takes. Shared work is counted for each of its users.
@@ -27,7 +28,7 @@ const MAX_DIVISIONS: usize = 8;
 struct Weight {
     cost: u32,
     loads: u32,
-    /// In the largest array that it reads.
+    /// The number of elements in the largest array that the node reads.
     input_count: usize,
 }
 
@@ -41,13 +42,14 @@ impl<'a> StoringRule<'a> {
     pub fn new(request: &'a Request, shapes: &'a [Shape], reductions: &[Option<NodeId>]) -> Self {
         let mut weights: Vec<Weight> = Vec::with_capacity(shapes.len());
         for ((id, node), shape) in request.tree.nodes().zip(shapes) {
-            // A fold is never done again, so those who read it see a stored array.
+            // A reduction is never recomputed, so its readers see it as a stored array.
             if node.kind == NodeKind::Input || reductions[id.index()].is_some() {
                 weights.push(Weight { cost: 0, loads: 1, input_count: shape.count() });
                 continue;
             }
             let own = Weight { cost: node.cost(&request.views), ..Weight::default() };
-            // An operand that is far smaller is the one to store, if its own work is dear.
+            // A far smaller operand counts as stored: if its work is costly, it is the one to
+            // store.
             let operands = node.operands().iter().map(|operand| match weights[operand.index()] {
                 own if shapes[operand.index()].count() <= shape.count() / VASTLY_LARGER => {
                     Weight { cost: 0, loads: own.loads.min(1), ..own }
@@ -63,7 +65,7 @@ impl<'a> StoringRule<'a> {
         Self { request, shapes, weights }
     }
 
-    /// Why to store a node that has these readings, at `positions` places in all.
+    /// Why to store a node whose `uses` read it at this many `positions` in all; `None` to fuse it.
     pub fn reason(&self, id: NodeId, uses: &[Use], positions: usize) -> Option<Cut> {
         let is_barely_read = positions <= self.shapes[id.index()].count() / FAR_LARGER;
         let is_deep = |usage: &Use| usage.route.divisions >= MAX_DIVISIONS;
@@ -105,7 +107,8 @@ impl<'a> StoringRule<'a> {
         is_too_long || !(is_cheap_broadcast || is_barely_read)
     }
 
-    /// A view that shows most of its operand leaves the choice to it, as it may have other readers.
+    /// Whether the node is a view that shows most of its operand. Such a view leaves the choice to
+    /// the operand, which may have other readers.
     fn defers_to_operand(&self, id: NodeId) -> bool {
         let operand = || &self.shapes[self.request.tree[id].operands()[0].index()];
         let only_moves =

@@ -1,5 +1,6 @@
-//! Spells out a short fold as element-wise work, where that lets another fold take its results as
-//! they come. A table of all distances between two sets of points is then never stored.
+//! Unrolls a short reduction into element-wise work, where that lets another reduction take its
+//! results as they come. To find each point's nearest neighbour, for example, the sum over three
+//! coordinates becomes two additions, and the table of all distances is never stored.
 
 use foldhash::HashSet;
 
@@ -12,14 +13,14 @@ use super::uses::Use;
 use crate::ir::{DType, Op, Reducer, Shape};
 use crate::tree::{NodeId, NodeKind};
 
-/// At three arguments a load, more would not leave the outer fold room in one kernel.
+/// At three arguments a load, more loads would not fit in one kernel with the outer reduction.
 const MAX_LOADS: usize = 32;
 const MAX_COST: usize = super::MAX_COST as usize / 2;
 
-/// For each node, whether it is a fold to spell out.
-pub fn unrolled_folds(request: &Request, shapes: &[Shape]) -> Vec<bool> {
+/// For each node, whether it is a reduction to unroll.
+pub fn unrolled_reductions(request: &Request, shapes: &[Shape]) -> Vec<bool> {
     let tree = &request.tree;
-    // Whether anything but a fold needs the node.
+    // Whether anything but a reduction needs the node.
     let mut is_exposed = vec![false; tree.len()];
     let roots = request.results.iter().chain(request.write.as_ref().map(|write| &write.source));
     roots.for_each(|root| is_exposed[root.index()] = true);
@@ -37,7 +38,8 @@ pub fn unrolled_folds(request: &Request, shapes: &[Shape]) -> Vec<bool> {
     is_unrolled
 }
 
-/// Whether a fold fits a kernel when spelt out, and has many more results than any of its inputs.
+/// Whether a reduction fits a kernel when unrolled, and has many more results than any input has
+/// elements.
 fn is_short_and_vast(request: &Request, shapes: &[Shape], reduction: NodeId) -> bool {
     let (node, count) = (&request.tree[reduction], shapes[reduction.index()].count());
     let length = node.reduced_axes().length(&shapes[node.operands()[0].index()]);
@@ -62,7 +64,7 @@ fn is_short_and_vast(request: &Request, shapes: &[Shape], reduction: NodeId) -> 
 }
 
 impl Pushdown<'_> {
-    /// What computes this reading of a fold that is spelt out.
+    /// The action that computes this use of an unrolled reduction.
     pub(super) fn unroll(
         &mut self,
         id: NodeId,
@@ -73,9 +75,9 @@ impl Pushdown<'_> {
         let (first, dtype) = (node.operands()[0], node.dtype);
         let length = node.reduced_axes().length(&self.shapes[first.index()]);
         let (mut terms, mut seconds) = (Vec::new(), Vec::new());
-        for place in 0..length {
-            let (mut span, mut rest) = (length, place);
-            let index_map = self.unfolded(id, index_map, |length| {
+        for index in 0..length {
+            let (mut span, mut rest) = (length, index);
+            let index_map = self.operand_index_map(id, index_map, |length| {
                 span /= length;
                 let coordinate = rest / span;
                 rest %= span;

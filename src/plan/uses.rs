@@ -32,7 +32,7 @@ impl IndexMap {
         *self == Self::identity(self.group, shape)
     }
 
-    /// Whether it has no guard, and follows the group's coordinates alone.
+    /// Whether the map has no guard, and depends only on the group's coordinates.
     pub fn is_affine(&self) -> bool {
         self.guard.is_none() && self.coordinates.iter().all(|at| at.steps().next().is_none())
     }
@@ -61,12 +61,12 @@ pub fn broadcast_coordinates(
 pub struct Route {
     /// Whether every element of the node is read.
     pub is_whole: bool,
-    /// Whether it leads into the operand of a fold.
+    /// Whether the route leads into the operand of a reduction.
     pub is_in_reduction: bool,
-    /// Whether it leads into a factor of a product, which must end as a load.
+    /// Whether the route leads into an operand of a matmul, which must end as a load.
     pub is_matmul_operand: bool,
     pub views: Rc<ViewNames>,
-    /// The node with the fewest elements.
+    /// The node on the route that has the fewest elements.
     pub narrowest: NodeId,
     /// How many of the views divide a coordinate.
     pub divisions: usize,

@@ -73,7 +73,7 @@ impl Launch {
         })
     }
 
-    /// Adds the buffers that it fills. Only a launch that `may_write` stores into an input.
+    /// Adds the buffers that the launch fills. Only a launch that `may_write` stores into an input.
     fn verify_stores(&self, buffers: &mut Buffers, may_write: bool) -> Verdict {
         let Self { kernel, sizes, .. } = self;
         ensure!(self.stores.len() == kernel.output_types().count(), "it lacks an output");

@@ -10,7 +10,7 @@ use crate::ir::{DType, Op};
 use crate::tree::{AxisMap, Map, NodeId, View};
 
 impl Pushdown<'_> {
-    /// What computes this reading of the view at `id`.
+    /// The action that computes this use of the view at `id`.
     pub(super) fn see_through(&mut self, id: NodeId, usage: &Use) -> Action {
         let View { name, shape, map } = self.request.view(id).expect("the node is a view");
         let (index_map, mut route) = (&usage.index_map, usage.route.through(name));
@@ -22,9 +22,9 @@ impl Pushdown<'_> {
         let inner = &self.shapes[first.index()];
         let coordinates = match *map {
             Map::Index => unreachable!("it has no operand"),
-            Map::Affine(ref lines) => {
-                route.is_whole &= covers(lines, shape, inner);
-                along_lines(lines, at)
+            Map::Affine(ref axis_maps) => {
+                route.is_whole &= covers(axis_maps, shape, inner);
+                operand_coordinates(axis_maps, at)
             }
             Map::Reshape => reshaped(&mut self.steps, at, shape, inner),
             Map::Cycle { ref shifts } => (0..at.len())
@@ -99,7 +99,8 @@ impl Pushdown<'_> {
         self.steps.derive(DType::I64, Action::Lookup { index, guard, length, node: id })
     }
 
-    /// Where `index_map` sees a part whose first element is at `corner`, and the guarded reading of it.
+    /// Reads a part of a pad or join, whose first element is at `corner`. Returns the positions
+    /// that lie inside the part, and the guarded step that reads it, unless none does.
     fn read_placed(
         &mut self,
         part: NodeId,
@@ -138,26 +139,28 @@ fn choose(inside: Inside, read: Option<StepId>, otherwise: impl FnOnce() -> Step
     }
 }
 
-pub(super) fn along_lines(lines: &[AxisMap], at: &[AffineExpr]) -> Vec<AffineExpr> {
+pub(super) fn operand_coordinates(axis_maps: &[AxisMap], at: &[AffineExpr]) -> Vec<AffineExpr> {
     let follow = |&AxisMap { start, step, axis }: &AxisMap| match step {
         0 => AffineExpr::constant(start as i128),
         _ => AffineExpr::constant(start as i128).plus(&at[axis], step as i128),
     };
-    lines.iter().map(follow).collect()
+    axis_maps.iter().map(follow).collect()
 }
 
 /// Whether an affine view of shape `outer` shows every element of its operand.
-fn covers(lines: &[AxisMap], outer: &[usize], inner: &[usize]) -> bool {
-    let moves_along = |line: &AxisMap| (line.step != 0).then_some(line.axis);
-    let spans = |line: &AxisMap, length: usize| {
-        moves_along(line).is_some_and(|axis| outer[axis] == length)
-            && lines.iter().filter(|other| moves_along(other) == moves_along(line)).count() == 1
+fn covers(axis_maps: &[AxisMap], outer: &[usize], inner: &[usize]) -> bool {
+    let moves_along = |axis_map: &AxisMap| (axis_map.step != 0).then_some(axis_map.axis);
+    let spans = |axis_map: &AxisMap, length: usize| {
+        moves_along(axis_map).is_some_and(|axis| outer[axis] == length)
+            && axis_maps.iter().filter(|other| moves_along(other) == moves_along(axis_map)).count()
+                == 1
     };
-    lines.iter().zip(inner).all(|(line, &length)| length == 1 || spans(line, length))
+    axis_maps.iter().zip(inner).all(|(axis_map, &length)| length == 1 || spans(axis_map, length))
 }
 
-/// Matches up the shortest runs of axes that have equal counts, so that only a run with several
-/// axes in the operand needs dividing.
+/// The operand's coordinates for a reshape. It matches up the shortest spans of axes that have
+/// equal counts, so that only a span with several axes in the operand needs dividing. From
+/// `[4, 5, 6]` to `[20, 6]`, only the first coordinate is divided.
 fn reshaped(
     steps: &mut Steps,
     at: &[AffineExpr],
@@ -168,9 +171,11 @@ fn reshaped(
     let count = |lengths: &[usize]| lengths.iter().product::<usize>();
     let (mut outer_start, mut inner_start) = (0, 0);
     for inner_end in 1..=inner.len() {
-        let run = count(&inner[inner_start..inner_end]);
+        let inner_count = count(&inner[inner_start..inner_end]);
         let mut outer_ends = outer_start..=outer.len();
-        let Some(outer_end) = outer_ends.find(|&end| count(&outer[outer_start..end]) == run) else {
+        let Some(outer_end) =
+            outer_ends.find(|&end| count(&outer[outer_start..end]) == inner_count)
+        else {
             continue;
         };
         let mut rest = steps.ravel(&at[outer_start..outer_end], &outer[outer_start..outer_end]);
