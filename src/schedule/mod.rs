@@ -1,5 +1,5 @@
 //! The order in which a device visits a kernel's positions. A GPU compiles each schedule of a
-//! kernel separately, so only a kernel that folds or multiplies lets its offsets have a say in one.
+//! kernel separately, so offsets may affect the schedule only of a reduction or a matmul.
 
 mod macro_tiles;
 mod matmul;
@@ -30,7 +30,8 @@ pub use tiles::{StagedLoad, Tiles};
 
 /// The widest access that GPUs make.
 pub const PACKET_BYTES: usize = 16;
-/// A region may be unaligned. Its lanes are then stored one by one, and each is a write to memory.
+/// The most lanes for a store that is not dense. Its region may be unaligned, and each lane is then
+/// a separate write to memory.
 const MAX_SCATTERED_LANES: usize = 4;
 const GROUP_SIZE: usize = 256;
 /// Lanes are unrolled, so their code adds up; past this, arithmetic is the bound anyway.
@@ -57,20 +58,20 @@ pub enum Layout {
     Flat { whole_rows: bool },
     /// A group takes a tile, and a thread's lanes lie down one of its columns.
     Tiled(Tiles),
-    /// Teams of threads fold or scan the rows.
+    /// Teams of threads reduce or scan the rows.
     Reduce(Teams),
-    /// A group takes a tile of a matrix product, or one part of its sums.
+    /// A group takes a tile of a matmul, or one split of the tile's sums.
     Matmul(Panels),
     /// The same on the tensor cores.
     Tensor(TensorPanels),
-    /// A group copies a square of a factor to where the tensor cores can read it.
+    /// A group copies a square of an operand to where the tensor cores can read it.
     Pack(TensorPanels),
-    /// Teams of threads add up the parts of a product.
+    /// Teams of threads add up the splits of a matmul.
     Merge,
 }
 
 impl Layout {
-    /// That it multiplies with on the tensor cores, if it does.
+    /// The tensor-core instruction that this layout multiplies with, if any.
     pub fn instruction(&self) -> Option<Instruction> {
         match self {
             Self::Tensor(panels) => Some(panels.config.instruction),
@@ -82,17 +83,19 @@ impl Layout {
 /// The sizes that a schedule leaves to each launch.
 #[derive(Clone)]
 pub struct Grid {
-    /// The extents by which a kernel splits its place in the launch into coordinates.
+    /// The extents by which a kernel turns its index in the launch into coordinates.
     pub extents: Vec<usize>,
-    /// How many threads run each time that the kernel is launched: twice, if parts must be merged.
+    /// How many threads run in each launch of the kernel. Splits may need a second launch.
     pub threads: SmallVec<[usize; 2]>,
-    /// For teams and products: the threads in each, the columns in each part, and the room for the parts' states.
+    /// The threads in each team.
     pub team_size: usize,
+    /// The columns, or the terms of a matmul's sums, in each split.
     pub split_length: usize,
+    /// The memory for the splits' partial results, and for any packed operands.
     pub partial_bytes: usize,
     /// For a chained scan, how many columns ahead to prefetch.
     pub lookahead: usize,
-    /// For each launch of a product on the tensor cores.
+    /// Present for each launch of a matmul on the tensor cores.
     pub tensor: Option<TensorGrid>,
 }
 
@@ -111,7 +114,7 @@ impl Grid {
 }
 
 impl Schedule {
-    /// One for each program that the kernel runs as. `choose` is asked only about a product.
+    /// A schedule for each program that the kernel runs as. `choose` is called only for a matmul.
     pub fn choose(
         kernel: &Kernel,
         sizes: &LaunchSizes,
@@ -154,13 +157,13 @@ impl Schedule {
         (Self { layout, width, index_type: index_type(sizes), group_size }, grid)
     }
 
-    /// Whether its kernel takes room for the states of parts.
+    /// Whether the kernel takes a buffer for the partial results of splits.
     pub fn has_partials(&self) -> bool {
         self.is_relaunched()
             || !matches!(self.layout, Layout::Flat { .. } | Layout::Tiled(_) | Layout::Reduce(_))
     }
 
-    /// Whether its kernel may be launched twice, and is told which time it is.
+    /// Whether the kernel may be launched twice, and is told which launch it is in.
     pub fn is_relaunched(&self) -> bool {
         matches!(&self.layout, Layout::Reduce(teams) if teams.is_split)
     }
@@ -178,7 +181,7 @@ fn affordable_lanes(kernel: &Kernel) -> usize {
     1 << most.max(1).ilog2()
 }
 
-/// Those of them that it can move in one access.
+/// How many of the affordable lanes a thread can move in one access.
 fn packet_width(kernel: &Kernel) -> usize {
     let most_lanes = if kernel.stores_densely() { PACKET_BYTES } else { MAX_SCATTERED_LANES };
     let widest = kernel.moved_types().map(DType::size).max().unwrap_or(PACKET_BYTES);

@@ -1,5 +1,5 @@
-//! Finds loads that are always a few elements past another, as those of a fold that is spelt out
-//! are. A compiler that knows the distance needs one address for them all, and can merge them.
+//! Finds loads that are always a few elements past another, as those of an unrolled reduction are.
+//! A compiler that knows the distance needs one address for them all, and can merge them.
 
 use super::PACKET_BYTES;
 use crate::ir::{AccessId, Definition, InputId, Kernel, LaunchSizes};
@@ -7,7 +7,7 @@ use crate::ir::{AccessId, Definition, InputId, Kernel, LaunchSizes};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Neighbour {
     pub access: AccessId,
-    /// It is `distance` elements past this access, which may be itself.
+    /// `access` is `distance` elements past this one. A leader is its own leader.
     pub leader: AccessId,
     pub distance: usize,
     /// How many elements the leader's address is always a multiple of.

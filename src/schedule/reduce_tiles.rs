@@ -1,17 +1,19 @@
-//! How the CPU runs a kernel that folds or scans. No choice depends on the number of threads, so
+//! How the CPU runs a kernel that reduces or scans. No choice depends on the number of threads, so
 //! neither does any result.
 //!
-//! A thread takes a *band* of rows, or one *part* of their length, and folds it a *patch* at a time.
-//! A patch's *lines* follow memory: each is a piece of one row, or else one column of the band.
+//! A thread takes a *unit*, which is a *row block* or one *split* of the block's length, and
+//! reduces it one cache-sized *tile* at a time. A tile's *lines* follow memory. To sum the rows of
+//! a row-major matrix (an inner reduction), each line is a piece of one row. In an outer reduction,
+//! each line has one element from every row of the block.
 
 use ndexpr_simd::reduce::{COLUMNS_AT_ONCE, ROWS_AT_ONCE};
 
 use super::streams::Streams;
 use crate::ir::{DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, ValueId};
 
-/// Positions in a patch whose operands are computed first. They stay in the L1 or L2 cache.
+/// Positions in a tile whose operands are computed first. They stay in the L1 or L2 cache.
 const TILE_AREA: usize = 4096;
-/// The same where that keeps a row whole between passes.
+/// A tile may be this large where that keeps a row whole between passes.
 pub const MAX_TILE_AREA: usize = 16_384;
 /// An error grows with the length of a chain of additions, so these bound what one state takes in.
 const MAX_LINE_LENGTH: usize = 8192;
@@ -24,38 +26,38 @@ const CACHED_AREA: usize = 1 << 16;
 const MIN_OUTER_ROW_BLOCK: usize = 64;
 /// Each run of positions has a cost, which one this short does not repay.
 const SHORT_RUN: usize = 8;
-/// With fewer bands than this, rows are split.
+/// With fewer row blocks than this, rows are split.
 const WANTED_UNITS: usize = 256;
 
 pub struct ReduceTiles {
-    /// Whether lines are columns.
+    /// Whether this is an outer reduction, whose lines are columns.
     pub is_outer: bool,
-    /// For each pass, whether its folds' operands are read where they lie.
+    /// For each pass, whether its reductions' operands are read in place.
     pub is_direct: Vec<bool>,
-    /// Whether one patch covers a band, so that values can be set aside between passes.
+    /// Whether one tile covers a row block, so that values can be kept between passes.
     pub holds_rows: bool,
-    /// The most rows in a band, and columns in a part and in a patch.
+    /// The most rows in a row block, and the most columns in a split and in a tile.
     pub row_block: usize,
     pub split_length: usize,
     pub tile_length: usize,
-    /// Bands and parts for a thread to take at a time.
+    /// How many units a thread takes at a time.
     pub units_per_chunk: usize,
-    /// The launch in the order of the lines, and its kept axes alone.
+    /// The launch's sizes with the axes in the order of the lines, and with the kept axes alone.
     pub positions: LaunchSizes,
     pub rows: LaunchSizes,
 }
 
 impl ReduceTiles {
     pub fn choose(kernel: &Kernel, sizes: &LaunchSizes) -> Self {
-        let (stages, is_outer) = (ReducePasses::of(kernel), is_outer_reduction(kernel, sizes));
+        let (analysis, is_outer) = (ReducePasses::of(kernel), is_outer_reduction(kernel, sizes));
         let (row_count, length) = (sizes.row_count(), sizes.reduce_length);
-        let has_one_pass = stages.passes.len() == 1;
+        let has_one_pass = analysis.passes.len() == 1;
         let is_direct = Vec::from_iter(
-            stages.passes.iter().map(|pass| reads_in_place(kernel, sizes, pass, is_outer)),
+            analysis.passes.iter().map(|pass| reads_in_place(kernel, sizes, pass, is_outer)),
         );
 
         let (row_block, tile_length) = match (is_outer, is_direct == [true]) {
-            // Such rows are cut into a piece for each stream, and each piece has its own state.
+            // So few rows are cut into a piece for each stream, and each piece has its own state.
             (false, true) if row_count < ROWS_AT_ONCE => {
                 (row_count, ROWS_AT_ONCE * MAX_LINE_LENGTH)
             }
@@ -80,18 +82,19 @@ impl ReduceTiles {
             }
         };
         let (row_block, row_blocks) = (row_block.min(row_count), row_count.div_ceil(row_block));
-        let most_parts =
+        let most_splits =
             if has_one_pass || kernel.scans() { WANTED_UNITS.div_ceil(row_blocks) } else { 1 };
-        let split_length = length.div_ceil(most_parts).max(UNIT_AREA / row_block);
+        let split_length = length.div_ceil(most_splits).max(UNIT_AREA / row_block);
         let split_length = split_length.next_multiple_of(tile_length).min(length);
 
         let work = kernel.moved_types().map(DType::size).sum::<usize>() + kernel.cost() as usize;
         let units_per_chunk = (UNIT_AREA * 8 / work.max(1) / (row_block * split_length)).max(1);
-        let (kept, folded) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
-        let order = if is_outer { folded.chain(kept.clone()) } else { kept.clone().chain(folded) };
+        let (kept, reduced) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
+        let order =
+            if is_outer { reduced.chain(kept.clone()) } else { kept.clone().chain(reduced) };
         let (positions, rows) =
             (sizes.over(&Vec::from_iter(order)), sizes.over(&Vec::from_iter(kept)));
-        let holds_rows = stages.passes.len() > 1 && !kernel.scans() && length <= tile_length;
+        let holds_rows = analysis.passes.len() > 1 && !kernel.scans() && length <= tile_length;
         Self {
             is_outer,
             is_direct,
@@ -106,32 +109,32 @@ impl ReduceTiles {
     }
 }
 
-/// Lines follow memory, unless that is in the cache anyway and they would be a few positions long.
+/// Lines follow memory, unless the data is cached anyway and they would be a few positions long.
 fn is_outer_reduction(kernel: &Kernel, sizes: &LaunchSizes) -> bool {
     let streams = Streams::of(kernel, sizes);
-    let [across, along] = [sizes.extents[kernel.kept_rank - 1], sizes.row_length()];
+    let [kept_extent, reduced_extent] = [sizes.extents[kernel.kept_rank - 1], sizes.row_length()];
     match streams.are_reread()
-        && across.min(along) <= SHORT_RUN
-        && across.max(along) >= 8 * SHORT_RUN
+        && kept_extent.min(reduced_extent) <= SHORT_RUN
+        && kept_extent.max(reduced_extent) >= 8 * SHORT_RUN
     {
-        true => across > along,
+        true => kept_extent > reduced_extent,
         false => streams.are_outer(),
     }
 }
 
-/// Whether a pass only folds loads whose lines are runs of neighbours.
+/// Whether a pass only reduces loads whose lines are contiguous in memory.
 fn reads_in_place(kernel: &Kernel, sizes: &LaunchSizes, pass: &Pass, is_outer: bool) -> bool {
     let lies_in_lines = |&id: &ValueId| {
         let Definition::Load { access, guard: None, .. } = kernel[id].definition else {
             return false;
         };
         let strides = &sizes.strides[access];
-        // Only the second operand of a product may be the same all along a line.
-        let is_matmul_operand = || {
+        // Only the second operand of a dot product may be the same all along a line.
+        let is_second_operand = || {
             is_outer && pass.reductions.iter().all(|&reduction| kernel.operands(reduction)[0] != id)
         };
         let step = strides.axis_strides[usize::from(!is_outer)];
-        strides.term_strides.is_empty() && (step == 1 || step == 0 && is_matmul_operand())
+        strides.term_strides.is_empty() && (step == 1 || step == 0 && is_second_operand())
     };
     kernel.rank == 2 && !pass.stores && pass.roots.iter().all(lies_in_lines)
 }

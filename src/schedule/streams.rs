@@ -1,4 +1,4 @@
-//! How the memory accesses of a kernel that folds lie along its rows.
+//! How the memory accesses of a kernel that reduces lie along its rows.
 
 use crate::ir::{Definition, Kernel, LaunchSizes, Strides};
 
@@ -7,7 +7,7 @@ pub(super) struct Streams<'a> {
     kept_rank: usize,
     extents: &'a [usize],
     strides: Vec<&'a Strides>,
-    /// Those that can move in packets: they have no guard and no term.
+    /// The accesses that can move in packets: they have no guard and no term.
     plain: Vec<&'a Strides>,
 }
 
@@ -33,7 +33,7 @@ impl<'a> Streams<'a> {
         streams
     }
 
-    /// How many different elements it reaches.
+    /// How many different elements an access reaches.
     fn reach(&self, strides: &Strides) -> usize {
         if !strides.term_strides.is_empty() {
             return self.extents.iter().product();
@@ -43,7 +43,7 @@ impl<'a> Streams<'a> {
         moving.map(|(extent, _)| extent).product()
     }
 
-    /// The first of those that reach the most elements.
+    /// The first of the accesses that reach the most elements.
     fn lead(&self) -> Option<&Strides> {
         self.strides.iter().copied().rev().max_by_key(|strides| self.reach(strides))
     }
@@ -51,9 +51,9 @@ impl<'a> Streams<'a> {
     /// Whether neighbours in memory belong to neighbouring rows, and not to one row.
     pub fn are_outer(&self) -> bool {
         self.lead().is_some_and(|lead| {
-            let [across, along] =
+            let [kept_stride, reduced_stride] =
                 [lead.axis_strides[self.kept_rank - 1], lead.row_stride()].map(i64::unsigned_abs);
-            across != 0 && (along == 0 || across < along)
+            kept_stride != 0 && (reduced_stride == 0 || kept_stride < reduced_stride)
         })
     }
 

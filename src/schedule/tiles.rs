@@ -30,7 +30,8 @@ pub struct Tiles {
     pub staged: Vec<StagedLoad>,
 }
 
-/// A load whose neighbours lie down a tile's columns. It is read in that order, and set aside.
+/// A load that is contiguous down a tile's columns, as a transposed array is. It is read in that
+/// order into shared memory, or on the CPU into a cache-sized tile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StagedLoad {
     pub slot: InputId,
@@ -76,7 +77,7 @@ impl Tiles {
     ) -> Option<Self> {
         let row_axis = kernel.rank.checked_sub(2)?;
         let (rows, columns) = (GROUP_SIZE / UNALIGNED_COLUMNS * ROWS_PER_THREAD, UNALIGNED_COLUMNS);
-        let has_room = sizes.extents[row_axis] >= rows && sizes.row_length() >= columns;
+        let is_large = sizes.extents[row_axis] >= rows && sizes.row_length() >= columns;
         let is_wide = kernel.moved_types().all(|dtype| dtype.size() >= MIN_UNPACKED_SIZE);
 
         let along_rows = sizes.strides.iter().filter(|strides| strides.row_stride() == 1);
@@ -85,7 +86,7 @@ impl Tiles {
             .any(|pitch| !pitch.is_multiple_of(packet_width as u64));
         let rereads = kernel.loads().count() > kernel.inputs.len();
         let tiles = Self::unstaged(row_axis, rows, columns);
-        (has_room && (is_wide || !kernel.stores_densely()) && (is_unaligned || rereads))
+        (is_large && (is_wide || !kernel.stores_densely()) && (is_unaligned || rereads))
             .then_some(tiles)
     }
 
@@ -101,7 +102,7 @@ impl Tiles {
         self.rows * self.columns
     }
 
-    /// How many there are along each axis.
+    /// How many tiles there are along each axis.
     pub fn grid(&self, sizes: &LaunchSizes) -> Vec<usize> {
         let mut grid = sizes.extents.clone();
         grid[self.row_axis] = grid[self.row_axis].div_ceil(self.rows);
@@ -114,8 +115,8 @@ impl Tiles {
     }
 }
 
-/// The axis along which some load has its neighbours, if long rows cut across that; and those
-/// loads along it that depend on no other value.
+/// The axis along which some load is contiguous, if the kernel's rows are long and cut across it.
+/// Also returns the loads that are contiguous along that axis and depend on no other value.
 fn crosswise_loads(kernel: &Kernel, sizes: &LaunchSizes) -> Option<(usize, Vec<StagedLoad>)> {
     let axis_of = |access: AccessId| match &kernel.accesses[access] {
         Access::Strided { terms, .. } if terms.is_empty() => sizes.strides[access].crosswise_axis(),

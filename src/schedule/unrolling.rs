@@ -1,5 +1,5 @@
-//! How much of a fold each thread takes at a time, and how many threads share a row. The numbers
-//! were tuned on an H100.
+//! How much of a reduction each thread takes at a time, and how many threads share a row. The
+//! numbers were tuned on an H100.
 
 use super::neighbours::neighbours;
 use super::streams::Streams;
@@ -8,31 +8,32 @@ use crate::ir::{DType, Kernel, LaunchSizes, ReducePasses, Reducer};
 
 /// Enough to fill the largest GPUs.
 const BUSY_THREADS: usize = 1 << 18;
-/// Up to this many positions take about as long as a launch; and up to this many, tens of launches.
+/// Up to `TINY_COUNT` positions take about as long as a launch; up to `BRIEF_COUNT`, as tens do.
 const TINY_COUNT: usize = 1 << 21;
 const BRIEF_COUNT: usize = 1 << 26;
 
-/// The loads that a thread keeps in flight, where it has several arrays or wide packets, and where not.
-const FEW_TURNS: usize = 4;
-const MANY_TURNS: usize = 8;
-const MAX_HELD_TURNS: usize = 16;
+/// Unroll factors, which are the loads that a thread keeps in flight. It needs fewer steps where it
+/// has several arrays or wide packets.
+const FEW_STEPS: usize = 4;
+const MANY_STEPS: usize = 8;
+const MAX_HELD_STEPS: usize = 16;
 /// A row of up to this many packets gets a thread for each.
 const SHORT_ROW: usize = 32;
 /// Rows for each thread where that shares loads among them.
 const SHARING_LINES: usize = 8;
 const MAX_ROWS_ABREAST: usize = 4;
-/// Teams side by side where rows are: enough to fill a cache line, or else a warp.
+/// Teams side by side in an outer reduction: enough to fill a cache line, or else a warp.
 const FEW_TEAMS: usize = 8;
 const MANY_TEAMS: usize = 32;
 
-const MAX_BATCH_COST: usize = 2048;
+const MAX_ITERATION_COST: usize = 2048;
 const COST_PER_REDUCTION: usize = 4;
 const MAX_STATE_BYTES_PER_THREAD: usize = 128;
-/// A scan keeps a state for each position of a batch, and in local memory some for each row.
-const MAX_SCAN_BYTES_PER_BATCH: usize = 256;
+/// A scan keeps a state for each position of an iteration, and in local memory some for each row.
+const MAX_SCAN_BYTES_PER_ITERATION: usize = 256;
 const MAX_SCAN_BYTES_PER_THREAD: usize = 32;
 
-/// A choice that has yet to split the rows.
+/// A choice of teams, before it is decided whether to split the rows.
 pub(super) struct Draft {
     pub teams: Teams,
     pub width: usize,
@@ -43,7 +44,7 @@ pub(super) struct Work<'a> {
     kernel: &'a Kernel,
     sizes: &'a LaunchSizes,
     streams: Streams<'a>,
-    stages: ReducePasses<'a>,
+    analysis: ReducePasses<'a>,
     group_size: usize,
 }
 
@@ -53,35 +54,35 @@ impl<'a> Work<'a> {
             kernel,
             sizes,
             streams: Streams::of(kernel, sizes),
-            stages: ReducePasses::of(kernel),
+            analysis: ReducePasses::of(kernel),
             group_size,
         }
     }
 
     pub fn draft(&self) -> Draft {
-        if self.streams.are_outer() { self.across() } else { self.along() }
+        if self.streams.are_outer() { self.outer() } else { self.inner() }
     }
 
     /// Whether a row must be finished before some of its work can start.
     pub fn has_several_passes(&self) -> bool {
-        self.stages.passes.len() != 1 && !self.kernel.scans()
+        self.analysis.passes.len() != 1 && !self.kernel.scans()
     }
 
     pub fn is_brief(&self) -> bool {
         self.sizes.count <= BRIEF_COUNT
     }
 
-    fn along(&self) -> Draft {
+    fn inner(&self) -> Draft {
         let Self { kernel, sizes, streams, group_size, .. } = self;
         let mut width = streams.packet_width(sizes.last_axis(), self.widest(PACKET_BYTES));
         let (rows, packets) = (sizes.row_count(), sizes.reduce_length / width);
-        let unroll = if width == 1 || kernel.scans() { MANY_TURNS } else { FEW_TURNS };
+        let unroll = if width == 1 || kernel.scans() { MANY_STEPS } else { FEW_STEPS };
         let mut teams =
             Teams { row_axis: kernel.kept_rank - 1, lines: 1, unroll, ..Teams::default() };
         let mut team_size = packets.div_ceil(unroll);
 
         if streams.are_reread()
-            && self.stages.passes.len() == 1
+            && self.analysis.passes.len() == 1
             && rows.saturating_mul(packets) >= BUSY_THREADS * SHORT_ROW
         {
             // Neighbouring threads then read the same element, and a thread's rows share the rest.
@@ -98,7 +99,7 @@ impl<'a> Work<'a> {
                 (if has_plenty { unroll } else { 1 }, 1, packets);
         } else if self.has_several_passes() {
             let holding = packets.div_ceil(*group_size).next_power_of_two();
-            if holding <= self.affordable(MAX_HELD_TURNS, width) {
+            if holding <= self.affordable(MAX_HELD_STEPS, width) {
                 teams.unroll = unroll.max(holding);
             }
         } else if !kernel.scans() && self.is_brief() && rows >= BUSY_THREADS / group_size {
@@ -112,14 +113,14 @@ impl<'a> Work<'a> {
         Draft { teams, width, team_size: team_size.next_power_of_two().min(*group_size) }
     }
 
-    fn across(&self) -> Draft {
+    fn outer(&self) -> Draft {
         let Self { kernel, sizes, streams, group_size, .. } = self;
         let (row_axis, is_held) = (kernel.kept_rank - 1, self.has_several_passes());
         let full_width =
             streams.packet_width(row_axis, self.widest(MAX_ROWS_ABREAST.min(self.most_rows())));
-        // Each row of a packet has its own states, and large ones crowd its loads out of the registers.
-        // Half the rows for twice the turns keep as many bytes in flight. An `argmax` needs its rows,
-        // since the comparisons of each wait for one another.
+        // Each row of a packet has its own states, and large states crowd the loads out of the
+        // registers. Half the rows for twice the steps keep as many bytes in flight. An `argmax`
+        // needs all its rows, since the comparisons within each row wait for one another.
         let states = (self.reductions().filter(|(reducer, _)| !reducer.locates()))
             .map(|(reducer, dtype)| reducer.state_size(dtype));
         let is_crowded = !kernel.scans() && states.sum::<usize>() * full_width > PACKET_BYTES;
@@ -127,7 +128,7 @@ impl<'a> Work<'a> {
         let width = full_width.div_ceil(thinning);
         let is_light = full_width == 1 || streams.count() == 1;
         let unroll =
-            self.affordable(thinning * if is_light { MANY_TURNS } else { FEW_TURNS }, width);
+            self.affordable(thinning * if is_light { MANY_STEPS } else { FEW_STEPS }, width);
 
         let blocks = sizes.row_count() / width;
         let is_narrow =
@@ -146,14 +147,16 @@ impl<'a> Work<'a> {
         self.affordable(most.min(PACKET_BYTES / largest), 1)
     }
 
-    /// Up to `wanted` times this many `positions` for a thread to unroll, as a power of two.
+    /// How many times a thread can afford to unroll this many `positions`: a power of two, up to
+    /// `wanted`.
     fn affordable(&self, wanted: usize, positions: usize) -> usize {
-        let reductions = self.stages.passes.iter().map(|pass| pass.reductions.len()).sum::<usize>();
+        let reductions =
+            self.analysis.passes.iter().map(|pass| pass.reductions.len()).sum::<usize>();
         let cost = self.kernel.cost() as usize + reductions * COST_PER_REDUCTION;
         let bytes: usize = self.kernel.moved_types().map(DType::size).sum();
-        let mut most = (MAX_BATCH_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
+        let mut most = (MAX_ITERATION_COST / cost.max(1)).min(MAX_BYTES_PER_THREAD / bytes.max(1));
         if self.kernel.scans() {
-            most = most.min(MAX_SCAN_BYTES_PER_BATCH / self.state_bytes());
+            most = most.min(MAX_SCAN_BYTES_PER_ITERATION / self.state_bytes());
         }
         1 << wanted.min(most / positions).max(1).ilog2()
     }
@@ -168,11 +171,12 @@ impl<'a> Work<'a> {
     }
 
     fn reductions(&self) -> impl Iterator<Item = (Reducer, DType)> {
-        let reductions = self.stages.passes.iter().flat_map(|pass| &pass.reductions);
+        let reductions = self.analysis.passes.iter().flat_map(|pass| &pass.reductions);
         reductions.map(|&id| self.kernel.reduction(id))
     }
 
-    /// Of all the folds of one row, with room to align each. A kernel without any has a dummy word.
+    /// The bytes in the states of all of one row's reductions, with padding to align each. A kernel
+    /// without any has a dummy word.
     pub fn state_bytes(&self) -> usize {
         let alignment = self.reductions().map(|(_, dtype)| dtype.size()).fold(8, usize::max);
         self.reductions()

@@ -1,4 +1,4 @@
-//! What the predictor and the tuner choose for a product, and how a profile spells it.
+//! What the predictor and the tuner choose for a matmul, and how a profile writes that as text.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +7,8 @@ use super::{PortableTileConfig, Problem, TensorTileConfig, numbers};
 use crate::ir::Limits;
 
 const MAX_CLUSTER: usize = 8;
-/// A cluster lies within one of a chip's sections. Those of three or more leave about this share idle.
+/// A cluster lies within one section of a chip, so clusters of three or more groups leave about one
+/// in this many compute units idle.
 const IDLE_SHARE: usize = 11;
 
 /// A template, and the numbers that are compiled into it.
@@ -17,7 +18,7 @@ pub enum TileConfig {
     Tensor(TensorTileConfig),
 }
 
-/// A blocking, and the most parts that the grid splits each sum into.
+/// A tile configuration, and the most splits that the grid cuts each sum into.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Choice {
     pub config: TileConfig,
@@ -25,7 +26,7 @@ pub struct Choice {
 }
 
 impl TileConfig {
-    /// Those worth trying on some product.
+    /// The configurations that are worth trying on some matmul.
     pub fn catalogue() -> Vec<Self> {
         let portable = PortableTileConfig::catalogue().into_iter().map(Self::Portable);
         portable.chain(TensorTileConfig::catalogue().into_iter().map(Self::Tensor)).collect()
@@ -39,7 +40,7 @@ impl TileConfig {
         }
     }
 
-    /// The groups that take tiles one above the other, and come only together.
+    /// The groups in a cluster, which take tiles one above the other and are launched together.
     pub fn cluster(&self) -> usize {
         match self {
             Self::Portable(_) => 1,
@@ -47,7 +48,7 @@ impl TileConfig {
         }
     }
 
-    /// Whether the groups that share a tile's parts are a cluster, and add those up themselves.
+    /// Whether the groups that take a tile's splits form a cluster, and add those up themselves.
     fn gathers(&self) -> bool {
         matches!(self, Self::Tensor(config) if config.gathers)
     }
@@ -73,19 +74,19 @@ impl TileConfig {
         problem.batch * down * problem.columns.div_ceil(columns)
     }
 
-    /// The splits that fit, and come nearest to giving each compute unit a whole number of groups.
+    /// The split-K choices that fit, and come nearest to a whole number of groups per compute unit.
     pub fn choices(self, problem: &Problem, limits: &Limits) -> Vec<Choice> {
         if !self.fits(problem, limits) {
             return Vec::new();
         }
-        let turns = problem.depth.div_ceil(self.tile()[2]);
+        let iterations = problem.depth.div_ceil(self.tile()[2]);
         let (units, most) = match self.gathers() {
             true => (usable_units(limits, MAX_CLUSTER), MAX_CLUSTER),
             false => (limits.compute_units, usize::MAX),
         };
         let filling = |groups: usize| {
             let split_k = (groups * units / self.tile_count(problem)).clamp(1, most);
-            Choice { config: self, split_k: turns.div_ceil(turns.div_ceil(split_k)) }
+            Choice { config: self, split_k: iterations.div_ceil(iterations.div_ceil(split_k)) }
         };
         let mut choices = Vec::from_iter([0, 1, 2, 3, 4, 6, 8].map(filling));
         choices.dedup();
@@ -106,12 +107,12 @@ impl Choice {
         if self.config.gathers() { self.split_count(problem) } else { self.config.cluster() }
     }
 
-    /// Whether a launch of its own adds up the parts.
+    /// Whether a separate launch adds up the splits.
     pub fn merges(&self, problem: &Problem) -> bool {
         self.split_count(problem) > 1 && !self.config.gathers()
     }
 
-    /// How many terms of each sum a part takes.
+    /// How many terms of each sum a split takes.
     pub fn split_length(&self, problem: &Problem) -> usize {
         problem.depth.div_ceil(self.split_k).next_multiple_of(self.config.tile()[2])
     }
@@ -127,7 +128,7 @@ impl Choice {
         self.split_length(problem).min(problem.depth) / sliced_k
     }
 
-    /// The room that the parts' sums need until then.
+    /// The memory that holds the splits' partial sums until they are merged.
     pub fn partial_bytes(&self, problem: &Problem) -> usize {
         let split_k = if self.merges(problem) { self.split_count(problem) } else { 0 };
         problem.count().saturating_mul(split_k.saturating_mul(problem.sum_size()))

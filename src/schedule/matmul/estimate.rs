@@ -1,4 +1,4 @@
-//! A model of how long a product takes on a GPU, from the device's limits alone.
+//! A model of how long a matmul takes on a GPU, from the device's limits alone.
 //!
 //! Its constants are a least-squares fit to timings on an H100. Most of what it knows carries over
 //! to any GPU: idle parts of tiles, idle compute units, and the traffic that small tiles cause.
@@ -9,17 +9,17 @@ use super::{Choice, PortableTileConfig, Problem, TileConfig};
 use crate::ir::Limits;
 use crate::schedule::PACKET_BYTES;
 
-/// In cycles of one compute unit, which issues this many threads' instructions in each.
+/// Costs are in cycles of one compute unit, which issues this many threads' instructions a cycle.
 pub const LANES: f64 = 128.0;
 const READ_PACK: f64 = 1.5;
 const FETCH_PACKET: f64 = 4.7;
 const FINISH_WORD: f64 = 10.0;
-/// What a group waits, unless another has work meanwhile: in each turn, for each pack of a thread's
-/// results, and at its start and end.
-const TURN_LATENCY: f64 = 240.0;
+/// The cycles that a group waits, unless another has work meanwhile: in each iteration, for each
+/// pack of a thread's results, and at its start and end.
+const ITERATION_LATENCY: f64 = 240.0;
 const PACK_LATENCY: f64 = 25.0;
 const GROUP_LATENCY: f64 = 180.0;
-/// For each compute unit, in a cycle.
+/// The bytes that one compute unit moves in a cycle.
 const FETCHED_BYTES: f64 = 38.0;
 const STORED_BYTES: f64 = 55.0;
 const MERGED_BYTES: f64 = 15.0;
@@ -30,17 +30,17 @@ const CYCLES_PER_MICROSECOND: f64 = 1790.0;
 const HIDDEN_SHARE: f64 = 0.1;
 
 impl Choice {
-    /// The device's microseconds.
+    /// The estimated time on the device, in microseconds.
     pub fn estimate(&self, problem: &Problem, limits: &Limits) -> f64 {
         let work = match &self.config {
             TileConfig::Portable(config) => Work::of(config, problem),
             TileConfig::Tensor(config) => config.work(problem, limits),
         };
-        let turns = real(self.split_length(problem) / self.config.tile()[2]);
+        let iterations = real(self.split_length(problem) / self.config.tile()[2]);
         let together = |groups: usize| match real(groups) {
             0.0 => 0.0,
             groups => {
-                turns * (groups * work.turn).hypot(work.turn_latency)
+                iterations * (groups * work.iteration).hypot(work.iteration_latency)
                     + groups * work.finish
                     + work.latency
             }
@@ -67,18 +67,19 @@ impl Choice {
 
 /// The cycles that one group takes.
 pub struct Work {
-    /// For each pair of panels: the work, and what it waits unless another group has work meanwhile.
-    pub turn: f64,
-    pub turn_latency: f64,
-    /// The same for the rest.
+    /// The work of one iteration, which multiplies a pair of panels; and how long the iteration
+    /// waits unless another group has work meanwhile.
+    pub iteration: f64,
+    pub iteration_latency: f64,
+    /// The work and the wait outside the loop.
     pub finish: f64,
     pub latency: f64,
     pub resident_groups: usize,
-    /// For all groups: to move the factors and results once, unless that is counted above, and before
-    /// any group starts.
+    /// The cycles for all groups to move the operands and results once, unless counted above.
     pub memory: f64,
+    /// The cycles before any group starts.
     pub launch: f64,
-    /// To start a merge; and the bytes that each compute unit then takes in a cycle.
+    /// The cycles to start a merge, and the bytes that each compute unit then merges in a cycle.
     pub merge: (f64, f64),
 }
 
@@ -100,8 +101,8 @@ impl Work {
         let (rows, columns) = (rows.min(problem.rows), columns.min(problem.columns));
         let fetched = real((rows + columns) * depth * problem.dtype.size());
         Self {
-            turn: issued.hypot(fetched / FETCHED_BYTES),
-            turn_latency: TURN_LATENCY,
+            iteration: issued.hypot(fetched / FETCHED_BYTES),
+            iteration_latency: ITERATION_LATENCY,
             finish: issue * words * FINISH_WORD + real(rows * columns * size) / STORED_BYTES,
             latency: GROUP_LATENCY + words / 4.0 / real(sliced_k) * PACK_LATENCY,
             resident_groups: config.resident_groups(problem),

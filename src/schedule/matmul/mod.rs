@@ -1,7 +1,8 @@
-//! How a GPU runs a kernel that has a matrix product.
+//! How a GPU runs a kernel that has a matmul.
 //!
-//! A group of threads takes a tile of the results. Where there are too few tiles to fill the device,
-//! each sum is split into *parts* for several groups, and a second launch merges those in order.
+//! A group of threads takes a tile of the results. Where there are too few tiles to fill the
+//! device, each sum is cut into *splits* for several groups (split-K), and a second launch merges
+//! those in order.
 
 mod choice;
 mod estimate;
@@ -21,13 +22,13 @@ pub use tensor::{
 use super::{GROUP_SIZE, Grid, Layout, Schedule, Tiles, index_type, packet_width};
 use crate::ir::{DType, Kernel, LaunchSizes, Limits, MatmulOperand};
 
-/// A thread that merges takes this many parts at once. More are shared among a team.
-const PARTS_PER_MEMBER: usize = 8;
+/// A thread that merges takes this many splits at once. More are shared among a team.
+const SPLITS_PER_MEMBER: usize = 8;
 const MAX_TEAM_SIZE: usize = 32;
 /// This many threads keep a compute unit busy without teams.
 const BUSY_THREADS: usize = 1024;
 
-/// A kernel that has a product, and how it is to run.
+/// A kernel that has a matmul, and how it is to run.
 pub(super) struct MatmulScheduler<'a> {
     pub kernel: &'a Kernel,
     pub sizes: &'a LaunchSizes,
@@ -51,7 +52,7 @@ impl MatmulScheduler<'_> {
         let (width, index_type) = (self.width(pack(self.problem.dtype)), self.index_type());
         let (packets, group_size) =
             (self.sizes.count / width, 1 << GROUP_SIZE.min(limits.max_group_size).ilog2());
-        let wanted = (self.choice.split_count(self.problem).div_ceil(PARTS_PER_MEMBER))
+        let wanted = (self.choice.split_count(self.problem).div_ceil(SPLITS_PER_MEMBER))
             .min((limits.compute_units * BUSY_THREADS).div_ceil(packets));
         let team_size = wanted.next_power_of_two().min(MAX_TEAM_SIZE).min(group_size);
         let grid = Grid {
@@ -64,7 +65,7 @@ impl MatmulScheduler<'_> {
         (Schedule { layout: Layout::Merge, width, index_type, group_size }, grid)
     }
 
-    /// Of the clusters' tiles and their parts, with no threads yet.
+    /// The grid of the clusters' tiles and their splits, with no threads yet.
     fn grid(&self) -> Grid {
         let Self { choice, problem, .. } = *self;
         let ([rows, columns, _], [row_axis, _]) = (choice.config.tile(), self.kernel.line_axes());
@@ -74,12 +75,12 @@ impl MatmulScheduler<'_> {
         Grid { split_length, partial_bytes, ..Grid::plain(tiles.grid(self.sizes), 0) }
     }
 
-    /// One for each part of each tile.
+    /// How many groups there are: one for each split of each tile.
     fn groups(&self) -> usize {
         self.choice.config.tile_count(self.problem) * self.choice.split_count(self.problem)
     }
 
-    /// Of the epilogue's packets, up to `most`.
+    /// The width of the epilogue's packets, up to `most`.
     fn width(&self, most: usize) -> usize {
         let mut widths = [most, pack(self.problem.dtype)]
             .map(|most| most.min(packet_width(self.kernel)))
@@ -91,13 +92,13 @@ impl MatmulScheduler<'_> {
         index_type(self.sizes)
     }
 
-    fn factors(&self) -> [MatmulOperand; 2] {
-        self.kernel.matmul().expect("the kernel has a problem").1.operands()
+    fn operands(&self) -> [MatmulOperand; 2] {
+        self.kernel.matmul().expect("the kernel has a matmul").1.operands()
     }
 }
 
-/// Whether every packet of the epilogue would be. A test of that in the kernel would keep its loads
-/// from overlapping.
+/// Whether every packet of the epilogue would be aligned at this `width`. Testing that in the
+/// kernel would keep its loads from overlapping.
 fn is_aligned(kernel: &Kernel, sizes: &LaunchSizes, width: usize) -> bool {
     let accesses = kernel.loads().map(|(_, access)| access).chain([kernel.store_access]);
     let strides = accesses.map(|access| &sizes.strides[access]);

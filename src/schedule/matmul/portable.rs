@@ -1,4 +1,4 @@
-//! The parameters of `templates/product/`, which sets of them are valid, and those worth trying.
+//! The parameters of `templates/matmul/portable/`, which sets are valid, and those worth trying.
 
 use std::fmt;
 
@@ -13,17 +13,18 @@ pub const WARP: usize = 32;
 const BANKS_BYTES: usize = 128;
 /// A driver keeps a little local memory for itself.
 const RESERVED_BYTES: usize = 256;
-/// The room that a round of the epilogue may take, if the panels take less.
+/// The local memory that a round of the epilogue may take, if the panels take less.
 const ROUND_BYTES: usize = 16 << 10;
-/// How many threads a compute unit has registers for, if each keeps so many bytes: its sums, its
-/// packs, and an address for each fetch past `FREE_FETCHES`. A fetch that spills is waited for at once.
+/// Pairs of the bytes that a thread keeps in registers, and how many such threads fit a compute
+/// unit. A thread keeps its sums, its packs, and an address for each fetch past `FREE_FETCHES`.
+/// Spilling must be avoided, because a fetch that spills is waited for at once.
 const RESIDENT_THREADS: [(usize, usize); 3] = [(384, 512), (496, 384), (816, 256)];
 const FREE_FETCHES: usize = 16;
-/// Threads with more sums are for deep products, whose epilogue takes little of the time.
+/// Threads with more sums are for matmuls with long sums, whose epilogue takes little of the time.
 const MAX_UNROLLED_SUMS: usize = 64;
 
-/// Rows, columns and depth of a tile; rows and columns of a thread; slices. Each also stands for
-/// its transpose.
+/// Each entry has a tile's rows, columns and depth; a thread's rows and columns; and `sliced_k`. It
+/// also stands for its transpose.
 const CATALOGUE: [([usize; 3], [usize; 2], usize); 22] = [
     ([128, 256, 8], [8, 16], 1),
     ([128, 128, 8], [8, 16], 1),
@@ -50,7 +51,7 @@ const CATALOGUE: [([usize; 3], [usize; 2], usize); 22] = [
     ([4, 4, 4], [4, 4], 1),
 ];
 
-/// What is compiled in. `kernel.h` says what each number means.
+/// The tile sizes that are compiled in. `templates/matmul/portable/kernel.h` says what each means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PortableTileConfig {
     pub rows: usize,
@@ -71,17 +72,17 @@ pub struct Panels {
     pub resident_groups: usize,
     /// Consecutive rows that a thread's epilogue loads for before it stores.
     pub lines: usize,
-    /// Whether the epilogue is spelt out for all of a thread's sums.
+    /// Whether the epilogue is unrolled over all of a thread's sums.
     pub is_unrolled: bool,
 }
 
 /// How a group lays out its local memory, in cells of one sum each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cells {
-    /// For each factor, how far each fetched packet of the depth is moved, to reach other banks.
+    /// For each operand, how far each fetched packet of the depth is moved, to reach other banks.
     pub skews: [usize; 2],
     pub panels: [usize; 2],
-    /// The rows that each thread hands over at a time.
+    /// The rows that each thread hands to the epilogue in one round.
     pub round: usize,
     pub count: usize,
 }
@@ -102,7 +103,7 @@ impl PortableTileConfig {
         all
     }
 
-    /// With the squarest warps, which read the fewest cells.
+    /// Chooses the squarest warps, which read the fewest cells.
     fn new(
         [rows, columns, depth]: [usize; 3],
         [thread_rows, thread_columns]: [usize; 2],
@@ -141,7 +142,7 @@ impl PortableTileConfig {
             && self.cells(problem).count * problem.sum_size() + RESERVED_BYTES <= limits.local_bytes
     }
 
-    /// How many packets of each factor a thread fetches for one pair of panels.
+    /// How many packets of each operand a thread fetches for one pair of panels.
     pub fn turns(&self, fetches: [Fetch; 2]) -> [usize; 2] {
         let sides = [(self.rows, fetches[0]), (self.columns, fetches[1])];
         sides.map(|(lines, fetch)| (lines * self.depth / fetch.width).div_ceil(self.threads()))
@@ -153,8 +154,8 @@ impl PortableTileConfig {
         let [left, right] = self.turns([problem.left, problem.right]);
         let addresses = (left + right).saturating_sub(FREE_FETCHES) * size_of::<u32>();
         let bytes = (rows * columns + 2 * (rows + columns)) * problem.sum_size() + addresses;
-        let room = RESIDENT_THREADS.iter().find(|&&(most, _)| bytes <= most);
-        room.map_or(0, |(_, threads)| threads / self.threads().max(WARP))
+        let entry = RESIDENT_THREADS.iter().find(|&&(most, _)| bytes <= most);
+        entry.map_or(0, |(_, threads)| threads / self.threads().max(WARP))
     }
 
     pub fn cells(&self, problem: &Problem) -> Cells {
@@ -176,13 +177,14 @@ impl PortableTileConfig {
         }
     }
 
-    pub(super) fn launch(self, task: &MatmulScheduler<'_>) -> (Schedule, Grid) {
-        let (problem, lanes) = (task.problem, affordable_lanes(task.kernel));
-        let (width, cells) = (task.width(pack(problem.dtype)), self.cells(problem));
+    pub(super) fn launch(self, scheduler: &MatmulScheduler<'_>) -> (Schedule, Grid) {
+        let (problem, lanes) = (scheduler.problem, affordable_lanes(scheduler.kernel));
+        let (width, cells) = (scheduler.width(pack(problem.dtype)), self.cells(problem));
         let own_lines = cells.round * self.thread_columns / (width * self.sliced_k);
         let layout = Layout::Matmul(Panels {
             config: self,
-            // The template does not ask, so no kernel is compiled twice for this.
+            // This template ignores `is_addressable`. Clear it, or one kernel could be compiled
+            // twice.
             fetches: [problem.left, problem.right]
                 .map(|fetch| Fetch { is_addressable: false, ..fetch }),
             cells,
@@ -190,9 +192,9 @@ impl PortableTileConfig {
             lines: (lanes / width).min(own_lines).clamp(1, cells.round),
             is_unrolled: self.thread_rows * self.thread_columns <= lanes.min(MAX_UNROLLED_SUMS),
         });
-        let (index_type, group_size) = (task.index_type(), self.threads());
-        let threads = [task.groups().saturating_mul(group_size)][..].into();
-        (Schedule { layout, width, index_type, group_size }, Grid { threads, ..task.grid() })
+        let (index_type, group_size) = (scheduler.index_type(), self.threads());
+        let threads = [scheduler.groups().saturating_mul(group_size)][..].into();
+        (Schedule { layout, width, index_type, group_size }, Grid { threads, ..scheduler.grid() })
     }
 
     pub(super) fn parse(fields: &mut Fields<'_>) -> Option<Self> {

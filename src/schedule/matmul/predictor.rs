@@ -1,18 +1,20 @@
-//! Chooses a product's schedule, and times nothing.
+//! Chooses a matmul's schedule without timing anything.
 //!
-//! A product that was tuned gets its fastest schedule. For any other, each blocking's estimate is
-//! corrected by how far off it was on the tuned products, of which the nearest count the most.
+//! A matmul that was tuned gets its fastest schedule. For any other, each tile configuration's
+//! estimate is corrected by how far off it was on the tuned matmuls, of which the nearest count the
+//! most.
 
 use super::{Choice, Operands, Problem, TileConfig};
 use crate::ir::{Limits, Precision};
 
-/// Distances are in doublings of a size. Any other difference counts as this many.
+/// Distances between matmuls are in doublings of a size. Another layout or type counts as this
+/// many.
 const OTHER_LAYOUT: f64 = 1.0;
 const OTHER_TYPE: f64 = 2.0;
-/// The estimate itself counts as much as a tuned product at this distance.
+/// The uncorrected estimate counts as much as a tuned matmul at this distance.
 const FAR: f64 = 4.0;
 
-/// The microseconds that each schedule took on one product: infinitely many, if it failed.
+/// The microseconds that each schedule took on one matmul: infinitely many, if it failed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tuned {
     pub problem: Problem,
@@ -22,17 +24,17 @@ pub struct Tuned {
 pub struct Predictor {
     limits: Limits,
     catalogue: Vec<TileConfig>,
-    /// Later ones come from profiles that take precedence.
+    /// One for each tuned matmul. Later lessons come from profiles that take precedence.
     lessons: Vec<Lesson>,
-    /// Blockings that have failed, with the size of their sums.
+    /// The configurations that have failed, each with the size in bytes of its sums.
     failures: Vec<(TileConfig, usize)>,
 }
 
 struct Lesson {
     problem: Problem,
-    /// Unless it was found on a chip with more or fewer compute units.
+    /// The fastest choice, unless it was timed on a chip with another number of compute units.
     fastest: Option<Choice>,
-    /// For places in the catalogue, the logarithm of time over estimate, less the mean of those.
+    /// Indices into the catalogue, each with `ln(time / estimate)` less the mean of those errors.
     errors: Vec<(usize, f64)>,
 }
 
@@ -63,16 +65,16 @@ impl Predictor {
         }
     }
 
-    /// From timings on a chip like this one, but with so many `compute_units`.
+    /// Learns from timings on a chip like this one, but with so many `compute_units`.
     pub fn learn(&mut self, tuned: &Tuned, compute_units: usize) {
         let (problem, limits) = (tuned.problem, Limits { compute_units, ..self.limits });
         let (timed, failed): (Vec<_>, Vec<_>) =
             tuned.timings.iter().partition(|(_, time)| time.is_finite());
         self.failures.extend(failed.iter().map(|(choice, _)| (choice.config, problem.sum_size())));
         let error = |(choice, time): (Choice, f64)| {
-            let place = self.catalogue.iter().position(|known| *known == choice.config)?;
+            let index = self.catalogue.iter().position(|known| *known == choice.config)?;
             let estimate = choice.estimate(&problem, &limits);
-            Some((place, (time / choice.with_launches(estimate, &problem, &limits)).ln()))
+            Some((index, (time / choice.with_launches(estimate, &problem, &limits)).ln()))
         };
         let mut errors = Vec::from_iter(timed.into_iter().filter_map(error));
         let mean = errors.iter().map(|(_, error)| error).sum::<f64>() / errors.len() as f64;
@@ -88,7 +90,8 @@ impl Predictor {
         if problem.precision == Precision::Full {
             return fastest;
         }
-        // Off the tensor cores, any order but `dot`'s own could be less accurate than that.
+        // Off the tensor cores, any order of addition but `dot`'s could be less accurate than
+        // `dot`.
         let full = self.fastest(&Problem { precision: Precision::Full, ..*problem });
         match fastest.config {
             TileConfig::Tensor(own) if own.may_replace(problem, full.chain_length(problem)) => {
@@ -108,8 +111,8 @@ impl Predictor {
         let mut sums = vec![(0.0, weight(FAR * FAR)); self.catalogue.len()];
         for lesson in self.lessons.iter().filter(|lesson| lesson.bears_on(problem)) {
             let weight = weight(squared_distance(&lesson.problem, problem));
-            for &(place, error) in &lesson.errors {
-                sums[place] = (sums[place].0 + weight * error, sums[place].1 + weight);
+            for &(index, error) in &lesson.errors {
+                sums[index] = (sums[index].0 + weight * error, sums[index].1 + weight);
             }
         }
         let mut ranked = Vec::new();
@@ -176,7 +179,7 @@ mod tests {
     }
 
     #[test]
-    fn a_short_product_is_not_split_where_launches_are_dear() {
+    fn a_short_matmul_is_not_split_where_launches_are_costly() {
         let is_split = |problem: &str, launch_microseconds| {
             let limits = Limits { launch_microseconds, compute_units: 132, ..Limits::CUDA };
             Predictor::new(&limits).choose(&problem.parse().unwrap()).split_k > 1
@@ -195,7 +198,7 @@ mod tests {
     }
 
     #[test]
-    fn a_tuned_product_keeps_its_schedule_and_teaches_its_neighbours() {
+    fn a_tuned_matmul_keeps_its_schedule_and_teaches_its_neighbours() {
         let (tuned, near) = ("2000x2000x2000", "2040x1960x2100".parse().unwrap());
         let ranked = Predictor::new(&Limits::CUDA).rank(&near);
         let (likely, unlikely) = (
@@ -221,7 +224,7 @@ mod tests {
     }
 
     #[test]
-    fn a_split_gives_way_where_dot_adds_only_short_chains() {
+    fn split_precision_gives_way_where_dot_adds_only_short_chains() {
         let tensor_cores = TensorCores::of((9, 0), 227 << 10, 80 << 30);
         let limits = Limits { tensor_cores, ..Limits::CUDA };
         let split = "wgmma split 64x64x32, cluster 1, stages 4, parts 1";
@@ -240,7 +243,7 @@ mod tests {
     }
 
     #[test]
-    fn a_blocking_that_failed_is_avoided_at_any_distance() {
+    fn a_config_that_failed_is_avoided_at_any_distance() {
         let far = "8000x8000x8000".parse().unwrap();
         let usual = Predictor::new(&Limits::CUDA).choose(&far);
         assert_ne!(

@@ -1,4 +1,4 @@
-//! All of a matrix product that decides its schedule.
+//! The facts about a matmul that decide its schedule.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +9,7 @@ use crate::schedule::PACKET_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
-    /// Of the factors.
+    /// The type of the operands.
     pub dtype: DType,
     pub precision: Precision,
     pub batch: usize,
@@ -20,10 +20,10 @@ pub struct Problem {
     pub right: Fetch,
 }
 
-/// How a factor is read.
+/// How an operand is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fetch {
-    /// Whether its neighbours lie along the sums.
+    /// Whether elements that are adjacent in memory lie along the summed axis (K).
     pub is_deep: bool,
     /// The elements in each access: a whole pack if all are aligned, or else 1.
     pub width: usize,
@@ -33,11 +33,11 @@ pub struct Fetch {
 
 /// The copy engine counts packets in 31 bits.
 const MAX_ADDRESSED_BYTES: u64 = (PACKET_BYTES as u64) << 31;
-/// Types of product that are not types of element.
+/// The precisions that a problem's text names where it would otherwise name a type.
 const PRECISIONS: [(Precision, &str); 2] = [(Precision::Split, "split"), (Precision::Tf32, "tf32")];
 
 impl Fetch {
-    /// For rows of neighbours, whose starts and ends are all these `steps` apart.
+    /// The fetch for contiguous rows. `steps` are the strides, offset and length to be aligned.
     fn of_rows(dtype: DType, is_deep: bool, steps: &[i64]) -> Self {
         let are_all = |width: usize| steps.iter().all(|step| step % width as i64 == 0);
         let width = if are_all(pack(dtype)) { pack(dtype) } else { 1 };
@@ -45,7 +45,7 @@ impl Fetch {
     }
 }
 
-/// How many sums of products of this type move in one access.
+/// The length of a *pack*: how many sums move in one access, for operands of this type.
 pub fn pack(dtype: DType) -> usize {
     PACKET_BYTES / Reducer::working_type(dtype).size()
 }
@@ -89,7 +89,7 @@ impl Problem {
         })
     }
 
-    /// For whole row-major arrays, each of which may be transposed.
+    /// The problem for whole row-major arrays, each of which may be transposed.
     pub fn whole(
         dtype: DType,
         [batch, rows, columns, depth]: [usize; 4],
@@ -116,7 +116,7 @@ impl Problem {
         Reducer::working_type(self.dtype).size()
     }
 
-    /// Of its results.
+    /// How many results the matmul has.
     pub fn count(&self) -> usize {
         self.batch * self.rows * self.columns
     }

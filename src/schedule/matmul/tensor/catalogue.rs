@@ -1,17 +1,19 @@
-//! The blockings that are worth trying on the tensor cores.
+//! The tile configurations that are worth trying on the tensor cores.
 
 use std::ops::RangeInclusive;
 
 use super::Operands::{C64, F64, Half, Split, Tf32};
 use super::{Operands, TensorTileConfig};
 
-/// Tiles of these sizes may also gather their parts. Larger ones have too much to hand over.
+/// Tiles of these areas may also add up their splits within a cluster. Larger tiles have too much
+/// to hand over.
 const GATHERED_AREAS: RangeInclusive<usize> = 16 * 32..=64 * 64;
 
 /// Rows, columns and depth.
 type TileShape = [usize; 3];
 
-/// The tile; a warp's rows and columns; slices; stages. Each also stands for its transpose.
+/// Each entry has the operands, the tile, a warp's rows and columns, `sliced_k`, and the stages. It
+/// also stands for its transpose.
 const MMA: &[(Operands, TileShape, [usize; 2], usize, usize)] = &[
     (F64, [128, 128, 16], [64, 32], 1, 4),
     (F64, [64, 128, 16], [32, 64], 1, 3),
@@ -51,7 +53,7 @@ const MMA: &[(Operands, TileShape, [usize; 2], usize, usize)] = &[
     (Split, [64, 64, 32], [32, 32], 1, 2),
 ];
 
-/// The tile; the groups in a cluster; stages.
+/// Each entry has the operands, the tile, the groups in a cluster, and the stages.
 const WGMMA: &[(Operands, TileShape, usize, usize)] = &[
     (Half, [128, 256, 64], 2, 4),
     (Half, [128, 256, 64], 1, 4),

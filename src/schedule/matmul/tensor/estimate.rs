@@ -1,4 +1,4 @@
-//! What a group takes on the tensor cores, in the terms of the model that every product shares.
+//! The time that a group takes on the tensor cores, in the model that every matmul shares.
 //! The constants are in cycles, and are a least-squares fit to timings on Hopper.
 
 use super::{Instruction, Operands, Panel, TensorTileConfig, WARP, WARPGROUP};
@@ -6,14 +6,14 @@ use crate::ir::Limits;
 use crate::schedule::Problem;
 use crate::schedule::matmul::estimate::{LANES, Work, real};
 
-/// Over a compute unit's lanes: of `wgmma` on halves, and of `mma` on `f64`.
+/// Speed-ups over a compute unit's ordinary lanes: of `wgmma` on halves, and of `mma` on `f64`.
 const WGMMA_SPEED_UP: f64 = 19.0;
 const F64_SPEED_UP: f64 = 1.14;
 /// The share of its peak that `mma` has on halves.
 const MMA_SHARE: f64 = 0.8;
-/// Adding up the large products of a split takes as long as this many products of pieces.
+/// With `Operands::Split`, adding up the large products costs this many products of pieces.
 const CARRY: f64 = 5.6;
-/// For each compute unit, in a cycle.
+/// The bytes that one compute unit moves in a cycle.
 const READ_BYTES: f64 = 98.0;
 const FETCHED_BYTES: f64 = 60.0;
 const MEMORY_BYTES: f64 = 14.0;
@@ -23,11 +23,11 @@ const PACKED_BYTES: f64 = 6.8;
 const MERGED_BYTES: f64 = 8.7;
 const FETCH_PACKET: f64 = 0.11;
 const COPY_ROW: f64 = 1.3;
-/// What a group waits: for a fetch, which its stages share; for halves that come one by one, which
-/// nothing overlaps; in each turn; for each word of a thread's sums; and once.
+/// The cycles that a group waits: for a fetch, shared among its stages; for halves that come one by
+/// one, which nothing overlaps; in each iteration; for each word of a thread's sums; and once.
 const FETCH_LATENCY: f64 = 580.0;
 const SINGLE_HALVES_LATENCY: f64 = 900.0;
-const TURN_LATENCY: f64 = 14.0;
+const ITERATION_LATENCY: f64 = 14.0;
 const WORD_LATENCY: f64 = 20.0;
 const GROUP_LATENCY: f64 = 710.0;
 const GATHER_LATENCY: f64 = 2850.0;
@@ -51,11 +51,11 @@ impl TensorTileConfig {
             bytes => PACK + real(bytes) / units / PACKED_BYTES,
         };
         Work {
-            turn: self
+            iteration: self
                 .multiplying(problem, limits)
                 .max(self.reading())
                 .hypot(self.fetching(problem)),
-            turn_latency: TURN_LATENCY
+            iteration_latency: ITERATION_LATENCY
                 + FETCH_LATENCY / real(self.stages - 1)
                 + waits * SINGLE_HALVES_LATENCY,
             finish: gathers * real(self.rows * self.columns * sum_size) / GATHERED_BYTES,
@@ -70,7 +70,7 @@ impl TensorTileConfig {
         }
     }
 
-    /// These three are for one pair of panels.
+    /// The cycles to multiply one pair of panels. `reading` and `fetching` are for one pair too.
     fn multiplying(&self, problem: &Problem, limits: &Limits) -> f64 {
         let of_halves = match self.instruction {
             Instruction::Mma => {
@@ -88,7 +88,7 @@ impl TensorTileConfig {
         real(self.rows * self.columns * self.depth) / LANES / speed_up
     }
 
-    /// From local memory, where `wgmma` reads a piece again for each product that it is in.
+    /// The cycles to read local memory. `wgmma` reads a piece again for each product that it is in.
     fn reading(&self) -> f64 {
         let pieces = self.operands.pieces();
         let lines = match self.instruction {

@@ -1,4 +1,4 @@
-//! The launches that pack a product's factors, and multiply them on the tensor cores.
+//! The launches that pack a matmul's operands, and multiply them on the tensor cores.
 
 use super::{BLOCK_ROWS, Instruction, Operands, Panel, SQUARE, TensorTileConfig, WARP};
 use crate::ir::{DType, InputId, Limits, MatmulOperand};
@@ -7,11 +7,11 @@ use crate::schedule::{
     GROUP_SIZE, Grid, Layout, MAX_32_BIT_SPAN, PACKET_BYTES, Schedule, affordable_lanes,
 };
 
-/// Of sums, in a packet of the epilogue: enough for a whole packet of halves.
+/// The most bytes of sums in a packet of the epilogue: enough to store a whole packet of halves.
 const MAX_PACKET_BYTES: usize = 2 * PACKET_BYTES;
-/// That a thread loads for before it stores.
+/// The most positions that a thread's epilogue loads for before it stores.
 const MAX_LANES: usize = 32;
-/// Of the packed copies' starts.
+/// Each packed copy starts at a multiple of this many bytes.
 const ALIGNMENT: usize = 256;
 
 /// What is compiled into the kernels that pack and multiply.
@@ -22,11 +22,11 @@ pub struct TensorPanels {
     pub resident_groups: usize,
     /// Consecutive rows that a thread's epilogue loads for before it stores.
     pub lines: usize,
-    /// For a split, the steps whose large products the tensor cores add up.
+    /// With `Operands::Split`, the steps whose large products the tensor cores add up.
     pub chained_steps: usize,
 }
 
-/// What each launch of a product on the tensor cores needs beyond its threads.
+/// What each launch of a matmul on the tensor cores needs beyond its threads.
 #[derive(Clone, Default)]
 pub struct TensorGrid {
     pub packed: [Packed; 2],
@@ -37,7 +37,7 @@ pub struct TensorGrid {
     pub tensor_maps: Vec<TensorMap>,
 }
 
-/// Where a factor's packed copy lies in the room for partials, in elements.
+/// Where an operand's packed copy lies in the buffer of partial sums, in elements.
 #[derive(Clone, Copy, Default)]
 pub struct Packed {
     pub offset: usize,
@@ -50,7 +50,7 @@ pub struct Packed {
 /// elements, and across before down.
 #[derive(Clone, Copy)]
 pub struct TensorMap {
-    /// The input, or else the room for partials.
+    /// The input that holds the matrix, or `None` for a packed copy in the buffer of partial sums.
     pub slot: Option<InputId>,
     pub dtype: DType,
     pub lengths: [usize; 2],
@@ -62,32 +62,36 @@ pub struct TensorMap {
 impl TensorTileConfig {
     pub(in crate::schedule) fn launches(
         self,
-        task: &MatmulScheduler<'_>,
+        scheduler: &MatmulScheduler<'_>,
         limits: &Limits,
     ) -> Vec<(Schedule, Grid)> {
-        let (panels, grid) = (self.panels(task.problem), task.grid());
-        let (packed, partial_bytes) = self.place_copies(task, grid.partial_bytes);
+        let (panels, grid) = (self.panels(scheduler.problem), scheduler.grid());
+        let (packed, partial_bytes) = self.place_copies(scheduler, grid.partial_bytes);
         let is_long = partial_bytes as u64 > MAX_32_BIT_SPAN;
-        let index_type = if is_long { DType::U64 } else { task.index_type() };
+        let index_type = if is_long { DType::U64 } else { scheduler.index_type() };
         let launch = |layout, width, group_size, groups: usize, tensor| {
             let (threads, tensor) = ([groups.saturating_mul(group_size)][..].into(), Some(tensor));
             let grid = Grid { threads, partial_bytes, tensor, ..grid.clone() };
             (Schedule { layout, width, index_type, group_size }, grid)
         };
 
-        let width = task.width(MAX_PACKET_BYTES / self.operands.sum_size());
-        let resident_groups = self.resident_groups(task.problem, limits);
-        let lanes = (BLOCK_ROWS * self.round() / WARP).min(affordable_lanes(task.kernel));
+        let width = scheduler.width(MAX_PACKET_BYTES / self.operands.sum_size());
+        let resident_groups = self.resident_groups(scheduler.problem, limits);
+        let lanes = (BLOCK_ROWS * self.round() / WARP).min(affordable_lanes(scheduler.kernel));
         // Lines past the edge are computed too, from sums that could pass for bad indices.
-        let most_lines = if task.kernel.checks_indices() { 1 } else { BLOCK_ROWS };
+        let most_lines = if scheduler.kernel.checks_indices() { 1 } else { BLOCK_ROWS };
         let lines = (lanes.min(MAX_LANES) / width).clamp(1, most_lines);
-        let chained_steps =
-            if self.operands == Operands::Split { self.chained_steps(task.problem) } else { 1 };
+        let chained_steps = if self.operands == Operands::Split {
+            self.chained_steps(scheduler.problem)
+        } else {
+            1
+        };
         let compiled = TensorPanels { config: self, panels, resident_groups, lines, chained_steps };
-        let (mut groups, mut tensor_maps) = (task.groups(), Vec::new());
+        let (mut groups, mut tensor_maps) = (scheduler.groups(), Vec::new());
         if self.instruction == Instruction::Wgmma {
-            tensor_maps
-                .extend([0, 1].map(|side| self.tensor_map(task, side, panels[side], packed[side])));
+            tensor_maps.extend(
+                [0, 1].map(|side| self.tensor_map(scheduler, side, panels[side], packed[side])),
+            );
             if !self.gathers {
                 groups = groups
                     .min(limits.compute_units / self.cluster * self.cluster * resident_groups);
@@ -99,10 +103,11 @@ impl TensorTileConfig {
             let tensor = TensorGrid { packed, ..TensorGrid::default() };
             launches.push(launch(Layout::Pack(compiled.clone()), 1, GROUP_SIZE, squares, tensor));
         }
-        let cluster = Some(task.choice.cluster(task.problem)).filter(|&groups| groups > 1);
+        let cluster =
+            Some(scheduler.choice.cluster(scheduler.problem)).filter(|&groups| groups > 1);
         let tensor = TensorGrid {
             packed,
-            local_bytes: self.local_bytes(task.problem),
+            local_bytes: self.local_bytes(scheduler.problem),
             cluster,
             tensor_maps,
         };
@@ -110,13 +115,17 @@ impl TensorTileConfig {
         launches
     }
 
-    /// After the first `bytes`; and where they end.
-    fn place_copies(&self, task: &MatmulScheduler<'_>, mut bytes: usize) -> ([Packed; 2], usize) {
-        let shapes = self.packed_shapes(task.problem);
+    /// Lays out the packed copies after the first `bytes` of the buffer, and says where they end.
+    fn place_copies(
+        &self,
+        scheduler: &MatmulScheduler<'_>,
+        mut bytes: usize,
+    ) -> ([Packed; 2], usize) {
+        let shapes = self.packed_shapes(scheduler.problem);
         let packed = [0, 1].map(|side| {
             let [rows, pitch] = shapes[side];
-            let axes = task.kernel.batch_axes(task.factors()[side]);
-            let matrices: usize = axes.map(|axis| task.sizes.extents[axis]).product();
+            let axes = scheduler.kernel.batch_axes(scheduler.operands()[side]);
+            let matrices: usize = axes.map(|axis| scheduler.sizes.extents[axis]).product();
             let start = bytes.next_multiple_of(ALIGNMENT);
             bytes = start + matrices * rows * pitch * self.operands.size();
             let squares = matrices * rows.div_ceil(SQUARE) * pitch.div_ceil(SQUARE);
@@ -127,18 +136,19 @@ impl TensorTileConfig {
 
     fn tensor_map(
         &self,
-        task: &MatmulScheduler<'_>,
+        scheduler: &MatmulScheduler<'_>,
         side: usize,
         panel: Panel,
         packed: Packed,
     ) -> TensorMap {
-        let (MatmulOperand { slot, access }, problem) = (task.factors()[side], task.problem);
-        let line = ([problem.rows, problem.columns][side], task.kernel.line_axes()[side]);
-        let term = (problem.depth, task.kernel.rank);
+        let (MatmulOperand { slot, access }, problem) =
+            (scheduler.operands()[side], scheduler.problem);
+        let line = ([problem.rows, problem.columns][side], scheduler.kernel.line_axes()[side]);
+        let term = (problem.depth, scheduler.kernel.rank);
         let [(length, _), (height, axis)] = if panel.is_deep { [term, line] } else { [line, term] };
         let (slot, pitch) = match panel.is_packed {
             true => (None, packed.pitch),
-            false => (Some(slot), task.sizes.strides[access].axis_strides[axis] as usize),
+            false => (Some(slot), scheduler.sizes.strides[access].axis_strides[axis] as usize),
         };
         let dtype = self.operands.piece_type(problem.dtype);
         debug_assert!((pitch * dtype.size()).is_multiple_of(PACKET_BYTES));

@@ -1,4 +1,4 @@
-//! The parameters of `templates/tensor/`, and which sets of them a product and a device can take.
+//! The parameters of `templates/matmul/tensor/`, and which sets a matmul and a device can take.
 
 mod catalogue;
 mod estimate;
@@ -19,17 +19,18 @@ pub use panels::{Panel, SQUARE};
 /// Four warps issue a `wgmma` together, each for a block of rows.
 const WARPGROUP: usize = 4;
 const BLOCK_ROWS: usize = 16;
-/// Of a compute unit, which deals its warps out to four schedulers.
+/// The registers of a compute unit, which deals its warps out to four schedulers.
 const REGISTERS: usize = 1 << 16;
 const SCHEDULERS: usize = 4;
 const MAX_REGISTERS: usize = 255;
-/// For addresses and the epilogue.
+/// The registers that a thread needs for addresses and the epilogue.
 const SPARE_REGISTERS: usize = 48;
-/// What each of two warpgroups can have, if a third keeps only enough to start copies.
+/// The registers for each thread of two warpgroups, if a third keeps only enough to start copies.
 const BORROWED_REGISTERS: usize = 232;
 /// What the driver takes of a compute unit's local memory for each group.
 const RESERVED_BYTES: usize = 1024;
-/// Shorter sums are rounded so seldom that the tensor cores' truncation would be the larger error.
+/// The shortest chain of additions that `Operands::Split` may replace. Shorter sums are rounded so
+/// seldom that the tensor cores' truncation would be the larger error.
 const MIN_SPLIT_CHAIN: usize = 128;
 /// The portable template splits its sums until there are about this many, to fill the device.
 const PORTABLE_SUMS: usize = 1 << 21;
@@ -43,7 +44,7 @@ pub enum Instruction {
     Wgmma,
 }
 
-/// What is compiled in. Each `kernel.h` says what the numbers mean.
+/// The tile sizes that are compiled in. `mma/kernel.h` and `wgmma/kernel.h` say what they mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TensorTileConfig {
     pub instruction: Instruction,
@@ -97,7 +98,7 @@ impl TensorTileConfig {
         Self { instruction: Instruction::Wgmma, cluster, ..warps }
     }
 
-    /// Those that multiply.
+    /// How many warps multiply. With `wgmma`, further warps only copy.
     pub fn warps(&self) -> usize {
         self.rows / self.warp_rows * (self.columns / self.warp_columns) * self.sliced_k
     }
@@ -112,7 +113,7 @@ impl TensorTileConfig {
         (self.warps() + copying) * WARP
     }
 
-    /// About how many a thread that multiplies needs.
+    /// About how many registers a thread that multiplies needs.
     fn registers(&self) -> usize {
         let Self { operands, warp_rows, warp_columns, .. } = *self;
         let sets = if operands == Operands::Split { 3 } else { 1 };
@@ -131,19 +132,21 @@ impl TensorTileConfig {
 
     /// How many groups a compute unit has the registers and local memory for.
     pub fn resident_groups(&self, problem: &Problem, limits: &Limits) -> usize {
-        let room = limits.tensor_cores.map_or(0, |cores| cores.local_bytes + RESERVED_BYTES);
+        let available = limits.tensor_cores.map_or(0, |cores| cores.local_bytes + RESERVED_BYTES);
         let by_registers = (resident_warps(self.registers()) * WARP / self.threads()).max(1);
-        by_registers.min(room / (self.local_bytes(problem) + RESERVED_BYTES))
+        by_registers.min(available / (self.local_bytes(problem) + RESERVED_BYTES))
     }
 
-    /// How many steps of a split's large products the tensor cores add up, and truncate. A second one
-    /// is much sooner done, and is safe where the portable template would add long chains too.
+    /// With `Operands::Split`, how many steps of large products the tensor cores add up, and
+    /// truncate. Two are much faster than one, and are safe where the portable template would add
+    /// long chains too.
     fn chained_steps(&self, problem: &Problem) -> usize {
         let chain = problem.depth / PORTABLE_SUMS.div_ceil(problem.count());
         if self.instruction == Instruction::Wgmma && chain >= LONG_CHAIN { 2 } else { 1 }
     }
 
-    /// Whether it is as accurate as its precision promises, where `dot` adds chains of this length.
+    /// Whether this configuration is as accurate as its precision promises, where `dot` would add
+    /// chains of this length.
     pub(super) fn may_replace(&self, problem: &Problem, chain: usize) -> bool {
         self.operands != Operands::Split || chain >= MIN_SPLIT_CHAIN * self.chained_steps(problem)
     }
@@ -207,7 +210,7 @@ impl TensorTileConfig {
     }
 }
 
-/// How many warps a compute unit has room for, if each thread has so many registers.
+/// How many warps fit a compute unit, if each thread has so many registers.
 fn resident_warps(registers: usize) -> usize {
     REGISTERS / SCHEDULERS / WARP / registers.next_multiple_of(8) * SCHEDULERS
 }

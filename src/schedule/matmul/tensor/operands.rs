@@ -13,14 +13,14 @@ pub enum Operands {
     /// Three pieces of `bf16` for each `f32`.
     Split,
     F64,
-    /// Four products of `f64` for each.
+    /// Each complex product takes four products of `f64`.
     C64,
 }
 
 impl Operands {
     pub const ALL: [Self; 5] = [Self::Half, Self::Tf32, Self::Split, Self::F64, Self::C64];
 
-    /// What the product allows, if anything.
+    /// The kind that the matmul's type and precision allow, if any.
     pub fn of(problem: &Problem) -> Option<Self> {
         match (problem.dtype, problem.precision) {
             (DType::F16 | DType::Bf16, _) => Some(Self::Half),
@@ -41,7 +41,7 @@ impl Operands {
         if self == Self::Split { 3 } else { 1 }
     }
 
-    /// For factors of this type.
+    /// The type of each piece of an operand of this type.
     pub fn piece_type(self, dtype: DType) -> DType {
         if self == Self::Split { DType::Bf16 } else { dtype }
     }
@@ -55,7 +55,7 @@ impl Operands {
         }
     }
 
-    /// Of all of an element's pieces.
+    /// The bytes in all of an element's pieces.
     pub fn size(self) -> usize {
         self.pieces() * self.piece_size()
     }

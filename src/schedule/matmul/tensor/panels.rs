@@ -1,28 +1,29 @@
-//! How the tensor cores' templates lay the factors out: in local memory, and in packed copies.
+//! How the tensor cores' templates lay the operands out: in local memory, and in packed copies.
 
 use super::{BLOCK_ROWS, Instruction, Operands, TensorTileConfig};
 use crate::schedule::{PACKET_BYTES, Problem};
 
 /// The side of the square that a group packs.
 pub const SQUARE: usize = 64;
-/// Of the cache, of local memory's banks, and of the copy engine's widest swizzle.
+/// The width of a cache line, of local memory's banks, and of the copy engine's widest swizzle.
 const LINE_BYTES: usize = 128;
-/// Across a warp's shelf.
+/// The most bytes in a row of a warp's epilogue buffer.
 const ROUND_BYTES: usize = 256;
-/// `mma` can fetch halves one by one, which is slow. A copy pays if it is read for this many lines
-/// of the other factor, in a product with this many terms in all.
+/// `mma` can fetch halves one by one, which is slow. A packed copy pays if it is read for this many
+/// lines of the other operand, in a matmul with this many terms in all.
 const MIN_PACKED_REUSE: usize = 256;
 const MIN_PACKED_TERMS: usize = 1 << 27;
 
-/// All groups fetch a factor this small from the same few slices of the shared cache, and queue there.
+/// All groups fetch an operand this small from the same few slices of the shared cache, and queue
+/// there. So each compute unit keeps it in its own cache.
 const MAX_CACHED_BYTES: usize = 16 << 10;
 
-/// A factor's part of one stage.
+/// One operand's share of a pipeline stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Panel {
     /// Whether its rows lie along the sums.
     pub is_deep: bool,
-    /// Whether it comes from a packed copy, and whether that copy is the factor's transpose.
+    /// Whether the panel comes from a packed copy, and whether that copy is transposed.
     pub is_packed: bool,
     pub is_turned: bool,
     pub rows: usize,
@@ -31,7 +32,7 @@ pub struct Panel {
     pub copied_rows: usize,
     /// The elements that `mma`'s threads copy at once.
     pub width: usize,
-    /// Whether they keep them in their own cache, for the next groups.
+    /// Whether the compute unit's own cache keeps what they copy, for the next groups.
     pub is_cached: bool,
     /// From one row to the next, and from one piece to the next, in bytes.
     pub pitch: usize,
@@ -76,7 +77,7 @@ impl TensorTileConfig {
         })
     }
 
-    /// For rows of so many `bytes`.
+    /// The bytes from one row of a panel to the next, for rows that hold so many `bytes`.
     fn pitch(&self, is_deep: bool, bytes: usize) -> usize {
         match (self.instruction, self.operands) {
             (Instruction::Wgmma, _) => power_in(bytes, LINE_BYTES),
@@ -102,30 +103,31 @@ impl TensorTileConfig {
     }
 
     pub(super) fn local_bytes(&self, problem: &Problem) -> usize {
-        let shelves = self.warps() * BLOCK_ROWS * self.round() * self.operands.sum_size();
+        let epilogue_bytes = self.warps() * BLOCK_ROWS * self.round() * self.operands.sum_size();
         match self.instruction {
             Instruction::Wgmma => {
                 self.epilogue_offset(&self.panels(problem))
-                    + shelves
+                    + epilogue_bytes
                     + 2 * self.stages * size_of::<u64>()
             }
-            Instruction::Mma => self.reused_bytes(&self.panels(problem)).max(shelves),
+            Instruction::Mma => self.reused_bytes(&self.panels(problem)).max(epilogue_bytes),
         }
     }
 
-    /// `wgmma` fetches the next job's panels during the epilogue, so its shelves lie after them.
+    /// Where the epilogue buffers start. `wgmma` fetches the next job's panels during the epilogue,
+    /// so its buffers lie after the panels.
     pub fn epilogue_offset(&self, panels: &[Panel; 2]) -> usize {
         if self.instruction == Instruction::Wgmma { self.reused_bytes(panels) } else { 0 }
     }
 
-    /// For the panels, and then for any sums that slices or groups hand to each other.
+    /// The local memory that holds the panels, and later any sums that slices or groups exchange.
     fn reused_bytes(&self, panels: &[Panel; 2]) -> usize {
         let tiles = if self.gathers || self.sliced_k > 1 { self.sliced_k } else { 0 };
         let sums = tiles * self.rows * self.columns * self.operands.sum_size();
         sums.max(self.stages * self.stage_bytes(panels))
     }
 
-    /// For each factor, the rows in one matrix of its packed copy, and the elements from one to the next.
+    /// For each operand, the rows in one matrix of its packed copy, and their pitch in elements.
     pub(super) fn packed_shapes(&self, problem: &Problem) -> [[usize; 2]; 2] {
         let ([left, right], size) = (self.panels(problem), self.operands.piece_size());
         [(left, problem.rows), (right, problem.columns)].map(|(panel, lines)| {
@@ -136,7 +138,7 @@ impl TensorTileConfig {
         })
     }
 
-    /// At most: a factor that the batch shares is packed only once.
+    /// An upper bound on the packed copies' size: an operand that a batch shares is packed once.
     pub(in crate::schedule) fn packed_bytes(&self, problem: &Problem) -> usize {
         let [left, right] = self.packed_shapes(problem).map(|[rows, pitch]| rows * pitch);
         (left + right).saturating_mul(problem.batch).saturating_mul(self.operands.size())
