@@ -26,10 +26,10 @@ impl Position {
     pub fn split(&self) -> Vec<String> {
         let mut lines = Vec::new();
         let mut rest = self.row_major.clone();
-        for (place, at) in self.coordinates.iter().enumerate().skip(1).rev() {
-            let axis = self.first_axis + place;
+        for (index, at) in self.coordinates.iter().enumerate().skip(1).rev() {
+            let axis = self.first_axis + index;
             let (above, extent) = (format!("above{axis}"), Size::Extent { axis });
-            lines.push(format!("const index_t {above} = {};", Divided::Axis(axis).spell(&rest)));
+            lines.push(format!("const index_t {above} = {};", Divided::Axis(axis).emit(&rest)));
             lines.push(format!("const index_t {at} = {rest} - {above} * {extent};"));
             rest = above;
         }
@@ -89,7 +89,7 @@ impl<'a> Address<'a> {
     }
 
     /// Its value at `position`, as an `index_t`.
-    pub fn spell(self, position: &Position) -> String {
+    pub fn emit(self, position: &Position) -> String {
         let Access::Strided { axes, terms } = self.access else {
             return position.row_major.clone();
         };

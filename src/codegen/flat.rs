@@ -66,7 +66,7 @@ impl<'a> Lanes<'a> {
             if let MappedObject::Array { input, address, guard: None } = *object
                 && self.is_packet(address)
             {
-                let (packet, start) = (packet_name(address), address.spell(&self.start));
+                let (packet, start) = (packet_name(address), address.emit(&self.start));
                 let word = self.word(value.dtype);
                 lines.push(self.declare(&packet, value.dtype));
                 lines.extend(self.by_alignment(
@@ -96,7 +96,7 @@ impl<'a> Lanes<'a> {
         if !self.is_packet(address) {
             return self.for_each_lane(each_lane);
         }
-        let start = address.spell(&self.start);
+        let start = address.emit(&self.start);
         let at_once = self.mapper.outputs().map(|(output, dtype)| {
             let packet = format!("{output}_lanes{which}");
             store_packet(&format!("{output} + ({start})"), &packet, dtype, self.width)
@@ -122,7 +122,7 @@ impl<'a> Lanes<'a> {
             return at_once;
         }
         let mut lines =
-            vec![format!("if (({}) % {} == 0) {{", address.spell(&self.start), self.width)];
+            vec![format!("if (({}) % {} == 0) {{", address.emit(&self.start), self.width)];
         lines.extend(indented(at_once));
         lines.push("} else {".into());
         lines.extend(indented(self.for_each_lane(each_lane)));

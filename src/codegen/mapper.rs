@@ -140,8 +140,8 @@ impl<'a> Mapper<'a> {
                 MappedObject::Array { input, address, guard: None } => fetched(input, address),
                 _ => None,
             };
-            let spelt = at_hand.unwrap_or_else(|| object.value(position));
-            self.define(id, &temporary(id), &spelt)
+            let expression = at_hand.unwrap_or_else(|| object.value(position));
+            self.define(id, &temporary(id), &expression)
         };
         values.map(define).collect()
     }
@@ -155,7 +155,7 @@ impl<'a> Mapper<'a> {
 
     /// Stores this lane of each output.
     pub fn store_lane(&self, position: &Position, which: &str, lane: &str) -> Vec<String> {
-        let address = self.store_address().spell(position);
+        let address = self.store_address().emit(position);
         let store =
             |(output, _)| format!("{output}[{address}] = {output}_lanes{which}.lane[{lane}];");
         self.outputs().map(store).collect()

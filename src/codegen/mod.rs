@@ -67,8 +67,8 @@ const HELPERS: [(Template, IsNeededBy); 8] = [
 ];
 
 /// The name of the kernel at this place in a [`source`].
-pub fn kernel_name(place: usize) -> String {
-    format!("fused{place}")
+pub fn kernel_name(index: usize) -> String {
+    format!("fused{index}")
 }
 
 /// A file with the kernel `probe`, which stores its second argument at its first.
@@ -104,8 +104,8 @@ fn preamble<'a>(
 
 fn definitions(kernels: &[(&Kernel, &Schedule)]) -> Result<Vec<String>> {
     let mut parts = Vec::new();
-    for (place, (kernel, schedule)) in kernels.iter().enumerate() {
-        let (constants, text) = expand(&Mapper::new(kernel, schedule), place)?;
+    for (index, (kernel, schedule)) in kernels.iter().enumerate() {
+        let (constants, text) = expand(&Mapper::new(kernel, schedule), index)?;
         parts.extend([
             constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect(),
             text,
@@ -116,10 +116,10 @@ fn definitions(kernels: &[(&Kernel, &Schedule)]) -> Result<Vec<String>> {
 }
 
 /// The preprocessor constants and the text of the kernel at this place.
-fn expand(mapper: &Mapper<'_>, place: usize) -> Result<(Constants, String)> {
+fn expand(mapper: &Mapper<'_>, index: usize) -> Result<(Constants, String)> {
     let Schedule { ref layout, width, index_type, group_size } = *mapper.schedule;
     let common = |name: &str, arguments: &[&str]| match (name, arguments) {
-        ("NAME", []) => Some(vec![kernel_name(place)]),
+        ("NAME", []) => Some(vec![kernel_name(index)]),
         ("PARAMETERS", []) => Some(mapper.declarations()),
         _ => None,
     };
@@ -143,19 +143,22 @@ fn expand(mapper: &Mapper<'_>, place: usize) -> Result<(Constants, String)> {
                 ("STAGED", tiles.staged.len()),
             ];
             (
-                spelt(counts),
+                to_constants(counts),
                 TILED.expand(|name, arguments| {
                     common(name, arguments).or_else(|| fill(name, arguments))
                 }),
             )
         }
         Layout::Reduce(teams) => {
-            let code = ReduceCode::new(mapper, teams, place);
-            (spelt(code.constants()), code.expand(common))
+            let code = ReduceCode::new(mapper, teams, index);
+            (to_constants(code.constants()), code.expand(common))
         }
         Layout::Matmul(panels) => {
             let code = PortableCode::new(mapper, panels);
-            ([matmul::sum_constants(mapper), spelt(code.constants())].concat(), code.expand(common))
+            (
+                [matmul::sum_constants(mapper), to_constants(code.constants())].concat(),
+                code.expand(common),
+            )
         }
         Layout::Tensor(panels) => {
             let (constants, text) = TensorCode::new(mapper, panels).multiply(common);
@@ -163,16 +166,16 @@ fn expand(mapper: &Mapper<'_>, place: usize) -> Result<(Constants, String)> {
         }
         Layout::Pack(panels) => {
             let (constants, text) = TensorCode::new(mapper, panels).pack(common);
-            ([spelt([("THREADS", group_size)]), constants].concat(), text)
+            ([to_constants([("THREADS", group_size)]), constants].concat(), text)
         }
         Layout::Merge => (matmul::sum_constants(mapper), matmul::merge(mapper, common)),
     };
-    let index =
+    let index_constants =
         [("index_t", index_type.to_string()), ("MUL_HIGH", format!("mul_high_{index_type}"))];
-    Ok(([spelt([("WIDTH", width)]), own, spelt(index)].concat(), text?))
+    Ok(([to_constants([("WIDTH", width)]), own, to_constants(index_constants)].concat(), text?))
 }
 
-fn spelt(constants: impl IntoIterator<Item = (impl Display, impl Display)>) -> Constants {
+fn to_constants(constants: impl IntoIterator<Item = (impl Display, impl Display)>) -> Constants {
     constants.into_iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
 }
 

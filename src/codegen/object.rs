@@ -81,7 +81,7 @@ impl<'a> MappedObject<'a> {
             }
             Definition::Reduce { .. } | Definition::Scan { .. } => Self::Reduction,
             Definition::Matmul(matmul) => {
-                Self::Matmul(matmul.operands().map(|factor| address(factor.access)))
+                Self::Matmul(matmul.operands().map(|operand| address(operand.access)))
             }
         }
     }
@@ -94,7 +94,7 @@ impl<'a> MappedObject<'a> {
             }
             Self::Within { address, length } => [&address.sizes()[..], &[length]].concat(),
             Self::Lookup { length, tag, .. } => vec![length, tag],
-            Self::Matmul(factors) => factors.map(Address::sizes).concat(),
+            Self::Matmul(operands) => operands.map(Address::sizes).concat(),
             Self::HostScalar(_) | Self::Cast { .. } | Self::Operation { .. } | Self::Reduction => {
                 Vec::new()
             }
@@ -105,16 +105,16 @@ impl<'a> MappedObject<'a> {
     pub fn value(&self, position: &Position) -> String {
         match *self {
             Self::Array { input, address, guard } => {
-                let element = format!("{input}[{}]", address.spell(position));
+                let element = format!("{input}[{}]", address.emit(position));
                 let Parameter::Input { dtype, .. } = input else { unreachable!("it is loaded") };
                 let zero = emit::real(dtype, "0");
                 guard
                     .map_or(element.clone(), |id| format!("{} ? {element} : {zero}", temporary(id)))
             }
             Self::HostScalar(number) => number.to_string(),
-            Self::IndexPlaceholder(address) => address.spell(position),
-            Self::Quotient { address, divided } => divided.spell(&address.spell(position)),
-            Self::Within { address, length } => format!("{} < {length}", address.spell(position)),
+            Self::IndexPlaceholder(address) => address.emit(position),
+            Self::Quotient { address, divided } => divided.emit(&address.emit(position)),
+            Self::Within { address, length } => format!("{} < {length}", address.emit(position)),
             Self::Lookup { index, is_signed, guard, length, tag } => {
                 let (index, matters) = (temporary(index), guard.map_or("true".into(), temporary));
                 let fault = Parameter::Fault;

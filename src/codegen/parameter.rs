@@ -102,7 +102,7 @@ impl Divided {
         [Size::Multiplier(self), Size::Shift(self)]
     }
 
-    pub fn spell(self, dividend: &str) -> String {
+    pub fn emit(self, dividend: &str) -> String {
         let [multiplier, shift] = self.sizes();
         format!("DIVIDE({dividend}, {multiplier}, {shift})")
     }
@@ -191,7 +191,7 @@ impl fmt::Display for Size {
             Self::SplitLength => f.write_str("split_length"),
             Self::SplitCount => f.write_str("split_count"),
             Self::BlockCount { .. } => f.write_str("block_count"),
-            Self::RowBlockCount { .. } => f.write_str("band_count"),
+            Self::RowBlockCount { .. } => f.write_str("row_block_count"),
             Self::Lookahead => f.write_str("lookahead"),
             Self::PackedOffset { side } => write!(f, "{}_start", SIDES[*side]),
             Self::PackedPitch { side } => write!(f, "{}_pitch", SIDES[*side]),

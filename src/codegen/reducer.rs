@@ -22,13 +22,13 @@ pub fn finished(kernel: &Kernel, reduction: ValueId, reducer: &str, state: &str)
 pub struct Instance {
     pub reducer: Reducer,
     pub dtype: DType,
-    pub place: usize,
+    pub kernel_index: usize,
 }
 
 impl Instance {
     /// Of its state, and the end of each function's name.
     pub fn name(self) -> String {
-        format!("{}_{}_{}", self.reducer.name(), self.dtype, self.place)
+        format!("{}_{}_{}", self.reducer.name(), self.dtype, self.kernel_index)
     }
 
     pub fn definition(self) -> Result<String> {
@@ -46,7 +46,7 @@ impl Instance {
     }
 
     fn fill(self, name: &str, arguments: &[&str]) -> Option<String> {
-        let spell = |op, operands: &[&str]| {
+        let apply = |op, operands: &[&str]| {
             emit::operation(op, self.dtype, &Vec::from_iter(operands.iter().map(|&a| a.into())))
         };
         let scales = NormScales::of(self.dtype);
@@ -57,15 +57,15 @@ impl Instance {
         Some(match (name, arguments) {
             ("REDUCER", []) => self.name(),
             ("IDENTITY", []) => self.identity(),
-            ("COMBINE", [_, _]) => spell(self.operation(), arguments),
+            ("COMBINE", [_, _]) => apply(self.operation(), arguments),
             ("ADD", &[state, x, y]) if self.reducer == Reducer::Dot => {
-                spell(Op::MulAdd, &[x, y, state])
+                apply(Op::MulAdd, &[x, y, state])
             }
-            ("ADD", &[state, x, _]) => spell(self.operation(), &[state, x]),
+            ("ADD", &[state, x, _]) => apply(self.operation(), &[state, x]),
             ("NO_BETTER", [_, _]) if self.operation() == Op::Maximum => {
-                spell(Op::LessEqual, arguments)
+                apply(Op::LessEqual, arguments)
             }
-            ("NO_BETTER", [_, _]) => spell(Op::GreaterEqual, arguments),
+            ("NO_BETTER", [_, _]) => apply(Op::GreaterEqual, arguments),
             ("SMALL", []) => power_of_two(scales.small),
             ("UP", []) => power_of_two(scales.up),
             ("LARGE", []) => power_of_two(scales.large),

@@ -79,7 +79,7 @@ mod tests {
     use crate::schedule::MAX_SPLIT_GROUPS;
 
     #[test]
-    fn cuda_counts_arrivals_for_every_band_that_may_be_split() {
+    fn cuda_counts_arrivals_for_every_row_block_that_may_be_split() {
         let declaration = format!("unsigned arrivals[{MAX_SPLIT_GROUPS}];");
         assert!(Target::Cuda.prelude().contains(&declaration), "cuda.h lacks `{declaration}`");
     }

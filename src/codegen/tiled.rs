@@ -25,7 +25,7 @@ pub fn fill(mapper: &Mapper<'_>, tiles: &Tiles, name: &str, arguments: &[&str]) 
             .collect(),
         ("STAGE", [row, column, cell]) => staged
             .map(|&StagedLoad { slot, access, dtype }| {
-                let address = Address::of(mapper.kernel, access).spell(&at(row, column));
+                let address = Address::of(mapper.kernel, access).emit(&at(row, column));
                 format!(
                     "{}{cell} = {}[{address}];",
                     stage(access),

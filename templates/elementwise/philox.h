@@ -3,7 +3,7 @@ FUNCTION u32 philox(u64 index, u64 seed) {
     u32 a = (u32)(index >> 2), b = (u32)(index >> 34), c = 0, d = 0;
     u32 low_key = (u32)seed, high_key = (u32)(seed >> 32);
     #pragma unroll
-    for (int turn = 0; turn < 10; turn++) {
+    for (int iteration = 0; iteration < 10; iteration++) {
         const u64 left = (u64)a * 0xd2511f53u, right = (u64)c * 0xcd9e8d57u;
         a = (u32)(right >> 32) ^ b ^ low_key;
         b = (u32)right;

@@ -15,8 +15,8 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     // The spare element puts the cells of a row in different banks.
     $SHARE{[COLUMNS][ROWS + 1]}
     #pragma unroll
-    for (u32 turn = 0; turn < ROWS * COLUMNS / THREADS; turn++) {
-        const u32 down = LOCAL_ID % ROWS, across = LOCAL_ID / ROWS + turn * (THREADS / ROWS);
+    for (u32 iteration = 0; iteration < ROWS * COLUMNS / THREADS; iteration++) {
+        const u32 down = LOCAL_ID % ROWS, across = LOCAL_ID / ROWS + iteration * (THREADS / ROWS);
         const index_t row = min(top + down, row_count - 1);
         const index_t column = min(left + across, column_count - 1);
         $STAGE{row, column, [across][down]}
@@ -26,8 +26,8 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     const u32 across = LOCAL_ID % COLUMNS;
     const index_t column = left + across;
     #pragma unroll 1
-    for (u32 turn = 0; turn < ROWS * COLUMNS / THREADS / WIDTH; turn++) {
-        const u32 first = (LOCAL_ID / COLUMNS + turn * (THREADS / COLUMNS)) * WIDTH;
+    for (u32 iteration = 0; iteration < ROWS * COLUMNS / THREADS / WIDTH; iteration++) {
+        const u32 first = (LOCAL_ID / COLUMNS + iteration * (THREADS / COLUMNS)) * WIDTH;
         if (column >= column_count || top + first >= row_count) break;
         $RESULTS{WIDTH}
         #pragma unroll

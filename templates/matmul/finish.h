@@ -1,27 +1,27 @@
 // It loads before it stores, so an output may be one of its inputs, though not a factor.
 if (is_partial) {
     #pragma unroll
-    for (u32 turn = 0; turn < LINES; turn++) {
-        const index_t row = top + turn, place = part * count + $POSITION{row, column};
-        if (row < row_count) *(GLOBAL sums_t *)((GLOBAL sum_t *)partials + place) = totals[turn].bits;
+    for (u32 unrolled = 0; unrolled < LINES; unrolled++) {
+        const index_t row = top + unrolled, partial_index = split * count + $POSITION{row, column};
+        if (row < row_count) *(GLOBAL sums_t *)((GLOBAL sum_t *)partials + partial_index) = totals[unrolled].bits;
     }
     continue;
 }
 $RESULTS{[LINES]}
 #pragma unroll
-for (u32 turn = 0; turn < LINES; turn++) {
-    const index_t row = min(top + turn, row_count - 1);
+for (u32 unrolled = 0; unrolled < LINES; unrolled++) {
+    const index_t row = min(top + unrolled, row_count - 1);
     $LOAD{row, column}
     #pragma unroll
     for (u32 lane = 0; lane < WIDTH; lane++) {
-        const sum_t sum = totals[turn].lane[lane];
-        $COMPUTE{row, column, [turn], lane}
+        const sum_t sum = totals[unrolled].lane[lane];
+        $COMPUTE{row, column, [unrolled], lane}
     }
 }
 #pragma unroll
-for (u32 turn = 0; turn < LINES; turn++) {
-    const index_t row = top + turn;
+for (u32 unrolled = 0; unrolled < LINES; unrolled++) {
+    const index_t row = top + unrolled;
     if (row < row_count) {
-        $STORE{row, column, [turn]}
+        $STORE{row, column, [unrolled]}
     }
 }

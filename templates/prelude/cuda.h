@@ -76,11 +76,11 @@ FUNCTION unsigned opaque(unsigned word) {
 
 // Whether the other groups of this band are done, and what they stored can be read. The count wraps
 // to 0, ready for the next launch on the stream.
-FUNCTION bool is_last_to_arrive(unsigned band, unsigned groups) {
+FUNCTION bool is_last_to_arrive(unsigned row_block, unsigned groups) {
     static unsigned arrivals[512];
     __threadfence();
     __syncthreads();
-    const bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals + band, groups - 1) == groups - 1);
+    const bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals + row_block, groups - 1) == groups - 1);
     if (is_last) __threadfence();
     return is_last;
 }

@@ -42,7 +42,7 @@ DEFINE_LONE_COS(float)
 #define GROUP_SIZE (uint)get_local_size(0)
 #define LOCAL_ID (uint)get_local_id(0)
 #define AWAIT_EARLIER_LAUNCHES
-#define IS_LAST_TO_ARRIVE(band, groups) false
+#define IS_LAST_TO_ARRIVE(row_block, groups) false
 #define compare_and_swap atomic_cmpxchg
 #define mul_high_u32 mul_hi
 #define mul_high_u64 mul_hi

@@ -20,7 +20,7 @@ typedef unsigned u128 __attribute__((vector_size(16), may_alias));
 #define KERNEL
 #define FUNCTION inline
 #define GLOBAL
-#define LOCAL(T, name, lengths) T (&name)lengths = carve<T lengths>(unused_room)
+#define LOCAL(T, name, lengths) T (&name)lengths = carve<T lengths>(unused_scratch)
 #define IN_LOCAL
 #define BARRIER sycl::group_barrier(item.get_group())
 #define GROUP_OF(threads)
@@ -31,7 +31,7 @@ typedef unsigned u128 __attribute__((vector_size(16), may_alias));
 #define WARP_SIZE 0
 #define NO_UNROLL
 #define AWAIT_EARLIER_LAUNCHES
-#define IS_LAST_TO_ARRIVE(band, groups) false
+#define IS_LAST_TO_ARRIVE(row_block, groups) false
 #define swap_in_warp(word, apart) (word)
 #define mul_high_u32(a, b) sycl::mul_hi((unsigned)(a), (unsigned)(b))
 #define mul_high_u64(a, b) sycl::mul_hi((u64)(a), (u64)(b))
@@ -44,9 +44,9 @@ typedef unsigned u128 __attribute__((vector_size(16), may_alias));
 #define f32_to_f16(wide) sycl::bit_cast<unsigned short>(sycl::half(wide))
 #define opaque(word) (unsigned)(word)
 
-template <class T> T &carve(u128 *&room) {
-    room += (sizeof(T) + 15) / 16;
-    return *reinterpret_cast<T *>(room - (sizeof(T) + 15) / 16);
+template <class T> T &carve(u128 *&scratch) {
+    scratch += (sizeof(T) + 15) / 16;
+    return *reinterpret_cast<T *>(scratch - (sizeof(T) + 15) / 16);
 }
 
 template <class T>
@@ -86,7 +86,7 @@ public:
     }
 
     // Two words in which kernels report a bad index.
-    u64 *new_report() {
+    u64 *new_fault_buffer() {
         u64 *fault = allocate<u64>(2);
         submit([&](sycl::handler &handler) { handler.fill(fault, u64(0), 2); });
         return fault;

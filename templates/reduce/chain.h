@@ -5,19 +5,19 @@
 // its own mark of being there, so no fence is needed.
 enum { RUN_$TOTALS = THREADS - 1 };
 
-FUNCTION void post_$TOTALS(GLOBAL volatile u64 *notes, index_t part, $TOTALS total) {
-    letter_$TOTALS note;
+FUNCTION void post_$TOTALS(GLOBAL volatile u64 *notes, index_t split, $TOTALS total) {
+    raw_$TOTALS note;
     note.states = total;
     #pragma unroll
-    for (u32 at = 0; at < WORDS_$TOTALS; at++) notes[part * WORDS_$TOTALS + at] = (u64)1 << 32 | note.word[at];
+    for (u32 at = 0; at < WORDS_$TOTALS; at++) notes[split * WORDS_$TOTALS + at] = (u64)1 << 32 | note.word[at];
 }
 
-FUNCTION $TOTALS await_$TOTALS(GLOBAL volatile u64 *notes, index_t part) {
-    letter_$TOTALS note;
+FUNCTION $TOTALS await_$TOTALS(GLOBAL volatile u64 *notes, index_t split) {
+    raw_$TOTALS note;
     #pragma unroll
     for (u32 at = 0; at < WORDS_$TOTALS; at++) {
         u64 marked;
-        do marked = notes[part * WORDS_$TOTALS + at]; while (marked == 0);
+        do marked = notes[split * WORDS_$TOTALS + at]; while (marked == 0);
         note.word[at] = (u32)marked;
     }
     return note.states;
@@ -25,16 +25,16 @@ FUNCTION $TOTALS await_$TOTALS(GLOBAL volatile u64 *notes, index_t part) {
 
 // Posts this part's note, and finds the levels that come before it. The first thread takes the note
 // that ended the last run, and the next ones those of this run.
-FUNCTION void look_back_$TOTALS($TOTALS own, GLOBAL volatile u64 *notes, index_t part, IN_LOCAL u32 *mailbox, IN_LOCAL $TOTALS *levels) {
-    const u32 owner = part % RUN_$TOTALS + 1;
+FUNCTION void look_back_$TOTALS($TOTALS own, GLOBAL volatile u64 *notes, index_t split, IN_LOCAL u32 *shuffle_buffer, IN_LOCAL $TOTALS *levels) {
+    const u32 owner = split % RUN_$TOTALS + 1;
     const bool is_owner = LOCAL_ID == owner, ends_run = owner == RUN_$TOTALS;
-    if (is_owner && !ends_run) post_$TOTALS(notes, part, own);
+    if (is_owner && !ends_run) post_$TOTALS(notes, split, own);
 
     $TOTALS seen = start_$TOTALS();
-    if (LOCAL_ID < owner && part + LOCAL_ID >= owner) seen = await_$TOTALS(notes, part + LOCAL_ID - owner);
-    find_levels_$TOTALS(seen, is_owner, 1, THREADS, mailbox, levels);
+    if (LOCAL_ID < owner && split + LOCAL_ID >= owner) seen = await_$TOTALS(notes, split + LOCAL_ID - owner);
+    find_levels_$TOTALS(seen, is_owner, 1, THREADS, shuffle_buffer, levels);
     if (is_owner && ends_run) {
         for (u32 level = 1; 1u << level <= THREADS; level++) own = merge_$TOTALS(levels[level], own);
-        post_$TOTALS(notes, part, own);
+        post_$TOTALS(notes, split, own);
     }
 }

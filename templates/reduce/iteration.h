@@ -2,8 +2,8 @@
 $DECLARE_LOADS
 $DECLARE_KEPT
 #pragma unroll
-for (u32 turn = 0; turn < TURNS; turn++) {
-    const index_t column = start + turn * turn_length;
+for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
+    const index_t column = start + unrolled * step_length;
     if (column < end) {
         $FIND_COLUMN
         #pragma unroll
@@ -13,8 +13,8 @@ for (u32 turn = 0; turn < TURNS; turn++) {
     }
 }
 #pragma unroll
-for (u32 turn = 0; turn < TURNS; turn++) {
-    const index_t column = start + turn * turn_length;
+for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
+    const index_t column = start + unrolled * step_length;
     if (column < end) {
         $FIND_COLUMN
         #pragma unroll
@@ -23,7 +23,7 @@ for (u32 turn = 0; turn < TURNS; turn++) {
             $DECLARE_RESULTS
             #pragma unroll
             for (u32 lane = 0; lane < WIDTH; lane++) {
-                const u32 row = ACROSS ? lane : line;
+                const u32 row = IS_OUTER ? lane : line;
                 $COMPUTE
                 $ACCUMULATE
                 AFTER_COPY;

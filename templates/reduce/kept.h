@@ -4,18 +4,18 @@ if (start < end) {
     $TYPE earlier_squares[ROWS];
     #pragma unroll
     for (u32 row = 0; row < ROWS; row++) {
-        const u32 turn = 0, line = ACROSS ? 0 : row, lane = ACROSS ? row : 0;
+        const u32 unrolled = 0, line = IS_OUTER ? 0 : row, lane = IS_OUTER ? row : 0;
         $STATE = prepare_$REDUCER($STATE, $KEPT, $LARGEST);
         AFTER_COPY;
         earlier_squares[row] = $STATE.squares;
         $STATE.squares = 0;
     }
     #pragma unroll
-    for (u32 turn = 0; turn < TURNS; turn++) {
-        if (start + turn * turn_length < end) {
+    for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
+        if (start + unrolled * step_length < end) {
             #pragma unroll
             for (u32 at = 0; at < LINES * WIDTH; at++) {
-                const u32 line = at / WIDTH, lane = at % WIDTH, row = ACROSS ? lane : line;
+                const u32 line = at / WIDTH, lane = at % WIDTH, row = IS_OUTER ? lane : line;
                 $STATE = add_$REDUCER($STATE, $KEPT, 0, 0);
                 AFTER_COPY;
             }

@@ -11,7 +11,7 @@ $DEFINITIONS
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
-    $PLACE
+    $FIND_POSITION
 #if SPLIT
     bool is_merging = launch;
 #else

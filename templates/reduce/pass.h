@@ -3,48 +3,48 @@
     if (!is_merging) {
         index_t start = first + member * COLUMNS;
 #if HELD
-        $BATCH{total, total}
+        $ITERATION{total, total}
 #else
         // Three short chains of additions lose far less than one long one.
         #pragma unroll 1
         while (start < end) {
-            $STATES run = start_$STATES();
+            $STATES subtotal = start_$STATES();
             #pragma unroll 1
-            for (u32 batches = 0; batches < 16 && start < end; batches++, start += batch_length) {
+            for (u32 iterations = 0; iterations < 16 && start < end; iterations++, start += iteration_length) {
                 // A batch of one column is no chain, and needs no merge.
-                $STATES batch = TURNS * COLUMNS == 1 ? run : start_$STATES();
-                $BATCH{batch, run}
+                $STATES iteration = UNROLL_FACTOR * COLUMNS == 1 ? subtotal : start_$STATES();
+                $ITERATION{iteration, subtotal}
                 #pragma unroll
                 for (u32 row = 0; row < ROWS; row++) {
-                    $JOIN{run, batch, row}
+                    $JOIN{subtotal, iteration, row}
                     AFTER_COPY;
                 }
             }
-            total = merge_$STATES(total, run);
+            total = merge_$STATES(total, subtotal);
         }
 #endif
     }
 #if SPLIT
-    GLOBAL $STATES *const parts = (GLOBAL $STATES *)partials + block;
+    GLOBAL $STATES *const split_totals = (GLOBAL $STATES *)partials + block;
     do {
         // Only small groups leave a member more than 16 parts, and so more than one run.
         #pragma unroll 1
         for (index_t other = member; has_rows && is_merging && other < split_count;) {
-            $STATES run = start_$STATES();
+            $STATES subtotal = start_$STATES();
             const index_t stop = min(other + 16 * team, split_count);
             #pragma unroll 4
-            for (; other < stop; other += team) run = merge_$STATES(run, parts[other * block_count]);
-            total = merge_$STATES(total, run);
+            for (; other < stop; other += team) subtotal = merge_$STATES(subtotal, split_totals[other * block_count]);
+            total = merge_$STATES(total, subtotal);
         }
-        total = merge_team_$STATES(total, nearest, team, mailbox);
+        total = merge_team_$STATES(total, nearest, team, shuffle_buffer);
         if (is_merging) break;
-        if (has_rows && member == 0) parts[part * block_count] = total;
+        if (has_rows && member == 0) split_totals[split * block_count] = total;
         total = start_$STATES();
-        is_merging = IS_LAST_TO_ARRIVE(band, split_count);
+        is_merging = IS_LAST_TO_ARRIVE(row_block, split_count);
     } while (is_merging);
     has_rows = has_rows && is_merging;
-#elif $FOLD_COUNT
-    total = merge_team_$STATES(total, nearest, team, mailbox);
+#elif $REDUCTION_COUNT
+    total = merge_team_$STATES(total, nearest, team, shuffle_buffer);
 #endif
     #pragma unroll
     for (u32 row = 0; row < ROWS; row++) {

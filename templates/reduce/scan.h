@@ -15,7 +15,7 @@ $DEFINITIONS
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
-    $PLACE
+    $FIND_POSITION
 #if CHAINED
     GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * split_count * WORDS_$TOTALS;
     if (launch == 0) {
@@ -30,22 +30,22 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     const index_t end = has_rows ? last : 0;
 #if SPLIT
     // The members add up the earlier parts between them, and `owner` is the one that this part would fall to.
-    LOCAL($TOTALS, levels, [ACROSS ? THREADS : 16]);
+    LOCAL($TOTALS, levels, [IS_OUTER ? THREADS : 16]);
     const bool stores = launch == 1;
 #else
     const bool stores = true;
 #endif
 #if CHAINED
-    const u32 owner = part % RUN_$TOTALS + 1;
+    const u32 owner = split % RUN_$TOTALS + 1;
 #elif SPLIT
-    GLOBAL $TOTALS *const parts = (GLOBAL $TOTALS *)partials + block;
-    const u32 share = (u32)(split_count + team - 1) >> team_shift, owner = part / share;
+    GLOBAL $TOTALS *const split_totals = (GLOBAL $TOTALS *)partials + block;
+    const u32 share = (u32)(split_count + team - 1) >> team_shift, owner = split / share;
     $TOTALS own = start_$TOTALS();
     #pragma unroll 4
-    for (u32 other = member * share; stores && has_rows && other < min(member * share + share, part); other++) {
-        own = merge_$TOTALS(own, parts[other * block_count]);
+    for (u32 other = member * share; stores && has_rows && other < min(member * share + share, split); other++) {
+        own = merge_$TOTALS(own, split_totals[other * block_count]);
     }
-    find_levels_$TOTALS(own, member == owner, nearest, team, mailbox, levels + seat);
+    find_levels_$TOTALS(own, member == owner, nearest, team, shuffle_buffer, levels + team_index);
 #endif
     $TOTALS earlier = start_$TOTALS();
     index_t begin = first;
@@ -53,15 +53,15 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     do {
         // It has a slot for each stretch and row.
         $STATES whole = start_$STATES();
-        const index_t start = begin + member * COLUMNS * (TURNS / STRETCHES);
+        const index_t start = begin + member * COLUMNS * (UNROLL_FACTOR / STRETCHES);
         {
-            $BATCH{0, whole}
+            $ITERATION{0, whole}
         }
 #if CHAINED
         // A group spends much of its time waiting, so it has the cache fetch a later part meanwhile.
         #pragma unroll
-        for (u32 turn = 0; turn < TURNS; turn++) {
-            const index_t column = start + lookahead + turn * turn_length;
+        for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
+            const index_t column = start + lookahead + unrolled * step_length;
             if (column < reduce_length) {
                 $PREFETCH
             }
@@ -70,9 +70,9 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         u32 apart = nearest;
         NO_UNROLL
         do {
-            const $STATES other = swap_$STATES(whole, apart % THREADS, mailbox);
+            const $STATES other = swap_$STATES(whole, apart % THREADS, shuffle_buffer);
             if (stores && team > 1 && (LOCAL_ID & apart)) {
-                $PREPEND{other, turn % STRETCHES * ROWS + row}
+                $PREPEND{other, unrolled % STRETCHES * ROWS + row}
             }
             if (team > 1) whole = merge_$STATES(whole, other);
         } while ((apart *= 2) < nearest * team);
@@ -84,15 +84,15 @@ KERNEL void GROUP_OF(THREADS) $NAME(
             AFTER_COPY;
         }
 #if CHAINED
-        look_back_$TOTALS(earlier, notes, part, mailbox, levels);
+        look_back_$TOTALS(earlier, notes, split, shuffle_buffer, levels);
 #endif
-        $PREPEND{before, turn % STRETCHES * ROWS + row}
+        $PREPEND{before, unrolled % STRETCHES * ROWS + row}
 #if SPLIT
         // A level is empty unless its bit of `owner` is set. The innermost has no bit, and a chain lacks it.
         #pragma unroll 1
         for (u32 level = CHAINED; level <= team_shift; level++) {
             if (stores && ((2 * owner + 1) >> level & 1)) {
-                const $TOTALS total = levels[level * teams + seat];
+                const $TOTALS total = levels[level * teams + team_index];
                 $PREPEND{total, row}
             }
         }
@@ -100,10 +100,10 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         {
             // Under an `if (stores)`, PoCL 3.1 would lose some of the running values.
             const index_t end = has_rows && stores ? last : 0;
-            $BATCH{1, whole}
+            $ITERATION{1, whole}
         }
-    } while (!CHAINED && (begin += batch_length) < last);
+    } while (!CHAINED && (begin += iteration_length) < last);
 #if SPLIT && !CHAINED
-    if (!stores && has_rows && member == 0) parts[part * block_count] = earlier;
+    if (!stores && has_rows && member == 0) split_totals[split * block_count] = earlier;
 #endif
 }

@@ -23,50 +23,50 @@ FUNCTION $STATES merge_$STATES($STATES a, $STATES b) {
 }
 
 enum { WORDS_$STATES = sizeof($STATES) / 4 };
-typedef union { $STATES states; u32 word[WORDS_$STATES]; } letter_$STATES;
+typedef union { $STATES states; u32 word[WORDS_$STATES]; } raw_$STATES;
 
 // The states of any thread of the group. The whole group calls.
-FUNCTION $STATES fetch_$STATES($STATES own, u32 sender, IN_LOCAL u32 *mailbox) {
-    letter_$STATES letter;
-    letter.states = own;
+FUNCTION $STATES fetch_$STATES($STATES own, u32 sender, IN_LOCAL u32 *shuffle_buffer) {
+    raw_$STATES raw;
+    raw.states = own;
     #pragma unroll
-    for (u32 sent = 0; sent < WORDS_$STATES; sent += MAILBOX_WORDS) {
+    for (u32 sent = 0; sent < WORDS_$STATES; sent += SHUFFLE_WORDS) {
         #pragma unroll
-        for (u32 at = 0; at < MAILBOX_WORDS; at++) {
-            if (sent + at < WORDS_$STATES) mailbox[at * THREADS + LOCAL_ID] = letter.word[sent + at];
+        for (u32 at = 0; at < SHUFFLE_WORDS; at++) {
+            if (sent + at < WORDS_$STATES) shuffle_buffer[at * THREADS + LOCAL_ID] = raw.word[sent + at];
         }
         BARRIER;
         #pragma unroll
-        for (u32 at = 0; at < MAILBOX_WORDS; at++) {
-            if (sent + at < WORDS_$STATES) letter.word[sent + at] = mailbox[at * THREADS + sender];
+        for (u32 at = 0; at < SHUFFLE_WORDS; at++) {
+            if (sent + at < WORDS_$STATES) raw.word[sent + at] = shuffle_buffer[at * THREADS + sender];
         }
         BARRIER;
     }
-    return letter.states;
+    return raw.states;
 }
 
 FUNCTION $STATES swap_in_warp_$STATES($STATES own, u32 apart) {
-    letter_$STATES letter;
-    letter.states = own;
+    raw_$STATES raw;
+    raw.states = own;
     #pragma unroll
-    for (u32 at = 0; at < WORDS_$STATES; at++) letter.word[at] = swap_in_warp(letter.word[at], apart);
-    return letter.states;
+    for (u32 at = 0; at < WORDS_$STATES; at++) raw.word[at] = swap_in_warp(raw.word[at], apart);
+    return raw.states;
 }
 
 // Swaps with the thread whose place in the group differs in the bit `apart`. The whole group calls.
-FUNCTION $STATES swap_$STATES($STATES own, u32 apart, IN_LOCAL u32 *mailbox) {
+FUNCTION $STATES swap_$STATES($STATES own, u32 apart, IN_LOCAL u32 *shuffle_buffer) {
     if (apart < WARP_SIZE) return swap_in_warp_$STATES(own, apart);
-    return fetch_$STATES(own, LOCAL_ID ^ apart, mailbox);
+    return fetch_$STATES(own, LOCAL_ID ^ apart, shuffle_buffer);
 }
 
 // Gives every member the states of the whole team, whose members are `nearest` apart.
-FUNCTION $STATES merge_team_$STATES($STATES own, u32 nearest, u32 team, IN_LOCAL u32 *mailbox) {
-#if WARP_SIZE && !ACROSS
+FUNCTION $STATES merge_team_$STATES($STATES own, u32 nearest, u32 team, IN_LOCAL u32 *shuffle_buffer) {
+#if WARP_SIZE && !IS_OUTER
     // Each warp merges its own lanes. Then they fetch the totals of the team's warps, and merge those.
     #pragma unroll 1
     for (u32 apart = 1; apart < team && apart < WARP_SIZE; apart *= 2) own = merge_$STATES(own, swap_in_warp_$STATES(own, apart));
     if (team <= WARP_SIZE) return own;
-    own = fetch_$STATES(own, (LOCAL_ID & ~(team - 1)) + (LOCAL_ID * WARP_SIZE & (team - 1)) + LOCAL_ID % WARP_SIZE, mailbox);
+    own = fetch_$STATES(own, (LOCAL_ID & ~(team - 1)) + (LOCAL_ID * WARP_SIZE & (team - 1)) + LOCAL_ID % WARP_SIZE, shuffle_buffer);
     #pragma unroll 1
     for (u32 apart = 1; apart < team / WARP_SIZE; apart *= 2) own = merge_$STATES(own, swap_in_warp_$STATES(own, apart));
 #else
@@ -75,7 +75,7 @@ FUNCTION $STATES merge_team_$STATES($STATES own, u32 nearest, u32 team, IN_LOCAL
     u32 apart = nearest;
     NO_UNROLL
     do {
-        const $STATES other = swap_$STATES(own, apart % THREADS, mailbox);
+        const $STATES other = swap_$STATES(own, apart % THREADS, shuffle_buffer);
         if (team > 1) own = merge_$STATES(own, other);
     } while ((apart *= 2) < nearest * team);
 #endif

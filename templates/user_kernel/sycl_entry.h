@@ -9,7 +9,7 @@ extern "C" bool $NAME(
     $PARAMETERS)
 {
     Sequence sequence(queue);
-    u64 *const fault = sequence.new_report();
+    u64 *const fault = sequence.new_fault_buffer();
     sequence.submit([&](sycl::handler &handler) {
         handler.parallel_for(sycl::range<1>(threads), [=](sycl::id<1> thread) {
             $RUN{thread[0]};
@@ -24,7 +24,7 @@ extern "C" bool $NAME{_hierarchical}(
     $PARAMETERS)
 {
     Sequence sequence(queue);
-    u64 *const fault = sequence.new_report();
+    u64 *const fault = sequence.new_fault_buffer();
     const size_t most = queue.get_device().get_info<sycl::info::device::max_work_group_size>();
     const sycl::range<1> group_size(std::min<size_t>(most, 128)), groups((threads + group_size[0] - 1) / group_size[0]);
     sequence.submit([&](sycl::handler &handler) {

@@ -19,12 +19,12 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     parts.extend(library(operations)?);
     parts.extend(functions.definitions()?);
     parts.extend(ispc_kernel::reducers(launches)?);
-    for (place, launch) in launches.iter().enumerate() {
-        parts.push(ispc_kernel::source(launch, place)?);
+    for (index, launch) in launches.iter().enumerate() {
+        parts.push(ispc_kernel::source(launch, index)?);
     }
     let (interface, buffers) = (export.interface("uniform "), export.buffers());
-    let call = |(place, launch)| {
-        format!("{}({});", kernel_name(place), export.bindings(launch).join(", "))
+    let call = |(index, launch)| {
+        format!("{}({});", kernel_name(index), export.bindings(launch).join(", "))
     };
     parts.push(template!("export/ispc/host.h").expand(|name, arguments| match name {
         "LAUNCHES" => Some(launches.iter().enumerate().map(call).collect()),
@@ -60,8 +60,8 @@ pub fn library(operations: impl Iterator<Item = (Op, DType)>) -> Result<Vec<Stri
     wanted.dedup();
     let mut parts = Vec::new();
     for (function, arity, ty) in &wanted {
-        let each = |spell: &dyn Fn(&str) -> String| {
-            Vec::from_iter(["a", "b", "c"].map(spell))[..*arity].join(", ")
+        let each = |item: &dyn Fn(&str) -> String| {
+            Vec::from_iter(["a", "b", "c"].map(item))[..*arity].join(", ")
         };
         parts.push(template!("export/ispc/library.h").expand(|name, arguments| {
             Some(vec![match (name, arguments) {

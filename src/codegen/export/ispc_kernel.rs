@@ -35,7 +35,7 @@ fn instances(kernel: &Kernel) -> impl Iterator<Item = (ValueId, Instance)> {
             Definition::Reduce { .. } | Definition::Scan { .. } => kernel.reduction(id),
             _ => return None,
         };
-        Some((id, Instance { reducer, dtype, place: 0 }))
+        Some((id, Instance { reducer, dtype, kernel_index: 0 }))
     })
 }
 
@@ -59,7 +59,7 @@ pub fn reducers(launches: &[Launch]) -> Result<Vec<String>> {
     Ok(Vec::from_iter((!parts.is_empty()).then(|| unfused(parts))))
 }
 
-pub fn source(Launch { kernel, sizes, .. }: &Launch, place: usize) -> Result<String> {
+pub fn source(Launch { kernel, sizes, .. }: &Launch, index: usize) -> Result<String> {
     if sizes.span > i32::MAX as u64 {
         return Err(error!(
             Unsupported,
@@ -67,14 +67,14 @@ pub fn source(Launch { kernel, sizes, .. }: &Launch, place: usize) -> Result<Str
         ));
     }
     let schedule = Schedule { layout: LAYOUT, width: 1, index_type: DType::U32, group_size: 1 };
-    let (mapper, stages) = (Mapper::new(kernel, &schedule), ReducePasses::of(kernel));
-    let loops = Loops::new(&mapper, sizes, &stages);
+    let (mapper, reduce_passes) = (Mapper::new(kernel, &schedule), ReducePasses::of(kernel));
+    let loops = Loops::new(&mapper, sizes, &reduce_passes);
     let grid = Grid::plain(sizes.extents.clone(), 1);
     let size = |size: Size| {
         format!("const uniform index_t {size} = {}u;", size.value(sizes, &schedule, &grid) as u32)
     };
     let text = template!("export/ispc/kernel.h").expand(|name, _| match name {
-        "NAME" => Some(vec![kernel_name(place)]),
+        "NAME" => Some(vec![kernel_name(index)]),
         "PARAMETERS" => Some(separated(mapper.bindings().map(declaration))),
         "SIZES" => Some(mapper.sizes().into_iter().map(size).collect()),
         "EACH_ROW" => Some(loops.over_rows()),
@@ -101,14 +101,14 @@ fn declaration(parameter: Parameter) -> String {
 
 /// With a signed address, ISPC sees that the lanes' elements are neighbours.
 fn element(array: Parameter, address: Address<'_>, position: &Position) -> String {
-    format!("{array}[(varying int)({})]", address.spell(position))
+    format!("{array}[(varying int)({})]", address.emit(position))
 }
 
 struct Loops<'a> {
     mapper: &'a Mapper<'a>,
     kernel: &'a Kernel,
     sizes: &'a LaunchSizes,
-    stages: &'a ReducePasses<'a>,
+    reduce_passes: &'a ReducePasses<'a>,
     /// The kept axis that the lanes take; or `None`, if they share each row.
     lane_axis: Option<usize>,
     recipes: Vec<Recipe>,
@@ -116,23 +116,35 @@ struct Loops<'a> {
 }
 
 impl<'a> Loops<'a> {
-    fn new(mapper: &'a Mapper<'a>, sizes: &'a LaunchSizes, stages: &'a ReducePasses<'a>) -> Self {
+    fn new(
+        mapper: &'a Mapper<'a>,
+        sizes: &'a LaunchSizes,
+        reduce_passes: &'a ReducePasses<'a>,
+    ) -> Self {
         let (kernel, kept) = (mapper.kernel, &sizes.extents[..mapper.kernel.kept_rank]);
         let longest =
             (0..kept.len()).max_by_key(|&axis| kept[axis].min(LONG_AXIS)).expect("one is kept");
-        let lies_across = sizes.strides.iter().any(|own| own.crosswise_axis() == Some(longest));
-        let is_along = kernel.has_reduction()
+        let is_crosswise = sizes.strides.iter().any(|own| own.crosswise_axis() == Some(longest));
+        let is_inner = kernel.has_reduction()
             && !kernel.scans()
             && sizes.reduce_length >= LONG_AXIS
-            && !(lies_across && kept[longest] >= LONG_AXIS);
-        let (lane_axis, recipes) = ((!is_along).then_some(longest), stages.pass_recipes(true));
-        let mut loops =
-            Self { mapper, kernel, sizes, stages, lane_axis, recipes, nest: Nest::default() };
+            && !(is_crosswise && kept[longest] >= LONG_AXIS);
+        let (lane_axis, recipes) =
+            ((!is_inner).then_some(longest), reduce_passes.pass_recipes(true));
+        let mut loops = Self {
+            mapper,
+            kernel,
+            sizes,
+            reduce_passes,
+            lane_axis,
+            recipes,
+            nest: Nest::default(),
+        };
         let column_bytes: usize = loops.held().map(|id| kernel[id].dtype.size()).sum();
-        if column_bytes * sizes.reduce_length * if is_along { 1 } else { MAX_LANES }
+        if column_bytes * sizes.reduce_length * if is_inner { 1 } else { MAX_LANES }
             > MAX_HELD_BYTES
         {
-            loops.recipes = stages.pass_recipes(false);
+            loops.recipes = reduce_passes.pass_recipes(false);
         }
         loops
     }
@@ -142,7 +154,9 @@ impl<'a> Loops<'a> {
         let is_given = |id: &ValueId| self.recipes.iter().any(|recipe| recipe.given.contains(id));
         let values = self.kernel.values().map(|(id, _)| id).filter(is_given);
         values.filter(|&id| {
-            self.kernel.has_reduction() && !self.kernel.scans() && !self.stages.is_per_row(id)
+            self.kernel.has_reduction()
+                && !self.kernel.scans()
+                && !self.reduce_passes.is_per_row(id)
         })
     }
 
@@ -212,14 +226,14 @@ impl<'a> Loops<'a> {
             )
         };
         let row_values = |passes| {
-            let due = self.stages.row_values(passes);
+            let due = self.reduce_passes.row_values(passes);
             self.compute(&start, |id| due.contains(&id))
         };
         let mut lines = [self.held().map(hold).collect(), row_values(0)].concat();
-        let passes = self.stages.passes.iter().enumerate();
+        let passes = self.reduce_passes.passes.iter().enumerate();
         if kernel.scans() {
             lines.extend(self.pass(
-                &self.stages.passes[0].reductions,
+                &self.reduce_passes.passes[0].reductions,
                 passes.flat_map(|(pass, _)| self.step(pass)).collect(),
             ));
         } else {
@@ -238,9 +252,9 @@ impl<'a> Loops<'a> {
                 None => {
                     let parts =
                         if kernel[id].dtype.is_complex() { &[".re", ".im"][..] } else { &[""] };
-                    let place = address.spell(&start);
+                    let index = address.emit(&start);
                     let first_lane =
-                        |part| format!("{output}[{place}]{part} = extract({value}{part}, 0);");
+                        |part| format!("{output}[{index}]{part} = extract({value}{part}, 0);");
                     Vec::from_iter(parts.iter().map(first_lane)).join(" ")
                 }
             }
@@ -256,16 +270,16 @@ impl<'a> Loops<'a> {
         let Some((id, matmul)) = self.kernel.matmul() else { return Vec::new() };
         let (dtype, mut position) = (self.kernel[id].dtype, self.position(false));
         position.coordinates.push("column".into());
-        let factors = matmul.operands().map(|factor| {
+        let operands = matmul.operands().map(|operand| {
             let input =
-                Parameter::Input { slot: factor.slot, dtype: self.kernel.inputs[factor.slot] };
-            let element = element(input, Address::of(self.kernel, factor.access), &position);
-            match self.kernel.inputs[factor.slot] {
+                Parameter::Input { slot: operand.slot, dtype: self.kernel.inputs[operand.slot] };
+            let element = element(input, Address::of(self.kernel, operand.access), &position);
+            match self.kernel.inputs[operand.slot] {
                 own if own == dtype => element,
                 own => emit::cast(own, dtype, &element),
             }
         });
-        self.pass(&[id], vec![self.add(id, &factors[0], &factors[1])])
+        self.pass(&[id], vec![self.add(id, &operands[0], &operands[1])])
     }
 
     fn reducer(&self, reduction: ValueId) -> String {
@@ -277,12 +291,12 @@ impl<'a> Loops<'a> {
     }
 
     /// What a pass does at each column.
-    fn step(&self, place: usize) -> Vec<String> {
+    fn step(&self, index: usize) -> Vec<String> {
         let (pass, recipe, position) =
-            (&self.stages.passes[place], &self.recipes[place], self.position(true));
+            (&self.reduce_passes.passes[index], &self.recipes[index], self.position(true));
         let held = |id: ValueId| format!("held{}[column]", id.index());
         let mut lines =
-            if place == 0 || !self.kernel.scans() { self.columns().split() } else { Vec::new() };
+            if index == 0 || !self.kernel.scans() { self.columns().split() } else { Vec::new() };
         lines.extend(
             self.held()
                 .filter(|id| recipe.given.contains(id))
@@ -322,15 +336,15 @@ impl<'a> Loops<'a> {
 
     /// Takes `step` at each column, in blocks whose states are merged pairwise.
     fn pass(&self, reductions: &[ValueId], step: Vec<String>) -> Vec<String> {
-        let (length, is_along, scans) =
+        let (length, is_inner, scans) =
             (self.sizes.reduce_length, self.lane_axis.is_none(), self.kernel.scans());
-        let block_length = CHAIN_LENGTH * if is_along { LONG_AXIS } else { 1 };
+        let block_length = CHAIN_LENGTH * if is_inner { LONG_AXIS } else { 1 };
         let blocks = length.div_ceil(block_length);
         let each = |pattern: &str| -> Vec<String> {
             reductions
                 .iter()
                 .map(|&id| {
-                    pattern.replace("REDUCER", &self.reducer(id)).replace("FOLD", &field(id))
+                    pattern.replace("REDUCER", &self.reducer(id)).replace("FIELD", &field(id))
                 })
                 .collect()
         };
@@ -341,23 +355,23 @@ impl<'a> Loops<'a> {
             );
             let total =
                 format!("total_{reducer}({}_levels, {blocks}, start_{reducer}())", field(id));
-            let total = if is_along { format!("merge_lanes_{reducer}({total})") } else { total };
+            let total = if is_inner { format!("merge_lanes_{reducer}({total})") } else { total };
             self.mapper.define(id, &name, &finished(self.kernel, id, &reducer, &total))
         };
         let fill = |name: &str, arguments: &[&str]| -> Filled {
             Some(match (name, arguments) {
-                ("EACH_FOLD", [pattern]) => each(pattern),
+                ("EACH_REDUCTION", [pattern]) => each(pattern),
                 ("LENGTH", []) => vec![length.to_string()],
                 ("BLOCK_LENGTH", []) => vec![block_length.to_string()],
                 ("BLOCKS", []) => vec![blocks.to_string()],
-                ("EACH_COLUMN", [at, first, last]) if is_along => {
+                ("EACH_COLUMN", [at, first, last]) if is_inner => {
                     vec![format!("foreach ({at} = {first} ... {last})")]
                 }
                 ("EACH_COLUMN", [at, first, last]) => {
                     vec![format!("for (uniform int {at} = {first}; {at} < {last}; {at}++)")]
                 }
                 ("STEP", []) => step.clone(),
-                ("PUSH", []) => each("push_REDUCER(FOLD_levels, block, FOLD);"),
+                ("PUSH", []) => each("push_REDUCER(FIELD_levels, block, FIELD);"),
                 ("FINISH", []) if !scans => reductions.iter().map(finish).collect(),
                 ("FINISH", []) => Vec::new(),
                 _ => return None,

@@ -77,13 +77,13 @@ impl<'a> Export<'a> {
             || self.plan.launches.iter().any(is_used_in)
     }
 
-    fn name(&self, place: BufferRef) -> String {
-        match place {
-            _ if self.plan.results.last() == Some(&Some(place)) => "result".into(),
+    fn name(&self, buffer: BufferRef) -> String {
+        match buffer {
+            _ if self.plan.results.last() == Some(&Some(buffer)) => "result".into(),
             BufferRef::Input(slot) => {
                 format!("array{}", self.arrays.iter().take_while(|own| own.0 != slot).count())
             }
-            BufferRef::Written(buffer) => format!("buffer{buffer}"),
+            BufferRef::Written(index) => format!("buffer{index}"),
         }
     }
 
@@ -98,18 +98,18 @@ impl<'a> Export<'a> {
             "result",
             format!("output, which overlaps no input: {dtype}{shape}"),
         );
-        for (place, &(_, dtype, shape)) in self.arrays.iter().enumerate() {
+        for (index, &(_, dtype, shape)) in self.arrays.iter().enumerate() {
             interface.push(
                 format!("const {}", pointer(dtype)),
-                format!("array{place}"),
+                format!("array{index}"),
                 format!("input: {dtype}{shape}"),
             );
         }
-        for (place, (_, number)) in self.numbers.iter().enumerate() {
+        for (index, (_, number)) in self.numbers.iter().enumerate() {
             let meaning = format!("number: {}, {number} in the expression", number.dtype);
             interface.push(
                 format!("const {qualifier}{}", type_name(number.dtype)),
-                format!("number{place}"),
+                format!("number{index}"),
                 meaning,
             );
         }
@@ -118,7 +118,8 @@ impl<'a> Export<'a> {
 
     /// What a launch passes its kernel before any sizes.
     fn bindings(&self, launch: &Launch) -> Vec<String> {
-        let arrays = launch.stores.iter().chain(launch.loads.iter()).map(|&place| self.name(place));
+        let arrays =
+            launch.stores.iter().chain(launch.loads.iter()).map(|&buffer| self.name(buffer));
         let numbers = launch.numbers.iter().map(|&slot| {
             format!("number{}", self.numbers.iter().take_while(|own| own.0 != slot).count())
         });
@@ -132,10 +133,10 @@ impl<'a> Export<'a> {
     fn buffers(&self) -> Vec<Buffer> {
         let mut buffers = Vec::new();
         for Launch { kernel, sizes, stores, .. } in &self.plan.launches {
-            for (slot, (&place, dtype)) in stores.iter().zip(kernel.output_types()).enumerate() {
+            for (slot, (&buffer, dtype)) in stores.iter().zip(kernel.output_types()).enumerate() {
                 let count =
                     if slot < kernel.stores.len() { sizes.count } else { sizes.row_count() };
-                buffers.push(Buffer { name: self.name(place), dtype, count });
+                buffers.push(Buffer { name: self.name(buffer), dtype, count });
             }
         }
         buffers.retain(|buffer| buffer.name != "result");

@@ -12,15 +12,15 @@ const LIMITS: &Limits = &Limits::PORTABLE;
 pub fn source(export: &Export<'_>) -> Result<String> {
     let (predictor, mut buffers) = (Predictor::new(LIMITS), export.buffers());
     let (mut programs, mut launches) = (Vec::new(), String::new());
-    for (place, launch) in export.plan.launches.iter().enumerate() {
+    for (index, launch) in export.plan.launches.iter().enumerate() {
         let schedules = Schedule::choose(&launch.kernel, &launch.sizes, LIMITS, |problem| {
             predictor.choose(problem)
         });
         let partials = match schedules[0].1.partial_bytes.div_ceil(4) {
             0 => "nullptr".into(),
             count => {
-                buffers.push(Buffer { name: format!("partials{place}"), dtype: DType::U32, count });
-                format!("partials{place}")
+                buffers.push(Buffer { name: format!("partials{index}"), dtype: DType::U32, count });
+                format!("partials{index}")
             }
         };
         for (schedule, grid) in schedules {
@@ -29,16 +29,18 @@ pub fn source(export: &Export<'_>) -> Result<String> {
             let mut arguments = export.bindings(launch);
             arguments
                 .extend(schedule.has_partials().then(|| partials.clone()).into_iter().chain(sizes));
-            for (turn, threads) in grid.threads.iter().enumerate() {
-                let turn = schedule.is_relaunched().then(|| turn.to_string());
+            for (launch_index, threads) in grid.threads.iter().enumerate() {
+                let launch_index = schedule.is_relaunched().then(|| launch_index.to_string());
                 launches += &template!("export/sycl/launch.h").expand(|name, _| {
                     Some(vec![match name {
                         "NAME" => kernel_name(programs.len()),
-                        "ARGUMENTS" => [&arguments, turn.as_slice()].concat().join(", "),
+                        "ARGUMENTS" => [&arguments, launch_index.as_slice()].concat().join(", "),
                         "THREADS" => threads.next_multiple_of(schedule.group_size).to_string(),
                         "GROUP_SIZE" => schedule.group_size.to_string(),
-                        "ROOM" if matches!(schedule.layout, Layout::Flat { .. }) => "1".into(),
-                        "ROOM" => (LIMITS.local_bytes / 16).to_string(),
+                        "SCRATCH_LENGTH" if matches!(schedule.layout, Layout::Flat { .. }) => {
+                            "1".into()
+                        }
+                        "SCRATCH_LENGTH" => (LIMITS.local_bytes / 16).to_string(),
                         _ => return None,
                     }])
                 })?;
@@ -52,9 +54,11 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let host = template!("export/sycl/host.h").expand(|name, arguments| match name {
         "KERNELS" => lines(&kernels),
         "LAUNCHES" => lines(&launches),
-        "FAULT" => {
-            lines(if export.plan.checks_indices { "sequence.new_report()" } else { "nullptr" })
-        }
+        "FAULT" => lines(if export.plan.checks_indices {
+            "sequence.new_fault_buffer()"
+        } else {
+            "nullptr"
+        }),
         _ => interface.fill(name, arguments).or_else(|| fill_buffers(&buffers, name, arguments)),
     })?;
     let layouts = programs.iter().map(|(kernel, schedule)| (*kernel, &schedule.layout));

@@ -65,15 +65,15 @@ struct TileCode<'a> {
     mapper: &'a Mapper<'a>,
     matmul: Matmul,
     /// Among the tiles.
-    place: Position,
+    position: Position,
     nest: Nest,
 }
 
 impl<'a> TileCode<'a> {
     fn new(mapper: &'a Mapper<'a>) -> Self {
         let (_, matmul) = mapper.kernel.matmul().expect("the kernel has a product");
-        let place = Position::named("tile", "tile", 0..mapper.kernel.rank);
-        Self { mapper, matmul, place, nest: Nest::default() }
+        let position = Position::named("tile", "tile", 0..mapper.kernel.rank);
+        Self { mapper, matmul, position, nest: Nest::default() }
     }
 
     /// A template within another, where some macros stand for the `words` given.
@@ -90,12 +90,12 @@ impl<'a> TileCode<'a> {
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
-        let at = |row, column| self.place.in_tile(self.matmul.row_axis, row, column);
+        let at = |row, column| self.position.in_tile(self.matmul.row_axis, row, column);
         let lanes = |row, column| Lanes::aligned(self.mapper, at(row, column));
         Some(match (name, arguments) {
-            ("FIND_TILE", []) => self.place.split(),
-            ("TILE_ROW", []) => vec![self.place.coordinates[self.matmul.row_axis].clone()],
-            ("TILE_COLUMN", []) => vec![self.place.coordinates.last()?.clone()],
+            ("FIND_TILE", []) => self.position.split(),
+            ("TILE_ROW", []) => vec![self.position.coordinates[self.matmul.row_axis].clone()],
+            ("TILE_COLUMN", []) => vec![self.position.coordinates.last()?.clone()],
             ("FINISH", []) => self.nested(template!("matmul/finish.h"), &[], |name, arguments| {
                 self.fill(name, arguments)
             }),
@@ -132,8 +132,8 @@ impl<'a> TileCode<'a> {
     /// Of one of a factor's elements, in its input.
     fn index(&self, side: usize, line: &str, term: &str) -> String {
         // Each factor ignores the other's line.
-        let mut position = self.place.in_tile(self.matmul.row_axis, line, line);
+        let mut position = self.position.in_tile(self.matmul.row_axis, line, line);
         position.coordinates.push(term.into());
-        Address::of(self.mapper.kernel, self.matmul.operands()[side].access).spell(&position)
+        Address::of(self.mapper.kernel, self.matmul.operands()[side].access).emit(&position)
     }
 }

@@ -22,7 +22,7 @@ impl<'a> PortableCode<'a> {
         let Panels { config, fetches, cells, resident_groups, lines, .. } = *self.panels;
         let shared = [
             ("DEPTH", config.depth),
-            ("SLICES", config.sliced_k),
+            ("SLICED_K", config.sliced_k),
             ("WARP_COLUMNS", config.warp_columns),
             ("RESIDENT", resident_groups),
             ("PACK", pack(sum_type(self.tile.mapper))),
@@ -40,7 +40,7 @@ impl<'a> PortableCode<'a> {
                 ("MEMBERS", config.members()[side]),
                 ("IS_DEEP", fetch.is_deep.into()),
                 ("WIDTH", fetch.width),
-                ("TURNS", config.turns(fetches)[side]),
+                ("FETCHES", config.turns(fetches)[side]),
                 ("BASE", cells.panels[..side].iter().sum()),
                 ("SKEW", cells.skews[side]),
             ];
@@ -97,7 +97,7 @@ impl<'a> PortableCode<'a> {
             ("ADDRESS", &[line, term]) => {
                 vec![format!("{} + ({})", tile.input(side), tile.index(side, line, term))]
             }
-            ("PLACE", []) => self.for_side(side, template!("matmul/portable/position.h"), &[]),
+            ("FIND_CELL", []) => self.for_side(side, template!("matmul/portable/position.h"), &[]),
             _ => return tile.fill_side(side, name, arguments),
         })
     }

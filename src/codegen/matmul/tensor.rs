@@ -6,13 +6,13 @@ use crate::codegen::emit::{type_name, word_name};
 use crate::codegen::mapper::Mapper;
 use crate::codegen::parameter::{Parameter, Size};
 use crate::codegen::template::{Filled, Template, template};
-use crate::codegen::{Constants, spelt};
+use crate::codegen::{Constants, to_constants};
 use crate::error::Result;
 use crate::ir::DType;
 use crate::schedule::{Instruction, SQUARE, TensorPanels, pack};
 
 /// The tiles down a band of jobs.
-const BAND: usize = 8;
+const ROW_BLOCK: usize = 8;
 
 pub struct TensorCode<'a> {
     tile: TileCode<'a>,
@@ -30,10 +30,12 @@ impl<'a> TensorCode<'a> {
     /// The constants and text of `pack.h`. `common` fills the macros that every template has.
     pub fn pack(&self, common: impl Fn(&str, &[&str]) -> Filled) -> (Constants, Result<String>) {
         let mut constants = self.piece_constants();
-        constants.extend(spelt([("SQUARE", SQUARE)]));
+        constants.extend(to_constants([("SQUARE", SQUARE)]));
         for (prefix, panel) in SIDES.iter().zip(self.panels.panels) {
-            constants
-                .extend(spelt([(format!("{prefix}_IS_TURNED"), usize::from(panel.is_turned))]));
+            constants.extend(to_constants([(
+                format!("{prefix}_IS_TRANSPOSED"),
+                usize::from(panel.is_turned),
+            )]));
         }
         let text = template!("matmul/tensor/pack.h").expand(|name, arguments| match name {
             "SQUARES" => {
@@ -63,14 +65,14 @@ impl<'a> TensorCode<'a> {
 
     fn piece_constants(&self) -> Constants {
         let pieces = self.panels.config.operands.pieces();
-        spelt([("PIECES", pieces.to_string()), ("piece_t", type_name(self.piece_type))])
+        to_constants([("PIECES", pieces.to_string()), ("piece_t", type_name(self.piece_type))])
     }
 
     fn constants(&self) -> Constants {
         let TensorPanels { config, panels, resident_groups, lines, chained_steps } = *self.panels;
         let (operands, sum_type) = (config.operands, sum_type(self.tile.mapper));
         let mut constants = self.piece_constants();
-        constants.extend(spelt([
+        constants.extend(to_constants([
             ("DEPTH", config.depth),
             ("STEP", operands.step()),
             ("STAGES", config.stages),
@@ -78,25 +80,25 @@ impl<'a> TensorCode<'a> {
             ("CLUSTER", config.cluster),
             ("GATHERS", config.gathers.into()),
             ("IS_MOVED_IN", self.by_instruction(0, 1)),
-            ("BAND", BAND),
+            ("ROW_BLOCK", ROW_BLOCK),
             ("RESIDENT", resident_groups),
             ("BLOCKS", self.sum_count() / 4),
-            ("SHELVES", config.epilogue_offset(&panels)),
+            ("EPILOGUE_OFFSET", config.epilogue_offset(&panels)),
             ("ROUND", config.round()),
             ("LINES", lines),
             ("PACK", pack(sum_type)),
         ]));
         let pack_width = self.tile.mapper.schedule.width.min(pack(sum_type));
-        constants.extend(spelt([("pack_t", word_name(pack_width * sum_type.size()))]));
+        constants.extend(to_constants([("pack_t", word_name(pack_width * sum_type.size()))]));
         constants.extend(match config.instruction {
-            Instruction::Mma => spelt([
-                ("SLICES", config.sliced_k.to_string()),
+            Instruction::Mma => to_constants([
+                ("SLICED_K", config.sliced_k.to_string()),
                 ("MMA", format!("mma_{}", self.operand_name())),
                 ("WORDS", if operands.is_double() { "1" } else { "2" }.into()),
                 ("word_t", if operands.is_double() { type_name(sum_type) } else { "u32".into() }),
                 ("IS_COMPLEX", u8::from(sum_type.is_complex()).to_string()),
             ]),
-            Instruction::Wgmma => spelt([
+            Instruction::Wgmma => to_constants([
                 ("CHAIN", chained_steps * operands.step()),
                 ("WARPS", config.warps()),
                 ("COPIED_BYTES", config.copied_bytes(&panels)),
@@ -117,7 +119,8 @@ impl<'a> TensorCode<'a> {
                 ("BASE", side * operands.pieces() * panels[0].bytes),
                 ("BYTES", panel.bytes),
             ];
-            constants.extend(spelt(own.map(|(name, count)| (format!("{prefix}_{name}"), count))));
+            constants
+                .extend(to_constants(own.map(|(name, count)| (format!("{prefix}_{name}"), count))));
         }
         constants
     }
@@ -151,8 +154,8 @@ impl<'a> TensorCode<'a> {
                 1 => nested(template!("matmul/tensor/wgmma/multiply.h"), &[]),
                 _ => nested(template!("matmul/tensor/wgmma/multiply_pieces.h"), &[]),
             },
-            ("WGMMA", &[sums, manner @ ("=" | "+="), left, right, term]) => {
-                self.wgmma(sums, manner == "+=", [left, right], term)
+            ("WGMMA", &[sums, operator @ ("=" | "+="), left, right, term]) => {
+                self.wgmma(sums, operator == "+=", [left, right], term)
             }
             ("GATHER", []) => nested(template!("matmul/tensor/gather.h"), &[]),
             ("SETTLE", []) => nested(template!("matmul/tensor/settle.h"), &[]),
@@ -187,14 +190,14 @@ impl<'a> TensorCode<'a> {
             ("INDEX", &[row, column, piece]) if panel.is_packed => {
                 let (offset, pitch) = (Size::PackedOffset { side }, Size::PackedPitch { side });
                 let extent = |axis| Size::Extent { axis };
-                let matrix = self.tile.place.ravel_along(batch_axes.iter().copied(), extent);
+                let matrix = self.tile.position.ravel_along(batch_axes.iter().copied(), extent);
                 format!(
                     "{offset} + (({matrix} * PIECES + {piece}) * {height} + {row}) * {pitch} + {column}"
                 )
             }
             ("INDEX", &[row, column, _]) => stored_index(row, column),
             ("FIND_MATRIX", &[matrix]) => {
-                return Some(unravel(matrix, &self.tile.place, &batch_axes));
+                return Some(unravel(matrix, &self.tile.position, &batch_axes));
             }
             _ => return self.tile.fill_side(side, name, arguments),
         }])
@@ -204,7 +207,7 @@ impl<'a> TensorCode<'a> {
     fn wgmma(&self, sums: &str, adds: bool, [left, right]: [&str; 2], term: &str) -> Vec<String> {
         let (config, count) = (self.panels.config, self.sum_count());
         let listed =
-            |spell: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(spell)).join(", ");
+            |item: &dyn Fn(usize) -> String| Vec::from_iter((0..count).map(item)).join(", ");
         let transposes = self.panels.panels.map(|panel| format!(", {}", u8::from(!panel.is_deep)));
         let words = [
             ("SHAPE", format!("m64n{}k{}", config.columns, config.operands.step())),
@@ -245,12 +248,12 @@ impl<'a> TensorCode<'a> {
 }
 
 /// Declares the coordinates that [`Position::ravel_along`] would make `position` of.
-fn unravel(position: &str, place: &Position, axes: &[usize]) -> Vec<String> {
+fn unravel(position: &str, tile: &Position, axes: &[usize]) -> Vec<String> {
     let declare = |(index, &axis): (usize, &usize)| {
         let below = axes[index + 1..].iter().map(|&axis| format!(" / {}", Size::Extent { axis }));
         let wrap = (index > 0).then(|| format!(" % {}", Size::Extent { axis }));
         let steps = String::from_iter(below.chain(wrap));
-        format!("const index_t {} = {position}{steps};", place.coordinates[axis])
+        format!("const index_t {} = {position}{steps};", tile.coordinates[axis])
     };
     axes.iter().enumerate().map(declare).collect()
 }

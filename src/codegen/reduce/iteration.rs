@@ -32,33 +32,36 @@ struct PlainLoad<'a> {
 
 impl<'a> Iteration<'a> {
     fn new(code: &'a ReduceCode<'a>, pass: usize, [states, prepared_states]: [&'a str; 2]) -> Self {
-        let (pass, recipe) = (&code.stages.passes[pass], &code.recipes[pass]);
+        let (pass, recipe) = (&code.reduce_passes.passes[pass], &code.recipes[pass]);
         Self { code, pass, recipe, states, prepared_states }
     }
 
     pub fn lines(code: &'a ReduceCode<'a>, pass: usize, states: [&'a str; 2]) -> Vec<String> {
-        let batch = Self::new(code, pass, states);
-        code.nested(template!("reduce/iteration.h"), |name, arguments| batch.fill(name, arguments))
+        let iteration = Self::new(code, pass, states);
+        code.nested(template!("reduce/iteration.h"), |name, arguments| {
+            iteration.fill(name, arguments)
+        })
     }
 
     /// Asks the cache for what the first pass loads at a column.
     pub fn prefetch(code: &'a ReduceCode<'a>) -> Vec<String> {
-        let (batch, position) = (Self::new(code, 0, [""; 2]), code.position("0", "0"));
+        let (iteration, position) = (Self::new(code, 0, [""; 2]), code.position("0", "0"));
         let ask = |load: PlainLoad<'_>| {
-            format!("prefetch_line({} + ({}));", load.input, load.address.spell(&position))
+            format!("prefetch_line({} + ({}));", load.input, load.address.emit(&position))
         };
-        code.find_column().into_iter().chain(batch.plain_loads().map(ask)).collect()
+        code.find_column().into_iter().chain(iteration.plain_loads().map(ask)).collect()
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
         let stores = || self.code.mapper.outputs().filter(|_| self.pass.stores);
         Some(match name {
             "DECLARE_LOADS" => self.plain_loads().map(|load| self.declare(&load)).collect(),
-            "DECLARE_KEPT" => {
-                self.preparing_folds().flat_map(|reduction| self.declare_kept(reduction)).collect()
-            }
+            "DECLARE_KEPT" => self
+                .preparing_reductions()
+                .flat_map(|reduction| self.declare_kept(reduction))
+                .collect(),
             "ADD_KEPT" => {
-                self.preparing_folds().flat_map(|reduction| self.add_kept(reduction)).collect()
+                self.preparing_reductions().flat_map(|reduction| self.add_kept(reduction)).collect()
             }
             "FIND_COLUMN" => self.code.find_column(),
             "LOAD" => {
@@ -82,8 +85,8 @@ impl<'a> Iteration<'a> {
     }
 
     fn plain_loads(&self) -> impl Iterator<Item = PlainLoad<'a>> {
-        let ReduceCode { mapper, stages, .. } = self.code;
-        let holds = self.recipe.given.iter().any(|&id| !stages.is_per_row(id));
+        let ReduceCode { mapper, reduce_passes, .. } = self.code;
+        let holds = self.recipe.given.iter().any(|&id| !reduce_passes.is_per_row(id));
         self.recipe.computed.iter().filter_map(move |&id| match mapper.objects[id.index()] {
             MappedObject::Array { input, address, guard: None }
                 if address.access.terms().is_empty() =>
@@ -130,7 +133,7 @@ impl<'a> Iteration<'a> {
             StrideClass::One => self.packet(load.dtype),
             _ => format!("LANES({}, WIDTH)", type_name(load.dtype)),
         };
-        format!("{kind} load{}[TURNS][LINES];", load.address.id)
+        format!("{kind} load{}[UNROLL_FACTOR][LINES];", load.address.id)
     }
 
     /// The compiler sees which lines and lanes have the same address, and loads it once.
@@ -140,17 +143,17 @@ impl<'a> Iteration<'a> {
             let element = self.code.element(input, address, &self.position("line", "lane"));
             return for_each("lane", "WIDTH", vec![format!("{} = {element};", load.element())]);
         }
-        let (word, start) = (self.word(dtype), address.spell(&self.position("line", "0")));
+        let (word, start) = (self.word(dtype), address.emit(&self.position("line", "0")));
         vec![format!("{}.bits = *(GLOBAL const {word} *)({input} + ({start}));", load.packet())]
     }
 
     fn compute(&self) -> Vec<String> {
-        let ReduceCode { mapper, stages, .. } = self.code;
+        let ReduceCode { mapper, reduce_passes, .. } = self.code;
         let recall = |&id: &ValueId| {
             self.code.recall(
                 id,
                 &match mapper.kernel[id].definition {
-                    _ if stages.is_per_row(id) => row_value(id, "row"),
+                    _ if reduce_passes.is_per_row(id) => row_value(id, "row"),
                     Definition::Scan { .. } => {
                         format!("finish_{}({})", self.code.instance(id).name(), held(id))
                     }
@@ -173,8 +176,11 @@ impl<'a> Iteration<'a> {
     }
 
     fn state(&self, reduction: ValueId) -> String {
-        let slot =
-            if self.code.mapper.kernel.scans() { "turn % STRETCHES * ROWS + row" } else { "row" };
+        let slot = if self.code.mapper.kernel.scans() {
+            "unrolled % STRETCHES * ROWS + row"
+        } else {
+            "row"
+        };
         format!("{}.{}[{slot}]", self.states, field(reduction))
     }
 
@@ -199,7 +205,7 @@ impl<'a> Iteration<'a> {
     }
 
     /// Those that keep their operands until the batch has computed them all.
-    fn preparing_folds(&self) -> impl Iterator<Item = ValueId> {
+    fn preparing_reductions(&self) -> impl Iterator<Item = ValueId> {
         self.pass
             .reductions
             .iter()
@@ -210,7 +216,7 @@ impl<'a> Iteration<'a> {
     fn declare_kept(&self, reduction: ValueId) -> [String; 2] {
         let (dtype, index) = (self.code.instance(reduction).dtype, reduction.index());
         [
-            format!("{dtype} kept{index}[TURNS][LINES][WIDTH];"),
+            format!("{dtype} kept{index}[UNROLL_FACTOR][LINES][WIDTH];"),
             format!("u32 largest{index}[ROWS] = {{ 0 }};"),
         ]
     }
@@ -237,7 +243,7 @@ impl<'a> Iteration<'a> {
                 mapper.store_lane(&self.position("line", "lane"), "", "lane"),
             );
         }
-        let start = address.spell(&self.position("line", "0"));
+        let start = address.emit(&self.position("line", "0"));
         let store = |(output, dtype)| {
             let packet = format!("{output}_lanes");
             store_packet(&format!("{output} + ({start})"), &packet, dtype, mapper.schedule.width)
@@ -248,7 +254,7 @@ impl<'a> Iteration<'a> {
 
 impl PlainLoad<'_> {
     fn packet(&self) -> String {
-        format!("load{}[turn][line]", self.address.id)
+        format!("load{}[unrolled][line]", self.address.id)
     }
 
     fn element(&self) -> String {
@@ -257,11 +263,11 @@ impl PlainLoad<'_> {
 }
 
 pub fn held(id: ValueId) -> String {
-    format!("held{}[turn][line][lane]", id.index())
+    format!("held{}[unrolled][line][lane]", id.index())
 }
 
 fn kept(reduction: ValueId) -> String {
-    format!("kept{}[turn][line][lane]", reduction.index())
+    format!("kept{}[unrolled][line][lane]", reduction.index())
 }
 
 fn largest(reduction: ValueId) -> String {

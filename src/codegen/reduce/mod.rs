@@ -14,24 +14,24 @@ use crate::schedule::{Neighbour, Teams};
 use iteration::{Iteration, held};
 
 /// The most words of each thread that go through shared memory at once.
-const MAX_MAILBOX_WORDS: usize = 16;
+const MAX_SHUFFLE_WORDS: usize = 16;
 
 pub struct ReduceCode<'a> {
     pub mapper: &'a Mapper<'a>,
     pub teams: &'a Teams,
-    pub stages: ReducePasses<'a>,
+    pub reduce_passes: ReducePasses<'a>,
     /// One for each pass.
     pub recipes: Vec<Recipe>,
     /// Of the kernel in its source.
-    place: usize,
+    kernel_index: usize,
     nest: Nest,
 }
 
 impl<'a> ReduceCode<'a> {
-    pub fn new(mapper: &'a Mapper<'a>, teams: &'a Teams, place: usize) -> Self {
-        let stages = ReducePasses::of(mapper.kernel);
-        let recipes = stages.pass_recipes(teams.is_held || mapper.kernel.scans());
-        Self { mapper, teams, stages, recipes, place, nest: Nest::default() }
+    pub fn new(mapper: &'a Mapper<'a>, teams: &'a Teams, kernel_index: usize) -> Self {
+        let reduce_passes = ReducePasses::of(mapper.kernel);
+        let recipes = reduce_passes.pass_recipes(teams.is_held || mapper.kernel.scans());
+        Self { mapper, teams, reduce_passes, recipes, kernel_index, nest: Nest::default() }
     }
 
     /// The preprocessor constants that only these templates have.
@@ -43,17 +43,21 @@ impl<'a> ReduceCode<'a> {
             let (reducer, dtype) = kernel.reduction(id);
             reducer.state_size(dtype)
         };
-        let most_bytes =
-            self.stages.passes.iter().map(|pass| pass.reductions.iter().map(bytes).sum()).max();
+        let most_bytes = self
+            .reduce_passes
+            .passes
+            .iter()
+            .map(|pass| pass.reductions.iter().map(bytes).sum())
+            .max();
         vec![
             ("THREADS", self.mapper.schedule.group_size),
-            ("ACROSS", teams.is_outer.into()),
+            ("IS_OUTER", teams.is_outer.into()),
             ("LINES", teams.lines),
-            ("TURNS", teams.unroll),
+            ("UNROLL_FACTOR", teams.unroll),
             ("STRETCHES", stretches),
             ("ROWS", teams.rows(width)),
             ("COLUMNS", teams.columns(width)),
-            ("MAILBOX_WORDS", (slots * most_bytes.unwrap_or(0) / 4).clamp(1, MAX_MAILBOX_WORDS)),
+            ("SHUFFLE_WORDS", (slots * most_bytes.unwrap_or(0) / 4).clamp(1, MAX_SHUFFLE_WORDS)),
             ("HELD", teams.is_held.into()),
             ("SPLIT", teams.is_split.into()),
             ("CHAINED", teams.is_chained.into()),
@@ -83,16 +87,17 @@ impl<'a> ReduceCode<'a> {
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
         let (kernel, block) = (self.mapper.kernel, self.block());
-        let passes = 0..self.stages.passes.len();
+        let passes = 0..self.reduce_passes.passes.len();
         Some(match (name, arguments) {
             ("DEFINITIONS", []) => self.definitions(),
-            ("PLACE", []) => self.nested(template!("reduce/position.h"), |name, arguments| {
-                self.fill(name, arguments)
-            }),
+            ("FIND_POSITION", []) => self
+                .nested(template!("reduce/position.h"), |name, arguments| {
+                    self.fill(name, arguments)
+                }),
             ("FIND_BLOCK", []) => block.split(),
             ("BLOCK_ROW", []) => vec![block.coordinates[self.teams.row_axis].clone()],
             ("DECLARE_ROWS", []) => {
-                let values = kernel.values().filter(|&(id, _)| self.stages.is_per_row(id));
+                let values = kernel.values().filter(|&(id, _)| self.reduce_passes.is_per_row(id));
                 values
                     .map(|(id, value)| {
                         format!("{} {};", type_name(value.dtype), row_value(id, "ROWS"))
@@ -106,7 +111,7 @@ impl<'a> ReduceCode<'a> {
                         Definition::Scan { .. } => self.instance(id).name(),
                         _ => type_name(value.dtype),
                     };
-                    format!("{kind} held{}[TURNS][LINES][WIDTH];", id.index())
+                    format!("{kind} held{}[UNROLL_FACTOR][LINES][WIDTH];", id.index())
                 };
                 values.map(declare).collect()
             }
@@ -117,7 +122,7 @@ impl<'a> ReduceCode<'a> {
             ("STORE_ROW", []) => {
                 let outputs = self.mapper.row_outputs().zip(&kernel.row_stores);
                 let address = || {
-                    Address::of(kernel, kernel.row_store_access).spell(&self.position("row", "0"))
+                    Address::of(kernel, kernel.row_store_access).emit(&self.position("row", "0"))
                 };
                 outputs
                     .map(|(output, &id)| {
@@ -130,7 +135,7 @@ impl<'a> ReduceCode<'a> {
     }
 
     fn fill_scan(&self, name: &str, arguments: &[&str]) -> Filled {
-        let scan = self.stages.passes[0].reductions[0];
+        let scan = self.reduce_passes.passes[0].reductions[0];
         Some(vec![match (name, arguments) {
             ("TOTALS", []) => self.states(0),
             ("STATES", []) => self.states(1),
@@ -147,7 +152,7 @@ impl<'a> ReduceCode<'a> {
                 ));
             }
             ("PREFETCH", []) => return Some(Iteration::prefetch(self)),
-            ("BATCH", &[pass, states]) => {
+            ("ITERATION", &[pass, states]) => {
                 return Some(Iteration::lines(self, pass.parse().ok()?, [states; 2]));
             }
             _ => return None,
@@ -157,13 +162,13 @@ impl<'a> ReduceCode<'a> {
     /// The reducers, and the states of each pass.
     fn definitions(&self) -> Vec<String> {
         let mut instances = Vec::new();
-        for &reduction in self.stages.passes.iter().flat_map(|pass| &pass.reductions) {
+        for &reduction in self.reduce_passes.passes.iter().flat_map(|pass| &pass.reductions) {
             if !instances.contains(&self.instance(reduction)) {
                 instances.push(self.instance(reduction));
             }
         }
         let reducers = instances.into_iter().map(|instance| self.nest.lines(instance.definition()));
-        let states = (0..self.stages.passes.len()).map(|pass| {
+        let states = (0..self.reduce_passes.passes.len()).map(|pass| {
             self.nested(template!("reduce/states.h"), |name, arguments| {
                 self.fill_pass(pass, name, arguments)
             })
@@ -197,7 +202,7 @@ impl<'a> ReduceCode<'a> {
             let name = type_name(kernel.inputs[slot]);
             types.push(format!(
                 "typedef PACKET({name}, {}, u128) packet_{name}_{};",
-                load.alignment, self.place
+                load.alignment, self.kernel_index
             ));
         }
         types.sort();
@@ -215,23 +220,27 @@ impl<'a> ReduceCode<'a> {
         // A scan's second set of states has a slot for each stretch too.
         let is_per_stretch = self.mapper.kernel.scans() && pass > 0;
         let (reductions, slots) = match is_per_stretch {
-            true => (&self.stages.passes[0].reductions, "STRETCHES * ROWS"),
-            false => (&self.stages.passes[pass].reductions, "ROWS"),
+            true => (&self.reduce_passes.passes[0].reductions, "STRETCHES * ROWS"),
+            false => (&self.reduce_passes.passes[pass].reductions, "ROWS"),
         };
         let each = |line: &dyn Fn(ValueId, String, String) -> String| {
             reductions.iter().map(|&id| line(id, self.instance(id).name(), field(id))).collect()
         };
         Some(match (name, arguments) {
             ("STATES", []) => vec![self.states(pass)],
-            ("FOLD_COUNT", []) => vec![reductions.len().to_string()],
-            ("BATCH", &[batch, run]) => Iteration::lines(self, pass, [batch, run]),
-            ("JOIN", [run, batch, row]) => {
+            ("REDUCTION_COUNT", []) => vec![reductions.len().to_string()],
+            ("ITERATION", &[iteration, subtotal]) => {
+                Iteration::lines(self, pass, [iteration, subtotal])
+            }
+            ("JOIN", [subtotal, iteration, row]) => {
                 let apart = reductions.iter().map(|&id| (self.instance(id), field(id)));
                 let join = |(instance, field): (Instance, String)| {
-                    let (run, batch) =
-                        (format!("{run}.{field}[{row}]"), format!("{batch}.{field}[{row}]"));
+                    let (subtotal, iteration) = (
+                        format!("{subtotal}.{field}[{row}]"),
+                        format!("{iteration}.{field}[{row}]"),
+                    );
                     format!(
-                        "{run} = TURNS * COLUMNS == 1 ? {batch} : merge_{}({run}, {batch});",
+                        "{subtotal} = UNROLL_FACTOR * COLUMNS == 1 ? {iteration} : merge_{}({subtotal}, {iteration});",
                         instance.name()
                     )
                 };
@@ -259,12 +268,12 @@ impl<'a> ReduceCode<'a> {
 
     /// Computes the values of the rows that are due after so many passes.
     fn rows(&self, passes: usize) -> Vec<String> {
-        let due = self.stages.row_values(passes);
+        let due = self.reduce_passes.row_values(passes);
         if due.is_empty() {
             return Vec::new();
         }
         let position = self.position("row", "0");
-        let Recipe { given, .. } = self.stages.recipe(&due, |id| !due.contains(&id));
+        let Recipe { given, .. } = self.reduce_passes.recipe(&due, |id| !due.contains(&id));
         let lines = (given.iter().map(|&id| self.recall(id, &row_value(id, "row"))))
             .chain(self.mapper.compute(
                 &position,
@@ -284,16 +293,16 @@ impl<'a> ReduceCode<'a> {
         let (Some(&Neighbour { leader, distance, alignment, .. }), Parameter::Input { dtype, .. }) =
             (neighbour, input)
         else {
-            return format!("{input}[{}]", address.spell(position));
+            return format!("{input}[{}]", address.emit(position));
         };
         let start =
-            format!("{input} + ({})", Address::of(self.mapper.kernel, leader).spell(position));
+            format!("{input} + ({})", Address::of(self.mapper.kernel, leader).emit(position));
         match alignment {
             1 => format!("({start})[{distance}]"),
             _ => format!(
                 "((GLOBAL const packet_{}_{} *)({start}))[{}].lane[{}]",
                 type_name(dtype),
-                self.place,
+                self.kernel_index,
                 distance / alignment,
                 distance % alignment
             ),
@@ -307,16 +316,17 @@ impl<'a> ReduceCode<'a> {
 
     /// Whether a pass keeps it for a later one.
     pub fn is_held(&self, id: ValueId) -> bool {
-        !self.stages.is_per_row(id) && self.recipes.iter().any(|recipe| recipe.given.contains(&id))
+        !self.reduce_passes.is_per_row(id)
+            && self.recipes.iter().any(|recipe| recipe.given.contains(&id))
     }
 
     pub fn instance(&self, reduction: ValueId) -> Instance {
         let (reducer, dtype) = self.mapper.kernel.reduction(reduction);
-        Instance { reducer, dtype, place: self.place }
+        Instance { reducer, dtype, kernel_index: self.kernel_index }
     }
 
     fn states(&self, pass: usize) -> String {
-        format!("states{pass}_{}", self.place)
+        format!("states{pass}_{}", self.kernel_index)
     }
 
     fn block(&self) -> Position {
@@ -360,5 +370,5 @@ pub fn row_value(id: ValueId, row: &str) -> String {
 
 /// Its name among a thread's states.
 pub fn field(reduction: ValueId) -> String {
-    format!("fold{}", reduction.index())
+    format!("reduction{}", reduction.index())
 }

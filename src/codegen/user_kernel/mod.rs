@@ -39,17 +39,17 @@ pub fn source(target: Target, kernel_ir: &UserKernelIr) -> Result<String> {
     }
     let types = names.types.iter().filter_map(|&ty| names.declaration(ty));
     parts.push(types.chain(kernel_ir.tables.iter().map(|table| names.table(table))).collect());
-    for place in 0..kernel_ir.functions.len() {
-        parts.push(function(&names, place)?);
+    for index in 0..kernel_ir.functions.len() {
+        parts.push(function(&names, index)?);
     }
     parts.push(entry(target, &names)?);
     Ok(parts.join("\n"))
 }
 
-fn function(names: &Names<'_>, place: usize) -> Result<String> {
-    let function = &names.kernel_ir.functions[place];
+fn function(names: &Names<'_>, index: usize) -> Result<String> {
+    let function = &names.kernel_ir.functions[index];
     template!("user_kernel/function.h").expand(|name, _| match name {
-        "NAME" => Some(vec![names.function(place)]),
+        "NAME" => Some(vec![names.function(index)]),
         "BODY" => Some(names.body(&function.body)),
         "PARAMETERS" => Some(separated(
             (function
@@ -69,18 +69,18 @@ fn entry(target: Target, names: &Names<'_>) -> Result<String> {
     let (kernel_ir, mut interface, mut numbers) =
         (names.kernel_ir, Interface::default(), Vec::new());
     interface.push("const UNIFORM u64", "threads", "how many threads run");
-    for (place, parameter) in kernel_ir.parameters.iter().enumerate() {
+    for (index, parameter) in kernel_ir.parameters.iter().enumerate() {
         let ty = names.ty(parameter.ty);
         if parameter.role == Role::Number {
             interface.push(
                 format!("const UNIFORM {ty}"),
-                names.parameter(place),
+                names.parameter(index),
                 format!("number: {ty}"),
             );
-            numbers.push(names.parameter(place));
+            numbers.push(names.parameter(index));
             continue;
         }
-        let [[pointer, address], [size, length]] = names.slice(place);
+        let [[pointer, address], [size, length]] = names.slice(index);
         let role = if parameter.role == Role::Input {
             "input"
         } else {

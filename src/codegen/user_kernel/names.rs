@@ -28,7 +28,7 @@ impl<'a> Names<'a> {
 
     /// It holds the kernel's name, so that one C file can include the headers of several.
     pub fn ty(&self, ty: Type) -> String {
-        let place = || {
+        let index = || {
             self.types
                 .iter()
                 .filter(|own| own.scalar().is_none())
@@ -37,9 +37,9 @@ impl<'a> Names<'a> {
         };
         match ty {
             Type::Scalar(dtype) => type_name(dtype),
-            Type::Array(..) => identifier(&format!("array{}", place()), self.kernel_ir.name),
+            Type::Array(..) => identifier(&format!("array{}", index()), self.kernel_ir.name),
             Type::Struct(own) => identifier(
-                &identifier(&format!("struct{}", place()), self.kernel_ir.name),
+                &identifier(&format!("struct{}", index()), self.kernel_ir.name),
                 own.name,
             ),
         }
@@ -51,8 +51,8 @@ impl<'a> Names<'a> {
             Type::Scalar(_) => return None,
             Type::Array(&element, length) => format!("{} at[{length}];", self.ty(element)),
             Type::Struct(own) => {
-                let field = |place: usize| {
-                    format!("{} {};", self.ty(own.fields[place].ty), field(ty, place))
+                let field = |index: usize| {
+                    format!("{} {};", self.ty(own.fields[index].ty), field(ty, index))
                 };
                 Vec::from_iter((0..own.fields.len()).map(field)).join(" ")
             }
@@ -72,18 +72,18 @@ impl<'a> Names<'a> {
         identifier(&format!("v{}", id.0), self.kernel_ir[id].name)
     }
 
-    pub fn function(&self, place: usize) -> String {
-        identifier(&format!("function{place}"), self.kernel_ir.functions[place].name)
+    pub fn function(&self, index: usize) -> String {
+        identifier(&format!("function{index}"), self.kernel_ir.functions[index].name)
     }
 
-    pub fn parameter(&self, place: usize) -> String {
-        let parameter = &self.kernel_ir.parameters[place];
+    pub fn parameter(&self, index: usize) -> String {
+        let parameter = &self.kernel_ir.parameters[index];
         let kind = match parameter.role {
             Role::Input => "in",
             Role::Output => "out",
             Role::Number => "number",
         };
-        identifier(&format!("{kind}{place}"), &parameter.name)
+        identifier(&format!("{kind}{index}"), &parameter.name)
     }
 
     pub fn length(&self, slice: usize) -> String {
@@ -116,8 +116,8 @@ impl<'a> Names<'a> {
         };
         for &part in path {
             let (step, inner) = match (ty, part) {
-                (Type::Struct(own), Part::Fixed(place)) => (field(ty, place), own.fields[place].ty),
-                (Type::Array(&element, _), Part::Fixed(place)) => (format!("at[{place}]"), element),
+                (Type::Struct(own), Part::Fixed(index)) => (field(ty, index), own.fields[index].ty),
+                (Type::Array(&element, _), Part::Fixed(index)) => (format!("at[{index}]"), element),
                 (Type::Array(&element, _), Part::Indexed(id)) => {
                     (format!("at[{}]", self.index(id)), element)
                 }
@@ -129,9 +129,9 @@ impl<'a> Names<'a> {
     }
 }
 
-fn field(owner: Type, place: usize) -> String {
+fn field(owner: Type, index: usize) -> String {
     let Type::Struct(own) = owner else { unreachable!("only a struct has fields") };
-    identifier(&format!("m{place}"), own.fields[place].name)
+    identifier(&format!("m{index}"), own.fields[index].name)
 }
 
 /// Takes the scalars of one value.

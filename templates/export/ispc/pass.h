@@ -1,6 +1,6 @@
-$EACH_FOLD{REDUCER FOLD_levels[32];}
+$EACH_REDUCTION{REDUCER FIELD_levels[32];}
 for (uniform int block = 0; block < $BLOCKS; block++) {
-    $EACH_FOLD{REDUCER FOLD = start_REDUCER();}
+    $EACH_REDUCTION{REDUCER FIELD = start_REDUCER();}
     const uniform int first = block * $BLOCK_LENGTH;
     const uniform int last = first + min($BLOCK_LENGTH, $LENGTH - first);
     $EACH_COLUMN{column, first, last} {

@@ -1,6 +1,6 @@
 struct Thread {
     sycl::nd_item<1> item;
-    u128 *unused_room;
+    u128 *unused_scratch;
 
     $KERNELS
 };

@@ -30,14 +30,14 @@ for (u32 handover = 0; handover < LEFT_OWN; handover += ROUND) {
 
         PACKET(sum_t, WIDTH, sums_t) totals[LINES], other;
         #pragma unroll
-        for (u32 turn = 0; turn < LINES; turn++) {
-            IN_LOCAL const sum_t *const cell = cells + (line + turn) * RIGHT_LINES + across;
-            totals[turn].bits = *(IN_LOCAL const sums_t *)cell;
+        for (u32 unrolled = 0; unrolled < LINES; unrolled++) {
+            IN_LOCAL const sum_t *const cell = cells + (line + unrolled) * RIGHT_LINES + across;
+            totals[unrolled].bits = *(IN_LOCAL const sums_t *)cell;
             #pragma unroll
-            for (u32 next = 1; next < SLICES; next++) {
+            for (u32 next = 1; next < SLICED_K; next++) {
                 other.bits = *(IN_LOCAL const sums_t *)(cell + next * round_lines * RIGHT_LINES);
                 #pragma unroll
-                for (u32 lane = 0; lane < WIDTH; lane++) totals[turn].lane[lane] = $ADD{totals[turn].lane[lane], other.lane[lane]};
+                for (u32 lane = 0; lane < WIDTH; lane++) totals[unrolled].lane[lane] = $ADD{totals[unrolled].lane[lane], other.lane[lane]};
             }
         }
         $FINISH

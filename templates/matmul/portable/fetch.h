@@ -1,13 +1,13 @@
 #pragma unroll
-for (u32 turn = 0; turn < $SIDE{TURNS}; turn++) {
-    $PLACE
+for (u32 unrolled = 0; unrolled < $SIDE{FETCHES}; unrolled++) {
+    $FIND_CELL
     // Lines past the edge are moved back onto it. No one reads their sums.
     const index_t at = min($SIDE{first} + line, $SIDE{count} - ($SIDE{IS_DEEP} ? 1 : $SIDE{WIDTH}));
     const index_t term = $START + step;
     if (is_inside && $GUARD) {
-        $SIDE{fetched}[turn].bits = *(GLOBAL const $WORD *)($ADDRESS{at, term});
+        $SIDE{fetched}[unrolled].bits = *(GLOBAL const $WORD *)($ADDRESS{at, term});
     } else {
         #pragma unroll
-        for (u32 lane = 0; lane < $SIDE{WIDTH}; lane++) $SIDE{fetched}[turn].lane[lane] = ZERO;
+        for (u32 lane = 0; lane < $SIDE{WIDTH}; lane++) $SIDE{fetched}[unrolled].lane[lane] = ZERO;
     }
 }

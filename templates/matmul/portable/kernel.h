@@ -15,10 +15,10 @@
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
-    LOCAL(u128, room, [CELLS / PACK]);
-    IN_LOCAL sum_t *const cells = (IN_LOCAL sum_t *)room;
-    const u32 thread = LOCAL_ID % THREADS, part = (u32)GROUP_ID / (u32)block_count;
-    const index_t tile = (index_t)GROUP_ID - part * block_count;
+    LOCAL(u128, scratch, [CELLS / PACK]);
+    IN_LOCAL sum_t *const cells = (IN_LOCAL sum_t *)scratch;
+    const u32 thread = LOCAL_ID % THREADS, split = (u32)GROUP_ID / (u32)block_count;
+    const index_t tile = (index_t)GROUP_ID - split * block_count;
     $FIND_TILE
     const index_t left_first = $TILE_ROW * LEFT_LINES, left_count = row_count;
     const index_t right_first = $TILE_COLUMN * RIGHT_LINES, right_count = column_count;
@@ -26,16 +26,16 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     // Neighbouring threads read the same pack of the right panel, and the next but one the same of the
     // left. NVIDIA's local memory then serves 16 threads at once, and not 8.
     const u32 pair = LEFT_MEMBERS > 1 ? 2 : 1, strip = LEFT_MEMBERS * WARP_COLUMNS;
-    const u32 slice = thread / (THREADS / SLICES), seat = thread % strip;
-    const u32 left_member = seat / (pair * WARP_COLUMNS) * pair + seat % pair;
-    const u32 right_member = thread % (THREADS / SLICES) / strip * WARP_COLUMNS + seat / pair % WARP_COLUMNS;
+    const u32 slice = thread / (THREADS / SLICED_K), in_strip = thread % strip;
+    const u32 left_member = in_strip / (pair * WARP_COLUMNS) * pair + in_strip % pair;
+    const u32 right_member = thread % (THREADS / SLICED_K) / strip * WARP_COLUMNS + in_strip / pair % WARP_COLUMNS;
 
     sum_t sums[LEFT_OWN][RIGHT_OWN] = {{0}};
     $DECLARE
     u32 panels = 0;
 
     // The part's last panels may be ragged. They go first, so that the loop needs no guard.
-    index_t start = part * split_length;
+    index_t start = split * split_length;
     const index_t end = min(start + split_length, reduce_length);
     const index_t last = start + (end - start - 1) / DEPTH * DEPTH;
     $FETCH{last, step < end - last}
@@ -48,7 +48,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     NO_UNROLL
     do {
         #pragma unroll
-        for (u32 step = 0; step < DEPTH / SLICES - 1; step++) {
+        for (u32 step = 0; step < DEPTH / SLICED_K - 1; step++) {
             $READ{step + 1}
             $MULTIPLY{step % 2}
         }

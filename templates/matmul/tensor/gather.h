@@ -1,5 +1,5 @@
 // The groups of a cluster have each summed a part. Each warp's sums go to one of them, which finishes them.
-u128 *const parcel = (u128 *)room + warp * (4 * BLOCKS / PACK) * WARP_SIZE + seat;
+u128 *const parcel = (u128 *)scratch + warp * (4 * BLOCKS / PACK) * WARP_SIZE + warp_lane;
 PACKET(sum_t, PACK, u128) pack;
 #pragma unroll
 for (u32 sum = 0; sum < 4 * BLOCKS; sum++) {
@@ -7,10 +7,10 @@ for (u32 sum = 0; sum < 4 * BLOCKS; sum++) {
     if (sum % PACK == PACK - 1) parcel[sum / PACK * WARP_SIZE] = pack.bits;
 }
 await_cluster();
-const bool is_finisher = warp % (u32)split_count == part;
+const bool is_finisher = warp % (u32)split_count == split;
 #pragma unroll 1
 for (u32 other = 0; is_finisher && other < split_count; other++) {
-    if (other == part) continue;
+    if (other == split) continue;
     const u128 *const theirs = in_group(other, parcel);
     #pragma unroll
     for (u32 sum = 0; sum < 4 * BLOCKS; sum++) {

@@ -4,7 +4,7 @@
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
-    const u32 turns = SQUARE * SQUARE / THREADS, apart = THREADS / SQUARE;
+    const u32 per_thread = SQUARE * SQUARE / THREADS, apart = THREADS / SQUARE;
     const u32 near = LOCAL_ID % SQUARE, far = LOCAL_ID / SQUARE;
     index_t square = GROUP_ID;
     AWAIT_EARLIER_LAUNCHES;

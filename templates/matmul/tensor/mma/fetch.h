@@ -5,7 +5,7 @@ for (u32 taken = 0; taken < $SIDE{ROWS} * $SIDE{COLUMNS} / $SIDE{WIDTH}; taken +
     if (down >= $SIDE{ROWS}) break;
     const index_t row = ($SIDE{IS_DEEP} ? $SIDE{first} : $START) + down;
     const index_t column = ($SIDE{IS_DEEP} ? $START : $SIDE{first}) + across;
-    u8 *const cell = room + $STAGE + $SIDE{BASE} + down * $SIDE{PITCH} + across * sizeof(piece_t);
+    u8 *const cell = scratch + $STAGE + $SIDE{BASE} + down * $SIDE{PITCH} + across * sizeof(piece_t);
     #pragma unroll
     for (u32 piece = 0; piece < PIECES; piece++) {
         start_copy<$SIDE{WIDTH} * sizeof(piece_t), $SIDE{IS_CACHED}>(

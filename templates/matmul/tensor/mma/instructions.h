@@ -10,18 +10,18 @@ template <u32 bytes, bool is_cached> FUNCTION void start_copy(void *cell, const 
     }
 }
 
-FUNCTION void end_batch_of_copies() {
+FUNCTION void commit_copies() {
     asm volatile("cp.async.commit_group;" : : : "memory");
 }
 
-template <u32 batches> FUNCTION void await_copies_but_the_last() {
-    asm volatile("cp.async.wait_group %0;" : : "n"(batches) : "memory");
+template <u32 pending> FUNCTION void await_copies_but_the_last() {
+    asm volatile("cp.async.wait_group %0;" : : "n"(pending) : "memory");
 }
 
 // Four blocks of 8 by 8 halves. Each thread names one row, and gets two neighbouring terms of each block.
 template <bool is_deep> FUNCTION void read_blocks(const void *row, u32 &a, u32 &b, u32 &c, u32 &d) {
-#define READ_BLOCKS(manner) \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" manner ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+#define READ_BLOCKS(modifier) \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];" \
         : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(local_address(row)) : "memory")
     if constexpr (is_deep) READ_BLOCKS(""); else READ_BLOCKS(".trans");
 }

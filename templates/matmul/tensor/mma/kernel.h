@@ -13,10 +13,10 @@
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
-    extern __shared__ __align__(1024) u8 room[];
-    const u32 thread = LOCAL_ID % THREADS, seat = thread % WARP_SIZE, job = GROUP_ID;
-    const u32 members = THREADS / SLICES, slice = thread / members, warp = thread % members / WARP_SIZE;
-    const u32 warps_across = RIGHT_LINES / RIGHT_OWN, steps = DEPTH / SLICES / STEP;
+    extern __shared__ __align__(1024) u8 scratch[];
+    const u32 thread = LOCAL_ID % THREADS, warp_lane = thread % WARP_SIZE, job = GROUP_ID;
+    const u32 members = THREADS / SLICED_K, slice = thread / members, warp = thread % members / WARP_SIZE;
+    const u32 warps_across = RIGHT_LINES / RIGHT_OWN, steps = DEPTH / SLICED_K / STEP;
     const u32 left_own = warp / warps_across * LEFT_OWN, right_own = warp % warps_across * RIGHT_OWN;
     $FIND_JOB
 
@@ -29,7 +29,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
         if (ahead < end) {
             $FETCH{ahead, stage * STAGE_BYTES}
         }
-        end_batch_of_copies();
+        commit_copies();
     }
     await_copies_but_the_last<STAGES - 2>();
     BARRIER;
@@ -54,7 +54,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
                 if (ahead < end) {
                     $FETCH{ahead, vacant}
                 }
-                end_batch_of_copies();
+                commit_copies();
             }
         }
         await_sums(sums);
@@ -64,18 +64,18 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     }
     BARRIER;
 
-    if (SLICES > 1) {
-        sum_t (*const mail)[4 * BLOCKS][members] = (sum_t (*)[4 * BLOCKS][members])room;
+    if (SLICED_K > 1) {
+        sum_t (*const slice_sums)[4 * BLOCKS][members] = (sum_t (*)[4 * BLOCKS][members])scratch;
         if (slice > 0) {
             #pragma unroll
-            for (u32 sum = 0; sum < 4 * BLOCKS; sum++) mail[slice][sum][thread % members] = sums[sum];
+            for (u32 sum = 0; sum < 4 * BLOCKS; sum++) slice_sums[slice][sum][thread % members] = sums[sum];
         }
         BARRIER;
         if (slice > 0) return;
         #pragma unroll
-        for (u32 next = 1; next < SLICES; next++) {
+        for (u32 next = 1; next < SLICED_K; next++) {
             #pragma unroll
-            for (u32 sum = 0; sum < 4 * BLOCKS; sum++) sums[sum] += mail[next][sum][thread];
+            for (u32 sum = 0; sum < 4 * BLOCKS; sum++) sums[sum] += slice_sums[next][sum][thread];
         }
     }
 #if GATHERS

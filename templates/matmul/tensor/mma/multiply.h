@@ -1,11 +1,11 @@
 #pragma unroll
-for (u32 turn = 0; turn < (1 + IS_COMPLEX) * BLOCKS; turn++) {
-    const u32 block = turn % BLOCKS, row = block / (RIGHT_OWN / 8) * 2, column = block % (RIGHT_OWN / 8);
+for (u32 unrolled = 0; unrolled < (1 + IS_COMPLEX) * BLOCKS; unrolled++) {
+    const u32 block = unrolled % BLOCKS, row = block / (RIGHT_OWN / 8) * 2, column = block % (RIGHT_OWN / 8);
     const auto &left = left_words[$SET];
     const auto &right = right_words[$SET];
 #if IS_COMPLEX
     // A block's two turns lie far apart, so that the second need not wait.
-    MMA(sums + 4 * block, left[0][row], left[0][row + 1], right[0][column], turn >= BLOCKS);
+    MMA(sums + 4 * block, left[0][row], left[0][row + 1], right[0][column], unrolled >= BLOCKS);
 #elif PIECES == 1
     MMA(sums + 4 * block, left[0][row], left[0][row + 1], right[0][column]);
 #else

@@ -2,7 +2,7 @@
 struct __align__(64) TensorMap { u64 opaque[16]; };
 
 // A turn at one of a ring of stages. Each has two barriers, whose phases flip with each lap.
-template <u32 stages> struct Turn {
+template <u32 stages> struct RingPosition {
     u32 stage = 0, phase = 0;
 
     FUNCTION void advance() {
@@ -41,20 +41,20 @@ FUNCTION void expect_bytes(u64 &barrier, u32 bytes) {
 }
 
 // Arrives once for the warp, in each group of the cluster.
-template <u32 cluster> FUNCTION void arrive(u64 &barrier, u32 seat) {
-    if (seat >= cluster) return;
+template <u32 cluster> FUNCTION void arrive(u64 &barrier, u32 warp_lane) {
+    if (warp_lane >= cluster) return;
     if constexpr (cluster == 1) {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" : : "r"(local_address(&barrier)) : "memory");
     } else {
         asm volatile("{ .reg .u32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there]; }"
-            : : "r"(local_address(&barrier)), "r"(seat) : "memory");
+            : : "r"(local_address(&barrier)), "r"(warp_lane) : "memory");
     }
 }
 
 // Starts to copy the map's box at this place into each of so many groups, whose `barrier` counts the bytes.
 template <u32 groups> FUNCTION void start_box(void *cell, const TensorMap &map, u32 column, u32 row, u32 matrix, u64 &barrier) {
-#define START_BOX(manner, receivers) \
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" manner \
+#define START_BOX(modifier, receivers) \
+    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" modifier \
         " [%0], [%1, {%2, %3, %4}], [%5]" receivers ";" \
         : : "r"(local_address(cell)), "l"(&map), "r"(column), "r"(row), "r"(matrix), "r"(local_address(&barrier)), \
             "h"((u16)((1 << groups) - 1)) : "memory")
@@ -82,10 +82,10 @@ FUNCTION void begin_multiplying() {
     asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 }
 
-FUNCTION void end_batch_of_products() {
+FUNCTION void commit_products() {
     asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }
 
-template <u32 batches> FUNCTION void await_products_but_the_last() {
-    asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(batches) : "memory");
+template <u32 pending> FUNCTION void await_products_but_the_last() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(pending) : "memory");
 }

@@ -10,10 +10,10 @@
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
-    extern __shared__ __align__(1024) u8 room[];
-    u64 *const filled = (u64 *)(room + SHELVES + WARPS * 16 * ROUND * sizeof(sum_t)), *const emptied = filled + STAGES;
+    extern __shared__ __align__(1024) u8 scratch[];
+    u64 *const filled = (u64 *)(scratch + EPILOGUE_OFFSET + WARPS * 16 * ROUND * sizeof(sum_t)), *const emptied = filled + STAGES;
     // The shuffle shows the compiler that a warp keeps together.
-    const u32 warp = __shfl_sync(0xffffffffu, LOCAL_ID / WARP_SIZE, 0), seat = LOCAL_ID % WARP_SIZE;
+    const u32 warp = __shfl_sync(0xffffffffu, LOCAL_ID / WARP_SIZE, 0), warp_lane = LOCAL_ID % WARP_SIZE;
     const u32 first_job = GROUP_ID / CLUSTER, clusters = gridDim.x / CLUSTER, jobs = block_count * split_count;
     if (LOCAL_ID < STAGES) {
         set_up(filled[LOCAL_ID], 1);
@@ -25,7 +25,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     publish_barriers<CLUSTER>();
     AWAIT_EARLIER_LAUNCHES;
 
-    Turn<STAGES> turn;
+    RingPosition<STAGES> ring;
     if (warp >= WARPS) {
 #if REGISTERS
         asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
@@ -33,14 +33,14 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
         if (warp > WARPS || !is_elected()) return;
         for (u32 job = first_job; job < jobs; job += clusters) {
             $FIND_JOB
-            for (; start < end; start += DEPTH, turn.advance()) {
-                await(emptied[turn.stage], !turn.phase);
-                expect_bytes(filled[turn.stage], COPIED_BYTES);
-                $FETCH{start, turn.stage * STAGE_BYTES}
+            for (; start < end; start += DEPTH, ring.advance()) {
+                await(emptied[ring.stage], !ring.phase);
+                expect_bytes(filled[ring.stage], COPIED_BYTES);
+                $FETCH{start, ring.stage * STAGE_BYTES}
             }
         }
         // The group must be there until the others have arrived at its barriers.
-        for (u32 stage = 0; CLUSTER > 1 && stage < STAGES; stage++, turn.advance()) await(emptied[turn.stage], !turn.phase);
+        for (u32 stage = 0; CLUSTER > 1 && stage < STAGES; stage++, ring.advance()) await(emptied[ring.stage], !ring.phase);
     } else {
 #if REGISTERS
         asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(REGISTERS));

@@ -2,9 +2,9 @@
 // small ones are made.
 sum_t large[4 * BLOCKS], small[4 * BLOCKS] = {};
 #pragma unroll 1
-for (; start < end; start += DEPTH, turn.advance()) {
-    const u32 panels = described_address(room) + turn.stage * (STAGE_BYTES / 16);
-    await(filled[turn.stage], turn.phase);
+for (; start < end; start += DEPTH, ring.advance()) {
+    const u32 panels = described_address(scratch) + ring.stage * (STAGE_BYTES / 16);
+    await(filled[ring.stage], ring.phase);
     #pragma unroll
     for (u32 first = 0; first < DEPTH; first += CHAIN) {
         pin(small);
@@ -14,7 +14,7 @@ for (; start < end; start += DEPTH, turn.advance()) {
         for (u32 term = first + STEP; term < first + CHAIN; term += STEP) {
             $WGMMA{large, +=, 0, 0, term}
         }
-        end_batch_of_products();
+        commit_products();
         #pragma unroll
         for (u32 pair = 1; pair < PIECES * PIECES; pair++) {
             if (pair / PIECES + pair % PIECES >= PIECES) continue;
@@ -23,7 +23,7 @@ for (; start < end; start += DEPTH, turn.advance()) {
                 $WGMMA{small, +=, pair / PIECES, pair % PIECES, term}
             }
         }
-        end_batch_of_products();
+        commit_products();
         await_products_but_the_last<1>();
         pin(large);
         #pragma unroll
@@ -31,7 +31,7 @@ for (; start < end; start += DEPTH, turn.advance()) {
         pin(large);
         await_products_but_the_last<0>();
         pin(small);
-        if (first == DEPTH - CHAIN) arrive<CLUSTER>(emptied[turn.stage], seat);
+        if (first == DEPTH - CHAIN) arrive<CLUSTER>(emptied[ring.stage], warp_lane);
         #pragma unroll
         for (u32 sum = 0; sum < 4 * BLOCKS; sum++) small[sum] += large[sum];
     }
