@@ -1,4 +1,4 @@
-//! The address routine that all mapped objects share.
+//! Emits the C for positions, and for the addresses that mapped objects read at them.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::emit::temporary;
 use super::parameter::{Divided, Size};
 use crate::ir::{Access, AccessId, Kernel, StrideClass};
 
-/// A position, as expressions that are in scope.
+/// A position, as C expressions that are in scope.
 #[derive(Clone)]
 pub struct Position {
     pub row_major: String,
@@ -37,7 +37,8 @@ impl Position {
         lines
     }
 
-    /// For the place of a tile among others: the position at `row` and `column` of the launch.
+    /// Given a tile's position in the grid of tiles, returns the position of the element at `row`
+    /// and `column` of the launch.
     pub fn in_tile(&self, row_axis: usize, row: &str, column: &str) -> Self {
         let (mut coordinates, last_axis) = (self.coordinates.clone(), self.coordinates.len() - 1);
         (coordinates[row_axis], coordinates[last_axis]) = (row.into(), column.into());
@@ -50,12 +51,12 @@ impl Position {
         Self { row_major: cell.ravel(extent), ..cell }
     }
 
-    /// The row-major position of the coordinates, among axes of this `extent`.
+    /// The row-major index of the coordinates, where `extent` gives each axis's length.
     pub fn ravel(&self, extent: impl Fn(usize) -> Size) -> String {
         self.ravel_along((self.first_axis..).take(self.coordinates.len()), extent)
     }
 
-    /// The same along only these axes.
+    /// Like [`ravel`](Self::ravel), but over only these axes.
     pub fn ravel_along(
         &self,
         mut axes: impl Iterator<Item = usize>,
@@ -88,7 +89,7 @@ impl<'a> Address<'a> {
             .collect()
     }
 
-    /// Its value at `position`, as an `index_t`.
+    /// The C for the address at `position`, as an `index_t`.
     pub fn emit(self, position: &Position) -> String {
         let Access::Strided { axes, terms } = self.access else {
             return position.row_major.clone();

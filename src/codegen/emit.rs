@@ -1,6 +1,6 @@
 //! How each operation is written in C so that it means what it does in Rust.
 //!
-//! Operands are always plain variables, so a spelling may use one twice and needs no parentheses.
+//! Operands are always plain variables, so a pattern may use one twice and needs no parentheses.
 
 use crate::ir::{DType, Op, Scalar, ValueId};
 
@@ -28,13 +28,14 @@ pub fn store_packet(address: &str, packet: &str, dtype: DType, width: usize) -> 
     format!("*(GLOBAL {word} *)({address}) = {bits};")
 }
 
-/// A number, exactly, for a variable of its type.
+/// An exact C literal for a number, to assign to a variable of its type.
 pub fn literal(number: Scalar) -> String {
     match number.dtype {
         DType::F32 | DType::F64 if !number.float().is_finite() => {
             format!("f32_from_bits({:#x}u)", (number.float() as f32).to_bits())
         }
-        // With all the digits of an `f64`, since ISPC rounds a literal to that first.
+        // An `f32` is printed with all the digits of an `f64`, since ISPC rounds a literal to `f64`
+        // first.
         DType::F32 => format!("{:?}f", number.float()),
         DType::F64 => format!("DOUBLE({number})"),
         dtype if dtype.is_signed_integer() && number.unsigned() >> (dtype.bits() - 1) == 1 => {
@@ -45,7 +46,7 @@ pub fn literal(number: Scalar) -> String {
     }
 }
 
-/// A real number, for a variable of any type.
+/// The C for a real number as a value of `dtype`, which may be complex.
 pub fn real(dtype: DType, number: &str) -> String {
     if dtype.is_complex() {
         format!("complex_{}({number}, 0)", dtype.part())
@@ -86,7 +87,8 @@ pub fn called_functions(op: Op, dtype: DType) -> Vec<String> {
     words.filter_map(|word| word.strip_suffix('(')).map(String::from).collect()
 }
 
-/// The C for `op`, with the patterns of the operations that it names put in. `None` if the type lacks it.
+/// The C pattern for `op`, with the patterns of the operations that it names put in. Returns `None`
+/// if `dtype` lacks the operation.
 fn pattern(op: Op, dtype: DType) -> Option<String> {
     let own = op.c_pattern(dtype).or_else(|| match dtype {
         _ if dtype.is_complex() => for_complex(op),
@@ -206,7 +208,7 @@ fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
     })
 }
 
-/// Spells Rust's `a as to`.
+/// Emits Rust's `a as to`.
 pub fn cast(from: DType, to: DType, a: &str) -> String {
     if from.is_complex() {
         debug_assert_eq!(from, to);
@@ -229,8 +231,8 @@ pub fn cast(from: DType, to: DType, a: &str) -> String {
     }
 }
 
-/// C leaves a float outside the integer's range undefined. The bounds are powers of two, and so
-/// are exact as `float` literals.
+/// Converts a float to an integer, saturating as Rust does, where C leaves a value out of range
+/// undefined. The bounds are powers of two, and so are exact as `float` literals.
 fn saturating_cast(to: DType, a: &str) -> String {
     let bits = to.bits() - usize::from(to.is_signed_integer());
     let max = u64::MAX >> (64 - bits);
@@ -238,7 +240,8 @@ fn saturating_cast(to: DType, a: &str) -> String {
     let word = if to.bits() < 32 { DType::I32 } else { to };
     let in_range_or_above = format!("{a} >= 0x1p{bits}f ? ({to}){max:#x} : ({word}){a}");
     if to.is_signed_integer() {
-        // Fractions go with NaN, or Intel's CPU runtime would bring a negative one back as -0.
+        // Values between -1 and 1 take the same branch as NaN. Otherwise Intel's CPU runtime would
+        // bring a negative one back as -0.
         let from_one_up = format!("{a} <= -0x1p{bits}f ? ({to})~{max:#x} : {in_range_or_above}");
         format!("!(fabs({a}) >= 1) ? 0 : {from_one_up}")
     } else {
@@ -246,7 +249,7 @@ fn saturating_cast(to: DType, a: &str) -> String {
     }
 }
 
-/// Spellings are pasted into templates, where a variable would hide a function of its name.
+/// The C for operations is pasted into templates, where a variable would hide a function of its name.
 #[test]
 fn no_template_has_a_variable_with_the_name_of_a_function() {
     let calls =

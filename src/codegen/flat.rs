@@ -27,16 +27,16 @@ pub fn fill(mapper: &Mapper<'_>, whole_rows: bool, name: &str, arguments: &[&str
     })
 }
 
-/// The positions that a thread works on, in the template's own words. Where it keeps several packets
-/// of results, `which` is the subscript of one.
+/// The consecutive positions that a thread works on, as the template's C expressions. Where a
+/// thread keeps several packets of results, the methods' `which` is the subscript of one.
 pub struct Lanes<'a> {
     mapper: &'a Mapper<'a>,
     start: Position,
     width: usize,
     in_one_row: bool,
-    /// Whether the schedule vouches for every packet.
+    /// Whether the schedule guarantees that every packet is aligned.
     is_aligned: bool,
-    /// For each value, whether all lanes have the same.
+    /// For each value, whether it is the same in all lanes.
     is_shared: Vec<bool>,
 }
 
@@ -48,7 +48,8 @@ impl<'a> Lanes<'a> {
         Self { mapper, start, width, in_one_row, is_aligned: false, is_shared }
     }
 
-    /// As many as the schedule's width, from a position whose coordinates are in scope.
+    /// As many aligned lanes as the schedule's width, from a position whose coordinates are in
+    /// scope.
     pub fn aligned(mapper: &'a Mapper<'a>, start: Position) -> Self {
         Self { is_aligned: true, ..Self::new(mapper, start, mapper.schedule.width, true) }
     }
@@ -111,7 +112,8 @@ impl<'a> Lanes<'a> {
             .is_none_or(|stride| stride == StrideClass::One && self.in_one_row && has_shared_terms)
     }
 
-    /// Moves a packet at once if it is aligned. An offset is an argument, so only the kernel knows.
+    /// Moves a packet at once if it is aligned, or else lane by lane. Offsets are kernel arguments,
+    /// so the kernel may have to test the alignment at run time.
     fn by_alignment(
         &self,
         address: Address<'_>,

@@ -1,4 +1,4 @@
-//! Fills the templates that define functions on a float or complex type, for the code that calls them.
+//! Fills the templates that define functions on a float or complex type, where code calls them.
 
 use std::f64::consts::LN_2;
 
@@ -72,7 +72,7 @@ impl Functions {
         self.0.push((family, dtype));
     }
 
-    /// The real operations that they call, beside those that every language has.
+    /// The real operations that these templates call, beside those that every language has.
     pub fn calls(&self) -> impl Iterator<Item = (Op, DType)> {
         self.0.iter().flat_map(|&(family, dtype)| {
             let called: &[Op] = match family {

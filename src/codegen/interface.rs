@@ -5,7 +5,7 @@ use super::template::Filled;
 
 #[derive(Default)]
 pub struct Interface {
-    /// The type, the name and the meaning of each.
+    /// The type, the name and the meaning of each parameter.
     parameters: Vec<[String; 3]>,
 }
 

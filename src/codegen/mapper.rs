@@ -1,4 +1,5 @@
-//! Gives each value of a kernel a mapped object, and spells from them what every template needs.
+//! Gives each value of a kernel a mapped object, and emits from those objects what every template
+//! needs: parameters, computations and stores.
 
 use super::address::{Address, Position};
 use super::emit::{temporary, type_name};
@@ -25,7 +26,7 @@ impl<'a> Mapper<'a> {
         types.map(|(slot, dtype)| (Parameter::Output { slot, dtype }, dtype))
     }
 
-    /// The outputs after those, which have an element for each row.
+    /// The outputs that have one element for each row. They follow [`outputs`](Self::outputs).
     pub fn row_outputs(&self) -> impl Iterator<Item = Parameter> {
         let types = self.kernel.output_types().enumerate().skip(self.kernel.stores.len());
         types.map(|(slot, dtype)| Parameter::Output { slot, dtype })
@@ -104,7 +105,7 @@ impl<'a> Mapper<'a> {
             .chain(self.schedule.has_partials().then_some(Parameter::Partials))
     }
 
-    /// Of all its parameters.
+    /// The declarations of all the kernel's parameters.
     pub fn declarations(&self) -> Vec<String> {
         let maps =
             if self.schedule.layout.instruction() == Some(Instruction::Wgmma) { 2 } else { 0 };
@@ -126,8 +127,8 @@ impl<'a> Mapper<'a> {
         format!("const {} {name} = {value};", type_name(self.kernel[id].dtype))
     }
 
-    /// A temporary for each value that `is_wanted`. `fetched` spells the element of a load, given
-    /// its input and address, if the template has brought it in already.
+    /// Declares a temporary for each value that `is_wanted`. Given a load's input and address,
+    /// `fetched` returns the C for its element if the template has loaded it already.
     pub fn compute(
         &self,
         position: &Position,
@@ -146,7 +147,8 @@ impl<'a> Mapper<'a> {
         values.map(define).collect()
     }
 
-    /// Sets this lane of each output, once every value is computed. `which` is a subscript, or empty.
+    /// Sets this lane of each output's packet, once every value is computed. `which` is a
+    /// subscript, or empty.
     pub fn keep_lane(&self, which: &str, lane: &str) -> Vec<String> {
         let keep =
             |((output, _), &id)| format!("{output}_lanes{which}.lane[{lane}] = {};", temporary(id));

@@ -38,12 +38,13 @@ const FAULT_BUFFER: Template = template!("prelude/fault_buffer.h");
 const ELEMENTWISE: Template = template!("elementwise/flat.h");
 const TILED: Template = template!("elementwise/tiled.h");
 
-/// Names and values.
+/// The names and values of preprocessor constants.
 type Constants = Vec<(String, String)>;
 
 type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 
-/// What kernels call. Most need little of it, and compiling the rest would take time.
+/// Helper templates, each with a test for whether a kernel needs it. Most kernels need few, and
+/// compiling the rest would take time.
 const HELPERS: [(Template, IsNeededBy); 8] = [
     (FAULT_BUFFER, |kernel, _| kernel.checks_indices()),
     (template!("elementwise/lookup.h"), |kernel, _| kernel.checks_indices()),
@@ -66,7 +67,7 @@ const HELPERS: [(Template, IsNeededBy); 8] = [
     }),
 ];
 
-/// The name of the kernel at this place in a [`source`].
+/// The name of the kernel at this index in a [`source`].
 pub fn kernel_name(index: usize) -> String {
     format!("fused{index}")
 }
@@ -115,7 +116,7 @@ fn definitions(kernels: &[(&Kernel, &Schedule)]) -> Result<Vec<String>> {
     Ok(parts)
 }
 
-/// The preprocessor constants and the text of the kernel at this place.
+/// The preprocessor constants and the text of the kernel at this index in its source.
 fn expand(mapper: &Mapper<'_>, index: usize) -> Result<(Constants, String)> {
     let Schedule { ref layout, width, index_type, group_size } = *mapper.schedule;
     let common = |name: &str, arguments: &[&str]| match (name, arguments) {

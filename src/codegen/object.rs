@@ -1,4 +1,5 @@
-//! Mapped objects: each knows its sizes, and how to spell its value at a position.
+//! Mapped objects, one for each value of a kernel. Each lists the size parameters that it needs,
+//! and emits the C for its value at a position.
 //!
 //! A row, column, diagonal, transpose, slice or outer product is an `Array` with its own address.
 //! A repeat adds a `Quotient` to the address, an indexed access adds a `Lookup`, and a padding or a
@@ -42,9 +43,9 @@ pub enum MappedObject<'a> {
         operand_type: DType,
         operands: &'a [ValueId],
     },
-    /// A fold or a scan, whose value the template has at hand once its pass is done.
+    /// A reduction or a scan, whose value the template provides once its pass is done.
     Reduction,
-    /// The template reads its factors at these addresses, and has its value at hand as `sum`.
+    /// The template reads the two operands at these addresses, and provides the value as `sum`.
     Matmul([Address<'a>; 2]),
 }
 
@@ -101,7 +102,7 @@ impl<'a> MappedObject<'a> {
         }
     }
 
-    /// Its value at `position`, after the values before it.
+    /// The C for the value at `position`. The temporaries of earlier values must be in scope.
     pub fn value(&self, position: &Position) -> String {
         match *self {
             Self::Array { input, address, guard } => {

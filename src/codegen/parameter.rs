@@ -22,34 +22,34 @@ pub enum Parameter {
         slot: NumberId,
         dtype: DType,
     },
-    /// Where a bad index is reported.
+    /// The fault buffer, in which a kernel reports a bad index.
     Fault,
-    /// Where the parts of split rows leave their states.
+    /// Scratch memory for the partial results of splits, and for packed operands.
     Partials,
     Size(Size),
     /// Which launch of the kernel this is, 0 or 1.
     Launch,
-    /// Shows a factor to the copy engine.
+    /// The tensor map that describes a matmul operand to the copy engine.
     Map {
         side: usize,
     },
 }
 
-/// A parameter of the kernel's index type, derived from the launch's geometry.
+/// A parameter of the kernel's index type, derived from the launch's sizes.
 #[derive(Clone, Copy, Debug)]
 pub enum Size {
-    /// Of positions.
+    /// The number of positions.
     Count,
-    /// Of the schedule's grid.
+    /// The length of one axis of the schedule's grid.
     Extent {
         axis: usize,
     },
-    /// Of the positions along an axis that tiles span.
+    /// The number of positions along the axis that the rows of tiles or blocks lie on.
     RowCount {
         axis: usize,
     },
     ColumnCount,
-    /// Of the rows that teams fold, and of each of their parts.
+    /// The length of a reduced row, or the number of terms in a matmul's sums.
     ReduceLength,
     SplitLength,
     SplitCount,
@@ -63,17 +63,19 @@ pub enum Size {
     TeamShift,
     /// How many columns ahead a chained scan prefetches.
     Lookahead,
-    /// Of a factor's packed copy: where it starts, its rows' distance, and the groups that make it.
+    /// Where an operand's packed copy starts.
     PackedOffset {
         side: usize,
     },
+    /// The distance between the rows of an operand's packed copy.
     PackedPitch {
         side: usize,
     },
+    /// The number of groups that make an operand's packed copy.
     Squares {
         side: usize,
     },
-    /// With `Shift`, stands for a division: GPUs have no fast one for integers.
+    /// With `Shift`, replaces a division, because GPUs divide integers slowly.
     Multiplier(Divided),
     Shift(Divided),
     Offset {
@@ -124,7 +126,7 @@ impl Parameter {
 }
 
 impl Size {
-    /// A negative one wraps.
+    /// The argument to pass for this size. A negative offset or stride wraps.
     pub fn value(self, sizes: &LaunchSizes, schedule: &Schedule, grid: &Grid) -> u64 {
         let extent = |axis: usize| grid.extents[axis] as u64;
         let blocks = |kept_rank| (0..kept_rank).map(extent).product::<u64>();
@@ -164,7 +166,7 @@ impl Size {
     }
 }
 
-/// Its name in the source.
+/// Writes the parameter's name in the generated source.
 impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

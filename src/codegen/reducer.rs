@@ -6,7 +6,7 @@ use super::{emit, functions};
 use crate::error::Result;
 use crate::ir::{DType, Kernel, NormScales, Op, Reducer, ValueId};
 
-/// Spells the value of a fold, given the name of its reducer and its last state.
+/// Emits the value of a reduction, given the name of its reducer and its last state.
 pub fn finished(kernel: &Kernel, reduction: ValueId, reducer: &str, state: &str) -> String {
     match kernel[reduction].definition.divisor() {
         Some(slot) => {
@@ -17,7 +17,7 @@ pub fn finished(kernel: &Kernel, reduction: ValueId, reducer: &str, state: &str)
     }
 }
 
-/// A reducer for one type of element, in the kernel at some place in a source.
+/// A reducer for one type of element, in one kernel of a source file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Instance {
     pub reducer: Reducer,
@@ -26,7 +26,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// Of its state, and the end of each function's name.
+    /// The name of the state's C type, which also ends the name of each of its functions.
     pub fn name(self) -> String {
         format!("{}_{}_{}", self.reducer.name(), self.dtype, self.kernel_index)
     }
@@ -76,7 +76,7 @@ impl Instance {
         })
     }
 
-    /// What merges two results, or picks the better of two elements.
+    /// The operation that merges two results, or picks the better of two elements.
     fn operation(self) -> Op {
         let picks = if self.reducer == Reducer::ArgMin { Op::Minimum } else { Op::Maximum };
         self.reducer.operation(self.dtype).unwrap_or(picks)
@@ -94,7 +94,7 @@ impl Instance {
             (Op::Maximum, true) => "f32_from_bits(0xff800000u)".into(),
             (Op::Minimum, false) => format!("({dtype}){greatest:#x}"),
             (Op::Maximum, false) => format!("~({dtype}){greatest:#x}"),
-            // Adding it changes no number, not even the sign of a zero.
+            // Adding -0 changes no number, not even the sign of a zero.
             (_, true) => "-0.0f".into(),
             (_, false) => "0".into(),
         }

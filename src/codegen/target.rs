@@ -30,7 +30,7 @@ impl Target {
         }
     }
 
-    /// All that sets the dialect apart.
+    /// The types and macros that adapt the templates to this dialect.
     pub(crate) fn prelude(self) -> &'static str {
         match self {
             Self::Cuda => template!("prelude/cuda.h").text,
@@ -40,7 +40,7 @@ impl Target {
         }
     }
 
-    /// And what only users' kernels need of that.
+    /// The further macros that only users' kernels need.
     pub(crate) fn user_kernel_prelude(self) -> &'static str {
         match self {
             Self::Cuda => template!("user_kernel/cuda.h").text,
@@ -58,14 +58,16 @@ impl Target {
     ) -> Result<()> {
         let name = match self {
             Self::Cuda | Self::OpenCl => return Ok(()),
-            // Its conversion rounds ties differently from one instruction set to the next.
+            // ISPC's conversion to f16 rounds ties differently from one instruction set to the
+            // next.
             Self::Ispc if uses(DType::F16) => {
                 return Err(error!(Unsupported, "ISPC has no type f16"));
             }
             Self::Ispc => "ISPC",
             Self::Sycl => "SYCL",
         };
-        // Swapping the word around one would reach past the end of a caller's array.
+        // A narrow atomic swaps the whole word around its element, which could reach past the end
+        // of a caller's array.
         let narrow = atomics.iter().find(|dtype| dtype.size() < 4);
         narrow.map_or(Ok(()), |dtype| {
             Err(error!(Unsupported, "{name} has no `atomic_add` on {dtype}"))

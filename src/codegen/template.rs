@@ -31,7 +31,8 @@ impl Template {
     }
 }
 
-/// Lets a macro stand for another template, and keeps that one's error for the end.
+/// Lets a macro stand for another template. An error in the inner template is kept until `finish`
+/// returns it.
 #[derive(Default)]
 pub struct Nest(Cell<Option<Error>>);
 

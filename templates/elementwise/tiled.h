@@ -1,11 +1,11 @@
-// Computes every output at every position, a tile of ROWS by COLUMNS to each group of THREADS.
+// Computes every output at every position. Each group of THREADS takes a tile of ROWS by COLUMNS.
 //
-// STAGED      how many loads have their neighbours down the columns, and go through shared memory
+// STAGED      how many loads are contiguous down the columns, and so are transposed in shared memory
 // WIDTH       rows that a thread computes at once
-// index_t     as in elementwise.h, and so is MUL_HIGH
+// index_t     as in elementwise/flat.h, and so is MUL_HIGH
 //
-// Reads past an edge are moved back onto it, so that no branch keeps them from overlapping.
-// A thread loads before it stores, so an output may be one of the inputs.
+// Reads past an edge are clamped to the edge, so that no branch keeps the reads from overlapping in time. A
+// thread loads before it stores, so an output may be one of the inputs.
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {

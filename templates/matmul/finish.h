@@ -1,4 +1,6 @@
-// It loads before it stores, so an output may be one of its inputs, though not a factor.
+// Finishes LINES rows of WIDTH sums. With split-K they go to `partials` for merge.h; otherwise the outputs are
+// computed from them. Loads come before stores, so an output may be one of the epilogue's inputs, though not an
+// operand of the matmul.
 if (is_partial) {
     #pragma unroll
     for (u32 unrolled = 0; unrolled < LINES; unrolled++) {

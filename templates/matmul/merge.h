@@ -1,5 +1,5 @@
-// Adds up the parts that kernel.h left of each sum, in a fixed order, and computes the outputs.
-// A team of threads takes WIDTH consecutive positions, which move as one sums_t.
+// Adds up the partial sums that a split-K kernel left, in a fixed order, and computes the outputs. A team of
+// threads takes WIDTH consecutive positions, which move as one sums_t.
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {

@@ -9,7 +9,7 @@ typedef u8 boolean;
 typedef u16 f16;
 typedef u16 bf16;
 
-// For the sake of ISPC, which has its own.
+// Defaults for the macros that ISPC's prelude defines differently.
 #ifndef DOUBLE
 #define DOUBLE(literal) literal
 #define DIVISOR(number) number
@@ -17,7 +17,8 @@ typedef u16 bf16;
 #define ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
 
-// For the sake of Mesa's OpenCL. One follows the copy of a struct, and one makes an i64 of an i32.
+// Defaults for two workarounds for Mesa, which prelude/opencl.h explains. AFTER_COPY follows each copy of a
+// struct, and WIDENED converts an i32 to an i64.
 #ifndef AFTER_COPY
 #define AFTER_COPY
 #define WIDENED(n) (i64)(n)
@@ -25,8 +26,8 @@ typedef u16 bf16;
 
 // Consecutive elements that move as one word of type Bits.
 #define PACKET(T, width, Bits) union { Bits bits; T lane[width]; }
-// Narrow lanes are stored through these. Given the lanes one by one, NVIDIA's assembler may join them
-// in the register of a value that they were cut from, while that is still in use.
+// Packets of narrow lanes are stored through these macros. Given the lanes one by one, NVIDIA's assembler may
+// join them in the register of a value that they were cut from, while that value is still in use.
 #define JOINED_u16(bits) (u16)opaque(bits)
 #define JOINED_u32(bits) opaque(bits)
 #define JOINED_u64(bits) (opaque(bits) | (u64)opaque((bits) >> 32) << 32)
@@ -36,7 +37,7 @@ typedef u16 bf16;
 // n / d, from the host's multiplier and shift for d.
 #define DIVIDE(n, multiplier, shift) ((MUL_HIGH(n, multiplier) + (n)) >> (shift))
 
-// Squares and multiplies. No integer gets a negative exponent.
+// An integer power, by squaring and multiplying. An integer base never gets a negative exponent.
 #define DEFINE_POWI(T) \
     FUNCTION T powi_##T(T base, u32 exponent) { \
         T power = 1; \
@@ -57,14 +58,16 @@ DEFINE_POWI(u64)
 DEFINE_EXTREMES(f32)
 #endif
 
-// A wide number goes to a half through an f32, and must be rounded only once. So its low bits are first
-// cleared, and the bit above them is set if any of them was. What is left fits an f32 exactly.
+// A wide number is converted to a half through an f32, but must be rounded only once. So it is first rounded to
+// odd: its low bits are cleared, and the bit above them is set if any of them was. The result fits an f32
+// exactly.
 #define ROUNDED_TO_ODD(bits, low) (((bits) | (((bits) & (low)) + (low))) & ~(low))
 #define LOW_BITS(count) (((u64)1 << (count)) - 1)
 
 FUNCTION u64 integer_rounded_to_odd(u64 bits, bool is_negative) {
     const u64 size = is_negative ? ~bits : bits;
-    const u64 low = size >> 52 != 0 ? LOW_BITS(42) : size >> 38 != 0 ? LOW_BITS(28) : size >> 24 != 0 ? LOW_BITS(14) : 0;
+    const u64 low = size >> 52 != 0 ? LOW_BITS(42) : size >> 38 != 0 ? LOW_BITS(28) :
+        size >> 24 != 0 ? LOW_BITS(14) : 0;
     return ROUNDED_TO_ODD(bits, low);
 }
 

@@ -29,7 +29,7 @@ typedef uint4 u128;
 #define f64_from_bits __longlong_as_double
 #define f64_to_bits (u64)__double_as_longlong
 
-// A kernel that says this before it touches memory may be started while the one before it still runs.
+// A kernel that runs this macro before it touches memory may be started while the previous kernel still runs.
 #if __CUDA_ARCH__ >= 900
 #define AWAIT_EARLIER_LAUNCHES asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory")
 #else
@@ -74,13 +74,14 @@ FUNCTION unsigned opaque(unsigned word) {
     return word;
 }
 
-// Whether the other groups of this band are done, and what they stored can be read. The count wraps
-// to 0, ready for the next launch on the stream.
+// Whether this group is the last of its row block to finish, so that it can read what the others stored. The
+// counter wraps to 0, ready for the next launch on the stream.
 FUNCTION bool is_last_to_arrive(unsigned row_block, unsigned groups) {
     static unsigned arrivals[512];
     __threadfence();
     __syncthreads();
-    const bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals + row_block, groups - 1) == groups - 1);
+    const bool is_last =
+        __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals + row_block, groups - 1) == groups - 1);
     if (is_last) __threadfence();
     return is_last;
 }

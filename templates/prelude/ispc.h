@@ -1,5 +1,5 @@
 // ISPC. Compile with: ispc --addressing=64 --opt=disable-fma --math-lib=system
-// Without the last, exp, log, pow and the trigonometric functions are faster and less accurate.
+// Without the last flag, exp, log, pow and the trigonometric functions are faster and less accurate.
 #define char int8
 #define short int16
 typedef int8 i8;
@@ -24,7 +24,7 @@ typedef unsigned int64 u64;
 #define fmax max
 #define fmin min
 #define round round_away
-// ISPC's own has only a float's precision.
+// ISPC's own acos has only a float's precision.
 #define acos(x) atan2(sqrt((1 - (x)) * (1 + (x))), x)
 
 // Hides how an index was made. ISPC aborts if it meets a shift by 31 or 63 while it looks for a
@@ -33,7 +33,8 @@ typedef unsigned int64 u64;
 static noinline unsigned int32 inverted(unsigned int32 index) { return ~index; }
 static noinline u64 inverted(u64 index) { return ~index; }
 
-// Lanes divide even where they are off or won't use the quotient, and these divisors would trap.
+// Replaces a divisor that would trap by 1, because lanes divide even when they are masked off or won't use the
+// quotient.
 #define DEFINE_DIVISOR(T, trapping) \
     FUNCTION T divisor(T number) { \
         T lanes; \
@@ -55,6 +56,7 @@ DEFINE_DIVISOR(unsigned int64, 0)
 #define DEFINE_SIGNS(T, Signed) \
     FUNCTION bool is_negative(T x) { return (Signed)intbits(x) < 0; } \
     FUNCTION T with_sign(T x, T sign) { return is_negative(sign) ? -abs(x) : abs(x); } \
-    FUNCTION T round_away(T x) { return with_sign(trunc(x) + (abs(x - trunc(x)) >= 0.5f ? with_sign((varying T)1, x) : 0), x); }
+    FUNCTION T round_away(T x) { \
+        return with_sign(trunc(x) + (abs(x - trunc(x)) >= 0.5f ? with_sign((varying T)1, x) : 0), x); }
 DEFINE_SIGNS(float, int32)
 DEFINE_SIGNS(double, int64)

@@ -10,23 +10,23 @@ typedef ulong u64;
 typedef uint4 u128;
 
 #define KERNEL __kernel
-// Mesa 25.0 crashes on a static function. And if a function that is given local memory is not inlined,
-// PoCL shares that among all groups.
+// Functions are not static, because Mesa 25.0 crashes on those. They are inlined, because PoCL otherwise shares
+// the local memory that is passed to a function among all groups.
 #ifdef __OPTIMIZE__
 #define FUNCTION __attribute__((always_inline))
 #else
 #define FUNCTION
 #endif
-// Mesa's front end is known by not optimising.
+// Mesa's front end is recognised by the fact that it does not optimise.
 #if !defined(__OPTIMIZE__) && !defined(IS_NVIDIA)
-// It overlooks that copying a struct reads it, and drops a store that the same basic block overwrites
+// Mesa overlooks that copying a struct reads it, and so drops a store that the same basic block overwrites
 // later. A branch that is never taken ends the block.
 #define AFTER_COPY if (get_work_dim() == 0) *(__global volatile int *)0 = 0
-// Before 24.1.3, it compares a sign-extended i32 wrongly with a constant.
+// Before 24.1.3, Mesa compares a sign-extended i32 wrongly with a constant.
 #define WIDENED(n) ((i64)((u32)(n) ^ 0x80000000u) - 0x80000000L)
 #endif
 // Intel's CPU runtime, which alone has this extension, merges the sine and cosine of one angle into a
-// call that rounds differently. It must not see that both are there, or fusion would change a result.
+// call that rounds differently. The cosine is hidden from it, or fusion would change a result.
 #ifdef cl_intel_vec_len_hint
 #define DEFINE_LONE_COS(T) __attribute__((noinline, overloadable)) T lone_cos(T angle) { return (cos)(angle); }
 DEFINE_LONE_COS(float)
@@ -81,7 +81,7 @@ FUNCTION uint swap_in_warp(uint word, uint apart) {
 }
 #else
 #define WARP_SIZE 0
-// It stands before `do` loops, where the pragma would make Mesa abort the process.
+// NO_UNROLL stands before `do` loops, where the pragma would make Mesa abort the process.
 #define NO_UNROLL
 #define swap_in_warp(word, apart) (word)
 #endif

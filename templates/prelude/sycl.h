@@ -16,7 +16,7 @@ typedef std::int64_t i64;
 typedef std::uint64_t u64;
 typedef unsigned u128 __attribute__((vector_size(16), may_alias));
 
-// Kernels that work in groups are methods of a Thread, so these can name its fields.
+// Kernels that work in groups are methods of a Thread, so these macros can name its fields.
 #define KERNEL
 #define FUNCTION inline
 #define GLOBAL
@@ -58,7 +58,7 @@ template <class T> T compare_and_swap(T *at, T expected, T desired) {
     return expected;
 }
 
-// Runs one host function's commands in order, whatever the queue's, and owns their temporary memory.
+// Runs one host function's commands in order, even on an out-of-order queue, and owns their temporary memory.
 class Sequence {
     sycl::queue &queue;
     sycl::event last;
@@ -85,7 +85,7 @@ public:
         });
     }
 
-    // Two words in which kernels report a bad index.
+    // Allocates the two zeroed words in which kernels report a bad index.
     u64 *new_fault_buffer() {
         u64 *fault = allocate<u64>(2);
         submit([&](sycl::handler &handler) { handler.fill(fault, u64(0), 2); });

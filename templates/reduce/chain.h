@@ -1,8 +1,8 @@
-// Passes totals along a row within one launch, on a device that starts its groups in order.
+// Passes a scan's totals from split to split within one launch, on a device that starts its groups in order.
 //
-// Each part posts a note: its own total or, if it ends a run of parts, the total of the row so far. A
-// part merges the same notes in the same order however the groups are timed. Each word of a note has
-// its own mark of being there, so no fence is needed.
+// Each split posts a note in global memory. The note holds the split's own total or, if the split ends a run of
+// THREADS - 1 splits, the total of the row so far. A split merges the same notes in the same order however the
+// groups are timed. Each word of a note carries its own flag that it has been written, so no fence is needed.
 enum { RUN_$TOTALS = THREADS - 1 };
 
 FUNCTION void post_$TOTALS(GLOBAL volatile u64 *notes, index_t split, $TOTALS total) {
@@ -23,9 +23,10 @@ FUNCTION $TOTALS await_$TOTALS(GLOBAL volatile u64 *notes, index_t split) {
     return note.states;
 }
 
-// Posts this part's note, and finds the levels that come before it. The first thread takes the note
-// that ended the last run, and the next ones those of this run.
-FUNCTION void look_back_$TOTALS($TOTALS own, GLOBAL volatile u64 *notes, index_t split, IN_LOCAL u32 *shuffle_buffer, IN_LOCAL $TOTALS *levels) {
+// Posts this split's note, and fills `levels` with the totals that come before the split. The first thread
+// waits for the note that ended the previous run, and the next threads for the notes of this run.
+FUNCTION void look_back_$TOTALS($TOTALS own, GLOBAL volatile u64 *notes, index_t split,
+    IN_LOCAL u32 *shuffle_buffer, IN_LOCAL $TOTALS *levels) {
     const u32 owner = split % RUN_$TOTALS + 1;
     const bool is_owner = LOCAL_ID == owner, ends_run = owner == RUN_$TOTALS;
     if (is_owner && !ends_run) post_$TOTALS(notes, split, own);

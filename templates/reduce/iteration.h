@@ -1,4 +1,5 @@
-// All of a batch's loads are in flight before the first is used.
+// One iteration of a pass: loads, computes, accumulates and stores UNROLL_FACTOR steps from column `start`. The
+// early loads of all steps are issued before the first is used, so that they are in flight together.
 $DECLARE_LOADS
 $DECLARE_KEPT
 #pragma unroll

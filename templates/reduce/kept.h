@@ -1,5 +1,6 @@
-// A variance must know the largest of the batch's elements before it takes the first. Its merge is dear,
-// so it has no state for the batch alone: only the squares get a short chain of their own.
+// Adds the elements that an iteration kept to a variance, which must know their largest before it takes the
+// first. Merging variances is costly, so the iteration has no state of its own. Only its squares are summed
+// separately, to keep that chain of additions short.
 if (start < end) {
     $TYPE earlier_squares[ROWS];
     #pragma unroll

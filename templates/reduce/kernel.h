@@ -1,9 +1,9 @@
-// Folds each row, with the work before and after that, in one pass along it for each stage.
-// position.h says which positions a thread takes.
+// Reduces each row, with the element-wise work before and after. It makes one pass along the row for each depth
+// of reduction. position.h says which positions a thread takes.
 //
-// HELD        whether one batch covers a row, so that a pass can use an earlier one's values
-// SPLIT       whether several groups share a row. The kernel then has one pass. The last group to
-//             finish merges the parts if the device can tell which that is, or else a second launch
+// HELD        whether one iteration covers a row, so that a pass can use an earlier pass's values
+// SPLIT       whether several groups share a row, one split each. The kernel then has one pass. The last
+//             group to finish merges the splits if the device can tell which that is, or else a second launch does
 //
 // A thread stores only in its last pass, and loads first, so an output may be one of the inputs.
 $DEFINITIONS

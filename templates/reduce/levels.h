@@ -1,7 +1,8 @@
-// Merges the members' totals in pairs, as merge_team does, and leaves in `levels` what the owner meets
-// on the way: its own total, then its neighbour's, then that of the pair beside theirs, and so on.
-// The levels of a group's teams are interleaved. The whole group calls.
-FUNCTION void find_levels_$TOTALS($TOTALS own, bool is_owner, u32 nearest, u32 team, IN_LOCAL u32 *shuffle_buffer, IN_LOCAL $TOTALS *levels) {
+// Merges the members' totals in pairs, as merge_team does, and records in `levels` the totals that the owner
+// meets on the way: its own, then its neighbour's, then that of the neighbouring pair, and so on. The levels of
+// a group's teams are interleaved. Every thread of the group must call this.
+FUNCTION void find_levels_$TOTALS($TOTALS own, bool is_owner, u32 nearest, u32 team,
+    IN_LOCAL u32 *shuffle_buffer, IN_LOCAL $TOTALS *levels) {
     if (is_owner) *levels = own;
     u32 apart = nearest;
     NO_UNROLL

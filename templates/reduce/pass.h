@@ -1,3 +1,4 @@
+// One pass: each member accumulates its columns, and then the team merges its members' states.
 {
     $STATES total = start_$STATES();
     if (!is_merging) {
@@ -5,13 +6,14 @@
 #if HELD
         $ITERATION{total, total}
 #else
-        // Three short chains of additions lose far less than one long one.
+        // Elements add up to an iteration, iterations to a subtotal, and subtotals to the total, because three
+        // short chains of additions lose far less accuracy than one long one.
         #pragma unroll 1
         while (start < end) {
             $STATES subtotal = start_$STATES();
             #pragma unroll 1
             for (u32 iterations = 0; iterations < 16 && start < end; iterations++, start += iteration_length) {
-                // A batch of one column is no chain, and needs no merge.
+                // An iteration of one column adds straight to the subtotal, which saves a merge.
                 $STATES iteration = UNROLL_FACTOR * COLUMNS == 1 ? subtotal : start_$STATES();
                 $ITERATION{iteration, subtotal}
                 #pragma unroll
@@ -27,7 +29,7 @@
 #if SPLIT
     GLOBAL $STATES *const split_totals = (GLOBAL $STATES *)partials + block;
     do {
-        // Only small groups leave a member more than 16 parts, and so more than one run.
+        // This loop repeats only in small groups, where a member may have more than 16 splits to merge.
         #pragma unroll 1
         for (index_t other = member; has_rows && is_merging && other < split_count;) {
             $STATES subtotal = start_$STATES();

@@ -1,15 +1,15 @@
-// Scans each row, with the work before and after that. position.h says which positions a thread takes.
+// Scans each row, with the element-wise work before and after. position.h says which positions a thread takes.
 //
-// SPLIT       whether several groups share a row. A first launch then finds the total of each part
-// CHAINED     whether, instead, each part is one batch and learns from chain.h what came before it.
-//             The first launch then only clears the notes
+// SPLIT       whether several groups share a row. A first launch then finds the total of each split
+// CHAINED     whether, instead, each split is one iteration and learns from chain.h what came before it.
+//             The first launch then only clears the chain's notes
 //
-// A row is scanned in levels: a thread's stretch, pairs of threads, pairs of those and so on, then the
-// team's stretches one after another, and then parts. Each running value gets what comes before it from
-// the innermost level out, and each level's total is the very value that ends it. So rounding never makes
-// a running sum of positive numbers fall.
+// A row is scanned in levels: a thread's stretch, pairs of threads, pairs of those and so on, then the team's
+// stretches one after another, and then splits. Earlier totals are merged into each running value from the
+// innermost level out, and each level's total is exactly its last running value. So rounding never makes a
+// running sum of positive numbers fall.
 //
-// A thread loads a batch before it stores it, so an output may be one of the inputs.
+// A thread loads an iteration's elements before it stores them, so an output may be one of the inputs.
 $DEFINITIONS
 
 KERNEL void GROUP_OF(THREADS) $NAME(
@@ -29,7 +29,8 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     $ROWS{0}
     const index_t end = has_rows ? last : 0;
 #if SPLIT
-    // The members add up the earlier parts between them, and `owner` is the one that this part would fall to.
+    // The members share out the earlier splits and add them up. `owner` is the member whose share would include
+    // this split.
     LOCAL($TOTALS, levels, [IS_OUTER ? THREADS : 16]);
     const bool stores = launch == 1;
 #else
@@ -51,14 +52,14 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     index_t begin = first;
     NO_UNROLL
     do {
-        // It has a slot for each stretch and row.
+        // `whole` has a slot for each stretch and row.
         $STATES whole = start_$STATES();
         const index_t start = begin + member * COLUMNS * (UNROLL_FACTOR / STRETCHES);
         {
             $ITERATION{0, whole}
         }
 #if CHAINED
-        // A group spends much of its time waiting, so it has the cache fetch a later part meanwhile.
+        // A group spends much of its time waiting, so it has the cache fetch a later split meanwhile.
         #pragma unroll
         for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
             const index_t column = start + lookahead + unrolled * step_length;
@@ -88,7 +89,8 @@ KERNEL void GROUP_OF(THREADS) $NAME(
 #endif
         $PREPEND{before, unrolled % STRETCHES * ROWS + row}
 #if SPLIT
-        // A level is empty unless its bit of `owner` is set. The innermost has no bit, and a chain lacks it.
+        // A level is empty unless its bit of `owner` is set. Level 0, the owner's own total, has no such bit:
+        // it always counts, except in a chained scan, which skips it.
         #pragma unroll 1
         for (u32 level = CHAINED; level <= team_shift; level++) {
             if (stores && ((2 * owner + 1) >> level & 1)) {
@@ -98,7 +100,8 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         }
 #endif
         {
-            // Under an `if (stores)`, PoCL 3.1 would lose some of the running values.
+            // An empty range turns the stores off. Under an `if (stores)`, PoCL 3.1 would lose some of the
+            // running values.
             const index_t end = has_rows && stores ? last : 0;
             $ITERATION{1, whole}
         }

@@ -1,4 +1,4 @@
-// A thread's states in one pass.
+// A thread's states for the reductions of one pass, and the functions that merge and exchange them.
 typedef struct {
     $FIELDS
 } $STATES;
@@ -25,7 +25,7 @@ FUNCTION $STATES merge_$STATES($STATES a, $STATES b) {
 enum { WORDS_$STATES = sizeof($STATES) / 4 };
 typedef union { $STATES states; u32 word[WORDS_$STATES]; } raw_$STATES;
 
-// The states of any thread of the group. The whole group calls.
+// Returns the states of thread `sender`, through the shuffle buffer. Every thread of the group must call this.
 FUNCTION $STATES fetch_$STATES($STATES own, u32 sender, IN_LOCAL u32 *shuffle_buffer) {
     raw_$STATES raw;
     raw.states = own;
@@ -53,7 +53,8 @@ FUNCTION $STATES swap_in_warp_$STATES($STATES own, u32 apart) {
     return raw.states;
 }
 
-// Swaps with the thread whose place in the group differs in the bit `apart`. The whole group calls.
+// Swaps states with the thread whose index in the group differs in the bit `apart`. Every thread of the group
+// must call this.
 FUNCTION $STATES swap_$STATES($STATES own, u32 apart, IN_LOCAL u32 *shuffle_buffer) {
     if (apart < WARP_SIZE) return swap_in_warp_$STATES(own, apart);
     return fetch_$STATES(own, LOCAL_ID ^ apart, shuffle_buffer);
@@ -64,14 +65,17 @@ FUNCTION $STATES merge_team_$STATES($STATES own, u32 nearest, u32 team, IN_LOCAL
 #if WARP_SIZE && !IS_OUTER
     // Each warp merges its own lanes. Then they fetch the totals of the team's warps, and merge those.
     #pragma unroll 1
-    for (u32 apart = 1; apart < team && apart < WARP_SIZE; apart *= 2) own = merge_$STATES(own, swap_in_warp_$STATES(own, apart));
+    for (u32 apart = 1; apart < team && apart < WARP_SIZE; apart *= 2)
+        own = merge_$STATES(own, swap_in_warp_$STATES(own, apart));
     if (team <= WARP_SIZE) return own;
-    own = fetch_$STATES(own, (LOCAL_ID & ~(team - 1)) + (LOCAL_ID * WARP_SIZE & (team - 1)) + LOCAL_ID % WARP_SIZE, shuffle_buffer);
+    own = fetch_$STATES(own, (LOCAL_ID & ~(team - 1)) + (LOCAL_ID * WARP_SIZE & (team - 1))
+        + LOCAL_ID % WARP_SIZE, shuffle_buffer);
     #pragma unroll 1
-    for (u32 apart = 1; apart < team / WARP_SIZE; apart *= 2) own = merge_$STATES(own, swap_in_warp_$STATES(own, apart));
+    for (u32 apart = 1; apart < team / WARP_SIZE; apart *= 2)
+        own = merge_$STATES(own, swap_in_warp_$STATES(own, apart));
 #else
     if (WARP_SIZE && team == 1) return own;
-    // A barrier that may be skipped would double PoCL's compile time, so a team of one swaps in vain.
+    // A team of one swaps needlessly, because a barrier that may be skipped makes PoCL compile twice as long.
     u32 apart = nearest;
     NO_UNROLL
     do {

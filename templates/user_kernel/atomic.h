@@ -1,19 +1,21 @@
-// Gives what was there before. Unless the device can add by itself, it swaps the word that holds it.
+// Adds atomically, and returns the old value. Where the device has no such addition, it loops on a
+// compare-and-swap of the word that holds the element.
 FUNCTION $TYPE atomic_add_$TYPE(GLOBAL $TYPE *at, $TYPE amount) {
 #if defined(device_add_$ADDED) && !$IS_SINGLE
     return device_add_$ADDED((GLOBAL $ADDED *)at, amount);
 #else
 #ifdef device_add_$ADDED
-    // NVIDIA's own addition flushes subnormals. Beside so large an amount, none can matter or arise.
+    // NVIDIA's own addition flushes subnormals to zero. With an amount this large, no subnormal can matter or
+    // arise.
     if (fabs(amount) >= 0x1p-100f) return device_add_$ADDED(at, amount);
-    // Adding zero changes nothing but the sign of a zero, so it need only read.
+    // Adding zero can change only the sign of a zero, so an atomic read is enough for any other value.
     const u32 bits = amount == 0 ? device_add_u32((GLOBAL u32 *)at, 0u) : 0;
     if (bits << 1 != 0) return f32_from_bits(bits);
 #endif
     const u32 skew = (u32)((u64)at % $WORD_BYTES);
     const u32 shift = 8 * skew;
     GLOBAL $WORD *const word = (GLOBAL $WORD *)((GLOBAL u8 *)at - skew);
-    // A plain load would race, so the first swap guesses.
+    // A plain load would race, so the first swap guesses that the word is 0.
     $WORD seen = 0, expected;
     $TYPE before;
     do {

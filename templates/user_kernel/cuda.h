@@ -1,3 +1,4 @@
+// What users' kernels need of CUDA, beyond prelude/cuda.h.
 #define INPUT(T) const T *__restrict__
 #define OUTPUT(T) T *
 #define RESULT(T) T *

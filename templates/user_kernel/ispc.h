@@ -1,3 +1,4 @@
+// What users' kernels need of ISPC, beyond prelude/ispc.h.
 #define INPUT(T) const uniform T *uniform
 #define OUTPUT(T) uniform T *uniform
 #define RESULT(T) varying T *uniform

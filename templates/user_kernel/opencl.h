@@ -1,3 +1,4 @@
+// What users' kernels need of OpenCL, beyond prelude/opencl.h.
 #define INPUT(T) __global const T *restrict
 #define OUTPUT(T) __global T *
 #define RESULT(T) T *
@@ -12,7 +13,7 @@
 #define device_add_u32 atomic_add
 #define device_add_u64 atom_add
 
-// NVIDIA's chips add floats atomically, for which OpenCL C has no word.
+// NVIDIA's chips add floats atomically, but OpenCL C has no function for that.
 #ifdef IS_NVIDIA
 #define device_add_f32 add_f32_in_ptx
 FUNCTION float add_f32_in_ptx(__global float *at, float amount) {

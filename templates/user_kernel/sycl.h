@@ -1,3 +1,4 @@
+// What users' kernels need of SYCL, beyond prelude/sycl.h.
 #define INPUT(T) const T *
 #define OUTPUT(T) T *
 #define RESULT(T) T *

@@ -18,7 +18,7 @@ extern "C" bool $NAME(
     return sequence.finish(fault);
 }
 
-// The same in SYCL's hierarchical form.
+// Runs the same threads in SYCL's hierarchical form.
 extern "C" bool $NAME{_hierarchical}(
     sycl::queue &queue,
     $PARAMETERS)

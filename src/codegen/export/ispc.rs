@@ -33,7 +33,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     Ok(parts.join("\n"))
 }
 
-/// The functions of C's library that ISPC's lacks, by how many arguments they take.
+/// The functions of C's library that ISPC lacks, with one, two and three arguments.
 const BORROWED: [&str; 3] = [
     "acosh asinh atanh cbrt cosh erf erfc exp2 expm1 lgamma log10 log1p log2 logb rint sinh tanh tgamma",
     "fdim fmod hypot nextafter remainder",

@@ -1,5 +1,5 @@
-//! Fills the templates in `export/ispc/` for one launch. ISPC has no work-groups: it has loops, one of
-//! which is a `foreach` over the lanes.
+//! Fills the templates in `export/ispc/` for one launch. ISPC has no work-groups, so a kernel is a
+//! nest of loops, one of which is a `foreach` over the lanes.
 
 use crate::codegen::address::{Address, Position};
 use crate::codegen::emit::{self, temporary, type_name};
@@ -15,19 +15,19 @@ use crate::ir::{DType, Definition, Kernel, LaunchSizes, Recipe, ReducePasses, Re
 use crate::plan::Launch;
 use crate::schedule::{Grid, Layout, Schedule};
 
-/// What the mapper is told. It decides only which sizes there are.
+/// The layout that the mapper is given. It decides only which size parameters there are.
 pub const LAYOUT: Layout = Layout::Flat { whole_rows: true };
 
-/// The most that ISPC has, on a CPU.
+/// The most lanes that ISPC has on a CPU.
 const MAX_LANES: usize = 64;
 /// An axis this long fills the lanes well enough.
 const LONG_AXIS: usize = 16;
-/// What a lane folds in a chain, before the result is merged pairwise.
+/// How many elements a lane reduces in sequence, before its state is merged pairwise.
 const CHAIN_LENGTH: usize = 32;
-/// The stack that a kernel may fill with the values of one pass, for the next.
+/// The bytes of stack in which a kernel may keep one pass's values for the next.
 const MAX_HELD_BYTES: usize = 256 << 10;
 
-/// Each fold, scan or product, and its reducer. All the kernels of a file share those.
+/// Each reduction, scan or matmul, with its reducer. All the kernels of a file share the reducers.
 fn instances(kernel: &Kernel) -> impl Iterator<Item = (ValueId, Instance)> {
     kernel.values().filter_map(|(id, value)| {
         let (reducer, dtype) = match value.definition {
@@ -51,7 +51,8 @@ pub fn reducers(launches: &[Launch]) -> Result<Vec<String>> {
             );
         }
     }
-    // A fused multiply-add is a call for each lane, which only `mul_add` is worth.
+    // In ISPC a fused multiply-add costs a call for each lane, so reducers do without. Only
+    // `mul_add` is worth that cost.
     let unfused = |parts: Vec<String>| {
         let parts = parts.join("\n").replace("fma(", "UNFUSED(");
         format!("#define UNFUSED(a, b, c) ((a) * (b) + (c))\n\n{parts}")
@@ -177,7 +178,7 @@ impl<'a> Loops<'a> {
         Position::named("column", "at", self.kernel.kept_rank..self.kernel.rank)
     }
 
-    /// At a row's `column`, or else at its start.
+    /// The position at a row's `column`, or at its start unless `has_column`.
     fn position(&self, has_column: bool) -> Position {
         let row = Position::named("", "at", 0..self.kernel.kept_rank);
         let (mut row_major, mut columns) =
@@ -265,7 +266,7 @@ impl<'a> Loops<'a> {
             .collect()
     }
 
-    /// Sums the kernel's product, if it has one, into `sum`.
+    /// Sums the kernel's matmul, if it has one, into `sum`.
     fn matmul(&self) -> Vec<String> {
         let Some((id, matmul)) = self.kernel.matmul() else { return Vec::new() };
         let (dtype, mut position) = (self.kernel[id].dtype, self.position(false));

@@ -20,15 +20,15 @@ use crate::tree::NodeKind;
 pub use ispc::library as ispc_library;
 
 pub struct Export<'a> {
-    /// It computes the result, unless that is empty.
+    /// The plan that computes the result, unless the result is empty.
     plan: &'a Plan,
     result: (DType, &'a Shape),
-    /// The slot of each input that the function takes, in order, and what is in it.
+    /// The slot, type and shape of each input that the function takes, in order.
     arrays: Vec<(usize, DType, &'a Shape)>,
     numbers: Vec<(usize, Scalar)>,
 }
 
-/// Memory that the host function takes for itself.
+/// Memory that the host function allocates for itself.
 struct Buffer {
     name: String,
     dtype: DType,
@@ -129,7 +129,7 @@ impl<'a> Export<'a> {
             .collect()
     }
 
-    /// Those that launches leave for later ones.
+    /// The temporary buffers in which launches leave values for later launches.
     fn buffers(&self) -> Vec<Buffer> {
         let mut buffers = Vec::new();
         for Launch { kernel, sizes, stores, .. } in &self.plan.launches {
@@ -144,7 +144,7 @@ impl<'a> Export<'a> {
     }
 }
 
-/// Fills `$EACH_BUFFER{line}`, in which `TYPE`, `NAME` and `COUNT` stand for each one's.
+/// Fills `$EACH_BUFFER{line}`, in which `TYPE`, `NAME` and `COUNT` stand for each buffer's.
 fn fill_buffers(buffers: &[Buffer], name: &str, arguments: &[&str]) -> Filled {
     let ("EACH_BUFFER", [line]) = (name, arguments) else { return None };
     let fill = |Buffer { name, dtype, count }: &Buffer| {

@@ -1,4 +1,4 @@
-//! What the templates for matrix products share: a tile's place, its factors, and its sums' end.
+//! What the matmul templates share: a tile's position, its operands' addresses, and the epilogue.
 
 mod portable;
 mod tensor;
@@ -16,7 +16,7 @@ use super::template::{Filled, Nest, Template, template};
 use crate::error::Result;
 use crate::ir::{DType, Matmul, Op};
 
-/// The two factors, in the words of the templates.
+/// The prefixes that the templates use for operands A and B.
 const SIDES: [&str; 2] = ["LEFT", "RIGHT"];
 
 /// Integers are summed without a sign, so that they wrap.
@@ -60,11 +60,11 @@ fn arithmetic(mapper: &Mapper<'_>, name: &str, operands: &[&str]) -> Filled {
     Some(vec![emit::operation(op, sum_type(mapper), &operands)])
 }
 
-/// A group's tile of a product.
+/// Fills the macros for one group's tile of a matmul.
 struct TileCode<'a> {
     mapper: &'a Mapper<'a>,
     matmul: Matmul,
-    /// Among the tiles.
+    /// The tile's position in the grid of tiles.
     position: Position,
     nest: Nest,
 }
@@ -76,7 +76,7 @@ impl<'a> TileCode<'a> {
         Self { mapper, matmul, position, nest: Nest::default() }
     }
 
-    /// A template within another, where some macros stand for the `words` given.
+    /// Expands a template within another. Each pair in `words` gives a macro's name and its text.
     fn nested(
         &self,
         template: Template,
@@ -129,9 +129,9 @@ impl<'a> TileCode<'a> {
         Parameter::Input { slot: self.matmul.operands()[side].slot, dtype: self.element_type() }
     }
 
-    /// Of one of a factor's elements, in its input.
+    /// The C for the index of an operand's element in its input buffer.
     fn index(&self, side: usize, line: &str, term: &str) -> String {
-        // Each factor ignores the other's line.
+        // `line` serves as both row and column, since each operand's address ignores one of them.
         let mut position = self.position.in_tile(self.matmul.row_axis, line, line);
         position.coordinates.push(term.into());
         Address::of(self.mapper.kernel, self.matmul.operands()[side].access).emit(&position)

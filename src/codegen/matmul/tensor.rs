@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ir::DType;
 use crate::schedule::{Instruction, SQUARE, TensorPanels, pack};
 
-/// The tiles down a band of jobs.
+/// How many rows of tiles the jobs go down before they move to the next column.
 const ROW_BLOCK: usize = 8;
 
 pub struct TensorCode<'a> {
@@ -48,7 +48,7 @@ impl<'a> TensorCode<'a> {
         (constants, self.tile.nest.finish(text))
     }
 
-    /// The same for the instruction's `kernel.h`.
+    /// The constants and text of the instruction's `kernel.h`. `common` is as for `pack`.
     pub fn multiply(
         &self,
         common: impl Fn(&str, &[&str]) -> Filled,
@@ -168,7 +168,7 @@ impl<'a> TensorCode<'a> {
         self.tile.nested(template, words, |name, arguments| self.fill_side(side, name, arguments))
     }
 
-    /// Rows and columns are those of the factor's panel.
+    /// Fills the macros for one operand. Rows and columns are those of the operand's panel.
     fn fill_side(&self, side: usize, name: &str, arguments: &[&str]) -> Filled {
         let (kernel, panel) = (self.tile.mapper.kernel, self.panels.panels[side]);
         let lines = [Size::RowCount { axis: self.tile.matmul.row_axis }, Size::ColumnCount][side];
@@ -203,7 +203,8 @@ impl<'a> TensorCode<'a> {
         }])
     }
 
-    /// The instruction that `adds` to the sums, or replaces them, and must name each one.
+    /// Emits a `wgmma` instruction, which `adds` to the sums or else replaces them. Its text must
+    /// list every sum's register.
     fn wgmma(&self, sums: &str, adds: bool, [left, right]: [&str; 2], term: &str) -> Vec<String> {
         let (config, count) = (self.panels.config, self.sum_count());
         let listed =
@@ -229,12 +230,12 @@ impl<'a> TensorCode<'a> {
         self.tile.nested(template!("matmul/tensor/wgmma/issue.h"), &words, |_, _| None)
     }
 
-    /// Of each thread.
+    /// How many sums each thread holds.
     fn sum_count(&self) -> usize {
         self.panels.config.warp_rows * self.panels.config.warp_columns / 32
     }
 
-    /// In PTX.
+    /// The name of the pieces' type in PTX.
     fn operand_name(&self) -> String {
         if self.piece_type == DType::F32 { "tf32".into() } else { self.piece_type.to_string() }
     }
@@ -247,7 +248,7 @@ impl<'a> TensorCode<'a> {
     }
 }
 
-/// Declares the coordinates that [`Position::ravel_along`] would make `position` of.
+/// Declares the coordinates of `position` along `axes`: the inverse of [`Position::ravel_along`].
 fn unravel(position: &str, tile: &Position, axes: &[usize]) -> Vec<String> {
     let declare = |(index, &axis): (usize, &usize)| {
         let below = axes[index + 1..].iter().map(|&axis| format!(" / {}", Size::Extent { axis }));

@@ -13,9 +13,9 @@ pub struct Iteration<'a> {
     code: &'a ReduceCode<'a>,
     pass: &'a Pass,
     recipe: &'a Recipe,
-    /// The variable that it adds to, if its pass folds or scans.
+    /// The C variable that the iteration adds to, if its pass reduces or scans.
     states: &'a str,
-    /// The same for the folds that [prepare](crate::ir::Reducer::prepares).
+    /// The C variable for the reductions that [prepare](crate::ir::Reducer::prepares).
     prepared_states: &'a str,
 }
 
@@ -24,9 +24,10 @@ struct PlainLoad<'a> {
     input: Parameter,
     address: Address<'a>,
     dtype: DType,
-    /// Where it is one, the schedule has seen to it that packets are aligned.
+    /// The stride between lanes. Where it is one, the schedule guarantees aligned packets.
     lane_stride: StrideClass,
-    /// Whether it waits for its turn: it is in the cache, and registers are full of held values.
+    /// Whether the load waits for the step that uses it. That suits data which all rows share, and
+    /// so is cached, when the registers are full of held values.
     is_late: bool,
 }
 
@@ -204,7 +205,7 @@ impl<'a> Iteration<'a> {
             .collect()
     }
 
-    /// Those that keep their operands until the batch has computed them all.
+    /// The reductions that keep their operands until the iteration has computed them all.
     fn preparing_reductions(&self) -> impl Iterator<Item = ValueId> {
         self.pass
             .reductions

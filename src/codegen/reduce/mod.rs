@@ -22,7 +22,7 @@ pub struct ReduceCode<'a> {
     pub reduce_passes: ReducePasses<'a>,
     /// One for each pass.
     pub recipes: Vec<Recipe>,
-    /// Of the kernel in its source.
+    /// The index of the kernel in its source file.
     kernel_index: usize,
     nest: Nest,
 }
@@ -187,7 +187,8 @@ impl<'a> ReduceCode<'a> {
             .join(&String::new())
     }
 
-    /// Through these, the compiler knows that neighbours are aligned.
+    /// Declares the packet types through which the compiler knows that neighbouring loads are
+    /// aligned.
     fn packet_types(&self) -> Vec<String> {
         let (kernel, mut types) = (self.mapper.kernel, Vec::new());
         for (slot, access) in kernel.loads() {
@@ -266,7 +267,7 @@ impl<'a> ReduceCode<'a> {
         })
     }
 
-    /// Computes the values of the rows that are due after so many passes.
+    /// Computes the per-row values that become available after this many passes.
     fn rows(&self, passes: usize) -> Vec<String> {
         let due = self.reduce_passes.row_values(passes);
         if due.is_empty() {
@@ -287,7 +288,7 @@ impl<'a> ReduceCode<'a> {
         })
     }
 
-    /// Spells a load that has no guard.
+    /// Emits a load that has no guard.
     pub fn element(&self, input: Parameter, address: Address<'_>, position: &Position) -> String {
         let neighbour = self.teams.neighbours.iter().find(|load| load.access == address.id);
         let (Some(&Neighbour { leader, distance, alignment, .. }), Parameter::Input { dtype, .. }) =
@@ -309,12 +310,12 @@ impl<'a> ReduceCode<'a> {
         }
     }
 
-    /// Declares the temporary of a value that is at hand.
+    /// Declares the temporary of a value that was computed earlier, and is kept in `from`.
     pub fn recall(&self, id: ValueId, from: &str) -> String {
         self.mapper.define(id, &temporary(id), from)
     }
 
-    /// Whether a pass keeps it for a later one.
+    /// Whether a pass keeps this value for a later one.
     pub fn is_held(&self, id: ValueId) -> bool {
         !self.reduce_passes.is_per_row(id)
             && self.recipes.iter().any(|recipe| recipe.given.contains(&id))
@@ -337,8 +338,8 @@ impl<'a> ReduceCode<'a> {
         Position::named("column", "at", self.mapper.kernel.kept_rank..self.mapper.kernel.rank)
     }
 
-    /// In one of the block's rows, and so many elements past the turn's column. A row past the edge
-    /// is moved back onto it.
+    /// The position in one of the block's rows, `past` elements after the step's column. A row past
+    /// the edge is clamped to the last row.
     pub fn position(&self, row: &str, past: &str) -> Position {
         let (mut block, mut column, row_axis) = (self.block(), self.column(), self.teams.row_axis);
         block.coordinates[row_axis] = match self.teams.lines {
@@ -358,7 +359,7 @@ impl<'a> ReduceCode<'a> {
         }
     }
 
-    /// Declares the coordinates of the turn's column, if any address needs them.
+    /// Declares the coordinates of the step's column, if any address needs them.
     pub fn find_column(&self) -> Vec<String> {
         self.mapper.split(&self.column())
     }
@@ -368,7 +369,7 @@ pub fn row_value(id: ValueId, row: &str) -> String {
     format!("row{}[{row}]", id.index())
 }
 
-/// Its name among a thread's states.
+/// The name of a reduction's field in a thread's struct of states.
 pub fn field(reduction: ValueId) -> String {
     format!("reduction{}", reduction.index())
 }

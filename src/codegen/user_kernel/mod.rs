@@ -1,5 +1,5 @@
-//! Turns a user's kernel into source, by filling the templates in `user_kernel/`. Only the preludes and
-//! the entry differ from one target to the next.
+//! Turns a user's kernel into source, by filling the templates in `user_kernel/`. Only the preludes
+//! and the entry differ from one target to the next.
 
 mod names;
 mod statements;
@@ -15,12 +15,12 @@ use crate::ir::user_kernel::{Role, UserKernelIr};
 use crate::ir::{DType, Op};
 use names::{Names, identifier};
 
-/// Of the function that runs it in a [`source`].
+/// The name of the function that runs the kernel in a [`source`].
 pub fn entry_name(kernel_ir: &UserKernelIr) -> String {
     identifier("run", kernel_ir.name)
 }
 
-/// One self-contained file.
+/// One self-contained file that defines the kernel.
 pub fn source(target: Target, kernel_ir: &UserKernelIr) -> Result<String> {
     let (names, atomics) = (Names::new(kernel_ir), kernel_ir.atomic_types());
     target.expect_support(|dtype| kernel_ir.uses(dtype), &atomics)?;

@@ -1,4 +1,4 @@
-//! What generated source calls the things of a user's kernel.
+//! The C names of the types, variables, functions and parameters of a user's kernel.
 //!
 //! Each name starts with a letter for its kind and a number, so none is a keyword, a macro or
 //! another's name. Only ASCII letters and digits of the user's own name follow.
@@ -9,9 +9,10 @@ use crate::ir::{Scalar, Type};
 
 pub struct Names<'a> {
     pub kernel_ir: &'a UserKernelIr,
-    /// Each after those that it is made of.
+    /// The kernel's types, each after the types that it is made of.
     pub types: Vec<Type>,
-    /// For each variable.
+    /// For each variable, whether it is [regular](UserKernelIr::regular_variables). Any other index
+    /// is hidden from ISPC by `SCATTERED`.
     is_regular: Vec<bool>,
 }
 
@@ -26,7 +27,8 @@ impl<'a> Names<'a> {
         Self { kernel_ir, types: kernel_ir.types(), is_regular: kernel_ir.regular_variables() }
     }
 
-    /// It holds the kernel's name, so that one C file can include the headers of several.
+    /// The C name of a type. An array's or struct's includes the kernel's name, so that one C file
+    /// can include the headers of several kernels.
     pub fn ty(&self, ty: Type) -> String {
         let index = || {
             self.types
@@ -134,7 +136,7 @@ fn field(owner: Type, index: usize) -> String {
     identifier(&format!("m{index}"), own.fields[index].name)
 }
 
-/// Takes the scalars of one value.
+/// The C initialiser for one value of type `ty`, whose scalars it takes from `scalars`.
 fn initialiser(ty: Type, scalars: &mut std::slice::Iter<'_, Scalar>) -> String {
     let parts = Vec::from_iter(ty.parts().map(|(_, part)| initialiser(part, scalars))).join(", ");
     match ty {

@@ -1,4 +1,4 @@
-//! Spells the statements of a user's kernel. Each function returns whether its thread may go on.
+//! Emits the statements of a user's kernel. Each C function returns whether its thread may go on.
 
 use super::names::Names;
 use crate::codegen::emit;
@@ -7,7 +7,7 @@ use crate::ir::Op;
 use crate::ir::user_kernel::{Expression, Statement, VariableId};
 
 impl Names<'_> {
-    /// Of a function, all but the `return` that its template ends in.
+    /// The lines of a function's body, without the final `return` that its template supplies.
     pub fn body(&self, statements: &[Statement]) -> Vec<String> {
         let mut lines = self.block(statements);
         lines.pop_if(|_| matches!(statements.last(), Some(Statement::Return(_))));
@@ -22,7 +22,8 @@ impl Names<'_> {
         statements.iter().flat_map(lines).collect()
     }
 
-    /// An array is a struct too. The copy in a `return` is seen to by the call.
+    /// Whether a statement copies a struct or an array, and so needs an `AFTER_COPY`. The copy in a
+    /// `return` is covered by the one after the call.
     fn copies_struct(&self, statement: &Statement) -> bool {
         let is_struct = |id: &VariableId| self.kernel_ir[*id].ty.scalar().is_none();
         match statement {
@@ -34,7 +35,7 @@ impl Names<'_> {
         }
     }
 
-    /// A call of the function at this place, with these values for its arguments.
+    /// A call of the function at this index, with these values for its arguments.
     pub fn call(&self, function: usize, values: impl IntoIterator<Item = String>) -> String {
         let slices = self.kernel_ir.functions[function].slices.iter();
         let slices = slices.flat_map(|&slice| [self.parameter(slice), self.length(slice)]);

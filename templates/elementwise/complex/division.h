@@ -1,10 +1,11 @@
-// Division by the textbook's formula, on operands that are scaled so that no step leaves the range.
-// Where none would anyway, it gives num_complex's bits. Infinities and zeros are as in C's Annex G.
+// Complex division by the textbook formula, on operands that are scaled so that no step overflows or
+// underflows. Where no step would anyway, the result has the same bits as num_complex's. Infinities and zeros
+// follow C's Annex G.
 FUNCTION bool is_infinite_$TYPE($TYPE z) {
     return fabs(z.re) == $INFINITY || fabs(z.im) == $INFINITY;
 }
 
-// For an infinite number: its infinite parts become 1 or -1, and any other a zero.
+// Given an infinite number, replaces its infinite parts by 1 or -1, and any other part by a zero.
 FUNCTION $TYPE direction_$TYPE($TYPE z) {
     const $PART re = fabs(z.re) == $INFINITY ? 1 : 0, im = fabs(z.im) == $INFINITY ? 1 : 0;
     return complex_$PART(copysign(re, z.re), copysign(im, z.im));
@@ -16,7 +17,8 @@ FUNCTION $TYPE div_$TYPE($TYPE a, $TYPE b) {
     const $PART factor = is_of_infinity ? (is_by_infinity ? $NAN : $INFINITY) : is_by_infinity ? 0 : 1;
     if (is_of_infinity) a = direction_$TYPE(a);
     if (is_by_infinity) b = direction_$TYPE(b);
-    // The dividend goes as high as a subnormal divisor allows, which leaves the most room for its smaller part.
+    // The dividend is scaled as high as a subnormal divisor allows, so that its smaller part keeps the most
+    // bits.
     const i32 a_shift = exponent_$TYPE(a) - ($REACH - $FRACTION_BITS - 7), b_shift = exponent_$TYPE(b);
     const $PART unit = power_of_two_$PART(-b_shift);
     const $TYPE c = ldexp_$TYPE(a, WIDENED(-a_shift)), d = $OPERATION{scale, b, unit};

@@ -1,4 +1,4 @@
-// As exponents.h, for a complex number. Its exponent is that of its larger part.
+// The functions of elementwise/exponents.h for a complex number, whose exponent is that of its larger part.
 FUNCTION i32 exponent_$TYPE($TYPE z) {
     return exponent_$PART(fabs(z.re) > fabs(z.im) ? z.re : z.im);
 }

@@ -1,6 +1,6 @@
 // A complex number, laid out as in Rust, C and C++.
 #ifdef __OPENCL_VERSION__
-// A vector needs no AFTER_COPY, as a struct would.
+// OpenCL gets a vector type, because each copy of a struct would need an AFTER_COPY.
 typedef $VECTOR $TYPE;
 #define re s0
 #define im s1

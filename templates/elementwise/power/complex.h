@@ -1,4 +1,4 @@
-// A complex number to twice the precision, each of whose parts is as in real.h.
+// A complex number with twice the precision. Each part has a head and a tail, as in real.h.
 typedef struct { $TYPE head, tail; } precise_$TYPE;
 
 FUNCTION precise_$TYPE joined_$TYPE($TYPE head, $TYPE tail) {

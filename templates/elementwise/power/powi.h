@@ -1,4 +1,4 @@
-// 1 / a. One step of Newton's method gives what the rounded inverse lost.
+// 1 / a. One step of Newton's method recovers the rounding error of the plain reciprocal.
 FUNCTION precise_$TYPE precise_recip_$TYPE(precise_$TYPE a) {
     const $TYPE zero = $NUMBER{0}, one = $NUMBER{1}, head = $OPERATION{recip, a.head};
     const precise_$TYPE nearly_one = precise_times_$TYPE(a, joined_$TYPE(head, zero));

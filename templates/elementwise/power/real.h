@@ -1,4 +1,4 @@
-// A number to twice the precision: its head is rounded, and its tail is what that lost.
+// A number with twice the precision: the head is the rounded value, and the tail is the rounding error.
 typedef struct { $TYPE head, tail; } precise_$TYPE;
 
 FUNCTION precise_$TYPE joined_$TYPE($TYPE head, $TYPE tail) {
@@ -6,7 +6,8 @@ FUNCTION precise_$TYPE joined_$TYPE($TYPE head, $TYPE tail) {
     return number;
 }
 
-// Moves what it can of the tail into the head. Adding -0 keeps an infinity, and the sign of a zero.
+// Moves as much of the tail as fits into the head. A zero or non-finite tail is replaced by -0, because adding
+// that keeps an infinite head, and the sign of a zero one.
 FUNCTION precise_$TYPE normalised_$TYPE($TYPE head, $TYPE tail) {
     const $TYPE kept = fabs(tail) > 0 && fabs(tail) < $INFINITY ? tail : ($TYPE)-0.0f;
     const $TYPE sum = head + kept;

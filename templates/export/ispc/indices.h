@@ -1,3 +1,4 @@
+// ISPC indexes in 32 bits. Quotients and looked-up indices go through SCATTERED, which prelude/ispc.h explains.
 #define index_t u32
 #define MUL_HIGH mul_high_u32
 #undef DIVIDE

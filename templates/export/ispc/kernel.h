@@ -1,5 +1,5 @@
-// Runs over the positions that it keeps, one of whose axes is spread over the lanes, unless the lanes
-// share each row that it folds.
+// Runs one launch, as loops over the axes that are not reduced. The lanes take one of those axes, except in an
+// inner reduction, where they share each row.
 static void $NAME(
     $PARAMETERS)
 {

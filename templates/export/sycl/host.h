@@ -1,3 +1,4 @@
+// The kernels are methods of Thread, so that the prelude's macros can name its fields.
 struct Thread {
     sycl::nd_item<1> item;
     u128 *unused_scratch;

@@ -1,5 +1,5 @@
-// The sums change hands, ROUND rows of each thread's at a time. So slices can add theirs up, and a
-// long epilogue is spelt once, for LINES rows of WIDTH columns.
+// The threads exchange their sums through local memory, ROUND rows of each thread's at a time. This lets the
+// slices of sliced-K add theirs up, and a long epilogue be emitted once, for LINES rows of WIDTH columns.
 const bool is_partial = split_length < reduce_length;
 const u32 round_lines = ROUND * LEFT_MEMBERS;
 const u32 packets = round_lines / LINES * RIGHT_LINES / WIDTH;
@@ -12,7 +12,8 @@ for (u32 handover = 0; handover < LEFT_OWN; handover += ROUND) {
         IN_LOCAL sum_t *const line = cells + (slice * round_lines + left_member * ROUND + row % ROUND) * RIGHT_LINES;
         #pragma unroll
         for (u32 column = 0; column < RIGHT_OWN; column += PACK) {
-            // Adding 0 frees the sums from lying in packs of registers, whose banks would clash above.
+            // Adding 0 makes a copy, so the sums need not lie in consecutive registers, whose banks would
+            // conflict in the main loop.
             PACKET(sum_t, PACK, u128) pack;
             #pragma unroll
             for (u32 lane = 0; lane < PACK; lane++) pack.lane[lane] = $ADD{sums[row][column + lane], ZERO};
@@ -37,7 +38,8 @@ for (u32 handover = 0; handover < LEFT_OWN; handover += ROUND) {
             for (u32 next = 1; next < SLICED_K; next++) {
                 other.bits = *(IN_LOCAL const sums_t *)(cell + next * round_lines * RIGHT_LINES);
                 #pragma unroll
-                for (u32 lane = 0; lane < WIDTH; lane++) totals[unrolled].lane[lane] = $ADD{totals[unrolled].lane[lane], other.lane[lane]};
+                for (u32 lane = 0; lane < WIDTH; lane++)
+                    totals[unrolled].lane[lane] = $ADD{totals[unrolled].lane[lane], other.lane[lane]};
             }
         }
         $FINISH

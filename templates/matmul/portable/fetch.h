@@ -1,7 +1,8 @@
+// Loads this thread's share of one operand's next panel into registers.
 #pragma unroll
 for (u32 unrolled = 0; unrolled < $SIDE{FETCHES}; unrolled++) {
     $FIND_CELL
-    // Lines past the edge are moved back onto it. No one reads their sums.
+    // Lines past the edge are clamped to the edge. Their sums are never used.
     const index_t at = min($SIDE{first} + line, $SIDE{count} - ($SIDE{IS_DEEP} ? 1 : $SIDE{WIDTH}));
     const index_t term = $START + step;
     if (is_inside && $GUARD) {

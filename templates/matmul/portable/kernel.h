@@ -1,17 +1,21 @@
-// Multiplies matrices, a tile of LEFT_LINES by RIGHT_LINES to each group of THREADS, and computes the
-// outputs from the sums. Where the grid has several parts, each sums its own stretch for merge.h.
+// Multiplies matrices and computes the outputs from the sums. Each group of THREADS takes a tile of LEFT_LINES
+// by RIGHT_LINES. With split-K, a group sums only its split of K, the summed axis, and merge.h adds up the
+// splits.
 //
-// DEPTH           steps in a panel. While one pair of panels is multiplied, the next is fetched
-// SLICES          sets of threads that each cover the tile, and take their own steps of a panel
+// DEPTH           steps along K in a panel. While one pair of panels is multiplied, the next is fetched
+// SLICED_K        slices: sets of threads that each cover the tile, and take their own steps of a panel
 // WARP_COLUMNS    threads across the tile that a warp spans
 // RESIDENT        groups that a compute unit should have the registers for
-// sum_t           the type that is summed in, and ZERO, its zero
-// index_t         as in elementwise.h, and so is MUL_HIGH
+// CELLS, PANELS   cells of local memory in all, and in one pair of panels
+// sum_t, ZERO     the type of the sums, and its zero
+// index_t         as in elementwise/flat.h, and so is MUL_HIGH
 //
-// And for each side, LEFT_ and RIGHT_:
-// OWN             lines that each thread keeps sums for, and MEMBERS, the threads that share the tile's
-// IS_DEEP         whether the factor's neighbours lie along the sums, and WIDTH, how many move at once
-// BASE, SKEW      where its panel starts, and what keeps its stores in different banks
+// For each operand, with the prefix LEFT_ or RIGHT_:
+// OWN             lines that each thread keeps sums for
+// MEMBERS         threads that share out the tile's lines
+// IS_DEEP         whether the operand is contiguous along K
+// WIDTH, FETCHES  elements in one load, and the loads that each thread makes for a panel
+// BASE, SKEW      where its panel starts, and the padding that keeps its stores in different banks
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
@@ -23,8 +27,8 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     const index_t left_first = $TILE_ROW * LEFT_LINES, left_count = row_count;
     const index_t right_first = $TILE_COLUMN * RIGHT_LINES, right_count = column_count;
 
-    // Neighbouring threads read the same pack of the right panel, and the next but one the same of the
-    // left. NVIDIA's local memory then serves 16 threads at once, and not 8.
+    // Neighbouring threads read the same pack of the right panel, and threads two apart read the same pack of
+    // the left. NVIDIA's local memory then serves 16 threads at once, and not 8.
     const u32 pair = LEFT_MEMBERS > 1 ? 2 : 1, strip = LEFT_MEMBERS * WARP_COLUMNS;
     const u32 slice = thread / (THREADS / SLICED_K), in_strip = thread % strip;
     const u32 left_member = in_strip / (pair * WARP_COLUMNS) * pair + in_strip % pair;
@@ -34,7 +38,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $DECLARE
     u32 panels = 0;
 
-    // The part's last panels may be ragged. They go first, so that the loop needs no guard.
+    // The split's last panels may be incomplete. They are multiplied first, so that the loop needs no guard.
     index_t start = split * split_length;
     const index_t end = min(start + split_length, reduce_length);
     const index_t last = start + (end - start - 1) / DEPTH * DEPTH;
@@ -55,7 +59,8 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
         panels = PANELS - panels;
         start += DEPTH;
         $STASH
-        // After the barrier, a compiler would put this off until just before it is needed.
+        // The fetch comes before the barrier. After it, a compiler would delay the loads until just before
+        // their use.
         if (start < last) {
             $FETCH{start, true}
         }

@@ -1,4 +1,5 @@
-// Down one column and up the next, so that each multiply-add shares an operand with the last.
+// Adds one step's products to the sums. It goes down one column and up the next, so that each multiply-add
+// shares an operand with the previous one.
 #pragma unroll
 for (u32 column = 0; column < RIGHT_OWN; column++) {
     #pragma unroll

@@ -1,3 +1,4 @@
+// Finds the line and step of the panel at which this thread's packet starts.
 const u32 run = ($SIDE{IS_DEEP} ? DEPTH : $SIDE{LINES}) / $SIDE{WIDTH};
 const u32 along = (thread % run + unrolled * THREADS % run) * $SIDE{WIDTH};
 const u32 aside = thread / run + unrolled * THREADS / run;

@@ -1,3 +1,4 @@
+// Converts one operand's fetched packets to sum_t, and stores them in its panel.
 #pragma unroll
 for (u32 unrolled = 0; unrolled < $SIDE{FETCHES}; unrolled++) {
     $FIND_CELL

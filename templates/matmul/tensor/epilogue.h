@@ -1,5 +1,6 @@
-// A warp's sums come in blocks of 16 rows by 8 columns, two pairs to each thread. They change hands
-// on the warp's own shelf, ROUND columns at a time, so that a thread gets LINES rows of WIDTH columns.
+// A warp's sums come in blocks of 16 rows by 8 columns, two pairs to each thread. The threads exchange them
+// through the warp's epilogue buffer, ROUND columns at a time, so that a thread gets LINES rows of WIDTH
+// columns.
 sum_t *const epilogue_buffer = (sum_t *)(scratch + EPILOGUE_OFFSET) + warp * 16 * ROUND;
 const u32 rounds_across = RIGHT_OWN / ROUND, packets = 16 / LINES * ROUND / WIDTH;
 #pragma unroll 1

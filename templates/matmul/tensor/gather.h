@@ -1,4 +1,5 @@
-// The groups of a cluster have each summed a part. Each warp's sums go to one of them, which finishes them.
+// Adds up split-K within a cluster, whose groups have each summed one split. For each warp of the tile, one of
+// the groups collects the others' sums and goes on to the epilogue.
 u128 *const parcel = (u128 *)scratch + warp * (4 * BLOCKS / PACK) * WARP_SIZE + warp_lane;
 PACKET(sum_t, PACK, u128) pack;
 #pragma unroll
@@ -18,7 +19,7 @@ for (u32 other = 0; is_finisher && other < split_count; other++) {
         sums[sum] += pack.lane[sum % PACK];
     }
 }
-// The sums that were read are in hand before their groups may go on.
+// The other groups' sums must have been read before those groups may go on.
 pin(sums);
 await_cluster();
 if (!is_finisher) return;

@@ -1,6 +1,5 @@
-// Copies factors to `partials`, in rows that the tensor cores can address, and in PIECES.
-// A group takes a square of SQUARE by SQUARE elements. A side IS_TURNED if its factor's own neighbours lie
-// down the copy's columns.
+// Copies operands to `partials`, cut into PIECES and in rows that the tensor cores can address. A group takes a
+// square of SQUARE by SQUARE elements. An operand IS_TRANSPOSED if it is contiguous down the copy's columns.
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {

@@ -1,5 +1,6 @@
-// The small products and those remainders stay small, and so does what truncation takes from them.
-// Beside an infinity they are NaN, and the large products alone have the right answer.
+// Moves the small products and rounding errors into the sums now and then, so that they stay small, and so does
+// what truncation takes from them. Beside an infinite sum they are NaN and are skipped, since the large
+// products alone have the right answer.
 if ((start + DEPTH) % SETTLED_TERMS == 0 || start + DEPTH >= end) {
     #pragma unroll
     for (u32 sum = 0; sum < 4 * BLOCKS; sum++) {

@@ -1,3 +1,4 @@
+// Packs this group's square if it belongs to this operand, or else moves on to the next operand's squares.
 if (square < $SIDE{squares}) {
     const index_t across = ($SIDE{pitch} + SQUARE - 1) / SQUARE, down = ($HEIGHT + SQUARE - 1) / SQUARE;
     const index_t top = square / across % down * SQUARE, edge = square % across * SQUARE;
@@ -12,10 +13,12 @@ if (square < $SIDE{squares}) {
     if ($SIDE{IS_TRANSPOSED}) {
         LOCAL($ELEMENT, cells, [SQUARE][SQUARE + 1]);
         #pragma unroll
-        for (u32 unrolled = 0; unrolled < per_thread; unrolled++) cells[near][far + unrolled * apart] = elements[unrolled];
+        for (u32 unrolled = 0; unrolled < per_thread; unrolled++)
+            cells[near][far + unrolled * apart] = elements[unrolled];
         BARRIER;
         #pragma unroll
-        for (u32 unrolled = 0; unrolled < per_thread; unrolled++) elements[unrolled] = cells[far + unrolled * apart][near];
+        for (u32 unrolled = 0; unrolled < per_thread; unrolled++)
+            elements[unrolled] = cells[far + unrolled * apart][near];
     }
     #pragma unroll
     for (u32 unrolled = 0; unrolled < per_thread; unrolled++) {
@@ -25,7 +28,8 @@ if (square < $SIDE{squares}) {
         $SOURCE[$INDEX{row, column, 0}] = elements[unrolled];
 #else
         #pragma unroll
-        for (u32 piece = 0; piece < PIECES; piece++) $SOURCE[$INDEX{row, column, piece}] = take_piece(elements[unrolled]);
+        for (u32 piece = 0; piece < PIECES; piece++)
+            $SOURCE[$INDEX{row, column, piece}] = take_piece(elements[unrolled]);
 #endif
     }
     return;

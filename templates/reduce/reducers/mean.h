@@ -1,5 +1,5 @@
-// The mean. Beside the plain sum it keeps one of the elements times SHRINK, a power of two. That one
-// can't overflow, but loses tiny elements, so it serves only where the plain sum has overflowed.
+// The mean. Beside the plain sum, it keeps a sum of the elements times SHRINK, a power of two. The shrunk sum
+// can't overflow, but loses tiny elements, so it is used only where the plain sum has overflowed.
 typedef struct { $TYPE plain, shrunk; } $REDUCER;
 
 FUNCTION $REDUCER start_$REDUCER() {

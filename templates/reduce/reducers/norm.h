@@ -1,4 +1,5 @@
-// The root of the sum of squares. Small and large elements are scaled, and summed apart.
+// The root of the sum of squares. To keep their squares in range, elements below SMALL are multiplied by UP,
+// those above LARGE by DOWN, and each class has its own sum.
 typedef struct { $TYPE small, medium, large; } $REDUCER;
 
 FUNCTION $REDUCER start_$REDUCER() {

@@ -1,4 +1,4 @@
-// A fold whose state is its result so far.
+// A reducer whose state is its result so far.
 typedef $TYPE $REDUCER;
 
 FUNCTION $REDUCER start_$REDUCER() {

@@ -1,4 +1,4 @@
-// A product of floats or complex numbers. It is the mantissa times two to the exponent, so no partial
+// A product of floats or complex numbers. The state is a mantissa times two to an exponent, so no partial
 // product overflows or underflows.
 typedef struct { $TYPE mantissa; i64 exponent; } $REDUCER;
 
@@ -7,7 +7,7 @@ FUNCTION $REDUCER start_$REDUCER() {
     return empty;
 }
 
-// With a mantissa near 1.
+// The same number, with a mantissa near 1.
 FUNCTION $REDUCER normalised_$REDUCER($REDUCER state) {
     const i32 k = exponent_$TYPE(state.mantissa);
     const $PART unit = power_of_two_$PART(-k);
@@ -15,9 +15,9 @@ FUNCTION $REDUCER normalised_$REDUCER($REDUCER state) {
     return normalised;
 }
 
-// A merge that is safe only a few dozen times in a row, as between the levels of a scan.
+// Merges without normalising, which is safe only a few dozen times in a row, as between the levels of a scan.
 FUNCTION $REDUCER follow_$REDUCER($REDUCER a, $REDUCER b) {
-    // A scan uses `a` again, and Mesa 22.3 would pass a change to it back to the caller.
+    // `a` is left unchanged, because a scan uses it again and Mesa 22.3 would pass a change back to the caller.
     const $REDUCER both = { $OPERATION{mul, a.mantissa, b.mantissa}, a.exponent + b.exponent };
     return both;
 }

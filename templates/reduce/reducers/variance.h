@@ -1,6 +1,6 @@
-// The variance, or its root. It sums distances from a pivot, which starts as the first element and
-// moves near the mean at each batch and merge, so that little cancels. All elements are multiplied by a
-// scale: a power of two that brings the largest so far near 1, so that their squares stay in range.
+// The variance, or its root. It sums distances from a pivot, which starts as the first element and moves near
+// the mean at each iteration and merge, so that little cancels. All elements are multiplied by a scale: a power
+// of two that brings the largest so far near 1, so that their squares stay in range.
 typedef struct { $TYPE count, scale, pivot, sum, squares; } $REDUCER;
 
 // The upper word of |x|, which orders numbers by their exponents. A GPU compares it far faster than an f64.
@@ -24,10 +24,11 @@ FUNCTION $REDUCER start_$REDUCER() {
     return empty;
 }
 
-// The same elements in a scale that is no greater.
+// Converts a state to a scale that is no greater than its own.
 FUNCTION $REDUCER rescaled_$REDUCER($REDUCER state, $TYPE scale) {
     const $TYPE ratio = ratio_$REDUCER(scale, state.scale);
-    const $REDUCER rescaled = { state.count, scale, state.pivot * ratio, state.sum * ratio, state.squares * ratio * ratio };
+    const $REDUCER rescaled =
+        { state.count, scale, state.pivot * ratio, state.sum * ratio, state.squares * ratio * ratio };
     return rescaled;
 }
 
@@ -38,7 +39,7 @@ FUNCTION $REDUCER moved_$REDUCER($REDUCER state, $TYPE pivot) {
     return moved;
 }
 
-// About 1 / count, which is all that a pivot needs.
+// Roughly 1 / count. A pivot need only be near the mean.
 FUNCTION $TYPE share_$REDUCER($TYPE count) {
     return rough_recip(fmax((f32)count, 1.0f));
 }
@@ -58,12 +59,14 @@ FUNCTION $REDUCER merge_$REDUCER($REDUCER first, $REDUCER second) {
 // Readies a state to take some elements, given the first of them and the largest size among them.
 FUNCTION $REDUCER prepare_$REDUCER($REDUCER earlier, $TYPE first, u32 largest) {
     const $REDUCER state = rescaled_$REDUCER(earlier, fmin(scale_$REDUCER(largest), earlier.scale));
-    return moved_$REDUCER(state, state.count == 0 ? first * state.scale : fma(state.sum, share_$REDUCER(state.count), state.pivot));
+    return moved_$REDUCER(state,
+        state.count == 0 ? first * state.scale : fma(state.sum, share_$REDUCER(state.count), state.pivot));
 }
 
 FUNCTION $REDUCER add_$REDUCER($REDUCER state, $TYPE x, $TYPE y, index_t column) {
     const $TYPE distance = fma(x, state.scale, -state.pivot);
-    const $REDUCER more = { state.count + 1, state.scale, state.pivot, state.sum + distance, fma(distance, distance, state.squares) };
+    const $REDUCER more =
+        { state.count + 1, state.scale, state.pivot, state.sum + distance, fma(distance, distance, state.squares) };
     return more;
 }
 

@@ -1,4 +1,4 @@
-// For products of c64, each block of which is four of f64.
+// Helpers for matmuls of c64, where each block takes four f64 instructions.
 FUNCTION void operator+=(c64 &sum, c64 other) {
     sum = complex_f64(sum.re + other.re, sum.im + other.im);
 }
@@ -7,7 +7,7 @@ FUNCTION c64 to_word(c64 element) {
     return element;
 }
 
-// Adds what the left factor's real parts give to a block, or else what its imaginary parts do.
+// Adds to a block the products of the left operand's real parts, or of its imaginary parts if `is_imaginary`.
 FUNCTION void mma_c64(c64 *sums, const c64 *upper, const c64 *lower, const c64 *right, bool is_imaginary) {
     const double left[2] = {is_imaginary ? upper->im : upper->re, is_imaginary ? lower->im : lower->re};
     const double to_re = is_imaginary ? -right->im : right->re, to_im = is_imaginary ? right->re : right->im;

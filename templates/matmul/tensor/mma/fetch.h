@@ -1,3 +1,4 @@
+// Starts to copy one operand's panel into a stage, with zeros past the operand's edges.
 #pragma unroll
 for (u32 taken = 0; taken < $SIDE{ROWS} * $SIDE{COLUMNS} / $SIDE{WIDTH}; taken += THREADS) {
     const u32 run = $SIDE{COLUMNS} / $SIDE{WIDTH};

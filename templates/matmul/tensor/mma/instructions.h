@@ -1,4 +1,6 @@
-// Starts to copy so many bytes to local memory, or zeros if they are not `is_inside`.
+// Wrappers for the instructions that mma/kernel.h uses.
+
+// Starts to copy `bytes` bytes to local memory, or to write zeros there unless `is_inside`.
 template <u32 bytes, bool is_cached> FUNCTION void start_copy(void *cell, const void *source, bool is_inside) {
     const u32 to = local_address(cell), read = is_inside ? bytes : 0;
     if constexpr (bytes == 16 && !is_cached) {
@@ -18,7 +20,7 @@ template <u32 pending> FUNCTION void await_copies_but_the_last() {
     asm volatile("cp.async.wait_group %0;" : : "n"(pending) : "memory");
 }
 
-// Four blocks of 8 by 8 halves. Each thread names one row, and gets two neighbouring terms of each block.
+// Reads four blocks of 8 by 8 halves. Each thread names one row, and gets two neighbouring terms of each block.
 template <bool is_deep> FUNCTION void read_blocks(const void *row, u32 &a, u32 &b, u32 &c, u32 &d) {
 #define READ_BLOCKS(modifier) \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" modifier ".shared.b16 {%0, %1, %2, %3}, [%4];" \
@@ -31,7 +33,7 @@ FUNCTION u32 to_word(f32 element) {
 #if __CUDA_ARCH__ >= 900
     asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(element));
 #else
-    // This leaves a NaN as it is, and one with only low bits would be read as infinity.
+    // This instruction leaves a NaN unchanged, and a NaN with only low bits set would be read as infinity.
     asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(element));
     if (element != element) rounded = 0x7fffffff;
 #endif
@@ -42,7 +44,8 @@ FUNCTION double to_word(double element) {
     return element;
 }
 
-// Each adds to a block of 16 by 8 sums. A thread has words of the block's `upper` and `lower` rows.
+// Each mma function adds to a block of 16 by 8 sums. A thread has words of the block's `upper` and `lower`
+// rows.
 #define DEFINE_MMA(T, shape) \
     FUNCTION void mma_##T(f32 *sums, const u32 *upper, const u32 *lower, const u32 *right) { \
         asm volatile("mma.sync.aligned." shape ".row.col.f32." #T "." #T ".f32 " \
@@ -67,9 +70,10 @@ FUNCTION void mma_f64(double *sums, const double *upper, const double *lower, co
 #endif
 }
 
-// Ends a turn of the loop. NVIDIA's assembler may forget that the next turn's first f64 instruction must wait
-// for this one's last, and the two can share their sums. It does wait before it flips no bits, with a zero
-// that it can't see. Adding -0 would do too, but takes time from the tensor cores.
+// Ends an iteration of the main loop. NVIDIA's assembler may forget that the next iteration's first f64
+// instruction must wait for this iteration's last, although the two can share their sums. It does wait before
+// an XOR with blockIdx.y, a zero that it can't see. Adding -0 would do too, but takes time from the tensor
+// cores.
 FUNCTION void await_sum(double &sum) {
     sum = __hiloint2double(opaque(__double2hiint(sum) ^ blockIdx.y), __double2loint(sum));
 }

@@ -1,15 +1,18 @@
-// Multiplies matrices as product/kernel.h does, but each warp takes LEFT_OWN by RIGHT_OWN sums of the tile,
-// in BLOCKS of 16 by 8, with the instruction MMA.
+// Multiplies matrices as matmul/portable/kernel.h does, but each warp takes LEFT_OWN by RIGHT_OWN sums of the
+// tile, in BLOCKS of 16 by 8, with the instruction MMA.
 //
-// DEPTH, SLICES   as there. One instruction takes STEP terms, of which a thread has WORDS words
-// STAGES          pairs of panels that local memory holds, in STAGE_BYTES each
-// GATHERS         whether the groups that share a tile's parts are a cluster, and need no merge.h
-// PIECES          of type piece_t, that add up to each element: 3 for a split f32, and otherwise 1
+// DEPTH, SLICED_K  as in the portable kernel
+// STEP, WORDS      terms that one instruction takes, and the words of them that a thread holds
+// STAGES           pairs of panels that local memory holds, in STAGE_BYTES each
+// GATHERS          whether the groups that share a tile's splits are a cluster, and need no merge.h
+// PIECES           values of type piece_t that add up to each element: 3 for an f32 cut into bf16, and otherwise 1
+// EPILOGUE_OFFSET  where the warps' epilogue buffers start in local memory, in bytes
 //
-// And for each side, LEFT_ and RIGHT_:
-// ROWS, COLUMNS   of its panel, whose rows are PITCH bytes apart
-// BASE, BYTES     where its first piece's panel starts in a stage, and the size of each
-// WIDTH           how many elements are copied at once, and IS_CACHED, whether through the unit's own cache
+// For each operand, with the prefix LEFT_ or RIGHT_:
+// ROWS, COLUMNS    the shape of its panel, whose rows are PITCH bytes apart
+// BASE, BYTES      where its first piece's panel starts in a stage, and the size of each piece's panel
+// WIDTH            elements that are copied at once
+// IS_CACHED        whether copies go through the compute unit's own cache
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {

@@ -1,3 +1,4 @@
+// Reads one step of an operand's panel into the registers that the instruction takes.
 #pragma unroll
 for (u32 piece = 0; piece < PIECES; piece++) {
     const u32 line_bytes = $SIDE{IS_DEEP} ? $SIDE{PITCH} : sizeof(piece_t);
@@ -11,7 +12,8 @@ for (u32 piece = 0; piece < PIECES; piece++) {
     const u32 line = $SIDE{IS_LEFT} ? near : far, term = $SIDE{IS_LEFT} ? far : near;
     #pragma unroll
     for (u32 block = 0; block < $SIDE{OWN} / 8; block += 2) {
-        read_blocks<$SIDE{IS_DEEP}>(first + (block * 8 + line) * line_bytes + term * term_bytes + warp_lane % 8 * $SIDE{PITCH},
+        read_blocks<$SIDE{IS_DEEP}>(first + (block * 8 + line) * line_bytes + term * term_bytes
+            + warp_lane % 8 * $SIDE{PITCH},
             words[block][0], words[block + $SIDE{IS_LEFT}][!$SIDE{IS_LEFT}],
             words[block + !$SIDE{IS_LEFT}][$SIDE{IS_LEFT}], words[block + 1][1]);
     }

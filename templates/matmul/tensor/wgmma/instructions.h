@@ -1,7 +1,7 @@
-// Compute capability 9.0 alone has these. Compile for sm_90a.
+// Wrappers for the instructions that only compute capability 9.0 has. Compile for sm_90a.
 struct __align__(64) TensorMap { u64 opaque[16]; };
 
-// A turn at one of a ring of stages. Each has two barriers, whose phases flip with each lap.
+// A position in the ring of pipeline stages. Each stage has two barriers, whose phases flip with each lap.
 template <u32 stages> struct RingPosition {
     u32 stage = 0, phase = 0;
 
@@ -37,7 +37,8 @@ FUNCTION void await(u64 &barrier, u32 phase) {
 }
 
 FUNCTION void expect_bytes(u64 &barrier, u32 bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" : : "r"(local_address(&barrier)), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+        : : "r"(local_address(&barrier)), "r"(bytes) : "memory");
 }
 
 // Arrives once for the warp, in each group of the cluster.
@@ -46,13 +47,16 @@ template <u32 cluster> FUNCTION void arrive(u64 &barrier, u32 warp_lane) {
     if constexpr (cluster == 1) {
         asm volatile("mbarrier.arrive.shared.b64 _, [%0];" : : "r"(local_address(&barrier)) : "memory");
     } else {
-        asm volatile("{ .reg .u32 there; mapa.shared::cluster.u32 there, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [there]; }"
+        asm volatile("{ .reg .u32 there; mapa.shared::cluster.u32 there, %0, %1; "
+            "mbarrier.arrive.shared::cluster.b64 _, [there]; }"
             : : "r"(local_address(&barrier)), "r"(warp_lane) : "memory");
     }
 }
 
-// Starts to copy the map's box at this place into each of so many groups, whose `barrier` counts the bytes.
-template <u32 groups> FUNCTION void start_box(void *cell, const TensorMap &map, u32 column, u32 row, u32 matrix, u64 &barrier) {
+// Starts to copy the map's box at these coordinates into each of `groups` groups, whose `barrier` counts the
+// bytes.
+template <u32 groups>
+FUNCTION void start_box(void *cell, const TensorMap &map, u32 column, u32 row, u32 matrix, u64 &barrier) {
 #define START_BOX(modifier, receivers) \
     asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes" modifier \
         " [%0], [%1, {%2, %3, %4}], [%5]" receivers ";" \
@@ -61,12 +65,13 @@ template <u32 groups> FUNCTION void start_box(void *cell, const TensorMap &map, 
     if constexpr (groups == 1) START_BOX("", ""); else START_BOX(".multicast::cluster", ", %6");
 }
 
-// In the units of a description.
+// A cell's address in the 16-byte units that wgmma's descriptors use.
 FUNCTION u32 described_address(const void *cell) {
     return (local_address(cell) & 0x3ffff) / 16;
 }
 
-// Tells wgmma where a line and a term lie in a panel. That is cut into strips, whose `rows` have `pitch` bytes.
+// Makes the descriptor that tells wgmma where a line and a term lie in a panel. The panel is cut into strips,
+// each with `rows` rows of `pitch` bytes.
 template <bool is_deep, u32 rows, u32 pitch, u32 size> FUNCTION u64 describe(u32 panel, u32 line, u32 term) {
     const u32 down = is_deep ? line : term, across = (is_deep ? term : line) * size;
     const u32 offset = across / pitch * rows * pitch + down * pitch + across % pitch;

@@ -1,18 +1,21 @@
-// Multiplies matrices on Hopper. A group stays on its compute unit and takes one job after another. One
-// thread has the copy engine fill a ring of panels, while each four of WARPS multiply 64 rows of the tile.
+// Multiplies matrices on Hopper. A group stays on its compute unit and takes one job (a tile and a split of K)
+// after another. One thread has the copy engine fill a ring of stages, while each set of four warps multiplies
+// 64 rows of the tile.
 //
-// CLUSTER         groups with tiles one above the other. Each copies a share of the right panel to all
-// REGISTERS       that the warps which multiply take from the others, if they need more than their share
-// COPIED_BYTES    of each stage. The rest are rows that a narrow factor lacks, whose sums no one reads
-// PITCH           for each side, the bytes across a strip of its panel. The engine swizzles each strip
+// WARPS           warps that multiply
+// CLUSTER         groups whose tiles lie one above the other. Each copies a share of the right panel to all
+// REGISTERS       registers for each thread that multiplies, if it must borrow from the other warps, or else 0
+// COPIED_BYTES    bytes copied into each stage. The rest are rows that a narrow operand lacks, whose sums are unused
+// PITCH           for each operand, the bytes across a strip of its panel. The engine swizzles each strip
 //
-// The rest is as in mma/kernel.h.
+// The other parameters are as in mma/kernel.h.
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
     extern __shared__ __align__(1024) u8 scratch[];
-    u64 *const filled = (u64 *)(scratch + EPILOGUE_OFFSET + WARPS * 16 * ROUND * sizeof(sum_t)), *const emptied = filled + STAGES;
-    // The shuffle shows the compiler that a warp keeps together.
+    u64 *const filled = (u64 *)(scratch + EPILOGUE_OFFSET + WARPS * 16 * ROUND * sizeof(sum_t)),
+        *const emptied = filled + STAGES;
+    // The shuffle shows the compiler that `warp` is the same in all of a warp's threads.
     const u32 warp = __shfl_sync(0xffffffffu, LOCAL_ID / WARP_SIZE, 0), warp_lane = LOCAL_ID % WARP_SIZE;
     const u32 first_job = GROUP_ID / CLUSTER, clusters = gridDim.x / CLUSTER, jobs = block_count * split_count;
     if (LOCAL_ID < STAGES) {
@@ -39,8 +42,9 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
                 $FETCH{start, ring.stage * STAGE_BYTES}
             }
         }
-        // The group must be there until the others have arrived at its barriers.
-        for (u32 stage = 0; CLUSTER > 1 && stage < STAGES; stage++, ring.advance()) await(emptied[ring.stage], !ring.phase);
+        // The group must not exit until the cluster's other groups have arrived at its barriers.
+        for (u32 stage = 0; CLUSTER > 1 && stage < STAGES; stage++, ring.advance())
+            await(emptied[ring.stage], !ring.phase);
     } else {
 #if REGISTERS
         asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(REGISTERS));
@@ -51,7 +55,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
             sum_t sums[4 * BLOCKS] = {};
             $MULTIPLY
 #if GATHERS
-            // The panels are not needed again: such a group has only one job.
+            // The gather may overwrite the panels, because a group that gathers has only one job.
             asm volatile("bar.sync 1, %0;" : : "n"(WARPS * WARP_SIZE) : "memory");
             $GATHER
 #endif

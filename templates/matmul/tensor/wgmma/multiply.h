@@ -1,3 +1,4 @@
+// Multiplies a job's panels as they arrive. A stage is released one iteration late, once its products are done.
 u32 in_use = STAGES;
 pin(sums);
 #pragma unroll 1

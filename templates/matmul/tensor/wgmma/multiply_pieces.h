@@ -1,5 +1,5 @@
-// As mma/multiply.h explains, but for CHAIN terms at a time. The large products are added up while the
-// small ones are made.
+// Multiplies operands in several PIECES, as mma/multiply.h explains, but for CHAIN terms at a time. The large
+// products are added to the sums while the tensor cores make the small ones.
 sum_t large[4 * BLOCKS], small[4 * BLOCKS] = {};
 #pragma unroll 1
 for (; start < end; start += DEPTH, ring.advance()) {
