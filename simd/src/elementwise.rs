@@ -75,7 +75,8 @@ fn select<T: Integer + From<u8>>(isa: Isa) -> Loop {
     map!(isa, |mask: u8, a: T, b: T| choose(mask, a, b))
 }
 
-/// With an `if`, LLVM selects between the operands' addresses, and loads lane by lane.
+/// Selects with bit masks. With an `if`, LLVM selects between the operands' addresses, and loads
+/// lane by lane.
 #[inline(always)]
 fn choose<T: Integer + From<u8>>(mask: u8, a: T, b: T) -> T {
     b ^ ((a ^ b) & <T as From<u8>>::from(mask).wrapping_neg())
@@ -110,7 +111,7 @@ fn for_floats<T: Float>(isa: Isa, op: Op) -> Option<Loop> {
     })
 }
 
-/// Powers are taken so many at a time, which keeps the loop over the exponent's bits outermost.
+/// Powers are taken this many at a time, which keeps the loop over the exponent's bits outermost.
 const POWER_LANES: usize = 64;
 
 pub fn powi<T: math::Base + 'static>(isa: Isa) -> Loop {
@@ -121,7 +122,8 @@ pub fn powi<T: math::Base + 'static>(isa: Isa) -> Loop {
     )
 }
 
-/// The exponent is always a host number.
+/// The loop that applies `raise` to `POWER_LANES` bases at a time. It reads only the first exponent,
+/// since the exponent is always one number from the host.
 fn in_lanes<T: Copy + num_traits::One>(
     isa: Isa,
     raise: impl Fn([T; POWER_LANES], i32) -> [T; POWER_LANES] + Send + Sync + 'static,
@@ -138,7 +140,7 @@ fn in_lanes<T: Copy + num_traits::One>(
     )
 }
 
-/// No integer gets a negative exponent.
+/// `exponent` is never negative for an integer base.
 #[inline(always)]
 fn wrapping_powi<T: Integer>(mut squares: [T; POWER_LANES], exponent: i32) -> [T; POWER_LANES] {
     let (mut powers, mut bits) = ([T::one(); POWER_LANES], exponent.unsigned_abs());
@@ -200,7 +202,7 @@ mod tests {
     /// Runs a loop over words that, in any type, mix arbitrary bits with moderate numbers.
     fn outputs(run: &Loop, result: DType) -> Vec<u64> {
         let mut random = fastrand::Rng::with_seed(7);
-        let mut word = |place: usize| match (place % 3, random.f64() * 8.0 - 4.0) {
+        let mut word = |index: usize| match (index % 3, random.f64() * 8.0 - 4.0) {
             (0, _) => random.u64(..),
             (1, moderate) => moderate.to_bits(),
             (_, moderate) => u64::from((moderate as f32).to_bits()),
@@ -221,7 +223,7 @@ mod tests {
         out.into_iter().map(canonical).collect()
     }
 
-    /// The suite checks the best instruction set against the host; this ties the others to it.
+    /// The main test suite checks the best instruction set; this test checks the others against it.
     #[test]
     fn every_instruction_set_gives_the_same_bits() {
         use DType::*;

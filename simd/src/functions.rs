@@ -64,7 +64,8 @@ macro_rules! table_loops {
     };
 }
 
-/// The vector function, then `std`'s for the rare angles too large for its reduction.
+/// The loop for a periodic function. It runs the vectorised version on every angle, and then redoes
+/// with `std` the rare angles that are too large for its range reduction.
 macro_rules! periodic {
     ($isa:expr, $function:ident, $bounded:ident) => {
         $isa.compile(
@@ -88,7 +89,7 @@ macro_rules! periodic {
 
 ndexpr_core::with_functions!(table_loops);
 
-/// The vector functions, then `std`'s for the rare angles too large for their reduction.
+/// The loop for the complex exponential, which treats large angles as `periodic!` does.
 fn complex_exp<T: Float>(isa: Isa) -> Loop {
     isa.compile(
         #[inline(always)]

@@ -1,12 +1,12 @@
-//! Conversions between `f32` and the bits of `f16` and `bf16`. The `half` crate's own branch or
-//! test for processor features on each call, and so don't vectorise.
+//! Conversions between `f32` and the bits of `f16` and `bf16`. Those of the `half` crate don't
+//! vectorise, since each call branches or tests for processor features.
 
 const F32_INFINITY: u32 = 0x7f80_0000;
 const F16_INFINITY: u32 = 0x7c00;
 const F16_LEAST_NORMAL: u32 = 0x0400;
 /// How many more fraction bits `f32` has than `f16`.
 const EXTRA_BITS: u32 = 13;
-/// The difference of the exponents' biases, in the place of `f32`'s exponent.
+/// The difference of the exponents' biases, shifted to the exponent field of an `f32`.
 const REBIAS: u32 = (127 - 15) << 23;
 const F16_LEAST: f32 = 1.0 / (1 << 24) as f32;
 
@@ -27,7 +27,7 @@ pub fn widen_f16(bits: u16) -> f32 {
 pub fn narrow_to_f16(value: f32) -> u16 {
     let (sign, magnitude) = ((value.to_bits() >> 16) & 0x8000, value.abs().to_bits());
     let narrow = if magnitude < (F16_LEAST_NORMAL << EXTRA_BITS) + REBIAS {
-        // The last place of 0.5 is the least `f16`, so the addition does the rounding.
+        // One ulp of 0.5 is the least positive `f16`, so the addition does the rounding.
         (value.abs() + 0.5).to_bits().wrapping_sub(0.5_f32.to_bits())
     } else if magnitude <= F32_INFINITY {
         shift_to_nearest_even(magnitude.wrapping_sub(REBIAS), EXTRA_BITS).min(F16_INFINITY)
@@ -48,7 +48,7 @@ pub fn narrow_to_bf16(value: f32) -> u16 {
 }
 
 #[inline(always)]
-fn shift_to_nearest_even(bits: u32, places: u32) -> u32 {
-    let just_under_half = (1 << (places - 1)) - 1;
-    bits.wrapping_add(just_under_half + ((bits >> places) & 1)) >> places
+fn shift_to_nearest_even(bits: u32, shift: u32) -> u32 {
+    let just_under_half = (1 << (shift - 1)) - 1;
+    bits.wrapping_add(just_under_half + ((bits >> shift) & 1)) >> shift
 }

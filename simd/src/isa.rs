@@ -32,12 +32,12 @@ impl Loop {
     }
 }
 
-/// Any other code that is compiled for an instruction set.
+/// Code that is compiled for an instruction set and, unlike a [`Loop`], takes any argument.
 pub struct Procedure<Task, Outcome = ()>(Box<dyn Fn(Task) -> Outcome + Send + Sync>);
 
 impl<Task, Outcome> Procedure<Task, Outcome> {
     /// # Safety
-    /// The task is what its body needs.
+    /// `task` meets the requirements of the closure that the procedure was made from.
     #[inline(always)]
     pub unsafe fn run(&self, task: Task) -> Outcome {
         self.0(task)
@@ -76,7 +76,7 @@ level!(avx2, "avx2,fma");
 level!(avx512, "avx512f,avx512bw,avx512dq,avx512vl");
 
 impl Isa {
-    /// From the least to the best.
+    /// The instruction sets that this processor has, from the oldest to the best.
     pub fn supported() -> Vec<Self> {
         #[cfg(target_arch = "x86_64")]
         let extensions = {
@@ -105,8 +105,8 @@ impl Isa {
         }
     }
 
-    /// `body` and all that it calls must be `#[inline(always)]`, or they stay baseline code. An
-    /// operand that it doesn't have is a slice of `()`.
+    /// Compiles a loop for this instruction set. `body` and all that it calls must be
+    /// `#[inline(always)]`, or they stay baseline code. An unused operand is a slice of `()`.
     pub fn compile<R, A, B, C>(
         self,
         body: impl Fn(&mut [R], &[A], &[B], &[C]) + Send + Sync + 'static,
@@ -130,7 +130,7 @@ impl Isa {
         }))
     }
 
-    /// As [`compile`](Self::compile), for a `body` of any form.
+    /// As [`compile`](Self::compile), for a `body` with any argument and result.
     pub fn procedure<Task: 'static, Outcome: 'static>(
         self,
         body: impl Fn(Task) -> Outcome + Send + Sync + 'static,
@@ -138,9 +138,9 @@ impl Isa {
         Procedure(Box::new(self.specialised(body)))
     }
 
-    /// As [`procedure`](Self::procedure), but an x86-64 processor without AVX2 runs `compact` instead.
-    /// Few such are left, and they have no fused multiply-add, so large loops for them would take
-    /// long to build and gain little.
+    /// As [`procedure`](Self::procedure), but an x86-64 processor without AVX2 runs `compact`
+    /// instead. Few such processors are left, and they have no fused multiply-add, so large loops
+    /// for them would take long to build and gain little.
     pub(crate) fn procedure_or_compact<Task: 'static>(
         self,
         body: impl Fn(Task) + Send + Sync + 'static,

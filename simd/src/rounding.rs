@@ -1,8 +1,8 @@
-//! Takes a wide number to a half through an `f32`, and yet rounds it only once.
+//! Converts a wide number to `f16` or `bf16` through an `f32`, yet rounds it only once.
 //!
 //! The number is first rounded to odd (Boldo and Melquiond, 2008): its low bits are cleared, and the
 //! bit above them is set if any of them was. What is left has at least two digits more than a half,
-//! and fits an `f32` exactly. `templates/common.h` does the same.
+//! and fits an `f32` exactly. `templates/prelude/common.h` does the same.
 
 pub trait TowardHalf: Copy {
     /// An `f32` that rounds to the same half as the number itself does.
@@ -28,7 +28,8 @@ impl TowardHalf for f64 {
 macro_rules! integers {
     ($($T:ident)+) => {$(
         impl TowardHalf for $T {
-            /// It keeps from 11 to 24 digits, which serves `bf16`. An `f16` is infinite long before.
+            /// Keeps from 11 to 24 bits, which is enough for `bf16`. An integer that loses any bits
+            /// is already infinite as an `f16`.
             #[inline(always)]
             fn toward_half(self) -> f32 {
                 let size = if $T::MIN == 0 { self } else { self.max(!self) } as u64;

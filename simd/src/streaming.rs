@@ -2,7 +2,7 @@
 
 pub const CACHE_LINE: usize = 64;
 
-/// Asks for `bytes` from `start` on to be brought near. The range need not be valid.
+/// Prefetches `bytes` from `start` on into the L2 cache. The range need not be valid.
 #[inline]
 pub fn prefetch(start: *const u8, bytes: usize) {
     for line in (0..bytes).step_by(CACHE_LINE).map(|offset| start.wrapping_add(offset)) {
@@ -16,7 +16,7 @@ pub fn prefetch(start: *const u8, bytes: usize) {
     }
 }
 
-/// Asks for the line at an address, which need not be valid, to be brought into the nearest cache.
+/// Prefetches the cache line at an address, which need not be valid, into the L1 cache.
 #[inline(always)]
 pub fn prefetch_near(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
@@ -28,7 +28,7 @@ pub fn prefetch_near(address: *const u8) {
     let _ = address;
 }
 
-/// Copies without first reading the destination into the cache. Call [`finish`] after the last.
+/// Copies without first reading the destination into the cache. Call [`finish`] after the last copy.
 ///
 /// # Safety
 /// As `ptr::copy_nonoverlapping`.

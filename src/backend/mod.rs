@@ -36,7 +36,7 @@ pub struct Info {
     pub model: String,
     pub memory_bytes: usize,
     pub limits: Limits,
-    /// Of one of NVIDIA's chips.
+    /// The compute capability, if the chip is NVIDIA's.
     pub compute_capability: Option<(u32, u32)>,
 }
 
@@ -54,15 +54,15 @@ pub trait Backend: Any + Send + Sync {
     /// `block` came from `allocate(bytes)`, or else from a GPU's driver, and is not used again.
     unsafe fn release(&self, block: Handle, bytes: usize);
 
-    /// The address of new host memory that the device reaches at the full speed of its bus, and that
-    /// is never freed. `None` if there is none, or no bus.
+    /// Allocates pinned host memory, which the device reaches at the full speed of its bus and which
+    /// is never freed. `None` if that fails, or if the device shares the host's memory.
     fn pin(&self, bytes: usize) -> Option<Handle>;
 
     /// Enqueues a copy of `bytes` into the block, from `offset` on.
     ///
     /// # Safety
-    /// `block` is live, covers that range and has no other user. `from` has as much until the copy
-    /// has ended.
+    /// `block` is live, covers that range and has no other user. `from` is valid for reading `bytes`
+    /// until the copy has ended.
     unsafe fn start_upload(
         &self,
         block: Handle,
@@ -74,7 +74,7 @@ pub trait Backend: Any + Send + Sync {
     /// Enqueues a copy of `bytes` out of the block, from `offset` on.
     ///
     /// # Safety
-    /// `block` is live and covers that range. `to` is valid for writing as much until the copy has
+    /// `block` is live and covers that range. `to` is valid for writing `bytes` until the copy has
     /// ended.
     unsafe fn start_download(
         &self,
@@ -84,7 +84,7 @@ pub trait Backend: Any + Send + Sync {
         bytes: usize,
     ) -> Result<Copying>;
 
-    /// Waits for a copy, and says whether it was made.
+    /// Waits for a copy, and returns an error if it failed.
     fn finish(&self, _copy: Copying) -> Result<()> {
         self.synchronize()
     }
@@ -113,13 +113,13 @@ pub trait Backend: Any + Send + Sync {
     }
 }
 
-/// Another library's queue on one of our devices. The host waits for neither order.
+/// Another library's queue on one of our devices. Neither method blocks the host.
 #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
 pub trait ForeignQueue {
-    /// Its work from now on waits for ours so far.
+    /// Makes the foreign queue's future work wait for all that we have enqueued so far.
     fn follow_ours(&self) -> Result<()>;
 
-    /// Our work from now on waits for its work so far.
+    /// Makes our future work wait for all that the foreign queue has enqueued so far.
     fn precede_ours(&self) -> Result<()>;
 }
 
@@ -128,18 +128,18 @@ pub trait Gpu: Backend {
     /// Everything besides the source that shapes a binary: chip, compiler and options.
     fn identity(&self) -> &str;
 
-    /// The kernel called `name`, and a binary that `load` can make it from again.
+    /// Compiles the kernel called `name`. Also returns a binary from which `load` can make it again.
     fn compile(&'static self, source: &str, name: &str) -> Result<(Box<dyn Program>, Vec<u8>)>;
 
     fn load(&'static self, binary: &[u8], name: &str) -> Result<Box<dyn Program>>;
 }
 
 pub trait Program: Send + Sync {
-    /// The most threads in a group of this kernel, which may be fewer than the device takes of others.
+    /// The most threads in a group of this kernel, which may be below the device's own limit.
     fn max_group_size(&self) -> usize;
 
-    /// Enqueues at least `threads` threads, in groups of `group_size`. If it lacks memory,
-    /// it has enqueued nothing.
+    /// Enqueues at least `threads` threads, in groups of `group_size`. After an out-of-memory error,
+    /// nothing has been enqueued.
     ///
     /// # Safety
     /// The arguments match the kernel's parameters, and keep its accesses within live blocks.
@@ -150,8 +150,9 @@ pub trait Program: Send + Sync {
         arguments: &[Argument],
     ) -> Result<()>;
 
-    /// The same for a launch of a product on the tensor cores, whose windows look into `bindings`.
-    /// If the driver refuses those or its cluster, that is `Unsupported`, and it has enqueued nothing.
+    /// Like `launch`, for a matrix product on the tensor cores, whose tensor maps point into
+    /// `bindings`. If the driver refuses a tensor map or the cluster, the error is `Unsupported`,
+    /// and nothing has been enqueued.
     ///
     /// # Safety
     /// As for `launch`, and the kernel awaits earlier launches before it touches memory.
@@ -193,6 +194,7 @@ pub struct Bindings {
     pub numbers: SmallVec<[Scalar; 4]>,
     /// For a kernel that checks indices, two `u64`: the tag of a bad index or else 0, and the index.
     pub fault: Option<Handle>,
-    /// For a kernel whose rows or sums are split, room for the states of their parts.
+    /// For a split reduction or a split-K matmul, a buffer for the partial results of the splits.
+    /// A matmul on the tensor cores also keeps its packed operands here.
     pub partials: Option<Handle>,
 }

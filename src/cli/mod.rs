@@ -1,5 +1,5 @@
-//! The `ndexpr` program. It lives here to use the library's private parts, and is no part of the
-//! library's interface.
+//! The `ndexpr` program. It lives in the library in order to use private items, and is not part of
+//! the library's interface.
 
 mod tune;
 mod tuner;

@@ -1,4 +1,4 @@
-//! Functions of complex numbers, with the same steps as `templates/complex/`.
+//! Functions of complex numbers, with the same steps as `templates/elementwise/complex/`.
 
 use num_complex::Complex;
 
@@ -13,7 +13,7 @@ pub fn mul_add<T: Float>(a: Complex<T>, b: Complex<T>, c: Complex<T>) -> Complex
     )
 }
 
-/// That of its larger part.
+/// The exponent of the larger of the two parts of `z`.
 #[inline(always)]
 pub fn exponent<T: Float>(z: Complex<T>) -> i32 {
     if z.re.abs() > z.im.abs() { z.re } else { z.im }.exponent()
@@ -24,7 +24,8 @@ pub fn ldexp<T: Float>(z: Complex<T>, k: i32) -> Complex<T> {
     Complex::new(z.re.ldexp(k), z.im.ldexp(k))
 }
 
-/// If `z` is infinite and `applies`, its direction and `factor`; or else `z` and 1.
+/// If `applies` is set and `z` is infinite, returns the direction of `z` and `factor`. Otherwise
+/// returns `z` and 1.
 #[inline(always)]
 fn made_finite<T: Float>(z: Complex<T>, applies: bool, factor: T) -> (Complex<T>, T) {
     let is_replaced = applies & (z.re.is_infinite() | z.im.is_infinite());
@@ -38,7 +39,7 @@ fn direction<T: Float>(part: T) -> T {
     if part.is_infinite() { T::one() } else { T::zero() }.copysign(part)
 }
 
-/// By the textbook's formula, on operands that are scaled so that no step leaves the range.
+/// Divides by the textbook formula, on operands that are scaled so that no step leaves the range.
 #[inline(always)]
 pub fn div<T: Float>(a: Complex<T>, b: Complex<T>) -> Complex<T> {
     let is_by_zero = b.re.is_zero() & b.im.is_zero();

@@ -24,14 +24,14 @@ impl<T: Float> Double<T> {
         Self { head, tail: self.head.mul_add(other.tail, self.tail.mul_add(other.head, lost)) }
     }
 
-    /// `self` is zero, or the larger of the two.
+    /// Adds a number that is no larger than `self`, unless `self` is zero.
     #[inline(always)]
     pub fn plus(self, smaller: Self) -> Self {
         let head = self.head + smaller.head;
         Self { head, tail: ((self.head - head) + smaller.head) + (self.tail + smaller.tail) }
     }
 
-    /// As `plus`, whichever is the larger.
+    /// Like `plus`, but either number may be the larger.
     #[inline(always)]
     pub fn plus_any(self, other: Self) -> Self {
         let head = self.head + other.head;
@@ -40,7 +40,8 @@ impl<T: Float> Double<T> {
         Self { head, tail: lost + (self.tail + other.tail) }
     }
 
-    /// Moves what it can of the tail into the head. Adding -0 keeps an infinity, and the sign of a zero.
+    /// Moves as much of the tail as fits into the head. A tail that is zero or not finite is
+    /// replaced by -0, since adding that preserves an infinity and the sign of a zero.
     #[inline(always)]
     pub fn normalised(self) -> Self {
         let is_kept = (self.tail.abs() > T::zero()) & (self.tail.abs() < T::infinity());

@@ -22,7 +22,7 @@ pub trait Float: num_traits::Float + FloatConst + Coefficients + Send + Sync {
     fn power_of_two(k: Self) -> Self;
 
     /// Whether this bit of the representation is set.
-    fn bit(self, place: u32) -> bool;
+    fn bit(self, index: u32) -> bool;
 
     /// `(m, e)` with `self = m 2^e` and `√½ ≤ m < √2`, for a positive finite number.
     fn split_exponent(self) -> (Self, Self);
@@ -34,7 +34,7 @@ pub trait Float: num_traits::Float + FloatConst + Coefficients + Send + Sync {
     /// `2^k`, for `k` within [`REACH`](Self::REACH).
     fn two_to_the(k: i32) -> Self;
 
-    /// A power of two that brings its size between ½ and 8, unless it is subnormal.
+    /// A power of two that scales `|self|` to between ½ and 8, unless `self` is subnormal.
     fn inverse_scale(self) -> Self;
 
     /// `self / other` for two powers of two, or zero if that is not normal. Some processors take a
@@ -104,8 +104,8 @@ macro_rules! impl_float {
             }
 
             #[inline(always)]
-            fn bit(self, place: u32) -> bool {
-                self.to_bits() & (1 << place) != 0
+            fn bit(self, index: u32) -> bool {
+                self.to_bits() & (1 << index) != 0
             }
 
             #[inline(always)]

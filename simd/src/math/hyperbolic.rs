@@ -3,7 +3,7 @@
 use super::exponential::{Scaled, exp_reach};
 use super::{Float, exp_m1, ln_1p};
 
-/// `exp(|x|) / 2`, which is finite for a little longer than `exp`.
+/// `exp(|x|) / 2`, which stays finite for slightly larger `x` than `exp` does.
 #[inline(always)]
 fn half_exp<T: Float>(x: T) -> T {
     Scaled::exp(x.within(exp_reach()).abs(), None).halved().value()

@@ -1,4 +1,5 @@
-//! Integer powers of floats and complex numbers, with the same steps as `templates/power/`.
+//! Integer powers of floats and complex numbers, with the same steps as
+//! `templates/elementwise/power/`.
 
 use std::ops::Sub;
 

@@ -26,7 +26,8 @@ impl<T: Float> Logarithm<T> {
         self.exponent.mul_add(ln_2, self.exponent.mul_add(ln_2_tail, self.tail) + self.head)
     }
 
-    /// The logarithm of the mantissa plus `small`, in the base where that of e has these parts.
+    /// The logarithm of the mantissa, plus `small`. The base is given by the head and tail of the
+    /// logarithm of e in that base.
     #[inline(always)]
     fn mantissa_in_base(&self, [of_e, of_e_tail]: [T; 2], small: T) -> T {
         self.head.mul_add(of_e, self.tail.mul_add(of_e, self.head.mul_add(of_e_tail, small)))

@@ -4,7 +4,8 @@ use super::double::Double;
 use super::exponential::{Scaled, exp_reach};
 use super::{Float, exp2, log2};
 
-/// `ln(x)` for a positive finite `x`. A power multiplies its error by up to 745.
+/// `ln(x)` in twice the precision, for a positive finite `x`. `powf` needs that precision, since it
+/// multiplies the error by up to 745.
 #[inline(always)]
 fn precise_ln<T: Float>(x: T) -> Double<T> {
     let parts = |[head, tail]: [T; 2]| Double { head, tail };

@@ -4,7 +4,7 @@ use super::Float;
 
 /// An angle as a whole number of quarter turns, and the sine and cosine of what is left.
 struct Reduced<T> {
-    /// The count, in the low bits.
+    /// The number of quarter turns, in the low bits of the float.
     quarters: T,
     sin: T,
     cos: T,
@@ -71,7 +71,7 @@ fn short_of<T: Float>(quarters: f64, angle: T) -> T {
     quarters * head - (angle - quarters * tail)
 }
 
-/// Whether `|x|` is past a half; and then `acos |x|`, or else `asin x`.
+/// Returns `(true, acos |x|)` if `|x| > ½`, and `(false, asin x)` otherwise.
 #[inline(always)]
 fn nearer_arc<T: Float>(x: T) -> (bool, T) {
     let is_steep = x.abs() > T::of(0.5);

@@ -1,5 +1,9 @@
-//! Folds a patch whose lines are rows. It reads four lines at once, which hides the latency of both
-//! memory and arithmetic, and merges the lanes of many lines at once, which short lines need.
+//! The inner reduction of a tile, whose lines are rows. It reads four lines at once, each as a
+//! *stream*, which hides the latency of both memory and arithmetic.
+//!
+//! Each line is reduced into up to 16 lanes: in a line of 64 elements, lane 0 takes elements 0, 16,
+//! 32 and 48. The lanes of a *group* of lines are then merged pairwise in one table, so that the
+//! merges vectorise even when lines are short.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -12,7 +16,7 @@ use crate::streaming::prefetch_near;
 
 pub const LANES: usize = 16;
 const FEW_LANES: usize = 4;
-/// Elements that a lane takes before it is merged.
+/// Elements that a lane accumulates before it is merged. They make up one *run* of the line.
 const CHAIN: usize = 16;
 /// Lines whose lanes are merged together.
 const GROUP: usize = 16;
@@ -23,10 +27,10 @@ const FAR_BYTES: usize = 4096;
 /// The lanes of each line of a group, and after them each level of the tree that merges them.
 type Table<R> = Lanes<R, { 2 * GROUP * LANES }>;
 
-/// Where the lanes of a later run wait to be merged.
+/// Where in the table the lanes of a later run wait to be merged with those of earlier runs.
 const SPARE: usize = (2 * GROUP - ROWS_AT_ONCE) * LANES;
 
-/// Where a line of both operands starts, and its column.
+/// Where one line starts in each operand, and the column of its first element.
 struct Stream<R: Reduce> {
     x: *const R::Element,
     y: *const R::Element,
@@ -36,14 +40,14 @@ struct Stream<R: Reduce> {
 }
 
 impl<R: Reduce> Stream<R> {
-    /// Adds an element from `at` on to each lane that is busy.
+    /// Adds the `N` elements from `at` on to their lanes, skipping lanes that are not busy.
     #[inline(always)]
     unsafe fn step<const N: usize>(&self, at: usize, is_busy: &[u32; N], lanes: &mut Lanes<R, N>) {
         // SAFETY: the caller vouches for the elements.
         unsafe { self.step_with(at, packet(self.y, at), is_busy, lanes) }
     }
 
-    /// The same, with the elements of the second operand at hand.
+    /// Like `step`, with the elements of the second operand already loaded.
     #[inline(always)]
     unsafe fn step_with<const N: usize>(
         &self,
@@ -75,14 +79,15 @@ impl<R: Reduce> Stream<R> {
 }
 
 /// # Safety
-/// Both panels cover the patch, neither is spread, and there is a state for each line.
+/// Both panels cover the tile, neither is spread, and there is a state for each line.
 #[inline(always)]
 pub unsafe fn reduce<R: Reduce>(task: ReduceTask, flips: u64) {
-    // It must stay under 32 KiB: Rust 1.95 can clobber an argument while it probes a larger frame.
+    // Keep this under 32 KiB: Rust 1.95 can clobber an argument while it probes a larger stack
+    // frame.
     let mut table: Table<R> = R::start().splat();
     for first in (0..task.tile.lines).step_by(GROUP) {
         let lines = first..task.tile.lines.min(first + GROUP);
-        // SAFETY: the lines are the patch's, have states, and are no shorter than their lanes.
+        // SAFETY: the lines are the tile's, have states, and are no shorter than their lanes.
         unsafe {
             let lanes = match task.tile.width {
                 LANES.. => reduce_lines::<R, LANES>(task, flips, lines.clone(), &mut table),
@@ -120,10 +125,10 @@ unsafe fn reduce_lines<R: Reduce, const N: usize>(
     let last_lanes = *busy_lanes::<N>(tile.width.next_multiple_of(N) - tile.width);
     let mut line = lines.start;
     while line < lines.end {
-        // Each line that is left over takes all the streams.
+        // With fewer than four lines left, all four streams read the same line.
         let apart = usize::from(line + ROWS_AT_ONCE <= lines.end);
         let (streams, first) =
-            (array::from_fn(|place| stream(line + place * apart)), line % GROUP * N);
+            (array::from_fn(|index| stream(line + index * apart)), line % GROUP * N);
         let run_length = if N == LANES { N * CHAIN } else { LANES };
         let mut start = 0;
         loop {
@@ -154,7 +159,8 @@ unsafe fn reduce_lines<R: Reduce, const N: usize>(
     N
 }
 
-/// Writes the lanes of each stream to the table from `to` on. A last step that is short reaches back.
+/// Reduces a run of each stream, and writes its lanes to the table from `to` on. A short last step
+/// overlaps the one before it, and `last_lanes` masks the elements that were already added.
 #[inline(always)]
 unsafe fn reduce_run<R: Reduce, const N: usize>(
     streams: &[Stream<R>; ROWS_AT_ONCE],
@@ -163,11 +169,11 @@ unsafe fn reduce_run<R: Reduce, const N: usize>(
     table: &mut Table<R>,
     to: usize,
 ) {
-    // As an array, they would stay in memory.
+    // Four variables can live in registers, where an array would stay in memory.
     let [mut a, mut b, mut c, mut d] = [R::start().splat::<N>(); ROWS_AT_ONCE];
     // SAFETY: the caller vouches for the range, and a line is no shorter than its lanes.
     unsafe {
-        // The rows of a matrix share each load of its vector.
+        // In a matrix-vector product, the four rows share each load of the vector.
         if R::READS_TWO && N == LANES && streams[0].y == streams[1].y {
             while at + N <= end {
                 let y = packet(streams[0].y, at);
@@ -192,24 +198,25 @@ unsafe fn reduce_run<R: Reduce, const N: usize>(
             streams[3].step(end - N, last_lanes, &mut d);
         }
     }
-    for (place, lanes) in [a, b, c, d].iter().enumerate() {
+    for (index, lanes) in [a, b, c, d].iter().enumerate() {
         for lane in 0..N {
-            R::State::get(lanes, lane).set(table, to + place * N + lane);
+            R::State::get(lanes, lane).set(table, to + index * N + lane);
         }
     }
 }
 
-/// Merges neighbours until each line of the group has one state, and returns the place of the first.
+/// Merges neighbouring lanes until each line of the group has one state, and returns the index of
+/// the first line's state in the table.
 #[inline(always)]
 fn merge_lanes<R: Reduce>(table: &mut Table<R>, lanes: usize) -> usize {
     for step in 0..lanes - 1 {
         let mut merged: Lanes<R, GROUP> = R::start().splat();
-        for place in 0..GROUP {
-            let pair = 2 * (step % LANES * GROUP + place);
-            R::merge(State::get(table, pair), State::get(table, pair + 1)).set(&mut merged, place);
+        for index in 0..GROUP {
+            let pair = 2 * (step % LANES * GROUP + index);
+            R::merge(State::get(table, pair), State::get(table, pair + 1)).set(&mut merged, index);
         }
-        for place in 0..GROUP {
-            R::State::get(&merged, place).set(table, (lanes + step) % (2 * LANES) * GROUP + place);
+        for index in 0..GROUP {
+            R::State::get(&merged, index).set(table, (lanes + step) % (2 * LANES) * GROUP + index);
         }
     }
     (2 * lanes - 2) * GROUP

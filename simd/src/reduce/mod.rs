@@ -1,5 +1,5 @@
-//! The loops that fold and scan a patch. Their lanes are fixed, and so is the order of their
-//! merges, whatever the instruction set.
+//! The loops that reduce and scan a [`ReduceTile`]. The number of lanes and the order of merges are
+//! fixed, so every instruction set gives the same bits.
 
 mod inner;
 mod outer;
@@ -21,11 +21,11 @@ use reducers::{ArgMax, Dot, Max, Outlined, Reduce, Sum, Working, WrappingProduct
 use scaled::{Mean, Norm, Product, SeldomScaled, Variance};
 pub use scans::Scan;
 
-/// Where lines are rows, this many are folded side by side.
+/// An inner reduction reduces this many rows side by side.
 pub const ROWS_AT_ONCE: usize = 4;
-/// Where lines are columns, a patch has at least this many, which are folded in registers.
+/// An outer reduction reduces this many columns in registers, so its tiles should have as many.
 pub const COLUMNS_AT_ONCE: usize = 16;
-/// A line that is left over is worth cutting from this length on.
+/// From this length on, a line that is left over is cut into quarters, one for each stream.
 const LONG_LINE: usize = 1024;
 const MAX_STATE_WORDS: usize = 5;
 
@@ -36,7 +36,7 @@ pub struct ReduceLoops {
     /// Merges its operand into its output.
     pub merge: Loop,
     pub finish: Procedure<Finish>,
-    /// Merge a patch into the states: one whose lines are rows, and one whose lines are columns.
+    /// The loops that merge a tile into its rows' states, for an inner and an outer reduction.
     inner: Procedure<ReduceTask>,
     outer: Procedure<ReduceTask>,
     /// Quicker loops to try first, if there are any.
@@ -46,7 +46,7 @@ pub struct ReduceLoops {
 /// The loops of a reducer without its scaling.
 pub struct Unscaled {
     pub loops: ReduceLoops,
-    /// Turns their states into the reducer's own, and tells whether they are all right.
+    /// Converts unscaled states to the reducer's own. Returns false if any has left the safe range.
     pub scale: Procedure<Scaling, bool>,
 }
 
@@ -56,7 +56,7 @@ pub struct Scaling {
     pub rows: usize,
 }
 
-/// The last states of so many rows, and where their values go.
+/// The final states of `rows` rows, and where their results go.
 pub struct Finish {
     pub states: *const u8,
     pub values: *mut u8,
@@ -64,7 +64,7 @@ pub struct Finish {
     pub divisor: f64,
 }
 
-/// For a packed patch, whose lines are rows or else columns.
+/// The loops that scan a tile, whose lines are rows (`inner`) or columns (`outer`).
 pub struct ScanLoops {
     pub inner: Procedure<Scan>,
     pub outer: Procedure<Scan>,
@@ -126,7 +126,7 @@ impl ReduceLoops {
         }
     }
 
-    /// Merges a patch into the states of its rows.
+    /// Merges a tile into the states of its rows.
     ///
     /// # Safety
     /// As for [`outer::reduce`] or [`inner::reduce`].
@@ -136,7 +136,7 @@ impl ReduceLoops {
         } else {
             tile.lines / ROWS_AT_ONCE * ROWS_AT_ONCE
         };
-        // SAFETY: the caller vouches for the patch, and these are its lines.
+        // SAFETY: the caller vouches for the tile, and these are its lines.
         unsafe {
             if is_outer {
                 return self.outer.run(task);
@@ -148,7 +148,7 @@ impl ReduceLoops {
         }
     }
 
-    /// Gives each stream a quarter of one line.
+    /// Reduces one long line as four shorter ones, so that all the streams have work.
     unsafe fn run_in_quarters(
         &self,
         ReduceTask { tile, operands, states }: ReduceTask,
@@ -171,8 +171,8 @@ impl ReduceLoops {
             };
             ReduceTask { tile, operands: operands.map(start), states }
         };
-        let mut room = [[0_u64; MAX_STATE_WORDS]; ROWS_AT_ONCE];
-        let (quarters, done) = (room.as_mut_ptr().cast::<u8>(), ROWS_AT_ONCE * quarter);
+        let mut quarter_states = [[0_u64; MAX_STATE_WORDS]; ROWS_AT_ONCE];
+        let (quarters, done) = (quarter_states.as_mut_ptr().cast::<u8>(), ROWS_AT_ONCE * quarter);
         // SAFETY: the pieces make up the line, and there is room for the state of each quarter.
         unsafe {
             let (size, state) = (self.state_size, states.add(line * self.state_size));
@@ -188,7 +188,8 @@ impl ReduceLoops {
     }
 }
 
-/// The bits to flip, so that the element that a reducer picks becomes the greatest signed one.
+/// The bits to flip in each element, so that the one that the reducer picks becomes the greatest in
+/// signed order. See [`Reduce::key`].
 fn flips(reducer: Reducer, dtype: DType) -> u64 {
     let sign = if dtype.size() == 4 { 1 << 31 } else { 1 << 63 };
     let to_signed = if matches!(dtype, DType::U32 | DType::U64) { sign } else { 0 };
@@ -281,7 +282,7 @@ fn seldom_scaled<R: SeldomScaled>(isa: Isa) -> ReduceLoops {
     ReduceLoops { unscaled: Some(Box::new(unscaled)), ..reductions::<R>(isa, 0) }
 }
 
-/// They differ from a variance's only at the end.
+/// The loops of a standard deviation, which differ from those of a variance only in `finish`.
 fn deviations<T: Float + Working>(isa: Isa) -> ReduceLoops {
     let finish = finishing(
         isa,
@@ -356,7 +357,7 @@ mod tests {
         results
     }
 
-    /// The suite checks the best instruction set against the host; this ties the others to it.
+    /// The main test suite checks the best instruction set; this test checks the others against it.
     #[test]
     fn every_instruction_set_gives_the_same_bits() {
         use {DType::*, Reducer::*};

@@ -1,4 +1,5 @@
-//! Folds a patch whose lines are columns: each lane is a row.
+//! The outer reduction of a tile, whose lines are columns. Each lane accumulates one row, and a
+//! *strip* is the neighbouring rows that fill one set of lanes.
 
 use std::ops::Range;
 
@@ -7,14 +8,14 @@ use super::panel::{ReduceTask, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
 
 const LANES: usize = 16;
-/// Strips side by side, which hide the latency of each other's arithmetic.
+/// Strips that are reduced side by side, to hide the latency of each other's arithmetic.
 const ABREAST: usize = 4;
 /// From this width on, each line is a stream of its own, and prefetchers follow only a few.
 const WIDE: usize = 256;
 const WIDE_LINES_AT_ONCE: usize = 8;
 
 /// # Safety
-/// Both panels cover the patch, only the second may be spread, and there is a state for each row.
+/// Both panels cover the tile, only the second may be spread, and there is a state for each row.
 #[inline(always)]
 pub unsafe fn reduce<R: Reduce>(task: ReduceTask, flips: u64) {
     // SAFETY: the caller vouches for the task.
@@ -29,15 +30,15 @@ pub unsafe fn reduce<R: Reduce>(task: ReduceTask, flips: u64) {
 #[inline(always)]
 unsafe fn reduce_tile<R: Reduce, const IS_SPREAD: bool>(task: ReduceTask, flips: u64) {
     let width = task.tile.width;
-    // A state of several fields has work enough in one strip, and is dear to merge.
+    // A state of several fields has enough work in one strip, and is expensive to merge.
     let is_light = size_of::<R::State>() == size_of::<R::Element>();
     let at_once = if is_light && width >= WIDE { WIDE_LINES_AT_ONCE } else { COLUMNS_AT_ONCE };
-    // With `step_by`, narrow patches are slower.
+    // With `step_by`, narrow tiles are slower.
     let mut first_line = 0;
     while first_line < task.tile.lines {
         let lines = first_line..task.tile.lines.min(first_line + at_once);
         first_line = lines.end;
-        // SAFETY: the rows are the patch's, which is no narrower than a strip.
+        // SAFETY: the rows are the tile's, which is no narrower than a strip.
         unsafe {
             let mut row = 0;
             while is_light && row + ABREAST * LANES <= width {
@@ -53,7 +54,7 @@ unsafe fn reduce_tile<R: Reduce, const IS_SPREAD: bool>(task: ReduceTask, flips:
     }
 }
 
-/// Folds the strips that lie side by side from this row on.
+/// Reduces `ABREAST` strips side by side, from `row` on.
 #[inline(always)]
 unsafe fn reduce_abreast<R: Reduce, const IS_SPREAD: bool>(
     task: ReduceTask,
@@ -61,7 +62,7 @@ unsafe fn reduce_abreast<R: Reduce, const IS_SPREAD: bool>(
     lines: Range<usize>,
     row: usize,
 ) {
-    // As an array, they would stay in memory.
+    // Four variables can live in registers, where an array would stay in memory.
     let [mut a, mut b, mut c, mut d] = [R::start().splat::<LANES>(); ABREAST];
     // SAFETY: the caller vouches for the strips.
     unsafe {
@@ -78,7 +79,8 @@ unsafe fn reduce_abreast<R: Reduce, const IS_SPREAD: bool>(
     }
 }
 
-/// Folds the rows from `first` on, a strip of `N` at a time. A last one that is short reaches back.
+/// Reduces the rows from `first` on, a strip of `N` at a time. A short last strip overlaps the one
+/// before it, and the rows that were already reduced are masked.
 #[inline(always)]
 unsafe fn reduce_rest<R: Reduce, const N: usize, const IS_SPREAD: bool>(
     task: ReduceTask,
@@ -89,7 +91,7 @@ unsafe fn reduce_rest<R: Reduce, const N: usize, const IS_SPREAD: bool>(
     while first < task.tile.width {
         let row = first.min(task.tile.width - N);
         let mut lanes = R::start().splat::<N>();
-        // SAFETY: the strip is within the patch.
+        // SAFETY: the strip is within the tile.
         unsafe {
             for line in lines.clone() {
                 step::<R, N, IS_SPREAD>(task, flips, line, row, &mut lanes);
@@ -126,7 +128,7 @@ unsafe fn step<R: Reduce, const N: usize, const IS_SPREAD: bool>(
     );
 }
 
-/// Merges the lanes that are new into the states of their rows.
+/// Merges the lanes that `is_new` selects into the states of their rows.
 #[inline(always)]
 unsafe fn settle<R: Reduce, const N: usize>(
     task: ReduceTask,

@@ -1,30 +1,35 @@
-//! The elements of a patch, wherever they lie.
+//! Describes a tile of a reduction, and where its elements are in memory.
 
 use std::ops::Range;
 use std::slice;
 
-/// Some lines of equal width, and the column of the first position in the first.
+/// The shape of a tile: `lines` lines of `width` positions.
+///
+/// A *line* is a run of positions that are normally neighbours in memory. In an inner reduction it
+/// is a piece of one row, and reduces to one state. In an outer reduction it is one column of a row
+/// block, and each of its positions belongs to a different row.
 #[derive(Clone, Copy)]
 pub struct ReduceTile {
     pub lines: usize,
     pub width: usize,
+    /// The column of the first position in the first line.
     pub first_column: usize,
-    /// What that column gains from one line to the next, where they are pieces of one row.
+    /// What the column gains from one line to the next. Zero unless the lines are pieces of one row.
     pub column_step: usize,
 }
 
-/// An element for each position of a patch.
+/// Where one operand's elements are, for each position of a tile.
 #[derive(Clone, Copy)]
 pub struct Panel {
     pub start: *const u8,
-    /// In elements.
+    /// The distance from one line to the next, in elements.
     pub line_step: isize,
     /// Whether a line is one element repeated, and not a run of neighbours.
     pub is_spread: bool,
 }
 
 impl Panel {
-    /// Lines of this width that follow each other.
+    /// A panel whose lines of this `width` follow each other with no gap.
     pub fn packed(start: *const u8, width: usize) -> Self {
         Self { start, line_step: width as isize, is_spread: false }
     }
@@ -44,7 +49,7 @@ pub unsafe fn packet<T, const N: usize>(line: *const T, at: usize) -> [T; N] {
     unsafe { line.add(at).cast::<[T; N]>().read() }
 }
 
-/// A patch, its operands, and the states of its rows.
+/// A tile, its operands, and the states of its rows.
 #[derive(Clone, Copy)]
 pub struct ReduceTask {
     pub tile: ReduceTile,
@@ -52,38 +57,38 @@ pub struct ReduceTask {
     pub states: *mut u8,
 }
 
-/// Where these `places` of a patch, counted along its lines, lie side by side: in the panel if they
-/// do, or else in `spare`.
+/// Returns a pointer to the elements at these `indices` of a tile, counted line by line. It points
+/// into the panel if they are contiguous there; otherwise they are copied to `spare`.
 ///
 /// # Safety
-/// The panel has them, with lines of this `width`, and `spare` has room for them.
+/// The panel has those elements, in lines of this `width`, and `spare` has room for them.
 #[inline(always)]
 pub unsafe fn read<T: Copy>(
     panel: Panel,
     width: usize,
-    places: Range<usize>,
+    indices: Range<usize>,
     spare: *mut u8,
     filled: &mut Filled,
 ) -> *const u8 {
     if !panel.is_spread && panel.line_step == width as isize {
-        return panel.line::<T>(0).wrapping_add(places.start).cast();
+        return panel.line::<T>(0).wrapping_add(indices.start).cast();
     }
-    let (mut line, mut skipped) = if places.end <= width {
-        (0, places.start)
+    let (mut line, mut skipped) = if indices.end <= width {
+        (0, indices.start)
     } else {
-        (places.start / width, places.start % width)
+        (indices.start / width, indices.start % width)
     };
-    let is_in_one_line = skipped + places.len() <= width;
+    let is_in_one_line = skipped + indices.len() <= width;
     if is_in_one_line && !panel.is_spread {
         return panel.line::<T>(line).wrapping_add(skipped).cast();
     }
-    if is_in_one_line && filled.line == line && filled.len >= places.len() {
+    if is_in_one_line && filled.line == line && filled.len >= indices.len() {
         return spare;
     }
-    *filled = Filled { line, len: if is_in_one_line { places.len() } else { 0 } };
+    *filled = Filled { line, len: if is_in_one_line { indices.len() } else { 0 } };
     // SAFETY: the caller vouches for both, and each piece is within one line.
     unsafe {
-        let mut rest = slice::from_raw_parts_mut(spare.cast::<T>(), places.len());
+        let mut rest = slice::from_raw_parts_mut(spare.cast::<T>(), indices.len());
         while let Some(piece) =
             rest.split_off_mut(..rest.len().min(width - skipped)).filter(|piece| !piece.is_empty())
         {
@@ -100,7 +105,8 @@ pub unsafe fn read<T: Copy>(
     spare
 }
 
-/// How much of a register holds the one element of a spread line already.
+/// How many copies of a spread line's element `spare` already holds, so that [`read`] need not fill
+/// it again.
 #[derive(Clone, Copy, Default)]
 pub struct Filled {
     line: usize,

@@ -1,5 +1,5 @@
-//! A reducer's state and steps, with the same arithmetic as its template and no branch. Those that
-//! guard the range of floats are in `scaled`.
+//! Each reducer's state and steps, with the same arithmetic as its GPU template and no branch. The
+//! reducers that guard against overflow and underflow are in `scaled`.
 
 use std::array;
 use std::hint::{black_box, select_unpredictable};
@@ -17,27 +17,31 @@ pub trait Reduce: 'static {
     type Result: Copy;
     const READS_TWO: bool = false;
 
-    /// What it folds in place of an element. One that picks the greatest serves every order, by
-    /// flipping some bits of each; a copy for each order would take long to compile.
+    /// The value that is reduced instead of `element`. By flipping bits here, the reducers that pick
+    /// the greatest also serve for the least and for unsigned types. A copy of the loops for each
+    /// would take long to compile.
     #[inline(always)]
     fn key(element: Self::Element, _flips: u64) -> Self::Element {
         element
     }
 
-    /// Runs one step of a loop, which is inlined there.
+    /// Runs one step of a loop. The step is inlined, except in [`Outlined`].
     #[inline(always)]
     fn run_step(step: impl FnOnce()) {
         step();
     }
 
     fn start() -> Self::State;
-    /// `y` is the second operand, if there is one. A state meets its columns in order.
+    /// Adds an element to a state. `y` is the second operand, if there is one. The columns of one
+    /// state are added in order.
     fn add(state: Self::State, x: Self::Element, y: Self::Element, column: i64) -> Self::State;
     fn merge(a: Self::State, b: Self::State) -> Self::State;
-    /// `divisor` is for those that [divide](ndexpr_core::Reducer::divides).
+    /// The result of a state. `divisor` is for reducers that
+    /// [divide](ndexpr_core::Reducer::divides).
     fn finish(state: Self::State, flips: u64, divisor: f64) -> Self::Result;
 
-    /// A merge that is safe only a few dozen times in a row, as between the levels of a scan.
+    /// A cheaper merge that may skip rescaling, and so is accurate only a few dozen times in a row,
+    /// as between the levels of a scan.
     #[inline(always)]
     fn follow(a: Self::State, b: Self::State) -> Self::State {
         Self::merge(a, b)
@@ -51,7 +55,7 @@ pub trait State: Copy {
     fn splat<const N: usize>(self) -> Self::Lanes<N>;
     fn get<const N: usize>(lanes: &Self::Lanes<N>, lane: usize) -> Self;
     fn set<const N: usize>(self, lanes: &mut Self::Lanes<N>, lane: usize);
-    /// With no branch.
+    /// Selects one of two states with no branch.
     fn pick(is_first: bool, first: Self, second: Self) -> Self;
 }
 
@@ -110,7 +114,8 @@ impl<T: Copy> State for (T, i64) {
     }
 }
 
-/// Whether each lane is past the first `idle`. The compiler would take apart a mask that it could see.
+/// A mask that is set for each lane past the first `idle`. It is hidden from the compiler, which
+/// would break a known mask into scalar code.
 #[inline(always)]
 pub fn busy_lanes<const N: usize>(idle: usize) -> &'static [u32; N] {
     const MOST: usize = 16;

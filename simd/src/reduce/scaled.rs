@@ -1,5 +1,5 @@
 //! The reducers that scale their elements by powers of two, so that they overflow or underflow only
-//! where their result does. `templates/reducer/` explains each.
+//! where their result does. `templates/reduce/reducers/` explains each.
 
 use std::array;
 use std::marker::PhantomData;
@@ -12,14 +12,15 @@ use ndexpr_core::{NormScales, Reducer};
 
 /// A reducer whose scaling most numbers don't need.
 pub trait SeldomScaled: Reduce {
-    /// What it would be without.
+    /// The same reducer without its scaling.
     type Unscaled: Reduce<Element = Self::Element>;
 
-    /// The same state as its own, and whether that is so: whether nothing has left the range.
+    /// Converts an unscaled state, and tells whether it is valid: whether nothing has left the
+    /// range.
     fn from_unscaled(state: <Self::Unscaled as Reduce>::State) -> (Self::State, bool);
 }
 
-/// Its state has the plain sum, and that of the elements made smaller.
+/// The state is the plain sum, and a scaled-down sum for use if the plain one overflows.
 pub struct Mean<T>(PhantomData<T>);
 
 impl<T: Float + Working> Reduce for Mean<T> {
@@ -105,7 +106,7 @@ where
     }
 }
 
-/// Its state is a mantissa and an exponent.
+/// The state is a mantissa and an exponent.
 pub struct Product<T>(PhantomData<T>);
 
 impl<T: Scalable> Product<T> {
@@ -147,11 +148,11 @@ impl<T: Scalable> Reduce for Product<T> {
     }
 }
 
-/// Its state is a count, a pivot, and the sums of the distances from the pivot and of their squares.
+/// The state is a count, a pivot, and the sums of the distances from the pivot and of their squares.
 pub struct UnscaledVariance<T>(PhantomData<T>);
 
 impl<T: Float + Working> UnscaledVariance<T> {
-    /// The two sums, from another pivot.
+    /// The two sums of a state, measured from the pivot `to` instead of its own.
     #[inline(always)]
     fn moved([count, pivot, sum, squares]: [T; 4], to: T) -> [T; 2] {
         let (shift, moved_sum) = (pivot - to, count.mul_add(pivot - to, sum));
@@ -196,7 +197,7 @@ impl<T: Float + Working> Reduce for UnscaledVariance<T> {
     }
 }
 
-/// Its state is that of the elements times a scale, and then the scale.
+/// The state is an [`UnscaledVariance`] of the elements times a scale, followed by that scale.
 pub struct Variance<T>(PhantomData<T>);
 
 impl<T: Float + Working> Variance<T> {
@@ -269,14 +270,14 @@ impl<T: Float + Working> SeldomScaled for Variance<T> {
     fn from_unscaled(state @ [_, pivot, _, squares]: [T; 4]) -> ([T; 5], bool) {
         let large = T::two_to_the(T::REACH / 3);
         let is_low_enough = (pivot.abs() < large) & (squares < large * large);
-        // Distances from a pivot of some size are either zero or of some size too.
+        // Distances from a pivot that is not tiny are either zero or not tiny themselves.
         let is_high_enough =
             (pivot.abs() > T::two_to_the(-T::REACH / 8)) | (squares > T::two_to_the(-T::REACH / 2));
         (Self::with_scale(state, T::ONE), is_low_enough & is_high_enough)
     }
 }
 
-/// Its state has the sums of the scaled squares of the small, the medium and the large elements.
+/// The state is three sums of scaled squares: of the small, the medium and the large elements.
 pub struct Norm<T>(PhantomData<T>);
 
 impl<T: Float + Working> Norm<T> {

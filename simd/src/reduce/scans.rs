@@ -1,8 +1,10 @@
-//! Scans a patch.
+//! Scans a tile.
 //!
-//! A row is scanned in levels: pairs, pairs of those and so on up to runs, then patches and parts.
-//! Each running value gets what comes before it from the innermost level out, and each level's total
-//! is the very value that ends it. So rounding never makes a running sum of positive numbers fall.
+//! A row is scanned in levels: pairs, pairs of those and so on up to *runs* of 16, then tiles and
+//! splits. A running sum is
+//! `earlier splits + (earlier tiles + (earlier runs + sum within the run))`, and each level's total
+//! is exactly the last running value of that level. So rounding never makes a running sum of
+//! positive numbers fall.
 
 use std::hint::black_box;
 use std::slice;
@@ -11,7 +13,7 @@ use super::panel::{Panel, ReduceTile, packet};
 use super::reducers::{Lanes, Reduce, State};
 use crate::streaming::prefetch_near;
 
-/// Elements of a row that are scanned by themselves first, or else rows that are scanned side by side.
+/// The length of a run in an inner scan, and the rows that an outer scan takes side by side.
 const LANES: usize = 16;
 const LEVELS: usize = LANES.ilog2() as usize;
 /// How many bytes ahead a row prefetches.
@@ -31,16 +33,16 @@ static IS_LATE: [[u32; LANES]; LEVELS] = {
 pub struct Scan {
     pub tile: ReduceTile,
     pub elements: Panel,
-    /// Packed. The running values go here, and may replace the elements.
+    /// A packed tile for the running values. It may be the same memory as `elements`.
     pub values: *mut u8,
-    /// For each row, the state of its part up to the patch, which is left ready for the next.
+    /// For each row, the state of its split before this tile. The scan advances it past the tile.
     pub states: *mut u8,
-    /// For each row, the state of the parts before that one.
+    /// For each row, the state of the splits before the current one.
     pub earlier_splits: *const u8,
 }
 
 impl Scan {
-    /// Its `states` and `earlier_splits`, for so many rows.
+    /// `states` and `earlier_splits` as slices of `rows` states.
     #[inline(always)]
     unsafe fn typed<'a, S>(self, rows: usize) -> (&'a mut [S], &'a [S]) {
         // SAFETY: the caller vouches for both.
@@ -59,23 +61,23 @@ impl Scan {
     }
 }
 
-/// For a patch whose lines are rows.
+/// Scans a tile whose lines are rows.
 ///
 /// # Safety
-/// No one else uses the patch, and each of its rows has both states.
+/// No one else uses the tile, and each of its rows has both states.
 #[inline(always)]
 pub unsafe fn inner<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
     // SAFETY: the caller vouches for the task.
     let (states, earlier_splits) = unsafe { scan.typed::<R::State>(scan.tile.lines) };
-    // The compiler would take apart masks that it could see.
+    // The compiler would break masks that it could see into scalar code.
     let is_late = black_box(&IS_LATE);
     let (width, in_runs) = (scan.tile.width, scan.tile.width / LANES * LANES);
     for (line, (state, &earlier_splits)) in states.iter_mut().zip(earlier_splits).enumerate() {
         let (elements, values) = scan.line::<R::Element>(line);
         let (earlier_tiles, mut earlier_runs) = (*state, R::start());
         let value = |earlier_runs, running| {
-            let in_part = R::follow(earlier_tiles, R::follow(earlier_runs, running));
-            R::finish(R::follow(earlier_splits, in_part), 0, 1.0)
+            let in_split = R::follow(earlier_tiles, R::follow(earlier_runs, running));
+            R::finish(R::follow(earlier_splits, in_split), 0, 1.0)
         };
         for at in (0..in_runs).step_by(LANES) {
             prefetch_near(elements.wrapping_add(at).cast::<u8>().wrapping_add(LOOKAHEAD));
@@ -89,7 +91,7 @@ pub unsafe fn inner<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
         }
         let mut running = R::start();
         for at in in_runs..width {
-            // SAFETY: the place is within the line.
+            // SAFETY: `at` is within the line.
             unsafe {
                 running = R::add(running, *elements.add(at), *elements.add(at), 0);
                 *values.add(at) = value(earlier_runs, running);
@@ -126,14 +128,14 @@ fn scan_level<R: Reduce, const HALF: usize>(running: &mut Lanes<R, LANES>, is_la
     }
 }
 
-/// For a patch whose lines are columns.
+/// Scans a tile whose lines are columns.
 ///
 /// # Safety
 /// As for [`inner`].
 #[inline(always)]
 pub unsafe fn outer<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
     let (width, in_strips) = (scan.tile.width, scan.tile.width / LANES * LANES);
-    // SAFETY: the caller vouches for the task, and each strip is within the patch.
+    // SAFETY: the caller vouches for the task, and each strip is within the tile.
     unsafe {
         for row in (0..in_strips).step_by(LANES) {
             scan_strip::<R, LANES>(scan, row);
@@ -144,7 +146,7 @@ pub unsafe fn outer<R: Reduce<Result = <R as Reduce>::Element>>(scan: Scan) {
     }
 }
 
-/// Scans `N` rows from this one on, which the patch must have.
+/// Scans `N` rows from `row` on, which the tile must have.
 #[inline(always)]
 unsafe fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>(
     scan: Scan,
@@ -152,11 +154,11 @@ unsafe fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>
 ) {
     // SAFETY: the caller vouches for the task.
     let (states, earlier_splits) = unsafe { scan.typed::<R::State>(scan.tile.width) };
-    let [mut running, mut tiles, mut parts]: [Lanes<R, N>; 3] = [R::start().splat(); 3];
+    let [mut running, mut tiles, mut splits]: [Lanes<R, N>; 3] = [R::start().splat(); 3];
     let states = &mut states[row..][..N];
     for (lane, earlier_splits) in earlier_splits[row..][..N].iter().enumerate() {
         states[lane].set(&mut tiles, lane);
-        earlier_splits.set(&mut parts, lane);
+        earlier_splits.set(&mut splits, lane);
     }
     for line in 0..scan.tile.lines {
         let (elements, values) = scan.line::<R::Element>(line);
@@ -165,8 +167,8 @@ unsafe fn scan_strip<R: Reduce<Result = <R as Reduce>::Element>, const N: usize>
         for (lane, element) in strip.iter_mut().enumerate() {
             let state = R::add(State::get(&running, lane), *element, *element, 0);
             state.set(&mut running, lane);
-            let in_part = R::follow(State::get(&tiles, lane), state);
-            *element = R::finish(R::follow(State::get(&parts, lane), in_part), 0, 1.0);
+            let in_split = R::follow(State::get(&tiles, lane), state);
+            *element = R::finish(R::follow(State::get(&splits, lane), in_split), 0, 1.0);
         }
         // SAFETY: as above.
         unsafe { values.add(row).cast::<[_; N]>().write(strip) };

@@ -1,4 +1,5 @@
-//! Computes a block of the values that addresses and guards are made of.
+//! Computes a block of the integers that addresses and guards are made of: indices, quotients and
+//! bounds checks.
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -37,7 +38,8 @@ pub fn within(walk: &Walk<'_>, length: u64, out: &mut [u8]) {
     });
 }
 
-/// Applies `function` to each address; but only once to those that `alike` gives for one, if any.
+/// Applies `function` to each address. If `alike` returns a range of addresses that all have the
+/// same result, `function` is called once for the whole range.
 #[inline(always)]
 fn map_addresses<T: Copy>(
     walk: &Walk<'_>,
@@ -46,15 +48,15 @@ fn map_addresses<T: Copy>(
     alike: impl Fn(i64) -> Option<RangeInclusive<i64>>,
 ) {
     let step = walk.step();
-    walk.for_each_run(|places, mut address| {
-        let mut rest = &mut out[places];
+    walk.for_each_run(|range, mut address| {
+        let mut rest = &mut out[range];
         while rest.len() >= SHORT_RUN as usize
             && let Some(alike) = alike(address)
         {
-            let room = address.abs_diff(if step < 0 { *alike.start() } else { *alike.end() });
+            let distance = address.abs_diff(if step < 0 { *alike.start() } else { *alike.end() });
             let steps = match step.unsigned_abs() {
-                1 => room,
-                stride => room.checked_div(stride).unwrap_or(u64::MAX),
+                1 => distance,
+                stride => distance.checked_div(stride).unwrap_or(u64::MAX),
             };
             let len = steps.min(rest.len() as u64 - 1) as usize + 1;
             rest[..len].fill(function(address));
@@ -84,9 +86,9 @@ impl Lookup<'_> {
         if let Some(index) = from_start(indices[0]).filter(|_| is_constant(indices)) {
             return out.fill(index);
         }
-        for (place, (out, &index)) in out.iter_mut().zip(indices).enumerate() {
+        for (lane, (out, &index)) in out.iter_mut().zip(indices).enumerate() {
             *out = from_start(index).unwrap_or_else(|| {
-                if guard.is_none_or(|guard| guard[place] != 0) {
+                if guard.is_none_or(|guard| guard[lane] != 0) {
                     self.report(index);
                 }
                 0

@@ -1,4 +1,4 @@
-//! Host memory as a device's.
+//! Implements a device's memory and transfers with host memory.
 
 use std::alloc::{self, Layout};
 use std::mem::MaybeUninit;
@@ -27,8 +27,8 @@ impl Cpu {
     }
 }
 
-/// An allocator that overcommits never fails; the process is killed later instead. So the pool
-/// must know how much there is.
+/// The memory that this process may use. The pool needs this limit because an allocator that
+/// overcommits never fails; the process is killed later instead.
 fn installed_memory() -> usize {
     let system = System::new_with_specifics(
         RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
@@ -41,7 +41,7 @@ fn layout(bytes: usize) -> Option<Layout> {
     Layout::from_size_align(bytes, if bytes >= 2 * HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE }).ok()
 }
 
-/// Spares a large block most of its page faults.
+/// Asks Linux to back a large block with huge pages, which saves most of its page faults.
 pub fn ask_for_huge_pages<T>(block: &mut [MaybeUninit<T>]) {
     let (start, bytes) = (block.as_mut_ptr().cast::<u8>(), size_of_val(block));
     if cfg!(target_os = "linux") && bytes >= 2 * HUGE_PAGE {
@@ -81,7 +81,7 @@ impl Backend for Cpu {
         if address.is_null() {
             return Err(error!(OutOfMemory, "the host's memory is full"));
         }
-        // SAFETY: it has just been allocated.
+        // SAFETY: the block has just been allocated with this size.
         ask_for_huge_pages::<u8>(unsafe { slice::from_raw_parts_mut(address.cast(), bytes) });
         Ok(Handle::of_host(address))
     }

@@ -1,5 +1,8 @@
-//! The host's own cores. No compiler runs: a kernel's operations are precompiled SIMD loops, run
-//! one after another over blocks that stay in the L1 cache.
+//! The CPU back end. No compiler runs: a kernel's operations are precompiled SIMD loops, run one
+//! after another over *blocks* of positions that stay in the L1 cache.
+//!
+//! For `a * b + c`, a thread multiplies a few hundred elements of `a` and `b` into a *register* (a
+//! scratch buffer that holds one block), adds the same block of `c`, and moves on to the next block.
 
 mod cgroup;
 mod coordinates;

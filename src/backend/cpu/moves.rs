@@ -9,8 +9,9 @@ use super::walk::{Walk, advance, is_constant, run_length};
 /// A shorter run is not worth a call to `memcpy`.
 const COPIED_RUN: usize = 16;
 
-/// Where the block's elements lie side by side: in `base` itself if they do, else in `spare`.
-/// Where the guard is 0, so is the element.
+/// Returns a pointer to the block's elements, side by side. It points into `base` if they are
+/// contiguous there; otherwise they are copied to `spare`. An element whose guard is 0 reads as
+/// zero.
 ///
 /// # Safety
 /// `base` holds a `T` at every address of the walk that the guard allows, and `spare` has room for
@@ -22,25 +23,25 @@ pub unsafe fn gather<T: Copy + Default>(
     spare: *mut u8,
 ) -> *const u8 {
     let (base, step, mut found) = (base.cast::<T>(), walk.step(), spare.cast_const());
-    // SAFETY: the caller vouches for both, and runs stay within the walk.
+    // SAFETY: the caller vouches for `base` and `spare`, and runs stay within the walk.
     unsafe {
         let out = slice::from_raw_parts_mut(spare.cast::<T>(), walk.len);
         match guard.filter(|guard| guard[0] == 0 || !is_constant(guard)) {
-            None => walk.for_each_run(|places, address| match step {
-                1 if places.len() == walk.len => found = base.offset(address as isize).cast(),
-                _ => read_run(base, address, step, &mut out[places]),
+            None => walk.for_each_run(|range, address| match step {
+                1 if range.len() == walk.len => found = base.offset(address as isize).cast(),
+                _ => read_run(base, address, step, &mut out[range]),
             }),
             Some(guard) if is_constant(guard) => out.fill(T::default()),
-            Some(guard) => walk.for_each_run(|mut places, mut address| {
-                while !places.is_empty() {
-                    let len = run_length(&guard[places.clone()]);
-                    let out = &mut out[places.start..places.start + len];
-                    match guard[places.start] {
+            Some(guard) => walk.for_each_run(|mut range, mut address| {
+                while !range.is_empty() {
+                    let len = run_length(&guard[range.clone()]);
+                    let out = &mut out[range.start..range.start + len];
+                    match guard[range.start] {
                         0 => out.fill(T::default()),
                         _ => read_run(base, address, step, out),
                     }
-                    (places.start, address) =
-                        (places.start + len, advance(address, len as i64, step));
+                    (range.start, address) =
+                        (range.start + len, advance(address, len as i64, step));
                 }
             }),
         }
@@ -67,12 +68,13 @@ unsafe fn read_run<T: Copy>(base: *const T, address: i64, step: i64, out: &mut [
 /// Copies the block at `from` to the walk's addresses in `base`.
 ///
 /// # Safety
-/// Both hold a `T` in each of those places, and share none.
+/// `from` holds a block of `T`, `base` has a `T` at each address of the walk, and the two don't
+/// overlap.
 pub unsafe fn scatter<T: Copy>(walk: &Walk<'_>, from: *const u8, base: *mut u8, streams: bool) {
     let step = walk.step() as isize;
     // SAFETY: the caller vouches for both, and runs stay within the walk.
-    walk.for_each_run(|places, address| unsafe {
-        let run = slice::from_raw_parts(from.cast::<T>().add(places.start), places.len());
+    walk.for_each_run(|range, address| unsafe {
+        let run = slice::from_raw_parts(from.cast::<T>().add(range.start), range.len());
         let first = base.cast::<T>().offset(address as isize);
         match step {
             1 if streams => streaming::store(run.as_ptr().cast(), first.cast(), size_of_val(run)),

@@ -1,8 +1,8 @@
 //! Shares chunks of work between the calling thread and `rayon`'s.
 //!
-//! A thread that waits inside `rayon` runs other tasks meanwhile, and one of those may want the
-//! very value that it is computing. So the caller never waits there: it works through the chunks
-//! itself, with whichever helpers turn up in time.
+//! A thread that waits inside `rayon` runs other tasks meanwhile, and one of those may need the very
+//! value that the thread is computing, which would deadlock. So the caller never waits inside
+//! `rayon`: it works through the chunks itself, with whichever helper threads start in time.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -13,19 +13,21 @@ use std::{iter, mem, thread};
 
 use parking_lot::RwLock;
 
-/// A helper's last chunk usually ends within this, and waking from a sleep would take as long again.
+/// How long the caller yields to its helpers before it sleeps. A helper's last chunk usually ends
+/// within this time, and waking from a sleep would take as long again.
 const PATIENCE: Duration = Duration::from_micros(100);
 
 /// The positions that one thread is to work on, taken as it gets to them.
 pub type Chunks<'a> = &'a mut dyn Iterator<Item = Range<usize>>;
 
-/// What one thread offers its helpers.
+/// The work that one thread offers to helper threads. Each thread reuses its offer for every launch.
 #[derive(Default)]
 struct Offer {
-    /// For as long as they may still join it.
+    /// The work, for as long as helpers may still join it. A helper holds the read lock as it works.
     work: RwLock<Option<&'static (dyn Fn() + Sync)>>,
-    /// Those that have yet to start, and will join whatever is on offer then. Where all of `rayon`'s
-    /// threads are busy, new ones for each launch would pile up.
+    /// The number of helpers that are spawned but have yet to start. They will join whatever is on
+    /// offer then. Without this count, each launch would queue more while `rayon`'s threads are
+    /// busy.
     queued: AtomicUsize,
 }
 
@@ -61,7 +63,7 @@ pub fn share(count: usize, chunk_len: usize, worker: impl Fn(Chunks<'_>) + Sync)
     // under the write lock before `work` goes out of scope, even in a panic.
     let unbounded =
         unsafe { mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(&work) };
-    // A thread that is exiting may have lost its own already.
+    // A thread that is exiting may have dropped its thread-local offer already.
     let withdraw = Withdraw(OFFER.try_with(Cell::take).ok().flatten().unwrap_or_default());
     *withdraw.0.work.write() = Some(unbounded);
     let helpers = rayon::current_num_threads().min(count.div_ceil(chunk_len)) - 1;

@@ -10,7 +10,8 @@ use crate::ir::{
 const REGISTER_FILE_BYTES: usize = 20 << 10;
 const MIN_BLOCK_LEN: usize = 64;
 const MAX_BLOCK_LEN: usize = 512;
-/// A block prefetches each input in one burst, and a core keeps only so many lines in flight.
+/// A block prefetches each input in one burst of about this size, since a core keeps only so many
+/// cache lines in flight.
 const BURST_BYTES: usize = 512;
 /// Moving this much from memory hides the time that it takes to start a loop.
 const BYTES_PER_START: usize = 128;
@@ -22,7 +23,7 @@ pub struct CpuProgram {
     /// Whether a position is its own address in the outputs.
     pub(super) stores_densely: bool,
     pub(super) store_access: AccessId,
-    /// Whether the body or the stores work out any address.
+    /// Whether the body or the stores compute any address from coordinates.
     pub(super) needs_coordinates: bool,
     /// The values that are computed elsewhere, and the register that each must be put in.
     pub(super) given: Vec<(ValueId, usize)>,
@@ -36,7 +37,7 @@ pub struct CpuProgram {
     pub(super) register_bytes: usize,
     /// Positions in a block.
     pub(super) block_len: usize,
-    /// The same for a launch that is too large for the caches. It divides `block_len`.
+    /// Positions in a block when the launch is too large for the caches. It divides `block_len`.
     pub(super) streaming_block_len: usize,
     /// Bytes loaded and stored for each position.
     pub(super) traffic: usize,
@@ -49,9 +50,9 @@ pub(super) struct Step {
     pub value: usize,
     pub register: usize,
     pub element_size: usize,
-    /// An output that it may compute straight into, in place of its register.
+    /// The output that the step may write directly, instead of its register.
     pub output: Option<usize>,
-    /// The same among its portion's results.
+    /// Likewise, the entry of [`Portion::results`] whose buffer the step may write directly.
     pub result: Option<usize>,
 }
 
@@ -64,7 +65,7 @@ pub(super) enum Action {
     Borrow {
         slot: InputId,
     },
-    /// Borrows too wherever the block's elements are neighbours, and is interpreted elsewhere.
+    /// Acts as `Borrow` where the block's elements are contiguous, and as `Interpret` elsewhere.
     Load {
         id: ValueId,
         slot: InputId,
@@ -74,12 +75,12 @@ pub(super) enum Action {
         run: Loop,
         operands: [usize; 3],
     },
-    /// Follows the kernel's definition, which has an address or an index in it.
+    /// Interprets the value's definition in the kernel, which involves an address or an index.
     Interpret(ValueId),
 }
 
 impl Action {
-    /// What it costs to start on a block, where starting a loop costs 1.
+    /// The overhead of this action for each block, where starting a SIMD loop costs 1.
     fn start_cost(&self) -> usize {
         if self.follows_coordinates() { 8 } else { 1 }
     }
@@ -89,12 +90,13 @@ impl Action {
     }
 }
 
-/// Some of a kernel's work.
+/// The share of a kernel's work that one program does: all of it, a matmul's epilogue, or one phase
+/// of a reduction.
 pub(super) struct Portion<'a> {
     pub recipe: Recipe,
     /// The values that are still wanted once a block is computed.
     pub results: &'a [ValueId],
-    /// Those that fill the outputs from `first_output` on.
+    /// The values that fill the outputs from `first_output` on.
     pub stores: &'a [ValueId],
     pub first_output: usize,
     pub store_access: AccessId,
@@ -107,7 +109,7 @@ pub(super) struct Store {
 }
 
 impl CpuProgram {
-    /// For a kernel that doesn't fold.
+    /// Translates a kernel that has no reduction.
     pub fn new(kernel: &Kernel) -> Self {
         let recipe =
             Recipe { given: Vec::new(), computed: kernel.values().map(|(id, _)| id).collect() };
@@ -130,12 +132,12 @@ impl CpuProgram {
             let (value, action) = (&kernel[id], action(kernel, id, isa));
             let register = match action {
                 Action::Borrow { .. } => None,
-                // The body would overwrite a register that it had used earlier.
+                // A uniform value is computed only once, so the body must never share its register.
                 _ if uniform[id.index()] => Some(registers.fresh()),
                 _ => Some(registers.take()),
             };
             register_of[id.index()] = register;
-            // Freed only now, so that no loop writes what it reads.
+            // Operands are freed after the result has its register, so no loop writes what it reads.
             for operand in kernel.operands(id).iter().map(|operand| operand.index()) {
                 if last_use[operand] == Some(id) {
                     registers.free.extend(register_of[operand].take());
@@ -154,7 +156,7 @@ impl CpuProgram {
         let mut stores = Vec::new();
         for (output, &id) in (portion.first_output..).zip(portion.stores) {
             let (mut value, element_size) = (id.index(), kernel[id].dtype.size());
-            // It may lie in an input that an earlier store overwrites.
+            // A loaded value may point into an input that an earlier store overwrites, so copy it.
             if matches!(kernel[id].definition, Definition::Load { .. }) {
                 let action = Action::Apply {
                     run: elementwise::copy(isa, kernel[id].dtype),
@@ -205,7 +207,8 @@ impl CpuProgram {
     }
 }
 
-/// As short as one burst, unless starting the steps would then take longer than moving the data.
+/// The block length for a launch that prefetches: one burst, or longer if starting the steps would
+/// otherwise take more time than moving the data.
 fn prefetching_block_len(body: &[Step], widest: usize, traffic: usize) -> usize {
     let starts: usize = body.iter().map(|step| step.action.start_cost()).sum();
     (starts * BYTES_PER_START / traffic).max(BURST_BYTES / widest).next_power_of_two()
@@ -216,7 +219,7 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
         Definition::Number { slot } => {
             Action::Number { slot, spread: elementwise::spread_first(isa, kernel[id].dtype) }
         }
-        // A kernel that folds may be walked in another order than its own.
+        // A kernel with a reduction may visit its axes in another order, so it can't borrow.
         Definition::Load { slot, access, guard: None }
             if kernel.accesses[access] == Access::Dense && !kernel.has_reduction() =>
         {
@@ -235,14 +238,15 @@ fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
                 _ => elementwise::for_operation(isa, op, first),
             };
             let operands =
-                [0, 1, 2].map(|place| operands.get(place).unwrap_or(&operands[0]).index());
+                [0, 1, 2].map(|index| operands.get(index).unwrap_or(&operands[0]).index());
             Action::Apply { run, operands }
         }
         _ => Action::Interpret(id),
     }
 }
 
-/// The value after which each one's register is free; none if it is uniform or wanted afterwards.
+/// For each value, its last reader, after which its register is free. `None` if the value is
+/// uniform, or is still needed when the block ends.
 fn last_uses(kernel: &Kernel, portion: &Portion<'_>, uniform: &[bool]) -> Vec<Option<ValueId>> {
     let mut last_use = vec![None; uniform.len()];
     for &id in &portion.recipe.computed {

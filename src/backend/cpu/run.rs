@@ -48,10 +48,10 @@ impl Traffic {
     }
 }
 
-/// Runs one thread's share of a launch, with so many bytes of its own that start on a cache line.
+/// Runs one thread's share of a launch with `bytes` of scratch memory, aligned to a cache line.
 #[inline(always)]
 pub(super) fn with_scratch(bytes: usize, traffic: Traffic, work: impl FnOnce(*mut u8)) {
-    // A thread that is exiting may have lost its own already.
+    // A thread that is exiting may have dropped its thread-local scratch already.
     let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
     scratch.resize((bytes / CACHE_LINE).max(scratch.len()), CacheLine([0; CACHE_LINE]));
     work(scratch.as_mut_ptr().cast());
@@ -67,7 +67,7 @@ impl CpuProgram {
     /// were chosen for it. No one else uses an output, and no position loads what another stores.
     pub unsafe fn run(&self, sizes: &LaunchSizes, tiles: Option<&Tiles>, bindings: &Bindings) {
         let traffic = Traffic::of(self, sizes, bindings);
-        let (count, chunk_len, stage_bytes) = match tiles {
+        let (count, chunk_len, staged_bytes) = match tiles {
             None => (sizes.count, self.chunk_len, 0),
             Some(tiles) => {
                 let pitches = tiles.staged.iter().map(|load| tile::pitch(tiles, load.dtype.size()));
@@ -80,7 +80,7 @@ impl CpuProgram {
             }
         };
         parallel::share(count, chunk_len, |chunks| {
-            let bytes = self.register_count * self.register_bytes + stage_bytes;
+            let bytes = self.register_count * self.register_bytes + staged_bytes;
             // SAFETY: the caller vouches for the bindings, and no two chunks share a position.
             with_scratch(bytes, traffic, |registers| unsafe {
                 let mut worker = Worker::new(self, sizes, bindings, traffic, registers);

@@ -1,4 +1,5 @@
-//! Blocks a launch for the caches, where some load runs down its columns.
+//! Tiles a launch that loads a transposed input. Each tile of that input is first *staged*: copied
+//! to a row-major buffer that fits the cache.
 
 use std::ops::Range;
 
@@ -9,7 +10,7 @@ use super::walk::{Coordinates, address_at, coordinates_of};
 use crate::ir::{LaunchSizes, Strides};
 use crate::schedule::Tiles;
 
-/// Columns that are turned together. They may all fall in one set of the cache.
+/// Columns that are transposed together. They are few, since they may all fall in one cache set.
 const COLUMNS_AT_ONCE: usize = 4;
 const PREFETCHED_COLUMNS: isize = 16;
 
@@ -21,7 +22,8 @@ pub struct Tile {
     pub columns: usize,
 }
 
-/// Bytes from one row of a staged tile to the next. The spare line spreads them over the cache.
+/// Bytes from one row of a staged tile to the next. A cache line of padding spreads the rows over
+/// the cache's sets.
 pub fn pitch(tiles: &Tiles, element_size: usize) -> usize {
     tiles.columns * element_size + CACHE_LINE
 }
@@ -29,12 +31,12 @@ pub fn pitch(tiles: &Tiles, element_size: usize) -> usize {
 impl Tile {
     pub fn at(number: usize, grid: &[usize], tiles: &Tiles, sizes: &LaunchSizes) -> Self {
         let (mut corner, row_axis) = (coordinates_of(number, grid), tiles.row_axis);
-        let mut place = |axis: usize, length: usize| {
+        let mut locate_along = |axis: usize, length: usize| {
             corner[axis] *= length;
             length.min(sizes.extents[axis] - corner[axis])
         };
         let (rows, columns) =
-            (place(row_axis, tiles.rows), place(sizes.last_axis(), tiles.columns));
+            (locate_along(row_axis, tiles.rows), locate_along(sizes.last_axis(), tiles.columns));
         Self { corner, row_axis, rows, columns }
     }
 
@@ -47,7 +49,7 @@ impl Tile {
         start..start + self.columns
     }
 
-    /// All its positions, with rows that follow one another joined.
+    /// The tile's positions as ranges: one for each row, or a single one if the rows are adjacent.
     pub fn runs(&self, sizes: &LaunchSizes) -> impl Iterator<Item = Range<usize>> {
         let are_joined =
             self.columns == sizes.row_length() && self.row_axis + 1 == sizes.last_axis();
@@ -61,12 +63,13 @@ impl Tile {
 /// Reads a tile down its columns, and writes it to rows that are `pitch` bytes apart.
 ///
 /// # Safety
-/// `base` holds a `T` wherever `strides` puts one of the tile's positions, and `stage` has room.
-pub unsafe fn turn<T: Copy>(
+/// `base` holds a `T` wherever `strides` puts one of the tile's positions, and `buffer` has room for
+/// the tile's rows.
+pub unsafe fn transpose<T: Copy>(
     tile: &Tile,
     strides: &Strides,
     base: *const u8,
-    stage: *mut u8,
+    buffer: *mut u8,
     pitch: usize,
 ) {
     let (down, across) =
@@ -75,7 +78,7 @@ pub unsafe fn turn<T: Copy>(
     let cell = |row: usize, column: usize| {
         corner.wrapping_offset(row as isize * down + column as isize * across)
     };
-    let turn_columns = |columns: Range<usize>| {
+    let transpose_columns = |columns: Range<usize>| {
         for column in columns.clone() {
             let lowest = cell(if down > 0 { 0 } else { tile.rows - 1 }, column);
             let ahead = lowest.wrapping_offset(across.wrapping_mul(PREFETCHED_COLUMNS));
@@ -84,13 +87,13 @@ pub unsafe fn turn<T: Copy>(
         for row in 0..tile.rows {
             for column in columns.clone() {
                 // SAFETY: the cell is in the tile.
-                unsafe { *stage.add(row * pitch).cast::<T>().add(column) = *cell(row, column) };
+                unsafe { *buffer.add(row * pitch).cast::<T>().add(column) = *cell(row, column) };
             }
         }
     };
     let even = tile.columns - tile.columns % COLUMNS_AT_ONCE;
     (0..even)
         .step_by(COLUMNS_AT_ONCE)
-        .for_each(|first| turn_columns(first..first + COLUMNS_AT_ONCE));
-    turn_columns(even..tile.columns);
+        .for_each(|first| transpose_columns(first..first + COLUMNS_AT_ONCE));
+    transpose_columns(even..tile.columns);
 }

@@ -1,4 +1,7 @@
-//! Breaks a block of positions into runs, along which an address moves in equal steps.
+//! Breaks a block of positions into *runs*, along which an address moves in equal steps.
+//!
+//! A run ends with its row (unless the rows are contiguous), or where a *term* changes. A term is a
+//! computed value that the address depends on, such as a looked-up index.
 
 use std::iter;
 use std::ops::Range;
@@ -8,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::ir::{LaunchSizes, Strides};
 
-const MAX_SINGLE_PLACES: usize = 4;
+const MAX_SINGLE_RUNS: usize = 4;
 
 pub type Coordinates = SmallVec<[usize; 4]>;
 
@@ -19,7 +22,7 @@ pub fn coordinates_of(position: usize, extents: &[usize]) -> Coordinates {
     at
 }
 
-/// The same, written to `at`.
+/// Writes the coordinates of a row-major position to `at`.
 #[inline(always)]
 pub fn locate(mut position: usize, extents: &[usize], at: &mut [usize]) {
     for axis in (1..extents.len()).rev() {
@@ -34,19 +37,20 @@ pub fn address_at(at: &[usize], strides: &Strides) -> i64 {
     steps.fold(strides.offset, |sum, (&at, &stride)| advance(sum, at as i64, stride))
 }
 
-/// Addresses wrap, since one that a guard rules out may be anything.
+/// Moves an address by `count` strides. It wraps, since an address that a guard rules out may be
+/// anything.
 #[inline(always)]
 pub fn advance(address: i64, count: i64, stride: i64) -> i64 {
     address.wrapping_add(count.wrapping_mul(stride))
 }
 
-/// Whether all are equal, at the speed of `memcmp`.
+/// Whether all the values are equal, at the speed of `memcmp`.
 #[inline(always)]
 pub fn is_constant<T: PartialEq>(values: &[T]) -> bool {
     values[1..] == values[..values.len() - 1]
 }
 
-/// How many of the first `values` are equal, of which there is at least one.
+/// How many leading values equal the first. `values` must not be empty.
 #[inline(always)]
 pub fn run_length<T: PrimInt>(values: &[T]) -> usize {
     const AT_ONCE: usize = 16;
@@ -76,35 +80,36 @@ impl Walk<'_> {
         self.strides.row_stride()
     }
 
-    /// Visits each run's places in the block, with the address of the first.
+    /// Calls `visit` with each run's range of indices in the block, and the run's first address.
     #[inline(always)]
     pub fn for_each_run(&self, mut visit: impl FnMut(Range<usize>, i64)) {
         if self.terms.is_empty() {
             return self.for_each_row(visit);
         }
-        let with_terms = |address: i64, place: usize| {
+        let with_terms = |address: i64, index: usize| {
             let terms = iter::zip(&self.terms, &self.strides.term_strides);
-            terms.fold(address, |sum, (term, &stride)| advance(sum, term[place], stride))
+            terms.fold(address, |sum, (term, &stride)| advance(sum, term[index], stride))
         };
-        self.for_each_row(|mut places, mut address| {
-            // A roll's terms change twice in a row. Those that keep changing are not worth a search.
-            let mut single_places = 0;
-            while !places.is_empty() && single_places < MAX_SINGLE_PLACES {
-                let first = places.start;
+        self.for_each_row(|mut indices, mut address| {
+            // A roll's terms change only twice along a row, so its runs are long. After several runs
+            // of one element, searching is not worth its cost.
+            let mut single_runs = 0;
+            while !indices.is_empty() && single_runs < MAX_SINGLE_RUNS {
+                let first = indices.start;
                 let len = (self.terms.iter())
-                    .fold(places.len(), |len, term| run_length(&term[first..first + len]));
+                    .fold(indices.len(), |len, term| run_length(&term[first..first + len]));
                 visit(first..first + len, with_terms(address, first));
-                (places.start, address) = (first + len, advance(address, len as i64, self.step()));
-                single_places = if len == 1 { single_places + 1 } else { 0 };
+                (indices.start, address) = (first + len, advance(address, len as i64, self.step()));
+                single_runs = if len == 1 { single_runs + 1 } else { 0 };
             }
-            for place in places {
-                visit(place..place + 1, with_terms(address, place));
+            for index in indices {
+                visit(index..index + 1, with_terms(address, index));
                 address = address.wrapping_add(self.step());
             }
         });
     }
 
-    /// The same for the part of the block in each row, and without the terms.
+    /// Like `for_each_run`, but ignores the terms, so that only the end of a row ends a run.
     #[inline(always)]
     fn for_each_row(&self, mut visit: impl FnMut(Range<usize>, i64)) {
         let (extents, strides) = (&self.sizes.extents[..], &self.strides.axis_strides[..]);

@@ -10,35 +10,35 @@ use super::coordinates::{self, Lookup};
 use super::moves::{gather, scatter};
 use super::program::{Action, CpuProgram, Step, Store};
 use super::run::Traffic;
-use super::tile::{self, Tile, turn};
+use super::tile::{self, Tile, transpose};
 use super::walk::{Coordinates, Walk, address_at, locate};
 use crate::backend::Bindings;
 use crate::ir::{AccessId, Definition, LaunchSizes, ValueId};
 use crate::schedule::{StagedLoad, Tiles};
 
 const PREFETCH_DISTANCE: usize = 2048;
-/// Blocks end with rows of this length or more, so that they can borrow a view's elements.
+/// A block never spans rows of this length or more, so that it can borrow a view's elements.
 const LONG_ROW: usize = 128;
 
 /// How a block of results gets to its output.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Writing {
-    /// Computed in place.
+    /// Computed straight into the output.
     Direct,
-    /// Copied from a register, around the caches.
+    /// Copied from a register with stores that bypass the caches.
     Streamed,
-    /// Copied from a register at the block's end, since it is strided or overwrites an input.
+    /// Copied from a register at the block's end, since the output is strided or replaces an input.
     AfterAllLoads,
 }
 
-/// One thread's part in a launch. Its methods need what [`CpuProgram::run`] does, and positions
-/// that are within the launch.
+/// One thread's state during a launch. Its unsafe methods have the requirements of
+/// [`CpuProgram::run`], and take only positions that are within the launch.
 pub struct Worker<'a> {
     program: &'a CpuProgram,
     sizes: &'a LaunchSizes,
     bindings: &'a Bindings,
     traffic: Traffic,
-    /// With room after them for the staged tiles.
+    /// The thread's registers, followed by room for the staged tiles.
     registers: *mut u8,
     /// Where each value's current block is.
     pub values: SmallVec<[*const u8; 16]>,
@@ -56,7 +56,7 @@ struct StagedRow {
 }
 
 impl<'a> Worker<'a> {
-    /// One that has computed the values which are the same everywhere.
+    /// Makes a worker, and computes the values that are the same at every position.
     #[inline(always)]
     pub unsafe fn new(
         program: &'a CpuProgram,
@@ -86,20 +86,23 @@ impl<'a> Worker<'a> {
             self.staged_rows.clear();
             // SAFETY: the tile is within the launch, and there is room to stage each load.
             unsafe {
-                let mut stage = self.register(program.register_count);
+                let mut buffer = self.register(program.register_count);
                 for &StagedLoad { slot, access, dtype } in &tiles.staged {
                     let (base, pitch) = (
                         self.bindings.inputs[slot.index()].host_address(),
                         tile::pitch(tiles, dtype.size()),
                     );
-                    by_size!(dtype.size(), turn(&tile, &sizes.strides[access], base, stage, pitch));
+                    by_size!(
+                        dtype.size(),
+                        transpose(&tile, &sizes.strides[access], base, buffer, pitch)
+                    );
                     self.staged_rows.push(StagedRow {
                         access,
-                        elements: stage,
+                        elements: buffer,
                         columns: tiles.columns,
                         pitch,
                     });
-                    stage = stage.add(tiles.rows * pitch);
+                    buffer = buffer.add(tiles.rows * pitch);
                 }
                 for row in 0..tile.rows {
                     self.run_positions(tile.row(row, sizes));
@@ -140,7 +143,8 @@ impl<'a> Worker<'a> {
         first..first + len
     }
 
-    /// A step that has a `home` computes straight into that.
+    /// Runs `steps` on one block. A step for which `home` returns an address writes its result
+    /// there, instead of to its register.
     #[inline(always)]
     pub unsafe fn compute(
         &mut self,
@@ -186,7 +190,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Uses an input's elements where they are, and asks for those that follow.
+    /// Returns `elements`, to be read in place. A large launch also prefetches those that follow.
     #[inline(always)]
     fn borrow(&self, elements: *const u8, len: usize, size: usize) -> *const u8 {
         if self.traffic.is_large {
@@ -196,7 +200,8 @@ impl<'a> Worker<'a> {
         elements
     }
 
-    /// The block's first address, if the rest follow it. The access has no terms.
+    /// The block's first address, if the block is contiguous under `access`, which must have no
+    /// terms.
     #[inline(always)]
     fn run_start(&self, access: AccessId, len: usize) -> Option<usize> {
         let (sizes, strides) = (self.sizes, &self.sizes.strides[access]);
@@ -205,7 +210,8 @@ impl<'a> Worker<'a> {
         is_run.then(|| address_at(&self.start, strides) as usize)
     }
 
-    /// Where the block of this value is: in `out`, or else in an input or a staged tile.
+    /// Computes a block of the value `id`, and returns where it is: in `out`, an input or a staged
+    /// tile.
     unsafe fn interpret(&self, id: ValueId, out: *mut u8, len: usize) -> *const u8 {
         let (kernel, constants) = (&self.program.kernel, &self.sizes.constants);
         let size = kernel[id].dtype.size();
@@ -275,7 +281,8 @@ impl<'a> Worker<'a> {
         let (program, streams) = (self.program, self.traffic.writing == Writing::Streamed);
         for &Store { value, output, element_size: size } in &program.stores {
             let (from, base) = (self.values[value], self.bindings.outputs[output].host_address());
-            // SAFETY: stored values lie in registers or in their own place, which the output covers.
+            // SAFETY: a stored value is in a register or already at its destination, and the output
+            // covers the block.
             unsafe {
                 let start = match program.stores_densely {
                     true => Some(block.start),

@@ -1,7 +1,7 @@
 //! Binds the functions of a C library that is loaded at run time.
 
-/// Defines a struct with a method for each function. All of them return a code, which is 0 for success.
-/// One that the library lacks returns `$missing`, so that an old library serves for what it has.
+/// Defines a struct with a method for each function. Every function returns a code, which is 0 for
+/// success. A function that the library lacks returns `$missing`, so an old library is still usable.
 macro_rules! bindings {
     ($(#[$doc:meta])* $Name:ident, $Code:ident, missing $missing:expr;
         $($(#[$attribute:meta])* $function:ident($($argument:ident: $Argument:ty),*);)+) => {
@@ -38,7 +38,7 @@ macro_rules! bindings {
 }
 pub(super) use bindings;
 
-/// What a `call` writes through the pointer that it is given.
+/// Returns the value that `call` writes through its out-pointer.
 ///
 /// # Safety
 /// If the call succeeds, it has written a valid `T`.

@@ -1,4 +1,4 @@
-//! The part of CUDA's driver API that we use. Names and numbers are those of `prelude/cuda.h`.
+//! The part of CUDA's driver API that we use. Names and numbers are those of NVIDIA's `cuda.h`.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::fmt;
@@ -13,7 +13,7 @@ pub type Module = *mut c_void;
 pub type Function = *mut c_void;
 pub type DeviceAddress = u64;
 
-/// A failure. It is no enum, since each new driver adds codes.
+/// A driver error code. It is not an enum, since each new driver adds codes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Code(c_int);
 
@@ -45,7 +45,7 @@ pub struct CuLaunchConfig {
     pub attribute_count: c_uint,
 }
 
-/// Its value is a union of 64 bytes, of which ours use only some leading words.
+/// A `CUlaunchAttribute`. `value` is a union of 64 bytes, of which we use only the leading words.
 #[repr(C, align(8))]
 pub struct LaunchAttribute {
     id: c_int,
@@ -76,7 +76,7 @@ bindings! {
     cuGetErrorName(code: c_int, name: *mut *const c_char);
     cuDeviceGetCount(count: *mut c_int);
     cuDeviceGet(device: *mut c_int, ordinal: c_int);
-    cuDeviceGetName(name: *mut c_char, room: c_int, device: c_int);
+    cuDeviceGetName(name: *mut c_char, capacity: c_int, device: c_int);
     cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: c_int);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
     cuDevicePrimaryCtxRetain(context: *mut Context, device: c_int);
@@ -119,7 +119,7 @@ bindings! {
 }
 
 impl Driver {
-    /// `None` on a machine that lacks it.
+    /// The loaded driver, or `None` on a machine that lacks it.
     pub fn get() -> Option<&'static Self> {
         static DRIVER: LazyLock<Option<Driver>> = LazyLock::new(|| {
             let names: &[&str] =
@@ -130,7 +130,7 @@ impl Driver {
     }
 }
 
-/// The driver's own name for it, or else its number.
+/// Shows the driver's name for the code, or else its number.
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // SAFETY: a name that the driver gives is a static C string.

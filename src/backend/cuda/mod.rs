@@ -44,7 +44,7 @@ pub struct Cuda {
 /// How many GPUs there are. A machine without the driver has none.
 pub fn device_count() -> Result<usize> {
     let Some(driver) = Driver::get() else { return Ok(0) };
-    // SAFETY: the driver is started before it is asked.
+    // SAFETY: `cuInit` runs before any other call.
     match unsafe { driver.cuInit(0).and_then(|()| answer(|count| driver.cuDeviceGetCount(count))) }
     {
         Ok(count) => Ok(count as usize),
@@ -78,7 +78,8 @@ impl Chip {
         }
     }
 
-    /// The GPU with each release of NVRTC that is installed. Not all of them need suit it or its driver.
+    /// Pairs the GPU with each installed release of NVRTC. Some may not support the GPU or its
+    /// driver.
     pub fn with_each_compiler(&self) -> impl Iterator<Item = Result<Cuda>> {
         let capability = self.info.compute_capability.expect("the chip is NVIDIA's");
         Nvrtc::installed(capability).map(|compiler| {
@@ -90,7 +91,7 @@ impl Chip {
         })
     }
 
-    /// Makes `calls` in our context, and leaves any other context of the thread's as it was.
+    /// Runs `calls` with our context current, and then restores the thread's own context, if any.
     fn call<T>(&self, calls: impl FnOnce(&Driver) -> Result<T, Code>) -> Result<T> {
         let driver = self.driver;
         // SAFETY: our context is never released, and the other was current a moment ago.
@@ -113,7 +114,7 @@ impl Chip {
 /// `device` is a handle that the driver gave.
 unsafe fn info(driver: &Driver, device: i32) -> Result<Info> {
     let mut name = [0_u8; 256];
-    // SAFETY: the caller vouches for the device, and the driver is told the room for its name.
+    // SAFETY: the caller vouches for the device, and the driver is told the length of `name`.
     let memory_bytes = unsafe {
         driver.cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, device)?;
         answer(|bytes| driver.cuDeviceTotalMem_v2(bytes, device))?

@@ -17,7 +17,7 @@ pub struct Module {
     chip: &'static Chip,
     module: driver::Module,
     function: driver::Function,
-    /// The local memory that a launch may ask for.
+    /// The most local (shared) memory that the driver has been told to allow a launch.
     allowed_bytes: AtomicUsize,
     /// The most groups that a cluster is known to have room for.
     allowed_cluster: AtomicUsize,
@@ -55,7 +55,8 @@ impl Module {
         })
     }
 
-    /// Our context must be current. Every launch of one function asks for the same.
+    /// Lets launches use `bytes` of local memory. Our context must be current. Every launch of one
+    /// function asks for the same amount, so concurrent calls don't conflict.
     fn allow_local_bytes(&self, driver: &Driver, bytes: usize) -> Result<(), Code> {
         if bytes > self.allowed_bytes.load(Ordering::Acquire) {
             // SAFETY: the function is loaded.
@@ -71,7 +72,8 @@ impl Module {
         Ok(())
     }
 
-    /// A small slice of a GPU may lack the room. Our context must be current.
+    /// Whether a cluster of `groups` fits, which it may not on a small slice of a GPU. Our context
+    /// must be current.
     fn has_room_for_cluster(
         &self,
         driver: &Driver,
@@ -143,7 +145,7 @@ impl Program for Module {
                 match tensor_map::encode(
                     driver,
                     tensor_map,
-                    block.expect("a packed factor has its room"),
+                    block.expect("a packed operand has its buffer"),
                 ) {
                     Ok(map) => maps.push(map),
                     Err(_) => return Ok(Some("a tensor map")),

@@ -69,7 +69,7 @@ impl Nvrtc {
                 "NVRTC {}.{} is older than 12.0", version.0, version.1
             ));
         }
-        // Hopper's own instructions are for its own target only.
+        // Hopper-only instructions need the target `sm_90a`.
         let own = if (major, minor) == (9, 0) { "a" } else { "" };
         let target = CString::new(format!("--gpu-architecture=sm_{major}{minor}{own}"));
         let mut options = vec![target.expect("it holds no NUL"), c"--fmad=false".into()];
@@ -88,7 +88,7 @@ impl Nvrtc {
         format!("{} {:?}", self.name(), self.options)
     }
 
-    /// Machine code, so that the driver has nothing left to compile.
+    /// Compiles to machine code rather than PTX, so that the driver has nothing left to compile.
     pub fn cubin(&self, source: &str) -> Result<Vec<u8>> {
         let source = CString::new(source).expect("generated source holds no NUL");
         let (library, name, none) = (&self.library, c"ndexpr.cu".as_ptr(), ptr::null());
@@ -127,7 +127,7 @@ impl Nvrtc {
     }
 }
 
-/// Where to look: along the library path, then wherever the system does, then in the toolkit.
+/// The files to try, in order: on the library path, in the system's folders, then in the toolkit.
 fn files() -> Vec<PathBuf> {
     let library_path = env::var_os(if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" });
     let toolkits = ["CUDA_PATH", "CUDA_HOME"].into_iter().filter_map(env::var_os);

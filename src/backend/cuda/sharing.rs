@@ -1,4 +1,4 @@
-//! Other libraries' streams and blocks.
+//! Shares CUDA streams and memory with other libraries.
 
 use smallvec::SmallVec;
 
@@ -58,7 +58,7 @@ impl Streams {
         Ok(Handle(address as usize))
     }
 
-    /// For a block whose owner does not know where it is.
+    /// Checks that a block is in our context, for a library that doesn't record the block's context.
     #[cfg(feature = "cust")]
     pub fn expect_context_of(&self, address: DeviceAddress, bytes: usize) -> Result<()> {
         const CONTEXT: i32 = 1;
@@ -77,7 +77,7 @@ impl Streams {
                 address,
             )?;
             let ours = answer(|device| driver.cuCtxGetDevice(device))?;
-            // A block from one of the driver's pools has only a device.
+            // A block from one of the driver's memory pools has a device but no context.
             Ok(context.is_null()
                 && answer(|device| driver.cuDeviceGet(device, ordinal)) == Ok(ours))
         })?;

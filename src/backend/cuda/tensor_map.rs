@@ -1,4 +1,4 @@
-//! Describes matrices to Hopper's copy engine.
+//! Encodes tensor maps, which describe matrices to Hopper's copy engine (TMA).
 
 use super::bindings::answer;
 use super::driver::{Code, CuTensorMap, Driver};
@@ -6,13 +6,14 @@ use crate::backend::Handle;
 use crate::ir::DType;
 use crate::schedule::TensorMap;
 
-/// The third axis says where a matrix starts, in steps of this many bytes, so that one map serves any
-/// layout of a batch. NVIDIA's manual wants no stride to be shorter than the one before it, though its
-/// drivers take them. If one should refuse, products do without tensor maps.
+/// A map's third axis says where a matrix starts, in steps of this many bytes, so that one map
+/// serves any layout of a batch. NVIDIA's manual says that no stride may be shorter than the one
+/// before it, but its drivers accept this. If a driver refuses, matrix products do without tensor
+/// maps.
 const START_BYTES: u64 = 16;
 const STARTS: u64 = 1 << 31;
 
-// The members of `prelude/cuda.h`'s enums that we use.
+// The members that we use of the enums in NVIDIA's `cuda.h`.
 const UINT16: i32 = 1;
 const TFLOAT32: i32 = 11;
 const NO_INTERLEAVE: i32 = 0;
@@ -22,7 +23,7 @@ const SWIZZLE_128B: i32 = 3;
 const L2_PROMOTION_128B: i32 = 2;
 const ZERO_FILL: i32 = 0;
 
-/// What lies outside the window reads as zero. A context must be current.
+/// Encodes a map of `block`, outside which elements read as zero. A context must be current.
 pub fn encode(driver: &Driver, tensor_map: &TensorMap, block: Handle) -> Result<CuTensorMap, Code> {
     let TensorMap { dtype, lengths: [length, height], pitch, strip: [across, down], .. } =
         *tensor_map;

@@ -59,7 +59,8 @@ impl Found {
         get_device_info(self.id, question).map(T::from).map_err(failure)
     }
 
-    /// Whether NVIDIA's own driver runs it. Others drive its GPUs too, or claim its extensions.
+    /// Whether NVIDIA's own driver runs the device. Other drivers also run NVIDIA's GPUs, or claim
+    /// NVIDIA's extensions.
     fn is_nvidias(self) -> Result<bool> {
         let platform = self.ask::<isize>(cl::CL_DEVICE_PLATFORM)? as cl_platform_id;
         let vendor = get_platform_info(platform, CL_PLATFORM_VENDOR).map_err(failure)?;

@@ -1,5 +1,5 @@
-//! Notices that the process is a forked child. It has the driver's state but not its threads, so any
-//! call that waits for those would hang.
+//! Notices that the process is a forked child. A child has the driver's state but not the driver's
+//! threads, so any call that waits for those threads would hang.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,7 +7,7 @@ use crate::error::{Result, error};
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
-/// Call it before the driver is first used.
+/// Starts watching for forks. Call this before the driver is first used.
 pub fn watch() {
     #[cfg(unix)]
     {

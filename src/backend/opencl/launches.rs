@@ -11,14 +11,16 @@ use parking_lot::Mutex;
 
 use crate::error::{Result, error};
 
-/// Asking the driver takes time, so launches don't until this many are waiting.
+/// Asking the driver takes time, so a launch checks earlier events only when more than this many are
+/// waiting.
 const MAX_UNCHECKED: usize = 64;
 
 #[derive(Default)]
 pub struct Launches {
-    /// Of those that have not been seen to end.
+    /// The events of the launches that have not been seen to end.
     events: Mutex<VecDeque<cl_event>>,
-    /// Why the first one failed. Any array may have come from it, so this stays.
+    /// Why the first failed launch failed. It is never cleared, since any array may depend on that
+    /// launch.
     failure: OnceLock<String>,
 }
 
@@ -42,7 +44,7 @@ impl Launches {
         self.failure.get_or_init(|| cause.into());
     }
 
-    /// If it has, the event is released.
+    /// Whether the event's launch has ended. If so, this records any failure and releases the event.
     fn has_ended(&self, event: cl_event) -> bool {
         let status = get_event_info(event, CL_EVENT_COMMAND_EXECUTION_STATUS)
             .map_or_else(|code| code, cl_int::from);

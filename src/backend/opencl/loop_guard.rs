@@ -1,8 +1,8 @@
 //! Notices when Mesa's software device, llvmpipe, cuts a kernel's loops short.
 //!
-//! Old releases let all the loops of a thread take 65,535 turns together. After that each loop ends at
-//! its first turn, and the driver says nothing. So every kernel there ends with a short loop, and
-//! raises a flag if that ended early.
+//! Old releases allow a thread 65,535 iterations over all its loops. After that, each loop ends at
+//! its first iteration, and the driver says nothing. So every kernel on that device ends with a
+//! short loop, and raises a flag if that loop ended early.
 
 use super::OpenCl;
 use crate::backend::{Backend, Handle};
@@ -11,8 +11,8 @@ use crate::error::Result;
 pub const FAULT: &str = "this release of Mesa's llvmpipe ended a kernel's loops after 65,535 turns; \
     use a newer one, or the device `cpu`";
 
-/// More than the compiler may peel off the loop.
-const TURNS: u32 = 8;
+/// The iterations of the final loop: more than the compiler may peel off it.
+const ITERATIONS: u32 = 8;
 
 const LAST_LOOP: &str = "
     uint guard_turns = 0;
@@ -20,23 +20,24 @@ const LAST_LOOP: &str = "
     if (guard_turns < loop_guard[1]) loop_guard[0] = 1;
 ";
 
-/// Two words: the flag, and a count of turns that the compiler can't see.
+/// A buffer of two words: the flag, and an iteration count that the compiler can't see.
 pub struct LoopGuard(pub Handle);
 
 impl LoopGuard {
-    /// `None` if the device needs none.
+    /// Makes a guard, or returns `None` if the device needs none.
     pub fn for_device(device: &OpenCl) -> Result<Option<Self>> {
         if !device.info.model.starts_with("llvmpipe") {
             return Ok(None);
         }
-        let words = [0, TURNS].map(u32::to_le_bytes);
+        let words = [0, ITERATIONS].map(u32::to_le_bytes);
         let block = device.allocate(size_of_val(&words))?;
         // SAFETY: the block is new, and as long as the words.
         unsafe { device.upload(block, words.as_flattened()) }?;
         Ok(Some(Self(block)))
     }
 
-    /// A source whose last function is the kernel `name`, with the guard as its first parameter.
+    /// Adds the guard as the first parameter of the kernel `name`, and the final loop at its end.
+    /// The kernel must be the last function in `source`.
     pub fn add_to(&self, source: &str, name: &str) -> String {
         let (body, end) = source.split_at(source.rfind('}').unwrap_or(source.len()));
         let head = format!(" {name}(");

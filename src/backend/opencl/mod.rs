@@ -77,7 +77,7 @@ impl OpenCl {
             info: device.info()?,
         };
         let loop_guard = LoopGuard::for_device(&unguarded)?;
-        // The guard's text shapes each binary too.
+        // The guard's source text also affects each binary, so it is part of the identity.
         let identity = loop_guard.as_ref().map_or_else(String::new, |guard| guard.add_to("", ""))
             + &unguarded.identity;
         Ok(Self { loop_guard, identity, ..unguarded })
@@ -93,7 +93,7 @@ impl OpenCl {
 
     /// Has the device start on a command that was just enqueued.
     fn start(&self, outcome: Result<cl_event, cl_int>) -> Result<Copying> {
-        // If this fails, so will the wait.
+        // If the flush fails, so will the wait for the command.
         let _ = queue::flush(self.queue);
         outcome.map(|event| Copying(event as usize)).map_err(failure)
     }
@@ -115,8 +115,8 @@ fn failure(code: cl_int) -> Error {
     }
 }
 
-/// Lets go of a command's event: the queue's own order is all that we need. The command will run
-/// even if that fails.
+/// Releases a command's event, since the queue's own order is all that we need. The command will run
+/// even if the release fails.
 fn enqueued(outcome: Result<cl_event, cl_int>) -> Result<()> {
     // SAFETY: the event is new, and ours alone.
     outcome.map(|event| _ = unsafe { cl3::event::release_event(event) }).map_err(failure)
@@ -129,8 +129,9 @@ impl Backend for OpenCl {
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
         let block = Handle(self.create_buffer(0, bytes)? as usize);
-        // Drivers put off allocating until first use, which is too late to make room or retry. A
-        // migration would say this better, but crashes NVIDIA's driver when threads share a queue.
+        // Drivers put off allocating until first use, which is too late to free memory and retry, so
+        // write one byte now. Migrating the buffer would be more direct, but crashes NVIDIA's driver
+        // when threads share a queue.
         static FIRST_BYTE: u8 = 0;
         // SAFETY: the byte outlives the write, and the buffer is released only if it is not returned.
         unsafe {
@@ -143,7 +144,7 @@ impl Backend for OpenCl {
 
     unsafe fn release(&self, block: Handle, _bytes: usize) {
         let Ok(()) = fork::expect_parent() else { return };
-        // Queued work would keep the memory, and whoever releases it needs it now.
+        // Queued work would keep the memory alive, and the caller may need it for an allocation now.
         let _ = self.synchronize();
         // SAFETY: the caller gives up the buffer.
         let _ = unsafe { memory::release_mem_object(block.memory_object()) };

@@ -125,8 +125,8 @@ impl Program for ClProgram {
             let _ = flush(queue);
             Ok(())
         } else {
-            // Such a driver compiles and runs on threads of ours, and crashes if `main` returns
-            // under it.
+            // A CPU driver compiles and runs on threads in this process, and crashes if `main`
+            // returns while they are busy.
             self.wait().map_err(|cause| error!(DeviceFault, "{cause}"))
         }
     }

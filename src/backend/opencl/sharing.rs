@@ -1,4 +1,4 @@
-//! Other libraries' contexts, queues and buffers.
+//! Shares OpenCL contexts, queues and buffers with other libraries.
 
 use std::ptr;
 
@@ -24,7 +24,7 @@ pub struct Queue {
 
 impl OpenCl {
     /// # Safety
-    /// Both are live.
+    /// `context` and `queue` are live.
     pub unsafe fn on_queue(context: cl_context, queue: cl_command_queue) -> Result<Self> {
         let ask = |question| get_command_queue_info(queue, question).map_err(failure);
         if u64::from(ask(queue::CL_QUEUE_PROPERTIES)?)
@@ -87,7 +87,7 @@ impl Queue {
     /// A new reference to the first `bytes` of a block, which the pool may have made longer.
     ///
     /// # Safety
-    /// The block is live, and has that many.
+    /// The block is live, and at least `bytes` long.
     pub unsafe fn reference_to(&self, block: Handle, bytes: usize) -> Result<cl_mem> {
         if bytes == 0 {
             return Err(error!(Shape, "OpenCL has no buffer for an empty array"));
@@ -118,7 +118,7 @@ fn order(earlier: cl_command_queue, later: cl_command_queue) -> Result<()> {
     unsafe {
         let marker =
             queue::enqueue_marker_with_wait_list(earlier, 0, ptr::null()).map_err(failure)?;
-        // A queue may wait only for what another has been told to start.
+        // A queue may wait for another queue's event only once that queue has been flushed.
         let barrier = queue::flush(earlier)
             .and_then(|()| queue::enqueue_barrier_with_wait_list(later, 1, &marker));
         enqueued(barrier).and(enqueued(Ok(marker)))

@@ -1,4 +1,4 @@
-//! Times the schedules that may suit a product, and checks the result of each.
+//! Times the schedules that may suit a matrix product, and checks the result of each.
 
 #[cfg(test)]
 mod random_schedules;
@@ -21,20 +21,20 @@ use crate::schedule::{Choice, Problem, Tuned};
 pub use standard::standard_problems;
 use test_problem::TestProblem;
 
-/// Schedules that are predicted to take longer than this many times the least are not tried.
+/// A schedule is not tried if its predicted time is more than this many times the best prediction.
 const MAX_SLOWDOWN: f64 = 2.0;
 const MAX_CANDIDATES: usize = 64;
 const KEPT_CONFIGS: usize = 10;
 
 pub struct Report {
     pub tuned: Tuned,
-    /// Of the schedule that the device would have chosen.
+    /// The measured microseconds of the schedule that the predictor would have chosen.
     pub predicted_time: f64,
-    /// Why each schedule that failed did.
+    /// A message for each schedule that failed.
     pub failures: Vec<String>,
 }
 
-/// `None` if `deadline` comes first.
+/// Finds the fastest schedule for `problem`. Returns `None` if `deadline` comes first.
 pub fn tune(
     device: Device,
     problem: &Problem,
@@ -76,7 +76,7 @@ fn tune_as<T: Numeric>(
     race(&choices(device, problem), problem, deadline, &compile, &check, &batch)
 }
 
-/// The device's own choice comes first.
+/// The schedules to try, starting with the one that the device's predictor chooses.
 fn choices(device: Device, problem: &Problem) -> Vec<Choice> {
     let (own, ranked) = (device.predictor().choose(problem), device.predictor().rank(problem));
     let likely = ranked.iter().take_while(|(_, time)| *time <= ranked[0].1 * MAX_SLOWDOWN);
@@ -95,24 +95,24 @@ fn race(
     let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
     let compiled =
         choices.par_iter().with_max_len(1).map(|&choice| has_time().then(|| compile(choice)));
-    let (mut places, mut sound, mut failures) = (Vec::new(), Vec::new(), Vec::new());
-    for (place, candidate) in compiled.collect::<Vec<_>>().into_iter().enumerate() {
+    let (mut indices, mut sound, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, candidate) in compiled.collect::<Vec<_>>().into_iter().enumerate() {
         let Some(candidate) = candidate.filter(|_| has_time()) else { return Ok(None) };
         match candidate.and_then(|candidate| check(&candidate).map(|()| candidate)) {
             Ok(candidate) => {
-                places.push(place);
+                indices.push(index);
                 sound.push(candidate);
             }
-            // It did not compile, or not to the right code.
+            // The candidate did not compile, or gave a wrong result.
             Err(cause) if cause.kind() == ErrorKind::Compile => {
-                failures.push(format!("{}: {cause}", choices[place]));
+                failures.push(format!("{}: {cause}", choices[index]));
             }
             Err(cause) => return Err(cause),
         }
     }
     let Some(times) = timing::median_times(&sound, &has_time, batch)? else { return Ok(None) };
     let mut timings = Vec::from_iter(choices.iter().map(|&choice| (choice, f64::INFINITY)));
-    places.into_iter().zip(times).for_each(|(place, time)| timings[place].1 = time);
+    indices.into_iter().zip(times).for_each(|(index, time)| timings[index].1 = time);
     let tuned = Tuned { problem: *problem, timings: summary(&timings) };
     match tuned.fastest() {
         Some(_) => Ok(Some(Report { tuned, predicted_time: timings[0].1, failures })),
@@ -120,8 +120,9 @@ fn race(
     }
 }
 
-/// One split of each blocking: one that failed, or else its fastest. Of those that worked, only the
-/// fastest and the first few teach the predictor anything. The fastest come first.
+/// The timings worth saving, fastest first. Each tile configuration keeps one split-K factor: one
+/// that failed, or else its fastest. Of the configurations that worked, only the fastest and the
+/// first `KEPT_CONFIGS` are kept, since the others teach the predictor nothing.
 fn summary(timings: &[(Choice, f64)]) -> Vec<(Choice, f64)> {
     let mut best: Vec<(Choice, f64)> = Vec::new();
     for &(choice, time) in timings {

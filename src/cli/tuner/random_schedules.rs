@@ -1,12 +1,12 @@
-//! Any valid schedule is right, on any shape and layout. `NDEXPR_TEST_DEVICES` and
-//! `NDEXPR_TEST_SEEDS` mean what they do for the suite.
+//! Tests that any valid schedule gives the right result, on any shape and layout.
+//! `NDEXPR_TEST_DEVICES` and `NDEXPR_TEST_SEEDS` apply as in the main test suite.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use ndarray::{Array3, s};
 
-use super::test_problem::turned;
+use super::test_problem::transposed_if;
 use super::*;
 use crate::Array;
 use crate::Precision;
@@ -42,12 +42,12 @@ fn tensor_config(random: &mut Rng, operands: Operands) -> TileConfig {
     TileConfig::Tensor(TensorTileConfig { gathers: random.bool(), ..config })
 }
 
-/// What random products are drawn from.
+/// The ranges from which random matrix products are drawn.
 struct Kind<'a> {
     precision: Precision,
     /// The least and the most rows, columns and terms.
     sizes: [Range<usize>; 3],
-    /// Of the factors' elements.
+    /// The greatest magnitude of an element of each operand.
     bounds: [i32; 2],
     config: &'a dyn Fn(&mut Rng) -> TileConfig,
 }
@@ -64,8 +64,8 @@ impl Kind<'_> {
     }
 }
 
-/// Matrices of this shape inside larger ones, which may be transposed, and their elements.
-fn random_factor<T: Numeric>(
+/// A batch of random matrices, as a possibly transposed view into larger ones, and a host copy.
+fn random_operand<T: Numeric>(
     random: &mut Rng,
     device: Device,
     mut shape: [usize; 3],
@@ -84,7 +84,7 @@ fn random_factor<T: Numeric>(
     let (block, mut host) =
         (stored.slice(s![.., 1.., margin..]), whole.slice_move(s![.., 1.., margin..]));
     host.swap_axes(1, if is_transposed { 2 } else { 1 });
-    (turned(&block, is_transposed), host)
+    (transposed_if(&block, is_transposed), host)
 }
 
 fn check<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Result<()> {
@@ -94,14 +94,14 @@ fn check<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Resul
     let batch = random.usize(1..=2);
     let left_batch = random.usize(1..=batch);
     let (left, host_left) =
-        random_factor::<T>(random, device, [left_batch, rows, depth], kind.bounds[0]);
+        random_operand::<T>(random, device, [left_batch, rows, depth], kind.bounds[0]);
     let (right, host_right) =
-        random_factor::<T>(random, device, [batch, depth, columns], kind.bounds[1]);
-    let (bias, host_bias) = random_factor::<i32>(random, device, [1, 1, columns], 4);
+        random_operand::<T>(random, device, [batch, depth, columns], kind.bounds[1]);
+    let (bias, host_bias) = random_operand::<i32>(random, device, [1, 1, columns], 4);
     let mut sums = Array3::zeros([batch, rows, columns]);
     for (matrix, mut sums) in sums.outer_iter_mut().enumerate() {
         let [left, right] = [(&host_left, matrix % left_batch), (&host_right, matrix)]
-            .map(|(factor, matrix)| factor.slice(s![matrix, .., ..]).mapv(f64::from));
+            .map(|(operand, matrix)| operand.slice(s![matrix, .., ..]).mapv(f64::from));
         sums.assign(&left.dot(&right).mapv(|sum| sum as i32));
     }
     let sums = Array::from_ndarray(&Device::cpu(), &sums)?;
@@ -140,7 +140,7 @@ fn random_schedules_are_right() {
     }
 }
 
-/// Against a reduction, on whole arrays.
+/// Checks a complex product of whole arrays, not views, against a reduction.
 fn check_complex<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) -> Result<()> {
     let [rows, columns, depth] = kind.sizes.clone().map(|sizes| random.usize(sizes));
     let sizes = [random.usize(1..=2), rows, columns, depth];
@@ -151,7 +151,7 @@ fn check_complex<T: Numeric>(random: &mut Rng, device: Device, kind: &Kind<'_>) 
     test_problem.check(&Candidate::new(test_problem.matmul().untyped.value()?, choice)?)
 }
 
-/// The catalogue's blockings in turn, and a random one after each.
+/// Even seeds go through the catalogue's tile configurations, and odd seeds draw random ones.
 fn check_tensor_cores(seed: u64, may_be_large: bool) -> Result<()> {
     let (device, catalogue) = (Device::cuda(0)?, TensorTileConfig::catalogue());
     let known @ TensorTileConfig { operands, .. } = catalogue[seed as usize / 2 % catalogue.len()];
@@ -172,12 +172,13 @@ fn check_tensor_cores(seed: u64, may_be_large: bool) -> Result<()> {
         [7..rows, 7..columns, shortest..shortest + 2 * more]
     };
     let kind = |precision, bounds| Kind { precision, sizes: sizes.clone(), bounds, config };
-    // A split of this many long sums chains its steps.
+    // At this size, `Precision::Split` chains its steps.
     let long = |bounds: [i32; 2]| Kind {
         sizes: [1030..1100, 1030..1100, 1030..1100],
         ..kind(Precision::Split, bounds.map(|bound| (bound * 2 / 3).max(1)))
     };
-    // Between them, these need each product of pieces, and their sums are still exact.
+    // Between them, these bounds exercise each product of the pieces that `Precision::Split` cuts an
+    // `f32` into, and the sums are still exact.
     let wide = [[1 << 18, 1], [1, 1 << 18], [1 << 9; 2]][random.usize(..3)];
     match operands {
         Operands::Half if random.bool() => {
@@ -200,7 +201,7 @@ fn schedules_for_the_tensor_cores_are_right() {
     seeds(16).into_par_iter().try_for_each(|seed| check_tensor_cores(seed, true)).unwrap();
 }
 
-/// These are quick enough for a race checker.
+/// These products are small enough to run under a race checker.
 #[test]
 #[ignore = "needs a Hopper card, which can run them all"]
 fn schedules_for_the_tensor_cores_are_right_on_small_products() {

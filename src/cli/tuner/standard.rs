@@ -1,4 +1,4 @@
-//! The products that are tuned when none is named.
+//! The matrix products that are tuned when none is named.
 
 use crate::ir::{DType, Limits, Precision};
 use crate::schedule::Problem;
@@ -46,25 +46,25 @@ const KINDS: [[usize; 4]; 36] = [
 /// With fewer terms in all, a product has little to gain from another precision.
 const LARGE: usize = 1 << 29;
 
-/// Each kind in each layout, and ISAAC's benchmark: in `f32`, in `f64` if the device has it, and in
-/// `bf16` if it has tensor cores. For those, the large ones come in the other precisions too. Complex
-/// types get each kind in one layout.
+/// Each of `KINDS` in each layout, and the shapes of ISAAC's benchmark. They come in `f32`, in `f64`
+/// if the device has it, and in `bf16` if it has tensor cores. With tensor cores, large `f32` kinds
+/// also come in the other precisions. Complex types get each kind in one layout.
 pub fn standard_problems(limits: &Limits) -> Vec<Problem> {
-    let (plain, left_turned, right_turned) = ([false, false], [true, false], [false, true]);
+    let (plain, left_transposed, right_transposed) = ([false, false], [true, false], [false, true]);
     let mut shapes = Vec::new();
-    for layout in [plain, left_turned, right_turned] {
+    for layout in [plain, left_transposed, right_transposed] {
         shapes.extend(KINDS.map(|sizes| (sizes, layout)));
     }
     for side in [1760, 2048, 2560] {
         for rows in [16, 32, 64, 128, 7000] {
-            shapes.extend([plain, right_turned].map(|layout| ([1, rows, side, side], layout)));
+            shapes.extend([plain, right_transposed].map(|layout| ([1, rows, side, side], layout)));
         }
     }
     let long = [1760, 4096].map(|side| [1, 7133, side, side]);
     let deep = [32, 256].map(|side| [1, side, side, 60_000]);
     let shallow = [896, 3456, 4096].map(|side| [1, side, side, 32]);
     shapes.extend(
-        [&long[..], &deep, &shallow].concat().into_iter().map(|sizes| (sizes, left_turned)),
+        [&long[..], &deep, &shallow].concat().into_iter().map(|sizes| (sizes, left_transposed)),
     );
 
     let of_type =

@@ -1,4 +1,4 @@
-//! A product whose answer is known, on which schedules are checked and timed.
+//! A matrix product whose answer is known, on which schedules are checked and timed.
 
 use crate::Array;
 use crate::Numeric;
@@ -8,10 +8,10 @@ use crate::error::{Result, error};
 use crate::lazy::Candidate;
 use crate::schedule::Problem;
 
-/// Factors of small whole numbers, whose sums are the same in any order.
+/// The operands are small whole numbers, so the sums are the same in any order.
 pub struct TestProblem<T> {
-    /// As they are stored.
-    factors: [Array<T>; 2],
+    /// The operands as they are stored, before `transposed` is applied.
+    operands: [Array<T>; 2],
     transposed: [bool; 2],
     precision: Precision,
     pub expected: Array<T>,
@@ -28,11 +28,14 @@ impl<T: Numeric> TestProblem<T> {
             }
         };
         let (left, right) = (random([batch, rows, depth], 1)?, random([batch, depth, columns], 2)?);
-        // A fold shares no template with what it checks.
+        // A reduction shares no template with the matmul kernels that it checks.
         let expected = (left.insert_axis(-1) * right.insert_axis(-3)).sum_axis(-2).cast().eval()?;
         let transposed = problem.transposed();
-        let factors = [turned(&left, transposed[0]).eval()?, turned(&right, transposed[1]).eval()?];
-        let test_problem = Self { factors, transposed, precision: problem.precision, expected };
+        let operands = [
+            transposed_if(&left, transposed[0]).eval()?,
+            transposed_if(&right, transposed[1]).eval()?,
+        ];
+        let test_problem = Self { operands, transposed, precision: problem.precision, expected };
         match Candidate::problems(test_problem.matmul().untyped.value()?)[..] {
             [found] if found == *problem => Ok(test_problem),
             _ => Err(error!(InvalidArgument, "it is too thin or too small to tune")),
@@ -40,7 +43,8 @@ impl<T: Numeric> TestProblem<T> {
     }
 
     pub fn matmul(&self) -> Array<T> {
-        let [left, right] = [0, 1].map(|side| turned(&self.factors[side], self.transposed[side]));
+        let [left, right] =
+            [0, 1].map(|side| transposed_if(&self.operands[side], self.transposed[side]));
         left.dot_with(right, self.precision)
     }
 
@@ -50,7 +54,8 @@ impl<T: Numeric> TestProblem<T> {
     }
 
     pub fn check(&self, candidate: &Candidate) -> Result<()> {
-        // The result takes this block from the pool, in place of one that has the right answer in it.
+        // Leave other values in the pool for the result to be written over. Otherwise it might get a
+        // block that holds the right answer already, and a kernel that wrote nothing would pass.
         drop(self.expected.equal(T::default()).cast::<T>().eval()?);
         match self.run(candidate, 1)?.not_equal(&self.expected).count().item()? {
             0 => Ok(()),
@@ -59,6 +64,6 @@ impl<T: Numeric> TestProblem<T> {
     }
 }
 
-pub fn turned<T: Numeric>(matrices: &Array<T>, is_transposed: bool) -> Array<T> {
+pub fn transposed_if<T: Numeric>(matrices: &Array<T>, is_transposed: bool) -> Array<T> {
     if is_transposed { matrices.swap_axes(-1, -2) } else { matrices.clone() }
 }

@@ -1,4 +1,4 @@
-//! Times contenders fairly.
+//! Times several candidates fairly.
 
 use std::time::Duration;
 
@@ -7,25 +7,25 @@ use crate::error::Result;
 const BATCHES: usize = 3;
 const BATCH_TIME: Duration = Duration::from_millis(1);
 
-/// Each contender's median microseconds, or `None` if time runs out. `batch` gives the mean time
-/// of so many calls.
+/// Each candidate's median time in microseconds, or `None` if time runs out. `batch` makes the given
+/// number of calls, and returns their mean time.
 ///
-/// The batches alternate. Otherwise a slow spell of the host, such as may follow compiling, would
-/// count against one contender alone.
+/// The candidates' batches alternate. Otherwise a slow period on the host, such as may follow
+/// compiling, would count against one candidate alone.
 pub fn median_times<C>(
-    contenders: &[C],
+    candidates: &[C],
     has_time: &dyn Fn() -> bool,
     batch: &dyn Fn(&C, u32) -> Result<Duration>,
 ) -> Result<Option<Vec<f64>>> {
-    let mut times = vec![Vec::new(); contenders.len()];
+    let mut times = vec![Vec::new(); candidates.len()];
     // The first round only finds how many calls fill a batch.
     for _ in 0..=BATCHES {
-        for (contender, times) in contenders.iter().zip(&mut times) {
+        for (candidate, times) in candidates.iter().zip(&mut times) {
             if !has_time() {
                 return Ok(None);
             }
             let calls = times.first().map_or(1.0, |&once| BATCH_TIME.div_duration_f64(once));
-            times.push(batch(contender, calls.ceil() as u32)?);
+            times.push(batch(candidate, calls.ceil() as u32)?);
         }
     }
     let median = |mut times: Vec<Duration>| {
@@ -41,10 +41,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slow_spell_at_the_start_counts_against_no_one() {
-        let (clock, spell) = (Cell::new(Duration::ZERO), 3 * BATCH_TIME);
+    fn a_slow_period_at_the_start_counts_against_no_candidate() {
+        let (clock, slow_period) = (Cell::new(Duration::ZERO), 3 * BATCH_TIME);
         let batch = |&microseconds: &u64, calls| {
-            let slowdown = if clock.get() < spell { 2 } else { 1 };
+            let slowdown = if clock.get() < slow_period { 2 } else { 1 };
             let time = Duration::from_micros(microseconds * slowdown);
             clock.set(clock.get() + time * calls);
             Ok(time)

@@ -1,8 +1,8 @@
 //! Multiplies complex matrices as real ones of twice the size, with the same four products for each
 //! term (Van Zee's 1m method).
 //!
-//! The left factor and the sums are read as real, with each pair of parts side by side in a row.
-//! Each element of the right factor becomes the square `[[re, im], [-im, re]]`.
+//! The left operand and the sums are read as real, with each real and imaginary part side by side in
+//! a row. Each element of the right operand becomes the square `[[re, im], [-im, re]]`.
 
 use num_complex::Complex;
 
@@ -10,23 +10,24 @@ use super::matrix::{GemmCall, Matrix, copy};
 use super::multiply::{Gemm, of_floats};
 
 const PANEL_DEPTH: usize = 192;
-/// With this many times more columns and terms than rows, it is quicker to expand the left factor.
+/// With this many times more columns and terms than rows, it is quicker to expand the left operand
+/// into squares, so the product is transposed.
 const FEW_ROWS: usize = 4;
 
 /// # Safety
-/// The task's matrices hold `Complex<T>`.
-pub unsafe fn multiply<T: Gemm>(task: GemmCall) {
-    let is_flat = task.rows * FEW_ROWS <= task.columns.min(task.depth);
-    let task @ GemmCall { rows, columns, sums, .. } =
-        if is_flat { task.transposed() } else { task };
-    // SAFETY: the caller vouches for the task, and the room has a place for each of its sums.
+/// The matrices of `call` hold `Complex<T>`.
+pub unsafe fn multiply<T: Gemm>(call: GemmCall) {
+    let is_flat = call.rows * FEW_ROWS <= call.columns.min(call.depth);
+    let call @ GemmCall { rows, columns, sums, .. } =
+        if is_flat { call.transposed() } else { call };
+    // SAFETY: the caller vouches for `call`, and the temporary has room for all of its sums.
     unsafe {
         if sums.strides[1] == 1 {
-            return multiply_into_rows::<T>(task);
+            return multiply_into_rows::<T>(call);
         }
-        let mut room = vec![Complex::new(T::zero(), T::zero()); rows * columns];
-        let packed = Matrix::packed(room.as_mut_ptr().cast(), columns);
-        multiply_into_rows::<T>(GemmCall { sums: packed, ..task });
+        let mut temporary = vec![Complex::new(T::zero(), T::zero()); rows * columns];
+        let packed = Matrix::packed(temporary.as_mut_ptr().cast(), columns);
+        multiply_into_rows::<T>(GemmCall { sums: packed, ..call });
         copy::<Complex<T>>(packed, sums, [rows, columns]);
     }
 }
@@ -35,14 +36,14 @@ unsafe fn multiply_into_rows<T: Gemm>(
     GemmCall { rows, columns, depth, left, right, sums, .. }: GemmCall,
 ) {
     let (size, most) = (size_of::<Complex<T>>(), depth.min(PANEL_DEPTH));
-    let room = |count| vec![Complex::new(T::zero(), T::zero()); count];
+    let zeros = |count| vec![Complex::new(T::zero(), T::zero()); count];
     let is_left_packed = left.strides[1] != 1;
     let (mut left_panel, mut squares) =
-        (room(if is_left_packed { rows * most } else { 0 }), room(2 * most * columns));
+        (zeros(if is_left_packed { rows * most } else { 0 }), zeros(2 * most * columns));
     let as_real = |Matrix { first, strides }| Matrix { first, strides: [2 * strides[0], 1] };
     for start in (0..depth).step_by(PANEL_DEPTH) {
         let (depth, mut left) = (most.min(depth - start), left.starting_at(0, start, size));
-        // SAFETY: these terms are among the task's, and the panels have room for them.
+        // SAFETY: these terms are within the depth of the call, and the panels have room for them.
         unsafe {
             if is_left_packed {
                 let packed = Matrix::packed(left_panel.as_mut_ptr().cast(), most);

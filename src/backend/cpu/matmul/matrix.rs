@@ -1,4 +1,4 @@
-//! Strided matrices in host memory, and a product of them.
+//! Strided matrices in host memory, and the arguments of a matrix product.
 
 const COPIED_COLUMNS: usize = 16;
 
@@ -9,7 +9,7 @@ pub struct Matrix {
     pub strides: [isize; 2],
 }
 
-/// `sums` becomes `left` times `right`, or gains that if it is a step that `adds`.
+/// The arguments of `sums = left × right`, or of `sums += left × right` if `adds` is set.
 #[derive(Clone, Copy)]
 pub struct GemmCall {
     pub rows: usize,
@@ -26,7 +26,7 @@ impl Matrix {
         Self { first, strides: [columns as isize, 1] }
     }
 
-    /// The part whose corner is there.
+    /// The submatrix that starts at this row and column, for elements of `size` bytes.
     pub fn starting_at(self, row: usize, column: usize, size: usize) -> Self {
         Self { first: self.at(row, column, size), ..self }
     }
@@ -37,19 +37,19 @@ impl Matrix {
 
     #[inline(always)]
     pub fn at(self, row: usize, column: usize, size: usize) -> *mut u8 {
-        let place = row as isize * self.strides[0] + column as isize * self.strides[1];
-        self.first.wrapping_offset(place * size as isize)
+        let offset = row as isize * self.strides[0] + column as isize * self.strides[1];
+        self.first.wrapping_offset(offset * size as isize)
     }
 }
 
 impl GemmCall {
-    /// The same sums, each with its row for its column.
+    /// The equivalent call `sumsᵀ = rightᵀ × leftᵀ`.
     pub fn transposed(self) -> Self {
         let [left, right, sums] = [self.right, self.left, self.sums].map(Matrix::transposed);
         Self { rows: self.columns, columns: self.rows, left, right, sums, ..self }
     }
 
-    /// The same sums, from the last row to the first.
+    /// An equivalent call that goes from the last row to the first.
     pub fn with_rows_reversed(self, size: usize) -> Self {
         let [left, sums] = [self.left, self.sums].map(|matrix| Matrix {
             first: matrix.at(self.rows - 1, 0, size),
@@ -58,7 +58,7 @@ impl GemmCall {
         Self { left, sums, ..self }
     }
 
-    /// The same sums, from the last term to the first.
+    /// An equivalent call that goes from the last term of each sum to the first.
     pub fn with_terms_reversed(self, size: usize) -> Self {
         let [left, right] = [self.left.transposed(), self.right].map(|matrix| Matrix {
             first: matrix.at(self.depth - 1, 0, size),
@@ -69,7 +69,7 @@ impl GemmCall {
 }
 
 /// # Safety
-/// Each matrix has a `T` in so many rows and columns, and they share none.
+/// Both matrices hold `rows` by `columns` elements of type `T`, and they don't overlap.
 pub unsafe fn copy<T: Copy>(from: Matrix, to: Matrix, [rows, columns]: [usize; 2]) {
     // A few columns at a time, so that both sides stay in the cache.
     for first in (0..columns).step_by(COPIED_COLUMNS) {

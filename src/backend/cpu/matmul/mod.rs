@@ -1,5 +1,9 @@
-//! Runs a kernel that has a matrix product: the sums of a tile, and then its epilogue while they
-//! are still in the cache.
+//! Runs a kernel that has a matrix product. A thread computes the sums of one tile, and then runs
+//! the epilogue on them while they are still in the cache.
+//!
+//! With split-K there are two rounds. First each macro tile (one split of one tile) writes its
+//! partial sums to `Bindings::partials`. Then each tile adds up its splits, in order, and runs the
+//! epilogue.
 
 mod complex;
 mod matrix;
@@ -56,43 +60,45 @@ impl MatmulProgram {
     }
 
     /// # Safety
-    /// As for [`CpuProgram::run`], with `macro_tiles` for its tiles. No output is a factor.
+    /// As for [`CpuProgram::run`], with `macro_tiles` as the tiles. No output is an operand of the
+    /// matrix product.
     pub unsafe fn run(&self, sizes: &LaunchSizes, macro_tiles: &MacroTiles, bindings: &Bindings) {
-        let run = MatmulLaunch {
+        let launch = MatmulLaunch {
             program: self,
             sizes,
             macro_tiles,
             bindings,
             grid: macro_tiles.tiles.grid(sizes),
         };
-        let (tiles, parts) = (macro_tiles.tiles.count(sizes), run.split_count());
-        // SAFETY: the caller vouches for the bindings, and no two slabs share a sum.
+        let (tiles, split_count) = (macro_tiles.tiles.count(sizes), launch.split_count());
+        // SAFETY: the caller vouches for the bindings, and no two macro tiles share a sum.
         unsafe {
-            if parts > 1 {
-                parallel::share(tiles * parts, macro_tiles.tiles_per_chunk, |chunks| {
+            if split_count > 1 {
+                parallel::share(tiles * split_count, macro_tiles.tiles_per_chunk, |chunks| {
                     for macro_tile in chunks.flatten() {
                         let (tile, start) = (
-                            run.tile(macro_tile / parts),
-                            macro_tile % parts * macro_tiles.split_length,
+                            launch.tile(macro_tile / split_count),
+                            macro_tile % split_count * macro_tiles.split_length,
                         );
                         let terms =
                             start..sizes.reduce_length.min(start + macro_tiles.split_length);
-                        run.multiply(
+                        launch.multiply(
                             &tile,
                             terms,
-                            Matrix::packed(run.partial(macro_tile), tile.columns),
+                            Matrix::packed(launch.partial(macro_tile), tile.columns),
                         );
                     }
                 });
             }
             parallel::share(tiles, macro_tiles.tiles_per_chunk, |chunks| {
-                run.finish(chunks.flatten())
+                launch.finish(chunks.flatten())
             });
         }
     }
 }
 
-/// One launch. Its methods need what [`MatmulProgram::run`] does, and tiles within the launch.
+/// One launch of a [`MatmulProgram`]. Its unsafe methods have the requirements of
+/// [`MatmulProgram::run`], and take only tiles that are within the launch.
 struct MatmulLaunch<'a> {
     program: &'a MatmulProgram,
     sizes: &'a LaunchSizes,
@@ -115,13 +121,13 @@ impl MatmulLaunch<'_> {
     }
 
     fn partial(&self, macro_tile: usize) -> *mut u8 {
-        let partials = self.bindings.partials.expect("a launch with parts has room for them");
+        let partials = self.bindings.partials.expect("a split-K launch has partials");
         partials
             .host_address()
             .wrapping_add(macro_tile * self.macro_tiles.tiles.area() * self.sum_size())
     }
 
-    /// What the tile's corner sees through `access`, along these two axes.
+    /// The matrix that `access` addresses along two `axes`, starting at the tile's corner.
     fn matrix(
         &self,
         tile: &Tile,
@@ -140,14 +146,14 @@ impl MatmulLaunch<'_> {
         let (Matmul { left, right, row_axis, .. }, kernel) =
             (self.program.matmul, &self.program.epilogue.kernel);
         let (size, depth_axis) = (kernel.inputs[left.slot].size(), kernel.rank);
-        let factor = |MatmulOperand { slot, access }, axes, [row, column]: [usize; 2]| {
+        let operand = |MatmulOperand { slot, access }, axes, [row, column]: [usize; 2]| {
             let base = self.bindings.inputs[slot.index()].host_address();
             self.matrix(tile, base, size, access, axes).starting_at(row, column, size)
         };
-        let left = factor(left, [row_axis, depth_axis], [0, terms.start]);
-        let right = factor(right, [depth_axis, self.sizes.last_axis()], [terms.start, 0]);
+        let left = operand(left, [row_axis, depth_axis], [0, terms.start]);
+        let right = operand(right, [depth_axis, self.sizes.last_axis()], [terms.start, 0]);
         let (rows, columns, depth) = (tile.rows, tile.columns, terms.len());
-        // SAFETY: the factors cover the tile, and the caller gives room for its sums.
+        // SAFETY: the operands cover the tile, and the caller gives room for its sums.
         unsafe {
             self.program.multiplier.run(
                 GemmCall { rows, columns, depth, left, right, sums, adds: false },
@@ -156,11 +162,12 @@ impl MatmulLaunch<'_> {
         };
     }
 
-    /// Stores the outputs of these tiles, once any parts are done.
+    /// Computes and stores the outputs of these tiles. With split-K, their partial sums must be
+    /// complete.
     unsafe fn finish(&self, tiles: impl Iterator<Item = usize>) {
         let (MatmulProgram { epilogue, is_bare, matmul, .. }, sizes) = (self.program, self.sizes);
-        let (parts, terms) = (self.split_count(), 0..sizes.reduce_length);
-        if *is_bare && parts == 1 {
+        let (split_count, terms) = (self.split_count(), 0..sizes.reduce_length);
+        if *is_bare && split_count == 1 {
             let (base, axes) =
                 (self.bindings.outputs[0].host_address(), [matmul.row_axis, sizes.last_axis()]);
             return tiles.map(|number| self.tile(number)).for_each(|tile| {
@@ -178,11 +185,11 @@ impl MatmulLaunch<'_> {
             let mut worker = Worker::new(epilogue, sizes, self.bindings, traffic, registers);
             for number in tiles {
                 let (tile, mut sums) = (self.tile(number), registers.add(register_bytes));
-                match parts {
+                match split_count {
                     1 => self.multiply(&tile, terms.clone(), Matrix::packed(sums, tile.columns)),
                     _ => {
                         sums = self.merge(
-                            number * parts..(number + 1) * parts,
+                            number * split_count..(number + 1) * split_count,
                             tile.rows * tile.columns,
                             sums,
                         )
@@ -193,11 +200,12 @@ impl MatmulLaunch<'_> {
         });
     }
 
-    /// Adds up `count` sums of each of these slabs in order, and returns where it left them.
-    unsafe fn merge(&self, macro_tiles: Range<usize>, count: usize, mut spare: *mut u8) -> *mut u8 {
-        let mut total = self.partial(macro_tiles.start);
-        for macro_tile in macro_tiles.skip(1) {
-            // SAFETY: each of the three has room for a tile, and they are apart.
+    /// Adds up the `count` partial sums of each of these macro tiles, in order. Returns the address
+    /// of the totals, which is `spare` or the buffer of the first macro tile.
+    unsafe fn merge(&self, indices: Range<usize>, count: usize, mut spare: *mut u8) -> *mut u8 {
+        let mut total = self.partial(indices.start);
+        for macro_tile in indices.skip(1) {
+            // SAFETY: each of the three buffers has room for a tile, and they don't overlap.
             unsafe {
                 self.program.add.run(
                     spare,

@@ -1,7 +1,8 @@
 //! Multiplies two strided matrices on one thread.
 //!
-//! The `gemm` crates take `f32` and `f64` where they lie. Other types are widened first, a panel at
-//! a time: halves to `f32`, since they would round their sums after each panel.
+//! The `gemm` crates read `f32` and `f64` in place, and complex types are read as those. Other
+//! types are packed and widened first, a panel at a time. Halves are widened to `f32`, since their
+//! sums would otherwise be rounded after each panel.
 
 use std::{array, slice};
 
@@ -15,7 +16,7 @@ use crate::ir::DType;
 use crate::schedule::Order;
 
 const PANEL_DEPTH: usize = 256;
-/// The integer sums that are taken together, and stay in the L1 cache.
+/// The rows and columns of a block of integer sums that accumulate together, in the L1 cache.
 const OWN_ROWS: usize = 4;
 const OWN_COLUMNS: usize = 256;
 
@@ -23,27 +24,27 @@ pub struct Multiplier {
     element_size: usize,
     sum_size: usize,
     is_complex: bool,
-    /// For the types that are not multiplied where they lie.
+    /// Converts elements to the type of the sums. `None` for types that are multiplied in place.
     widen: Option<Loop>,
     multiply: Procedure<GemmCall>,
 }
 
 impl Multiplier {
     pub fn new(isa: Isa, element: DType, sum: DType) -> Self {
-        // SAFETY: only `Procedure::run` calls these, and its caller vouches for the task.
+        // SAFETY: only `Procedure::run` calls these, and its caller vouches for the matrices.
         let multiply = unsafe {
             match sum {
-                DType::F32 => isa.procedure(|task| of_floats::<f32>(task)),
-                DType::F64 => isa.procedure(|task| of_floats::<f64>(task)),
-                DType::C32 => isa.procedure(|task| complex::multiply::<f32>(task)),
-                DType::C64 => isa.procedure(|task| complex::multiply::<f64>(task)),
+                DType::F32 => isa.procedure(|call| of_floats::<f32>(call)),
+                DType::F64 => isa.procedure(|call| of_floats::<f64>(call)),
+                DType::C32 => isa.procedure(|call| complex::multiply::<f32>(call)),
+                DType::C64 => isa.procedure(|call| complex::multiply::<f64>(call)),
                 DType::I32 | DType::U32 => isa.procedure(
                     #[inline(always)]
-                    |task| of_integers::<u32>(task),
+                    |call| of_integers::<u32>(call),
                 ),
                 _ => isa.procedure(
                     #[inline(always)]
-                    |task| of_integers::<u64>(task),
+                    |call| of_integers::<u64>(call),
                 ),
             }
         };
@@ -59,46 +60,49 @@ impl Multiplier {
     }
 
     /// # Safety
-    /// The task's matrices hold elements and sums of this multiplier's types. No one else uses the
-    /// sums, and each has its own place.
-    pub unsafe fn run(&self, task: GemmCall, order: Order) {
-        // SAFETY: the caller vouches for the task.
+    /// The matrices of `call` hold elements and sums of this multiplier's types. No one else uses
+    /// the sums, and no two of them share an address.
+    pub unsafe fn run(&self, call: GemmCall, order: Order) {
+        // SAFETY: the caller vouches for `call`.
         unsafe {
             match &self.widen {
-                Some(widen) => self.run_widened(task, widen),
-                None if self.is_complex => self.multiply.run(task),
-                None if order.is_turned => self.run_turned(task, order.step),
-                None => self.run_in_steps(task, order.step),
+                Some(widen) => self.run_widened(call, widen),
+                None if self.is_complex => self.multiply.run(call),
+                None if order.is_turned => self.run_transposed(call, order.step),
+                None => self.run_in_steps(call, order.step),
             }
         }
     }
 
-    unsafe fn run_in_steps(&self, task: GemmCall, step: usize) {
-        for start in (0..task.depth).step_by(step) {
+    unsafe fn run_in_steps(&self, call: GemmCall, step: usize) {
+        for start in (0..call.depth).step_by(step) {
             let (left, right) = (
-                task.left.starting_at(0, start, self.sum_size),
-                task.right.starting_at(start, 0, self.sum_size),
+                call.left.starting_at(0, start, self.sum_size),
+                call.right.starting_at(start, 0, self.sum_size),
             );
-            let (depth, adds) = (step.min(task.depth - start), start > 0);
-            // SAFETY: these terms are among the task's.
-            unsafe { self.multiply.run(GemmCall { depth, left, right, adds, ..task }) };
+            let (depth, adds) = (step.min(call.depth - start), start > 0);
+            // SAFETY: these terms are within the depth of the call.
+            unsafe { self.multiply.run(GemmCall { depth, left, right, adds, ..call }) };
         }
     }
 
-    /// The `gemm` crates lay their vectors along whichever way the sums are neighbours.
-    unsafe fn run_turned(&self, task: GemmCall, step: usize) {
-        let GemmCall { rows, columns, sums, .. } = task;
-        let mut room = vec![0_u64; (rows * columns * self.sum_size).div_ceil(size_of::<u64>())];
-        let turned = Matrix { first: room.as_mut_ptr().cast(), strides: [1, rows as isize] };
-        // SAFETY: both have a place for each of the task's sums.
+    /// Multiplies into a column-major temporary, and copies that to the sums. The `gemm` crates
+    /// vectorise along the contiguous axis of the sums, so this makes them vectorise down columns.
+    unsafe fn run_transposed(&self, call: GemmCall, step: usize) {
+        let GemmCall { rows, columns, sums, .. } = call;
+        let mut temporary =
+            vec![0_u64; (rows * columns * self.sum_size).div_ceil(size_of::<u64>())];
+        let column_major =
+            Matrix { first: temporary.as_mut_ptr().cast(), strides: [1, rows as isize] };
+        // SAFETY: both matrices have room for all the sums of the call.
         unsafe {
-            self.run_in_steps(GemmCall { sums: turned, ..task }, step);
-            by_size!(self.sum_size, copy(turned, sums, [rows, columns]));
+            self.run_in_steps(GemmCall { sums: column_major, ..call }, step);
+            by_size!(self.sum_size, copy(column_major, sums, [rows, columns]));
         }
     }
 
-    unsafe fn run_widened(&self, task: GemmCall, widen: &Loop) {
-        let GemmCall { rows, columns, depth, .. } = task;
+    unsafe fn run_widened(&self, call: GemmCall, widen: &Loop) {
+        let GemmCall { rows, columns, depth, .. } = call;
         let most = depth.min(PANEL_DEPTH);
         let mut panels =
             [rows.next_multiple_of(OWN_ROWS), columns].map(|lines| vec![0_u64; lines * most]);
@@ -106,7 +110,7 @@ impl Multiplier {
         let [left, right] = panels.each_mut().map(|panel| panel.as_mut_ptr().cast());
         let (left, right) = (Matrix::packed(left, most), Matrix::packed(right, columns));
         let size = self.element_size;
-        // SAFETY: `from` is a part of a factor, and both the spare room and the panel cover it.
+        // SAFETY: `from` lies within an operand, and both `spare` and the panel have room for it.
         let mut pack = |mut from: Matrix, to: Matrix, [rows, columns]: [usize; 2]| unsafe {
             if from.strides[1] != 1 {
                 let packed = Matrix::packed(spare.as_mut_ptr().cast(), columns);
@@ -119,22 +123,23 @@ impl Multiplier {
         };
         for start in (0..depth).step_by(PANEL_DEPTH) {
             let depth = PANEL_DEPTH.min(depth - start);
-            pack(task.left.starting_at(0, start, size), left, [rows, depth]);
-            pack(task.right.starting_at(start, 0, size), right, [depth, columns]);
+            pack(call.left.starting_at(0, start, size), left, [rows, depth]);
+            pack(call.right.starting_at(start, 0, size), right, [depth, columns]);
             let adds = start > 0;
             // SAFETY: the panels are filled, and the caller vouches for the sums.
-            unsafe { self.multiply.run(GemmCall { depth, left, right, adds, ..task }) };
+            unsafe { self.multiply.run(GemmCall { depth, left, right, adds, ..call }) };
         }
     }
 }
 
-/// A type that the `gemm` crates multiply. Their front, `gemm` itself, would also build two crates
-/// for complex numbers, which take as long as all the rest.
+/// A type that the `gemm` crates multiply. We call `gemm-f32` and `gemm-f64` directly: the `gemm`
+/// crate would also pull in two for complex numbers, which take as long to build as all the rest.
 pub trait Gemm: Float {
     fn function() -> GemmFunction<Self>;
 }
 
-/// Sizes; the sums, and whether to read them; two factors; two coefficients; three conjugations.
+/// The arguments are: sizes; the sums, and whether to read them; two operands; two coefficients;
+/// three conjugation flags.
 #[rustfmt::skip]
 type GemmFunction<T> = unsafe fn(
     usize, usize, usize,
@@ -156,22 +161,22 @@ impl Gemm for f64 {
 }
 
 /// # Safety
-/// The task's matrices hold `T`.
-pub unsafe fn of_floats<T: Gemm>(mut task: GemmCall) {
-    // The routine wants its vectors down the columns of the sums, and addresses that rise.
-    if task.sums.strides[1].abs() < task.sums.strides[0].abs() {
-        task = task.transposed();
+/// The matrices of `call` hold `T`.
+pub unsafe fn of_floats<T: Gemm>(mut call: GemmCall) {
+    // The `gemm` function vectorises down the columns of the sums, and wants rising addresses.
+    if call.sums.strides[1].abs() < call.sums.strides[0].abs() {
+        call = call.transposed();
     }
-    if task.sums.strides[0] < 0 {
-        task = task.with_rows_reversed(size_of::<T>());
+    if call.sums.strides[0] < 0 {
+        call = call.with_rows_reversed(size_of::<T>());
     }
-    if task.sums.strides[1] < 0 {
-        task = task.transposed().with_rows_reversed(size_of::<T>()).transposed();
+    if call.sums.strides[1] < 0 {
+        call = call.transposed().with_rows_reversed(size_of::<T>()).transposed();
     }
-    if task.left.strides[1] < 0 {
-        task = task.with_terms_reversed(size_of::<T>());
+    if call.left.strides[1] < 0 {
+        call = call.with_terms_reversed(size_of::<T>());
     }
-    let GemmCall { rows, columns, depth, left, right, sums, adds } = task;
+    let GemmCall { rows, columns, depth, left, right, sums, adds } = call;
     // SAFETY: the caller vouches for the matrices.
     #[rustfmt::skip]
     unsafe {
@@ -185,16 +190,16 @@ pub unsafe fn of_floats<T: Gemm>(mut task: GemmCall) {
     };
 }
 
-/// For panels, which are packed. The left one has a multiple of `OWN_ROWS`.
+/// Multiplies packed panels. The rows of the left panel are padded to a multiple of `OWN_ROWS`.
 #[inline(always)]
-unsafe fn of_integers<T: Copy + Zero + WrappingAdd + WrappingMul>(task: GemmCall) {
-    let GemmCall { rows, columns, depth, left, right, sums, adds } = task;
+unsafe fn of_integers<T: Copy + Zero + WrappingAdd + WrappingMul>(call: GemmCall) {
+    let GemmCall { rows, columns, depth, left, right, sums, adds } = call;
     let size = size_of::<T>();
     for first_column in (0..columns).step_by(OWN_COLUMNS) {
         let width = OWN_COLUMNS.min(columns - first_column);
         for first_row in (0..rows).step_by(OWN_ROWS) {
             let mut own = [[T::zero(); OWN_COLUMNS]; OWN_ROWS];
-            // SAFETY: the panels cover these rows and columns, and only the task's sums are stored.
+            // SAFETY: the panels cover these rows and columns, and sums of padding are not stored.
             unsafe {
                 for term in 0..depth {
                     let across: &[T] =

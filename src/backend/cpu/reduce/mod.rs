@@ -1,5 +1,12 @@
-//! Kernels that fold or scan. Their element-wise work is cut into ordinary programs: one for each
-//! pass along the rows, and one for the rows' own values before, between and after the passes.
+//! Runs kernels that reduce or scan.
+//!
+//! A *row* is the positions that one result is reduced from. A thread takes a *row block* (or one
+//! *split* of its length, if rows are few and long) through each pass, a cache-sized *tile* at a
+//! time. The element-wise work is cut into *phases*, each an ordinary `CpuProgram`: one for each
+//! pass, and one for the per-row values before, between and after the passes.
+//!
+//! For `x / sqrt(sum(x * x))` along rows, the first pass squares `x` and sums it, a per-row phase
+//! takes the square roots, and the second pass divides and stores.
 
 mod pairwise;
 mod program;

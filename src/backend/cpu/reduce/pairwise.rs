@@ -1,12 +1,17 @@
-//! Merges a stream of states in pairs, then pairs of pairs and so on, as a binary counter carries.
+//! Merges a stream of reducer states in pairs, then pairs of pairs and so on, so that rounding
+//! errors grow slowly.
+//!
+//! It works as a binary counter carries. After six states, level 0 holds the merge of the first
+//! four, and level 1 that of the last two. The seventh stays at level 2, and the eighth sets off
+//! merges down to level 0.
 
 use ndexpr_simd::reduce::{ReduceLoops, Scaling};
 
 pub struct PairwiseSum<'a> {
     loops: &'a ReduceLoops,
     rows: usize,
-    /// A level for each bit of `count` that is set, and one for the states that are open. Unscaled
-    /// states lie in the level above that.
+    /// A stack of levels, each with a state for each row: one level for each set bit of `count`,
+    /// then one for the open states, then one for their unscaled version.
     words: Vec<u64>,
     count: usize,
 }
@@ -16,7 +21,7 @@ impl<'a> PairwiseSum<'a> {
         Self { loops, rows: 0, words: Vec::new(), count: 0 }
     }
 
-    /// Starts again, with a state for each of so many rows.
+    /// Starts a new stream, each of whose entries has a state for each of `rows` rows.
     pub fn reset(&mut self, rows: usize) {
         (self.rows, self.count) = (rows, 0);
     }
@@ -28,7 +33,8 @@ impl<'a> PairwiseSum<'a> {
         self.words.as_mut_ptr().wrapping_add(start).cast()
     }
 
-    /// The next states in the stream, empty. They stay where they are until [`close`](Self::close).
+    /// Starts the next entry with empty states, which stay at this address until
+    /// [`close`](Self::close).
     pub fn open(&mut self) -> *mut u8 {
         let states = self.level(self.count.count_ones());
         // SAFETY: a level has room for the states.
@@ -36,7 +42,8 @@ impl<'a> PairwiseSum<'a> {
         states
     }
 
-    /// As `open`, with the loops to fold into the states: unscaled ones, if the reducer has any.
+    /// Like `open`, but opens unscaled states if the reducer has them. Also returns the loops that
+    /// reduce into the states.
     pub fn open_unscaled(&mut self) -> (*mut u8, &'a ReduceLoops) {
         let Some(unscaled) = &self.loops.unscaled else { return (self.open(), self.loops) };
         let states = self.level(self.count.count_ones() + 1);
@@ -45,12 +52,14 @@ impl<'a> PairwiseSum<'a> {
         (states, &unscaled.loops)
     }
 
-    /// Makes those the open states, unless one of them has left the range.
+    /// Converts the unscaled states, if any, into the open states. Returns false if one of them has
+    /// left the safe range, so that the work must be redone with scaling.
     pub fn scale(&mut self) -> bool {
         let (top, rows) = (self.count.count_ones(), self.rows);
         self.loops.unscaled.as_ref().is_none_or(|own| {
             let (unscaled, scaled) = (self.level(top + 1), self.level(top));
-            // SAFETY: both levels have room for the states, and neither moved for the other.
+            // SAFETY: both levels have room for the states. The higher one was fetched first, so
+            // fetching the lower one did not reallocate.
             unsafe { own.scale.run(Scaling { unscaled, scaled, rows }) }
         })
     }
@@ -61,7 +70,7 @@ impl<'a> PairwiseSum<'a> {
         self.merge_down(top, self.count.trailing_zeros());
     }
 
-    /// The states of the whole stream, which has at least one set.
+    /// Merges the whole stream, which must not be empty, and returns a state for each row.
     pub fn total(&mut self) -> *const u8 {
         let top = self.count.count_ones() - 1;
         self.merge_down(top, top);
@@ -72,7 +81,7 @@ impl<'a> PairwiseSum<'a> {
     fn merge_down(&mut self, top: u32, levels: u32) {
         for level in (top - levels..top).rev() {
             let (later, earlier) = (self.level(level + 1), self.level(level));
-            // SAFETY: both levels hold states, and neither moved for the other.
+            // SAFETY: both levels hold states, so fetching them did not reallocate.
             unsafe { self.loops.merge.run(earlier, [later.cast_const(); 3], self.rows) };
         }
     }

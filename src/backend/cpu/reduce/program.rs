@@ -1,4 +1,4 @@
-//! Cuts a kernel that folds or scans into programs, and lays out the memory that they share.
+//! Cuts a kernel that reduces or scans into phases, and lays out the memory that they share.
 
 use ndexpr_simd::Isa;
 use ndexpr_simd::reduce::{ReduceLoops, ScanLoops};
@@ -10,16 +10,17 @@ use crate::schedule::{MAX_ROW_BLOCK, MAX_TILE_AREA};
 
 pub struct ReduceProgram {
     pub(super) kernel: Kernel,
-    /// For the values of the rows, after no pass, after one and so on.
+    /// `rows[n]` computes the per-row values that are due after `n` passes.
     pub(super) rows: Vec<Phase>,
     pub(super) passes: Vec<Pass>,
-    /// The same where a patch holds whole rows, so that no pass redoes an earlier one's work.
+    /// Replaces `passes` when a tile holds whole rows. These keep values for later passes, so that
+    /// no pass redoes an earlier one's work.
     pub(super) holding_passes: Vec<Pass>,
-    /// If the first pass feeds a scan.
+    /// The loops of the scan that the first pass feeds, if there is one.
     pub(super) scan: Option<ScanLoops>,
-    /// Of a thread's scratch memory.
+    /// The size of a thread's scratch memory.
     pub(super) scratch_bytes: usize,
-    /// For each value of the rows that is set aside, its offset there.
+    /// For each per-row value that is kept between phases, the offset of its buffer in the scratch.
     pub(super) row_buffers: Vec<Option<usize>>,
 }
 
@@ -32,15 +33,15 @@ pub(super) struct Pass {
 pub(super) struct Reduce {
     pub id: ValueId,
     pub loops: ReduceLoops,
-    /// Which of the stage's results they are. One that it lacks is the first again.
+    /// The index of each operand among the phase's results. A single operand is given twice.
     pub operands: [usize; 2],
 }
 
-/// A program, and its places in a thread's scratch memory.
+/// An element-wise program, and the offsets of its buffers in a thread's scratch memory.
 pub(super) struct Phase {
     pub program: CpuProgram,
     pub registers: usize,
-    /// The values that it sets aside, and where.
+    /// The values that the phase keeps for reductions or later phases, and the offset of each.
     pub results: Vec<(ValueId, usize)>,
 }
 
@@ -53,15 +54,19 @@ impl Phase {
 impl ReduceProgram {
     pub fn new(kernel: &Kernel) -> Self {
         let is_uniform = kernel.invariants(Access::ignores_axes);
-        let mut layout =
-            Layout { kernel, stages: ReducePasses::of(kernel), row_buffers: Vec::new(), bytes: 0 };
+        let mut layout = Layout {
+            kernel,
+            analysis: ReducePasses::of(kernel),
+            row_buffers: Vec::new(),
+            bytes: 0,
+        };
         for (id, value) in kernel.values() {
-            // Each program computes for itself, once, what is the same everywhere.
-            let is_set_aside = layout.stages.is_per_row(id) && !is_uniform[id.index()];
+            // A uniform value needs no buffer, since each program computes it once for itself.
+            let is_set_aside = layout.analysis.is_per_row(id) && !is_uniform[id.index()];
             let buffer = is_set_aside.then(|| layout.reserve(MAX_ROW_BLOCK * value.dtype.size()));
             layout.row_buffers.push(buffer);
         }
-        let rows = (0..=layout.stages.passes.len()).map(|done| layout.rows(done)).collect();
+        let rows = (0..=layout.analysis.passes.len()).map(|done| layout.rows(done)).collect();
         let passes = layout.passes(false);
         let holding_passes =
             if passes.len() > 1 && !kernel.scans() { layout.passes(true) } else { Vec::new() };
@@ -88,7 +93,7 @@ impl ReduceProgram {
 
 struct Layout<'a> {
     kernel: &'a Kernel,
-    stages: ReducePasses<'a>,
+    analysis: ReducePasses<'a>,
     row_buffers: Vec<Option<usize>>,
     bytes: usize,
 }
@@ -110,16 +115,17 @@ impl Layout<'_> {
         Phase { program, registers, results: portion.results.iter().copied().zip(homes).collect() }
     }
 
-    /// For the values of the rows that are due once so many passes are `done`.
+    /// The phase for the per-row values that are due after `done` passes.
     fn rows(&mut self, done: usize) -> Phase {
-        let (kernel, due) = (self.kernel, self.stages.row_values(done));
+        let (kernel, due) = (self.kernel, self.analysis.row_values(done));
         let results = Vec::from_iter(due.iter().copied().filter(|&id| self.has_row_buffer(id)));
-        let stores = if done == self.stages.passes.len() { &kernel.row_stores[..] } else { &[] };
+        let stores = if done == self.analysis.passes.len() { &kernel.row_stores[..] } else { &[] };
         // An index must be checked even if nothing else here needs it.
         let lookups =
             due.iter().filter(|&&id| matches!(kernel[id].definition, Definition::Lookup { .. }));
         let roots = Vec::from_iter(results.iter().chain(stores).chain(lookups).copied());
-        let recipe = self.stages.recipe(&roots, |id| self.has_row_buffer(id) && !due.contains(&id));
+        let recipe =
+            self.analysis.recipe(&roots, |id| self.has_row_buffer(id) && !due.contains(&id));
         let (first_output, store_access) = (kernel.stores.len(), kernel.row_store_access);
         let homes = results.iter().filter_map(|id| self.row_buffers[id.index()]).collect();
         self.phase(
@@ -128,22 +134,23 @@ impl Layout<'_> {
         )
     }
 
-    /// If it `holds` values, each pass sets aside what it computes that a later one needs.
+    /// Builds the passes. With `holds`, each pass keeps the values that a later one also needs.
     fn passes(&mut self, holds: bool) -> Vec<Pass> {
         let kernel = self.kernel;
         let mut recipes: Vec<Recipe> = Vec::new();
-        for pass in &self.stages.passes {
+        for pass in &self.analysis.passes {
             let is_held = |id| {
-                let is_work = !self.stages.is_per_row(id)
+                let is_work = !self.analysis.is_per_row(id)
                     && matches!(kernel[id].definition, Definition::Apply { .. });
                 holds && is_work && recipes.iter().any(|earlier| earlier.computed.contains(&id))
             };
-            recipes
-                .push(self.stages.recipe(&pass.roots, |id| self.has_row_buffer(id) || is_held(id)));
+            recipes.push(
+                self.analysis.recipe(&pass.roots, |id| self.has_row_buffer(id) || is_held(id)),
+            );
         }
         let given = Vec::from_iter(recipes.iter().flat_map(|recipe| &recipe.given).copied());
         let passes = recipes.into_iter().enumerate().map(|(number, recipe)| {
-            let pass = &self.stages.passes[number];
+            let pass = &self.analysis.passes[number];
             let held = recipe.computed.iter().copied().filter(|id| given.contains(id));
             let mut results = Vec::from_iter(
                 pass.reductions.iter().flat_map(|&id| kernel.operands(id)).chain(held),
@@ -171,14 +178,15 @@ impl Layout<'_> {
 }
 
 impl Reduce {
-    /// Its operands are among the sorted `results`.
+    /// `results` is sorted, and includes the operands of the reduction `id`.
     fn new(kernel: &Kernel, id: ValueId, results: &[ValueId]) -> Self {
         let ((reducer, dtype), own) = (kernel.reduction(id), kernel.operands(id));
-        let place = |operand: ValueId| results.partition_point(|id| id.index() < operand.index());
+        let index_of =
+            |operand: ValueId| results.partition_point(|id| id.index() < operand.index());
         Self {
             id,
             loops: ReduceLoops::new(Isa::best(), reducer, dtype),
-            operands: [own[0], own[own.len() - 1]].map(place),
+            operands: [own[0], own[own.len() - 1]].map(index_of),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Shares the bands and parts of a launch among threads.
+//! Shares the row blocks and splits of a launch among threads.
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -12,7 +12,7 @@ use crate::backend::Bindings;
 use crate::ir::LaunchSizes;
 use crate::schedule::ReduceTiles;
 
-/// A launch whose bindings have been vouched for.
+/// A launch whose bindings meet the requirements of [`ReduceProgram::run`].
 struct BoundLaunch<'a> {
     program: &'a ReduceProgram,
     sizes: &'a LaunchSizes,
@@ -20,7 +20,7 @@ struct BoundLaunch<'a> {
     bindings: &'a Bindings,
 }
 
-/// The state of one fold for each part of each row. Each thread has its own regions.
+/// The state of one reduction for each split of each row. No two threads write the same state.
 struct Partials {
     start: AtomicPtr<u8>,
     state_size: usize,
@@ -29,8 +29,9 @@ struct Partials {
 }
 
 impl Partials {
-    fn new(state_size: usize, row_count: usize, parts: usize) -> Self {
-        let mut words = vec![0_u64; (state_size * row_count * parts).div_ceil(size_of::<u64>())];
+    fn new(state_size: usize, row_count: usize, split_count: usize) -> Self {
+        let mut words =
+            vec![0_u64; (state_size * row_count * split_count).div_ceil(size_of::<u64>())];
         Self {
             start: AtomicPtr::new(words.as_mut_ptr().cast()),
             state_size,
@@ -39,25 +40,25 @@ impl Partials {
         }
     }
 
-    fn at(&self, part: usize, row: usize) -> *mut u8 {
+    fn at(&self, split: usize, row: usize) -> *mut u8 {
         self.start
             .load(Ordering::Relaxed)
-            .wrapping_add((part * self.row_count + row) * self.state_size)
+            .wrapping_add((split * self.row_count + row) * self.state_size)
     }
 }
 
 impl ReduceProgram {
     /// # Safety
-    /// As for [`CpuProgram::run`](super::super::CpuProgram::run), with `tiles` for tiles.
+    /// As for [`CpuProgram::run`](super::super::CpuProgram::run).
     pub unsafe fn run(&self, sizes: &LaunchSizes, tiles: &ReduceTiles, bindings: &Bindings) {
         let launch = BoundLaunch { program: self, sizes, tiles, bindings };
-        let parts = sizes.reduce_length.div_ceil(tiles.split_length);
+        let split_count = sizes.reduce_length.div_ceil(tiles.split_length);
         // SAFETY: the caller vouches for the bindings.
         unsafe {
-            match (&self.scan, parts) {
-                (Some(_), _) => launch.scan(parts),
+            match (&self.scan, split_count) {
+                (Some(_), _) => launch.scan(split_count),
                 (None, 1) => launch.reduce_whole_rows(),
-                (None, _) => launch.merge_splits(parts, &launch.reduce_splits(parts)),
+                (None, _) => launch.merge_splits(split_count, &launch.reduce_splits(split_count)),
             }
         }
     }
@@ -65,7 +66,7 @@ impl ReduceProgram {
 
 impl<'a> BoundLaunch<'a> {
     unsafe fn reduce_whole_rows(&self) {
-        // SAFETY: each stage comes after those that it reads.
+        // SAFETY: each phase runs after those whose results it reads.
         self.share(1, |worker, _, Region { rows, columns }| unsafe {
             for pass in 0..self.program.passes.len() {
                 worker.reduce(pass, Region { rows: rows.clone(), columns: columns.clone() });
@@ -75,35 +76,34 @@ impl<'a> BoundLaunch<'a> {
         });
     }
 
-    /// Takes each part through the first pass.
-    unsafe fn reduce_splits(&self, parts: usize) -> Vec<Partials> {
+    /// Takes each split through the first pass, and returns the states of each reduction.
+    unsafe fn reduce_splits(&self, split_count: usize) -> Vec<Partials> {
         let (reductions, row_count) = (&self.program.passes[0].reductions, self.sizes.row_count());
-        let partials = Vec::from_iter(
-            reductions
-                .iter()
-                .map(|reduction| Partials::new(reduction.loops.state_size, row_count, parts)),
-        );
+        let partials =
+            Vec::from_iter(reductions.iter().map(|reduction| {
+                Partials::new(reduction.loops.state_size, row_count, split_count)
+            }));
         // SAFETY: no two regions share a state.
-        self.share(parts, |worker, part, region| unsafe {
+        self.share(split_count, |worker, split, region| unsafe {
             worker.reduce(0, region.clone());
             for (partials, pairwise) in partials.iter().zip(&mut worker.pairwise_sums[0]) {
                 let bytes = region.rows.len() * partials.state_size;
                 partials
-                    .at(part, region.rows.start)
+                    .at(split, region.rows.start)
                     .copy_from_nonoverlapping(pairwise.total(), bytes);
             }
         });
         partials
     }
 
-    unsafe fn merge_splits(&self, parts: usize, partials: &[Partials]) {
-        // SAFETY: every part of every row has its state.
+    unsafe fn merge_splits(&self, split_count: usize, partials: &[Partials]) {
+        // SAFETY: every split of every row has its state.
         self.share(1, |worker, _, Region { rows, .. }| unsafe {
             for (partials, pairwise) in partials.iter().zip(&mut worker.pairwise_sums[0]) {
                 pairwise.reset(rows.len());
-                for part in 0..parts {
+                for split in 0..split_count {
                     pairwise.open().copy_from_nonoverlapping(
-                        partials.at(part, rows.start),
+                        partials.at(split, rows.start),
                         rows.len() * partials.state_size,
                     );
                     pairwise.close();
@@ -114,21 +114,22 @@ impl<'a> BoundLaunch<'a> {
         });
     }
 
-    unsafe fn scan(&self, parts: usize) {
+    unsafe fn scan(&self, split_count: usize) {
         let (loops, row_count) =
             (&self.program.passes[0].reductions[0].loops, self.sizes.row_count());
-        // For each part, what comes before it. Rows that are not split all share one band of these.
-        let kept_rows = if parts == 1 { self.tiles.row_block } else { row_count };
-        let earlier = Partials::new(loops.state_size, kept_rows, parts);
+        // For each split, the state of all that comes before it in its row. If rows are not split,
+        // these states are empty, and every row block shares one set of them.
+        let kept_rows = if split_count == 1 { self.tiles.row_block } else { row_count };
+        let earlier = Partials::new(loops.state_size, kept_rows, split_count);
         // SAFETY: each region has its own states, and no thread writes them once they are merged.
         unsafe {
             loops.start.run(earlier.at(0, 0), [earlier.at(0, 0).cast_const(); 3], kept_rows);
-            if parts > 1 {
-                // A fold would be quicker, but would not round as the scan of the part does.
-                self.share(parts, |worker, part, region| {
-                    if part + 1 < parts {
+            if split_count > 1 {
+                // A reduction would be quicker, but would not round as the scan of the split does.
+                self.share(split_count, |worker, split, region| {
+                    if split + 1 < split_count {
                         let (next, rows) =
-                            (earlier.at(part + 1, region.rows.start), region.rows.len());
+                            (earlier.at(split + 1, region.rows.start), region.rows.len());
                         worker.scan(region, earlier.at(0, 0), false);
                         next.copy_from_nonoverlapping(
                             worker.pairwise_sums[0][0].total(),
@@ -137,39 +138,44 @@ impl<'a> BoundLaunch<'a> {
                     }
                 });
             }
-            for part in 2..parts {
+            for split in 2..split_count {
                 loops.merge.run(
-                    earlier.at(part, 0),
-                    [earlier.at(part - 1, 0).cast_const(); 3],
+                    earlier.at(split, 0),
+                    [earlier.at(split - 1, 0).cast_const(); 3],
                     row_count,
                 );
             }
-            self.share(parts, |worker, part, region| {
-                let row = if part == 0 { 0 } else { region.rows.start };
-                worker.scan(region, earlier.at(part, row), true);
+            self.share(split_count, |worker, split, region| {
+                let row = if split == 0 { 0 } else { region.rows.start };
+                worker.scan(region, earlier.at(split, row), true);
             });
         }
     }
 
-    /// Has some thread `work` on each part of each band, once the first values of its rows are there.
-    fn share(&self, parts: usize, work: impl Fn(&mut ReduceWorker<'_>, usize, Region) + Sync) {
+    /// Calls `work`, on some thread, for each split of each row block. The per-row values that
+    /// precede the first pass are computed before each call.
+    fn share(
+        &self,
+        split_count: usize,
+        work: impl Fn(&mut ReduceWorker<'_>, usize, Region) + Sync,
+    ) {
         let Self { program, sizes, tiles, bindings } = *self;
         let (row_count, length) = (sizes.row_count(), sizes.reduce_length);
-        let split_length = if parts == 1 { length } else { tiles.split_length };
+        let split_length = if split_count == 1 { length } else { tiles.split_length };
         let traffic = Traffic::of(&program.rows[0].program, sizes, bindings);
         let take = |chunks: Chunks<'_>, scratch| {
             let mut worker = self.worker(traffic, scratch);
             for unit in chunks.flatten() {
-                let (top, part) = (unit / parts * tiles.row_block, unit % parts);
+                let (top, split) = (unit / split_count * tiles.row_block, unit % split_count);
                 let rows = top..row_count.min(top + tiles.row_block);
-                let columns = part * split_length..length.min((part + 1) * split_length);
-                // SAFETY: the rows are a band.
+                let columns = split * split_length..length.min((split + 1) * split_length);
+                // SAFETY: the rows are one row block.
                 unsafe { worker.compute_rows(0, rows.clone()) };
-                work(&mut worker, part, Region { rows, columns });
+                work(&mut worker, split, Region { rows, columns });
             }
         };
         parallel::share(
-            row_count.div_ceil(tiles.row_block) * parts,
+            row_count.div_ceil(tiles.row_block) * split_count,
             tiles.units_per_chunk,
             |chunks| {
                 with_scratch(program.scratch_bytes, traffic, |scratch| take(chunks, scratch));
@@ -180,7 +186,7 @@ impl<'a> BoundLaunch<'a> {
     fn worker(&self, traffic: Traffic, scratch: *mut u8) -> ReduceWorker<'a> {
         let Self { program, sizes, tiles, bindings } = *self;
         let passes = if tiles.holds_rows { &program.holding_passes } else { &program.passes };
-        // SAFETY: the stage has its own registers, and its geometry is part of the launch's.
+        // SAFETY: the phase has its own registers, and its sizes span only axes of the launch.
         let worker = |phase: &'a Phase, sizes, traffic| unsafe {
             Worker::new(&phase.program, sizes, bindings, traffic, scratch.add(phase.registers))
         };
@@ -189,7 +195,7 @@ impl<'a> BoundLaunch<'a> {
             _ if !tiles.holds_rows => {
                 Traffic { is_large: traffic.is_large && passes[pass].stores, ..traffic }
             }
-            // A second pass finds its band in the cache, and has the time to fetch the next.
+            // A second pass finds its row block in the cache, so it has time to prefetch the next.
             1 => Traffic { lookahead: tiles.row_block * sizes.reduce_length, ..traffic },
             _ => Traffic { is_large: false, ..traffic },
         };
