@@ -51,7 +51,7 @@ pub use ndexpr_macros::function;
 /// - `launch(threads, ..)` runs it once for each `thread_id()`, with an [`Array`] for each slice.
 /// - `source(target)` gives one self-contained file.
 ///
-/// `docs/kernels.md` lists what the body may use.
+/// `docs/guide/kernels.md` lists what the body may use.
 ///
 /// ```
 /// # use ndexpr::prelude::*;

@@ -30,8 +30,8 @@ pub enum Reducer {
 impl Reducer {
     /// The cost of one reduction, in the units of [`Op::cost`].
     pub const COST: u32 = 16;
-    /// A mean also sums its elements times `2^-MEAN_HEADROOM`, in case their plain sum overflows.
-    pub const MEAN_HEADROOM: i32 = 48;
+    /// A mean also sums its elements times `2^-MEAN_SCALE_EXPONENT`, in case their plain sum overflows.
+    pub const MEAN_SCALE_EXPONENT: i32 = 48;
 
     pub const fn name(self) -> &'static str {
         match self {
@@ -73,7 +73,7 @@ impl Reducer {
     }
 
     /// Whether the result is an index, which is an `i64`.
-    pub const fn locates(self) -> bool {
+    pub const fn returns_index(self) -> bool {
         matches!(self, Self::ArgMin | Self::ArgMax)
     }
 

@@ -205,12 +205,8 @@ def latency() -> Table:
 
 
 def growth() -> Table:
-    def label(saved: str) -> str:
-        """The saved output says "fold" where the manual says "reduction"."""
-        return saved.replace("fold", "reduction").capitalize()
-
     body = [
-        [label(cpu[0]), f"{int(cpu[1]):,}", f"{int(cpu[3]):,}"]
+        [cpu[0].capitalize(), f"{int(cpu[1]):,}", f"{int(cpu[3]):,}"]
         + [cell for row in (cuda, cpu) for cell in (figure(row[4]), row[5])]
         for cuda, cpu in zip(rows("cuda", "growth"), rows("cpu", "growth"), strict=True)
     ]

@@ -53,7 +53,7 @@ impl<'a> Mapper<'a> {
             ],
             Layout::Matmul(_) | Layout::Tensor(_) | Layout::Pack(_) => vec![
                 Size::Count,
-                Size::RowCount { axis: self.kernel.line_axes()[0] },
+                Size::RowCount { axis: self.kernel.matmul_axes()[0] },
                 Size::ColumnCount,
                 Size::ReduceLength,
                 Size::SplitLength,

@@ -126,7 +126,7 @@ impl<'a> MappedObject<'a> {
                 let operands: Vec<_> = operands.iter().copied().map(temporary).collect();
                 emit::operation(op, operand_type, &operands)
             }
-            Self::Reduction => unreachable!("no recipe computes a fold"),
+            Self::Reduction => unreachable!("no recipe computes a reduction"),
             Self::Matmul(_) => "sum".into(),
         }
     }

@@ -70,7 +70,7 @@ impl Instance {
             ("UP", []) => power_of_two(scales.up),
             ("LARGE", []) => power_of_two(scales.large),
             ("DOWN", []) => power_of_two(scales.down),
-            ("SHRINK", []) => power_of_two(-Reducer::MEAN_HEADROOM),
+            ("SHRINK", []) => power_of_two(-Reducer::MEAN_SCALE_EXPONENT),
             ("TAKES_ROOT", []) => (self.reducer == Reducer::Deviation).to_string(),
             _ => return functions::fill(self.dtype, name, arguments),
         })

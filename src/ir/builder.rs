@@ -44,7 +44,7 @@ impl KernelBuilder {
             _ => unreachable!("a divisor is a host number"),
         });
         let operands = operands.iter().map(|&operand| self.convert(operand, working)).collect();
-        let result = if reducer.locates() { dtype } else { working };
+        let result = if reducer.returns_index() { dtype } else { working };
         let reduction = self.define(result, Definition::Reduce { reducer, operands, divisor });
         self.convert(reduction, dtype)
     }

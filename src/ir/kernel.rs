@@ -168,7 +168,7 @@ impl Kernel {
     }
 
     /// The axes of the matmul's rows and columns, along which operands A and B move, in that order.
-    pub fn line_axes(&self) -> [usize; 2] {
+    pub fn matmul_axes(&self) -> [usize; 2] {
         [self.matmul().expect("the kernel has a matmul").1.row_axis, self.rank - 1]
     }
 
@@ -177,7 +177,7 @@ impl Kernel {
         let Access::Strided { axes, .. } = &self.accesses[operand.access] else {
             unreachable!("a matmul operand has strides")
         };
-        let lines = self.line_axes();
+        let lines = self.matmul_axes();
         (0..self.rank).filter(move |axis| axes[*axis] != StrideClass::Zero && !lines.contains(axis))
     }
 

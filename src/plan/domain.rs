@@ -88,7 +88,7 @@ impl Domain {
         {
             let slowest_first = |&axis: &usize| Reverse(lead.coefficient(axis).unsigned_abs());
             kept.sort_by_key(slowest_first);
-            let finds_indices = |action: &&Action| matches!(action, Action::Reduce { reducer, .. } if reducer.locates());
+            let finds_indices = |action: &&Action| matches!(action, Action::Reduce { reducer, .. } if reducer.returns_index());
             if !actions.iter().any(finds_indices) {
                 reduced.sort_by_key(slowest_first);
             }

@@ -43,7 +43,7 @@ pub struct MacroTiles {
 #[derive(Clone, Copy)]
 pub struct Order {
     /// Whether the tile is transposed: vectors lie down its columns, and operand A is packed.
-    pub is_turned: bool,
+    pub is_transposed: bool,
     /// The most terms to take at a time.
     pub step: usize,
 }
@@ -52,12 +52,12 @@ impl Order {
     fn choose(&Problem { rows, columns, depth, left, right, .. }: &Problem) -> Self {
         let (short, long) = (rows.min(columns), rows.max(columns));
         if depth < LONG_SUMS || short > SHORT_SIDE || long <= SHORT_SIDE {
-            return Self { is_turned: false, step: depth };
+            return Self { is_transposed: false, step: depth };
         }
         // The larger operand is read in place if it is contiguous along the sums, or else packed.
         let is_deep = if rows == long { left.is_deep } else { right.is_deep };
         let step = if !is_deep && short <= STREAMED_SIDE { STREAMED_STEP } else { depth };
-        Self { is_turned: is_deep == (columns == long), step }
+        Self { is_transposed: is_deep == (columns == long), step }
     }
 }
 

@@ -121,7 +121,7 @@ impl<'a> Work<'a> {
         // Each row of a packet has its own states, and large states crowd the loads out of the
         // registers. Half the rows for twice the steps keep as many bytes in flight. An `argmax`
         // needs all its rows, since the comparisons within each row wait for one another.
-        let states = (self.reductions().filter(|(reducer, _)| !reducer.locates()))
+        let states = (self.reductions().filter(|(reducer, _)| !reducer.returns_index()))
             .map(|(reducer, dtype)| reducer.state_size(dtype));
         let is_crowded = !kernel.scans() && states.sum::<usize>() * full_width > PACKET_BYTES;
         let thinning = if is_crowded { 2 } else { 1 };

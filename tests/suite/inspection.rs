@@ -59,11 +59,37 @@ fn an_offset_operand_leaves_the_others_wide() {
     assert_snapshot!(kernels(&(input::<f32>(&[99]) + input::<f32>(&[100]).slice(s![1..]))));
 }
 
-#[test]
-fn a_softmax_is_planned_and_emitted_as_three_passes() {
+fn softmax() -> Array<f32> {
     let x = input::<f32>(&[100, 1024]);
     let weights = (&x - x.max_axis(Keep(1))).exp();
-    let shares = &weights / weights.sum_axis(Keep(1));
+    &weights / weights.sum_axis(Keep(1))
+}
+
+/// The page quotes each dump in a block after a comment with its name. A line `...` skips some.
+#[test]
+fn the_architecture_page_quotes_real_dumps() {
+    let page = std::fs::read_to_string("docs/internals/architecture.md").unwrap();
+    let shares = softmax();
+    let source = shares.source(Target::Cuda).unwrap();
+    let unindented =
+        |text: &str| String::from_iter(text.lines().map(|line| line.trim().to_owned() + "\n"));
+    for (name, dump) in
+        [("tree", shares.tree()), ("explain", shares.explain().unwrap()), ("source", source)]
+    {
+        let (_, after) = page.split_once(&format!("<!-- {name} -->\n```")).unwrap();
+        let block = after.split_once('\n').unwrap().1.split("```").next().unwrap();
+        let (quoted, dump) = (unindented(block), unindented(&dump));
+        let mut rest = dump.as_str();
+        for excerpt in quoted.split("...\n") {
+            rest = rest.split_once(excerpt).unwrap_or_else(|| panic!("{name} lacks:\n{excerpt}")).1;
+        }
+        assert!(quoted.contains("...\n") || quoted == dump, "{name} has more:\n{dump}");
+    }
+}
+
+#[test]
+fn a_softmax_is_planned_and_emitted_as_three_passes() {
+    let shares = softmax();
     assert_snapshot!(shares.tree() + &shares.explain().unwrap() + &kernels(&shares));
 }
 

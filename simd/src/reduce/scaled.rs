@@ -35,7 +35,7 @@ impl<T: Float + Working> Reduce for Mean<T> {
 
     #[inline(always)]
     fn add([plain, shrunk]: [T; 2], x: T, _: T, _: i64) -> [T; 2] {
-        [plain + x, x.mul_add(T::two_to_the(-Reducer::MEAN_HEADROOM), shrunk)]
+        [plain + x, x.mul_add(T::two_to_the(-Reducer::MEAN_SCALE_EXPONENT), shrunk)]
     }
 
     #[inline(always)]
@@ -45,7 +45,7 @@ impl<T: Float + Working> Reduce for Mean<T> {
 
     #[inline(always)]
     fn finish([plain, shrunk]: [T; 2], _: u64, divisor: f64) -> T {
-        let unit = T::two_to_the(Reducer::MEAN_HEADROOM);
+        let unit = T::two_to_the(Reducer::MEAN_SCALE_EXPONENT);
         let [sum, unit] = State::pick(plain.is_finite(), [plain, T::ONE], [shrunk, unit]);
         sum / T::of(divisor) * unit
     }

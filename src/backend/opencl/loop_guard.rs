@@ -8,16 +8,16 @@ use super::OpenCl;
 use crate::backend::{Backend, Handle};
 use crate::error::Result;
 
-pub const FAULT: &str = "this release of Mesa's llvmpipe ended a kernel's loops after 65,535 turns; \
+pub const FAULT: &str = "this release of Mesa's llvmpipe ended a kernel's loops after 65,535 iterations; \
     use a newer one, or the device `cpu`";
 
 /// The iterations of the final loop: more than the compiler may peel off it.
 const ITERATIONS: u32 = 8;
 
 const LAST_LOOP: &str = "
-    uint guard_turns = 0;
-    do guard_turns++; while (guard_turns < loop_guard[1]);
-    if (guard_turns < loop_guard[1]) loop_guard[0] = 1;
+    uint guard_iterations = 0;
+    do guard_iterations++; while (guard_iterations < loop_guard[1]);
+    if (guard_iterations < loop_guard[1]) loop_guard[0] = 1;
 ";
 
 /// A buffer of two words: the flag, and an iteration count that the compiler can't see.

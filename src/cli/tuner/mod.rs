@@ -116,7 +116,7 @@ fn race(
     let tuned = Tuned { problem: *problem, timings: summary(&timings) };
     match tuned.fastest() {
         Some(_) => Ok(Some(Report { tuned, predicted_time: timings[0].1, failures })),
-        None => Err(error!(Compile, "every blocking failed, such as {}", failures[0])),
+        None => Err(error!(Compile, "every tile configuration failed, such as {}", failures[0])),
     }
 }
 

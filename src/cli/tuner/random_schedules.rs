@@ -162,7 +162,7 @@ fn check_tensor_cores(seed: u64, may_be_large: bool) -> Result<()> {
     println!("seed {seed} on {device:?}");
     let random = &mut Rng::with_seed(seed);
     let sizes = if may_be_large {
-        // Some have several bands of tiles, and more jobs than the device has groups.
+        // Some have several row blocks of tiles, and more jobs than the device has groups.
         let rows = [20, 100, 300, 2500][random.usize(..4)];
         [7..rows, 7..[20, 600, 600][random.usize(..3)], 260..400]
     } else {

@@ -284,7 +284,11 @@ impl<'a> Loops<'a> {
     }
 
     fn reducer(&self, reduction: ValueId) -> String {
-        instances(self.kernel).find(|&(id, _)| id == reduction).expect("it folds").1.name()
+        instances(self.kernel)
+            .find(|&(id, _)| id == reduction)
+            .expect("the value is a reduction")
+            .1
+            .name()
     }
 
     fn add(&self, reduction: ValueId, x: &str, y: &str) -> String {

@@ -40,7 +40,7 @@ impl<'a> PortableCode<'a> {
                 ("MEMBERS", config.members()[side]),
                 ("IS_DEEP", fetch.is_deep.into()),
                 ("WIDTH", fetch.width),
-                ("FETCHES", config.turns(fetches)[side]),
+                ("FETCHES", config.fetch_counts(fetches)[side]),
                 ("BASE", cells.panels[..side].iter().sum()),
                 ("SKEW", cells.skews[side]),
             ];

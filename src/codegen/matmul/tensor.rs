@@ -34,7 +34,7 @@ impl<'a> TensorCode<'a> {
         for (prefix, panel) in SIDES.iter().zip(self.panels.panels) {
             constants.extend(to_constants([(
                 format!("{prefix}_IS_TRANSPOSED"),
-                usize::from(panel.is_turned),
+                usize::from(panel.is_transposed),
             )]));
         }
         let text = template!("matmul/tensor/pack.h").expand(|name, arguments| match name {

@@ -350,7 +350,7 @@ impl<'a> ReduceCode<'a> {
             |axis| if axis == row_axis { Size::RowCount { axis } } else { Size::Extent { axis } };
         let row_major =
             format!("({} * {} + column + {past})", block.ravel(extent), Size::ReduceLength);
-        let last = column.coordinates.last_mut().expect("a kernel that folds has an axis to fold");
+        let last = column.coordinates.last_mut().expect("a reduction has an axis to reduce");
         *last = format!("({last} + {past})");
         Position {
             row_major,

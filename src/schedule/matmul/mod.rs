@@ -68,7 +68,7 @@ impl MatmulScheduler<'_> {
     /// The grid of the clusters' tiles and their splits, with no threads yet.
     fn grid(&self) -> Grid {
         let Self { choice, problem, .. } = *self;
-        let ([rows, columns, _], [row_axis, _]) = (choice.config.tile(), self.kernel.line_axes());
+        let ([rows, columns, _], [row_axis, _]) = (choice.config.tile(), self.kernel.matmul_axes());
         let tiles = Tiles::unstaged(row_axis, rows * choice.config.cluster(), columns);
         let (split_length, partial_bytes) =
             (choice.split_length(problem), choice.partial_bytes(problem));

@@ -143,7 +143,7 @@ impl PortableTileConfig {
     }
 
     /// How many packets of each operand a thread fetches for one pair of panels.
-    pub fn turns(&self, fetches: [Fetch; 2]) -> [usize; 2] {
+    pub fn fetch_counts(&self, fetches: [Fetch; 2]) -> [usize; 2] {
         let sides = [(self.rows, fetches[0]), (self.columns, fetches[1])];
         sides.map(|(lines, fetch)| (lines * self.depth / fetch.width).div_ceil(self.threads()))
     }
@@ -151,7 +151,7 @@ impl PortableTileConfig {
     /// How many groups a compute unit has the registers for.
     pub fn resident_groups(&self, problem: &Problem) -> usize {
         let (rows, columns) = (self.thread_rows, self.thread_columns);
-        let [left, right] = self.turns([problem.left, problem.right]);
+        let [left, right] = self.fetch_counts([problem.left, problem.right]);
         let addresses = (left + right).saturating_sub(FREE_FETCHES) * size_of::<u32>();
         let bytes = (rows * columns + 2 * (rows + columns)) * problem.sum_size() + addresses;
         let entry = RESIDENT_THREADS.iter().find(|&&(most, _)| bytes <= most);

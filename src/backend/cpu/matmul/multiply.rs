@@ -68,7 +68,7 @@ impl Multiplier {
             match &self.widen {
                 Some(widen) => self.run_widened(call, widen),
                 None if self.is_complex => self.multiply.run(call),
-                None if order.is_turned => self.run_transposed(call, order.step),
+                None if order.is_transposed => self.run_transposed(call, order.step),
                 None => self.run_in_steps(call, order.step),
             }
         }

@@ -143,7 +143,7 @@ impl TensorTileConfig {
     ) -> TensorMap {
         let (MatmulOperand { slot, access }, problem) =
             (scheduler.operands()[side], scheduler.problem);
-        let line = ([problem.rows, problem.columns][side], scheduler.kernel.line_axes()[side]);
+        let line = ([problem.rows, problem.columns][side], scheduler.kernel.matmul_axes()[side]);
         let term = (problem.depth, scheduler.kernel.rank);
         let [(length, _), (height, axis)] = if panel.is_deep { [term, line] } else { [line, term] };
         let (slot, pitch) = match panel.is_packed {

@@ -25,7 +25,7 @@ pub struct Panel {
     pub is_deep: bool,
     /// Whether the panel comes from a packed copy, and whether that copy is transposed.
     pub is_packed: bool,
-    pub is_turned: bool,
+    pub is_transposed: bool,
     pub rows: usize,
     pub columns: usize,
     /// The rows that the copy engine fills, each of which takes it time.
@@ -49,19 +49,19 @@ impl TensorTileConfig {
             let ((fetch, lines), count, reuse) = (sides[side], counts[side], counts[1 - side]);
             let is_wgmma = instruction == Instruction::Wgmma;
             // `wgmma` can transpose only halves.
-            let is_turned = is_wgmma && size > 2 && !fetch.is_deep;
+            let is_transposed = is_wgmma && size > 2 && !fetch.is_deep;
             let pays = size == 2 && reuse >= MIN_PACKED_REUSE && terms >= MIN_PACKED_TERMS;
             let is_packed = operands == Operands::Split
-                || is_turned
+                || is_transposed
                 || (is_wgmma || pays) && !fetch.is_addressable;
-            let is_deep = fetch.is_deep || is_turned;
+            let is_deep = fetch.is_deep || is_transposed;
             let (rows, columns) = if is_deep { (lines, depth) } else { (depth, lines) };
             let is_cut = is_wgmma && is_deep && side == 0;
             let pitch = self.pitch(is_deep, columns * size);
             Panel {
                 is_deep,
                 is_packed,
-                is_turned,
+                is_transposed,
                 rows,
                 columns,
                 copied_rows: if is_cut {
