@@ -12,7 +12,8 @@
 /// | `inexact` | Floats and complex numbers | floats, complex numbers | `math` and `math::complex` |
 /// | `ordered` | Floats and integers | floats, signed integers, unsigned integers | `math` and `math::integer` |
 ///
-/// The C is an expression, or else statements that end in `return`. These placeholders are filled:
+/// The C is an expression, or else statements that end in `return`. Longer code is a template in
+/// `templates/elementwise/`, which `src/codegen/functions.rs` adds. These placeholders are filled:
 ///
 /// | Placeholder | Stands for |
 /// |---|---|
@@ -110,9 +111,9 @@ macro_rules! with_functions {
                 /// The error function.
                 Erf: erf() -> T, POLYNOMIAL, "erf({a})";
                 /// `1 - erf(x)`, accurate where that is tiny.
-                Erfc: erfc() -> T, WITH_SLOW_PATH, "erfc({a})";
+                Erfc: erfc() -> T, WITH_SLOW_PATH, "erfc_{T}({a})";
                 /// The logarithm of `|Γ(x)|`. It is +∞ at zero and at the negative integers.
-                LnGamma: ln_gamma() -> T, WITH_SLOW_PATH, "lgamma({a})";
+                LnGamma: ln_gamma() -> T, WITH_SLOW_PATH, "ln_gamma_{T}({a})";
                 /// Rounds down.
                 Floor: floor() -> T, PLAIN, "floor({a})";
                 /// Rounds up.

@@ -2,6 +2,8 @@
 
 use std::f64::consts::LN_2;
 
+use ndexpr_simd::math::Coefficients;
+
 use super::emit::{self, literal};
 use super::template::{Template, template};
 use crate::error::Result;
@@ -15,6 +17,8 @@ enum Family {
     Elementary,
     Precise,
     Powi,
+    Erfc,
+    LnGamma,
     /// An operation whose C has statements. It needs no template.
     Operation(Op),
 }
@@ -42,6 +46,8 @@ impl Functions {
                 _ if emit::has_statements(op, dtype) => {
                     functions.require(Family::Operation(op), dtype)
                 }
+                Op::Erfc => functions.require(Family::Erfc, dtype),
+                Op::LnGamma => functions.require(Family::LnGamma, dtype),
                 Op::Powi => functions.require(Family::Powi, dtype),
                 _ if !dtype.is_complex() => {}
                 Op::Div | Op::Recip => functions.require(Family::Division, dtype),
@@ -77,7 +83,8 @@ impl Functions {
         self.0.iter().flat_map(|&(family, dtype)| {
             let called: &[Op] = match family {
                 Family::Elementary => &[Op::Hypot, Op::Ln1p, Op::MulAdd],
-                Family::Precise => &[Op::MulAdd],
+                Family::Precise | Family::Erfc => &[Op::MulAdd],
+                Family::LnGamma => &[Op::MulAdd, Op::RoundTiesEven],
                 _ => &[],
             };
             called.iter().map(move |&op| (op, dtype.part()))
@@ -94,6 +101,8 @@ impl Functions {
                 (Family::Elementary, _) => template!("elementwise/complex/functions.h"),
                 (Family::Precise, false) => template!("elementwise/power/real.h"),
                 (Family::Precise, true) => template!("elementwise/power/complex.h"),
+                (Family::Erfc, _) => template!("elementwise/erfc.h"),
+                (Family::LnGamma, _) => template!("elementwise/ln_gamma.h"),
                 (Family::Powi, _) => template!("elementwise/power/powi.h"),
             };
             expand(template, dtype)
@@ -133,6 +142,16 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
         ("NAN", []) => constant(f64::NAN),
         ("LARGE_POWER", []) => constant(6.235_149_080_811_617e27),
         ("LN_SCALE", []) => constant(64.0 * LN_2),
+        ("CONSTANT", [number]) => constant(number.parse().ok()?),
+        ("POLYNOMIAL", [name, x]) => {
+            let terms = if part == DType::F64 {
+                coefficients::<f64>(name)
+            } else {
+                coefficients::<f32>(name)
+            };
+            let typed = terms?.into_iter().rev().map(|term| format!("({part}){}", constant(term)));
+            typed.reduce(|sum, term| format!("fma({sum}, {x}, {term})"))?
+        }
         ("NUMBER", [number]) => emit::real(dtype, number),
         ("OPERATION", [name, operands @ ..]) => {
             let operands = Vec::from_iter(operands.iter().map(|&operand| operand.into()));
@@ -140,4 +159,17 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+/// Those of the CPU's polynomial of this name, from the constant term up.
+fn coefficients<T: Coefficients + Copy + Into<f64>>(name: &str) -> Option<Vec<f64>> {
+    let terms = match name {
+        "ERF_NEAR" => T::ERF_NEAR,
+        "ERFC_FAR" => T::ERFC_FAR,
+        "LN_GAMMA_1" => T::LN_GAMMA_1,
+        "LN_GAMMA_2" => T::LN_GAMMA_2,
+        "STIRLING" => T::STIRLING,
+        _ => return None,
+    };
+    Some(terms.iter().map(|&term| term.into()).collect())
 }

@@ -3,12 +3,13 @@
 
 mod children;
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 use std::{env, thread};
 
 pub use children::{Children, alone, passed};
@@ -41,11 +42,14 @@ pub fn gpus() -> Vec<Device> {
     gpus
 }
 
-/// Says that some or all of this test did not run. It writes past the harness, which would hide the
+/// Says once that some or all of this test did not run. It writes past the harness, which would hide the
 /// output of a test that passes.
 pub fn skip(reason: impl Display) {
-    let thread = thread::current();
-    writeln!(io::stderr(), "skipped {}: {reason}", thread.name().unwrap_or("a test")).unwrap();
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let line = format!("skipped {}: {reason}\n", thread::current().name().unwrap_or("a test"));
+    if SAID.lock().unwrap().insert(line.clone()) {
+        io::stderr().write_all(line.as_bytes()).unwrap();
+    }
 }
 
 /// Those that `NDEXPR_TEST_SEEDS` names, or else the first `count`.

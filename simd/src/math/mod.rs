@@ -19,6 +19,7 @@ mod special;
 mod trigonometric;
 
 pub use arithmetic::*;
+pub use coefficients::Coefficients;
 pub use exponential::{exp, exp_m1, exp2, sigmoid};
 pub use float::Float;
 pub use hyperbolic::*;
