@@ -20,7 +20,7 @@
 /// | `{a}`, `{b}`, `{c}` | The operands, which are plain variables |
 /// | `{T}` | Their type. Halves are computed as `f32` |
 /// | `{U}`, `{wrap}` | The unsigned type that integers are computed in, and the cast back to `{T}` |
-/// | `{div}`, `{rem}` and the like | That operation on the same operands |
+/// | `{div}`, `{rem}` | `/` and `%` of the same operands, with the library's rules |
 #[macro_export]
 macro_rules! with_functions {
     ($consumer:ident) => {

@@ -27,6 +27,11 @@ macro_rules! by_size {
 
 /// The loop for `op`, where `dtype` is the type of its first operand, or of a select's result.
 pub fn for_operation(isa: Isa, op: Op, dtype: DType) -> Loop {
+    find(isa, op, dtype).unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()))
+}
+
+/// As [`for_operation`], or `None` if the type has no such operation.
+pub fn find(isa: Isa, op: Op, dtype: DType) -> Option<Loop> {
     let found = match dtype {
         DType::C64 if op == Op::Select => Some(map!(isa, |mask: u8, a: [u64; 2], b: [u64; 2]| {
             [choose(mask, a[0], b[0]), choose(mask, a[1], b[1])]
@@ -48,9 +53,9 @@ pub fn for_operation(isa: Isa, op: Op, dtype: DType) -> Loop {
         DType::U64 => for_integers::<u64>(isa, op),
         DType::F16 | DType::Bf16 => unreachable!("kernels compute halves in f32"),
     };
+    let is_integer = !dtype.part().is_float();
     found
-        .or_else(|| by_size!(integer dtype.size(), for_either_sign(isa, op)))
-        .unwrap_or_else(|| unreachable!("`Array<{dtype}>` has no `{}`", op.name()))
+        .or_else(|| is_integer.then(|| by_size!(integer dtype.size(), for_either_sign(isa, op)))?)
 }
 
 pub fn copy(isa: Isa, dtype: DType) -> Loop {
@@ -190,60 +195,4 @@ fn for_either_sign<T: Integer>(isa: Isa, op: Op) -> Option<Loop> {
         Op::Shl => map!(isa, |a: T, b: T| a.wrapping_shl(b.as_())),
         _ => return None,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::casts::for_cast;
-
-    const LEN: usize = 4099;
-
-    /// Runs a loop over words that, in any type, mix arbitrary bits with moderate numbers.
-    fn outputs(run: &Loop, result: DType) -> Vec<u64> {
-        let mut random = fastrand::Rng::with_seed(7);
-        let mut word = |index: usize| match (index % 3, random.f64() * 8.0 - 4.0) {
-            (0, _) => random.u64(..),
-            (1, moderate) => moderate.to_bits(),
-            (_, moderate) => u64::from((moderate as f32).to_bits()),
-        };
-        let operands = [(); 3].map(|()| (0..2 * LEN).map(&mut word).collect::<Vec<_>>());
-        let mut out = vec![0_u64; 2 * LEN];
-        let operands = operands.each_ref().map(|words| words.as_ptr().cast());
-        // SAFETY: each vector has `LEN` of the widest type, and any bits are a valid number.
-        unsafe { run.run(out.as_mut_ptr().cast(), operands, LEN) };
-        // A NaN's sign and payload are free.
-        let narrow =
-            |bits: u32| u64::from(if f32::from_bits(bits).is_nan() { u32::MAX } else { bits });
-        let canonical = |bits: u64| match result {
-            DType::F32 => narrow(bits as u32) | narrow((bits >> 32) as u32) << 32,
-            DType::F64 if f64::from_bits(bits).is_nan() => u64::MAX,
-            _ => bits,
-        };
-        out.into_iter().map(canonical).collect()
-    }
-
-    /// The main test suite checks the best instruction set; this test checks the others against it.
-    #[test]
-    fn every_instruction_set_gives_the_same_bits() {
-        use DType::*;
-        let agree = |what: String, result: DType, make: &dyn Fn(Isa) -> Option<Loop>| {
-            let best = make(Isa::best()).map(|run| outputs(&run, result));
-            for isa in Isa::supported() {
-                assert!(make(isa).map(|run| outputs(&run, result)) == best, "{what} on {isa:?}");
-            }
-        };
-        for &op in Op::ALL {
-            agree(format!("f32 {op:?}"), F32, &|isa| for_floats::<f32>(isa, op));
-            agree(format!("f64 {op:?}"), F64, &|isa| for_floats::<f64>(isa, op));
-            agree(format!("c32 {op:?}"), F32, &|isa| complex::for_operation::<f32>(isa, op));
-            agree(format!("c64 {op:?}"), F64, &|isa| complex::for_operation::<f64>(isa, op));
-            agree(format!("i8 {op:?}"), I8, &|isa| for_integers::<i8>(isa, op));
-            agree(format!("u64 {op:?}"), U64, &|isa| for_either_sign::<u64>(isa, op));
-        }
-        for other in [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F64] {
-            agree(format!("f32 to {other}"), other, &|isa| Some(for_cast(isa, F32, other)));
-            agree(format!("{other} to f32"), F32, &|isa| Some(for_cast(isa, other, F32)));
-        }
-    }
 }

@@ -11,7 +11,7 @@ mod functions;
 pub mod halves;
 mod isa;
 pub mod math;
-mod philox;
+pub mod philox;
 pub mod reduce;
 mod rounding;
 pub mod streaming;

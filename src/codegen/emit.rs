@@ -96,14 +96,12 @@ fn pattern(op: Op, dtype: DType) -> Option<String> {
         _ => for_integers(op, dtype),
     });
     let own = own.or_else(|| for_any_type(op))?;
-    let mut placeholders = own.split('{').filter_map(|rest| Op::named(rest.split_once('}')?.0));
-    placeholders.try_fold(own.to_owned(), |text, other| {
-        Some(
-            text.replace(
-                &format!("{{{}}}", other.name()),
-                &format!("({})", pattern(other, dtype)?),
-            ),
-        )
+    [Op::Div, Op::Rem].into_iter().try_fold(own.to_owned(), |text, other| {
+        let placeholder = format!("{{{}}}", other.name());
+        match text.contains(&placeholder) {
+            true => Some(text.replace(&placeholder, &format!("({})", pattern(other, dtype)?))),
+            false => Some(text),
+        }
     })
 }
 

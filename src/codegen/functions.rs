@@ -149,8 +149,8 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
             } else {
                 coefficients::<f32>(name)
             };
-            let typed = terms?.into_iter().rev().map(|term| format!("({part}){}", constant(term)));
-            typed.reduce(|sum, term| format!("fma({sum}, {x}, {term})"))?
+            let literals = terms?.into_iter().rev().map(constant);
+            literals.reduce(|sum, term| format!("fma({sum}, {x}, {term})"))?
         }
         ("NUMBER", [number]) => emit::real(dtype, number),
         ("OPERATION", [name, operands @ ..]) => {

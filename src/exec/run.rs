@@ -11,20 +11,28 @@ use crate::backend::Bindings;
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::{ErrorKind, Result};
 use crate::ir::{DType, Limits};
-use crate::plan::{BufferRef, Launch};
+use crate::plan::{BufferRef, Launch, Plan};
 
 /// Input buffers that no one will read again, with their element types.
 pub type DonatedBuffers = SmallVec<[(DType, Arc<Buffer>); 4]>;
 
-/// Does the job's write, and returns a buffer for each of its results. If it fails, no input has
-/// changed. It calls `donate` just before the last launch, if that launch may overwrite inputs.
+/// Whoever runs a plan: it may donate inputs, and it gets the results.
+pub trait Client {
+    /// Called just before the last launch, if that launch may overwrite inputs.
+    fn donate(&mut self, plan: &Plan, donated: &mut DonatedBuffers);
+
+    /// Called for each result in order, once nothing can fail any more.
+    fn store(&mut self, index: usize, buffer: Arc<Buffer>);
+}
+
+/// Does the job's write, and gives the client a buffer for each result. If it fails, no input has changed.
 pub fn run_plan(
     device: Device,
     job: &Job<'_>,
     ReadyPlan { plan, dispatches }: &ReadyPlan,
     headroom: Headroom,
-    donate: &mut dyn FnMut() -> DonatedBuffers,
-) -> Result<SmallVec<[Arc<Buffer>; 4]>> {
+    client: &mut impl Client,
+) -> Result<()> {
     let fault = plan.checks_indices.then(|| FaultBuffer::new(device, headroom)).transpose()?;
     let (written, donations) = (SmallVec::new(), DonatedBuffers::new());
     let mut run = Execution { device, job, headroom, written, donations, fault, empty: None };
@@ -40,7 +48,7 @@ pub fn run_plan(
             if job.request.write.is_some() {
                 run.check_indices()?;
             } else if !plan.checks_indices && dispatch.stores_last(&launch.kernel) {
-                run.donations = donate();
+                client.donate(plan, &mut run.donations);
             }
         }
         run.launch(launch, dispatch)?;
@@ -48,7 +56,8 @@ pub fn run_plan(
     if job.request.write.is_none() {
         run.check_indices()?;
     }
-    Ok(run.results(&plan.results))
+    (0..plan.results.len()).for_each(|index| client.store(index, run.result(&plan.results, index)));
+    Ok(())
 }
 
 struct Execution<'a, 'job> {
@@ -155,16 +164,16 @@ impl Execution<'_, '_> {
         Some(self.donations.remove(found).1)
     }
 
-    fn results(&mut self, results: &[Option<BufferRef>]) -> SmallVec<[Arc<Buffer>; 4]> {
-        // Equal results share a buffer.
-        let buffers = results.iter().enumerate().map(|(number, result)| match *result {
-            Some(BufferRef::Written(buffer)) if !results[number + 1..].contains(result) => {
+    #[inline(always)]
+    fn result(&mut self, results: &[Option<BufferRef>], index: usize) -> Arc<Buffer> {
+        // Equal results share a buffer, and the last of them takes it.
+        match results[index] {
+            Some(BufferRef::Written(buffer)) if !results[index + 1..].contains(&results[index]) => {
                 self.written[buffer.index()].take().expect(WRITTEN)
             }
-            Some(buffer_ref) => Arc::clone(self.buffer(buffer_ref)),
+            Some(buffer) => Arc::clone(self.buffer(buffer)),
             None => self.empty.clone().expect("it was allocated before any launch"),
-        });
-        buffers.collect()
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::graph::{Graph, Liveness};
 use super::pending_list::{PendingList, RevivalLock};
 use super::value::{StoreLock, Value};
 use crate::device::Buffer;
-use crate::exec::DonatedBuffers;
+use crate::ir::DType;
 use crate::plan::Plan;
 
 /// The right to overwrite some inputs.
@@ -50,16 +50,18 @@ impl<'a> Donation<'a> {
         Some(Self { dead_inputs, results, revival_lock })
     }
 
-    pub fn buffers(&self) -> DonatedBuffers {
-        self.dead_inputs.iter().map(|input| (input.dtype, Arc::clone(input.buffer()))).collect()
+    pub fn buffers(&self) -> impl Iterator<Item = (DType, Arc<Buffer>)> {
+        self.dead_inputs.iter().map(|input| (input.dtype, Arc::clone(input.buffer())))
     }
 
-    /// Stores the results. The overwritten inputs can be revived until the graph is dropped, so the
-    /// returned lock must outlive the graph.
-    pub fn publish(self, buffers: impl Iterator<Item = Arc<Buffer>>) -> RevivalLock {
-        for (result, buffer) in self.results.into_iter().zip(buffers) {
-            result.store(buffer);
-        }
+    /// The lock on each result, in order.
+    pub(super) fn next_store_lock(&mut self) -> StoreLock<'a> {
+        self.results.remove(0)
+    }
+
+    /// The overwritten inputs can be revived until the graph is dropped, so the returned lock must
+    /// outlive the graph.
+    pub fn into_revival_lock(self) -> RevivalLock {
         self.revival_lock
     }
 }

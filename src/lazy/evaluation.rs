@@ -10,9 +10,9 @@ use super::extras::Extras;
 use super::graph::{Graph, Liveness};
 use super::pending_list::RevivalLock;
 use super::value::{Constants, Expression, Value};
-use crate::device::{Device, Headroom};
+use crate::device::{Buffer, Device, Headroom};
 use crate::error::Result;
-use crate::exec::{DonatedBuffers, Job, ReadyPlan, run_plan};
+use crate::exec::{Client, DonatedBuffers, Job, ReadyPlan, run_plan};
 use crate::plan::{Plan, Write};
 use crate::tree::{Node, NodeId, NodeKind, View};
 
@@ -23,6 +23,33 @@ pub struct Evaluation<'a> {
     pub job: Job<'a>,
     /// The pending value for each of the request's results.
     pub results: SmallVec<[&'a Value; 4]>,
+}
+
+/// The values of an evaluation while its plan runs.
+struct Results<'a, 'values, Donate> {
+    values: &'values [&'a Value],
+    donate: Donate,
+    donation: Option<Donation<'a>>,
+}
+
+impl<'a, Donate: Fn(&Plan) -> Option<Donation<'a>>> Client for Results<'a, '_, Donate> {
+    #[inline(always)]
+    fn donate(&mut self, plan: &Plan, donated: &mut DonatedBuffers) {
+        self.donation = (self.donate)(plan);
+        self.donation.iter().for_each(|donation| donated.extend(donation.buffers()));
+    }
+
+    #[inline(always)]
+    fn store(&mut self, index: usize, buffer: Arc<Buffer>) {
+        let lock = match &mut self.donation {
+            Some(donation) => Some(donation.next_store_lock()),
+            None => self.values[index].lock_for_store(),
+        };
+        // Of threads that raced to compute a value, the first one's result is kept.
+        if let Some(lock) = lock {
+            lock.store(buffer);
+        }
+    }
 }
 
 impl<'a> Evaluation<'a> {
@@ -95,21 +122,9 @@ impl<'a> Evaluation<'a> {
         headroom: Headroom,
         donate: impl Fn(&Plan) -> Option<Donation<'a>>,
     ) -> Result<Option<RevivalLock>> {
-        let mut donation = None;
-        let buffers = run_plan(device, &self.job, ready, headroom, &mut || {
-            donation = donate(&ready.plan);
-            donation.as_ref().map_or_else(DonatedBuffers::new, Donation::buffers)
-        })?;
-        if let Some(donation) = donation {
-            return Ok(Some(donation.publish(buffers.into_iter())));
-        }
-        for (result, buffer) in self.results.iter().zip(buffers) {
-            // Of threads that raced to compute a value, the first one's result is kept.
-            if let Some(lock) = result.lock_for_store() {
-                lock.store(buffer);
-            }
-        }
-        Ok(None)
+        let mut client = Results { values: &self.results, donate, donation: None };
+        run_plan(device, &self.job, ready, headroom, &mut client)?;
+        Ok(client.donation.map(Donation::into_revival_lock))
     }
 
     #[inline(always)]

@@ -62,8 +62,7 @@ pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
         Some(&Some(BufferRef::Input(slot))) => Some(Arc::clone(evaluation.job.inputs[slot])),
         _ if plan.checks_indices => None,
         _ => Donation::on(&graph, &liveness, &evaluation.results, plan).and_then(|donation| {
-            let mut buffers = donation.buffers().into_iter();
-            buffers.find_map(|(dtype, buffer)| (dtype == value.dtype).then_some(buffer))
+            donation.buffers().find_map(|(dtype, buffer)| (dtype == value.dtype).then_some(buffer))
         }),
     };
     inherited.is_some_and(|buffer| buffer.is_owned_by::<O>())

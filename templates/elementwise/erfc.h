@@ -1,7 +1,8 @@
 // The complementary error function, with the same steps as simd/src/math/special.rs. Some drivers' own is wrong
 // by dozens of ULPs.
 FUNCTION $TYPE erfc_$TYPE($TYPE x) {
-    const $TYPE size = fmin(fabs(x), ($TYPE)28), square = size * size;
+    const $TYPE size = fmin(fabs(x), ($TYPE)28);
+    const $TYPE square = size * size;
     if (x != x) return x;
     if (size < 0.5f) return (1 - x) - $POLYNOMIAL{ERF_NEAR, square} * x;
     const $TYPE mapped = (size - 4) / (size + 4);

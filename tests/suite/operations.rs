@@ -214,3 +214,16 @@ fn a_euclidean_quotient_and_its_remainder_agree() {
         Ok(())
     });
 }
+
+/// A new row in the table of functions must not go untested.
+#[test]
+fn the_model_and_the_kernels_have_every_function_of_the_table() {
+    let modelled = [Op::exact_for(Type::F32), Op::functions()].concat();
+    let x = stored(&Device::cpu(), &[1.0_f32]);
+    let in_kernels = crate::kernels::operations::on_f32::on_arrays(&x, &x);
+    for name in ndexpr_core::Op::FUNCTIONS.iter().map(|op| op.name()) {
+        // `copysign` has a test of its own, since it shows the sign of a NaN, which devices choose.
+        assert!(modelled.contains(&Op::Named(name)) || name == "copysign", "{name}");
+        assert!(in_kernels.iter().any(|(text, _)| text.contains(&format!(".{name}("))), "{name}");
+    }
+}

@@ -3,7 +3,7 @@
 use super::Float;
 
 /// The number `2^k (1 + fraction)`, where `k` is an integer.
-pub struct Scaled<T> {
+pub(super) struct Scaled<T> {
     k: T,
     fraction: T,
 }
@@ -47,7 +47,7 @@ impl<T: Float> Scaled<T> {
 
 /// Past this, on either side, `exp` has overflowed or underflowed.
 #[inline(always)]
-pub fn exp_reach<T: Float>() -> T {
+pub(super) fn exp_reach<T: Float>() -> T {
     T::LOG2_REACH * T::LN_2()
 }
 

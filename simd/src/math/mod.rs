@@ -20,7 +20,7 @@ mod trigonometric;
 
 pub use arithmetic::*;
 pub use coefficients::Coefficients;
-pub use exponential::{exp, exp_m1, exp2, sigmoid};
+pub use exponential::*;
 pub use float::Float;
 pub use hyperbolic::*;
 pub use integer::Integer;
