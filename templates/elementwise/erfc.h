@@ -1,4 +1,4 @@
-// The complementary error function, with the same steps as simd/src/math/special.rs. Some drivers' own is wrong
+// The complementary error function, with the polynomials of simd/src/math/special.rs. Some drivers' own is wrong
 // by dozens of ULPs.
 FUNCTION $TYPE erfc_$TYPE($TYPE x) {
     const $TYPE size = fmin(fabs(x), ($TYPE)28);
@@ -6,8 +6,13 @@ FUNCTION $TYPE erfc_$TYPE($TYPE x) {
     if (x != x) return x;
     if (size < 0.5f) return (1 - x) - $POLYNOMIAL{ERF_NEAR, square} * x;
     const $TYPE mapped = (size - 4) / (size + 4);
-    const $TYPE scale = $POLYNOMIAL{ERFC_FAR, mapped} / (2 * size + 1);
-    // The exponential magnifies the square's rounding error, so the scale makes up for that error.
-    const $TYPE tail = exp(-square) * fma(scale, fma(size, -size, square), scale);
+    const $TYPE numerator = $POLYNOMIAL{ERFC_FAR, mapped};
+    const $TYPE inverse = 1 / (2 * size + 1);
+    const $TYPE scale = numerator * inverse;
+    // What rounding took from the scale, and from the square, whose error the exponential magnifies.
+    const $TYPE residual = fma(-2 * size, scale, numerator) - scale;
+    const $TYPE correction = fma(scale, fma(size, -size, square), residual * inverse);
+    const $TYPE gaussian = exp(-square);
+    const $TYPE tail = fma(gaussian, scale, gaussian * correction);
     return x < 0 ? 2 - tail : tail;
 }

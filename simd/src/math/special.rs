@@ -21,7 +21,10 @@ pub fn erfc<T: Float>(x: T) -> T {
     let square = size * size;
     let gaussian = Scaled::exp(-square, Some(size.mul_add(-size, square))).value();
     let mapped = (size - T::of(4.0)) / (size + T::of(4.0));
-    let tail = gaussian * (mapped.polynomial(T::ERFC_FAR) / size.mul_add(two, one));
+    let (numerator, inverse) = (mapped.polynomial(T::ERFC_FAR), size.mul_add(two, one).recip());
+    let scale = numerator * inverse;
+    let residual = (-two * size).mul_add(scale, numerator) - scale;
+    let tail = gaussian.mul_add(scale, gaussian * (residual * inverse));
 
     let far = if x < T::zero() { two - tail } else { tail };
     if size < T::of(0.5) { near } else { far }
@@ -52,7 +55,7 @@ fn ln_gamma_of_large<T: Float>(x: T) -> T {
     let inverse = x.recip();
     let series = (inverse * inverse).polynomial(T::STIRLING);
     // ln(2π) / 2 - ½.
-    let constant = T::of(0.418_938_533_204_672_74);
+    let constant = T::of(0.418_938_533_204_672_7);
     (x - T::of(0.5)).mul_add(ln(x) - T::one(), series.mul_add(inverse, constant))
 }
 

@@ -129,7 +129,7 @@ impl ReduceLoops {
     /// Merges a tile into the states of its rows.
     ///
     /// # Safety
-    /// As for [`outer::reduce`] or [`inner::reduce`].
+    /// As for `outer::reduce` or `inner::reduce`.
     pub unsafe fn run(&self, task @ ReduceTask { tile, .. }: ReduceTask, is_outer: bool) {
         let abreast = if tile.width < LONG_LINE {
             tile.lines
@@ -215,16 +215,24 @@ impl ScanLoops {
 /// The plainest reducers are small enough to inline for every processor.
 macro_rules! tile_loop {
     ($isa:ident, $module:ident::$function:ident::<R>($($argument:ident),*)) => {
-        // SAFETY: whoever runs a procedure vouches for its task.
         match const { size_of::<R::State>() == size_of::<R::Element>() && !R::READS_TWO } {
             true => $isa.procedure(
                 #[inline(always)]
-                move |task| unsafe { $module::$function::<R>(task $(, $argument)*) },
+                move |task| {
+                    // SAFETY: whoever runs a procedure vouches for its task.
+                    unsafe { $module::$function::<R>(task $(, $argument)*) }
+                },
             ),
             false => $isa.procedure_or_compact(
                 #[inline(always)]
-                move |task| unsafe { $module::$function::<R>(task $(, $argument)*) },
-                move |task| unsafe { $module::$function::<Outlined<R>>(task $(, $argument)*) },
+                move |task| {
+                    // SAFETY: as above.
+                    unsafe { $module::$function::<R>(task $(, $argument)*) }
+                },
+                move |task| {
+                    // SAFETY: as above.
+                    unsafe { $module::$function::<Outlined<R>>(task $(, $argument)*) }
+                },
             ),
         }
     };
