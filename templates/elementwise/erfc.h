@@ -12,7 +12,8 @@ FUNCTION $TYPE erfc_$TYPE($TYPE x) {
     // What rounding took from the scale, and from the square, whose error the exponential magnifies.
     const $TYPE residual = fma(-2 * size, scale, numerator) - scale;
     const $TYPE correction = fma(scale, fma(size, -size, square), residual * inverse);
-    const $TYPE gaussian = exp(-square);
-    const $TYPE tail = fma(gaussian, scale, gaussian * correction);
+    // Raised by a power of two, so that a device that flushes subnormals keeps the correction.
+    const $TYPE gaussian = exp(-square) * 0x1p32f;
+    const $TYPE tail = fma(gaussian, scale, gaussian * correction) * 0x1p-32f;
     return x < 0 ? 2 - tail : tail;
 }
