@@ -138,31 +138,6 @@ impl Isa {
         Procedure(Box::new(self.specialised(body)))
     }
 
-    /// As [`procedure`](Self::procedure), but an x86-64 processor without AVX2 runs `compact`
-    /// instead. Few such processors are left, and they have no fused multiply-add, so large loops
-    /// for them would take long to build and gain little.
-    pub(crate) fn procedure_or_compact<Task: 'static>(
-        self,
-        body: impl Fn(Task) + Send + Sync + 'static,
-        #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] compact: impl Fn(Task)
-        + Send
-        + Sync
-        + 'static,
-    ) -> Procedure<Task> {
-        Procedure(Box::new(move |task| match self.0 {
-            #[cfg(target_arch = "x86_64")]
-            Level::Baseline => compact(task),
-            #[cfg(not(target_arch = "x86_64"))]
-            Level::Baseline => baseline::procedure(&body, task),
-            // SAFETY: the processor has the level, or this `Isa` would not exist.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { avx2::procedure(&body, task) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { avx512::procedure(&body, task) },
-        }))
-    }
-
     /// The copy of `body` for this instruction set.
     #[inline(always)]
     pub fn specialised<Task, R>(self, body: impl Fn(Task) -> R) -> impl Fn(Task) -> R {

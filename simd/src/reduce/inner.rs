@@ -56,25 +56,16 @@ impl<R: Reduce> Stream<R> {
         is_busy: &[u32; N],
         lanes: &mut Lanes<R, N>,
     ) {
-        R::run_step(
-            #[inline(always)]
-            || {
-                // SAFETY: the caller vouches for the elements.
-                let x: [_; N] = unsafe { packet(self.x, at) };
-                if N == LANES {
-                    prefetch_near(
-                        self.x.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead),
-                    );
-                }
-                for lane in 0..N {
-                    let (x, column) =
-                        (R::key(x[lane], self.flips), self.column + (at + lane) as i64);
-                    let old = State::get(lanes, lane);
-                    State::pick(is_busy[lane] != 0, R::add(old, x, y[lane], column), old)
-                        .set(lanes, lane);
-                }
-            },
-        );
+        // SAFETY: the caller vouches for the elements.
+        let x: [_; N] = unsafe { packet(self.x, at) };
+        if N == LANES {
+            prefetch_near(self.x.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead));
+        }
+        for lane in 0..N {
+            let (x, column) = (R::key(x[lane], self.flips), self.column + (at + lane) as i64);
+            let old = State::get(lanes, lane);
+            State::pick(is_busy[lane] != 0, R::add(old, x, y[lane], column), old).set(lanes, lane);
+        }
     }
 }
 

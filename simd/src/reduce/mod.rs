@@ -17,7 +17,7 @@ use crate::isa::{Isa, Loop, Procedure};
 use crate::math::Float;
 use inner::LANES;
 pub use panel::{Filled, Panel, ReduceTask, ReduceTile, read};
-use reducers::{ArgMax, Dot, Max, Outlined, Reduce, Sum, Working, WrappingProduct};
+use reducers::{ArgMax, Dot, Max, Reduce, Sum, Working, WrappingProduct};
 use scaled::{Mean, Norm, Product, SeldomScaled, Variance};
 pub use scans::Scan;
 
@@ -212,29 +212,15 @@ impl ScanLoops {
 }
 
 /// The procedure that passes its task, and then these arguments, to a function of the reducer `R`.
-/// The plainest reducers are small enough to inline for every processor.
 macro_rules! tile_loop {
     ($isa:ident, $module:ident::$function:ident::<R>($($argument:ident),*)) => {
-        match const { size_of::<R::State>() == size_of::<R::Element>() && !R::READS_TWO } {
-            true => $isa.procedure(
-                #[inline(always)]
-                move |task| {
-                    // SAFETY: whoever runs a procedure vouches for its task.
-                    unsafe { $module::$function::<R>(task $(, $argument)*) }
-                },
-            ),
-            false => $isa.procedure_or_compact(
-                #[inline(always)]
-                move |task| {
-                    // SAFETY: as above.
-                    unsafe { $module::$function::<R>(task $(, $argument)*) }
-                },
-                move |task| {
-                    // SAFETY: as above.
-                    unsafe { $module::$function::<Outlined<R>>(task $(, $argument)*) }
-                },
-            ),
-        }
+        $isa.procedure(
+            #[inline(always)]
+            move |task| {
+                // SAFETY: whoever runs a procedure vouches for its task.
+                unsafe { $module::$function::<R>(task $(, $argument)*) }
+            },
+        )
     };
 }
 

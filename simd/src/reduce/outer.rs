@@ -111,21 +111,15 @@ unsafe fn step<R: Reduce, const N: usize, const IS_SPREAD: bool>(
     row: usize,
     lanes: &mut Lanes<R, N>,
 ) {
-    R::run_step(
-        #[inline(always)]
-        || {
-            // SAFETY: the caller vouches for the strip.
-            let [x, y]: [[R::Element; N]; 2] = unsafe {
-                let (x, y) = (x.line(line), y.line(line));
-                [packet(x, row), if IS_SPREAD { [*y; N] } else { packet(y, row) }]
-            };
-            let column = (tile.first_column + line) as i64;
-            for lane in 0..N {
-                R::add(State::get(lanes, lane), R::key(x[lane], flips), y[lane], column)
-                    .set(lanes, lane);
-            }
-        },
-    );
+    // SAFETY: the caller vouches for the strip.
+    let [x, y]: [[R::Element; N]; 2] = unsafe {
+        let (x, y) = (x.line(line), y.line(line));
+        [packet(x, row), if IS_SPREAD { [*y; N] } else { packet(y, row) }]
+    };
+    let column = (tile.first_column + line) as i64;
+    for lane in 0..N {
+        R::add(State::get(lanes, lane), R::key(x[lane], flips), y[lane], column).set(lanes, lane);
+    }
 }
 
 /// Merges the lanes that `is_new` selects into the states of their rows.
@@ -136,16 +130,10 @@ unsafe fn settle<R: Reduce, const N: usize>(
     is_new: &[u32; N],
     lanes: &Lanes<R, N>,
 ) {
-    R::run_step(
-        #[inline(always)]
-        || {
-            // SAFETY: the caller vouches for the strip.
-            let states =
-                unsafe { &mut *task.states.cast::<R::State>().add(row).cast::<[R::State; N]>() };
-            for (lane, state) in states.iter_mut().enumerate() {
-                let merged = R::merge(*state, State::get(lanes, lane));
-                *state = State::pick(is_new[lane] != 0, merged, *state);
-            }
-        },
-    );
+    // SAFETY: the caller vouches for the strip.
+    let states = unsafe { &mut *task.states.cast::<R::State>().add(row).cast::<[R::State; N]>() };
+    for (lane, state) in states.iter_mut().enumerate() {
+        let merged = R::merge(*state, State::get(lanes, lane));
+        *state = State::pick(is_new[lane] != 0, merged, *state);
+    }
 }

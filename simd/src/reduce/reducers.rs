@@ -25,12 +25,6 @@ pub trait Reduce: 'static {
         element
     }
 
-    /// Runs one step of a loop. The step is inlined, except in [`Outlined`].
-    #[inline(always)]
-    fn run_step(step: impl FnOnce()) {
-        step();
-    }
-
     fn start() -> Self::State;
     /// Adds an element to a state. `y` is the second operand, if there is one. The columns of one
     /// state are added in order.
@@ -273,51 +267,5 @@ impl<T: Ranked> Reduce for ArgMax<T> {
     #[inline(always)]
     fn finish((_, column): (T, i64), _: u64, _: f64) -> i64 {
         column
-    }
-}
-
-/// The same reducer, with its steps called and not inlined. Its loops give the same bits, and are
-/// far smaller.
-pub struct Outlined<R>(PhantomData<R>);
-
-impl<R: Reduce> Reduce for Outlined<R> {
-    type Element = R::Element;
-    type State = R::State;
-    type Result = R::Result;
-    const READS_TWO: bool = R::READS_TWO;
-
-    #[inline(always)]
-    fn key(element: Self::Element, flips: u64) -> Self::Element {
-        R::key(element, flips)
-    }
-
-    #[inline(never)]
-    fn run_step(step: impl FnOnce()) {
-        step();
-    }
-
-    #[inline(always)]
-    fn start() -> Self::State {
-        R::start()
-    }
-
-    #[inline(never)]
-    fn add(state: Self::State, x: Self::Element, y: Self::Element, column: i64) -> Self::State {
-        R::add(state, x, y, column)
-    }
-
-    #[inline(never)]
-    fn merge(a: Self::State, b: Self::State) -> Self::State {
-        R::merge(a, b)
-    }
-
-    #[inline(never)]
-    fn finish(state: Self::State, flips: u64, divisor: f64) -> Self::Result {
-        R::finish(state, flips, divisor)
-    }
-
-    #[inline(never)]
-    fn follow(a: Self::State, b: Self::State) -> Self::State {
-        R::follow(a, b)
     }
 }
