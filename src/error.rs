@@ -105,6 +105,13 @@ impl Call {
         Self { location: Location::caller(), operation }
     }
 
+    /// Numbers for the place in the user's code. The location's address would not do, since each
+    /// inlined copy of a function may have its own.
+    #[inline]
+    pub(crate) fn place(self) -> [u32; 3] {
+        [self.location.file().len() as u32, self.location.line(), self.location.column()]
+    }
+
     /// Runs the body of this call, and names the call in its error.
     #[inline(always)]
     pub fn run<T>(self, body: impl FnOnce() -> Result<T>) -> Result<T> {

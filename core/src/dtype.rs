@@ -84,6 +84,11 @@ impl DType {
     }
 
     #[inline]
+    pub const fn is_integer(self) -> bool {
+        !self.part().is_float() && !matches!(self, Self::Bool)
+    }
+
+    #[inline]
     pub const fn is_signed_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }

@@ -15,12 +15,16 @@ const MIN_ELIDED_LEN: usize = 500;
 const MAX_ROWS_OR_COLUMNS: usize = 11;
 const MAX_STACKED: usize = 6;
 
-/// Evaluates the array; `{:#}` shows all of it. An error is printed in place of the elements.
+/// Computes only the elements that it shows; `{:#}` shows them all. An error is printed in place of the elements.
 impl<T: Element> fmt::Display for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fetched = self.untyped.value().and_then(|value| {
             let elides = !f.alternate() && value.shape.count() >= MIN_ELIDED_LEN;
-            fetch_shown::<T>(value, elides)
+            if elides && value.is_pending() {
+                compute_shown(self)
+            } else {
+                fetch_shown::<T>(value, elides)
+            }
         });
         match fetched {
             Err(error) => write!(f, "<{error}>"),
@@ -62,6 +66,21 @@ impl<T: fmt::Display> fmt::Display for Queue<'_, T> {
     }
 }
 
+/// How many elements are shown at each end of an axis, if it is so long that some are left out.
+fn edge_of(shape: &[usize], axis: usize) -> Option<usize> {
+    let limit = if axis + 2 >= shape.len() { MAX_ROWS_OR_COLUMNS } else { MAX_STACKED };
+    (shape[axis] > limit).then_some(limit / 2)
+}
+
+fn compute_shown<T: Element>(array: &Array<T>) -> Result<Vec<T>> {
+    let shape = array.shape();
+    let ends = |shown: Array<T>, axis| match edge_of(shape, axis) {
+        Some(edge) => shown.roll(axis, edge).slice_axis(axis, ..2 * edge).roll(axis, edge),
+        None => shown,
+    };
+    (0..shape.len()).fold(array.clone(), ends).download()
+}
+
 fn fetch_shown<T: Element>(value: &Arc<Value>, elides: bool) -> Result<Vec<T>> {
     lazy::evaluate(&[value])?;
     let whole = 0..value.shape.count();
@@ -79,9 +98,7 @@ fn shown_runs(shape: &[usize]) -> Vec<Range<usize>> {
     for (axis, &length) in shape.iter().enumerate() {
         let span = stride;
         stride /= length;
-        let limit = if axis + 2 >= shape.len() { MAX_ROWS_OR_COLUMNS } else { MAX_STACKED };
-        if length > limit {
-            let edge = limit / 2 * stride;
+        if let Some(edge) = edge_of(shape, axis).map(|edge| edge * stride) {
             let starts = runs.into_iter().flat_map(|run| run.step_by(span));
             runs = starts
                 .flat_map(|start| [start..start + edge, start + span - edge..start + span])

@@ -142,9 +142,8 @@ impl<T: Plain> Array<T> {
     /// assert_eq!(total.before_mistake().unwrap().to_vec()?, [0, 1, 2]);
     /// # Ok::<(), ndexpr::Error>(())
     /// ```
-    #[track_caller]
     pub fn before_mistake(&self) -> Option<Self> {
-        self.untyped.before_mistake(Call::to("before_mistake")).map(Self::new)
+        self.untyped.before_mistake().map(Self::new)
     }
 }
 
@@ -160,7 +159,7 @@ impl<T: Element> Array<T> {
     /// # Ok::<(), ndexpr::Error>(())
     /// ```
     pub fn tree(&self) -> String {
-        self.untyped.value().map_or_else(|mistake| format!("{mistake}\n"), lazy::tree)
+        self.untyped.value().and_then(lazy::tree).unwrap_or_else(|mistake| format!("{mistake}\n"))
     }
 
     /// The kernels that evaluating it would run: what each reads and writes, and why it ends where
@@ -169,7 +168,7 @@ impl<T: Element> Array<T> {
     /// # Errors
     /// If the array carries a mistake.
     pub fn explain(&self) -> Result<String> {
-        self.untyped.value().map(lazy::explain)
+        self.untyped.value().and_then(lazy::explain)
     }
 
     /// One file with the kernels that evaluating the array would run. In ISPC and SYCL it also has
@@ -188,6 +187,6 @@ impl<T: Element> Array<T> {
     #[track_caller]
     pub fn source(&self, target: Target) -> Result<String> {
         let call = Call::to("source");
-        call.run(|| lazy::source(call, self.untyped.value()?, target))
+        call.run(|| lazy::source(self.untyped.value()?, target))
     }
 }

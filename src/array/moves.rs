@@ -110,7 +110,12 @@ impl<T: Plain> Array<T> {
         let block = Handle::of_host(data.as_mut_ptr().wrapping_add(first).cast());
         // SAFETY: the callers checked `can_work_in`, and no one touches the vector until it is
         // taken back.
-        Self::new(Untyped::from(unsafe { reservation.fill(block, Box::new(data)) }))
+        let value = unsafe { reservation.fill(block, Box::new(data)) };
+        // SAFETY: the value keeps these bytes alive, and `can_work_in` has ruled out padding.
+        value.note_elements(unsafe {
+            std::slice::from_raw_parts(block.host_address(), value.bytes)
+        });
+        Self::new(Untyped::from(value))
     }
 
     /// Returns a vector that ends with the array's elements, and the index of the first of them.

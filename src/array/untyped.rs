@@ -1,13 +1,12 @@
 //! An array without its element type, so that users' builds compile the checks only once.
 
 use std::borrow::Cow;
-use std::mem;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use crate::device::Device;
 use crate::error::{Call, Error, Result, error};
 use crate::ir::{DType, Literal, Op, Shape};
-use crate::lazy::{self, Term, Value};
+use crate::lazy::{self, Term, Terms, Value};
 use crate::tree::View;
 
 #[derive(Clone)]
@@ -103,11 +102,11 @@ impl Untyped {
     }
 
     /// The array as it was before a compound assignment failed, if one has.
-    pub fn before_mistake(&self, call: Call) -> Option<Self> {
+    pub fn before_mistake(&self) -> Option<Self> {
         let earlier = match &self.value {
-            Ok(value) => lazy::before_bad_index(call, value),
+            Ok(value) => lazy::before_bad_index(value),
             Err(mistake) => (mistake.earlier.clone())
-                .map(|earlier| lazy::before_bad_index(call, &earlier).unwrap_or(earlier)),
+                .map(|earlier| lazy::before_bad_index(&earlier).unwrap_or(earlier)),
         };
         earlier.map(Self::from)
     }
@@ -137,12 +136,12 @@ impl Untyped {
         make: &dyn Fn(&[Shape]) -> Result<View>,
     ) -> Self {
         Self::carrying(call, device, || {
-            let terms = arguments.into_iter().map(|argument| argument.into_term(device).map(Some));
-            let mut terms: Vec<_> = terms.collect::<Result<_>>()?;
+            let terms = arguments.into_iter().map(|argument| argument.into_term(device));
+            let terms: Terms = terms.collect::<Result<_>>()?;
             let shape =
                 |term: &Term| term.value().map(|value| value.shape.clone()).unwrap_or_default();
-            let view = make(&Vec::from_iter(terms.iter().flatten().map(shape)))?;
-            Ok(lazy::view(call, device, view, dtype, &mut terms))
+            let view = make(&Vec::from_iter(terms.iter().map(shape)))?;
+            Ok(lazy::view(call, device, view, dtype, terms))
         })
     }
 
@@ -156,9 +155,9 @@ impl Untyped {
             .expect("every operation has an array among its operands");
         Self::carrying(call, device, || {
             let shape = joint_shape(device, &arguments)?.into_owned();
-            let mut terms = [const { None }; N];
+            let mut terms = Terms::new();
             for (index, argument) in arguments.into_iter().enumerate() {
-                terms[index] = Some(match argument {
+                terms.push(match argument {
                     Argument::Array(array) => {
                         Term::Value(array.value.map_err(|mistake| mistake.error.clone())?)
                     }
@@ -168,11 +167,18 @@ impl Untyped {
                     }
                 });
             }
-            if op == Op::Scale && matches!(terms[0], Some(Term::Number(_))) {
+            if op == Op::Scale && matches!(terms[0], Term::Number(_)) {
                 terms.reverse();
             }
-            Ok(lazy::apply(call, device, op, dtype, shape, &mut terms))
+            Ok(lazy::apply(call, device, op, dtype, shape, terms))
         })
+    }
+
+    /// Carries the error of a compound assignment, unless there is an earlier one.
+    pub fn carry(&mut self, error: Error) {
+        if let Ok(own) = &self.value {
+            self.value = Err(Arc::new(Mistake { error, earlier: Some(Arc::clone(own)) }));
+        }
     }
 
     /// The compound assignment `self = op(self, other)`, which must not change the shape.
@@ -182,24 +188,11 @@ impl Untyped {
             && let Err(error) =
                 call.run(|| other.value_on(self.device)?.shape.expect_broadcast_to(&own.shape))
         {
-            self.value = Err(Arc::new(Mistake { error, earlier: Some(Arc::clone(own)) }));
-            return;
+            return self.carry(error);
         }
-        // A bad index shows only at evaluation. Cloning the old value keeps it from being merged
-        // into the new one, so that `before_mistake` can still find it then.
-        let may_fail = |array: &Self| array.value().is_ok_and(|value| value.has_pending_take());
-        if may_fail(self) || other.array().is_some_and(may_fail) {
-            *self = Self::apply(call, op, dtype, [Argument::Array(self.clone()), other]);
-            self.value.iter().for_each(|value| lazy::mark_update(value));
-            return;
-        }
-        // Move the old value out, so that its tree can be extended and its buffer donated.
-        static VACANT: LazyLock<Arc<Mistake>> = LazyLock::new(|| {
-            Mistake::of(error!(InvalidArgument, "an update of this array panicked"))
-        });
-        let own =
-            Self { device: self.device, value: mem::replace(&mut self.value, Err(VACANT.clone())) };
-        *self = Self::apply(call, op, dtype, [Argument::Array(own), other]);
+        *self = Self::apply(call, op, dtype, [Argument::Array(self.clone()), other]);
+        // A bad index shows only at evaluation, and `before_mistake` must find the old value then.
+        self.value.iter().for_each(|value| value.mark_assigned());
     }
 }
 

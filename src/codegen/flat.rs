@@ -6,7 +6,7 @@ use super::lines::{for_each, indented};
 use super::mapper::Mapper;
 use super::object::MappedObject;
 use super::template::Filled;
-use crate::ir::{Access, DType, StrideClass};
+use crate::ir::{Access, AccessId, DType, StrideClass};
 
 /// The lines for a macro, or `None` if there is no such macro with these arguments.
 pub fn fill(mapper: &Mapper<'_>, whole_rows: bool, name: &str, arguments: &[&str]) -> Filled {
@@ -56,7 +56,11 @@ impl<'a> Lanes<'a> {
 
     pub fn declare_results(&self, lengths: &str) -> Vec<String> {
         let result = |(output, dtype)| self.declare(&format!("{output}_lanes{lengths}"), dtype);
-        self.mapper.outputs().map(result).collect()
+        self.mapper
+            .outputs()
+            .map(result)
+            .chain(self.mapper.declare_guards(&self.width.to_string()))
+            .collect()
     }
 
     /// Computes what the lanes share, and reads the packets.
@@ -91,15 +95,21 @@ impl<'a> Lanes<'a> {
     }
 
     pub fn store(&self, which: &str) -> Vec<String> {
-        let address = self.mapper.store_address();
+        let accesses = self.mapper.kernel.store_accesses().into_iter();
+        accesses.flat_map(|access| self.store_at(access, which)).collect()
+    }
+
+    fn store_at(&self, access: AccessId, which: &str) -> Vec<String> {
+        let (kernel, address) = (self.mapper.kernel, Address::of(self.mapper.kernel, access));
+        let stores = || self.mapper.stores().filter(|(_, store)| store.access == access);
         let (mut each_lane, position) = self.position("lane");
-        each_lane.extend(self.mapper.store_lane(&position, which, "lane"));
-        if !self.is_packet(address) {
+        each_lane.extend(self.mapper.store_lane(access, &position, which, "lane"));
+        if !self.is_packet(address) || stores().any(|(_, store)| store.guard.is_some()) {
             return self.for_each_lane(each_lane);
         }
         let start = address.emit(&self.start);
-        let at_once = self.mapper.outputs().map(|(output, dtype)| {
-            let packet = format!("{output}_lanes{which}");
+        let at_once = stores().map(|(output, store)| {
+            let (packet, dtype) = (format!("{output}_lanes{which}"), kernel[store.value].dtype);
             store_packet(&format!("{output} + ({start})"), &packet, dtype, self.width)
         });
         self.by_alignment(address, at_once.collect(), each_lane)

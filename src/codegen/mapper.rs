@@ -6,7 +6,7 @@ use super::emit::{temporary, type_name};
 use super::lines::separated;
 use super::object::MappedObject;
 use super::parameter::{Divided, Parameter, Size};
-use crate::ir::{Access, DType, Id, Kernel, NumberId, ValueId};
+use crate::ir::{Access, AccessId, DType, Id, Kernel, NumberId, Store, ValueId};
 use crate::schedule::{Instruction, Layout, Schedule};
 
 pub struct Mapper<'a> {
@@ -32,8 +32,13 @@ impl<'a> Mapper<'a> {
         types.map(|(slot, dtype)| Parameter::Output { slot, dtype })
     }
 
-    pub fn store_address(&self) -> Address<'a> {
-        Address::of(self.kernel, self.kernel.store_access)
+    /// Each of the [`outputs`](Self::outputs), with the store that fills it.
+    pub fn stores(&self) -> impl Iterator<Item = (Parameter, Store)> {
+        self.outputs().zip(&self.kernel.stores).map(|((output, _), &store)| (output, store))
+    }
+
+    pub fn address(&self, store: Store) -> Address<'a> {
+        Address::of(self.kernel, store.access)
     }
 
     /// The kernel's last parameters, in order.
@@ -82,12 +87,8 @@ impl<'a> Mapper<'a> {
             sizes.extend(Divided::Axis(axis).sizes());
         }
         sizes.extend(self.objects.iter().flat_map(MappedObject::sizes));
-        if !self.kernel.stores.is_empty() {
-            sizes.extend(self.store_address().sizes());
-        }
-        if !self.kernel.row_stores.is_empty() {
-            sizes.extend(Address::of(self.kernel, self.kernel.row_store_access).sizes());
-        }
+        let store_accesses = self.kernel.store_accesses().into_iter();
+        sizes.extend(store_accesses.flat_map(|access| Address::of(self.kernel, access).sizes()));
         sizes
     }
 
@@ -147,19 +148,37 @@ impl<'a> Mapper<'a> {
         values.map(define).collect()
     }
 
+    /// Declares where the lanes keep the guards of their stores.
+    pub fn declare_guards(&self, width: &str) -> Vec<String> {
+        let guarded = self.stores().filter(|(_, store)| store.guard.is_some());
+        guarded.map(|(output, _)| format!("bool {output}_guards[{width}];")).collect()
+    }
+
     /// Sets this lane of each output's packet, once every value is computed. `which` is a
     /// subscript, or empty.
     pub fn keep_lane(&self, which: &str, lane: &str) -> Vec<String> {
-        let keep =
-            |((output, _), &id)| format!("{output}_lanes{which}.lane[{lane}] = {};", temporary(id));
-        self.outputs().zip(&self.kernel.stores).map(keep).collect()
+        let mut lines = Vec::new();
+        for (output, Store { value, guard, .. }) in self.stores() {
+            lines.push(format!("{output}_lanes{which}.lane[{lane}] = {};", temporary(value)));
+            lines.extend(guard.map(|id| format!("{output}_guards[{lane}] = {};", temporary(id))));
+        }
+        lines
     }
 
-    /// Stores this lane of each output.
-    pub fn store_lane(&self, position: &Position, which: &str, lane: &str) -> Vec<String> {
-        let address = self.store_address().emit(position);
-        let store =
-            |(output, _)| format!("{output}[{address}] = {output}_lanes{which}.lane[{lane}];");
-        self.outputs().map(store).collect()
+    /// Stores this lane of each output that has this `access`.
+    pub fn store_lane(
+        &self,
+        access: AccessId,
+        position: &Position,
+        which: &str,
+        lane: &str,
+    ) -> Vec<String> {
+        let address = Address::of(self.kernel, access).emit(position);
+        let emit = |(output, store): (_, Store)| {
+            let guard = store.guard.map(|_| format!("if ({output}_guards[{lane}]) "));
+            let guard = guard.unwrap_or_default();
+            format!("{guard}{output}[{address}] = {output}_lanes{which}.lane[{lane}];")
+        };
+        self.stores().filter(|(_, store)| store.access == access).map(emit).collect()
     }
 }

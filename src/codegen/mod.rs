@@ -21,7 +21,7 @@ mod user_kernel;
 use std::fmt::Display;
 
 use crate::error::Result;
-use crate::ir::{DType, Kernel, LaunchSizes, Op, Scalar};
+use crate::ir::{DType, Definition, Kernel, LaunchSizes, Op, Scalar};
 use crate::schedule::{Grid, Instruction, Layout, Operands, Schedule};
 pub use export::Export;
 use functions::Functions;
@@ -45,9 +45,13 @@ type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 
 /// Helper templates, each with a test for whether a kernel needs it. Most kernels need few, and
 /// compiling the rest would take time.
-const HELPERS: [(Template, IsNeededBy); 8] = [
+const HELPERS: [(Template, IsNeededBy); 9] = [
     (FAULT_BUFFER, |kernel, _| kernel.checks_indices()),
     (template!("elementwise/lookup.h"), |kernel, _| kernel.checks_indices()),
+    (template!("elementwise/known_index.h"), |kernel, _| {
+        (kernel.values())
+            .any(|(_, value)| matches!(value.definition, Definition::Lookup { tag: None, .. }))
+    }),
     (template!("elementwise/philox.h"), |kernel, _| {
         kernel.operations().any(|(op, _)| op == Op::Philox)
     }),

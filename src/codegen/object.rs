@@ -31,7 +31,7 @@ pub enum MappedObject<'a> {
         is_signed: bool,
         guard: Option<ValueId>,
         length: Size,
-        tag: Size,
+        tag: Option<Size>,
     },
     Cast {
         from: DType,
@@ -72,7 +72,7 @@ impl<'a> MappedObject<'a> {
                 is_signed: kernel[index].dtype.is_signed_integer(),
                 guard,
                 length: Size::Constant(length),
-                tag: Size::Constant(tag),
+                tag: tag.map(Size::Constant),
             },
             Definition::Apply { op: Op::Cast, ref operands } => {
                 Self::Cast { from: kernel[operands[0]].dtype, to: dtype, operand: operands[0] }
@@ -94,7 +94,7 @@ impl<'a> MappedObject<'a> {
                 [&address.sizes()[..], &divided.sizes()].concat()
             }
             Self::Within { address, length } => [&address.sizes()[..], &[length]].concat(),
-            Self::Lookup { length, tag, .. } => vec![length, tag],
+            Self::Lookup { length, tag, .. } => [length].into_iter().chain(tag).collect(),
             Self::Matmul(operands) => operands.map(Address::sizes).concat(),
             Self::HostScalar(_) | Self::Cast { .. } | Self::Operation { .. } | Self::Reduction => {
                 Vec::new()
@@ -116,7 +116,10 @@ impl<'a> MappedObject<'a> {
             Self::IndexPlaceholder(address) => address.emit(position),
             Self::Quotient { address, divided } => divided.emit(&address.emit(position)),
             Self::Within { address, length } => format!("{} < {length}", address.emit(position)),
-            Self::Lookup { index, is_signed, guard, length, tag } => {
+            Self::Lookup { index, is_signed, length, tag: None, .. } => {
+                format!("known_index({}, {is_signed}, {length})", temporary(index))
+            }
+            Self::Lookup { index, is_signed, guard, length, tag: Some(tag) } => {
                 let (index, matters) = (temporary(index), guard.map_or("true".into(), temporary));
                 let fault = Parameter::Fault;
                 format!("checked_index({index}, {is_signed}, {length}, {matters}, {tag}, {fault})")

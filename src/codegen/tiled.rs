@@ -35,6 +35,7 @@ pub fn fill(mapper: &Mapper<'_>, tiles: &Tiles, name: &str, arguments: &[&str]) 
             .collect(),
         ("RESULTS", [width]) => (mapper.outputs())
             .map(|(output, dtype)| format!("LANES({}, {width}) {output}_lanes;", type_name(dtype)))
+            .chain(mapper.declare_guards(width))
             .collect(),
         ("COMPUTE", [row, column, cell, lane]) => {
             let from_stage = |_, address: Address<'_>| {
@@ -44,7 +45,9 @@ pub fn fill(mapper: &Mapper<'_>, tiles: &Tiles, name: &str, arguments: &[&str]) 
             [mapper.compute(&at(row, column), |_| true, from_stage), mapper.keep_lane("", lane)]
                 .concat()
         }
-        ("STORE", [row, column, lane]) => mapper.store_lane(&at(row, column), "", lane),
+        ("STORE", [row, column, lane]) => (mapper.kernel.store_accesses().into_iter())
+            .flat_map(|access| mapper.store_lane(access, &at(row, column), "", lane))
+            .collect(),
         _ => return None,
     })
 }

@@ -23,7 +23,7 @@ use crate::ir::{DType, Limits};
 use crate::schedule::Predictor;
 pub use compile::{Compiled, Executable, Origin};
 use discovery::Name;
-pub use memory::{Buffer, Headroom, MIN_BLOCK, Memory, Owner};
+pub use memory::{Buffer, Headroom, Memory, Owner};
 use memory::{PinnedBuffer, Pool};
 #[cfg(all(test, feature = "cli"))]
 pub use profile::{Profile, SHIPPED};
@@ -101,6 +101,7 @@ impl Device {
     /// If the driver reports a fault.
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
+        self.count(|stats| stats.waits += 1);
         Call::to("synchronize").run(|| self.backend().synchronize())
     }
 
@@ -113,6 +114,16 @@ impl Device {
     /// The bytes that the device holds for all threads.
     pub fn memory(&self) -> Memory {
         self.0.pool.memory()
+    }
+
+    /// Makes [`Memory::peak`] start again from the bytes that are in use now.
+    pub fn reset_peak(&self) {
+        self.0.pool.reset_peak();
+    }
+
+    /// Counts devices in order of opening.
+    pub(crate) fn number(&self) -> usize {
+        self.0.number
     }
 
     /// The one `T` that a layer above keeps for this device, such as its cache of plans.
@@ -165,7 +176,7 @@ impl Device {
     /// Makes a `call` to the driver, which may need memory of its own for code or stacks. If the
     /// driver runs out, releases the pool's idle blocks and calls once more.
     #[inline(always)]
-    pub(crate) fn with_idle_memory<T>(&self, call: impl Fn() -> Result<T>) -> Result<T> {
+    pub(crate) fn with_idle_memory<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
         let mut has_retried = false;
         loop {
             match call() {

@@ -12,6 +12,11 @@ pub struct Stats {
     pub launches: u64,
     /// Kernels compiled, or on the CPU translated to loops. One found in a cache doesn't count.
     pub compiles: u64,
+    /// Plans made. One found in the cache doesn't count.
+    pub plans: u64,
+    /// Times that the host waited for the device: to read elements, to learn whether an index was
+    /// bad, or in [`Device::synchronize`].
+    pub waits: u64,
     /// Blocks of new memory. One taken from the pool doesn't count.
     pub allocations: u64,
     /// Bytes copied to or from the host. Also counts the copy that a write makes of a shared array
@@ -44,6 +49,8 @@ impl Device {
         let stats = Stats {
             launches: after.launches - before.launches,
             compiles: after.compiles - before.compiles,
+            plans: after.plans - before.plans,
+            waits: after.waits - before.waits,
             allocations: after.allocations - before.allocations,
             bytes_copied: after.bytes_copied - before.bytes_copied,
         };

@@ -6,11 +6,11 @@ use super::dispatch::{Basis, LaunchConfig};
 use super::job::Job;
 use crate::device::Device;
 use crate::ir::{self, Definition, InputId, Kernel, ReducePasses};
-use crate::plan::{self, BufferRef, Launch, Plan};
+use crate::plan::{BufferRef, Home, Launch, Plan};
 use crate::schedule::{Layout, MacroTiles, Panels, Schedule, TensorPanels, Tiles};
 use crate::tree::NodeKind;
 
-impl Job<'_> {
+impl Job {
     fn reads(&self, launch: &Launch) -> Vec<String> {
         let (kernel, mut views) = (&launch.kernel, launch.views.iter());
         let mut array = |slot: InputId| {
@@ -40,15 +40,15 @@ impl Job<'_> {
 
 fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
     let describe = |(&target, dtype)| {
-        let role = match plan.results.iter().rposition(|&result| result == Some(target)) {
-            Some(index) if index + 1 == plan.results.len() => "the result",
-            Some(_) => "kept for its other readers",
-            None => "temporary",
-        };
-        let BufferRef::Written(buffer) = target else {
-            unreachable!("only a write stores in an input")
-        };
-        format!("buffer {buffer} ({dtype}, {role})")
+        let result = plan.results.iter().rfind(|result| result.buffer == Some(target));
+        let role = result.map_or("temporary".into(), |result| result.reason.to_string());
+        match (target, plan.memory.home(target)) {
+            (BufferRef::Input(slot), _) => format!("array {slot} in place ({dtype}, {role})"),
+            (BufferRef::Written(id), Home::Input(slot)) => {
+                format!("buffer {id} over array {slot} ({dtype}, {role})")
+            }
+            (BufferRef::Written(id), _) => format!("buffer {id} ({dtype}, {role})"),
+        }
     };
     launch.stores.iter().zip(launch.kernel.output_types()).map(describe).collect()
 }
@@ -137,9 +137,9 @@ fn listed(items: &[impl Borrow<str>], otherwise: &str) -> String {
 }
 
 /// One line for each node.
-pub fn describe_tree(Job { request, numbers, .. }: &Job<'_>) -> String {
+pub fn describe_tree(Job { request, numbers, .. }: &Job) -> String {
     let shapes = request.tree.shapes(&request.inputs, &request.views);
-    let lines = request.tree.nodes().zip(shapes).map(|((id, node), shape)| {
+    let lines = request.tree.nodes().zip(shapes.iter()).map(|((id, node), shape)| {
         let operands: String =
             node.operands().iter().map(|operand| format!(" %{operand}")).collect();
         let what = match node.kind {
@@ -164,8 +164,7 @@ pub fn describe_tree(Job { request, numbers, .. }: &Job<'_>) -> String {
 }
 
 /// One paragraph for each kernel.
-pub fn describe_plan(job: &Job<'_>, device: Device) -> String {
-    let plan = plan::plan(&job.request, device.limits());
+pub fn describe_plan(job: &Job, plan: &Plan, device: Device) -> String {
     let count = plan.launches.len();
     let mut lines =
         vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
@@ -174,7 +173,7 @@ pub fn describe_plan(job: &Job<'_>, device: Device) -> String {
             format!("kernel {index}: {}", describe_launch(device, launch)),
             format!("  reads     {}", job.reads(launch).join(", ")),
             format!("  computes  {}", listed(&operations(&launch.kernel), "a copy")),
-            format!("  writes    {}", listed(&writes(&plan, launch), "nothing")),
+            format!("  writes    {}", listed(&writes(plan, launch), "nothing")),
             format!("  ends as   {}", launch.cut),
         ]);
     }

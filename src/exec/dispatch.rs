@@ -15,7 +15,7 @@ use crate::plan::Launch;
 use crate::schedule::{Grid, MacroTiles, Predictor, ReduceTiles, Schedule, Tiles};
 
 /// A device's kernels. On the CPU, one program serves every schedule.
-type Kernels = Cache<(Kernel, Option<Schedule>), Executable>;
+type Kernels = Cache<(Arc<Kernel>, Option<Schedule>), Executable>;
 
 /// Everything about a launch that can be worked out before its buffers and numbers are known.
 pub struct Dispatch {
@@ -208,11 +208,19 @@ impl Dispatch {
         })
     }
 
+    /// Enqueues the driver's launches, after the first `enqueued`, and counts them there.
+    ///
     /// # Safety
     /// This dispatch was made for `launch`, and the bindings fill the kernel's slots with live
     /// blocks of the same device that cover the launch's sizes. No one else uses an output, and no
     /// position loads what another one stores.
-    pub unsafe fn launch(&self, Launch { sizes, .. }: &Launch, bindings: &Bindings) -> Result<()> {
+    pub unsafe fn launch(
+        &self,
+        Launch { sizes, .. }: &Launch,
+        bindings: &Bindings,
+        enqueued: &mut usize,
+    ) -> Result<()> {
+        let mut skipped = *enqueued;
         for (index, (executable, size_arguments)) in self.programs.iter().enumerate() {
             // SAFETY: the caller's promise is the one that each program needs.
             unsafe {
@@ -227,7 +235,15 @@ impl Dispatch {
                         program.run(sizes, macro_tiles, bindings)
                     }
                     (Some(Compiled::Gpu(program)), LaunchConfig::Gpu(schedules)) => {
-                        enqueue(&**program, &schedules[index], size_arguments, bindings)?
+                        enqueue(
+                            &**program,
+                            &schedules[index],
+                            size_arguments,
+                            bindings,
+                            skipped,
+                            enqueued,
+                        )?;
+                        skipped = skipped.saturating_sub(schedules[index].1.threads.len());
                     }
                     _ => unreachable!("a dispatch is prepared before it is launched"),
                 }
@@ -245,6 +261,8 @@ unsafe fn enqueue(
     (schedule, grid): &(Schedule, Grid),
     size_arguments: &[Argument],
     bindings: &Bindings,
+    skipped: usize,
+    enqueued: &mut usize,
 ) -> Result<()> {
     let mut arguments = SmallVec::<[Argument; 16]>::new();
     bindings.outputs.iter().for_each(|&block| arguments.push(block.into()));
@@ -256,7 +274,7 @@ unsafe fn enqueue(
     }
     arguments.extend_from_slice(size_arguments);
     let fixed = arguments.len();
-    grid.threads.iter().zip(0..).try_for_each(|(&threads, bits)| {
+    grid.threads.iter().zip(0..).skip(skipped).try_for_each(|(&threads, bits)| {
         arguments.truncate(fixed);
         arguments
             .extend(schedule.is_relaunched().then(|| Scalar { dtype: DType::U32, bits }.into()));
@@ -273,5 +291,6 @@ unsafe fn enqueue(
                 ),
             }
         }
+        .map(|()| *enqueued += 1)
     })
 }

@@ -32,6 +32,7 @@ impl FaultBuffer {
         let (out, bytes) = (words.as_mut_ptr().cast(), size_of::<Words>());
         // SAFETY: the buffer and `words` both hold two words.
         unsafe { self.device.backend().download(self.buffer.block, 0, out, bytes) }?;
+        self.device.count(|stats| stats.waits += 1);
         let [tag, bits] = words;
         Ok((tag != 0).then_some((tag as usize, bits)))
     }

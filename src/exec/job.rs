@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::Cache;
 use super::dispatch::{Basis, Dispatch};
+use super::{Cache, describe_plan};
 use crate::device::{Buffer, Device};
 use crate::ir::Scalar;
-use crate::plan::{self, Plan, Request};
+use crate::plan::{Generic, Plan, Request, Structure};
 
 /// A request, with the numbers and buffers that fill its slots. The planner sees only the request,
 /// so one plan serves any numbers and buffers.
 #[derive(Default)]
-pub struct Job<'a> {
+pub struct Job {
     pub request: Request,
     pub numbers: SmallVec<[Scalar; 2]>,
-    pub inputs: SmallVec<[&'a Arc<Buffer>; 4]>,
+    pub inputs: SmallVec<[Arc<Buffer>; 4]>,
 }
 
 /// A plan, and how the device runs each of its launches.
@@ -25,19 +26,63 @@ pub struct ReadyPlan {
     pub dispatches: Vec<Dispatch>,
 }
 
-impl Job<'_> {
-    /// Plans the request, or takes the plan of an equal request from the device's cache.
+/// The plans of one structure, the most recently used first. Each serves other sizes.
+#[derive(Default)]
+struct Generics(Mutex<Vec<Arc<Generic>>>);
+
+/// A loop over shrinking slices passes through this many ranges of sizes, or fewer.
+const MAX_GENERICS: usize = 32;
+
+impl Job {
+    /// The plan of an equal request, from the device's cache. Failing that, the plan of a request
+    /// that differs only in its offsets and lengths, or else a new one.
     pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {
         let plans = device.state::<Cache<Request, ReadyPlan>>();
-        plans.get_or_make(&self.request, || self.plan_afresh(device, Basis::Device))
+        plans.get_or_make(&self.request, || {
+            ReadyPlan::new(device, self.bind_or_plan(device), Basis::Device)
+        })
     }
 
-    pub fn plan_afresh(&self, device: Device, basis: Basis) -> ReadyPlan {
-        let plan = plan::plan(&self.request, device.limits());
-        let (nodes, kernels) = (self.request.tree.len(), plan.launches.len());
-        tracing::debug!(target: "ndexpr::plan", %device, nodes, kernels, "planned an expression");
+    fn bind_or_plan(&self, device: Device) -> Plan {
+        let (structure, sizes) = self.request.split();
+        let generics =
+            device.state::<Cache<Structure, Generics>>().get_or_make(&structure, Generics::default);
+        let plan = generics.bind(&sizes).unwrap_or_else(|| {
+            let earlier = generics.0.lock().first().cloned();
+            let generic = Generic::new(&structure, &sizes, earlier.as_deref(), device.limits());
+            let plan = generic.bind(&sizes).expect("they are its own");
+            generics.add(generic);
+            device.count(|stats| stats.plans += 1);
+            let (nodes, kernels) = (self.request.tree.len(), plan.launches.len());
+            tracing::debug!(target: "ndexpr::plan", %device, nodes, kernels, "planned an expression");
+            tracing::trace!(target: "ndexpr::plan", "{}", describe_plan(self, &plan, device));
+            plan
+        });
+        debug_assert_eq!(plan.verify(&self.request), Ok(()));
+        plan
+    }
+}
+
+impl Generics {
+    fn bind(&self, sizes: &[i128]) -> Option<Plan> {
+        let mut all = self.0.lock();
+        let (index, plan) =
+            all.iter().enumerate().find_map(|(index, own)| Some((index, own.bind(sizes)?)))?;
+        all[..=index].rotate_right(1);
+        Some(plan)
+    }
+
+    fn add(&self, generic: Generic) {
+        let mut all = self.0.lock();
+        all.truncate(MAX_GENERICS - 1);
+        all.insert(0, Arc::new(generic));
+    }
+}
+
+impl ReadyPlan {
+    pub fn new(device: Device, plan: Plan, basis: Basis) -> Self {
         let dispatch = |launch| Dispatch::new(device, launch, basis);
         let dispatches = plan.launches.iter().map(dispatch).collect();
-        ReadyPlan { plan, dispatches }
+        Self { plan, dispatches }
     }
 }

@@ -13,4 +13,4 @@ pub use describe::{describe_plan, describe_tree};
 pub use dispatch::Basis;
 pub use fault_buffer::FaultBuffer;
 pub use job::{Job, ReadyPlan};
-pub use run::{Client, DonatedBuffers, run_plan};
+pub use run::{BadIndex, Execution};

@@ -10,109 +10,133 @@ use super::job::{Job, ReadyPlan};
 use crate::backend::Bindings;
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::{ErrorKind, Result};
-use crate::ir::{DType, Limits};
-use crate::plan::{BufferRef, Launch, Plan};
+use crate::ir::{DType, Id, Limits};
+use crate::plan::{BufferRef, Home, Launch};
+use crate::tree::NodeId;
 
-/// Input buffers that no one will read again, with their element types.
-pub type DonatedBuffers = SmallVec<[(DType, Arc<Buffer>); 4]>;
-
-/// Whoever runs a plan: it may donate inputs, and it gets the results.
-pub trait Client {
-    /// Called just before the last launch, if that launch may overwrite inputs.
-    fn donate(&mut self, plan: &Plan, donated: &mut DonatedBuffers);
-
-    /// Called for each result in order, once nothing can fail any more.
-    fn store(&mut self, index: usize, buffer: Arc<Buffer>);
-}
-
-/// Does the job's write, and gives the client a buffer for each result. If it fails, no input has changed.
-pub fn run_plan(
+/// The memory and the progress of a plan that is running.
+///
+/// A plan may overwrite its inputs, so it can't simply start again after a failure. All compiling
+/// and allocating therefore comes before the first launch. If the driver then refuses a launch, the
+/// execution can carry on from that launch later.
+pub struct Execution {
     device: Device,
-    job: &Job<'_>,
-    ReadyPlan { plan, dispatches }: &ReadyPlan,
     headroom: Headroom,
-    client: &mut impl Client,
-) -> Result<()> {
-    let fault = plan.checks_indices.then(|| FaultBuffer::new(device, headroom)).transpose()?;
-    let (written, donations) = (SmallVec::new(), DonatedBuffers::new());
-    let mut run = Execution { device, job, headroom, written, donations, fault, empty: None };
-    (0..plan.buffer_count).for_each(|_| run.written.push(None));
-    if let Some(index) = plan.results.iter().position(Option::is_none) {
-        let dtype = job.request.tree[job.request.results[index]].dtype;
-        run.empty = Some(Arc::new(device.allocate(dtype, 0, headroom)?));
-    }
-    for (index, (launch, dispatch)) in plan.launches.iter().zip(dispatches).enumerate() {
-        let dispatch = dispatch.prepare(device, launch)?;
-        // Only the last launch may overwrite an input, and only if nothing can fail after it.
-        if index + 1 == plan.launches.len() {
-            if job.request.write.is_some() {
-                run.check_indices()?;
-            } else if !plan.checks_indices && dispatch.stores_last(&launch.kernel) {
-                client.donate(plan, &mut run.donations);
-            }
-        }
-        run.launch(launch, dispatch)?;
-    }
-    if job.request.write.is_none() {
-        run.check_indices()?;
-    }
-    (0..plan.results.len()).for_each(|index| client.store(index, run.result(&plan.results, index)));
-    Ok(())
-}
-
-struct Execution<'a, 'job> {
-    device: Device,
-    job: &'job Job<'a>,
-    headroom: Headroom,
-    written: SmallVec<[Option<Arc<Buffer>>; 4]>,
-    donations: DonatedBuffers,
+    blocks: SmallVec<[Arc<Buffer>; 2]>,
+    /// For the partial results of splits, with its size.
+    scratch: Option<(Buffer, usize)>,
     fault: Option<FaultBuffer>,
     /// The buffer shared by all results that have no elements.
     empty: Option<Arc<Buffer>>,
+    /// How many of the plan's launches are done, and how many of the driver's for the next one.
+    done: usize,
+    enqueued: usize,
+    has_overwritten: bool,
 }
 
-impl Execution<'_, '_> {
-    fn check_indices(&self) -> Result<()> {
-        let fault = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
-        fault.map_or(Ok(()), |(tag, bits)| Err(self.job.request.bad_index(tag, bits)))
+/// A `take`, and the bits of an index that it found out of range.
+pub struct BadIndex(pub NodeId, pub u64);
+
+impl Execution {
+    /// Compiles and allocates. It changes no input.
+    #[inline(always)]
+    pub fn new(device: Device, ready: &ReadyPlan, headroom: Headroom) -> Result<Self> {
+        let plan = &ready.plan;
+        let mut execution = Self {
+            device,
+            headroom,
+            blocks: SmallVec::new(),
+            scratch: None,
+            fault: plan.checks_indices().then(|| FaultBuffer::new(device, headroom)).transpose()?,
+            empty: None,
+            done: 0,
+            enqueued: 0,
+            has_overwritten: false,
+        };
+        for block in plan.memory.blocks.iter() {
+            execution.blocks.push(Arc::new(device.allocate(block.dtype, block.count, headroom)?));
+        }
+        if plan.results.iter().any(|result| result.buffer.is_none()) {
+            execution.empty = Some(Arc::new(device.allocate(DType::U8, 0, headroom)?));
+        }
+        for (launch, dispatch) in plan.launches.iter().zip(&ready.dispatches) {
+            let dispatch = dispatch.prepare(device, launch)?;
+            // A matmul can do without.
+            if let Some(bytes) =
+                dispatch.partial_bytes().filter(|_| launch.kernel.matmul().is_none())
+            {
+                execution.reserve_scratch(bytes)?;
+            }
+        }
+        Ok(execution)
     }
 
-    fn launch(&mut self, launch: &Launch, dispatch: &Dispatch) -> Result<()> {
-        let mut bindings = Bindings::default();
-        self.bind(&mut bindings, launch)?;
-        self.enqueue(launch, dispatch, &mut bindings)?;
-        launch.releases.iter().for_each(|&buffer| self.written[buffer.index()] = None);
-        Ok(())
+    /// Enqueues the launches that are left. It waits only if the plan checks indices, and such a
+    /// plan overwrites no input.
+    #[inline(always)]
+    pub fn run(&mut self, job: &Job, ready: &ReadyPlan) -> Result<Option<BadIndex>> {
+        while let Some(launch) = ready.plan.launches.get(self.done) {
+            let dispatch = ready.dispatches[self.done].prepare(self.device, launch)?;
+            let mut bindings = Bindings::default();
+            self.bind(&mut bindings, job, ready, launch);
+            let outcome = self.enqueue(launch, dispatch, &mut bindings);
+            let has_stored =
+                outcome.is_ok() || self.enqueued > 0 && !dispatch.stores_last(&launch.kernel);
+            if has_stored && ready.plan.memory.first_overwrite == Some(self.done) {
+                (self.has_overwritten, self.headroom) = (true, Headroom::UseAll);
+            }
+            outcome?;
+            (self.done, self.enqueued) = (self.done + 1, 0);
+        }
+        let fault = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
+        Ok(fault.map(|(tag, bits)| BadIndex(NodeId::at(tag), bits)))
+    }
+
+    /// Whether some input has lost its elements, so that only this execution can give the results.
+    pub fn has_overwritten(&self) -> bool {
+        self.has_overwritten
+    }
+
+    /// The buffer of the plan's result at this index.
+    #[inline(always)]
+    pub fn result(&self, job: &Job, ready: &ReadyPlan, index: usize) -> Arc<Buffer> {
+        let buffer = ready.plan.results[index].buffer.map(|own| self.buffer(job, ready, own));
+        Arc::clone(buffer.or(self.empty.as_ref()).expect("it was allocated before any launch"))
     }
 
     /// Enqueues a launch. A matmul falls back to another kernel if there is no memory for its
     /// scratch buffer, or if the driver refuses it.
-    fn enqueue(&self, launch: &Launch, dispatch: &Dispatch, bindings: &mut Bindings) -> Result<()> {
-        let Self { device, headroom, .. } = *self;
-        let partials =
-            match dispatch.partial_bytes().map(|bytes| device.allocate(DType::U8, bytes, headroom))
-            {
-                Some(Err(cause))
-                    if headroom == Headroom::UseAll && launch.kernel.matmul().is_some() =>
-                {
-                    let frugal = dispatch
-                        .within(device, launch, |own| Some(own.without_scratch()))
-                        .ok_or(cause)?;
-                    return self.enqueue(launch, frugal.prepare(device, launch)?, bindings);
-                }
-                outcome => outcome.transpose()?,
-            };
-        bindings.partials = partials.as_ref().map(|buffer| buffer.block);
+    fn enqueue(
+        &mut self,
+        launch: &Launch,
+        dispatch: &Dispatch,
+        bindings: &mut Bindings,
+    ) -> Result<()> {
+        let (device, is_matmul) = (self.device, || launch.kernel.matmul().is_some());
+        if dispatch.launch_count() > 1 && is_matmul() {
+            // It stores only in its last launch, so it starts again.
+            self.enqueued = 0;
+        }
+        match dispatch.partial_bytes().map(|bytes| self.reserve_scratch(bytes)) {
+            Some(Err(cause)) if self.headroom == Headroom::UseAll && is_matmul() => {
+                let frugal = dispatch
+                    .within(device, launch, |own| Some(own.without_scratch()))
+                    .ok_or(cause)?;
+                self.enqueued = 0;
+                return self.enqueue(launch, frugal.prepare(device, launch)?, bindings);
+            }
+            outcome => outcome.transpose()?,
+        };
+        bindings.partials = self.scratch.as_ref().map(|(buffer, _)| buffer.block);
         // SAFETY: the plan ties each slot to a buffer of the right type and size, which the job or
-        // this execution keeps alive. An output is new, or a donated dense input, or the target of
-        // a write, whose overlapping reads the plan has copied to a temporary.
-        match device.with_idle_memory(|| unsafe { dispatch.launch(launch, bindings) }) {
-            Err(refusal)
-                if refusal.kind() == ErrorKind::Unsupported && launch.kernel.matmul().is_some() =>
-            {
-                drop(partials);
+        // this execution keeps alive. An output is new or donated, and the plan has made sure that
+        // no position loads what another one stores.
+        let start = || unsafe { dispatch.launch(launch, bindings, &mut self.enqueued) };
+        match device.with_idle_memory(start) {
+            Err(refusal) if refusal.kind() == ErrorKind::Unsupported && is_matmul() => {
                 let substitute =
                     dispatch.fall_back(device, launch, refusal, Limits::without_warpgroups)?;
+                self.enqueued = 0;
                 return self.enqueue(launch, substitute, bindings);
             }
             outcome => outcome?,
@@ -122,59 +146,29 @@ impl Execution<'_, '_> {
         Ok(())
     }
 
-    /// Fills the slots of a launch, and finds memory for its outputs.
-    fn bind(&mut self, bindings: &mut Bindings, launch: &Launch) -> Result<()> {
-        for &slot in launch.numbers.iter() {
-            bindings.numbers.push(self.job.numbers[slot]);
+    fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
+        if self.scratch.as_ref().is_none_or(|&(_, own)| own < bytes) {
+            self.scratch = None;
+            self.scratch = Some((self.device.allocate(DType::U8, bytes, self.headroom)?, bytes));
         }
-        for &buffer_ref in launch.loads.iter() {
-            bindings.inputs.push(self.buffer(buffer_ref).block);
-        }
-        let Launch { kernel, sizes, .. } = launch;
-        for (slot, (&buffer_ref, dtype)) in
-            launch.stores.iter().zip(kernel.output_types()).enumerate()
-        {
-            if let BufferRef::Written(buffer) = buffer_ref {
-                let (donated, count) = match slot < kernel.stores.len() {
-                    true => (self.take_donation(dtype), sizes.count),
-                    false => (None, sizes.row_count()),
-                };
-                self.written[buffer.index()] = Some(match donated {
-                    Some(donated) => donated,
-                    None => Arc::new(self.device.allocate(dtype, count, self.headroom)?),
-                });
-            }
-            bindings.outputs.push(self.buffer(buffer_ref).block);
-        }
-        bindings.fault =
-            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(FaultBuffer::block);
         Ok(())
     }
 
     #[inline(always)]
-    fn buffer(&self, buffer_ref: BufferRef) -> &Arc<Buffer> {
-        match buffer_ref {
-            BufferRef::Input(slot) => self.job.inputs[slot],
-            BufferRef::Written(buffer) => self.written[buffer.index()].as_ref().expect(WRITTEN),
-        }
-    }
-
-    fn take_donation(&mut self, dtype: DType) -> Option<Arc<Buffer>> {
-        let found = self.donations.iter().position(|&(own, _)| own == dtype)?;
-        Some(self.donations.remove(found).1)
+    fn bind(&self, bindings: &mut Bindings, job: &Job, ready: &ReadyPlan, launch: &Launch) {
+        let block = |buffer| self.buffer(job, ready, buffer).block;
+        launch.numbers.iter().for_each(|&slot| bindings.numbers.push(job.numbers[slot]));
+        launch.loads.iter().for_each(|&buffer| bindings.inputs.push(block(buffer)));
+        launch.stores.iter().for_each(|&buffer| bindings.outputs.push(block(buffer)));
+        bindings.fault =
+            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(FaultBuffer::block);
     }
 
     #[inline(always)]
-    fn result(&mut self, results: &[Option<BufferRef>], index: usize) -> Arc<Buffer> {
-        // Equal results share a buffer, and the last of them takes it.
-        match results[index] {
-            Some(BufferRef::Written(buffer)) if !results[index + 1..].contains(&results[index]) => {
-                self.written[buffer.index()].take().expect(WRITTEN)
-            }
-            Some(buffer) => Arc::clone(self.buffer(buffer)),
-            None => self.empty.clone().expect("it was allocated before any launch"),
+    fn buffer<'a>(&'a self, job: &'a Job, ready: &ReadyPlan, buffer: BufferRef) -> &'a Arc<Buffer> {
+        match ready.plan.memory.home(buffer) {
+            Home::Input(slot) => &job.inputs[slot],
+            Home::Block(block) => &self.blocks[block.index()],
         }
     }
 }
-
-const WRITTEN: &str = "a plan uses a buffer only between its store and its release";

@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::{
-    Access, AccessId, DType, Definition, InputId, Kernel, KernelValue, Matmul, Op, Reducer, ValueId,
+    Access, AccessId, DType, Definition, InputId, Kernel, KernelValue, Matmul, Op, Reducer, Store,
+    ValueId,
 };
 
 #[derive(Default)]
@@ -76,12 +77,12 @@ impl KernelBuilder {
             .or_insert_with_key(|value| values.push(value.clone()))
     }
 
-    pub fn store(&mut self, values: Vec<ValueId>, access: AccessId) {
-        (self.kernel.stores, self.kernel.store_access) = (values, access);
+    pub fn store(&mut self, store: Store) {
+        self.kernel.stores.push(store);
     }
 
-    pub fn store_per_row(&mut self, values: Vec<ValueId>, access: AccessId) {
-        (self.kernel.row_stores, self.kernel.row_store_access) = (values, access);
+    pub fn store_per_row(&mut self, store: Store) {
+        self.kernel.row_stores.push(store);
     }
 
     pub fn finish(self, rank: usize, kept_rank: usize) -> Kernel {

@@ -61,6 +61,13 @@ ids! {
 pub struct IdVec<I, T>(Vec<T>, PhantomData<I>);
 
 impl<I: Id, T> IdVec<I, T> {
+    pub fn filled(len: usize, item: T) -> Self
+    where
+        T: Clone,
+    {
+        Self(vec![item; len], PhantomData)
+    }
+
     pub fn push(&mut self, item: T) -> I {
         self.0.push(item);
         I::at(self.0.len() - 1)
@@ -72,6 +79,12 @@ impl<I: Id, T> IdVec<I, T> {
 
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + ExactSizeIterator + Clone {
         self.0.iter().enumerate().map(|(index, item)| (I::at(index), item))
+    }
+
+    /// The items with these ids, which are all different.
+    pub fn in_order(self, order: &[I]) -> Vec<T> {
+        let mut items = Vec::from_iter(self.0.into_iter().map(Some));
+        order.iter().filter_map(|id| items[id.index()].take()).collect()
     }
 
     /// The id of the first item that `is_wanted` accepts.

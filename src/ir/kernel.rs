@@ -36,12 +36,13 @@ pub enum Definition {
         length: ConstantId,
     },
     /// An `i64` or `u64` index, brought into `0..length`; a negative one counts from the end. One
-    /// that is out of range gives 0 and, unless its guard is false, is reported with `tag`.
+    /// that is out of range gives 0 and, unless its guard is false, is reported with `tag`. Indices
+    /// that are known to be in range have no tag.
     Lookup {
         index: ValueId,
         guard: Option<ValueId>,
         length: ConstantId,
-        tag: ConstantId,
+        tag: Option<ConstantId>,
     },
     /// An element-wise operation. The only ones on half-precision values are `Select`, and a `Cast`
     /// that [is direct](DType::casts_directly).
@@ -134,14 +135,21 @@ pub struct Kernel {
     pub accesses: IdVec<AccessId, Access>,
     /// Operands come before their users.
     pub(super) values: IdVec<ValueId, KernelValue>,
-    /// The value that fills each output buffer. A position's loads all come before its stores, so
-    /// an output may be an input too, if no position loads what another one stores.
-    pub stores: Vec<ValueId>,
-    /// The access that all the stores share. It has no terms.
-    pub store_access: AccessId,
-    /// The values for the outputs after those of `stores`, which have one element for each row.
-    pub row_stores: Vec<ValueId>,
-    pub row_store_access: AccessId,
+    /// One for each output. A position's loads all come before its stores, so an output may be an
+    /// input too, if no position loads what another one stores. Two outputs may be one buffer.
+    pub stores: Vec<Store>,
+    /// The outputs after those of `stores`, which get one element for each row.
+    pub row_stores: Vec<Store>,
+}
+
+/// Writes a value at an address, which has no terms. Only a kernel with no reduction and no matmul
+/// may have a guard, or several addresses among its `stores`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Store {
+    pub value: ValueId,
+    pub access: AccessId,
+    /// Where the guard is false, nothing is written.
+    pub guard: Option<ValueId>,
 }
 
 impl Kernel {
@@ -234,8 +242,18 @@ impl Kernel {
         loads.map(|(slot, _)| self.inputs[slot]).chain(self.store_types())
     }
 
+    /// Whether each position is its own address in every output.
     pub fn stores_densely(&self) -> bool {
-        self.accesses[self.store_access] == Access::Dense
+        (self.stores.iter())
+            .all(|store| store.guard.is_none() && self.accesses[store.access] == Access::Dense)
+    }
+
+    /// The accesses of all the stores, each once.
+    pub fn store_accesses(&self) -> Vec<AccessId> {
+        let mut all = Vec::from_iter(self.stores.iter().chain(&self.row_stores).map(|s| s.access));
+        all.sort_unstable();
+        all.dedup();
+        all
     }
 
     pub fn number_types(&self) -> impl Iterator<Item = DType> {
@@ -245,11 +263,11 @@ impl Kernel {
     }
 
     pub fn store_types(&self) -> impl Iterator<Item = DType> {
-        self.stores.iter().map(|&id| self[id].dtype)
+        self.stores.iter().map(|store| self[store.value].dtype)
     }
 
     pub fn output_types(&self) -> impl Iterator<Item = DType> {
-        self.stores.iter().chain(&self.row_stores).map(|&id| self[id].dtype)
+        self.stores.iter().chain(&self.row_stores).map(|store| self[store.value].dtype)
     }
 
     /// Each element-wise operation, with the type of its first operand.
@@ -260,9 +278,10 @@ impl Kernel {
         })
     }
 
-    /// Whether the kernel has a `Lookup`, and so takes a fault buffer.
+    /// Whether the kernel may report a bad index, and so takes a fault buffer.
     pub fn checks_indices(&self) -> bool {
-        self.values.iter().any(|value| matches!(value.definition, Definition::Lookup { .. }))
+        (self.values.iter())
+            .any(|value| matches!(value.definition, Definition::Lookup { tag: Some(_), .. }))
     }
 
     /// The cost of the operations and strided addresses, in the units of [`Op::cost`].

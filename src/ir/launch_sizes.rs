@@ -65,7 +65,8 @@ impl Strides {
             (stride == span || extent == 1).then(|| span * extent as i64)
         };
         let is_contiguous = axis_strides.iter().zip(extents).rev().try_fold(1, widen).is_some()
-            && axis_strides.last() == Some(&1);
+            && axis_strides.last() == Some(&1)
+            && axis_strides.len() == extents.len();
         Self { offset, axis_strides, term_strides, is_contiguous }
     }
 

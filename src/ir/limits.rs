@@ -23,6 +23,10 @@ pub struct Limits {
     pub prefetch_bytes: usize,
     /// The host's time for each launch, however short the kernel is.
     pub launch_microseconds: f64,
+    /// The time to move one byte to or from memory, with the whole device at work.
+    pub byte_picoseconds: f64,
+    /// The same for one plain operation on one byte of an element.
+    pub operation_picoseconds: f64,
     /// The most memory that the partial sums of a split-K matmul may take.
     pub max_partial_bytes: usize,
     pub tensor_cores: Option<TensorCores>,
@@ -43,11 +47,22 @@ impl Limits {
         orders_groups: false,
         prefetch_bytes: 0,
         launch_microseconds: 10.0,
+        byte_picoseconds: 0.32,
+        operation_picoseconds: 0.02,
         max_partial_bytes: 128 << 20,
         tensor_cores: None,
         fuses: true,
     };
+    /// The most arguments that any kernel gets. Longer lists make a launch slow.
+    pub const MAX_ARGUMENTS: usize = 256;
+    pub const CPU: Self = Self {
+        max_arguments: Self::MAX_ARGUMENTS,
+        byte_picoseconds: 48.0,
+        operation_picoseconds: 8.0,
+        ..Self::PORTABLE
+    };
     pub const CUDA: Self = Self {
+        max_arguments: Self::MAX_ARGUMENTS,
         local_bytes: 48 << 10,
         has_device_fence: true,
         orders_groups: true,

@@ -64,9 +64,9 @@ impl<'a> ReducePasses<'a> {
             analysis.depth.push(depth + usize::from(reduces));
             analysis.is_per_row.push(is_per_row);
         }
-        if let Some(depth) = kernel.stores.iter().map(|&id| analysis.depth(id)).max() {
+        if let Some(depth) = kernel.stores.iter().map(|store| analysis.depth(store.value)).max() {
             let last = analysis.pass(depth.max(analysis.passes.len().saturating_sub(1)));
-            last.roots.extend(&kernel.stores);
+            last.roots.extend(kernel.stores.iter().map(|store| store.value));
             last.stores = true;
         }
         analysis

@@ -1,8 +1,8 @@
 //! Checks the rules that schedules, code generators and the CPU assume of every kernel.
 
 use super::{
-    Access, AccessId, DType, Definition, Kernel, Matmul, MatmulOperand, Op, Reducer, StrideClass,
-    ValueId,
+    Access, AccessId, DType, Definition, Kernel, Matmul, MatmulOperand, Op, Reducer, Store,
+    StrideClass, ValueId,
 };
 
 /// Success, or the first rule that is broken.
@@ -25,8 +25,7 @@ impl Kernel {
             self.verify_value(id).map_err(|rule| format!("value {id}: {rule}"))?;
         }
         self.verify_kind()?;
-        self.verify_stores(&self.stores, self.store_access)?;
-        self.verify_stores(&self.row_stores, self.row_store_access)
+        self.stores.iter().chain(&self.row_stores).try_for_each(|store| self.verify_store(store))
     }
 
     /// A kernel has reductions, or one scan, or one matmul, or none of these.
@@ -41,14 +40,17 @@ impl Kernel {
         ensure!(self.has_reduction() || reductions + scans == 0, "it reduces over no axis");
         ensure!(!self.has_reduction() || matmuls == 0, "it has a matmul and reduced axes");
         ensure!(self.has_reduction() || self.row_stores.is_empty(), "it has no rows to store");
+        let is_elementwise = !self.has_reduction() && matmuls == 0;
+        let is_usual = |store: &Store| store.access == self.stores[0].access;
+        ensure!(is_elementwise || self.stores.iter().all(is_usual), "it stores at two addresses");
+        let mut stores = self.stores.iter().chain(&self.row_stores);
+        ensure!(is_elementwise || stores.all(|store| store.guard.is_none()), "it guards a store");
         Ok(())
     }
 
-    fn verify_stores(&self, stores: &[ValueId], access: AccessId) -> Verdict {
-        if stores.is_empty() {
-            return Ok(());
-        }
-        ensure!(stores.iter().all(|&id| self.values.has(id)), "it stores an undefined value");
+    fn verify_store(&self, &Store { value, access, guard }: &Store) -> Verdict {
+        ensure!(self.values.has(value), "it stores an undefined value");
+        ensure!(guard.is_none_or(|id| self[id].dtype == DType::Bool), "a guard is not a bool");
         self.verify_access(access, self.rank)?;
         ensure!(self.accesses[access].terms().is_empty(), "a store's address is not affine");
         Ok(())
@@ -118,7 +120,7 @@ mod tests {
         let (slot, access) = (builder.input(DType::F32), builder.access(Access::Dense));
         let load = builder.define(DType::F32, Definition::Load { slot, access, guard: None });
         let negated = builder.apply(Op::Neg, DType::F32, &[load]);
-        builder.store(vec![negated], access);
+        builder.store(Store { value: negated, access, guard: None });
         builder.finish(1, 1)
     }
 
@@ -148,7 +150,7 @@ mod tests {
             "value 1: Neg is on halves"
         );
         assert_eq!(
-            verdict(&|kernel| kernel.stores.push(ValueId::at(2))),
+            verdict(&|kernel| kernel.stores[0].value = ValueId::at(2)),
             "it stores an undefined value"
         );
     }

@@ -1,71 +1,80 @@
-//! Makes pending values. An operand that no one else holds (a temporary) is merged into the new
-//! expression at once, in place if possible. An operand that someone else holds is linked as an
-//! input, so that storing it serves all its readers.
+//! Makes pending values, and records them in the trace.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use smallvec::SmallVec;
-
-use super::bounds::{self, Seam};
-use super::footprint::Footprint;
-use super::pending_list::PendingList;
-use super::value::{Expression, Term, Value};
-use super::{memory_pressure, readers};
+use super::flush::{before_storing, flush_what_is_due};
+use super::indices::KnownIndices;
+use super::loops::{Lag, Reads, Summary};
+use super::trace::{self, Trace};
+use super::value::{Detail, Operation, State, Term, Terms, Value};
 use crate::device::Device;
 use crate::error::{Call, Result};
-use crate::ir::{DType, Literal, Op, Precision, Reducer, Scalar, Shape};
-use crate::tree::{Node, NodeId, NodeKind, ReducedAxes, View};
+use crate::ir::{DType, Literal, Op, Precision, Reducer, Shape};
+use crate::tree::{NodeKind, ReducedAxes, View};
 
-/// Applies `op` to `terms`, which are on `device` and broadcast to `shape`. The terms are taken out
-/// of a borrowed array, since passing it by value would cost more than the rest of this function.
-pub fn apply<const N: usize>(
+/// Applies `op` to `operands`, which are on `device` and broadcast to `shape`.
+#[inline]
+pub fn apply(
     call: Call,
     device: Device,
     op: Op,
     dtype: DType,
     shape: Shape,
-    terms: &mut [Option<Term>; N],
+    operands: Terms,
 ) -> Arc<Value> {
-    let footprint =
-        bounds::keep_small(call, Footprint::of_op(op, dtype), shape.count(), Seam::Ordinary, terms);
-    extend(device, dtype, shape, footprint, terms, |_, operands| Node::apply(op, dtype, operands))
+    record(
+        call,
+        device,
+        dtype,
+        shape,
+        Operation { kind: NodeKind::Apply(op), detail: Detail::None, operands },
+    )
 }
 
-/// Applies `view` to `terms`, which are on `device` and have the shapes that the view expects.
-pub fn view(
-    call: Call,
-    device: Device,
-    view: View,
-    dtype: DType,
-    terms: &mut [Option<Term>],
-) -> Arc<Value> {
-    let arrays = Vec::from_iter(terms.iter().flatten().filter_map(Term::value));
-    let seam = match arrays[..] {
-        [array] if view.is_identity(&array.shape) => return Arc::clone(array),
-        [array] if view.shows_most_of(&array.shape) => Seam::Natural,
-        _ => Seam::Ordinary,
-    };
-    let footprint =
-        bounds::keep_small(call, Footprint::of_view(&view), view.shape.count(), seam, terms);
-    extend(device, dtype, view.shape.clone(), footprint, terms, |expression, operands| {
-        Node::new(NodeKind::View, dtype, expression.constants.view_slot(&Arc::new(view)), operands)
-    })
+/// Applies `view` to `operands`, which are on `device` and have the shapes that the view expects.
+pub fn view(call: Call, device: Device, view: View, dtype: DType, operands: Terms) -> Arc<Value> {
+    match operands.first() {
+        Some(Term::Value(array)) if view.is_identity(&array.shape) => Arc::clone(array),
+        _ => record(call, device, dtype, view.shape.clone(), Operation::of_view(view, operands)),
+    }
 }
 
 /// A view of operands that have one device and type.
 pub fn viewed(call: Call, through: View, operands: &[&Arc<Value>]) -> Arc<Value> {
-    let terms = operands.iter().map(|&operand| Some(Term::Value(Arc::clone(operand))));
-    view(call, operands[0].device, through, operands[0].dtype, &mut Vec::from_iter(terms))
+    view(call, operands[0].device, through, operands[0].dtype, terms(operands))
 }
 
 /// `number` at every position of `shape`.
 pub fn full(call: Call, device: Device, shape: &[usize], number: Literal) -> Result<Arc<Value>> {
     let spread = View::broadcast(&Shape::default(), shape)?;
-    Ok(view(call, device, spread, number.dtype, &mut [Some(Term::Number(number))]))
+    Ok(view(call, device, spread, number.dtype, Terms::from_iter([Term::Number(number)])))
 }
 
-/// Reduces `terms` over `axes`, which are not empty. The first term is on `device` and has `shape`.
+/// Joins one or more values of one device and type. The trace sees this as one operation.
+pub fn join(call: Call, axis: i128, parts: &[&Arc<Value>]) -> Result<Arc<Value>> {
+    if let [only] = parts {
+        return Ok(Arc::clone(only));
+    }
+    let (shape, operation) = join_halves(axis, parts)?;
+    let Value { device, dtype, .. } = **parts[0];
+    let reads = trace::with_own(device, |trace| trace.read(parts.iter().copied()));
+    Ok(enter(call, reads, device, dtype, shape, operation))
+}
+
+/// A balanced tree puts each element behind few guards.
+fn join_halves(axis: i128, parts: &[&Arc<Value>]) -> Result<(Shape, Operation)> {
+    let joined = |half: &[&Arc<Value>]| match *half {
+        [only] => Ok(Arc::clone(only)),
+        _ => join_halves(axis, half)
+            .map(|(shape, own)| unrecorded(half[0].device, half[0].dtype, shape, own)),
+    };
+    let (first, second) = parts.split_at(parts.len().div_ceil(2));
+    let (first, second) = (joined(first)?, joined(second)?);
+    let view = View::join(&first.shape, &second.shape, axis)?;
+    Ok((view.shape.clone(), Operation::of_view(view, terms(&[&first, &second]))))
+}
+
+/// Reduces `operands` over `axes`, which are not empty. The first is on `device` and has `shape`.
 pub fn reduce(
     call: Call,
     device: Device,
@@ -73,14 +82,11 @@ pub fn reduce(
     dtype: DType,
     shape: &Shape,
     axes: ReducedAxes,
-    terms: &mut [Option<Term>],
+    operands: Terms,
 ) -> Arc<Value> {
-    let shape = axes.remove_from(shape);
-    let footprint =
-        bounds::keep_small(call, Footprint::REDUCTION, shape.count(), Seam::Ordinary, terms);
-    extend(device, dtype, shape, footprint, terms, |_, operands| {
-        Node::new(NodeKind::Reduce(reducer), dtype, axes.slot(), operands)
-    })
+    let operation =
+        Operation { kind: NodeKind::Reduce(reducer), detail: Detail::Axes(axes), operands };
+    record(call, device, dtype, axes.remove_from(shape), operation)
 }
 
 /// The matrix product of `operands`, which has `shape`. No operand is empty, nor is the result.
@@ -91,119 +97,80 @@ pub fn matmul(
     precision: Precision,
 ) -> Arc<Value> {
     let Value { device, dtype, .. } = **operands[0];
-    let terms = &mut operands.map(|operand| Some(Term::Value(Arc::clone(operand))));
-    let footprint =
-        bounds::keep_small(call, Footprint::MATMUL, shape.count(), Seam::Ordinary, terms);
-    extend(device, dtype, shape, footprint, terms, |_, nodes| {
-        Node::new(NodeKind::Matmul(precision), dtype, 0, nodes)
-    })
+    let operation = Operation {
+        kind: NodeKind::Matmul(precision),
+        detail: Detail::None,
+        operands: terms(&operands),
+    };
+    record(call, device, dtype, shape, operation)
 }
 
 /// A scan along one axis, which is longer than 1.
 pub fn scan(call: Call, reducer: Reducer, axis: ReducedAxes, operand: &Arc<Value>) -> Arc<Value> {
-    let Value { device, dtype, ref shape, .. } = **operand;
-    let terms = &mut [Some(Term::Value(Arc::clone(operand)))];
-    let footprint =
-        bounds::keep_small(call, Footprint::REDUCTION, shape.count(), Seam::Ordinary, terms);
-    extend(device, dtype, shape.clone(), footprint, terms, |_, operands| {
-        Node::new(NodeKind::Scan(reducer), dtype, axis.slot(), operands)
-    })
+    let operation = Operation {
+        kind: NodeKind::Scan(reducer),
+        detail: Detail::Axes(axis),
+        operands: terms(&[operand]),
+    };
+    record(call, operand.device, operand.dtype, operand.shape.clone(), operation)
 }
 
-/// Makes a pending value whose root is the node that `node` builds from the nodes of `terms`.
-#[inline(always)]
-fn extend(
+pub(super) fn terms(values: &[&Arc<Value>]) -> Terms {
+    values.iter().map(|&value| Term::Value(Arc::clone(value))).collect()
+}
+
+impl Operation {
+    pub(super) fn of_view(view: View, operands: Terms) -> Self {
+        Self { kind: NodeKind::View, detail: Detail::View(Arc::new(view)), operands }
+    }
+}
+
+/// Makes a pending value. It runs earlier work if the trace finds that some is due, but never fails:
+/// what can't be evaluated stays pending, and whoever needs it gets the error, if there still is one.
+pub(super) fn record(
+    call: Call,
     device: Device,
     dtype: DType,
     shape: Shape,
-    footprint: Footprint,
-    terms: &mut [Option<Term>],
-    node: impl FnOnce(&mut Expression, &[NodeId]) -> Node,
+    operation: Operation,
 ) -> Arc<Value> {
-    let bytes = shape.count().saturating_mul(dtype.size());
-    let is_listed = memory_pressure::is_worth_listing(&footprint, bytes);
-    if is_listed {
-        memory_pressure::review_growth(device);
-    }
+    enter(call, None, device, dtype, shape, operation)
+}
 
-    let mut shared = terms.iter_mut().find_map(take_temporary).unwrap_or_default();
-    let expression = Arc::make_mut(&mut shared);
-    let mut operands = [expression.tree.root(); 3];
-    for (operand, term) in operands.iter_mut().zip(&mut *terms) {
-        if let Some(temporary) = take_temporary(term) {
-            *operand = expression.merge(&temporary);
-        }
-        match term.take() {
-            Some(Term::Value(value)) => *operand = expression.link(value),
-            Some(Term::Number(number)) => *operand = expression.number(number),
-            None => {}
-        }
+/// `reads` are what the trace has noted for the operands, if those are not the operation's own.
+#[inline(always)]
+fn enter(
+    call: Call,
+    reads: Option<Reads>,
+    device: Device,
+    dtype: DType,
+    shape: Shape,
+    operation: Operation,
+) -> Arc<Value> {
+    let summary = Summary::of(call, &operation, dtype);
+    let mut value = unrecorded(device, dtype, shape, operation);
+    let push = |trace: &mut Trace| (trace.push(&mut value, summary, reads), trace.take_received());
+    let (is_due, has_received) = trace::with_own(device, push).unwrap_or_default();
+    if has_received {
+        before_storing(device, 0);
     }
-    let node = node(expression, &operands[..terms.len()]);
-    expression.tree.push(node);
-
-    let reads_larger = expression.inputs.iter().any(|input| input.bytes > bytes);
-    let value = Value::pending(device, dtype, shape, shared, footprint);
-    if is_listed {
-        PendingList::of(device).values.push(&value);
-    }
-    if reads_larger {
-        readers::enrol(&value);
+    if is_due {
+        flush_what_is_due(device, Lag::WholeTurn);
     }
     value
 }
 
-/// Takes the expression out of `term`, if that is a pending value that no one else holds.
-///
-/// Three kinds of value are left unmerged: one that has been computed before, so that it can be
-/// stored if it is needed again; a reduction; and one that has outgrown the bounds, whose tree is
-/// too long to search for equal nodes.
+/// A pending value that no trace knows. Only a flush of its readers, or its holder, evaluates it.
 #[inline(always)]
-fn take_temporary(term: &mut Option<Term>) -> Option<Arc<Expression>> {
-    let is_temporary = |value: &Arc<Value>| {
-        Arc::strong_count(value) == 1
-            && value.is_pending()
-            && !value.was_computed.load(Ordering::Relaxed)
-            && !value.is_reduction
-            && !value.footprint().has_failed()
-    };
-    let Term::Value(value) = term.take_if(|term| term.value().is_some_and(is_temporary))? else {
-        return None;
-    };
-    value.into_expression().map_err(|value| *term = Some(Term::Value(value))).ok()
-}
-
-impl Expression {
-    /// Kernels take only real numbers, so a complex one is made from two.
-    #[inline]
-    fn number(&mut self, number: Literal) -> NodeId {
-        let [re, im] = number.scalars();
-        if !number.dtype.is_complex() {
-            return self.scalar(re);
-        }
-        let parts = [self.scalar(re), self.scalar(im)];
-        self.tree.push(Node::apply(Op::Complex, number.dtype, &parts))
-    }
-
-    fn scalar(&mut self, number: Scalar) -> NodeId {
-        let node = Node::new(NodeKind::Number, number.dtype, self.constants.numbers.len(), &[]);
-        self.constants.numbers.push(number);
-        self.tree.push(node)
-    }
-
-    fn merge(&mut self, other: &Self) -> NodeId {
-        let inputs: SmallVec<[NodeId; 4]> =
-            other.inputs.iter().map(|input| self.link(Arc::clone(input))).collect();
-        self.tree.append(&other.tree, &self.constants.append(&other.constants), |slot| inputs[slot])
-    }
-
-    fn link(&mut self, value: Arc<Value>) -> NodeId {
-        let known = self.inputs.iter().position(|input| Arc::ptr_eq(input, &value));
-        let node = Node::new(NodeKind::Input, value.dtype, known.unwrap_or(self.inputs.len()), &[]);
-        if known.is_some() {
-            return self.tree.find(node).expect("every input slot has its node");
-        }
-        self.inputs.push(value);
-        self.tree.push(node)
-    }
+pub(super) fn unrecorded(
+    device: Device,
+    dtype: DType,
+    shape: Shape,
+    operation: Operation,
+) -> Arc<Value> {
+    let may_fail = operation.may_fail();
+    let known = KnownIndices::after(&operation, dtype, shape.count());
+    let mut value = Value::new(device, dtype, shape, State::Pending(operation));
+    (value.may_fail, value.known) = (may_fail.into(), known);
+    Arc::new(value)
 }

@@ -2,26 +2,26 @@
 
 use std::sync::Arc;
 
-use super::evaluation::Evaluation;
-use super::graph::Graph;
+use super::flush::Flush;
+use super::inspect::preview;
 use super::value::Value;
 use crate::device::Headroom;
 use crate::error::Result;
-use crate::exec::{Basis, ReadyPlan};
+use crate::exec::{Basis, Execution, ReadyPlan};
 use crate::plan::{self, Request};
 use crate::schedule::{Choice, Problem};
 
 /// A compiled plan. It serves any value built by the same operations from the same shapes.
 pub struct Candidate {
     request: Request,
-    ready: ReadyPlan,
+    ready: Arc<ReadyPlan>,
 }
 
 impl Candidate {
     /// The tiled matmuls that evaluating `value` would run.
     pub fn problems(value: &Arc<Value>) -> Vec<Problem> {
-        let graph = Graph::gather(&[value]);
-        let plan = plan::plan(&Evaluation::preview(&graph).job.request, value.device.limits());
+        let Ok(graph) = preview(value) else { return Vec::new() };
+        let plan = plan::plan(&graph.job.request, value.device.limits());
         plan.launches
             .iter()
             .filter_map(|launch| Problem::of(&launch.kernel, &launch.sizes))
@@ -30,22 +30,26 @@ impl Candidate {
 
     /// `choice` must be valid, and fit each of the [`problems`](Self::problems) of `value`.
     pub fn new(value: &Arc<Value>, choice: Choice) -> Result<Self> {
-        let (graph, device) = (Graph::gather(&[value]), value.device);
-        let job = Evaluation::preview(&graph).job;
-        let ready = job.plan_afresh(device, Basis::Choice(choice));
+        let (graph, device) = (preview(value)?, value.device);
+        let ready = ReadyPlan::new(
+            device,
+            plan::plan(&graph.job.request, device.limits()),
+            Basis::Choice(choice),
+        );
         for (launch, dispatch) in ready.plan.launches.iter().zip(&ready.dispatches) {
             dispatch.prepare(device, launch)?;
         }
-        Ok(Self { request: job.request, ready })
+        Ok(Self { request: graph.job.request.clone(), ready: Arc::new(ready) })
     }
 
     /// Runs the plan `times` times, with so little host work that even a short kernel can be timed.
     pub fn evaluate(&self, value: &Arc<Value>, times: u32) -> Result<()> {
-        let graph = Graph::gather(&[value]);
-        let evaluation = Evaluation::preview(&graph);
-        assert!(evaluation.job.request == self.request, "the value was made in another way");
-        let run =
-            |_| evaluation.run(value.device, &self.ready, Headroom::UseAll, |_| None).map(drop);
-        (0..times).try_for_each(run)
+        let (mut graph, device) = (preview(value)?, value.device);
+        assert!(graph.job.request == self.request, "the value was made in another way");
+        assert!(times == 1 || self.ready.plan.memory.first_overwrite.is_none());
+        for _ in 1..times {
+            Execution::new(device, &self.ready, Headroom::UseAll)?.run(&graph.job, &self.ready)?;
+        }
+        graph.run(device, Arc::clone(&self.ready), Flush::Asked, Headroom::UseAll)
     }
 }

@@ -1,175 +1,173 @@
-//! Splices the pending values of a graph into one job, runs it, and stores the results.
+//! Gathers a graph, runs its plan, and gives each value its next state.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 
-use smallvec::SmallVec;
+use parking_lot::Mutex;
 
-use super::donation::Donation;
-use super::extras::Extras;
-use super::graph::{Graph, Liveness};
-use super::pending_list::RevivalLock;
-use super::value::{Constants, Expression, Value};
-use crate::device::{Buffer, Device, Headroom};
+use super::flush::Flush;
+use super::graph::{Graph, Obstacle};
+use super::value::{State, Value};
+use crate::device::{Device, Headroom};
 use crate::error::Result;
-use crate::exec::{Client, DonatedBuffers, Job, ReadyPlan, run_plan};
-use crate::plan::{Plan, Write};
-use crate::tree::{Node, NodeId, NodeKind, View};
+use crate::exec::{BadIndex, Execution, Job, ReadyPlan};
+use crate::plan::Plan;
 
-/// A job, and the values that wait for its results. Its methods fill it in place, because it is too
-/// large to return cheaply.
-#[derive(Default)]
-pub struct Evaluation<'a> {
-    pub job: Job<'a>,
-    /// The pending value for each of the request's results.
-    pub results: SmallVec<[&'a Value; 4]>,
+/// A plan that the driver interrupted after it had overwritten an input. Its results can't be
+/// computed afresh, so whoever needs one runs the rest of the plan.
+pub struct Suspension {
+    job: Job,
+    ready: Arc<ReadyPlan>,
+    execution: Mutex<Execution>,
+    flush: Flush,
 }
 
-/// The values of an evaluation while its plan runs.
-struct Results<'a, 'values, Donate> {
-    values: &'values [&'a Value],
-    donate: Donate,
-    donation: Option<Donation<'a>>,
-}
-
-impl<'a, Donate: Fn(&Plan) -> Option<Donation<'a>>> Client for Results<'a, '_, Donate> {
+impl Graph {
+    /// Fills an empty graph with values that must be stored. It waits for any that another thread
+    /// is evaluating, and holds nothing meanwhile, so that two graphs can't deadlock.
     #[inline(always)]
-    fn donate(&mut self, plan: &Plan, donated: &mut DonatedBuffers) {
-        self.donation = (self.donate)(plan);
-        self.donation.iter().for_each(|donation| donated.extend(donation.buffers()));
-    }
-
-    #[inline(always)]
-    fn store(&mut self, index: usize, buffer: Arc<Buffer>) {
-        let lock = match &mut self.donation {
-            Some(donation) => Some(donation.next_store_lock()),
-            None => self.values[index].lock_for_store(),
-        };
-        // Of threads that raced to compute a value, the first one's result is kept.
-        if let Some(lock) = lock {
-            lock.store(buffer);
-        }
-    }
-}
-
-impl<'a> Evaluation<'a> {
-    /// The evaluation that would store the graph's root.
-    pub fn preview(graph: &'a Graph) -> Self {
-        let mut evaluation = Self::default();
-        evaluation.splice(graph, &Extras::Recomputed.liveness(graph));
-        evaluation
-    }
-
-    /// Joins the members' expressions into the job's tree, and returns the node of each member.
-    /// Members that are already stored take the input slots, in order.
-    pub fn splice(&mut self, graph: &'a Graph, liveness: &[Liveness]) -> SmallVec<[NodeId; 16]> {
-        let (mut nodes, mut constants) = (SmallVec::<[NodeId; 16]>::new(), Constants::default());
-        for (member, &state) in graph.members().iter().zip(liveness) {
-            let node = match &member.expression {
-                Some(expression) => {
-                    let slots = constants.append(&expression.constants);
-                    let input = |slot: usize| nodes[member.inputs[slot] as usize];
-                    self.job.request.tree.append(&expression.tree, &slots, input)
+    pub fn gather(&mut self, asked: &[&Arc<Value>]) -> Result<()> {
+        loop {
+            match asked.iter().try_for_each(|value| self.add(value).map(|id| self.ask(id))) {
+                Ok(()) => return Ok(()),
+                Err(Obstacle::Failed(error)) => return Err(error),
+                Err(Obstacle::Unavailable(value)) => {
+                    let distrusts_indices = self.distrusts_indices;
+                    *self = Self::default();
+                    self.distrusts_indices = distrusts_indices;
+                    wait_for(&value)?;
                 }
-                None => {
-                    let node =
-                        Node::new(NodeKind::Input, member.value.dtype, self.job.inputs.len(), &[]);
-                    self.push_input(&member.value);
-                    self.job.request.tree.push(node)
-                }
-            };
-            nodes.push(node);
-            if state == Liveness::Stored {
-                self.results.push(&member.value);
-                self.job.request.results.push(node);
             }
         }
-        (self.job.numbers, self.job.request.views) = (constants.numbers, constants.views);
-        nodes
     }
 
-    /// Sets up the job for a single value whose inputs are all stored.
-    fn copy(&mut self, value: &'a Value, expression: &'a Expression) {
-        self.job.request.tree.copy_from(&expression.tree);
-        self.job.request.results.push(expression.tree.root());
-        self.job.request.views.extend_from_slice(&expression.constants.views);
-        expression.constants.numbers.iter().for_each(|&number| self.job.numbers.push(number));
-        expression.inputs.iter().for_each(|input| self.push_input(input));
-        self.results.push(value);
-    }
-
-    /// Sets up the job to write `source` into `region` of the graph's first member, which is
-    /// stored.
-    pub fn splice_write(&mut self, graph: &'a Graph, region: &Arc<View>, source: &Arc<Value>) {
-        let nodes = self.splice(graph, &vec![Liveness::Dead; graph.members().len()]);
-        let operand = nodes[graph.index_of(source).expect("the source is a root")];
-        let spread =
-            View::broadcast(&source.shape, &region.shape).expect("the shapes were checked");
-        let node =
-            Node::new(NodeKind::View, source.dtype, self.job.request.views.len(), &[operand]);
-        self.job.request.views.push(Arc::new(spread));
-        self.job.request.write =
-            Some(Write { region: Arc::clone(region), source: self.job.request.tree.push(node) });
-    }
-
-    /// Stores every result and does the write, or changes nothing. `donate` finds the inputs that the
-    /// last launch may overwrite. The returned lock must outlive any donated inputs.
-    #[inline(always)]
-    pub fn run(
-        &self,
-        device: Device,
-        ready: &ReadyPlan,
-        headroom: Headroom,
-        donate: impl Fn(&Plan) -> Option<Donation<'a>>,
-    ) -> Result<Option<RevivalLock>> {
-        let mut client = Results { values: &self.results, donate, donation: None };
-        run_plan(device, &self.job, ready, headroom, &mut client)?;
-        Ok(client.donation.map(Donation::into_revival_lock))
-    }
-
-    #[inline(always)]
-    fn push_input(&mut self, input: &'a Value) {
-        self.job.request.inputs.push(input.shape.clone());
-        self.job.inputs.push(input.buffer());
-    }
-}
-
-/// Stores every root, or changes nothing.
-pub fn attempt(roots: &[&Arc<Value>], extras: Extras, headroom: Headroom) -> Result<()> {
-    let device = roots[0].device;
-    // The usual case needs no graph: there is one root, and its inputs are stored and still held.
-    let is_kept = |input: &Arc<Value>| !input.is_pending() && Arc::strong_count(input) > 1;
-    if let [root] = roots
-        && let Some(expression) = root.expression()
-        && expression.inputs.iter().all(is_kept)
-    {
-        let mut evaluation = Evaluation::default();
-        evaluation.copy(root, &expression);
-        return evaluation.run(device, &evaluation.job.plan(device), headroom, |_| None).map(drop);
-    }
-
-    // Declared first, to be dropped after the graph.
-    let _revival_lock;
-    let graph = Graph::gather(roots);
-    let liveness = extras.liveness(&graph);
-    if !liveness.contains(&Liveness::Stored) {
-        return Ok(());
-    }
-    let mut evaluation = Evaluation::default();
-    evaluation.splice(&graph, &liveness);
-    _revival_lock = evaluation.run(device, &evaluation.job.plan(device), headroom, |plan| {
-        Donation::on(&graph, &liveness, &evaluation.results, plan)
-    })?;
-    mark_computed(&graph, &liveness);
-    Ok(())
-}
-
-/// Marks the live pending values that a kernel has just computed without storing them.
-#[inline(always)]
-pub fn mark_computed(graph: &Graph, liveness: &[Liveness]) {
-    for (member, &state) in graph.members().iter().zip(liveness) {
-        if state == Liveness::Live && member.is_pending() {
-            member.value.was_computed.store(true, Ordering::Relaxed);
+    /// Adds those of `values` that are pending, and can be had at once.
+    pub fn offer(&mut self, values: &[Weak<Value>]) {
+        for value in values.iter().filter_map(Weak::upgrade).filter(|value| value.is_pending()) {
+            // A plan that was interrupted would otherwise hold up all that comes after it.
+            if let Err(Obstacle::Unavailable(obstacle)) = self.add(&value) {
+                let _ = resume(&obstacle).map(|()| self.add(&value));
+            }
         }
     }
+
+    /// Runs the plan, and stores its results. After an error, every value can still be had, unless
+    /// it depends on a bad index.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        device: Device,
+        ready: Arc<ReadyPlan>,
+        flush: Flush,
+        headroom: Headroom,
+    ) -> Result<()> {
+        let plan = &ready.plan;
+        self.put_back_what_stays_pending(plan);
+        let mut execution = Execution::new(device, &ready, headroom)?;
+        match execution.run(&self.job, &ready) {
+            Ok(None) => {}
+            Ok(Some(BadIndex(take, bits))) => {
+                let error = self.job.request.bad_index(take, bits);
+                for id in self.ids() {
+                    if self[id].node == take && self[id].operation.is_some() {
+                        self[id].fail(&error);
+                    }
+                }
+                return Err(error);
+            }
+            Err(error) if execution.has_overwritten() => {
+                let (job, execution) = (std::mem::take(&mut self.job), Mutex::new(execution));
+                let suspension =
+                    Arc::new(Suspension { job, ready: Arc::clone(&ready), execution, flush });
+                self.finish(plan, |value, _, index| {
+                    value.release(State::Suspended(Arc::clone(&suspension), index))
+                });
+                return Err(error);
+            }
+            Err(error) => return Err(error),
+        }
+        if plan.copied_bytes > 0 {
+            device.count(|stats| stats.bytes_copied += plan.copied_bytes as u64);
+        }
+        if plan.checks_indices() {
+            self.note_checked_indices(plan);
+        }
+        self.finish(plan, |value, job, index| {
+            value.store(execution.result(job, &ready, index), (flush, plan.results[index].reason));
+        });
+        Ok(())
+    }
+
+    /// Other threads may use these values while the plan runs, since it changes none of their
+    /// inputs. A plan that checks indices keeps them, to tell them what it finds.
+    #[inline(always)]
+    fn put_back_what_stays_pending(&mut self, plan: &Plan) {
+        if self.job.request.held.is_empty() {
+            return;
+        }
+        for id in self.ids().rev() {
+            let member = &mut self[id];
+            if !member.is_held
+                || member.operation.is_none()
+                || plan.result_of(member.node).is_some()
+            {
+                continue;
+            }
+            let wasted = plan.waste.binary_search_by_key(&member.node, |&(node, _)| node);
+            let waste = member.waste.saturating_add(wasted.map_or(0, |index| plan.waste[index].1));
+            member.value.waste.store(waste, Ordering::Relaxed);
+            if !plan.checks_indices() {
+                member.put_back();
+            }
+            member.operands.clone().into_iter().for_each(|operand| self[operand].is_held = true);
+        }
+    }
+
+    fn note_checked_indices(&mut self, plan: &Plan) {
+        for id in self.ids() {
+            let member = &self[id];
+            let take = member.operation.as_ref().and_then(|operation| operation.as_take());
+            if let Some((_, indices, length)) =
+                take.filter(|_| plan.checked.binary_search(&member.node).is_ok())
+            {
+                indices.note_checked(length);
+            }
+            let may_fail = member.operation.as_ref().is_some_and(|operation| operation.may_fail());
+            member.value.may_fail.store(may_fail, Ordering::Relaxed);
+        }
+    }
+
+    /// Calls `keep` with each value that is a result and can still be reached.
+    #[inline(always)]
+    fn finish(&mut self, plan: &Plan, keep: impl Fn(&Value, &Job, usize)) {
+        for id in self.ids() {
+            let member = &self[id];
+            let is_reachable = member.is_held || member.is_asked;
+            match plan.result_of(member.node) {
+                _ if member.operation.is_none() => {}
+                Some(index) if is_reachable => {
+                    keep(&member.value, &self.job, index);
+                    self[id].operation = None;
+                }
+                _ if is_reachable => self[id].put_back(),
+                _ => self[id].settle(State::Discarded),
+            }
+        }
+    }
+}
+
+#[cold]
+fn wait_for(value: &Value) -> Result<()> {
+    value.inspect(|_| ());
+    resume(value)
+}
+
+/// Stores a value if its plan is suspended.
+fn resume(value: &Value) -> Result<()> {
+    let Some((suspension, index)) = value.suspension() else { return Ok(()) };
+    let (Suspension { job, ready, flush, .. }, mut execution) =
+        (&*suspension, suspension.execution.lock());
+    execution.run(job, ready)?;
+    value.store(execution.result(job, ready, index), (*flush, ready.plan.results[index].reason));
+    Ok(())
 }

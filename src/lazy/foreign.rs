@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use super::donation::has_one_holder;
-use super::evaluate::evaluate;
+use super::flush::evaluate;
 use super::reservation::MemoryReservation;
 use super::value::Value;
 use super::write::copy_of;
@@ -38,7 +37,7 @@ pub fn block_of(value: &Arc<Value>) -> Result<Handle> {
 /// Like `block_of`, but first copies the value if anyone else could see a change to it.
 pub fn sole_block_of(value: &mut Arc<Value>) -> Result<Handle> {
     evaluate(&[value])?;
-    if !has_one_holder(value) {
+    if !value.claim() {
         *value = copy_of(value)?;
     }
     Ok(value.buffer().block)

@@ -1,180 +1,344 @@
-//! A snapshot of some root values and of all the values that they read. Reference counts then tell
-//! which of those members anyone else still needs.
+//! Some values and all that they read, as one tree for the planner.
+//!
+//! A graph takes the operation out of each pending member, so no other thread can walk through it.
+//! Reference counts then tell for certain which members anyone outside the graph still holds.
 
-use std::mem;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::value::{Expression, Value};
+use super::value::{Detail, Failure, Operation, State, Term, Value};
+use crate::error::Error;
+use crate::exec::Job;
+use crate::ir::{Id, Literal, Op, Scalar, ids};
+use crate::plan::{Held, Hold, Indices, PAID};
+use crate::tree::{Node, NodeId, NodeKind, View};
 
-/// Up to this many members, searching them is quicker than hashing.
-const FEW_MEMBERS: usize = 16;
-/// A few iterations of a solver have about this many members. Reserving them avoids regrowth.
-const USUAL_MEMBERS: usize = 64;
+/// Up to this many members or views, searching them is quicker than hashing.
+const FEW: usize = 12;
 
-/// Holding a graph keeps all its storage alive, and shows other threads that it is being read.
+ids! {
+    /// A value in a graph. Its operands have smaller ids.
+    MemberId;
+}
+
 #[derive(Default)]
 pub struct Graph {
-    /// Inputs come before their readers.
-    members: SmallVec<[Member; 4]>,
-    /// The index of each member after the first `FEW_MEMBERS`.
-    indices: Option<HashMap<*const Value, usize>>,
+    pub job: Job,
+    members: SmallVec<[Member; 6]>,
+    /// The members and the view slots after the first few.
+    later_members: Option<HashMap<*const Value, MemberId>>,
+    later_views: Option<HashMap<Arc<View>, usize>>,
+    /// Whether the plan must serve any indices, whatever is known of the present ones.
+    pub distrusts_indices: bool,
 }
 
 pub struct Member {
     pub value: Arc<Value>,
-    /// `None` if the value was already stored when the snapshot was taken.
-    pub(super) expression: Option<Arc<Expression>>,
-    /// For each input slot of the expression, the index of the member that fills it.
-    pub inputs: SmallVec<[u32; 4]>,
-    /// How many times the value appears among the roots.
-    root_count: usize,
+    /// `None` if the value was stored already, or has been given its next state.
+    pub(super) operation: Option<Operation>,
+    pub node: NodeId,
+    pub operands: SmallVec<[MemberId; 3]>,
+    /// How many operands of other members it is.
+    readers: u32,
+    /// Whether its pending work adds up floats, which another plan might round differently.
+    may_vary: bool,
+    pub is_asked: bool,
+    /// Whether anyone outside the graph holds it.
+    pub is_held: bool,
+    /// Its own waste, or that of the work which it has taken over.
+    pub waste: usize,
 }
 
-/// The state of a member after an evaluation.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Liveness {
-    /// The evaluation computes and stores the member.
-    Stored,
-    /// The member stays as it is, and someone can still reach it.
-    Live,
-    /// No one can reach the member any more.
-    Dead,
+/// Why a value can't join a graph.
+pub enum Obstacle {
+    /// It depends on this value, which another graph has, or whose plan is suspended.
+    Unavailable(Arc<Value>),
+    Failed(Error),
 }
-
-pub type LivenessMap = SmallVec<[Liveness; 16]>;
 
 impl Member {
     #[inline(always)]
-    fn of(value: &Arc<Value>) -> Self {
+    fn new(value: Arc<Value>, operation: Option<Operation>) -> Self {
+        let (node, operands) = (NodeId::default(), SmallVec::new());
         Self {
-            value: Arc::clone(value),
-            expression: value.expression(),
-            inputs: SmallVec::new(),
-            root_count: 0,
+            value,
+            operation,
+            node,
+            operands,
+            readers: 0,
+            may_vary: false,
+            is_asked: false,
+            is_held: false,
+            waste: 0,
         }
     }
 
-    pub fn is_root(&self) -> bool {
-        self.root_count > 0
+    /// Gives the value a state other than `Busy`, and lets go of its operands.
+    #[inline(always)]
+    pub(super) fn settle(&mut self, state: State) {
+        self.value.release(state);
+        self.operation = None;
     }
 
-    pub fn is_pending(&self) -> bool {
-        self.expression.is_some()
-    }
-
-    /// Whether no other evaluation holds the expression (if pending), or no other value shares the
-    /// storage (if stored). The value and this member each hold the expression once.
-    pub fn is_unshared(&self) -> bool {
-        match &self.expression {
-            Some(expression) => Arc::strong_count(expression) <= 2,
-            None => Arc::strong_count(self.value.buffer()) == 1,
+    /// Makes the value pending again, if the graph still has its operation.
+    #[inline(always)]
+    pub fn put_back(&mut self) {
+        if let Some(operation) = self.operation.take() {
+            self.value.release(State::Pending(operation));
         }
+    }
+
+    /// Gives up on a value that depends on a bad index. Its first operand has failed first, if at all.
+    pub fn fail(&mut self, error: &Error) {
+        let first = self.operation.iter().flat_map(Operation::values).next();
+        let earlier = first.filter(|_| self.value.is_assigned.load(Ordering::Relaxed));
+        let earlier =
+            earlier.and_then(|old| old.failure().map_or(Some(Arc::clone(old)), |own| own.earlier));
+        self.settle(State::Failed(Failure { error: error.clone(), earlier }));
+    }
+}
+
+impl Drop for Member {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.put_back();
     }
 }
 
 impl Graph {
-    #[inline(always)]
-    pub fn gather(roots: &[&Arc<Value>]) -> Self {
-        let mut graph = Self::default();
-        for root in roots {
-            let index = graph.index_of(root).unwrap_or_else(|| graph.descend(root));
-            graph.members[index].root_count += 1;
+    /// Adds a value after all that it reads, without recursion.
+    pub fn add(&mut self, root: &Arc<Value>) -> Result<MemberId, Obstacle> {
+        if let Some(known) = self.find(root) {
+            return Ok(known);
         }
-        graph
-    }
-
-    /// Adds a new value after all its new inputs, without recursion.
-    fn descend(&mut self, value: &Arc<Value>) -> usize {
-        let mut path = SmallVec::<[Member; 16]>::new();
-        let mut current = Member::of(value);
+        let mut path = SmallVec::<[Member; 4]>::new();
+        let mut next = Arc::clone(root);
         loop {
-            let inputs =
-                current.expression.as_ref().map_or(&[][..], |expression| &expression.inputs);
-            let Some(input) = inputs.get(current.inputs.len()) else {
-                let index = self.push(current);
-                let Some(reader) = path.pop() else { return index };
-                current = reader;
-                current.inputs.push(index as u32);
-                continue;
-            };
-            if let Some(index) = self.index_of(input) {
-                current.inputs.push(index as u32);
-            } else if input.is_pending() {
-                let deeper = Member::of(input);
-                path.push(mem::replace(&mut current, deeper));
-            } else {
-                current.inputs.push(self.push(Member::of(input)) as u32);
+            match if next.is_pending() { next.take() } else { State::Stored(None) } {
+                State::Pending(operation) => path.push(Member::new(next, Some(operation))),
+                State::Stored(_) => {
+                    let id = self.push(Member::new(next, None));
+                    let Some(reader) = path.last_mut() else { return Ok(id) };
+                    reader.operands.push(id);
+                }
+                State::Failed(Failure { error, .. }) => {
+                    path.iter_mut().rev().for_each(|member| member.fail(&error));
+                    return Err(Obstacle::Failed(error));
+                }
+                _ => return Err(Obstacle::Unavailable(next)),
             }
+            next = loop {
+                let member = path.last_mut().expect("the root is on the path");
+                let unseen =
+                    member.operation.iter().flat_map(Operation::values).nth(member.operands.len());
+                let id = match unseen.map(|operand| (self.find(operand), operand)) {
+                    Some((Some(known), _)) => known,
+                    Some((None, operand)) => break Arc::clone(operand),
+                    None => self.push(path.pop().expect("it was just looked at")),
+                };
+                match path.last_mut() {
+                    Some(reader) => reader.operands.push(id),
+                    None => return Ok(id),
+                }
+            };
         }
     }
 
     #[inline(always)]
-    fn push(&mut self, member: Member) -> usize {
-        let index = self.members.len();
-        if index >= FEW_MEMBERS {
-            let new_map = || HashMap::with_capacity(USUAL_MEMBERS);
-            self.indices.get_or_insert_with(new_map).insert(Arc::as_ptr(&member.value), index);
-        } else if index == self.members.inline_size() {
-            self.members.reserve(USUAL_MEMBERS - index);
+    fn find(&self, value: &Arc<Value>) -> Option<MemberId> {
+        // A member has the graph's own reference too.
+        if Arc::strong_count(value) == 1 {
+            return None;
+        }
+        let first = self.members.iter().take(FEW).position(|own| Arc::ptr_eq(&own.value, value));
+        first
+            .map(MemberId::at)
+            .or_else(|| self.later_members.as_ref()?.get(&Arc::as_ptr(value)).copied())
+    }
+
+    #[inline(always)]
+    fn push(&mut self, mut member: Member) -> MemberId {
+        for &operand in &member.operands {
+            self[operand].readers += 1;
+            member.may_vary |= self[operand].may_vary;
+        }
+        member.may_vary |= member.operation.as_ref().is_some_and(|own| {
+            !matches!(own.kind, NodeKind::Apply(_) | NodeKind::View)
+                && !member.value.dtype.is_integer()
+        });
+        member.node = match &member.operation {
+            Some(operation) => self.push_operation(&member, operation),
+            None => {
+                let Job { request, inputs, .. } = &mut self.job;
+                request.inputs.push(member.value.shape.clone());
+                inputs.push(Arc::clone(member.value.buffer()));
+                request.tree.push_new(Node::new(
+                    NodeKind::Input,
+                    member.value.dtype,
+                    inputs.len() - 1,
+                    &[],
+                ))
+            }
+        };
+        let id = MemberId::at(self.members.len());
+        if id.index() >= FEW {
+            self.later_members.get_or_insert_default().insert(Arc::as_ptr(&member.value), id);
         }
         self.members.push(member);
-        index
+        id
     }
 
-    pub fn index_of(&self, value: &Arc<Value>) -> Option<usize> {
-        let among_first = self
-            .members
-            .iter()
-            .take(FEW_MEMBERS)
-            .position(|member| Arc::ptr_eq(&member.value, value));
-        among_first.or_else(|| self.indices.as_ref()?.get(&Arc::as_ptr(value)).copied())
-    }
-
-    pub fn members(&self) -> &[Member] {
-        &self.members
-    }
-
-    /// The liveness of each member if the pending roots are stored, and with them each pending
-    /// value that would stay live and whose index `also_store` accepts.
     #[inline(always)]
-    pub fn liveness(&self, also_store: impl Fn(usize) -> bool) -> LivenessMap {
-        self.find_liveness(true, |index| self.members[index].is_root() || also_store(index))
-    }
-
-    /// Like `liveness`, but supposes that the caller drops one handle to each root. Only `store`
-    /// decides what is stored.
-    pub fn liveness_without_roots(&self, store: impl Fn(usize) -> bool) -> LivenessMap {
-        self.find_liveness(false, store)
-    }
-
-    /// A value is reachable while it has a holder besides this graph and the expressions that are
-    /// going away. Readers are visited before their inputs, so a thread that is walking from a
-    /// reader down to an input is always seen holding one of the two.
-    #[inline(always)]
-    fn find_liveness(&self, keeps_roots: bool, store: impl Fn(usize) -> bool) -> LivenessMap {
-        let mut liveness = LivenessMap::from_elem(Liveness::Dead, self.members.len());
-        let mut departing_holders = SmallVec::<[usize; 8]>::from_elem(1, self.members.len());
-        for (index, member) in self.members.iter().enumerate().rev() {
-            let is_reachable = (keeps_roots && member.is_root())
-                || Arc::strong_count(&member.value) > departing_holders[index] + member.root_count;
-
-            liveness[index] = match is_reachable {
-                true if member.is_pending() && store(index) => Liveness::Stored,
-                true => Liveness::Live,
-                false => Liveness::Dead,
+    fn push_operation(&mut self, member: &Member, operation: &Operation) -> NodeId {
+        let (mut nodes, mut values) = ([NodeId::default(); 3], member.operands.iter());
+        for (node, term) in nodes.iter_mut().zip(&operation.operands) {
+            *node = match *term {
+                Term::Value(_) => self[*values.next().expect("each value is a member")].node,
+                Term::Number(number) => self.push_number(number),
             };
-            // Reference counts are relaxed loads. Each fence makes all that a former holder did
-            // before dropping its reference happen before what follows.
-            fence(Ordering::Acquire);
-            if liveness[index] != Liveness::Live && member.is_pending() && member.is_unshared() {
-                member.inputs.iter().for_each(|&input| departing_holders[input as usize] += 1);
-            }
-            fence(Ordering::Acquire);
         }
-        liveness
+        let views = self.job.request.views.len();
+        let slot = match &operation.detail {
+            Detail::None => 0,
+            Detail::View(view) => self.view_slot(view),
+            Detail::Axes(axes) => axes.slot(),
+        };
+        let node =
+            Node::new(operation.kind, member.value.dtype, slot, &nodes[..operation.operands.len()]);
+        let request = &mut self.job.request;
+        let len = request.tree.len();
+        let id = if request.views.len() > views {
+            request.tree.push_new(node)
+        } else {
+            request.tree.push(node)
+        };
+        if operation.as_take().is_some() && request.tree.len() > len {
+            let indices =
+                if self.distrusts_indices { Some(Indices::Unchecked) } else { operation.indices() };
+            // What a check finds must still hold when the indices are next read.
+            let is_unchecked = indices == Some(Indices::Unchecked);
+            request.takes.extend(indices.map(|indices| (id, indices)));
+            if let Some(&own) =
+                member.operands.last().filter(|&&own| is_unchecked && self[own].may_vary)
+            {
+                self.ask(own);
+            }
+        }
+        id
+    }
+
+    /// Kernels take only real numbers, so a complex one is made from two. Numbers never merge by
+    /// value, or `a*2 + b*2` and `a*2 + b*3` would be two kernels.
+    #[inline(always)]
+    fn push_number(&mut self, number: Literal) -> NodeId {
+        let Job { request, numbers, .. } = &mut self.job;
+        let mut push = |scalar: Scalar| {
+            numbers.push(scalar);
+            request.tree.push_new(Node::new(NodeKind::Number, scalar.dtype, numbers.len() - 1, &[]))
+        };
+        let [re, im] = number.scalars();
+        if !number.dtype.is_complex() {
+            return push(re);
+        }
+        let parts = [push(re), push(im)];
+        request.tree.push_new(Node::apply(Op::Complex, number.dtype, &parts))
+    }
+
+    /// Equal views share a slot, so that their nodes are equal too.
+    fn view_slot(&mut self, view: &Arc<View>) -> usize {
+        let views = &mut self.job.request.views;
+        let slot = match views.iter().take(FEW).position(|known| known == view) {
+            Some(slot) => slot,
+            None if views.len() < FEW => views.len(),
+            None => *self
+                .later_views
+                .get_or_insert_default()
+                .entry(Arc::clone(view))
+                .or_insert(views.len()),
+        };
+        if slot == views.len() {
+            views.push(Arc::clone(view));
+        }
+        slot
+    }
+
+    #[inline(always)]
+    pub fn ask(&mut self, id: MemberId) {
+        if !std::mem::replace(&mut self[id].is_asked, true) {
+            self.job.request.asked.push(self.members[id.index()].node);
+        }
+    }
+
+    /// Tells the request which members are held from outside, and which inputs are donated. The
+    /// caller must have dropped every handle that is not its user's.
+    #[inline(always)]
+    pub fn find_holders(&mut self, hold_on: impl Fn(MemberId, &Value) -> Hold) {
+        let may_donate = !self.has_unchecked_indices();
+        let mut times = None;
+        for index in 0..self.members.len() {
+            let (earlier, [member, ..]) = self.members.split_at_mut(index) else { unreachable!() };
+            let (value, request) = (&member.value, &mut self.job.request);
+            member.is_held = Arc::strong_count(value) > 1 + member.readers as usize;
+            // As in `Value::claim`.
+            fence(Ordering::Acquire);
+            if member.operation.is_none() {
+                // The job has the buffer too.
+                if may_donate && !member.is_held && Arc::strong_count(value.buffer()) == 2 {
+                    fence(Ordering::Acquire);
+                    request.donated.push(member.node);
+                }
+                continue;
+            }
+            let operands = member.operands.iter().map(|operand| &earlier[operand.index()]);
+            let taken_over =
+                operands.filter(|own| !own.is_held && own.value.bytes >= value.bytes / 2);
+            member.waste = taken_over
+                .map(|own| own.waste)
+                .fold(value.waste.load(Ordering::Relaxed), usize::max);
+            if member.is_held && !member.is_asked {
+                let Member { value, node, waste, .. } = &self.members[index];
+                let mut is_read_outside = || {
+                    let made = self.members.iter().map(|own| own.value.stamp.made());
+                    !times
+                        .get_or_insert_with(|| HashSet::from_iter(made))
+                        .contains(&value.stamp.read())
+                };
+                let hold = match hold_on(MemberId::at(index), value) {
+                    Hold::Unknown if is_read_outside() => Hold::Shared,
+                    hold => hold,
+                };
+                request.held.push(Held { node: *node, hold, has_paid: *waste >= PAID });
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_unchecked_indices(&self) -> bool {
+        self.job.request.takes.iter().any(|(_, indices)| *indices == Indices::Unchecked)
+    }
+
+    #[inline(always)]
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = MemberId> + use<> {
+        (0..self.members.len()).map(MemberId::at)
+    }
+}
+
+impl Index<MemberId> for Graph {
+    type Output = Member;
+
+    #[inline(always)]
+    fn index(&self, id: MemberId) -> &Member {
+        &self.members[id.index()]
+    }
+}
+
+impl IndexMut<MemberId> for Graph {
+    #[inline(always)]
+    fn index_mut(&mut self, id: MemberId) -> &mut Member {
+        &mut self.members[id.index()]
     }
 }

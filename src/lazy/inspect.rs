@@ -2,15 +2,37 @@
 
 use std::sync::Arc;
 
-use super::evaluation::Evaluation;
+use super::flush::{Demand, Flush};
 use super::graph::Graph;
-use super::value::Value;
+use super::value::{State, Value};
+use crate::device::Headroom;
+use crate::error::Result;
 use crate::exec::{describe_plan, describe_tree};
+use crate::plan::{self, Reason};
 
-pub fn tree(value: &Arc<Value>) -> String {
-    describe_tree(&Evaluation::preview(&Graph::gather(&[value])).job)
+/// The graph that evaluating `value` would gather.
+pub(super) fn preview(value: &Arc<Value>) -> Result<Graph> {
+    let mut graph = Graph::default();
+    Demand::of(&[value]).gather(&mut graph, &[], Headroom::Keep)?;
+    Ok(graph)
 }
 
-pub fn explain(value: &Arc<Value>) -> String {
-    describe_plan(&Evaluation::preview(&Graph::gather(&[value])).job, value.device)
+pub fn tree(value: &Arc<Value>) -> Result<String> {
+    Ok(describe_tree(&preview(value)?.job))
+}
+
+/// The plan, and then why each input that no one asked for was stored.
+pub fn explain(value: &Arc<Value>) -> Result<String> {
+    let graph = preview(value)?;
+    let plan = plan::plan(&graph.job.request, value.device.limits());
+    let mut text = describe_plan(&graph.job, &plan, value.device);
+    let inputs = graph.ids().map(|id| &graph[id]).filter(|member| member.operation.is_none());
+    for (slot, input) in inputs.enumerate() {
+        if let State::Stored(Some((flush, reason))) = input.value.take()
+            && (flush, reason) != (Flush::Asked, Reason::Asked)
+        {
+            text += &format!("array {slot} was stored when {flush}: {reason}\n");
+        }
+    }
+    Ok(text)
 }

@@ -1,44 +1,39 @@
-//! Values, which are stored or pending, and the policy that decides when pending work runs and
-//! what it stores. Nothing here knows an element's Rust type.
+//! Values, which are stored or pending, and what decides when pending work runs. Nothing here knows
+//! an element's Rust type.
+//!
+//! Building a value only records it, in its thread's `trace`. Work runs in a *flush*, for one of the
+//! reasons in [`Flush`]. A flush takes a `graph` of the values concerned, and the planner decides
+//! which of them to store.
 
-mod bounds;
-mod broadcast;
 mod build;
 #[cfg(feature = "cli")]
 mod candidate;
-mod chains;
-mod donation;
-mod evaluate;
 mod evaluation;
-mod extras;
-mod footprint;
+mod flush;
 #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
 pub mod foreign;
 mod graph;
+mod indices;
 mod inspect;
-mod memory_pressure;
-mod pending_indices;
-mod pending_list;
-mod readers;
+mod loops;
 mod reservation;
 mod source;
+mod trace;
 mod transfer;
+mod unread_indices;
 mod value;
-mod weak_list;
 mod write;
 
-pub use build::{apply, full, matmul, reduce, scan, view, viewed};
+pub use build::{apply, full, join, matmul, reduce, scan, view, viewed};
 #[cfg(feature = "cli")]
 pub use candidate::Candidate;
-pub use donation::has_one_holder;
-pub use evaluate::evaluate;
+pub use flush::{evaluate, with_memory_retry};
 pub use inspect::{explain, tree};
-pub use memory_pressure::with_memory_retry;
-pub use pending_indices::{before_bad_index, check_indices, mark_update, with_indices_of};
 pub use reservation::{MemoryReservation, compute_at, take_owner, would_inherit};
 pub use source::source;
 #[cfg(test)]
 pub use source::source_within;
 pub use transfer::{download, reinterpret, upload};
-pub use value::{Term, Value};
-pub use write::{copy_of, unfilled_like, write};
+pub use unread_indices::{before_bad_index, check_indices, with_indices_of};
+pub use value::{Term, Terms, Value};
+pub use write::{copy_of, unfilled_like, write, write_now};

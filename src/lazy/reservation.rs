@@ -3,19 +3,15 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::donation::{Donation, has_one_holder};
-use super::evaluate::evaluate;
-use super::evaluation::Evaluation;
-use super::extras::Extras;
-use super::graph::Graph;
-use super::memory_pressure::with_memory_retry;
+use super::flush::{before_storing, evaluate, with_memory_retry};
+use super::inspect::preview;
 use super::value::Value;
 use super::write::compute_into;
 use crate::backend::Handle;
 use crate::device::{Buffer, Device, Owner};
 use crate::error::Result;
 use crate::ir::{DType, Shape};
-use crate::plan::BufferRef;
+use crate::plan::Home;
 
 /// A future value that already counts against its device's memory limit, but has no storage yet.
 pub struct MemoryReservation {
@@ -27,6 +23,7 @@ pub struct MemoryReservation {
 
 impl MemoryReservation {
     pub fn new(device: Device, dtype: DType, shape: Shape) -> Result<Self> {
+        before_storing(device, shape.count().saturating_mul(dtype.size()));
         let buffer =
             with_memory_retry(device, |headroom| device.admit(dtype, shape.count(), headroom))?;
         Ok(Self { device, dtype, shape, buffer })
@@ -47,25 +44,19 @@ impl MemoryReservation {
 pub fn take_owner<O: Any>(value: &Arc<Value>) -> Result<Option<(Handle, Box<O>)>> {
     evaluate(&[value])?;
     let buffer = value.buffer();
-    let is_free = has_one_holder(value) && buffer.is_owned_by::<O>();
+    let is_free = value.claim() && buffer.is_owned_by::<O>();
     let owner = is_free.then(|| buffer.replace_owner(Box::new(()))).flatten();
     Ok(owner.and_then(|owner| Some((buffer.block, owner.downcast().ok()?))))
 }
 
 /// Whether evaluating `value`, which is pending, would leave it in a block that an `O` owns.
 pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
-    let (graph, mut evaluation) = (Graph::gather(&[value]), Evaluation::default());
-    let liveness = Extras::Recomputed.liveness(&graph);
-    evaluation.splice(&graph, &liveness);
-    let plan = &evaluation.job.plan(value.device).plan;
-    let inherited = match plan.results.last() {
-        Some(&Some(BufferRef::Input(slot))) => Some(Arc::clone(evaluation.job.inputs[slot])),
-        _ if plan.checks_indices => None,
-        _ => Donation::on(&graph, &liveness, &evaluation.results, plan).and_then(|donation| {
-            donation.buffers().find_map(|(dtype, buffer)| (dtype == value.dtype).then_some(buffer))
-        }),
-    };
-    inherited.is_some_and(|buffer| buffer.is_owned_by::<O>())
+    let Ok(graph) = preview(value) else { return false };
+    let plan = &graph.job.plan(value.device).plan;
+    let result =
+        plan.result_of(graph.job.request.asked[0]).and_then(|own| plan.results[own].buffer);
+    let home = result.map(|buffer| plan.memory.home(buffer));
+    matches!(home, Some(Home::Input(slot)) if graph.job.inputs[slot].is_owned_by::<O>())
 }
 
 /// Computes `value`, which must not be empty, into `block`. `value` itself stays pending.
@@ -75,5 +66,5 @@ pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
 pub unsafe fn compute_at(value: &Arc<Value>, block: Handle) -> Result<()> {
     let reservation = MemoryReservation::new(value.device, value.dtype, value.shape.clone())?;
     // SAFETY: the caller vouches for the block, and the target does not outlive this call.
-    compute_into(&unsafe { reservation.fill(block, Box::new(())) }, value)
+    compute_into(unsafe { reservation.fill(block, Box::new(())) }, value).map(drop)
 }

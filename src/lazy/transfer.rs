@@ -3,8 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::evaluate::evaluate;
-use super::memory_pressure::with_memory_retry;
+use super::flush::{before_storing, evaluate, with_memory_retry};
 use super::value::Value;
 use crate::device::Device;
 use crate::error::Result;
@@ -13,6 +12,7 @@ use crate::ir::{DType, Shape};
 /// A stored value that holds `data`, the row-major bytes of its elements.
 pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result<Arc<Value>> {
     assert_eq!(data.len(), shape.count() * dtype.size());
+    before_storing(device, data.len());
     let buffer =
         with_memory_retry(device, |headroom| device.allocate(dtype, shape.count(), headroom))?;
     if !data.is_empty() {
@@ -20,7 +20,9 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
         unsafe { device.pinned().upload(device.backend(), buffer.block, data) }?;
         device.count(|stats| stats.bytes_copied += data.len() as u64);
     }
-    Ok(Value::stored(device, dtype, shape, Arc::new(buffer)))
+    let value = Value::stored(device, dtype, shape, Arc::new(buffer));
+    value.note_elements(data);
+    Ok(value)
 }
 
 /// Evaluates `value`, and copies the elements at these row-major positions.
@@ -36,7 +38,10 @@ pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8
     if bytes > 0 {
         // SAFETY: the range is within the value, and the caller vouches for `out`.
         unsafe { device.pinned().download(device.backend(), buffer.block, offset, out, bytes) }?;
-        device.count(|stats| stats.bytes_copied += bytes as u64);
+        device.count(|stats| {
+            stats.waits += 1;
+            stats.bytes_copied += bytes as u64;
+        });
     }
     Ok(())
 }

@@ -1,18 +1,23 @@
-//! A value on a device: either stored, or a pending expression over other values. A value is
-//! modified only when it has a single holder.
+//! A value on a device: either stored, or one pending operation on other values. A value is modified
+//! only when it has a single holder.
 
+use std::mem;
 use std::panic::RefUnwindSafe;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
-use super::footprint::Footprint;
-use super::weak_list::WeakList;
+use super::evaluation::Suspension;
+use super::flush::Flush;
+use super::indices::KnownIndices;
+use super::trace::Stamp;
 use crate::device::{Buffer, Device};
-use crate::ir::{DType, Literal, Scalar, Shape};
-use crate::tree::{MovedSlots, NodeKind, Tree, View};
+use crate::error::Error;
+use crate::ir::{DType, Literal, Shape};
+use crate::plan::Reason;
+use crate::tree::{Map, NodeKind, ReducedAxes, View};
 
 pub struct Value {
     pub device: Device,
@@ -20,30 +25,66 @@ pub struct Value {
     pub shape: Shape,
     /// The size of the value once stored, saturating at `usize::MAX`.
     pub bytes: usize,
-    /// Whether the value's last operation is a reduction or a matmul.
-    pub(super) is_reduction: bool,
-    pub(super) is_matmul: bool,
-    /// Set once, under the lock of `pending`, and read without it.
+    /// Set once, and read without a lock.
     storage: OnceLock<Arc<Buffer>>,
-    /// The expression that computes the value. It is dropped when `storage` is set.
-    pending: Mutex<Option<Arc<Expression>>>,
-    /// Size estimate of the original expression. Stale once the value is stored.
-    footprint: Footprint,
-    /// Whether a kernel has computed this value as an intermediate, without storing it.
-    pub(super) was_computed: AtomicBool,
-    /// Whether a compound assignment made this value and kept the old one as its first operand.
-    pub(super) is_update: AtomicBool,
-    /// The smaller pending values that read this one. A write can store them to avoid a copy.
-    pub(super) readers: WeakList<Value>,
+    state: Mutex<State>,
+    /// Wakes the threads that wait while the state is `Busy`.
+    released: Condvar,
+    pub(super) stamp: Stamp,
+    /// The time that plans have spent computing the value without storing it, as in `Plan::waste`.
+    pub(super) waste: AtomicUsize,
+    /// Whether its pending work may have a `take` with a bad index.
+    pub(super) may_fail: AtomicBool,
+    /// Whether a compound assignment made it, from the old value in its first operand.
+    pub(super) is_assigned: AtomicBool,
+    pub(super) known: KnownIndices,
 }
 
-/// An operand of a new node.
+pub(super) enum State {
+    /// With why it was stored, if it was ever pending.
+    Stored(Option<(Flush, Reason)>),
+    Pending(Operation),
+    /// A graph has taken the operation. No other thread can reach the operands through this value.
+    Busy,
+    /// It is the result at this index of a plan that the driver has interrupted.
+    Suspended(Arc<Suspension>, usize),
+    /// It depends on a bad index, so it has let go of its operands.
+    Failed(Failure),
+    /// No one held it, and its inputs may have been overwritten. Only a trace can still find it.
+    Discarded,
+}
+
+#[derive(Clone)]
+pub(super) struct Failure {
+    pub error: Error,
+    /// The array's value before the compound assignments that failed.
+    pub earlier: Option<Arc<Value>>,
+}
+
+pub(super) struct Operation {
+    pub kind: NodeKind,
+    pub detail: Detail,
+    pub operands: Terms,
+}
+
+/// What an operation needs besides its kind.
+pub(super) enum Detail {
+    None,
+    View(Arc<View>),
+    Axes(ReducedAxes),
+}
+
+/// An operand of an operation.
 pub enum Term {
     Value(Arc<Value>),
     Number(Literal),
 }
 
+/// Few operations have a third operand, and a flush moves each operation twice.
+pub type Terms = SmallVec<[Term; 2]>;
+
 impl Term {
+    #[inline]
     pub fn value(&self) -> Option<&Arc<Value>> {
         match self {
             Self::Value(value) => Some(value),
@@ -52,28 +93,7 @@ impl Term {
     }
 }
 
-/// The exclusive right to store a pending value. Threads that want the expression block on it.
-pub(super) struct StoreLock<'a> {
-    value: &'a Value,
-    pending: MutexGuard<'a, Option<Arc<Expression>>>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Expression {
-    pub tree: Tree,
-    pub constants: Constants,
-    /// The values in the tree's input slots. Pending inputs are spliced in at evaluation.
-    pub inputs: SmallVec<[Arc<Value>; 4]>,
-}
-
-/// The numbers and views that a tree's slots refer to.
-#[derive(Clone, Default)]
-pub(super) struct Constants {
-    pub numbers: SmallVec<[Scalar; 2]>,
-    pub views: Vec<Arc<View>>,
-}
-
-// Nothing can panic between setting `storage` and clearing `pending`.
+// Nothing can panic while the state is locked, and a graph puts back what it took when it is dropped.
 impl RefUnwindSafe for Value {}
 
 impl Value {
@@ -83,49 +103,26 @@ impl Value {
         shape: Shape,
         buffer: Arc<Buffer>,
     ) -> Arc<Self> {
-        Self::new(device, dtype, shape, buffer.into(), None, Footprint::default())
+        let value = Self::new(device, dtype, shape, State::Stored(None));
+        Arc::new(Self { storage: buffer.into(), stamp: Stamp::of_stored(device), ..value })
     }
 
     #[inline(always)]
-    pub(super) fn pending(
-        device: Device,
-        dtype: DType,
-        shape: Shape,
-        expression: Arc<Expression>,
-        footprint: Footprint,
-    ) -> Arc<Self> {
-        Self::new(device, dtype, shape, OnceLock::new(), Some(expression), footprint)
-    }
-
-    #[inline(always)]
-    fn new(
-        device: Device,
-        dtype: DType,
-        shape: Shape,
-        storage: OnceLock<Arc<Buffer>>,
-        pending: Option<Arc<Expression>>,
-        footprint: Footprint,
-    ) -> Arc<Self> {
-        let last = pending.as_deref().map(|Expression { tree, .. }| tree[tree.root()].kind);
-        let is_matmul = matches!(last, Some(NodeKind::Matmul(_)));
-        let is_reduction = is_matmul || matches!(last, Some(NodeKind::Reduce(_)));
-        let (pending, was_computed) = (Mutex::new(pending), AtomicBool::new(false));
-        let bytes = shape.count().saturating_mul(dtype.size());
-        let readers = WeakList::default();
-        Arc::new(Self {
+    pub(super) fn new(device: Device, dtype: DType, shape: Shape, state: State) -> Self {
+        Self {
             device,
             dtype,
+            bytes: shape.count().saturating_mul(dtype.size()),
             shape,
-            bytes,
-            is_reduction,
-            is_matmul,
-            storage,
-            pending,
-            footprint,
-            was_computed,
-            is_update: AtomicBool::new(false),
-            readers,
-        })
+            storage: OnceLock::new(),
+            state: Mutex::new(state),
+            released: Condvar::new(),
+            stamp: Stamp::default(),
+            waste: AtomicUsize::new(0),
+            may_fail: AtomicBool::new(false),
+            is_assigned: AtomicBool::new(false),
+            known: KnownIndices::default(),
+        }
     }
 
     #[inline]
@@ -133,10 +130,23 @@ impl Value {
         self.storage.get().is_none()
     }
 
+    /// The values that its pending operation reads.
+    #[inline(always)]
+    pub(super) fn operands(&mut self) -> impl Iterator<Item = &Arc<Value>> {
+        let operation =
+            if let State::Pending(own) = self.state.get_mut() { Some(&*own) } else { None };
+        operation.into_iter().flat_map(Operation::values)
+    }
+
     /// Whether evaluating this value may fail on a bad index.
     #[inline]
-    pub fn has_pending_take(&self) -> bool {
-        self.footprint.has_take && self.is_pending()
+    pub fn may_fail(&self) -> bool {
+        self.may_fail.load(Ordering::Relaxed) && self.is_pending()
+    }
+
+    /// Notes that a compound assignment made this value.
+    pub fn mark_assigned(&self) {
+        self.is_assigned.store(true, Ordering::Relaxed);
     }
 
     /// The value's storage. Panics if the value is still pending.
@@ -145,81 +155,87 @@ impl Value {
         self.storage.get().expect("the value has been evaluated")
     }
 
-    /// The pending expression, or `None` once the value is stored.
-    pub(super) fn expression(&self) -> Option<Arc<Expression>> {
-        if self.is_pending() { self.pending.lock().clone() } else { None }
+    /// Whether the value is stored, and the caller's handle is the only way to its storage. If so,
+    /// the caller may change its elements.
+    pub fn claim(self: &Arc<Self>) -> bool {
+        let is_only_value = Arc::strong_count(self) == 1 && !self.is_pending();
+        // Reference counts are relaxed loads. Each fence makes all that a former holder did before
+        // dropping its reference happen before what follows.
+        fence(Ordering::Acquire);
+        let is_only_holder = is_only_value && Arc::strong_count(self.buffer()) == 1;
+        fence(Ordering::Acquire);
+        if is_only_holder {
+            self.known.forget();
+        }
+        is_only_holder
     }
 
-    pub(super) fn footprint(&self) -> Footprint {
-        if self.is_pending() { self.footprint } else { Footprint::of_array(self.bytes) }
-    }
-
-    /// Takes the expression of a pending value that has no other holder. Otherwise returns the
-    /// value.
+    /// Takes the operation of a pending value, which leaves it `Busy`. Otherwise returns a copy of
+    /// the state.
     #[inline(always)]
-    pub(super) fn into_expression(self: Arc<Self>) -> Result<Arc<Expression>, Arc<Self>> {
-        let mut value = Arc::try_unwrap(self)?;
-        value.pending.get_mut().take().ok_or_else(|| Arc::new(value))
+    pub(super) fn take(&self) -> State {
+        let mut state = self.state.lock();
+        match &*state {
+            State::Pending(_) | State::Busy => mem::replace(&mut state, State::Busy),
+            State::Stored(cause) => State::Stored(*cause),
+            State::Suspended(suspension, index) => State::Suspended(Arc::clone(suspension), *index),
+            State::Failed(failure) => State::Failed(failure.clone()),
+            State::Discarded => State::Discarded,
+        }
     }
 
-    /// Locks the value in order to store it. Returns `None` if it is stored already.
-    pub(super) fn lock_for_store(&self) -> Option<StoreLock<'_>> {
-        StoreLock::of(self, self.pending.lock())
+    #[inline(always)]
+    pub(super) fn release(&self, state: State) {
+        let _former = mem::replace(&mut *self.state.lock(), state);
+        self.released.notify_all();
     }
 
-    /// Like `lock_for_store`, but also returns `None` if another thread holds the lock.
-    pub(super) fn try_lock_for_store(&self) -> Option<StoreLock<'_>> {
-        StoreLock::of(self, self.pending.try_lock()?)
+    pub(super) fn store(&self, buffer: Arc<Buffer>, cause: (Flush, Reason)) {
+        self.storage.get_or_init(|| buffer);
+        self.release(State::Stored(Some(cause)));
+    }
+
+    pub(super) fn failure(&self) -> Option<Failure> {
+        if let State::Failed(failure) = &*self.state.lock() { Some(failure.clone()) } else { None }
+    }
+
+    pub(super) fn suspension(&self) -> Option<(Arc<Suspension>, usize)> {
+        match &*self.state.lock() {
+            State::Suspended(suspension, index) => Some((Arc::clone(suspension), *index)),
+            _ => None,
+        }
+    }
+
+    /// Looks at the state, once no graph has it. The caller must have no graph of its own.
+    pub(super) fn inspect<R>(&self, look: impl FnOnce(&State) -> R) -> R {
+        let mut state = self.state.lock();
+        self.released.wait_while(&mut state, |state| matches!(state, State::Busy));
+        look(&state)
     }
 }
 
-impl<'a> StoreLock<'a> {
-    fn of(value: &'a Value, pending: MutexGuard<'a, Option<Arc<Expression>>>) -> Option<Self> {
-        pending.is_some().then_some(Self { value, pending })
-    }
-
-    pub fn store(mut self, buffer: Arc<Buffer>) {
-        self.value.storage.get_or_init(|| buffer);
-        *self.pending = None;
-    }
-}
-
-impl Expression {
-    pub fn cost(&self) -> u32 {
-        self.tree.nodes().map(|(_, node)| node.cost(&self.constants.views)).sum()
-    }
-}
-
-impl Constants {
-    /// Appends the constants of `other`, and returns their new slots.
+impl Operation {
     #[inline]
-    pub fn append(&mut self, other: &Self) -> MovedSlots {
-        let mut moved =
-            MovedSlots { first_number: self.numbers.len() as u32, views: SmallVec::new() };
-        other.numbers.iter().for_each(|&number| self.numbers.push(number));
-        other.views.iter().for_each(|view| moved.views.push(self.view_slot(view) as u32));
-        moved
+    pub fn map(&self) -> Option<&Map> {
+        if let Detail::View(view) = &self.detail { Some(&view.map) } else { None }
     }
 
-    /// Equal views share a slot, so that their nodes are equal too.
-    pub fn view_slot(&mut self, view: &Arc<View>) -> usize {
-        self.views.iter().position(|known| known == view).unwrap_or_else(|| {
-            self.views.push(Arc::clone(view));
-            self.views.len() - 1
-        })
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = &Arc<Value>> {
+        self.operands.iter().filter_map(Term::value)
     }
 }
 
 /// Unlinks chains of values in a loop, so that no length of chain overflows the stack.
-impl Drop for Expression {
+impl Drop for Operation {
     fn drop(&mut self) {
-        while let Some(value) = self.inputs.pop() {
-            if value.is_pending()
-                && let Some(value) = Arc::into_inner(value)
-                && let Some(expression) = value.pending.into_inner()
-                && let Some(mut expression) = Arc::into_inner(expression)
+        while let Some(term) = self.operands.pop() {
+            if let Term::Value(value) = term
+                && value.is_pending()
+                && let Some(mut value) = Arc::into_inner(value)
+                && let State::Pending(operation) = value.state.get_mut()
             {
-                self.inputs.append(&mut expression.inputs);
+                self.operands.append(&mut operation.operands);
             }
         }
     }

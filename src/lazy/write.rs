@@ -1,130 +1,95 @@
-//! Stores a value into a region of an array, in place if no other array would see the change.
+//! Replaces a region of an array. A write is a node like any other, and the planner runs it in place
+//! if no other array would see the change.
 
 use std::sync::Arc;
 
-use super::build::view;
-use super::evaluate::evaluate;
-use super::evaluation::{Evaluation, mark_computed};
-use super::extras::Extras;
-use super::graph::{Graph, Liveness};
-use super::memory_pressure::with_memory_retry;
-use super::pending_indices::check_indices;
-use super::pending_list::{PendingList, RevivalLock};
-use super::readers;
-use super::value::{Term, Value};
-use crate::device::Headroom;
+use super::build::{record, terms, unrecorded, viewed};
+use super::flush::{Demand, before_storing, evaluate, with_memory_retry};
+use super::unread_indices::check_indices;
+use super::value::{Operation, State, Value};
 use crate::error::{Call, Result};
-use crate::tree::View;
+use crate::plan::Hold;
+use crate::tree::{Map, View};
 
 /// Replaces `region` of `target` with `source`. On an error, `target` keeps its value. The region
 /// is an affine view of the target, and the source broadcasts to the region's shape.
 pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Value>) -> Result<()> {
-    if region.shape.count() == 0 {
-        return check_indices(call, &source);
-    }
-    let write =
-        Write { is_whole: region.is_identity(&target.shape), region: region.into(), source };
-    if !write.is_whole {
-        evaluate(&[target])?;
-    }
-    if !target.is_pending()
-        && let Some(revival_lock) = write.in_place(target)?
-    {
-        // Drop the values that only the source kept alive before anyone can revive them.
-        drop(write);
-        drop(revival_lock);
-        return Ok(());
-    }
-    *target = if write.is_whole { write.into_value(call)? } else { write.into_copy_of(target)? };
+    *target = match change(call, target, region, source)? {
+        Change::None => return Ok(()),
+        Change::Whole(value) => value,
+        Change::Update(own) => record(call, target.device, target.dtype, target.shape.clone(), own),
+    };
     Ok(())
 }
 
-struct Write {
-    region: Arc<View>,
+/// Like [`write`], but enqueues the work at once.
+pub fn write_now(
+    call: Call,
+    target: &mut Arc<Value>,
+    region: View,
     source: Arc<Value>,
-    is_whole: bool,
+) -> Result<()> {
+    if !region.is_identity(&target.shape) {
+        evaluate(&[target])?;
+    }
+    match change(call, target, region, source)? {
+        Change::None => Ok(()),
+        Change::Whole(value) => evaluate(&[&value]).map(|()| *target = value),
+        Change::Update(operation) => {
+            *target = unrecorded(target.device, target.dtype, target.shape.clone(), operation);
+            // If the plan had begun to overwrite its inputs, the write stands, and ends later.
+            evaluate(&[target]).or_else(|error| {
+                let Some(base) = operand_of(target, |_| true) else { return Ok(()) };
+                *target = base;
+                Err(error)
+            })
+        }
+    }
 }
 
-impl Write {
-    /// Tries to write into the storage of `target`. Returns `None` if new storage is needed.
-    fn in_place(&self, target: &Arc<Value>) -> Result<Option<RevivalLock>> {
-        self.store_recomputed();
-        let attempt =
-            || with_memory_retry(target.device, |headroom| self.attempt(target, headroom));
-        if let Some(revival_lock) = attempt()? {
-            return Ok(Some(revival_lock));
+enum Change {
+    None,
+    /// The target has no storage to write into, and none of it is left.
+    Whole(Arc<Value>),
+    Update(Operation),
+}
+
+/// Checks the indices of both arrays, so that no pending update can fail on one.
+fn change(call: Call, target: &Arc<Value>, region: View, source: Arc<Value>) -> Result<Change> {
+    check_indices(&source)?;
+    if region.shape.count() == 0 {
+        return Ok(Change::None);
+    }
+    let source = match source.shape == region.shape {
+        true => source,
+        false => viewed(call, View::broadcast(&source.shape, &region.shape)?, &[&source]),
+    };
+    if target.is_pending() {
+        check_indices(target)?;
+        if region.is_identity(&target.shape) {
+            return Ok(Change::Whole(source));
         }
-        // Replacing the whole array takes new memory but no copy, so avoiding it is worth less.
-        let budget = if self.is_whole { target.bytes / readers::FAR_SMALLER } else { target.bytes };
-        let readers = readers::in_the_way(target, &self.source, budget);
-        // A bad index in a reader is reported to whoever evaluates that reader, not to this write.
-        let is_freed = readers.is_some_and(|readers| {
-            !readers.is_empty() && evaluate(&Vec::from_iter(&readers)).is_ok()
-        });
-        if is_freed { attempt() } else { Ok(None) }
-    }
-
-    /// Stores the values that the source would compute a second time, and that someone still holds.
-    fn store_recomputed(&self) {
-        let graph = Graph::gather(&[&self.source]);
-        let members = graph.members();
-        let liveness =
-            graph.liveness_without_roots(|index| Extras::Recomputed.includes(&graph, index));
-        let wanted = members.iter().zip(liveness).filter(|&(_, state)| state == Liveness::Stored);
-        let wanted: Vec<_> = wanted.map(|(member, _)| Arc::clone(&member.value)).collect();
-        drop(graph);
-        // The write works without these values, and will itself hit any error that concerns it.
-        let _ = evaluate(&Vec::from_iter(&wanted));
-    }
-
-    /// Overwrites `target` if only the caller and the source can reach its storage.
-    fn attempt(&self, target: &Arc<Value>, headroom: Headroom) -> Result<Option<RevivalLock>> {
-        let device = target.device;
-        let revival_lock = PendingList::of(device).revival_lock();
-        let graph = Graph::gather(&[target, &self.source]);
-        let liveness = graph.liveness_without_roots(|_| false);
-        if liveness[0] != Liveness::Dead || !graph.members()[0].is_unshared() {
-            return Ok(None);
+        // This takes no launch: the reshape gets its operand's storage, and can be written in place.
+        if operand_of(target, |map| *map == Map::Reshape).is_some_and(|own| !own.is_pending()) {
+            evaluate(&[target])?;
         }
-        let mut evaluation = Evaluation::default();
-        evaluation.splice_write(&graph, &self.region, &self.source);
-        let ready = evaluation.job.plan(device);
-        let copied_bytes = ready.plan.copied_bytes;
-        if self.is_whole && copied_bytes >= target.bytes {
-            return Ok(None);
-        }
-        evaluation.run(device, &ready, headroom, |_| None)?;
-        device.count(|stats| stats.bytes_copied += copied_bytes as u64);
-        mark_computed(&graph, &liveness);
-        Ok(Some(revival_lock))
     }
+    let update = View::update(&target.shape, region);
+    Ok(Change::Update(Operation::of_view(update, terms(&[target, &source]))))
+}
 
-    /// The source, stored with the region's shape.
-    fn into_value(self, call: Call) -> Result<Arc<Value>> {
-        let (device, dtype) = (self.source.device, self.source.dtype);
-        let spread = View::broadcast(&self.source.shape, &self.region.shape)?;
-        let value = view(call, device, spread, dtype, &mut [Some(Term::Value(self.source))]);
-        evaluate(&[&value])?;
-        Ok(value)
-    }
-
-    fn into_copy_of(self, target: &Arc<Value>) -> Result<Arc<Value>> {
-        let copy = copy_of(target)?;
-        self.into_new(&copy)?;
-        Ok(copy)
-    }
-
-    fn into_new(self, target: &Arc<Value>) -> Result<()> {
-        let revival_lock =
-            with_memory_retry(target.device, |headroom| self.attempt(target, headroom))?;
-        assert!(revival_lock.is_some(), "no one else has a new array");
-        Ok(())
-    }
+/// The first operand of a pending view whose map `is_wanted` accepts.
+fn operand_of(value: &Value, is_wanted: impl FnOnce(&Map) -> bool) -> Option<Arc<Value>> {
+    value.inspect(|state| match state {
+        State::Pending(own) if own.map().is_some_and(is_wanted) => own.values().next().cloned(),
+        _ => None,
+    })
 }
 
 /// New storage for `value`. The caller fills all of it before anyone reads it.
 pub fn unfilled_like(value: &Value) -> Result<Arc<Value>> {
-    let Value { device, dtype, ref shape, .. } = *value;
+    let Value { device, dtype, ref shape, bytes, .. } = *value;
+    before_storing(device, bytes);
     let buffer =
         with_memory_retry(device, |headroom| device.allocate(dtype, shape.count(), headroom))?;
     Ok(Value::stored(device, dtype, shape.clone(), Arc::new(buffer)))
@@ -134,15 +99,20 @@ pub fn unfilled_like(value: &Value) -> Result<Arc<Value>> {
 pub fn copy_of(value: &Arc<Value>) -> Result<Arc<Value>> {
     let (copy, copied_bytes) =
         (unfilled_like(value)?, if value.is_pending() { 0 } else { value.bytes });
-    if value.bytes > 0 {
-        compute_into(&copy, value)?;
-    }
+    let copy = if value.bytes > 0 { compute_into(copy, value)? } else { copy };
     value.device.count(|stats| stats.bytes_copied += copied_bytes as u64);
     Ok(copy)
 }
 
-/// Fills `target`, which is new and not empty, with `value`.
-pub(super) fn compute_into(target: &Arc<Value>, value: &Arc<Value>) -> Result<()> {
-    let region = View::whole(&value.shape).into();
-    Write { region, source: Arc::clone(value), is_whole: false }.into_new(target)
+/// Fills `target`, which is not empty and has no other holder, with `value`.
+pub(super) fn compute_into(target: Arc<Value>, value: &Arc<Value>) -> Result<Arc<Value>> {
+    check_indices(value)?;
+    let (block, update) =
+        (target.buffer().block, View::update(&value.shape, View::whole(&value.shape)));
+    let operation = Operation::of_view(update, terms(&[&target, value]));
+    drop(target);
+    let filled = unrecorded(value.device, value.dtype, value.shape.clone(), operation);
+    Demand { hold: Hold::Untouched, ..Demand::of(&[&filled]) }.meet()?;
+    assert!(filled.buffer().block == block, "nothing can keep this write from running in place");
+    Ok(filled)
 }

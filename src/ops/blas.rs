@@ -216,7 +216,7 @@ fn update<T: Element>(
 ) -> Result<()> {
     call.run(|| {
         let new = new(part.read(call)?)?;
-        part.write(call, new.into_argument())
+        part.write_now(call, new.into_argument())
     })
 }
 
@@ -231,10 +231,10 @@ fn update_both<T: Element>(
         alike(("x", &old_x), ("y", &old_y))?;
         let [new_x, new_y] = new(&old_x, &old_y)?;
         lazy::evaluate(&[new_x.untyped.value()?, new_y.untyped.value()?, old_x.untyped.value()?])?;
-        x.write(call, new_x.into_argument())?;
+        x.write_now(call, new_x.into_argument())?;
         // If writing `y` fails, restore `x`. That takes no memory, since `x` is now unshared.
-        y.write(call, new_y.into_argument())
-            .or_else(|cause| x.write(call, old_x.into_argument()).and(Err(cause)))
+        y.write_now(call, new_y.into_argument())
+            .or_else(|cause| x.write_now(call, old_x.into_argument()).and(Err(cause)))
     })
 }
 

@@ -124,7 +124,7 @@ fn reduce(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Resul
         return zeros(call, [&array, &other], &axes.remove_from(&shape));
     }
     let Value { device, dtype, .. } = *array;
-    let terms = &mut [array, other].map(|operand| Some(Term::Value(operand)));
+    let terms = [array, other].into_iter().map(Term::Value).collect();
     Ok(lazy::reduce(call, device, Reducer::Dot, dtype, &shape, axes, terms))
 }
 

@@ -21,7 +21,7 @@ impl<T: Real> Array<T> {
     #[track_caller]
     pub fn uniform(device: &Device, shape: impl AsRef<[usize]>, seed: u64) -> Self {
         let positions = Array::positions(Call::to("uniform"), device, shape.as_ref());
-        let stream = Stream { seed };
+        let stream = Stream::new(device, seed);
         match T::DTYPE {
             DType::F64 => stream.wide_fraction(positions).cast(),
             DType::F32 => stream.fraction(positions, f32::MANTISSA_DIGITS).cast(),
@@ -34,8 +34,8 @@ impl<T: Real> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn normal(device: &Device, shape: impl AsRef<[usize]>, seed: u64) -> Self {
-        let even = Array::positions(Call::to("normal"), device, shape.as_ref()) * 2;
-        let (stream, odd) = (Stream { seed }, &even + 1);
+        let positions = Array::positions(Call::to("normal"), device, shape.as_ref());
+        let (stream, [even, odd]) = (Stream::new(device, seed), members(positions));
         if T::DTYPE == DType::F64 {
             return box_muller(1.0 - stream.wide_fraction(even), stream.wide_fraction(odd)).cast();
         }
@@ -50,17 +50,27 @@ fn box_muller<T: Real>(positive: Array<T>, revolutions: Array<T>) -> Array<T> {
     (positive.ln() * -2.0).sqrt() * (revolutions * TAU).cos()
 }
 
+/// `2 * pair` and `2 * pair + 1`, with no number, which would be a kernel argument. A GPU's compiler
+/// then sees which words come from one counter, and runs the generator once for all four. `x | !x` is -1.
+fn members(pair: Array<i64>) -> [Array<i64>; 2] {
+    let even = &pair + &pair;
+    let odd = &even | -(&pair | !&pair);
+    [even, odd]
+}
+
 /// The words of Philox4x32-10, for a key and counters from 0 up.
 struct Stream {
-    seed: u64,
+    /// An array, so that all the words share one kernel argument.
+    seed: Array<u64>,
 }
 
 impl Stream {
+    fn new(device: &Device, seed: u64) -> Self {
+        Self { seed: Array::scalar(device, seed) }
+    }
+
     fn word(&self, index: Array<i64>) -> Array<u32> {
-        Array::apply(
-            Op::Philox,
-            [index.into_argument(), IntoArgument::<u64>::into_argument(self.seed)],
-        )
+        Array::apply(Op::Philox, [index.into_argument(), (&self.seed).into_argument()])
     }
 
     /// The top `bits` of a word, after the binary point.
@@ -70,8 +80,8 @@ impl Stream {
 
     /// Like `fraction`, but with the 53 bits of an `f64`, taken from a pair of words.
     fn wide_fraction(&self, pair: Array<i64>) -> Array<f64> {
-        let first = pair * 2;
-        let high = self.word(&first + 1).cast::<u64>() << 32;
+        let [first, second] = members(pair);
+        let high = self.word(second).cast::<u64>() << 32;
         let bits = (high | self.word(first).cast::<u64>()) >> u64::from(64 - f64::MANTISSA_DIGITS);
         bits.cast::<f64>() * 0.5_f64.powi(f64::MANTISSA_DIGITS as i32)
     }

@@ -1,15 +1,18 @@
-//! Writes into part of an array. They are enqueued at once, and never change any other array.
+//! Writes into part of an array. They are lazy, and never change any other array.
 
-use std::fmt;
+use std::sync::Arc;
+use std::{fmt, ops};
 
 use ndarray::SliceInfoElem;
 
 use super::index::{IntoAxis, IntoIndex};
-use crate::array::{Argument, Array, Element, Operand};
+use crate::array::{Argument, Array, Element, Integer, Logical, Numeric, Operand, Ordered};
 use crate::error::{Call, Result};
-use crate::ir::Shape;
-use crate::lazy::{self, Term};
+use crate::ir::{Op, Shape};
+use crate::lazy::{self, Term, Value};
 use crate::tree::View;
+
+type Write = fn(Call, &mut Arc<Value>, View, Arc<Value>) -> Result<()>;
 
 /// A part of an array that is about to be written.
 ///
@@ -23,10 +26,12 @@ use crate::tree::View;
 /// let top = m.row(0);
 /// m.diag_mut(0).assign(9)?;
 /// m.row_mut(1).update(|old| old + &top)?;
-/// assert_eq!((m.to_vec()?, top.to_vec()?), (vec![9, 1, 2, 10], vec![0, 1]));
+/// let mut last = m.column_mut(-1);
+/// last *= 2;
+/// assert_eq!((m.to_vec()?, top.to_vec()?), (vec![9, 2, 2, 20], vec![0, 1]));
 /// # Ok::<(), ndexpr::Error>(())
 /// ```
-#[must_use = "it changes nothing without `assign` or `update`"]
+#[must_use = "it changes nothing without `assign`, `update` or an operator such as `+=`"]
 pub struct ViewMut<'a, T> {
     array: &'a mut Array<T>,
     region: Result<View>,
@@ -36,8 +41,8 @@ impl<T: Element> ViewMut<'_, T> {
     /// Sets the part to `operand`, which must broadcast to its shape.
     ///
     /// # Errors
-    /// A bad part or shape, a mistake that either array carries, or any error of
-    /// [`Array::eval`]. The array then has the value that it had.
+    /// A bad part or shape, a mistake that either array carries, or a bad index of a `take` in
+    /// either. The array then has the value that it had.
     #[track_caller]
     pub fn assign(&mut self, operand: impl Operand<T>) -> Result<()> {
         self.write(Call::to("assign"), operand.into_argument())
@@ -52,6 +57,15 @@ impl<T: Element> ViewMut<'_, T> {
         self.write(call, function(old).into_argument())
     }
 
+    fn apply(&mut self, call: Call, op: Op, other: Argument) {
+        let new = self
+            .read(call)
+            .map(|old| Array::<T>::apply_as(call, op, [Argument::Array(old.untyped), other]));
+        if let Err(error) = new.and_then(|new| self.write(call, Argument::Array(new.untyped))) {
+            self.array.untyped.carry(error);
+        }
+    }
+
     /// The part as it is now.
     pub(crate) fn read(&self, call: Call) -> Result<Array<T>> {
         let region = self.region.clone()?;
@@ -62,7 +76,16 @@ impl<T: Element> ViewMut<'_, T> {
         ViewMut { array: self.array, region: self.region.clone() }
     }
 
-    pub(crate) fn write(&mut self, call: Call, source: Argument) -> Result<()> {
+    /// Writes, and enqueues the work at once.
+    pub(crate) fn write_now(&mut self, call: Call, source: Argument) -> Result<()> {
+        self.write_by(lazy::write_now, call, source)
+    }
+
+    fn write(&mut self, call: Call, source: Argument) -> Result<()> {
+        self.write_by(lazy::write, call, source)
+    }
+
+    fn write_by(&mut self, write: Write, call: Call, source: Argument) -> Result<()> {
         call.run(|| {
             let (region, device) = (self.region.clone()?, *self.array.device());
             self.array.check()?;
@@ -71,9 +94,35 @@ impl<T: Element> ViewMut<'_, T> {
                 Term::Number(number) => lazy::full(call, device, &[], number)?,
             };
             source.shape.expect_broadcast_to(&region.shape)?;
-            lazy::write(call, self.array.untyped.value_mut()?, region, source)
+            write(call, self.array.untyped.value_mut()?, region, source)
         })
     }
+}
+
+macro_rules! compound_assignments {
+    ($($op:ident: $Assign:ident $assign:ident, [$($bounds:tt)+];)+) => {$(
+        /// As [`update`](ViewMut::update). An operator can return no error, so the array carries it,
+        /// and [`before_mistake`](Array::before_mistake) gives the old value.
+        impl<T: $($bounds)+, R: Operand<T>> ops::$Assign<R> for ViewMut<'_, T> {
+            #[track_caller]
+            fn $assign(&mut self, other: R) {
+                self.apply(Call::to(stringify!($assign)), Op::$op, other.into_argument());
+            }
+        }
+    )+};
+}
+
+compound_assignments! {
+    Add: AddAssign add_assign, [Numeric];
+    Sub: SubAssign sub_assign, [Numeric];
+    Mul: MulAssign mul_assign, [Numeric];
+    Div: DivAssign div_assign, [Numeric];
+    Rem: RemAssign rem_assign, [Numeric + Ordered];
+    And: BitAndAssign bitand_assign, [Logical];
+    Or: BitOrAssign bitor_assign, [Logical];
+    Xor: BitXorAssign bitxor_assign, [Logical];
+    Shl: ShlAssign shl_assign, [Integer];
+    Shr: ShrAssign shr_assign, [Integer];
 }
 
 impl<T: Element> fmt::Debug for ViewMut<'_, T> {

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::step::StepId;
+use super::symbolic::{Int, Real};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Variable {
@@ -17,76 +18,101 @@ enum Variable {
 /// The arithmetic wraps, as a kernel's will, which is exact for any value within those bounds.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AffineExpr {
-    pub offset: i64,
-    /// Sorted, and none has a coefficient of 0.
-    terms: SmallVec<[(Variable, i64); 2]>,
-    pub least: i128,
-    pub greatest: i128,
+    /// Sorted, and none has a coefficient of 0. They come first, since comparing them leaves the
+    /// fewest guards.
+    terms: SmallVec<[(Variable, Int); 2]>,
+    pub offset: Int,
+    pub least: Int,
+    pub greatest: Int,
 }
 
 impl AffineExpr {
-    pub fn constant(value: i128) -> Self {
-        Self { offset: value as i64, terms: SmallVec::new(), least: value, greatest: value }
+    pub fn constant(value: impl Into<Int>) -> Self {
+        let value = value.into();
+        Self { offset: value, terms: SmallVec::new(), least: value, greatest: value }
     }
 
-    pub fn of_axis(axis: usize, length: usize) -> Self {
-        match length {
-            1 => Self::constant(0),
-            _ => Self::of(Variable::Axis(axis as u8), 0, length as i128 - 1),
+    pub fn of_axis(axis: usize, length: Int) -> Self {
+        match length == 1 {
+            true => Self::constant(0),
+            false => Self::of(Variable::Axis(axis as u8), Int::ZERO, length - 1),
         }
     }
 
     /// The position among these axes of `shape`, slowest first.
-    pub fn row_major(shape: &[usize], axes: impl IntoIterator<Item = usize>) -> Self {
-        let next = |above, axis| Self::of_axis(axis, shape[axis]).plus(&above, shape[axis] as i128);
+    pub fn row_major(shape: &[Int], axes: impl IntoIterator<Item = usize>) -> Self {
+        let next = |above, axis| Self::of_axis(axis, shape[axis]).plus(&above, shape[axis]);
         axes.into_iter().fold(Self::constant(0), next)
     }
 
-    pub fn of_step(step: StepId, least: i128, greatest: i128) -> Self {
+    pub fn of_step(step: StepId, least: Int, greatest: Int) -> Self {
         Self::of(Variable::Step(step), least, greatest)
     }
 
-    fn of(variable: Variable, least: i128, greatest: i128) -> Self {
-        Self { offset: 0, terms: [(variable, 1)][..].into(), least, greatest }
+    fn of(variable: Variable, least: Int, greatest: Int) -> Self {
+        Self { offset: Int::ZERO, terms: [(variable, 1.into())][..].into(), least, greatest }
     }
 
-    pub fn shifted(&self, by: i128) -> Self {
-        Self::constant(by).plus(self, 1)
+    pub fn shifted(&self, by: Int) -> Self {
+        let (offset, least, greatest) = (self.offset + by, self.least + by, self.greatest + by);
+        Self { terms: self.terms.clone(), offset, least, greatest }
     }
 
     /// `self + other * factor`.
-    pub fn plus(mut self, other: &Self, factor: i128) -> Self {
-        self.offset = self.offset.wrapping_add(other.offset.wrapping_mul(factor as i64));
+    pub fn plus(mut self, other: &Self, factor: impl Into<Int>) -> Self {
+        let factor = factor.into();
+        self.offset += other.offset * factor;
         for &(variable, coefficient) in &other.terms {
-            let added = coefficient.wrapping_mul(factor as i64);
             match self.terms.binary_search_by_key(&variable, |&(known, _)| known) {
-                Ok(index) => self.terms[index].1 = self.terms[index].1.wrapping_add(added),
-                Err(index) => self.terms.insert(index, (variable, added)),
+                Ok(index) => self.terms[index].1 += coefficient * factor,
+                Err(index) => self.terms.insert(index, (variable, coefficient * factor)),
             }
         }
         self.terms.retain(|(_, coefficient)| *coefficient != 0);
-        let (one_end, other_end) = (other.least * factor, other.greatest * factor);
-        self.least += one_end.min(other_end);
-        self.greatest += one_end.max(other_end);
+        let ends =
+            if factor < 0 { [other.greatest, other.least] } else { [other.least, other.greatest] };
+        self.least += ends[0] * factor;
+        self.greatest += ends[1] * factor;
         self
     }
 
     /// The same expression, with its bounds narrowed to `0..length`, where it is known to lie.
-    pub fn below(self, length: usize) -> Self {
-        Self { least: self.least.max(0), greatest: self.greatest.min(length as i128 - 1), ..self }
+    pub fn below(self, length: Int) -> Self {
+        Self { least: self.least.max(0), greatest: self.greatest.min(length - 1), ..self }
     }
 
-    pub fn coefficient(&self, axis: usize) -> i64 {
+    /// The quotient and remainder, if `divisor` divides every coefficient, so that both are affine.
+    /// No variable reaches `positions`.
+    pub fn divided_exactly(&self, divisor: usize, positions: Int) -> Option<(Self, Self)> {
+        // A kernel's arithmetic would not keep the remainder if it wrapped.
+        let reach = self.coefficients().map(|own| own.abs().real() * positions).sum::<Real>();
+        let may_wrap = reach + self.offset.abs() > (i64::MAX / 2) as f64;
+        if may_wrap
+            || self.steps().next().is_some()
+            || self.coefficients().any(|own| own % divisor != 0)
+        {
+            return None;
+        }
+        let quotient = Self {
+            offset: self.offset / divisor,
+            terms: self.terms.iter().map(|&(variable, own)| (variable, own / divisor)).collect(),
+            least: self.least / divisor,
+            greatest: self.greatest / divisor,
+        };
+        Some((quotient, Self::constant(self.offset % divisor)))
+    }
+
+    pub fn coefficient(&self, axis: usize) -> Int {
         let term = self.terms.iter().find(|(variable, _)| *variable == Variable::Axis(axis as u8));
-        term.map_or(0, |&(_, coefficient)| coefficient)
+        term.map_or(Int::ZERO, |&(_, coefficient)| coefficient)
     }
 
-    pub fn coefficients(&self) -> impl Iterator<Item = i64> {
+    pub fn coefficients(&self) -> impl Iterator<Item = Int> {
         self.terms.iter().map(|&(_, coefficient)| coefficient)
     }
 
     /// The steps among its variables, each with its coefficient.
-    pub fn steps(&self) -> impl Iterator<Item = (StepId, i64)> {
+    pub fn steps(&self) -> impl Iterator<Item = (StepId, Int)> {
         self.terms.iter().filter_map(|&(variable, coefficient)| match variable {
             Variable::Step(step) => Some((step, coefficient)),
             Variable::Axis(_) => None,
@@ -95,11 +121,11 @@ impl AffineExpr {
 
     /// Whether the two are equal at every position, whatever is known of their bounds.
     pub fn coincides_with(&self, other: &Self) -> bool {
-        self.offset == other.offset && self.terms == other.terms
+        self.terms == other.terms && self.offset == other.offset
     }
 
     /// The largest magnitude that the expression may have.
-    pub fn reach(&self) -> u64 {
-        u64::try_from(self.greatest.max(-self.least)).unwrap_or(u64::MAX)
+    pub fn reach(&self) -> Int {
+        self.greatest.max(-self.least)
     }
 }

@@ -1,7 +1,9 @@
 //! Merges the axes of a shape wherever no address tells them apart.
 
 use super::affine::AffineExpr;
-use crate::ir::{Shape, StrideClass};
+use super::lengths::Lengths;
+use super::symbolic::Int;
+use crate::ir::StrideClass;
 
 /// A kernel's axes, slowest first.
 pub struct Axes {
@@ -20,32 +22,32 @@ pub struct Tiling {
 struct Axis {
     /// The fastest of the shape's axes that were merged into it, if there were any.
     fastest: Option<usize>,
-    extent: usize,
+    extent: Int,
 }
 
 impl Axis {
-    fn stride(&self, address: &AffineExpr) -> i64 {
-        self.fastest.map_or(0, |axis| address.coefficient(axis))
+    fn stride(&self, address: &AffineExpr) -> Int {
+        self.fastest.map_or(Int::ZERO, |axis| address.coefficient(axis))
     }
 }
 
 impl Axes {
     /// The fewest axes that cover those of `shape` in `order`, and along which each of `addresses`
     /// has one stride.
-    pub fn merged(shape: &Shape, order: &[usize], addresses: &[&AffineExpr]) -> Self {
+    pub fn merged(shape: &Lengths, order: &[usize], addresses: &[&AffineExpr]) -> Self {
         let mut axes: Vec<Axis> = Vec::new();
         for &shape_axis in order.iter().rev().filter(|&&shape_axis| shape[shape_axis] != 1) {
             let continues = |axis: &Axis| {
-                let whole = |expr: &AffineExpr| axis.stride(expr).wrapping_mul(axis.extent as i64);
+                let whole = |expr: &AffineExpr| axis.stride(expr) * axis.extent;
                 addresses.iter().all(|expr| expr.coefficient(shape_axis) == whole(expr))
             };
             match axes.last_mut() {
-                Some(axis) if continues(axis) => axis.extent *= shape[shape_axis],
+                Some(axis) if continues(axis) => axis.extent = axis.extent * shape[shape_axis],
                 _ => axes.push(Axis { fastest: Some(shape_axis), extent: shape[shape_axis] }),
             }
         }
         if axes.is_empty() {
-            axes.push(Axis { fastest: None, extent: 1 });
+            axes.push(Axis { fastest: None, extent: 1.into() });
         }
         axes.reverse();
         Self { kept_rank: axes.len(), axes }
@@ -59,7 +61,7 @@ impl Axes {
 
     /// Finds the row and column axes of a matmul's tiles. A missing one is added, with extent 1.
     pub fn tile(&mut self, operands: [&AffineExpr; 2]) -> Tiling {
-        let unit = || Axis { fastest: None, extent: 1 };
+        let unit = || Axis { fastest: None, extent: 1.into() };
         let last = self.axes.last().expect("a kernel has an axis");
         let left =
             operands.iter().position(|operand| last.stride(operand) == 0).unwrap_or_else(|| {
@@ -85,16 +87,24 @@ impl Axes {
         self.kept_rank < self.rank()
     }
 
-    pub fn extents(&self) -> Vec<usize> {
+    pub fn extents(&self) -> Vec<Int> {
         self.axes.iter().map(|axis| axis.extent).collect()
     }
 
-    pub fn strides(&self, address: &AffineExpr) -> impl Iterator<Item = i64> {
+    pub fn strides(&self, address: &AffineExpr) -> impl Iterator<Item = Int> {
         self.axes.iter().map(|axis| axis.stride(address))
     }
 
     pub fn classes(&self, address: &AffineExpr) -> impl Iterator<Item = StrideClass> {
-        self.strides(address).map(StrideClass::of)
+        self.strides(address).map(class_of)
+    }
+}
+
+pub fn class_of(stride: Int) -> StrideClass {
+    match stride {
+        _ if stride == 0 => StrideClass::Zero,
+        _ if stride == 1 => StrideClass::One,
+        _ => StrideClass::Any,
     }
 }
 
@@ -104,15 +114,15 @@ mod tests {
 
     #[test]
     fn axes_merge_unless_an_address_tells_them_apart() {
-        let domain = Shape::new(&[2, 3, 1, 4, 5]).unwrap();
+        let domain = Lengths::from_iter([2, 3, 1, 4, 5].map(Int::from));
         let address = |strides: [i128; 5]| {
             let terms = (0..5).map(|axis| (AffineExpr::of_axis(axis, domain[axis]), strides[axis]));
             terms.fold(AffineExpr::constant(7), |sum, (axis, stride)| sum.plus(&axis, stride))
         };
         let merged = |addresses: &[&AffineExpr]| Axes::merged(&domain, &[0, 1, 2, 3, 4], addresses);
         let (reversed, rows) = (address([-60, -20, 9, -5, -1]), address([0, 0, 0, 5, 1]));
-        assert_eq!(merged(&[&reversed]).extents(), [120]);
-        assert_eq!(merged(&[&reversed, &rows]).extents(), [6, 20]);
+        assert!(merged(&[&reversed]).extents() == [120]);
+        assert!(merged(&[&reversed, &rows]).extents() == [6, 20]);
 
         let middle = address([0, 1, 0, 0, 0]);
         let axes = merged(&[&rows, &middle]);

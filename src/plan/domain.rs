@@ -6,19 +6,21 @@ use foldhash::HashSet;
 
 use super::affine::AffineExpr;
 use super::axes::{Axes, Tiling};
+use super::lengths::Lengths;
 use super::reduce_domain::ReduceDomain;
 use super::step::{Action, StepId, Steps};
-use crate::ir::{Shape, StrideClass};
+use super::symbolic::Int;
+use crate::ir::StrideClass;
 
 /// The arguments that a reduction's template takes besides the sizes of its axes.
 const REDUCTION_ARGUMENTS: usize = 8;
 /// The same for a matmul, including its operands' strides along the summed axis.
 const MATMUL_ARGUMENTS: usize = 10;
 
-/// An address that runs over the whole of a buffer.
+/// An address in a buffer of `count` elements.
 pub struct Span {
     pub address: AffineExpr,
-    pub count: usize,
+    pub count: Int,
 }
 
 /// Whether a stored value has an element for each position, or only for each row.
@@ -41,14 +43,15 @@ pub struct Domain {
 }
 
 impl Domain {
-    /// The domain of a group that neither reduces nor scans. A write stores at `written`.
+    /// The domain of a group that neither reduces nor scans. It stores pieces at `placed`.
     pub fn plain(
-        shape: &Shape,
+        shape: &Lengths,
         steps: &Steps,
         actions: &[&Action],
-        written: Option<&AffineExpr>,
+        placed: &[&AffineExpr],
     ) -> Self {
-        let addresses = actions.iter().filter_map(|action| action.address()).chain(written);
+        let addresses =
+            actions.iter().filter_map(|action| action.address()).chain(placed.iter().copied());
         let order = Vec::from_iter(0..shape.len());
         let address = AffineExpr::row_major(shape, 0..shape.len());
         let mut axes = Axes::merged(shape, &order, &Vec::from_iter(addresses));
@@ -72,6 +75,7 @@ impl Domain {
     pub fn reducing(
         reduce_domain: &ReduceDomain,
         actions: &[&Action],
+        placed: &[&AffineExpr],
         stores_positions: bool,
     ) -> Self {
         let (shape, mut kept, mut reduced) = (
@@ -86,7 +90,7 @@ impl Domain {
         if let Some(lead) = loads.filter_map(|load| load.address()).find(moves_along_all)
             && !stores_positions
         {
-            let slowest_first = |&axis: &usize| Reverse(lead.coefficient(axis).unsigned_abs());
+            let slowest_first = |&axis: &usize| Reverse(lead.coefficient(axis).abs());
             kept.sort_by_key(slowest_first);
             let finds_indices = |action: &&Action| matches!(action, Action::Reduce { reducer, .. } if reducer.returns_index());
             if !actions.iter().any(finds_indices) {
@@ -97,7 +101,9 @@ impl Domain {
         let positions = Span { address: reduce_domain.address(), count: shape.count() };
         let rows = Span { address: reduce_domain.row_address(), count: reduce_domain.row_count() };
         let addresses = actions.iter().filter_map(|action| action.address());
-        let addresses = Vec::from_iter(addresses.chain([&positions.address, &rows.address]));
+        let addresses = Vec::from_iter(
+            addresses.chain([&positions.address, &rows.address]).chain(placed.iter().copied()),
+        );
         let axes = Axes::merged(shape, &kept, &addresses)
             .with_reduced(Axes::merged(shape, &reduced, &addresses));
         let dense = (reduce_domain.length() > 1)
@@ -112,7 +118,7 @@ impl Domain {
     }
 
     /// The spread of a node that has `count` elements.
-    pub fn spread_of(&self, count: usize) -> Spread {
+    pub fn spread_of(&self, count: Int) -> Spread {
         let is_per_row = self.rows.as_ref().is_some_and(|rows| rows.count == count);
         if is_per_row { Spread::Rows } else { Spread::Positions }
     }
@@ -140,15 +146,16 @@ impl Domain {
 
     /// Whether an access can be dense. Only one to a whole array can, so that an array's first row
     /// takes the same kernel as any other row.
-    pub fn is_dense(&self, address: &AffineExpr, count: usize) -> bool {
+    pub fn is_dense(&self, address: &AffineExpr, count: Int) -> bool {
         count == self.positions.count
             && self.dense.as_ref().is_some_and(|dense| address.coincides_with(dense))
     }
 
     /// The most kernel arguments that belong to no step: three to divide by each axis, two more for
     /// tiles, the fault buffer, and the addresses of the stores.
-    pub fn own_arguments(&self, written: Option<&AffineExpr>) -> usize {
-        let written = written.map_or(0, |address| self.address_arguments(address, 0));
+    pub fn own_arguments<'a>(&self, placed: impl Iterator<Item = &'a Span>) -> usize {
+        let written: usize =
+            placed.map(|span| self.address_arguments(&span.address, span.count)).sum();
         let reducing = match self.axes.has_reduction() {
             true => REDUCTION_ARGUMENTS + 2 * self.reload_arguments(),
             false => 0,
@@ -167,14 +174,14 @@ impl Domain {
             Action::Number { .. } => 1,
             Action::Load { address, count, .. } => 1 + self.address_arguments(address, *count),
             Action::Index { address, count } => self.address_arguments(address, *count),
-            Action::Quotient { address, .. } => 2 + self.address_arguments(address, 0),
-            Action::Within { address, .. } => 1 + self.address_arguments(address, 0),
+            Action::Quotient { address, .. } => 2 + self.address_arguments(address, Int::ZERO),
+            Action::Within { address, .. } => 1 + self.address_arguments(address, Int::ZERO),
             Action::Lookup { .. } => 3,
             _ => 0,
         }
     }
 
-    fn address_arguments(&self, address: &AffineExpr, count: usize) -> usize {
+    fn address_arguments(&self, address: &AffineExpr, count: Int) -> usize {
         if self.is_dense(address, count) {
             return 0;
         }

@@ -3,25 +3,36 @@
 use foldhash::HashMap;
 
 use super::affine::AffineExpr;
-use super::axes::Tiling;
+use super::axes::{Tiling, class_of};
 use super::domain::{Domain, Span, Spread};
+use super::draft::{DraftSizes, DraftStrides};
 use super::step::{Action, Step, StepId, Steps, ViewNames};
+use super::symbolic::Int;
 use super::{BufferRef, Cut, Launch};
 use crate::ir::{
-    Access, AccessId, ConstantId, DType, Definition, IdVec, InputId, KernelBuilder, LaunchSizes,
-    Matmul, MatmulOperand, NumberId, StrideClass, Strides, ValueId,
+    Access, AccessId, ConstantId, DType, Definition, IdVec, InputId, KernelBuilder, Matmul,
+    MatmulOperand, NumberId, Store, ValueId,
 };
 use crate::tree::NodeId;
+
+/// A step that a launch stores.
+pub struct Storing<'a> {
+    pub step: StepId,
+    pub buffer: BufferRef,
+    pub spread: Spread,
+    pub span: &'a Span,
+    pub guard: Option<StepId>,
+}
 
 /// A launch in the making.
 pub struct Lowering<'a> {
     steps: &'a Steps,
     domain: &'a Domain,
-    buffers: &'a HashMap<NodeId, BufferRef>,
+    buffer_of: &'a dyn Fn(NodeId) -> BufferRef,
     /// Where the group's earlier segments stored their steps.
     temporaries: &'a HashMap<StepId, (BufferRef, Spread)>,
     builder: KernelBuilder,
-    sizes: LaunchSizes,
+    sizes: DraftSizes,
     values: HashMap<StepId, ValueId>,
     numbers: IdVec<NumberId, usize>,
     loads: IdVec<InputId, BufferRef>,
@@ -32,23 +43,24 @@ impl<'a> Lowering<'a> {
     pub fn new(
         steps: &'a Steps,
         domain: &'a Domain,
-        buffers: &'a HashMap<NodeId, BufferRef>,
+        buffer_of: &'a dyn Fn(NodeId) -> BufferRef,
         temporaries: &'a HashMap<StepId, (BufferRef, Spread)>,
     ) -> Self {
         let (extents, count) = (domain.axes.extents(), domain.positions.count);
-        let reduce_length = extents[domain.axes.kept_rank..].iter().product();
+        let reduce_length = extents[domain.axes.kept_rank..].iter().copied().product();
         Self {
             steps,
             domain,
-            buffers,
+            buffer_of,
             temporaries,
             builder: KernelBuilder::default(),
-            sizes: LaunchSizes {
+            sizes: DraftSizes {
                 extents,
                 count,
                 reduce_length,
-                span: count as u64,
-                ..LaunchSizes::default()
+                span: count,
+                strides: IdVec::default(),
+                constants: IdVec::default(),
             },
             values: HashMap::default(),
             numbers: IdVec::default(),
@@ -64,27 +76,27 @@ impl<'a> Lowering<'a> {
             Action::Load { node, ref address, count, guard, ref views } => {
                 let (access, guard) = (self.access(address, count), guard.map(|id| self.read(id)));
                 self.views.push(views.clone());
-                Definition::Load { slot: self.slot(self.buffers[&node], dtype), access, guard }
+                Definition::Load { slot: self.slot((self.buffer_of)(node), dtype), access, guard }
             }
             Action::Index { ref address, count } => {
                 Definition::Index { access: self.access(address, count) }
             }
             Action::Quotient { ref address, divisor } => Definition::Quotient {
-                access: self.access(address, 0),
+                access: self.access(address, Int::ZERO),
                 divisor: self.constant(divisor),
             },
             Action::Within { ref address, length } => Definition::Within {
-                access: self.access(address, 0),
+                access: self.access(address, Int::ZERO),
                 length: self.constant(length),
             },
-            Action::Lookup { index, guard, length, node } => {
+            Action::Lookup { index, guard, length, check } => {
                 let index = self.read(index);
                 Definition::Lookup {
                     index: self.builder.widen(index),
                     guard: guard.map(|id| self.read(id)),
                     length: self.constant(length),
                     // Never 0, since a take comes after its operands.
-                    tag: self.constant(node.index()),
+                    tag: check.map(|take| self.constant(take.index().into())),
                 }
             }
             Action::Apply { op, ref operands } => {
@@ -108,7 +120,7 @@ impl<'a> Lowering<'a> {
                 let [left, right] =
                     [left, 1 - left].map(|side| self.matmul_operand(operands[side], depth_axis));
                 self.sizes.reduce_length = depth;
-                self.sizes.span = self.sizes.span.max(depth as u64);
+                self.sizes.span = self.sizes.span.max(depth);
                 let matmul = Matmul { left, right, row_axis, precision };
                 self.values.insert(id, self.builder.matmul(dtype, matmul));
                 return;
@@ -118,34 +130,32 @@ impl<'a> Lowering<'a> {
         self.values.insert(id, self.builder.define(dtype, definition));
     }
 
-    /// Ends the launch, which stores these steps in `buffers`. Steps that have a value for each
-    /// position are stored at `span`.
-    pub fn finish(
-        mut self,
-        stores: &[(StepId, Spread)],
-        span: &Span,
-        buffers: Vec<BufferRef>,
-        cut: Cut,
-    ) -> Launch {
-        let Domain { axes, rows, .. } = self.domain;
-        let [at_positions, at_rows] = [Spread::Positions, Spread::Rows].map(|wanted| {
-            let chosen = stores.iter().filter(|&&(_, spread)| spread == wanted);
-            chosen.map(|(id, _)| self.values[id]).collect()
-        });
-        let access = self.access(&span.address, span.count);
-        self.builder.store(at_positions, access);
-        if let Some(rows) = rows {
-            let access = self.access(&rows.address, rows.count);
-            self.builder.store_per_row(at_rows, access);
+    /// Ends the launch, which makes these stores.
+    pub fn finish(mut self, mut stores: Vec<Storing<'_>>, cut: Cut) -> Launch<DraftSizes> {
+        stores.sort_by_key(|store| store.spread == Spread::Rows);
+        let mut accesses = Vec::<(&Span, AccessId)>::new();
+        for Storing { step, spread, span, guard, .. } in &stores {
+            let (value, guard) = (self.read(*step), guard.map(|id| self.read(id)));
+            let known = accesses.iter().find(|(own, _)| {
+                own.count == span.count && own.address.coincides_with(&span.address)
+            });
+            let access = known
+                .map(|&(_, access)| access)
+                .unwrap_or_else(|| self.access(&span.address, span.count));
+            accesses.push((span, access));
+            match spread {
+                Spread::Positions => self.builder.store(Store { value, access, guard }),
+                Spread::Rows => self.builder.store_per_row(Store { value, access, guard }),
+            }
         }
+        let axes = &self.domain.axes;
         Launch {
-            kernel: self.builder.finish(axes.rank(), axes.kept_rank),
+            kernel: self.builder.finish(axes.rank(), axes.kept_rank).into(),
             sizes: self.sizes,
             numbers: self.numbers,
             loads: self.loads,
-            stores: buffers,
-            releases: Vec::new(),
-            views: self.views,
+            stores: stores.iter().map(|store| store.buffer).collect(),
+            views: self.views.into(),
             cut,
         }
     }
@@ -177,18 +187,13 @@ impl<'a> Lowering<'a> {
         };
         let strides = self.domain.axes.strides(address).chain([address.coefficient(depth_axis)]);
         let axis_strides = Vec::from_iter(strides);
-        let axes = axis_strides.iter().copied().map(StrideClass::of).collect();
+        let axes = axis_strides.iter().copied().map(class_of).collect();
         let (offset, term_strides) = (address.offset, Vec::new());
-        self.sizes.strides.push(Strides {
-            offset,
-            axis_strides,
-            term_strides,
-            is_contiguous: false,
-        });
-        self.sizes.span = self.sizes.span.max(*count as u64);
+        self.sizes.strides.push(DraftStrides { offset, axis_strides, term_strides });
+        self.sizes.span = self.sizes.span.max(*count);
         self.views.push(views.clone());
         let access = self.builder.access(Access::Strided { axes, terms: Vec::new() });
-        MatmulOperand { slot: self.slot(self.buffers[node], *dtype), access }
+        MatmulOperand { slot: self.slot((self.buffer_of)(*node), *dtype), access }
     }
 
     fn slot(&mut self, buffer: BufferRef, dtype: DType) -> InputId {
@@ -199,22 +204,22 @@ impl<'a> Lowering<'a> {
     }
 
     /// Adds an access for an address among `count` elements. `count` is 0 if it is into no array.
-    fn access(&mut self, address: &AffineExpr, count: usize) -> AccessId {
+    fn access(&mut self, address: &AffineExpr, count: Int) -> AccessId {
         let axes = &self.domain.axes;
         let (terms, term_strides) =
             address.steps().map(|(step, stride)| (self.read(step), stride)).unzip();
         let axis_strides = axes.strides(address).collect();
-        let strides = Strides::new(address.offset, axis_strides, term_strides, &self.sizes.extents);
+        let strides = DraftStrides { offset: address.offset, axis_strides, term_strides };
         self.sizes.strides.push(strides);
-        self.sizes.span = self.sizes.span.max(address.reach()).max(count as u64);
+        self.sizes.span = self.sizes.span.max(address.reach()).max(count);
         self.builder.access(match self.domain.is_dense(address, count) {
             true => Access::Dense,
             false => Access::Strided { axes: axes.classes(address).collect(), terms },
         })
     }
 
-    fn constant(&mut self, number: usize) -> ConstantId {
-        self.sizes.span = self.sizes.span.max(number as u64);
-        self.sizes.constants.push(number as u64)
+    fn constant(&mut self, number: Int) -> ConstantId {
+        self.sizes.span = self.sizes.span.max(number);
+        self.sizes.constants.push(number)
     }
 }

@@ -6,7 +6,7 @@ use std::iter;
 use super::Cut;
 use super::affine::AffineExpr;
 use super::pushdown::Pushdown;
-use super::reduce_domain::long_axes;
+
 use super::step::{Action, MAX_STEPS_IN_EXPR};
 use super::uses::{IndexMap, Route, Use, broadcast_coordinates};
 use crate::ir::Precision;
@@ -20,17 +20,22 @@ impl Pushdown<'_> {
     /// matmul itself or of its epilogue.
     pub(super) fn matmul_refusal(&self, matmul: NodeId, index_map: &IndexMap) -> Option<Cut> {
         let group = &self.groups[index_map.group];
-        if group.reduce_domain.is_some() || group.matmul.is_some_and(|other| other != matmul) {
+        // A kernel with a matmul stores at only one address.
+        let has_addresses = group.has_pieces() && group.outputs.len() > 1;
+        if has_addresses
+            || group.reduce_domain.is_some()
+            || group.matmul.is_some_and(|other| other != matmul)
+        {
             return Some(Cut::Matmul);
         }
-        (!index_map.is_affine() || !long_axes(group.shape).all(|axis| index_map.moves_along(axis)))
+        (!index_map.is_affine() || !group.shape.long_axes().all(|axis| index_map.moves_along(axis)))
             .then_some(Cut::MatmulRearranged)
     }
 
     /// Whether `index_map` reads the matmul in tiles whose rows are rows of the group too.
     pub(super) fn sees_tiles(&self, matmul: NodeId, index_map: &IndexMap) -> bool {
         let (shape, sides) = (
-            self.groups[index_map.group].shape,
+            &self.groups[index_map.group].shape,
             &index_map.coordinates[index_map.coordinates.len() - 2..],
         );
         let moved_by = |axis| sides.iter().filter(move |side| side.coefficient(axis) != 0);
@@ -38,29 +43,34 @@ impl Pushdown<'_> {
         let is_wide = |axis| {
             moved_by(axis).any(|side| shape[axis] >= MIN_PIECE || side.coefficients().count() == 1)
         };
-        index_map.is_identity(&self.shapes[matmul.index()])
-            || long_axes(shape).all(|axis| moved_by(axis).count() < 2)
-                && long_axes(shape).last().is_none_or(is_wide)
+        index_map.is_identity(&self.analysis.shapes[matmul])
+            || shape.long_axes().all(|axis| moved_by(axis).count() < 2)
+                && shape.long_axes().last().is_none_or(is_wide)
     }
 
     /// Whether a matmul can take this node as an operand without storing the node itself. It can if
     /// the node shows a stored array in place, or is an affine view of something no larger, which
     /// is then stored instead.
     pub(super) fn can_be_matmul_operand(&self, id: NodeId) -> bool {
-        let (tree, count) = (&self.request.tree, |id: NodeId| self.shapes[id.index()].count());
+        let (tree, count) = (&self.analysis.tree, |id: NodeId| self.analysis.shapes[id].count());
         let operand_if = |id: NodeId, is_wanted: fn(&Map) -> bool| {
-            self.request
+            self.analysis
+                .request
                 .view(id)
                 .filter(|view| is_wanted(&view.map))
                 .map(|_| tree[id].operands()[0])
         };
-        let is_stored = |id: NodeId| tree[id].kind == NodeKind::Input || self.is_result[id.index()];
+        let is_stored = |id: NodeId| {
+            self.analysis.is_input(id)
+                || self.analysis.is_result(id)
+                || self.is_in_place[id] && !self.is_taken_in[id]
+        };
         // The divisions of a reshape cancel in the address of a stored array.
         let is_in_place = |id: NodeId| {
             let reshaped = operand_if(id, |map| *map == Map::Reshape);
             is_stored(id)
                 || reshaped.is_some_and(|inner| {
-                    is_stored(inner) && self.shapes[inner.index()].len() <= MAX_STEPS_IN_EXPR
+                    is_stored(inner) && self.analysis.shapes[inner].len() <= MAX_STEPS_IN_EXPR
                 })
         };
         let under = |&id: &NodeId| operand_if(id, |map| matches!(map, Map::Affine(_)));
@@ -78,15 +88,15 @@ impl Pushdown<'_> {
         precision: Precision,
         Use { index_map, route, .. }: &Use,
     ) -> Action {
-        let &[left, right] = self.request.tree[id].operands() else { unreachable!("it has two") };
+        let &[left, right] = self.analysis.tree[id].operands() else { unreachable!("it has two") };
         let [batch @ .., row, column] = &index_map.coordinates[..] else {
             unreachable!("and two axes")
         };
-        let depth = *self.shapes[left.index()].last().expect("a matmul operand is a matrix");
+        let depth = *self.analysis.shapes[left].last().expect("a matmul operand is a matrix");
         let depth_axis = self.groups[index_map.group].shape.len();
         let term = AffineExpr::of_axis(depth_axis, depth);
         let operands = [(left, [row, &term]), (right, [&term, column])].map(|(operand, matrix)| {
-            let shape = &self.shapes[operand.index()];
+            let shape = &self.analysis.shapes[operand];
             let coordinates = broadcast_coordinates(batch, &shape[..shape.len() - 2])
                 .chain(matrix.map(AffineExpr::clone));
             let route = Route { is_matmul_operand: true, ..route.clone() };

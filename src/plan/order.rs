@@ -1,36 +1,45 @@
 //! Puts a group's steps in the order that its kernels compute them.
 
+use std::cmp::Reverse;
+
 use foldhash::{HashMap, HashSet};
 
-use super::step::{Action, StepId, Steps};
+use super::step::{StepId, Steps};
 
-/// All the steps that `roots` need, operands first. Operations keep the order of the tree, in which
-/// few values are live at once. Any other step comes just before its first user, and so does an
-/// operation that is recomputed for several views.
+/// Operands whose depths differ by less than this keep their own order.
+const DEPTH_STEP: usize = 8;
+
+/// All the steps that `roots` need, each just before its first user. A much deeper operand comes
+/// first, so that few values are live at once, whichever way a long sum is nested. The order does
+/// not depend on the rest of the tree, so equal work gets the same kernel in every plan.
 pub fn in_order(steps: &Steps, roots: &[StepId]) -> Vec<StepId> {
-    let mut operations = operands_first(steps, roots);
-    let is_work = |action: &Action| {
-        matches!(action, Action::Apply { .. } | Action::Matmul { .. })
-            || action.is_reduction_or_scan()
-    };
-    operations.retain(|&id| steps[id].node.is_some() && is_work(&steps[id].action));
-    let mut copies = HashMap::<_, usize>::default();
-    operations.iter().for_each(|&id| *copies.entry(steps[id].node).or_default() += 1);
-    operations.retain(|&id| copies[&steps[id].node] == 1);
-    operations.sort_by_key(|&id| steps[id].node);
-    operations.extend(roots);
-    operands_first(steps, &operations)
+    let plain = operands_first(steps, roots, |_| 0);
+    if plain.len() <= DEPTH_STEP {
+        return plain;
+    }
+    let mut depths = HashMap::<StepId, usize>::default();
+    for id in plain {
+        let below = steps.operands(id).iter().map(|operand| depths[operand]).max();
+        depths.insert(id, below.map_or(0, |depth| depth + 1));
+    }
+    operands_first(steps, roots, |id| depths[&id] / DEPTH_STEP)
 }
 
-fn operands_first(steps: &Steps, roots: &[StepId]) -> Vec<StepId> {
+fn operands_first(
+    steps: &Steps,
+    roots: &[StepId],
+    priority: impl Fn(StepId) -> usize,
+) -> Vec<StepId> {
     let (mut ordered, mut seen) = (Vec::new(), HashSet::default());
-    let mut waiting: Vec<_> = roots.iter().rev().map(|&id| (id, false)).collect();
+    let mut waiting: Vec<_> = roots.iter().rev().map(|&id| (steps.resolve(id), false)).collect();
     while let Some((id, is_ready)) = waiting.pop() {
         if is_ready {
             ordered.push(id);
         } else if seen.insert(id) {
+            let mut operands = steps.operands(id);
+            operands.sort_by_key(|&operand| Reverse(priority(operand)));
             waiting.push((id, true));
-            waiting.extend(steps.operands(id).into_iter().rev().map(|operand| (operand, false)));
+            waiting.extend(operands.into_iter().rev().map(|operand| (operand, false)));
         }
     }
     ordered

@@ -3,6 +3,7 @@
 use std::iter;
 
 use super::affine::AffineExpr;
+use super::symbolic::Int;
 
 /// The elements of one array that a kernel touches.
 pub struct Region<'a> {
@@ -14,29 +15,29 @@ pub struct Region<'a> {
 }
 
 impl Region<'_> {
-    /// Whether storing to `written` may change what another position reads. It errs toward `true`.
-    pub fn races_with(&self, written: &Region<'_>) -> bool {
+    /// Whether each position loads just the element that it then stores in `written`.
+    pub fn is_in_step_with(&self, written: &Region<'_>) -> bool {
+        self.is_read_once && self.address.coincides_with(written.address)
+    }
+
+    /// Whether the two have an element in common. It errs toward `true`. `written` has no guard.
+    pub fn overlaps(&self, written: &Region<'_>) -> bool {
         let mut pairs = iter::zip(self.coordinates, written.coordinates)
             .chain([(self.address, written.address)]);
         let are_apart = |(read, written): (&AffineExpr, &AffineExpr)| {
-            // The coefficients of a guarded or non-affine expression may have wrapped.
+            // A kernel's arithmetic for a guarded or non-affine expression may wrap.
             let is_exact = !self.is_guarded && read.steps().next().is_none();
             read.greatest < written.least
                 || written.greatest < read.least
                 || is_exact && interleave(read, written)
         };
-        let is_in_step = self.is_read_once && self.address.coincides_with(written.address);
-        !is_in_step && !pairs.any(are_apart)
+        !pairs.any(are_apart)
     }
 }
 
 /// Whether the two always differ modulo some number, as the even and the odd columns do.
 fn interleave(first: &AffineExpr, second: &AffineExpr) -> bool {
     let coefficients = first.coefficients().chain(second.coefficients());
-    let period = coefficients.map(i64::unsigned_abs).fold(0, gcd);
-    !first.offset.abs_diff(second.offset).is_multiple_of(period)
-}
-
-fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
+    let period = coefficients.fold(Int::ZERO, Int::gcd);
+    (first.offset - second.offset) % period != 0
 }

@@ -1,218 +1,303 @@
 //! Takes the groups in order, and gives each of their segments a launch and its buffers.
 
-use std::cmp::Reverse;
-
 use foldhash::{HashMap, HashSet};
 
-use super::affine::AffineExpr;
+use super::analysis::Analysis;
+use super::cost::{Estimate, growth_time};
 use super::cut::{Cutter, Segment};
 use super::domain::{Domain, Span, Spread};
+use super::draft::{Draft, DraftSizes};
 use super::group::Group;
-use super::lower::Lowering;
+use super::lower::{Lowering, Storing};
+use super::memory::Needs;
+use super::merge::Merger;
 use super::order::in_order;
 use super::pushdown::Pushdown;
 use super::step::{Action, StepId, Steps};
-use super::{BufferId, BufferRef, Cut, Launch, Plan, Request, Write};
-use crate::ir::{Id, Limits, Shape};
-use crate::tree::{NodeId, NodeKind};
+use super::symbolic::{Int, Real};
+use super::unrolling::Unrolling;
+use super::updates::Findings;
+use super::{BufferId, BufferRef, Cut, Elements, Launch, MemoryPlan, Reason, Stored};
+use crate::ir::IdVec;
+use crate::tree::{Node, NodeId, NodeMap};
 
-pub fn plan(request: &Request, limits: &Limits) -> Plan {
-    let shapes = request.tree.shapes(&request.inputs, &request.views);
-    let (Pushdown { steps, groups, .. }, copied) = without_races(request, &shapes, limits);
-    let inputs = request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input);
-    let mut planner = Planner {
-        request,
-        shapes: &shapes,
-        limits,
-        steps: &steps,
-        buffers: inputs.map(|(id, node)| (id, BufferRef::Input(node.slot as usize))).collect(),
-        launches: Vec::new(),
-        buffer_count: 0,
-    };
-    let mut groups = Vec::from_iter(groups.iter());
-    groups.sort_by_key(|group| Reverse(group.level));
-    groups.iter().for_each(|group| planner.plan_group(group));
-
-    let bytes =
-        |id: &NodeId| shapes[id.index()].count().saturating_mul(request.tree[*id].dtype.size());
-    let copied = copied.iter().filter(|id| planner.buffers.contains_key(id));
-    let copied_bytes = copied.map(bytes).fold(0, usize::saturating_add);
-    let plan = planner.finish(copied_bytes);
-    debug_assert_eq!(plan.verify(request), Ok(()));
-    plan
+pub fn draft(analysis: &Analysis<'_>) -> Draft {
+    let (plain, time) = plan_with(analysis, &Unrolling::none(analysis));
+    let unrolling = Unrolling::of(analysis).filter(|_| analysis.limits.fuses);
+    let unrolled = unrolling.map(|unrolling| plan_with(analysis, &unrolling));
+    unrolled.filter(|(_, own)| own.is_clearly_below(&time)).map_or(plain, |(draft, _)| draft)
 }
 
-/// Copies more and more of a write's source to temporaries, until what is left can run in place.
-/// Each race is settled by copying the smallest node that leads to it, such as the column of a
-/// rank-1 update. Returns the copied nodes too.
-fn without_races<'a>(
-    request: &'a Request,
-    shapes: &'a [Shape],
-    limits: &Limits,
-) -> (Pushdown<'a>, Vec<NodeId>) {
-    let mut copied = Vec::new();
+/// A plan, and its time by the cost model. It tries again until each reduction reads in one order,
+/// and no write destroys an element that is still to be read.
+fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate) {
+    let mut findings = Findings::none(analysis);
     loop {
-        let pushdown = Pushdown::run(request, shapes, &copied, limits.fuses);
-        let Some(Write { source, .. }) =
-            request.write.as_ref().filter(|_| !pushdown.racing.is_empty())
-        else {
-            return (pushdown, copied);
-        };
-        copied.extend(pushdown.racing);
-        copied.sort_unstable();
-        copied.dedup();
-        let count = |id: &NodeId| shapes[id.index()].count();
-        if copied.iter().map(count).fold(0, usize::saturating_add) >= count(source) {
-            copied = vec![*source];
+        let before = findings.clone();
+        let pushdown = Pushdown::run(analysis, unrolling, &before);
+        if pushdown.separate_layouts(&mut findings) {
+            continue;
         }
+        let Some(order) = pushdown.sequence(&mut findings) else { continue };
+        let Pushdown { mut steps, groups, writes, is_in_place, computed, .. } = pushdown;
+
+        let mut storage = NodeMap::from_iter(analysis.tree.nodes().map(|(id, _)| id));
+        let mut is_overwritten = analysis.tree.filled(false);
+        for write in writes.iter().rev() {
+            storage[write.updates[0]] = storage[write.base];
+            is_overwritten[write.base] = true;
+        }
+        let mut groups = groups.in_order(&order);
+        if !writes.is_empty() {
+            groups = Merger { analysis, steps: &mut steps, storage: &storage }.merge(groups);
+        }
+        let input_of = |(id, node): (NodeId, &Node)| {
+            analysis.is_input(id).then_some(BufferRef::Input(node.slot as usize))
+        };
+        let mut planner = Planner {
+            analysis,
+            steps: &steps,
+            storage,
+            is_overwritten,
+            node_buffers: analysis.tree.nodes().map(input_of).collect(),
+            buffers: IdVec::default(),
+            launches: Vec::new(),
+        };
+        groups.iter().for_each(|group| planner.plan_group(group));
+        let copied_bytes = planner.copied_bytes(&findings, &is_in_place, &computed);
+        return planner.finish(&computed, copied_bytes);
     }
 }
 
 struct Planner<'a> {
-    request: &'a Request,
-    shapes: &'a [Shape],
-    limits: &'a Limits,
+    analysis: &'a Analysis<'a>,
     steps: &'a Steps,
+    /// As in [`Merger`].
+    storage: NodeMap<NodeId>,
+    /// Whether a write changes the node's buffer.
+    is_overwritten: NodeMap<bool>,
     /// The buffer of each input, and of each node that has been stored so far.
-    buffers: HashMap<NodeId, BufferRef>,
-    launches: Vec<Launch>,
-    buffer_count: usize,
+    node_buffers: NodeMap<Option<BufferRef>>,
+    buffers: IdVec<BufferId, Elements<Int>>,
+    launches: Vec<Launch<DraftSizes>>,
 }
 
-/// A node that a group stores, and the step that computes it.
+/// A step that a group stores in a node's buffer.
 struct Output {
-    node: NodeId,
     step: StepId,
-    count: usize,
+    buffer: BufferRef,
+    /// How many elements it stores.
+    count: Int,
+    /// `None` if it fills the buffer, in the group's own order.
+    span: Option<Span>,
+    guard: Option<StepId>,
+    /// Whether it must wait for the group's last segment, because earlier ones may load what it
+    /// overwrites.
+    is_late: bool,
 }
 
 impl Planner<'_> {
-    fn plan_group(&mut self, group: &Group<'_>) {
+    fn plan_group(&mut self, group: &Group) {
         let (steps, outputs) = (self.steps, self.outputs(group));
-        let written = group.write.as_ref().map(|(step, address)| (steps.resolve(*step), address));
-        let results = written.iter().map(|&(step, _)| step);
-        let results = Vec::from_iter(results.chain(outputs.iter().map(|output| output.step)));
-        let mut order = in_order(steps, &[&results[..], &group.checks].concat());
-        let written = written.map(|(_, address)| address);
-        let domain = self.domain(group, &order, &outputs, written);
+        let stored = Vec::from_iter(outputs.iter().map(|output| output.step));
+        let guards = Vec::from_iter(outputs.iter().filter_map(|output| output.guard));
+        let late = outputs.iter().filter(|output| output.is_late).map(|output| output.step);
+        let late = Vec::from_iter(late.chain(guards.iter().copied()));
+        let mut order = in_order(steps, &[&guards[..], &stored, &group.checks].concat());
+        let domain = self.domain(group, &order, &outputs);
         let per_row = domain.steps_per_row(steps, &order);
-        order.retain(|id| !steps.is_leaf(*id) || results.contains(id));
+        order.retain(|id| !steps.is_leaf(*id) || stored.contains(id));
 
-        let max_arguments = self.limits.max_arguments.saturating_sub(domain.own_arguments(written));
+        let own_arguments =
+            domain.own_arguments(outputs.iter().filter_map(|own| own.span.as_ref()));
+        let max_arguments = self.analysis.limits.max_arguments.saturating_sub(own_arguments);
+        let cutter = Cutter::new(steps, &domain, &order, &stored, &late, &per_row);
         let mut temporaries = HashMap::default();
-        for Segment { steps: segment, stores, cut } in
-            Cutter::new(steps, &domain, &order, &results, &per_row).segments(max_arguments)
-        {
-            let mut lowering = Lowering::new(steps, &domain, &self.buffers, &temporaries);
+        for Segment { steps: segment, carried, cut } in cutter.segments(max_arguments) {
+            let is_due = |own: &&Output| {
+                if own.is_late { cut.is_none() } else { segment.contains(&own.step) }
+            };
+            let mut stores = Vec::from_iter(outputs.iter().filter(is_due).map(|output| {
+                let (&Output { step, buffer, guard, .. }, spread) =
+                    (output, domain.spread_of(output.count));
+                Storing {
+                    step,
+                    buffer,
+                    spread,
+                    span: output.span.as_ref().unwrap_or(domain.span(spread)),
+                    guard,
+                }
+            }));
+            // A step that a later segment reads is stored once for each row, if it can be.
+            let mut reloads = Vec::new();
+            for step in carried {
+                let spread = if per_row.contains(&step) { Spread::Rows } else { Spread::Positions };
+                let span = domain.span(spread);
+                let known =
+                    stores.iter().find(|own| own.step == step && std::ptr::eq(own.span, span));
+                let buffer = known.map(|own| own.buffer).unwrap_or_else(|| {
+                    let buffer =
+                        self.add_buffer(Elements { dtype: steps[step].dtype, count: span.count });
+                    stores.push(Storing { step, buffer, spread, span, guard: None });
+                    buffer
+                });
+                reloads.push((step, (buffer, spread)));
+            }
+            let buffer_of =
+                |node| self.buffer_of(node).expect("a node is stored before it is loaded");
+            let mut lowering = Lowering::new(steps, &domain, &buffer_of, &temporaries);
             segment.iter().for_each(|&step| lowering.compute(step));
-            let slots = output_slots(&stores, &outputs, &domain, &per_row, cut.is_none());
-            if let Some(address) = written.filter(|_| cut.is_none()) {
-                let count = self.request.inputs[Write::TARGET_SLOT].count();
-                let region = Span { address: address.clone(), count };
-                let target = vec![BufferRef::Input(Write::TARGET_SLOT)];
-                return self.launches.push(lowering.finish(&slots, &region, target, group.cut));
-            }
-            let buffers =
-                (self.buffer_count..).take(slots.len()).map(BufferId::at).map(BufferRef::Written);
-            let launch = lowering.finish(
-                &slots,
-                &domain.positions,
-                buffers.collect(),
-                cut.unwrap_or(group.cut),
-            );
-            for (&(step, spread), &buffer) in slots.iter().zip(&launch.stores) {
-                temporaries.insert(step, (buffer, spread));
-                let fills = |output: &&Output| {
-                    output.step == step && domain.spread_of(output.count) == spread
-                };
-                self.buffers
-                    .extend(outputs.iter().filter(fills).map(|output| (output.node, buffer)));
-            }
-            self.buffer_count += slots.len();
+            let launch = lowering.finish(stores, cut.unwrap_or(group.cut));
             self.launches.push(launch);
+            temporaries.extend(reloads);
         }
     }
 
-    /// The nodes that the group has to store. A node that would only copy a buffer, such as a
-    /// reshape of a stored array, shares that buffer instead. A write changes its target, so in a
-    /// request with a write nothing is shared.
-    fn outputs(&mut self, group: &Group<'_>) -> Vec<Output> {
-        let mut outputs = Vec::new();
-        for &(node, step) in group.stores.iter().rev() {
-            let (step, count) = (self.steps.resolve(step), self.shapes[node.index()].count());
-            match self.steps[step].action {
+    fn buffer_of(&self, node: NodeId) -> Option<BufferRef> {
+        self.node_buffers[self.storage[node]]
+    }
+
+    fn add_buffer(&mut self, elements: Elements<Int>) -> BufferRef {
+        BufferRef::Written(self.buffers.push(elements))
+    }
+
+    /// What the group has to store. A node that would only copy a buffer, such as a reshape of a
+    /// stored array, shares that buffer instead, unless a write changes either of the two.
+    fn outputs(&mut self, group: &Group) -> Vec<Output> {
+        let mut own = Vec::from_iter(&group.outputs);
+        own.sort_by_key(|output| output.node);
+        let (mut outputs, mut unchanged) = (Vec::new(), HashMap::default());
+        for output in own {
+            let (node, step, guard) = (output.node, self.steps.resolve(output.step), output.guard);
+            let (count, is_late) = (self.analysis.count(node), self.storage[node] != node);
+            let span = (output.placed.as_ref())
+                .filter(|placed| {
+                    let is_whole = count == group.shape.count() && guard.is_none();
+                    is_late || !is_whole || !placed.address.coincides_with(&group.address(count))
+                })
+                .map(|placed| Span { address: placed.address.clone(), count });
+            let may_share = span.is_none() && !self.is_overwritten[node];
+            let shared = match self.steps[step].action {
                 Action::Load {
                     node: source, ref address, count: available, guard: None, ..
-                } if available == count
-                    && address.coincides_with(&group.address(count))
-                    && self.request.write.is_none() =>
-                {
-                    self.buffers.insert(node, self.buffers[&source]);
+                } if available == count && address.coincides_with(&group.address(count)) => {
+                    self.buffer_of(source).filter(|_| !self.is_overwritten[source])
                 }
-                _ => outputs.push(Output { node, step, count }),
+                _ => None,
+            };
+            if let Some(shared) =
+                shared.or(unchanged.get(&(step, count)).copied()).filter(|_| may_share)
+            {
+                self.node_buffers[node] = Some(shared);
+                continue;
             }
+            let buffer = self.buffer_of(node).unwrap_or_else(|| {
+                self.add_buffer(Elements { dtype: self.analysis.tree[node].dtype, count })
+            });
+            self.node_buffers[node] = Some(buffer);
+            if may_share {
+                unchanged.insert((step, count), buffer);
+            }
+            let count = if span.is_some() { group.shape.count() } else { count };
+            outputs.push(Output { step, buffer, count, span, guard, is_late });
         }
         outputs
     }
 
-    fn domain(
-        &self,
-        group: &Group<'_>,
-        order: &[StepId],
-        outputs: &[Output],
-        written: Option<&AffineExpr>,
-    ) -> Domain {
+    fn domain(&self, group: &Group, order: &[StepId], outputs: &[Output]) -> Domain {
         let actions = Vec::from_iter(order.iter().map(|&id| &self.steps[id].action));
+        let placed =
+            Vec::from_iter(outputs.iter().filter_map(|own| Some(&own.span.as_ref()?.address)));
         let reduces = |action: &&Action| action.is_reduction_or_scan();
         let all_have = |count| outputs.iter().all(|output| output.count == count);
         match &group.reduce_domain {
             // Otherwise, another group has taken the reduction that this domain was made for.
-            Some(reduce_domain)
-                if actions.iter().any(reduces) || !all_have(group.shape.count()) =>
-            {
-                Domain::reducing(reduce_domain, &actions, !all_have(reduce_domain.row_count()))
+            Some(own) if actions.iter().any(reduces) || !all_have(group.shape.count()) => {
+                Domain::reducing(own, &actions, &placed, !all_have(own.row_count()))
             }
-            _ => Domain::plain(group.shape, self.steps, &actions, written),
+            _ => Domain::plain(&group.shape, self.steps, &actions, &placed),
         }
     }
 
-    fn finish(mut self, copied_bytes: usize) -> Plan {
-        let results: Vec<_> =
-            self.request.results.iter().map(|id| self.buffers.get(id).copied()).collect();
-        let mut needed_later: HashSet<_> = results.iter().flatten().copied().collect();
-        for launch in self.launches.iter_mut().rev() {
-            for &buffer in launch.loads.iter() {
-                if let BufferRef::Written(id) = buffer
-                    && needed_later.insert(buffer)
-                {
-                    launch.releases.push(id);
-                }
+    fn copied_bytes(
+        &self,
+        findings: &Findings,
+        is_in_place: &NodeMap<bool>,
+        computed: &NodeMap<Real>,
+    ) -> Int {
+        let analysis = self.analysis;
+        let is_copy = |id: NodeId| match analysis.update(id) {
+            Some(update) if !is_in_place[id] => {
+                let (is_partial, base) =
+                    (analysis.count(update.source) < analysis.count(id), update.base);
+                is_partial
+                    && analysis.is_pinned[base]
+                    && self.node_buffers[base].is_some()
+                    && computed[id] > 0.0
             }
-        }
-        if let Some(last) = self.launches.last_mut() {
+            _ => findings.set_aside[id] == Some(Cut::Overlap) && self.node_buffers[id].is_some(),
+        };
+        let copied = analysis.tree.nodes().filter(|&(id, _)| is_copy(id));
+        copied.map(|(id, _)| analysis.bytes(id)).sum::<Real>().int()
+    }
+
+    fn finish(self, computed: &NodeMap<Real>, copied_bytes: Int) -> (Draft, Estimate) {
+        let Self { analysis, node_buffers, buffers, mut launches, .. } = self;
+        let Analysis { request, tree, limits, .. } = analysis;
+        if let Some(last) = launches.last_mut() {
             last.cut = Cut::Finished;
         }
-        let checks_indices = self.launches.iter().any(|launch| launch.kernel.checks_indices());
-        let Self { launches, buffer_count, .. } = self;
-        Plan { launches, buffer_count, results, checks_indices, copied_bytes }
-    }
-}
+        let is_stored = |id| node_buffers[id].is_some() || analysis.is_result(id);
+        let is_pinned = analysis.pinned(is_stored);
+        let kept = || tree.nodes().map(|(id, _)| id).filter(|&id| is_pinned[id] && is_stored(id));
+        let is_kept = HashSet::from_iter(kept().filter_map(|id| node_buffers[id]));
+        let results = kept().filter(|&id| !analysis.is_input(id)).map(|node| Stored {
+            node,
+            buffer: node_buffers[node],
+            reason: analysis.results[node].unwrap_or(Reason::Anyway),
+        });
 
-/// What fills each output of a kernel that `stores` these steps. One step may be two outputs of
-/// different sizes. A step that a later kernel reads is stored once for each row if it can be.
-fn output_slots(
-    stores: &[StepId],
-    outputs: &[Output],
-    domain: &Domain,
-    per_row: &HashSet<StepId>,
-    is_last: bool,
-) -> Vec<(StepId, Spread)> {
-    let is_wanted = |&(step, spread): &(StepId, Spread)| {
-        let own = || outputs.iter().filter(|output| output.step == step);
-        let may_be_read = !is_last || own().next().is_none();
-        own().any(|output| domain.spread_of(output.count) == spread)
-            || may_be_read && per_row.contains(&step) == (spread == Spread::Rows)
-    };
-    let with = |spread| stores.iter().map(move |&step| (step, spread));
-    with(Spread::Positions).chain(with(Spread::Rows)).filter(is_wanted).collect()
+        let inputs = tree.nodes().filter(|&(id, _)| analysis.is_input(id));
+        let inputs = Vec::from_iter(
+            inputs.map(|(id, node)| Elements { dtype: node.dtype, count: analysis.count(id) }),
+        );
+        let elements = |buffer| match buffer {
+            BufferRef::Input(slot) => inputs[slot],
+            BufferRef::Written(id) => buffers[id],
+        };
+        let needs = Needs { elements: &elements, is_kept: &|buffer| is_kept.contains(&buffer) };
+        let memory = MemoryPlan::new(&launches, buffers.len(), &needs);
+
+        let bytes = |all: &[Elements<Int>]| all.iter().map(|own| own.bytes().real()).sum::<Real>();
+        let traffic = |launch: &Launch<DraftSizes>| {
+            launch.bytes(launch.loads.iter().map(|&own| elements(own).count)) + limits.launch_time()
+        };
+        let time = Estimate {
+            operations: launches.iter().map(|launch| launch.operation_time(limits)).sum(),
+            traffic: launches.iter().map(traffic).sum::<Real>()
+                + growth_time(bytes(&memory.blocks) - bytes(&inputs)),
+        };
+
+        let wasted = request
+            .held
+            .iter()
+            .map(|held| held.node)
+            .filter(|&id| !is_stored(id) && computed[id] > 0.0);
+        let mut wasted = Vec::from_iter(wasted);
+        wasted.sort_unstable();
+        wasted.dedup();
+        let checked = request.takes.iter().map(|&(id, _)| id);
+        let plan = Draft {
+            results: results.collect(),
+            waste: wasted.into_iter().map(|id| (id, analysis.waste(id, computed[id]))).collect(),
+            checked: checked
+                .filter(|&id| analysis.is_needed[id] && request.is_unchecked(id))
+                .collect(),
+            launches,
+            buffers,
+            memory,
+            copied_bytes,
+        };
+        (plan, time)
+    }
 }

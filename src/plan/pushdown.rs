@@ -8,113 +8,96 @@
 use std::mem;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::Cut;
 use super::affine::AffineExpr;
-use super::group::Group;
-use super::overlap::Region;
+use super::analysis::Analysis;
+use super::group::{Group, Read};
 use super::reduce_domain::reductions_beneath;
 use super::step::{Action, StepId, Steps};
-use super::storing::StoringRule;
-use super::unrolling::unrolled_reductions;
+use super::symbolic::{Int, Real};
+use super::unrolling::Unrolling;
+use super::updates::{Findings, Write};
 use super::uses::{GroupId, IndexMap, Route, Use, broadcast_coordinates};
-use super::{Cut, Request, Write, views};
-use crate::ir::{IdVec, Shape};
-use crate::tree::{Map, NodeId, NodeKind};
+use crate::ir::IdVec;
+use crate::tree::{Map, NodeId, NodeKind, NodeMap};
 
 pub struct Pushdown<'a> {
-    pub(super) request: &'a Request,
-    pub(super) shapes: &'a [Shape],
-    pub steps: Steps,
-    pub groups: IdVec<GroupId, Group<'a>>,
-    /// Nodes that must be stored first, or a write would race with its own reads.
-    pub racing: Vec<NodeId>,
+    pub analysis: &'a Analysis<'a>,
+    pub unrolling: &'a Unrolling,
+    pub findings: &'a Findings,
     /// The reduction, scan or matmul that each node is, or is an epilogue of.
-    pub(super) reductions: Vec<Option<NodeId>>,
-    pub(super) is_result: Vec<bool>,
-    /// The uses found so far of each node that is yet to be visited.
-    uses: Vec<Vec<Use>>,
-    /// The coordinates that a write stores at.
-    written: Vec<AffineExpr>,
+    pub reductions: NodeMap<Option<NodeId>>,
+    pub is_in_place: NodeMap<bool>,
+
+    pub steps: Steps,
+    pub groups: IdVec<GroupId, Group>,
+    pub writes: Vec<Write>,
+    pub is_stored: NodeMap<bool>,
+    /// At how many positions each node is computed.
+    pub computed: NodeMap<Real>,
+
+    /// The groups at each level that other work may join.
+    pub(super) open_groups: HashMap<usize, Vec<GroupId>>,
+    /// For the base of a write, the level of that write.
+    pub(super) write_levels: NodeMap<Option<usize>>,
+    /// The updates that the write of a later update has taken in.
+    pub(super) is_taken_in: NodeMap<bool>,
+    /// The uses found so far of each node that is yet to be visited, and which of them each group has.
+    uses: NodeMap<Vec<Use>>,
+    uses_by_group: HashMap<(NodeId, GroupId), SmallVec<[usize; 2]>>,
 }
 
 impl<'a> Pushdown<'a> {
-    /// Walks the whole tree. The `copied` nodes are stored before anything reads them. Without
-    /// `fuses`, so is every operation.
-    pub fn run(request: &'a Request, shapes: &'a [Shape], copied: &[NodeId], fuses: bool) -> Self {
-        let mut is_result = vec![false; request.tree.len()];
-        request.results.iter().for_each(|id| is_result[id.index()] = true);
+    pub fn run(
+        analysis: &'a Analysis<'a>,
+        unrolling: &'a Unrolling,
+        findings: &'a Findings,
+    ) -> Self {
+        let tree = analysis.tree;
         let mut pushdown = Self {
-            request,
-            shapes,
+            analysis,
+            unrolling,
+            findings,
+            reductions: reductions_beneath(analysis, &unrolling.reductions),
+            is_in_place: analysis.updates_in_place(findings),
             steps: Steps::default(),
             groups: IdVec::default(),
-            racing: Vec::new(),
-            reductions: reductions_beneath(request, shapes, &unrolled_reductions(request, shapes)),
-            is_result,
-            uses: shapes.iter().map(|_| Vec::new()).collect(),
-            written: Vec::new(),
+            writes: Vec::new(),
+            is_stored: tree.filled(false),
+            computed: tree.filled(Real::ZERO),
+            open_groups: HashMap::default(),
+            write_levels: tree.filled(None),
+            is_taken_in: tree.filled(false),
+            uses: tree.nodes().map(|_| Vec::new()).collect(),
+            uses_by_group: HashMap::default(),
         };
-        if let Some(write) = &request.write {
-            pushdown.start_write(write);
-        }
-        let rule = StoringRule::new(request, shapes, &pushdown.reductions);
-        for (id, node) in request.tree.nodes().rev() {
-            let mut uses = mem::take(&mut pushdown.uses[id.index()]);
-            let cut = if copied.contains(&id) && !uses.is_empty() {
-                Some(Cut::Overlap)
-            } else if !fuses && node.kind.computes() && !uses.is_empty() {
-                Some(Cut::FusionOff)
-            } else {
-                pushdown.reason_to_cut(id, &uses, &rule)
-            };
-            let is_asked_for = pushdown.is_result[id.index()] && shapes[id.index()].count() > 0;
-            if is_asked_for || cut.is_some() {
-                uses = vec![pushdown.store(id, uses, cut)];
-            }
-            if let (Some(reduction), [usage]) = (pushdown.reductions[id.index()], &uses[..]) {
-                pushdown.admit(reduction, usage);
-            }
-            pushdown.check_unread_indices(id, &uses);
-            uses.into_iter().for_each(|usage| pushdown.define(id, &usage));
-        }
+        let needed = tree.nodes().rev().filter(|&(id, _)| analysis.is_needed[id]);
+        needed.for_each(|(id, _)| pushdown.visit(id));
         pushdown
     }
 
-    fn reason_to_cut(&self, id: NodeId, uses: &[Use], rule: &StoringRule<'_>) -> Option<Cut> {
-        let reduction = self.reductions[id.index()];
-        let refusal =
-            |usage: &Use| self.reduce_domain_for(reduction?, &usage.index_map, &usage.route).err();
-        let is_matmul = self.request.tree[id].kind.is_matmul();
-        if let Some(cut) = uses.iter().find_map(refusal) {
-            Some(cut)
-        } else if uses.iter().any(|usage| usage.route.is_matmul_operand)
-            && !self.can_be_matmul_operand(id)
-        {
-            Some(Cut::MatmulOperand)
-        } else if is_matmul && !uses.iter().all(|usage| self.sees_tiles(id, &usage.index_map)) {
-            Some(Cut::MatmulRearranged)
-        } else if self.is_result[id.index()] {
-            // A result is stored anyway, so it is never computed twice.
-            None
-        } else if reduction.is_some() {
-            (uses.len() > 1).then_some(Cut::SeveralViews)
-        } else {
-            let counts = uses.iter().map(|usage| self.groups[usage.index_map.group].count(usage));
-            rule.reason(id, uses, counts.fold(0, usize::saturating_add))
+    /// Stores a node or fuses it. All its users have been visited.
+    fn visit(&mut self, id: NodeId) {
+        let (analysis, mut uses) = (self.analysis, mem::take(&mut self.uses[id]));
+        let is_result = analysis.is_result(id) && analysis.count(id) > 0 && !analysis.is_input(id);
+        if is_result || !uses.is_empty() || self.write_levels[id].is_some() {
+            if self.is_in_place[id] && !self.is_taken_in[id] {
+                return self.store_in_place(id, uses);
+            }
+            let cut = self.reason_to_cut(id, &uses);
+            if is_result || cut.is_some() {
+                uses = self.store(id, uses, cut);
+            }
         }
-    }
-
-    fn start_write(&mut self, Write { region, source, .. }: &'a Write) {
-        let Map::Affine(axis_maps) = &region.map else {
-            unreachable!("only affine views are written")
-        };
-        let group = self.group(&region.shape, 0, None);
-        let index_map = Rc::new(IndexMap::identity(group, &region.shape));
-        self.written = views::operand_coordinates(axis_maps, &index_map.coordinates);
-        let address = self.steps.ravel(&self.written, &self.request.inputs[Write::TARGET_SLOT]);
-        let step = self.read(*source, index_map, Route::starting_at(*source));
-        self.groups[group].write = Some((step, address));
+        if let Some(reduction) = self.reductions[id] {
+            uses.iter().for_each(|usage| self.admit(reduction, usage));
+        }
+        self.check_unread_indices(id, &uses);
+        self.computed[id] = uses.iter().map(|usage| self.positions(usage)).sum();
+        uses.into_iter().for_each(|usage| self.define(id, &usage));
     }
 
     /// The step that will hold `node` as `index_map` sees it.
@@ -124,34 +107,37 @@ impl<'a> Pushdown<'a> {
         index_map: Rc<IndexMap>,
         mut route: Route,
     ) -> StepId {
-        let is_number = self.request.tree[node].kind == NodeKind::Number;
-        let uses = &mut self.uses[node.index()];
-        if let Some(known) = uses.iter_mut().find(|known| is_number || known.index_map == index_map)
-        {
+        let (analysis, uses) = (self.analysis, &mut self.uses[node]);
+        if let (NodeKind::Number, [only]) = (analysis.tree[node].kind, &uses[..]) {
+            return only.step;
+        }
+        let of_group = self.uses_by_group.entry((node, index_map.group)).or_default();
+        if let Some(&index) = of_group.iter().find(|&&index| uses[index].index_map == index_map) {
+            let known = &mut uses[index];
             known.route.is_whole |= route.is_whole;
             known.route.is_in_reduction |= route.is_in_reduction;
             known.route.is_matmul_operand |= route.is_matmul_operand;
             return known.step;
         }
-        if self.shapes[node.index()].count() < self.shapes[route.narrowest.index()].count() {
+        if analysis.count(node) < analysis.count(route.narrowest) {
             route.narrowest = node;
         }
-        let step = self.steps.promise(node, self.request.tree[node].dtype);
+        route.reduced = route.reduced.or(route.is_in_reduction.then_some(node));
+        let step = self.steps.promise(node, analysis.tree[node].dtype);
+        of_group.push(uses.len());
         uses.push(Use { index_map, route, step });
         step
     }
 
     /// Adds a group that only checks the indices of a `take`, unless some use checks them all. A
     /// bad index must be an error however little is read, or fusion would decide whether it is one.
-    /// A write's indices must be checked before the write starts.
     fn check_unread_indices(&mut self, id: NodeId, uses: &[Use]) {
-        let Some(&Map::Take { axis, .. }) = self.request.view(id).map(|view| &view.map) else {
-            return;
-        };
-        let indices = self.request.tree[id].operands()[1];
-        let shape = &self.shapes[indices.index()];
-        if shape.count() > 0 && !uses.iter().any(|usage| self.checks_on_the_way(usage)) {
-            let group = self.group(shape, 1, None);
+        let Some(&Map::Take { axis, .. }) = self.analysis.map(id) else { return };
+        let indices = self.analysis.tree[id].operands()[1];
+        let (shape, is_unchecked) =
+            (&self.analysis.shapes[indices], self.analysis.request.is_unchecked(id));
+        if is_unchecked && shape.count() > 0 && !uses.iter().any(|usage| usage.route.is_whole) {
+            let group = self.open_group(shape, 1, |_, _| true);
             let index_map = Rc::new(IndexMap::identity(group, shape));
             let lookup = self.look_up(id, axis, index_map, Route::starting_at(indices));
             self.groups[group].checks.push(lookup);
@@ -159,28 +145,17 @@ impl<'a> Pushdown<'a> {
         }
     }
 
-    /// Whether the kernel that makes this use of a `take` also checks all its indices.
-    pub(super) fn checks_on_the_way(&self, usage: &Use) -> bool {
-        usage.route.is_whole && self.groups[usage.index_map.group].write.is_none()
-    }
-
     fn define(&mut self, id: NodeId, usage: &Use) {
-        let node = &self.request.tree[id];
+        let node = &self.analysis.tree[id];
         let action = match node.kind {
             NodeKind::Number => Action::Number { slot: node.slot as usize },
-            NodeKind::Input => {
-                let load = self.load(id, usage);
-                if node.slot as usize == Write::TARGET_SLOT && self.races(&load, usage) {
-                    self.racing.push(usage.route.narrowest);
-                }
-                load
-            }
+            NodeKind::Input => self.load(id, usage),
             NodeKind::View => self.see_through(id, usage),
             NodeKind::Apply(op) => Action::Apply {
                 op,
                 operands: self.read_operands(id, id, &usage.index_map, &usage.route),
             },
-            NodeKind::Reduce(reducer) if self.reductions[id.index()].is_none() => {
+            NodeKind::Reduce(reducer) if self.reductions[id].is_none() => {
                 self.unroll(id, reducer, usage)
             }
             NodeKind::Reduce(reducer) => {
@@ -194,7 +169,7 @@ impl<'a> Pushdown<'a> {
                     )
                 });
                 let first = node.operands()[0];
-                let route = Route { is_in_reduction: true, ..usage.route.clone() };
+                let route = Route { is_in_reduction: true, reduced: None, ..usage.route.clone() };
                 Action::Reduce {
                     reducer,
                     operands: self.read_operands(id, first, &index_map, &route),
@@ -217,7 +192,7 @@ impl<'a> Pushdown<'a> {
         index_map: &Rc<IndexMap>,
         route: &Route,
     ) -> SmallVec<[StepId; 3]> {
-        let operands = self.request.tree[id].operands().iter();
+        let operands = self.analysis.tree[id].operands().iter();
         operands
             .map(|&operand| {
                 self.read(operand, self.broadcast(index_map, joint, operand), route.clone())
@@ -231,11 +206,11 @@ impl<'a> Pushdown<'a> {
         &self,
         reduction: NodeId,
         index_map: &IndexMap,
-        mut reduced: impl FnMut(usize) -> AffineExpr,
+        mut reduced: impl FnMut(Int) -> AffineExpr,
     ) -> Rc<IndexMap> {
-        let node = &self.request.tree[reduction];
+        let node = &self.analysis.tree[reduction];
         let (axes, mut kept) = (node.reduced_axes(), index_map.coordinates.iter());
-        let coordinate = |(axis, &length): (usize, &usize)| {
+        let coordinate = |(axis, &length): (usize, &Int)| {
             let own = (!axes.contains(axis) || axes.stay()).then(|| kept.next()).flatten();
             match axes.contains(axis) && length > 1 {
                 true => reduced(length),
@@ -243,34 +218,30 @@ impl<'a> Pushdown<'a> {
             }
         };
         index_map.with(
-            self.shapes[node.operands()[0].index()].iter().enumerate().map(coordinate).collect(),
+            self.analysis.shapes[node.operands()[0]].iter().enumerate().map(coordinate).collect(),
         )
     }
 
-    pub(super) fn load(&mut self, node: NodeId, Use { index_map, route, .. }: &Use) -> Action {
-        let shape = &self.shapes[node.index()];
-        let (address, views) =
-            (self.steps.ravel(&index_map.coordinates, shape), route.views.to_vec());
-        Action::Load { node, address, count: shape.count(), guard: index_map.guard, views }
-    }
-
-    /// Whether this load from the target of a write races with the write. `false` if the load's
-    /// group does not write.
-    fn races(&self, load: &Action, Use { index_map, route, .. }: &Use) -> bool {
-        let (Some((_, written)), Some(address)) =
-            (&self.groups[index_map.group].write, load.address())
-        else {
-            return false;
-        };
-        let (is_guarded, is_read_once) = (index_map.guard.is_some(), !route.is_matmul_operand);
-        let read =
-            Region { coordinates: &index_map.coordinates, address, is_guarded, is_read_once };
-        read.races_with(&Region { coordinates: &self.written, address: written, ..read })
+    pub(super) fn load(&mut self, node: NodeId, Use { index_map, route, step }: &Use) -> Action {
+        let (shape, group) = (&self.analysis.shapes[node], &mut self.groups[index_map.group]);
+        let address = self.steps.ravel(&index_map.coordinates, shape);
+        group.reads.push(Read {
+            node,
+            step: *step,
+            index_map: Rc::clone(index_map),
+            address: address.clone(),
+            shape: group.shape.clone(),
+            narrowest: route.narrowest,
+            reduced: route.reduced,
+            is_matmul_operand: route.is_matmul_operand,
+        });
+        let (guard, views) = (index_map.guard, route.views.to_vec());
+        Action::Load { node, address, count: shape.count(), guard, views }
     }
 
     /// The index map of an `operand` that broadcasts to the shape of `user`.
     fn broadcast(&self, index_map: &Rc<IndexMap>, user: NodeId, operand: NodeId) -> Rc<IndexMap> {
-        let (outer, inner) = (&self.shapes[user.index()], &self.shapes[operand.index()]);
+        let (outer, inner) = (&self.analysis.shapes[user], &self.analysis.shapes[operand]);
         if outer == inner {
             return Rc::clone(index_map);
         }

@@ -4,11 +4,15 @@
 //! reduced axis is *appended* to that. A kernel that divides `x` by those sums has shape `[m, n]`
 //! already, and reduces over its own second axis: the sums are *broadcast back*.
 
+use smallvec::SmallVec;
+
+use super::Cut;
 use super::affine::AffineExpr;
+use super::analysis::Analysis;
+use super::lengths::Lengths;
+use super::symbolic::Int;
 use super::uses::{IndexMap, Route};
-use super::{Cut, Request};
-use crate::ir::Shape;
-use crate::tree::{Map, Node, NodeId, NodeKind};
+use crate::tree::{Map, Node, NodeId, NodeKind, NodeMap};
 
 /// To use a reduction's result along its own row, one group of threads must take the whole row.
 /// That keeps a device busy if the rows are this short or this many.
@@ -21,12 +25,12 @@ const ROWS_ABREAST: usize = 32;
 #[derive(Clone, PartialEq, Eq)]
 pub struct ReduceDomain {
     /// The group's shape, followed by any axes that only its reductions' operands have.
-    pub shape: Shape,
+    pub shape: Lengths,
     /// The reduced axes of `shape`. None has length 1.
     pub reduced: Vec<usize>,
     /// Whether the fastest axis of the operands is a reduced one.
     is_trailing: bool,
-    is_appended: bool,
+    pub is_appended: bool,
     pub is_scan: bool,
 }
 
@@ -34,38 +38,35 @@ impl ReduceDomain {
     /// The domain that a group of this `shape` needs to compute a reduction or scan of `operand`
     /// where it is read, or why it can't. `existing` is the domain that the group has so far.
     pub fn new(
-        shape: &Shape,
+        shape: &Lengths,
         existing: Option<&Self>,
         node: &Node,
-        operand: &Shape,
+        operand: &Lengths,
         index_map: &IndexMap,
         route: &Route,
     ) -> Result<Self, Cut> {
         let axes = node.reduced_axes();
-        let own = Vec::from_iter(long_axes(operand).filter(|&axis| axes.contains(axis)));
-        let is_trailing = long_axes(operand).last() == own.last().copied();
+        let own = Vec::from_iter(operand.long_axes().filter(|&axis| axes.contains(axis)));
+        let is_trailing = operand.long_axes().last() == own.last().copied();
         if let NodeKind::Scan(_) = node.kind {
-            let is_in_step = existing.is_none() && shape == operand && index_map.is_identity(shape);
-            let (shape, is_appended) = (shape.clone(), false);
-            let reduce_domain =
-                Self { shape, reduced: own, is_trailing, is_appended, is_scan: true };
-            return is_in_step.then_some(reduce_domain).ok_or(Cut::Scan);
+            let reduce_domain = Self::for_scan(shape, own[0], operand, index_map);
+            return reduce_domain.filter(|_| existing.is_none()).ok_or(Cut::Scan);
         }
         if !index_map.is_affine() {
             return Err(Cut::ReductionRearranged);
         }
 
         let lengths = || own.iter().map(|&axis| operand[axis]);
-        let spread = Vec::from_iter(long_axes(shape).filter(|&axis| !index_map.moves_along(axis)));
+        let spread = Vec::from_iter(shape.long_axes().filter(|&axis| !index_map.moves_along(axis)));
         let is_appended = spread.is_empty();
         let (shape, reduced) = if is_appended {
-            let whole = Shape::from_iter(shape.iter().copied().chain(lengths()));
+            let whole = Lengths::from_iter(shape.iter().copied().chain(lengths()));
             (whole, Vec::from_iter(shape.len()..shape.len() + own.len()))
         } else {
             (shape.clone(), spread)
         };
         let is_broadcast_back = reduced.iter().map(|&axis| shape[axis]).eq(lengths())
-            && is_trailing == (long_axes(&shape).last() == reduced.last().copied());
+            && is_trailing == (shape.long_axes().last() == reduced.last().copied());
         let is_read_per_row = !reduced.iter().any(|&axis| index_map.moves_along(axis));
         let reduce_domain = Self { shape, reduced, is_trailing, is_appended, is_scan: false };
         if !(is_appended || is_broadcast_back)
@@ -80,6 +81,34 @@ impl ReduceDomain {
         }
     }
 
+    /// A group can scan all the rows of an operand in their own order, or any few of them, if it
+    /// reads each from end to end.
+    fn for_scan(
+        shape: &Lengths,
+        scanned: usize,
+        operand: &Lengths,
+        index_map: &IndexMap,
+    ) -> Option<Self> {
+        let is_whole_row = |&axis: &usize| {
+            let mut others =
+                index_map.coordinates.iter().enumerate().filter(|&(own, _)| own != scanned);
+            index_map.coordinates[scanned] == AffineExpr::of_axis(axis, operand[scanned])
+                && shape[axis] == operand[scanned]
+                && others.all(|(_, coordinate)| coordinate.coefficient(axis) == 0)
+        };
+        let axis = shape.long_axes().find(is_whole_row)?;
+        let is_selection = shape.count() < operand.count()
+            && index_map.is_affine()
+            && shape.long_axes().all(|axis| index_map.moves_along(axis));
+        (is_selection || shape == operand && index_map.is_identity(shape)).then(|| Self {
+            shape: shape.clone(),
+            reduced: vec![axis],
+            is_trailing: shape.long_axes().last() == Some(axis),
+            is_appended: false,
+            is_scan: true,
+        })
+    }
+
     fn suits_several_passes(&self) -> bool {
         let abreast = if self.is_trailing { 1 } else { ROWS_ABREAST };
         self.length() <= SHORT_ROW / abreast || self.row_count() >= MANY_ROWS * abreast
@@ -89,11 +118,11 @@ impl ReduceDomain {
         (0..self.shape.len()).filter(|axis| !self.reduced.contains(axis))
     }
 
-    pub fn length(&self) -> usize {
+    pub fn length(&self) -> Int {
         self.reduced.iter().map(|&axis| self.shape[axis]).product()
     }
 
-    pub fn row_count(&self) -> usize {
+    pub fn row_count(&self) -> Int {
         self.shape.count() / self.length()
     }
 
@@ -113,40 +142,35 @@ impl ReduceDomain {
     }
 }
 
-pub fn long_axes(shape: &Shape) -> impl Iterator<Item = usize> {
-    (0..shape.len()).filter(|&axis| shape[axis] != 1)
-}
-
 /// For each node, the reduction, scan or matmul that it is, or else that it is an epilogue of. An
 /// epilogue is the only reader of such a node, element for element. If the reduction must be
 /// stored, it is best stored after its epilogue.
 pub fn reductions_beneath(
-    request: &Request,
-    shapes: &[Shape],
-    is_unrolled: &[bool],
-) -> Vec<Option<NodeId>> {
-    let tree = &request.tree;
-    let mut users = vec![Vec::new(); tree.len()];
-    for (id, node) in tree.nodes() {
-        node.operands().iter().for_each(|operand| users[operand.index()].push(id));
+    analysis: &Analysis<'_>,
+    is_unrolled: &NodeMap<bool>,
+) -> NodeMap<Option<NodeId>> {
+    let Analysis { request, tree, shapes, .. } = analysis;
+    let mut users = tree.filled(SmallVec::<[NodeId; 2]>::new());
+    for (id, node) in tree.nodes().filter(|&(id, _)| analysis.is_needed[id]) {
+        node.operands().iter().for_each(|&operand| users[operand].push(id));
     }
-    let mut reductions: Vec<Option<NodeId>> = Vec::with_capacity(tree.len());
+    let mut reductions = NodeMap::<Option<NodeId>>::default();
     for (id, node) in tree.nodes() {
         let passes_on = |operand: &NodeId| {
-            users[operand.index()].iter().all(|&user| user == id)
-                && shapes[operand.index()].count() == shapes[id.index()].count()
+            users[*operand].iter().all(|&user| user == id)
+                && shapes[*operand].count() == shapes[id].count()
                 && !matches!(tree[*operand].kind, NodeKind::Scan(_))
         };
         let inherited = node.operands().iter().filter(|operand| passes_on(operand));
-        let inherited = inherited.filter_map(|operand| reductions[operand.index()]).max();
+        let inherited = inherited.filter_map(|operand| reductions[*operand]).max();
         let is_matmul = |&user: &NodeId| tree[user].kind.is_matmul();
         let only_moves = |map: &Map| matches!(map, Map::Affine(_) | Map::Reshape);
         reductions.push(match node.kind {
             NodeKind::Reduce(_) | NodeKind::Scan(_) | NodeKind::Matmul(_) => {
-                Some(id).filter(|_| !is_unrolled[id.index()])
+                Some(id).filter(|_| !is_unrolled[id])
             }
             // A matmul reads the views of its operands in place.
-            NodeKind::View if users[id.index()].iter().any(is_matmul) => None,
+            NodeKind::View if users[id].iter().any(is_matmul) => None,
             _ => inherited.filter(|_| request.view(id).is_none_or(|view| only_moves(&view.map))),
         });
     }

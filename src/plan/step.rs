@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::affine::AffineExpr;
+use super::symbolic::Int;
 use crate::ir::{DType, Op, Precision, Reducer, ids};
 use crate::tree::NodeId;
 
@@ -28,28 +29,28 @@ pub enum Action {
     Load {
         node: NodeId,
         address: AffineExpr,
-        count: usize,
+        count: Int,
         guard: Option<StepId>,
         views: ViewNames,
     },
     Index {
         address: AffineExpr,
-        count: usize,
+        count: Int,
     },
     Quotient {
         address: AffineExpr,
-        divisor: usize,
+        divisor: Int,
     },
     Within {
         address: AffineExpr,
-        length: usize,
+        length: Int,
     },
-    /// A checked index for the `take` at `node`.
+    /// An index of a `take`. `check` is that `take`, unless the index is known to be in range.
     Lookup {
         index: StepId,
         guard: Option<StepId>,
-        length: usize,
-        node: NodeId,
+        length: Int,
+        check: Option<NodeId>,
     },
     Apply {
         op: Op,
@@ -66,7 +67,7 @@ pub enum Action {
     /// The operands are two loads, whose addresses run along `depth_axis` too.
     Matmul {
         operands: [StepId; 2],
-        depth: usize,
+        depth: Int,
         depth_axis: usize,
         precision: Precision,
     },
@@ -186,10 +187,10 @@ impl Steps {
     }
 
     /// The row-major position of these coordinates.
-    pub fn ravel(&mut self, coordinates: &[AffineExpr], lengths: &[usize]) -> AffineExpr {
+    pub fn ravel(&mut self, coordinates: &[AffineExpr], lengths: &[Int]) -> AffineExpr {
         let mut position = AffineExpr::constant(0);
         for (coordinate, &length) in coordinates.iter().zip(lengths) {
-            position = self.shorten(coordinate.clone().plus(&position, length as i128));
+            position = self.shorten(coordinate.clone().plus(&position, length));
         }
         position
     }
@@ -197,23 +198,23 @@ impl Steps {
     /// The quotient and remainder of a coordinate. The remainder is written as
     /// `address - quotient * divisor`, so the quotient cancels wherever an address puts the two
     /// together again.
-    pub fn divide(&mut self, address: AffineExpr, divisor: usize) -> (AffineExpr, AffineExpr) {
+    pub fn divide(&mut self, address: AffineExpr, divisor: Int) -> (AffineExpr, AffineExpr) {
         if divisor == 1 {
             return (address, AffineExpr::constant(0));
         }
-        let [least, greatest] = [address.least, address.greatest].map(|end| end / divisor as i128);
+        let [least, greatest] = [address.least, address.greatest].map(|end| end / divisor);
         let quotient = if least == greatest {
             AffineExpr::constant(least)
         } else {
             let action = Action::Quotient { address: address.clone(), divisor };
             AffineExpr::of_step(self.derive(DType::I64, action), least, greatest)
         };
-        let remainder = address.plus(&quotient, -(divisor as i128)).below(divisor);
+        let remainder = address.plus(&quotient, -divisor).below(divisor);
         (quotient, self.shorten(remainder))
     }
 
     /// Where `address` lies in `0..length`.
-    pub fn within(&mut self, address: &AffineExpr, length: usize) -> Inside {
+    pub fn within(&mut self, address: &AffineExpr, length: Int) -> Inside {
         let inside = address.clone().below(length);
         if inside.least > inside.greatest {
             Inside::Never
@@ -241,7 +242,7 @@ impl Steps {
         }
         let (least, greatest) = (address.least, address.greatest);
         AffineExpr::of_step(
-            self.derive(DType::I64, Action::Index { address, count: 0 }),
+            self.derive(DType::I64, Action::Index { address, count: Int::ZERO }),
             least,
             greatest,
         )

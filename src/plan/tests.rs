@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{BufferRef, Cut, Plan, Request, Write, plan};
+use super::{BufferRef, Cut, Held, Hold, Home, Plan, Reason, Request, plan};
 use crate::ir::{AccessId, DType, Id, Limits, Op, Precision, Reducer, Shape};
 use crate::tree::{Node, NodeId, NodeKind, ReducedAxes, View};
 
@@ -11,12 +11,12 @@ const F32: DType = DType::F32;
 /// Each method adds one node of `f32`.
 impl Request {
     fn shape(&self, id: NodeId) -> Shape {
-        self.tree.shapes(&self.inputs, &self.views)[id.index()].clone()
+        self.tree.shapes(&self.inputs, &self.views)[id].clone()
     }
 
     fn input(&mut self, shape: &[usize]) -> NodeId {
         self.inputs.push(Shape::new(shape).unwrap());
-        self.tree.push(Node::new(NodeKind::Input, F32, self.inputs.len() - 1, &[]))
+        self.tree.push_new(Node::new(NodeKind::Input, F32, self.inputs.len() - 1, &[]))
     }
 
     fn apply(&mut self, op: Op, operands: &[NodeId]) -> NodeId {
@@ -27,6 +27,19 @@ impl Request {
         let view = View::slice_axis(&self.shape(operand), 0, (start..end).into()).unwrap();
         self.views.push(Arc::new(view));
         self.tree.push(Node::new(NodeKind::View, F32, self.views.len() - 1, &[operand]))
+    }
+
+    fn update(&mut self, base: NodeId, start: isize, source: NodeId) -> NodeId {
+        let (shape, length) = (self.shape(base), self.shape(source)[0] as isize);
+        let region = View::slice_axis(&shape, 0, (start..start + length).into()).unwrap();
+        self.views.push(Arc::new(View::update(&shape, region)));
+        self.tree.push(Node::new(NodeKind::View, F32, self.views.len() - 1, &[base, source]))
+    }
+
+    fn donated_input(&mut self, shape: &[usize]) -> NodeId {
+        let input = self.input(shape);
+        self.donated.push(input);
+        input
     }
 
     /// The reduced axis stays, with length 1.
@@ -52,7 +65,7 @@ impl Request {
 fn planned(limits: Limits, build: impl FnOnce(&mut Request) -> NodeId) -> (Request, Plan) {
     let mut request = Request::default();
     let result = build(&mut request);
-    request.results.push(result);
+    request.asked.push(result);
     let plan = plan(&request, &limits);
     (request, plan)
 }
@@ -72,7 +85,7 @@ fn softmax_of(shape: [usize; 2]) -> impl FnOnce(&mut Request) -> NodeId {
 #[test]
 fn a_softmax_is_one_kernel_unless_its_rows_are_few_and_long() {
     assert_eq!(cuts(Limits::PORTABLE, softmax_of([100, 1000])), [Cut::Finished]);
-    let expected = [Cut::LongRows, Cut::SeveralViews, Cut::Finished];
+    let expected = [Cut::LongRows, Cut::LongRows, Cut::Finished];
     assert_eq!(cuts(Limits::PORTABLE, softmax_of([2, 1 << 20])), expected);
 }
 
@@ -83,15 +96,15 @@ fn without_fusion_each_operation_is_a_kernel() {
 }
 
 #[test]
-fn work_that_two_slices_read_is_stored_only_if_it_is_costly() {
+fn work_that_four_slices_read_is_stored_only_if_it_is_costly() {
     for (op, expected) in
         [(Op::Neg, &[Cut::Finished][..]), (Op::Sin, &[Cut::SeveralViews, Cut::Finished])]
     {
         let found = cuts(Limits::PORTABLE, |request| {
-            let x = request.input(&[1000]);
+            let x = request.input(&[1 << 26]);
             let y = request.apply(op, &[x]);
-            let ends = [request.slice(y, 1, 1000), request.slice(y, 0, 999)];
-            request.apply(Op::Sub, &ends)
+            let ends = [0, 1, 2, 3].map(|start| request.slice(y, start, start - 4));
+            ends.into_iter().reduce(|sum, end| request.apply(Op::Add, &[sum, end])).unwrap()
         });
         assert_eq!(found, expected, "{op:?}");
     }
@@ -119,24 +132,59 @@ fn no_kernel_has_more_arguments_than_the_device_takes() {
 }
 
 #[test]
-fn only_an_input_that_is_read_in_step_may_be_overwritten() {
-    let (_, plan) = planned(Limits::PORTABLE, |request| {
-        let (x, y) = (request.input(&[10]), request.input(&[11]));
-        let shifted = request.slice(y, 1, 11);
-        request.apply(Op::Add, &[x, shifted])
-    });
-    assert_eq!([0, 1].map(|slot| plan.may_overwrite(slot)), [true, false]);
+fn only_an_input_that_is_read_in_step_is_overwritten() {
+    for (start, is_overwritten) in [(0, true), (1, false)] {
+        let (_, plan) = planned(Limits::PORTABLE, |request| {
+            let x = request.donated_input(&[10]);
+            let first = request.slice(x, 0, 1);
+            request.apply(Op::Add, &[x, [x, first][start]])
+        });
+        let home = plan.memory.home(plan.results[0].buffer.unwrap());
+        assert_eq!(home == Home::Input(0), is_overwritten);
+    }
 }
 
 #[test]
 fn a_write_copies_its_source_only_if_that_overlaps_the_region() {
-    for (start, copied_bytes) in [(1, 4 * 50), (50, 0)] {
-        let mut request = Request::default();
-        let target = request.input(&[100]);
-        let source = request.slice(target, start, start + 50);
-        let region = View::slice_axis(&request.shape(target), 0, (0..50).into()).unwrap().into();
-        request.write = Some(Write { region, source });
-        assert_eq!(plan(&request, &Limits::PORTABLE).copied_bytes, copied_bytes);
+    for (start, copied_bytes) in [(1, 4 * 20), (50, 0)] {
+        let (_, plan) = planned(Limits::PORTABLE, |request| {
+            let target = request.donated_input(&[100]);
+            let source = request.slice(target, start, start + 20);
+            request.update(target, 0, source)
+        });
+        assert_eq!(
+            (plan.copied_bytes, plan.results[0].buffer),
+            (copied_bytes, Some(BufferRef::Input(0)))
+        );
+    }
+}
+
+#[test]
+fn a_reader_of_the_old_elements_runs_before_the_write() {
+    let (_, plan) = planned(Limits::PORTABLE, |request| {
+        let (target, source) = (request.donated_input(&[100]), request.input(&[20]));
+        let written = request.update(target, 0, source);
+        request.asked.push(written);
+        request.reduce(Reducer::Sum, target, 0)
+    });
+    assert_eq!((plan.launches.len(), plan.memory.first_overwrite), (2, Some(1)));
+}
+
+#[test]
+fn a_held_node_is_stored_once_that_pays_or_frees_its_input() {
+    let cases = [
+        (false, false, None),
+        (true, false, Some(Reason::Paid)),
+        (false, true, Some(Reason::Frees)),
+    ];
+    for (has_paid, is_donated, expected) in cases {
+        let (_, plan) = planned(Limits::PORTABLE, |request| {
+            let x = if is_donated { request.donated_input(&[100]) } else { request.input(&[100]) };
+            let node = request.apply(Op::Sin, &[x]);
+            request.held.push(Held { node, hold: Hold::Unknown, has_paid });
+            request.apply(Op::Neg, &[node])
+        });
+        assert_eq!((plan.results.len() == 2).then(|| plan.results[0].reason), expected);
     }
 }
 
@@ -158,7 +206,7 @@ fn the_verifier_names_what_is_wrong_with_a_plan() {
     );
     assert_eq!(
         verdict(|plan| plan.launches[2].stores[0] = BufferRef::Input(0)),
-        "launch 2: output 0 overwrites a buffer"
+        "launch 2: it overwrites an input that is not donated"
     );
     assert_eq!(verdict(|plan| drop(plan.launches.pop())), "node 5 has no buffer");
 }

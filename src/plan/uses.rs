@@ -3,8 +3,10 @@
 use std::rc::Rc;
 
 use super::affine::AffineExpr;
+use super::lengths::Lengths;
 use super::step::{StepId, ViewNames};
-use crate::ir::{Shape, ids};
+use super::symbolic::Int;
+use crate::ir::ids;
 use crate::tree::NodeId;
 
 ids! {
@@ -23,12 +25,12 @@ pub struct IndexMap {
 
 impl IndexMap {
     /// Each position of `shape` reads its own element.
-    pub fn identity(group: GroupId, shape: &Shape) -> Self {
+    pub fn identity(group: GroupId, shape: &Lengths) -> Self {
         let coordinates = shape.iter().enumerate().map(|(axis, &n)| AffineExpr::of_axis(axis, n));
         Self { group, coordinates: coordinates.collect(), guard: None }
     }
 
-    pub fn is_identity(&self, shape: &Shape) -> bool {
+    pub fn is_identity(&self, shape: &Lengths) -> bool {
         *self == Self::identity(self.group, shape)
     }
 
@@ -50,7 +52,7 @@ impl IndexMap {
 /// The coordinates on axes of these `lengths`, which broadcast to the axes of `outer`.
 pub fn broadcast_coordinates(
     outer: &[AffineExpr],
-    lengths: &[usize],
+    lengths: &[Int],
 ) -> impl Iterator<Item = AffineExpr> {
     let pairs = outer[outer.len() - lengths.len()..].iter().zip(lengths);
     pairs.map(|(at, &length)| if length == 1 { AffineExpr::constant(0) } else { at.clone() })
@@ -63,6 +65,8 @@ pub struct Route {
     pub is_whole: bool,
     /// Whether the route leads into the operand of a reduction.
     pub is_in_reduction: bool,
+    /// That operand, once the route has reached it.
+    pub reduced: Option<NodeId>,
     /// Whether the route leads into an operand of a matmul, which must end as a load.
     pub is_matmul_operand: bool,
     pub views: Rc<ViewNames>,
@@ -77,6 +81,7 @@ impl Route {
         Self {
             is_whole: true,
             is_in_reduction: false,
+            reduced: None,
             is_matmul_operand: false,
             views: Rc::default(),
             narrowest: node,

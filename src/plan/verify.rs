@@ -1,40 +1,71 @@
 //! Checks that running a plan is safe: each buffer is there when it is read, has the type that the
 //! kernel expects, and covers the kernel's addresses. Builds with debug assertions check every plan.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
-use super::{BufferRef, Launch, Plan, Request, Write};
-use crate::ir::{Access, AccessId, DType, Definition, StrideClass, Verdict, ensure};
+use super::{BufferRef, Elements, Home, Launch, Plan, Request};
+use crate::ir::{Access, AccessId, Definition, StrideClass, Verdict, ensure};
 use crate::tree::NodeKind;
 
-/// The type and the number of elements of each buffer that is there.
-type Buffers = HashMap<BufferRef, (DType, usize)>;
+/// What each buffer that is there holds.
+type Buffers = HashMap<BufferRef, Elements>;
 
 impl Plan {
     pub fn verify(&self, request: &Request) -> Verdict {
-        let inputs = request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input);
-        let mut buffers = Buffers::from_iter(inputs.map(|(_, node)| {
-            let slot = node.slot as usize;
-            (BufferRef::Input(slot), (node.dtype, request.inputs[slot].count()))
-        }));
+        let (mut buffers, mut tenants, mut lent) =
+            (Buffers::default(), BTreeMap::new(), Vec::new());
+        for (id, node) in request.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Input) {
+            let (slot, dtype) = (node.slot as usize, node.dtype);
+            buffers.insert(
+                BufferRef::Input(slot),
+                Elements { dtype, count: request.inputs[slot].count() },
+            );
+            tenants.insert(Home::Input(slot), BufferRef::Input(slot));
+            lent.extend((!request.donated.contains(&id)).then_some(Home::Input(slot)));
+        }
         for (index, launch) in self.launches.iter().enumerate() {
-            let may_write = request.write.is_some() && index + 1 == self.launches.len();
+            let fill = |buffers: &mut Buffers| {
+                for &buffer in &launch.stores {
+                    let home = self.memory.home(buffer);
+                    ensure!(
+                        lent.binary_search(&home).is_err(),
+                        "it overwrites an input that is not donated"
+                    );
+                    let Some(elements) = self.elements(buffer).or(buffers.get(&buffer).copied())
+                    else {
+                        return Err("it writes to an input that is gone".into());
+                    };
+                    if let Home::Block(block) = home {
+                        ensure!(
+                            self.memory.blocks[block].bytes() >= elements.bytes(),
+                            "block {block} is too small"
+                        );
+                    }
+                    tenants.insert(home, buffer).map(|former| buffers.remove(&former));
+                    buffers.insert(buffer, elements);
+                }
+                Ok(())
+            };
             (launch.kernel.verify())
                 .and_then(|()| launch.verify_sizes())
                 .and_then(|()| launch.verify_loads(&buffers))
-                .and_then(|()| launch.verify_stores(&mut buffers, may_write))
+                .and_then(|()| { fill }(&mut buffers))
+                .and_then(|()| launch.verify_stores(&buffers))
                 .map_err(|rule| format!("launch {index}: {rule}"))?;
-            buffers.retain(|buffer, _| {
-                !matches!(buffer, BufferRef::Written(id) if launch.releases.contains(id))
-            });
         }
         let shapes = request.tree.shapes(&request.inputs, &request.views);
-        for (&node, result) in request.results.iter().zip(&self.results) {
-            let (dtype, count) = (request.tree[node].dtype, shapes[node.index()].count());
-            let found = result.and_then(|buffer| buffers.get(&buffer));
-            ensure!(count == 0 || found == Some(&(dtype, count)), "node {node} has no buffer");
+        for result in &self.results {
+            let (node, found) = (result.node, result.buffer.and_then(|own| buffers.get(&own)));
+            let wanted = Elements { dtype: request.tree[node].dtype, count: shapes[node].count() };
+            ensure!(wanted.count == 0 || found == Some(&wanted), "node {node} has no buffer");
         }
         Ok(())
+    }
+
+    fn elements(&self, buffer: BufferRef) -> Option<Elements> {
+        if let BufferRef::Written(id) = buffer { Some(self.buffers[id]) } else { None }
     }
 }
 
@@ -59,10 +90,11 @@ impl Launch {
     fn verify_loads(&self, buffers: &Buffers) -> Verdict {
         ensure!(self.loads.len() == self.kernel.inputs.len(), "it lacks a buffer for each input");
         for (slot, buffer) in self.loads.entries() {
-            let is_there = buffers.get(buffer).is_some_and(|own| own.0 == self.kernel.inputs[slot]);
+            let is_there =
+                buffers.get(buffer).is_some_and(|own| own.dtype == self.kernel.inputs[slot]);
             ensure!(is_there, "input {slot} is not there, or has another type");
         }
-        let count = |slot| buffers[&self.loads[slot]].1;
+        let count = |slot| buffers[&self.loads[slot]].count;
         self.kernel.values().try_for_each(|(_, value)| match value.definition {
             Definition::Load { slot, access, guard: None } => {
                 self.verify_range(access, count(slot))
@@ -73,22 +105,19 @@ impl Launch {
         })
     }
 
-    /// Adds the buffers that the launch fills. Only a launch that `may_write` stores into an input.
-    fn verify_stores(&self, buffers: &mut Buffers, may_write: bool) -> Verdict {
-        let Self { kernel, sizes, .. } = self;
+    fn verify_stores(&self, buffers: &Buffers) -> Verdict {
+        let kernel = &self.kernel;
         ensure!(self.stores.len() == kernel.output_types().count(), "it lacks an output");
-        for (slot, (&buffer, dtype)) in self.stores.iter().zip(kernel.output_types()).enumerate() {
-            let (access, mut count) = match slot < kernel.stores.len() {
-                true => (kernel.store_access, sizes.count),
-                false => (kernel.row_store_access, sizes.row_count()),
+        let stores = kernel.stores.iter().chain(&kernel.row_stores).zip(&self.stores);
+        for (slot, (store, buffer)) in stores.enumerate() {
+            let Some(elements) =
+                buffers.get(buffer).filter(|own| own.dtype == kernel[store.value].dtype)
+            else {
+                return Err(format!("output {slot} is not there, or has another type"));
             };
-            if may_write && buffer == BufferRef::Input(Write::TARGET_SLOT) {
-                count = buffers[&buffer].1;
-            } else {
-                let is_new = buffers.insert(buffer, (dtype, count)).is_none();
-                ensure!(is_new, "output {slot} overwrites a buffer");
+            if store.guard.is_none() {
+                self.verify_range(store.access, elements.count)?;
             }
-            self.verify_range(access, count)?;
         }
         Ok(())
     }

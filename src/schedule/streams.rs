@@ -17,7 +17,7 @@ impl<'a> Streams<'a> {
             Definition::Load { access, guard, .. } => Some((access, guard.is_none())),
             _ => None,
         });
-        let store = kernel.stores.first().map(|_| (kernel.store_access, true));
+        let store = kernel.stores.first().map(|store| (store.access, true));
         let kept_rank = kernel.kept_rank;
         let mut streams =
             Self { kept_rank, extents: &sizes.extents, strides: Vec::new(), plain: Vec::new() };

@@ -99,7 +99,10 @@ impl<'a> Work<'a> {
                 (if has_plenty { unroll } else { 1 }, 1, packets);
         } else if self.has_several_passes() {
             let holding = packets.div_ceil(*group_size).next_power_of_two();
-            if holding <= self.affordable(MAX_HELD_STEPS, width) {
+            // A row that is read again comes from the cache, unless stores have evicted it. That
+            // costs less than the registers for the longest rows would.
+            let most = if kernel.stores.is_empty() { MANY_STEPS } else { MAX_HELD_STEPS };
+            if holding <= self.affordable(most, width) {
                 teams.unroll = unroll.max(holding);
             }
         } else if !kernel.scans() && self.is_brief() && rows >= BUSY_THREADS / group_size {

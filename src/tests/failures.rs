@@ -38,13 +38,23 @@ fn values(state: &[Array<f32>]) -> Vec<Vec<f32>> {
 
 /// Whichever request of `call` fails, it either does without or gives that error. The arrays then
 /// have their old values, a retry gives the new ones, and no memory is lost.
-fn check<const N: usize>(start: fn(&Device) -> State<N>, call: Step<N>) {
+fn check<const N: usize>(start: impl Fn(&Device) -> State<N>, call: Step<N>) {
     check_where(|_| true, start, call);
+}
+
+/// A write is pending work, so it is its evaluation that may fail.
+fn check_write<const N: usize>(start: fn(&Device) -> State<N>, write: Step<N>) {
+    let written = |dev: &Device| {
+        let mut state = start(dev);
+        write(&mut state).unwrap();
+        state
+    };
+    check(written, evaluate);
 }
 
 fn check_where<const N: usize>(
     is_tried: fn(&Failure) -> bool,
-    start: fn(&Device) -> State<N>,
+    start: impl Fn(&Device) -> State<N>,
     call: Step<N>,
 ) {
     for real in devices() {
@@ -160,8 +170,8 @@ fn a_product_of_halves_that_are_packed_first() {
 
 #[test]
 fn a_write_that_overlaps_its_source() {
-    check(vectors, |[x, _]| x.assign_slice(s![1..], x.slice(s![..-1]) * 2.0));
-    check(squares, |[a, _]| a.view_mut().update(|old| &old + old.t()));
+    check_write(vectors, |[x, _]| x.assign_slice(s![1..], x.slice(s![..-1]) * 2.0));
+    check_write(squares, |[a, _]| a.view_mut().update(|old| &old + old.t()));
 }
 
 #[test]
@@ -170,21 +180,21 @@ fn a_write_to_what_others_read() {
         let [a, b] = squares(dev);
         [a.row(3) * 2.0, a, b.clone(), b]
     };
-    check(start, |[pivot, a, ..]| a.row_mut(4).update(|old| old - &*pivot));
-    check(start, |[pivot, _, b, _]| b.column_mut(4).update(|old| old - &*pivot));
+    check_write(start, |[pivot, a, ..]| a.row_mut(4).update(|old| old - &*pivot));
+    check_write(start, |[pivot, _, b, _]| b.column_mut(4).update(|old| old - &*pivot));
 }
 
 #[test]
 fn a_write_of_a_reduction_a_scan_or_a_product() {
-    check(vectors, |[x, y]| x.slice_mut(s![..1]).update(|old| old + y.sum()));
-    check(vectors, |[x, _]| x.slice_mut(s![1..]).update(|old| old.cumsum(0)));
-    check(vectors, |[x, _]| x.slice_mut(s![1..]).update(|old| &old - old.max()));
+    check_write(vectors, |[x, y]| x.slice_mut(s![..1]).update(|old| old + y.sum()));
+    check_write(vectors, |[x, _]| x.slice_mut(s![1..]).update(|old| old.cumsum(0)));
+    check_write(vectors, |[x, _]| x.slice_mut(s![1..]).update(|old| &old - old.max()));
     check(squares, |[a, b]| blas::gemm(2.0, &*b, &b.t(), 3.0, a));
 }
 
 #[test]
 fn a_write_of_joined_parts() {
-    check(squares, |[a, b]| {
+    check_write(squares, |[a, b]| {
         let rows = Vec::from_iter((0..39).rev().map(|row| b.row(row) + b.row(row + 1) * 2.0));
         a.slice_mut(s![1.., ..]).update(|old| old + Array::stack(0, &rows))
     });
@@ -197,7 +207,7 @@ fn a_take() {
         [a.take(0, b.argmax_axis(1)) + a, b]
     };
     check(start, evaluate);
-    check(squares, |[a, b]| a.row_mut(0).update(|old| old + b.take(0, b.row(0).argmin())));
+    check_write(squares, |[a, b]| a.row_mut(0).update(|old| old + b.take(0, b.row(0).argmin())));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Id, Shape};
+use crate::ir::{Id, IdVec, Shape};
 pub use node::{Node, NodeId, NodeKind};
 pub use reduced_axes::ReducedAxes;
 pub use view::{AxisMap, Map, View};
@@ -24,11 +24,8 @@ pub struct Tree {
     nodes: SmallVec<[Node; 8]>,
 }
 
-/// Where the numbers and views of an appended tree went.
-pub struct MovedSlots {
-    pub first_number: u32,
-    pub views: SmallVec<[u32; 4]>,
-}
+/// One `T` for each node of a tree.
+pub type NodeMap<T> = IdVec<NodeId, T>;
 
 impl Tree {
     pub fn len(&self) -> usize {
@@ -44,76 +41,44 @@ impl Tree {
         NodeId::at(self.len().saturating_sub(1))
     }
 
-    /// Adds a node, or finds an equal one that is there. A leaf is always added, because only the
-    /// caller that hands out its slot knows whether it is new.
+    /// Adds a node that can't be there yet: a leaf or a view with a new slot.
+    #[inline(always)]
+    pub fn push_new(&mut self, node: Node) -> NodeId {
+        debug_assert!(node.operands().iter().all(|operand| operand.index() < self.len()));
+        self.nodes.push(node);
+        self.root()
+    }
+
+    /// Adds a node, or finds an equal one that is there.
     #[inline(always)]
     pub fn push(&mut self, node: Node) -> NodeId {
-        debug_assert!(node.operands().iter().all(|operand| operand.index() < self.len()));
         // An equal node has the same operands, so it lies past the newest of them.
-        let start = node.newest_operand().map_or(self.len(), |newest| newest.index() + 1);
-        self.find_from(start, node).unwrap_or_else(|| {
-            self.nodes.push(node);
-            self.root()
-        })
-    }
-
-    pub fn find(&self, node: Node) -> Option<NodeId> {
-        self.find_from(0, node)
-    }
-
-    #[inline(always)]
-    fn find_from(&self, start: usize, node: Node) -> Option<NodeId> {
-        let offset = self.nodes[start..].iter().position(|known| *known == node)?;
-        Some(NodeId::at(start + offset))
-    }
-
-    /// Like `clone_from`, but in one copy and not node by node.
-    pub fn copy_from(&mut self, other: &Self) {
-        self.nodes.clear();
-        self.nodes.insert_from_slice(0, &other.nodes);
-    }
-
-    /// Adds all of `other`, with the node that `input` gives for each input slot, and returns where
-    /// its root went.
-    pub fn append(
-        &mut self,
-        other: &Self,
-        slots: &MovedSlots,
-        input: impl Fn(usize) -> NodeId,
-    ) -> NodeId {
-        let mut moved = SmallVec::<[NodeId; 16]>::new();
-        for node in &other.nodes {
-            let slot = match node.kind {
-                NodeKind::Input => {
-                    moved.push(input(node.slot as usize));
-                    continue;
-                }
-                NodeKind::Number => slots.first_number + node.slot,
-                NodeKind::View => slots.views[node.slot as usize],
-                _ => node.slot,
-            };
-            moved.push(self.push(node.relinked(&moved, slot)));
+        let start = node.newest_operand().map_or(0, |newest| newest.index() + 1);
+        match self.nodes[start..].iter().position(|known| *known == node) {
+            Some(offset) => NodeId::at(start + offset),
+            None => self.push_new(node),
         }
-        moved[other.root().index()]
+    }
+
+    pub fn filled<T: Clone>(&self, item: T) -> NodeMap<T> {
+        NodeMap::filled(self.len(), item)
     }
 
     /// The shape of every node, given the shapes of the inputs and what fills the view slots.
-    pub fn shapes(&self, inputs: &[Shape], views: &[Arc<View>]) -> Vec<Shape> {
-        let mut shapes: Vec<Shape> = Vec::with_capacity(self.len());
+    pub fn shapes(&self, inputs: &[Shape], views: &[Arc<View>]) -> NodeMap<Shape> {
+        let mut shapes = NodeMap::<Shape>::default();
         for node in &self.nodes {
             shapes.push(match node.kind {
                 NodeKind::Input => inputs[node.slot as usize].clone(),
                 NodeKind::Number => Shape::default(),
                 NodeKind::View => views[node.slot as usize].shape.clone(),
                 NodeKind::Apply(_) => (node.operands().iter())
-                    .try_fold(Shape::default(), |joint, id| joint.broadcast(&shapes[id.index()]))
+                    .try_fold(Shape::default(), |joint, &id| joint.broadcast(&shapes[id]))
                     .expect("shapes are checked as a tree is built"),
-                NodeKind::Reduce(_) => {
-                    node.reduced_axes().remove_from(&shapes[node.operands()[0].index()])
-                }
-                NodeKind::Scan(_) => shapes[node.operands()[0].index()].clone(),
+                NodeKind::Reduce(_) => node.reduced_axes().remove_from(&shapes[node.operands()[0]]),
+                NodeKind::Scan(_) => shapes[node.operands()[0]].clone(),
                 NodeKind::Matmul(_) => {
-                    let [left, right] = [0, 1].map(|side| &shapes[node.operands()[side].index()]);
+                    let [left, right] = [0, 1].map(|side| &shapes[node.operands()[side]]);
                     left.times(right).expect("shapes are checked as a tree is built")
                 }
             });
@@ -145,19 +110,11 @@ mod tests {
     }
 
     #[test]
-    fn appending_shares_equal_nodes_and_keeps_numbers_apart() {
+    fn equal_nodes_are_stored_once() {
         let mut tree = Tree::default();
-        let x = tree.push(leaf(NodeKind::Input));
-        let sine = tree.push(Node::apply(Op::Sin, DType::F32, &[x]));
-        let number = tree.push(leaf(NodeKind::Number));
-        tree.push(Node::apply(Op::Mul, DType::F32, &[sine, number]));
-
-        let slots = MovedSlots { first_number: 1, views: SmallVec::new() };
-        let root = tree.append(&tree.clone(), &slots, |_| x);
-
-        assert_eq!(tree.len(), 6);
-        let &[left, right] = tree[root].operands() else { panic!("mul is binary") };
-        assert_eq!(left, sine);
-        assert_eq!((tree[right].kind, tree[right].slot), (NodeKind::Number, 1));
+        let x = tree.push_new(leaf(NodeKind::Input));
+        let [first, cosine, second] =
+            [Op::Sin, Op::Cos, Op::Sin].map(|op| tree.push(Node::apply(op, DType::F32, &[x])));
+        assert_eq!((first, tree.root(), tree.len()), (second, cosine, 3));
     }
 }

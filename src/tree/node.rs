@@ -82,16 +82,6 @@ impl Node {
         (self.arity > 0).then(|| a.max(b).max(c))
     }
 
-    /// The same node in another tree. `moved` has each old node's new id, and `slot` is the new
-    /// slot.
-    #[inline]
-    pub(super) fn relinked(&self, moved: &[NodeId], slot: u32) -> Self {
-        let operands = array::from_fn(|index| {
-            self.operands().get(index).map_or(NodeId(0), |id| moved[id.index()])
-        });
-        Self { operands, slot, ..*self }
-    }
-
     /// The node's cost, in the units of `Op::cost`. `views` fill the tree's view slots.
     pub fn cost(&self, views: &[Arc<View>]) -> u32 {
         match self.kind {

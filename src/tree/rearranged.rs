@@ -74,6 +74,12 @@ impl View {
         Ok(Self { name: "concatenation", shape: Shape::new(&lengths)?, map: Map::Join { axis } })
     }
 
+    /// Replaces `region`, an affine view of an array of this shape.
+    pub fn update(of: &Shape, region: Self) -> Self {
+        let Map::Affine(axis_maps) = region.map else { unreachable!("a region is affine") };
+        Self { name: "update", shape: of.clone(), map: Map::Update(axis_maps) }
+    }
+
     /// Keeps these diagonals of the last two axes.
     pub fn band(name: &'static str, of: &Shape, lowest: i128, highest: i128) -> Result<Self> {
         let &[.., rows, columns] = &of[..] else {

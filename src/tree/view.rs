@@ -1,6 +1,6 @@
 //! A change of index: which element of which operand stands at each position.
 
-use std::fmt;
+use std::{fmt, mem};
 
 use crate::error::Call;
 use crate::ir::Shape;
@@ -29,6 +29,9 @@ pub enum Map {
     Pad { corner: Vec<usize> },
     /// Two operands, one after the other.
     Join { axis: usize },
+    /// The first operand, with the second in place of a region. The region is the affine view that
+    /// has these [`AxisMap`]s and the second operand's shape, and shows no element twice.
+    Update(Vec<AxisMap>),
     /// The first operand where column minus row is in `lowest..=highest`, and elsewhere the second,
     /// which is a number.
     Band { lowest: i128, highest: i128 },
@@ -36,8 +39,8 @@ pub enum Map {
 
 /// A coordinate of the operand: `start`, plus `step` times the view's coordinate on `axis`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct AxisMap {
-    pub start: usize,
+pub struct AxisMap<Start = usize> {
+    pub start: Start,
     pub step: isize,
     pub axis: usize,
 }
@@ -53,6 +56,34 @@ impl AxisMap {
     }
 }
 
+impl Map {
+    /// Moves the numbers that a loop might change from one turn to the next onto `offsets`, and
+    /// leaves zeros.
+    pub fn take_offsets(&mut self, offsets: &mut Vec<i128>) {
+        let take = |offset: &mut usize| mem::take(offset) as i128;
+        match self {
+            Self::Affine(axis_maps) | Self::Update(axis_maps) => {
+                offsets.extend(axis_maps.iter_mut().map(|own| take(&mut own.start)));
+            }
+            Self::Cycle { shifts: own } | Self::Pad { corner: own } => {
+                offsets.extend(own.iter_mut().map(take))
+            }
+            Self::Band { lowest, highest } => offsets.extend([lowest, highest].map(mem::take)),
+            Self::Index | Self::Reshape | Self::Take { .. } | Self::Join { .. } => {}
+        }
+    }
+
+    /// How many numbers [`take_offsets`](Self::take_offsets) moves.
+    pub fn offset_count(&self) -> usize {
+        match self {
+            Self::Affine(axis_maps) | Self::Update(axis_maps) => axis_maps.len(),
+            Self::Cycle { shifts: own } | Self::Pad { corner: own } => own.len(),
+            Self::Band { .. } => 2,
+            Self::Index | Self::Reshape | Self::Take { .. } | Self::Join { .. } => 0,
+        }
+    }
+}
+
 impl View {
     /// What it adds to a kernel, in the units of `Op::cost`.
     pub fn cost(&self) -> u32 {
@@ -60,14 +91,8 @@ impl View {
             Map::Index | Map::Affine(_) | Map::Reshape => 0,
             Map::Cycle { .. } | Map::Band { .. } => 2,
             Map::Pad { .. } | Map::Take { .. } => 4,
-            // Every position pays for the guards of every part, so a kernel should take only a few.
-            Map::Join { .. } => 32,
+            Map::Join { .. } | Map::Update(_) => 8,
         }
-    }
-
-    /// Whether it has at least half as many elements as an operand of this shape.
-    pub fn shows_most_of(&self, operand: &Shape) -> bool {
-        self.shape.count() >= operand.count() / 2
     }
 
     /// Whether it leaves an operand of this shape as it is.
@@ -88,11 +113,11 @@ impl View {
 impl fmt::Display for Map {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Affine(axis_maps) if !axis_maps.is_empty() => {
+            Self::Affine(axis_maps) | Self::Update(axis_maps) if !axis_maps.is_empty() => {
                 let axis_maps: Vec<_> = axis_maps.iter().map(AxisMap::to_string).collect();
                 write!(f, " at [{}]", axis_maps.join(", "))
             }
-            Self::Index | Self::Affine(_) | Self::Reshape => Ok(()),
+            Self::Index | Self::Affine(_) | Self::Update(_) | Self::Reshape => Ok(()),
             Self::Cycle { shifts: start } => write!(f, " from {start:?}"),
             Self::Take { axis, .. } | Self::Join { axis } => write!(f, " along axis {axis}"),
             Self::Pad { corner } => write!(f, " after {corner:?}"),

@@ -105,7 +105,7 @@ impl<'a> UserLaunch<'a> {
         call.run(|| {
             self.mistake.take().map_or(Ok(()), Err)?;
             // SAFETY: the caller's promise.
-            unsafe { recorded::<K>()?.launch(call, threads, &mut self.passed) }
+            unsafe { recorded::<K>()?.launch(threads, &mut self.passed) }
         })
     }
 }

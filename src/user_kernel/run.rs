@@ -15,13 +15,11 @@ use crate::backend::cpu::share;
 use crate::backend::{Argument, Handle, Program};
 use crate::codegen;
 use crate::device::{Device, Engine, Executable};
-use crate::error::{Call, Result, error};
+use crate::error::{Result, error};
 use crate::exec::{Cache, FaultBuffer};
 use crate::ir::user_kernel::{Fault, Given, Proof, Role, UserKernelIr};
 use crate::ir::{DType, Scalar};
-use crate::lazy::{
-    Value, check_indices, copy_of, evaluate, has_one_holder, unfilled_like, with_memory_retry,
-};
+use crate::lazy::{Value, check_indices, copy_of, evaluate, unfilled_like, with_memory_retry};
 
 /// The most groups that CUDA can launch, times the smallest group size.
 const MAX_THREADS: u64 = (1 << 36) - 32;
@@ -89,12 +87,7 @@ impl UserKernel {
 
     /// # Safety
     /// Each argument has its parameter's role and type.
-    pub unsafe fn launch(
-        &'static self,
-        call: Call,
-        threads: usize,
-        passed: &mut [Passed<'_>],
-    ) -> Result<()> {
+    pub unsafe fn launch(&'static self, threads: usize, passed: &mut [Passed<'_>]) -> Result<()> {
         let device = self.device_of(passed)?;
         if threads as u64 > MAX_THREADS {
             return Err(error!(
@@ -104,7 +97,7 @@ impl UserKernel {
         }
         if threads == 0 {
             let mut arrays = passed.iter().filter_map(Passed::array);
-            return arrays.try_for_each(|array| check_indices(call, array));
+            return arrays.try_for_each(check_indices);
         }
         let executable = device.user_executable(self)?;
         let mut given = SmallVec::<[Given; 8]>::new();
@@ -141,7 +134,7 @@ impl UserKernel {
                 Passed::Number(number) => Bound::Number(*number),
                 Passed::Input(array) => slice(array),
                 Passed::Output(array)
-                    if proof.is_in_range && has_one_holder(array) && !may_overrun(array) =>
+                    if proof.is_in_range && array.claim() && !may_overrun(array) =>
                 {
                     slice(array)
                 }

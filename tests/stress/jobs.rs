@@ -9,6 +9,7 @@ pub struct Job {
     pub run: fn(&Device, usize),
 }
 
+/// A full trace adds a fixed cost to each operation, so a job that fills it does so at both sizes.
 pub const JOBS: [Job; 10] = [
     Job { name: "owned steps", usual: 20_000, run: owned_steps },
     Job { name: "held steps", usual: 5000, run: held_steps },
@@ -16,10 +17,10 @@ pub const JOBS: [Job; 10] = [
     Job { name: "reductions of reductions", usual: 500, run: reductions_of_reductions },
     Job { name: "operands", usual: 700, run: operands },
     Job { name: "pending reductions as operands", usual: 300, run: reductions_as_operands },
-    Job { name: "joined parts", usual: 700, run: joined_parts },
-    Job { name: "outputs", usual: 700, run: outputs },
+    Job { name: "joined parts", usual: 5000, run: joined_parts },
+    Job { name: "outputs", usual: 5000, run: outputs },
     Job { name: "readers of a written array", usual: 700, run: readers },
-    Job { name: "shapes in one eval", usual: 300, run: shapes },
+    Job { name: "shapes in one eval", usual: 3000, run: shapes },
 ];
 
 /// Stored, with 8 elements.

@@ -2,7 +2,7 @@
 
 use ndexpr::prelude::*;
 
-use crate::support::{assert_all, on_every_device, stored};
+use crate::support::{assert_all, on_every_device, stored, sum_in_pairs};
 
 fn launches<R>(dev: &Device, work: impl FnOnce() -> ndexpr::Result<R>) -> u64 {
     let (outcome, stats) = dev.measure(work);
@@ -97,7 +97,8 @@ fn more_outputs_than_a_kernel_takes() {
         let x = stored(dev, &[0, 1000]);
         let shared = &x * &x;
         let outputs: Vec<_> = (0..1100).map(|k| &shared + k).collect();
-        assert!((18..=22).contains(&launches(dev, || eval(&outputs))));
+        // Devices take 128 to 256 arguments.
+        assert!((9..=22).contains(&launches(dev, || eval(&outputs))));
         for (k, output) in (0..).zip(&outputs) {
             assert_eq!(output.to_vec()?, [k, 1_000_000 + k]);
         }
@@ -122,12 +123,10 @@ fn more_code_than_a_kernel_takes() {
 #[test]
 fn an_expression_is_cut_where_its_strides_use_up_the_arguments() {
     on_every_device(|dev| {
-        let mut sum = Array::<i32>::zeros(dev, [2, 2, 2]);
-        for k in 1..=80 {
-            sum += Array::from_slice(dev, [2, 1, 2], &[k, 2 * k, 3 * k, 4 * k])?;
-        }
+        let term = |k| Array::from_slice(dev, [2, 1, 2], &[k, 2 * k, 3 * k, 4 * k]).unwrap();
+        let sum = Array::<i32>::zeros(dev, [2, 2, 2]) + sum_in_pairs((1..=128).map(term).collect());
         assert!(sum.explain()?.contains("no more kernel arguments"));
-        assert_eq!(sum.to_vec()?, [1, 2, 1, 2, 3, 4, 3, 4].map(|n| n * 3240));
+        assert_eq!(sum.to_vec()?, [1, 2, 1, 2, 3, 4, 3, 4].map(|n| n * 8256));
         Ok(())
     });
 }

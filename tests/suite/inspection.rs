@@ -35,10 +35,21 @@ fn a_tree_stores_equal_nodes_once() {
 
 #[test]
 fn explain_names_what_each_kernel_does_and_why_it_ends() {
-    let row = input::<f32>(&[3]).exp();
+    let x = input::<f32>(&[3]);
+    let row = x.exp();
     (&row + 1.0).eval().unwrap();
     assert_snapshot!((input::<f32>(&[2, 3]) * &row - 0.5).explain().unwrap());
     assert_eq!(input::<u8>(&[3]).explain().unwrap(), "0 kernels on cpu\n");
+}
+
+#[test]
+fn explain_says_why_a_loop_was_cut_and_what_it_writes_in_place() {
+    let mut u = input::<f32>(&[100]);
+    for _ in 0..20 {
+        u = (u.roll(0, 1) + u.roll(0, -1) + u.roll(0, 2)) * 0.25;
+        u.assign_slice(s![0], u.slice(s![1])).unwrap();
+    }
+    assert_snapshot!(u.explain().unwrap());
 }
 
 #[test]
@@ -120,7 +131,8 @@ fn each_load_chooses_its_own_width() {
 
 #[test]
 fn mixed_types_round_after_each_operation() {
-    let scaled = input::<f16>(&[100]) * 3.0 + 1.0;
+    let halves = input::<f16>(&[100]);
+    let scaled = &halves * 3.0 + 1.0;
     assert_snapshot!(kernels(&input::<bool>(&[100]).select(scaled.cast::<u8>() / 3, 0)));
 }
 
@@ -149,7 +161,8 @@ fn plans_compiles_and_launches_are_traced() {
     };
     let Some(children) = Children::running(body) else { return };
     let (log, count) = (passed(children.command().spawn()), devices().len());
-    assert_eq!(log.matches("ndexpr::plan").count(), count, "{log}");
+    assert_eq!(log.matches("planned an expression").count(), count, "{log}");
+    assert_eq!(log.matches("a value was asked for").count(), 3 * count, "{log}");
     assert!(log.matches("ndexpr::compile").count() >= count, "{log}");
     assert_eq!(log.matches("ndexpr::launch").count(), 3 * count, "{log}");
 }

@@ -6,6 +6,7 @@ mod blas;
 mod broadcasting;
 mod caches;
 mod complex;
+mod costs;
 mod devices;
 #[path = "../environment/mod.rs"]
 mod environment;
@@ -26,6 +27,7 @@ mod moves;
 mod operations;
 mod product_fusion;
 mod products;
+mod programs;
 mod random;
 mod random_products;
 mod random_programs;

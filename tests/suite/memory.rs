@@ -174,7 +174,7 @@ fn a_failure_in_the_second_kernel_loses_nothing() {
             let message = error.to_string();
             let expected = format!(
                 "eval: 2097152 × f32 (8388608 bytes) on {dev}: \
-                 out of memory with 2097152 bytes in use: the limit is 4194304 ({}:",
+                 out of memory with 1048576 bytes in use: the limit is 4194304 ({}:",
                 file!()
             );
             assert!(message.starts_with(&expected), "{message}");

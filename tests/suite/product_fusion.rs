@@ -6,7 +6,7 @@ use ndexpr::prelude::*;
 use ndexpr::{ErrorKind, Result};
 
 use crate::model::matrices::{assert_is, both, product};
-use crate::support::{MIB, alone, assert_all, devices, on_every_device, stored};
+use crate::support::{MIB, alone, assert_all, devices, on_every_device, stored, sum_in_pairs};
 
 /// Too shallow for any device to split the sums.
 struct Operands {
@@ -160,12 +160,12 @@ fn tiles_span_a_batch_that_shares_an_operand_and_are_not_cut_short_by_a_reshape(
 }
 
 #[test]
-fn a_large_held_product_is_stored_by_its_second_reader() {
+fn a_large_held_product_is_kept_once_a_plan_has_stored_it() {
     let dev = &Device::cpu();
     let (thin, rows) = (Array::<f32>::ones(dev, [1024, 8]).eval().unwrap(), stored(dev, &[3, 5]));
     let held = thin.dot(thin.t());
     let launches = [(); 3].map(|()| dev.measure(|| held.take(0, &rows).eval().unwrap()).1.launches);
-    assert_eq!(launches, [2, 2, 1]);
+    assert_eq!(launches, [2, 1, 1]);
 }
 
 #[test]
@@ -194,7 +194,8 @@ fn a_trailing_block_is_updated_in_place() {
         host_c.slice_mut(s![4.., 4..]).zip_mut_with(&update, |old, term| *old -= term);
 
         let source = c.slice(s![4.., 4..]) - c.slice(column).dot(c.slice(row));
-        let (outcome, stats) = dev.measure(|| c.assign_slice(s![4.., 4..], source));
+        let (outcome, stats) =
+            dev.measure(|| c.assign_slice(s![4.., 4..], source).and_then(|()| eval(&c)));
         outcome?;
         assert_is(&c, &host_c);
         assert_eq!((stats.launches, stats.bytes_copied), (1, 0));
@@ -218,10 +219,10 @@ fn a_bad_index_beside_a_product_is_an_error() {
 fn a_long_epilogue_is_cut_after_the_product() {
     on_every_device(|dev| {
         let Operands { a, b, c, host_c, host_product } = &Operands::new(dev);
-        let copies = Vec::from_iter((0..60).map(|_| (c * 1.0).eval().unwrap()));
-        let sum = copies.iter().fold(a.dot(b), |sum, copy| sum + copy.t());
+        let copies = Vec::from_iter((0..128).map(|_| (c * 1.0).eval().unwrap()));
+        let sum = a.dot(b) + sum_in_pairs(copies.iter().map(Array::t).collect());
         assert!(sum.explain()?.contains("no more kernel arguments"));
-        assert_is(&sum, &(host_product + host_c.t().to_owned() * 60));
+        assert_is(&sum, &(host_product + host_c.t().to_owned() * 128));
         Ok(())
     });
 }

@@ -98,7 +98,7 @@ fn large_tables_of_distances() {
         for inner in [sums, products] {
             let best = inner.reduce(Reduction::ArgMax, &[1], false);
             drop(inner);
-            assert!(best.array.explain()?.starts_with("1 kernel"));
+            assert_eq!(best.array.explain()?.matches("reduces").count(), 1);
             best.assert_agrees("nearest");
         }
         Ok(())

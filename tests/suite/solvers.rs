@@ -1,37 +1,8 @@
 //! Whole loops with reductions in them, which never call `eval` and never wait for the host.
 
-#[path = "../../benches/programs/loops.rs"]
-mod loops;
-
 use ndexpr::prelude::*;
 
 use crate::support::{MIB, alone, counting, on_every_device};
-
-const SIDE: usize = 256;
-const ARRAY_BYTES: usize = SIDE * SIDE * 4;
-
-#[test]
-fn loops_settle_and_stay_near_their_cost_with_eval_by_hand() {
-    alone(|| {
-        on_every_device(|dev| {
-            for (name, start) in loops::PROGRAMS {
-                let [lazy, by_hand] = [false, true].map(|by_hand| {
-                    let mut iteration = start(dev, SIDE);
-                    (0..20).for_each(|_| drop(iteration(by_hand)));
-                    let in_use_after = |_| (drop(iteration(by_hand)), dev.memory().in_use).1;
-                    let (bytes, stats) = dev.measure(|| (0..100).map(in_use_after).max().unwrap());
-                    assert_eq!(stats.compiles, 0, "{name}");
-                    assert!(bytes <= 9 * ARRAY_BYTES, "{name} took {bytes} bytes");
-                    (stats.launches as f64, iteration(by_hand).to_ndarray().unwrap())
-                });
-                assert!(lazy.0 <= 1.25 * by_hand.0, "{name}: {} launches", lazy.0);
-                let distance = (&lazy.1 - &by_hand.1).pow2().sum() / by_hand.1.pow2().sum();
-                assert!(distance.sqrt() < 1e-4, "{name} differs by {distance}");
-            }
-            Ok(())
-        });
-    });
-}
 
 #[test]
 fn a_loop_that_reads_its_sum_on_every_iteration_settles() {

@@ -104,3 +104,11 @@ pub fn assert_fails<T: std::fmt::Debug>(
     assert!(indices.any(|expected| error.to_string() == expected), "{error}");
     assert_eq!(error.kind(), kind);
 }
+
+/// The sum of a power of two of terms. It stays one expression, where a loop would be cut as it ran.
+pub fn sum_in_pairs<T: ndexpr::Numeric>(mut terms: Vec<Array<T>>) -> Array<T> {
+    while terms.len() > 1 {
+        terms = terms.chunks(2).map(|pair| &pair[0] + &pair[1]).collect();
+    }
+    terms.remove(0)
+}

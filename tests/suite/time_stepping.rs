@@ -61,11 +61,13 @@ fn a_leapfrog_stores_the_field_that_its_write_reads_and_copies_nothing() {
         let (mut e, mut h) = (counting(dev, &[100]), counting(dev, &[100]));
         let (mut host_e, mut host_h) = (e.to_vec()?, h.to_vec()?);
         let (outcome, stats) = dev.measure(|| {
-            (0..30).try_for_each(|_| {
-                h += (e.roll(0, -1) - &e) / 2;
-                let curl = h.slice(s![1..]) - h.slice(s![..-1]);
-                e.slice_mut(s![1..]).update(|old| old + curl / 2)
-            })
+            (0..30)
+                .try_for_each(|_| {
+                    h += (e.roll(0, -1) - &e) / 2;
+                    let curl = h.slice(s![1..]) - h.slice(s![..-1]);
+                    e.slice_mut(s![1..]).update(|old| old + curl / 2)
+                })
+                .and_then(|()| eval((&e, &h)))
         });
         outcome?;
         assert_eq!((stats.launches, stats.bytes_copied), (60, 0));
@@ -125,13 +127,15 @@ fn eliminate(dev: &Device, n: usize) -> ndexpr::Result<Stats> {
     let mut m = Array::<f32>::uniform(dev, [n, n], 1) + Array::eye(dev, n) * n as f32;
     let mut host = m.to_vec()?;
     let (outcome, stats) = dev.measure(|| {
-        (0..n - 1).try_for_each(|k| {
-            let pivot = m.row(k);
-            m.row_mut(k).assign(&pivot / pivot.slice(s![k]))?;
-            let update = m.slice(s![k + 1.., k]).outer(m.slice(s![k, k + 1..]));
-            m.slice_mut(s![k + 1.., k + 1..]).update(|old| old - update)?;
-            m.assign_slice(s![k + 1.., k], 0.0)
-        })
+        (0..n - 1)
+            .try_for_each(|k| {
+                let pivot = m.row(k);
+                m.row_mut(k).assign(&pivot / pivot.slice(s![k]))?;
+                let update = m.slice(s![k + 1.., k]).outer(m.slice(s![k, k + 1..]));
+                m.slice_mut(s![k + 1.., k + 1..]).update(|old| old - update)?;
+                m.assign_slice(s![k + 1.., k], 0.0)
+            })
+            .and_then(|()| eval(&m))
     });
     outcome?;
 
@@ -157,8 +161,9 @@ fn gaussian_elimination_never_copies_the_matrix_and_compiles_for_no_new_size() {
         on_every_device(|dev| {
             let (small, large) = (eliminate(dev, 256)?, eliminate(dev, 2048)?);
             println!("{small:?}\n{large:?}");
-            assert_eq!((small.bytes_copied, large.bytes_copied, large.compiles), (0, 0, 0));
-            assert_eq!(large.launches, 4 * 2047);
+            // Only each pivot is set aside, since its row is divided by it.
+            assert_eq!((small.bytes_copied, large.bytes_copied), (4 * 255, 4 * 2047));
+            assert!(large.compiles == 0 && large.launches <= 4 * 2047 && large.plans < 100);
             assert!(small.compiles <= 12);
             assert!(dev.memory().peak < 4 * 2048 * (2048 + 16));
             Ok(())

@@ -65,7 +65,7 @@ fn only_an_overlapping_operand_is_set_aside() {
     on_every_device(|dev| {
         for (number, (write, copied)) in writes.into_iter().enumerate() {
             let (mut m, mut shared) = (counting(dev, &[8, 8]), counting(dev, &[8, 8]));
-            let (outcome, stats) = dev.measure(|| write(&mut m));
+            let (outcome, stats) = dev.measure(|| write(&mut m).and_then(|()| eval(&m)));
             outcome?;
             assert_eq!(stats.bytes_copied, 4 * copied, "write {number}");
             let before = shared.clone();
@@ -83,12 +83,14 @@ fn a_row_loop_never_copies_the_matrix() {
         let mut m = Array::<u32>::ones(dev, [30, 16]);
         let mut kept = Vec::new();
         let (outcome, stats) = dev.measure(|| {
-            (1..30).try_for_each(|i| {
-                let previous = m.row(i - 1);
-                m.row_mut(i).assign(&previous * 2)?;
-                kept.push(previous);
-                Ok(())
-            })
+            (1..30)
+                .try_for_each(|i| {
+                    let previous = m.row(i - 1);
+                    m.row_mut(i).assign(&previous * 2)?;
+                    kept.push(previous);
+                    Ok(())
+                })
+                .and_then(|()| eval(&m))
         });
         assert_eq!(stats.bytes_copied, 0);
         m.view_mut().assign(0)?;
@@ -103,8 +105,9 @@ fn a_write_sets_aside_the_smaller_side() {
         let copied_for = |readers: &dyn Fn(&Array<i32>) -> Vec<Array<i32>>| {
             let mut m = counting(dev, &[8, 8]);
             let (held, expected) = (readers(&m), readers(&counting(dev, &[8, 8])));
-            let (outcome, stats) =
-                dev.measure(|| (0..8).try_for_each(|j| m.column_mut(j).assign(-1)));
+            let (outcome, stats) = dev.measure(|| {
+                (0..8).try_for_each(|j| m.column_mut(j).assign(-1)).and_then(|()| eval(&m))
+            });
             outcome.unwrap();
             assert_all(&m, -1);
             for (held, expected) in held.iter().zip(expected) {
@@ -125,7 +128,7 @@ fn a_write_sets_aside_the_smaller_side() {
 fn held_work_is_not_recomputed_for_every_write() {
     on_every_device(|dev| {
         let (mut m, row) = (counting(dev, &[3, 4]), counting(dev, &[4]) / 2);
-        (0..3).try_for_each(|i| m.row_mut(i).assign(&row))?;
+        (0..3).try_for_each(|i| m.row_mut(i).assign(&row).and_then(|()| eval(&m)))?;
         assert_eq!(dev.measure(|| row.eval()).1.launches, 0);
         assert_eq!(m.to_vec()?, [0, 0, 1, 1].repeat(3));
         Ok(())
@@ -133,25 +136,44 @@ fn held_work_is_not_recomputed_for_every_write() {
 }
 
 #[test]
-fn a_write_without_memory_changes_nothing() {
+fn a_write_without_memory_loses_nothing() {
     alone(|| {
         on_every_device(|dev| {
             let mut v = counting(dev, &[1 << 16]);
             dev.set_memory_limit(dev.memory().in_use + 1024);
             v.slice_mut(s![1..]).update(|old| old - 1)?;
-            let overlapping = v.assign_slice(s![1..], v.slice(s![..-1]));
-            let clone = v.clone();
-            for outcome in [overlapping, v.assign_slice(s![0], 5), v.view_mut().assign(5)] {
-                assert_eq!(outcome.unwrap_err().kind(), ndexpr::ErrorKind::OutOfMemory);
+            let clone = v.eval()?;
+            let [mut shifted, mut poked, mut filled] = [(); 3].map(|()| v.clone());
+            shifted.assign_slice(s![1..], v.slice(s![..-1]))?;
+            poked.assign_slice(s![0], 5)?;
+            filled.view_mut().assign(5)?;
+            for written in [&shifted, &poked, &filled] {
+                assert_eq!(written.eval().unwrap_err().kind(), ndexpr::ErrorKind::OutOfMemory);
             }
             assert!(v.to_vec()?.into_iter().eq([0].into_iter().chain(0..65_535)));
-            drop(clone);
+            assert_eq!([shifted.slice(s![-1]).item()?, poked.slice(s![0]).item()?], [65_533, 5]);
+            drop((clone, shifted, poked, filled));
             let last = v.slice(s![-1]);
             v.view_mut().assign(5)?;
             assert_all(&v, 5);
             assert_all(&last, 65_534);
             Ok(())
         });
+    });
+}
+
+#[test]
+fn a_compound_assignment_to_a_part_carries_its_mistake() {
+    on_every_device(|dev| {
+        let mut m = counting(dev, &[2, 3]);
+        let mut row = m.row_mut(1);
+        row <<= 1;
+        row -= stored(dev, &[1, 2, 3]);
+        row += stored(dev, &[1, 2]);
+        row *= 100;
+        assert_eq!(m.check().unwrap_err().kind(), ndexpr::ErrorKind::Shape);
+        assert_eq!(m.before_mistake().unwrap().to_vec()?, [0, 1, 2, 5, 6, 7]);
+        Ok(())
     });
 }
 

@@ -72,8 +72,8 @@ fn map_addresses<T: Copy>(
 pub struct Lookup<'a> {
     pub is_signed: bool,
     pub length: u64,
-    pub tag: u64,
-    pub fault: &'a [AtomicU64; 2],
+    /// The tag to report a bad index with, and the fault buffer. `None` if no index can be bad.
+    pub check: Option<(u64, &'a [AtomicU64; 2])>,
 }
 
 impl Lookup<'_> {
@@ -98,8 +98,9 @@ impl Lookup<'_> {
 
     #[cold]
     fn report(&self, index: i64) {
-        let [tag, bits] = self.fault;
-        if tag.compare_exchange(0, self.tag, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+        if let Some((own_tag, [tag, bits])) = self.check
+            && tag.compare_exchange(0, own_tag, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        {
             bits.store(index as u64, Ordering::Relaxed);
         }
     }

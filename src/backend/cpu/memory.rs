@@ -22,7 +22,7 @@ pub struct Cpu {
 impl Cpu {
     pub fn open() -> Self {
         let model = format!("{} ({})", std::env::consts::ARCH, Isa::best().name());
-        let (memory_bytes, limits) = (installed_memory(), Limits::PORTABLE);
+        let (memory_bytes, limits) = (installed_memory(), Limits::CPU);
         Self { info: Info { model, memory_bytes, limits, compute_capability: None } }
     }
 }

@@ -1,10 +1,11 @@
 //! Reads and writes a block of elements through strides.
 
+use std::ops::Range;
 use std::slice;
 
 use ndexpr_simd::streaming;
 
-use super::walk::{Walk, advance, is_constant, run_length};
+use super::walk::{Walk, is_constant};
 
 /// A shorter run is not worth a call to `memcpy`.
 const COPIED_RUN: usize = 16;
@@ -32,17 +33,9 @@ pub unsafe fn gather<T: Copy + Default>(
                 _ => read_run(base, address, step, &mut out[range]),
             }),
             Some(guard) if is_constant(guard) => out.fill(T::default()),
-            Some(guard) => walk.for_each_run(|mut range, mut address| {
-                while !range.is_empty() {
-                    let len = run_length(&guard[range.clone()]);
-                    let out = &mut out[range.start..range.start + len];
-                    match guard[range.start] {
-                        0 => out.fill(T::default()),
-                        _ => read_run(base, address, step, out),
-                    }
-                    (range.start, address) =
-                        (range.start + len, advance(address, len as i64, step));
-                }
+            Some(guard) => walk.for_each_guarded_run(guard, |range, address| match address {
+                None => out[range].fill(T::default()),
+                Some(address) => read_run(base, address, step, &mut out[range]),
             }),
         }
     }
@@ -65,15 +58,21 @@ unsafe fn read_run<T: Copy>(base: *const T, address: i64, step: i64, out: &mut [
     }
 }
 
-/// Copies the block at `from` to the walk's addresses in `base`.
+/// Copies the block at `from` to the walk's addresses in `base`, except where the guard is 0.
 ///
 /// # Safety
-/// `from` holds a block of `T`, `base` has a `T` at each address of the walk, and the two don't
-/// overlap.
-pub unsafe fn scatter<T: Copy>(walk: &Walk<'_>, from: *const u8, base: *mut u8, streams: bool) {
+/// `from` holds a block of `T`, `base` has a `T` at each address of the walk that the guard allows,
+/// and the two don't overlap.
+pub unsafe fn scatter<T: Copy>(
+    walk: &Walk<'_>,
+    guard: Option<&[u8]>,
+    from: *const u8,
+    base: *mut u8,
+    streams: bool,
+) {
     let step = walk.step() as isize;
     // SAFETY: the caller vouches for both, and runs stay within the walk.
-    walk.for_each_run(|range, address| unsafe {
+    let write_run = |range: Range<usize>, address: i64| unsafe {
         let run = slice::from_raw_parts(from.cast::<T>().add(range.start), range.len());
         let first = base.cast::<T>().offset(address as isize);
         match step {
@@ -81,5 +80,11 @@ pub unsafe fn scatter<T: Copy>(walk: &Walk<'_>, from: *const u8, base: *mut u8, 
             _ => (run.iter().enumerate())
                 .for_each(|(lane, &element)| *first.offset(lane as isize * step) = element),
         }
-    });
+    };
+    match guard {
+        None => walk.for_each_run(write_run),
+        Some(guard) => walk.for_each_guarded_run(guard, |range, address| {
+            address.into_iter().for_each(|address| write_run(range.clone(), address));
+        }),
+    }
 }

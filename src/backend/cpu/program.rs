@@ -3,7 +3,7 @@
 use ndexpr_simd::{Isa, Loop, casts, elementwise};
 
 use crate::ir::{
-    Access, AccessId, DType, Definition, InputId, Kernel, NumberId, Op, Recipe, ValueId,
+    self, Access, AccessId, DType, Definition, InputId, Kernel, NumberId, Op, Recipe, ValueId,
 };
 
 /// The registers of a block should leave room in the L1 cache for the data passing through.
@@ -22,7 +22,6 @@ pub struct CpuProgram {
     pub(super) kernel: Kernel,
     /// Whether a position is its own address in the outputs.
     pub(super) stores_densely: bool,
-    pub(super) store_access: AccessId,
     /// Whether the body or the stores compute any address from coordinates.
     pub(super) needs_coordinates: bool,
     /// The values that are computed elsewhere, and the register that each must be put in.
@@ -96,16 +95,17 @@ pub(super) struct Portion<'a> {
     pub recipe: Recipe,
     /// The values that are still wanted once a block is computed.
     pub results: &'a [ValueId],
-    /// The values that fill the outputs from `first_output` on.
-    pub stores: &'a [ValueId],
+    /// The stores to the outputs from `first_output` on.
+    pub stores: &'a [ir::Store],
     pub first_output: usize,
-    pub store_access: AccessId,
 }
 
 pub(super) struct Store {
     pub value: usize,
     pub output: usize,
     pub element_size: usize,
+    pub access: AccessId,
+    pub guard: Option<ValueId>,
 }
 
 impl CpuProgram {
@@ -113,11 +113,8 @@ impl CpuProgram {
     pub fn new(kernel: &Kernel) -> Self {
         let recipe =
             Recipe { given: Vec::new(), computed: kernel.values().map(|(id, _)| id).collect() };
-        let (stores, store_access) = (&kernel.stores[..], kernel.store_access);
-        Self::of_portion(
-            kernel,
-            &Portion { recipe, results: &[], stores, first_output: 0, store_access },
-        )
+        let stores = &kernel.stores;
+        Self::of_portion(kernel, &Portion { recipe, results: &[], stores, first_output: 0 })
     }
 
     pub(super) fn of_portion(kernel: &Kernel, portion: &Portion<'_>) -> Self {
@@ -146,7 +143,8 @@ impl CpuProgram {
             let (register, element_size) = (register.unwrap_or(0), value.dtype.size());
             let steps = if uniform[id.index()] { &mut setup } else { &mut body };
             let is_loop = matches!(action, Action::Apply { .. }) && !uniform[id.index()];
-            let output = portion.stores.iter().position(|&stored| stored == id).filter(|_| is_loop);
+            let output =
+                portion.stores.iter().position(|store| store.value == id).filter(|_| is_loop);
             let result =
                 portion.results.iter().position(|&wanted| wanted == id).filter(|_| is_loop);
             steps.push(Step { action, value: id.index(), register, element_size, output, result });
@@ -154,7 +152,9 @@ impl CpuProgram {
 
         let mut value_count = kernel.values().len();
         let mut stores = Vec::new();
-        for (output, &id) in (portion.first_output..).zip(portion.stores) {
+        for (output, &ir::Store { value: id, access, guard }) in
+            (portion.first_output..).zip(portion.stores)
+        {
             let (mut value, element_size) = (id.index(), kernel[id].dtype.size());
             // A loaded value may point into an input that an earlier store overwrites, so copy it.
             if matches!(kernel[id].definition, Definition::Load { .. }) {
@@ -172,7 +172,7 @@ impl CpuProgram {
                     result: None,
                 });
             }
-            stores.push(Store { value, output, element_size });
+            stores.push(Store { value, output, element_size, access, guard });
         }
 
         let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
@@ -189,7 +189,6 @@ impl CpuProgram {
         Self {
             kernel: kernel.clone(),
             stores_densely,
-            store_access: portion.store_access,
             given,
             needs_coordinates: !stores_densely || body.iter().any(is_interpreted),
             setup,
@@ -254,7 +253,9 @@ fn last_uses(kernel: &Kernel, portion: &Portion<'_>, uniform: &[bool]) -> Vec<Op
             last_use[operand.index()] = Some(id);
         }
     }
-    for stored in portion.stores.iter().chain(portion.results) {
+    let stored =
+        portion.stores.iter().flat_map(|store| store.guard.into_iter().chain([store.value]));
+    for stored in stored.chain(portion.results.iter().copied()) {
         last_use[stored.index()] = None;
     }
     last_use

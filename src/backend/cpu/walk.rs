@@ -109,6 +109,23 @@ impl Walk<'_> {
         });
     }
 
+    /// Like `for_each_run`, but a run also ends where the guard changes. A run whose guard is 0 has
+    /// no address.
+    #[inline(always)]
+    pub fn for_each_guarded_run(
+        &self,
+        guard: &[u8],
+        mut visit: impl FnMut(Range<usize>, Option<i64>),
+    ) {
+        self.for_each_run(|mut range, mut address| {
+            while !range.is_empty() {
+                let (first, len) = (range.start, run_length(&guard[range.clone()]));
+                visit(first..first + len, (guard[first] != 0).then_some(address));
+                (range.start, address) = (first + len, advance(address, len as i64, self.step()));
+            }
+        });
+    }
+
     /// Like `for_each_run`, but ignores the terms, so that only the end of a row ends a run.
     #[inline(always)]
     fn for_each_row(&self, mut visit: impl FnMut(Range<usize>, i64)) {

@@ -243,12 +243,11 @@ impl<'a> Worker<'a> {
                     coordinates::within(&self.walk(access, len), constants[length], out);
                 }
                 Definition::Lookup { index, guard, length, tag } => {
-                    let fault = self.bindings.fault.expect("a kernel that checks indices has one");
+                    let fault = || self.bindings.fault.expect("a kernel that checks has one");
                     let lookup = Lookup {
                         is_signed: kernel[index].dtype.is_signed_integer(),
                         length: constants[length],
-                        tag: constants[tag],
-                        fault: &*fault.host_address().cast(),
+                        check: tag.map(|tag| (constants[tag], &*fault().host_address().cast())),
                     };
                     lookup.run(
                         self.block(index, len),
@@ -279,22 +278,23 @@ impl<'a> Worker<'a> {
     #[inline(always)]
     pub unsafe fn store(&self, block: Range<usize>) {
         let (program, streams) = (self.program, self.traffic.writing == Writing::Streamed);
-        for &Store { value, output, element_size: size } in &program.stores {
+        for &Store { value, output, element_size: size, access, guard } in &program.stores {
             let (from, base) = (self.values[value], self.bindings.outputs[output].host_address());
             // SAFETY: a stored value is in a register or already at its destination, and the output
             // covers the block.
             unsafe {
+                let guard = guard.map(|id| self.block(id, block.len()));
                 let start = match program.stores_densely {
                     true => Some(block.start),
-                    false => self.run_start(program.store_access, block.len()),
+                    false => self.run_start(access, block.len()).filter(|_| guard.is_none()),
                 };
                 match start.map(|start| base.add(start * size)) {
                     Some(to) if streams => streaming::store(from, to, block.len() * size),
                     Some(to) if from == to => {}
                     Some(to) => to.copy_from_nonoverlapping(from, block.len() * size),
                     None => {
-                        let walk = self.walk(program.store_access, block.len());
-                        by_size!(size, scatter(&walk, from, base, streams));
+                        let walk = self.walk(access, block.len());
+                        by_size!(size, scatter(&walk, guard, from, base, streams));
                     }
                 }
             }

@@ -82,7 +82,9 @@ impl Found {
             model: self.ask(cl::CL_DEVICE_NAME)?,
             memory_bytes: memory_bytes.try_into().unwrap_or(usize::MAX),
             limits: Limits {
-                max_arguments: max_arguments.min(Limits::PORTABLE.max_arguments),
+                max_arguments: max_arguments.min(Limits::MAX_ARGUMENTS),
+                byte_picoseconds: Limits::PORTABLE.byte_picoseconds,
+                operation_picoseconds: Limits::PORTABLE.operation_picoseconds,
                 max_group_size: self.ask(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
                 local_bytes: local_bytes.min(Limits::CUDA.local_bytes),
                 compute_units: self.ask::<u32>(cl::CL_DEVICE_MAX_COMPUTE_UNITS)? as usize,

@@ -10,7 +10,7 @@ use crate::ir::{DType, Kernel, Op};
 
 pub fn source(export: &Export<'_>) -> Result<String> {
     let launches = &export.plan.launches;
-    let kernels = launches.iter().map(|launch| &launch.kernel);
+    let kernels = launches.iter().map(|launch| &*launch.kernel);
     let layouts = kernels.clone().map(|kernel| (kernel, &LAYOUT));
     let mut parts = preamble(Target::Ispc, &|dtype| export.uses(dtype), layouts)?;
     parts.push(template!("export/ispc/indices.h").text.into());

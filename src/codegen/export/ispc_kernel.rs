@@ -11,7 +11,9 @@ use crate::codegen::reduce::field;
 use crate::codegen::reducer::{Instance, finished};
 use crate::codegen::template::{Filled, Nest, template};
 use crate::error::{Result, error};
-use crate::ir::{DType, Definition, Kernel, LaunchSizes, Recipe, ReducePasses, Reducer, ValueId};
+use crate::ir::{
+    DType, Definition, Kernel, LaunchSizes, Recipe, ReducePasses, Reducer, Store, ValueId,
+};
 use crate::plan::Launch;
 use crate::schedule::{Grid, Layout, Schedule};
 
@@ -202,14 +204,12 @@ impl<'a> Loops<'a> {
     }
 
     fn stores(&self, position: &Position) -> Vec<String> {
-        let store = |((output, _), &id)| {
-            format!(
-                "{} = {};",
-                element(output, self.mapper.store_address(), position),
-                temporary(id)
-            )
+        let emit = |(output, store): (_, Store)| {
+            let guard = store.guard.map(|id| format!("if ({}) ", temporary(id)));
+            let element = element(output, self.mapper.address(store), position);
+            format!("{}{element} = {};", guard.unwrap_or_default(), temporary(store.value))
         };
-        self.mapper.outputs().zip(&self.kernel.stores).map(store).collect()
+        self.mapper.stores().map(emit).collect()
     }
 
     fn body(&self) -> Vec<String> {
@@ -246,8 +246,9 @@ impl<'a> Loops<'a> {
                     .flatten(),
             );
         }
-        let store = |(output, &id)| {
-            let (address, value) = (Address::of(kernel, kernel.row_store_access), temporary(id));
+        let store = |(output, &store): (_, &Store)| {
+            let (id, address) = (store.value, self.mapper.address(store));
+            let value = temporary(id);
             match self.lane_axis {
                 Some(_) => format!("{} = {value};", element(output, address, &start)),
                 None => {

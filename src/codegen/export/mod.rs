@@ -15,7 +15,7 @@ use super::interface::Interface;
 use super::template::Filled;
 use crate::error::Result;
 use crate::ir::{DType, Scalar, Shape};
-use crate::plan::{BufferRef, Launch, Plan, Request};
+use crate::plan::{BufferRef, Elements, Launch, Plan, Request};
 use crate::tree::NodeKind;
 pub use ispc::library as ispc_library;
 
@@ -79,7 +79,9 @@ impl<'a> Export<'a> {
 
     fn name(&self, buffer: BufferRef) -> String {
         match buffer {
-            _ if self.plan.results.last() == Some(&Some(buffer)) => "result".into(),
+            _ if self.plan.results.last().is_some_and(|own| own.buffer == Some(buffer)) => {
+                "result".into()
+            }
             BufferRef::Input(slot) => {
                 format!("array{}", self.arrays.iter().take_while(|own| own.0 != slot).count())
             }
@@ -131,16 +133,12 @@ impl<'a> Export<'a> {
 
     /// The temporary buffers in which launches leave values for later launches.
     fn buffers(&self) -> Vec<Buffer> {
-        let mut buffers = Vec::new();
-        for Launch { kernel, sizes, stores, .. } in &self.plan.launches {
-            for (slot, (&buffer, dtype)) in stores.iter().zip(kernel.output_types()).enumerate() {
-                let count =
-                    if slot < kernel.stores.len() { sizes.count } else { sizes.row_count() };
-                buffers.push(Buffer { name: self.name(buffer), dtype, count });
-            }
-        }
-        buffers.retain(|buffer| buffer.name != "result");
-        buffers
+        let all = self.plan.buffers.entries().map(|(id, &Elements { dtype, count })| Buffer {
+            name: self.name(BufferRef::Written(id)),
+            dtype,
+            count,
+        });
+        all.filter(|buffer| buffer.name != "result").collect()
     }
 }
 

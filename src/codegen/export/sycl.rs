@@ -45,7 +45,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
                     }])
                 })?;
             }
-            programs.push((&launch.kernel, schedule));
+            programs.push((&*launch.kernel, schedule));
         }
     }
     let programs = Vec::from_iter(programs.iter().map(|(kernel, schedule)| (*kernel, schedule)));
@@ -54,7 +54,7 @@ pub fn source(export: &Export<'_>) -> Result<String> {
     let host = template!("export/sycl/host.h").expand(|name, arguments| match name {
         "KERNELS" => lines(&kernels),
         "LAUNCHES" => lines(&launches),
-        "FAULT" => lines(if export.plan.checks_indices {
+        "FAULT" => lines(if export.plan.checks_indices() {
             "sequence.new_fault_buffer()"
         } else {
             "nullptr"

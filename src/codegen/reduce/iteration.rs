@@ -236,12 +236,13 @@ impl<'a> Iteration<'a> {
     }
 
     fn store(&self) -> Vec<String> {
-        let (mapper, address) = (self.code.mapper, self.code.mapper.store_address());
+        let mapper = self.code.mapper;
+        let address = mapper.address(mapper.kernel.stores[0]);
         if self.lane_stride(address) != StrideClass::One {
             return for_each(
                 "lane",
                 "WIDTH",
-                mapper.store_lane(&self.position("line", "lane"), "", "lane"),
+                mapper.store_lane(address.id, &self.position("line", "lane"), "", "lane"),
             );
         }
         let start = address.emit(&self.position("line", "0"));

@@ -121,14 +121,11 @@ impl<'a> ReduceCode<'a> {
             }
             ("STORE_ROW", []) => {
                 let outputs = self.mapper.row_outputs().zip(&kernel.row_stores);
-                let address = || {
-                    Address::of(kernel, kernel.row_store_access).emit(&self.position("row", "0"))
+                let emit = |(output, &store)| {
+                    let address = self.mapper.address(store).emit(&self.position("row", "0"));
+                    format!("{output}[{address}] = {};", row_value(store.value, "row"))
                 };
-                outputs
-                    .map(|(output, &id)| {
-                        format!("{output}[{}] = {};", address(), row_value(id, "row"))
-                    })
-                    .collect()
+                outputs.map(emit).collect()
             }
             _ => return None,
         })

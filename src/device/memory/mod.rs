@@ -4,4 +4,4 @@ mod pinned;
 mod pool;
 
 pub use pinned::PinnedBuffer;
-pub use pool::{Buffer, Headroom, MIN_BLOCK, Memory, Owner, Pool};
+pub use pool::{Buffer, Headroom, Memory, Owner, Pool};

@@ -9,9 +9,7 @@ use parking_lot::Mutex;
 use crate::backend::{Backend, Handle};
 use crate::error::{Error, ErrorKind, Result, error};
 
-pub const MIN_BLOCK: usize = 256;
-/// Memory use "has grown" once it is above the baseline by this much, or by an eighth of the limit.
-const MUCH_GROWTH: usize = 1 << 30;
+const MIN_BLOCK: usize = 256;
 
 /// The bytes that a device holds, from [`Device::memory`](crate::Device::memory).
 ///
@@ -23,7 +21,7 @@ pub struct Memory {
     pub in_use: usize,
     /// Freed, and kept for the next array of that size.
     pub pooled: usize,
-    /// The most that `in_use` has been.
+    /// The most that `in_use` has been, since the last [`reset_peak`](crate::Device::reset_peak).
     pub peak: usize,
 }
 
@@ -106,9 +104,9 @@ impl Pool {
         self.state.lock().memory
     }
 
-    pub fn has_grown(&self) -> bool {
-        let state = self.state.lock();
-        state.memory.in_use - state.baseline >= (state.limit / 8).clamp(1, MUCH_GROWTH)
+    pub fn reset_peak(&self) {
+        let memory = &mut self.state.lock().memory;
+        memory.peak = memory.in_use;
     }
 
     pub fn reset_baseline(&self) {

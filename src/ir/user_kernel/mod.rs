@@ -2,7 +2,6 @@
 //! device, and every operand is a plain variable.
 
 mod builder;
-mod interval;
 mod proof;
 
 use std::ops::Index;

@@ -7,8 +7,8 @@
 
 use smallvec::SmallVec;
 
-use super::interval::Interval;
 use super::{Expression, Function, Place, Role, Root, Statement, UserKernelIr, VariableId};
+use crate::ir::Interval;
 use crate::ir::{DType, Op, Scalar};
 
 /// The proof gives up after this many steps. Helpers and conditions that share their parts can take

@@ -2,13 +2,11 @@
 
 mod axes;
 
-use smallvec::SmallVec;
-
 use super::index::IntoAxis;
 use crate::array::{Array, Element, Inexact, Numeric, Ordered, Real, Untyped};
 use crate::error::{Call, error};
 use crate::ir::{DType, Literal, Reducer};
-use crate::lazy::{self, Term};
+use crate::lazy::{self, Term, Terms};
 use crate::tree::ReducedAxes;
 pub use axes::{Axes, Keep};
 use axes::{Resolve, Whole};
@@ -198,13 +196,13 @@ impl Untyped {
             let (shape, axes) = (&value.shape, axes.resolve(&value.shape)?);
             match (axes.length(shape), empty_result) {
                 (length @ 1.., _) => {
-                    let mut terms = SmallVec::<[_; 2]>::new();
-                    terms.push(Some(Term::Value(value.clone())));
+                    let mut terms = Terms::new();
+                    terms.push(Term::Value(value.clone()));
                     if reducer.divides() {
                         let divisor = Literal::rounded(length.saturating_sub(ddof) as f64, dtype);
-                        terms.push(Some(Term::Number(divisor)));
+                        terms.push(Term::Number(divisor));
                     }
-                    Ok(lazy::reduce(call, self.device, reducer, dtype, shape, axes, &mut terms))
+                    Ok(lazy::reduce(call, self.device, reducer, dtype, shape, axes, terms))
                 }
                 (0, Some(bits)) => {
                     let number = Literal { dtype, parts: [bits, 0] };

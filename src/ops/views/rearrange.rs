@@ -153,23 +153,10 @@ impl<T: Element> Array<T> {
             Ok(empty_parts) => empty_parts,
             Err(mistake) => return Self::new(Untyped::carrying(call, device, || Err(mistake))),
         };
-        // Join as a balanced tree, so that each element is behind few guards and is copied few
-        // times.
-        while parts.len() > 1 {
-            let mut rest = parts.into_iter();
-            parts = Vec::new();
-            while let Some(first) = rest.next() {
-                parts.push(match rest.next() {
-                    None => first,
-                    Some(second) => {
-                        let pair = [first.into_argument(), second.into_argument()];
-                        Self::view_of(call, device, pair, |of| View::join(&of[0], &of[1], axis))
-                    }
-                });
-            }
-        }
         Self::new(Untyped::carrying(call, device, || {
-            empty_parts.iter().try_fold(parts[0].untyped.value()?.clone(), |joined, empty| {
+            let values =
+                parts.iter().map(|part| part.untyped.value()).collect::<Result<Vec<_>>>()?;
+            empty_parts.iter().try_fold(lazy::join(call, axis, &values)?, |joined, empty| {
                 lazy::with_indices_of(call, joined, empty.untyped.value()?)
             })
         }))

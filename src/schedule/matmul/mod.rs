@@ -100,7 +100,7 @@ impl MatmulScheduler<'_> {
 /// Whether every packet of the epilogue would be aligned at this `width`. Testing that in the
 /// kernel would keep its loads from overlapping.
 fn is_aligned(kernel: &Kernel, sizes: &LaunchSizes, width: usize) -> bool {
-    let accesses = kernel.loads().map(|(_, access)| access).chain([kernel.store_access]);
+    let accesses = kernel.loads().map(|(_, access)| access).chain(kernel.store_accesses());
     let strides = accesses.map(|access| &sizes.strides[access]);
     let steps = strides.filter(|strides| strides.row_stride() == 1).flat_map(|strides| {
         let outer = &strides.axis_strides[..sizes.last_axis()];

@@ -187,7 +187,7 @@ fn pick(out: &mut [u8], bytes: [u8; 124]) {
 }
 
 #[ndexpr::kernel]
-fn pick_of_more(out: &mut [u8], bytes: [u8; 125]) {
+fn pick_of_more(out: &mut [u8], bytes: [u8; 253]) {
     out[0] = bytes[thread_id()];
 }
 
@@ -198,9 +198,9 @@ fn a_gpu_takes_only_so_many_arguments() {
         pick::launch(1, &mut out, [7; 124])?;
         assert_eq!(out.item()?, 7);
         let refusal =
-            pick_of_more::launch(1, &mut out, [7; 125]).err().map(|error| error.to_string());
+            pick_of_more::launch(1, &mut out, [7; 253]).err().map(|error| error.to_string());
         assert_eq!(
-            refusal.is_some_and(|text| text.contains("its arguments take 129 words")),
+            refusal.is_some_and(|text| text.contains("its arguments take 257 words")),
             *dev != Device::cpu()
         );
         Ok(())

@@ -229,6 +229,8 @@ impl<T: Word> Paired<T> {
     pub fn take(&self, axis: usize, source: &Self) -> Self {
         let (shape, length) = (self.shape(), self.shape()[axis] as i32);
         let indices = source.array.cast::<u8>().cast::<i32>() % (2 * length) - length;
+        // Nothing is known of integers that come from floats, so these are checked.
+        let indices = if length % 2 == 0 { indices.cast::<f32>().cast() } else { indices };
         let taken = [&shape[..axis], source.shape(), &shape[axis + 1..]].concat();
         let host = self.picked(&taken, T::default(), |at| {
             let indices = axis..axis + source.host.ndim();

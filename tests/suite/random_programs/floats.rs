@@ -20,10 +20,11 @@ impl<T: Word> Program<'_, T> {
         let runs =
             [Work::run::<T, f16>, Work::run::<T, bf16>, Work::run::<T, f32>, Work::run::<T, f64>];
         let (run, random) = (runs[self.random.usize(..runs.len())], self.random.fork());
-        let stored = Array::from_ndarray(self.dev, &x.host).unwrap();
-        let unfused = run(Work { random: random.clone(), is_fused: false }, &stored);
-        let array = run(Work { random, is_fused: true }, &x.array);
-        Paired { array, host: unfused.to_ndarray().unwrap() }
+        let host = self.with_room(|| {
+            let stored = Array::from_ndarray(self.dev, &x.host).unwrap();
+            run(Work { random: random.clone(), is_fused: false }, &stored).to_ndarray().unwrap()
+        });
+        Paired { array: run(Work { random, is_fused: true }, &x.array), host }
     }
 }
 

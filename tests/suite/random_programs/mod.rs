@@ -3,15 +3,17 @@
 //! `NDEXPR_TEST_SEEDS=from..to` chooses the programs. A failure prints its seed and its tree.
 
 mod floats;
+mod loops;
 mod reductions;
 mod views;
 
 use fastrand::Rng;
-use ndexpr::ndarray::ArrayD;
+use ndexpr::ErrorKind;
+use ndexpr::ndarray::{ArrayD, SliceInfoElem};
 use ndexpr::prelude::*;
 
 use crate::model::{Paired, Word};
-use crate::support::{Children, on_every_device, passed, seeds, stored};
+use crate::support::{Children, alone, on_every_device, passed, seeds, stored};
 
 const MAX_RANK: usize = 5;
 
@@ -22,6 +24,8 @@ enum Steps {
     Reductions,
     /// Also matrix products, floats, and a stray `eval` now and then.
     All,
+    /// All of those, in a loop.
+    Loops,
 }
 
 struct Program<'a, T> {
@@ -33,10 +37,12 @@ struct Program<'a, T> {
     variables: Vec<Paired<T>>,
     steps: Steps,
     seed: u64,
+    /// If memory is tight, the bytes that are free after each upload.
+    spare_bytes: Option<usize>,
 }
 
 impl<'a, T: Word> Program<'a, T> {
-    fn new(dev: &'a Device, seed: u64, steps: Steps) -> Self {
+    fn new(dev: &'a Device, seed: u64, steps: Steps, is_tight: bool) -> Self {
         let mut random = Rng::with_seed(seed);
         // The long ones reach the tiled schedules, and span several of the CPU's blocks.
         let (lengths, max_count): (&[usize], _) = match random.u8(..12) {
@@ -44,7 +50,39 @@ impl<'a, T: Word> Program<'a, T> {
             1 => (&[3, 40, 70, 133, 256, 530], 40_000),
             _ => (&[1, 2, 3, 4, 5, 8, 16], 2000),
         };
-        Self { dev, random, lengths, max_count, variables: Vec::new(), steps, seed }
+        let spare_bytes = is_tight.then_some([0, 256, 1024, 20_000, 100_000][seed as usize % 5]);
+        Self { dev, random, lengths, max_count, variables: Vec::new(), steps, seed, spare_bytes }
+    }
+
+    /// Runs `work` with no limit on memory.
+    fn with_room<R>(&self, work: impl FnOnce() -> R) -> R {
+        let Some(spare_bytes) = self.spare_bytes else { return work() };
+        self.dev.set_memory_limit(usize::MAX);
+        let outcome = work();
+        self.dev.set_memory_limit(self.dev.memory().in_use + spare_bytes);
+        outcome
+    }
+
+    /// A lack of memory must lose nothing, so a second try with more succeeds.
+    fn eval(&self, arrays: &[&Array<T>]) {
+        let tried = eval(arrays).map_err(|error| error.kind());
+        if self.spare_bytes.is_some() && tried == Err(ErrorKind::OutOfMemory) {
+            return self.with_room(|| eval(arrays)).unwrap();
+        }
+        tried.unwrap();
+    }
+
+    fn check(&self, x: &Paired<T>) {
+        if self.spare_bytes.is_some() {
+            self.eval(&[&x.array]);
+        }
+        x.assert_agrees(self.seed);
+    }
+
+    /// A write may need memory to check its indices.
+    fn assign(&self, x: &mut Paired<T>, parts: &[SliceInfoElem], source: Paired<T>) {
+        x.host.slice_mut(parts).assign(&source.host);
+        self.with_room(|| x.array.assign_slice(parts, source.array)).unwrap();
     }
 
     fn one_in(&mut self, chances: u8) -> bool {
@@ -59,7 +97,8 @@ impl<'a, T: Word> Program<'a, T> {
                 host: ArrayD::from_elem(shape, number),
             };
         }
-        Paired::upload(self.dev, ArrayD::from_shape_simple_fn(shape, || self.random.u8(..).into()))
+        let host = ArrayD::from_shape_simple_fn(shape, || self.random.u8(..).into());
+        self.with_room(|| Paired::upload(self.dev, host))
     }
 
     /// A new leaf, or a variable that is moved or cloned.
@@ -82,12 +121,15 @@ impl<'a, T: Word> Program<'a, T> {
         match self.steps {
             Steps::Reductions if self.random.bool() => self.reduce(x),
             Steps::Views | Steps::Reductions => self.view(x),
-            Steps::All => match self.random.u8(..20) {
+            Steps::All | Steps::Loops => match self.random.u8(..20) {
                 0..7 => self.view(x),
                 7..11 => self.reduce(x),
                 11..16 => self.multiply(x),
                 16..19 => Some(self.through_floats(x)),
-                _ => Some(Paired { array: x.array.eval().unwrap(), host: x.host.clone() }),
+                _ => {
+                    self.eval(&[&x.array]);
+                    Some(x.clone())
+                }
             },
         }
     }
@@ -100,7 +142,7 @@ impl<'a, T: Word> Program<'a, T> {
         let (x, views) = (self.operand(), self.random.usize(..6));
         let view = self.chain(x, views);
         if self.one_in(6) {
-            view.assert_agrees(self.seed);
+            self.check(&view);
         }
         self.variables.push(view);
     }
@@ -118,43 +160,56 @@ impl<'a, T: Word> Program<'a, T> {
         if self.one_in(4) {
             self.variables.push(source.clone());
         }
-        let new = if self.random.bool() {
+        if self.random.bool() {
             drop(old);
-            x.array.assign_slice(&parts, source.array).unwrap();
-            source.host
+            self.assign(&mut x, &parts, source);
         } else {
-            let Paired { host, .. } = old.mixed_with(source.clone());
-            x.array.slice_mut(&parts).update(|old| old * T::from(3) + source.array).unwrap();
-            host
-        };
-        x.host.slice_mut(&parts[..]).assign(&new);
+            x.host.slice_mut(&parts[..]).assign(&old.mixed_with(source.clone()).host);
+            let mut part = x.array.slice_mut(&parts);
+            self.with_room(|| part.update(|old| old * T::from(3) + source.array)).unwrap();
+        }
         self.variables.push(x);
     }
 
     fn run(mut self, writes_in_four: u8) {
+        if self.steps == Steps::Loops {
+            return self.run_loop();
+        }
         let is_long = self.one_in(20);
         for _ in 0..self.random.usize(if is_long { 30..60 } else { 1..12 }) {
             if self.random.u8(..4) < writes_in_four { self.write() } else { self.read() }
         }
+        self.finish();
+    }
+
+    fn finish(mut self) {
         self.random.shuffle(&mut self.variables);
         if self.random.bool() {
-            eval(Vec::from_iter(self.variables.iter().map(|variable| &variable.array))).unwrap();
+            self.eval(&Vec::from_iter(self.variables.iter().map(|variable| &variable.array)));
         }
         while let Some(variable) = self.variables.pop() {
-            variable.assert_agrees(self.seed);
+            self.check(&variable);
         }
     }
 }
 
 fn run_programs(writes_in_four: u8, steps: Steps) {
+    run_programs_with(writes_in_four, steps, false);
+}
+
+fn run_programs_with(writes_in_four: u8, steps: Steps, is_tight: bool) {
     on_every_device(|dev| {
-        for seed in seeds(dev, if steps == Steps::Views { 24 } else { 8 }) {
+        // A loop is as much work as several other programs.
+        let stride = if steps == Steps::Loops { 3 } else { 1 };
+        for seed in
+            seeds(dev, if steps == Steps::Views { 24 } else { 8 * stride as u64 }).step_by(stride)
+        {
             println!("seed {seed}");
             match seed % 4 {
-                0 => Program::<u8>::new(dev, seed, steps).run(writes_in_four),
-                1 => Program::<i16>::new(dev, seed, steps).run(writes_in_four),
-                2 => Program::<i32>::new(dev, seed, steps).run(writes_in_four),
-                _ => Program::<u64>::new(dev, seed, steps).run(writes_in_four),
+                0 => Program::<u8>::new(dev, seed, steps, is_tight).run(writes_in_four),
+                1 => Program::<i16>::new(dev, seed, steps, is_tight).run(writes_in_four),
+                2 => Program::<i32>::new(dev, seed, steps, is_tight).run(writes_in_four),
+                _ => Program::<u64>::new(dev, seed, steps, is_tight).run(writes_in_four),
             }
         }
         Ok(())
@@ -182,6 +237,18 @@ fn whole_programs_match_the_host_and_their_unfused_selves() {
 }
 
 #[test]
+fn loops_match_the_host() {
+    run_programs(0, Steps::Loops);
+}
+
+#[test]
+fn they_match_under_tight_memory_limits_too() {
+    alone(|| {
+        [Steps::All, Steps::Loops].into_iter().for_each(|steps| run_programs_with(1, steps, true))
+    });
+}
+
+#[test]
 fn they_match_with_fusion_turned_off_too() {
     let unfused = || {
         on_every_device(|dev| {
@@ -191,6 +258,7 @@ fn they_match_with_fusion_turned_off_too() {
             Ok(())
         });
         run_programs(1, Steps::All);
+        run_programs(0, Steps::Loops);
     };
     if let Some(children) = Children::running(unfused) {
         passed(children.command().env("NDEXPR_NO_FUSION", "1").spawn());

@@ -40,15 +40,10 @@ impl MatmulProgram {
         let ((id, matmul), isa) = (kernel.matmul().expect("the kernel has one"), Isa::best());
         let computed =
             Vec::from_iter(kernel.values().map(|(id, _)| id).filter(|&other| other != id));
-        let is_bare = computed.is_empty() && kernel.stores == [id];
+        let is_bare =
+            computed.is_empty() && matches!(kernel.stores[..], [store] if store.value == id);
         let (recipe, stores) = (Recipe { given: vec![id], computed }, &kernel.stores[..]);
-        let portion = Portion {
-            recipe,
-            results: &[],
-            stores,
-            first_output: 0,
-            store_access: kernel.store_access,
-        };
+        let portion = Portion { recipe, results: &[], stores, first_output: 0 };
         Self {
             id,
             matmul,
@@ -171,7 +166,8 @@ impl MatmulLaunch<'_> {
             let (base, axes) =
                 (self.bindings.outputs[0].host_address(), [matmul.row_axis, sizes.last_axis()]);
             return tiles.map(|number| self.tile(number)).for_each(|tile| {
-                let sums = self.matrix(&tile, base, self.sum_size(), epilogue.store_access, axes);
+                let sums =
+                    self.matrix(&tile, base, self.sum_size(), epilogue.stores[0].access, axes);
                 // SAFETY: the output covers the tile.
                 unsafe { self.multiply(&tile, terms.clone(), sums) }
             });

@@ -123,15 +123,14 @@ impl Layout<'_> {
         // An index must be checked even if nothing else here needs it.
         let lookups =
             due.iter().filter(|&&id| matches!(kernel[id].definition, Definition::Lookup { .. }));
-        let roots = Vec::from_iter(results.iter().chain(stores).chain(lookups).copied());
+        let roots = Vec::from_iter(
+            results.iter().chain(stores.iter().map(|store| &store.value)).chain(lookups).copied(),
+        );
         let recipe =
             self.analysis.recipe(&roots, |id| self.has_row_buffer(id) && !due.contains(&id));
-        let (first_output, store_access) = (kernel.stores.len(), kernel.row_store_access);
+        let first_output = kernel.stores.len();
         let homes = results.iter().filter_map(|id| self.row_buffers[id.index()]).collect();
-        self.phase(
-            &Portion { recipe, results: &results, stores, first_output, store_access },
-            homes,
-        )
+        self.phase(&Portion { recipe, results: &results, stores, first_output }, homes)
     }
 
     /// Builds the passes. With `holds`, each pass keeps the values that a later one also needs.
@@ -164,13 +163,7 @@ impl Layout<'_> {
                 .iter()
                 .map(|&id| self.reserve(MAX_TILE_AREA * kernel[id].dtype.size()))
                 .collect();
-            let portion = Portion {
-                recipe,
-                results: &results,
-                stores,
-                first_output: 0,
-                store_access: kernel.store_access,
-            };
+            let portion = Portion { recipe, results: &results, stores, first_output: 0 };
             Pass { phase: self.phase(&portion, homes), reductions, stores: !stores.is_empty() }
         });
         passes.collect()

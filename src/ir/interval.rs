@@ -81,6 +81,8 @@ impl Interval {
             Op::Rem if a.low >= 0 && b.low > 0 => {
                 Some(Self { low: 0, high: a.high.min(b.high - 1) })
             }
+            Op::RemEuclid if b.low > 0 => Some(Self { low: 0, high: b.high - 1 }),
+            Op::Rem if b.low > 0 => Some(Self { low: 1 - b.high, high: b.high - 1 }),
             Op::Maximum => corners(|a, b| Some(a.max(b))),
             Op::Minimum => corners(|a, b| Some(a.min(b))),
             Op::And if a.low >= 0 && b.low >= 0 => Some(Self { low: 0, high: a.high.min(b.high) }),
@@ -133,12 +135,13 @@ mod tests {
                 three.sort_unstable();
                 (three[1], Interval { low: three[0].into(), high: three[2].into() })
             };
-            let operations: [(Op, fn($T, $T) -> $T); 10] = [
+            let operations: [(Op, fn($T, $T) -> $T); 11] = [
                 (Op::Add, <$T>::wrapping_add),
                 (Op::Sub, <$T>::wrapping_sub),
                 (Op::Mul, <$T>::wrapping_mul),
                 (Op::Div, |a, b| if b == 0 { 0 } else { a.wrapping_div(b) }),
                 (Op::Rem, |a, b| if b == 0 { a } else { a.wrapping_rem(b) }),
+                (Op::RemEuclid, |a, b| if b == 0 { a } else { a.wrapping_rem_euclid(b) }),
                 (Op::Maximum, <$T>::max),
                 (Op::Minimum, <$T>::min),
                 (Op::And, |a, b| a & b),

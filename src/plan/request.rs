@@ -1,0 +1,89 @@
+//! All that a plan depends on, and so the key of the plan cache.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::error::Error;
+use crate::ir::{DType, Shape};
+use crate::tree::{Map, NodeId, NodeKind, Tree, View};
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub tree: Tree,
+    /// The shape in each input slot.
+    pub inputs: SmallVec<[Shape; 4]>,
+    /// What fills each view slot.
+    pub views: Vec<Arc<View>>,
+    /// The nodes that must be stored.
+    pub asked: SmallVec<[NodeId; 4]>,
+    /// The pending nodes that someone outside the tree still holds.
+    pub held: Vec<Held>,
+    /// The inputs that no one outside the tree holds.
+    pub donated: SmallVec<[NodeId; 4]>,
+    /// In order. The indices of any other `take` are known to be in range.
+    pub takes: Vec<(NodeId, Indices)>,
+    /// Whether memory has run out, so that it matters more than time.
+    pub is_short_of_memory: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Held {
+    pub node: NodeId,
+    pub hold: Hold,
+    /// Whether earlier plans have spent as long recomputing the node as it takes to store it.
+    pub has_paid: bool,
+}
+
+/// What is known about the future of a held node.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Hold {
+    /// It must stay pending, unless the plan stores it anyway.
+    Untouched,
+    /// Nothing is known: it may be a variable that is about to go out of scope.
+    Unknown,
+    /// The last operation to read it is outside the tree, and may be needed in its turn.
+    Shared,
+    /// It has outlived the work around it, but later work has not read it yet.
+    Dormant,
+    /// Later work reads it.
+    Reread,
+    /// One turn of a loop makes it, and a later turn reads it.
+    Carried,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Indices {
+    /// The plan must check them.
+    Unchecked,
+    /// They are these few, counted from the start.
+    Listed(Box<[usize]>),
+}
+
+impl Request {
+    pub(super) fn view(&self, id: NodeId) -> Option<&View> {
+        let node = &self.tree[id];
+        (node.kind == NodeKind::View).then(|| &*self.views[node.slot as usize])
+    }
+
+    pub(super) fn indices(&self, take: NodeId) -> Option<&Indices> {
+        let found = self.takes.binary_search_by_key(&take, |&(node, _)| node);
+        found.ok().map(|index| &self.takes[index].1)
+    }
+
+    pub(super) fn is_unchecked(&self, take: NodeId) -> bool {
+        self.indices(take) == Some(&Indices::Unchecked)
+    }
+
+    /// The error for the `bits` of an index that a kernel reported for this `take`.
+    pub fn bad_index(&self, take: NodeId, bits: u64) -> Error {
+        let (Some(&Map::Take { axis, call }), &[array, indices]) =
+            (self.view(take).map(|view| &view.map), self.tree[take].operands())
+        else {
+            unreachable!("only a take reports indices")
+        };
+        let is_unsigned = self.tree[indices].dtype == DType::U64;
+        let index = if is_unsigned { bits.into() } else { (bits as i64).into() };
+        self.tree.shapes(&self.inputs, &self.views)[array].lacks_index(axis, index).during(call)
+    }
+}
