@@ -5,7 +5,15 @@ from collections.abc import Callable
 from html import escape
 from typing import NamedTuple
 
-from results import blas, geometric_mean, is_irregular, is_square, rows, sides
+from results import (
+    blas,
+    geometric_mean,
+    is_irregular,
+    is_square,
+    rows,
+    sides,
+    whole_programs,
+)
 
 WIDTH, LABELS, MARGIN, TOP, PITCH = 860, 330, 70, 78, 24
 COLOURS = ["#0072b2", "#d55e00", "#009e73"]
@@ -92,7 +100,11 @@ def overview() -> Chart:
         ("bf16", "bf16"),
     ]
     on_gpu = [
-        ("Fused programs, over PyTorch and JAX at their best", fused("cuda")),
+        (
+            "Whole programs, over JAX and torch.compile at their best",
+            [own.speed_up() for own in whole_programs("cuda")],
+        ),
+        ("Fused expressions, over PyTorch and JAX at their best", fused("cuda")),
         (
             "Vector updates, over cuBLAS",
             speed_ups("cuda", "axpy", "scal", "copy", "triad"),
@@ -111,7 +123,7 @@ def overview() -> Chart:
         ("Complex gemm", speed_ups("cuda", "cgemm", "zgemm")),
     ]
     on_cpu = [
-        ("Fused programs, over rayon loops fused by hand", fused("cpu")),
+        ("Fused expressions, over rayon loops fused by hand", fused("cpu")),
         ("dot and gemv, over OpenBLAS", speed_ups("cpu", "dot", "gemv N", "gemv T")),
         ("gemm, f32 and f64", speed_ups("cpu", "sgemm", "dgemm")),
     ]
@@ -126,7 +138,7 @@ def fused() -> Chart:
         (name, [[float(peer) / float(ours)] for peer in peers])
         for name, ours, _, *peers, _ in rows("cuda", "fused")
     ]
-    title = "Fused programs through CUDA: the speed-up over each peer"
+    title = "Fused expressions through CUDA: the speed-up over each peer"
     return Chart(title, ["PyTorch", "torch.compile", "JAX"], body)
 
 

@@ -18,6 +18,22 @@ class Timing(NamedTuple):
     speed_up: float
 
 
+class Program(NamedTuple):
+    """A row of `programs`. Each ratio is of the plain form to the one with `eval`."""
+
+    set: str
+    name: str
+    side: int
+    turns: int
+    milliseconds: float
+    time_ratio: float
+    peak_ratio: float
+    peers: list[float]
+
+    def speed_up(self) -> float:
+        return min(self.peers) / self.milliseconds
+
+
 @cache
 def lines(device: str, bench: str) -> list[str]:
     return (ROOT / "benches/results" / device / f"{bench}.txt").read_text().splitlines()
@@ -39,6 +55,16 @@ def blas(device: str, routine: str) -> dict[str, Timing]:
             timings[size] = Timing(float(ours), float(rate), float(ratio))
         last = name
     return timings
+
+
+def whole_programs(device: str) -> list[Program]:
+    def program(row: list[str]) -> Program:
+        time, time_by_hand, peak, peak_by_hand = map(float, row[4:8])
+        ratios = time / time_by_hand, peak / peak_by_hand
+        peers = [float(cell) for cell in row[10:12] if cell]
+        return Program(row[0], row[1], int(row[2]), int(row[3]), time, *ratios, peers)
+
+    return [program(row) for row in rows(device, "programs")]
 
 
 def sides(shape: str) -> list[int]:

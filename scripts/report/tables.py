@@ -10,6 +10,7 @@ from results import (
     is_irregular,
     is_square,
     rows,
+    whole_programs,
 )
 
 Table = list[list[str]]
@@ -161,11 +162,21 @@ def views() -> Table:
 
 def programs() -> Table:
     body = [
-        [own[0][0].capitalize(), f"{own[0][1]}²"]
-        + [cell for row in own for cell in (figure(row[2].split()[0]), row[3])]
-        for own in zip(*(rows(device, "programs") for device in NAMES), strict=True)
+        [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
+        + [*map(figure, (own.milliseconds, *own.peers)), times(own.speed_up())]
+        for own in whole_programs("cuda")
     ]
-    return [["Program", "Size", *headings(NAMES.values(), "µs", "ratio")], *body]
+    times_taken = [f"{name} (ms)" for name in ("CUDA", "JAX", "torch.compile")]
+    return [["Set", "Program", "Side", "Turns", *times_taken, "CUDA (speed-up)"], *body]
+
+
+def programs_by_hand() -> Table:
+    body = [
+        [own[0].name]
+        + [f"{ratio:.2f}" for row in own for ratio in (row.time_ratio, row.peak_ratio)]
+        for own in zip(*map(whole_programs, NAMES), strict=True)
+    ]
+    return [["Program", *headings(NAMES.values(), "time ratio", "memory ratio")], *body]
 
 
 def kernels() -> Table:
@@ -236,6 +247,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "fused": fused,
     "views": views,
     "programs": programs,
+    "programs-by-hand": programs_by_hand,
     "kernels": kernels,
     "transfers": transfers,
     "latency": latency,
