@@ -1,6 +1,7 @@
 //! An array without its element type, so that users' builds compile the checks only once.
 
 use std::borrow::Cow;
+use std::mem;
 use std::sync::Arc;
 
 use crate::device::Device;
@@ -24,6 +25,7 @@ struct Mistake {
 
 /// An operand as the user gave it.
 #[derive(Clone)]
+#[repr(u64)] // As for `Term`.
 pub enum Argument {
     Array(Untyped),
     Number(Literal),
@@ -145,27 +147,35 @@ impl Untyped {
         })
     }
 
+    #[inline(always)]
     pub fn apply<const N: usize>(
         call: Call,
-        mut op: Op,
+        op: Op,
         dtype: DType,
-        arguments: [Argument; N],
+        mut arguments: [Argument; N],
     ) -> Self {
+        Self::apply_to(call, op, dtype, &mut arguments)
+    }
+
+    /// Takes the arrays out of `arguments`, so that a temporary has no holder but the new value.
+    fn apply_to(call: Call, mut op: Op, dtype: DType, arguments: &mut [Argument]) -> Self {
         let device = (arguments.iter().find_map(Argument::array).map(|array| array.device))
             .expect("every operation has an array among its operands");
         Self::carrying(call, device, || {
-            let shape = joint_shape(device, &arguments)?.into_owned();
+            let shape = joint_shape(device, arguments)?.into_owned();
             let mut terms = Terms::new();
-            for (index, argument) in arguments.into_iter().enumerate() {
-                terms.push(match argument {
-                    Argument::Array(array) => {
-                        Term::Value(array.value.map_err(|mistake| mistake.error.clone())?)
+            for (index, argument) in arguments.iter_mut().enumerate() {
+                match *argument {
+                    Argument::Number(number) => terms.push(Term::Number(number)),
+                    Argument::Unrounded { number, beside } => terms
+                        .push(Term::Number(round_operand(&mut op, dtype, index, number, beside))),
+                    Argument::Array(_) => {
+                        let array = mem::replace(argument, Argument::Number(Literal::zero(dtype)));
+                        if let Argument::Array(Self { value: Ok(value), .. }) = array {
+                            terms.push(Term::Value(value));
+                        }
                     }
-                    Argument::Number(number) => Term::Number(number),
-                    Argument::Unrounded { number, beside } => {
-                        Term::Number(round_operand(&mut op, dtype, index, number, beside))
-                    }
-                });
+                }
             }
             if op == Op::Scale && matches!(terms[0], Term::Number(_)) {
                 terms.reverse();
@@ -203,7 +213,7 @@ fn joint_shape(device: Device, arguments: &[Argument]) -> Result<Cow<'_, Shape>>
         let shape = &array.value()?.shape;
         match &joint {
             None => joint = Some(Cow::Borrowed(shape)),
-            Some(joint) if array.device == device && joint.iter().eq(shape.iter()) => {}
+            Some(joint) if array.device == device && **joint == *shape => {}
             Some(so_far) => joint = Some(Cow::Owned(widened(so_far, device, array, arguments)?)),
         }
     }

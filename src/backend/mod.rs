@@ -150,12 +150,27 @@ pub trait Program: Send + Sync {
         arguments: &[Argument],
     ) -> Result<()>;
 
+    /// Like `launch`, but the kernel may start while the one before it runs.
+    ///
+    /// # Safety
+    /// As for `launch`, and the kernel awaits earlier launches before it touches memory. It has no
+    /// `restrict` pointer, whose loads a compiler may move ahead of that wait.
+    unsafe fn launch_early(
+        &self,
+        threads: usize,
+        group_size: usize,
+        arguments: &[Argument],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise includes this one.
+        unsafe { self.launch(threads, group_size, arguments) }
+    }
+
     /// Like `launch`, for a matrix product on the tensor cores, whose tensor maps point into
     /// `bindings`. If the driver refuses a tensor map or the cluster, the error is `Unsupported`,
     /// and nothing has been enqueued.
     ///
     /// # Safety
-    /// As for `launch`, and the kernel awaits earlier launches before it touches memory.
+    /// As for `launch_early`.
     unsafe fn launch_on_tensor_cores(
         &self,
         _sizes: [usize; 2],

@@ -90,6 +90,10 @@ pub fn called_functions(op: Op, dtype: DType) -> Vec<String> {
 /// The C pattern for `op`, with the patterns of the operations that it names put in. Returns `None`
 /// if `dtype` lacks the operation.
 fn pattern(op: Op, dtype: DType) -> Option<String> {
+    // Only this type has a template that is quicker than the vendors' function.
+    if (op, dtype) == (Op::Exp, DType::F64) {
+        return Some("exp_f64({a})".into());
+    }
     let own = op.c_pattern(dtype).or_else(|| match dtype {
         _ if dtype.is_complex() => for_complex(op),
         _ if dtype.is_float() => for_floats(op),

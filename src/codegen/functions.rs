@@ -17,6 +17,7 @@ enum Family {
     Elementary,
     Precise,
     Powi,
+    Exp,
     Erfc,
     LnGamma,
     /// An operation whose C has statements. It needs no template.
@@ -46,6 +47,7 @@ impl Functions {
                 _ if emit::has_statements(op, dtype) => {
                     functions.require(Family::Operation(op), dtype)
                 }
+                Op::Exp if dtype == DType::F64 => functions.require(Family::Exp, dtype),
                 Op::Erfc => functions.require(Family::Erfc, dtype),
                 Op::LnGamma => functions.require(Family::LnGamma, dtype),
                 Op::Powi => functions.require(Family::Powi, dtype),
@@ -101,6 +103,7 @@ impl Functions {
                 (Family::Elementary, _) => template!("elementwise/complex/functions.h"),
                 (Family::Precise, false) => template!("elementwise/power/real.h"),
                 (Family::Precise, true) => template!("elementwise/power/complex.h"),
+                (Family::Exp, _) => template!("elementwise/exp.h"),
                 (Family::Erfc, _) => template!("elementwise/erfc.h"),
                 (Family::LnGamma, _) => template!("elementwise/ln_gamma.h"),
                 (Family::Powi, _) => template!("elementwise/power/powi.h"),
@@ -127,6 +130,11 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
         DType::F64 => (f64::MANTISSA_DIGITS, f64::MAX_EXP),
         _ => (f32::MANTISSA_DIGITS, f32::MAX_EXP),
     };
+    let terms = |name: &str| {
+        let all =
+            if part == DType::F64 { coefficients::<f64>(name) } else { coefficients::<f32>(name) };
+        all.map(|all| all.into_iter().map(constant))
+    };
     Some(match (name, arguments) {
         ("TYPE", []) => emit::type_name(dtype),
         ("PART", []) => part.to_string(),
@@ -143,14 +151,9 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
         ("LARGE_POWER", []) => constant(6.235_149_080_811_617e27),
         ("LN_SCALE", []) => constant(64.0 * LN_2),
         ("CONSTANT", [number]) => constant(number.parse().ok()?),
+        ("COEFFICIENTS", [name]) => Vec::from_iter(terms(name)?).join(", "),
         ("POLYNOMIAL", [name, x]) => {
-            let terms = if part == DType::F64 {
-                coefficients::<f64>(name)
-            } else {
-                coefficients::<f32>(name)
-            };
-            let literals = terms?.into_iter().rev().map(constant);
-            literals.reduce(|sum, term| format!("fma({sum}, {x}, {term})"))?
+            terms(name)?.rev().reduce(|sum, term| format!("fma({sum}, {x}, {term})"))?
         }
         ("NUMBER", [number]) => emit::real(dtype, number),
         ("OPERATION", [name, operands @ ..]) => {
@@ -164,6 +167,8 @@ pub fn fill(dtype: DType, name: &str, arguments: &[&str]) -> Option<String> {
 /// Those of the CPU's polynomial of this name, from the constant term up.
 fn coefficients<T: Coefficients + Copy + Into<f64>>(name: &str) -> Option<Vec<f64>> {
     let terms = match name {
+        "LN_2_PARTS" => &T::LN_2_PARTS,
+        "EXP" => T::EXP,
         "ERF_NEAR" => T::ERF_NEAR,
         "ERFC_FAR" => T::ERFC_FAR,
         "LN_GAMMA_1" => T::LN_GAMMA_1,

@@ -4,7 +4,7 @@
 use super::address::{Address, Position};
 use super::emit::{temporary, type_name};
 use super::lines::separated;
-use super::object::MappedObject;
+use super::object::{MappedObject, with_shared_divisors};
 use super::parameter::{Divided, Parameter, Size};
 use crate::ir::{Access, AccessId, DType, Id, Kernel, NumberId, Store, ValueId};
 use crate::schedule::{Instruction, Layout, Schedule};
@@ -17,7 +17,11 @@ pub struct Mapper<'a> {
 
 impl<'a> Mapper<'a> {
     pub fn new(kernel: &'a Kernel, schedule: &'a Schedule) -> Self {
-        let objects = kernel.values().map(|(id, _)| MappedObject::of(kernel, id)).collect();
+        let mut objects =
+            Vec::from_iter(kernel.values().map(|(id, _)| MappedObject::of(kernel, id)));
+        for (id, operands) in with_shared_divisors(kernel, &schedule.layout) {
+            objects[id.index()] = MappedObject::SharedDivisor(operands);
+        }
         Self { kernel, schedule, objects }
     }
 

@@ -45,7 +45,7 @@ type IsNeededBy = fn(&Kernel, &Layout) -> bool;
 
 /// Helper templates, each with a test for whether a kernel needs it. Most kernels need few, and
 /// compiling the rest would take time.
-const HELPERS: [(Template, IsNeededBy); 9] = [
+const HELPERS: [(Template, IsNeededBy); 10] = [
     (FAULT_BUFFER, |kernel, _| kernel.checks_indices()),
     (template!("elementwise/lookup.h"), |kernel, _| kernel.checks_indices()),
     (template!("elementwise/known_index.h"), |kernel, _| {
@@ -54,6 +54,9 @@ const HELPERS: [(Template, IsNeededBy); 9] = [
     }),
     (template!("elementwise/philox.h"), |kernel, _| {
         kernel.operations().any(|(op, _)| op == Op::Philox)
+    }),
+    (template!("reduce/division.h"), |kernel, layout| {
+        !object::with_shared_divisors(kernel, layout).is_empty()
     }),
     (template!("matmul/portable/cells.h"), |_, layout| matches!(layout, Layout::Matmul(_))),
     (template!("matmul/tensor/common.h"), |_, layout| {

@@ -8,7 +8,8 @@
 use super::address::{Address, Position};
 use super::emit::{self, temporary};
 use super::parameter::{Divided, Parameter, Size};
-use crate::ir::{DType, Definition, Kernel, Op, ValueId};
+use crate::ir::{DType, Definition, Kernel, Op, ReducePasses, ValueId};
+use crate::schedule::Layout;
 
 pub enum MappedObject<'a> {
     Array {
@@ -43,6 +44,8 @@ pub enum MappedObject<'a> {
         operand_type: DType,
         operands: &'a [ValueId],
     },
+    /// A division whose divisor a thread uses for many elements.
+    SharedDivisor([ValueId; 2]),
     /// A reduction or a scan, whose value the template provides once its pass is done.
     Reduction,
     /// The template reads the two operands at these addresses, and provides the value as `sum`.
@@ -96,9 +99,11 @@ impl<'a> MappedObject<'a> {
             Self::Within { address, length } => [&address.sizes()[..], &[length]].concat(),
             Self::Lookup { length, tag, .. } => [length].into_iter().chain(tag).collect(),
             Self::Matmul(operands) => operands.map(Address::sizes).concat(),
-            Self::HostScalar(_) | Self::Cast { .. } | Self::Operation { .. } | Self::Reduction => {
-                Vec::new()
-            }
+            Self::HostScalar(_)
+            | Self::Cast { .. }
+            | Self::Operation { .. }
+            | Self::SharedDivisor(_)
+            | Self::Reduction => Vec::new(),
         }
     }
 
@@ -129,8 +134,25 @@ impl<'a> MappedObject<'a> {
                 let operands: Vec<_> = operands.iter().copied().map(temporary).collect();
                 emit::operation(op, operand_type, &operands)
             }
+            Self::SharedDivisor([a, b]) => {
+                format!("over_shared({}, {})", temporary(a), temporary(b))
+            }
             Self::Reduction => unreachable!("no recipe computes a reduction"),
             Self::Matmul(_) => "sum".into(),
         }
     }
+}
+
+/// The `f64` divisions by a number of the row, if each thread takes several elements of that row.
+pub fn with_shared_divisors(kernel: &Kernel, layout: &Layout) -> Vec<(ValueId, [ValueId; 2])> {
+    if !matches!(layout, Layout::Reduce(teams) if teams.unroll > 1 || !teams.is_held) {
+        return Vec::new();
+    }
+    let passes = ReducePasses::of(kernel);
+    let divisions = kernel.values().filter(|(_, value)| {
+        value.dtype == DType::F64
+            && matches!(value.definition, Definition::Apply { op: Op::Div, .. })
+    });
+    let operands = divisions.map(|(id, _)| (id, [0, 1].map(|index| kernel.operands(id)[index])));
+    operands.filter(|&(_, [a, b])| !passes.is_per_row(a) && passes.is_per_row(b)).collect()
 }

@@ -43,9 +43,9 @@ impl Device {
     /// # Ok::<(), ndexpr::Error>(())
     /// ```
     pub fn measure<R>(&self, work: impl FnOnce() -> R) -> (R, Stats) {
-        let before = self.count(|_| ());
+        let before = self.count(|stats| *stats);
         let result = work();
-        let after = self.count(|_| ());
+        let after = self.count(|stats| *stats);
         let stats = Stats {
             launches: after.launches - before.launches,
             compiles: after.compiles - before.compiles,
@@ -57,16 +57,16 @@ impl Device {
         (result, stats)
     }
 
-    /// Updates this thread's totals, and returns them. A thread that is exiting has none.
-    pub(crate) fn count(&self, update: impl FnOnce(&mut Stats)) -> Stats {
+    /// Gives `update` this thread's totals. A thread that is exiting has none.
+    #[inline]
+    pub(crate) fn count<R: Default>(&self, update: impl FnOnce(&mut Stats) -> R) -> R {
         let number = self.0.number;
         let updated = TOTALS.try_with(|totals| {
             let mut totals = totals.borrow_mut();
             if totals.len() <= number {
                 totals.resize(number + 1, Stats::default());
             }
-            update(&mut totals[number]);
-            totals[number]
+            update(&mut totals[number])
         });
         updated.unwrap_or_default()
     }

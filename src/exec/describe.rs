@@ -87,7 +87,8 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
             tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks"
         }
         LaunchConfig::Reduce(tiles) => {
-            reduction(tiles.is_outer, tiles.split_length) + "in SIMD blocks"
+            let staged = tiles.staging.as_ref().map(tiled).unwrap_or_default();
+            reduction(tiles.is_outer, tiles.split_length) + &staged + "in SIMD blocks"
         }
         LaunchConfig::Matmul(MacroTiles { tiles, split_length, .. }) => {
             multiplied(tiles.rows, tiles.columns, split_length) + "in SIMD blocks"
@@ -110,7 +111,9 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
                 Layout::Tiled(tiles) => tiled(&tiles),
                 Layout::Reduce(teams) => {
                     let held = if teams.is_held { " that hold their rows" } else { "" };
+                    let tiles = teams.tiling.map(|own| format!("in tiles of {} rows, ", own.rows));
                     reduction(teams.is_outer, grid.split_length)
+                        + &tiles.unwrap_or_default()
                         + &format!("in teams of {}{held}, ", grid.team_size)
                 }
             };

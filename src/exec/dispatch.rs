@@ -282,7 +282,7 @@ unsafe fn enqueue(
         // within the launch's sizes.
         unsafe {
             match &grid.tensor {
-                None => program.launch(threads, schedule.group_size, &arguments),
+                None => program.launch_early(threads, schedule.group_size, &arguments),
                 Some(grid) => program.launch_on_tensor_cores(
                     [threads, schedule.group_size],
                     &arguments,

@@ -3,21 +3,21 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
 use super::dispatch::{Basis, Dispatch};
 use super::{Cache, describe_plan};
 use crate::device::{Buffer, Device};
 use crate::ir::Scalar;
-use crate::plan::{Generic, Plan, Request, Structure};
+use crate::plan::{self, Generic, Plan, Reason, Request, Structure};
+use crate::tree::NodeMap;
 
 /// A request, with the numbers and buffers that fill its slots. The planner sees only the request,
 /// so one plan serves any numbers and buffers.
 #[derive(Default)]
 pub struct Job {
     pub request: Request,
-    pub numbers: SmallVec<[Scalar; 2]>,
-    pub inputs: SmallVec<[Arc<Buffer>; 4]>,
+    pub numbers: Vec<Scalar>,
+    pub inputs: Vec<Arc<Buffer>>,
 }
 
 /// A plan, and how the device runs each of its launches.
@@ -32,8 +32,17 @@ struct Generics(Mutex<Vec<Arc<Generic>>>);
 
 /// A loop over shrinking slices passes through this many ranges of sizes, or fewer.
 const MAX_GENERICS: usize = 32;
+/// A larger tree is a log that grows, and never comes again.
+const MAX_REMEMBERED_NODES: usize = 256;
 
 impl Job {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.request.clear();
+        self.numbers.clear();
+        self.inputs.clear();
+    }
+
     /// The plan of an equal request, from the device's cache. Failing that, the plan of a request
     /// that differs only in its offsets and lengths, or else a new one.
     pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {
@@ -41,6 +50,17 @@ impl Job {
         plans.get_or_make(&self.request, || {
             ReadyPlan::new(device, self.bind_or_plan(device), Basis::Device)
         })
+    }
+
+    /// Why each node would be a result. A loop asks this on each turn, while the device waits.
+    pub fn results(&self, device: Device) -> Arc<NodeMap<Option<Reason>>> {
+        let find = || plan::results(&self.request, device.limits());
+        match self.request.tree.len() {
+            ..=MAX_REMEMBERED_NODES => {
+                device.state::<Cache<_, _>>().get_or_make(&self.request, find)
+            }
+            _ => Arc::new(find()),
+        }
     }
 
     fn bind_or_plan(&self, device: Device) -> Plan {

@@ -32,6 +32,11 @@ impl LaunchSizes {
         self.extents.len() - 1
     }
 
+    /// The positions from one step along `axis` to the next.
+    pub fn count_after(&self, axis: usize) -> usize {
+        self.extents[axis + 1..].iter().product()
+    }
+
     /// The extent of the fastest axis.
     pub fn row_length(&self) -> usize {
         self.extents[self.last_axis()]
@@ -77,7 +82,10 @@ impl Strides {
     /// The axis along which elements are adjacent in memory, if the kernel's rows cut across it, as
     /// they do in a transposed array.
     pub fn crosswise_axis(&self) -> Option<usize> {
-        let fastest = self.axis_strides.iter().rposition(|stride| stride.unsigned_abs() == 1);
-        fastest.filter(|_| self.row_stride().unsigned_abs() > 1)
+        self.contiguous_axis().filter(|_| self.row_stride().unsigned_abs() > 1)
+    }
+
+    pub fn contiguous_axis(&self) -> Option<usize> {
+        self.axis_strides.iter().rposition(|stride| stride.unsigned_abs() == 1)
     }
 }

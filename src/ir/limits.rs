@@ -27,6 +27,8 @@ pub struct Limits {
     pub byte_picoseconds: f64,
     /// The same for one plain operation on one byte of an element.
     pub operation_picoseconds: f64,
+    /// Whether some threads compute while others wait for memory, so that light work takes no time.
+    pub hides_arithmetic: bool,
     /// The most memory that the partial sums of a split-K matmul may take.
     pub max_partial_bytes: usize,
     pub tensor_cores: Option<TensorCores>,
@@ -49,6 +51,7 @@ impl Limits {
         launch_microseconds: 10.0,
         byte_picoseconds: 0.32,
         operation_picoseconds: 0.02,
+        hides_arithmetic: true,
         max_partial_bytes: 128 << 20,
         tensor_cores: None,
         fuses: true,
@@ -59,6 +62,7 @@ impl Limits {
         max_arguments: Self::MAX_ARGUMENTS,
         byte_picoseconds: 48.0,
         operation_picoseconds: 8.0,
+        hides_arithmetic: false,
         ..Self::PORTABLE
     };
     pub const CUDA: Self = Self {

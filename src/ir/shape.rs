@@ -1,5 +1,6 @@
 //! Row-major shapes and NumPy's broadcasting rule.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::{array, fmt};
 
@@ -11,7 +12,7 @@ use crate::error::{Error, Result, error};
 pub const MAX_RANK: usize = 16;
 const INLINE_RANK: usize = 4;
 
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Default, Eq)]
 pub struct Shape(SmallVec<[usize; INLINE_RANK]>);
 
 impl Shape {
@@ -126,6 +127,20 @@ impl Clone for Shape {
         }
         let padded = array::from_fn(|axis| self.get(axis).copied().unwrap_or(0));
         Self(SmallVec::from_buf_and_len(padded, self.len()))
+    }
+}
+
+/// Shapes are too short to repay a call to `memcmp`.
+impl PartialEq for Shape {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().zip(other.iter()).all(|(own, other)| own == other)
+    }
+}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
     }
 }
 

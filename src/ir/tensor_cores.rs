@@ -12,8 +12,6 @@ pub struct TensorCores {
     pub has_f64: bool,
     /// Whether the chip has `wgmma`, the copy engine (TMA) and clusters.
     pub has_warpgroups: bool,
-    /// Whether a launch can start while the one before it runs.
-    pub overlaps_launches: bool,
 }
 
 impl TensorCores {
@@ -33,7 +31,6 @@ impl TensorCores {
             half_speed_up,
             has_f64: matches!(capability, (8 | 9, 0)),
             has_warpgroups: capability == (9, 0),
-            overlaps_launches: capability >= (9, 0),
         })
     }
 }

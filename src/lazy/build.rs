@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use super::flush::{before_storing, flush_what_is_due};
+use super::flush::flush_what_is_due;
 use super::indices::KnownIndices;
-use super::loops::{Lag, Reads, Summary};
-use super::trace::{self, Trace};
-use super::value::{Detail, Operation, State, Term, Terms, Value};
+use super::loops::{Lag, Summary};
+use super::pinning::before_storing;
+use super::terms::{Term, Terms};
+use super::trace::{self, Pushed};
+use super::value::{Detail, Operation, State, Value};
 use crate::device::Device;
 use crate::error::{Call, Result};
 use crate::ir::{DType, Literal, Op, Precision, Reducer, Shape};
 use crate::tree::{NodeKind, ReducedAxes, View};
 
 /// Applies `op` to `operands`, which are on `device` and broadcast to `shape`.
-#[inline]
+#[inline(always)]
 pub fn apply(
     call: Call,
     device: Device,
@@ -33,15 +35,36 @@ pub fn apply(
 
 /// Applies `view` to `operands`, which are on `device` and have the shapes that the view expects.
 pub fn view(call: Call, device: Device, view: View, dtype: DType, operands: Terms) -> Arc<Value> {
-    match operands.first() {
-        Some(Term::Value(array)) if view.is_identity(&array.shape) => Arc::clone(array),
-        _ => record(call, device, dtype, view.shape.clone(), Operation::of_view(view, operands)),
+    if let Some(Term::Value(array)) = operands.first() {
+        if view.is_identity(&array.shape) {
+            return Arc::clone(array);
+        }
+        if let Some((whole, stored)) = flattened(&view, array) {
+            drop(operands);
+            return viewed(call, whole, &[&stored]);
+        }
     }
+    record(call, device, dtype, view.shape.clone(), Operation::of_view(view, operands))
+}
+
+/// An affine view of such a view of a stored array, as one view of that array. A loop that slices off
+/// an element on each turn then makes no chain of views.
+fn flattened(view: &View, operand: &Value) -> Option<(View, Arc<Value>)> {
+    if !operand.is_pending() {
+        return None;
+    }
+    operand.inspect(|state| {
+        let State::Pending(Operation { detail: Detail::View(inner), operands, .. }) = state else {
+            return None;
+        };
+        let stored = operands.values().next().filter(|own| !own.is_pending())?;
+        Some((view.after(inner)?, Arc::clone(stored)))
+    })
 }
 
 /// A view of operands that have one device and type.
 pub fn viewed(call: Call, through: View, operands: &[&Arc<Value>]) -> Arc<Value> {
-    view(call, operands[0].device, through, operands[0].dtype, terms(operands))
+    view(call, operands[0].device, through, operands[0].dtype, Terms::of(operands))
 }
 
 /// `number` at every position of `shape`.
@@ -57,8 +80,7 @@ pub fn join(call: Call, axis: i128, parts: &[&Arc<Value>]) -> Result<Arc<Value>>
     }
     let (shape, operation) = join_halves(axis, parts)?;
     let Value { device, dtype, .. } = **parts[0];
-    let reads = trace::with_own(device, |trace| trace.read(parts.iter().copied()));
-    Ok(enter(call, reads, device, dtype, shape, operation))
+    Ok(enter(call, Some(parts), device, dtype, shape, operation))
 }
 
 /// A balanced tree puts each element behind few guards.
@@ -71,7 +93,7 @@ fn join_halves(axis: i128, parts: &[&Arc<Value>]) -> Result<(Shape, Operation)> 
     let (first, second) = parts.split_at(parts.len().div_ceil(2));
     let (first, second) = (joined(first)?, joined(second)?);
     let view = View::join(&first.shape, &second.shape, axis)?;
-    Ok((view.shape.clone(), Operation::of_view(view, terms(&[&first, &second]))))
+    Ok((view.shape.clone(), Operation::of_view(view, Terms::of(&[&first, &second]))))
 }
 
 /// Reduces `operands` over `axes`, which are not empty. The first is on `device` and has `shape`.
@@ -100,7 +122,7 @@ pub fn matmul(
     let operation = Operation {
         kind: NodeKind::Matmul(precision),
         detail: Detail::None,
-        operands: terms(&operands),
+        operands: Terms::of(&operands),
     };
     record(call, device, dtype, shape, operation)
 }
@@ -110,13 +132,9 @@ pub fn scan(call: Call, reducer: Reducer, axis: ReducedAxes, operand: &Arc<Value
     let operation = Operation {
         kind: NodeKind::Scan(reducer),
         detail: Detail::Axes(axis),
-        operands: terms(&[operand]),
+        operands: Terms::of(&[operand]),
     };
     record(call, operand.device, operand.dtype, operand.shape.clone(), operation)
-}
-
-pub(super) fn terms(values: &[&Arc<Value>]) -> Terms {
-    values.iter().map(|&value| Term::Value(Arc::clone(value))).collect()
 }
 
 impl Operation {
@@ -127,6 +145,7 @@ impl Operation {
 
 /// Makes a pending value. It runs earlier work if the trace finds that some is due, but never fails:
 /// what can't be evaluated stays pending, and whoever needs it gets the error, if there still is one.
+#[inline]
 pub(super) fn record(
     call: Call,
     device: Device,
@@ -137,11 +156,11 @@ pub(super) fn record(
     enter(call, None, device, dtype, shape, operation)
 }
 
-/// `reads` are what the trace has noted for the operands, if those are not the operation's own.
+/// If there are `parts`, the trace takes them for the operands.
 #[inline(always)]
 fn enter(
     call: Call,
-    reads: Option<Reads>,
+    parts: Option<&[&Arc<Value>]>,
     device: Device,
     dtype: DType,
     shape: Shape,
@@ -149,8 +168,8 @@ fn enter(
 ) -> Arc<Value> {
     let summary = Summary::of(call, &operation, dtype);
     let mut value = unrecorded(device, dtype, shape, operation);
-    let push = |trace: &mut Trace| (trace.push(&mut value, summary, reads), trace.take_received());
-    let (is_due, has_received) = trace::with_own(device, push).unwrap_or_default();
+    let Pushed { is_due, has_received } =
+        trace::with_own(device, |trace| trace.push(&mut value, summary, parts)).unwrap_or_default();
     if has_received {
         before_storing(device, 0);
     }

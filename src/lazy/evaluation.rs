@@ -32,22 +32,20 @@ impl Graph {
                 Ok(()) => return Ok(()),
                 Err(Obstacle::Failed(error)) => return Err(error),
                 Err(Obstacle::Unavailable(value)) => {
-                    let distrusts_indices = self.distrusts_indices;
-                    *self = Self::default();
-                    self.distrusts_indices = distrusts_indices;
+                    self.clear();
                     wait_for(&value)?;
                 }
             }
         }
     }
 
-    /// Adds those of `values` that are pending, and can be had at once.
-    pub fn offer(&mut self, values: &[Weak<Value>]) {
-        for value in values.iter().filter_map(Weak::upgrade).filter(|value| value.is_pending()) {
-            // A plan that was interrupted would otherwise hold up all that comes after it.
-            if let Err(Obstacle::Unavailable(obstacle)) = self.add(&value) {
-                let _ = resume(&obstacle).map(|()| self.add(&value));
-            }
+    /// Adds a value if it is pending, and can be had at once.
+    pub fn offer(&mut self, value: &Weak<Value>) {
+        // A plan that was interrupted would otherwise hold up all that comes after it.
+        if let Some(value) = value.upgrade().filter(|value| value.is_pending())
+            && let Err(Obstacle::Unavailable(obstacle)) = self.add(&value)
+        {
+            let _ = resume(&obstacle).map(|()| self.add(&value));
         }
     }
 

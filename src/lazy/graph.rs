@@ -3,14 +3,17 @@
 //! A graph takes the operation out of each pending member, so no other thread can walk through it.
 //! Reference counts then tell for certain which members anyone outside the graph still holds.
 
+use std::cell::Cell;
+use std::mem;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
+use arrayvec::ArrayVec;
 use foldhash::{HashMap, HashSet};
-use smallvec::SmallVec;
 
-use super::value::{Detail, Failure, Operation, State, Term, Value};
+use super::terms::Term;
+use super::value::{Detail, Failure, Operation, State, Value};
 use crate::error::Error;
 use crate::exec::Job;
 use crate::ir::{Id, Literal, Op, Scalar, ids};
@@ -19,6 +22,13 @@ use crate::tree::{Node, NodeId, NodeKind, View};
 
 /// Up to this many members or views, searching them is quicker than hashing.
 const FEW: usize = 12;
+/// A thread keeps the memory of a graph that has had up to this many members.
+const MAX_SPARE_MEMBERS: usize = 256;
+
+thread_local! {
+    /// An empty graph, so that a flush allocates nothing for its own.
+    static SPARE: Cell<Option<Box<Graph>>> = const { Cell::new(None) };
+}
 
 ids! {
     /// A value in a graph. Its operands have smaller ids.
@@ -28,7 +38,9 @@ ids! {
 #[derive(Default)]
 pub struct Graph {
     pub job: Job,
-    members: SmallVec<[Member; 6]>,
+    members: Vec<Member>,
+    /// The values between the one that is being added and the one that is being visited.
+    path: Vec<Member>,
     /// The members and the view slots after the first few.
     later_members: Option<HashMap<*const Value, MemberId>>,
     later_views: Option<HashMap<Arc<View>, usize>>,
@@ -41,9 +53,9 @@ pub struct Member {
     /// `None` if the value was stored already, or has been given its next state.
     pub(super) operation: Option<Operation>,
     pub node: NodeId,
-    pub operands: SmallVec<[MemberId; 3]>,
+    pub operands: ArrayVec<MemberId, 3>,
     /// How many operands of other members it is.
-    readers: u32,
+    pub readers: u32,
     /// Whether its pending work adds up floats, which another plan might round differently.
     may_vary: bool,
     pub is_asked: bool,
@@ -55,15 +67,26 @@ pub struct Member {
 
 /// Why a value can't join a graph.
 pub enum Obstacle {
-    /// It depends on this value, which another graph has, or whose plan is suspended.
+    /// It depends on this value, which another graph has or has just stored, or whose plan is
+    /// suspended.
     Unavailable(Arc<Value>),
     Failed(Error),
+}
+
+impl Obstacle {
+    #[cold]
+    fn at(value: &Arc<Value>) -> Self {
+        match value.failure() {
+            Some(failure) => Self::Failed(failure.error),
+            None => Self::Unavailable(Arc::clone(value)),
+        }
+    }
 }
 
 impl Member {
     #[inline(always)]
     fn new(value: Arc<Value>, operation: Option<Operation>) -> Self {
-        let (node, operands) = (NodeId::default(), SmallVec::new());
+        let (node, operands) = (NodeId::default(), ArrayVec::new());
         Self {
             value,
             operation,
@@ -74,6 +97,14 @@ impl Member {
             is_asked: false,
             is_held: false,
             waste: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn taking(value: &Arc<Value>) -> Result<Self, Obstacle> {
+        match value.take() {
+            Some(operation) => Ok(Self::new(Arc::clone(value), Some(operation))),
+            None => Err(Obstacle::at(value)),
         }
     }
 
@@ -110,42 +141,76 @@ impl Drop for Member {
 }
 
 impl Graph {
+    /// Gives `work` an empty graph.
+    #[inline(always)]
+    pub fn with_spare<R>(work: impl FnOnce(&mut Self) -> R) -> R {
+        let mut graph = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        graph.distrusts_indices = false;
+        let outcome = work(&mut graph);
+        if graph.members.capacity() <= MAX_SPARE_MEMBERS {
+            graph.clear();
+            let _ = SPARE.try_with(|spare| spare.set(Some(graph)));
+        }
+        outcome
+    }
+
+    /// Lets go of every value and buffer, and puts back the operations that the graph still has.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.job.clear();
+        self.members.clear();
+        (self.later_members, self.later_views) = (None, None);
+    }
+
     /// Adds a value after all that it reads, without recursion.
     pub fn add(&mut self, root: &Arc<Value>) -> Result<MemberId, Obstacle> {
-        if let Some(known) = self.find(root) {
-            return Ok(known);
+        if let Some(id) = self.find_or_push_input(root) {
+            return Ok(id);
         }
-        let mut path = SmallVec::<[Member; 4]>::new();
-        let mut next = Arc::clone(root);
+        let mut member = Member::taking(root)?;
         loop {
-            match if next.is_pending() { next.take() } else { State::Stored(None) } {
-                State::Pending(operation) => path.push(Member::new(next, Some(operation))),
-                State::Stored(_) => {
-                    let id = self.push(Member::new(next, None));
-                    let Some(reader) = path.last_mut() else { return Ok(id) };
-                    reader.operands.push(id);
+            let operation = member.operation.as_ref().expect("only pending values are visited");
+            let mut unseen = None;
+            for operand in operation.values().skip(member.operands.len()) {
+                match self.find_or_push_input(operand) {
+                    Some(id) => member.operands.push(id),
+                    None => {
+                        unseen = Some(Member::taking(operand));
+                        break;
+                    }
                 }
-                State::Failed(Failure { error, .. }) => {
-                    path.iter_mut().rev().for_each(|member| member.fail(&error));
-                    return Err(Obstacle::Failed(error));
-                }
-                _ => return Err(Obstacle::Unavailable(next)),
             }
-            next = loop {
-                let member = path.last_mut().expect("the root is on the path");
-                let unseen =
-                    member.operation.iter().flat_map(Operation::values).nth(member.operands.len());
-                let id = match unseen.map(|operand| (self.find(operand), operand)) {
-                    Some((Some(known), _)) => known,
-                    Some((None, operand)) => break Arc::clone(operand),
-                    None => self.push(path.pop().expect("it was just looked at")),
-                };
-                match path.last_mut() {
-                    Some(reader) => reader.operands.push(id),
-                    None => return Ok(id),
+            match unseen {
+                Some(Ok(operand)) => self.path.push(mem::replace(&mut member, operand)),
+                Some(Err(obstacle)) => return Err(self.retreat(member, obstacle)),
+                None => {
+                    let id = self.push_visited(member);
+                    let Some(reader) = self.path.pop() else { return Ok(id) };
+                    member = reader;
+                    member.operands.push(id);
                 }
-            };
+            }
         }
+    }
+
+    /// `None` if the value is pending, and no member yet.
+    #[inline(always)]
+    fn find_or_push_input(&mut self, value: &Arc<Value>) -> Option<MemberId> {
+        match self.find(value) {
+            None if !value.is_pending() => Some(self.push_input(Arc::clone(value))),
+            known => known,
+        }
+    }
+
+    /// Empties the path, whose last value is `member`.
+    #[cold]
+    fn retreat(&mut self, member: Member, obstacle: Obstacle) -> Obstacle {
+        for mut reader in [member].into_iter().chain(self.path.drain(..).rev()) {
+            if let Obstacle::Failed(error) = &obstacle {
+                reader.fail(error);
+            }
+        }
+        obstacle
     }
 
     #[inline(always)]
@@ -161,29 +226,33 @@ impl Graph {
     }
 
     #[inline(always)]
-    fn push(&mut self, mut member: Member) -> MemberId {
+    fn push_input(&mut self, value: Arc<Value>) -> MemberId {
+        let Job { request, inputs, .. } = &mut self.job;
+        let node =
+            request.tree.push_new(Node::new(NodeKind::Input, value.dtype, inputs.len(), &[]));
+        request.inputs.push(value.shape.clone());
+        inputs.push(Arc::clone(value.buffer()));
+        let mut member = Member::new(value, None);
+        member.node = node;
+        self.push(member)
+    }
+
+    /// Adds a pending value whose operands are all members.
+    #[inline(always)]
+    fn push_visited(&mut self, mut member: Member) -> MemberId {
+        let operation = member.operation.as_ref().expect("only pending values are visited");
+        member.may_vary = !matches!(operation.kind, NodeKind::Apply(_) | NodeKind::View)
+            && !member.value.dtype.is_integer();
         for &operand in &member.operands {
             self[operand].readers += 1;
             member.may_vary |= self[operand].may_vary;
         }
-        member.may_vary |= member.operation.as_ref().is_some_and(|own| {
-            !matches!(own.kind, NodeKind::Apply(_) | NodeKind::View)
-                && !member.value.dtype.is_integer()
-        });
-        member.node = match &member.operation {
-            Some(operation) => self.push_operation(&member, operation),
-            None => {
-                let Job { request, inputs, .. } = &mut self.job;
-                request.inputs.push(member.value.shape.clone());
-                inputs.push(Arc::clone(member.value.buffer()));
-                request.tree.push_new(Node::new(
-                    NodeKind::Input,
-                    member.value.dtype,
-                    inputs.len() - 1,
-                    &[],
-                ))
-            }
-        };
+        member.node = self.push_operation(&member, operation);
+        self.push(member)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, member: Member) -> MemberId {
         let id = MemberId::at(self.members.len());
         if id.index() >= FEW {
             self.later_members.get_or_insert_default().insert(Arc::as_ptr(&member.value), id);
@@ -195,7 +264,7 @@ impl Graph {
     #[inline(always)]
     fn push_operation(&mut self, member: &Member, operation: &Operation) -> NodeId {
         let (mut nodes, mut values) = ([NodeId::default(); 3], member.operands.iter());
-        for (node, term) in nodes.iter_mut().zip(&operation.operands) {
+        for (node, term) in nodes.iter_mut().zip(operation.operands.iter()) {
             *node = match *term {
                 Term::Value(_) => self[*values.next().expect("each value is a member")].node,
                 Term::Number(number) => self.push_number(number),
@@ -216,19 +285,24 @@ impl Graph {
         } else {
             request.tree.push(node)
         };
-        if operation.as_take().is_some() && request.tree.len() > len {
-            let indices =
-                if self.distrusts_indices { Some(Indices::Unchecked) } else { operation.indices() };
-            // What a check finds must still hold when the indices are next read.
-            let is_unchecked = indices == Some(Indices::Unchecked);
-            request.takes.extend(indices.map(|indices| (id, indices)));
-            if let Some(&own) =
-                member.operands.last().filter(|&&own| is_unchecked && self[own].may_vary)
-            {
-                self.ask(own);
-            }
+        if request.tree.len() > len && operation.as_take().is_some() {
+            self.note_take(id, member, operation);
         }
         id
+    }
+
+    #[inline(never)]
+    fn note_take(&mut self, id: NodeId, member: &Member, operation: &Operation) {
+        let indices =
+            if self.distrusts_indices { Some(Indices::Unchecked) } else { operation.indices() };
+        // What a check finds must still hold when the indices are next read.
+        let is_unchecked = indices == Some(Indices::Unchecked);
+        self.job.request.takes.extend(indices.map(|indices| (id, indices)));
+        if let Some(&own) =
+            member.operands.last().filter(|&&own| is_unchecked && self[own].may_vary)
+        {
+            self.ask(own);
+        }
     }
 
     /// Kernels take only real numbers, so a complex one is made from two. Numbers never merge by
@@ -268,7 +342,7 @@ impl Graph {
 
     #[inline(always)]
     pub fn ask(&mut self, id: MemberId) {
-        if !std::mem::replace(&mut self[id].is_asked, true) {
+        if !mem::replace(&mut self[id].is_asked, true) {
             self.job.request.asked.push(self.members[id.index()].node);
         }
     }
@@ -316,13 +390,18 @@ impl Graph {
         }
     }
 
+    pub fn input_bytes(&self) -> usize {
+        let inputs = self.members.iter().filter(|member| member.operation.is_none());
+        inputs.map(|member| member.value.bytes).fold(0, usize::saturating_add)
+    }
+
     #[inline(always)]
     pub fn has_unchecked_indices(&self) -> bool {
         self.job.request.takes.iter().any(|(_, indices)| *indices == Indices::Unchecked)
     }
 
     #[inline(always)]
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = MemberId> + use<> {
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = MemberId> + ExactSizeIterator + use<> {
         (0..self.members.len()).map(MemberId::at)
     }
 }

@@ -3,7 +3,8 @@
 
 use parking_lot::Mutex;
 
-use super::value::{Detail, Operation, Term, Value};
+use super::terms::Term;
+use super::value::{Detail, Operation, Value};
 use crate::ir::{DType, Interval, Op, Reducer};
 use crate::plan::{Indices, MAX_UNROLLED};
 use crate::tree::{Map, NodeKind};
@@ -94,10 +95,10 @@ impl Operation {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn may_fail(&self) -> bool {
         self.values().any(|operand| operand.may_fail())
-            || self.indices() == Some(Indices::Unchecked)
+            || self.map().is_some() && self.indices() == Some(Indices::Unchecked)
     }
 
     /// What the planner should know about the indices, if this is a `take`. It is told a few of

@@ -5,18 +5,16 @@
 //! signatures that repeats. A turn is flushed one turn late: its local variables are gone by then,
 //! and the next turn has shown which of its values it reads.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 use smallvec::SmallVec;
 
-use super::value::{Detail, Operation, Term, Value};
+use super::value::{Detail, Operation, Value};
 use crate::error::Call;
 use crate::ir::{DType, Limits};
-use crate::plan::MAX_COST;
+use crate::plan::{FAR_SMALLER, MAX_COST};
 use crate::tree::{Map, NodeKind};
 
 /// A shorter repeat is more likely part of one formula than a loop.
@@ -27,7 +25,10 @@ const MAX_TAILS: usize = 1 << 13;
 const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 /// The arguments of a load that has an offset and strides.
 const VIEW_ARGUMENTS: usize = 4;
+/// About how many launches the slices of a turn add.
+const LAUNCHES_FOR_SLICES: f64 = 4.0;
 
+#[derive(Clone)]
 pub struct Entry {
     pub value: Weak<Value>,
     pub time: u64,
@@ -88,17 +89,24 @@ struct Loop {
     stride: usize,
 }
 
+/// Adds a number to a hash.
+#[inline(always)]
+fn mix(hash: u64, number: u64) -> u64 {
+    (hash.rotate_left(23) ^ number).wrapping_mul(BASE)
+}
+
 impl Summary {
     #[inline(always)]
     pub(super) fn of(call: Call, operation: &Operation, dtype: DType) -> Self {
-        let numbers =
-            operation.operands.iter().filter(|term| matches!(term, Term::Number(_))).count() as u8;
+        let numbers = (operation.operands.len() - operation.values().count()) as u8;
         let (code, cost, ends_kernel) = match (operation.kind, &operation.detail) {
             (NodeKind::Apply(op), _) => (op as u8, op.cost(dtype), false),
             (_, Detail::View(view)) => (0, view.cost(), matches!(view.map, Map::Update(_))),
             _ => (0, 0, true),
         };
-        let site = FixedState::default().hash_one((call.place(), [code, dtype as u8, numbers]));
+        let [file, line, column] = call.place().map(u64::from);
+        let place = line << 32 | column << 16 | file;
+        let site = mix(mix(0, place), u32::from_le_bytes([code, dtype as u8, numbers, 0]).into());
         Self { site, cost, numbers, is_view: operation.kind == NodeKind::View, ends_kernel }
     }
 }
@@ -109,7 +117,7 @@ impl Reads {
     #[inline(always)]
     pub fn push(&mut self, time: u64, distance: u64) {
         self.times.push(time);
-        self.distances = (self.distances.rotate_left(23) ^ distance).wrapping_mul(BASE);
+        self.distances = mix(self.distances, distance);
     }
 }
 
@@ -164,7 +172,14 @@ impl History {
         let Some(offset) = self.entries[first..].iter().position(|entry| !is_wanted(entry)) else {
             return;
         };
-        let kept = Vec::from_iter(self.entries.drain(first + offset..).skip(1).filter(is_wanted));
+        let later = &self.entries[first + offset + 1..];
+        let kept = match later.iter().position(&is_wanted) {
+            Some(next) => {
+                Vec::from_iter(later[next..].iter().filter(|own| is_wanted(own)).cloned())
+            }
+            None => Vec::new(),
+        };
+        self.entries.truncate(first + offset);
         (self.current, self.dismissed) = (None, (0, 0));
         if self.entries.is_empty() && !self.tails.is_empty() {
             self.tails.clear();
@@ -272,17 +287,25 @@ impl History {
 
     /// One, unless a turn is element-wise work on the last one's values. As many turns as fit in a
     /// kernel then make one pass. Room is left for the turn that the flush lags by.
+    ///
+    /// A turn may also read a thin slice of the last one, such as a row. Each turn of the pass then
+    /// needs kernels of its own for that slice, so only two share it, and only if the pass is long.
     fn turns_per_flush(&self, start: usize, period: usize, limits: &Limits) -> usize {
         let turn = self.last_turn(start, period);
-        let (mut cost, mut arguments, mut follows) = (0, 0, Vec::new());
+        let (mut cost, mut arguments, mut follows, mut most) = (0, 0, Vec::new(), usize::MAX);
+        let largest = self.entries[turn.clone()].iter().map(|own| own.bytes).max().unwrap_or(0);
+        let is_long = largest as f64 > LAUNCHES_FOR_SLICES * limits.launch_time();
         for index in turn.clone() {
-            let Entry { summary, operands, .. } = &self.entries[index];
+            let Entry { summary, operands, bytes, .. } = &self.entries[index];
             let reads_last_turn =
                 self.operands(index).any(|operand| match operand.checked_sub(turn.start) {
                     Some(within) => follows[within],
                     None => operand >= start,
                 });
-            if summary.ends_kernel || summary.is_view && reads_last_turn {
+            if summary.is_view && reads_last_turn {
+                most = most.min(if is_long && *bytes <= largest / FAR_SMALLER { 2 } else { 1 });
+            }
+            if summary.ends_kernel {
                 return 1;
             }
             follows.push(reads_last_turn);
@@ -295,7 +318,7 @@ impl History {
         }
         let fitting =
             (MAX_COST as usize / cost.max(1)).min(limits.max_arguments * 3 / 4 / arguments.max(1));
-        fitting.saturating_sub(1).max(1)
+        fitting.saturating_sub(1).max(1).min(most)
     }
 
     /// How far into a turn to cut. The user's own turn is the best guess at what fuses, so another

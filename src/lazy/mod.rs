@@ -8,6 +8,7 @@
 mod build;
 #[cfg(feature = "cli")]
 mod candidate;
+mod demand;
 mod evaluation;
 mod flush;
 #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
@@ -16,8 +17,11 @@ mod graph;
 mod indices;
 mod inspect;
 mod loops;
+mod pinning;
 mod reservation;
+mod siblings;
 mod source;
+mod terms;
 mod trace;
 mod transfer;
 mod unread_indices;
@@ -27,13 +31,15 @@ mod write;
 pub use build::{apply, full, join, matmul, reduce, scan, view, viewed};
 #[cfg(feature = "cli")]
 pub use candidate::Candidate;
-pub use flush::{evaluate, with_memory_retry};
+pub use flush::evaluate;
 pub use inspect::{explain, tree};
+pub use pinning::with_memory_retry;
 pub use reservation::{MemoryReservation, compute_at, take_owner, would_inherit};
 pub use source::source;
 #[cfg(test)]
 pub use source::source_within;
+pub use terms::{Term, Terms};
 pub use transfer::{download, reinterpret, upload};
 pub use unread_indices::{before_bad_index, check_indices, with_indices_of};
-pub use value::{Term, Terms, Value};
+pub use value::Value;
 pub use write::{copy_of, unfilled_like, write, write_now};

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::flush::{before_storing, evaluate, with_memory_retry};
+use super::flush::evaluate;
 use super::inspect::preview;
+use super::pinning::{before_storing, with_memory_retry};
 use super::value::Value;
 use super::write::compute_into;
 use crate::backend::Handle;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::build::{terms, unrecorded};
+use super::build::unrecorded;
 use super::graph::Graph;
 use super::inspect::preview;
+use super::terms::Terms;
 use super::value::{Detail, Operation, Value};
 use crate::codegen::{self, Export, Target};
 use crate::error::Result;
@@ -39,7 +40,7 @@ fn export(value: &Arc<Value>, target: Target) -> Result<String> {
         let copy = Operation {
             kind: NodeKind::Apply(Op::Cast),
             detail: Detail::None,
-            operands: terms(&[value]),
+            operands: Terms::of(&[value]),
         };
         return export(&unrecorded(value.device, value.dtype, value.shape.clone(), copy), target);
     }

@@ -16,10 +16,10 @@ use crate::plan::Hold;
 
 /// The most entries that wait for a loop to show. That is three turns of a long one.
 const CAPACITY: usize = 4096;
-/// Looking for values that pin memory must cost little beside storing this many bytes, and so many
-/// more for each value that the last look left pending.
-const BYTES_PER_REVIEW: usize = 1 << 20;
-const BYTES_PER_REVIEWED: usize = 64 << 10;
+/// A search for values that pin memory must cost little beside storing this many bytes, and so many
+/// more for each value that the last search left pending.
+const BYTES_PER_SEARCH: usize = 1 << 20;
+const BYTES_PER_SEARCHED: usize = 64 << 10;
 /// A trace's times start at its number, shifted by this, so no two traces have a time in common.
 const TIME_BITS: u32 = 40;
 
@@ -45,15 +45,15 @@ pub struct Trace {
     now: u64,
     history: History,
     /// How many entries were there after the last flush that was asked for.
-    leftovers: usize,
+    older_entries: usize,
     /// The values that a flush has passed over, oldest first.
-    idle: Vec<Weak<Value>>,
-    /// The bytes stored since the last review, and how many values that review left pending.
+    passed_over: Vec<Weak<Value>>,
+    /// The bytes stored since the last search for values that pin memory, and how many values
+    /// that search left pending.
     stored_bytes: usize,
-    reviewed: usize,
+    searched: usize,
     /// The times of values from other threads that this one has read lately.
     received: HashSet<u64>,
-    has_received: bool,
     /// The time of the first of the flushes that have failed in a row, and when to try again.
     failing: Option<(u64, u64)>,
 }
@@ -72,6 +72,14 @@ pub struct CutPoint {
     time: u64,
     /// When the loop began, if the cut is between two of its turns.
     loop_start: Option<u64>,
+}
+
+/// What the thread must see to after it has added an entry.
+#[derive(Default)]
+pub struct Pushed {
+    pub is_due: bool,
+    /// Whether the entry reads a value that is new to this thread, and may pin memory.
+    pub has_received: bool,
 }
 
 pub struct Due {
@@ -99,12 +107,11 @@ fn register(device: Device) -> Shared {
         device,
         now: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed) << TIME_BITS | 1,
         history: History::default(),
-        leftovers: 0,
-        idle: Vec::new(),
+        older_entries: 0,
+        passed_over: Vec::new(),
         stored_bytes: 0,
-        reviewed: 0,
+        searched: 0,
         received: HashSet::default(),
-        has_received: false,
         failing: None,
     }));
     let mut all = device.state::<Registry>().0.lock();
@@ -123,28 +130,25 @@ pub fn all_pending(device: Device) -> Vec<Weak<Value>> {
     all.iter().flat_map(|trace| trace.lock().pending(usize::MAX)).collect()
 }
 
+#[inline(always)]
 fn is_pending(value: &Weak<Value>) -> bool {
     value.upgrade().is_some_and(|value| value.is_pending())
 }
 
 impl Trace {
-    /// Notes that the next entry reads these operands.
+    /// Notes that the next entry reads this operand.
     #[inline(always)]
-    pub fn read<'a>(&mut self, operands: impl Iterator<Item = &'a Arc<Value>>) -> Reads {
-        let mut reads = Reads::default();
-        for operand in operands {
-            let (made, read) = (operand.stamp.made(), operand.stamp.read());
-            if are_of_one_trace(made, self.now) {
-                reads.push(made, self.now - read);
-                operand.stamp.read.store(self.now, Ordering::Relaxed);
-            } else {
-                reads.push(0, 0);
-                if made != 0 && !are_of_one_trace(read, self.now) {
-                    self.receive(operand);
-                }
+    fn read(&mut self, operand: &Arc<Value>, reads: &mut Reads) {
+        let (made, read) = (operand.stamp.made(), operand.stamp.read());
+        if are_of_one_trace(made, self.now) {
+            reads.push(made, self.now - read);
+            operand.stamp.read.store(self.now, Ordering::Relaxed);
+        } else {
+            reads.push(0, 0);
+            if made != 0 && !are_of_one_trace(read, self.now) {
+                self.receive(operand);
             }
         }
-        reads
     }
 
     /// Takes on a value from another thread, which may have ended or moved on. A stored one counts
@@ -155,29 +159,34 @@ impl Trace {
             self.received.clear();
         }
         if self.received.insert(value.stamp.made()) {
-            let bytes = if value.is_pending() { BYTES_PER_REVIEW } else { value.bytes };
+            let bytes = if value.is_pending() { BYTES_PER_SEARCH } else { value.bytes };
             self.stored_bytes = self.stored_bytes.saturating_add(bytes);
-            self.set_idle(vec![Arc::downgrade(value)]);
-            self.has_received = true;
+            self.pass_over(vec![Arc::downgrade(value)]);
         }
     }
 
-    /// Whether it has received a value since this was last called.
+    /// Adds an entry for a new value. It reads `parts`, or else its own operands.
     #[inline(always)]
-    pub fn take_received(&mut self) -> bool {
-        std::mem::take(&mut self.has_received)
-    }
-
-    /// Adds an entry for a new value, and returns whether any work is due. `reads` are what
-    /// [`read`](Self::read) has noted, if the operands are not those of the value's own operation.
-    #[inline(always)]
-    pub fn push(&mut self, value: &mut Arc<Value>, summary: Summary, reads: Option<Reads>) -> bool {
-        let new = Arc::get_mut(value).expect("no one else has it yet");
-        let reads = reads.unwrap_or_else(|| self.read(new.operands()));
+    pub fn push(
+        &mut self,
+        value: &mut Arc<Value>,
+        summary: Summary,
+        parts: Option<&[&Arc<Value>]>,
+    ) -> Pushed {
+        let (new, received) =
+            (Arc::get_mut(value).expect("no one else has it yet"), self.received.len());
+        let mut reads = Reads::default();
+        match (parts, new.operands()) {
+            (None, Some(own)) => own.values().for_each(|operand| self.read(operand, &mut reads)),
+            _ => parts.into_iter().flatten().for_each(|part| self.read(part, &mut reads)),
+        }
         new.stamp = Stamp { made: self.now.into(), read: self.now.into() };
         self.history.push(Entry::new(value, self.now, summary, reads), self.device.limits());
         self.now += 1;
-        self.is_due(Lag::WholeTurn)
+        Pushed {
+            is_due: self.is_due(Lag::WholeTurn),
+            has_received: self.received.len() != received,
+        }
     }
 
     #[inline(always)]
@@ -202,28 +211,28 @@ impl Trace {
             };
             let cut = CutPoint { time: self.history.entries()[index].time, loop_start };
             let values = self.history.take_before(index);
-            self.leftovers = self.leftovers.saturating_sub(index);
+            self.older_entries = self.older_entries.saturating_sub(index);
             if self.failing.is_none_or(|(_, retry)| self.now >= retry) {
                 return Some(Due { flush, cut, values });
             }
-            self.set_idle(values);
+            self.pass_over(values);
         }
     }
 
     /// After each failure the trace waits twice as long, so that the attempts take linear time.
     pub fn after_flush(&mut self, values: Vec<Weak<Value>>, has_failed: bool) {
-        self.set_idle(values);
+        self.pass_over(values);
         let first = self.failing.map_or(self.now, |(first, _)| first);
         self.failing = has_failed.then(|| (first, 2 * self.now - first + 1));
     }
 
-    fn set_idle(&mut self, values: Vec<Weak<Value>>) {
+    fn pass_over(&mut self, values: Vec<Weak<Value>>) {
         for value in values.into_iter().filter(is_pending) {
-            if self.idle.len() == self.idle.capacity() {
-                self.idle.retain(is_pending);
-                self.idle.reserve(self.idle.len());
+            if self.passed_over.len() == self.passed_over.capacity() {
+                self.passed_over.retain(is_pending);
+                self.passed_over.reserve(self.passed_over.len());
             }
-            self.idle.push(value);
+            self.passed_over.push(value);
         }
     }
 
@@ -232,24 +241,27 @@ impl Trace {
     /// only the residual is asked for.
     #[inline]
     pub fn after_asking(&mut self) -> bool {
-        self.drop_finished(self.leftovers);
-        self.leftovers = self.history.entries().len();
-        if self.leftovers == 0 {
-            self.restart_if_finished();
+        self.drop_finished(self.older_entries);
+        self.older_entries = self.history.entries().len();
+        if self.older_entries == 0 {
+            self.restart();
         }
         self.is_due(Lag::WholeTurn)
     }
 
-    /// With nothing pending, the trace starts afresh, so that a second run repeats the first.
-    #[inline]
     pub fn restart_if_finished(&mut self) {
-        if self.history.entries().iter().rev().any(|entry| is_pending(&entry.value)) {
-            return;
+        if !self.history.entries().iter().rev().any(|entry| is_pending(&entry.value)) {
+            self.drop_finished(0);
+            self.restart();
         }
-        self.drop_finished(0);
-        while self.idle.pop_if(|value| !is_pending(value)).is_some() {}
-        if self.idle.is_empty() {
-            (self.stored_bytes, self.reviewed) = (0, 0);
+    }
+
+    /// With nothing pending, the trace starts afresh, so that a second run repeats the first.
+    #[inline(always)]
+    fn restart(&mut self) {
+        while self.passed_over.pop_if(|value| !is_pending(value)).is_some() {}
+        if self.passed_over.is_empty() {
+            (self.stored_bytes, self.searched) = (0, 0);
         }
     }
 
@@ -260,32 +272,39 @@ impl Trace {
             self.history.entries()[..first].iter().rposition(|own| is_pending(&own.value));
         let first = last_pending.map_or(0, |index| index + 1);
         self.history.retain_from(first, |entry| is_pending(&entry.value), self.device.limits());
-        self.leftovers = self.leftovers.min(first);
+        self.older_entries = self.older_entries.min(first);
     }
 
-    /// Counts `bytes` that are about to be stored, and returns whether it is time to look for
+    /// Counts `bytes` that are about to be stored, and returns whether it is time to search for
     /// values that pin memory.
     #[inline]
-    pub fn is_review_due(&mut self, bytes: usize, flush: Flush) -> bool {
+    pub fn is_search_due(&mut self, bytes: usize, flush: Flush) -> bool {
         self.stored_bytes = self.stored_bytes.saturating_add(bytes);
         // A flush deals with the newest entries itself.
         let older = match flush {
-            Flush::Asked => self.leftovers,
+            Flush::Asked => self.older_entries,
             Flush::Pinned => self.history.entries().len(),
             _ => 0,
         };
-        let count = older + self.idle.len();
+        let count = older + self.passed_over.len();
         // It is not worth looking for less memory than the pending values themselves take.
-        let least = BYTES_PER_REVIEW.max(count * size_of::<Value>());
-        let is_due = self.stored_bytes >= least + BYTES_PER_REVIEWED * self.reviewed.min(count);
+        let least = BYTES_PER_SEARCH.max(count * size_of::<Value>());
+        let is_due = self.stored_bytes >= least + BYTES_PER_SEARCHED * self.searched.min(count);
         if is_due {
             self.stored_bytes = 0;
         }
         is_due && count > 0
     }
 
-    pub fn after_review(&mut self, left_pending: &[Weak<Value>]) {
-        self.reviewed = left_pending.iter().filter(|value| is_pending(value)).count();
+    pub fn after_search(&mut self, left_pending: &[Weak<Value>]) {
+        self.searched = left_pending.iter().filter(|value| is_pending(value)).count();
+    }
+
+    /// Up to `most` of the newest values that were made since one was last asked for.
+    pub fn newest(&self, most: usize) -> Vec<Weak<Value>> {
+        let entries = self.history.entries();
+        let first = self.older_entries.max(entries.len().saturating_sub(most));
+        entries[first..].iter().map(|entry| entry.value.clone()).collect()
     }
 
     /// Up to `most` of the newest values that are still pending, oldest first.
@@ -294,12 +313,12 @@ impl Trace {
     }
 
     pub fn pending_before(&mut self, cut: Option<CutPoint>, most: usize) -> Vec<Weak<Value>> {
-        if most >= self.idle.len() {
-            self.idle.retain(is_pending);
+        if most >= self.passed_over.len() {
+            self.passed_over.retain(is_pending);
         }
         // A flush has already taken the entries before its cut.
         let entries = if cut.is_some() { &[] } else { self.history.entries() };
-        let all = self.idle.iter().chain(entries.iter().map(|entry| &entry.value));
+        let all = self.passed_over.iter().chain(entries.iter().map(|entry| &entry.value));
         let mut newest =
             Vec::from_iter(all.rev().filter(|own| is_pending(own)).take(most).cloned());
         newest.reverse();

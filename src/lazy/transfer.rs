@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::flush::{before_storing, evaluate, with_memory_retry};
+use super::flush::evaluate;
+use super::pinning::{before_storing, with_memory_retry};
 use super::value::Value;
 use crate::device::Device;
 use crate::error::Result;

@@ -3,11 +3,15 @@
 
 use std::sync::Arc;
 
-use super::build::{terms, unrecorded, viewed};
-use super::flush::evaluate;
+use foldhash::HashSet;
+
+use super::build::{unrecorded, viewed};
+use super::flush::evaluate_as;
+use super::graph::{Graph, MemberId};
+use super::terms::Terms;
 use super::value::{Operation, Value};
 use crate::error::{Call, ErrorKind, Result};
-use crate::tree::View;
+use crate::tree::{Map, View};
 
 /// Wraps `value` so that evaluating it also checks the indices of `unread`, of the same type.
 pub fn with_indices_of(call: Call, value: Arc<Value>, unread: &Arc<Value>) -> Result<Arc<Value>> {
@@ -20,7 +24,7 @@ pub fn with_indices_of(call: Call, value: Arc<Value>, unread: &Arc<Value>) -> Re
 /// Checks the indices of `unread` at once.
 #[inline]
 pub fn check_indices(unread: &Arc<Value>) -> Result<()> {
-    emptied(unread)?.map_or(Ok(()), |nothing| evaluate(&[&nothing]))
+    emptied(unread)?.map_or(Ok(()), |nothing| evaluate_as(&[&nothing], true))
 }
 
 /// The value as it was before the first compound assignment that brought in a bad index.
@@ -41,7 +45,7 @@ pub fn before_bad_index(value: &Arc<Value>) -> Option<Arc<Value>> {
 
 /// An empty view of `value`, if its pending work may have a bad index.
 #[inline]
-pub(super) fn emptied(value: &Arc<Value>) -> Result<Option<Arc<Value>>> {
+fn emptied(value: &Arc<Value>) -> Result<Option<Arc<Value>>> {
     if !value.may_fail() {
         return Ok(None);
     }
@@ -50,9 +54,40 @@ pub(super) fn emptied(value: &Arc<Value>) -> Result<Option<Arc<Value>>> {
             value.device,
             value.dtype,
             view.shape.clone(),
-            Operation::of_view(view, terms(&[operand])),
+            Operation::of_view(view, Terms::of(&[operand])),
         )
     };
     let flat = through(View::reshape(&value.shape, &[value.shape.count()])?, value);
     Ok(Some(through(View::slice_axis(&flat.shape, 0, (..0).into())?, &flat)))
+}
+
+impl Graph {
+    /// A plan that checks indices overwrites nothing, so checks and writes can't share one. This is
+    /// what must run first: the checks of work that reads an array before it is written, so that the
+    /// write need not copy it; or else the updates that no other update follows. The flag says which.
+    #[cold]
+    pub fn due_before_check(
+        &self,
+        may_check_apart: bool,
+    ) -> Result<Option<(Vec<Arc<Value>>, bool)>> {
+        let is_update = |&id: &MemberId| {
+            self[id].operation.as_ref().is_some_and(|own| matches!(own.map(), Some(Map::Update(_))))
+        };
+        let updates = Vec::from_iter(self.ids().filter(is_update));
+        let bases = HashSet::from_iter(updates.iter().map(|&id| self[id].operands[0]));
+        let (mut reads_base, mut checks) = (Vec::new(), Vec::new());
+        for id in self.ids().filter(|_| may_check_apart) {
+            let reads = |own: &MemberId| bases.contains(own) || reads_base[own.index()];
+            let is_reader = !is_update(&id) && self[id].operands.iter().any(reads);
+            let check = if is_reader { emptied(&self[id].value)? } else { None };
+            reads_base.push(is_reader && check.is_none());
+            checks.extend(check);
+        }
+        if !checks.is_empty() {
+            return Ok(Some((checks, true)));
+        }
+        let last = updates.iter().filter(|&id| !bases.contains(id) && !self[*id].value.may_fail());
+        let last = Vec::from_iter(last.map(|&id| Arc::clone(&self[id].value)));
+        Ok((!last.is_empty()).then_some((last, false)))
+    }
 }

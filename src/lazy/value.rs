@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
-use smallvec::SmallVec;
 
 use super::evaluation::Suspension;
 use super::flush::Flush;
 use super::indices::KnownIndices;
+use super::terms::Terms;
 use super::trace::Stamp;
 use crate::device::{Buffer, Device};
 use crate::error::Error;
-use crate::ir::{DType, Literal, Shape};
+use crate::ir::{DType, Shape};
 use crate::plan::Reason;
 use crate::tree::{Map, NodeKind, ReducedAxes, View};
 
@@ -40,6 +40,7 @@ pub struct Value {
     pub(super) known: KnownIndices,
 }
 
+#[repr(u64)] // As for `Term`.
 pub(super) enum State {
     /// With why it was stored, if it was ever pending.
     Stored(Option<(Flush, Reason)>),
@@ -68,29 +69,11 @@ pub(super) struct Operation {
 }
 
 /// What an operation needs besides its kind.
+#[repr(u64)] // As for `Term`.
 pub(super) enum Detail {
     None,
     View(Arc<View>),
     Axes(ReducedAxes),
-}
-
-/// An operand of an operation.
-pub enum Term {
-    Value(Arc<Value>),
-    Number(Literal),
-}
-
-/// Few operations have a third operand, and a flush moves each operation twice.
-pub type Terms = SmallVec<[Term; 2]>;
-
-impl Term {
-    #[inline]
-    pub fn value(&self) -> Option<&Arc<Value>> {
-        match self {
-            Self::Value(value) => Some(value),
-            Self::Number(_) => None,
-        }
-    }
 }
 
 // Nothing can panic while the state is locked, and a graph puts back what it took when it is dropped.
@@ -130,12 +113,10 @@ impl Value {
         self.storage.get().is_none()
     }
 
-    /// The values that its pending operation reads.
+    /// The operands of a pending value.
     #[inline(always)]
-    pub(super) fn operands(&mut self) -> impl Iterator<Item = &Arc<Value>> {
-        let operation =
-            if let State::Pending(own) = self.state.get_mut() { Some(&*own) } else { None };
-        operation.into_iter().flat_map(Operation::values)
+    pub(super) fn operands(&mut self) -> Option<&mut Terms> {
+        if let State::Pending(own) = self.state.get_mut() { Some(&mut own.operands) } else { None }
     }
 
     /// Whether evaluating this value may fail on a bad index.
@@ -170,17 +151,16 @@ impl Value {
         is_only_holder
     }
 
-    /// Takes the operation of a pending value, which leaves it `Busy`. Otherwise returns a copy of
-    /// the state.
+    /// Takes the operation of a pending value, which leaves it `Busy`.
     #[inline(always)]
-    pub(super) fn take(&self) -> State {
+    pub(super) fn take(&self) -> Option<Operation> {
         let mut state = self.state.lock();
-        match &*state {
-            State::Pending(_) | State::Busy => mem::replace(&mut state, State::Busy),
-            State::Stored(cause) => State::Stored(*cause),
-            State::Suspended(suspension, index) => State::Suspended(Arc::clone(suspension), *index),
-            State::Failed(failure) => State::Failed(failure.clone()),
-            State::Discarded => State::Discarded,
+        match mem::replace(&mut *state, State::Busy) {
+            State::Pending(operation) => Some(operation),
+            other => {
+                *state = other;
+                None
+            }
         }
     }
 
@@ -190,9 +170,15 @@ impl Value {
         self.released.notify_all();
     }
 
+    #[inline]
     pub(super) fn store(&self, buffer: Arc<Buffer>, cause: (Flush, Reason)) {
         self.storage.get_or_init(|| buffer);
         self.release(State::Stored(Some(cause)));
+    }
+
+    /// Why it was stored, if it was ever pending.
+    pub(super) fn cause(&self) -> Option<(Flush, Reason)> {
+        if let State::Stored(cause) = *self.state.lock() { cause } else { None }
     }
 
     pub(super) fn failure(&self) -> Option<Failure> {
@@ -220,23 +206,8 @@ impl Operation {
         if let Detail::View(view) = &self.detail { Some(&view.map) } else { None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn values(&self) -> impl Iterator<Item = &Arc<Value>> {
-        self.operands.iter().filter_map(Term::value)
-    }
-}
-
-/// Unlinks chains of values in a loop, so that no length of chain overflows the stack.
-impl Drop for Operation {
-    fn drop(&mut self) {
-        while let Some(term) = self.operands.pop() {
-            if let Term::Value(value) = term
-                && value.is_pending()
-                && let Some(mut value) = Arc::into_inner(value)
-                && let State::Pending(operation) = value.state.get_mut()
-            {
-                self.operands.append(&mut operation.operands);
-            }
-        }
+        self.operands.values()
     }
 }

@@ -3,8 +3,11 @@
 
 use std::sync::Arc;
 
-use super::build::{record, terms, unrecorded, viewed};
-use super::flush::{Demand, before_storing, evaluate, with_memory_retry};
+use super::build::{record, unrecorded, viewed};
+use super::demand::Demand;
+use super::flush::evaluate;
+use super::pinning::{before_storing, with_memory_retry};
+use super::terms::Terms;
 use super::unread_indices::check_indices;
 use super::value::{Operation, State, Value};
 use crate::error::{Call, Result};
@@ -75,7 +78,7 @@ fn change(call: Call, target: &Arc<Value>, region: View, source: Arc<Value>) -> 
         }
     }
     let update = View::update(&target.shape, region);
-    Ok(Change::Update(Operation::of_view(update, terms(&[target, &source]))))
+    Ok(Change::Update(Operation::of_view(update, Terms::of(&[target, &source]))))
 }
 
 /// The first operand of a pending view whose map `is_wanted` accepts.
@@ -109,7 +112,7 @@ pub(super) fn compute_into(target: Arc<Value>, value: &Arc<Value>) -> Result<Arc
     check_indices(value)?;
     let (block, update) =
         (target.buffer().block, View::update(&value.shape, View::whole(&value.shape)));
-    let operation = Operation::of_view(update, terms(&[&target, value]));
+    let operation = Operation::of_view(update, Terms::of(&[&target, value]));
     drop(target);
     let filled = unrecorded(value.device, value.dtype, value.shape.clone(), operation);
     Demand { hold: Hold::Untouched, ..Demand::of(&[&filled]) }.meet()?;

@@ -117,6 +117,17 @@ impl<'a> Analysis<'a> {
         self.count(id) >= self.count(self.tree[id].operands()[0]) / 2
     }
 
+    /// How many of the needed affine views show most of each node.
+    pub fn wide_views(&self) -> NodeMap<usize> {
+        let mut counts = self.tree.filled(0);
+        for (id, node) in self.tree.nodes().filter(|&(id, _)| self.is_needed[id]) {
+            if matches!(self.map(id), Some(Map::Affine(_))) && self.shows_most(id) {
+                counts[node.operands()[0]] += 1;
+            }
+        }
+        counts
+    }
+
     pub fn update(&self, id: NodeId) -> Option<Update> {
         match (self.map(id)?, self.tree[id].operands()) {
             (Map::Update(_), &[base, source]) => Some(Update { base, source }),

@@ -7,16 +7,14 @@ use super::analysis::Analysis;
 use super::draft::DraftSizes;
 use super::symbolic::{Int, Real};
 use super::{Launch, MAX_COST};
-use crate::ir::{AccessId, DType, Definition, Limits};
+use crate::ir::{AccessId, DType, Definition, Limits, Op, Reducer};
 use crate::tree::{Map, NodeId, NodeKind};
 
 /// The operations that a load takes, with its address, if it hits the cache.
 pub const LOAD: f64 = 4.0;
 /// The most times slower that a load or store gets by skipping elements.
-pub const MAX_SCATTER: f64 = 8.0;
+const MAX_SCATTER: f64 = 8.0;
 const CACHE_LINE: usize = 64;
-/// About as many lines as a first-level cache holds.
-const CACHED_LINES: usize = 512;
 /// Each further copy of a node's work is more code to compile, and takes more arguments. This many
 /// repeated operations count as one launch.
 const OPERATIONS_PER_LAUNCH: f64 = 32.0;
@@ -25,7 +23,7 @@ const OPERATIONS_PER_LAUNCH: f64 = 32.0;
 const GROWTH: f64 = 4.0;
 const GROWTH_WHEN_SHORT: f64 = 256.0;
 /// An operand with this many times fewer elements is itself the one to store, if its work is costly.
-const FAR_SMALLER: usize = 64;
+pub const FAR_SMALLER: usize = 64;
 
 /// What one element of a node takes to compute from stored arrays.
 #[derive(Clone, Copy)]
@@ -42,12 +40,14 @@ pub struct Work {
 pub struct Reading {
     /// At how many positions each group reads it, in all its uses together.
     pub positions: Vec<Real>,
+    /// How many of those run along its [scattered axis](Analysis::scattered_axis).
+    pub scattered: Real,
     /// How many copies of its code recomputing would take.
     pub copies: Real,
 }
 
 impl Limits {
-    pub(super) fn launch_time(&self) -> f64 {
+    pub fn launch_time(&self) -> f64 {
         self.launch_microseconds * 1e6 / self.byte_picoseconds
     }
 
@@ -63,13 +63,17 @@ impl Analysis<'_> {
     pub fn work(&self, root: NodeId, is_stored: impl Fn(NodeId) -> bool) -> Work {
         let count = self.count(root).max(1);
         let mut work = Work { operations: Real::ZERO, bytes: Real::ZERO, input_bytes: Real::ZERO };
-        let (mut waiting, mut seen) = (vec![(root, Real::from(1.0))], HashSet::default());
+        // A stencil computes its operand once for each shifted view. So a node is counted again when
+        // it is reached through another `view`, unless the device hides that arithmetic.
+        let (mut waiting, mut seen) = (vec![(root, root, Real::from(1.0))], HashSet::default());
         // Past a kernel's worth of work, more would change no choice.
-        while let Some((id, repeats)) = waiting.pop().filter(|_| seen.len() < MAX_COST as usize) {
+        while let Some((id, view, repeats)) =
+            waiting.pop().filter(|_| seen.len() < MAX_COST as usize)
+        {
             let node = &self.tree[id];
             let is_small = || node.kind.computes() && self.count(id) <= count / FAR_SMALLER;
             let is_loaded = self.is_input(id) || id != root && (is_stored(id) || is_small());
-            let is_new = seen.insert(id);
+            let is_new = seen.insert((id, if is_loaded { id } else { view }));
             if is_loaded {
                 work.operations += repeats * LOAD;
                 if is_new {
@@ -86,14 +90,18 @@ impl Analysis<'_> {
                 };
                 let repeats = repeats * length;
                 work.operations += repeats * f64::from(cost);
-                waiting.extend(node.operands().iter().map(|&operand| (operand, repeats)));
+                let view = if node.kind == NodeKind::View && !self.limits.hides_arithmetic {
+                    id
+                } else {
+                    view
+                };
+                waiting.extend(node.operands().iter().map(|&operand| (operand, view, repeats)));
             }
         }
         work
     }
 
-    /// The last long axis of a view such as a column, if each element on it is in another cache line,
-    /// and those lines are too many to stay in the cache.
+    /// The last long axis of a view such as a column, if each element on it is in another cache line.
     pub fn scattered_axis(&self, id: NodeId) -> Option<usize> {
         let Map::Affine(_) = self.map(id)? else { return None };
         let (node, last) = (&self.tree[id], self.shapes[id].long_axes().last()?);
@@ -101,8 +109,7 @@ impl Analysis<'_> {
         let stride = pairs.fold(Int::ZERO, |stride, (map, &length)| {
             stride * length + if map.axis == last { map.step } else { 0 }
         });
-        let is_sparse = stride.abs() * node.dtype.size() >= CACHE_LINE;
-        (is_sparse && self.shapes[id][last] > CACHED_LINES).then_some(last)
+        (stride.abs() * node.dtype.size() >= CACHE_LINE).then_some(last)
     }
 
     /// The work of reading a node once it is stored.
@@ -130,7 +137,12 @@ impl Analysis<'_> {
             reading.positions.iter().map(|&positions| self.time(id, work, positions)).sum()
         };
         let repeated = (reading.copies - 1.0) * (work.operations - LOAD).max(0.0);
-        let recompute = reads(work) + repeated * launch / OPERATIONS_PER_LAUNCH;
+        let scattered = (reading.scattered - self.count(id).real()).max(0.0);
+        let skipping = scattered
+            * LOAD
+            * (MAX_SCATTER - 1.0)
+            * self.limits.operation_time(self.tree[id].dtype);
+        let recompute = reads(work) + skipping + repeated * launch / OPERATIONS_PER_LAUNCH;
         let compute_once = self.time(id, work, self.count(id).real());
         compute_once + launch + self.write_time(id, work) + reads(self.load(id)) < recompute
     }
@@ -154,6 +166,10 @@ impl Launch<DraftSizes> {
                 Definition::Number { .. } => Real::ZERO,
                 Definition::Load { access, .. } => access_time(access),
                 Definition::Apply { op, .. } => f64::from(op.cost(value.dtype)).into(),
+                // It scales each element, as `hypot` does.
+                Definition::Reduce { reducer: Reducer::Norm, .. } => {
+                    f64::from(Op::Hypot.cost(value.dtype)).into()
+                }
                 _ => Real::from(2.0),
             };
             operations * limits.operation_time(value.dtype)

@@ -47,8 +47,8 @@ impl fmt::Display for Cut {
             Self::DeepViews => "its result is read through deeply nested rolls or reshapes",
             Self::DearBroadcast => "its result is broadcast, and costly to compute each time",
             Self::OtherAxes => "its reduction is read by work over other axes",
-            Self::LongRows => "its rows are too few and too long to finish in one group of threads",
-            Self::TwoLayouts => "it reads two layouts in tiles, for a reduction that reads one",
+            Self::LongRows => "its rows are too long to finish in one group of threads",
+            Self::TwoLayouts => "it reads two layouts, and its result is read in several passes",
             Self::ReductionRearranged => {
                 "its reduction is read through a guard, a lookup or a division"
             }

@@ -153,6 +153,9 @@ impl Analysis<'_> {
             None
         } else if frees_enough && bytes > 0.0 {
             Some(Reason::Frees)
+        } else if is_reduction && hold == Hold::Dormant && bytes < self.limits.launch_time() {
+            // An entry of a log, which takes the loop's own kernels if it is computed in its turn.
+            Some(Reason::Reduced)
         } else if !is_needed {
             None
         } else if is_reduction && (is_modest || bytes < self.limits.launch_time()) {

@@ -1,8 +1,6 @@
-//! Finds reductions whose loads run along different axes, as in `(a + b.t()).sum()`.
-//!
-//! A reduction reads memory in one order, so each element of the other operand would cost a whole
-//! cache line. An element-wise kernel has tiles for two layouts. The operand is therefore stored
-//! first, which moves twice the bytes in a fraction of the time.
+//! Finds reductions that would read two layouts in each of several passes, as the softmax of
+//! `a + b.t()` would. Storing the operand first moves fewer bytes, and the result can then take the
+//! operand's place. A reduction in one pass reads both layouts itself, in tiles.
 
 use super::Cut;
 use super::affine::AffineExpr;
@@ -17,9 +15,12 @@ const LONG_AXIS: usize = 64;
 impl Pushdown<'_> {
     /// Sets such operands aside, and returns whether there were any.
     pub(super) fn separate_layouts(&self, findings: &mut Findings) -> bool {
-        let mut operands =
-            Vec::from_iter(self.groups.iter().flat_map(|group| self.crosswise_operands(group)));
-        operands.retain(|&id| findings.set_aside[id].is_none());
+        // Only a group's first is taken, since the later ones may read no other layout once it is stored.
+        let first = |group| {
+            let operands = self.crosswise_operands(group).into_iter();
+            operands.filter(|&id| findings.set_aside[id].is_none()).min()
+        };
+        let operands = Vec::from_iter(self.groups.iter().filter_map(first));
         operands.iter().for_each(|&id| findings.set_aside[id] = Some(Cut::TwoLayouts));
         !operands.is_empty()
     }
@@ -27,8 +28,7 @@ impl Pushdown<'_> {
     /// The operands of the group's reductions that have a load across the order of the others.
     fn crosswise_operands(&self, group: &Group) -> Vec<NodeId> {
         let analysis = self.analysis;
-        let has_room = !analysis.request.is_short_of_memory;
-        let Some(domain) = group.reduce_domain.as_ref().filter(|_| has_room) else {
+        let Some(domain) = group.reduce_domain.as_ref().filter(|own| !own.is_appended) else {
             return Vec::new();
         };
         let shape = &domain.shape;

@@ -32,6 +32,7 @@ mod pushdown;
 mod reduce_domain;
 mod request;
 mod sequence;
+mod siblings;
 mod step;
 mod storing;
 mod structure;
@@ -48,6 +49,7 @@ use std::sync::Arc;
 
 use crate::ir::{DType, IdVec, InputId, Kernel, LaunchSizes, NumberId, ids};
 use crate::tree::NodeId;
+pub use cost::FAR_SMALLER;
 pub use cut::{Cut, MAX_COST};
 pub use held::{PAID, Reason};
 pub use memory::{Home, MemoryPlan};
@@ -99,11 +101,13 @@ impl Elements {
 }
 
 impl Plan {
+    #[inline]
     pub fn checks_indices(&self) -> bool {
         !self.checked.is_empty()
     }
 
     /// The index of this node among the results.
+    #[inline]
     pub fn result_of(&self, node: NodeId) -> Option<usize> {
         self.results.binary_search_by_key(&node, |result| result.node).ok()
     }

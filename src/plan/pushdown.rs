@@ -31,6 +31,8 @@ pub struct Pushdown<'a> {
     /// The reduction, scan or matmul that each node is, or is an epilogue of.
     pub reductions: NodeMap<Option<NodeId>>,
     pub is_in_place: NodeMap<bool>,
+    /// How many affine views show most of each node.
+    pub wide_views: NodeMap<usize>,
 
     pub steps: Steps,
     pub groups: IdVec<GroupId, Group>,
@@ -63,6 +65,7 @@ impl<'a> Pushdown<'a> {
             findings,
             reductions: reductions_beneath(analysis, &unrolling.reductions),
             is_in_place: analysis.updates_in_place(findings),
+            wide_views: analysis.wide_views(),
             steps: Steps::default(),
             groups: IdVec::default(),
             writes: Vec::new(),

@@ -18,7 +18,8 @@ use crate::tree::{Map, Node, NodeId, NodeKind, NodeMap};
 /// That keeps a device busy if the rows are this short or this many.
 const SHORT_ROW: usize = 32_768;
 const MANY_ROWS: usize = 64;
-/// Rows that lie side by side in memory must be taken this many at a time.
+/// Rows that lie side by side in memory must be taken this many at a time. So many long ones
+/// would leave the cache between passes, and are quicker in a kernel for each pass.
 const ROWS_ABREAST: usize = 32;
 
 /// The axes that a group reduces or scans over.
@@ -110,8 +111,10 @@ impl ReduceDomain {
     }
 
     fn suits_several_passes(&self) -> bool {
-        let abreast = if self.is_trailing { 1 } else { ROWS_ABREAST };
-        self.length() <= SHORT_ROW / abreast || self.row_count() >= MANY_ROWS * abreast
+        match self.is_trailing {
+            true => self.length() <= SHORT_ROW || self.row_count() >= MANY_ROWS,
+            false => self.length() <= SHORT_ROW / ROWS_ABREAST,
+        }
     }
 
     pub fn kept(&self) -> impl Iterator<Item = usize> {
@@ -128,11 +131,14 @@ impl ReduceDomain {
 
     /// Where each position is stored: as in its group's results, or else as in a typical operand.
     pub fn address(&self) -> AffineExpr {
+        AffineExpr::row_major(&self.shape, self.stored_order())
+    }
+
+    /// The axes of [`address`](Self::address), slowest first.
+    pub fn stored_order(&self) -> Vec<usize> {
         match self.is_appended && !self.is_trailing {
-            true => {
-                AffineExpr::row_major(&self.shape, self.reduced.iter().copied().chain(self.kept()))
-            }
-            false => AffineExpr::row_major(&self.shape, 0..self.shape.len()),
+            true => self.reduced.iter().copied().chain(self.kept()).collect(),
+            false => (0..self.shape.len()).collect(),
         }
     }
 

@@ -1,26 +1,25 @@
 //! All that a plan depends on, and so the key of the plan cache.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-
-use smallvec::SmallVec;
 
 use crate::error::Error;
 use crate::ir::{DType, Shape};
 use crate::tree::{Map, NodeId, NodeKind, Tree, View};
 
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Request {
     pub tree: Tree,
     /// The shape in each input slot.
-    pub inputs: SmallVec<[Shape; 4]>,
+    pub inputs: Vec<Shape>,
     /// What fills each view slot.
     pub views: Vec<Arc<View>>,
     /// The nodes that must be stored.
-    pub asked: SmallVec<[NodeId; 4]>,
+    pub asked: Vec<NodeId>,
     /// The pending nodes that someone outside the tree still holds.
     pub held: Vec<Held>,
     /// The inputs that no one outside the tree holds.
-    pub donated: SmallVec<[NodeId; 4]>,
+    pub donated: Vec<NodeId>,
     /// In order. The indices of any other `take` are known to be in range.
     pub takes: Vec<(NodeId, Indices)>,
     /// Whether memory has run out, so that it matters more than time.
@@ -60,7 +59,33 @@ pub enum Indices {
     Listed(Box<[usize]>),
 }
 
+/// Every flush hashes its request, so this leaves out what seldom tells two of them apart.
+impl Hash for Request {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.tree.nodes().for_each(|(_, node)| node.hash(state));
+        self.inputs.iter().for_each(|shape| shape.iter().for_each(|length| length.hash(state)));
+        self.views.iter().for_each(|view| view.hash(state));
+        self.held.iter().for_each(|held| held.hash(state));
+        self.donated.iter().for_each(|id| id.hash(state));
+        self.takes.iter().for_each(|take| take.hash(state));
+    }
+}
+
 impl Request {
+    #[inline]
+    pub fn clear(&mut self) {
+        let Self { tree, inputs, views, asked, held, donated, takes, is_short_of_memory } = self;
+        tree.clear();
+        inputs.clear();
+        views.clear();
+        asked.clear();
+        held.clear();
+        donated.clear();
+        takes.clear();
+        *is_short_of_memory = false;
+    }
+
     pub(super) fn view(&self, id: NodeId) -> Option<&View> {
         let node = &self.tree[id];
         (node.kind == NodeKind::View).then(|| &*self.views[node.slot as usize])

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::Cut;
 use super::affine::AffineExpr;
-use super::cost::{LOAD, MAX_SCATTER, Reading, Work};
+use super::cost::{Reading, Work};
 use super::group::{Output, Placed, Sharing};
 use super::piece::Piece;
 use super::pushdown::Pushdown;
@@ -89,14 +89,12 @@ impl Pushdown<'_> {
         if self.defers_to_operand(id) || total <= count && copies <= 1.0 {
             return None;
         }
-        let reading = Reading { positions, copies: copies.max(1.0) };
-        let mut work = self.work(id);
-        if let Some(axis) = analysis.scattered_axis(id)
-            && uses.iter().any(|usage| self.runs_along(usage, axis))
-        {
-            work.operations += LOAD * (MAX_SCATTER - 1.0);
-        }
-        (analysis.is_worth_storing(id, work, &reading)).then_some(if uses.len() > 1 {
+        let scattered = analysis.scattered_axis(id).map_or(Real::ZERO, |axis| {
+            let along = uses.iter().filter(|usage| self.runs_along(usage, axis));
+            along.map(|usage| self.positions(usage)).sum()
+        });
+        let reading = Reading { positions, scattered, copies: copies.max(1.0) };
+        (analysis.is_worth_storing(id, self.work(id), &reading)).then_some(if uses.len() > 1 {
             Cut::SeveralViews
         } else {
             Cut::DearBroadcast
@@ -118,8 +116,11 @@ impl Pushdown<'_> {
     }
 
     fn work(&self, id: NodeId) -> Work {
+        // A view is judged before its operand, which is likely to be stored if several views read it.
+        let is_view = self.analysis.map(id).is_some();
         self.analysis.work(id, |id| {
             self.analysis.is_result(id)
+                || is_view && self.wide_views[id] > 1
                 || self.reductions[id].is_some()
                 || self.is_in_place[id]
                 || self.analysis.has_too_many_parts(id)
@@ -227,7 +228,6 @@ impl Pushdown<'_> {
         level: usize,
         sharing: Sharing,
     ) -> Use {
-        let shape = &self.analysis.shapes[id];
         let (step, mut route) =
             (self.steps.promise(id, self.analysis.tree[id].dtype), Route::starting_at(id));
         let is_hosted = matches!(&hosts[..], [host] if self.is_in_step(id, host));
@@ -238,18 +238,27 @@ impl Pushdown<'_> {
                 host.index_map
             }
             None => {
-                let can_compute =
-                    |own: &Self, group| own.can_compute(id, &IndexMap::identity(group, shape));
-                let group = match sharing {
-                    Sharing::Open => self.open_group(shape, level, can_compute),
-                    _ => self.add_group(shape.clone(), level, sharing),
-                };
-                Rc::new(IndexMap::identity(group, shape))
+                let may_share = sharing == Sharing::Open && self.analysis.limits.fuses;
+                let beside = may_share.then(|| self.beside_sibling(id, level)).flatten();
+                route.is_in_reduction = beside.is_some();
+                beside.unwrap_or_else(|| self.in_own_order(id, level, sharing))
             }
         };
         uses.append(&mut hosts);
         self.add_output(index_map.group, id, step, None);
         Use { index_map, route, step }
+    }
+
+    /// The index map of a group that has the node's own shape.
+    fn in_own_order(&mut self, id: NodeId, level: usize, sharing: Sharing) -> Rc<IndexMap> {
+        let shape = &self.analysis.shapes[id];
+        let can_compute =
+            |own: &Self, group| own.can_compute(id, &IndexMap::identity(group, shape));
+        let group = match sharing {
+            Sharing::Open => self.open_group(shape, level, can_compute),
+            _ => self.add_group(shape.clone(), level, sharing),
+        };
+        Rc::new(IndexMap::identity(group, shape))
     }
 
     /// Stores all the pieces of a node from one group, so that they share their work.

@@ -55,7 +55,8 @@ impl Unrolling {
                 let is_marked = members(marked).any(|axis| reduced.contains(axis));
                 let short = shapes[first].iter().filter(|&&length| length <= MAX_UNROLLED);
                 unrolling.reductions[id] = (reducer.operation(node.dtype).is_some()
-                    || reducer == Reducer::Mean)
+                    || reducer == Reducer::Mean
+                    || reducer == Reducer::Norm && !node.dtype.is_complex())
                     && !node.dtype.is_half()
                     && shapes[first].count_along(reduced) <= MAX_UNROLLED
                     && short.copied().product::<Int>() <= MAX_NESTED
@@ -217,6 +218,7 @@ impl Pushdown<'_> {
         }
         Action::Same(match (reducer, reducer.operation(dtype)) {
             (Reducer::Dot, _) => self.steps.dot(dtype, &terms, &seconds),
+            (Reducer::Norm, _) => self.steps.norm(dtype, &terms),
             (_, Some(op)) => self.steps.pairwise(op, dtype, &terms),
             _ => self.steps.mean(dtype, &terms, seconds[0]),
         })
@@ -242,6 +244,14 @@ impl Steps {
         let first = self.apply(Op::Mul, dtype, &[left[0], right[0]]);
         let rest = left.iter().zip(right).skip(1);
         rest.fold(first, |sum, (&x, &y)| self.apply(Op::MulAdd, dtype, &[x, y, sum]))
+    }
+
+    /// `hypot` neither overflows nor underflows on the way, but it lets an infinity hide a NaN.
+    fn norm(&mut self, dtype: DType, terms: &[StepId]) -> StepId {
+        let sizes = Vec::from_iter(terms.iter().map(|&term| self.apply(Op::Abs, dtype, &[term])));
+        let [sum, norm] = [Op::Add, Op::Hypot].map(|op| self.pairwise(op, dtype, &sizes));
+        let has_nan = self.apply(Op::IsNan, DType::Bool, &[sum]);
+        self.apply(Op::Select, dtype, &[has_nan, sum, norm])
     }
 
     /// Where the sum overflows, the terms are divided before they are added.

@@ -6,8 +6,11 @@
 //! a row-major matrix (an inner reduction), each line is a piece of one row. In an outer reduction,
 //! each line has one element from every row of the block.
 
+use std::cmp::Ordering;
+
 use ndexpr_simd::reduce::{COLUMNS_AT_ONCE, ROWS_AT_ONCE};
 
+use super::Tiles;
 use super::streams::Streams;
 use crate::ir::{DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, ValueId};
 
@@ -19,6 +22,10 @@ pub const MAX_TILE_AREA: usize = 16_384;
 const MAX_LINE_LENGTH: usize = 8192;
 pub const MAX_COLUMNS_PER_STATE: usize = 256;
 pub const MAX_ROW_BLOCK: usize = 4096;
+/// The length of a line where a tile needs many, to read a transposed input in whole cache lines.
+const STAGED_LINE: usize = 256;
+/// A chunk seldom ends with a staged tile, so it wastes part of its last one.
+const TILES_PER_CHUNK: usize = 2;
 /// Positions that repay handing them to another thread.
 const UNIT_AREA: usize = 1 << 16;
 /// Positions that stay in the L2 cache from one pass to the next.
@@ -45,6 +52,8 @@ pub struct ReduceTiles {
     /// The launch's sizes with the axes in the order of the lines, and with the kept axes alone.
     pub positions: LaunchSizes,
     pub rows: LaunchSizes,
+    /// How a kernel of one pass stages the loads that cut across its lines, by the axes of `positions`.
+    pub staging: Option<Tiles>,
 }
 
 impl ReduceTiles {
@@ -55,8 +64,29 @@ impl ReduceTiles {
         let is_direct = Vec::from_iter(
             analysis.passes.iter().map(|pass| reads_in_place(kernel, sizes, pass, is_outer)),
         );
+        let (kept, reduced) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
+        let order =
+            if is_outer { reduced.chain(kept.clone()) } else { kept.clone().chain(reduced) };
+        let (positions, rows) =
+            (sizes.over(&Vec::from_iter(order)), sizes.over(&Vec::from_iter(kept)));
+
+        let fastest = if is_outer { kernel.kept_rank - 1 } else { sizes.last_axis() };
+        let staging = (Streams::of(kernel, sizes).crosswise_axis(fastest))
+            .filter(|_| has_one_pass && is_direct == [false])
+            .and_then(|_| Tiles::for_cpu(kernel, &positions));
+        // How the positions in a row of a staged tile compare with those in a whole line.
+        let line_length = if is_outer { row_count } else { length };
+        let staged_row =
+            staging.as_ref().map(|own| positions.count_after(own.row_axis).cmp(&line_length));
 
         let (row_block, tile_length) = match (is_outer, is_direct == [true]) {
+            (false, _) if staged_row == Some(Ordering::Equal) && length > STAGED_LINE => {
+                (MAX_TILE_AREA / STAGED_LINE, STAGED_LINE)
+            }
+            (true, _) if staged_row.is_some_and(Ordering::is_ne) => {
+                let row_block = MAX_ROW_BLOCK.min(row_count);
+                (row_block, (MAX_TILE_AREA / row_block).min(MAX_COLUMNS_PER_STATE))
+            }
             // So few rows are cut into a piece for each stream, and each piece has its own state.
             (false, true) if row_count < ROWS_AT_ONCE => {
                 (row_count, ROWS_AT_ONCE * MAX_LINE_LENGTH)
@@ -89,13 +119,8 @@ impl ReduceTiles {
 
         let work = kernel.moved_types().map(DType::size).sum::<usize>() + kernel.cost() as usize;
         let units_per_chunk = (UNIT_AREA * 8 / work.max(1) / (row_block * split_length)).max(1);
-        let (kept, reduced) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
-        let order =
-            if is_outer { reduced.chain(kept.clone()) } else { kept.clone().chain(reduced) };
-        let (positions, rows) =
-            (sizes.over(&Vec::from_iter(order)), sizes.over(&Vec::from_iter(kept)));
         let holds_rows = analysis.passes.len() > 1 && !kernel.scans() && length <= tile_length;
-        Self {
+        let mut tiles = Self {
             is_outer,
             is_direct,
             holds_rows,
@@ -105,7 +130,30 @@ impl ReduceTiles {
             units_per_chunk,
             positions,
             rows,
+            staging: None,
+        };
+        staging.into_iter().for_each(|staging| tiles.stage(staging, line_length));
+        tiles
+    }
+
+    /// Fits the staged tiles to the order in which a thread meets the positions, so that it uses all
+    /// that it stages. Where no tile of several rows would do, nothing is staged.
+    fn stage(&mut self, mut tiles: Tiles, line_length: usize) {
+        let pitch = self.positions.count_after(tiles.row_axis);
+        let run = if self.is_outer { self.row_block } else { self.tile_length };
+        if pitch == line_length {
+            tiles.reshape(run.min(pitch), tiles.rows);
+        } else if self.is_outer && run < line_length {
+            // The thread leaves each line after one run.
+            tiles.reshape(pitch, run / pitch);
+        } else {
+            // Consecutive units follow one another in memory, so a chunk can take several tiles.
+            tiles.reshape(pitch, tiles.rows);
+            let units =
+                (TILES_PER_CHUNK * tiles.area()).div_ceil(self.row_block * self.split_length);
+            self.units_per_chunk = self.units_per_chunk.max(units);
         }
+        self.staging = (tiles.rows > 1).then_some(tiles);
     }
 }
 

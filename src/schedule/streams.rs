@@ -2,7 +2,10 @@
 
 use crate::ir::{Definition, Kernel, LaunchSizes, Strides};
 
-/// The loads that move along the rows, and the store for each position if there is one.
+/// Along a shorter axis, the rest of a cache line is read before it is evicted.
+const MIN_CROSSWISE_EXTENT: usize = 32;
+
+/// The store for each position if there is one, and then the loads that move along the rows.
 pub(super) struct Streams<'a> {
     kept_rank: usize,
     extents: &'a [usize],
@@ -21,7 +24,7 @@ impl<'a> Streams<'a> {
         let kept_rank = kernel.kept_rank;
         let mut streams =
             Self { kept_rank, extents: &sizes.extents, strides: Vec::new(), plain: Vec::new() };
-        for (access, is_unguarded) in loads.chain(store) {
+        for (access, is_unguarded) in store.into_iter().chain(loads) {
             let strides = &sizes.strides[access];
             if strides.axis_strides[kept_rank..].iter().any(|&stride| stride != 0) {
                 streams.strides.push(strides);
@@ -61,6 +64,19 @@ impl<'a> Streams<'a> {
     pub fn are_reread(&self) -> bool {
         self.lead()
             .is_none_or(|lead| self.reach(lead) <= self.extents.iter().product::<usize>() / 8)
+    }
+
+    /// The axis along which some access is contiguous, if that access cuts across the `fastest` axis
+    /// and is read only once, as a transposed array beside a plain one is.
+    pub fn crosswise_axis(&self, fastest: usize) -> Option<usize> {
+        let is_long = |axis: usize| self.extents[axis] >= MIN_CROSSWISE_EXTENT;
+        let crosses = |strides: &&&Strides| {
+            strides.axis_strides[fastest].unsigned_abs() > 1
+                && self.reach(strides) == self.extents.iter().product()
+        };
+        let mut crossing = self.strides.iter().filter(crosses);
+        let axis = crossing.find_map(|strides| strides.contiguous_axis())?;
+        (is_long(axis) && is_long(fastest)).then_some(axis)
     }
 
     pub fn count(&self) -> usize {

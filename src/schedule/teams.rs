@@ -37,6 +37,14 @@ pub struct Teams {
     /// Loads that share an address. Only used where arithmetic is the bound, and a packet is one
     /// element.
     pub neighbours: Vec<Neighbour>,
+    pub tiling: Option<TiledOrder>,
+}
+
+/// An order of blocks or of columns that steps along `axis` first, for so many `rows`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TiledOrder {
+    pub axis: usize,
+    pub rows: usize,
 }
 
 impl Teams {

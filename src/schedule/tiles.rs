@@ -1,7 +1,7 @@
 //! When a launch is cut into tiles, and into which.
 
 use super::GROUP_SIZE;
-use crate::ir::{Access, AccessId, DType, Definition, InputId, Kernel, LaunchSizes};
+use crate::ir::{AccessId, DType, Definition, InputId, Kernel, LaunchSizes};
 
 /// Rows and columns for staging on a GPU, the fastest first.
 const STAGED_SHAPES: [[usize; 2]; 3] = [[64, 64], [32, 64], [32, 32]];
@@ -12,11 +12,16 @@ const MIN_STAGED_EXTENT: usize = 32;
 /// An unstaged tile gives each thread up to this many rows.
 const ROWS_PER_THREAD: usize = 8;
 const UNALIGNED_COLUMNS: usize = 128;
+const MIN_UNALIGNED_ROWS: usize = 16;
+/// What a thread that reads several arrays should load from them in all.
+const BYTES_PER_THREAD: usize = 32;
 /// Narrower elements can't fill the bus one at a time, so they are stored in packets if they can be.
 const MIN_UNPACKED_SIZE: usize = 4;
 
 /// A CPU's tile reads a few cache lines from each column, and stays in the L2 cache.
 const CACHED_SHAPE: [usize; 2] = [64, 256];
+/// A tile that must take whole rows may spill to the last cache.
+const MAX_CACHED_BYTES: usize = 4 << 20;
 const MAX_CACHED_LOADS: usize = 4;
 /// Fewer positions stay in the cache in any order.
 const MIN_CACHED_COUNT: usize = 1 << 14;
@@ -76,8 +81,10 @@ impl Tiles {
         packet_width: usize,
     ) -> Option<Self> {
         let row_axis = kernel.rank.checked_sub(2)?;
-        let (rows, columns) = (GROUP_SIZE / UNALIGNED_COLUMNS * ROWS_PER_THREAD, UNALIGNED_COLUMNS);
-        let is_large = sizes.extents[row_axis] >= rows && sizes.row_length() >= columns;
+        let rows = GROUP_SIZE / UNALIGNED_COLUMNS * rows_per_thread(kernel, sizes, row_axis);
+        let columns = UNALIGNED_COLUMNS;
+        let is_large =
+            sizes.extents[row_axis] >= MIN_UNALIGNED_ROWS && sizes.row_length() >= columns;
         let is_wide = kernel.moved_types().all(|dtype| dtype.size() >= MIN_UNPACKED_SIZE);
 
         let along_rows = sizes.strides.iter().filter(|strides| strides.row_stride() == 1);
@@ -96,6 +103,13 @@ impl Tiles {
         let [rows, columns] = CACHED_SHAPE;
         let pays = !staged.is_empty() && sizes.count >= MIN_CACHED_COUNT;
         pays.then_some(Self { row_axis, rows, columns, staged })
+    }
+
+    /// Gives a CPU's tiles these `columns`, and up to so many `rows` that the last cache holds them.
+    pub(super) fn reshape(&mut self, columns: usize, rows: usize) {
+        let row_bytes = columns * self.staged.iter().map(|load| load.dtype.size()).sum::<usize>();
+        (self.rows, self.columns) =
+            (self.rows.min(rows).min(MAX_CACHED_BYTES / row_bytes), columns);
     }
 
     pub fn area(&self) -> usize {
@@ -118,9 +132,10 @@ impl Tiles {
 /// The axis along which some load is contiguous, if the kernel's rows are long and cut across it.
 /// Also returns the loads that are contiguous along that axis and depend on no other value.
 fn crosswise_loads(kernel: &Kernel, sizes: &LaunchSizes) -> Option<(usize, Vec<StagedLoad>)> {
-    let axis_of = |access: AccessId| match &kernel.accesses[access] {
-        Access::Strided { terms, .. } if terms.is_empty() => sizes.strides[access].crosswise_axis(),
-        _ => None,
+    let axis_of = |access: AccessId| {
+        sizes.strides[access]
+            .crosswise_axis()
+            .filter(|_| kernel.accesses[access].terms().is_empty())
     };
     let axis = kernel.loads().find_map(|(_, access)| axis_of(access))?;
     let staged = kernel.values().filter_map(|(_, value)| match value.definition {
@@ -130,4 +145,18 @@ fn crosswise_loads(kernel: &Kernel, sizes: &LaunchSizes) -> Option<(usize, Vec<S
         _ => None,
     });
     (sizes.row_length() >= MIN_STAGED_EXTENT).then(|| (axis, staged.collect()))
+}
+
+/// A thread that reads one array takes many rows, to keep enough loads in flight. With more arrays
+/// that needs fewer rows, and memory is quicker when all threads stay within a few rows of each.
+fn rows_per_thread(kernel: &Kernel, sizes: &LaunchSizes, row_axis: usize) -> usize {
+    let spans_tiles = |access: AccessId| {
+        sizes.strides[access].row_stride() != 0 && sizes.strides[access].axis_strides[row_axis] != 0
+    };
+    let is_streamed = |slot| kernel.loads().any(|(own, access)| own == slot && spans_tiles(access));
+    let streamed = kernel.inputs.entries().filter(|&(slot, _)| is_streamed(slot));
+    match streamed.map(|(_, dtype)| dtype.size()).sum() {
+        0..=8 => ROWS_PER_THREAD,
+        bytes => 1 << (BYTES_PER_THREAD / bytes).max(1).ilog2(),
+    }
 }

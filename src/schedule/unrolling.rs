@@ -3,8 +3,11 @@
 
 use super::neighbours::neighbours;
 use super::streams::Streams;
+use super::teams::TiledOrder;
 use super::{MAX_BYTES_PER_THREAD, PACKET_BYTES, Teams};
-use crate::ir::{DType, Kernel, LaunchSizes, ReducePasses, Reducer};
+use crate::ir::{
+    DType, Definition, Kernel, KernelValue, LaunchSizes, ReducePasses, Reducer, ValueId,
+};
 
 /// Enough to fill the largest GPUs.
 const BUSY_THREADS: usize = 1 << 18;
@@ -26,7 +29,10 @@ const MAX_ROWS_ABREAST: usize = 4;
 const FEW_TEAMS: usize = 8;
 const MANY_TEAMS: usize = 32;
 
+const CACHE_LINE: usize = 128;
+
 const MAX_ITERATION_COST: usize = 2048;
+const MAX_F64_FUNCTION_COST: usize = 48;
 const COST_PER_REDUCTION: usize = 4;
 const MAX_STATE_BYTES_PER_THREAD: usize = 128;
 /// A scan keeps a state for each position of an iteration, and in local memory some for each row.
@@ -60,7 +66,43 @@ impl<'a> Work<'a> {
     }
 
     pub fn draft(&self) -> Draft {
-        if self.streams.are_outer() { self.outer() } else { self.inner() }
+        let mut draft = if self.streams.are_outer() { self.outer() } else { self.inner() };
+        let Draft { teams, width, team_size } = &mut draft;
+        if self.sizes.reduce_length > *team_size * teams.unroll * teams.columns(*width) {
+            let most = self.most_positions() / (*width * teams.lines);
+            teams.unroll = teams.unroll.min(1 << most.max(1).ilog2());
+        }
+        let fastest =
+            if draft.teams.is_outer { self.kernel.kept_rank - 1 } else { self.sizes.last_axis() };
+        if let Some(axis) = self.streams.crosswise_axis(fastest).filter(|_| !self.kernel.scans()) {
+            self.tile(&mut draft, axis);
+        }
+        draft
+    }
+
+    /// Spreads neighbouring threads along `axis` too, so that each warp reads a small tile.
+    fn tile(&self, Draft { teams, team_size, .. }: &mut Draft, axis: usize) {
+        let Self { kernel, sizes, group_size, .. } = self;
+        let size = kernel.moved_types().map(DType::size).min().unwrap_or(PACKET_BYTES);
+        let per_cache_line = (CACHE_LINE / size).min(MANY_TEAMS);
+        let is_kept = axis < kernel.kept_rank;
+        match (teams.is_outer, is_kept) {
+            (false, true) => {
+                // A team that must take whole rows can shrink only while the device stays busy.
+                let busy = if self.has_several_passes() { BUSY_THREADS / FEW_TEAMS } else { 1 };
+                let wanted = (busy / sizes.row_count()).max(FEW_TEAMS).next_power_of_two();
+                *team_size = (*team_size).min(wanted);
+            }
+            (true, false) => {
+                *team_size = (*team_size).max(group_size / (per_cache_line / 2)).min(*group_size)
+            }
+            _ => {}
+        }
+        // `argmax` breaks ties by meeting its columns in order. So a thread must stay in one row of
+        // the tile, which it does if the rows divide the size of its team.
+        let rows = if is_kept { per_cache_line / 2 } else { per_cache_line.min(*team_size) };
+        let is_last = axis + 1 == if is_kept { kernel.kept_rank } else { kernel.rank };
+        teams.tiling = (!is_last).then_some(TiledOrder { axis, rows });
     }
 
     /// Whether a row must be finished before some of its work can start.
@@ -69,7 +111,14 @@ impl<'a> Work<'a> {
     }
 
     pub fn is_brief(&self) -> bool {
-        self.sizes.count <= BRIEF_COUNT
+        // A kernel that also stores has fewer groups in flight, and so a longer uneven end.
+        let bytes = self.kernel.moved_types().map(DType::size).sum::<usize>();
+        let weight = if self.kernel.stores.is_empty() || self.kernel.scans() {
+            1
+        } else {
+            bytes.div_ceil(4)
+        };
+        self.sizes.count <= BRIEF_COUNT / weight
     }
 
     fn inner(&self) -> Draft {
@@ -126,7 +175,9 @@ impl<'a> Work<'a> {
         // needs all its rows, since the comparisons within each row wait for one another.
         let states = (self.reductions().filter(|(reducer, _)| !reducer.returns_index()))
             .map(|(reducer, dtype)| reducer.state_size(dtype));
-        let is_crowded = !kernel.scans() && states.sum::<usize>() * full_width > PACKET_BYTES;
+        let is_crowded = !kernel.scans()
+            && self.most_positions() >= MANY_STEPS
+            && states.sum::<usize>() * full_width > PACKET_BYTES;
         let thinning = if is_crowded { 2 } else { 1 };
         let width = full_width.div_ceil(thinning);
         let is_light = full_width == 1 || streams.count() == 1;
@@ -162,6 +213,25 @@ impl<'a> Work<'a> {
             most = most.min(MAX_SCAN_BYTES_PER_ITERATION / self.state_bytes());
         }
         1 << wanted.min(most / positions).max(1).ilog2()
+    }
+
+    /// The most positions in an iteration of a long row. Functions of `f64` take many registers, and
+    /// keep a thread busy for so long that it needs few loads in flight.
+    fn most_positions(&self) -> usize {
+        let cost_of = |(id, value): (ValueId, &KernelValue)| match value.definition {
+            Definition::Apply { op, .. }
+                if value.dtype == DType::F64 && !self.analysis.is_per_row(id) =>
+            {
+                op.cost(value.dtype)
+            }
+            _ => 0,
+        };
+        let cost: u32 = self.kernel.values().map(cost_of).filter(|&cost| cost > 1).sum();
+        let is_streamed = !self.streams.are_reread() && !self.kernel.scans();
+        MAX_F64_FUNCTION_COST
+            .checked_div(cost as usize)
+            .filter(|_| is_streamed)
+            .unwrap_or(usize::MAX)
     }
 
     fn most_rows(&self) -> usize {

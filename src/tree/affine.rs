@@ -11,6 +11,27 @@ impl View {
         Ok(Self { name, shape: Shape::new(lengths)?, map: Map::Affine(axis_maps) })
     }
 
+    /// One view for this one of an `inner` one, if both are affine. They must also have the same
+    /// name, since `explain` can give only one.
+    pub fn after(&self, inner: &Self) -> Option<Self> {
+        let (Map::Affine(outer_maps), Map::Affine(inner_maps)) = (&self.map, &inner.map) else {
+            return None;
+        };
+        let compose = |own: &AxisMap| {
+            let Some(outer) = outer_maps.get(own.axis).filter(|_| own.step != 0) else {
+                return Some(*own);
+            };
+            let skipped = own.step.checked_mul(outer.start.try_into().ok()?)?;
+            let (start, step) =
+                (own.start.checked_add_signed(skipped)?, own.step.checked_mul(outer.step)?);
+            Some(AxisMap { start, step, axis: outer.axis })
+        };
+        let may_compose = self.name == inner.name && self.shape.count() > 0;
+        let axis_maps =
+            may_compose.then(|| inner_maps.iter().map(compose).collect::<Option<_>>())??;
+        Some(Self { name: self.name, shape: self.shape.clone(), map: Map::Affine(axis_maps) })
+    }
+
     pub fn whole(of: &Shape) -> Self {
         let axis_maps = (0..of.len()).map(AxisMap::along).collect();
         Self { name: "slice", shape: of.clone(), map: Map::Affine(axis_maps) }

@@ -12,8 +12,6 @@ mod view;
 use std::ops::Index;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use crate::ir::{Id, IdVec, Shape};
 pub use node::{Node, NodeId, NodeKind};
 pub use reduced_axes::ReducedAxes;
@@ -21,13 +19,18 @@ pub use view::{AxisMap, Map, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tree {
-    nodes: SmallVec<[Node; 8]>,
+    nodes: Vec<Node>,
 }
 
 /// One `T` for each node of a tree.
 pub type NodeMap<T> = IdVec<NodeId, T>;
 
 impl Tree {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+    }
+
     pub fn len(&self) -> usize {
         self.nodes.len()
     }

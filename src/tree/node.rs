@@ -110,6 +110,7 @@ impl PartialEq for Node {
 
 /// One word for each node, since every evaluation hashes its whole tree.
 impl Hash for Node {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         let op = if let NodeKind::Apply(op) = self.kind { op as u32 } else { self.slot };
         let [NodeId(a), NodeId(b), NodeId(c)] = self.operands;

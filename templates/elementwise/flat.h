@@ -8,6 +8,7 @@
 KERNEL void $NAME(
     $PARAMETERS)
 {
+    AWAIT_EARLIER_LAUNCHES;
     const index_t first = ((index_t)GROUP_ID * GROUP_SIZE + LOCAL_ID) * WIDTH;
     if (first + WIDTH <= count) {
         $LOAD{first, WIDTH}

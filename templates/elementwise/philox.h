@@ -4,11 +4,12 @@ FUNCTION u32 philox(u64 index, u64 seed) {
     u32 low_key = (u32)seed, high_key = (u32)(seed >> 32);
     #pragma unroll
     for (int iteration = 0; iteration < 10; iteration++) {
-        const u64 left = (u64)a * 0xd2511f53u, right = (u64)c * 0xcd9e8d57u;
-        a = (u32)(right >> 32) ^ b ^ low_key;
-        b = (u32)right;
-        c = (u32)(left >> 32) ^ d ^ high_key;
-        d = (u32)left;
+        // NVIDIA's compiler makes more instructions of one 64-bit product than of its two halves.
+        const u32 left = a, right = c;
+        a = mul_high_u32(right, 0xcd9e8d57u) ^ b ^ low_key;
+        b = right * 0xcd9e8d57u;
+        c = mul_high_u32(left, 0xd2511f53u) ^ d ^ high_key;
+        d = left * 0xd2511f53u;
         low_key += 0x9e3779b9u;
         high_key += 0xbb67ae85u;
     }

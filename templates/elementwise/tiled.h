@@ -9,6 +9,7 @@
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
+    AWAIT_EARLIER_LAUNCHES;
     $FIND_TILE
     const index_t top = $TILE_ROW * ROWS, left = $TILE_COLUMN * COLUMNS;
 #if STAGED

@@ -9,6 +9,7 @@ typedef uint4 u128;
 #define GLOBAL
 #define LOCAL(T, name, lengths) __shared__ T name lengths
 #define IN_LOCAL
+#define IN_CONSTANT_MEMORY __constant__
 #define BARRIER __syncthreads()
 #define GROUP_OF(threads) __launch_bounds__(threads)
 #define RESIDENT_GROUPS_OF(threads, groups) __launch_bounds__(threads, groups)

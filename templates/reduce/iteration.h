@@ -1,11 +1,13 @@
-// One iteration of a pass: loads, computes, accumulates and stores UNROLL_FACTOR steps from column `start`. The
-// early loads of all steps are issued before the first is used, so that they are in flight together.
+// One iteration of a pass: loads, computes, accumulates and stores UNROLL_FACTOR steps from `start`. Each step is
+// at the column of its own number, unless tiles.h reorders them. The early loads of all steps are issued before
+// the first is used, so that they are in flight together.
 $DECLARE_LOADS
 $DECLARE_KEPT
 #pragma unroll
 for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
-    const index_t column = start + unrolled * step_length;
-    if (column < end) {
+    const index_t step = start + unrolled * step_length;
+    if (step < end) {
+        const index_t column = $COLUMN{step};
         $FIND_COLUMN
         #pragma unroll
         for (u32 line = 0; line < LINES; line++) {
@@ -15,8 +17,9 @@ for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
 }
 #pragma unroll
 for (u32 unrolled = 0; unrolled < UNROLL_FACTOR; unrolled++) {
-    const index_t column = start + unrolled * step_length;
-    if (column < end) {
+    const index_t step = start + unrolled * step_length;
+    if (step < end) {
+        const index_t column = $COLUMN{step};
         $FIND_COLUMN
         #pragma unroll
         for (u32 line = 0; line < LINES; line++) {

@@ -11,6 +11,7 @@ $DEFINITIONS
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
+    AWAIT_EARLIER_LAUNCHES;
     $FIND_POSITION
 #if SPLIT
     bool is_merging = launch;

@@ -1,5 +1,6 @@
 // Finds the positions that this thread takes. A team of threads takes a block of ROWS rows, and its members
-// interleave along them. The blocks of a group's teams make a row block.
+// interleave along them. The blocks of a group's teams make a row block. A team takes the block of its own number,
+// unless tiles.h reorders them.
 //
 // IS_OUTER        whether a packet of WIDTH elements lies across rows, and not along one. Neighbouring threads
 //                 are then in different teams, and a team's members are `nearest` threads apart
@@ -16,8 +17,8 @@ const u32 split = (u32)GROUP_ID / (u32)row_block_count, row_block = (u32)GROUP_I
 #else
 const index_t split = 0, row_block = GROUP_ID;
 #endif
-const index_t block = (index_t)row_block * teams + team_index;
-bool has_rows = block < block_count;
+const index_t team_number = (index_t)row_block * teams + team_index, block = $BLOCK{team_number};
+bool has_rows = team_number < block_count;
 $FIND_BLOCK
 const index_t top = $BLOCK_ROW * ROWS;
 const index_t first = split * split_length, last = min(first + split_length, reduce_length);

@@ -15,6 +15,7 @@ $DEFINITIONS
 KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
+    AWAIT_EARLIER_LAUNCHES;
     $FIND_POSITION
 #if CHAINED
     GLOBAL volatile u64 *const notes = (GLOBAL volatile u64 *)partials + block * split_count * WORDS_$TOTALS;

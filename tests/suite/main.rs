@@ -18,6 +18,7 @@ mod huge;
 mod inspection;
 mod interface;
 mod kernels;
+mod layouts;
 mod long_loops;
 mod losses;
 mod memory;

@@ -9,7 +9,7 @@ use std::env;
 use loops::{PROGRAMS, Program, Turns, checksum};
 use ndexpr::prelude::*;
 
-use crate::support::{Children, has_f64, on_every_device, passed};
+use crate::support::{Children, MIB, has_f64, on_every_device, passed};
 
 const SMALL: usize = 0;
 const LARGE: usize = 1;
@@ -47,25 +47,34 @@ fn each_gives_the_cpus_result_with_eval() {
 fn none_needs_eval_to_stay_small() {
     let child = || {
         let (dev, choice) = (Device::cpu(), env::var("PROGRAM").unwrap());
-        let (name, has_eval) = choice.split_once(' ').unwrap();
+        let [name, size, has_eval] = Vec::from_iter(choice.split(' ')).try_into().unwrap();
         let program = programs().find(|program| program.name == name).unwrap();
-        let run = |size| dev.measure(|| results(program, size, &dev, has_eval == "true")).1;
-        let (first, second) = (run(SMALL), run(SMALL));
-        assert_eq!((second.compiles, second.plans, second.launches), (0, 0, first.launches));
-        // Pending work may pin a megabyte before anyone looks, which is more than a small size holds.
-        run(LARGE);
+        let size = size.parse().unwrap();
+        let run = || dev.measure(|| results(program, size, &dev, has_eval == "true")).1;
+        let first = run();
+        if size == SMALL {
+            let second = run();
+            assert_eq!((second.compiles, second.plans, second.launches), (0, 0, first.launches));
+        }
         println!("costs {} {} {} ", first.launches, dev.memory().peak, first.compiles);
     };
     let Some(children) = Children::running(child) else { return };
-    for Program { name, .. } in programs() {
-        let [plain, by_hand] = [false, true].map(|has_eval| {
-            let output =
-                passed(children.command().env("PROGRAM", format!("{name} {has_eval}")).spawn());
+    let mut misses = Vec::new();
+    for (Program { name, .. }, size) in programs().flat_map(|own| [(own, SMALL), (own, LARGE)]) {
+        let start = |has_eval| {
+            children.command().env("PROGRAM", format!("{name} {size} {has_eval}")).spawn()
+        };
+        let [plain, by_hand] = [false, true].map(start).map(|child| {
+            let output = passed(child);
             let mut costs = output.split_once("costs ").unwrap().1.split(' ');
             [(); 3].map(|()| costs.next().unwrap().parse::<f64>().unwrap())
         });
-        println!("{name}: launches, peak and compiles are {plain:?}, and by hand {by_hand:?}");
-        let most = [by_hand[0] * 1.3, by_hand[1] * 1.5, by_hand[2] + 3.0];
-        assert!(plain.iter().zip(most).all(|(&own, most)| own <= most), "{name}");
+        // Launches are what small arrays take time for. Pending work may pin a megabyte before anyone looks.
+        let launches = if size == SMALL { by_hand[0] * 1.3 } else { f64::INFINITY };
+        let most = [launches, (by_hand[1] * 1.5).max(by_hand[1] + MIB as f64), by_hand[2] + 3.0];
+        if plain.iter().zip(most).any(|(&own, most)| own > most) {
+            misses.push((name, size, plain, by_hand));
+        }
     }
+    assert_eq!(misses, [], "launches, peak and compiles");
 }

@@ -2,7 +2,9 @@
 
 use ndexpr::prelude::*;
 
-use crate::support::{MIB, alone, assert_all, counting, on_every_device, stored, stored_full};
+use crate::support::{
+    MIB, alone, assert_all, counting, has_f64, on_every_device, stored, stored_full,
+};
 
 /// How many kernels the plan has. A split one may take a second launch.
 fn kernels<T: Element>(array: &Array<T>) -> usize {
@@ -139,7 +141,7 @@ fn explain_says_why_each_reduction_ends_its_kernel() {
     let (m, v) = (vast(dev, &[4, 4]), vast(dev, &[1 << 20]));
     let reasons = [
         (m.sum_axis(0).max(), "its reduction is read by work over other axes"),
-        (&v / v.sum(), "its rows are too few and too long to finish in one group of threads"),
+        (&v / v.sum(), "its rows are too long to finish in one group of threads"),
         (m.sum_axis(0).roll(0, 1), "its reduction is read through a guard, a lookup or a division"),
         (m.cumsum(0).sum(), "a scan shares a kernel only with element-wise work in its own order"),
         (
@@ -227,5 +229,40 @@ fn pending_sums_give_up_the_arrays_that_they_pin() {
             }
             Ok(())
         });
+    });
+}
+
+/// A GPU divides by a row's number through its inverse.
+#[test]
+fn division_by_a_number_of_the_row_is_correctly_rounded() {
+    let (rows, columns, mut random) = (300, 2048, fastrand::Rng::with_seed(1));
+    let special = [0.0, -0.0, 1.0, f64::INFINITY, f64::NAN, f64::MAX, f64::MIN_POSITIVE, 5e-324];
+    let mut number = || {
+        // Significands that are nearly all ones or all zeros are the hardest to round.
+        let fraction = [random.u64(..), !random.u64(..8), random.u64(..8)][random.usize(..3)];
+        let exponent = [random.u64(..4096), random.u64(600..1450), random.u64(1000..1040)];
+        match random.u8(..20) {
+            0 => special[random.usize(..special.len())],
+            kind => f64::from_bits(exponent[kind as usize % 3] << 52 | fraction & ((1 << 52) - 1)),
+        }
+    };
+    let [dividends, divisors] =
+        [rows * columns, rows].map(|len| Vec::from_iter((0..len).map(|_| number())));
+    on_every_device(|dev| {
+        if !has_f64(dev) {
+            return Ok(());
+        }
+        let quotients = Array::from_slice(dev, [rows, columns], &dividends)?
+            / Array::from_slice(dev, [rows, 1], &divisors)?;
+        let most = quotients.max_axis(1);
+        assert!(most.source(ndexpr::Target::OpenCl)?.contains("over_shared"));
+        assert_eq!(dev.measure(|| eval((&quotients, &most))).1.launches, 1);
+        for (index, (actual, a)) in quotients.to_vec()?.into_iter().zip(&dividends).enumerate() {
+            let b = divisors[index / columns];
+            let is_right =
+                actual.to_bits() == (a / b).to_bits() || actual.is_nan() && (a / b).is_nan();
+            assert!(is_right, "{a:e} / {b:e} gave {actual:e}");
+        }
+        Ok(())
     });
 }

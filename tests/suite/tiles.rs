@@ -6,7 +6,7 @@ use ndexpr::prelude::*;
 use crate::model::{Paired, Word};
 use crate::support::{on_every_device, skip};
 
-fn noise<T: Word>(dev: &Device, shape: &[usize]) -> Paired<T> {
+pub fn noise<T: Word>(dev: &Device, shape: &[usize]) -> Paired<T> {
     let mut random = fastrand::Rng::with_seed(shape[0] as u64);
     Paired::upload(dev, ArrayD::from_shape_simple_fn(shape, || random.u8(..).into()))
 }

@@ -13,6 +13,7 @@ mod parallel;
 mod program;
 mod reduce;
 mod run;
+mod staging;
 mod tile;
 mod walk;
 mod worker;

@@ -5,9 +5,10 @@ use std::cell::Cell;
 use ndexpr_simd::streaming;
 use ndexpr_simd::streaming::CACHE_LINE;
 
+use super::parallel;
 use super::program::CpuProgram;
+use super::staging::{self, Staging};
 use super::worker::{Worker, Writing};
-use super::{parallel, tile};
 use crate::backend::Bindings;
 use crate::ir::LaunchSizes;
 use crate::schedule::Tiles;
@@ -70,13 +71,8 @@ impl CpuProgram {
         let (count, chunk_len, staged_bytes) = match tiles {
             None => (sizes.count, self.chunk_len, 0),
             Some(tiles) => {
-                let pitches = tiles.staged.iter().map(|load| tile::pitch(tiles, load.dtype.size()));
                 let count = tiles.count(sizes);
-                (
-                    count,
-                    self.chunk_len.div_ceil(sizes.count / count),
-                    tiles.rows * pitches.sum::<usize>(),
-                )
+                (count, self.chunk_len.div_ceil(sizes.count / count), staging::buffer_bytes(tiles))
             }
         };
         parallel::share(count, chunk_len, |chunks| {
@@ -86,7 +82,11 @@ impl CpuProgram {
                 let mut worker = Worker::new(self, sizes, bindings, traffic, registers);
                 match tiles {
                     None => chunks.for_each(|chunk| worker.run_positions(chunk)),
-                    Some(tiles) => chunks.for_each(|chunk| worker.run_tiles(tiles, chunk)),
+                    Some(tiles) => {
+                        let buffer = worker.register(self.register_count);
+                        worker.staging = Some(Box::new(Staging::new(tiles, sizes, buffer)));
+                        chunks.for_each(|chunk| worker.run_tiles(tiles, chunk));
+                    }
                 }
             });
         });

@@ -1,18 +1,10 @@
-//! Tiles a launch that loads a transposed input. Each tile of that input is first *staged*: copied
-//! to a row-major buffer that fits the cache.
+//! The tiles of an element-wise launch that loads a transposed input.
 
 use std::ops::Range;
 
-use ndexpr_simd::streaming;
-use ndexpr_simd::streaming::CACHE_LINE;
-
-use super::walk::{Coordinates, address_at, coordinates_of};
-use crate::ir::{LaunchSizes, Strides};
+use super::walk::{Coordinates, coordinates_of};
+use crate::ir::LaunchSizes;
 use crate::schedule::Tiles;
-
-/// Columns that are transposed together. They are few, since they may all fall in one cache set.
-const COLUMNS_AT_ONCE: usize = 4;
-const PREFETCHED_COLUMNS: isize = 16;
 
 /// One of a launch's tiles, cut short at its edges.
 pub struct Tile {
@@ -20,12 +12,6 @@ pub struct Tile {
     row_axis: usize,
     pub rows: usize,
     pub columns: usize,
-}
-
-/// Bytes from one row of a staged tile to the next. A cache line of padding spreads the rows over
-/// the cache's sets.
-pub fn pitch(tiles: &Tiles, element_size: usize) -> usize {
-    tiles.columns * element_size + CACHE_LINE
 }
 
 impl Tile {
@@ -58,42 +44,4 @@ impl Tile {
             .step_by(rows)
             .map(move |row| self.row(row, sizes).start..self.row(row + rows - 1, sizes).end)
     }
-}
-
-/// Reads a tile down its columns, and writes it to rows that are `pitch` bytes apart.
-///
-/// # Safety
-/// `base` holds a `T` wherever `strides` puts one of the tile's positions, and `buffer` has room for
-/// the tile's rows.
-pub unsafe fn transpose<T: Copy>(
-    tile: &Tile,
-    strides: &Strides,
-    base: *const u8,
-    buffer: *mut u8,
-    pitch: usize,
-) {
-    let (down, across) =
-        (strides.axis_strides[tile.row_axis] as isize, strides.row_stride() as isize);
-    let corner = base.cast::<T>().wrapping_offset(address_at(&tile.corner, strides) as isize);
-    let cell = |row: usize, column: usize| {
-        corner.wrapping_offset(row as isize * down + column as isize * across)
-    };
-    let transpose_columns = |columns: Range<usize>| {
-        for column in columns.clone() {
-            let lowest = cell(if down > 0 { 0 } else { tile.rows - 1 }, column);
-            let ahead = lowest.wrapping_offset(across.wrapping_mul(PREFETCHED_COLUMNS));
-            streaming::prefetch(ahead.cast(), tile.rows * size_of::<T>());
-        }
-        for row in 0..tile.rows {
-            for column in columns.clone() {
-                // SAFETY: the cell is in the tile.
-                unsafe { *buffer.add(row * pitch).cast::<T>().add(column) = *cell(row, column) };
-            }
-        }
-    };
-    let even = tile.columns - tile.columns % COLUMNS_AT_ONCE;
-    (0..even)
-        .step_by(COLUMNS_AT_ONCE)
-        .for_each(|first| transpose_columns(first..first + COLUMNS_AT_ONCE));
-    transpose_columns(even..tile.columns);
 }

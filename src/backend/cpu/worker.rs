@@ -10,11 +10,12 @@ use super::coordinates::{self, Lookup};
 use super::moves::{gather, scatter};
 use super::program::{Action, CpuProgram, Step, Store};
 use super::run::Traffic;
-use super::tile::{self, Tile, transpose};
+use super::staging::Staging;
+use super::tile::Tile;
 use super::walk::{Coordinates, Walk, address_at, locate};
 use crate::backend::Bindings;
 use crate::ir::{AccessId, Definition, LaunchSizes, ValueId};
-use crate::schedule::{StagedLoad, Tiles};
+use crate::schedule::Tiles;
 
 const PREFETCH_DISTANCE: usize = 2048;
 /// A block never spans rows of this length or more, so that it can borrow a view's elements.
@@ -38,21 +39,12 @@ pub struct Worker<'a> {
     sizes: &'a LaunchSizes,
     bindings: &'a Bindings,
     traffic: Traffic,
-    /// The thread's registers, followed by room for the staged tiles.
     registers: *mut u8,
     /// Where each value's current block is.
     pub values: SmallVec<[*const u8; 16]>,
     /// The coordinates of the block's first position, if the program has a use for them.
     start: Coordinates,
-    staged_rows: Vec<StagedRow>,
-}
-
-/// The row of a staged tile that is being computed.
-struct StagedRow {
-    access: AccessId,
-    elements: *const u8,
-    columns: usize,
-    pitch: usize,
+    pub staging: Option<Box<Staging<'a>>>,
 }
 
 impl<'a> Worker<'a> {
@@ -66,9 +58,8 @@ impl<'a> Worker<'a> {
         registers: *mut u8,
     ) -> Self {
         let (values, start) = (SmallVec::from_buf([ptr::null(); 16]), Coordinates::new());
-        let staged_rows = Vec::new();
         let mut worker =
-            Self { program, sizes, bindings, traffic, registers, values, start, staged_rows };
+            Self { program, sizes, bindings, traffic, registers, values, start, staging: None };
         worker.values.resize(program.value_count, ptr::null());
         worker.start.resize(sizes.extents.len(), 0);
         // SAFETY: the block is within the launch.
@@ -81,44 +72,20 @@ impl<'a> Worker<'a> {
     }
 
     pub unsafe fn run_tiles(&mut self, tiles: &Tiles, numbers: Range<usize>) {
-        let (program, sizes, grid) = (self.program, self.sizes, tiles.grid(self.sizes));
+        let (sizes, grid) = (self.sizes, tiles.grid(self.sizes));
         for tile in numbers.map(|number| Tile::at(number, &grid, tiles, sizes)) {
-            self.staged_rows.clear();
-            // SAFETY: the tile is within the launch, and there is room to stage each load.
-            unsafe {
-                let mut buffer = self.register(program.register_count);
-                for &StagedLoad { slot, access, dtype } in &tiles.staged {
-                    let (base, pitch) = (
-                        self.bindings.inputs[slot.index()].host_address(),
-                        tile::pitch(tiles, dtype.size()),
-                    );
-                    by_size!(
-                        dtype.size(),
-                        transpose(&tile, &sizes.strides[access], base, buffer, pitch)
-                    );
-                    self.staged_rows.push(StagedRow {
-                        access,
-                        elements: buffer,
-                        columns: tiles.columns,
-                        pitch,
-                    });
-                    buffer = buffer.add(tiles.rows * pitch);
-                }
-                for row in 0..tile.rows {
-                    self.run_positions(tile.row(row, sizes));
-                    self.staged_rows
-                        .iter_mut()
-                        .for_each(|row| row.elements = row.elements.add(row.pitch));
-                }
-            }
+            // Another thread may be overwriting what lies beyond the tile.
+            self.staging.iter_mut().for_each(|staging| staging.most_columns = tile.columns);
+            // SAFETY: the tile is within the launch.
+            (0..tile.rows).for_each(|row| unsafe { self.run_positions(tile.row(row, sizes)) });
         }
     }
 
     pub unsafe fn run_positions(&mut self, mut positions: Range<usize>) {
         while !positions.is_empty() {
-            let block = self.next_block(&mut positions);
             // SAFETY: the block is among the positions, and its loads all come before its stores.
             unsafe {
+                let block = self.next_block(&mut positions);
                 self.compute(&self.program.body, block.clone(), |_| None);
                 self.store(block);
             }
@@ -127,7 +94,7 @@ impl<'a> Worker<'a> {
 
     /// Takes the first block from `positions`, and gets ready to compute it.
     #[inline(always)]
-    pub fn next_block(&mut self, positions: &mut Range<usize>) -> Range<usize> {
+    pub unsafe fn next_block(&mut self, positions: &mut Range<usize>) -> Range<usize> {
         let (program, sizes, first) = (self.program, self.sizes, positions.start);
         let block_len =
             if self.traffic.is_large { program.streaming_block_len } else { program.block_len };
@@ -138,6 +105,10 @@ impl<'a> Worker<'a> {
             if sizes.row_length() >= LONG_ROW {
                 len = len.min(sizes.row_length() - self.start[sizes.last_axis()]);
             }
+        }
+        if let Some(staging) = &mut self.staging {
+            // SAFETY: the caller vouches for the position.
+            len = len.min(unsafe { staging.start_block(first, self.bindings) });
         }
         positions.start += len;
         first..first + len
@@ -220,9 +191,8 @@ impl<'a> Worker<'a> {
             let integers = || slice::from_raw_parts_mut(out.cast(), len);
             match kernel[id].definition {
                 Definition::Load { slot, access, guard } => {
-                    if let Some(row) = self.staged_rows.iter().find(|row| row.access == access) {
-                        let column = self.start[self.sizes.last_axis()] % row.columns;
-                        return row.elements.add(column * size);
+                    if let Some(block) = self.staging.as_ref().and_then(|own| own.block(access)) {
+                        return block;
                     }
                     let (walk, guard) =
                         (self.walk(access, len), guard.map(|id| self.block(id, len)));

@@ -91,6 +91,12 @@ impl Chip {
         })
     }
 
+    /// Whether a launch can start while the one before it runs. That hides the gap between them,
+    /// and the driver takes less time to enqueue it.
+    fn overlaps_launches(&self) -> bool {
+        self.info.compute_capability >= Some((9, 0))
+    }
+
     /// Runs `calls` with our context current, and then restores the thread's own context, if any.
     fn call<T>(&self, calls: impl FnOnce(&Driver) -> Result<T, Code>) -> Result<T> {
         let driver = self.driver;

@@ -55,6 +55,17 @@ impl Module {
         })
     }
 
+    /// # Safety
+    /// As for [`Program::launch`], with whatever the attributes of `config` need.
+    #[inline(always)]
+    unsafe fn enqueue(&self, config: &CuLaunchConfig, arguments: &[Argument]) -> Result<()> {
+        let mut pointers = pointers(arguments);
+        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+        self.chip.call(|driver| unsafe {
+            driver.cuLaunchKernelEx(config, self.function, pointers.as_mut_ptr(), ptr::null_mut())
+        })
+    }
+
     /// Lets launches use `bytes` of local memory. Our context must be current. Every launch of one
     /// function asks for the same amount, so concurrent calls don't conflict.
     fn allow_local_bytes(&self, driver: &Driver, bytes: usize) -> Result<(), Code> {
@@ -105,11 +116,24 @@ impl Program for Module {
         group_size: usize,
         arguments: &[Argument],
     ) -> Result<()> {
-        let (config, mut pointers) = (self.config(threads, group_size)?, pointers(arguments));
-        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
-        self.chip.call(|driver| unsafe {
-            driver.cuLaunchKernelEx(&config, self.function, pointers.as_mut_ptr(), ptr::null_mut())
-        })
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.enqueue(&self.config(threads, group_size)?, arguments) }
+    }
+
+    unsafe fn launch_early(
+        &self,
+        threads: usize,
+        group_size: usize,
+        arguments: &[Argument],
+    ) -> Result<()> {
+        let attribute = LaunchAttribute::programmatic_serialization();
+        let config = CuLaunchConfig {
+            attributes: &attribute,
+            attribute_count: self.chip.overlaps_launches().into(),
+            ..self.config(threads, group_size)?
+        };
+        // SAFETY: the caller vouches for the arguments and the kernel.
+        unsafe { self.enqueue(&config, arguments) }
     }
 
     unsafe fn launch_on_tensor_cores(
@@ -119,11 +143,11 @@ impl Program for Module {
         grid: &TensorGrid,
         bindings: &Bindings,
     ) -> Result<()> {
-        let cores = self.chip.info.limits.tensor_cores.expect("a schedule fits its device");
         let mut attributes = SmallVec::<[_; 2]>::new();
         attributes.extend(grid.cluster.map(|groups| LaunchAttribute::cluster_of(groups as u32)));
-        attributes
-            .extend(cores.overlaps_launches.then(LaunchAttribute::programmatic_serialization));
+        attributes.extend(
+            self.chip.overlaps_launches().then(LaunchAttribute::programmatic_serialization),
+        );
         let config = CuLaunchConfig {
             shared_bytes: grid.local_bytes as u32,
             attributes: attributes.as_ptr(),

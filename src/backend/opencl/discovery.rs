@@ -83,21 +83,15 @@ impl Found {
             memory_bytes: memory_bytes.try_into().unwrap_or(usize::MAX),
             limits: Limits {
                 max_arguments: max_arguments.min(Limits::MAX_ARGUMENTS),
-                byte_picoseconds: Limits::PORTABLE.byte_picoseconds,
-                operation_picoseconds: Limits::PORTABLE.operation_picoseconds,
                 max_group_size: self.ask(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
                 local_bytes: local_bytes.min(Limits::CUDA.local_bytes),
                 compute_units: self.ask::<u32>(cl::CL_DEVICE_MAX_COMPUTE_UNITS)? as usize,
                 has_f64: has("cl_khr_fp64"),
                 has_wide_atomics: has("cl_khr_int64_base_atomics"),
-                has_device_fence: false,
                 orders_groups: self.is_nvidias()?,
                 // NVIDIA gives the sum of its L1 caches, which is a small part of the L2.
                 prefetch_bytes: self.ask::<u64>(cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as usize,
-                launch_microseconds: Limits::PORTABLE.launch_microseconds,
-                tensor_cores: None,
-                fuses: true,
-                max_partial_bytes: Limits::PORTABLE.max_partial_bytes,
+                ..Limits::PORTABLE
             },
         })
     }

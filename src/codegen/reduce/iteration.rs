@@ -64,6 +64,7 @@ impl<'a> Iteration<'a> {
             "ADD_KEPT" => {
                 self.preparing_reductions().flat_map(|reduction| self.add_kept(reduction)).collect()
             }
+            "COLUMN" => vec![self.code.column_at(arguments.first()?)],
             "FIND_COLUMN" => self.code.find_column(),
             "LOAD" => {
                 let due = self.plain_loads().filter(|load| load.is_late == (arguments == ["late"]));

@@ -1,6 +1,7 @@
 //! Fills the templates in `reduce/`: the kernel's outline, its states, and the values of its rows.
 
 mod iteration;
+mod tiles;
 
 use super::address::{Address, Position};
 use super::emit::{temporary, type_name};
@@ -61,6 +62,7 @@ impl<'a> ReduceCode<'a> {
             ("HELD", teams.is_held.into()),
             ("SPLIT", teams.is_split.into()),
             ("CHAINED", teams.is_chained.into()),
+            ("TILE_ROWS", teams.tiling.map_or(1, |tiling| tiling.rows)),
         ]
     }
 
@@ -94,6 +96,7 @@ impl<'a> ReduceCode<'a> {
                 .nested(template!("reduce/position.h"), |name, arguments| {
                     self.fill(name, arguments)
                 }),
+            ("BLOCK", [number]) => vec![self.block_of(number)],
             ("FIND_BLOCK", []) => block.split(),
             ("BLOCK_ROW", []) => vec![block.coordinates[self.teams.row_axis].clone()],
             ("DECLARE_ROWS", []) => {
@@ -180,8 +183,11 @@ impl<'a> ReduceCode<'a> {
         );
         let chain = for_scan(self.teams.is_chained, template!("reduce/chain.h"));
         let packets = Some(self.packet_types()).filter(|types| !types.is_empty());
-        Vec::from_iter(reducers.chain(states).chain(levels).chain(chain).chain(packets))
-            .join(&String::new())
+        let tiles = self.tiles_definition();
+        Vec::from_iter(
+            reducers.chain(states).chain(levels).chain(chain).chain(packets).chain(tiles),
+        )
+        .join(&String::new())
     }
 
     /// Declares the packet types through which the compiler knows that neighbouring loads are

@@ -19,6 +19,7 @@
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
+    AWAIT_EARLIER_LAUNCHES;
     LOCAL(u128, scratch, [CELLS / PACK]);
     IN_LOCAL sum_t *const cells = (IN_LOCAL sum_t *)scratch;
     const u32 thread = LOCAL_ID % THREADS, split = (u32)GROUP_ID / (u32)block_count;

@@ -5,6 +5,7 @@
 mod floats;
 mod loops;
 mod reductions;
+mod siblings;
 mod views;
 
 use fastrand::Rng;

@@ -217,7 +217,8 @@ impl MatmulLaunch<'_> {
     unsafe fn run_epilogue(&self, worker: &mut Worker<'_>, tile: &Tile, mut sums: *const u8) {
         for mut positions in tile.runs(self.sizes) {
             while !positions.is_empty() {
-                let block = worker.next_block(&mut positions);
+                // SAFETY: the positions are the tile's.
+                let block = unsafe { worker.next_block(&mut positions) };
                 worker.values[self.program.id.index()] = sums;
                 // SAFETY: the block is within the tile, whose sums are packed.
                 unsafe {

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::super::parallel::{self, Chunks};
 use super::super::run::{Traffic, with_scratch};
+use super::super::staging::{self, Staging};
 use super::super::worker::Worker;
 use super::pairwise::PairwiseSum;
 use super::program::{Pass, Phase, ReduceProgram};
@@ -178,7 +179,9 @@ impl<'a> BoundLaunch<'a> {
             row_count.div_ceil(tiles.row_block) * split_count,
             tiles.units_per_chunk,
             |chunks| {
-                with_scratch(program.scratch_bytes, traffic, |scratch| take(chunks, scratch));
+                let bytes =
+                    program.scratch_bytes + tiles.staging.as_ref().map_or(0, staging::buffer_bytes);
+                with_scratch(bytes, traffic, |scratch| take(chunks, scratch));
             },
         );
     }
@@ -203,7 +206,13 @@ impl<'a> BoundLaunch<'a> {
             (!phase.is_empty()).then(|| worker(phase, &tiles.rows, Traffic::SMALL))
         };
         let of_pass = |(number, Pass { phase, .. }): (usize, &'a Pass)| {
-            (!tiles.is_direct[number]).then(|| worker(phase, &tiles.positions, traffic_of(number)))
+            let buffer = scratch.wrapping_add(program.scratch_bytes);
+            let stage = |own| Box::new(Staging::new(own, &tiles.positions, buffer));
+            (!tiles.is_direct[number]).then(|| {
+                let mut worker = worker(phase, &tiles.positions, traffic_of(number));
+                worker.staging = tiles.staging.as_ref().map(stage);
+                worker
+            })
         };
         let pairwise_sums = |pass: &'a Pass| {
             pass.reductions.iter().map(|reduction| PairwiseSum::new(&reduction.loops)).collect()

@@ -240,7 +240,8 @@ unsafe fn run_phase(
     let mut panels: SmallVec<[_; 4]> =
         given_ids.iter().map(|&(id, _)| (given(id), Filled::default())).collect();
     while !positions.is_empty() {
-        let block = worker.next_block(&mut positions);
+        // SAFETY: the caller vouches for the positions.
+        let block = unsafe { worker.next_block(&mut positions) };
         let indices = index..index + block.len();
         index = indices.end;
         // SAFETY: registers hold a block, and the caller vouches for the rest. Results are set
