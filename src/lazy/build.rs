@@ -12,7 +12,7 @@ use super::value::{Detail, Operation, State, Value};
 use crate::device::Device;
 use crate::error::{Call, Result};
 use crate::ir::{DType, Literal, Op, Precision, Reducer, Shape};
-use crate::tree::{NodeKind, ReducedAxes, View};
+use crate::tree::{Map, NodeKind, ReducedAxes, View};
 
 /// Applies `op` to `operands`, which are on `device` and broadcast to `shape`.
 #[inline(always)]
@@ -50,7 +50,7 @@ pub fn view(call: Call, device: Device, view: View, dtype: DType, operands: Term
 /// An affine view of such a view of a stored array, as one view of that array. A loop that slices off
 /// an element on each turn then makes no chain of views.
 fn flattened(view: &View, operand: &Value) -> Option<(View, Arc<Value>)> {
-    if !operand.is_pending() {
+    if !matches!(view.map, Map::Affine(_)) || !operand.is_pending() {
         return None;
     }
     operand.inspect(|state| {

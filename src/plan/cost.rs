@@ -2,6 +2,7 @@
 //! launch. All times here are in units of the time to move one byte.
 
 use foldhash::HashSet;
+use ndexpr_simd::streaming::CACHE_LINE;
 
 use super::analysis::Analysis;
 use super::draft::DraftSizes;
@@ -14,7 +15,6 @@ use crate::tree::{Map, NodeId, NodeKind};
 pub const LOAD: f64 = 4.0;
 /// The most times slower that a load or store gets by skipping elements.
 const MAX_SCATTER: f64 = 8.0;
-const CACHE_LINE: usize = 64;
 /// Each further copy of a node's work is more code to compile, and takes more arguments. This many
 /// repeated operations count as one launch.
 const OPERATIONS_PER_LAUNCH: f64 = 32.0;

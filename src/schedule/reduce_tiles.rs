@@ -70,8 +70,7 @@ impl ReduceTiles {
         let (positions, rows) =
             (sizes.over(&Vec::from_iter(order)), sizes.over(&Vec::from_iter(kept)));
 
-        let fastest = if is_outer { kernel.kept_rank - 1 } else { sizes.last_axis() };
-        let staging = (Streams::of(kernel, sizes).crosswise_axis(fastest))
+        let staging = (Streams::of(kernel, sizes).crosswise_axis(is_outer))
             .filter(|_| has_one_pass && is_direct == [false])
             .and_then(|_| Tiles::for_cpu(kernel, &positions));
         // How the positions in a row of a staged tile compare with those in a whole line.

@@ -66,9 +66,10 @@ impl<'a> Streams<'a> {
             .is_none_or(|lead| self.reach(lead) <= self.extents.iter().product::<usize>() / 8)
     }
 
-    /// The axis along which some access is contiguous, if that access cuts across the `fastest` axis
-    /// and is read only once, as a transposed array beside a plain one is.
-    pub fn crosswise_axis(&self, fastest: usize) -> Option<usize> {
+    /// The axis along which some access is contiguous, if that access cuts across the axis that the
+    /// reduction follows and is read only once, as a transposed array beside a plain one is.
+    pub fn crosswise_axis(&self, is_outer: bool) -> Option<usize> {
+        let fastest = if is_outer { self.kept_rank } else { self.extents.len() } - 1;
         let is_long = |axis: usize| self.extents[axis] >= MIN_CROSSWISE_EXTENT;
         let crosses = |strides: &&&Strides| {
             strides.axis_strides[fastest].unsigned_abs() > 1

@@ -29,7 +29,7 @@ const MAX_ROWS_ABREAST: usize = 4;
 const FEW_TEAMS: usize = 8;
 const MANY_TEAMS: usize = 32;
 
-const CACHE_LINE: usize = 128;
+const GPU_CACHE_LINE: usize = 128;
 
 const MAX_ITERATION_COST: usize = 2048;
 const MAX_F64_FUNCTION_COST: usize = 48;
@@ -72,9 +72,8 @@ impl<'a> Work<'a> {
             let most = self.most_positions() / (*width * teams.lines);
             teams.unroll = teams.unroll.min(1 << most.max(1).ilog2());
         }
-        let fastest =
-            if draft.teams.is_outer { self.kernel.kept_rank - 1 } else { self.sizes.last_axis() };
-        if let Some(axis) = self.streams.crosswise_axis(fastest).filter(|_| !self.kernel.scans()) {
+        let crosswise = self.streams.crosswise_axis(teams.is_outer);
+        if let Some(axis) = crosswise.filter(|_| !self.kernel.scans()) {
             self.tile(&mut draft, axis);
         }
         draft
@@ -84,7 +83,7 @@ impl<'a> Work<'a> {
     fn tile(&self, Draft { teams, team_size, .. }: &mut Draft, axis: usize) {
         let Self { kernel, sizes, group_size, .. } = self;
         let size = kernel.moved_types().map(DType::size).min().unwrap_or(PACKET_BYTES);
-        let per_cache_line = (CACHE_LINE / size).min(MANY_TEAMS);
+        let per_cache_line = (GPU_CACHE_LINE / size).min(MANY_TEAMS);
         let is_kept = axis < kernel.kept_rank;
         match (teams.is_outer, is_kept) {
             (false, true) => {
