@@ -21,7 +21,7 @@ all=("${updates[@]}" dot asum nrm2 gemv cvectors cgemm zgemm {s,d}gemm:{irregula
 case $1 in
 cuda*)
     save blas "${all[@]}" bf16:{irregular,wide,squares} {f16,split,tf32}:squares unseen epilogue
-    for bench in fused transfers kernels latency growth; do save "$bench"; done
+    for bench in fused short_axes transfers kernels latency growth; do save "$bench"; done
     ;;
 opencl*)
     save blas "${updates[@]}" sgemm:{irregular,wide,squares}
@@ -30,7 +30,7 @@ opencl*)
     ;;
 *)
     save blas "${all[@]}"
-    for bench in fused kernels growth; do save "$bench"; done
+    for bench in fused short_axes kernels growth; do save "$bench"; done
     ;;
 esac
 save views

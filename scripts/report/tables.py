@@ -9,6 +9,7 @@ from results import (
     geometric_mean,
     is_irregular,
     is_square,
+    lines,
     rows,
     whole_programs,
 )
@@ -160,6 +161,17 @@ def views() -> Table:
     return [["View", *headings(subjects, "GB/s")], *body]
 
 
+def short_axes() -> Table:
+    heading = next(own for own in lines("cuda", "short_axes") if own.startswith("|"))
+    lengths = [cell.strip() for cell in heading.split("|")[4:-1]]
+    body = [
+        [NAMES[device], *row[:3], *map(figure, row[3:])]
+        for device in ("cuda", "cpu")
+        for row in rows(device, "short_axes")
+    ]
+    return [["Device", "Reduction", "Axis", "Then", *headings(lengths, "ps")], *body]
+
+
 def programs() -> Table:
     body = [
         [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
@@ -246,6 +258,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "complex-gemm": complex_gemm,
     "fused": fused,
     "views": views,
+    "short-axes": short_axes,
     "programs": programs,
     "programs-by-hand": programs_by_hand,
     "kernels": kernels,

@@ -56,8 +56,8 @@ impl Unrolling {
                 let short = shapes[first].iter().filter(|&&length| length <= MAX_UNROLLED);
                 unrolling.reductions[id] = (reducer.operation(node.dtype).is_some()
                     || reducer == Reducer::Mean
+                    || reducer.returns_index()
                     || reducer == Reducer::Norm && !node.dtype.is_complex())
-                    && !node.dtype.is_half()
                     && shapes[first].count_along(reduced) <= MAX_UNROLLED
                     && short.copied().product::<Int>() <= MAX_NESTED
                     && (is_marked || has_more_work[id] && analysis.count(id) >= MIN_POSITIONS);
@@ -200,7 +200,9 @@ impl Pushdown<'_> {
         Use { index_map, route, .. }: &Use,
     ) -> Action {
         let node = &self.analysis.tree[id];
-        let (first, dtype) = (node.operands()[0], node.dtype);
+        let first = node.operands()[0];
+        // Halves are rounded only at the end.
+        let dtype = Op::Add.working_type(self.analysis.tree[first].dtype);
         let length = self.analysis.shapes[first].count_along(node.reduced_axes()).fixed();
         let (mut terms, mut seconds) = (Vec::new(), Vec::new());
         for index in 0..length {
@@ -213,21 +215,29 @@ impl Pushdown<'_> {
             });
             let route = Route { is_whole: false, ..route.clone() };
             let operands = self.read_operands(id, first, &index_map, &route);
-            terms.push(operands[0]);
-            seconds.extend(operands.get(1));
+            let mut operands = operands.into_iter().map(|step| self.steps.cast(dtype, step));
+            terms.extend(operands.next());
+            seconds.extend(operands.next());
         }
-        Action::Same(match (reducer, reducer.operation(dtype)) {
+        let result = match (reducer, reducer.operation(dtype)) {
             (Reducer::Dot, _) => self.steps.dot(dtype, &terms, &seconds),
             (Reducer::Norm, _) => self.steps.norm(dtype, &terms),
+            (Reducer::ArgMin, _) => self.steps.index_of_best(Op::GreaterEqual, dtype, &terms),
+            (Reducer::ArgMax, _) => self.steps.index_of_best(Op::LessEqual, dtype, &terms),
             (_, Some(op)) => self.steps.pairwise(op, dtype, &terms),
             _ => self.steps.mean(dtype, &terms, seconds[0]),
-        })
+        };
+        Action::Same(self.steps.cast(node.dtype, result))
     }
 }
 
 impl Steps {
     fn apply(&mut self, op: Op, dtype: DType, operands: &[StepId]) -> StepId {
         self.derive(dtype, Action::Apply { op, operands: operands.into() })
+    }
+
+    fn cast(&mut self, dtype: DType, step: StepId) -> StepId {
+        if self[step].dtype == dtype { step } else { self.apply(Op::Cast, dtype, &[step]) }
     }
 
     fn pairwise(&mut self, op: Op, dtype: DType, terms: &[StepId]) -> StepId {
@@ -252,6 +262,26 @@ impl Steps {
         let [sum, norm] = [Op::Add, Op::Hypot].map(|op| self.pairwise(op, dtype, &sizes));
         let has_nan = self.apply(Op::IsNan, DType::Bool, &[sum]);
         self.apply(Op::Select, dtype, &[has_nan, sum, norm])
+    }
+
+    /// The index of the first NaN, or else of the first best term. `no_better` compares a term with the
+    /// best one before it.
+    fn index_of_best(&mut self, no_better: Op, dtype: DType, terms: &[StepId]) -> StepId {
+        let indices = Vec::from_iter((0..terms.len()).map(|index| {
+            let address = AffineExpr::constant(index);
+            self.derive(DType::I64, Action::Index { address, count: Int::ZERO })
+        }));
+        let (mut best, mut best_index) = (terms[0], indices[0]);
+        for (&term, &index) in terms.iter().zip(&indices).skip(1) {
+            let mut stays = self.apply(no_better, DType::Bool, &[term, best]);
+            if dtype.is_float() {
+                let has_nan = self.apply(Op::IsNan, DType::Bool, &[best]);
+                stays = self.apply(Op::Or, DType::Bool, &[stays, has_nan]);
+            }
+            best = self.apply(Op::Select, dtype, &[stays, best, term]);
+            best_index = self.apply(Op::Select, DType::I64, &[stays, best_index, index]);
+        }
+        best_index
     }
 
     /// Where the sum overflows, the terms are divided before they are added.

@@ -143,8 +143,16 @@ impl<'a> Work<'a> {
             team_size = (BUSY_THREADS * teams.lines / rows).min(packets);
         } else if packets <= SHORT_ROW {
             let has_plenty = rows.saturating_mul(packets) >= BUSY_THREADS && !kernel.scans();
-            (teams.lines, teams.unroll, team_size) =
-                (if has_plenty { unroll } else { 1 }, 1, packets);
+            // Where packets are single elements, merging the threads' states takes longer than loading.
+            // So a thread takes several, unless that would scatter the stores of a cheap reduction.
+            let is_stored = !kernel.stores.is_empty();
+            let is_cheap = self.state_bytes() <= size_of::<u64>() && packets > FEW_STEPS;
+            let shares = has_plenty && width == 1 && !(is_stored && is_cheap);
+            teams.unroll = if shares { packets.next_power_of_two().min(unroll) } else { 1 };
+            team_size = packets.div_ceil(teams.unroll);
+            // A thread that stores whole rows would scatter them too, if it took several.
+            let takes_rows = has_plenty && !(is_stored && team_size == 1);
+            teams.lines = if takes_rows { unroll / teams.unroll } else { 1 };
         } else if self.has_several_passes() {
             let holding = packets.div_ceil(*group_size).next_power_of_two();
             // A row that is read again comes from the cache, unless stores have evicted it. That

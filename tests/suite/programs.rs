@@ -9,10 +9,11 @@ use std::env;
 use loops::{PROGRAMS, Program, Turns, checksum};
 use ndexpr::prelude::*;
 
-use crate::support::{Children, MIB, has_f64, on_every_device, passed};
+use crate::support::{Children, MIB, gpus, has_f64, on_every_device, passed};
 
 const SMALL: usize = 0;
 const LARGE: usize = 1;
+const LARGE_ON_A_GPU: usize = 2;
 
 fn programs() -> impl Iterator<Item = &'static Program> {
     PROGRAMS.iter().flat_map(|(_, programs)| *programs)
@@ -42,14 +43,24 @@ fn each_gives_the_cpus_result_with_eval() {
     });
 }
 
-/// Each form runs in a new process, where nothing has been compiled yet.
 #[test]
 fn none_needs_eval_to_stay_small() {
+    compare_with_eval(&[Device::cpu()], &[SMALL, LARGE]);
+}
+
+#[test]
+#[ignore = "needs a GPU with several gigabytes of memory"]
+fn none_needs_eval_to_stay_small_on_a_gpu() {
+    compare_with_eval(&gpus(), &[LARGE_ON_A_GPU]);
+}
+
+/// Each form runs in a new process, where nothing has been compiled yet.
+fn compare_with_eval(devices: &[Device], sizes: &[usize]) {
     let child = || {
-        let (dev, choice) = (Device::cpu(), env::var("PROGRAM").unwrap());
-        let [name, size, has_eval] = Vec::from_iter(choice.split(' ')).try_into().unwrap();
+        let choice = env::var("PROGRAM").unwrap();
+        let [dev, name, size, has_eval] = Vec::from_iter(choice.split(' ')).try_into().unwrap();
         let program = programs().find(|program| program.name == name).unwrap();
-        let size = size.parse().unwrap();
+        let (dev, size) = (dev.parse::<Device>().unwrap(), size.parse().unwrap());
         let run = || dev.measure(|| results(program, size, &dev, has_eval == "true")).1;
         let first = run();
         if size == SMALL {
@@ -60,9 +71,14 @@ fn none_needs_eval_to_stay_small() {
     };
     let Some(children) = Children::running(child) else { return };
     let mut misses = Vec::new();
-    for (Program { name, .. }, size) in programs().flat_map(|own| [(own, SMALL), (own, LARGE)]) {
-        let start = |has_eval| {
-            children.command().env("PROGRAM", format!("{name} {size} {has_eval}")).spawn()
+    let sized = || programs().flat_map(|own| sizes.iter().map(|&size| (own.name, size)));
+    for (dev, (name, size)) in devices.iter().flat_map(|dev| sized().map(move |own| (dev, own))) {
+        let caches = tempfile::tempdir().unwrap();
+        let start = |has_eval: bool| {
+            (children.command())
+                .env("PROGRAM", format!("{dev} {name} {size} {has_eval}"))
+                .env("NDEXPR_CACHE_DIR", caches.path().join(has_eval.to_string()))
+                .spawn()
         };
         let [plain, by_hand] = [false, true].map(start).map(|child| {
             let output = passed(child);
@@ -73,8 +89,9 @@ fn none_needs_eval_to_stay_small() {
         let launches = if size == SMALL { by_hand[0] * 1.3 } else { f64::INFINITY };
         let most = [launches, (by_hand[1] * 1.5).max(by_hand[1] + MIB as f64), by_hand[2] + 3.0];
         if plain.iter().zip(most).any(|(&own, most)| own > most) {
-            misses.push((name, size, plain, by_hand));
+            misses.push((dev, name, size, plain, by_hand));
         }
+        println!("{dev} {name}: {plain:?}, and with eval {by_hand:?}");
     }
     assert_eq!(misses, [], "launches, peak and compiles");
 }

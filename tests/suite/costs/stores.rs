@@ -1,6 +1,7 @@
 //! What a flush stores, and what it leaves in registers.
 
 use ndexpr::Result;
+use ndexpr::half::f16;
 use ndexpr::prelude::*;
 
 use super::{alone_on_every_device, cost};
@@ -138,6 +139,35 @@ fn a_short_norm_between_other_work_stores_no_table() {
         }
         assert_eq!(sums_of_distances(1.0, [0.0, f32::NEG_INFINITY, 0.0])?, f32::INFINITY);
         assert!(sums_of_distances(1.0, [f32::INFINITY, f32::NAN, 0.0])?.is_nan());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_short_argmax_or_sum_of_halves_between_other_work_stores_no_table() {
+    alone_on_every_device(|dev| {
+        let largest_axes = |last: [f32; 3]| {
+            let mut points = Vec::from_iter((0..512).map(|row| [0.0, row as f32, row as f32]));
+            points[511] = last;
+            let points = Array::from_slice(dev, [512, 3], points.as_flattened())?;
+            let apart = points.insert_axis(0) - points.insert_axis(1);
+            let sums = (apart.argmax_axis(-1) * 1000 + apart.argmin_axis(-1)).sum_axis(1);
+            let (_, stats, peak) = cost(dev, || sums.eval());
+            assert!(stats.launches == 1 && peak < 64 << 10, "{peak} {stats:?}");
+            sums.slice(s![0]).item()
+        };
+        // The first of equals wins, and so does the first NaN.
+        assert_eq!(largest_axes([1.0, -1.0, 2.0])?, 510_000 + 2001);
+        assert_eq!(largest_axes([9.0, f32::NAN, f32::NAN])?, 510_000 + 1001);
+
+        // Added as halves, 2048 + 1 + 1 would be 2048.
+        let weights = stored(dev, &[2048.0, 1.0, 1.0].map(f16::from_f32));
+        let ones = Array::<f16>::ones(dev, [512, 3]).eval()?;
+        let table = ones.insert_axis(0) * ones.insert_axis(1) * weights;
+        let largest = table.sum_axis(-1).max_axis(1);
+        let (_, stats, peak) = cost(dev, || largest.eval());
+        assert!(stats.launches == 1 && peak < 64 << 10, "{peak} {stats:?}");
+        assert_all(&largest, f16::from_f32(2050.0));
         Ok(())
     });
 }
