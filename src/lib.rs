@@ -19,6 +19,7 @@ mod ir;
 mod lazy;
 mod ops;
 mod plan;
+mod recorded;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -68,6 +69,7 @@ pub use ndexpr_macros::function;
 /// ```
 pub use ndexpr_macros::kernel;
 pub use ops::{Axes, IntoAxis, IntoIndex, Keep, ViewMut, blas};
+pub use recorded::{Recorded, State, Watched};
 pub use {half, ndarray, num_complex};
 
 /// The names that most programs need.
@@ -85,6 +87,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/guide/mpi.md")]
 #[doc = include_str!("../docs/guide/numpy.md")]
 #[doc = include_str!("../docs/guide/products.md")]
+#[doc = include_str!("../docs/guide/recorded.md")]
 #[doc = include_str!("../docs/guide/reductions.md")]
 #[doc = include_str!("../docs/guide/sharing.md")]
 #[doc = include_str!("../docs/guide/tour.md")]

@@ -9,7 +9,7 @@ use std::any::Any;
 
 use smallvec::SmallVec;
 
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::ir::{Limits, Scalar};
 use crate::schedule::TensorGrid;
 
@@ -17,7 +17,7 @@ use crate::schedule::TensorGrid;
 compile_error!("ndexpr passes numbers to kernels as little-endian bytes");
 
 /// A back end's own name for a block of its memory: an address or a `cl_mem`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Handle(usize);
 
 impl Handle {
@@ -84,7 +84,13 @@ pub trait Backend: Any + Send + Sync {
         bytes: usize,
     ) -> Result<Copying>;
 
-    /// Waits for a copy, and returns an error if it failed.
+    /// Enqueues a copy of the first `bytes` of one block into another.
+    ///
+    /// # Safety
+    /// Both blocks are live and cover `bytes`, which is not zero. `to` has no other user.
+    unsafe fn copy(&self, from: Handle, to: Handle, bytes: usize) -> Result<()>;
+
+    /// Waits for a copy to or from the host, and returns an error if it failed.
     fn finish(&self, _copy: Copying) -> Result<()> {
         self.synchronize()
     }
@@ -132,58 +138,67 @@ pub trait Gpu: Backend {
     fn compile(&'static self, source: &str, name: &str) -> Result<(Box<dyn Program>, Vec<u8>)>;
 
     fn load(&'static self, binary: &[u8], name: &str) -> Result<Box<dyn Program>>;
+
+    /// Whether several threads may compile at once.
+    fn compiles_in_parallel(&self) -> bool;
+
+    /// An empty graph, if the driver has graphs.
+    fn new_graph(&'static self) -> Option<Box<dyn LaunchGraph>> {
+        None
+    }
 }
 
 pub trait Program: Send + Sync {
     /// The most threads in a group of this kernel, which may be below the device's own limit.
     fn max_group_size(&self) -> usize;
 
-    /// Enqueues at least `threads` threads, in groups of `group_size`. After an out-of-memory error,
-    /// nothing has been enqueued.
+    /// Enqueues the launch, or else makes it the next one of `graph`. If memory runs out, or if the
+    /// driver refuses a tensor map or a cluster (`Unsupported`), nothing has been enqueued.
     ///
     /// # Safety
-    /// The arguments match the kernel's parameters, and keep its accesses within live blocks.
+    /// The arguments match the kernel's parameters, and keep its accesses within live blocks. A
+    /// `graph` is from this program's back end, and is dropped before the program.
     unsafe fn launch(
         &self,
-        threads: usize,
-        group_size: usize,
-        arguments: &[Argument],
+        launch: &GpuLaunch<'_>,
+        graph: Option<&mut (dyn LaunchGraph + 'static)>,
     ) -> Result<()>;
+}
 
-    /// Like `launch`, but the kernel may start while the one before it runs.
+pub struct GpuLaunch<'a> {
+    /// The least number of threads.
+    pub threads: usize,
+    pub group_size: usize,
+    pub arguments: &'a [Argument],
+    /// Whether the kernel may start while the one before it runs. It must then await earlier launches
+    /// before it touches memory, and have no `restrict` pointer, whose loads a compiler may move
+    /// ahead of that wait.
+    pub starts_early: bool,
+    /// For a matrix product on CUDA's tensor cores, whose tensor maps point into the bindings.
+    pub tensor: Option<(&'a TensorGrid, &'a Bindings)>,
+}
+
+/// A sequence of launches that the driver enqueues in one call. The same sequence can be given to it
+/// again with other arguments, which is quicker than making a new graph.
+pub trait LaunchGraph: Any + Send {
+    /// Ends the sequence. After any error in giving or ending one, the graph is fit only to be dropped.
+    fn end(&mut self) -> Result<()>;
+
+    /// Enqueues all the launches, or none.
     ///
     /// # Safety
-    /// As for `launch`, and the kernel awaits earlier launches before it touches memory. It has no
-    /// `restrict` pointer, whose loads a compiler may move ahead of that wait.
-    unsafe fn launch_early(
-        &self,
-        threads: usize,
-        group_size: usize,
-        arguments: &[Argument],
-    ) -> Result<()> {
-        // SAFETY: the caller's promise includes this one.
-        unsafe { self.launch(threads, group_size, arguments) }
-    }
+    /// The sequence has ended, and each launch's promise still holds.
+    unsafe fn launch(&mut self) -> Result<()>;
+}
 
-    /// Like `launch`, for a matrix product on the tensor cores, whose tensor maps point into
-    /// `bindings`. If the driver refuses a tensor map or the cluster, the error is `Unsupported`,
-    /// and nothing has been enqueued.
-    ///
-    /// # Safety
-    /// As for `launch_early`.
-    unsafe fn launch_on_tensor_cores(
-        &self,
-        _sizes: [usize; 2],
-        _arguments: &[Argument],
-        _grid: &TensorGrid,
-        _bindings: &Bindings,
-    ) -> Result<()> {
-        Err(error!(Unsupported, "only CUDA reaches the tensor cores"))
+impl<'a> GpuLaunch<'a> {
+    pub fn new(threads: usize, group_size: usize, arguments: &'a [Argument]) -> Self {
+        Self { threads, group_size, arguments, starts_early: false, tensor: None }
     }
 }
 
 /// A kernel argument, as the low `bytes` of `bits`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Argument {
     bits: u64,
     bytes: usize,

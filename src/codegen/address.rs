@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::emit::temporary;
 use super::parameter::{Divided, Size};
-use crate::ir::{Access, AccessId, Kernel, StrideClass};
+use crate::ir::{Access, AccessId, Kernel, StrideClass, ValueId};
 
 /// A position, as C expressions that are in scope.
 #[derive(Clone)]
@@ -91,6 +91,11 @@ impl<'a> Address<'a> {
 
     /// The C for the address at `position`, as an `index_t`.
     pub fn emit(self, position: &Position) -> String {
+        self.emit_with(position, |id| temporary(id).to_string())
+    }
+
+    /// Like [`emit`](Self::emit), where `value_of` gives the C for each term.
+    pub fn emit_with(self, position: &Position, value_of: impl Fn(ValueId) -> String) -> String {
         let Access::Strided { axes, terms } = self.access else {
             return position.row_major.clone();
         };
@@ -104,8 +109,7 @@ impl<'a> Address<'a> {
             }
         }
         for (term, &id) in terms.iter().enumerate() {
-            sum +=
-                &format!(" + (index_t){} * {}", temporary(id), Size::TermStride { access, term });
+            sum += &format!(" + (index_t){} * {}", value_of(id), Size::TermStride { access, term });
         }
         sum
     }

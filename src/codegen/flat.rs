@@ -59,7 +59,7 @@ impl<'a> Lanes<'a> {
         self.mapper
             .outputs()
             .map(result)
-            .chain(self.mapper.declare_guards(&self.width.to_string()))
+            .chain(self.mapper.declare_placing(&self.width.to_string()))
             .collect()
     }
 

@@ -152,10 +152,13 @@ impl<'a> Mapper<'a> {
         values.map(define).collect()
     }
 
-    /// Declares where the lanes keep the guards of their stores.
-    pub fn declare_guards(&self, width: &str) -> Vec<String> {
+    /// Declares where the lanes keep the guards of their stores, and the terms of their addresses.
+    pub fn declare_placing(&self, width: &str) -> Vec<String> {
         let guarded = self.stores().filter(|(_, store)| store.guard.is_some());
-        guarded.map(|(output, _)| format!("bool {output}_guards[{width}];")).collect()
+        let terms = self.kernel.store_terms().into_iter();
+        (guarded.map(|(output, _)| format!("bool {output}_guards[{width}];")))
+            .chain(terms.map(|id| format!("i64 {};", kept_term(id, width))))
+            .collect()
     }
 
     /// Sets this lane of each output's packet, once every value is computed. `which` is a
@@ -166,6 +169,8 @@ impl<'a> Mapper<'a> {
             lines.push(format!("{output}_lanes{which}.lane[{lane}] = {};", temporary(value)));
             lines.extend(guard.map(|id| format!("{output}_guards[{lane}] = {};", temporary(id))));
         }
+        let terms = self.kernel.store_terms().into_iter();
+        lines.extend(terms.map(|id| format!("{} = {};", kept_term(id, lane), temporary(id))));
         lines
     }
 
@@ -177,7 +182,8 @@ impl<'a> Mapper<'a> {
         which: &str,
         lane: &str,
     ) -> Vec<String> {
-        let address = Address::of(self.kernel, access).emit(position);
+        let address =
+            Address::of(self.kernel, access).emit_with(position, |id| kept_term(id, lane));
         let emit = |(output, store): (_, Store)| {
             let guard = store.guard.map(|_| format!("if ({output}_guards[{lane}]) "));
             let guard = guard.unwrap_or_default();
@@ -185,4 +191,8 @@ impl<'a> Mapper<'a> {
         };
         self.stores().filter(|(_, store)| store.access == access).map(emit).collect()
     }
+}
+
+fn kept_term(id: ValueId, lane: &str) -> String {
+    format!("{}_lanes[{lane}]", temporary(id))
 }

@@ -35,7 +35,7 @@ pub fn fill(mapper: &Mapper<'_>, tiles: &Tiles, name: &str, arguments: &[&str]) 
             .collect(),
         ("RESULTS", [width]) => (mapper.outputs())
             .map(|(output, dtype)| format!("LANES({}, {width}) {output}_lanes;", type_name(dtype)))
-            .chain(mapper.declare_guards(width))
+            .chain(mapper.declare_placing(width))
             .collect(),
         ("COMPUTE", [row, column, cell, lane]) => {
             let from_stage = |_, address: Address<'_>| {

@@ -1,14 +1,14 @@
 //! A device that passes its work on to a real one, and fails where a test tells it to.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::{Device, Engine};
-use crate::backend::{Argument, Backend, Bindings, Copying, Gpu, Handle, Info, Program};
+use crate::backend::{Backend, Copying, Gpu, GpuLaunch, Handle, Info, LaunchGraph, Program};
 use crate::error::{Error, ErrorKind, Result};
-use crate::schedule::TensorGrid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -43,6 +43,8 @@ pub struct Flaky {
 }
 
 struct FlakyProgram(&'static Flaky, Arc<dyn Program>);
+
+struct FlakyGraph(&'static Flaky, Box<dyn LaunchGraph>);
 
 impl Flaky {
     pub fn over(real: Device) -> &'static Self {
@@ -135,6 +137,12 @@ impl Backend for Flaky {
         unsafe { self.real.backend().start_download(block, offset, to, bytes) }
     }
 
+    unsafe fn copy(&self, from: Handle, to: Handle, bytes: usize) -> Result<()> {
+        self.admit(Request::Copy)?;
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.real.backend().copy(from, to, bytes) }
+    }
+
     fn finish(&self, copy: Copying) -> Result<()> {
         self.real.backend().finish(copy)
     }
@@ -163,6 +171,14 @@ impl Gpu for Flaky {
         }
         Ok(Box::new(FlakyProgram(self, Arc::clone(&programs[binary]))))
     }
+
+    fn compiles_in_parallel(&self) -> bool {
+        self.gpu().compiles_in_parallel()
+    }
+
+    fn new_graph(&'static self) -> Option<Box<dyn LaunchGraph>> {
+        Some(Box::new(FlakyGraph(self, self.gpu().new_graph()?)))
+    }
 }
 
 impl Program for FlakyProgram {
@@ -172,28 +188,31 @@ impl Program for FlakyProgram {
 
     unsafe fn launch(
         &self,
-        threads: usize,
-        group_size: usize,
-        arguments: &[Argument],
+        launch: &GpuLaunch<'_>,
+        graph: Option<&mut (dyn LaunchGraph + 'static)>,
     ) -> Result<()> {
-        assert!(group_size <= self.max_group_size());
-        self.0.admit(Request::Launch)?;
-        // SAFETY: the caller's promise is passed on.
-        unsafe { self.1.launch(threads, group_size, arguments) }
-    }
-
-    unsafe fn launch_on_tensor_cores(
-        &self,
-        sizes: [usize; 2],
-        arguments: &[Argument],
-        grid: &TensorGrid,
-        bindings: &Bindings,
-    ) -> Result<()> {
-        if grid.cluster.is_some() || !grid.tensor_maps.is_empty() {
+        assert!(launch.group_size <= self.max_group_size());
+        if let Some((grid, _)) = launch.tensor
+            && (grid.cluster.is_some() || !grid.tensor_maps.is_empty())
+        {
             self.0.admit(Request::Warpgroups)?;
         }
         self.0.admit(Request::Launch)?;
+        let graph = graph.and_then(|own| (own as &mut dyn Any).downcast_mut::<FlakyGraph>());
         // SAFETY: the caller's promise is passed on.
-        unsafe { self.1.launch_on_tensor_cores(sizes, arguments, grid, bindings) }
+        unsafe { self.1.launch(launch, graph.map(|own| &mut *own.1)) }
+    }
+}
+
+impl LaunchGraph for FlakyGraph {
+    fn end(&mut self) -> Result<()> {
+        self.0.admit(Request::Launch)?;
+        self.1.end()
+    }
+
+    unsafe fn launch(&mut self) -> Result<()> {
+        self.0.admit(Request::Launch)?;
+        // SAFETY: the caller's promise is passed on.
+        unsafe { self.1.launch() }
     }
 }

@@ -9,7 +9,7 @@ use super::Engine;
 use super::compile::load_or_compile;
 use crate::backend::cuda::{Chip, nvrtc};
 use crate::backend::opencl::OpenCl;
-use crate::backend::{Backend, Gpu};
+use crate::backend::{Backend, Gpu, GpuLaunch};
 use crate::codegen::{self, Target};
 use crate::error::{ErrorKind, Result, error};
 use crate::ir::{DType, Limits, Scalar};
@@ -69,7 +69,7 @@ fn probe(gpu: &'static dyn Gpu, target: Target) -> Result<(Engine, Limits)> {
     // SAFETY: the arguments are the kernel's, and the block holds one word and is ours alone.
     unsafe {
         let outcome = program
-            .launch(1, 1, &arguments)
+            .launch(&GpuLaunch::new(1, 1, &arguments), None)
             .and_then(|()| gpu.download(block, 0, word.as_mut_ptr(), word.len()));
         gpu.release(block, word.len());
         outcome?;

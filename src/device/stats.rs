@@ -10,6 +10,8 @@ use super::Device;
 pub struct Stats {
     /// Kernels run.
     pub launches: u64,
+    /// CUDA graphs launched. Each runs many of those kernels, in one call by the host.
+    pub graphs: u64,
     /// Kernels compiled, or on the CPU translated to loops. One found in a cache doesn't count.
     pub compiles: u64,
     /// Plans made. One found in the cache doesn't count.
@@ -20,8 +22,8 @@ pub struct Stats {
     /// Blocks of new memory. One taken from the pool doesn't count.
     pub allocations: u64,
     /// Bytes copied to or from the host. Also counts the copy that a write makes of a shared array
-    /// or an overlapping operand, and that a user's kernel makes of an output it can't write in
-    /// place.
+    /// or an overlapping operand, and that a user's kernel or a [`Recorded`](crate::Recorded)
+    /// function makes of an array that it can't write in place.
     pub bytes_copied: u64,
 }
 
@@ -48,6 +50,7 @@ impl Device {
         let after = self.count(|stats| *stats);
         let stats = Stats {
             launches: after.launches - before.launches,
+            graphs: after.graphs - before.graphs,
             compiles: after.compiles - before.compiles,
             plans: after.plans - before.plans,
             waits: after.waits - before.waits,

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Cache;
 use crate::backend::cpu::{CpuProgram, MatmulProgram, ReduceProgram};
-use crate::backend::{Argument, Bindings, Handle, Program};
+use crate::backend::{Argument, Bindings, GpuLaunch, Handle, LaunchGraph, Program};
 use crate::codegen;
 use crate::device::{Compiled, Device, Engine, Executable, Origin};
 use crate::error::{Error, Result, error};
@@ -149,12 +149,6 @@ impl Dispatch {
         }
     }
 
-    /// Whether a failed launch leaves the outputs of `kernel`, this dispatch's kernel, untouched. A
-    /// reduction stores its element-wise outputs before a second launch merges its splits.
-    pub fn stores_last(&self, kernel: &Kernel) -> bool {
-        self.launch_count() == 1 || kernel.scans() || !kernel.has_reduction()
-    }
-
     /// Compiles the programs if need be. Returns the dispatch to launch: this one or its
     /// substitute.
     #[inline]
@@ -181,8 +175,14 @@ impl Dispatch {
         Ok(self)
     }
 
+    /// Each program that has yet to be compiled, with its index.
+    pub(super) fn uncompiled(&self) -> impl Iterator<Item = (usize, &Arc<Executable>)> {
+        let executables = self.programs.iter().map(|(executable, _)| executable).enumerate();
+        executables.filter(|(_, executable)| executable.compiled().is_none())
+    }
+
     #[cold]
-    fn compile(&self, device: Device, kernel: &Kernel, index: usize) -> Result<()> {
+    pub(super) fn compile(&self, device: Device, kernel: &Kernel, index: usize) -> Result<()> {
         let (executable, _) = &self.programs[index];
         if let (Engine::Gpu(gpu, target), LaunchConfig::Gpu(schedules)) =
             (device.engine(), &self.config)
@@ -208,7 +208,8 @@ impl Dispatch {
         })
     }
 
-    /// Enqueues the driver's launches, after the first `enqueued`, and counts them there.
+    /// Enqueues the driver's launches after the first `enqueued`, or gives them to `graph`, and
+    /// counts them in `enqueued`.
     ///
     /// # Safety
     /// This dispatch was made for `launch`, and the bindings fill the kernel's slots with live
@@ -219,6 +220,7 @@ impl Dispatch {
         Launch { sizes, .. }: &Launch,
         bindings: &Bindings,
         enqueued: &mut usize,
+        mut graph: Option<&mut (dyn LaunchGraph + 'static)>,
     ) -> Result<()> {
         let mut skipped = *enqueued;
         for (index, (executable, size_arguments)) in self.programs.iter().enumerate() {
@@ -242,6 +244,7 @@ impl Dispatch {
                             bindings,
                             skipped,
                             enqueued,
+                            graph.as_deref_mut(),
                         )?;
                         skipped = skipped.saturating_sub(schedules[index].1.threads.len());
                     }
@@ -263,8 +266,9 @@ unsafe fn enqueue(
     bindings: &Bindings,
     skipped: usize,
     enqueued: &mut usize,
+    mut graph: Option<&mut (dyn LaunchGraph + 'static)>,
 ) -> Result<()> {
-    let mut arguments = SmallVec::<[Argument; 16]>::new();
+    let mut arguments = SmallVec::<[Argument; 32]>::new();
     bindings.outputs.iter().for_each(|&block| arguments.push(block.into()));
     bindings.inputs.iter().for_each(|&block| arguments.push(block.into()));
     bindings.numbers.iter().for_each(|&number| arguments.push(number.into()));
@@ -278,19 +282,13 @@ unsafe fn enqueue(
         arguments.truncate(fixed);
         arguments
             .extend(schedule.is_relaunched().then(|| Scalar { dtype: DType::U32, bits }.into()));
+        let launch = GpuLaunch {
+            starts_early: true,
+            tensor: grid.tensor.as_ref().map(|own| (own, bindings)),
+            ..GpuLaunch::new(threads, schedule.group_size, &arguments)
+        };
         // SAFETY: there is one argument for each parameter, of its type, and the template keeps
         // within the launch's sizes.
-        unsafe {
-            match &grid.tensor {
-                None => program.launch_early(threads, schedule.group_size, &arguments),
-                Some(grid) => program.launch_on_tensor_cores(
-                    [threads, schedule.group_size],
-                    &arguments,
-                    grid,
-                    bindings,
-                ),
-            }
-        }
-        .map(|()| *enqueued += 1)
+        unsafe { program.launch(&launch, graph.as_deref_mut()) }.map(|()| *enqueued += 1)
     })
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, Once};
 
+use super::compile::compile_together;
 use super::dispatch::{Basis, Dispatch};
 use super::{Cache, describe_plan};
 use crate::device::{Buffer, Device};
 use crate::ir::Scalar;
-use crate::plan::{self, Generic, Plan, Reason, Request, Structure};
+use crate::plan::{self, Generic, Launch, Plan, Reason, Request, Structure};
 use crate::tree::NodeMap;
 
 /// A request, with the numbers and buffers that fill its slots. The planner sees only the request,
@@ -23,7 +24,8 @@ pub struct Job {
 /// A plan, and how the device runs each of its launches.
 pub struct ReadyPlan {
     pub plan: Plan,
-    pub dispatches: Vec<Dispatch>,
+    dispatches: Vec<Dispatch>,
+    compiling: Once,
 }
 
 /// The plans of one structure, the most recently used first. Each serves other sizes.
@@ -103,6 +105,22 @@ impl ReadyPlan {
     pub fn new(device: Device, plan: Plan, basis: Basis) -> Self {
         let dispatch = |launch| Dispatch::new(device, launch, basis);
         let dispatches = plan.launches.iter().map(dispatch).collect();
-        Self { plan, dispatches }
+        Self { plan, dispatches, compiling: Once::new() }
+    }
+
+    #[inline(always)]
+    pub fn launches(&self) -> impl Iterator<Item = (&Launch, &Dispatch)> {
+        self.plan.launches.iter().zip(&self.dispatches)
+    }
+
+    #[inline(always)]
+    pub fn launch(&self, index: usize) -> (&Launch, &Dispatch) {
+        (&self.plan.launches[index], &self.dispatches[index])
+    }
+
+    /// As [`compile_together`], the first time that it is called.
+    #[inline(always)]
+    pub(super) fn compile(&self, device: Device) {
+        self.compiling.call_once_force(|_| compile_together(device, self.launches()));
     }
 }

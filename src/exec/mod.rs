@@ -1,10 +1,13 @@
 //! Runs plans on a device. It works on buffers, and knows nothing of the values that hold them.
 
 mod cache;
+mod compile;
 mod describe;
 mod dispatch;
 mod fault_buffer;
 mod job;
+mod launcher;
+mod replay;
 mod run;
 
 pub use cache::Cache;
@@ -13,4 +16,5 @@ pub use describe::{describe_plan, describe_tree};
 pub use dispatch::Basis;
 pub use fault_buffer::FaultBuffer;
 pub use job::{Job, ReadyPlan};
+pub use replay::{Recorder, Recording, Replay, UserStep};
 pub use run::{BadIndex, Execution};

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::dispatch::Dispatch;
 use super::fault_buffer::FaultBuffer;
 use super::job::{Job, ReadyPlan};
+use super::launcher::Launcher;
 use crate::backend::Bindings;
 use crate::device::{Buffer, Device, Headroom};
-use crate::error::{ErrorKind, Result};
-use crate::ir::{DType, Id, Limits};
+use crate::error::Result;
+use crate::ir::{DType, Id};
 use crate::plan::{BufferRef, Home, Launch};
 use crate::tree::NodeId;
 
@@ -20,17 +20,13 @@ use crate::tree::NodeId;
 /// and allocating therefore comes before the first launch. If the driver then refuses a launch, the
 /// execution can carry on from that launch later.
 pub struct Execution {
-    device: Device,
-    headroom: Headroom,
+    launcher: Launcher,
     blocks: SmallVec<[Arc<Buffer>; 2]>,
-    /// For the partial results of splits, with its size.
-    scratch: Option<(Buffer, usize)>,
     fault: Option<FaultBuffer>,
     /// The buffer shared by all results that have no elements.
     empty: Option<Arc<Buffer>>,
-    /// How many of the plan's launches are done, and how many of the driver's for the next one.
+    /// How many of the plan's launches are done.
     done: usize,
-    enqueued: usize,
     has_overwritten: bool,
 }
 
@@ -41,32 +37,30 @@ impl Execution {
     /// Compiles and allocates. It changes no input.
     #[inline(always)]
     pub fn new(device: Device, ready: &ReadyPlan, headroom: Headroom) -> Result<Self> {
-        let plan = &ready.plan;
-        let mut execution = Self {
-            device,
-            headroom,
-            blocks: SmallVec::new(),
-            scratch: None,
-            fault: plan.checks_indices().then(|| FaultBuffer::new(device, headroom)).transpose()?,
-            empty: None,
-            done: 0,
-            enqueued: 0,
-            has_overwritten: false,
-        };
+        let allocate = |dtype, count| device.allocate(dtype, count, headroom).map(Arc::new);
+        let mut execution = Self::with_buffers(Launcher::new(device, headroom), ready, allocate)?;
+        if ready.plan.checks_indices() {
+            execution.fault = Some(FaultBuffer::new(device, headroom)?);
+        }
+        ready.compile(device);
+        ready.launches().try_for_each(|(launch, own)| execution.launcher.prepare(launch, own))?;
+        Ok(execution)
+    }
+
+    #[inline(always)]
+    pub(super) fn with_buffers(
+        launcher: Launcher,
+        ReadyPlan { plan, .. }: &ReadyPlan,
+        mut allocate: impl FnMut(DType, usize) -> Result<Arc<Buffer>>,
+    ) -> Result<Self> {
+        let (blocks, fault, empty) = Default::default();
+        let mut execution =
+            Self { launcher, blocks, fault, empty, done: 0, has_overwritten: false };
         for block in plan.memory.blocks.iter() {
-            execution.blocks.push(Arc::new(device.allocate(block.dtype, block.count, headroom)?));
+            execution.blocks.push(allocate(block.dtype, block.count)?);
         }
         if plan.results.iter().any(|result| result.buffer.is_none()) {
-            execution.empty = Some(Arc::new(device.allocate(DType::U8, 0, headroom)?));
-        }
-        for (launch, dispatch) in plan.launches.iter().zip(&ready.dispatches) {
-            let dispatch = dispatch.prepare(device, launch)?;
-            // A matmul can do without.
-            if let Some(bytes) =
-                dispatch.partial_bytes().filter(|_| launch.kernel.matmul().is_none())
-            {
-                execution.reserve_scratch(bytes)?;
-            }
+            execution.empty = Some(allocate(DType::U8, 0)?);
         }
         Ok(execution)
     }
@@ -75,18 +69,20 @@ impl Execution {
     /// plan overwrites no input.
     #[inline(always)]
     pub fn run(&mut self, job: &Job, ready: &ReadyPlan) -> Result<Option<BadIndex>> {
-        while let Some(launch) = ready.plan.launches.get(self.done) {
-            let dispatch = ready.dispatches[self.done].prepare(self.device, launch)?;
+        for (launch, dispatch) in ready.launches().skip(self.done) {
             let mut bindings = Bindings::default();
             self.bind(&mut bindings, job, ready, launch);
-            let outcome = self.enqueue(launch, dispatch, &mut bindings);
-            let has_stored =
-                outcome.is_ok() || self.enqueued > 0 && !dispatch.stores_last(&launch.kernel);
-            if has_stored && ready.plan.memory.first_overwrite == Some(self.done) {
-                (self.has_overwritten, self.headroom) = (true, Headroom::UseAll);
+            // SAFETY: the plan ties each slot to a buffer of the right type and size, which the job
+            // or this execution keeps alive. An output is new or donated, and the plan has made sure
+            // that no position loads what another one stores.
+            let outcome = unsafe { self.launcher.enqueue(launch, dispatch, &mut bindings) };
+            if ready.plan.memory.first_overwrite == Some(self.done)
+                && (outcome.is_ok() || self.launcher.has_stored(launch))
+            {
+                (self.has_overwritten, self.launcher.headroom) = (true, Headroom::UseAll);
             }
             outcome?;
-            (self.done, self.enqueued) = (self.done + 1, 0);
+            self.done += 1;
         }
         let fault = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
         Ok(fault.map(|(tag, bits)| BadIndex(NodeId::at(tag), bits)))
@@ -104,56 +100,6 @@ impl Execution {
         Arc::clone(buffer.or(self.empty.as_ref()).expect("it was allocated before any launch"))
     }
 
-    /// Enqueues a launch. A matmul falls back to another kernel if there is no memory for its
-    /// scratch buffer, or if the driver refuses it.
-    fn enqueue(
-        &mut self,
-        launch: &Launch,
-        dispatch: &Dispatch,
-        bindings: &mut Bindings,
-    ) -> Result<()> {
-        let (device, is_matmul) = (self.device, || launch.kernel.matmul().is_some());
-        if dispatch.launch_count() > 1 && is_matmul() {
-            // It stores only in its last launch, so it starts again.
-            self.enqueued = 0;
-        }
-        match dispatch.partial_bytes().map(|bytes| self.reserve_scratch(bytes)) {
-            Some(Err(cause)) if self.headroom == Headroom::UseAll && is_matmul() => {
-                let frugal = dispatch
-                    .within(device, launch, |own| Some(own.without_scratch()))
-                    .ok_or(cause)?;
-                self.enqueued = 0;
-                return self.enqueue(launch, frugal.prepare(device, launch)?, bindings);
-            }
-            outcome => outcome.transpose()?,
-        };
-        bindings.partials = self.scratch.as_ref().map(|(buffer, _)| buffer.block);
-        // SAFETY: the plan ties each slot to a buffer of the right type and size, which the job or
-        // this execution keeps alive. An output is new or donated, and the plan has made sure that
-        // no position loads what another one stores.
-        let start = || unsafe { dispatch.launch(launch, bindings, &mut self.enqueued) };
-        match device.with_idle_memory(start) {
-            Err(refusal) if refusal.kind() == ErrorKind::Unsupported && is_matmul() => {
-                let substitute =
-                    dispatch.fall_back(device, launch, refusal, Limits::without_warpgroups)?;
-                self.enqueued = 0;
-                return self.enqueue(launch, substitute, bindings);
-            }
-            outcome => outcome?,
-        }
-        device.count(|stats| stats.launches += dispatch.launch_count());
-        tracing::trace!(target: "ndexpr::launch", %device, count = launch.sizes.count, "launched a kernel");
-        Ok(())
-    }
-
-    fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
-        if self.scratch.as_ref().is_none_or(|&(_, own)| own < bytes) {
-            self.scratch = None;
-            self.scratch = Some((self.device.allocate(DType::U8, bytes, self.headroom)?, bytes));
-        }
-        Ok(())
-    }
-
     #[inline(always)]
     fn bind(&self, bindings: &mut Bindings, job: &Job, ready: &ReadyPlan, launch: &Launch) {
         let block = |buffer| self.buffer(job, ready, buffer).block;
@@ -165,7 +111,12 @@ impl Execution {
     }
 
     #[inline(always)]
-    fn buffer<'a>(&'a self, job: &'a Job, ready: &ReadyPlan, buffer: BufferRef) -> &'a Arc<Buffer> {
+    pub(super) fn buffer<'a>(
+        &'a self,
+        job: &'a Job,
+        ready: &ReadyPlan,
+        buffer: BufferRef,
+    ) -> &'a Arc<Buffer> {
         match ready.plan.memory.home(buffer) {
             Home::Input(slot) => &job.inputs[slot],
             Home::Block(block) => &self.blocks[block.index()],

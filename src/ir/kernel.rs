@@ -142,8 +142,8 @@ pub struct Kernel {
     pub row_stores: Vec<Store>,
 }
 
-/// Writes a value at an address, which has no terms. Only a kernel with no reduction and no matmul
-/// may have a guard, or several addresses among its `stores`.
+/// Writes a value at an address. Only a kernel with no reduction and no matmul may have a guard, terms
+/// in the address, or several addresses among its `stores`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Store {
     pub value: ValueId,
@@ -251,6 +251,15 @@ impl Kernel {
     /// The accesses of all the stores, each once.
     pub fn store_accesses(&self) -> Vec<AccessId> {
         let mut all = Vec::from_iter(self.stores.iter().chain(&self.row_stores).map(|s| s.access));
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// The terms of all the stores' addresses, each once.
+    pub fn store_terms(&self) -> Vec<ValueId> {
+        let terms = self.stores.iter().flat_map(|store| self.accesses[store.access].terms());
+        let mut all = Vec::from_iter(terms.copied());
         all.sort_unstable();
         all.dedup();
         all

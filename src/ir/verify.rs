@@ -44,6 +44,8 @@ impl Kernel {
         let is_usual = |store: &Store| store.access == self.stores[0].access;
         ensure!(is_elementwise || self.stores.iter().all(is_usual), "it stores at two addresses");
         let mut stores = self.stores.iter().chain(&self.row_stores);
+        let is_affine = |store: &Store| self.accesses[store.access].terms().is_empty();
+        ensure!(is_elementwise || stores.clone().all(is_affine), "a store's address is not affine");
         ensure!(is_elementwise || stores.all(|store| store.guard.is_none()), "it guards a store");
         Ok(())
     }
@@ -51,9 +53,7 @@ impl Kernel {
     fn verify_store(&self, &Store { value, access, guard }: &Store) -> Verdict {
         ensure!(self.values.has(value), "it stores an undefined value");
         ensure!(guard.is_none_or(|id| self[id].dtype == DType::Bool), "a guard is not a bool");
-        self.verify_access(access, self.rank)?;
-        ensure!(self.accesses[access].terms().is_empty(), "a store's address is not affine");
-        Ok(())
+        self.verify_access(access, self.rank)
     }
 
     fn verify_access(&self, access: AccessId, rank: usize) -> Verdict {

@@ -1,4 +1,4 @@
-//! Makes pending values, and records them in the trace.
+//! Makes pending values, and enters them in the trace.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ pub fn apply(
     shape: Shape,
     operands: Terms,
 ) -> Arc<Value> {
-    record(
+    traced(
         call,
         device,
         dtype,
@@ -44,7 +44,7 @@ pub fn view(call: Call, device: Device, view: View, dtype: DType, operands: Term
             return viewed(call, whole, &[&stored]);
         }
     }
-    record(call, device, dtype, view.shape.clone(), Operation::of_view(view, operands))
+    traced(call, device, dtype, view.shape.clone(), Operation::of_view(view, operands))
 }
 
 /// An affine view of such a view of a stored array, as one view of that array. A loop that slices off
@@ -88,7 +88,7 @@ fn join_halves(axis: i128, parts: &[&Arc<Value>]) -> Result<(Shape, Operation)> 
     let joined = |half: &[&Arc<Value>]| match *half {
         [only] => Ok(Arc::clone(only)),
         _ => join_halves(axis, half)
-            .map(|(shape, own)| unrecorded(half[0].device, half[0].dtype, shape, own)),
+            .map(|(shape, own)| untraced(half[0].device, half[0].dtype, shape, own)),
     };
     let (first, second) = parts.split_at(parts.len().div_ceil(2));
     let (first, second) = (joined(first)?, joined(second)?);
@@ -108,7 +108,7 @@ pub fn reduce(
 ) -> Arc<Value> {
     let operation =
         Operation { kind: NodeKind::Reduce(reducer), detail: Detail::Axes(axes), operands };
-    record(call, device, dtype, axes.remove_from(shape), operation)
+    traced(call, device, dtype, axes.remove_from(shape), operation)
 }
 
 /// The matrix product of `operands`, which has `shape`. No operand is empty, nor is the result.
@@ -124,7 +124,7 @@ pub fn matmul(
         detail: Detail::None,
         operands: Terms::of(&operands),
     };
-    record(call, device, dtype, shape, operation)
+    traced(call, device, dtype, shape, operation)
 }
 
 /// A scan along one axis, which is longer than 1.
@@ -134,7 +134,7 @@ pub fn scan(call: Call, reducer: Reducer, axis: ReducedAxes, operand: &Arc<Value
         detail: Detail::Axes(axis),
         operands: Terms::of(&[operand]),
     };
-    record(call, operand.device, operand.dtype, operand.shape.clone(), operation)
+    traced(call, operand.device, operand.dtype, operand.shape.clone(), operation)
 }
 
 impl Operation {
@@ -146,7 +146,7 @@ impl Operation {
 /// Makes a pending value. It runs earlier work if the trace finds that some is due, but never fails:
 /// what can't be evaluated stays pending, and whoever needs it gets the error, if there still is one.
 #[inline]
-pub(super) fn record(
+pub(super) fn traced(
     call: Call,
     device: Device,
     dtype: DType,
@@ -167,7 +167,7 @@ fn enter(
     operation: Operation,
 ) -> Arc<Value> {
     let summary = Summary::of(call, &operation, dtype);
-    let mut value = unrecorded(device, dtype, shape, operation);
+    let mut value = untraced(device, dtype, shape, operation);
     let Pushed { is_due, has_received } =
         trace::with_own(device, |trace| trace.push(&mut value, summary, parts)).unwrap_or_default();
     if has_received {
@@ -181,7 +181,7 @@ fn enter(
 
 /// A pending value that no trace knows. Only a flush of its readers, or its holder, evaluates it.
 #[inline(always)]
-pub(super) fn unrecorded(
+pub(super) fn untraced(
     device: Device,
     dtype: DType,
     shape: Shape,
@@ -189,7 +189,8 @@ pub(super) fn unrecorded(
 ) -> Arc<Value> {
     let may_fail = operation.may_fail();
     let known = KnownIndices::after(&operation, dtype, shape.count());
+    let recorder = operation.values().find_map(|operand| operand.recorder.clone());
     let mut value = Value::new(device, dtype, shape, State::Pending(operation));
-    (value.may_fail, value.known) = (may_fail.into(), known);
+    (value.may_fail, value.known, value.recorder) = (may_fail.into(), known, recorder);
     Arc::new(value)
 }

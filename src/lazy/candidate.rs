@@ -36,7 +36,7 @@ impl Candidate {
             plan::plan(&graph.job.request, device.limits()),
             Basis::Choice(choice),
         );
-        for (launch, dispatch) in ready.plan.launches.iter().zip(&ready.dispatches) {
+        for (launch, dispatch) in ready.launches() {
             dispatch.prepare(device, launch)?;
         }
         Ok(Self { request: graph.job.request.clone(), ready: Arc::new(ready) })

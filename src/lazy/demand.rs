@@ -116,6 +116,14 @@ impl<'a> Demand<'a> {
                 }
                 let ready = graph.job.plan(self.device);
                 let plan = &ready.plan;
+                if graph.has_placeholders
+                    && let Some(constants) = graph.constant_results(plan)
+                {
+                    graph.clear();
+                    Demand { flush: self.flush, ..Demand::of(&Vec::from_iter(&constants)) }
+                        .attempt(headroom, &mut Searches::default())?;
+                    continue;
+                }
                 if mem::take(&mut searches.pinning)
                     && let Some(most) = self.values_to_search(plan)
                 {

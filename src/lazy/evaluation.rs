@@ -7,19 +7,26 @@ use parking_lot::Mutex;
 
 use super::flush::Flush;
 use super::graph::{Graph, Obstacle};
-use super::value::{State, Value};
-use crate::device::{Device, Headroom};
+use super::recording::recorder_of;
+use super::value::{State, Suspension, Value};
+use crate::device::{Buffer, Device, Headroom};
 use crate::error::Result;
 use crate::exec::{BadIndex, Execution, Job, ReadyPlan};
-use crate::plan::Plan;
+use crate::plan::{Plan, Reason};
 
-/// A plan that the driver interrupted after it had overwritten an input. Its results can't be
-/// computed afresh, so whoever needs one runs the rest of the plan.
-pub struct Suspension {
+struct SuspendedPlan {
     job: Job,
     ready: Arc<ReadyPlan>,
     execution: Mutex<Execution>,
     flush: Flush,
+}
+
+impl Suspension for SuspendedPlan {
+    fn resume(&self, index: usize) -> Result<(Arc<Buffer>, (Flush, Reason))> {
+        let (Self { job, ready, flush, .. }, mut execution) = (self, self.execution.lock());
+        execution.run(job, ready)?;
+        Ok((execution.result(job, ready, index), (*flush, ready.plan.results[index].reason)))
+    }
 }
 
 impl Graph {
@@ -43,6 +50,7 @@ impl Graph {
     pub fn offer(&mut self, value: &Weak<Value>) {
         // A plan that was interrupted would otherwise hold up all that comes after it.
         if let Some(value) = value.upgrade().filter(|value| value.is_pending())
+            && value.recorder.as_ref().is_none_or(|recorder| !recorder.has_ended())
             && let Err(Obstacle::Unavailable(obstacle)) = self.add(&value)
         {
             let _ = resume(&obstacle).map(|()| self.add(&value));
@@ -61,8 +69,16 @@ impl Graph {
     ) -> Result<()> {
         let plan = &ready.plan;
         self.put_back_what_stays_pending(plan);
-        let mut execution = Execution::new(device, &ready, headroom)?;
-        match execution.run(&self.job, &ready) {
+        let (mut execution, outcome);
+        if self.has_placeholders {
+            let recorder = recorder_of(self.ids().map(|id| &*self[id].value))?;
+            execution = recorder.expect("a placeholder has one").note_plan(&self.job, &ready)?;
+            outcome = Ok(None);
+        } else {
+            execution = Execution::new(device, &ready, headroom)?;
+            outcome = execution.run(&self.job, &ready);
+        }
+        match outcome {
             Ok(None) => {}
             Ok(Some(BadIndex(take, bits))) => {
                 let error = self.job.request.bad_index(take, bits);
@@ -75,8 +91,8 @@ impl Graph {
             }
             Err(error) if execution.has_overwritten() => {
                 let (job, execution) = (std::mem::take(&mut self.job), Mutex::new(execution));
-                let suspension =
-                    Arc::new(Suspension { job, ready: Arc::clone(&ready), execution, flush });
+                let suspension: Arc<dyn Suspension> =
+                    Arc::new(SuspendedPlan { job, ready: Arc::clone(&ready), execution, flush });
                 self.finish(plan, |value, _, index| {
                     value.release(State::Suspended(Arc::clone(&suspension), index))
                 });
@@ -127,6 +143,8 @@ impl Graph {
             let take = member.operation.as_ref().and_then(|operation| operation.as_take());
             if let Some((_, indices, length)) =
                 take.filter(|_| plan.checked.binary_search(&member.node).is_ok())
+                // A recorded check has not run, and speaks only for the rest of its recording.
+                && (!self.has_placeholders || indices.recorder.is_some())
             {
                 indices.note_checked(length);
             }
@@ -163,9 +181,7 @@ fn wait_for(value: &Value) -> Result<()> {
 /// Stores a value if its plan is suspended.
 fn resume(value: &Value) -> Result<()> {
     let Some((suspension, index)) = value.suspension() else { return Ok(()) };
-    let (Suspension { job, ready, flush, .. }, mut execution) =
-        (&*suspension, suspension.execution.lock());
-    execution.run(job, ready)?;
-    value.store(execution.result(job, ready, index), (*flush, ready.plan.results[index].reason));
+    let (buffer, cause) = suspension.resume(index)?;
+    value.store(buffer, cause);
     Ok(())
 }

@@ -31,14 +31,15 @@ pub unsafe fn adopt(reservation: MemoryReservation, block: Handle) -> Arc<Value>
 
 /// Evaluates `value`, and returns its block.
 pub fn block_of(value: &Arc<Value>) -> Result<Handle> {
+    value.expect_elements()?;
     evaluate(&[value]).map(|()| value.buffer().block)
 }
 
 /// Like `block_of`, but first copies the value if anyone else could see a change to it.
 pub fn sole_block_of(value: &mut Arc<Value>) -> Result<Handle> {
-    evaluate(&[value])?;
+    block_of(value)?;
     if !value.claim() {
-        *value = copy_of(value)?;
+        *value = copy_of(value, None)?;
     }
     Ok(value.buffer().block)
 }

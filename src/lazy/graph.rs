@@ -46,6 +46,8 @@ pub struct Graph {
     later_views: Option<HashMap<Arc<View>, usize>>,
     /// Whether the plan must serve any indices, whatever is known of the present ones.
     pub distrusts_indices: bool,
+    /// Whether some input is a placeholder, so that the plan will be recorded and not run.
+    pub has_placeholders: bool,
 }
 
 pub struct Member {
@@ -159,7 +161,7 @@ impl Graph {
     pub fn clear(&mut self) {
         self.job.clear();
         self.members.clear();
-        (self.later_members, self.later_views) = (None, None);
+        (self.later_members, self.later_views, self.has_placeholders) = (None, None, false);
     }
 
     /// Adds a value after all that it reads, without recursion.
@@ -232,6 +234,7 @@ impl Graph {
             request.tree.push_new(Node::new(NodeKind::Input, value.dtype, inputs.len(), &[]));
         request.inputs.push(value.shape.clone());
         inputs.push(Arc::clone(value.buffer()));
+        self.has_placeholders |= value.buffer().placeholder.is_some();
         let mut member = Member::new(value, None);
         member.node = node;
         self.push(member)
@@ -360,8 +363,14 @@ impl Graph {
             // As in `Value::claim`.
             fence(Ordering::Acquire);
             if member.operation.is_none() {
+                // A recording reads the same arrays on every turn.
+                let is_constant = self.has_placeholders && value.buffer().placeholder.is_none();
                 // The job has the buffer too.
-                if may_donate && !member.is_held && Arc::strong_count(value.buffer()) == 2 {
+                if may_donate
+                    && !is_constant
+                    && !member.is_held
+                    && Arc::strong_count(value.buffer()) == 2
+                {
                     fence(Ordering::Acquire);
                     request.donated.push(member.node);
                 }

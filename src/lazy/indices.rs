@@ -63,6 +63,10 @@ impl Value {
         *bounds = bounds.at_least(valid.low).at_most(valid.high);
     }
 
+    pub fn may_be_negative(&self) -> bool {
+        self.bounds().low < 0
+    }
+
     fn bounds(&self) -> Interval {
         self.known.0.lock().as_ref().map_or(Interval::whole(self.dtype), |facts| facts.bounds)
     }

@@ -101,7 +101,7 @@ impl Summary {
         let numbers = (operation.operands.len() - operation.values().count()) as u8;
         let (code, cost, ends_kernel) = match (operation.kind, &operation.detail) {
             (NodeKind::Apply(op), _) => (op as u8, op.cost(dtype), false),
-            (_, Detail::View(view)) => (0, view.cost(), matches!(view.map, Map::Update(_))),
+            (_, Detail::View(view)) => (0, view.cost(), matches!(view.map, Map::Update { .. })),
             _ => (0, 0, true),
         };
         let [file, line, column] = call.place().map(u64::from);

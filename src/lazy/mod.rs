@@ -1,7 +1,7 @@
 //! Values, which are stored or pending, and what decides when pending work runs. Nothing here knows
 //! an element's Rust type.
 //!
-//! Building a value only records it, in its thread's `trace`. Work runs in a *flush*, for one of the
+//! Building a value only enters it in its thread's `trace`. Work runs in a *flush*, for one of the
 //! reasons in [`Flush`]. A flush takes a `graph` of the values concerned, and the planner decides
 //! which of them to store.
 
@@ -18,6 +18,7 @@ mod indices;
 mod inspect;
 mod loops;
 mod pinning;
+mod recording;
 mod reservation;
 mod siblings;
 mod source;
@@ -34,6 +35,7 @@ pub use candidate::Candidate;
 pub use flush::evaluate;
 pub use inspect::{explain, tree};
 pub use pinning::with_memory_retry;
+pub use recording::{Function, recorder_of};
 pub use reservation::{MemoryReservation, compute_at, take_owner, would_inherit};
 pub use source::source;
 #[cfg(test)]
@@ -42,4 +44,4 @@ pub use terms::{Term, Terms};
 pub use transfer::{download, reinterpret, upload};
 pub use unread_indices::{before_bad_index, check_indices, with_indices_of};
 pub use value::Value;
-pub use write::{copy_of, unfilled_like, write, write_now};
+pub use write::{Region, copy_of, unfilled_like, write, write_now};

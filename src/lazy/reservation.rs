@@ -36,7 +36,7 @@ impl MemoryReservation {
     pub unsafe fn fill(mut self, block: Handle, owner: Owner) -> Arc<Value> {
         self.buffer.block = block;
         self.buffer.replace_owner(owner);
-        Value::stored(self.device, self.dtype, self.shape, Arc::new(self.buffer))
+        Value::stored(self.device, self.dtype, self.shape, Arc::new(self.buffer), None)
     }
 }
 
@@ -65,6 +65,7 @@ pub fn would_inherit<O: Any>(value: &Arc<Value>) -> bool {
 /// # Safety
 /// As for [`MemoryReservation::fill`], until this returns.
 pub unsafe fn compute_at(value: &Arc<Value>, block: Handle) -> Result<()> {
+    value.expect_elements()?;
     let reservation = MemoryReservation::new(value.device, value.dtype, value.shape.clone())?;
     // SAFETY: the caller vouches for the block, and the target does not outlive this call.
     compute_into(unsafe { reservation.fill(block, Box::new(())) }, value).map(drop)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::build::unrecorded;
+use super::build::untraced;
 use super::graph::Graph;
 use super::inspect::preview;
 use super::terms::Terms;
@@ -42,7 +42,7 @@ fn export(value: &Arc<Value>, target: Target) -> Result<String> {
             detail: Detail::None,
             operands: Terms::of(&[value]),
         };
-        return export(&unrecorded(value.device, value.dtype, value.shape.clone(), copy), target);
+        return export(&untraced(value.device, value.dtype, value.shape.clone(), copy), target);
     }
     Export::new(&job.request, &plan, &job.numbers, (value.dtype, &value.shape)).source(target)
 }

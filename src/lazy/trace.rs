@@ -101,6 +101,31 @@ pub fn with_own<R>(device: Device, work: impl FnOnce(&mut Trace) -> R) -> Option
     TRACES.try_with(find).ok()
 }
 
+/// Runs `work` with a new trace in place of this thread's own, so that what it runs and stores does
+/// not depend on what the thread did before.
+pub fn apart<R>(device: Device, work: impl FnOnce() -> R) -> R {
+    struct SetAside(usize, Option<Shared>);
+
+    impl SetAside {
+        fn swap(&mut self) {
+            let _ =
+                TRACES.try_with(|all| std::mem::swap(&mut all.borrow_mut()[self.0], &mut self.1));
+        }
+    }
+
+    impl Drop for SetAside {
+        fn drop(&mut self) {
+            self.swap();
+        }
+    }
+
+    // This gives the thread a trace to set aside.
+    with_own(device, |_| ());
+    let mut own = SetAside(device.number(), None);
+    own.swap();
+    work()
+}
+
 #[cold]
 fn register(device: Device) -> Shared {
     let trace = Arc::new(Mutex::new(Trace {

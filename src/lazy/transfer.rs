@@ -21,7 +21,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
         unsafe { device.pinned().upload(device.backend(), buffer.block, data) }?;
         device.count(|stats| stats.bytes_copied += data.len() as u64);
     }
-    let value = Value::stored(device, dtype, shape, Arc::new(buffer));
+    let value = Value::stored(device, dtype, shape, Arc::new(buffer), None);
     value.note_elements(data);
     Ok(value)
 }
@@ -32,6 +32,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
 /// `out` is valid for writing `positions.len()` elements of the value's type.
 pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8) -> Result<()> {
     assert!(positions.end <= value.shape.count());
+    value.expect_elements()?;
     evaluate(&[value])?;
     let (device, buffer) = (value.device, value.buffer());
     let (offset, bytes) =
@@ -51,5 +52,11 @@ pub unsafe fn download(value: &Arc<Value>, positions: Range<usize>, out: *mut u8
 pub fn reinterpret(value: &Arc<Value>, dtype: DType, shape: Shape) -> Result<Arc<Value>> {
     assert_eq!(value.bytes, shape.count().saturating_mul(dtype.size()));
     evaluate(&[value])?;
-    Ok(Value::stored(value.device, dtype, shape, Arc::clone(value.buffer())))
+    Ok(Value::stored(
+        value.device,
+        dtype,
+        shape,
+        Arc::clone(value.buffer()),
+        value.recorder.as_ref(),
+    ))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::build::{unrecorded, viewed};
+use super::build::{untraced, viewed};
 use super::flush::evaluate_as;
 use super::graph::{Graph, MemberId};
 use super::terms::Terms;
@@ -50,7 +50,7 @@ fn emptied(value: &Arc<Value>) -> Result<Option<Arc<Value>>> {
         return Ok(None);
     }
     let through = |view: View, operand: &Arc<Value>| {
-        unrecorded(
+        untraced(
             value.device,
             value.dtype,
             view.shape.clone(),
@@ -71,7 +71,10 @@ impl Graph {
         may_check_apart: bool,
     ) -> Result<Option<(Vec<Arc<Value>>, bool)>> {
         let is_update = |&id: &MemberId| {
-            self[id].operation.as_ref().is_some_and(|own| matches!(own.map(), Some(Map::Update(_))))
+            self[id]
+                .operation
+                .as_ref()
+                .is_some_and(|own| matches!(own.map(), Some(Map::Update { .. })))
         };
         let updates = Vec::from_iter(self.ids().filter(is_update));
         let bases = HashSet::from_iter(updates.iter().map(|&id| self[id].operands[0]));

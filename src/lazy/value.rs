@@ -8,13 +8,13 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::evaluation::Suspension;
 use super::flush::Flush;
 use super::indices::KnownIndices;
 use super::terms::Terms;
 use super::trace::Stamp;
 use crate::device::{Buffer, Device};
-use crate::error::Error;
+use crate::error::{Error, Result, error};
+use crate::exec::Recorder;
 use crate::ir::{DType, Shape};
 use crate::plan::Reason;
 use crate::tree::{Map, NodeKind, ReducedAxes, View};
@@ -38,6 +38,9 @@ pub struct Value {
     /// Whether a compound assignment made it, from the old value in its first operand.
     pub(super) is_assigned: AtomicBool,
     pub(super) known: KnownIndices,
+    /// Present if the value depends on the argument of a function that is, or was, being recorded.
+    /// Its buffer is then a placeholder.
+    pub recorder: Option<Arc<Recorder>>,
 }
 
 #[repr(u64)] // As for `Term`.
@@ -47,12 +50,19 @@ pub(super) enum State {
     Pending(Operation),
     /// A graph has taken the operation. No other thread can reach the operands through this value.
     Busy,
-    /// It is the result at this index of a plan that the driver has interrupted.
-    Suspended(Arc<Suspension>, usize),
+    /// It is the result at this index of work that the driver has interrupted.
+    Suspended(Arc<dyn Suspension>, usize),
     /// It depends on a bad index, so it has let go of its operands.
     Failed(Failure),
     /// No one held it, and its inputs may have been overwritten. Only a trace can still find it.
     Discarded,
+}
+
+/// Work that the driver interrupted after it had overwritten an input. Its results can't be computed
+/// afresh, so whoever needs one runs the rest.
+pub(super) trait Suspension: Send + Sync {
+    /// Runs what is left, and returns the result at this index, with why it is stored.
+    fn resume(&self, index: usize) -> Result<(Arc<Buffer>, (Flush, Reason))>;
 }
 
 #[derive(Clone)]
@@ -85,9 +95,11 @@ impl Value {
         dtype: DType,
         shape: Shape,
         buffer: Arc<Buffer>,
+        recorder: Option<&Arc<Recorder>>,
     ) -> Arc<Self> {
         let value = Self::new(device, dtype, shape, State::Stored(None));
-        Arc::new(Self { storage: buffer.into(), stamp: Stamp::of_stored(device), ..value })
+        let (stamp, recorder) = (Stamp::of_stored(device), recorder.cloned());
+        Arc::new(Self { storage: buffer.into(), stamp, recorder, ..value })
     }
 
     #[inline(always)]
@@ -105,6 +117,7 @@ impl Value {
             may_fail: AtomicBool::new(false),
             is_assigned: AtomicBool::new(false),
             known: KnownIndices::default(),
+            recorder: None,
         }
     }
 
@@ -134,6 +147,17 @@ impl Value {
     #[inline]
     pub fn buffer(&self) -> &Arc<Buffer> {
         self.storage.get().expect("the value has been evaluated")
+    }
+
+    /// An error if the value has no elements that anything outside a recording could read.
+    pub fn expect_elements(&self) -> Result<()> {
+        self.recorder.as_ref().map_or(Ok(()), |_| {
+            Err(error!(
+                InvalidArgument,
+                "the array depends on the argument of a recorded function, so it has no elements \
+                 to read; return it from that function"
+            ))
+        })
     }
 
     /// Whether the value is stored, and the caller's handle is the only way to its storage. If so,
@@ -185,7 +209,7 @@ impl Value {
         if let State::Failed(failure) = &*self.state.lock() { Some(failure.clone()) } else { None }
     }
 
-    pub(super) fn suspension(&self) -> Option<(Arc<Suspension>, usize)> {
+    pub(super) fn suspension(&self) -> Option<(Arc<dyn Suspension>, usize)> {
         match &*self.state.lock() {
             State::Suspended(suspension, index) => Some((Arc::clone(suspension), *index)),
             _ => None,

@@ -3,24 +3,46 @@
 
 use std::sync::Arc;
 
-use super::build::{record, unrecorded, viewed};
+use super::build::{traced, untraced, viewed};
 use super::demand::Demand;
 use super::flush::evaluate;
 use super::pinning::{before_storing, with_memory_retry};
-use super::terms::Terms;
+use super::terms::{Term, Terms};
 use super::unread_indices::check_indices;
 use super::value::{Operation, State, Value};
 use crate::error::{Call, Result};
+use crate::exec::Recorder;
 use crate::plan::Hold;
 use crate::tree::{Map, View};
 
-/// Replaces `region` of `target` with `source`. On an error, `target` keeps its value. The region
-/// is an affine view of the target, and the source broadcasts to the region's shape.
-pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Value>) -> Result<()> {
+/// A part of an array.
+#[derive(Clone)]
+pub struct Region {
+    /// An affine view of the array.
+    pub view: View,
+    /// An axis of the array, and an `i64` of rank 0 that says how far the view is moved along it. A
+    /// negative one counts from the farthest that fits, and none may be farther.
+    pub shift: Option<(usize, Arc<Value>)>,
+}
+
+impl Region {
+    fn is_whole(&self, target: &Value) -> bool {
+        self.view.is_identity(&target.shape)
+    }
+}
+
+/// Replaces `region` of `target` with `source`, which broadcasts to the region's shape. On an error,
+/// `target` keeps its value.
+pub fn write(
+    call: Call,
+    target: &mut Arc<Value>,
+    region: Region,
+    source: Arc<Value>,
+) -> Result<()> {
     *target = match change(call, target, region, source)? {
         Change::None => return Ok(()),
         Change::Whole(value) => value,
-        Change::Update(own) => record(call, target.device, target.dtype, target.shape.clone(), own),
+        Change::Update(own) => traced(call, target.device, target.dtype, target.shape.clone(), own),
     };
     Ok(())
 }
@@ -29,17 +51,17 @@ pub fn write(call: Call, target: &mut Arc<Value>, region: View, source: Arc<Valu
 pub fn write_now(
     call: Call,
     target: &mut Arc<Value>,
-    region: View,
+    region: Region,
     source: Arc<Value>,
 ) -> Result<()> {
-    if !region.is_identity(&target.shape) {
+    if !region.is_whole(target) {
         evaluate(&[target])?;
     }
     match change(call, target, region, source)? {
         Change::None => Ok(()),
         Change::Whole(value) => evaluate(&[&value]).map(|()| *target = value),
         Change::Update(operation) => {
-            *target = unrecorded(target.device, target.dtype, target.shape.clone(), operation);
+            *target = untraced(target.device, target.dtype, target.shape.clone(), operation);
             // If the plan had begun to overwrite its inputs, the write stands, and ends later.
             evaluate(&[target]).or_else(|error| {
                 let Some(base) = operand_of(target, |_| true) else { return Ok(()) };
@@ -58,18 +80,19 @@ enum Change {
 }
 
 /// Checks the indices of both arrays, so that no pending update can fail on one.
-fn change(call: Call, target: &Arc<Value>, region: View, source: Arc<Value>) -> Result<Change> {
+fn change(call: Call, target: &Arc<Value>, region: Region, source: Arc<Value>) -> Result<Change> {
     check_indices(&source)?;
-    if region.shape.count() == 0 {
+    let shape = &region.view.shape;
+    if shape.count() == 0 {
         return Ok(Change::None);
     }
-    let source = match source.shape == region.shape {
+    let source = match source.shape == *shape {
         true => source,
-        false => viewed(call, View::broadcast(&source.shape, &region.shape)?, &[&source]),
+        false => viewed(call, View::broadcast(&source.shape, shape)?, &[&source]),
     };
     if target.is_pending() {
         check_indices(target)?;
-        if region.is_identity(&target.shape) {
+        if region.is_whole(target) {
             return Ok(Change::Whole(source));
         }
         // This takes no launch: the reshape gets its operand's storage, and can be written in place.
@@ -77,8 +100,12 @@ fn change(call: Call, target: &Arc<Value>, region: View, source: Arc<Value>) -> 
             evaluate(&[target])?;
         }
     }
-    let update = View::update(&target.shape, region);
-    Ok(Change::Update(Operation::of_view(update, Terms::of(&[target, &source]))))
+    let (shifted, shift) = region.shift.unzip();
+    let operands = [Arc::clone(target), source].into_iter().chain(shift).map(Term::Value).collect();
+    Ok(Change::Update(Operation::of_view(
+        View::update(&target.shape, region.view, shifted),
+        operands,
+    )))
 }
 
 /// The first operand of a pending view whose map `is_wanted` accepts.
@@ -89,19 +116,23 @@ fn operand_of(value: &Value, is_wanted: impl FnOnce(&Map) -> bool) -> Option<Arc
     })
 }
 
-/// New storage for `value`. The caller fills all of it before anyone reads it.
-pub fn unfilled_like(value: &Value) -> Result<Arc<Value>> {
+/// New storage for `value`, or with a `recorder`, a placeholder. The caller fills all of it before
+/// anyone reads it.
+pub fn unfilled_like(value: &Value, recorder: Option<&Arc<Recorder>>) -> Result<Arc<Value>> {
     let Value { device, dtype, ref shape, bytes, .. } = *value;
     before_storing(device, bytes);
-    let buffer =
-        with_memory_retry(device, |headroom| device.allocate(dtype, shape.count(), headroom))?;
-    Ok(Value::stored(device, dtype, shape.clone(), Arc::new(buffer)))
+    let allocate = |headroom| device.allocate(dtype, shape.count(), headroom).map(Arc::new);
+    let buffer = match recorder {
+        Some(recorder) => recorder.temporary(bytes),
+        None => with_memory_retry(device, allocate),
+    };
+    Ok(Value::stored(device, dtype, shape.clone(), buffer?, recorder))
 }
 
-/// `value` in new storage. A pending one is computed there, and stays pending.
-pub fn copy_of(value: &Arc<Value>) -> Result<Arc<Value>> {
+/// `value` in storage from [`unfilled_like`]. A pending one is computed there, and stays pending.
+pub fn copy_of(value: &Arc<Value>, recorder: Option<&Arc<Recorder>>) -> Result<Arc<Value>> {
     let (copy, copied_bytes) =
-        (unfilled_like(value)?, if value.is_pending() { 0 } else { value.bytes });
+        (unfilled_like(value, recorder)?, if value.is_pending() { 0 } else { value.bytes });
     let copy = if value.bytes > 0 { compute_into(copy, value)? } else { copy };
     value.device.count(|stats| stats.bytes_copied += copied_bytes as u64);
     Ok(copy)
@@ -110,12 +141,15 @@ pub fn copy_of(value: &Arc<Value>) -> Result<Arc<Value>> {
 /// Fills `target`, which is not empty and has no other holder, with `value`.
 pub(super) fn compute_into(target: Arc<Value>, value: &Arc<Value>) -> Result<Arc<Value>> {
     check_indices(value)?;
-    let (block, update) =
-        (target.buffer().block, View::update(&value.shape, View::whole(&value.shape)));
+    let (buffer, update) =
+        (Arc::as_ptr(target.buffer()), View::update(&value.shape, View::whole(&value.shape), None));
     let operation = Operation::of_view(update, Terms::of(&[&target, value]));
     drop(target);
-    let filled = unrecorded(value.device, value.dtype, value.shape.clone(), operation);
+    let filled = untraced(value.device, value.dtype, value.shape.clone(), operation);
     Demand { hold: Hold::Untouched, ..Demand::of(&[&filled]) }.meet()?;
-    assert!(filled.buffer().block == block, "nothing can keep this write from running in place");
+    assert!(
+        Arc::as_ptr(filled.buffer()) == buffer,
+        "nothing can keep this write from running in place"
+    );
     Ok(filled)
 }

@@ -1,5 +1,5 @@
 //! The operations on arrays, with one file or folder for each family. Each checks its arguments
-//! and records work; only a write runs at once.
+//! and builds pending work.
 
 pub mod blas;
 mod create;

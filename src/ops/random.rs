@@ -1,11 +1,13 @@
 //! Random arrays. An element depends on the seed and its row-major position alone.
 
+use std::borrow::Borrow;
 use std::f64::consts::TAU;
 
-use crate::array::{Array, IntoArgument, Real};
+use crate::array::{Array, Integer, IntoArgument, Real};
 use crate::device::Device;
-use crate::error::Call;
-use crate::ir::{DType, Op};
+use crate::error::{Call, error};
+use crate::ir::{DType, Op, Shape};
+use crate::tree::View;
 
 impl<T: Real> Array<T> {
     /// Uniform in [0, 1), with the same bits on every device. Arrays that are to be independent
@@ -20,8 +22,23 @@ impl<T: Real> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn uniform(device: &Device, shape: impl AsRef<[usize]>, seed: u64) -> Self {
-        let positions = Array::positions(Call::to("uniform"), device, shape.as_ref());
-        let stream = Stream::new(device, seed);
+        Self::uniform_of(Call::to("uniform"), shape.as_ref(), &Array::scalar(device, seed))
+    }
+
+    /// As [`uniform`](Self::uniform), with the seed that an array of rank 0 holds, as a `u64`. A
+    /// [`Recorded`](crate::Recorded) function draws new numbers on each turn if its state has the seed.
+    #[must_use]
+    #[track_caller]
+    pub fn uniform_from<I: Integer>(
+        shape: impl AsRef<[usize]>,
+        seed: impl Borrow<Array<I>>,
+    ) -> Self {
+        Self::uniform_of(Call::to("uniform_from"), shape.as_ref(), &seed.borrow().cast())
+    }
+
+    fn uniform_of(call: Call, shape: &[usize], seed: &Array<u64>) -> Self {
+        let (positions, stream) =
+            (Array::positions(call, seed.device(), shape), Stream::new(call, seed));
         match T::DTYPE {
             DType::F64 => stream.wide_fraction(positions).cast(),
             DType::F32 => stream.fraction(positions, f32::MANTISSA_DIGITS).cast(),
@@ -34,8 +51,22 @@ impl<T: Real> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn normal(device: &Device, shape: impl AsRef<[usize]>, seed: u64) -> Self {
-        let positions = Array::positions(Call::to("normal"), device, shape.as_ref());
-        let (stream, [even, odd]) = (Stream::new(device, seed), members(positions));
+        Self::normal_of(Call::to("normal"), shape.as_ref(), &Array::scalar(device, seed))
+    }
+
+    /// As [`normal`](Self::normal), with a seed as for [`uniform_from`](Self::uniform_from).
+    #[must_use]
+    #[track_caller]
+    pub fn normal_from<I: Integer>(
+        shape: impl AsRef<[usize]>,
+        seed: impl Borrow<Array<I>>,
+    ) -> Self {
+        Self::normal_of(Call::to("normal_from"), shape.as_ref(), &seed.borrow().cast())
+    }
+
+    fn normal_of(call: Call, shape: &[usize], seed: &Array<u64>) -> Self {
+        let positions = Array::positions(call, seed.device(), shape);
+        let (stream, [even, odd]) = (Stream::new(call, seed), members(positions));
         if T::DTYPE == DType::F64 {
             return box_muller(1.0 - stream.wide_fraction(even), stream.wide_fraction(odd)).cast();
         }
@@ -65,8 +96,12 @@ struct Stream {
 }
 
 impl Stream {
-    fn new(device: &Device, seed: u64) -> Self {
-        Self { seed: Array::scalar(device, seed) }
+    fn new(call: Call, seed: &Array<u64>) -> Self {
+        let one_number = |shape: &Shape| match shape.len() {
+            0 => Ok(View::whole(shape)),
+            _ => Err(error!(Shape, "a seed has rank 0, and not shape {shape}")),
+        };
+        Self { seed: seed.clone().viewed(call, one_number) }
     }
 
     fn word(&self, index: Array<i64>) -> Array<u32> {

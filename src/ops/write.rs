@@ -9,10 +9,10 @@ use super::index::{IntoAxis, IntoIndex};
 use crate::array::{Argument, Array, Element, Integer, Logical, Numeric, Operand, Ordered};
 use crate::error::{Call, Result};
 use crate::ir::{Op, Shape};
-use crate::lazy::{self, Term, Value};
+use crate::lazy::{self, Region, Term, Value};
 use crate::tree::View;
 
-type Write = fn(Call, &mut Arc<Value>, View, Arc<Value>) -> Result<()>;
+type Write = fn(Call, &mut Arc<Value>, Region, Arc<Value>) -> Result<()>;
 
 /// A part of an array that is about to be written.
 ///
@@ -33,8 +33,8 @@ type Write = fn(Call, &mut Arc<Value>, View, Arc<Value>) -> Result<()>;
 /// ```
 #[must_use = "it changes nothing without `assign`, `update` or an operator such as `+=`"]
 pub struct ViewMut<'a, T> {
-    array: &'a mut Array<T>,
-    region: Result<View>,
+    pub(super) array: &'a mut Array<T>,
+    pub(super) region: Result<Region>,
 }
 
 impl<T: Element> ViewMut<'_, T> {
@@ -68,8 +68,14 @@ impl<T: Element> ViewMut<'_, T> {
 
     /// The part as it is now.
     pub(crate) fn read(&self, call: Call) -> Result<Array<T>> {
-        let region = self.region.clone()?;
-        Ok(self.array.clone().viewed(call, |_| Ok(region.clone())))
+        let Region { view, shift } = self.region.clone()?;
+        self.array.check()?;
+        Ok(match shift {
+            None => self.array.clone().viewed(call, |_| Ok(view.clone())),
+            Some((axis, shift)) => {
+                self.array.shifted(call, &view.shape, axis, &Array::new(shift.into()))
+            }
+        })
     }
 
     pub(crate) fn reborrow(&mut self) -> ViewMut<'_, T> {
@@ -93,7 +99,7 @@ impl<T: Element> ViewMut<'_, T> {
                 Term::Value(value) => value,
                 Term::Number(number) => lazy::full(call, device, &[], number)?,
             };
-            source.shape.expect_broadcast_to(&region.shape)?;
+            source.shape.expect_broadcast_to(&region.view.shape)?;
             write(call, self.array.untyped.value_mut()?, region, source)
         })
     }
@@ -127,7 +133,7 @@ compound_assignments! {
 
 impl<T: Element> fmt::Debug for ViewMut<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shape = self.region.as_ref().map(|region| &region.shape[..]);
+        let shape = self.region.as_ref().map(|region| &region.view.shape[..]);
         f.debug_struct("ViewMut").field("shape", &shape).finish_non_exhaustive()
     }
 }
@@ -199,6 +205,6 @@ impl<T: Element> Array<T> {
         make: impl FnOnce(&Shape) -> Result<View>,
     ) -> ViewMut<'_, T> {
         let region = Call::to(operation).run(|| make(&self.untyped.value()?.shape));
-        ViewMut { array: self, region }
+        ViewMut { array: self, region: region.map(|view| Region { view, shift: None }) }
     }
 }

@@ -28,6 +28,8 @@ pub struct Analysis<'a> {
 pub struct Update {
     pub base: NodeId,
     pub source: NodeId,
+    /// The axis along which the region is shifted, and the node that says how far.
+    pub shift: Option<(usize, NodeId)>,
 }
 
 impl<'a> Analysis<'a> {
@@ -105,7 +107,8 @@ impl<'a> Analysis<'a> {
 
     /// The axis maps of an affine view, or of the region of an update.
     pub fn axis_maps(&self, id: NodeId) -> Vec<AxisMap<Int>> {
-        let Some(Map::Affine(axis_maps) | Map::Update(axis_maps)) = self.map(id) else {
+        let Some(Map::Affine(axis_maps) | Map::Update { region: axis_maps, .. }) = self.map(id)
+        else {
             unreachable!("no other node has axis maps")
         };
         let pairs = axis_maps.iter().zip(self.offsets(id));
@@ -130,7 +133,9 @@ impl<'a> Analysis<'a> {
 
     pub fn update(&self, id: NodeId) -> Option<Update> {
         match (self.map(id)?, self.tree[id].operands()) {
-            (Map::Update(_), &[base, source]) => Some(Update { base, source }),
+            (Map::Update { shifted, .. }, &[base, source, ref shift @ ..]) => {
+                Some(Update { base, source, shift: shifted.zip(shift.first().copied()) })
+            }
             _ => None,
         }
     }

@@ -52,7 +52,7 @@ impl Limits {
     }
 
     /// Registers are no narrower than four bytes.
-    pub(super) fn operation_time(&self, dtype: DType) -> f64 {
+    pub fn operation_time(&self, dtype: DType) -> f64 {
         dtype.size().max(4) as f64 * self.operation_picoseconds / self.byte_picoseconds
     }
 }

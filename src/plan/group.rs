@@ -75,6 +75,11 @@ pub struct Read {
 }
 
 impl Output {
+    /// The steps that its address depends on.
+    pub fn terms(&self) -> impl Iterator<Item = StepId> {
+        self.placed.iter().flat_map(|placed| placed.address.steps()).map(|(step, _)| step)
+    }
+
     pub fn region(&self) -> Region<'_> {
         let Placed { coordinates, address } = self.placed.as_ref().expect("the output is placed");
         Region { coordinates, address, is_guarded: false, is_read_once: true }

@@ -20,8 +20,9 @@ impl Pushdown<'_> {
     /// matmul itself or of its epilogue.
     pub(super) fn matmul_refusal(&self, matmul: NodeId, index_map: &IndexMap) -> Option<Cut> {
         let group = &self.groups[index_map.group];
-        // A kernel with a matmul stores at only one address.
-        let has_addresses = group.has_pieces() && group.outputs.len() > 1;
+        // A kernel with a matmul stores at only one address, which is affine.
+        let has_addresses = group.has_pieces() && group.outputs.len() > 1
+            || group.outputs.iter().any(|output| output.terms().next().is_some());
         if has_addresses
             || group.reduce_domain.is_some()
             || group.matmul.is_some_and(|other| other != matmul)

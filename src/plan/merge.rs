@@ -164,8 +164,8 @@ impl Merger<'_> {
                 + address.steps().count()
         };
         let (rank, mut size) = (group.shape.len().max(1), Size::default());
-        let roots = Vec::from_iter(group.outputs.iter().map(|output| output.step));
-        for id in in_order(self.steps, &roots) {
+        let roots = group.outputs.iter().flat_map(|output| output.terms().chain([output.step]));
+        for id in in_order(self.steps, &Vec::from_iter(roots)) {
             let action = &self.steps[id].action;
             size.cost += self.steps[id].cost();
             size.arguments += match action {

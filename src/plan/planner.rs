@@ -100,10 +100,13 @@ impl Planner<'_> {
     fn plan_group(&mut self, group: &Group) {
         let (steps, outputs) = (self.steps, self.outputs(group));
         let stored = Vec::from_iter(outputs.iter().map(|output| output.step));
-        let guards = Vec::from_iter(outputs.iter().filter_map(|output| output.guard));
+        // What the stores need besides their values.
+        let guards = outputs.iter().filter_map(|output| output.guard);
+        let placing =
+            Vec::from_iter(guards.chain(group.outputs.iter().flat_map(|own| own.terms())));
         let late = outputs.iter().filter(|output| output.is_late).map(|output| output.step);
-        let late = Vec::from_iter(late.chain(guards.iter().copied()));
-        let mut order = in_order(steps, &[&guards[..], &stored, &group.checks].concat());
+        let late = Vec::from_iter(late.chain(placing.iter().copied()));
+        let mut order = in_order(steps, &[&placing[..], &stored, &group.checks].concat());
         let domain = self.domain(group, &order, &outputs);
         let per_row = domain.steps_per_row(steps, &order);
         order.retain(|id| !steps.is_leaf(*id) || stored.contains(id));

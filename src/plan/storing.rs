@@ -131,7 +131,7 @@ impl Pushdown<'_> {
     /// the operand, which may have other readers.
     fn defers_to_operand(&self, id: NodeId) -> bool {
         let only_moves = |map: &Map| {
-            !matches!(map, Map::Index | Map::Take { .. } | Map::Join { .. } | Map::Update(_))
+            !matches!(map, Map::Index | Map::Take { .. } | Map::Join { .. } | Map::Update { .. })
         };
         self.analysis.map(id).is_some_and(only_moves) && self.analysis.shows_most(id)
     }
@@ -326,8 +326,10 @@ impl Pushdown<'_> {
     fn store_piece(&mut self, id: NodeId, piece: &Piece, group: GroupId) {
         let is_whole = piece.shape().count() == self.analysis.count(piece.source);
         let route = Route { is_whole, ..Route::starting_at(piece.source) };
-        let step = self.read(piece.source, index_map_of(piece, group), route);
-        self.add_output(group, id, step, Some(piece.target_coordinates()));
+        let (index_map, mut coordinates) = (index_map_of(piece, group), piece.target_coordinates());
+        self.shift(id, &mut coordinates, 1, &index_map, &route);
+        let step = self.read(piece.source, index_map, route);
+        self.add_output(group, id, step, Some(coordinates));
     }
 
     fn add_output(

@@ -32,7 +32,7 @@ impl Request {
     fn update(&mut self, base: NodeId, start: isize, source: NodeId) -> NodeId {
         let (shape, length) = (self.shape(base), self.shape(source)[0] as isize);
         let region = View::slice_axis(&shape, 0, (start..start + length).into()).unwrap();
-        self.views.push(Arc::new(View::update(&shape, region)));
+        self.views.push(Arc::new(View::update(&shape, region, None)));
         self.tree.push(Node::new(NodeKind::View, F32, self.views.len() - 1, &[base, source]))
     }
 

@@ -58,7 +58,7 @@ impl Analysis<'_> {
         let (mut is_in_place, mut is_taken) = (self.tree.filled(false), self.tree.filled(false));
         let mut fused_below = self.tree.filled(0);
         for (id, _) in self.tree.nodes().filter(|&(id, _)| self.is_needed[id]) {
-            let Some(Update { base, source }) = self.update(id) else { continue };
+            let Some(Update { base, source, .. }) = self.update(id) else { continue };
             let is_free = !self.is_pinned[base] && !is_taken[base] && !findings.is_refused[id];
             is_in_place[id] = is_free
                 && (self.is_input(base)
@@ -115,7 +115,7 @@ impl Analysis<'_> {
             let rank = |own: Update| self.shapes[own.source].long_axes().count();
             let has_company =
                 write.base != last || self.update(update.base).map(rank) == Some(rank(update));
-            let face = (has_company && !findings.is_alone[last])
+            let face = (has_company && update.shift.is_none() && !findings.is_alone[last])
                 .then(|| Face::of(&piece, &self.shapes[last]))
                 .flatten();
             let fits = face.as_ref().is_some_and(|face| {

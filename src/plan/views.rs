@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Indices;
 use super::affine::AffineExpr;
+use super::analysis::Update;
 use super::group::Sharing;
 use super::pushdown::Pushdown;
 use super::step::{Action, Inside, StepId, Steps};
@@ -74,13 +75,18 @@ impl Pushdown<'_> {
                     read.expect("what is not always in the first part is sometimes in the second")
                 });
             }
-            Map::Update(_) => {
-                let region = &self.analysis.axis_maps(id);
+            Map::Update { .. } => {
+                let (region, mut unshifted) = (&self.analysis.axis_maps(id), at.to_vec());
                 route.is_whole = false;
-                let (inside, read) = self.read_region(operands[1], region, usage, &route);
+                let is_shifted = self.shift(id, &mut unshifted, -1, index_map, &route);
+                let within = Use { index_map: index_map.with(unshifted), route, step: usage.step };
+                let (inside, read) = self.read_region(operands[1], region, &within, &within.route);
                 return choose(inside, read, || {
-                    let outside = self.outside_region(operands[1], region, index_map);
-                    self.read(first, outside, route)
+                    let outside = match is_shifted {
+                        true => Rc::clone(index_map),
+                        false => self.outside_region(operands[1], region, index_map),
+                    };
+                    self.read(first, outside, within.route)
                 });
             }
             Map::Band { .. } => {
@@ -122,6 +128,31 @@ impl Pushdown<'_> {
             self.analysis.request.is_unchecked(id).then_some(id),
         );
         self.steps.derive(DType::I64, Action::Lookup { index, guard, length, check })
+    }
+
+    /// If the node is an update with a shift, adds `sign` times that to `coordinates`, which are those
+    /// of `index_map`'s group in the node, and returns `true`.
+    pub(super) fn shift(
+        &mut self,
+        id: NodeId,
+        coordinates: &mut [AffineExpr],
+        sign: isize,
+        index_map: &IndexMap,
+        route: &Route,
+    ) -> bool {
+        let Some(Update { source, shift: Some((axis, shift)), .. }) = self.analysis.update(id)
+        else {
+            return false;
+        };
+        let (shapes, along) = (&self.analysis.shapes, self.analysis.axis_maps(id)[axis]);
+        let farthest =
+            shapes[id][axis] - if along.step == 0 { 1.into() } else { shapes[source][along.axis] };
+        let (index, guard) =
+            (self.read(shift, index_map.with(Vec::new()), route.clone()), index_map.guard);
+        let lookup = Action::Lookup { index, guard, length: farthest + 1, check: None };
+        let shift = AffineExpr::of_step(self.steps.derive(DType::I64, lookup), Int::ZERO, farthest);
+        coordinates[axis] = coordinates[axis].clone().plus(&shift, sign);
+        true
     }
 
     /// Reads a part of a pad or join, whose first element is at `corner`. Returns the positions

@@ -3,12 +3,11 @@
 use half::f16;
 
 use super::environment::{devices, gpus};
-use crate::ErrorKind;
-use crate::Result;
 use crate::device::Device;
 use crate::device::flaky::{Failure, Flaky, Request};
 use crate::ops::blas;
 use crate::prelude::*;
+use crate::{ErrorKind, Recorded, Refused, Result};
 
 /// Long enough for a reduction or scan to be split among groups.
 const LONG: usize = 1 << 17;
@@ -249,6 +248,83 @@ fn count_into(counts: &mut [f32], keys: &[f32]) {
 fn users_kernels() {
     check(vectors, |[x, y]| add_to::launch(LONG, x, &(&*y * 2.0)));
     check(vectors, |[x, y]| count_into::launch(100, x, &y.abs()));
+}
+
+/// Two kernels that work in place, a split reduction and a user's kernel.
+fn recorded_turn([mut x, y]: State<2>) -> Result<State<2>> {
+    add_to::launch(LONG, &mut x, &y)?;
+    Ok([(&x - x.max()) % 3.0, y.roll(0, 1)])
+}
+
+/// Puts the state back after an error.
+fn replace(
+    state: &mut State<2>,
+    run: impl Fn(State<2>) -> Result<State<2>, Refused<State<2>>>,
+) -> Result<()> {
+    let taken = std::mem::replace(state, state.each_ref().map(Array::zeros_like));
+    let (new, outcome) =
+        run(taken).map_or_else(|own| (own.value, Err(own.error)), |new| (new, Ok(())));
+    *state = new;
+    outcome
+}
+
+#[test]
+fn a_recording_that_checks_indices_or_a_condition() {
+    check(vectors, |state| {
+        let step = Recorded::new(|[x, y]: State<2>| recorded_turn([x.take(0, y.cast::<i32>()), y]));
+        replace(state, |state| step.repeat(state, 3))
+    });
+    check(vectors, |state| {
+        let step =
+            Recorded::new(|([x, y], turn): (State<2>, Array<f32>)| Ok(([y, x * 2.0], turn + 1.0)));
+        replace(state, |state| {
+            let turn = Array::scalar(state[0].device(), 0.0);
+            let outcome = step.repeat_until((state, turn), 100, |(_, turn)| turn.equal(2.0));
+            outcome.map(|((state, _), _)| state).map_err(|own| own.error.returning(own.value.0))
+        })
+    });
+}
+
+/// Once a replay has overwritten its arguments, it ends when its results are next needed.
+#[test]
+fn a_recording_that_works_in_place() {
+    for real in devices() {
+        // CUDA launches graphs only for many turns.
+        let turns = if real.to_string().starts_with("cuda") { 40 } else { 3 };
+        let (before, flaky) = (values(&vectors(&real)), Flaky::over(real));
+        let after =
+            values(&(0..turns).try_fold(vectors(&real), |own, _| recorded_turn(own)).unwrap());
+        let kinds = FAILURES.into_iter().flat_map(|own| [false, true].map(|lasts| (own, lasts)));
+        for ((request, kind), lasts) in kinds {
+            let attempt = |failure: Failure| {
+                let (dev, step) = (flaky.open(), Recorded::new(recorded_turn));
+                let state = vectors(&dev);
+                empty_the_pool(&dev);
+                let outcome = flaky.during(failure, || step.repeat(state, turns));
+                let has_failed = outcome.is_some();
+                let outcome = outcome.unwrap_or_else(|| step.repeat(vectors(&dev), turns));
+                let state = outcome.unwrap_or_else(|refused| {
+                    assert!(
+                        refused.error.kind() == kind && values(&refused.value) == before,
+                        "{failure:?}"
+                    );
+                    step.repeat(refused.value, turns).unwrap()
+                });
+                assert!(values(&state) == after, "{failure:?} on {dev} led to a wrong result");
+                drop((state, step));
+                empty_the_pool(&dev);
+                assert_eq!(
+                    (dev.memory().in_use, flaky.live_blocks()),
+                    (0, 0),
+                    "{failure:?} on {dev}"
+                );
+                has_failed.then_some(())
+            };
+            let count =
+                (0..).map_while(|after| attempt(Failure { request, kind, after, lasts })).count();
+            assert!(count > 0 || request == Request::Copy || real == Device::cpu());
+        }
+    }
 }
 
 #[test]

@@ -75,9 +75,9 @@ impl View {
     }
 
     /// Replaces `region`, an affine view of an array of this shape.
-    pub fn update(of: &Shape, region: Self) -> Self {
+    pub fn update(of: &Shape, region: Self, shifted: Option<usize>) -> Self {
         let Map::Affine(axis_maps) = region.map else { unreachable!("a region is affine") };
-        Self { name: "update", shape: of.clone(), map: Map::Update(axis_maps) }
+        Self { name: "update", shape: of.clone(), map: Map::Update { region: axis_maps, shifted } }
     }
 
     /// Keeps these diagonals of the last two axes.

@@ -30,8 +30,10 @@ pub enum Map {
     /// Two operands, one after the other.
     Join { axis: usize },
     /// The first operand, with the second in place of a region. The region is the affine view that
-    /// has these [`AxisMap`]s and the second operand's shape, and shows no element twice.
-    Update(Vec<AxisMap>),
+    /// has these [`AxisMap`]s and the second operand's shape, and shows no element twice. If an axis is
+    /// `shifted`, a third operand of rank 0 says how far the region lies along it. A negative shift
+    /// counts from the farthest that fits.
+    Update { region: Vec<AxisMap>, shifted: Option<usize> },
     /// The first operand where column minus row is in `lowest..=highest`, and elsewhere the second,
     /// which is a number.
     Band { lowest: i128, highest: i128 },
@@ -62,7 +64,7 @@ impl Map {
     pub fn take_offsets(&mut self, offsets: &mut Vec<i128>) {
         let take = |offset: &mut usize| mem::take(offset) as i128;
         match self {
-            Self::Affine(axis_maps) | Self::Update(axis_maps) => {
+            Self::Affine(axis_maps) | Self::Update { region: axis_maps, .. } => {
                 offsets.extend(axis_maps.iter_mut().map(|own| take(&mut own.start)));
             }
             Self::Cycle { shifts: own } | Self::Pad { corner: own } => {
@@ -76,7 +78,7 @@ impl Map {
     /// How many numbers [`take_offsets`](Self::take_offsets) moves.
     pub fn offset_count(&self) -> usize {
         match self {
-            Self::Affine(axis_maps) | Self::Update(axis_maps) => axis_maps.len(),
+            Self::Affine(axis_maps) | Self::Update { region: axis_maps, .. } => axis_maps.len(),
             Self::Cycle { shifts: own } | Self::Pad { corner: own } => own.len(),
             Self::Band { .. } => 2,
             Self::Index | Self::Reshape | Self::Take { .. } | Self::Join { .. } => 0,
@@ -91,7 +93,7 @@ impl View {
             Map::Index | Map::Affine(_) | Map::Reshape => 0,
             Map::Cycle { .. } | Map::Band { .. } => 2,
             Map::Pad { .. } | Map::Take { .. } => 4,
-            Map::Join { .. } | Map::Update(_) => 8,
+            Map::Join { .. } | Map::Update { .. } => 8,
         }
     }
 
@@ -113,11 +115,13 @@ impl View {
 impl fmt::Display for Map {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Affine(axis_maps) | Self::Update(axis_maps) if !axis_maps.is_empty() => {
+            Self::Affine(axis_maps) | Self::Update { region: axis_maps, .. }
+                if !axis_maps.is_empty() =>
+            {
                 let axis_maps: Vec<_> = axis_maps.iter().map(AxisMap::to_string).collect();
                 write!(f, " at [{}]", axis_maps.join(", "))
             }
-            Self::Index | Self::Affine(_) | Self::Update(_) | Self::Reshape => Ok(()),
+            Self::Index | Self::Affine(_) | Self::Update { .. } | Self::Reshape => Ok(()),
             Self::Cycle { shifts: start } => write!(f, " from {start:?}"),
             Self::Take { axis, .. } | Self::Join { axis } => write!(f, " along axis {axis}"),
             Self::Pad { corner } => write!(f, " after {corner:?}"),

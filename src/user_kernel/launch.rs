@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 use ndexpr_simd::Isa;
 use smallvec::SmallVec;
 
+use super::bound::Bound;
 use super::memory::Frame;
-use super::run::{Bound, Passed, UserKernel};
+use super::run::{Passed, UserKernel};
 use super::tracer::Tracer;
 use crate::array::{Array, Plain, bytes_of};
 use crate::codegen::{self, Target};
@@ -42,7 +43,7 @@ impl Record {
     }
 }
 
-fn recorded<K: Kernel>() -> Result<&'static UserKernel> {
+fn traced<K: Kernel>() -> Result<&'static UserKernel> {
     let trace = || Ok(UserKernel::new(Tracer::record(K::NAME, K::trace)?, run::<K>));
     K::record().0.get_or_init(trace).as_ref().map_err(Error::clone)
 }
@@ -105,14 +106,14 @@ impl<'a> UserLaunch<'a> {
         call.run(|| {
             self.mistake.take().map_or(Ok(()), Err)?;
             // SAFETY: the caller's promise.
-            unsafe { recorded::<K>()?.launch(threads, &mut self.passed) }
+            unsafe { traced::<K>()?.launch(call, threads, &mut self.passed) }
         })
     }
 }
 
 #[track_caller]
 pub fn source<K: Kernel>(target: Target) -> Result<String> {
-    Call::to(K::NAME).run(|| codegen::user_kernel_source(target, &recorded::<K>()?.kernel_ir))
+    Call::to(K::NAME).run(|| codegen::user_kernel_source(target, &traced::<K>()?.kernel_ir))
 }
 
 /// Unwraps the result of a helper that was called on the host. Panics on a fault.

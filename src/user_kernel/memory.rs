@@ -11,8 +11,8 @@ use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use super::bound::Bound;
 use super::numbers::Arithmetic;
-use super::run::Bound;
 use crate::array::{Mover, Plain, Unshared};
 use crate::ir::user_kernel::{Fault, Subject};
 

@@ -1,5 +1,6 @@
 //! Support for the code that the macros generate. It is not a public interface, and may change.
 
+mod bound;
 mod launch;
 mod memory;
 mod numbers;

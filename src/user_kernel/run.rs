@@ -5,21 +5,20 @@
 //! no check failed.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ndexpr_simd::Isa;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::backend::cpu::share;
-use crate::backend::{Argument, Handle, Program};
+use super::bound::{Bound, BoundKernel};
 use crate::codegen;
-use crate::device::{Device, Engine, Executable};
-use crate::error::{Result, error};
-use crate::exec::{Cache, FaultBuffer};
+use crate::device::{Buffer, Device, Engine, Executable};
+use crate::error::{Call, Result, error};
+use crate::exec::Cache;
 use crate::ir::user_kernel::{Fault, Given, Proof, Role, UserKernelIr};
 use crate::ir::{DType, Scalar};
-use crate::lazy::{Value, check_indices, copy_of, evaluate, unfilled_like, with_memory_retry};
+use crate::lazy::{Value, check_indices, copy_of, evaluate, recorder_of, unfilled_like};
 
 /// The most groups that CUDA can launch, times the smallest group size.
 const MAX_THREADS: u64 = (1 << 36) - 32;
@@ -28,19 +27,18 @@ const MAX_THREADS: u64 = (1 << 36) - 32;
 const MANY_PRIVATE_BYTES: usize = 1 << 10;
 /// The fewest threads worth handing to a CPU core, for a kernel without loops.
 const MIN_BRIEF_CHUNK: usize = 4096;
-const CHUNKS_PER_CORE: usize = 32;
 
 /// Runs a range of threads on this core. The `bool` says whether to trust them and skip checks.
-type Native = unsafe fn(Isa, bool, &[Bound], Range<usize>) -> Result<(), Fault>;
+pub(super) type Native = unsafe fn(Isa, bool, &[Bound], Range<usize>) -> Result<(), Fault>;
 
 pub struct UserKernel {
     pub kernel_ir: UserKernelIr,
-    native: Native,
+    pub(super) native: Native,
     /// For each parameter, whether it is an output that the threads [fill](UserKernelIr::fills). A
     /// type with padding never counts, since the threads don't write padding.
     is_filled: Vec<bool>,
-    group_size: usize,
-    min_chunk: usize,
+    pub(super) group_size: usize,
+    pub(super) min_chunk: usize,
     /// The last proof, with the thread count and arguments that it holds for. Loops repeat those.
     last_proof: Mutex<Option<(usize, Vec<Given>, Proof)>>,
 }
@@ -52,11 +50,7 @@ pub enum Passed<'a> {
     Number(Scalar),
 }
 
-/// An argument as the threads get it.
-pub enum Bound {
-    Slice { block: Handle, length: usize },
-    Number(Scalar),
-}
+type Buffers<'a> = SmallVec<[&'a Arc<Buffer>; 4]>;
 
 impl Passed<'_> {
     fn array(&self) -> Option<&Arc<Value>> {
@@ -87,8 +81,14 @@ impl UserKernel {
 
     /// # Safety
     /// Each argument has its parameter's role and type.
-    pub unsafe fn launch(&'static self, threads: usize, passed: &mut [Passed<'_>]) -> Result<()> {
+    pub unsafe fn launch(
+        &'static self,
+        call: Call,
+        threads: usize,
+        passed: &mut [Passed<'_>],
+    ) -> Result<()> {
         let device = self.device_of(passed)?;
+        let recorder = recorder_of(passed.iter().filter_map(Passed::array).map(|own| &**own))?;
         if threads as u64 > MAX_THREADS {
             return Err(error!(
                 InvalidArgument,
@@ -124,44 +124,48 @@ impl UserKernel {
                 && array.buffer().has_owner()
                 && self.kernel_ir.atomic_types().iter().any(|own| own.size() < 4)
         };
-        let (mut bound, mut replacements) = (SmallVec::<[Bound; 8]>::new(), Vec::new());
-        for (index, own) in passed.iter().enumerate() {
-            let slice = |array: &Value| Bound::Slice {
-                block: array.buffer().block,
-                length: given[index].length(),
-            };
-            bound.push(match own {
-                Passed::Number(number) => Bound::Number(*number),
-                Passed::Input(array) => slice(array),
-                Passed::Output(array)
-                    if proof.is_in_range && array.claim() && !may_overrun(array) =>
-                {
-                    slice(array)
-                }
-                Passed::Output(array) => {
-                    let replacement =
-                        if is_overwritten(index) { unfilled_like(array) } else { copy_of(array) }?;
-                    replacements.push((index, Arc::clone(&replacement)));
-                    slice(&replacement)
-                }
-            });
-        }
-        // SAFETY: the slices are live, of their parameters' types, and no one else has an output.
-        let fault = unsafe {
-            match executable.as_deref() {
-                Some(executable) => {
-                    self.enqueue(device, executable.program(), threads, &bound, proof)?
-                }
-                None => self.run_natively(threads, &bound, proof),
-            }
+        // A replay that checks indices keeps its arguments, so it has no need of replacements.
+        let is_writable = |array: &Arc<Value>| match recorder {
+            None => proof.is_in_range && array.claim(),
+            Some(_) => array.claim() && array.buffer().placeholder.is_some(),
         };
-        device.count(|stats| stats.launches += 1);
-        tracing::trace!(target: "ndexpr::launch", %device, count = threads, "launched a kernel");
-        if let Some(fault) = fault {
-            return Err(fault.into_error(|index| {
-                (&self.kernel_ir.parameters[index].name, given[index].length())
-            }));
+        let mut replacements = Vec::new();
+        for (index, own) in passed.iter().enumerate() {
+            if let Passed::Output(array) = own
+                && (!is_writable(array) || may_overrun(array))
+            {
+                let new = match is_overwritten(index) {
+                    true => unfilled_like(array, recorder.as_ref()),
+                    false => copy_of(array, recorder.as_ref()),
+                };
+                replacements.push((index, new?));
+            }
         }
+
+        let (mut bound, mut inputs, mut outputs) =
+            <(SmallVec<_>, Buffers<'_>, Buffers<'_>)>::default();
+        for (index, own) in passed.iter().enumerate() {
+            let (buffers, array) = match own {
+                &Passed::Number(number) => {
+                    bound.push(Bound::Number(number));
+                    continue;
+                }
+                Passed::Input(array) => (&mut inputs, *array),
+                Passed::Output(array) => {
+                    let replacement = replacements.iter().find(|(own, _)| *own == index);
+                    (&mut outputs, replacement.map_or(&**array, |(_, new)| new))
+                }
+            };
+            buffers.push(array.buffer());
+            bound.push(Bound::Slice { block: array.buffer().block, length: given[index].length() });
+        }
+        let step = BoundKernel { kernel: self, call, device, executable, threads, bound, proof };
+        match &recorder {
+            Some(recorder) => recorder.note_user_step(Box::new(step), &inputs, &outputs)?,
+            // SAFETY: the slices are live, of their parameters' types, and no one else has an output.
+            None => unsafe { step.run() }?,
+        }
+        drop((inputs, outputs));
         for (index, replacement) in replacements {
             if let Passed::Output(output) = &mut passed[index] {
                 **output = replacement;
@@ -191,58 +195,6 @@ impl UserKernel {
                 "`{first}` is on {device} and `{name}` on {own}; move one with `to_device`"
             ))
         })
-    }
-
-    /// # Safety
-    /// The arguments are live, and match the kernel's parameters. No one else uses an output.
-    unsafe fn run_natively(&self, threads: usize, bound: &[Bound], proof: Proof) -> Option<Fault> {
-        let (isa, first_fault) = (Isa::best(), OnceLock::new());
-        let chunk_len =
-            (threads / (rayon::current_num_threads() * CHUNKS_PER_CORE)).max(self.min_chunk);
-        share(threads, chunk_len, |chunks| {
-            for chunk in chunks.take_while(|_| first_fault.get().is_none()) {
-                // SAFETY: the caller vouches for the arguments, and only a proof skips the checks.
-                let outcome = unsafe {
-                    (self.native)(isa, proof.is_in_range && proof.is_free_of_races, bound, chunk)
-                };
-                if let Err(fault) = outcome {
-                    first_fault.get_or_init(|| fault);
-                }
-            }
-        });
-        first_fault.into_inner()
-    }
-
-    /// Enqueues the kernel on a GPU, and waits for it only if an index check may fail.
-    ///
-    /// # Safety
-    /// As for `run_natively`, and `program` was compiled from this kernel.
-    unsafe fn enqueue(
-        &self,
-        device: Device,
-        program: &dyn Program,
-        threads: usize,
-        bound: &[Bound],
-        proof: Proof,
-    ) -> Result<Option<Fault>> {
-        let fault_buffer = (!proof.is_in_range)
-            .then(|| with_memory_retry(device, |headroom| FaultBuffer::new(device, headroom)))
-            .transpose()?;
-        let size = |size: usize| Argument::from(Scalar { dtype: DType::U64, bits: size as u64 });
-        let mut arguments = SmallVec::<[Argument; 16]>::from_elem(size(threads), 1);
-        for own in bound {
-            match *own {
-                Bound::Slice { block, length } => arguments.extend([block.into(), size(length)]),
-                Bound::Number(number) => arguments.push(number.into()),
-            }
-        }
-        arguments.push(fault_buffer.as_ref().map_or(Handle::NULL, FaultBuffer::block).into());
-        let group_size = self.group_size.min(program.max_group_size());
-        // SAFETY: there is one argument for each parameter, and the kernel checks every index.
-        let launch = || unsafe { program.launch(threads, group_size, &arguments) };
-        device.with_idle_memory(launch)?;
-        let fault = fault_buffer.map(|fault_buffer| fault_buffer.read()).transpose()?.flatten();
-        Ok(fault.map(|(tag, index)| Fault { subject: self.kernel_ir.subjects[tag - 1], index }))
     }
 
     /// The kernel's source for a GPU, or an error if the device lacks something that it needs.

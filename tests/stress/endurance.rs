@@ -2,6 +2,7 @@
 
 use std::sync::Barrier;
 
+use ndexpr::Recorded;
 use ndexpr::prelude::*;
 use sysinfo::{ProcessesToUpdate, System};
 
@@ -63,13 +64,43 @@ fn a_million_evaluations_keep_memory_flat() {
             let (bytes, stats) = dev.measure(|| Vec::from_iter((0..WINDOWS).map(window)));
             println!("{dev:?}: {stats:?}\nbytes of heap, resident and on the device: {bytes:?}");
             assert!(stats.launches as usize >= ITERATIONS * EVALUATIONS_PER_ITERATION);
-            // The caches and the pool have filled by the second window.
-            for own in [0, 1, 2].map(|kind| Vec::from_iter(bytes.iter().map(|all| all[kind]))) {
-                let (early, late) = (own[1].max(own[2]), own[WINDOWS - 2].min(own[WINDOWS - 1]));
-                assert!(late <= early + early / 20, "{early} bytes became {late}");
-            }
+            assert_flat(&bytes);
         }
     });
+}
+
+#[test]
+#[ignore = "takes up to a minute on each device"]
+fn a_million_recorded_turns_keep_memory_flat() {
+    alone(|| {
+        for dev in devices() {
+            let step = Recorded::new(|(ring, turn): (Array<i64>, Array<i64>)| {
+                Ok((ring.roll(0, 1) + &turn, turn + 1))
+            });
+            let mut state = (Array::zeros(&dev, [64]), Array::scalar(&dev, 0));
+            let bytes = [(); WINDOWS].map(|()| {
+                let heap = heap::measure(|| {
+                    let (old, turns) = (state.clone(), 1_000_000 / WINDOWS);
+                    let (old, _) =
+                        step.repeat_until(old, turns / 10, |(_, turn)| turn.less(0)).unwrap();
+                    let old = (0..turns / 10).fold(old, |old, _| step.call(old).unwrap());
+                    state = step.repeat(old, turns / 10 * 8).unwrap();
+                    dev.synchronize().unwrap();
+                });
+                [heap.peak, resident_bytes(), dev.memory().in_use + dev.memory().pooled]
+            });
+            assert_eq!(state.0.max().item().unwrap(), (0..1_000_000).sum::<i64>());
+            assert_flat(&bytes);
+        }
+    });
+}
+
+/// The caches and the pool have filled by the second window.
+fn assert_flat(bytes: &[[usize; 3]]) {
+    for own in [0, 1, 2].map(|kind| Vec::from_iter(bytes.iter().map(|all| all[kind]))) {
+        let (early, late) = (own[1].max(own[2]), own[WINDOWS - 2].min(own[WINDOWS - 1]));
+        assert!(late <= early + early / 20, "{early} bytes became {late}");
+    }
 }
 
 #[test]

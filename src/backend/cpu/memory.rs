@@ -120,6 +120,12 @@ impl Backend for Cpu {
         Ok(Copying::default())
     }
 
+    unsafe fn copy(&self, from: Handle, to: Handle, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both blocks.
+        unsafe { to.host_address().copy_from_nonoverlapping(from.host_address(), bytes) };
+        Ok(())
+    }
+
     fn synchronize(&self) -> Result<()> {
         Ok(())
     }

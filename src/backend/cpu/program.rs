@@ -255,7 +255,7 @@ fn last_uses(kernel: &Kernel, portion: &Portion<'_>, uniform: &[bool]) -> Vec<Op
     }
     let stored =
         portion.stores.iter().flat_map(|store| store.guard.into_iter().chain([store.value]));
-    for stored in stored.chain(portion.results.iter().copied()) {
+    for stored in stored.chain(kernel.store_terms()).chain(portion.results.iter().copied()) {
         last_use[stored.index()] = None;
     }
     last_use

@@ -256,7 +256,13 @@ impl<'a> Worker<'a> {
                 let guard = guard.map(|id| self.block(id, block.len()));
                 let start = match program.stores_densely {
                     true => Some(block.start),
-                    false => self.run_start(access, block.len()).filter(|_| guard.is_none()),
+                    false
+                        if guard.is_none()
+                            && program.kernel.accesses[access].terms().is_empty() =>
+                    {
+                        self.run_start(access, block.len())
+                    }
+                    false => None,
                 };
                 match start.map(|start| base.add(start * size)) {
                     Some(to) if streams => streaming::store(from, to, block.len() * size),

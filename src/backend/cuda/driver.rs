@@ -11,6 +11,9 @@ pub type Context = *mut c_void;
 pub type Stream = *mut c_void;
 pub type Module = *mut c_void;
 pub type Function = *mut c_void;
+pub type Graph = *mut c_void;
+pub type GraphNode = *mut c_void;
+pub type GraphExec = *mut c_void;
 pub type DeviceAddress = u64;
 
 /// A driver error code. It is not an enum, since each new driver adds codes.
@@ -21,7 +24,7 @@ impl Code {
     pub const OUT_OF_MEMORY: Self = Self(2);
     pub const STUB_LIBRARY: Self = Self(34);
     pub const NO_DEVICE: Self = Self(100);
-    const NOT_FOUND: Self = Self(500);
+    pub const NOT_FOUND: Self = Self(500);
 }
 
 pub const MULTIPROCESSOR_COUNT: c_int = 16;
@@ -45,12 +48,34 @@ pub struct CuLaunchConfig {
     pub attribute_count: c_uint,
 }
 
+/// A `CUDA_KERNEL_NODE_PARAMS_v2`. The last two fields are for a kernel that has no `function`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Function,
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub arguments: *mut *mut c_void,
+    pub extra: *mut *mut c_void,
+    pub kernel: *mut c_void,
+    pub context: Context,
+}
+
+/// A `CUgraphEdgeData`: the two ports, the type, and zeros.
+#[repr(C)]
+pub struct Edge([u8; 8]);
+
+impl Edge {
+    /// Lets a kernel start while the one before it still runs.
+    pub const PROGRAMMATIC: Self = Self([1, 0, 1, 0, 0, 0, 0, 0]);
+}
+
 /// A `CUlaunchAttribute`. `value` is a union of 64 bytes, of which we use only the leading words.
 #[repr(C, align(8))]
 pub struct LaunchAttribute {
-    id: c_int,
+    pub id: c_int,
     padding: c_int,
-    value: [c_uint; 16],
+    pub value: [c_uint; 16],
 }
 
 impl LaunchAttribute {
@@ -89,6 +114,7 @@ bindings! {
     cuMemHostAlloc(address: *mut *mut u8, bytes: usize, flags: c_uint);
     cuMemcpyHtoDAsync_v2(to: DeviceAddress, from: *const u8, bytes: usize, stream: Stream);
     cuMemcpyDtoHAsync_v2(to: *mut u8, from: DeviceAddress, bytes: usize, stream: Stream);
+    cuMemcpyDtoDAsync_v2(to: DeviceAddress, from: DeviceAddress, bytes: usize, stream: Stream);
     cuModuleLoadData(module: *mut Module, image: *const u8);
     cuModuleGetFunction(function: *mut Function, module: Module, name: *const c_char);
     cuModuleUnload(module: Module);
@@ -97,6 +123,20 @@ bindings! {
     cuLaunchKernelEx(
         config: *const CuLaunchConfig, function: Function, arguments: *mut *mut c_void, extra: *mut *mut c_void
     );
+    cuGraphCreate(graph: *mut Graph, flags: c_uint);
+    cuGraphDestroy(graph: Graph);
+    cuGraphAddKernelNode_v2(
+        node: *mut GraphNode, graph: Graph, after: *const GraphNode, count: usize, kernel: *const KernelNode
+    );
+    cuGraphAddDependencies(graph: Graph, from: *const GraphNode, to: *const GraphNode, count: usize);
+    cuGraphAddDependencies_v2(
+        graph: Graph, from: *const GraphNode, to: *const GraphNode, edges: *const Edge, count: usize
+    );
+    cuGraphKernelNodeSetAttribute(node: GraphNode, id: c_int, value: *const c_uint);
+    cuGraphInstantiateWithFlags(executable: *mut GraphExec, graph: Graph, flags: u64);
+    cuGraphExecKernelNodeSetParams_v2(executable: GraphExec, node: GraphNode, kernel: *const KernelNode);
+    cuGraphExecDestroy(executable: GraphExec);
+    cuGraphLaunch(executable: GraphExec, stream: Stream);
     cuTensorMapEncodeTiled(
         map: *mut CuTensorMap, data_type: c_int, rank: c_uint, start: DeviceAddress, lengths: *const u64,
         strides: *const u64, box_lengths: *const c_uint, steps: *const c_uint, interleave: c_int,
@@ -158,4 +198,5 @@ fn the_structs_have_the_sizes_in_nvidias_header() {
     let sizes =
         [size_of::<LaunchAttribute>(), size_of::<CuLaunchConfig>(), size_of::<CuTensorMap>()];
     assert_eq!(sizes, [72, 56, 128]);
+    assert_eq!([size_of::<KernelNode>(), size_of::<Edge>()], [72, 8]);
 }

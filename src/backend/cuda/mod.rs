@@ -2,6 +2,7 @@
 
 mod bindings;
 mod driver;
+mod graph;
 mod module;
 pub mod nvrtc;
 #[cfg(any(feature = "cudarc", feature = "cust"))]
@@ -10,11 +11,12 @@ mod tensor_map;
 
 use std::ffi::CStr;
 
-use super::{Backend, Copying, Gpu, Handle, Info, Program};
+use super::{Backend, Copying, Gpu, Handle, Info, LaunchGraph, Program};
 use crate::error::{Result, error};
 use crate::ir::{Limits, TensorCores};
 use bindings::answer;
 use driver::{Code, Context, Driver, Stream};
+use graph::Graph;
 use module::Module;
 use nvrtc::Nvrtc;
 #[cfg(any(feature = "cudarc", feature = "cust"))]
@@ -202,6 +204,12 @@ impl Backend for Cuda {
         Ok(Copying::default())
     }
 
+    unsafe fn copy(&self, from: Handle, to: Handle, bytes: usize) -> Result<()> {
+        let (from, to, stream) = (from.0 as u64, to.0 as u64, self.chip.stream);
+        // SAFETY: the caller vouches for both blocks.
+        self.chip.call(|driver| unsafe { driver.cuMemcpyDtoDAsync_v2(to, from, bytes, stream) })
+    }
+
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         self.chip.call(|driver| unsafe { driver.cuStreamSynchronize(self.chip.stream) })
@@ -220,5 +228,13 @@ impl Gpu for Cuda {
 
     fn load(&'static self, binary: &[u8], name: &str) -> Result<Box<dyn Program>> {
         Ok(Box::new(Module::load(&self.chip, binary, name)?))
+    }
+
+    fn compiles_in_parallel(&self) -> bool {
+        true
+    }
+
+    fn new_graph(&'static self) -> Option<Box<dyn LaunchGraph>> {
+        Some(Box::new(Graph::new(&self.chip).ok()?))
     }
 }

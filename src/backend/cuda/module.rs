@@ -1,17 +1,20 @@
 //! A kernel loaded into a CUDA context.
 
+use std::any::Any;
 use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 
 use super::bindings::answer;
-use super::driver::{self, Code, CuLaunchConfig, Driver, LaunchAttribute};
+use super::driver::{self, Code, CuLaunchConfig, CuTensorMap, Driver, KernelNode, LaunchAttribute};
+use super::graph::Graph;
 use super::{Chip, tensor_map};
-use crate::backend::{Argument, Bindings, Program};
+use crate::backend::{Bindings, GpuLaunch, LaunchGraph, Program};
 use crate::error::{Result, error};
-use crate::schedule::TensorGrid;
+use crate::schedule::{TensorGrid, TensorMap};
 
 pub struct Module {
     chip: &'static Chip,
@@ -42,28 +45,23 @@ impl Module {
         })
     }
 
-    fn config(&self, threads: usize, group_size: usize) -> Result<CuLaunchConfig> {
-        let groups = i32::try_from(threads.div_ceil(group_size))
-            .map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))?;
-        Ok(CuLaunchConfig {
-            grid: [groups as u32, 1, 1],
-            block: [group_size as u32, 1, 1],
-            shared_bytes: 0,
-            stream: self.chip.stream,
-            attributes: ptr::null(),
-            attribute_count: 0,
-        })
-    }
-
-    /// # Safety
-    /// As for [`Program::launch`], with whatever the attributes of `config` need.
-    #[inline(always)]
-    unsafe fn enqueue(&self, config: &CuLaunchConfig, arguments: &[Argument]) -> Result<()> {
-        let mut pointers = pointers(arguments);
-        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
-        self.chip.call(|driver| unsafe {
-            driver.cuLaunchKernelEx(config, self.function, pointers.as_mut_ptr(), ptr::null_mut())
-        })
+    /// Readies a launch on the tensor cores, and encodes its tensor maps. Our context must be current.
+    /// The inner error names what the driver refused.
+    fn tensor_maps(
+        &self,
+        driver: &Driver,
+        config: &CuLaunchConfig,
+        (grid, bindings): (&TensorGrid, &Bindings),
+    ) -> Result<Result<Vec<CuTensorMap>, &'static str>, Code> {
+        self.allow_local_bytes(driver, grid.local_bytes)?;
+        if grid.cluster.is_some_and(|groups| !self.has_room_for_cluster(driver, groups, config)) {
+            return Ok(Err("a cluster"));
+        }
+        let encode = |map: &TensorMap| {
+            let block = map.slot.map(|slot| bindings.inputs[slot.index()]).or(bindings.partials);
+            tensor_map::encode(driver, map, block.expect("a packed operand has its buffer"))
+        };
+        Ok(grid.tensor_maps.iter().map(encode).collect::<Result<_, _>>().or(Err("a tensor map")))
     }
 
     /// Lets launches use `bytes` of local memory. Our context must be current. Every launch of one
@@ -112,92 +110,60 @@ impl Program for Module {
 
     unsafe fn launch(
         &self,
-        threads: usize,
-        group_size: usize,
-        arguments: &[Argument],
+        launch @ &GpuLaunch { threads, group_size, tensor, .. }: &GpuLaunch<'_>,
+        graph: Option<&mut (dyn LaunchGraph + 'static)>,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for the arguments.
-        unsafe { self.enqueue(&self.config(threads, group_size)?, arguments) }
-    }
-
-    unsafe fn launch_early(
-        &self,
-        threads: usize,
-        group_size: usize,
-        arguments: &[Argument],
-    ) -> Result<()> {
-        let attribute = LaunchAttribute::programmatic_serialization();
+        let groups = i32::try_from(threads.div_ceil(group_size))
+            .map_err(|_| error!(Unsupported, "{threads} threads exceed a CUDA grid"))?;
+        let cluster = || Some(LaunchAttribute::cluster_of(tensor?.0.cluster? as u32));
+        let mut attributes = ArrayVec::<_, 2>::from_iter(cluster());
+        if launch.starts_early && self.chip.overlaps_launches() {
+            attributes.push(LaunchAttribute::programmatic_serialization());
+        }
         let config = CuLaunchConfig {
-            attributes: &attribute,
-            attribute_count: self.chip.overlaps_launches().into(),
-            ..self.config(threads, group_size)?
-        };
-        // SAFETY: the caller vouches for the arguments and the kernel.
-        unsafe { self.enqueue(&config, arguments) }
-    }
-
-    unsafe fn launch_on_tensor_cores(
-        &self,
-        [threads, group_size]: [usize; 2],
-        arguments: &[Argument],
-        grid: &TensorGrid,
-        bindings: &Bindings,
-    ) -> Result<()> {
-        let mut attributes = SmallVec::<[_; 2]>::new();
-        attributes.extend(grid.cluster.map(|groups| LaunchAttribute::cluster_of(groups as u32)));
-        attributes.extend(
-            self.chip.overlaps_launches().then(LaunchAttribute::programmatic_serialization),
-        );
-        let config = CuLaunchConfig {
-            shared_bytes: grid.local_bytes as u32,
+            grid: [groups as u32, 1, 1],
+            block: [group_size as u32, 1, 1],
+            shared_bytes: tensor.map_or(0, |(grid, _)| grid.local_bytes as u32),
+            stream: self.chip.stream,
             attributes: attributes.as_ptr(),
             attribute_count: attributes.len() as u32,
-            ..self.config(threads, group_size)?
         };
-        let refusal = self.chip.call(|driver| {
-            self.allow_local_bytes(driver, grid.local_bytes)?;
-            if grid
-                .cluster
-                .is_some_and(|groups| !self.has_room_for_cluster(driver, groups, &config))
-            {
-                return Ok(Some("a cluster"));
-            }
-            let mut maps = SmallVec::<[_; 2]>::new();
-            for tensor_map in &grid.tensor_maps {
-                let block =
-                    tensor_map.slot.map(|slot| bindings.inputs[slot.index()]).or(bindings.partials);
-                match tensor_map::encode(
-                    driver,
-                    tensor_map,
-                    block.expect("a packed operand has its buffer"),
-                ) {
-                    Ok(map) => maps.push(map),
-                    Err(_) => return Ok(Some("a tensor map")),
-                }
-            }
-            let mut pointers = pointers(arguments);
+        let outcome = self.chip.call(|driver| {
+            let mut maps = match tensor.map(|own| self.tensor_maps(driver, &config, own)) {
+                None => Vec::new(),
+                Some(outcome) => match outcome? {
+                    Ok(maps) => maps,
+                    Err(refused) => return Ok(Err(refused)),
+                },
+            };
+            let mut pointers = SmallVec::<[*mut c_void; 32]>::new();
+            pointers.extend(launch.arguments.iter().map(|own| (&raw const own.bits) as *mut _));
             pointers.extend(maps.iter_mut().map(|map| ptr::from_mut(map).cast()));
+            let (function, arguments, extra) =
+                (self.function, pointers.as_mut_ptr(), ptr::null_mut());
             // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
             unsafe {
-                driver.cuLaunchKernelEx(
-                    &config,
-                    self.function,
-                    pointers.as_mut_ptr(),
-                    ptr::null_mut(),
-                )
-            }?;
-            Ok(None)
+                let Some(graph) = graph else {
+                    return driver.cuLaunchKernelEx(&config, function, arguments, extra).map(Ok);
+                };
+                let CuLaunchConfig { grid, block, shared_bytes, .. } = config;
+                let (kernel, context) = (ptr::null_mut(), ptr::null_mut());
+                let node = KernelNode {
+                    function,
+                    grid,
+                    block,
+                    shared_bytes,
+                    arguments,
+                    extra,
+                    kernel,
+                    context,
+                };
+                let graph = (graph as &mut dyn Any).downcast_mut::<Graph>();
+                graph.expect("the graph is CUDA's").give(driver, launch, &node, cluster()).map(Ok)
+            }
         })?;
-        refusal.map_or(Ok(()), |what| Err(error!(Unsupported, "the CUDA driver refused {what}")))
+        outcome.map_err(|refused| error!(Unsupported, "the CUDA driver refused {refused}"))
     }
-}
-
-fn pointers(arguments: &[Argument]) -> SmallVec<[*mut c_void; 16]> {
-    let mut pointers = SmallVec::new();
-    for argument in arguments {
-        pointers.push((&raw const argument.bits).cast_mut().cast());
-    }
-    pointers
 }
 
 impl Drop for Module {

@@ -220,6 +220,18 @@ impl Backend for OpenCl {
         })
     }
 
+    unsafe fn copy(&self, from: Handle, to: Handle, bytes: usize) -> Result<()> {
+        fork::expect_parent()?;
+        let (from, to) = (from.memory_object(), to.memory_object());
+        // SAFETY: the caller vouches for both blocks.
+        let Copying(event) = self.start(unsafe {
+            queue::enqueue_copy_buffer(self.queue, from, to, 0, 0, bytes, 0, ptr::null())
+        })?;
+        self.launches.watch(event as cl_event);
+        // As after a launch.
+        if self.device.is_gpu { Ok(()) } else { self.synchronize() }
+    }
+
     // Waiting for the whole queue need not report that one of its commands failed.
     fn finish(&self, Copying(event): Copying) -> Result<()> {
         let ended = cl3::event::wait_for_events(&[event as cl_event]).map_err(failure);
@@ -248,5 +260,10 @@ impl Gpu for OpenCl {
 
     fn load(&'static self, binary: &[u8], name: &str) -> Result<Box<dyn Program>> {
         Ok(Box::new(ClProgram::from_binary(self, binary, name)?))
+    }
+
+    /// OpenCL allows it everywhere, but some drivers that run on the host's cores are not thread-safe.
+    fn compiles_in_parallel(&self) -> bool {
+        self.device.has_own_memory()
     }
 }

@@ -10,7 +10,7 @@ use cl3::{kernel, program};
 use parking_lot::Mutex;
 
 use super::{OpenCl, failure, fork, loop_guard};
-use crate::backend::{Argument, Backend, Program};
+use crate::backend::{Argument, Backend, GpuLaunch, LaunchGraph, Program};
 use crate::error::{Result, error};
 
 pub struct ClProgram {
@@ -92,9 +92,8 @@ impl Program for ClProgram {
 
     unsafe fn launch(
         &self,
-        threads: usize,
-        group_size: usize,
-        arguments: &[Argument],
+        &GpuLaunch { threads, group_size, arguments, .. }: &GpuLaunch<'_>,
+        _graph: Option<&mut (dyn LaunchGraph + 'static)>,
     ) -> Result<()> {
         fork::expect_parent()?;
         let global = threads.next_multiple_of(group_size);

@@ -168,6 +168,10 @@ mod tests {
             self.enqueue(block.host_address().wrapping_add(offset), to, bytes)
         }
 
+        unsafe fn copy(&self, _from: Handle, _to: Handle, _bytes: usize) -> Result<()> {
+            unreachable!("a pinned buffer copies only to and from the host")
+        }
+
         fn synchronize(&self) -> Result<()> {
             for [from, to, bytes] in self.queue.lock().drain(..) {
                 // SAFETY: the test's buffers outlive its transfers.

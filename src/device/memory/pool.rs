@@ -60,6 +60,8 @@ pub type Owner = Box<dyn Any + Send + Sync>;
 /// A block that goes back to its pool when dropped, unless it has an owner.
 pub struct Buffer {
     pub block: Handle,
+    /// A placeholder has no block. It stands for the buffer of this number in a recording.
+    pub placeholder: Option<usize>,
     size: usize,
     pool: &'static Pool,
     owner: Mutex<Option<Owner>>,
@@ -150,7 +152,7 @@ impl Pool {
             }
         };
         state.take(size);
-        Ok(Buffer { block, size, pool: self, owner: Mutex::new(None) })
+        Ok(Buffer { block, placeholder: None, size, pool: self, owner: Mutex::new(None) })
     }
 
     /// A buffer that counts against the limit like any other, but has no block yet.
@@ -159,7 +161,16 @@ impl Pool {
         let (size, limit) = (state.block_size(bytes, headroom)?, state.limit);
         state.take(size);
         self.shrink_to(&mut state, limit);
-        Ok(Buffer { block: Handle::NULL, size, pool: self, owner: Mutex::new(Some(Box::new(()))) })
+        Ok(self.blockless(size, None))
+    }
+
+    pub fn placeholder(&'static self, number: usize) -> Buffer {
+        self.blockless(0, Some(number))
+    }
+
+    fn blockless(&'static self, size: usize, placeholder: Option<usize>) -> Buffer {
+        let owner = Mutex::new(Some(Box::new(()) as Owner));
+        Buffer { block: Handle::NULL, placeholder, size, pool: self, owner }
     }
 
     fn allocate_new(&self, state: &mut State, size: usize) -> Result<Handle> {

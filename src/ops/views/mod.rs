@@ -1,4 +1,5 @@
 //! Views, which change where elements are read and copy nothing.
 
 mod affine;
+mod positioned;
 mod rearrange;

@@ -110,11 +110,12 @@ impl<T: Element> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn take<I: Integer>(&self, axis: impl IntoAxis, indices: impl Borrow<Array<I>>) -> Self {
-        let (call, arguments) =
-            (Call::to("take"), [self.into_argument(), indices.borrow().into_argument()]);
-        Self::view_of(call, *self.device(), arguments, |of| {
-            View::take(&of[0], axis.widen(), &of[1], call)
-        })
+        self.take_as(Call::to("take"), axis.widen(), indices.borrow())
+    }
+
+    pub(super) fn take_as<I: Integer>(&self, call: Call, axis: i128, indices: &Array<I>) -> Self {
+        let arguments = [self.into_argument(), indices.into_argument()];
+        Self::view_of(call, *self.device(), arguments, |of| View::take(&of[0], axis, &of[1], call))
     }
 
     /// Joins one or more arrays along `axis`. Their other axes must agree.

@@ -9,19 +9,26 @@ use crate::model::{Paired, Reduction, Word};
 
 impl<T: Word> Program<'_, T> {
     pub fn run_loop(mut self) {
+        let (mut state, body, turns) = self.start_loop();
+        (0..turns).for_each(|turn| self.turn(&mut state, body, turn));
+        self.variables.append(&mut state);
+        self.finish();
+    }
+
+    /// A state, the seed of the loop's body, and a number of turns.
+    pub fn start_loop(&mut self) -> (Vec<Paired<T>>, u64, usize) {
         // The largest are enough for a short axis to be unrolled.
         let shapes: [&[usize]; 7] =
             [&[9], &[6, 7], &[6, 7], &[8, 8], &[4, 5, 4], &[3, 20], &[65, 64]];
         let shape = *self.random.choice(&shapes).unwrap();
-        let mut state = Vec::from_iter((0..self.random.usize(1..5)).map(|_| self.leaf(shape)));
-        let (statements, body) = (self.random.usize(1..7), self.random.u64(..));
+        let state = Vec::from_iter((0..self.random.usize(1..5)).map(|_| self.leaf(shape)));
         let most_turns = if shape[0] > 20 { 6 } else { 24 };
-        for turn in 0..self.random.usize(1..most_turns) {
-            self.random = Rng::with_seed(body);
-            (0..statements).for_each(|_| self.statement(&mut state, turn));
-        }
-        self.variables.append(&mut state);
-        self.finish();
+        (state, self.random.u64(..), self.random.usize(1..most_turns))
+    }
+
+    pub fn turn(&mut self, state: &mut [Paired<T>], body: u64, turn: usize) {
+        self.random = Rng::with_seed(body);
+        (0..self.random.usize(1..7)).for_each(|_| self.statement(state, turn));
     }
 
     fn statement(&mut self, state: &mut [Paired<T>], turn: usize) {
@@ -29,12 +36,12 @@ impl<T: Word> Program<'_, T> {
         let (other, shape) = (state[read].clone(), state[target].shape().to_vec());
         let axis = self.random.usize(..shape.len());
         let plane = |index: usize| along(&shape, axis, (index % shape[axis]).into());
-        let (parts, source) = match self.random.u8(..12) {
+        let (parts, source) = match self.random.u8(..14) {
             0 => return state.swap(target, read),
             1 => return self.variables.push(other.reduce(Reduction::Sum, &[axis], false)),
             2 if self.one_in(3) => return self.variables.push(other),
             2 => return self.variables.push(other.slice(&plane(turn))),
-            3 if turn.is_multiple_of(3) => return self.check(&other.slice(&plane(turn))),
+            3 if turn % 3 == 1 => return self.check(&other.slice(&plane(turn))),
             3 => return,
             4 => return self.set_faces(&mut state[target]),
             5 => (plane(turn), other.slice(&plane(turn + self.random.usize(..3)))),
@@ -49,6 +56,7 @@ impl<T: Word> Program<'_, T> {
                 let source = self.spread(&origin, region.shape());
                 (parts, if self.random.bool() { region.mixed_with(source) } else { source })
             }
+            9 | 10 => return self.move_range(&mut state[target], other, axis),
             _ => {
                 let change = self.reshuffled(other, axis);
                 state[target] = state[target].clone().mixed_with(change);
@@ -56,6 +64,49 @@ impl<T: Word> Program<'_, T> {
             }
         };
         self.assign(&mut state[target], &parts, source);
+    }
+
+    /// Sets a row or range of `x` from one of `other`, at positions that `other`'s elements give.
+    fn move_range(&mut self, x: &mut Paired<T>, other: Paired<T>, axis: usize) {
+        let shape = x.shape().to_vec();
+        let len = self.random.bool().then(|| self.random.usize(1..=shape[axis]));
+        let [(to, parts), (from, source_parts)] = [(); 2].map(|()| {
+            let (at, starts) =
+                (self.random.usize(..other.host.len()), shape[axis] + 1 - len.unwrap_or(1));
+            let start = other.host.iter().nth(at).unwrap().as_() as usize % starts;
+            let held =
+                other.array.flatten().index_axis(0, at).cast::<u8>().cast::<i64>() % starts as i64;
+            let held = match self.random.u8(..4) {
+                0 => held - shape[axis] as i64,
+                // Nothing is known of a float's range, so this must be checked.
+                1 => held.cast::<f32>().cast(),
+                _ => held,
+            };
+            let part = len.map_or(start.into(), |len| (start..start + len).into());
+            (held, along(&shape, axis, part))
+        });
+        let mut source = other.slice(&source_parts);
+        source.array = match len {
+            Some(len) => other.array.slice_axis_at(axis, from, len),
+            None => other.array.index_axis_at(axis, from),
+        };
+        let views = self.random.usize(..4) / 2;
+        let origin = self.chain(source.clone(), views);
+        let (source, is_mixed) = (self.spread(&origin, source.shape()), self.random.bool());
+        let new =
+            if is_mixed { x.slice(&parts).mixed_with(source.clone()) } else { source.clone() }.host;
+        x.host.slice_mut(&parts[..]).assign(&new);
+        drop((other, origin));
+        self.with_room(|| {
+            let mut part = match len {
+                Some(len) => x.array.slice_axis_at_mut(axis, to, len),
+                None => x.array.index_axis_at_mut(axis, to),
+            };
+            part.update(
+                |old| if is_mixed { old * T::from(3) + source.array } else { source.array },
+            )
+            .unwrap();
+        });
     }
 
     /// Sets some faces from their neighbours or from the far side, as boundary conditions do.

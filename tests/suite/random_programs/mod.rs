@@ -4,6 +4,7 @@
 
 mod floats;
 mod loops;
+mod recorded;
 mod reductions;
 mod siblings;
 mod views;
@@ -27,6 +28,8 @@ enum Steps {
     All,
     /// All of those, in a loop.
     Loops,
+    /// One turn of such a loop, recorded.
+    Recorded,
 }
 
 struct Program<'a, T> {
@@ -122,7 +125,7 @@ impl<'a, T: Word> Program<'a, T> {
         match self.steps {
             Steps::Reductions if self.random.bool() => self.reduce(x),
             Steps::Views | Steps::Reductions => self.view(x),
-            Steps::All | Steps::Loops => match self.random.u8(..20) {
+            Steps::All | Steps::Loops | Steps::Recorded => match self.random.u8(..20) {
                 0..7 => self.view(x),
                 7..11 => self.reduce(x),
                 11..16 => self.multiply(x),
@@ -173,8 +176,10 @@ impl<'a, T: Word> Program<'a, T> {
     }
 
     fn run(mut self, writes_in_four: u8) {
-        if self.steps == Steps::Loops {
-            return self.run_loop();
+        match self.steps {
+            Steps::Loops => return self.run_loop(),
+            Steps::Recorded => return self.run_recorded(),
+            _ => {}
         }
         let is_long = self.one_in(20);
         for _ in 0..self.random.usize(if is_long { 30..60 } else { 1..12 }) {
@@ -201,7 +206,7 @@ fn run_programs(writes_in_four: u8, steps: Steps) {
 fn run_programs_with(writes_in_four: u8, steps: Steps, is_tight: bool) {
     on_every_device(|dev| {
         // A loop is as much work as several other programs.
-        let stride = if steps == Steps::Loops { 3 } else { 1 };
+        let stride = if matches!(steps, Steps::Loops | Steps::Recorded) { 3 } else { 1 };
         for seed in
             seeds(dev, if steps == Steps::Views { 24 } else { 8 * stride as u64 }).step_by(stride)
         {
@@ -240,6 +245,11 @@ fn whole_programs_match_the_host_and_their_unfused_selves() {
 #[test]
 fn loops_match_the_host() {
     run_programs(0, Steps::Loops);
+}
+
+#[test]
+fn recorded_loops_match_the_host_from_several_threads() {
+    run_programs(0, Steps::Recorded);
 }
 
 #[test]

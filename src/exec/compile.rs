@@ -1,0 +1,51 @@
+//! Compiles many kernels at once, on several threads.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::thread;
+
+use foldhash::HashSet;
+use parking_lot::Mutex;
+use tracing::dispatcher;
+
+use super::dispatch::Dispatch;
+use crate::device::{Device, Engine};
+use crate::plan::Launch;
+
+/// Compiles what these launches lack. A kernel that fails is left for [`Dispatch::prepare`], which
+/// tries again and returns the error.
+#[cold]
+pub fn compile_together<'a>(
+    device: Device,
+    launches: impl Iterator<Item = (&'a Launch, &'a Dispatch)>,
+) {
+    if !matches!(device.engine(), Engine::Gpu(gpu, _) if gpu.compiles_in_parallel()) {
+        return;
+    }
+    let (mut seen, mut jobs) = (HashSet::default(), Vec::new());
+    for (launch, dispatch) in launches {
+        let new = dispatch.uncompiled().filter(|(_, own)| seen.insert(Arc::as_ptr(own)));
+        jobs.extend(new.map(|(index, _)| (dispatch, &*launch.kernel, index)));
+    }
+    if jobs.len() < 2 {
+        return;
+    }
+    // The longest go first, so that the threads end together.
+    jobs.sort_by_key(|(_, kernel, _)| Reverse(kernel.cost()));
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
+    let (jobs, subscriber) = (Mutex::new(jobs.into_iter()), dispatcher::get_default(Clone::clone));
+    let work = || {
+        for (dispatch, kernel, index) in std::iter::from_fn(|| jobs.lock().next()) {
+            let _ = dispatch.compile(device, kernel, index);
+        }
+    };
+    // These are not `rayon`'s threads, which might steal a task that waits for this very plan.
+    thread::scope(|scope| {
+        let help = || dispatcher::with_default(&subscriber, || device.measure(work).1.compiles);
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, help).ok();
+        let helpers = Vec::from_iter((1..threads).filter_map(spawn));
+        work();
+        let compiles: u64 = helpers.into_iter().filter_map(|helper| helper.join().ok()).sum();
+        device.count(|stats| stats.compiles += compiles);
+    });
+}
