@@ -28,7 +28,7 @@ pub struct Case<'a, T> {
     /// A and then B.
     host: [Vec<T>; 2],
     /// A column-major matrix is its transpose in row-major order, so these are B and then A.
-    ours: [Array<T>; 2],
+    pub ours: [Array<T>; 2],
     pub peer: Gemm,
 }
 
@@ -57,7 +57,12 @@ impl<'a, T: Real + Pod> Case<'a, T> {
     }
 
     pub fn product(&self) -> Array<T> {
-        let [b, a] = &self.ours;
+        self.product_of(&self.ours[0])
+    }
+
+    /// The product, with `b` in place of our own B.
+    pub fn product_of(&self, b: &Array<T>) -> Array<T> {
+        let a = &self.ours[1];
         match self.peer.transposes {
             [false, false] => b.dot_with(a, self.precision),
             [true, false] => b.dot_with(a.t(), self.precision),

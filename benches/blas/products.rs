@@ -1,6 +1,7 @@
 //! gemm at ISAAC's shapes and at some that no profile has seen, its errors, and a fused epilogue.
 
 use bytemuck::Pod;
+use ndexpr::Recorded;
 use ndexpr::half::{bf16, f16};
 use ndexpr::prelude::*;
 
@@ -11,7 +12,7 @@ use crate::{print_row, time_both};
 
 /// A shape with a side no longer than this is irregular.
 const SHORT_SIDE: usize = 256;
-const RECORDED_CALLS: usize = 50;
+const RECORDED_CALLS: usize = 64;
 const SAMPLED_ERRORS: usize = 2000;
 
 const SGEMM: Routine = Routine("sgemm", Precision::Full, Arithmetic::F32);
@@ -120,7 +121,7 @@ fn report<T: Real + Pod>(name: &str, case: &Case<'_, T>, times: [f64; 2], alloca
     print_row([name, &case.label()], operations, times, allocations)
 }
 
-/// The ratio; and for an irregular shape, where the host's share counts, that to the peer without it.
+/// The ratio; and for an irregular shape, where the host's share counts, that of both sides replayed.
 fn gemm<T: Real + Pod>(
     dev: &Device,
     blas: &dyn Blas,
@@ -134,8 +135,17 @@ fn gemm<T: Real + Pod>(
     let ratio = report(routine.0, &case, times, allocations);
     let replay = is_irregular(&shape).then(|| blas.recorded(case.peer, RECORDED_CALLS)).flatten();
     let replayed = replay.map(|replay| {
-        let [all] = race([Contender { call: &mut || replay(), finish: &|| blas.finish() }]);
-        report("replayed", &case, [times[0], all / RECORDED_CALLS as f64], allocations)
+        // A product of captured arrays would be computed only once.
+        let step =
+            Recorded::new(|(b, _): (Array<T>, Array<T>)| Ok((b.clone(), case.product_of(&b))));
+        let mut state = Some((case.ours[0].clone(), case.product()));
+        let call = &mut || state = step.repeat(state.take().unwrap(), RECORDED_CALLS).ok();
+        let all = race([
+            Contender { call, finish: &|| dev.synchronize().unwrap() },
+            Contender { call: &mut || replay(), finish: &|| blas.finish() },
+        ]);
+        assert!(state.unwrap().1.to_vec().unwrap() == case.product().to_vec().unwrap());
+        report("replayed", &case, all.map(|all| all / RECORDED_CALLS as f64), allocations)
     });
     Ok((ratio, replayed))
 }

@@ -3,13 +3,14 @@
 
 mod loops;
 mod peers;
+mod small;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use loops::{PROGRAMS, Program, Turns, checksum};
+use loops::{Form, PROGRAMS, Program, Turns, checksum};
 use ndexpr::prelude::*;
 use peers::Peers;
 use support::{geometric_mean, median};
@@ -23,9 +24,12 @@ const MIB: f64 = (1 << 20) as f64;
 struct Options {
     /// The programs or sets of programs to run; all, if none is named
     names: Vec<String>,
-    /// Run the small sizes instead of the large ones
+    /// Run the small sizes: as plain loops, through `Recorded`, and for the first time
     #[arg(long)]
     small: bool,
+    /// Time one first run, in this process
+    #[arg(long, hide = true)]
+    first_run: Option<String>,
     /// Leave out JAX and PyTorch, which `python3` must otherwise be able to import
     #[arg(long)]
     no_peers: bool,
@@ -38,23 +42,29 @@ struct Options {
 struct Cost {
     seconds: f64,
     launches: u64,
+    compiles: u64,
     peak: usize,
     checksum: f64,
 }
 
 fn main() -> ndexpr::Result<()> {
-    let Options { names, small, no_peers, .. } = Options::parse();
+    let Options { names, small, first_run, no_peers, .. } = Options::parse();
     let dev = Device::auto()?;
-    let size = |program: &Program| {
-        program.sizes[if small { 0 } else { 1 + usize::from(dev != Device::cpu()) }]
-    };
+    if let Some(name) = first_run {
+        return small::first_run(&dev, &name);
+    }
+    let size = |program: &Program| program.sizes[1 + usize::from(dev != Device::cpu())];
     let is_named = |name: &str| names.is_empty() || names.iter().any(|own| own == name);
     let sets = PROGRAMS.map(|(set, all)| {
         (set, Vec::from_iter(all.iter().filter(|own| is_named(set) || is_named(own.name))))
     });
     let has_peers = !no_peers && dev.to_string().starts_with("cuda");
+    if small {
+        return small::run(&dev, &sets[0].1, has_peers);
+    }
     let chosen = sets.iter().flat_map(|(_, programs)| programs);
-    let mut peers = has_peers.then(|| Peers::start(chosen.map(|&own| (own, size(own)))));
+    let mut peers =
+        has_peers.then(|| Peers::start("timing.py", chosen.map(|&own| (own, size(own)))));
 
     println!("{dev:?}");
     println!(
@@ -64,12 +74,7 @@ fn main() -> ndexpr::Result<()> {
         let mut speed_ups = Vec::new();
         for program in programs {
             let (n, turns) = size(program);
-            let [plain, by_hand] = costs(&dev, program, n, turns)?;
-            assert!(
-                (plain.checksum / by_hand.checksum - 1.0).abs() < 1e-6,
-                "{} differs",
-                program.name
-            );
+            let [plain, by_hand] = costs(&dev, program, (n, turns), Form::WithEval)?;
             print!(
                 "| {set} | {:17} | {n:8} | {turns:4} | {:8.2} | {:8.2} | {:7.1} | {:7.1} | {:5} | {:5} |",
                 program.name,
@@ -99,14 +104,20 @@ fn main() -> ndexpr::Result<()> {
     Ok(())
 }
 
-/// Without `eval`, and with it. Their runs alternate, so that drift hits both alike.
-fn costs(dev: &Device, program: &Program, n: usize, count: usize) -> ndexpr::Result<[Cost; 2]> {
-    let run = |has_eval| cost(dev, program, n, Turns { count, has_eval });
+/// As a plain loop, and in the `other` form. Their runs alternate, so that drift hits both alike.
+fn costs(
+    dev: &Device,
+    program: &Program,
+    (n, count): (usize, usize),
+    other: Form,
+) -> ndexpr::Result<[Cost; 2]> {
+    let run = |form| cost(dev, program, n, Turns { count, form });
     let (mut costs, mut times, start) =
-        ([run(false)?, run(true)?], [vec![], vec![]], Instant::now());
+        ([run(Form::Plain)?, run(other)?], [vec![], vec![]], Instant::now());
+    assert!((costs[0].checksum / costs[1].checksum - 1.0).abs() < 1e-6, "{} differs", program.name);
     while times[0].len() < MIN_RUNS || start.elapsed() < 2 * TIME {
-        times[0].push(run(false)?.seconds);
-        times[1].push(run(true)?.seconds);
+        times[0].push(run(Form::Plain)?.seconds);
+        times[1].push(run(other)?.seconds);
     }
     costs.iter_mut().zip(times).for_each(|(cost, times)| cost.seconds = median(times));
     Ok(costs)
@@ -120,5 +131,11 @@ fn cost(dev: &Device, program: &Program, n: usize, turns: Turns) -> ndexpr::Resu
     let (results, stats) = dev.measure(|| program.results(inputs, turns));
     dev.synchronize()?;
     let (seconds, peak) = (start.elapsed().as_secs_f64(), dev.memory().peak);
-    Ok(Cost { seconds, launches: stats.launches, peak, checksum: checksum(&results?)? })
+    Ok(Cost {
+        seconds,
+        launches: stats.launches,
+        compiles: stats.compiles,
+        peak,
+        checksum: checksum(&results?)?,
+    })
 }

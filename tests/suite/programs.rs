@@ -4,9 +4,9 @@
 #[path = "../../benches/programs/loops/mod.rs"]
 mod loops;
 
-use std::env;
+use std::{env, thread};
 
-use loops::{PROGRAMS, Program, Turns, checksum};
+use loops::{Form, PROGRAMS, Program, Turns, checksum};
 use ndexpr::prelude::*;
 
 use crate::support::{Children, MIB, gpus, has_f64, on_every_device, passed};
@@ -19,20 +19,24 @@ fn programs() -> impl Iterator<Item = &'static Program> {
     PROGRAMS.iter().flat_map(|(_, programs)| *programs)
 }
 
-fn results(program: &Program, size: usize, dev: &Device, has_eval: bool) -> Vec<Array<f64>> {
+fn results(program: &Program, size: usize, dev: &Device, form: Form) -> Vec<Array<f64>> {
     let (n, count) = program.sizes[size];
     let inputs = program.inputs(dev, n).unwrap();
     dev.reset_peak();
-    program.results(inputs, Turns { count, has_eval }).unwrap()
+    program.results(inputs, Turns { count, form }).unwrap()
 }
 
 #[test]
 fn each_gives_the_cpus_result_with_eval() {
-    let sum = |dev: &Device, program, has_eval| checksum(&results(program, SMALL, dev, has_eval));
+    let sum = |dev: &Device, program, form| checksum(&results(program, SMALL, dev, form));
     on_every_device(|dev| {
-        for program in programs().filter(|_| has_f64(dev)) {
-            let (actual, expected) =
-                (sum(dev, program, false)?, sum(&Device::cpu(), program, true)?);
+        let recorded = PROGRAMS[0].1.iter().map(|own| (own, Form::Recorded));
+        let forms = programs().map(|own| (own, Form::Plain)).chain(recorded);
+        for (program, form) in forms.filter(|_| has_f64(dev)) {
+            // A thread keeps its recordings, with the arrays that they captured on one device.
+            let actual =
+                thread::scope(|scope| scope.spawn(|| sum(dev, program, form)).join()).unwrap()?;
+            let expected = sum(&Device::cpu(), program, Form::WithEval)?;
             assert!(
                 (actual / expected - 1.0).abs() < 1e-9,
                 "{}: {actual} for {expected}",
@@ -61,7 +65,8 @@ fn compare_with_eval(devices: &[Device], sizes: &[usize]) {
         let [dev, name, size, has_eval] = Vec::from_iter(choice.split(' ')).try_into().unwrap();
         let program = programs().find(|program| program.name == name).unwrap();
         let (dev, size) = (dev.parse::<Device>().unwrap(), size.parse().unwrap());
-        let run = || dev.measure(|| results(program, size, &dev, has_eval == "true")).1;
+        let form = if has_eval == "true" { Form::WithEval } else { Form::Plain };
+        let run = || dev.measure(|| results(program, size, &dev, form)).1;
         let first = run();
         if size == SMALL {
             let second = run();

@@ -3,7 +3,7 @@
 use ndexpr::Result;
 use ndexpr::prelude::*;
 
-use super::{A, Program, Turns, neighbours, squares, unpack};
+use super::{A, Form, Program, Turns, neighbours, squares, unpack};
 
 pub const CG: Program = Program {
     name: "cg",
@@ -13,9 +13,9 @@ pub const CG: Program = Program {
 };
 
 fn cg(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
-    let [mut r] = unpack(inputs);
-    let (mut x, mut p, mut rr) = (r.zeros_like(), r.clone(), (&r * &r).sum());
-    for _ in 0..turns.count {
+    let [r] = unpack(inputs);
+    let (x, p, rr) = (r.zeros_like(), r.clone(), (&r * &r).sum());
+    let [x, ..] = turns.repeat([x, r, p, rr], move |[mut x, mut r, mut p, mut rr]| {
         let ap = &p * 4.0 - neighbours(&p.pad([(1, 1); 2], 0.0));
         let alpha = &rr / (&p * &ap).sum();
         x += &alpha * &p;
@@ -23,8 +23,8 @@ fn cg(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
         let next = (&r * &r).sum();
         p = &r + &next / &rr * &p;
         rr = next;
-        turns.end((&x, &r, &p, &rr))?;
-    }
+        turns.end((&x, &r, &p, &rr)).map(|()| [x, r, p, rr])
+    })?;
     Ok(vec![x])
 }
 
@@ -70,6 +70,10 @@ fn cholesky(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
     let [noise] = unpack(inputs);
     let n = noise.shape()[0];
     let mut a = &noise + noise.t() + A::eye(noise.device(), n) * n as f64;
+    if turns.form == Form::Recorded {
+        let start = (a, Array::scalar(noise.device(), 0));
+        return Ok(vec![turns.repeat(start, masked_cholesky_turn)?.0.tril(0)]);
+    }
     for k in 0..turns.count {
         a.slice_mut(s![k, k]).update(|old| old.sqrt())?;
         let pivot = a.slice(s![k, k]);
@@ -79,6 +83,16 @@ fn cholesky(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
         turns.end(&a)?;
     }
     Ok(vec![a.tril(0)])
+}
+
+/// A recording has one set of shapes, so it masks the whole matrix, as the compiled peers do.
+fn masked_cholesky_turn((a, k): (A, Array<i64>)) -> Result<(A, Array<i64>)> {
+    let n = a.shape()[0];
+    let (index, k) = (Array::arange(a.device(), n), k % n as i64);
+    let column = a.index_axis_at(1, &k);
+    let column = index.less(&k).select(0.0, &column / column.index_axis_at(0, &k).sqrt());
+    let rest = a - column.outer(index.greater(&k).select(&column, 0.0));
+    Ok((index.equal(&k).select(column.insert_axis(1), rest), k + 1))
 }
 
 pub const LU: Program = Program {

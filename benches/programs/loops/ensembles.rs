@@ -12,16 +12,16 @@ pub const N_BODY: Program = Program {
 };
 
 fn n_body(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
-    let [mut position, mut velocity, mass] = unpack(inputs);
-    for _ in 0..turns.count {
+    let [position, velocity, mass] = unpack(inputs);
+    let state = turns.repeat([position, velocity], move |[mut position, mut velocity]| {
         let apart = position.insert_axis(0) - position.insert_axis(1);
         let squared = (&apart * &apart).sum_axis(-1) + 0.01;
         let pull = &mass / (&squared * squared.sqrt());
         velocity += (apart * pull.insert_axis(-1)).sum_axis(1) * 1e-5;
         position += &velocity * 1e-3;
-        turns.end((&position, &velocity))?;
-    }
-    Ok(vec![position, velocity])
+        turns.end((&position, &velocity)).map(|()| [position, velocity])
+    })?;
+    Ok(state.into())
 }
 
 pub const RK4: Program = Program {
@@ -33,19 +33,19 @@ pub const RK4: Program = Program {
 
 /// An ensemble of Lorenz systems.
 fn rk4(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
-    let (mut state, dt) = (unpack::<3>(inputs), 0.01);
+    let dt = 0.01;
     let lorenz = |[x, y, z]: &[A; 3]| [(y - x) * 10.0, x * (28.0 - z) - y, x * y - z * (8.0 / 3.0)];
     let moved =
         |from: &[A; 3], slope: &[A; 3], by: f64| [0, 1, 2].map(|i| &from[i] + &slope[i] * by);
-    for _ in 0..turns.count {
+    let state = turns.repeat(unpack(inputs), move |mut state| {
         let k1 = lorenz(&state);
         let k2 = lorenz(&moved(&state, &k1, dt / 2.0));
         let k3 = lorenz(&moved(&state, &k2, dt / 2.0));
         let k4 = lorenz(&moved(&state, &k3, dt));
         let slope = [0, 1, 2].map(|i| &k1[i] + &k2[i] * 2.0 + &k3[i] * 2.0 + &k4[i]);
         state = moved(&state, &slope, dt / 6.0);
-        turns.end(&state)?;
-    }
+        turns.end(&state).map(|()| state)
+    })?;
     Ok(state.into())
 }
 

@@ -14,12 +14,11 @@ pub const CAVITY: Program = Program {
 
 /// The lid-driven cavity, with a grid spacing of 1.
 fn cavity(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
-    let [mut u, mut v, mut p] = unpack(inputs);
     let (dt, nu) = (0.05, 0.1);
     let inner = |a: &A| a.slice(s![1..-1, 1..-1]);
     let d_dx = |a: &A| (a.slice(s![1..-1, 2..]) - a.slice(s![1..-1, ..-2])) * 0.5;
     let d_dy = |a: &A| (a.slice(s![2.., 1..-1]) - a.slice(s![..-2, 1..-1])) * 0.5;
-    for _ in 0..turns.count {
+    let state = turns.repeat(unpack(inputs), move |[mut u, mut v, mut p]| {
         let (ux, uy, vx, vy) = (d_dx(&u), d_dy(&u), d_dx(&v), d_dy(&v));
         let b = (&ux + &vy) / dt - &ux * &ux - uy * vx * 2.0 - &vy * &vy;
         for _ in 0..20 {
@@ -44,9 +43,9 @@ fn cavity(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
             field.column_mut(-1).assign(0.0)?;
             field.row_mut(-1).assign(lid)?;
         }
-        turns.end((&u, &v))?;
-    }
-    Ok(vec![u, v, p])
+        turns.end((&u, &v)).map(|()| [u, v, p])
+    })?;
+    Ok(state.into())
 }
 
 pub const LATTICE_BOLTZMANN: Program = Program {
@@ -67,8 +66,7 @@ fn lattice_boltzmann(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
     let w = constants([16.0, 4.0, 4.0, 4.0, 4.0, 1.0, 1.0, 1.0, 1.0].map(|own| own / 36.0))?;
     let opposite = Array::from_slice(&dev, [9], &[0, 3, 4, 1, 2, 7, 8, 5, 6])?;
     let is_solid = ground.less(0.05);
-    let mut f = &w * (noise * 0.1 + 1.0);
-    for _ in 0..turns.count {
+    let f = turns.repeat(&w * (noise * 0.1 + 1.0), move |mut f: A| {
         let rho = f.sum_axis(0);
         let (ux, uy) = ((&f * &cx).sum_axis(0) / &rho, (&f * &cy).sum_axis(0) / &rho);
         let cu = (&cx * &ux + &cy * &uy) * 3.0;
@@ -76,8 +74,8 @@ fn lattice_boltzmann(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
         let out = is_solid.select(f.take(0, &opposite), &f - (&f - equilibrium) * 1.2);
         let planes = (0..9).map(|i| out.index_axis(0, i).roll(0, CX[i]).roll(1, CY[i]));
         f = A::stack(0, &Vec::from_iter(planes));
-        turns.end(&f)?;
-    }
+        turns.end(&f).map(|()| f)
+    })?;
     Ok(vec![f])
 }
 

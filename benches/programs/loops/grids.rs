@@ -13,15 +13,14 @@ pub const JACOBI: Program = Program {
 };
 
 fn jacobi(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
-    let [mut u, mut next, f] = unpack(inputs);
-    for _ in 0..turns.count {
+    let [u, next, f] = unpack(inputs);
+    let [u, _] = turns.repeat([u, next], move |[u, mut next]| {
         next.assign_slice(
             s![1..-1, 1..-1],
             (neighbours(&u) + f.slice(s![1..-1, 1..-1]) * 1e-3) * 0.25,
         )?;
-        std::mem::swap(&mut u, &mut next);
-        turns.end(&u)?;
-    }
+        turns.end(&next).map(|()| [next, u])
+    })?;
     Ok(vec![u])
 }
 
@@ -33,8 +32,8 @@ pub const HEAT: Program = Program {
 };
 
 fn heat(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
-    let [mut u] = unpack(inputs);
-    for _ in 0..turns.count {
+    let [u] = unpack(inputs);
+    let u = turns.repeat(u, move |mut u: A| {
         let around = u.slice(s![..-2, 1..-1, 1..-1])
             + u.slice(s![2.., 1..-1, 1..-1])
             + u.slice(s![1..-1, ..-2, 1..-1])
@@ -42,8 +41,8 @@ fn heat(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
             + u.slice(s![1..-1, 1..-1, ..-2])
             + u.slice(s![1..-1, 1..-1, 2..]);
         u.slice_mut(s![1..-1, 1..-1, 1..-1]).update(|old| &old + (around - &old * 6.0) * 0.1)?;
-        turns.end(&u)?;
-    }
+        turns.end(&u).map(|()| u)
+    })?;
     Ok(vec![u])
 }
 
@@ -56,11 +55,10 @@ pub const MULTIGRID: Program = Program {
 
 fn multigrid(inputs: Vec<A>, turns: Turns) -> Result<Vec<A>> {
     let [f] = unpack(inputs);
-    let mut u = f.zeros_like();
-    for _ in 0..turns.count {
-        u = v_cycle(u, &f, 1.0 / (f.shape()[0] - 1) as f64)?;
-        turns.end(&u)?;
-    }
+    let u = turns.repeat(f.zeros_like(), move |u| {
+        let u = v_cycle(u, &f, 1.0 / (f.shape()[0] - 1) as f64)?;
+        turns.end(&u).map(|()| u)
+    })?;
     Ok(vec![u])
 }
 

@@ -7,8 +7,11 @@ mod fluids;
 mod grids;
 mod unseen;
 
+use std::any::Any;
+use std::cell::RefCell;
+
 use ndexpr::prelude::*;
-use ndexpr::{Arrays, Result};
+use ndexpr::{Arrays, Recorded, Result, State};
 
 type A = Array<f64>;
 
@@ -57,13 +60,37 @@ pub struct Program {
 #[derive(Clone, Copy)]
 pub struct Turns {
     pub count: usize,
-    pub has_eval: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    WithEval,
+    /// Only the standard programs have this form.
+    Recorded,
 }
 
 impl Turns {
     /// Where a user who placed `eval` by hand would put it.
     fn end(self, state: impl Arrays) -> Result<()> {
-        if self.has_eval { eval(state) } else { Ok(()) }
+        if self.form == Form::WithEval { eval(state) } else { Ok(()) }
+    }
+
+    /// The state after all the turns. A recording is kept for later runs, as a peer keeps what it has
+    /// compiled, so `turn` must capture the same values on each run.
+    fn repeat<S: State, F: Fn(S) -> Result<S> + 'static>(self, state: S, turn: F) -> Result<S> {
+        thread_local!(static KEPT: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) });
+        if self.form != Form::Recorded {
+            return (0..self.count).try_fold(state, |state, _| turn(state));
+        }
+        KEPT.with_borrow_mut(|kept| {
+            if !kept.iter().any(|own| own.is::<Recorded<F>>()) {
+                kept.push(Box::new(Recorded::new(turn)));
+            }
+            let step = kept.iter().find_map(|own| own.downcast_ref::<Recorded<F>>());
+            Ok(step.expect("it is kept").repeat(state, self.count)?)
+        })
     }
 }
 

@@ -14,6 +14,7 @@ macro_rules! scripts {
 }
 const SCRIPTS: &[(&str, &str)] = &scripts!(
     "timing.py",
+    "small.py",
     "libraries.py",
     "algebra.py",
     "ensembles.py",
@@ -28,21 +29,24 @@ pub struct Peers {
 }
 
 impl Peers {
-    /// Compiles the programs, each for its side and number of turns.
-    pub fn start<'a>(programs: impl Iterator<Item = (&'a Program, (usize, usize))>) -> Self {
+    /// Starts `script` on the programs, each with its side and number of turns.
+    pub fn start<'a>(
+        script: &str,
+        programs: impl Iterator<Item = (&'a Program, (usize, usize))>,
+    ) -> Self {
         let folder = tempfile::tempdir().unwrap();
         SCRIPTS.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         let describe =
             |(own, (n, turns)): (&Program, _)| format!("{:?}", (own.name, (own.shapes)(n), turns));
         let mut command = Command::new("python3");
-        command.args(["-u", "timing.py"]).args(programs.map(describe)).current_dir(&folder);
+        command.args(["-u", script]).args(programs.map(describe)).current_dir(&folder);
         let python = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut peers = Self { python: python.expect("the peers need python3"), _folder: folder };
         peers.answer();
         peers
     }
 
-    /// The times of JAX and of PyTorch, whose results must have this checksum.
+    /// The two times that the script gives. Its results must have this checksum.
     pub fn seconds(&mut self, name: &str, checksum: f64) -> [f64; 2] {
         writeln!(self.python.stdin.as_mut().unwrap(), "{name} {checksum:e}").unwrap();
         self.answer().try_into().unwrap()

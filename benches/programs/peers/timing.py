@@ -45,6 +45,16 @@ class Problem(NamedTuple):
     shapes: list[list[int]]
     turns: int
 
+    @classmethod
+    def of_arguments(cls) -> dict[str, "Problem"]:
+        problems = (cls(*ast.literal_eval(argument)) for argument in sys.argv[1:])
+        return {own.name: own for own in problems}
+
+    def check(self, own: float, checksum: float) -> None:
+        tolerance = RANDOM_TOLERANCE if self.name == "monte_carlo" else TOLERANCE
+        if not math.isclose(own, checksum, rel_tol=tolerance):
+            sys.exit(f"{self.name}: a peer has {own} for {checksum}")
+
     def inputs(self) -> list[Array]:
         def noise(shape: list[int], seed: int) -> Array:
             index = Torch.np.arange(math.prod(shape)) + seed * 7919
@@ -88,22 +98,19 @@ def compile_form(problem: Problem, index: int) -> None:
 
 
 def seconds(problem: Problem, checksum: float) -> Iterator[float]:
-    tolerance = RANDOM_TOLERANCE if problem.name == "monte_carlo" else TOLERANCE
     for form in problem.forms():
-        own = form()[1]
-        if not math.isclose(own, checksum, rel_tol=tolerance):
-            sys.exit(f"{problem.name}: a peer has {own} for {checksum}")
+        problem.check(form()[1], checksum)
         yield statistics.median(form()[0] for _ in range(RUNS))
         torch.cuda.empty_cache()
 
 
 def main() -> None:
-    problems = [Problem(*ast.literal_eval(argument)) for argument in sys.argv[1:]]
+    problems = Problem.of_arguments()
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(COMPILERS, context) as pool:
         jobs = [
             pool.submit(compile_form, own, index)
-            for own in problems
+            for own in problems.values()
             for index in range(3)
         ]
         for job in jobs:
@@ -111,8 +118,7 @@ def main() -> None:
     print()
     for line in sys.stdin:
         name, checksum = line.split()
-        problem = next(own for own in problems if own.name == name)
-        in_jax, *in_torch = seconds(problem, float(checksum))
+        in_jax, *in_torch = seconds(problems[name], float(checksum))
         print(in_jax, min(in_torch))
 
 
