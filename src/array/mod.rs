@@ -76,9 +76,7 @@ impl<T: Element> Array<T> {
 
     /// The view that `make` gives for this array's shape.
     pub(crate) fn viewed(self, call: Call, make: impl Fn(&Shape) -> Result<View>) -> Self {
-        Self::view_of(call, *self.device(), [Argument::Array(self.untyped)], |shapes| {
-            make(&shapes[0])
-        })
+        Self::new(self.untyped.viewed(call, &make))
     }
 }
 

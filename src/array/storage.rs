@@ -59,10 +59,9 @@ impl<T: Plain> Array<T> {
             let rows = [Storage::of::<T>().seen(&whole.shape), &[size_of::<T>() / size]].concat();
             let words = lazy::reinterpret(whole, part, Shape::new(&rows)?)?;
             let column = |part_index: usize| {
-                let words = Untyped::from(words.clone());
-                Untyped::view(call, whole.device, part, vec![Argument::Array(words)], &|of| {
-                    View::index_axis(&of[0], -1, (offset / size + part_index) as i128)
-                })
+                let index = (offset / size + part_index) as i128;
+                Untyped::from(words.clone())
+                    .viewed(call, &|shape| View::index_axis(shape, -1, index))
             };
             Ok(match F::DTYPE.is_complex() {
                 true => Array::apply(Op::Complex, [0, 1].map(column).map(Argument::Array)),

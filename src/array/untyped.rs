@@ -126,7 +126,8 @@ impl Untyped {
     }
 
     fn into_value(self, device: Device) -> Result<Arc<Value>> {
-        self.value_on(device).cloned()
+        self.value_on(device)?;
+        self.value.map_err(|mistake| mistake.error.clone())
     }
 
     /// The view that `make` gives for the shapes of `arguments`.
@@ -144,6 +145,15 @@ impl Untyped {
                 |term: &Term| term.value().map(|value| value.shape.clone()).unwrap_or_default();
             let view = make(&Vec::from_iter(terms.iter().map(shape)))?;
             Ok(lazy::view(call, device, view, dtype, terms))
+        })
+    }
+
+    /// The view that `make` gives for this array's shape.
+    pub fn viewed(self, call: Call, make: &dyn Fn(&Shape) -> Result<View>) -> Self {
+        Self::carrying(call, self.device, || {
+            let value = self.value.map_err(|mistake| mistake.error.clone())?;
+            let (view, dtype) = (make(&value.shape)?, value.dtype);
+            Ok(lazy::view(call, self.device, view, dtype, Terms::from_iter([Term::Value(value)])))
         })
     }
 

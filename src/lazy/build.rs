@@ -50,7 +50,7 @@ pub fn view(call: Call, device: Device, view: View, dtype: DType, operands: Term
 /// An affine view of such a view of a stored array, as one view of that array. A loop that slices off
 /// an element on each turn then makes no chain of views.
 fn flattened(view: &View, operand: &Value) -> Option<(View, Arc<Value>)> {
-    if !matches!(view.map, Map::Affine(_)) || !operand.is_pending() {
+    if !matches!(view.map, Map::Affine(_)) || !operand.is_view || !operand.is_pending() {
         return None;
     }
     operand.inspect(|state| {
@@ -139,7 +139,7 @@ pub fn scan(call: Call, reducer: Reducer, axis: ReducedAxes, operand: &Arc<Value
 
 impl Operation {
     pub(super) fn of_view(view: View, operands: Terms) -> Self {
-        Self { kind: NodeKind::View, detail: Detail::View(Arc::new(view)), operands }
+        Self { kind: NodeKind::View, detail: Detail::View(view.into()), operands }
     }
 }
 
@@ -167,9 +167,21 @@ fn enter(
     operation: Operation,
 ) -> Arc<Value> {
     let summary = Summary::of(call, &operation, dtype);
-    let mut value = untraced(device, dtype, shape, operation);
-    let Pushed { is_due, has_received } =
-        trace::with_own(device, |trace| trace.push(&mut value, summary, parts)).unwrap_or_default();
+    let mut parts_of_value = Some((shape, operation));
+    let entered = trace::with_own(device, |trace| {
+        let (shape, operation) = parts_of_value.take().expect("this runs once");
+        let reads = match parts {
+            None => trace.read(operation.values()),
+            Some(parts) => trace.read(parts.iter().copied()),
+        };
+        let value = untraced(device, dtype, shape, operation);
+        (trace.push(&value, summary, reads), value)
+    });
+    let (Pushed { is_due, has_received }, value) = entered.unwrap_or_else(|| {
+        let (shape, operation) =
+            parts_of_value.take().expect("the thread is exiting, so it did not");
+        (Pushed::default(), untraced(device, dtype, shape, operation))
+    });
     if has_received {
         before_storing(device, 0);
     }

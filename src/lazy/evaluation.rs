@@ -35,7 +35,10 @@ impl Graph {
     #[inline(always)]
     pub fn gather(&mut self, asked: &[&Arc<Value>]) -> Result<()> {
         loop {
-            match asked.iter().try_for_each(|value| self.add(value).map(|id| self.ask(id))) {
+            match asked
+                .iter()
+                .try_for_each(|&value| self.add(Arc::clone(value)).map(|id| self.ask(id)))
+            {
                 Ok(()) => return Ok(()),
                 Err(Obstacle::Failed(error)) => return Err(error),
                 Err(Obstacle::Unavailable(value)) => {
@@ -49,11 +52,11 @@ impl Graph {
     /// Adds a value if it is pending, and can be had at once.
     pub fn offer(&mut self, value: &Weak<Value>) {
         // A plan that was interrupted would otherwise hold up all that comes after it.
-        if let Some(value) = value.upgrade().filter(|value| value.is_pending())
-            && value.recorder.as_ref().is_none_or(|recorder| !recorder.has_ended())
-            && let Err(Obstacle::Unavailable(obstacle)) = self.add(&value)
+        if let Some(own) = value.upgrade().filter(|value| value.is_pending())
+            && own.recorder.as_ref().is_none_or(|recorder| !recorder.has_ended())
+            && let Err(Obstacle::Unavailable(obstacle)) = self.add(own)
         {
-            let _ = resume(&obstacle).map(|()| self.add(&value));
+            let _ = resume(&obstacle).map(|()| value.upgrade().map(|own| self.add(own)));
         }
     }
 

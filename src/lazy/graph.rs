@@ -18,12 +18,12 @@ use crate::error::Error;
 use crate::exec::Job;
 use crate::ir::{Id, Literal, Op, Scalar, ids};
 use crate::plan::{Held, Hold, Indices, PAID};
-use crate::tree::{Node, NodeId, NodeKind, View};
+use crate::tree::{InternedView, Node, NodeId, NodeKind, Readers};
 
-/// Up to this many members or views, searching them is quicker than hashing.
+/// Up to this many inputs or views, searching them is quicker than hashing.
 const FEW: usize = 12;
 /// A thread keeps the memory of a graph that has had up to this many members.
-const MAX_SPARE_MEMBERS: usize = 256;
+const MAX_SPARE_MEMBERS: usize = 2048;
 
 thread_local! {
     /// An empty graph, so that a flush allocates nothing for its own.
@@ -41,9 +41,11 @@ pub struct Graph {
     members: Vec<Member>,
     /// The values between the one that is being added and the one that is being visited.
     path: Vec<Member>,
-    /// The members and the view slots after the first few.
-    later_members: Option<HashMap<*const Value, MemberId>>,
-    later_views: Option<HashMap<Arc<View>, usize>>,
+    readers: Readers,
+    first_inputs: ArrayVec<MemberId, FEW>,
+    /// The inputs, by address, and the view slots after the first few.
+    later_inputs: HashMap<usize, MemberId>,
+    later_views: HashMap<InternedView, usize>,
     /// Whether the plan must serve any indices, whatever is known of the present ones.
     pub distrusts_indices: bool,
     /// Whether some input is a placeholder, so that the plan will be recorded and not run.
@@ -77,10 +79,10 @@ pub enum Obstacle {
 
 impl Obstacle {
     #[cold]
-    fn at(value: &Arc<Value>) -> Self {
+    fn at(value: Arc<Value>) -> Self {
         match value.failure() {
             Some(failure) => Self::Failed(failure.error),
-            None => Self::Unavailable(Arc::clone(value)),
+            None => Self::Unavailable(value),
         }
     }
 }
@@ -103,9 +105,9 @@ impl Member {
     }
 
     #[inline(always)]
-    fn taking(value: &Arc<Value>) -> Result<Self, Obstacle> {
+    fn taking(value: Arc<Value>) -> Result<Self, Obstacle> {
         match value.take() {
-            Some(operation) => Ok(Self::new(Arc::clone(value), Some(operation))),
+            Some(operation) => Ok(Self::new(value, Some(operation))),
             None => Err(Obstacle::at(value)),
         }
     }
@@ -161,12 +163,16 @@ impl Graph {
     pub fn clear(&mut self) {
         self.job.clear();
         self.members.clear();
-        (self.later_members, self.later_views, self.has_placeholders) = (None, None, false);
+        self.readers.clear();
+        self.first_inputs.clear();
+        self.later_inputs.clear();
+        self.later_views.clear();
+        self.has_placeholders = false;
     }
 
     /// Adds a value after all that it reads, without recursion.
-    pub fn add(&mut self, root: &Arc<Value>) -> Result<MemberId, Obstacle> {
-        if let Some(id) = self.find_or_push_input(root) {
+    pub fn add(&mut self, root: Arc<Value>) -> Result<MemberId, Obstacle> {
+        if let Some(id) = self.find_or_push_input(&root) {
             return Ok(id);
         }
         let mut member = Member::taking(root)?;
@@ -177,7 +183,7 @@ impl Graph {
                 match self.find_or_push_input(operand) {
                     Some(id) => member.operands.push(id),
                     None => {
-                        unseen = Some(Member::taking(operand));
+                        unseen = Some(Member::taking(Arc::clone(operand)));
                         break;
                     }
                 }
@@ -198,10 +204,13 @@ impl Graph {
     /// `None` if the value is pending, and no member yet.
     #[inline(always)]
     fn find_or_push_input(&mut self, value: &Arc<Value>) -> Option<MemberId> {
-        match self.find(value) {
-            None if !value.is_pending() => Some(self.push_input(Arc::clone(value))),
-            known => known,
+        let last_known = value.member.load(Ordering::Relaxed) as usize;
+        if self.members.get(last_known).is_some_and(|own| Arc::ptr_eq(&own.value, value)) {
+            return Some(MemberId::at(last_known));
         }
+        // Other threads' graphs may have this input too, and change its index.
+        (!value.is_pending())
+            .then(|| self.find_input(value).unwrap_or_else(|| self.push_input(value)))
     }
 
     /// Empties the path, whose last value is `member`.
@@ -216,26 +225,23 @@ impl Graph {
     }
 
     #[inline(always)]
-    fn find(&self, value: &Arc<Value>) -> Option<MemberId> {
-        // A member has the graph's own reference too.
-        if Arc::strong_count(value) == 1 {
-            return None;
-        }
-        let first = self.members.iter().take(FEW).position(|own| Arc::ptr_eq(&own.value, value));
-        first
-            .map(MemberId::at)
-            .or_else(|| self.later_members.as_ref()?.get(&Arc::as_ptr(value)).copied())
+    fn find_input(&self, value: &Arc<Value>) -> Option<MemberId> {
+        let first = self.first_inputs.iter().find(|&&id| Arc::ptr_eq(&self[id].value, value));
+        first.or_else(|| self.later_inputs.get(&Arc::as_ptr(value).addr())).copied()
     }
 
     #[inline(always)]
-    fn push_input(&mut self, value: Arc<Value>) -> MemberId {
+    fn push_input(&mut self, value: &Arc<Value>) -> MemberId {
+        let id = MemberId::at(self.members.len());
+        if self.first_inputs.try_push(id).is_err() {
+            self.later_inputs.insert(Arc::as_ptr(value).addr(), id);
+        }
         let Job { request, inputs, .. } = &mut self.job;
-        let node =
-            request.tree.push_new(Node::new(NodeKind::Input, value.dtype, inputs.len(), &[]));
+        let node = request.tree.push(Node::new(NodeKind::Input, value.dtype, inputs.len(), &[]));
         request.inputs.push(value.shape.clone());
         inputs.push(Arc::clone(value.buffer()));
         self.has_placeholders |= value.buffer().placeholder.is_some();
-        let mut member = Member::new(value, None);
+        let mut member = Member::new(Arc::clone(value), None);
         member.node = node;
         self.push(member)
     }
@@ -257,9 +263,7 @@ impl Graph {
     #[inline(always)]
     fn push(&mut self, member: Member) -> MemberId {
         let id = MemberId::at(self.members.len());
-        if id.index() >= FEW {
-            self.later_members.get_or_insert_default().insert(Arc::as_ptr(&member.value), id);
-        }
+        member.value.member.store(id.0, Ordering::Relaxed);
         self.members.push(member);
         id
     }
@@ -273,7 +277,6 @@ impl Graph {
                 Term::Number(number) => self.push_number(number),
             };
         }
-        let views = self.job.request.views.len();
         let slot = match &operation.detail {
             Detail::None => 0,
             Detail::View(view) => self.view_slot(view),
@@ -283,11 +286,7 @@ impl Graph {
             Node::new(operation.kind, member.value.dtype, slot, &nodes[..operation.operands.len()]);
         let request = &mut self.job.request;
         let len = request.tree.len();
-        let id = if request.views.len() > views {
-            request.tree.push_new(node)
-        } else {
-            request.tree.push(node)
-        };
+        let id = self.readers.push(&mut request.tree, node);
         if request.tree.len() > len && operation.as_take().is_some() {
             self.note_take(id, member, operation);
         }
@@ -315,30 +314,29 @@ impl Graph {
         let Job { request, numbers, .. } = &mut self.job;
         let mut push = |scalar: Scalar| {
             numbers.push(scalar);
-            request.tree.push_new(Node::new(NodeKind::Number, scalar.dtype, numbers.len() - 1, &[]))
+            request.tree.push(Node::new(NodeKind::Number, scalar.dtype, numbers.len() - 1, &[]))
         };
         let [re, im] = number.scalars();
         if !number.dtype.is_complex() {
             return push(re);
         }
         let parts = [push(re), push(im)];
-        request.tree.push_new(Node::apply(Op::Complex, number.dtype, &parts))
+        request.tree.push(Node::apply(Op::Complex, number.dtype, &parts))
     }
 
     /// Equal views share a slot, so that their nodes are equal too.
-    fn view_slot(&mut self, view: &Arc<View>) -> usize {
+    fn view_slot(&mut self, view: &InternedView) -> usize {
         let views = &mut self.job.request.views;
         let slot = match views.iter().take(FEW).position(|known| known == view) {
             Some(slot) => slot,
             None if views.len() < FEW => views.len(),
-            None => *self
-                .later_views
-                .get_or_insert_default()
-                .entry(Arc::clone(view))
-                .or_insert(views.len()),
+            None => match self.later_views.get(view) {
+                Some(&slot) => slot,
+                None => *self.later_views.entry(view.clone()).or_insert(views.len()),
+            },
         };
         if slot == views.len() {
-            views.push(Arc::clone(view));
+            views.push(view.clone());
         }
         slot
     }

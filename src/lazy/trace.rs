@@ -54,6 +54,8 @@ pub struct Trace {
     searched: usize,
     /// The times of values from other threads that this one has read lately.
     received: HashSet<u64>,
+    /// Whether the next entry has added to those.
+    has_received: bool,
     /// The time of the first of the flushes that have failed in a row, and when to try again.
     failing: Option<(u64, u64)>,
 }
@@ -137,6 +139,7 @@ fn register(device: Device) -> Shared {
         stored_bytes: 0,
         searched: 0,
         received: HashSet::default(),
+        has_received: false,
         failing: None,
     }));
     let mut all = device.state::<Registry>().0.lock();
@@ -161,19 +164,23 @@ fn is_pending(value: &Weak<Value>) -> bool {
 }
 
 impl Trace {
-    /// Notes that the next entry reads this operand.
+    /// Notes that the next entry reads these operands.
     #[inline(always)]
-    fn read(&mut self, operand: &Arc<Value>, reads: &mut Reads) {
-        let (made, read) = (operand.stamp.made(), operand.stamp.read());
-        if are_of_one_trace(made, self.now) {
-            reads.push(made, self.now - read);
-            operand.stamp.read.store(self.now, Ordering::Relaxed);
-        } else {
-            reads.push(0, 0);
-            if made != 0 && !are_of_one_trace(read, self.now) {
-                self.receive(operand);
+    pub fn read<'a>(&mut self, operands: impl Iterator<Item = &'a Arc<Value>>) -> Reads {
+        let mut reads = Reads::default();
+        for operand in operands {
+            let (made, read) = (operand.stamp.made(), operand.stamp.read());
+            if are_of_one_trace(made, self.now) {
+                reads.push(made, self.now - read);
+                operand.stamp.read.store(self.now, Ordering::Relaxed);
+            } else {
+                reads.push(0, 0);
+                if made != 0 && !are_of_one_trace(read, self.now) {
+                    self.receive(operand);
+                }
             }
         }
+        reads
     }
 
     /// Takes on a value from another thread, which may have ended or moved on. A stored one counts
@@ -187,30 +194,20 @@ impl Trace {
             let bytes = if value.is_pending() { BYTES_PER_SEARCH } else { value.bytes };
             self.stored_bytes = self.stored_bytes.saturating_add(bytes);
             self.pass_over(vec![Arc::downgrade(value)]);
+            self.has_received = true;
         }
     }
 
-    /// Adds an entry for a new value. It reads `parts`, or else its own operands.
+    /// Adds an entry for a new value, whose operands have just been [read](Self::read).
     #[inline(always)]
-    pub fn push(
-        &mut self,
-        value: &mut Arc<Value>,
-        summary: Summary,
-        parts: Option<&[&Arc<Value>]>,
-    ) -> Pushed {
-        let (new, received) =
-            (Arc::get_mut(value).expect("no one else has it yet"), self.received.len());
-        let mut reads = Reads::default();
-        match (parts, new.operands()) {
-            (None, Some(own)) => own.values().for_each(|operand| self.read(operand, &mut reads)),
-            _ => parts.into_iter().flatten().for_each(|part| self.read(part, &mut reads)),
-        }
-        new.stamp = Stamp { made: self.now.into(), read: self.now.into() };
+    pub fn push(&mut self, value: &Arc<Value>, summary: Summary, reads: Reads) -> Pushed {
+        value.stamp.made.store(self.now, Ordering::Relaxed);
+        value.stamp.read.store(self.now, Ordering::Relaxed);
         self.history.push(Entry::new(value, self.now, summary, reads), self.device.limits());
         self.now += 1;
         Pushed {
             is_due: self.is_due(Lag::WholeTurn),
-            has_received: self.received.len() != received,
+            has_received: std::mem::take(&mut self.has_received),
         }
     }
 

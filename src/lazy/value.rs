@@ -3,7 +3,7 @@
 
 use std::mem;
 use std::panic::RefUnwindSafe;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering, fence};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
@@ -17,7 +17,7 @@ use crate::error::{Error, Result, error};
 use crate::exec::Recorder;
 use crate::ir::{DType, Shape};
 use crate::plan::Reason;
-use crate::tree::{Map, NodeKind, ReducedAxes, View};
+use crate::tree::{InternedView, Map, NodeKind, ReducedAxes};
 
 pub struct Value {
     pub device: Device,
@@ -31,6 +31,10 @@ pub struct Value {
     /// Wakes the threads that wait while the state is `Busy`.
     released: Condvar,
     pub(super) stamp: Stamp,
+    /// Its index in the last graph to take it in. While it is `Busy`, no other graph can change that.
+    pub(super) member: AtomicU32,
+    /// Whether it began as a view, so that looking for one need not lock other values.
+    pub(super) is_view: bool,
     /// The time that plans have spent computing the value without storing it, as in `Plan::waste`.
     pub(super) waste: AtomicUsize,
     /// Whether its pending work may have a `take` with a bad index.
@@ -82,7 +86,7 @@ pub(super) struct Operation {
 #[repr(u64)] // As for `Term`.
 pub(super) enum Detail {
     None,
-    View(Arc<View>),
+    View(InternedView),
     Axes(ReducedAxes),
 }
 
@@ -108,11 +112,13 @@ impl Value {
             device,
             dtype,
             bytes: shape.count().saturating_mul(dtype.size()),
+            is_view: matches!(state, State::Pending(Operation { kind: NodeKind::View, .. })),
             shape,
             storage: OnceLock::new(),
             state: Mutex::new(state),
             released: Condvar::new(),
             stamp: Stamp::default(),
+            member: AtomicU32::new(0),
             waste: AtomicUsize::new(0),
             may_fail: AtomicBool::new(false),
             is_assigned: AtomicBool::new(false),

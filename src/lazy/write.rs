@@ -110,10 +110,11 @@ fn change(call: Call, target: &Arc<Value>, region: Region, source: Arc<Value>) -
 
 /// The first operand of a pending view whose map `is_wanted` accepts.
 fn operand_of(value: &Value, is_wanted: impl FnOnce(&Map) -> bool) -> Option<Arc<Value>> {
-    value.inspect(|state| match state {
+    let operand = |state: &State| match state {
         State::Pending(own) if own.map().is_some_and(is_wanted) => own.values().next().cloned(),
         _ => None,
-    })
+    };
+    value.is_view.then(|| value.inspect(operand)).flatten()
 }
 
 /// New storage for `value`, or with a `recorder`, a placeholder. The caller fills all of it before

@@ -1,11 +1,10 @@
 //! All that a plan depends on, and so the key of the plan cache.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use crate::error::Error;
 use crate::ir::{DType, Shape};
-use crate::tree::{Map, NodeId, NodeKind, Tree, View};
+use crate::tree::{InternedView, Map, NodeId, NodeKind, Tree, View};
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Request {
@@ -13,7 +12,7 @@ pub struct Request {
     /// The shape in each input slot.
     pub inputs: Vec<Shape>,
     /// What fills each view slot.
-    pub views: Vec<Arc<View>>,
+    pub views: Vec<InternedView>,
     /// The nodes that must be stored.
     pub asked: Vec<NodeId>,
     /// The pending nodes that someone outside the tree still holds.

@@ -1,7 +1,5 @@
 //! A request without its sizes, and the plans that serve it for a range of sizes.
 
-use std::sync::Arc;
-
 use super::analysis::Analysis;
 use super::draft::Draft;
 use super::planner::draft;
@@ -38,7 +36,7 @@ impl Request {
             let shape = take(&view.shape, &mut sizes);
             let mut map = view.map.clone();
             map.take_offsets(&mut sizes);
-            *view = Arc::new(View { name: view.name, shape, map });
+            *view = View { name: view.name, shape, map }.into();
         }
         (Structure(structure), sizes)
     }

@@ -1,7 +1,5 @@
 //! The planner alone: these tests build trees by hand, and open no device.
 
-use std::sync::Arc;
-
 use super::{BufferRef, Cut, Held, Hold, Home, Plan, Reason, Request, plan};
 use crate::ir::{AccessId, DType, Id, Limits, Op, Precision, Reducer, Shape};
 use crate::tree::{Node, NodeId, NodeKind, ReducedAxes, View};
@@ -16,7 +14,7 @@ impl Request {
 
     fn input(&mut self, shape: &[usize]) -> NodeId {
         self.inputs.push(Shape::new(shape).unwrap());
-        self.tree.push_new(Node::new(NodeKind::Input, F32, self.inputs.len() - 1, &[]))
+        self.tree.push(Node::new(NodeKind::Input, F32, self.inputs.len() - 1, &[]))
     }
 
     fn apply(&mut self, op: Op, operands: &[NodeId]) -> NodeId {
@@ -25,14 +23,14 @@ impl Request {
 
     fn slice(&mut self, operand: NodeId, start: isize, end: isize) -> NodeId {
         let view = View::slice_axis(&self.shape(operand), 0, (start..end).into()).unwrap();
-        self.views.push(Arc::new(view));
+        self.views.push(view.into());
         self.tree.push(Node::new(NodeKind::View, F32, self.views.len() - 1, &[operand]))
     }
 
     fn update(&mut self, base: NodeId, start: isize, source: NodeId) -> NodeId {
         let (shape, length) = (self.shape(base), self.shape(source)[0] as isize);
         let region = View::slice_axis(&shape, 0, (start..start + length).into()).unwrap();
-        self.views.push(Arc::new(View::update(&shape, region, None)));
+        self.views.push(View::update(&shape, region, None).into());
         self.tree.push(Node::new(NodeKind::View, F32, self.views.len() - 1, &[base, source]))
     }
 

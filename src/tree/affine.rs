@@ -1,13 +1,14 @@
 //! The affine views of a shape. Each checks its arguments, which may count from the end.
 
 use ndarray::{Slice, SliceInfoElem};
+use smallvec::SmallVec;
 
-use super::{AxisMap, Map, View};
+use super::{AxisMap, AxisMaps, Map, View};
 use crate::error::{Result, error};
 use crate::ir::Shape;
 
 impl View {
-    fn affine(name: &'static str, lengths: &[usize], axis_maps: Vec<AxisMap>) -> Result<Self> {
+    fn affine(name: &'static str, lengths: &[usize], axis_maps: AxisMaps) -> Result<Self> {
         Ok(Self { name, shape: Shape::new(lengths)?, map: Map::Affine(axis_maps) })
     }
 
@@ -46,7 +47,7 @@ impl View {
                 of.len()
             ));
         }
-        let (mut lengths, mut axis_maps) = (Vec::new(), Vec::new());
+        let (mut lengths, mut axis_maps) = (SmallVec::<[usize; 4]>::new(), AxisMaps::new());
         for &part in parts {
             match part {
                 SliceInfoElem::NewAxis => lengths.push(1),
@@ -65,13 +66,13 @@ impl View {
     }
 
     pub fn slice_axis(of: &Shape, axis: i128, range: Slice) -> Result<Self> {
-        let mut parts = vec![SliceInfoElem::from(..); of.len()];
+        let mut parts = all_of(of);
         parts[of.axis(axis)?] = range.into();
         Self::slice(of, &parts)
     }
 
     pub fn index_axis(of: &Shape, axis: i128, index: i128) -> Result<Self> {
-        let (axis, mut parts) = (of.axis(axis)?, vec![SliceInfoElem::from(..); of.len()]);
+        let (axis, mut parts) = (of.axis(axis)?, all_of(of));
         parts[axis] = of.index(axis, index)?.into();
         let name = if of.len() == 2 { ["row", "column"][axis] } else { "slice" };
         Ok(Self { name, ..Self::slice(of, &parts)? })
@@ -91,7 +92,7 @@ impl View {
         let start = |offset: i128, length: usize| offset.clamp(0, length as i128) as usize;
         let (row, column) = (start(-offset, rows), start(offset, columns));
         let axis_maps = [row, column].map(|start| AxisMap { start, ..AxisMap::along(0) });
-        Self::affine("matrix diagonal", &[(rows - row).min(columns - column)], axis_maps.into())
+        Self::affine("matrix diagonal", &[(rows - row).min(columns - column)], axis_maps[..].into())
     }
 
     /// Axis `n` of the view is axis `order[n]` of the operand.
@@ -112,7 +113,7 @@ impl View {
     }
 
     pub fn with_new_axis(of: &Shape, axis: i128) -> Result<Self> {
-        let mut parts = vec![SliceInfoElem::from(..); of.len()];
+        let mut parts = all_of(of);
         parts.insert(of.new_axis(axis)?, SliceInfoElem::NewAxis);
         Ok(Self { name: "reshape", ..Self::slice(of, &parts)? })
     }
@@ -125,6 +126,10 @@ impl View {
             |axis| if of[axis] == 1 { AxisMap::fixed(0) } else { AxisMap::along(axis + added) };
         Self::affine("broadcast", to, (0..of.len()).map(axis_map).collect())
     }
+}
+
+fn all_of(shape: &Shape) -> SmallVec<[SliceInfoElem; 4]> {
+    SmallVec::from_elem((..).into(), shape.len())
 }
 
 /// As in `ndarray`, a negative step walks the range from its end.

@@ -4,18 +4,21 @@
 //! numbers and views that fill the slots are kept elsewhere, so one tree serves any of them.
 
 mod affine;
+mod interned;
 mod node;
+mod readers;
 mod rearranged;
 mod reduced_axes;
 mod view;
 
 use std::ops::Index;
-use std::sync::Arc;
 
 use crate::ir::{Id, IdVec, Shape};
+pub use interned::InternedView;
 pub use node::{Node, NodeId, NodeKind};
+pub use readers::Readers;
 pub use reduced_axes::ReducedAxes;
-pub use view::{AxisMap, Map, View};
+pub use view::{AxisMap, AxisMaps, Map, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tree {
@@ -44,23 +47,12 @@ impl Tree {
         NodeId::at(self.len().saturating_sub(1))
     }
 
-    /// Adds a node that can't be there yet: a leaf or a view with a new slot.
+    /// Adds a node, without looking for an equal one as [`Readers::push`] does.
     #[inline(always)]
-    pub fn push_new(&mut self, node: Node) -> NodeId {
+    pub fn push(&mut self, node: Node) -> NodeId {
         debug_assert!(node.operands().iter().all(|operand| operand.index() < self.len()));
         self.nodes.push(node);
         self.root()
-    }
-
-    /// Adds a node, or finds an equal one that is there.
-    #[inline(always)]
-    pub fn push(&mut self, node: Node) -> NodeId {
-        // An equal node has the same operands, so it lies past the newest of them.
-        let start = node.newest_operand().map_or(0, |newest| newest.index() + 1);
-        match self.nodes[start..].iter().position(|known| *known == node) {
-            Some(offset) => NodeId::at(start + offset),
-            None => self.push_new(node),
-        }
     }
 
     pub fn filled<T: Clone>(&self, item: T) -> NodeMap<T> {
@@ -68,7 +60,7 @@ impl Tree {
     }
 
     /// The shape of every node, given the shapes of the inputs and what fills the view slots.
-    pub fn shapes(&self, inputs: &[Shape], views: &[Arc<View>]) -> NodeMap<Shape> {
+    pub fn shapes(&self, inputs: &[Shape], views: &[InternedView]) -> NodeMap<Shape> {
         let mut shapes = NodeMap::<Shape>::default();
         for node in &self.nodes {
             shapes.push(match node.kind {
@@ -114,10 +106,10 @@ mod tests {
 
     #[test]
     fn equal_nodes_are_stored_once() {
-        let mut tree = Tree::default();
-        let x = tree.push_new(leaf(NodeKind::Input));
-        let [first, cosine, second] =
-            [Op::Sin, Op::Cos, Op::Sin].map(|op| tree.push(Node::apply(op, DType::F32, &[x])));
+        let (mut tree, mut readers) = (Tree::default(), Readers::default());
+        let x = tree.push(leaf(NodeKind::Input));
+        let [first, cosine, second] = [Op::Sin, Op::Cos, Op::Sin]
+            .map(|op| readers.push(&mut tree, Node::apply(op, DType::F32, &[x])));
         assert_eq!((first, tree.root(), tree.len()), (second, cosine, 3));
     }
 }

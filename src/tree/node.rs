@@ -2,9 +2,8 @@
 
 use std::array;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
-use super::{ReducedAxes, View};
+use super::{InternedView, ReducedAxes};
 use crate::ir::{DType, Matmul, Op, Precision, Reducer, ids};
 
 ids! {
@@ -83,7 +82,7 @@ impl Node {
     }
 
     /// The node's cost, in the units of `Op::cost`. `views` fill the tree's view slots.
-    pub fn cost(&self, views: &[Arc<View>]) -> u32 {
+    pub fn cost(&self, views: &[InternedView]) -> u32 {
         match self.kind {
             NodeKind::Input | NodeKind::Number => 0,
             NodeKind::View => views[self.slot as usize].cost(),

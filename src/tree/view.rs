@@ -2,6 +2,8 @@
 
 use std::{fmt, mem};
 
+use smallvec::SmallVec;
+
 use crate::error::Call;
 use crate::ir::Shape;
 
@@ -18,7 +20,7 @@ pub enum Map {
     /// Each element's own row-major position. It has no operand.
     Index,
     /// One [`AxisMap`] for each axis of the operand.
-    Affine(Vec<AxisMap>),
+    Affine(AxisMaps),
     /// The operand's elements, in their row-major order.
     Reshape,
     /// Each coordinate, plus its shift, wraps around the operand's axis.
@@ -33,11 +35,13 @@ pub enum Map {
     /// has these [`AxisMap`]s and the second operand's shape, and shows no element twice. If an axis is
     /// `shifted`, a third operand of rank 0 says how far the region lies along it. A negative shift
     /// counts from the farthest that fits.
-    Update { region: Vec<AxisMap>, shifted: Option<usize> },
+    Update { region: AxisMaps, shifted: Option<usize> },
     /// The first operand where column minus row is in `lowest..=highest`, and elsewhere the second,
     /// which is a number.
     Band { lowest: i128, highest: i128 },
 }
+
+pub type AxisMaps = SmallVec<[AxisMap; 3]>;
 
 /// A coordinate of the operand: `start`, plus `step` times the view's coordinate on `axis`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
