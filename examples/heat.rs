@@ -4,17 +4,19 @@
 mod picture;
 mod support;
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::{Parser, value_parser};
+use ndexpr::Recorded;
 use ndexpr::prelude::*;
 use support::Result;
 
 /// The share of each difference that flows in a step. Above 0.25 the scheme is unstable.
 const DIFFUSION: f32 = 0.2;
-const PROGRESS_REPORTS: u32 = 20;
+const PROGRESS_REPORTS: usize = 20;
 
 /// Diffuses the heat of a chequered disc over a plate with cold edges, and draws the result.
 #[derive(Parser)]
@@ -24,35 +26,49 @@ struct Options {
     side: u32,
     /// Time steps
     #[arg(long, default_value_t = 2000)]
-    steps: u32,
+    steps: usize,
     /// The picture to write
     #[arg(long, default_value = "heat.png")]
     out: PathBuf,
     /// Evaluate after each step, to compare the time: the loop needs no such help
     #[arg(long)]
     eval_each_step: bool,
+    /// Record the step once and replay it, which is faster on a small plate
+    #[arg(long, conflicts_with = "eval_each_step")]
+    recorded: bool,
 }
 
 fn main() -> ExitCode {
     support::exit_code(run(Options::parse()))
 }
 
-fn run(Options { side, steps, out, eval_each_step }: Options) -> Result<()> {
+fn run(Options { side, steps, out, eval_each_step, recorded }: Options) -> Result<()> {
     let dev = Device::auto()?;
     let mut plate = hot_disc(&dev, side as usize).eval()?;
-    let start = Instant::now();
-    for done in 1..=steps {
-        plate = step(&plate);
-        if eval_each_step {
-            plate.eval()?;
-        }
-        if done % steps.div_ceil(PROGRESS_REPORTS) == 0 || done == steps {
-            dev.synchronize()?;
-            eprint!("\rstep {done} of {steps}{}", if done == steps { "\n" } else { "" });
+    let (start, show) = (Instant::now(), |done: usize| eprint!("\rstep {done} of {steps}"));
+    if recorded {
+        let watcher = |done| {
+            show(done);
+            ControlFlow::Continue(())
+        };
+        (plate, _) =
+            Recorded::new(|plate| Ok(step(&plate))).watched(watcher).repeat(plate, steps)?;
+    } else {
+        for done in 1..=steps {
+            plate = step(&plate);
+            if eval_each_step {
+                plate.eval()?;
+            }
+            if done % steps.div_ceil(PROGRESS_REPORTS) == 0 {
+                dev.synchronize()?;
+                show(done);
+            }
         }
     }
     plate.eval()?;
     dev.synchronize()?;
+    show(steps);
+    eprintln!();
     let (took, peak) = (start.elapsed(), dev.memory().peak >> 20);
     println!("{steps} steps of {side}² cells on {dev} in {took:.2?}, with at most {peak} MiB");
 
@@ -93,15 +109,16 @@ mod tests {
     }
 
     #[test]
-    fn the_picture_is_the_same_with_and_without_eval() -> Result<()> {
+    fn the_picture_is_the_same_in_every_form() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let draw = |eval_each_step| -> Result<Vec<u8>> {
+        let draw = |eval_each_step, recorded| -> Result<Vec<u8>> {
             let out = folder.path().join("plate.png");
-            run(Options { side: 200, steps: 30, out: out.clone(), eval_each_step })?;
+            run(Options { side: 200, steps: 30, out: out.clone(), eval_each_step, recorded })?;
             picture::read(&out)
         };
-        let pixels = draw(false)?;
-        assert!(pixels == draw(true)? && pixels[..3] == [0; 3] && pixels.contains(&255));
+        let pixels = draw(false, false)?;
+        assert!(pixels == draw(true, false)? && pixels == draw(false, true)?);
+        assert!(pixels[..3] == [0; 3] && pixels.contains(&255));
         Ok(())
     }
 }

@@ -78,40 +78,58 @@ fn laplacian(grid: &impl Grid, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
     Ok(u * 4.0 - (above + below + wide.slice(s![.., ..-2]) + wide.slice(s![.., 2..])))
 }
 
-/// Returns the solution and the steps taken.
-pub fn solve(
-    grid: &impl Grid,
-    load: Array<f64>,
-    &Options { tolerance, steps, .. }: &Options,
-) -> Result<(Array<f64>, u32)> {
-    if !tolerance.is_finite() || tolerance <= 0.0 {
-        return Err("the tolerance must be finite and positive".into());
+/// The solution so far, its residual, the direction of the next step, and the residual's sum of squares.
+pub type State = [Array<f64>; 4];
+
+impl Options {
+    /// The first state, and the sum of squares that the residual must come down to.
+    pub fn start(&self, grid: &impl Grid, load: Array<f64>) -> Result<(State, f64)> {
+        if !self.tolerance.is_finite() || self.tolerance <= 0.0 {
+            return Err("the tolerance must be finite and positive".into());
+        }
+        let squares = grid.total((&load * &load).sum())?;
+        let goal = grid.read(&squares)? * self.tolerance * self.tolerance;
+        Ok(([load.zeros_like(), load.clone(), load, squares], goal))
     }
+
+    pub fn too_few_steps<T>(&self) -> Result<T> {
+        Err(format!("{} steps were too few; allow more, or raise the tolerance", self.steps).into())
+    }
+}
+
+pub fn step(
+    grid: &impl Grid,
+    [mut x, mut residual, direction, old]: State,
+) -> ndexpr::Result<State> {
     let inner = |a: &Array<f64>, b: &Array<f64>| grid.total((a * b).sum());
     // The residual may vanish between two looks, and 0 / 0 would then spoil the solution.
     let ratio = |a: &Array<f64>, b: Array<f64>| b.equal(0.0).select(0.0, a / &b);
 
-    let mut x = Array::zeros(load.device(), load.shape());
-    let (mut residual, mut direction) = (load.clone(), load);
-    let mut squares = inner(&residual, &residual)?;
-    let first = grid.read(&squares)?;
-    for taken in 1..=steps {
-        let image = laplacian(grid, &direction)?;
-        let length = ratio(&squares, inner(&direction, &image)?);
-        x += &length * &direction;
-        residual -= length * image;
-        let old = std::mem::replace(&mut squares, inner(&residual, &residual)?);
-        direction = &residual + ratio(&squares, old) * direction;
+    let image = laplacian(grid, &direction)?;
+    let length = ratio(&old, inner(&direction, &image)?);
+    x += &length * &direction;
+    residual -= length * image;
+    let squares = inner(&residual, &residual)?;
+    let direction = &residual + ratio(&squares, old) * direction;
+    Ok([x, residual, direction, squares])
+}
 
-        if taken % STEPS_PER_LOOK == 0 || taken == steps {
-            let left = (grid.read(&squares)? / first).sqrt();
-            grid.show(&format!("\rstep {taken}: residual {left:.1e} "));
-            if left <= tolerance {
+/// Returns the solution and the steps taken.
+pub fn solve(grid: &impl Grid, load: Array<f64>, options: &Options) -> Result<(Array<f64>, u32)> {
+    let (mut state, goal) = options.start(grid, load)?;
+    for taken in 1..=options.steps {
+        state = step(grid, state)?;
+        if taken % STEPS_PER_LOOK == 0 || taken == options.steps {
+            let [x, .., squares] = &state;
+            let left = grid.read(squares)?;
+            let residual = (left / goal).sqrt() * options.tolerance;
+            grid.show(&format!("\rstep {taken}: residual {residual:.1e} "));
+            if left <= goal {
                 grid.show("\n");
-                return Ok((x, taken));
+                return Ok((x.clone(), taken));
             }
         }
     }
     grid.show("\n");
-    Err(format!("{steps} steps were too few; allow more, or raise the tolerance").into())
+    options.too_few_steps()
 }

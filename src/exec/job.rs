@@ -6,6 +6,7 @@ use parking_lot::{Mutex, Once};
 
 use super::compile::compile_together;
 use super::dispatch::{Basis, Dispatch};
+use super::graphs::Graphs;
 use super::{Cache, describe_plan};
 use crate::device::{Buffer, Device};
 use crate::ir::Scalar;
@@ -23,6 +24,8 @@ pub struct Job {
 
 /// A plan, and how the device runs each of its launches.
 pub struct ReadyPlan {
+    /// Dropped first, since a graph needs the dispatches' programs.
+    pub(super) graphs: Graphs,
     pub plan: Plan,
     dispatches: Vec<Dispatch>,
     compiling: Once,
@@ -105,7 +108,7 @@ impl ReadyPlan {
     pub fn new(device: Device, plan: Plan, basis: Basis) -> Self {
         let dispatch = |launch| Dispatch::new(device, launch, basis);
         let dispatches = plan.launches.iter().map(dispatch).collect();
-        Self { plan, dispatches, compiling: Once::new() }
+        Self { graphs: Graphs::default(), plan, dispatches, compiling: Once::new() }
     }
 
     #[inline(always)]

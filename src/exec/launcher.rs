@@ -1,7 +1,7 @@
 //! Enqueues planned launches one after another, and gives them their scratch memory.
 
 use super::dispatch::Dispatch;
-use crate::backend::{Bindings, Handle};
+use crate::backend::{Bindings, Handle, LaunchGraph};
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::{ErrorKind, Result, error};
 use crate::ir::{DType, Limits};
@@ -85,19 +85,42 @@ impl Launcher {
         self.scratch.as_ref().map(|(buffer, _)| buffer.block)
     }
 
-    /// An error unless the scratch buffer is large enough for this dispatch.
-    pub fn expect_scratch(&self, dispatch: &Dispatch) -> Result<()> {
-        match dispatch.partial_bytes() {
-            Some(bytes) if self.lacks(bytes) => Err(error!(OutOfMemory, "a kernel has changed")),
-            _ => Ok(()),
+    /// Allocates scratch memory for all of these launches, as a graph of them needs.
+    pub fn reserve_for<'a>(
+        &mut self,
+        mut launches: impl Iterator<Item = (&'a Launch, &'a Dispatch)>,
+    ) -> Result<()> {
+        launches.try_for_each(|(launch, dispatch)| {
+            let bytes = dispatch.prepare(self.device, launch)?.partial_bytes();
+            bytes.map_or(Ok(()), |bytes| self.reserve_scratch(bytes))
+        })
+    }
+
+    /// Gives a launch to `graph`, and returns how many of the driver's launches that is.
+    ///
+    /// # Safety
+    /// As for [`enqueue`](Self::enqueue), whenever the graph is launched. It is dropped before `dispatch`.
+    pub unsafe fn give(
+        &self,
+        graph: &mut (dyn LaunchGraph + 'static),
+        (launch, dispatch): (&Launch, &Dispatch),
+        mut bindings: Bindings,
+    ) -> Result<u64> {
+        let dispatch = dispatch.prepare(self.device, launch)?;
+        if dispatch.partial_bytes().is_some_and(|bytes| self.lacks(bytes)) {
+            return Err(error!(OutOfMemory, "another thread has just changed the kernel"));
         }
+        bindings.partials = self.scratch();
+        // SAFETY: the caller's promise, and the scratch buffer is large enough.
+        unsafe { dispatch.launch(launch, &bindings, &mut 0, Some(graph)) }?;
+        Ok(dispatch.launch_count())
     }
 
     fn lacks(&self, bytes: usize) -> bool {
         self.scratch.as_ref().is_none_or(|&(_, own)| own < bytes)
     }
 
-    pub fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
+    fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
         if self.lacks(bytes) {
             self.scratch = None;
             self.scratch = Some((self.device.allocate(DType::U8, bytes, self.headroom)?, bytes));

@@ -5,6 +5,7 @@ mod compile;
 mod describe;
 mod dispatch;
 mod fault_buffer;
+mod graphs;
 mod job;
 mod launcher;
 mod replay;

@@ -7,12 +7,15 @@ use smallvec::SmallVec;
 use super::fault_buffer::FaultBuffer;
 use super::job::{Job, ReadyPlan};
 use super::launcher::Launcher;
-use crate::backend::Bindings;
+use crate::backend::{Argument, Bindings};
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::Result;
 use crate::ir::{DType, Id};
 use crate::plan::{BufferRef, Home, Launch};
 use crate::tree::NodeId;
+
+/// A shorter plan gains too little from a graph to pay for the times that its buffers change.
+const MIN_GRAPH_LAUNCHES: usize = 8;
 
 /// The memory and the progress of a plan that is running.
 ///
@@ -69,6 +72,12 @@ impl Execution {
     /// plan overwrites no input.
     #[inline(always)]
     pub fn run(&mut self, job: &Job, ready: &ReadyPlan) -> Result<Option<BadIndex>> {
+        if ready.plan.launches.len() >= MIN_GRAPH_LAUNCHES
+            && self.done == 0
+            && !self.has_overwritten
+        {
+            self.run_graph(job, ready)?;
+        }
         for (launch, dispatch) in ready.launches().skip(self.done) {
             let mut bindings = Bindings::default();
             self.bind(&mut bindings, job, ready, launch);
@@ -86,6 +95,41 @@ impl Execution {
         }
         let fault = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
         Ok(fault.map(|(tag, bits)| BadIndex(NodeId::at(tag), bits)))
+    }
+
+    /// Enqueues all the launches as one graph, if the plan has run often enough for that to pay. The
+    /// pool gives a loop the same buffers on each turn, so the graph seldom needs other arguments.
+    #[inline(never)]
+    fn run_graph(&mut self, job: &Job, ready: &ReadyPlan) -> Result<()> {
+        let (device, graphs) = (self.launcher.device, &ready.graphs);
+        graphs.count_uses(1);
+        if !graphs.pays(ready.plan.launches.len(), 1)
+            || self.launcher.reserve_for(ready.launches()).is_err()
+        {
+            return Ok(());
+        }
+        let blocks = job.inputs.iter().chain(&self.blocks).map(|buffer| buffer.block);
+        let blocks = blocks
+            .chain(self.fault.as_ref().map(FaultBuffer::block))
+            .chain(self.launcher.scratch());
+        let arguments = blocks.map(Argument::from).chain(job.numbers.iter().map(|&own| own.into()));
+        let graph = graphs.take(device, 1, arguments.collect(), |graph| {
+            let give = |own @ (launch, _)| {
+                let mut bindings = Bindings::default();
+                self.bind(&mut bindings, job, ready, launch);
+                // SAFETY: as in `run`, and the plan drops its graphs before its dispatches.
+                unsafe { self.launcher.give(graph, own, bindings) }
+            };
+            ready.launches().map(give).sum()
+        });
+        if let Some(mut graph) = graph {
+            // SAFETY: as in `run`.
+            unsafe { graph.launch(device) }?;
+            graphs.put_back(graph);
+            self.done = ready.plan.launches.len();
+            self.has_overwritten = ready.plan.memory.first_overwrite.is_some();
+        }
+        Ok(())
     }
 
     /// Whether some input has lost its elements, so that only this execution can give the results.

@@ -169,7 +169,7 @@ impl Graph {
                     self[id].operation = None;
                 }
                 _ if is_reachable => self[id].put_back(),
-                _ => self[id].settle(State::Discarded),
+                _ => self[id].operation = None,
             }
         }
     }

@@ -40,7 +40,7 @@ pub struct Graph {
     pub job: Job,
     members: Vec<Member>,
     /// The values between the one that is being added and the one that is being visited.
-    path: Vec<Member>,
+    path: Vec<Visit>,
     readers: Readers,
     first_inputs: ArrayVec<MemberId, FEW>,
     /// The inputs, by address, and the view slots after the first few.
@@ -77,6 +77,24 @@ pub enum Obstacle {
     Failed(Error),
 }
 
+/// A pending value that is about to become a member, once all its operands are.
+struct Visit {
+    value: Arc<Value>,
+    operation: Operation,
+    /// How many of its operands are known to be members.
+    found: usize,
+}
+
+impl Visit {
+    #[inline(always)]
+    fn taking(value: Arc<Value>) -> Result<Self, Obstacle> {
+        match value.take() {
+            Some(operation) => Ok(Self { value, operation, found: 0 }),
+            None => Err(Obstacle::at(value)),
+        }
+    }
+}
+
 impl Obstacle {
     #[cold]
     fn at(value: Arc<Value>) -> Self {
@@ -104,21 +122,6 @@ impl Member {
         }
     }
 
-    #[inline(always)]
-    fn taking(value: Arc<Value>) -> Result<Self, Obstacle> {
-        match value.take() {
-            Some(operation) => Ok(Self::new(value, Some(operation))),
-            None => Err(Obstacle::at(value)),
-        }
-    }
-
-    /// Gives the value a state other than `Busy`, and lets go of its operands.
-    #[inline(always)]
-    pub(super) fn settle(&mut self, state: State) {
-        self.value.release(state);
-        self.operation = None;
-    }
-
     /// Makes the value pending again, if the graph still has its operation.
     #[inline(always)]
     pub fn put_back(&mut self) {
@@ -133,7 +136,8 @@ impl Member {
         let earlier = first.filter(|_| self.value.is_assigned.load(Ordering::Relaxed));
         let earlier =
             earlier.and_then(|old| old.failure().map_or(Some(Arc::clone(old)), |own| own.earlier));
-        self.settle(State::Failed(Failure { error: error.clone(), earlier }));
+        self.value.release(State::Failed(Failure { error: error.clone(), earlier }));
+        self.operation = None;
     }
 }
 
@@ -175,27 +179,23 @@ impl Graph {
         if let Some(id) = self.find_or_push_input(&root) {
             return Ok(id);
         }
-        let mut member = Member::taking(root)?;
+        let mut visit = Visit::taking(root)?;
         loop {
-            let operation = member.operation.as_ref().expect("only pending values are visited");
             let mut unseen = None;
-            for operand in operation.values().skip(member.operands.len()) {
-                match self.find_or_push_input(operand) {
-                    Some(id) => member.operands.push(id),
-                    None => {
-                        unseen = Some(Member::taking(Arc::clone(operand)));
-                        break;
-                    }
+            for operand in visit.operation.values().skip(visit.found) {
+                if self.find_or_push_input(operand).is_none() {
+                    unseen = Some(Visit::taking(Arc::clone(operand)));
+                    break;
                 }
+                visit.found += 1;
             }
             match unseen {
-                Some(Ok(operand)) => self.path.push(mem::replace(&mut member, operand)),
-                Some(Err(obstacle)) => return Err(self.retreat(member, obstacle)),
+                Some(Ok(operand)) => self.path.push(mem::replace(&mut visit, operand)),
+                Some(Err(obstacle)) => return Err(self.retreat(visit, obstacle)),
                 None => {
-                    let id = self.push_visited(member);
+                    let id = self.push_visited(visit);
                     let Some(reader) = self.path.pop() else { return Ok(id) };
-                    member = reader;
-                    member.operands.push(id);
+                    visit = reader;
                 }
             }
         }
@@ -213,10 +213,11 @@ impl Graph {
             .then(|| self.find_input(value).unwrap_or_else(|| self.push_input(value)))
     }
 
-    /// Empties the path, whose last value is `member`.
+    /// Empties the path, whose last value is `last`.
     #[cold]
-    fn retreat(&mut self, member: Member, obstacle: Obstacle) -> Obstacle {
-        for mut reader in [member].into_iter().chain(self.path.drain(..).rev()) {
+    fn retreat(&mut self, last: Visit, obstacle: Obstacle) -> Obstacle {
+        for Visit { value, operation, .. } in [last].into_iter().chain(self.path.drain(..).rev()) {
+            let mut reader = Member::new(value, Some(operation));
             if let Obstacle::Failed(error) = &obstacle {
                 reader.fail(error);
             }
@@ -248,16 +249,37 @@ impl Graph {
 
     /// Adds a pending value whose operands are all members.
     #[inline(always)]
-    fn push_visited(&mut self, mut member: Member) -> MemberId {
-        let operation = member.operation.as_ref().expect("only pending values are visited");
-        member.may_vary = !matches!(operation.kind, NodeKind::Apply(_) | NodeKind::View)
-            && !member.value.dtype.is_integer();
-        for &operand in &member.operands {
-            self[operand].readers += 1;
-            member.may_vary |= self[operand].may_vary;
+    fn push_visited(&mut self, Visit { value, operation, .. }: Visit) -> MemberId {
+        let is_exact = matches!(operation.kind, NodeKind::Apply(_) | NodeKind::View);
+        let mut may_vary = !is_exact && !value.dtype.is_integer();
+        let (mut operands, mut nodes) = (ArrayVec::new(), [NodeId::default(); 3]);
+        for (node, term) in nodes.iter_mut().zip(operation.operands.iter()) {
+            *node = match term {
+                Term::Number(number) => self.push_number(*number),
+                Term::Value(operand) => {
+                    let id = self.find_or_push_input(operand).expect("it has been visited");
+                    operands.push(id);
+                    self[id].readers += 1;
+                    may_vary |= self[id].may_vary;
+                    self[id].node
+                }
+            };
         }
-        member.node = self.push_operation(&member, operation);
-        self.push(member)
+        let slot = match &operation.detail {
+            Detail::None => 0,
+            Detail::View(view) => self.view_slot(view),
+            Detail::Axes(axes) => axes.slot(),
+        };
+        let node = Node::new(operation.kind, value.dtype, slot, &nodes[..operation.operands.len()]);
+        let (len, tree) = (self.job.request.tree.len(), &mut self.job.request.tree);
+        let node = self.readers.push(tree, node);
+        if tree.len() > len && operation.as_take().is_some() {
+            self.note_take(node, operands.last().copied(), &operation);
+        }
+        let id = self.push(Member::new(value, Some(operation)));
+        let member = &mut self[id];
+        (member.node, member.operands, member.may_vary) = (node, operands, may_vary);
+        id
     }
 
     #[inline(always)]
@@ -268,41 +290,14 @@ impl Graph {
         id
     }
 
-    #[inline(always)]
-    fn push_operation(&mut self, member: &Member, operation: &Operation) -> NodeId {
-        let (mut nodes, mut values) = ([NodeId::default(); 3], member.operands.iter());
-        for (node, term) in nodes.iter_mut().zip(operation.operands.iter()) {
-            *node = match *term {
-                Term::Value(_) => self[*values.next().expect("each value is a member")].node,
-                Term::Number(number) => self.push_number(number),
-            };
-        }
-        let slot = match &operation.detail {
-            Detail::None => 0,
-            Detail::View(view) => self.view_slot(view),
-            Detail::Axes(axes) => axes.slot(),
-        };
-        let node =
-            Node::new(operation.kind, member.value.dtype, slot, &nodes[..operation.operands.len()]);
-        let request = &mut self.job.request;
-        let len = request.tree.len();
-        let id = self.readers.push(&mut request.tree, node);
-        if request.tree.len() > len && operation.as_take().is_some() {
-            self.note_take(id, member, operation);
-        }
-        id
-    }
-
     #[inline(never)]
-    fn note_take(&mut self, id: NodeId, member: &Member, operation: &Operation) {
+    fn note_take(&mut self, id: NodeId, last_operand: Option<MemberId>, operation: &Operation) {
         let indices =
             if self.distrusts_indices { Some(Indices::Unchecked) } else { operation.indices() };
         // What a check finds must still hold when the indices are next read.
         let is_unchecked = indices == Some(Indices::Unchecked);
         self.job.request.takes.extend(indices.map(|indices| (id, indices)));
-        if let Some(&own) =
-            member.operands.last().filter(|&&own| is_unchecked && self[own].may_vary)
-        {
+        if let Some(own) = last_operand.filter(|&own| is_unchecked && self[own].may_vary) {
             self.ask(own);
         }
     }

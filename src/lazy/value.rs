@@ -52,14 +52,13 @@ pub(super) enum State {
     /// With why it was stored, if it was ever pending.
     Stored(Option<(Flush, Reason)>),
     Pending(Operation),
-    /// A graph has taken the operation. No other thread can reach the operands through this value.
+    /// A graph has taken the operation. No other thread can reach the operands through this value. If
+    /// no one else holds the value, it stays so: a trace may still find it, but no one waits for it.
     Busy,
     /// It is the result at this index of work that the driver has interrupted.
     Suspended(Arc<dyn Suspension>, usize),
     /// It depends on a bad index, so it has let go of its operands.
     Failed(Failure),
-    /// No one held it, and its inputs may have been overwritten. Only a trace can still find it.
-    Discarded,
 }
 
 /// Work that the driver interrupted after it had overwritten an input. Its results can't be computed

@@ -6,9 +6,10 @@ use ndexpr_simd::streaming::CACHE_LINE;
 
 use super::analysis::Analysis;
 use super::draft::DraftSizes;
+use super::reduce_domain::MANY_ROWS;
 use super::symbolic::{Int, Real};
 use super::{Launch, MAX_COST};
-use crate::ir::{AccessId, DType, Definition, Limits, Op, Reducer};
+use crate::ir::{AccessId, DType, Definition, Limits, Op, ReducePasses, Reducer};
 use crate::tree::{Map, NodeId, NodeKind};
 
 /// The operations that a load takes, with its address, if it hits the cache.
@@ -149,6 +150,21 @@ impl Analysis<'_> {
 }
 
 impl Launch<DraftSizes> {
+    /// Whether its few rows, one for each group of threads, use so little of a GPU that a launch for
+    /// each pass along them would be quicker. `counts` is as for [`bytes`](Self::bytes).
+    pub(super) fn idles(&self, counts: impl Iterator<Item = Int>, limits: &Limits) -> bool {
+        let Self { kernel, sizes, .. } = self;
+        if !limits.hides_arithmetic || !kernel.has_reduction() || kernel.scans() {
+            return false;
+        }
+        let (passes, rows) =
+            (ReducePasses::of(kernel).passes.len(), sizes.count / sizes.reduce_length);
+        passes > 1
+            && rows < MANY_ROWS
+            && self.bytes(counts) * limits.compute_units as f64 / rows
+                > limits.launch_time() * (passes + 1) as f64
+    }
+
     /// The time that the launch spends on arithmetic and on loads that hit the cache.
     pub(super) fn operation_time(&self, limits: &Limits) -> Real {
         let Self { kernel, sizes, .. } = self;

@@ -179,8 +179,15 @@ impl Pushdown<'_> {
             _ if group.matmul.is_some() => Err(Cut::Matmul),
             _ => {
                 let existing = group.reduce_domain.as_ref();
-                let own =
-                    ReduceDomain::new(&group.shape, existing, node, operand, index_map, route)?;
+                let own = ReduceDomain::new(
+                    &group.shape,
+                    existing,
+                    node,
+                    operand,
+                    index_map,
+                    route,
+                    self.findings.longest_row,
+                )?;
                 (own.is_appended || !group.has_pieces()).then_some(Some(own)).ok_or(Cut::OtherAxes)
             }
         }

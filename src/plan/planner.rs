@@ -29,7 +29,7 @@ pub fn draft(analysis: &Analysis<'_>) -> Draft {
 }
 
 /// A plan, and its time by the cost model. It tries again until each reduction reads in one order,
-/// and no write destroys an element that is still to be read.
+/// no write destroys an element that is still to be read, and no launch leaves a GPU mostly idle.
 fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate) {
     let mut findings = Findings::none(analysis);
     loop {
@@ -54,7 +54,11 @@ fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate
         let input_of = |(id, node): (NodeId, &Node)| {
             analysis.is_input(id).then_some(BufferRef::Input(node.slot as usize))
         };
+        let inputs = analysis.tree.nodes().filter(|&(id, _)| analysis.is_input(id));
+        let inputs =
+            inputs.map(|(id, node)| Elements { dtype: node.dtype, count: analysis.count(id) });
         let mut planner = Planner {
+            inputs: inputs.collect(),
             analysis,
             steps: &steps,
             storage,
@@ -65,7 +69,10 @@ fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate
         };
         groups.iter().for_each(|group| planner.plan_group(group));
         let copied_bytes = planner.copied_bytes(&findings, &is_in_place, &computed);
-        return planner.finish(&computed, copied_bytes);
+        match planner.idling_row_length().filter(|&length| length <= findings.longest_row) {
+            Some(length) => findings.longest_row = length - 1,
+            None => return planner.finish(&computed, copied_bytes),
+        }
     }
 }
 
@@ -78,6 +85,7 @@ struct Planner<'a> {
     is_overwritten: NodeMap<bool>,
     /// The buffer of each input, and of each node that has been stored so far.
     node_buffers: NodeMap<Option<BufferRef>>,
+    inputs: Vec<Elements<Int>>,
     buffers: IdVec<BufferId, Elements<Int>>,
     launches: Vec<Launch<DraftSizes>>,
 }
@@ -222,6 +230,22 @@ impl Planner<'_> {
         }
     }
 
+    fn elements(&self, buffer: BufferRef) -> Elements<Int> {
+        match buffer {
+            BufferRef::Input(slot) => self.inputs[slot],
+            BufferRef::Written(id) => self.buffers[id],
+        }
+    }
+
+    /// The length of the rows of a launch that would be quicker as a launch for each pass.
+    fn idling_row_length(&self) -> Option<Int> {
+        let idles = |launch: &&Launch<DraftSizes>| {
+            let counts = launch.loads.iter().map(|&own| self.elements(own).count);
+            launch.idles(counts, self.analysis.limits)
+        };
+        self.launches.iter().find(idles).map(|launch| launch.sizes.reduce_length)
+    }
+
     fn copied_bytes(
         &self,
         findings: &Findings,
@@ -244,8 +268,9 @@ impl Planner<'_> {
         copied.map(|(id, _)| analysis.bytes(id)).sum::<Real>().int()
     }
 
-    fn finish(self, computed: &NodeMap<Real>, copied_bytes: Int) -> (Draft, Estimate) {
-        let Self { analysis, node_buffers, buffers, mut launches, .. } = self;
+    fn finish(mut self, computed: &NodeMap<Real>, copied_bytes: Int) -> (Draft, Estimate) {
+        let mut launches = std::mem::take(&mut self.launches);
+        let Self { analysis, node_buffers, inputs, buffers, .. } = &self;
         let Analysis { request, tree, limits, .. } = analysis;
         if let Some(last) = launches.last_mut() {
             last.cut = Cut::Finished;
@@ -260,14 +285,7 @@ impl Planner<'_> {
             reason: analysis.results[node].unwrap_or(Reason::Anyway),
         });
 
-        let inputs = tree.nodes().filter(|&(id, _)| analysis.is_input(id));
-        let inputs = Vec::from_iter(
-            inputs.map(|(id, node)| Elements { dtype: node.dtype, count: analysis.count(id) }),
-        );
-        let elements = |buffer| match buffer {
-            BufferRef::Input(slot) => inputs[slot],
-            BufferRef::Written(id) => buffers[id],
-        };
+        let elements = |buffer| self.elements(buffer);
         let needs = Needs { elements: &elements, is_kept: &|buffer| is_kept.contains(&buffer) };
         let memory = MemoryPlan::new(&launches, buffers.len(), &needs);
 
@@ -278,7 +296,7 @@ impl Planner<'_> {
         let time = Estimate {
             operations: launches.iter().map(|launch| launch.operation_time(limits)).sum(),
             traffic: launches.iter().map(traffic).sum::<Real>()
-                + growth_time(bytes(&memory.blocks) - bytes(&inputs)),
+                + growth_time(bytes(&memory.blocks) - bytes(inputs)),
         };
 
         let wasted = request
@@ -297,7 +315,7 @@ impl Planner<'_> {
                 .filter(|&id| analysis.is_needed[id] && request.is_unchecked(id))
                 .collect(),
             launches,
-            buffers,
+            buffers: buffers.clone(),
             memory,
             copied_bytes,
         };

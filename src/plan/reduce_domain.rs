@@ -15,9 +15,9 @@ use super::uses::{IndexMap, Route};
 use crate::tree::{Map, Node, NodeId, NodeKind, NodeMap};
 
 /// To use a reduction's result along its own row, one group of threads must take the whole row.
-/// That keeps a device busy if the rows are this short or this many.
-const SHORT_ROW: usize = 32_768;
-const MANY_ROWS: usize = 64;
+/// That keeps a device busy if the rows are this many. Fewer may be this long, at most.
+pub const SHORT_ROW: usize = 32_768;
+pub const MANY_ROWS: usize = 64;
 /// Rows that lie side by side in memory must be taken this many at a time. So many long ones
 /// would leave the cache between passes, and are quicker in a kernel for each pass.
 const ROWS_ABREAST: usize = 32;
@@ -37,7 +37,8 @@ pub struct ReduceDomain {
 
 impl ReduceDomain {
     /// The domain that a group of this `shape` needs to compute a reduction or scan of `operand`
-    /// where it is read, or why it can't. `existing` is the domain that the group has so far.
+    /// where it is read, or why it can't. `existing` is the domain that the group has so far, and
+    /// `longest_row` is as in `Findings`.
     pub fn new(
         shape: &Lengths,
         existing: Option<&Self>,
@@ -45,6 +46,7 @@ impl ReduceDomain {
         operand: &Lengths,
         index_map: &IndexMap,
         route: &Route,
+        longest_row: Int,
     ) -> Result<Self, Cut> {
         let axes = node.reduced_axes();
         let own = Vec::from_iter(operand.long_axes().filter(|&axis| axes.contains(axis)));
@@ -75,7 +77,9 @@ impl ReduceDomain {
             || existing.is_some_and(|existing| *existing != reduce_domain)
         {
             Err(Cut::OtherAxes)
-        } else if (!is_appended || route.is_in_reduction) && !reduce_domain.suits_several_passes() {
+        } else if (!is_appended || route.is_in_reduction)
+            && !reduce_domain.suits_several_passes(longest_row)
+        {
             Err(Cut::LongRows)
         } else {
             Ok(reduce_domain)
@@ -110,9 +114,9 @@ impl ReduceDomain {
         })
     }
 
-    fn suits_several_passes(&self) -> bool {
+    fn suits_several_passes(&self, longest_row: Int) -> bool {
         match self.is_trailing {
-            true => self.length() <= SHORT_ROW || self.row_count() >= MANY_ROWS,
+            true => self.length() <= longest_row || self.row_count() >= MANY_ROWS,
             false => self.length() <= SHORT_ROW / ROWS_ABREAST,
         }
     }

@@ -12,6 +12,7 @@ use foldhash::HashSet;
 use super::Cut;
 use super::analysis::{Analysis, Update};
 use super::piece::{Piece, length};
+use super::reduce_domain::SHORT_ROW;
 use super::symbolic::Int;
 use super::views::is_box;
 use crate::tree::{AxisMap, NodeId, NodeMap};
@@ -30,6 +31,8 @@ pub struct Findings {
     pub is_alone: NodeMap<bool>,
     /// The nodes to store on their own, mostly before a write changes what they read.
     pub set_aside: NodeMap<Option<Cut>>,
+    /// The longest of a few rows that one kernel may pass along several times.
+    pub longest_row: Int,
 }
 
 /// Updates of one array that are written in place, all from its old elements.
@@ -48,6 +51,7 @@ impl Findings {
             has_stored_base: tree.filled(false),
             is_alone: tree.filled(false),
             set_aside: tree.filled(None),
+            longest_row: SHORT_ROW.into(),
         }
     }
 }

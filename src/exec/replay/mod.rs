@@ -3,9 +3,8 @@
 //! A `recorder` hands out *placeholders*, which are buffers with no memory, and notes each launch
 //! that reads or writes one. When it ends, it gives each placeholder a *slot*, and the result is a
 //! `recording`. A replay puts a buffer in each slot, and runs one *turn* of the recording or many
-//! (`turns`). On CUDA, `graphs` enqueues several turns in one call.
+//! (`turns`).
 
-mod graphs;
 mod recorder;
 mod recording;
 mod step;

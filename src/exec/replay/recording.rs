@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::graphs::Graphs;
 use super::step::Step;
 use crate::device::{Buffer, Device};
 use crate::exec::compile::compile_together;
+use crate::exec::graphs::Graphs;
 use crate::ir::DType;
 use crate::plan::Launch;
 

@@ -4,28 +4,32 @@ use std::sync::Arc;
 
 use super::recording::{Content, Recording};
 use super::step::{Step, Work};
-use crate::backend::Handle;
+use crate::backend::{Argument, Handle};
 use crate::device::{Buffer, Engine, Headroom};
 use crate::error::{Error, Result};
 use crate::exec::fault_buffer::FaultBuffer;
+use crate::exec::graphs::Graph;
 use crate::exec::launcher::Launcher;
 use crate::ir::DType;
+
+/// A graph of this many steps hides the gap between two graphs.
+const AMPLE_STEPS: usize = 32;
 
 /// All compiling and allocating comes before the first launch. If the driver then refuses a launch,
 /// the replay can carry on from there.
 pub struct Replay {
-    pub(super) recording: Arc<Recording>,
-    pub(super) launcher: Launcher,
-    pub(super) fault: Option<FaultBuffer>,
+    recording: Arc<Recording>,
+    launcher: Launcher,
+    fault: Option<FaultBuffer>,
     /// By slot, and the block of each.
     buffers: Vec<Arc<Buffer>>,
-    pub(super) blocks: Vec<Handle>,
+    blocks: Vec<Handle>,
     /// Whether a turn has ended, and its results have yet to become the next one's arguments.
     has_results: bool,
-    pub(super) turns_left: usize,
+    turns_left: usize,
     /// How many steps of the current turn are done.
     steps_done: usize,
-    pub(super) has_started: bool,
+    has_started: bool,
     /// What [`save`](Self::save) keeps: the buffer that was in each slot, and for each argument that
     /// turns overwrite, a copy.
     saved: Vec<Arc<Buffer>>,
@@ -83,7 +87,7 @@ impl Replay {
     /// Enqueues so many more turns, after any that an error has left over.
     pub fn run(&mut self, turns: usize) -> Result<()> {
         self.turns_left += turns;
-        self.recording.graphs.count_turns(turns);
+        self.recording.graphs.count_uses(turns);
         while self.turns_left > 0 {
             self.rotate();
             if self.steps_done > 0 || !self.run_graphs()? {
@@ -170,7 +174,7 @@ impl Replay {
     }
 
     /// Makes the last turn's results the next one's arguments.
-    pub(super) fn rotate(&mut self) {
+    fn rotate(&mut self) {
         if std::mem::take(&mut self.has_results) {
             self.recording.rotate(&mut self.buffers);
             self.recording.rotate(&mut self.blocks);
@@ -178,9 +182,67 @@ impl Replay {
     }
 
     /// Notes that a turn has been enqueued.
-    pub(super) fn end_turn(&mut self) {
+    fn end_turn(&mut self) {
         (self.steps_done, self.has_results) = (0, true);
         self.turns_left -= 1;
+    }
+
+    /// Enqueues some of the turns that are left as graphs. Returns `false` if that would not pay, or
+    /// the driver refuses.
+    fn run_graphs(&mut self) -> Result<bool> {
+        let (steps, period) = (self.recording.steps.len(), self.recording.period());
+        let many = AMPLE_STEPS.div_ceil(steps.max(1)).checked_next_multiple_of(period);
+        let pays =
+            |&turns: &usize| turns <= self.turns_left && self.recording.graphs.pays(steps, turns);
+        let turns = many.into_iter().chain([1]).find(pays);
+        let Some(mut graph) = turns.and_then(|turns| self.graph_of(turns)) else {
+            return Ok(false);
+        };
+        // After a whole period, each buffer is back where the graph expects it.
+        for _ in
+            0..if graph.times.is_multiple_of(period) { self.turns_left / graph.times } else { 1 }
+        {
+            // SAFETY: as in `run_turn`, since its launches have this replay's blocks.
+            unsafe { graph.launch(self.recording.device) }?;
+            self.has_started = true;
+            for _ in 0..graph.times {
+                self.rotate();
+                self.end_turn();
+            }
+        }
+        self.recording.graphs.put_back(graph);
+        Ok(true)
+    }
+
+    /// A graph of the next turns.
+    fn graph_of(&mut self, turns: usize) -> Option<Graph> {
+        let (recording, fault) = (&self.recording, self.fault.as_ref().map(FaultBuffer::block));
+        self.launcher.reserve_for(recording.steps.iter().filter_map(Step::planned)).ok()?;
+        let arguments = self.blocks.iter().copied().chain(fault).chain(self.launcher.scratch());
+        recording.graphs.take(
+            recording.device,
+            turns,
+            arguments.map(Argument::from).collect(),
+            |graph| {
+                let (mut blocks, mut launches) = (self.blocks.clone(), 0);
+                for _ in 0..turns {
+                    for step in &recording.steps {
+                        let bindings = step.bind(&blocks, fault);
+                        // SAFETY: as in `run_turn`, and the recording drops its graphs before its steps.
+                        launches += unsafe {
+                            match &step.work {
+                                Work::Planned(planned) => {
+                                    self.launcher.give(graph, planned.launch(), bindings)
+                                }
+                                Work::User(user) => user.launch(&bindings, Some(graph)).map(|()| 1),
+                            }
+                        }?;
+                    }
+                    recording.rotate(&mut blocks);
+                }
+                Ok(launches)
+            },
+        )
     }
 
     /// Enqueues the rest of the current turn, a launch at a time.

@@ -40,6 +40,11 @@ impl TileConfig {
         }
     }
 
+    /// Whether it is one of the few that serve most shapes tolerably.
+    pub fn is_common(&self) -> bool {
+        matches!(self, Self::Portable(config) if config.is_common())
+    }
+
     /// The groups in a cluster, which take tiles one above the other and are launched together.
     pub fn cluster(&self) -> usize {
         match self {

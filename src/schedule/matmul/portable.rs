@@ -51,6 +51,10 @@ const CATALOGUE: [([usize; 3], [usize; 2], usize); 22] = [
     ([4, 4, 4], [4, 4], 1),
 ];
 
+/// The entries that are taken whenever they are about as fast as the best.
+const COMMON: [([usize; 3], [usize; 2], usize); 3] =
+    [([32, 32, 32], [8, 4], 4), ([64, 64, 16], [8, 8], 2), ([64, 64, 8], [8, 4], 1)];
+
 /// The tile sizes that are compiled in. `templates/matmul/portable/kernel.h` says what each means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PortableTileConfig {
@@ -112,6 +116,15 @@ impl PortableTileConfig {
         let squarest = if thread_columns >= 16 { 4 } else { 8 };
         let warp_columns = (WARP * thread_rows / rows).max(squarest).min(columns / thread_columns);
         Self { rows, columns, depth, thread_rows, thread_columns, warp_columns, sliced_k }
+    }
+
+    pub fn is_common(&self) -> bool {
+        let own = (
+            [self.rows, self.columns, self.depth],
+            [self.thread_rows, self.thread_columns],
+            self.sliced_k,
+        );
+        COMMON.contains(&own)
     }
 
     /// The threads down and across one slice.

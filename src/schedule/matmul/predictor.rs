@@ -13,6 +13,9 @@ const OTHER_LAYOUT: f64 = 1.0;
 const OTHER_TYPE: f64 = 2.0;
 /// The uncorrected estimate counts as much as a tuned matmul at this distance.
 const FAR: f64 = 4.0;
+/// A common tile configuration is taken if it is predicted to be no more than this much slower.
+const SLACK_SHARE: f64 = 0.02;
+const SLACK_MICROSECONDS: f64 = 0.3;
 
 /// The microseconds that each schedule took on one matmul: infinitely many, if it failed.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,7 +106,16 @@ impl Predictor {
 
     fn fastest(&self, problem: &Problem) -> Choice {
         let same = self.lessons.iter().rev().find(|lesson| lesson.problem.is_like(problem));
-        same.and_then(|lesson| lesson.fastest).unwrap_or_else(|| self.rank(problem)[0].0)
+        same.and_then(|lesson| lesson.fastest).unwrap_or_else(|| self.likely(problem))
+    }
+
+    /// Each tile configuration is another kernel to compile. So a common one is taken if it is
+    /// about as fast as the best, and a product whose sizes keep changing needs few kernels.
+    fn likely(&self, problem: &Problem) -> Choice {
+        let ranked = self.rank(problem);
+        let most = ranked[0].1 * (1.0 + SLACK_SHARE) + SLACK_MICROSECONDS;
+        let mut close = ranked.iter().take_while(|(_, time)| *time <= most);
+        close.find(|(choice, _)| choice.config.is_common()).unwrap_or(&ranked[0]).0
     }
 
     /// Every schedule worth a try, with its predicted time; the fastest first.

@@ -282,3 +282,38 @@ fn variables_that_outlive_an_eval_are_not_computed_again() {
         Ok(())
     });
 }
+
+#[test]
+fn a_long_plan_that_repeats_is_one_graph_on_cuda() {
+    on_every_device(|dev| {
+        let start = || Array::<i64>::arange(dev, 40 * 40).reshape([40, 40]);
+        let turn =
+            |m: Array<i64>, factor: i64| (0..10).fold(m, |m, axis| m.cumsum(axis % 2) * factor);
+        let (mut m, mut expected) = (start().eval()?, start().to_device(&Device::cpu())?);
+        let (outcome, stats) = dev.measure(|| {
+            // The factor changes now and then, and so do the buffers.
+            (0..20)
+                .try_for_each(|count| turn(m.clone(), 1 + count / 4 * 2).eval().map(|new| m = new))
+        });
+        outcome?;
+        expected = (0..20).fold(expected, |m, count| turn(m, 1 + count / 4 * 2));
+        assert!(m.to_vec()? == expected.to_vec()?);
+        assert_eq!(stats.graphs >= 15, dev.to_string().starts_with("cuda"), "{stats:?}");
+        Ok(())
+    });
+}
+
+#[test]
+fn passes_along_one_long_row_take_a_launch_each_on_a_large_gpu() {
+    on_every_device(|dev| {
+        let kernels = |length: usize| {
+            let [x, y] =
+                [1, 2].map(|seed| Array::<f32>::uniform(dev, [length], seed).eval().unwrap());
+            let residual = &x - &y * (x.dot(&y) / y.dot(&y));
+            (&residual / residual.norm_l2()).explain().map(|plan| plan.matches("\nkernel ").count())
+        };
+        let is_large = dev.to_string().starts_with("cuda");
+        assert!(kernels(1000)? == 1 && (kernels(32_000)? > 1 || !is_large));
+        Ok(())
+    });
+}
