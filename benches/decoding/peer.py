@@ -59,8 +59,13 @@ def decode(embeddings: Array, positions: Array, layers: Any, norm: Any) -> Array
         is_seen = np.arange(TOKENS) <= position
         for layer, (keys, values) in zip(layers, state[1], strict=True):
             first, second, attend, project, widen, narrow = layer
-            query, key, value = linear(normalised(x, first), attend).reshape(3, HEADS, -1)
-            keys, values = keys.at[:, position].set(key), values.at[:, position].set(value)
+            query, key, value = linear(normalised(x, first), attend).reshape(
+                3, HEADS, -1
+            )
+            keys, values = (
+                keys.at[:, position].set(key),
+                values.at[:, position].set(value),
+            )
             caches.append((keys, values))
             scores = (keys * query[:, None]).sum(-1) * 0.125
             weights = jax.nn.softmax(np.where(is_seen, scores, -np.inf))
@@ -85,7 +90,9 @@ def milliseconds(model: Any) -> float:
 
 def main() -> None:
     tables = noise(VOCABULARY, WIDTH), noise(TOKENS, WIDTH)
-    model = jax.block_until_ready((*tables, [new_layer() for _ in range(LAYERS)], new_norm()))
+    model = jax.block_until_ready(
+        (*tables, [new_layer() for _ in range(LAYERS)], new_norm())
+    )
     first = milliseconds(model)
     each = statistics.median(milliseconds(model) for _ in range(RUNS)) / TOKENS
     print(f"| JAX      | {each:6.3f} |      | {first:6.0f} |")

@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::exec::Job;
 use crate::ir::{Id, Literal, Op, Scalar, ids};
 use crate::plan::{Held, Hold, Indices, PAID};
-use crate::tree::{InternedView, Node, NodeId, NodeKind, Readers};
+use crate::tree::{InternedView, Map, Node, NodeId, NodeKind, Readers};
 
 /// Up to this many inputs or views, searching them is quicker than hashing.
 const FEW: usize = 12;
@@ -273,7 +273,11 @@ impl Graph {
         let node = Node::new(operation.kind, value.dtype, slot, &nodes[..operation.operands.len()]);
         let (len, tree) = (self.job.request.tree.len(), &mut self.job.request.tree);
         let node = self.readers.push(tree, node);
-        if tree.len() > len && operation.as_take().is_some() {
+        // The shift of an update was checked when it was made, but an export may be given another.
+        let is_shifted = || matches!(operation.map(), Some(Map::Update { shifted: Some(_), .. }));
+        if tree.len() > len
+            && (operation.as_take().is_some() || self.distrusts_indices && is_shifted())
+        {
             self.note_take(node, operands.last().copied(), &operation);
         }
         let id = self.push(Member::new(value, Some(operation)));

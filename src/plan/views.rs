@@ -149,7 +149,8 @@ impl Pushdown<'_> {
             shapes[id][axis] - if along.step == 0 { 1.into() } else { shapes[source][along.axis] };
         let (index, guard) =
             (self.read(shift, index_map.with(Vec::new()), route.clone()), index_map.guard);
-        let lookup = Action::Lookup { index, guard, length: farthest + 1, check: None };
+        let check = self.analysis.request.is_unchecked(id).then_some(id);
+        let lookup = Action::Lookup { index, guard, length: farthest + 1, check };
         let shift = AffineExpr::of_step(self.steps.derive(DType::I64, lookup), Int::ZERO, farthest);
         coordinates[axis] = coordinates[axis].clone().plus(&shift, sign);
         true

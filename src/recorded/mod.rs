@@ -94,7 +94,7 @@ impl<F> Recorded<F> {
     }
 
     /// For long runs. `watcher` is given the number of turns that are done: soon after the start, and
-    /// then ten to twenty times a second. The run stops there if it returns `Break`.
+    /// then about ten times a second. The run stops there if it returns `Break`.
     ///
     /// ```
     /// # use ndexpr::{Recorded, prelude::*};
@@ -120,7 +120,7 @@ impl<F> Recorded<F> {
     where
         F: Fn(S) -> Result<R>,
     {
-        let run = Run::new(call, turns, false, watcher);
+        let run = Run::new(turns, false, watcher);
         let body = |flat: Flat| (self.function)(flat.into_state()).map(Flat::of);
         finish(call, run, &self.recordings, &body, Flat::of(state))
     }
@@ -148,7 +148,7 @@ impl<F> Recorded<F> {
             Err(error) => return Err(error.returning(flat.into_state())),
         }
         // A condition may capture a tolerance that differs from one call to the next.
-        finish(call, Run::new(call, most, true, watcher), &Recordings::default(), &body, flat)
+        finish(call, Run::new(most, true, watcher), &Recordings::default(), &body, flat)
     }
 }
 

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use super::recordings::{Body, Entry, Recordings};
 use super::state::Flat;
 use crate::array::{Array, Untyped};
-use crate::device::{Device, Engine};
-use crate::error::{Call, Error, Refused, Result, error};
+use crate::device::Engine;
+use crate::error::{Error, Refused, Result, error};
 use crate::exec::Replay;
 use crate::lazy::{Function, Value};
 
-/// Batches grow until one takes this long, and a watcher is called no more often.
+/// A batch takes about this long, and a watcher is called no more often.
 const INTERVAL: Duration = Duration::from_millis(50);
 /// A wait leaves a GPU idle for about as long as this many launches take.
 const LAUNCHES_PER_WAIT: f64 = 8.0;
@@ -23,7 +23,6 @@ const LIKELY_TURNS: usize = 16;
 pub type Watcher<'a> = &'a mut dyn FnMut(usize) -> ControlFlow<()>;
 
 pub struct Run<'a> {
-    call: Call,
     /// The most turns. It falls to `done` when the run stops early.
     most: usize,
     done: usize,
@@ -45,14 +44,9 @@ pub fn next_tally(tally: &Array<i64>, condition: &Array<bool>) -> Result<Array<i
     Ok(tally.less(0).select(tally, condition.reshape([]).select(-&more, &more)))
 }
 
-/// The turn after which the condition first held, if the tally says that it has.
-fn stopping_turn(tally: i64) -> Option<usize> {
-    (tally < 0).then_some(tally.unsigned_abs() as usize)
-}
-
 impl<'a> Run<'a> {
-    pub fn new(call: Call, most: usize, has_condition: bool, watcher: Option<Watcher<'a>>) -> Self {
-        Self { call, most, done: 0, has_condition, watcher, last_watched: None }
+    pub fn new(most: usize, has_condition: bool, watcher: Option<Watcher<'a>>) -> Self {
+        Self { most, done: 0, has_condition, watcher, last_watched: None }
     }
 
     /// The state after the run, and the number of turns.
@@ -62,13 +56,15 @@ impl<'a> Run<'a> {
         body: Body<'_>,
         mut state: Flat,
     ) -> Result<(Flat, usize), Refused<Flat>> {
-        // Kept while shapes change from turn to turn, since each recording may fail.
+        // Kept unless one replay does it all, since only that can promise not to have started.
         let mut first = None;
         let is_placeholder = |own: &Untyped| own.value().is_ok_and(|own| own.recorder.is_some());
         while self.done < self.most {
             let Some(device) = state.device().filter(|_| !state.arrays.iter().any(is_placeholder))
             else {
-                state = self.plain_turn(body, state)?;
+                let first = first.get_or_insert_with(|| state.clone());
+                state =
+                    self.plain_turn(body, state).map_err(|error| error.returning(first.clone()))?;
                 continue;
             };
             let outcome = state.values_on(device).and_then(|arguments| {
@@ -84,23 +80,19 @@ impl<'a> Run<'a> {
         Ok((state, self.done))
     }
 
-    /// Within another recording, a turn simply becomes part of that one. Keeping its placeholders to
-    /// give back would stop it from working in place, so after an error they carry that error.
-    fn plain_turn(&mut self, body: Body<'_>, state: Flat) -> Result<Flat, Refused<Flat>> {
-        let devices = Vec::from_iter(state.arrays.iter().map(|array| array.device));
-        let lengths = state.lengths.clone();
-        let outcome = body(state).and_then(|state| {
-            self.done += 1;
-            if let Some(tally) = state.arrays.back().filter(|_| self.has_condition) {
-                self.most = stopping_turn(Array::new(tally.clone()).item()?).unwrap_or(self.most);
-            }
-            Ok(state)
-        });
-        outcome.map_err(|error| {
-            let failed = |device| Untyped::carrying(self.call, device, || Err(error.clone()));
-            let arrays = devices.into_iter().map(failed).collect();
-            error.returning(Flat { arrays, lengths })
-        })
+    /// For a state with no arrays, or within another recording, which the turn becomes part of.
+    fn plain_turn(&mut self, body: Body<'_>, state: Flat) -> Result<Flat> {
+        if self.has_condition {
+            return Err(error!(
+                InvalidArgument,
+                "the state depends on the argument of a recorded function, which can't have a \
+                 varying number of turns"
+            ));
+        }
+        let state = body(state)?;
+        self.done += 1;
+        self.watch();
+        Ok(state)
     }
 
     /// Replays one recording until turn `end`, or until the run stops.
@@ -112,6 +104,8 @@ impl<'a> Run<'a> {
     ) -> Result<Vec<Arc<Value>>> {
         // A run that may fail or turn back must be able to start again.
         let is_given_up = !self.has_condition && !function.recording.checks_indices();
+        // Whether no kernel may run after a bad index.
+        let is_careful = function.recording.may_not_end && function.recording.checks_indices();
         let (begin, turns) = (self.done, end - self.done);
         let start = || function.start(arguments, turns, is_given_up);
         let mut replay = start()?;
@@ -123,19 +117,20 @@ impl<'a> Run<'a> {
                 batch = left.min(self.turns_per_test(function));
                 batch = if batch > 1 && replay.save()? { batch } else { 1 };
             }
-            if let Err(error) = replay.run(batch) {
+            if is_careful {
+                self.run_checking(function, &mut replay, batch)?;
+            } else if let Err(error) = replay.run(batch) {
                 if !is_given_up || !replay.has_started() {
                     return Err(error);
                 }
                 replay.put_off(left - batch);
                 self.done = end;
                 return Ok(function.suspend(replay));
-            }
-            if replay.has_bad_index()? {
+            } else if replay.has_bad_index()? {
                 drop(replay);
                 replay = start()?;
                 replay.run(self.done - begin)?;
-                self.find_bad_index(function, &mut replay, batch)?;
+                self.run_checking(function, &mut replay, batch)?;
             } else if let Some(turn) = self.stopping_turn(function, &replay)? {
                 if turn < self.done + batch {
                     replay.restore()?;
@@ -145,25 +140,28 @@ impl<'a> Run<'a> {
             } else {
                 self.done += batch;
             }
-            self.watch(function.device)?;
-            most_turns =
-                most_turns.saturating_mul(if started.elapsed() < INTERVAL { 2 } else { 1 });
+            if self.watcher.is_some() && is_given_up && self.done < self.most {
+                function.device.synchronize()?;
+            }
+            self.watch();
+            most_turns = match started.elapsed() < INTERVAL {
+                true => most_turns.saturating_mul(2),
+                false => most_turns.div_ceil(2),
+            };
         }
         Ok(function.results_of(&replay))
     }
 
-    /// Runs a batch again turn by turn, and returns the error of its first bad index. It is no error
-    /// if the condition stops the run before that.
-    fn find_bad_index(
+    /// Runs a batch turn by turn, and returns the error of its first bad index. It is no error if the
+    /// condition stops the run before that.
+    fn run_checking(
         &mut self,
         function: &Function,
         replay: &mut Replay,
         batch: usize,
     ) -> Result<()> {
         for _ in 0..batch {
-            if let Some(error) = replay.run_checking()? {
-                return Err(self.in_this_turn(error));
-            }
+            replay.run_checking().map_err(|error| self.in_this_turn(error))?;
             self.done += 1;
             if let Some(turn) = self.stopping_turn(function, replay)? {
                 self.most = turn;
@@ -180,16 +178,17 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The turn after which the condition first held, if it has.
     fn stopping_turn(&self, function: &Function, replay: &Replay) -> Result<Option<usize>> {
         let tally = self.has_condition.then(|| replay.read(function.results.len() - 1));
-        Ok(tally.transpose()?.and_then(stopping_turn))
+        Ok(tally.transpose()?.filter(|&tally| tally < 0).map(|tally| tally.unsigned_abs() as usize))
     }
 
     /// How many turns to run before the host next looks at the condition. Each look costs a wait and a
     /// copy of the state, and the last batch is run twice. This length makes their sum the least, if
     /// the loop lasts as long again as it has so far.
     fn turns_per_test(&self, Function { device, recording, results }: &Function) -> usize {
-        if matches!(device.engine(), Engine::Cpu(_)) {
+        if matches!(device.engine(), Engine::Cpu(_)) || recording.may_not_end {
             return 1;
         }
         let launch_time = device.limits().launch_time();
@@ -202,17 +201,12 @@ impl<'a> Run<'a> {
         if turns * waiting <= 2.0 * batch * turn { 1 } else { (batch as usize).max(1) }
     }
 
-    fn watch(&mut self, device: Device) -> Result<()> {
-        let Some(watcher) = self.watcher.as_mut().filter(|_| self.done < self.most) else {
-            return Ok(());
-        };
-        if !self.has_condition {
-            device.synchronize()?;
-        }
-        if self.last_watched.is_none_or(|last| last.elapsed() >= INTERVAL) {
+    fn watch(&mut self) {
+        if let Some(watcher) = self.watcher.as_mut().filter(|_| self.done < self.most)
+            && self.last_watched.is_none_or(|last| last.elapsed() >= INTERVAL)
+        {
             self.most = if watcher(self.done).is_break() { self.done } else { self.most };
             self.last_watched = Some(Instant::now());
         }
-        Ok(())
     }
 }

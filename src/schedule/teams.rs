@@ -14,7 +14,7 @@ pub const MAX_SPLIT_GROUPS: usize = 512;
 /// Many groups even out the end of a long launch; few have less to merge after a short one.
 const MANY_GROUPS: usize = 2048;
 const FEW_GROUPS: usize = 512;
-/// Merging splits takes about as long as this many iterations of the load loop.
+/// Merging splits takes about as long as this many iterations of a dot product.
 const MIN_ITERATIONS_TO_SPLIT: usize = 8;
 const MIN_ITERATIONS_PER_SPLIT: usize = 2;
 /// One group merges a row's splits alone.
@@ -64,10 +64,13 @@ impl Teams {
         let iteration_length = team_size * teams.unroll * teams.columns(width);
         let iterations = sizes.reduce_length.div_ceil(iteration_length);
 
+        // Where merging takes a second launch, it costs more than any few iterations.
+        let weight = if limits.has_device_fence && !kernel.scans() { work.weight() } else { 1 };
         teams.is_held &= iterations == 1;
         teams.is_split = !work.has_several_passes()
             && groups_per_split <= MAX_SPLIT_GROUPS
-            && iterations > MIN_ITERATIONS_TO_SPLIT;
+            && iterations > 1
+            && iterations * weight > MIN_ITERATIONS_TO_SPLIT;
         teams.is_chained = teams.is_split
             && kernel.scans()
             && limits.orders_groups
@@ -83,7 +86,8 @@ impl Teams {
         let split_length = match (teams.is_split, teams.is_chained) {
             (false, _) => sizes.reduce_length,
             (true, false) => {
-                iterations.div_ceil(most_splits).max(MIN_ITERATIONS_PER_SPLIT) * iteration_length
+                iterations.div_ceil(most_splits).max(MIN_ITERATIONS_PER_SPLIT.div_ceil(weight))
+                    * iteration_length
             }
             (true, true) => iteration_length,
         };

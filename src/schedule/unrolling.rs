@@ -109,6 +109,11 @@ impl<'a> Work<'a> {
         self.analysis.passes.len() != 1 && !self.kernel.scans()
     }
 
+    /// How many times as long an iteration takes as that of a dot product.
+    pub fn weight(&self) -> usize {
+        self.streams.count().div_ceil(2).max(1)
+    }
+
     pub fn is_brief(&self) -> bool {
         // A kernel that also stores has fewer groups in flight, and so a longer uneven end.
         let bytes = self.kernel.moved_types().map(DType::size).sum::<usize>();
@@ -188,8 +193,12 @@ impl<'a> Work<'a> {
         let thinning = if is_crowded { 2 } else { 1 };
         let width = full_width.div_ceil(thinning);
         let is_light = full_width == 1 || streams.count() == 1;
-        let unroll =
+        let mut unroll =
             self.affordable(thinning * if is_light { MANY_STEPS } else { FEW_STEPS }, width);
+        if is_crowded && sizes.row_count() >= BUSY_THREADS {
+            // Steps past the end of a short row would take most of the time.
+            unroll = unroll.min(sizes.reduce_length.next_power_of_two());
+        }
 
         let blocks = sizes.row_count() / width;
         let is_narrow =

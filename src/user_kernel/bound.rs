@@ -126,6 +126,10 @@ impl UserStep for BoundKernel {
         !self.proof.is_in_range
     }
 
+    fn may_not_end(&self) -> bool {
+        self.kernel.kernel_ir.may_not_end()
+    }
+
     unsafe fn launch(
         &self,
         bindings: &Bindings,

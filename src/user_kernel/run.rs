@@ -113,9 +113,17 @@ impl UserKernel {
             });
         }
         let proof = self.prove(threads, &given);
+        // A replay goes on after a bad index, so later steps would read what a thread has left unfilled.
+        let is_sure = proof.is_in_range || recorder.is_none();
         let is_overwritten =
-            |index: usize| self.is_filled[index] && given[index].length() == threads;
-        store_what_is_read(passed, |index| proof.is_in_range && !is_overwritten(index))?;
+            |index: usize| is_sure && self.is_filled[index] && given[index].length() == threads;
+        // A recording must not change an array that doesn't depend on its argument.
+        let is_constant = |index: usize| {
+            recorder.is_some() && passed[index].array().is_some_and(|own| own.recorder.is_none())
+        };
+        store_what_is_read(passed, |index| {
+            proof.is_in_range && !is_overwritten(index) && !is_constant(index)
+        })?;
         // A GPU adds atomically to a narrow number by swapping the whole 32-bit word, and only the
         // pool's blocks are sure to end on a word boundary.
         let may_overrun = |array: &Value| {

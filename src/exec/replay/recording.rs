@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::step::Step;
+use foldhash::HashSet;
+
+use super::step::{Step, Work};
 use crate::device::{Buffer, Device};
 use crate::exec::compile::compile_together;
 use crate::exec::graphs::Graphs;
@@ -17,8 +19,10 @@ pub struct Recording {
     pub(super) steps: Vec<Step>,
     /// The arguments come first.
     pub(super) slots: Vec<Content>,
-    /// For each slot, whether a step writes to it.
-    pub(super) is_written: Vec<bool>,
+    /// For each slot, whether the buffer that starts there is written in one turn, and in several.
+    is_written: [Vec<bool>; 2],
+    /// Whether a kernel may never end, if it meets elements that a plain loop would not give it.
+    pub may_not_end: bool,
     /// The slot of each result. No two are the same.
     pub(super) results: Vec<usize>,
     /// As [`cycles`](Self::cycles) finds them.
@@ -51,11 +55,18 @@ impl Recording {
         mut results: Vec<usize>,
     ) -> Self {
         let slots = assign_slots(contents, &mut steps, &mut results);
-        let mut is_written = vec![false; slots.len()];
-        steps.iter().flat_map(|step| &step.outputs).for_each(|&slot| is_written[slot] = true);
+        let cycles = Self::cycles(&slots, &results);
+        let mut at_once = vec![false; slots.len()];
+        steps.iter().flat_map(|step| &step.outputs).for_each(|&slot| at_once[slot] = true);
+        let mut in_time = at_once.clone();
+        for cycle in cycles.iter().filter(|cycle| cycle.iter().any(|&slot| at_once[slot])) {
+            cycle.iter().for_each(|&slot| in_time[slot] = true);
+        }
+        let may_not_end =
+            steps.iter().any(|step| matches!(&step.work, Work::User(own) if own.may_not_end()));
         compile_together(device, steps.iter().filter_map(Step::planned));
-        let (graphs, cycles) = (Graphs::default(), Self::cycles(&slots, &results));
-        Self { graphs, device, steps, slots, is_written, results, cycles }
+        let (graphs, is_written) = (Graphs::default(), [at_once, in_time]);
+        Self { graphs, device, steps, slots, is_written, may_not_end, results, cycles }
     }
 
     pub fn checks_indices(&self) -> bool {
@@ -78,10 +89,7 @@ impl Recording {
 
     /// Whether so many turns write to the buffer that starts as this argument.
     pub fn overwrites(&self, argument: usize, turns: usize) -> bool {
-        let is_written = |slot: &usize| self.is_written[*slot];
-        let mut cycles = self.cycles.iter().filter(|_| turns > 1);
-        is_written(&argument)
-            || cycles.any(|cycle| cycle.contains(&argument) && cycle.iter().any(is_written))
+        self.is_written[usize::from(turns > 1)][argument]
     }
 
     /// After so many turns, each buffer is back in the slot that it began in. It saturates.
@@ -110,7 +118,8 @@ impl Recording {
         }
         // A chain starts at an argument that is no result, and ends at a temporary. The rest are closed.
         let mut starts = Vec::from_iter(0..results.len());
-        starts.sort_by_cached_key(|argument| results.contains(argument));
+        let is_result = HashSet::from_iter(results);
+        starts.sort_by_key(|argument| is_result.contains(argument));
         let (mut is_seen, mut cycles) = (vec![false; slots.len()], Vec::new());
         for start in starts {
             let chain = std::iter::successors(Some(start), |&slot| results.get(slot).copied());
@@ -122,8 +131,8 @@ impl Recording {
     }
 }
 
-/// Lets temporaries share a slot if their lives don't overlap, and renumbers the steps and results. A
-/// result's slot has exactly its size.
+/// Gives a temporary the slot of an argument or temporary that is no longer read, and renumbers the steps
+/// and results. An argument's slot keeps its size, and a result's has exactly its own.
 fn assign_slots(contents: Vec<Content>, steps: &mut [Step], results: &mut [usize]) -> Vec<Content> {
     let mut last_use = vec![0; contents.len()];
     for (index, step) in steps.iter().enumerate() {
@@ -142,9 +151,12 @@ fn assign_slots(contents: Vec<Content>, steps: &mut [Step], results: &mut [usize
                     let slack = if last_use[number] == usize::MAX { 1 } else { 2 };
                     let larger = free.range((bytes, 0)..=(bytes.saturating_mul(slack), usize::MAX));
                     let smaller = free.range((bytes / slack, 0)..(bytes, 0)).rev();
-                    if let Some(&(own, slot)) = larger.chain(smaller).next() {
+                    let may_grow = |(_, slot): &&(usize, usize)| !is_argument(&&slots[*slot]);
+                    if let Some(&(own, slot)) = larger.chain(smaller.filter(may_grow)).next() {
                         free.remove(&(own, slot));
-                        slots[slot] = Content::Temporary { bytes: own.max(bytes) };
+                        if own < bytes {
+                            slots[slot] = Content::Temporary { bytes };
+                        }
                         return slot;
                     }
                 }
@@ -160,7 +172,7 @@ fn assign_slots(contents: Vec<Content>, steps: &mut [Step], results: &mut [usize
             *number = place(*number, &mut slots, &mut free);
             dying.extend(is_last.then_some(*number));
         }
-        dying.retain(|&slot| matches!(slots[slot], Content::Temporary { .. }));
+        dying.retain(|&slot| !matches!(slots[slot], Content::Constant(_)));
         free.extend(dying.into_iter().map(|slot| (slots[slot].bytes(), slot)));
     }
     results.iter_mut().for_each(|number| *number = place(*number, &mut slots, &mut free));

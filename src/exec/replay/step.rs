@@ -15,6 +15,9 @@ pub trait UserStep: Send + Sync {
     /// Whether it may find a bad index, and so takes a fault buffer.
     fn checks_indices(&self) -> bool;
 
+    /// Whether some elements may keep it from ending.
+    fn may_not_end(&self) -> bool;
+
     /// Enqueues the kernel, or gives it to `graph`.
     ///
     /// # Safety

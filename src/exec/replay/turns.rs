@@ -6,7 +6,7 @@ use super::recording::{Content, Recording};
 use super::step::{Step, Work};
 use crate::backend::{Argument, Handle};
 use crate::device::{Buffer, Engine, Headroom};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec::fault_buffer::FaultBuffer;
 use crate::exec::graphs::Graph;
 use crate::exec::launcher::Launcher;
@@ -102,18 +102,16 @@ impl Replay {
         self.turns_left += turns;
     }
 
-    /// Runs one turn, and waits after each step that checks indices, to learn which found a bad one.
-    pub fn run_checking(&mut self) -> Result<Option<Error>> {
-        let mut first = None;
+    /// Runs one turn, and waits after each step that checks indices. A bad one ends the replay.
+    pub fn run_checking(&mut self) -> Result<()> {
         self.turns_left += 1;
         self.rotate();
-        self.run_turn(|step, fault| {
-            if let Some(fault) = fault.filter(|_| step.checks_indices() && first.is_none()) {
-                first = fault.read()?.map(|(tag, bits)| step.bad_index(tag, bits));
+        self.run_turn(|step, fault| match fault.filter(|_| step.checks_indices()) {
+            Some(fault) => {
+                fault.read()?.map_or(Ok(()), |(tag, bits)| Err(step.bad_index(tag, bits)))
             }
-            Ok(())
-        })?;
-        Ok(first)
+            None => Ok(()),
+        })
     }
 
     /// Whether any turn has found a bad index. If one could have, this waits.

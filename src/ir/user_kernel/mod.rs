@@ -268,6 +268,11 @@ impl UserKernelIr {
             .any(|own| matches!(own, Statement::Loop(_) | Statement::For { .. }))
     }
 
+    /// Whether it has a `while` or a `loop`, which some elements may keep from ending.
+    pub fn may_not_end(&self) -> bool {
+        self.statements().iter().any(|own| matches!(own, Statement::Loop(_)))
+    }
+
     /// The total size of the kernel's arrays and structs.
     pub fn bytes(&self) -> usize {
         let types = self.variables.iter().map(|variable| variable.ty);

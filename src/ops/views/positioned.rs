@@ -24,7 +24,7 @@ impl<T: Element> Array<T> {
     }
 
     /// `len` elements along `axis`, from the index that `start` holds, which counts from the end if it
-    /// is negative. A range that doesn't fit is an error as for [`take`](Self::take).
+    /// is negative. An index in the range that is out of bounds is an error as for [`take`](Self::take).
     ///
     /// ```
     /// # use ndexpr::prelude::*;

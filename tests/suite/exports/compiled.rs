@@ -188,6 +188,21 @@ fn views_generators_and_a_bad_index() {
     }
 }
 
+#[test]
+#[ignore = "needs the compilers"]
+fn a_write_at_a_position_that_an_array_holds() {
+    let (m, position) =
+        (random::<f32>(&[5, 6], 1), Array::from_slice(&Device::cpu(), [], &[-2]).unwrap());
+    let mut written = m.clone();
+    written.index_axis_at_mut(1, &position).assign(m.column(0)).unwrap();
+    for target in BOTH {
+        let (program, arguments) =
+            exported(target, &written, &[bytes(&m), cast_slice(&[6_i64]).into()]);
+        assert_eq!(program.run(0, &arguments), None);
+    }
+    check(&BOTH, &written, &[bytes(&m), bytes(&position)], 0.0);
+}
+
 /// ISPC's optimiser gives these the kind of shift that `SCATTERED` hides from it.
 #[test]
 #[ignore = "needs the compilers"]

@@ -7,7 +7,7 @@ use ndexpr::ErrorKind::{DeviceMismatch, InvalidArgument, OutOfRange, Shape};
 use ndexpr::prelude::*;
 use ndexpr::{Recorded, Result};
 
-use super::{Ints, count_into};
+use super::{Ints, add_to, count_into};
 use crate::support::{counting, gpus, on_every_device, stored};
 
 type Counted = (Ints, Array<i64>);
@@ -55,6 +55,69 @@ fn so_does_one_in_a_users_kernel() {
         assert!(refused.value.0.to_vec()?.into_iter().eq(0..40));
         Ok(())
     });
+}
+
+#[ndexpr::kernel]
+fn count_halvings(counts: &mut [i32], starts: &[i32]) {
+    let mut n = starts[thread_id()];
+    while n != 1 {
+        n /= 2;
+        counts[thread_id()] += 1;
+    }
+}
+
+#[test]
+fn a_kernel_that_may_not_end_never_runs_past_an_error_or_a_stop() {
+    on_every_device(|dev| {
+        let (start, ones) = (|| (stored(dev, &[0]), stored(dev, &[9])), stored(dev, &[1; 9]));
+        let step = |is_checked: bool| {
+            let ones = ones.clone();
+            Recorded::new(move |(mut counts, n): (Ints, Ints)| {
+                let factor = ones.take(0, if is_checked { 9 - &n } else { n.zeros_like() });
+                count_halvings::launch(1, &mut counts, &(&n * factor))?;
+                Ok((counts, n - 1))
+            })
+        };
+        assert!(step(true).repeat(start(), 50).unwrap_err().to_string().contains("turn 10 of 50"));
+        let ((counts, _), turns) = step(false).repeat_until(start(), 50, |(_, n)| n.equal(0))?;
+        assert_eq!((counts.item()?, turns), (16, 9));
+        Ok(())
+    });
+}
+
+#[ndexpr::kernel]
+fn look_up(found: &mut [i32], table: &[i32], keys: &[i32]) {
+    found[thread_id()] = table[keys[thread_id()] as usize];
+}
+
+#[test]
+fn an_output_that_a_bad_index_may_leave_unfilled_starts_with_its_old_value() {
+    let dev = Device::cpu();
+    let launches = |may_fail: bool| {
+        let step = Recorded::new(|keys: Ints| {
+            let (mut found, table) = (keys.zeros_like(), counting(&dev, &[256]));
+            match may_fail {
+                true => look_up::launch(3, &mut found, &table, &keys),
+                false => add_to::launch(3, &mut found, &keys, 1),
+            }
+            .map(|()| found)
+        });
+        let keys = counting(&dev, &[3]);
+        dev.measure(|| step.call(keys).unwrap()).1.launches
+    };
+    // One launch writes the zeros, as it must for a kernel that reads them.
+    assert_eq!([true, false].map(launches), [2, 2]);
+}
+
+#[test]
+fn a_call_within_a_recording_gives_its_state_back_too() {
+    let inner = Recorded::new(|x: Ints| x.reshape([2]).eval());
+    let outer =
+        Recorded::new(|x: Ints| Ok(inner.call(x).unwrap_or_else(|refused| refused.value + 1)));
+    assert_eq!(
+        outer.repeat(counting(&Device::cpu(), &[3]), 2).unwrap().to_vec().unwrap(),
+        [2, 3, 4]
+    );
 }
 
 #[test]

@@ -41,8 +41,18 @@ fn a_loop_takes_the_memory_that_one_turn_does() {
             dev.reset_peak();
             let ten = Recorded::new(|u| (0..10).try_fold(u, |u, _| smoothed(u)?.eval()));
             ten.repeat(u, 5)?.eval()?;
-            assert!(dev.memory().peak <= 3 * MIB, "{:?}", dev.memory());
+            assert!(dev.memory().peak <= 2 * MIB, "{:?}", dev.memory());
             assert_eq!(dev.memory().in_use, 0);
+
+            let each = Recorded::new(|all: Vec<Floats>| {
+                all.into_iter().map(|u| smoothed(u)?.eval()).collect()
+            });
+            let all = (0..8)
+                .map(|seed| Floats::uniform(dev, [MIB / 4], seed).eval())
+                .collect::<Result<_>>()?;
+            dev.reset_peak();
+            each.repeat(all, 10)?;
+            assert_eq!(dev.memory().peak, 9 * MIB);
             Ok(())
         });
     });
@@ -109,6 +119,8 @@ fn a_watcher_sees_the_progress_and_can_stop_the_run() {
             "{seen:?}"
         );
         assert_eq!(step.watched(|_| Continue(())).repeat(x, 77)?.1, 77);
+        let nothing = Recorded::new(Ok::<Vec<Ints>, _>);
+        assert_eq!(nothing.watched(|_| Break(())).repeat(Vec::new(), usize::MAX)?.1, 1);
         Ok(())
     });
 }
