@@ -13,7 +13,7 @@ mkdir -p "$folder"
 
 save() {
     if [[ $way == bundled ]]; then bundle/run "$@"; else cargo bench --quiet --bench "$1" -- "${@:2}"; fi |
-        tee "$folder/$1.txt"
+        tee "$folder/${name:-$1}.txt"
 }
 
 updates=(axpy scal copy triad)
@@ -21,7 +21,8 @@ all=("${updates[@]}" dot asum nrm2 gemv cvectors cgemm zgemm {s,d}gemm:{irregula
 case $1 in
 cuda*)
     save blas "${all[@]}" bf16:{irregular,wide,squares} {f16,split,tf32}:squares unseen epilogue
-    for bench in fused short_axes transfers kernels latency growth; do save "$bench"; done
+    for bench in fused short_axes transfers kernels latency growth decoding; do save "$bench"; done
+    name=small save programs --small
     ;;
 opencl*)
     save blas "${updates[@]}" sgemm:{irregular,wide,squares}

@@ -182,6 +182,31 @@ def programs() -> Table:
     return [["Set", "Program", "Side", "Turns", *times_taken, "CUDA (speed-up)"], *body]
 
 
+def small_programs() -> Table:
+    def cells(row: list[str]) -> list[str]:
+        plain, recorded, first, warm_jax, first_jax = map(float, row[3:6] + row[9:11])
+        return [
+            *(f"{own:.2f}" for own in (warm_jax, plain)),
+            times(warm_jax / plain),
+            f"{recorded:.2f}",
+            times(warm_jax / recorded),
+            *map(figure, (first_jax, first)),
+            times(first_jax / first),
+        ]
+
+    body = [[*row[:3], *cells(row)] for row in rows("cuda", "small")]
+    warm = ["JAX (ms)", *headings(["Plain", "Recorded"], "ms", "speed-up")]
+    first = ["JAX's first run (ms)", *headings(["First run"], "ms", "speed-up")]
+    return [["Program", "Side", "Turns", *warm, *first], *body]
+
+
+def decoding() -> Table:
+    body = [
+        [row[0][0].upper() + row[0][1:], *row[1:]] for row in rows("cuda", "decoding")
+    ]
+    return [["Form", "A token (ms)", "Launches a token", "First run (ms)"], *body]
+
+
 def programs_by_hand() -> Table:
     body = [
         [own[0].name]
@@ -261,6 +286,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "short-axes": short_axes,
     "programs": programs,
     "programs-by-hand": programs_by_hand,
+    "small-programs": small_programs,
+    "decoding": decoding,
     "kernels": kernels,
     "transfers": transfers,
     "latency": latency,

@@ -13,8 +13,9 @@ const OTHER_LAYOUT: f64 = 1.0;
 const OTHER_TYPE: f64 = 2.0;
 /// The uncorrected estimate counts as much as a tuned matmul at this distance.
 const FAR: f64 = 4.0;
-/// A common tile configuration is taken if it is predicted to be no more than this much slower.
-const SLACK_SHARE: f64 = 0.02;
+/// For a matmul that is as brief as this many launches, a common tile configuration is taken if it is
+/// predicted to take no more than `SLACK_MICROSECONDS` longer than the best.
+const BRIEF_LAUNCHES: f64 = 3.0;
 const SLACK_MICROSECONDS: f64 = 0.3;
 
 /// The microseconds that each schedule took on one matmul: infinitely many, if it failed.
@@ -109,11 +110,12 @@ impl Predictor {
         same.and_then(|lesson| lesson.fastest).unwrap_or_else(|| self.likely(problem))
     }
 
-    /// Each tile configuration is another kernel to compile. So a common one is taken if it is
-    /// about as fast as the best, and a product whose sizes keep changing needs few kernels.
+    /// Each tile configuration is another kernel to compile. So a brief matmul takes a common one
+    /// where it can, and a product whose sizes keep changing needs few kernels.
     fn likely(&self, problem: &Problem) -> Choice {
         let ranked = self.rank(problem);
-        let most = ranked[0].1 * (1.0 + SLACK_SHARE) + SLACK_MICROSECONDS;
+        let brief = BRIEF_LAUNCHES * self.limits.launch_microseconds;
+        let most = brief.min(ranked[0].1 + SLACK_MICROSECONDS);
         let mut close = ranked.iter().take_while(|(_, time)| *time <= most);
         close.find(|(choice, _)| choice.config.is_common()).unwrap_or(&ranked[0]).0
     }
