@@ -12,7 +12,7 @@ use crate::device::{Compiled, Device, Engine, Executable, Origin};
 use crate::error::{Error, Result, error};
 use crate::ir::{DType, Kernel, Limits, Scalar};
 use crate::plan::Launch;
-use crate::schedule::{Grid, MacroTiles, Predictor, ReduceTiles, Schedule, Tiles};
+use crate::schedule::{Grid, Layout, MacroTiles, Predictor, ReduceTiles, Schedule, Tiles};
 
 /// A device's kernels. On the CPU, one program serves every schedule.
 type Kernels = Cache<(Arc<Kernel>, Option<Schedule>), Executable>;
@@ -283,7 +283,9 @@ unsafe fn enqueue(
         arguments
             .extend(schedule.is_relaunched().then(|| Scalar { dtype: DType::U32, bits }.into()));
         let launch = GpuLaunch {
-            starts_early: true,
+            // Groups that start early crowd onto the first multiprocessors to come free, which a portable
+            // product, bound by arithmetic, pays for in full.
+            starts_early: !matches!(schedule.layout, Layout::Matmul(_)),
             tensor: grid.tensor.as_ref().map(|own| (own, bindings)),
             ..GpuLaunch::new(threads, schedule.group_size, &arguments)
         };

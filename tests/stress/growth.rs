@@ -1,6 +1,8 @@
 //! Ten times the program takes no more than about ten times the launches and the memory.
 //! `cargo bench --bench growth` times the same programs.
 
+use std::thread;
+
 use ndexpr::ErrorKind;
 use ndexpr::prelude::*;
 
@@ -12,10 +14,16 @@ use crate::jobs::{JOBS, Job, along_axes};
 const MOST_GROWTH: usize = 12;
 
 /// Launches, bytes allocated in all, and the most bytes held.
-fn cost(dev: &Device, work: impl Fn()) -> [usize; 3] {
+fn cost(dev: &Device, work: impl Fn() + Sync) -> [usize; 3] {
     // Compilers allocate much, but only once.
     work();
-    let (heap, stats) = dev.measure(|| heap::measure(&work));
+    // A thread keeps the memory of its small flushes, which would make a small program seem free.
+    let measure = || {
+        // A new thread's first flush frees what earlier threads have left.
+        (Array::<u32>::zeros(dev, [1]) + 1).eval().unwrap();
+        dev.measure(|| heap::measure(&work))
+    };
+    let (heap, stats) = thread::scope(|scope| scope.spawn(measure).join().unwrap());
     [stats.launches as usize, heap.total, heap.peak - heap.before]
 }
 
