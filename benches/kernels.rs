@@ -37,7 +37,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let (our_b, our_c) =
             (Array::from_slice(&dev, [len], &b)?, Array::from_slice(&dev, [len], &c)?);
         let (mut a, finish) = (Array::zeros(&dev, [len]), &|| dev.synchronize().unwrap());
-        let mut ours = || triad::launch(len, &mut a, &our_b, &our_c, SCALE).unwrap();
+        let mut ours = || {
+            triad::launch(len, &mut a, &our_b, &our_c, SCALE).unwrap();
+            eval([&a]).unwrap();
+        };
         let mut fused = || drop((&our_b + &our_c * SCALE).eval().unwrap());
         let mut race_with = |Contender { call, finish: theirs }: Contender<'_>| {
             let peer = Contender { call: &mut || call(), finish: theirs };

@@ -5,21 +5,25 @@ use std::borrow::Borrow;
 use super::dispatch::{Basis, LaunchConfig};
 use super::job::Job;
 use crate::device::Device;
-use crate::ir::{self, Definition, InputId, Kernel, ReducePasses};
-use crate::plan::{BufferRef, Home, Launch, Plan};
+use crate::ir::{self, DType, Definition, InputId, Kernel, ReducePasses};
+use crate::plan::{BufferRef, Home, Launch, Plan, Task};
 use crate::schedule::{Layout, MacroTiles, Panels, Schedule, TensorPanels, Tiles};
 use crate::tree::NodeKind;
 
 impl Job {
+    fn array(&self, buffer: BufferRef, dtype: DType) -> String {
+        match buffer {
+            BufferRef::Input(slot) => {
+                format!("array {slot} ({dtype}{})", self.request.inputs[slot])
+            }
+            BufferRef::Written(buffer) => format!("buffer {buffer} ({dtype})"),
+        }
+    }
+
     fn reads(&self, launch: &Launch) -> Vec<String> {
         let (kernel, mut views) = (&launch.kernel, launch.views.iter());
         let mut array = |slot: InputId| {
-            let array = match (launch.loads[slot], kernel.inputs[slot]) {
-                (BufferRef::Input(slot), dtype) => {
-                    format!("array {slot} ({dtype}{})", self.request.inputs[slot])
-                }
-                (BufferRef::Written(buffer), dtype) => format!("buffer {buffer} ({dtype})"),
-            };
+            let array = self.array(launch.loads[slot], kernel.inputs[slot]);
             let views = views.next().into_iter().flatten();
             views.map(|view| format!("{view} of ")).chain([array]).collect()
         };
@@ -38,8 +42,20 @@ impl Job {
     }
 }
 
-fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
-    let describe = |(&target, dtype)| {
+fn dtype_of(job: &Job, plan: &Plan, buffer: BufferRef) -> DType {
+    match buffer {
+        BufferRef::Input(slot) => {
+            let mut inputs =
+                job.request.tree.nodes().filter(|(_, own)| own.kind == NodeKind::Input);
+            inputs.nth(slot).expect("each slot has a node").1.dtype
+        }
+        BufferRef::Written(id) => plan.buffers[id].dtype,
+    }
+}
+
+fn writes(job: &Job, plan: &Plan, stores: &[BufferRef]) -> Vec<String> {
+    let describe = |&target| {
+        let dtype = dtype_of(job, plan, target);
         let result = plan.results.iter().rfind(|result| result.buffer == Some(target));
         let role = result.map_or("temporary".into(), |result| result.reason.to_string());
         match (target, plan.memory.home(target)) {
@@ -50,7 +66,7 @@ fn writes(plan: &Plan, launch: &Launch) -> Vec<String> {
             (BufferRef::Written(id), _) => format!("buffer {id} ({dtype}, {role})"),
         }
     };
-    launch.stores.iter().zip(launch.kernel.output_types()).map(describe).collect()
+    stores.iter().map(describe).collect()
 }
 
 /// Describes what a launch runs over, and how `device` divides up the work.
@@ -140,7 +156,7 @@ fn listed(items: &[impl Borrow<str>], otherwise: &str) -> String {
 }
 
 /// One line for each node.
-pub fn describe_tree(Job { request, numbers, .. }: &Job) -> String {
+pub fn describe_tree(Job { request, numbers, calls, .. }: &Job) -> String {
     let shapes = request.tree.shapes(&request.inputs, &request.views);
     let lines = request.tree.nodes().zip(shapes.iter()).map(|((id, node), shape)| {
         let operands: String =
@@ -160,6 +176,11 @@ pub fn describe_tree(Job { request, numbers, .. }: &Job) -> String {
                 format!("running {}{operands} over axes {}", reducer.name(), node.reduced_axes())
             }
             NodeKind::Matmul(_) => format!("matrix product{operands}"),
+            NodeKind::Arguments => return format!("%{id} = list{operands}\n"),
+            NodeKind::Call => {
+                return format!("%{id} = call {}{operands}\n", calls[node.slot as usize].name());
+            }
+            NodeKind::Output => format!("output {} of{operands}", node.slot),
         };
         format!("%{id}: {}{shape} = {what}\n", node.dtype)
     });
@@ -168,15 +189,30 @@ pub fn describe_tree(Job { request, numbers, .. }: &Job) -> String {
 
 /// One paragraph for each kernel.
 pub fn describe_plan(job: &Job, plan: &Plan, device: Device) -> String {
-    let count = plan.launches.len();
+    let count = plan.tasks().count();
     let mut lines =
         vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
-    for (index, launch) in plan.launches.iter().enumerate() {
+    for (index, task) in plan.tasks().enumerate() {
+        let writes =
+            format!("  writes    {}", listed(&writes(job, plan, task.stores()), "nothing"));
+        let launch = match task {
+            Task::Launch(_, launch) => launch,
+            Task::Call(call) => {
+                let reads = call.loads.iter().map(|&own| job.array(own, dtype_of(job, plan, own)));
+                let name = format!("kernel {index}: your kernel {}", job.calls[call.slot].name());
+                lines.extend([
+                    name,
+                    format!("  reads     {}", listed(&Vec::from_iter(reads), "nothing")),
+                    writes,
+                ]);
+                continue;
+            }
+        };
         lines.extend([
             format!("kernel {index}: {}", describe_launch(device, launch)),
             format!("  reads     {}", job.reads(launch).join(", ")),
             format!("  computes  {}", listed(&operations(&launch.kernel), "a copy")),
-            format!("  writes    {}", listed(&writes(plan, launch), "nothing")),
+            writes,
             format!("  ends as   {}", launch.cut),
         ]);
     }

@@ -7,19 +7,20 @@ use parking_lot::{Mutex, Once};
 use super::compile::compile_together;
 use super::dispatch::{Basis, Dispatch};
 use super::graphs::Graphs;
-use super::{Cache, describe_plan};
+use super::{Cache, Opaque, describe_plan};
 use crate::device::{Buffer, Device};
 use crate::ir::Scalar;
 use crate::plan::{self, Generic, Launch, Plan, Reason, Request, Structure};
 use crate::tree::NodeMap;
 
-/// A request, with the numbers and buffers that fill its slots. The planner sees only the request,
+/// A request, with the numbers, buffers and calls that fill its slots. The planner sees only the request,
 /// so one plan serves any numbers and buffers.
 #[derive(Default)]
 pub struct Job {
     pub request: Request,
     pub numbers: Vec<Scalar>,
     pub inputs: Vec<Arc<Buffer>>,
+    pub calls: Vec<Arc<dyn Opaque>>,
 }
 
 /// A plan, and how the device runs each of its launches.
@@ -46,6 +47,7 @@ impl Job {
         self.request.clear();
         self.numbers.clear();
         self.inputs.clear();
+        self.calls.clear();
     }
 
     /// The plan of an equal request, from the device's cache. Failing that, the plan of a request

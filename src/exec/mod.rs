@@ -8,6 +8,7 @@ mod fault_buffer;
 mod graphs;
 mod job;
 mod launcher;
+mod opaque;
 mod replay;
 mod run;
 
@@ -17,5 +18,6 @@ pub use describe::{describe_plan, describe_tree};
 pub use dispatch::Basis;
 pub use fault_buffer::FaultBuffer;
 pub use job::{Job, ReadyPlan};
-pub use replay::{Recorder, Recording, Replay, UserStep};
+pub use opaque::Opaque;
+pub use replay::{Recorder, Recording, Replay};
 pub use run::{BadIndex, Execution};

@@ -10,8 +10,8 @@ use super::launcher::Launcher;
 use crate::backend::{Argument, Bindings};
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::Result;
-use crate::ir::{DType, Id};
-use crate::plan::{BufferRef, Home, Launch};
+use crate::ir::{DType, Id, LaunchSizes};
+use crate::plan::{BufferRef, Home, Task};
 use crate::tree::NodeId;
 
 /// A shorter plan gains too little from a graph to pay for the times that its buffers change.
@@ -28,7 +28,7 @@ pub struct Execution {
     fault: Option<FaultBuffer>,
     /// The buffer shared by all results that have no elements.
     empty: Option<Arc<Buffer>>,
-    /// How many of the plan's launches are done.
+    /// How many of the plan's tasks are done.
     done: usize,
     has_overwritten: bool,
 }
@@ -73,20 +73,31 @@ impl Execution {
     #[inline(always)]
     pub fn run(&mut self, job: &Job, ready: &ReadyPlan) -> Result<Option<BadIndex>> {
         if ready.plan.launches.len() >= MIN_GRAPH_LAUNCHES
+            && job.calls.is_empty()
             && self.done == 0
             && !self.has_overwritten
         {
             self.run_graph(job, ready)?;
         }
-        for (launch, dispatch) in ready.launches().skip(self.done) {
+        for task in ready.plan.tasks().skip(self.done) {
             let mut bindings = Bindings::default();
-            self.bind(&mut bindings, job, ready, launch);
+            self.bind(&mut bindings, job, ready, &task);
             // SAFETY: the plan ties each slot to a buffer of the right type and size, which the job
             // or this execution keeps alive. An output is new or donated, and the plan has made sure
             // that no position loads what another one stores.
-            let outcome = unsafe { self.launcher.enqueue(launch, dispatch, &mut bindings) };
+            let outcome = unsafe {
+                match task {
+                    Task::Launch(index, own) => {
+                        self.launcher.enqueue(own, ready.launch(index).1, &mut bindings)
+                    }
+                    Task::Call(call) => {
+                        job.calls[call.slot].enqueue(self.launcher.device, &bindings)
+                    }
+                }
+            };
             if ready.plan.memory.first_overwrite == Some(self.done)
-                && (outcome.is_ok() || self.launcher.has_stored(launch))
+                && (outcome.is_ok()
+                    || matches!(task, Task::Launch(_, own) if self.launcher.has_stored(own)))
             {
                 (self.has_overwritten, self.launcher.headroom) = (true, Headroom::UseAll);
             }
@@ -114,13 +125,13 @@ impl Execution {
             .chain(self.launcher.scratch());
         let arguments = blocks.map(Argument::from).chain(job.numbers.iter().map(|&own| own.into()));
         let graph = graphs.take(device, 1, arguments.collect(), |graph| {
-            let give = |own @ (launch, _)| {
+            let give = |(index, own @ (launch, _))| {
                 let mut bindings = Bindings::default();
-                self.bind(&mut bindings, job, ready, launch);
+                self.bind(&mut bindings, job, ready, &Task::Launch(index, launch));
                 // SAFETY: as in `run`, and the plan drops its graphs before its dispatches.
                 unsafe { self.launcher.give(graph, own, bindings) }
             };
-            ready.launches().map(give).sum()
+            ready.launches().enumerate().map(give).sum()
         });
         if let Some(mut graph) = graph {
             // SAFETY: as in `run`.
@@ -145,13 +156,21 @@ impl Execution {
     }
 
     #[inline(always)]
-    fn bind(&self, bindings: &mut Bindings, job: &Job, ready: &ReadyPlan, launch: &Launch) {
+    fn bind(
+        &self,
+        bindings: &mut Bindings,
+        job: &Job,
+        ready: &ReadyPlan,
+        task: &Task<'_, LaunchSizes>,
+    ) {
         let block = |buffer| self.buffer(job, ready, buffer).block;
-        launch.numbers.iter().for_each(|&slot| bindings.numbers.push(job.numbers[slot]));
-        launch.loads.iter().for_each(|&buffer| bindings.inputs.push(block(buffer)));
-        launch.stores.iter().for_each(|&buffer| bindings.outputs.push(block(buffer)));
-        bindings.fault =
-            self.fault.as_ref().filter(|_| launch.kernel.checks_indices()).map(FaultBuffer::block);
+        task.loads().iter().for_each(|&buffer| bindings.inputs.push(block(buffer)));
+        task.stores().iter().for_each(|&buffer| bindings.outputs.push(block(buffer)));
+        if let Task::Launch(_, launch) = task {
+            launch.numbers.iter().for_each(|&slot| bindings.numbers.push(job.numbers[slot]));
+            let fault = self.fault.as_ref().filter(|_| launch.kernel.checks_indices());
+            bindings.fault = fault.map(FaultBuffer::block);
+        }
     }
 
     #[inline(always)]

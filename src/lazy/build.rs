@@ -7,7 +7,7 @@ use super::indices::KnownIndices;
 use super::loops::{Lag, Summary};
 use super::pinning::before_storing;
 use super::terms::{Term, Terms};
-use super::trace::{self, Pushed};
+use super::trace::{self, Pushed, Trace};
 use super::value::{Detail, Operation, State, Value};
 use crate::device::Device;
 use crate::error::{Call, Result};
@@ -177,18 +177,37 @@ fn enter(
         let value = untraced(device, dtype, shape, operation);
         (trace.push(&value, summary, reads), value)
     });
-    let (Pushed { is_due, has_received }, value) = entered.unwrap_or_else(|| {
+    let (pushed, value) = entered.unwrap_or_else(|| {
         let (shape, operation) =
             parts_of_value.take().expect("the thread is exiting, so it did not");
         (Pushed::default(), untraced(device, dtype, shape, operation))
     });
-    if has_received {
-        before_storing(device, 0);
-    }
-    if is_due {
-        flush_what_is_due(device, Lag::WholeTurn);
-    }
+    pushed.see_to(device);
     value
+}
+
+/// Enters the `outputs` of a call in the trace, as if each read all of `arguments`.
+pub(super) fn enter_all(call: Call, outputs: &[Arc<Value>], arguments: &[Arc<Value>]) -> Pushed {
+    let push_all = |trace: &mut Trace| {
+        outputs.iter().fold(Pushed::default(), |earlier, output| {
+            let reads = trace.read(arguments.iter());
+            let own = trace.push(output, Summary::of_call(call, output.dtype), reads);
+            Pushed { has_received: earlier.has_received || own.has_received, ..own }
+        })
+    };
+    trace::with_own(outputs[0].device, push_all).unwrap_or_default()
+}
+
+impl Pushed {
+    #[inline(always)]
+    pub(super) fn see_to(self, device: Device) {
+        if self.has_received {
+            before_storing(device, 0);
+        }
+        if self.is_due {
+            flush_what_is_due(device, Lag::WholeTurn);
+        }
+    }
 }
 
 /// A pending value that no trace knows. Only a flush of its readers, or its holder, evaluates it.

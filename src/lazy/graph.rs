@@ -6,12 +6,14 @@
 use std::cell::Cell;
 use std::mem;
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
+use std::sync::{Arc, Weak};
+use std::thread;
 
 use arrayvec::ArrayVec;
 use foldhash::{HashMap, HashSet};
 
+use super::call::PendingCall;
 use super::terms::Term;
 use super::value::{Detail, Failure, Operation, State, Value};
 use crate::error::Error;
@@ -41,6 +43,8 @@ pub struct Graph {
     members: Vec<Member>,
     /// The values between the one that is being added and the one that is being visited.
     path: Vec<Visit>,
+    /// The outputs of the calls that have just been added.
+    other_outputs: Vec<Weak<Value>>,
     readers: Readers,
     first_inputs: ArrayVec<MemberId, FEW>,
     /// The inputs, by address, and the view slots after the first few.
@@ -174,8 +178,25 @@ impl Graph {
         self.has_placeholders = false;
     }
 
-    /// Adds a value after all that it reads, without recursion.
+    /// Adds a value after all that it reads, and then the other outputs of any calls among those.
+    #[inline(always)]
     pub fn add(&mut self, root: Arc<Value>) -> Result<MemberId, Obstacle> {
+        let outcome = self.add_alone(root);
+        while let Some(output) = self.other_outputs.pop() {
+            // Two runs of a call may differ, so all its outputs come from one. A thread that has an output
+            // lets go of it at once, on finding that this graph has the call.
+            while let Some(own) = output.upgrade().filter(|own| own.is_pending())
+                && let Err(Obstacle::Unavailable(busy)) = self.add_alone(own)
+                && busy.suspension().is_none()
+            {
+                thread::yield_now();
+            }
+        }
+        outcome
+    }
+
+    /// It does not recurse, since a chain of values may be of any length.
+    fn add_alone(&mut self, root: Arc<Value>) -> Result<MemberId, Obstacle> {
         if let Some(id) = self.find_or_push_input(&root) {
             return Ok(id);
         }
@@ -251,7 +272,8 @@ impl Graph {
     #[inline(always)]
     fn push_visited(&mut self, Visit { value, operation, .. }: Visit) -> MemberId {
         let is_exact = matches!(operation.kind, NodeKind::Apply(_) | NodeKind::View);
-        let mut may_vary = !is_exact && !value.dtype.is_integer();
+        let mut may_vary =
+            !is_exact && !value.dtype.is_integer() || operation.kind == NodeKind::Output;
         let (mut operands, mut nodes) = (ArrayVec::new(), [NodeId::default(); 3]);
         for (node, term) in nodes.iter_mut().zip(operation.operands.iter()) {
             *node = match term {
@@ -269,6 +291,9 @@ impl Graph {
             Detail::None => 0,
             Detail::View(view) => self.view_slot(view),
             Detail::Axes(axes) => axes.slot(),
+            Detail::Copied(copied) => self.push_copies(&mut nodes, *copied),
+            Detail::Call(call) => self.push_call(call),
+            Detail::Output(index) => *index,
         };
         let node = Node::new(operation.kind, value.dtype, slot, &nodes[..operation.operands.len()]);
         let (len, tree) = (self.job.request.tree.len(), &mut self.job.request.tree);
@@ -292,6 +317,23 @@ impl Graph {
         member.value.member.store(id.0, Ordering::Relaxed);
         self.members.push(member);
         id
+    }
+
+    /// Puts a copy in place of each node that is `copied`. A list has no slot.
+    #[inline(never)]
+    fn push_copies(&mut self, nodes: &mut [NodeId; 3], copied: [bool; 3]) -> usize {
+        let tree = &mut self.job.request.tree;
+        for (node, _) in nodes.iter_mut().zip(copied).filter(|&(_, is_copied)| is_copied) {
+            *node = tree.push(Node::copy(tree[*node].dtype, *node));
+        }
+        0
+    }
+
+    #[inline(never)]
+    fn push_call(&mut self, call: &PendingCall) -> usize {
+        self.other_outputs.extend(call.outputs.get().into_iter().flatten().cloned());
+        self.job.calls.push(Arc::clone(&call.kernel));
+        self.job.calls.len() - 1
     }
 
     #[inline(never)]

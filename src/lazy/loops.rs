@@ -49,7 +49,7 @@ pub struct Summary {
     cost: u32,
     numbers: u8,
     is_view: bool,
-    /// Whether it is a reduction, a matmul or a write, and so ends a kernel.
+    /// Whether it is a reduction, a matmul, a write or a call, and so ends a kernel.
     ends_kernel: bool,
 }
 
@@ -104,11 +104,21 @@ impl Summary {
             (_, Detail::View(view)) => (0, view.cost(), matches!(view.map, Map::Update { .. })),
             _ => (0, 0, true),
         };
-        let [file, line, column] = call.place().map(u64::from);
-        let place = line << 32 | column << 16 | file;
-        let site = mix(mix(0, place), u32::from_le_bytes([code, dtype as u8, numbers, 0]).into());
-        Self { site, cost, numbers, is_view: operation.kind == NodeKind::View, ends_kernel }
+        let (site, is_view) =
+            (site(call, [code, dtype as u8, numbers]), operation.kind == NodeKind::View);
+        Self { site, cost, numbers, is_view, ends_kernel }
     }
+
+    pub(super) fn of_call(call: Call, dtype: DType) -> Self {
+        let site = site(call, [0, dtype as u8, 0]);
+        Self { site, cost: 0, numbers: 0, is_view: false, ends_kernel: true }
+    }
+}
+
+#[inline(always)]
+fn site(call: Call, [a, b, c]: [u8; 3]) -> u64 {
+    let [file, line, column] = call.place().map(u64::from);
+    mix(mix(0, line << 32 | column << 16 | file), u32::from_le_bytes([a, b, c, 0]).into())
 }
 
 impl Reads {

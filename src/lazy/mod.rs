@@ -6,6 +6,7 @@
 //! which of them to store.
 
 mod build;
+mod call;
 #[cfg(feature = "cli")]
 mod candidate;
 mod demand;
@@ -30,6 +31,7 @@ mod value;
 mod write;
 
 pub use build::{apply, full, join, matmul, reduce, scan, view, viewed};
+pub use call::{Written, call};
 #[cfg(feature = "cli")]
 pub use candidate::Candidate;
 pub use flush::evaluate;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::build::untraced;
+use super::call::run_calls_beneath;
 use super::graph::Graph;
 use super::inspect::preview;
 use super::terms::Terms;
@@ -16,6 +17,7 @@ use crate::tree::NodeKind;
 
 /// One file with every kernel, for a typical GPU.
 pub fn source(value: &Arc<Value>, target: Target) -> Result<String> {
+    run_calls_beneath(value)?;
     let limits = match target {
         Target::Cuda => &Limits::CUDA,
         Target::OpenCl => &Limits::PORTABLE,

@@ -64,7 +64,8 @@ fn emptied(value: &Arc<Value>) -> Result<Option<Arc<Value>>> {
 impl Graph {
     /// A plan that checks indices overwrites nothing, so checks and writes can't share one. This is
     /// what must run first: the checks of work that reads an array before it is written, so that the
-    /// write need not copy it; or else the updates that no other update follows. The flag says which.
+    /// write need not copy it; or else the calls, and the updates that no other update follows. The
+    /// flag says which.
     #[cold]
     pub fn due_before_check(
         &self,
@@ -90,7 +91,8 @@ impl Graph {
             return Ok(Some((checks, true)));
         }
         let last = updates.iter().filter(|&id| !bases.contains(id) && !self[*id].value.may_fail());
-        let last = Vec::from_iter(last.map(|&id| Arc::clone(&self[id].value)));
+        let mut last = Vec::from_iter(last.map(|&id| Arc::clone(&self[id].value)));
+        last.extend(self.call_outputs());
         Ok((!last.is_empty()).then_some((last, false)))
     }
 }

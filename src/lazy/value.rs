@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
 
+use super::call::PendingCall;
 use super::flush::Flush;
 use super::indices::KnownIndices;
 use super::terms::Terms;
@@ -87,6 +88,10 @@ pub(super) enum Detail {
     None,
     View(InternedView),
     Axes(ReducedAxes),
+    /// Which arrays in a list its call overwrites a copy of.
+    Copied([bool; 3]),
+    Call(Arc<PendingCall>),
+    Output(usize),
 }
 
 // Nothing can panic while the state is locked, and a graph puts back what it took when it is dropped.

@@ -55,6 +55,8 @@ impl<'a> Analysis<'a> {
                 NodeKind::View => view_shapes[node.slot as usize].iter().copied().collect(),
                 NodeKind::Reduce(_) => operand(0).without(node.reduced_axes()),
                 NodeKind::Matmul(_) => operand(0).times(operand(1)),
+                NodeKind::Arguments | NodeKind::Call => Lengths::default(),
+                NodeKind::Output => shapes[tree.first_value(node)].clone(),
                 NodeKind::Number | NodeKind::Apply(_) | NodeKind::Scan(_) => (node
                     .operands()
                     .iter())
@@ -90,6 +92,11 @@ impl<'a> Analysis<'a> {
 
     pub fn is_result(&self, id: NodeId) -> bool {
         self.results[id].is_some()
+    }
+
+    /// The node whose buffer an update or a call would like to overwrite.
+    pub fn overwritten_by(&self, id: NodeId) -> Option<NodeId> {
+        (self.update(id).is_some() || self.tree[id].is_copy()).then(|| self.tree[id].operands()[0])
     }
 
     pub fn is_input(&self, id: NodeId) -> bool {
@@ -191,7 +198,8 @@ impl<'a> Analysis<'a> {
         let mut above = self.tree.filled(None::<Real>);
         let mut is_cheapest = self.tree.filled(false);
         for (id, node) in self.tree.nodes().rev().filter(|&(id, _)| reaches[id] && id != target) {
-            is_cheapest[id] = is_holder(id) || above[id].is_some_and(|above| price(id) < above);
+            let is_cheaper = |above| !node.is_in_call() && price(id) < above;
+            is_cheapest[id] = is_holder(id) || above[id].is_some_and(is_cheaper);
             let Some(own) = is_cheapest[id].then(|| price(id)).or(above[id]) else { continue };
             node.operands()
                 .iter()

@@ -73,7 +73,8 @@ impl Analysis<'_> {
         {
             let node = &self.tree[id];
             let is_small = || node.kind.computes() && self.count(id) <= count / FAR_SMALLER;
-            let is_loaded = self.is_input(id) || id != root && (is_stored(id) || is_small());
+            let is_whole = matches!(node.kind, NodeKind::Input | NodeKind::Output);
+            let is_loaded = is_whole || id != root && (is_stored(id) || is_small());
             let is_new = seen.insert((id, if is_loaded { id } else { view }));
             if is_loaded {
                 work.operations += repeats * LOAD;

@@ -43,6 +43,7 @@ impl Draft {
         };
         Plan {
             launches: self.launches.iter().map(launch).collect(),
+            calls: self.calls.clone(),
             buffers: self.buffers.iter().map(elements).collect(),
             memory: MemoryPlan {
                 blocks: self.memory.blocks.iter().map(elements).collect(),

@@ -41,6 +41,8 @@ pub enum Sharing {
     Part,
     /// Whatever is found not to race with the write, once all the groups are known.
     Write,
+    /// None, because the group is this call and computes nothing itself.
+    Call(NodeId),
 }
 
 /// A node, or a piece of one, that a group stores.
@@ -116,7 +118,12 @@ impl Group {
     }
 
     pub fn is_elementwise(&self) -> bool {
-        self.reduce_domain.is_none() && self.matmul.is_none() && self.checks.is_empty()
+        let computes_more = self.reduce_domain.is_some() || self.matmul.is_some();
+        !computes_more && self.checks.is_empty() && self.call().is_none()
+    }
+
+    pub fn call(&self) -> Option<NodeId> {
+        if let Sharing::Call(call) = self.sharing { Some(call) } else { None }
     }
 
     pub fn has_pieces(&self) -> bool {

@@ -89,6 +89,13 @@ impl Analysis<'_> {
                 None => depths[id] = depth,
             }
         }
+        // A call runs once, for all its outputs.
+        let is_needed = self.beneath(|id| self.is_result(id), |_| false);
+        for (id, node) in self.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Output) {
+            if holds[id].is_some() && is_needed[node.operands()[0]] {
+                self.results[id].get_or_insert(Reason::Written);
+            }
+        }
         self.add_readers_in_the_way(&holds);
     }
 
@@ -101,7 +108,8 @@ impl Analysis<'_> {
             (known.hold, known.has_paid) =
                 (known.hold.max(held.hold), known.has_paid | held.has_paid);
         };
-        self.request.held.iter().for_each(|&held| add(&mut holds, held));
+        let arrays = self.request.held.iter().filter(|held| !self.tree[held.node].is_in_call());
+        arrays.for_each(|&held| add(&mut holds, held));
         for (id, node) in self.tree.nodes().rev() {
             let Some(held) = holds[id].filter(|held| held.hold >= Hold::Reread) else { continue };
             if !matches!(self.map(id), Some(Map::Affine(_))) {
@@ -136,7 +144,9 @@ impl Analysis<'_> {
             Hold::Untouched => return None,
             Hold::Carried => return Some(Reason::Carried),
             _ if is_short => return (freed > bytes).then_some(Reason::Frees),
-            _ if is_due && self.update(id).is_some() => return Some(Reason::Written),
+            _ if is_due && (self.update(id).is_some() || kind == NodeKind::Output) => {
+                return Some(Reason::Written);
+            }
             _ if is_due && depth > MAX_DEPTH => return Some(Reason::TooDeep),
             _ if freed > bytes * 2.0 => return Some(Reason::Frees),
             _ if !is_due => return None,
@@ -188,7 +198,7 @@ impl Analysis<'_> {
         let is_needed = self.beneath(|id| self.is_result(id), |_| false);
         let is_pinned = self.pinned(|id| self.is_result(id));
         for (id, _) in self.tree.nodes().filter(|&(id, _)| is_needed[id]) {
-            let Some(base) = self.update(id).map(|update| update.base) else { continue };
+            let Some(base) = self.overwritten_by(id) else { continue };
             let is_lent = self.is_input(base) && !self.request.donated.contains(&base);
             if !is_pinned[base] || is_lent || holds[base].is_some() || self.is_result(base) {
                 continue;

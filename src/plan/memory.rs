@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::draft::DraftSizes;
 use super::symbolic::Int;
-use super::{BufferId, BufferRef, Elements, Launch};
+use super::{BufferId, BufferRef, CallLaunch, Elements, Launch, Task};
 use crate::ir::{Access, AccessId, IdVec, ids};
 
 ids! {
@@ -26,7 +26,7 @@ pub struct MemoryPlan<Number = usize> {
     /// The largest buffer that each block holds.
     pub blocks: IdVec<BlockId, Elements<Number>>,
     pub(super) homes: IdVec<BufferId, Option<Home>>,
-    /// The first launch that overwrites an input.
+    /// The first task that overwrites an input.
     pub first_overwrite: Option<usize>,
 }
 
@@ -62,12 +62,13 @@ impl Elements<Int> {
 impl MemoryPlan<Int> {
     pub(super) fn new(
         launches: &[Launch<DraftSizes>],
+        calls: &[CallLaunch],
         buffer_count: usize,
         needs: &Needs<'_>,
     ) -> Self {
         let mut last_use = HashMap::default();
-        for (index, launch) in launches.iter().enumerate() {
-            last_use.extend(launch.loads.iter().chain(&launch.stores).map(|&own| (own, index)));
+        for (index, task) in Task::merge(launches, calls).enumerate() {
+            last_use.extend(task.loads().iter().chain(task.stores()).map(|&own| (own, index)));
         }
         // The homes that are free, by size.
         let mut free = BTreeSet::new();
@@ -76,17 +77,17 @@ impl MemoryPlan<Int> {
             homes: IdVec::filled(buffer_count, None),
             first_overwrite: None,
         };
-        for (index, launch) in launches.iter().enumerate() {
-            let mut dying = Vec::from_iter(launch.loads.iter().copied());
+        for (index, task) in Task::merge(launches, calls).enumerate() {
+            let mut dying = Vec::from_iter(task.loads().iter().copied());
             dying.retain(|&own| last_use[&own] == index && !(needs.is_kept)(own));
-            for &buffer in &launch.stores {
+            for &buffer in task.stores() {
                 if let BufferRef::Written(id) = buffer
                     && plan.homes[id].is_none()
                 {
-                    let filled = launch.sizes.count * launch.stores_to(buffer).count();
-                    let is_complete = filled == (needs.elements)(buffer).count;
                     let in_step = dying.iter().position(|&old| {
-                        is_complete
+                        let Task::Launch(_, launch) = task else { return false };
+                        let filled = launch.sizes.count * launch.stores_to(buffer).count();
+                        filled == (needs.elements)(buffer).count
                             && plan.fits(old, buffer, needs)
                             && launch.may_overwrite(old, buffer)
                     });

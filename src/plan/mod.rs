@@ -11,6 +11,7 @@
 mod affine;
 mod analysis;
 mod axes;
+mod calls;
 mod cost;
 mod cut;
 mod domain;
@@ -49,6 +50,7 @@ use std::sync::Arc;
 
 use crate::ir::{DType, IdVec, InputId, Kernel, LaunchSizes, NumberId, ids};
 use crate::tree::NodeId;
+pub use calls::{CallLaunch, Task};
 pub use cost::FAR_SMALLER;
 pub use cut::{Cut, MAX_COST};
 pub use held::{PAID, Reason};
@@ -66,6 +68,7 @@ ids! {
 /// The planner makes a plan with other types of numbers and sizes: see `draft`.
 pub struct Plan<Number = usize, Sizes = LaunchSizes> {
     pub launches: Vec<Launch<Sizes>>,
+    pub calls: Vec<CallLaunch>,
     pub buffers: IdVec<BufferId, Elements<Number>>,
     pub memory: MemoryPlan<Number>,
     /// The nodes whose buffers outlive the plan, in order.
@@ -101,6 +104,11 @@ impl Elements {
 }
 
 impl Plan {
+    #[inline(always)]
+    pub fn tasks(&self) -> impl Iterator<Item = Task<'_, LaunchSizes>> {
+        Task::merge(&self.launches, &self.calls)
+    }
+
     #[inline]
     pub fn checks_indices(&self) -> bool {
         !self.checked.is_empty()

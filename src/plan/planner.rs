@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::analysis::Analysis;
+use super::calls::CallLaunch;
 use super::cost::{Estimate, growth_time};
 use super::cut::{Cutter, Segment};
 use super::domain::{Domain, Span, Spread};
@@ -42,7 +43,8 @@ fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate
         let Pushdown { mut steps, groups, writes, is_in_place, computed, .. } = pushdown;
 
         let mut storage = NodeMap::from_iter(analysis.tree.nodes().map(|(id, _)| id));
-        let mut is_overwritten = analysis.tree.filled(false);
+        let mut is_overwritten =
+            NodeMap::from_iter(analysis.tree.nodes().map(|(_, own)| own.is_copy()));
         for write in writes.iter().rev() {
             storage[write.updates[0]] = storage[write.base];
             is_overwritten[write.base] = true;
@@ -66,8 +68,15 @@ fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate
             node_buffers: analysis.tree.nodes().map(input_of).collect(),
             buffers: IdVec::default(),
             launches: Vec::new(),
+            calls: Vec::new(),
+            copied_for_calls: Int::ZERO,
         };
-        groups.iter().for_each(|group| planner.plan_group(group));
+        for (index, group) in groups.iter().enumerate() {
+            match group.call() {
+                Some(call) => planner.plan_call(call),
+                None => planner.plan_group(group, &groups[index + 1..]),
+            }
+        }
         let copied_bytes = planner.copied_bytes(&findings, &is_in_place, &computed);
         match planner.idling_row_length().filter(|&length| length <= findings.longest_row) {
             Some(length) => findings.longest_row = length - 1,
@@ -76,18 +85,21 @@ fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate
     }
 }
 
-struct Planner<'a> {
-    analysis: &'a Analysis<'a>,
+pub(super) struct Planner<'a> {
+    pub analysis: &'a Analysis<'a>,
     steps: &'a Steps,
     /// As in [`Merger`].
     storage: NodeMap<NodeId>,
     /// Whether a write changes the node's buffer.
     is_overwritten: NodeMap<bool>,
     /// The buffer of each input, and of each node that has been stored so far.
-    node_buffers: NodeMap<Option<BufferRef>>,
+    pub node_buffers: NodeMap<Option<BufferRef>>,
     inputs: Vec<Elements<Int>>,
     buffers: IdVec<BufferId, Elements<Int>>,
-    launches: Vec<Launch<DraftSizes>>,
+    pub launches: Vec<Launch<DraftSizes>>,
+    pub calls: Vec<CallLaunch>,
+    /// The bytes of stored arrays that are copied for calls to overwrite.
+    copied_for_calls: Int,
 }
 
 /// A step that a group stores in a node's buffer.
@@ -105,8 +117,8 @@ struct Output {
 }
 
 impl Planner<'_> {
-    fn plan_group(&mut self, group: &Group) {
-        let (steps, outputs) = (self.steps, self.outputs(group));
+    fn plan_group(&mut self, group: &Group, later: &[Group]) {
+        let (steps, outputs) = (self.steps, self.outputs(group, later));
         let stored = Vec::from_iter(outputs.iter().map(|output| output.step));
         // What the stores need besides their values.
         let guards = outputs.iter().filter_map(|output| output.guard);
@@ -164,17 +176,17 @@ impl Planner<'_> {
         }
     }
 
-    fn buffer_of(&self, node: NodeId) -> Option<BufferRef> {
+    pub fn buffer_of(&self, node: NodeId) -> Option<BufferRef> {
         self.node_buffers[self.storage[node]]
     }
 
-    fn add_buffer(&mut self, elements: Elements<Int>) -> BufferRef {
+    pub fn add_buffer(&mut self, elements: Elements<Int>) -> BufferRef {
         BufferRef::Written(self.buffers.push(elements))
     }
 
     /// What the group has to store. A node that would only copy a buffer, such as a reshape of a
     /// stored array, shares that buffer instead, unless a write changes either of the two.
-    fn outputs(&mut self, group: &Group) -> Vec<Output> {
+    fn outputs(&mut self, group: &Group, later: &[Group]) -> Vec<Output> {
         let mut own = Vec::from_iter(&group.outputs);
         own.sort_by_key(|output| output.node);
         let (mut outputs, mut unchanged) = (Vec::new(), HashMap::default());
@@ -188,17 +200,29 @@ impl Planner<'_> {
                 })
                 .map(|placed| Span { address: placed.address.clone(), count });
             let may_share = span.is_none() && !self.is_overwritten[node];
-            let shared = match self.steps[step].action {
+            let source = match self.steps[step].action {
                 Action::Load {
                     node: source, ref address, count: available, guard: None, ..
                 } if available == count && address.coincides_with(&group.address(count)) => {
-                    self.buffer_of(source).filter(|_| !self.is_overwritten[source])
+                    Some(source).filter(|_| span.is_none())
                 }
                 _ => None,
             };
-            if let Some(shared) =
+            let shared = if self.analysis.tree[node].is_copy() {
+                let spent = source
+                    .and_then(|own| self.buffer_of(own))
+                    .filter(|&own| self.is_spent(own, later));
+                if source.is_some() && spent.is_none() {
+                    self.copied_for_calls += self.analysis.bytes(node).int();
+                }
+                spent
+            } else {
+                let shared = source
+                    .filter(|&own| !self.is_overwritten[own])
+                    .and_then(|own| self.buffer_of(own));
                 shared.or(unchanged.get(&(step, count)).copied()).filter(|_| may_share)
-            {
+            };
+            if let Some(shared) = shared {
                 self.node_buffers[node] = Some(shared);
                 continue;
             }
@@ -265,17 +289,19 @@ impl Planner<'_> {
             _ => findings.set_aside[id] == Some(Cut::Overlap) && self.node_buffers[id].is_some(),
         };
         let copied = analysis.tree.nodes().filter(|&(id, _)| is_copy(id));
-        copied.map(|(id, _)| analysis.bytes(id)).sum::<Real>().int()
+        copied.map(|(id, _)| analysis.bytes(id)).sum::<Real>().int() + self.copied_for_calls
     }
 
     fn finish(mut self, computed: &NodeMap<Real>, copied_bytes: Int) -> (Draft, Estimate) {
         let mut launches = std::mem::take(&mut self.launches);
         let Self { analysis, node_buffers, inputs, buffers, .. } = &self;
         let Analysis { request, tree, limits, .. } = analysis;
-        if let Some(last) = launches.last_mut() {
+        let ends_in_call = self.calls.last().is_some_and(|call| call.after == launches.len());
+        if let Some(last) = launches.last_mut().filter(|_| !ends_in_call) {
             last.cut = Cut::Finished;
         }
-        let is_stored = |id| node_buffers[id].is_some() || analysis.is_result(id);
+        let is_stored =
+            |id| node_buffers[id].is_some() && !tree[id].is_copy() || analysis.is_result(id);
         let is_pinned = analysis.pinned(is_stored);
         let kept = || tree.nodes().map(|(id, _)| id).filter(|&id| is_pinned[id] && is_stored(id));
         let is_kept = HashSet::from_iter(kept().filter_map(|id| node_buffers[id]));
@@ -287,7 +313,7 @@ impl Planner<'_> {
 
         let elements = |buffer| self.elements(buffer);
         let needs = Needs { elements: &elements, is_kept: &|buffer| is_kept.contains(&buffer) };
-        let memory = MemoryPlan::new(&launches, buffers.len(), &needs);
+        let memory = MemoryPlan::new(&launches, &self.calls, buffers.len(), &needs);
 
         let bytes = |all: &[Elements<Int>]| all.iter().map(|own| own.bytes().real()).sum::<Real>();
         let traffic = |launch: &Launch<DraftSizes>| {
@@ -315,6 +341,7 @@ impl Planner<'_> {
                 .filter(|&id| analysis.is_needed[id] && request.is_unchecked(id))
                 .collect(),
             launches,
+            calls: self.calls.clone(),
             buffers: buffers.clone(),
             memory,
             copied_bytes,

@@ -45,6 +45,8 @@ pub struct Pushdown<'a> {
     pub(super) open_groups: HashMap<usize, Vec<GroupId>>,
     /// For the base of a write, the level of that write.
     pub(super) write_levels: NodeMap<Option<usize>>,
+    /// For each call that must run, its group.
+    pub(super) call_groups: HashMap<NodeId, GroupId>,
     /// The updates that the write of a later update has taken in.
     pub(super) is_taken_in: NodeMap<bool>,
     /// The uses found so far of each node that is yet to be visited, and which of them each group has.
@@ -73,6 +75,7 @@ impl<'a> Pushdown<'a> {
             computed: tree.filled(Real::ZERO),
             open_groups: HashMap::default(),
             write_levels: tree.filled(None),
+            call_groups: HashMap::default(),
             is_taken_in: tree.filled(false),
             uses: tree.nodes().map(|_| Vec::new()).collect(),
             uses_by_group: HashMap::default(),
@@ -86,7 +89,13 @@ impl<'a> Pushdown<'a> {
     fn visit(&mut self, id: NodeId) {
         let (analysis, mut uses) = (self.analysis, mem::take(&mut self.uses[id]));
         let is_result = analysis.is_result(id) && analysis.count(id) > 0 && !analysis.is_input(id);
+        if analysis.tree[id].kind == NodeKind::Call {
+            return self.visit_call(id);
+        }
         if is_result || !uses.is_empty() || self.write_levels[id].is_some() {
+            if analysis.tree[id].kind == NodeKind::Output {
+                return self.visit_output(id, uses);
+            }
             if self.is_in_place[id] && !self.is_taken_in[id] {
                 return self.store_in_place(id, uses);
             }
@@ -154,6 +163,9 @@ impl<'a> Pushdown<'a> {
             NodeKind::Number => Action::Number { slot: node.slot as usize },
             NodeKind::Input => self.load(id, usage),
             NodeKind::View => self.see_through(id, usage),
+            NodeKind::Apply(_) if node.is_copy() => {
+                Action::Same(self.read_operands(id, id, &usage.index_map, &usage.route)[0])
+            }
             NodeKind::Apply(op) => Action::Apply {
                 op,
                 operands: self.read_operands(id, id, &usage.index_map, &usage.route),
@@ -183,6 +195,9 @@ impl<'a> Pushdown<'a> {
                 Action::Scan { reducer, operand: operands[0] }
             }
             NodeKind::Matmul(precision) => self.multiply(id, precision, usage),
+            NodeKind::Arguments | NodeKind::Call | NodeKind::Output => {
+                unreachable!("a call is never fused")
+            }
         };
         self.steps.define(usage.step, action);
     }

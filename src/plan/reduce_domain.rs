@@ -181,6 +181,7 @@ pub fn reductions_beneath(
             }
             // A matmul reads the views of its operands in place.
             NodeKind::View if users[id].iter().any(is_matmul) => None,
+            NodeKind::Arguments | NodeKind::Call | NodeKind::Output => None,
             _ => inherited.filter(|_| request.view(id).is_none_or(|view| only_moves(&view.map))),
         });
     }

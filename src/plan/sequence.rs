@@ -174,7 +174,9 @@ impl Analysis<'_> {
     /// Stores what later work needs of the old elements, if that is smaller than the array.
     fn settle_late_readers(&self, write: &Write, before: &Findings, findings: &mut Findings) {
         let &[id] = &write.updates[..] else { return split(write, findings) };
-        let is_later = self.above(id, |_| false);
+        let mut is_later = self.above(id, |_| false);
+        // A list can't be stored, so its call may need each array in it.
+        self.tree.nodes().for_each(|(own, node)| is_later[own] |= node.is_in_call());
         let reaches = self.above(write.base, |own| is_later[own] || !self.is_needed[own]);
         let mut is_read_later: NodeMap<bool> = self.results.iter().map(Option::is_some).collect();
         for (_, node) in

@@ -37,6 +37,8 @@ impl Pushdown<'_> {
             None
         } else if let Some(cut) = self.findings.set_aside[id] {
             Some(cut)
+        } else if self.is_argument(uses) {
+            Some(Cut::Argument)
         } else if !self.analysis.limits.fuses && kind.computes() && !uses.is_empty() {
             Some(Cut::FusionOff)
         } else if let Some(cut) = uses.iter().find_map(|usage| domain_for(usage).err()) {
@@ -157,7 +159,8 @@ impl Pushdown<'_> {
             }
             Vec::new()
         } else {
-            let may_be_hosted = sharing == Sharing::Open && cut != Some(Cut::FusionOff);
+            let may_be_hosted =
+                sharing == Sharing::Open && cut != Some(Cut::FusionOff) && !self.is_argument(&uses);
             let hosts =
                 if may_be_hosted { self.take_first_readers(id, &mut uses) } else { Vec::new() };
             let own = match &self.pieces(id)[..] {
@@ -189,7 +192,7 @@ impl Pushdown<'_> {
         self.load_all(id, uses);
     }
 
-    fn load_all(&mut self, id: NodeId, uses: Vec<Use>) {
+    pub(super) fn load_all(&mut self, id: NodeId, uses: Vec<Use>) {
         self.is_stored[id] = true;
         for usage in uses {
             let load = self.load(id, &usage);
@@ -198,7 +201,7 @@ impl Pushdown<'_> {
     }
 
     /// The lowest level that comes before all the node's readers, and before any write to it.
-    fn level_before(&self, id: NodeId, uses: &[Use]) -> usize {
+    pub(super) fn level_before(&self, id: NodeId, uses: &[Use]) -> usize {
         let levels = uses.iter().map(|usage| self.groups[usage.index_map.group].level);
         levels.chain(self.write_levels[id]).max().map_or(0, |level| level + 1)
     }
@@ -332,7 +335,7 @@ impl Pushdown<'_> {
         self.add_output(group, id, step, Some(coordinates));
     }
 
-    fn add_output(
+    pub(super) fn add_output(
         &mut self,
         group: GroupId,
         node: NodeId,

@@ -146,7 +146,7 @@ fn more_work_after(analysis: &Analysis<'_>) -> NodeMap<bool> {
         for &operand in node.operands() {
             has_more[operand] |= match node.kind {
                 NodeKind::Reduce(_) => true,
-                NodeKind::Scan(_) | NodeKind::Matmul(_) => false,
+                NodeKind::Scan(_) | NodeKind::Matmul(_) | NodeKind::Arguments => false,
                 _ => has_more[id] || analysis.count(id) > analysis.count(operand),
             };
         }

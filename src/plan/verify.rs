@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::{BufferRef, Elements, Home, Launch, Plan, Request};
+use super::{BufferRef, CallLaunch, Elements, Home, Launch, Plan, Request, Task};
 use crate::ir::{Access, AccessId, Definition, StrideClass, Verdict, ensure};
 use crate::tree::NodeKind;
 
@@ -25,9 +25,9 @@ impl Plan {
             tenants.insert(Home::Input(slot), BufferRef::Input(slot));
             lent.extend((!request.donated.contains(&id)).then_some(Home::Input(slot)));
         }
-        for (index, launch) in self.launches.iter().enumerate() {
-            let fill = |buffers: &mut Buffers| {
-                for &buffer in &launch.stores {
+        for (index, task) in self.tasks().enumerate() {
+            let mut fill = |buffers: &mut Buffers| {
+                for &buffer in task.stores() {
                     let home = self.memory.home(buffer);
                     ensure!(
                         lent.binary_search(&home).is_err(),
@@ -48,12 +48,15 @@ impl Plan {
                 }
                 Ok(())
             };
-            (launch.kernel.verify())
-                .and_then(|()| launch.verify_sizes())
-                .and_then(|()| launch.verify_loads(&buffers))
-                .and_then(|()| { fill }(&mut buffers))
-                .and_then(|()| launch.verify_stores(&buffers))
-                .map_err(|rule| format!("launch {index}: {rule}"))?;
+            let verdict = match task {
+                Task::Launch(_, launch) => (launch.kernel.verify())
+                    .and_then(|()| launch.verify_sizes())
+                    .and_then(|()| launch.verify_loads(&buffers))
+                    .and_then(|()| fill(&mut buffers))
+                    .and_then(|()| launch.verify_stores(&buffers)),
+                Task::Call(call) => fill(&mut buffers).and_then(|()| call.verify(&buffers)),
+            };
+            verdict.map_err(|rule| format!("launch {index}: {rule}"))?;
         }
         let shapes = request.tree.shapes(&request.inputs, &request.views);
         for result in &self.results {
@@ -66,6 +69,24 @@ impl Plan {
 
     fn elements(&self, buffer: BufferRef) -> Option<Elements> {
         if let BufferRef::Written(id) = buffer { Some(self.buffers[id]) } else { None }
+    }
+}
+
+impl CallLaunch {
+    /// `buffers` are those that are there once the call has stored.
+    fn verify(&self, buffers: &Buffers) -> Verdict {
+        let Self { loads, stores, .. } = self;
+        ensure!(
+            loads.iter().chain(stores).all(|own| buffers.contains_key(own)),
+            "an argument is gone"
+        );
+        for (index, output) in stores.iter().enumerate() {
+            ensure!(
+                !loads.contains(output) && !stores[..index].contains(output),
+                "it aliases an output"
+            );
+        }
+        Ok(())
     }
 }
 

@@ -41,7 +41,7 @@ fn check<const N: usize>(start: impl Fn(&Device) -> State<N>, call: Step<N>) {
     check_where(|_| true, start, call);
 }
 
-/// A write is pending work, so it is its evaluation that may fail.
+/// A write or a launch is pending work, so it is its evaluation that may fail.
 fn check_write<const N: usize>(start: fn(&Device) -> State<N>, write: Step<N>) {
     let written = |dev: &Device| {
         let mut state = start(dev);
@@ -246,7 +246,10 @@ fn count_into(counts: &mut [f32], keys: &[f32]) {
 
 #[test]
 fn users_kernels() {
-    check(vectors, |[x, y]| add_to::launch(LONG, x, &(&*y * 2.0)));
+    check_write(vectors, |[x, y]| {
+        add_to::launch(LONG, x, &(&*y * 2.0))?;
+        add_to::launch(LONG, y, &(&*x - x.max()))
+    });
     check(vectors, |[x, y]| count_into::launch(100, x, &y.abs()));
 }
 
@@ -335,8 +338,10 @@ fn a_driver_that_lacks_memory_gets_the_pools() {
             // A load from the disk cache that fails only once is made good by a compile.
             let lasts = request == Request::Compile;
             let failure = Failure { request, kind: ErrorKind::OutOfMemory, after: 0, lasts };
-            let calls: [Step<2>; 2] =
-                [|[x, y]| add_to::launch(LONG, x, y), |[x, _]| blas::scal(2.0, x)];
+            let calls: [Step<2>; 2] = [
+                |[x, y]| add_to::launch(LONG, x, y).and_then(|()| x.eval().map(drop)),
+                |[x, _]| blas::scal(2.0, x),
+            ];
             for call in calls {
                 let dev = flaky.open();
                 let mut state = vectors(&dev);

@@ -59,13 +59,31 @@ impl Tree {
         NodeMap::filled(self.len(), item)
     }
 
+    /// The inputs and the outputs of a call.
+    pub fn arguments(&self, call: NodeId) -> [Vec<NodeId>; 2] {
+        [0, 1].map(|side| {
+            let mut all = vec![self[call].operands()[side]];
+            while let Some(&list) = all.first().filter(|&&id| self[id].kind == NodeKind::Arguments)
+            {
+                all.splice(..1, self[list].operands().iter().copied());
+            }
+            all
+        })
+    }
+
+    /// What an `Output` was before its call.
+    pub fn first_value(&self, output: &Node) -> NodeId {
+        self.arguments(output.operands()[0])[1][output.slot as usize]
+    }
+
     /// The shape of every node, given the shapes of the inputs and what fills the view slots.
     pub fn shapes(&self, inputs: &[Shape], views: &[InternedView]) -> NodeMap<Shape> {
         let mut shapes = NodeMap::<Shape>::default();
         for node in &self.nodes {
             shapes.push(match node.kind {
                 NodeKind::Input => inputs[node.slot as usize].clone(),
-                NodeKind::Number => Shape::default(),
+                NodeKind::Number | NodeKind::Arguments | NodeKind::Call => Shape::default(),
+                NodeKind::Output => shapes[self.first_value(node)].clone(),
                 NodeKind::View => views[node.slot as usize].shape.clone(),
                 NodeKind::Apply(_) => (node.operands().iter())
                     .try_fold(Shape::default(), |joint, &id| joint.broadcast(&shapes[id]))

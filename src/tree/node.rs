@@ -39,12 +39,19 @@ pub enum NodeKind {
     Scan(Reducer),
     /// Multiplies two matrices, or two batches of them that broadcast.
     Matmul(Precision),
+    /// A list of arrays: its operands, of which the first may be such a list itself. It is no array.
+    Arguments,
+    /// Runs the opaque kernel in its slot, on two lists: the inputs and the outputs. An output that is
+    /// a [copy](Node::copy) starts with those elements, and any other gives only its shape. It is no array.
+    Call,
+    /// What a call leaves in the output whose index is in its slot.
+    Output,
 }
 
 impl NodeKind {
     /// Whether it makes new elements, where the other kinds only supply or rearrange them.
     pub fn computes(self) -> bool {
-        !matches!(self, Self::Input | Self::Number | Self::View)
+        matches!(self, Self::Apply(_) | Self::Reduce(_) | Self::Scan(_) | Self::Matmul(_))
     }
 
     pub fn is_matmul(self) -> bool {
@@ -63,6 +70,20 @@ impl Node {
     pub fn apply(op: Op, dtype: DType, operands: &[NodeId]) -> Self {
         debug_assert_eq!(operands.len(), op.arity());
         Self::new(NodeKind::Apply(op), dtype, 0, operands)
+    }
+
+    /// A copy of an array for one call to overwrite. No other node reads it.
+    pub fn copy(dtype: DType, operand: NodeId) -> Self {
+        Self::new(NodeKind::Apply(Op::Cast), dtype, 1, &[operand])
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.kind == NodeKind::Apply(Op::Cast) && self.slot == 1
+    }
+
+    /// Whether it is only a part of a call, and so can't be kept as a result.
+    pub fn is_in_call(&self) -> bool {
+        matches!(self.kind, NodeKind::Arguments | NodeKind::Call) || self.is_copy()
     }
 
     #[inline]
@@ -84,11 +105,11 @@ impl Node {
     /// The node's cost, in the units of `Op::cost`. `views` fill the tree's view slots.
     pub fn cost(&self, views: &[InternedView]) -> u32 {
         match self.kind {
-            NodeKind::Input | NodeKind::Number => 0,
+            NodeKind::Input | NodeKind::Number | NodeKind::Arguments | NodeKind::Output => 0,
             NodeKind::View => views[self.slot as usize].cost(),
             NodeKind::Apply(op) => op.cost(self.dtype),
             NodeKind::Reduce(_) | NodeKind::Scan(_) => Reducer::COST,
-            NodeKind::Matmul(_) => Matmul::COST,
+            NodeKind::Matmul(_) | NodeKind::Call => Matmul::COST,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A user's kernel with its arguments, ready to run at once or as a step of a recording.
+//! A user's kernel with its numbers and lengths, ready to run on any arrays of those lengths.
 
 use std::sync::{Arc, OnceLock};
 
@@ -10,7 +10,7 @@ use crate::backend::cpu::share;
 use crate::backend::{Argument, Bindings, GpuLaunch, Handle, LaunchGraph, Program};
 use crate::device::{Device, Executable};
 use crate::error::{Call, Error, Result};
-use crate::exec::{FaultBuffer, UserStep};
+use crate::exec::{FaultBuffer, Opaque};
 use crate::ir::user_kernel::{Fault, Proof, Role};
 use crate::ir::{DType, Scalar};
 use crate::lazy::with_memory_retry;
@@ -31,41 +31,29 @@ pub struct BoundKernel {
     /// `None` on the CPU.
     pub executable: Option<Arc<Executable>>,
     pub threads: usize,
+    /// Its blocks are null.
     pub bound: SmallVec<[Bound; 8]>,
     pub proof: Proof,
 }
 
 impl BoundKernel {
-    /// Runs the kernel. On a GPU, this waits only if an index check may fail.
+    /// Runs the kernel, and waits for it if an index check may fail.
     ///
     /// # Safety
-    /// The arguments are live, and match the kernel's parameters. No one else uses an output.
-    pub unsafe fn run(&self) -> Result<()> {
-        let device = self.device;
-        let fault = match &self.executable {
-            // SAFETY: the caller's promise.
-            None => unsafe { self.run_natively(&self.bound) },
-            Some(executable) => {
-                let new =
-                    || with_memory_retry(device, |headroom| FaultBuffer::new(device, headroom));
-                let buffer = self.checks_indices().then(new).transpose()?;
-                let (program, block) =
-                    (executable.program(), buffer.as_ref().map(FaultBuffer::block));
-                // SAFETY: the caller's promise.
-                device.with_idle_memory(|| unsafe {
-                    self.enqueue(program, &self.bound, block, None)
-                })?;
-                let words = buffer.map(|buffer| buffer.read()).transpose()?.flatten();
-                words.map(|(tag, index)| self.fault(tag, index))
-            }
-        };
-        device.count(|stats| stats.launches += 1);
-        tracing::trace!(target: "ndexpr::launch", %device, count = self.threads, "launched a kernel");
-        fault.map_or(Ok(()), |fault| Err(self.error(fault)))
+    /// As for [`Opaque::launch`], but for the fault buffer.
+    pub unsafe fn run(&self, mut bindings: Bindings) -> Result<()> {
+        let new =
+            || with_memory_retry(self.device, |headroom| FaultBuffer::new(self.device, headroom));
+        let fault = self.checks_indices().then(new).transpose()?;
+        bindings.fault = fault.as_ref().map(FaultBuffer::block);
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue(self.device, &bindings) }?;
+        let words = fault.map(|fault| fault.read()).transpose()?.flatten();
+        words.map_or(Ok(()), |(tag, bits)| Err(self.bad_index(tag, bits)))
     }
 
     /// # Safety
-    /// As for `run`, of these arguments.
+    /// The arguments are live, and match the kernel's parameters. No one else uses an output.
     unsafe fn run_natively(&self, bound: &[Bound]) -> Option<Fault> {
         let &Self { kernel, threads, proof, .. } = self;
         let (isa, first_fault) = (Isa::best(), OnceLock::new());
@@ -87,7 +75,7 @@ impl BoundKernel {
 
     /// # Safety
     /// As for `run_natively`. `program` was compiled from this kernel.
-    unsafe fn enqueue(
+    unsafe fn run_on_gpu(
         &self,
         program: &dyn Program,
         bound: &[Bound],
@@ -107,21 +95,13 @@ impl BoundKernel {
         // SAFETY: there is one argument for each parameter, and the kernel checks every index.
         unsafe { program.launch(&GpuLaunch::new(self.threads, group_size, &arguments), graph) }
     }
-
-    fn fault(&self, tag: usize, index: u64) -> Fault {
-        Fault { subject: self.kernel.kernel_ir.subjects[tag - 1], index }
-    }
-
-    fn error(&self, fault: Fault) -> Error {
-        let slice = |index: usize| match self.bound[index] {
-            Bound::Slice { length, .. } => (&*self.kernel.kernel_ir.parameters[index].name, length),
-            Bound::Number(_) => unreachable!("only a slice is indexed"),
-        };
-        fault.into_error(slice).during(self.call)
-    }
 }
 
-impl UserStep for BoundKernel {
+impl Opaque for BoundKernel {
+    fn name(&self) -> &str {
+        self.kernel.kernel_ir.kernel().name
+    }
+
     fn checks_indices(&self) -> bool {
         !self.proof.is_in_range
     }
@@ -146,7 +126,7 @@ impl UserStep for BoundKernel {
         // SAFETY: the caller's promise. On the CPU, a fault buffer is two words of host memory.
         unsafe {
             if let Some(executable) = &self.executable {
-                return self.enqueue(executable.program(), &bound, bindings.fault, graph);
+                return self.run_on_gpu(executable.program(), &bound, bindings.fault, graph);
             }
             if let (Some(fault), Some(block)) = (self.run_natively(&bound), bindings.fault) {
                 let subject = kernel_ir.subjects.iter().position(|&own| own == fault.subject);
@@ -158,6 +138,13 @@ impl UserStep for BoundKernel {
     }
 
     fn bad_index(&self, tag: usize, bits: u64) -> Error {
-        self.error(self.fault(tag, bits))
+        let kernel_ir = &self.kernel.kernel_ir;
+        let slice = |index: usize| match self.bound[index] {
+            Bound::Slice { length, .. } => (&*kernel_ir.parameters[index].name, length),
+            Bound::Number(_) => unreachable!("only a slice is indexed"),
+        };
+        Fault { subject: kernel_ir.subjects[tag - 1], index: bits }
+            .into_error(slice)
+            .during(self.call)
     }
 }

@@ -1,8 +1,8 @@
 //! Launches a user's kernel. Either all of its writes take effect, or none do.
 //!
-//! If every index is proven to be in range, a launch does not wait, and writes unshared outputs in
-//! place. Otherwise the kernel writes to new storage, which replaces the outputs' storage only if
-//! no check failed.
+//! If every index is proven to be in range, the launch is a call, which is pending work like any other.
+//! Otherwise the kernel runs at once and writes to new storage, which replaces the outputs' storage only
+//! if no check failed.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,13 +12,16 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::bound::{Bound, BoundKernel};
+use crate::backend::{Bindings, Handle};
 use crate::codegen;
-use crate::device::{Buffer, Device, Engine, Executable};
+use crate::device::{Device, Engine, Executable};
 use crate::error::{Call, Result, error};
 use crate::exec::Cache;
 use crate::ir::user_kernel::{Fault, Given, Proof, Role, UserKernelIr};
 use crate::ir::{DType, Scalar};
-use crate::lazy::{Value, check_indices, copy_of, evaluate, recorder_of, unfilled_like};
+use crate::lazy::{
+    self, Value, Written, check_indices, copy_of, evaluate, recorder_of, unfilled_like,
+};
 
 /// The most groups that CUDA can launch, times the smallest group size.
 const MAX_THREADS: u64 = (1 << 36) - 32;
@@ -49,8 +52,6 @@ pub enum Passed<'a> {
     Output(&'a mut Arc<Value>),
     Number(Scalar),
 }
-
-type Buffers<'a> = SmallVec<[&'a Arc<Buffer>; 4]>;
 
 impl Passed<'_> {
     fn array(&self) -> Option<&Arc<Value>> {
@@ -88,7 +89,6 @@ impl UserKernel {
         passed: &mut [Passed<'_>],
     ) -> Result<()> {
         let device = self.device_of(passed)?;
-        let recorder = recorder_of(passed.iter().filter_map(Passed::array).map(|own| &**own))?;
         if threads as u64 > MAX_THREADS {
             return Err(error!(
                 InvalidArgument,
@@ -113,73 +113,37 @@ impl UserKernel {
             });
         }
         let proof = self.prove(threads, &given);
-        // A replay goes on after a bad index, so later steps would read what a thread has left unfilled.
-        let is_sure = proof.is_in_range || recorder.is_none();
-        let is_overwritten =
-            |index: usize| is_sure && self.is_filled[index] && given[index].length() == threads;
-        // A recording must not change an array that doesn't depend on its argument.
-        let is_constant = |index: usize| {
-            recorder.is_some() && passed[index].array().is_some_and(|own| own.recorder.is_none())
+        let is_filled = |index: usize| self.is_filled[index] && given[index].length() == threads;
+        let bind = |(own, given): (&Passed<'_>, &Given)| match *own {
+            Passed::Number(number) => Bound::Number(number),
+            _ => Bound::Slice { block: Handle::NULL, length: given.length() },
         };
-        store_what_is_read(passed, |index| {
-            proof.is_in_range && !is_overwritten(index) && !is_constant(index)
-        })?;
+        let bound = passed.iter().zip(&given).map(bind).collect();
+        let kernel = BoundKernel { kernel: self, call, device, executable, threads, bound, proof };
+
         // A GPU adds atomically to a narrow number by swapping the whole 32-bit word, and only the
         // pool's blocks are sure to end on a word boundary.
         let may_overrun = |array: &Value| {
-            executable.is_some()
-                && !array.bytes.is_multiple_of(4)
-                && array.buffer().has_owner()
+            !array.bytes.is_multiple_of(4)
                 && self.kernel_ir.atomic_types().iter().any(|own| own.size() < 4)
         };
-        // A replay that checks indices keeps its arguments, so it has no need of replacements.
-        let is_writable = |array: &Arc<Value>| match recorder {
-            None => proof.is_in_range && array.claim(),
-            Some(_) => array.claim() && array.buffer().placeholder.is_some(),
-        };
-        let mut replacements = Vec::new();
-        for (index, own) in passed.iter().enumerate() {
-            if let Passed::Output(array) = own
-                && (!is_writable(array) || may_overrun(array))
-            {
-                let new = match is_overwritten(index) {
-                    true => unfilled_like(array, recorder.as_ref()),
-                    false => copy_of(array, recorder.as_ref()),
-                };
-                replacements.push((index, new?));
-            }
-        }
-
-        let (mut bound, mut inputs, mut outputs) =
-            <(SmallVec<_>, Buffers<'_>, Buffers<'_>)>::default();
-        for (index, own) in passed.iter().enumerate() {
-            let (buffers, array) = match own {
-                &Passed::Number(number) => {
-                    bound.push(Bound::Number(number));
-                    continue;
-                }
-                Passed::Input(array) => (&mut inputs, *array),
+        let suits_plans = |array: &Arc<Value>| array.bytes > 0 && !may_overrun(array);
+        let is_lazy = proof.is_in_range && passed.iter().filter_map(Passed::array).all(suits_plans);
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        for (index, own) in passed.iter_mut().enumerate() {
+            match own {
+                Passed::Input(array) => inputs.push(*array),
                 Passed::Output(array) => {
-                    let replacement = replacements.iter().find(|(own, _)| *own == index);
-                    (&mut outputs, replacement.map_or(&**array, |(_, new)| new))
+                    outputs.push(Written { array, is_filled: is_filled(index) })
                 }
-            };
-            buffers.push(array.buffer());
-            bound.push(Bound::Slice { block: array.buffer().block, length: given[index].length() });
-        }
-        let step = BoundKernel { kernel: self, call, device, executable, threads, bound, proof };
-        match &recorder {
-            Some(recorder) => recorder.note_user_step(Box::new(step), &inputs, &outputs)?,
-            // SAFETY: the slices are live, of their parameters' types, and no one else has an output.
-            None => unsafe { step.run() }?,
-        }
-        drop((inputs, outputs));
-        for (index, replacement) in replacements {
-            if let Passed::Output(output) = &mut passed[index] {
-                **output = replacement;
+                Passed::Number(_) => {}
             }
         }
-        Ok(())
+        if is_lazy {
+            return lazy::call(call, Arc::new(kernel), &inputs, &mut outputs);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { run_at_once(kernel, &inputs, &mut outputs) }
     }
 
     fn prove(&self, threads: usize, given: &[Given]) -> Proof {
@@ -234,17 +198,36 @@ impl UserKernel {
     }
 }
 
-/// Evaluates the inputs, and the outputs that `is_written_in_place` accepts. Any other pending
-/// output is computed straight into its replacement, if at all.
-fn store_what_is_read(
-    passed: &[Passed<'_>],
-    is_written_in_place: impl Fn(usize) -> bool,
+/// # Safety
+/// The arrays are the kernel's inputs and outputs, in order.
+unsafe fn run_at_once(
+    kernel: BoundKernel,
+    inputs: &[&Arc<Value>],
+    outputs: &mut [Written<'_>],
 ) -> Result<()> {
-    let is_read = |(index, own): &(usize, &Passed<'_>)| {
-        !matches!(own, Passed::Output(_)) || is_written_in_place(*index)
+    let arrays = inputs.iter().copied().chain(outputs.iter().map(|own| &*own.array));
+    let recorder = recorder_of(arrays.map(|own| &**own))?;
+    evaluate(inputs)?;
+    // A replay goes on after a bad index, so later steps would read what a thread has left unfilled.
+    let replace = |Written { array, is_filled }: &Written<'_>| match (*is_filled, &recorder) {
+        (true, None) => unfilled_like(array, None),
+        _ => copy_of(array, recorder.as_ref()),
     };
-    let read = passed.iter().enumerate().filter(is_read).filter_map(|(_, own)| own.array());
-    evaluate(&Vec::from_iter(read.filter(|array| array.is_pending())))
+    let new: Vec<_> = outputs.iter().map(replace).collect::<Result<_>>()?;
+    let reads = Vec::from_iter(inputs.iter().map(|own| own.buffer()));
+    let writes = Vec::from_iter(new.iter().map(|own| own.buffer()));
+    match &recorder {
+        Some(recorder) => recorder.note_opaque(Arc::new(kernel), &reads, &writes)?,
+        None => {
+            let mut bindings = Bindings::default();
+            bindings.inputs.extend(reads.iter().map(|own| own.block));
+            bindings.outputs.extend(writes.iter().map(|own| own.block));
+            // SAFETY: the slices are live, of their parameters' types, and no one else has an output.
+            unsafe { kernel.run(bindings) }?
+        }
+    }
+    outputs.iter_mut().zip(new).for_each(|(own, new)| *own.array = new);
+    Ok(())
 }
 
 impl Device {

@@ -142,8 +142,9 @@ fn a_narrow_atomic_never_reaches_past_a_buffer() -> ndexpr::Result<()> {
     for (len, copied) in [(3, 3), (4, 0)] {
         let buffer = Array::<u8>::ones(dev, [len]).into_opencl3(queue)?;
         let mut counts = Array::from_opencl3(dev, [len], buffer, queue)?;
-        let (outcome, stats) = dev.measure(|| bump::launch(len, &mut counts));
-        assert_eq!((outcome?, stats.bytes_copied, counts.to_vec()?), ((), copied, vec![2; len]));
+        let (outcome, stats) =
+            dev.measure(|| bump::launch(len, &mut counts).and_then(|()| counts.eval()));
+        assert_eq!((outcome?.to_vec()?, stats.bytes_copied), (vec![2; len], copied));
     }
     Ok(())
 }

@@ -12,5 +12,4 @@ mod turns;
 
 pub use recorder::Recorder;
 pub use recording::Recording;
-pub use step::UserStep;
 pub use turns::Replay;

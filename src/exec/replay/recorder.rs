@@ -6,14 +6,16 @@ use foldhash::HashMap;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::recording::{Content, Recording};
-use super::step::{Planned, Step, UserStep, Work};
+use super::step::{Planned, Step, Work};
 use crate::backend::Handle;
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::{Result, error};
+use crate::exec::Opaque;
 use crate::exec::job::{Job, ReadyPlan};
 use crate::exec::launcher::Launcher;
 use crate::exec::run::Execution;
 use crate::ir::DType;
+use crate::plan::Task;
 
 /// The most launches in a recording. Loops are meant to be around one, and not within it.
 const MAX_STEPS: usize = 1 << 20;
@@ -60,29 +62,30 @@ impl Recorder {
             Ok(notes.placeholder(self.device, Content::Temporary { bytes }))
         })?;
         let request = ready.plan.checks_indices().then(|| Arc::new(job.request.clone()));
-        for (index, launch) in ready.plan.launches.iter().enumerate() {
-            let planned = Planned {
-                ready: Arc::clone(ready),
-                index,
-                numbers: launch.numbers.iter().map(|&slot| job.numbers[slot]).collect(),
-                checked: request.clone().filter(|_| launch.kernel.checks_indices()),
+        for task in ready.plan.tasks() {
+            let work = match task {
+                Task::Call(call) => Work::Opaque(Arc::clone(&job.calls[call.slot])),
+                Task::Launch(index, launch) => Work::Planned(Planned {
+                    ready: Arc::clone(ready),
+                    index,
+                    numbers: launch.numbers.iter().map(|&slot| job.numbers[slot]).collect(),
+                    checked: request.clone().filter(|_| launch.kernel.checks_indices()),
+                }),
             };
             let buffer = |&own| execution.buffer(job, ready, own);
-            let (inputs, outputs) =
-                (launch.loads.iter().map(buffer), launch.stores.iter().map(buffer));
-            notes.push(Work::Planned(planned), inputs, outputs);
+            notes.push(work, task.loads().iter().map(buffer), task.stores().iter().map(buffer));
         }
         Ok(execution)
     }
 
-    /// Notes a launch of a user's kernel, whose outputs are this recorder's placeholders.
-    pub fn note_user_step(
+    /// Notes a launch that no plan has. Its outputs are this recorder's placeholders.
+    pub fn note_opaque(
         &self,
-        user: Box<dyn UserStep>,
+        kernel: Arc<dyn Opaque>,
         inputs: &[&Arc<Buffer>],
         outputs: &[&Arc<Buffer>],
     ) -> Result<()> {
-        self.notes()?.push(Work::User(user), inputs.iter().copied(), outputs.iter().copied());
+        self.notes()?.push(Work::Opaque(kernel), inputs.iter().copied(), outputs.iter().copied());
         Ok(())
     }
 

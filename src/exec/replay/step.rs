@@ -2,35 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Bindings, Handle, LaunchGraph};
-use crate::error::{Error, Result};
+use crate::backend::{Bindings, Handle};
+use crate::error::Error;
+use crate::exec::Opaque;
 use crate::exec::dispatch::Dispatch;
 use crate::exec::job::ReadyPlan;
 use crate::ir::{Id, Scalar};
 use crate::plan::{Launch, Request};
 use crate::tree::NodeId;
-
-/// One launch of a user's kernel. It is compiled, and knows its own numbers.
-pub trait UserStep: Send + Sync {
-    /// Whether it may find a bad index, and so takes a fault buffer.
-    fn checks_indices(&self) -> bool;
-
-    /// Whether some elements may keep it from ending.
-    fn may_not_end(&self) -> bool;
-
-    /// Enqueues the kernel, or gives it to `graph`.
-    ///
-    /// # Safety
-    /// The bindings are live blocks like those that it was recorded with. No one else uses an output.
-    unsafe fn launch(
-        &self,
-        bindings: &Bindings,
-        graph: Option<&mut (dyn LaunchGraph + 'static)>,
-    ) -> Result<()>;
-
-    /// The error for what it has left in the fault buffer.
-    fn bad_index(&self, tag: usize, bits: u64) -> Error;
-}
 
 pub struct Step {
     pub work: Work,
@@ -41,7 +20,7 @@ pub struct Step {
 
 pub enum Work {
     Planned(Planned),
-    User(Box<dyn UserStep>),
+    Opaque(Arc<dyn Opaque>),
 }
 
 /// The launch at `index` in a plan.
@@ -61,14 +40,14 @@ impl Step {
     pub fn planned(&self) -> Option<(&Launch, &Dispatch)> {
         match &self.work {
             Work::Planned(planned) => Some(planned.launch()),
-            Work::User(_) => None,
+            Work::Opaque(_) => None,
         }
     }
 
     pub fn checks_indices(&self) -> bool {
         match &self.work {
             Work::Planned(planned) => planned.checked.is_some(),
-            Work::User(user) => user.checks_indices(),
+            Work::Opaque(kernel) => kernel.checks_indices(),
         }
     }
 
@@ -90,7 +69,7 @@ impl Step {
             Work::Planned(Planned { checked, .. }) => {
                 checked.as_ref().expect("it checks indices").bad_index(NodeId::at(tag), bits)
             }
-            Work::User(user) => user.bad_index(tag, bits),
+            Work::Opaque(kernel) => kernel.bad_index(tag, bits),
         }
     }
 }

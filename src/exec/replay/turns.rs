@@ -232,7 +232,9 @@ impl Replay {
                                 Work::Planned(planned) => {
                                     self.launcher.give(graph, planned.launch(), bindings)
                                 }
-                                Work::User(user) => user.launch(&bindings, Some(graph)).map(|()| 1),
+                                Work::Opaque(kernel) => {
+                                    kernel.launch(&bindings, Some(graph)).map(|()| 1)
+                                }
                             }
                         }?;
                     }
@@ -248,7 +250,7 @@ impl Replay {
         &mut self,
         mut after_each: impl FnMut(&Step, Option<&FaultBuffer>) -> Result<()>,
     ) -> Result<()> {
-        let (device, fault) = (self.recording.device, self.fault.as_ref());
+        let fault = self.fault.as_ref();
         for step in &self.recording.steps[self.steps_done..] {
             let mut bindings = step.bind(&self.blocks, fault.map(FaultBuffer::block));
             // SAFETY: each slot has a buffer as large as any that was recorded there, and those that
@@ -260,10 +262,7 @@ impl Replay {
                         (self.launcher.enqueue(launch, dispatch, &mut bindings))
                             .inspect_err(|_| self.has_started |= self.launcher.has_stored(launch))?
                     }
-                    Work::User(user) => {
-                        device.with_idle_memory(|| user.launch(&bindings, None))?;
-                        device.count(|stats| stats.launches += 1);
-                    }
+                    Work::Opaque(kernel) => kernel.enqueue(self.recording.device, &bindings)?,
                 }
             }
             (self.steps_done, self.has_started) = (self.steps_done + 1, true);

@@ -3,6 +3,7 @@
 use ndexpr::ErrorKind::{DeviceMismatch, InvalidArgument, OutOfMemory, OutOfRange, Shape};
 use ndexpr::ndarray::Array2;
 use ndexpr::prelude::*;
+use ndexpr::{Element, Result, Stats};
 
 use crate::support::{MIB, alone, assert_all, assert_fails, devices, on_every_device, stored};
 
@@ -54,27 +55,32 @@ fn arrays_stay_values() {
     });
 }
 
+/// What it takes to launch a kernel and to evaluate its output.
+fn cost<T: Element>(
+    output: &mut Array<T>,
+    launch: impl FnOnce(&mut Array<T>) -> Result<()>,
+) -> Result<Stats> {
+    let dev = *output.device();
+    let (outcome, stats) = dev.measure(|| launch(output).and_then(|()| eval([&*output])));
+    outcome.map(|()| stats)
+}
+
 #[test]
 fn a_launch_copies_only_what_it_must_and_compiles_once() {
     alone(|| {
         on_every_device(|dev| {
             let x = stored(dev, &[1.0; 1000]);
             let mut a = Array::zeros(dev, [1000]);
-            let counts = |(outcome, stats): (ndexpr::Result<()>, ndexpr::Stats)| {
-                outcome.map(|()| (stats.launches, stats.allocations, stats.bytes_copied))
-            };
+            let counts = |stats: Stats| (stats.launches, stats.allocations, stats.bytes_copied);
             // Zeros that would be overwritten are never made.
-            assert_eq!(
-                counts(dev.measure(|| triad::launch(1000, &mut a, &x, &x, 1.0)))?,
-                (1, 1, 0)
-            );
-            let (outcome, again) = dev.measure(|| triad::launch(999, &mut a, &x, &x, 2.0));
-            assert_eq!((again.compiles, counts((outcome, again))?), (0, (1, 0, 0)));
-            assert_eq!(counts(dev.measure(|| accumulate::launch(1000, &mut a, &x)))?, (1, 0, 0));
+            assert_eq!(counts(cost(&mut a, |a| triad::launch(1000, a, &x, &x, 1.0))?), (1, 1, 0));
+            let again = cost(&mut a, |a| triad::launch(999, a, &x, &x, 2.0))?;
+            assert_eq!((again.compiles, counts(again)), (0, (1, 0, 0)));
+            assert_eq!(counts(cost(&mut a, |a| accumulate::launch(1000, a, &x))?), (1, 0, 0));
             let before = a.clone();
-            assert_eq!(counts(dev.measure(|| accumulate::launch(1000, &mut a, &x)))?, (2, 1, 4000));
+            assert_eq!(counts(cost(&mut a, |a| accumulate::launch(1000, a, &x))?), (2, 1, 4000));
             assert_eq!([before.sum().item()?, a.sum().item()?], [3999.0, 4999.0]);
-            assert_eq!(counts(dev.measure(|| accumulate::launch(0, &mut a, &x)))?, (0, 0, 0));
+            assert_eq!(counts(cost(&mut a, |a| accumulate::launch(0, a, &x))?), (0, 0, 0));
             Ok(())
         });
     });
@@ -109,8 +115,8 @@ fn indices_that_guards_keep_in_range_need_no_copy() {
         let (x, bytes) =
             (stored(dev, &[1.0, 2.0, 4.0, 8.0, 16.0]), stored(dev, &[0, 1, 2, 200, 6]));
         let mut out = stored(dev, &[0.0; 5]);
-        let (outcome, stats) = dev.measure(|| guarded::launch(64, &mut out, &x, &bytes, 0));
-        assert_eq!((outcome?, stats.launches, stats.bytes_copied), ((), 1, 0));
+        let stats = cost(&mut out, |out| guarded::launch(64, out, &x, &bytes, 0))?;
+        assert_eq!((stats.launches, stats.bytes_copied), (1, 0));
         let message = "guarded: index 5 is out of range for argument `bytes` of length 5";
         assert_fails(
             guarded::launch(64, &mut out, &x.pad([(0, 1)], 0.0), &bytes, 1),
@@ -149,7 +155,8 @@ fn nor_do_ranges_parts_of_parameters_or_branches_that_all_store() {
         let (sums, stats) = dev.measure(|| {
             windows::launch(3, &mut out, &x, [99, 2])?;
             let sums = out.clone();
-            signs::launch(3, &mut out, &x).map(|()| sums)
+            signs::launch(3, &mut out, &x)?;
+            eval([&sums, &out]).map(|()| sums)
         });
         assert_eq!((stats.launches, stats.bytes_copied), (2, 0));
         assert_eq!([sums?.to_vec()?, out.to_vec()?], [[26.0, 26.0, 40.0], [-1.0, -1.0, 1.0]]);
@@ -319,9 +326,9 @@ fn a_chain_of_plane_rotations_takes_one_launch() {
     on_every_device(|dev| {
         let (mut matrix, cosines, sines) =
             (Array::from_ndarray(dev, &start)?, stored(dev, &cosines), stored(dev, &sines));
-        let (outcome, stats) =
-            dev.measure(|| rotate_rows::launch(columns, &mut matrix, &cosines, &sines, columns));
-        assert_eq!((outcome?, stats.launches, stats.bytes_copied), ((), 1, 0));
+        let stats =
+            cost(&mut matrix, |own| rotate_rows::launch(columns, own, &cosines, &sines, columns))?;
+        assert_eq!((stats.launches, stats.bytes_copied), (1, 0));
         assert_eq!(matrix.to_ndarray()?, expected.clone().into_dyn());
         Ok(())
     });

@@ -6,4 +6,5 @@ pub mod language;
 mod launches;
 mod names;
 pub mod operations;
+mod pending;
 pub mod structs;

@@ -1,11 +1,20 @@
 //! Random loops: one random turn, repeated for long enough that the trace finds it and cuts it.
 #![allow(clippy::reversed_empty_ranges, reason = "a negative bound counts from the end")]
 
+use std::mem;
+
 use fastrand::Rng;
 use ndexpr::ndarray::SliceInfoElem;
 
 use super::Program;
 use crate::model::{Paired, Reduction, Word};
+
+#[ndexpr::kernel]
+fn mix(mixed: &mut [u64], old: &mut [u64], input: &[u64]) {
+    let i = thread_id();
+    old[i] = mixed[i];
+    mixed[i] = mixed[i] * 3 + input[i];
+}
 
 impl<T: Word> Program<'_, T> {
     pub fn run_loop(mut self) {
@@ -36,7 +45,7 @@ impl<T: Word> Program<'_, T> {
         let (other, shape) = (state[read].clone(), state[target].shape().to_vec());
         let axis = self.random.usize(..shape.len());
         let plane = |index: usize| along(&shape, axis, (index % shape[axis]).into());
-        let (parts, source) = match self.random.u8(..14) {
+        let (parts, source) = match self.random.u8(..16) {
             0 => return state.swap(target, read),
             1 => return self.variables.push(other.reduce(Reduction::Sum, &[axis], false)),
             2 if self.one_in(3) => return self.variables.push(other),
@@ -57,6 +66,7 @@ impl<T: Word> Program<'_, T> {
                 (parts, if self.random.bool() { region.mixed_with(source) } else { source })
             }
             9 | 10 => return self.move_range(&mut state[target], other, axis),
+            11 | 12 => return self.launch(state, [target, read], other, axis),
             _ => {
                 let change = self.reshuffled(other, axis);
                 state[target] = state[target].clone().mixed_with(change);
@@ -64,6 +74,31 @@ impl<T: Word> Program<'_, T> {
             }
         };
         self.assign(&mut state[target], &parts, source);
+    }
+
+    /// Mixes an input into one array of the state, and may fill another with what the first held.
+    fn launch(
+        &mut self,
+        state: &mut [Paired<T>],
+        [target, filled]: [usize; 2],
+        other: Paired<T>,
+        axis: usize,
+    ) {
+        let (shape, host) = (other.shape().to_vec(), state[target].host.clone());
+        let input = self.reshuffled(other, axis).broadcast(&shape);
+        state[target].host = state[target].clone().mixed_with(input.clone()).host;
+        // The kernel's arrays have no other holder, so it may work in place.
+        let mut take = |index: usize| {
+            let zeros = state[index].array.zeros_like();
+            mem::replace(&mut state[index].array, zeros).cast::<u64>()
+        };
+        let (mut mixed, mut old) = (take(target), take(filled));
+        let input = input.array.cast();
+        self.with_room(|| mix::launch(host.len(), &mut mixed, &mut old, &input)).unwrap();
+        if filled != target {
+            state[filled] = Paired { array: old.cast(), host };
+        }
+        state[target].array = mixed.cast();
     }
 
     /// Sets a row or range of `x` from one of `other`, at positions that `other`'s elements give.

@@ -1,0 +1,39 @@
+//! Kernels that the planner can't look into, such as users' own.
+
+use crate::backend::{Bindings, LaunchGraph};
+use crate::device::Device;
+use crate::error::{Error, Result};
+
+/// The launch that a call makes. It is compiled, and knows its own numbers.
+pub trait Opaque: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Whether it may find a bad index, and so takes a fault buffer.
+    fn checks_indices(&self) -> bool;
+
+    /// Whether some elements may keep it from ending.
+    fn may_not_end(&self) -> bool;
+
+    /// Enqueues the kernel, or gives it to `graph`.
+    ///
+    /// # Safety
+    /// The bindings are live blocks like those that it was made for. No one else uses an output.
+    unsafe fn launch(
+        &self,
+        bindings: &Bindings,
+        graph: Option<&mut (dyn LaunchGraph + 'static)>,
+    ) -> Result<()>;
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn enqueue(&self, device: Device, bindings: &Bindings) -> Result<()> {
+        // SAFETY: the caller's promise.
+        device.with_idle_memory(|| unsafe { self.launch(bindings, None) })?;
+        device.count(|stats| stats.launches += 1);
+        tracing::trace!(target: "ndexpr::launch", %device, name = self.name(), "launched a kernel");
+        Ok(())
+    }
+
+    /// The error for what it has left in the fault buffer.
+    fn bad_index(&self, tag: usize, bits: u64) -> Error;
+}
