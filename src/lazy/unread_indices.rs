@@ -92,7 +92,7 @@ impl Graph {
         }
         let last = updates.iter().filter(|&id| !bases.contains(id) && !self[*id].value.may_fail());
         let mut last = Vec::from_iter(last.map(|&id| Arc::clone(&self[id].value)));
-        last.extend(self.call_outputs());
+        last.extend(self.call_outputs().into_iter().filter(|own| !own.may_fail()));
         Ok((!last.is_empty()).then_some((last, false)))
     }
 }

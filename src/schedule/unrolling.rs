@@ -109,9 +109,11 @@ impl<'a> Work<'a> {
         self.analysis.passes.len() != 1 && !self.kernel.scans()
     }
 
-    /// How many times as long an iteration takes as that of a dot product.
+    /// How many times as long an iteration takes as that of a dot product, for each total that
+    /// splits would have to merge.
     pub fn weight(&self) -> usize {
-        self.streams.count().div_ceil(2).max(1)
+        let totals = self.analysis.passes.iter().map(|pass| pass.reductions.len()).sum::<usize>();
+        self.streams.count().div_ceil(2 * totals.max(1)).max(1)
     }
 
     pub fn is_brief(&self) -> bool {

@@ -110,6 +110,19 @@ fn an_output_that_a_bad_index_may_leave_unfilled_starts_with_its_old_value() {
 }
 
 #[test]
+fn a_users_kernel_may_read_an_argument_at_captured_indices() {
+    on_every_device(|dev| {
+        let order = stored(dev, &[2.0, 0.0, 1.0]).cast::<i32>().eval()?;
+        let step = Recorded::new(move |x: Ints| {
+            let mut sums = x.clone();
+            add_to::launch(3, &mut sums, &x.take(0, &order), 1).map(|()| sums)
+        });
+        assert_eq!(step.repeat(counting(dev, &[3]), 2)?.to_vec()?, [5, 3, 4]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_call_within_a_recording_gives_its_state_back_too() {
     let inner = Recorded::new(|x: Ints| x.reshape([2]).eval());
     let outer =
