@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::ir::{DType, Shape};
 use crate::tree::{InternedView, Map, NodeId, NodeKind, Tree, View};
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, Eq)]
 pub struct Request {
     pub tree: Tree,
     /// The shape in each input slot.
@@ -58,6 +58,34 @@ pub enum Indices {
     Unchecked,
     /// They are these few, counted from the start.
     Listed(Box<[usize]>),
+}
+
+/// The derived code would pass empty lists to `memcmp`. With AVX-512 that takes as long as a page
+/// walk, since their pointers dangle.
+impl PartialEq for Request {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let Self {
+            tree,
+            inputs,
+            views,
+            asked,
+            held,
+            donated,
+            takes,
+            fused_inputs,
+            is_short_of_memory,
+        } = self;
+        *tree == other.tree
+            && *inputs == other.inputs
+            && *views == other.views
+            && asked.iter().eq(&other.asked)
+            && *held == other.held
+            && donated.iter().eq(&other.donated)
+            && *takes == other.takes
+            && fused_inputs.iter().eq(&other.fused_inputs)
+            && *is_short_of_memory == other.is_short_of_memory
+    }
 }
 
 /// Every flush hashes its request, so this leaves out what seldom tells two of them apart.
