@@ -12,15 +12,16 @@ use super::dispatch::Dispatch;
 use crate::device::{Device, Engine};
 use crate::plan::Launch;
 
-/// Compiles what these launches lack. A kernel that fails is left for [`Dispatch::prepare`], which
-/// tries again and returns the error.
+/// Compiles what these launches lack on other threads, while this one does the work of `meanwhile`.
+/// A kernel that fails is left for [`Dispatch::prepare`], which tries again and returns the error.
 #[cold]
-pub fn compile_together<'a>(
+pub fn compile_together<'a, R>(
     device: Device,
     launches: impl Iterator<Item = (&'a Launch, &'a Dispatch)>,
-) {
+    meanwhile: impl FnOnce() -> R,
+) -> R {
     if !matches!(device.engine(), Engine::Gpu(gpu, _) if gpu.compiles_in_parallel()) {
-        return;
+        return meanwhile();
     }
     let (mut seen, mut jobs) = (HashSet::default(), Vec::new());
     for (launch, dispatch) in launches {
@@ -28,7 +29,7 @@ pub fn compile_together<'a>(
         jobs.extend(new.map(|(index, _)| (dispatch, &*launch.kernel, index)));
     }
     if jobs.len() < 2 {
-        return;
+        return meanwhile();
     }
     // The longest go first, so that the threads end together.
     jobs.sort_by_key(|(_, kernel, _)| Reverse(kernel.cost()));
@@ -43,9 +44,10 @@ pub fn compile_together<'a>(
     thread::scope(|scope| {
         let help = || dispatcher::with_default(&subscriber, || device.measure(work).1.compiles);
         let spawn = |_| thread::Builder::new().spawn_scoped(scope, help).ok();
-        let helpers = Vec::from_iter((1..threads).filter_map(spawn));
-        work();
+        let helpers = Vec::from_iter((0..threads).filter_map(spawn));
+        let outcome = meanwhile();
         let compiles: u64 = helpers.into_iter().filter_map(|helper| helper.join().ok()).sum();
         device.count(|stats| stats.compiles += compiles);
-    });
+        outcome
+    })
 }

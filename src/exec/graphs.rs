@@ -2,13 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use arrayvec::ArrayVec;
 use parking_lot::Mutex;
 
 use crate::backend::{Argument, LaunchGraph};
 use crate::device::{Device, Engine};
 use crate::error::Result;
 
-/// A graph of fewer launches is no quicker than they are.
+/// A graph of fewer launches is no quicker than they are, if its arguments must be changed.
 const MIN_LAUNCHES: usize = 3;
 /// The driver takes some kilobytes for each launch of a graph.
 const MAX_LAUNCHES: usize = 1 << 14;
@@ -16,12 +17,16 @@ const MAX_LAUNCHES: usize = 1 << 14;
 const USES_TO_PAY: usize = 3;
 /// Many loops swap between two sets of buffers.
 const MAX_ALIKE: usize = 2;
+/// A graph of a few launches must run this many times with the same arguments to pay.
+const REPEATS_TO_PAY: usize = 16;
 
 /// The graphs of one sequence of launches, each of which runs it some number of `times`.
 #[derive(Default)]
 pub struct Graphs {
     /// Those that no one is using, the most recently used last.
     idle: Mutex<Vec<Graph>>,
+    /// The latest arguments that had no graph, and how many times each has come.
+    recent: Mutex<ArrayVec<(Vec<Argument>, usize), MAX_ALIKE>>,
     /// How many times the sequence has been asked for.
     uses: AtomicUsize,
     /// Whether the driver has no graphs, or has refused one.
@@ -45,8 +50,30 @@ impl Graphs {
     #[inline(always)]
     pub fn pays(&self, launches: usize, times: usize) -> bool {
         (MIN_LAUNCHES..=MAX_LAUNCHES).contains(&launches.saturating_mul(times))
-            && !self.is_refused.load(Ordering::Relaxed)
+            && !self.is_refused()
             && times * USES_TO_PAY <= self.uses.load(Ordering::Relaxed)
+    }
+
+    /// Whether these `arguments` have a graph, or have come often enough to pay for one.
+    pub fn repeats(&self, arguments: &[Argument]) -> bool {
+        if self.idle.lock().iter().any(|graph| graph.arguments == arguments) {
+            return true;
+        }
+        let mut recent = self.recent.lock();
+        let Some(index) = recent.iter().position(|(own, _)| own == arguments) else {
+            if recent.is_full() {
+                recent.remove(0);
+            }
+            recent.push((arguments.to_vec(), 1));
+            return false;
+        };
+        recent[index].1 += 1;
+        recent[index].1.is_multiple_of(REPEATS_TO_PAY)
+    }
+
+    #[inline(always)]
+    pub fn is_refused(&self) -> bool {
+        self.is_refused.load(Ordering::Relaxed)
     }
 
     /// Takes a graph whose launches have these `arguments`. If none has, `give` gives the launches to

@@ -1,16 +1,16 @@
 //! Work for a device, and the cached plan for it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::{Mutex, Once};
+use parking_lot::Mutex;
 
-use super::compile::compile_together;
 use super::dispatch::{Basis, Dispatch};
 use super::graphs::Graphs;
 use super::{Cache, Callee, Opaque, Prologue, describe_plan};
-use crate::device::{Buffer, Device};
+use crate::device::{Buffer, Device, Engine};
 use crate::error::Result;
-use crate::ir::Scalar;
+use crate::ir::{DType, Scalar};
 use crate::plan::{self, CallLaunch, Generic, Launch, Plan, Reason, Request, Structure};
 use crate::tree::NodeMap;
 
@@ -28,9 +28,19 @@ pub struct Job {
 pub struct ReadyPlan {
     /// Dropped first, since a graph needs the dispatches' programs.
     pub(super) graphs: Graphs,
+    pub(super) graph_use: GraphUse,
     pub plan: Plan,
     dispatches: Vec<Dispatch>,
-    compiling: Once,
+    is_new: AtomicBool,
+}
+
+/// When a plan that has run often is enqueued as one graph.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum GraphUse {
+    Never,
+    /// Only if its buffers and numbers are the same again and again.
+    WhenRepeated,
+    Always,
 }
 
 /// The plans of one structure, the most recently used first. Each serves other sizes.
@@ -48,6 +58,8 @@ impl Default for KnownResults {
 
 /// A loop over shrinking slices passes through this many ranges of sizes, or fewer.
 const MAX_GENERICS: usize = 32;
+/// A shorter plan gains too little from a graph to pay for the times that its buffers change.
+const MANY_LAUNCHES: usize = 8;
 /// A larger tree is a log that grows, and never comes again.
 const MAX_REMEMBERED_NODES: usize = 256;
 
@@ -128,11 +140,30 @@ impl Generics {
     }
 }
 
+impl GraphUse {
+    fn of(device: Device, Plan { launches, calls, .. }: &Plan) -> Self {
+        // One graph can't start while another runs, so a short one gains only if the host is the bound.
+        let is_brief = |Launch { kernel, sizes, .. }: &Launch| {
+            let work = kernel.moved_types().map(DType::size).sum::<usize>() as f64
+                + f64::from(kernel.cost()) * device.limits().operation_time(DType::F64);
+            kernel.matmul().is_none()
+                && 8.0 * work * (sizes.count as f64) < device.limits().launch_time()
+        };
+        match launches.len() {
+            _ if matches!(device.engine(), Engine::Cpu(_)) || !calls.is_empty() => Self::Never,
+            MANY_LAUNCHES.. => Self::Always,
+            1.. if launches.iter().all(is_brief) => Self::WhenRepeated,
+            _ => Self::Never,
+        }
+    }
+}
+
 impl ReadyPlan {
     pub fn new(device: Device, plan: Plan, basis: Basis) -> Self {
         let dispatch = |launch| Dispatch::new(device, launch, basis);
         let dispatches = plan.launches.iter().map(dispatch).collect();
-        Self { graphs: Graphs::default(), plan, dispatches, compiling: Once::new() }
+        let graph_use = GraphUse::of(device, &plan);
+        Self { graphs: Graphs::default(), graph_use, plan, dispatches, is_new: true.into() }
     }
 
     #[inline(always)]
@@ -145,9 +176,9 @@ impl ReadyPlan {
         (&self.plan.launches[index], &self.dispatches[index])
     }
 
-    /// As [`compile_together`], the first time that it is called.
+    /// True only the first time that it is called.
     #[inline(always)]
-    pub(super) fn compile(&self, device: Device) {
-        self.compiling.call_once_force(|_| compile_together(device, self.launches()));
+    pub(super) fn is_first_run(&self) -> bool {
+        self.is_new.load(Ordering::Relaxed) && self.is_new.swap(false, Ordering::Relaxed)
     }
 }

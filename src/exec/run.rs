@@ -5,8 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Opaque;
+use super::compile::compile_together;
 use super::fault_buffer::FaultBuffer;
-use super::job::{Job, ReadyPlan};
+use super::job::{GraphUse, Job, ReadyPlan};
 use super::launcher::Launcher;
 use crate::backend::{Argument, Bindings};
 use crate::device::{Buffer, Device, Headroom};
@@ -15,14 +16,11 @@ use crate::ir::{DType, Id, LaunchSizes};
 use crate::plan::{BufferRef, Home, Task};
 use crate::tree::NodeId;
 
-/// A shorter plan gains too little from a graph to pay for the times that its buffers change.
-const MIN_GRAPH_LAUNCHES: usize = 8;
-
 /// The memory and the progress of a plan that is running.
 ///
 /// A plan may overwrite its inputs, so it can't simply start again after a failure. All compiling
-/// and allocating therefore comes before the first launch. If the driver then refuses a launch, the
-/// execution can carry on from that launch later.
+/// and allocating therefore comes before the first launch that does. If the driver then refuses a
+/// launch, the execution can carry on from that launch later.
 pub struct Execution {
     launcher: Launcher,
     blocks: SmallVec<[Arc<Buffer>; 2]>,
@@ -40,7 +38,7 @@ pub struct Execution {
 pub struct BadIndex(pub NodeId, pub u64);
 
 impl Execution {
-    /// Compiles and allocates. It changes no input.
+    /// Compiles and allocates. It changes no input, but may begin the work while it compiles.
     #[inline(always)]
     pub fn new(device: Device, job: &Job, ready: &ReadyPlan, headroom: Headroom) -> Result<Self> {
         let allocate = |dtype, count| device.allocate(dtype, count, headroom).map(Arc::new);
@@ -48,12 +46,24 @@ impl Execution {
         if ready.plan.checks_indices() {
             execution.fault = Some(FaultBuffer::new(device, headroom)?);
         }
-        ready.compile(device);
-        ready.launches().try_for_each(|(launch, own)| execution.launcher.prepare(launch, own))?;
-        for call in &ready.plan.calls {
-            execution.kernels.push(job.compile(&ready.plan, call)?);
+        if ready.is_first_run() {
+            let harmless = ready.plan.memory.first_overwrite.unwrap_or(usize::MAX);
+            compile_together(device, ready.launches(), || {
+                execution.compile_calls(job, ready)?;
+                execution.enqueue_until(harmless, job, ready)
+            })?;
         }
+        ready.launches().try_for_each(|(launch, own)| execution.launcher.prepare(launch, own))?;
+        execution.compile_calls(job, ready)?;
         Ok(execution)
+    }
+
+    #[inline(always)]
+    fn compile_calls(&mut self, job: &Job, ready: &ReadyPlan) -> Result<()> {
+        for call in &ready.plan.calls[self.kernels.len()..] {
+            self.kernels.push(job.compile(&ready.plan, call)?);
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -78,14 +88,22 @@ impl Execution {
     /// plan overwrites no input.
     #[inline(always)]
     pub fn run(&mut self, job: &Job, ready: &ReadyPlan) -> Result<Option<BadIndex>> {
-        if ready.plan.launches.len() >= MIN_GRAPH_LAUNCHES
-            && job.calls.is_empty()
+        if ready.graph_use != GraphUse::Never
+            && !ready.graphs.is_refused()
             && self.done == 0
             && !self.has_overwritten
         {
             self.run_graph(job, ready)?;
         }
-        for task in ready.plan.tasks().skip(self.done) {
+        self.enqueue_until(usize::MAX, job, ready)?;
+        let fault = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
+        Ok(fault.map(|(tag, bits)| BadIndex(NodeId::at(tag), bits)))
+    }
+
+    /// Enqueues the tasks that are left before the one at `end`.
+    #[inline(always)]
+    fn enqueue_until(&mut self, end: usize, job: &Job, ready: &ReadyPlan) -> Result<()> {
+        for task in ready.plan.tasks().take(end).skip(self.done) {
             let mut bindings = Bindings::default();
             self.bind(&mut bindings, job, ready, &task);
             // SAFETY: the plan ties each slot to a buffer of the right type and size, which the job
@@ -109,8 +127,7 @@ impl Execution {
             outcome?;
             self.done += 1;
         }
-        let fault = self.fault.as_ref().map(FaultBuffer::read).transpose()?.flatten();
-        Ok(fault.map(|(tag, bits)| BadIndex(NodeId::at(tag), bits)))
+        Ok(())
     }
 
     /// Enqueues all the launches as one graph, if the plan has run often enough for that to pay. The
@@ -119,7 +136,7 @@ impl Execution {
     fn run_graph(&mut self, job: &Job, ready: &ReadyPlan) -> Result<()> {
         let (device, graphs) = (self.launcher.device, &ready.graphs);
         graphs.count_uses(1);
-        if !graphs.pays(ready.plan.launches.len(), 1)
+        if ready.graph_use == GraphUse::Always && !graphs.pays(ready.plan.launches.len(), 1)
             || self.launcher.reserve_for(ready.launches()).is_err()
         {
             return Ok(());
@@ -129,7 +146,11 @@ impl Execution {
             .chain(self.fault.as_ref().map(FaultBuffer::block))
             .chain(self.launcher.scratch());
         let arguments = blocks.map(Argument::from).chain(job.numbers.iter().map(|&own| own.into()));
-        let graph = graphs.take(device, 1, arguments.collect(), |graph| {
+        let arguments = Vec::from_iter(arguments);
+        if ready.graph_use == GraphUse::WhenRepeated && !graphs.repeats(&arguments) {
+            return Ok(());
+        }
+        let graph = graphs.take(device, 1, arguments, |graph| {
             let give = |(index, own @ (launch, _))| {
                 let mut bindings = Bindings::default();
                 self.bind(&mut bindings, job, ready, &Task::Launch(index, launch));

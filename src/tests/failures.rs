@@ -120,6 +120,26 @@ fn squares(dev: &Device) -> State<2> {
 }
 
 #[test]
+fn early_kernels_run_while_later_ones_compile() {
+    for real in gpus() {
+        let flaky = Flaky::over(real);
+        let dev = flaky.open();
+        let [x, y] = squares(&dev);
+        let result = x.dot(&y).sum_axis(0).cumsum(0);
+        let kind = ErrorKind::Compile;
+        // Threads compile in any order, so some failure comes after the first kernel is ready.
+        let launches_before_failure = |after| {
+            let failure = Failure { request: Request::Compile, kind, after, lasts: true };
+            let (outcome, stats) = flaky.during(failure, || dev.measure(|| result.eval()))?;
+            outcome.is_err().then_some(stats.launches)
+        };
+        assert!([1; 8].into_iter().map_while(launches_before_failure).any(|launches| launches > 0));
+        let expected = Array::from_vec(&Device::cpu(), [40, 40], x.dot(&y).to_vec().unwrap());
+        assert_eq!(values(&[result]), values(&[expected.unwrap().sum_axis(0).cumsum(0)]));
+    }
+}
+
+#[test]
 fn an_update_in_place() {
     check(|dev| vectors(dev).map(|x| x * 2.0 + 1.0), evaluate);
 }

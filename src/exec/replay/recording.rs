@@ -64,7 +64,7 @@ impl Recording {
         }
         let may_not_end =
             steps.iter().any(|step| matches!(&step.work, Work::Opaque(own) if own.may_not_end()));
-        compile_together(device, steps.iter().filter_map(Step::planned));
+        compile_together(device, steps.iter().filter_map(Step::planned), || ());
         let (graphs, is_written) = (Graphs::default(), [at_once, in_time]);
         Self { graphs, device, steps, slots, is_written, may_not_end, results, cycles }
     }

@@ -317,3 +317,17 @@ fn passes_along_one_long_row_take_a_launch_each_on_a_large_gpu() {
         Ok(())
     });
 }
+
+#[test]
+fn a_small_expression_that_repeats_becomes_a_graph_and_follows_its_arguments() {
+    on_every_device(|dev| {
+        let x = Array::<i32>::arange(dev, 4).eval()?;
+        let (outcome, stats) = dev.measure(|| {
+            (0..200).map(|turn| turn / 40).try_for_each(|k| {
+                (&x * k + 1).to_vec().map(|own| assert_eq!(own, [0, 1, 2, 3].map(|x| x * k + 1)))
+            })
+        });
+        assert_eq!(stats.graphs >= 100, dev.to_string().starts_with("cuda"), "{stats:?}");
+        outcome
+    });
+}
