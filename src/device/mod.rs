@@ -160,6 +160,14 @@ impl Device {
         }
     }
 
+    pub(crate) fn expect_atomics_on(&self, dtype: DType) -> Result<()> {
+        if dtype.size() < 8 || self.limits().has_wide_atomics {
+            Ok(())
+        } else {
+            Err(error!(Unsupported, "{self:?} has no atomics on {dtype}"))
+        }
+    }
+
     pub(crate) fn allocate(
         &self,
         dtype: DType,

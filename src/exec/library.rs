@@ -127,11 +127,9 @@ impl LibraryCall {
         if dtype == DType::F64 || prologues.iter().flatten().any(|own| own.uses(DType::F64)) {
             device.expect_f64()?;
         }
-        let swaps_wide_words =
-            kernel.algorithm == Algorithm::Scatter(Combine::GreatestKey) && dtype.size() == 8;
-        match swaps_wide_words && !device.limits().has_wide_atomics {
-            true => Err(error!(Unsupported, "{device:?} has no atomics on {dtype}")),
-            false => Ok(()),
+        match kernel.algorithm {
+            Algorithm::Scatter(Combine::GreatestKey) => device.expect_atomics_on(dtype),
+            _ => Ok(()),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Plans a *call*: a kernel that the planner can't look into, such as a user's.
 //!
-//! A call's arguments are stored whole before it, but for what `prologues` takes back, and its outputs are loaded after it. It overwrites a
-//! copy of each output's old value. That copy costs nothing if it can be computed in its place, or if
-//! no one will read the old value again.
+//! A call's arguments are stored whole before it, but for what `prologues` takes back, and its outputs
+//! are loaded after it. It overwrites a copy of each output's old value. That copy costs nothing if it
+//! can be computed in its place, or if no one will read the old value again.
 
 use std::iter;
 use std::rc::Rc;

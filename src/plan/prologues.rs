@@ -8,7 +8,7 @@ use super::planner::Planner;
 use super::{BufferRef, Launch, Task};
 use crate::ir::{Access, Kernel, StrideClass};
 
-/// A call unrolls its prologues, and may run them more than once. Past this cost, storing adds little.
+/// A limit on code size, since a call unrolls its prologues.
 const MAX_COST: u32 = 192;
 /// A call keeps this many arguments for itself, and shares the rest between two prologues.
 const OWN_ARGUMENTS: usize = 16;

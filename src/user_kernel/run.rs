@@ -199,13 +199,7 @@ impl UserKernel {
         if kernel_ir.uses(DType::F64) {
             device.expect_f64()?;
         }
-        if let Some(dtype) = kernel_ir
-            .atomic_types()
-            .into_iter()
-            .find(|own| own.size() == 8 && !limits.has_wide_atomics)
-        {
-            return Err(error!(Unsupported, "{device:?} has no `atomic_add` on {dtype}"));
-        }
+        kernel_ir.atomic_types().into_iter().try_for_each(|own| device.expect_atomics_on(own))?;
         let bytes = kernel_ir.local_bytes();
         if bytes > limits.local_bytes {
             return Err(error!(Unsupported, "{device:?} has no {bytes} bytes of local memory"));

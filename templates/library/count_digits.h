@@ -3,9 +3,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
     AWAIT_EARLIER_LAUNCHES;
-    const index_t row = GROUP_ID / span_count, span = GROUP_ID - row * span_count;
-    const index_t first = row * row_length + span * span_length;
-    const index_t end = min(first + span_length, (row + 1) * row_length);
+    FIND_SPAN;
     // The last entry takes what is not counted, which is quicker than a branch.
     LOCAL(u32, tally, [RADIX + 1]);
     for (u32 digit = LOCAL_ID; digit <= RADIX; digit += THREADS) tally[digit] = 0;

@@ -16,9 +16,7 @@ KERNEL void GROUP_OF(THREADS) $NAME(
     $PARAMETERS)
 {
     AWAIT_EARLIER_LAUNCHES;
-    const index_t row = GROUP_ID / span_count, span = GROUP_ID - row * span_count;
-    const index_t first = row * row_length + span * span_length;
-    const index_t end = min(first + span_length, (row + 1) * row_length);
+    FIND_SPAN;
     // At first, each warp's count of each digit; later, the slot of the first such element.
     LOCAL(u32, slots, [WARPS][RADIX]);
     LOCAL(u32, totals, [RADIX]);

@@ -8,6 +8,12 @@ typedef $KEY Key;
 #define IS_FLOAT (FRACTION_BITS > 0)
 #define RADIX 256
 
+// Declares the group's `row`, its `span` of that row, and the positions from `first` to `end` that the span has.
+#define FIND_SPAN \
+    const index_t row = GROUP_ID / span_count, span = GROUP_ID - row * span_count; \
+    const index_t first = row * row_length + span * span_length; \
+    const index_t end = min(first + span_length, (row + 1) * row_length)
+
 FUNCTION Key bits_of(Element x) {
     return (Key)$TO_BITS(x) & ALL_BITS;
 }
