@@ -18,8 +18,10 @@ use peers::Blas;
 use support::{Contender, race_with_rests};
 
 const MEGABYTES_OF_TRAFFIC: [usize; 4] = [1, 10, 100, 1000];
-/// Longer than its threads wait for more work.
-const OPENBLAS_SPIN: Duration = Duration::from_millis(200);
+/// Its threads wait for more work for 2 to the power of this many cycles: far longer than from one call
+/// to the next, and less than `OPENBLAS_SPIN`.
+const OPENBLAS_THREAD_TIMEOUT: &str = "24";
+const OPENBLAS_SPIN: Duration = Duration::from_millis(20);
 
 const ROUTINES: [&str; 13] = [
     "axpy", "scal", "copy", "triad", "dot", "asum", "nrm2", "gemv", "unseen", "epilogue",
@@ -51,6 +53,8 @@ fn routine(name: &str) -> Result<String, String> {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // SAFETY: no other thread has started.
+    unsafe { std::env::set_var("OPENBLAS_THREAD_TIMEOUT", OPENBLAS_THREAD_TIMEOUT) };
     let (Options { routines, .. }, dev) = (Options::parse(), Device::auto()?);
     let blas = peers::of(&dev)?;
     println!("{dev:?} against {}; its triad is copy + axpy", blas.name());

@@ -60,11 +60,11 @@ fn main() -> ndexpr::Result<()> {
     });
     let has_peers = !no_peers && dev.to_string().starts_with("cuda");
     if small {
-        return small::run(&dev, &sets[0].1, has_peers);
+        return small::run(&dev, &sets[0].1, has_peers || !no_peers && dev == Device::cpu());
     }
     let chosen = sets.iter().flat_map(|(_, programs)| programs);
     let mut peers =
-        has_peers.then(|| Peers::start("timing.py", chosen.map(|&own| (own, size(own)))));
+        has_peers.then(|| Peers::start(&dev, "timing.py", chosen.map(|&own| (own, size(own)))));
 
     println!("{dev:?}");
     println!(

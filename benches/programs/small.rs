@@ -14,7 +14,7 @@ use crate::{cost, costs};
 pub fn run(dev: &Device, programs: &[&Program], has_peers: bool) -> ndexpr::Result<()> {
     let sized = programs.iter().map(|&own| (own, own.sizes[0]));
     let (mut peers, mut speed_ups) =
-        (has_peers.then(|| Peers::start("small.py", sized)), Vec::new());
+        (has_peers.then(|| Peers::start(dev, "small.py", sized)), Vec::new());
     println!("{dev:?}");
     println!(
         "| program | side | turns | plain, ms | recorded, ms | first run, ms | plain, launches | recorded, launches | compiles | JAX ms | JAX first run, ms |"

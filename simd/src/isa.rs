@@ -1,13 +1,14 @@
 //! Compiles each loop once per instruction set, and picks among the copies at run time.
 
-use std::slice;
+use std::sync::LazyLock;
+use std::{env, slice};
 
 /// An instruction set that this processor has: only [`Isa::supported`] makes one.
 #[derive(Clone, Copy, Debug)]
-pub struct Isa(Level);
+pub struct Isa(pub(crate) Level);
 
 #[derive(Clone, Copy, Debug)]
-enum Level {
+pub(crate) enum Level {
     /// What the build assumes: SSE2 on x86-64, NEON on AArch64.
     Baseline,
     #[cfg(target_arch = "x86_64")]
@@ -36,6 +37,11 @@ impl Loop {
 pub struct Procedure<Task, Outcome = ()>(Box<dyn Fn(Task) -> Outcome + Send + Sync>);
 
 impl<Task, Outcome> Procedure<Task, Outcome> {
+    /// For a `body` that has its instruction set already.
+    pub fn new(body: impl Fn(Task) -> Outcome + Send + Sync + 'static) -> Self {
+        Self(Box::new(body))
+    }
+
     /// # Safety
     /// `task` meets the requirements of the closure that the procedure was made from.
     #[inline(always)]
@@ -49,7 +55,7 @@ impl<Task, Outcome> Procedure<Task, Outcome> {
 macro_rules! level {
     ($level:ident $(, $features:literal)?) => {
         $(#[cfg(target_arch = "x86_64")] #[doc = $features])?
-        mod $level {
+        pub(crate) mod $level {
             /// Taking slices tells the compiler that they don't overlap.
             $(#[target_feature(enable = $features)])?
             #[inline(never)]
@@ -91,13 +97,30 @@ impl Isa {
         [Level::Baseline].into_iter().chain(extensions.into_iter().flatten()).map(Self).collect()
     }
 
+    /// The best of those, or else the one that `NDEXPR_SIMD` names.
     pub fn best() -> Self {
-        Self::supported().pop().expect("the baseline is always there")
+        static BEST: LazyLock<Isa> = LazyLock::new(|| {
+            let (all, wanted) = (Isa::supported(), env::var("NDEXPR_SIMD").unwrap_or_default());
+            let named = all.iter().find(|isa| isa.name().eq_ignore_ascii_case(&wanted));
+            *named.or(all.last()).expect("the baseline is always there")
+        });
+        *BEST
+    }
+
+    /// The bytes in a vector of AVX2 or AVX-512. `None` for any other instruction set.
+    pub fn avx_bytes(self) -> Option<usize> {
+        match self.0 {
+            Level::Baseline => None,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => Some(32),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => Some(64),
+        }
     }
 
     pub fn name(self) -> &'static str {
         match self.0 {
-            Level::Baseline => "baseline SIMD",
+            Level::Baseline => "baseline",
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => "AVX2",
             #[cfg(target_arch = "x86_64")]
@@ -135,7 +158,7 @@ impl Isa {
         self,
         body: impl Fn(Task) -> Outcome + Send + Sync + 'static,
     ) -> Procedure<Task, Outcome> {
-        Procedure(Box::new(self.specialised(body)))
+        Procedure::new(self.specialised(body))
     }
 
     /// The copy of `body` for this instruction set.

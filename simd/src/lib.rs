@@ -11,10 +11,13 @@ mod functions;
 pub mod halves;
 mod isa;
 pub mod math;
+pub mod matmul;
+mod pattern;
 pub mod philox;
 pub mod reduce;
 mod rounding;
 pub mod streaming;
 
 pub use isa::{Isa, Loop, Procedure};
+pub use pattern::Pattern;
 pub use rounding::TowardHalf;

@@ -7,7 +7,7 @@ use super::job::Job;
 use crate::device::Device;
 use crate::ir::{self, DType, Definition, InputId, Kernel, ReducePasses};
 use crate::plan::{BufferRef, Home, Launch, Plan, Task};
-use crate::schedule::{Layout, MacroTiles, Panels, Schedule, TensorPanels, Tiles};
+use crate::schedule::{Layout, MacroTiles, Panels, Partition, Schedule, TensorPanels, Tiles};
 use crate::tree::NodeKind;
 
 impl Job {
@@ -99,9 +99,8 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
         split(&format!("in tiles of {rows} by {columns}"), split_length)
     };
     let how = match LaunchConfig::choose(device, launch, &Basis::Device) {
-        LaunchConfig::Elementwise(tiles) => {
-            tiles.as_ref().map(tiled).unwrap_or_default() + "in SIMD blocks"
-        }
+        LaunchConfig::Elementwise(Partition::Tiles(tiles)) => tiled(&tiles) + "in SIMD blocks",
+        LaunchConfig::Elementwise(_) => "in SIMD blocks".into(),
         LaunchConfig::Reduce(tiles) => {
             let staged = tiles.staging.as_ref().map(tiled).unwrap_or_default();
             reduction(tiles.is_outer, tiles.split_length) + &staged + "in SIMD blocks"

@@ -12,7 +12,7 @@ use crate::device::{Compiled, Device, Engine, Executable, Origin};
 use crate::error::{Error, Result, error};
 use crate::ir::{DType, Kernel, Limits, Scalar};
 use crate::plan::Launch;
-use crate::schedule::{Grid, Layout, MacroTiles, Predictor, ReduceTiles, Schedule, Tiles};
+use crate::schedule::{Grid, Layout, MacroTiles, Partition, Predictor, ReduceTiles, Schedule};
 
 /// A device's kernels. On the CPU, one program serves every schedule.
 type Kernels = Cache<(Arc<Kernel>, Option<Schedule>), Executable>;
@@ -42,7 +42,7 @@ pub enum Basis {
 
 /// How a launch is divided up on a device: tiles on the CPU, or schedules and grids on a GPU.
 pub enum LaunchConfig {
-    Elementwise(Option<Tiles>),
+    Elementwise(Partition),
     Reduce(Box<ReduceTiles>),
     Matmul(MacroTiles),
     Gpu(Vec<(Schedule, Grid)>),
@@ -57,7 +57,7 @@ impl LaunchConfig {
             }
             Engine::Cpu(_) => match MacroTiles::choose(kernel, sizes, limits) {
                 Some(macro_tiles) => Self::Matmul(macro_tiles),
-                None => Self::Elementwise(Tiles::for_cpu(kernel, sizes)),
+                None => Self::Elementwise(Partition::choose(kernel, sizes)),
             },
             Engine::Gpu(..) => {
                 Self::Gpu(Schedule::choose(kernel, sizes, limits, |problem| match *basis {
@@ -227,8 +227,8 @@ impl Dispatch {
             // SAFETY: the caller's promise is the one that each program needs.
             unsafe {
                 match (executable.compiled(), &self.config) {
-                    (Some(Compiled::Elementwise(program)), LaunchConfig::Elementwise(tiles)) => {
-                        program.run(sizes, tiles.as_ref(), bindings)
+                    (Some(Compiled::Elementwise(program)), LaunchConfig::Elementwise(own)) => {
+                        program.run(sizes, own, bindings)
                     }
                     (Some(Compiled::Reduce(program)), LaunchConfig::Reduce(tiles)) => {
                         program.run(sizes, tiles, bindings)

@@ -60,7 +60,7 @@ impl Callee for LibraryCall {
             Engine::Cpu(_) => {
                 let compile = |Prologue { launch, numbers }: &Prologue<'_>| CpuPrologue {
                     program: (self.device.state::<Cache<Arc<Kernel>, CpuProgram>>())
-                        .get_or_make(&launch.kernel, || CpuProgram::new(&launch.kernel)),
+                        .get_or_make(&launch.kernel, || CpuProgram::of_prologue(&launch.kernel)),
                     sizes: launch.sizes.clone(),
                     numbers: numbers.clone(),
                 };

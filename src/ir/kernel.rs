@@ -195,6 +195,13 @@ impl Kernel {
         (reducer, self[self.operands(id)[0]].dtype)
     }
 
+    /// Whether a value is a sum, a dot product or a mean, of floats or complex numbers.
+    pub fn is_float_sum(&self, id: ValueId) -> bool {
+        use Reducer::{Dot, Mean, Sum};
+        matches!(self[id].definition, Definition::Reduce { reducer: Sum | Dot | Mean, .. })
+            && self[id].dtype.part().is_float()
+    }
+
     /// Every value that this one reads: as an operand, a guard or a term of its address.
     pub fn operands(&self, id: ValueId) -> SmallVec<[ValueId; 4]> {
         let definition = &self[id].definition;

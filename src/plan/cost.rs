@@ -14,6 +14,8 @@ use crate::tree::{Map, NodeId, NodeKind};
 
 /// The operations that a load takes, with its address, if it hits the cache.
 pub const LOAD: f64 = 4.0;
+/// The operations that the CPU takes to start a row of a reduction, and to merge its lanes.
+const ROW_START: f64 = 48.0;
 /// The most times slower that a load or store gets by skipping elements.
 const MAX_SCATTER: f64 = 8.0;
 /// Each further copy of a node's work is more code to compile, and takes more arguments. This many
@@ -195,7 +197,11 @@ impl Launch<DraftSizes> {
             .stores
             .iter()
             .map(|own| access_time(own.access) * limits.operation_time(kernel[own.value].dtype));
+        let starts =
+            if kernel.has_reduction() && !limits.hides_arithmetic { ROW_START } else { 0.0 };
+        let rows = sizes.count.real() / sizes.reduce_length;
         values.chain(stores).sum::<Real>() * sizes.count
+            + rows * starts * limits.operation_time(DType::F32)
     }
 
     /// The bytes that the launch moves, given how many elements each of its inputs has.

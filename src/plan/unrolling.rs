@@ -45,6 +45,8 @@ impl Unrolling {
     pub fn of(analysis: &Analysis<'_>) -> Option<Self> {
         let Analysis { tree, shapes, .. } = analysis;
         let (mut unrolling, has_more_work) = (Self::none(analysis), more_work_after(analysis));
+        // On the CPU, vectors then lie along the long axis, which is a gain in itself.
+        let may_gain = |id| has_more_work[id] || !analysis.limits.hides_arithmetic;
         // Whether an unrolled reduction is among the node's element-wise work.
         let mut has_sums = tree.filled(false);
         for (id, node) in tree.nodes().filter(|&(id, _)| analysis.is_needed[id]) {
@@ -60,7 +62,7 @@ impl Unrolling {
                     || reducer == Reducer::Norm && !node.dtype.is_complex())
                     && shapes[first].count_along(reduced) <= MAX_UNROLLED
                     && short.copied().product::<Int>() <= MAX_NESTED
-                    && (is_marked || has_more_work[id] && analysis.count(id) >= MIN_POSITIONS);
+                    && (is_marked || may_gain(id) && analysis.count(id) >= MIN_POSITIONS);
                 let stays = |&axis: &usize| reduced.stay() || !reduced.contains(axis);
                 let kept = (0..shapes[first].len()).filter(stays).enumerate();
                 axes = set_of(kept.filter(|&(_, axis)| has(marked, axis)).map(|(own, _)| own));
@@ -138,8 +140,8 @@ impl Unrolling {
     }
 }
 
-/// Whether each node is broadcast or reduced on its way to a result. A reduction that is neither
-/// gains nothing from being unrolled.
+/// Whether each node is broadcast or reduced on its way to a result. On a GPU, a reduction that
+/// is neither gains nothing from being unrolled.
 fn more_work_after(analysis: &Analysis<'_>) -> NodeMap<bool> {
     let mut has_more = analysis.tree.filled(false);
     for (id, node) in analysis.tree.nodes().rev().filter(|&(id, _)| analysis.is_needed[id]) {

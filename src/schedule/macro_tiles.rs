@@ -1,107 +1,142 @@
-//! How the CPU runs a kernel that has a matmul. No choice depends on the number of threads, so
-//! neither does any result.
+//! How the CPU runs a kernel that has a matmul.
 //!
-//! A thread takes a *macro tile*: one tile of the results, and one split of their sums (split-K).
+//! A thread takes a *macro tile*: one tile of the results, and one split of their sums (split-K). Only the
+//! splits and the steps decide how a sum is rounded. Neither depends on the number of threads, so the tiles may.
 
 use super::{Problem, Tiles};
 use crate::ir::{Kernel, LaunchSizes, Limits};
 
-/// A tile packs its own copy of each operand, which takes less of its time the larger the tile is.
+/// A tile packs its own copy of each operand, which takes less of its time the larger the tile is. So it is cut
+/// below the good side only if some thread would otherwise have none.
 const MAX_SIDE: usize = 1024;
-const MIN_SIDE: usize = 256;
-/// Tiles are halved, and then sums are split, until there are this many macro tiles.
+const GOOD_SIDE: usize = 256;
+const TILES_PER_THREAD: usize = 4;
+/// Long sums are split until there are this many macro tiles of a good size.
 const WANTED_TILES: usize = 32;
 /// Multiply-adds that repay handing them to another thread.
-const MIN_WORK: usize = 1 << 21;
+const MIN_WORK: usize = 1 << 18;
 const MIN_SPLIT_LENGTH: usize = 2048;
+/// Small matrices share a tile of this many sums, which stay in the L1 cache.
+const BATCH_AREA: usize = 4096;
 /// Tiles of this many rows and columns are whole tiles of registers for every loop.
 const GRAIN: [usize; 2] = [12, 64];
+
+/// The terms that a tile takes at a time.
+const STEP: usize = 256;
+/// A large operand that is read in place takes longer steps, so that the processor prefetches it.
+const DEEP_STEP_BYTES: usize = 4 << 10;
 
 /// With a side this short, a matmul takes about as long as reading its larger operand does, if its
 /// sums are long enough to hide the rest.
 const SHORT_SIDE: usize = 128;
 const LONG_SUMS: usize = 256;
-/// With a side this short, it pays to stream the larger operand: to read whole lines of it, as many
+/// With a side this short, it pays to stream the larger operand: to read long runs of it, as many
 /// at a time as the processor prefetches.
-const STREAMED_SIDE: usize = 32;
+const STREAMED_SIDE: usize = 6;
 const STREAMED_STEP: usize = 32;
-const STREAMED_LINE_BYTES: usize = 8 << 10;
 /// A streamed split is at least this many times as long as the short side, so that it reads far
 /// more than it stores.
-const STREAMED_SPLIT: usize = 16;
+const STREAMED_SPLIT: usize = 32;
 
 pub struct MacroTiles {
+    /// The largest tiles, for a single thread.
     pub tiles: Tiles,
+    /// How many whole matrices a tile takes, along the axis before the rows.
+    pub batch: usize,
     pub order: Order,
     pub split_length: usize,
-    pub tiles_per_chunk: usize,
-    /// The memory for the splits' partial sums, if there are several splits.
+    /// The memory for the splits' partial sums, if there are several splits. Each has a sum for each position.
     pub partial_bytes: usize,
 }
 
 /// How one macro tile is multiplied.
 #[derive(Clone, Copy)]
 pub struct Order {
-    /// Whether the tile is transposed: vectors lie down its columns, and operand A is packed.
+    /// Whether the tile is transposed, so that vectors lie down its columns.
     pub is_transposed: bool,
     /// The most terms to take at a time.
     pub step: usize,
+    /// Whether the larger operand is streamed.
+    is_streamed: bool,
 }
 
 impl Order {
-    fn choose(&Problem { rows, columns, depth, left, right, .. }: &Problem) -> Self {
+    fn choose(problem @ &Problem { rows, columns, depth, left, right, .. }: &Problem) -> Self {
         let (short, long) = (rows.min(columns), rows.max(columns));
+        let plain = Self { is_transposed: false, step: STEP, is_streamed: false };
         if depth < LONG_SUMS || short > SHORT_SIDE || long <= SHORT_SIDE {
-            return Self { is_transposed: false, step: depth };
+            return plain;
         }
         // The larger operand is read in place if it is contiguous along the sums, or else packed.
         let is_deep = if rows == long { left.is_deep } else { right.is_deep };
-        let step = if !is_deep && short <= STREAMED_SIDE { STREAMED_STEP } else { depth };
-        Self { is_transposed: is_deep == (columns == long), step }
+        let is_streamed = !is_deep && short <= STREAMED_SIDE;
+        let step = match is_deep {
+            true => DEEP_STEP_BYTES / problem.sum_size(),
+            false if is_streamed => STREAMED_STEP,
+            false => STEP,
+        };
+        Self { is_transposed: is_deep == (columns == long), step, is_streamed }
+    }
+
+    /// The rows and columns of a tile, if matrices with these `sides` are cut into so many pieces.
+    fn sides_of_tile(&self, sides: [usize; 2], cuts: [usize; 2]) -> [usize; 2] {
+        let grain = |axis: usize| GRAIN[axis ^ usize::from(self.is_transposed)];
+        [0, 1].map(|axis| {
+            sides[axis].div_ceil(cuts[axis]).next_multiple_of(grain(axis)).min(sides[axis])
+        })
     }
 }
 
 impl MacroTiles {
     pub fn choose(kernel: &Kernel, sizes: &LaunchSizes, limits: &Limits) -> Option<Self> {
         let (problem, (_, matmul)) = (Problem::of(kernel, sizes)?, kernel.matmul()?);
-        let (order, depth) = (Order::choose(&problem), problem.depth);
-        let (sides, longest) =
-            ([problem.rows, problem.columns], STREAMED_LINE_BYTES / problem.sum_size());
-        let ([rows, columns], min_split_length) = match order.step < depth {
-            true => (
-                sides.map(|side| side.div_ceil(side.div_ceil(longest))),
-                STREAMED_SPLIT * sides[0].min(sides[1]),
-            ),
-            false => (tile_sides(&problem), MIN_SPLIT_LENGTH),
+        let (order, depth, sides) =
+            (Order::choose(&problem), problem.depth, [problem.rows, problem.columns]);
+        let (good_side, min_split_length) = match order.is_streamed {
+            true => (MAX_SIDE, STREAMED_SPLIT * sides[0].min(sides[1])),
+            false => (GOOD_SIDE, MIN_SPLIT_LENGTH),
         };
-        let tiles = Tiles::unstaged(matmul.row_axis, rows, columns);
-
-        let (count, work) = (tiles.count(sizes), tiles.area().saturating_mul(depth));
-        let split_bytes = (count * tiles.area()).saturating_mul(problem.sum_size());
-        let split_k = (WANTED_TILES / count).min(work / MIN_WORK).min(depth / min_split_length);
-        let split_k = split_k.min(limits.max_partial_bytes / split_bytes).max(1);
+        let good_tiles =
+            problem.batch * sides[0].div_ceil(good_side) * sides[1].div_ceil(good_side);
+        let (work, split_bytes) =
+            (sizes.count.saturating_mul(depth), sizes.count.saturating_mul(problem.sum_size()));
+        let split_k =
+            (WANTED_TILES / good_tiles).min(work / MIN_WORK).min(depth / min_split_length);
         // A power of two of splits divides evenly among a power of two of threads.
-        let split_k = 1 << split_k.ilog2();
-        let (split_length, tiles_per_chunk) =
-            (depth.div_ceil(split_k), (MIN_WORK * split_k / work).max(1));
-        let partial_bytes = if split_k > 1 { split_k * split_bytes } else { 0 };
-        Some(Self { tiles, order, split_length, tiles_per_chunk, partial_bytes })
-    }
-}
+        let split_k = 1 << split_k.min(limits.max_partial_bytes / split_bytes).max(1).ilog2();
 
-fn tile_sides(&Problem { batch, rows, columns, depth, .. }: &Problem) -> [usize; 2] {
-    let lengths = [rows, columns];
-    let mut cuts = lengths.map(|length| length.div_ceil(MAX_SIDE));
-    loop {
-        let side = |axis: usize| {
-            lengths[axis].div_ceil(cuts[axis]).next_multiple_of(GRAIN[axis]).min(lengths[axis])
+        let [rows, columns] = order.sides_of_tile(sides, sides.map(|side| side.div_ceil(MAX_SIDE)));
+        let tiles = Tiles::unstaged(matmul.row_axis, rows, columns);
+        let is_whole =
+            [rows, columns] == sides && split_k == 1 && matmul.row_axis + 1 == sizes.last_axis();
+        let batch = match matmul.row_axis.checked_sub(1).filter(|_| is_whole) {
+            Some(axis) => {
+                (BATCH_AREA.min(MIN_WORK / depth) / tiles.area()).clamp(1, sizes.extents[axis])
+            }
+            None => 1,
         };
-        let [rows, columns] = [0, 1].map(side);
-        let is_large = rows.max(columns) >= 2 * MIN_SIDE
-            && (rows * columns).saturating_mul(depth) >= 2 * MIN_WORK;
-        if !is_large || batch * cuts[0] * cuts[1] >= WANTED_TILES {
-            return [rows, columns];
+        let partial_bytes = if split_k > 1 { split_k * split_bytes } else { 0 };
+        Some(Self { tiles, batch, order, split_length: depth.div_ceil(split_k), partial_bytes })
+    }
+
+    /// The tiles for so many threads, and how many macro tiles a thread takes at a time.
+    pub fn for_threads(&self, sizes: &LaunchSizes, threads: usize) -> (Tiles, usize) {
+        let (mut tiles, splits) =
+            (self.tiles.clone(), sizes.reduce_length.div_ceil(self.split_length));
+        let sides = [sizes.extents[tiles.row_axis], sizes.row_length()];
+        let mut cuts = sides.map(|side| side.div_ceil(MAX_SIDE));
+        loop {
+            let work = (self.batch * tiles.area()).saturating_mul(self.split_length);
+            let (count, longer) = (tiles.count(sizes) * splits, tiles.rows.max(tiles.columns));
+            let is_wanted = count < threads && longer > GRAIN[1]
+                || count < TILES_PER_THREAD * threads
+                    && longer >= 2 * GOOD_SIDE
+                    && !self.order.is_streamed;
+            if !is_wanted || work < 2 * MIN_WORK {
+                return (tiles, (MIN_WORK / work).max(1));
+            }
+            cuts[usize::from(tiles.columns >= tiles.rows)] *= 2;
+            [tiles.rows, tiles.columns] = self.order.sides_of_tile(sides, cuts);
         }
-        cuts[usize::from(columns >= rows)] *= 2;
     }
 }

@@ -5,6 +5,7 @@ mod library;
 mod macro_tiles;
 mod matmul;
 mod neighbours;
+mod partition;
 mod reduce_tiles;
 mod streams;
 mod teams;
@@ -24,6 +25,7 @@ pub use matmul::{
 #[cfg(test)]
 pub use matmul::{PortableTileConfig, TensorTileConfig, TileConfig};
 pub use neighbours::Neighbour;
+pub use partition::{Partition, is_constant_in_regions};
 pub use reduce_tiles::{MAX_COLUMNS_PER_STATE, MAX_ROW_BLOCK, MAX_TILE_AREA, ReduceTiles};
 #[cfg(test)]
 pub use teams::MAX_SPLIT_GROUPS;

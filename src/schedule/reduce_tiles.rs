@@ -7,8 +7,9 @@
 //! each line has one element from every row of the block.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
-use ndexpr_simd::reduce::{COLUMNS_AT_ONCE, ROWS_AT_ONCE};
+use ndexpr_simd::reduce::{BUSY_BYTES, COLUMNS_AT_ONCE, ROWS_AT_ONCE};
 
 use super::Tiles;
 use super::streams::Streams;
@@ -27,14 +28,20 @@ const STAGED_LINE: usize = 256;
 /// A chunk seldom ends with a staged tile, so it wastes part of its last one.
 const TILES_PER_CHUNK: usize = 2;
 /// Positions that repay handing them to another thread.
-const UNIT_AREA: usize = 1 << 16;
+const UNIT_AREA: usize = 1 << 15;
 /// Positions that stay in the L2 cache from one pass to the next.
 const CACHED_AREA: usize = 1 << 16;
 const MIN_OUTER_ROW_BLOCK: usize = 64;
 /// Each run of positions has a cost, which one this short does not repay.
 const SHORT_RUN: usize = 8;
+/// Fewer rows than this make too small a row block.
+const MIN_ROW_RUN: usize = 16;
+/// A row block that is read in place spans a page.
+const DIRECT_ROW_BLOCK: usize = 1024;
+/// The fewest columns of an outer reduction that one call reads in place.
+const DIRECT_COLUMNS: usize = 64;
 /// With fewer row blocks than this, rows are split.
-const WANTED_UNITS: usize = 256;
+const WANTED_UNITS: usize = 128;
 
 pub struct ReduceTiles {
     /// Whether this is an outer reduction, whose lines are columns.
@@ -47,6 +54,11 @@ pub struct ReduceTiles {
     pub row_block: usize,
     pub split_length: usize,
     pub tile_length: usize,
+    /// How many states each row has, which take its columns in turn. With few rows, that makes a tile
+    /// an outer reduction of a good width.
+    pub copies: usize,
+    /// The rows come in *runs* of this many, which no row block crosses.
+    pub row_run: usize,
     /// How many units a thread takes at a time.
     pub units_per_chunk: usize,
     /// The launch's sizes with the axes in the order of the lines, and with the kept axes alone.
@@ -62,7 +74,10 @@ impl ReduceTiles {
         let (row_count, length) = (sizes.row_count(), sizes.reduce_length);
         let has_one_pass = analysis.passes.len() == 1;
         let is_direct = Vec::from_iter(
-            analysis.passes.iter().map(|pass| reads_in_place(kernel, sizes, pass, is_outer)),
+            analysis
+                .passes
+                .iter()
+                .map(|pass| reads_in_place(kernel, sizes, pass, is_outer, has_one_pass)),
         );
         let (kept, reduced) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
         let order =
@@ -78,6 +93,10 @@ impl ReduceTiles {
         let staged_row =
             staging.as_ref().map(|own| positions.count_after(own.row_axis).cmp(&line_length));
 
+        let copies = match staging {
+            None => copies_of_states(kernel, sizes, &analysis, (is_outer, &is_direct)),
+            Some(_) => 1,
+        };
         let (row_block, tile_length) = match (is_outer, is_direct == [true]) {
             (false, _) if staged_row == Some(Ordering::Equal) && length > STAGED_LINE => {
                 (MAX_TILE_AREA / STAGED_LINE, STAGED_LINE)
@@ -98,7 +117,10 @@ impl ReduceTiles {
                 (1, MAX_TILE_AREA)
             }
             (false, false) => ((TILE_AREA / length).max(1), TILE_AREA),
-            (true, true) => (MAX_ROW_BLOCK, MAX_COLUMNS_PER_STATE),
+            (true, true) => {
+                let columns = (UNIT_AREA / row_count).next_power_of_two();
+                (DIRECT_ROW_BLOCK, columns.clamp(DIRECT_COLUMNS, MAX_COLUMNS_PER_STATE * copies))
+            }
             (true, false) => {
                 let widest = TILE_AREA / COLUMNS_AT_ONCE.min(length);
                 let cached = if has_one_pass {
@@ -107,10 +129,19 @@ impl ReduceTiles {
                     (CACHED_AREA / length).max(MIN_OUTER_ROW_BLOCK)
                 };
                 let row_block = widest.min(cached).min(row_count);
-                (row_block, (TILE_AREA / row_block).min(MAX_COLUMNS_PER_STATE))
+                (row_block, (TILE_AREA / row_block).min(MAX_COLUMNS_PER_STATE * copies))
             }
         };
-        let (row_block, row_blocks) = (row_block.min(row_count), row_count.div_ceil(row_block));
+        let row_run =
+            if is_direct == [true] { sizes.extents[kernel.kept_rank - 1] } else { row_count };
+        // Blocks of equal sizes share out evenly.
+        let blocks_in_run = row_run.div_ceil(row_block);
+        let row_block = row_run
+            .div_ceil(blocks_in_run)
+            .next_multiple_of(COLUMNS_AT_ONCE)
+            .min(row_block)
+            .min(row_run);
+        let row_blocks = row_count / row_run * row_run.div_ceil(row_block);
         let most_splits =
             if has_one_pass || kernel.scans() { WANTED_UNITS.div_ceil(row_blocks) } else { 1 };
         let split_length = length.div_ceil(most_splits).max(UNIT_AREA / row_block);
@@ -119,6 +150,7 @@ impl ReduceTiles {
         let work = kernel.moved_types().map(DType::size).sum::<usize>() + kernel.cost() as usize;
         let units_per_chunk = (UNIT_AREA * 8 / work.max(1) / (row_block * split_length)).max(1);
         let holds_rows = analysis.passes.len() > 1 && !kernel.scans() && length <= tile_length;
+        let copies = if is_outer || row_block == 1 { copies } else { 1 };
         let mut tiles = Self {
             is_outer,
             is_direct,
@@ -126,6 +158,8 @@ impl ReduceTiles {
             row_block,
             split_length,
             tile_length,
+            copies,
+            row_run,
             units_per_chunk,
             positions,
             rows,
@@ -133,6 +167,19 @@ impl ReduceTiles {
         };
         staging.into_iter().for_each(|staging| tiles.stage(staging, line_length));
         tiles
+    }
+
+    pub fn row_block_count(&self) -> usize {
+        self.rows.count / self.row_run * self.row_run.div_ceil(self.row_block)
+    }
+
+    /// The rows of the row block with this number.
+    #[inline]
+    pub fn rows_of(&self, number: usize) -> Range<usize> {
+        let blocks_in_run = self.row_run.div_ceil(self.row_block);
+        let (run, top) =
+            (number / blocks_in_run * self.row_run, number % blocks_in_run * self.row_block);
+        run + top..run + self.row_run.min(top + self.row_block)
     }
 
     /// Fits the staged tiles to the order in which a thread meets the positions, so that it uses all
@@ -156,6 +203,37 @@ impl ReduceTiles {
     }
 }
 
+/// Copies need a tile whose positions are consecutive in every operand, and take the rows in turn. They lose
+/// track of columns, so they can't serve an `argmax`.
+fn copies_of_states(
+    kernel: &Kernel,
+    sizes: &LaunchSizes,
+    analysis: &ReducePasses<'_>,
+    (is_outer, is_direct): (bool, &[bool]),
+) -> usize {
+    let is_packed = |&id: &ValueId| {
+        let strides = &sizes.strides[kernel[id].definition.access().expect("it is a load")];
+        kernel.kept_rank == 1 && strides.axis_strides[..] == [1, sizes.row_count() as i64]
+    };
+    let suits = |(pass, &is_direct): (&Pass, &bool)| {
+        (!is_direct
+            || is_outer && pass.roots.iter().all(is_packed)
+            || !is_outer && analysis.passes.len() > 1)
+            && pass.reductions.iter().all(|&id| !kernel.reduction(id).0.returns_index())
+    };
+    let rows = match is_outer {
+        true => sizes.row_count(),
+        false if sizes.reduce_length > TILE_AREA / 2 => 1,
+        false => return 1,
+    };
+    let busy_states = BUSY_BYTES / kernel.reduction(analysis.passes[0].reductions[0]).1.size();
+    let pays = rows * sizes.reduce_length >= busy_states * COLUMNS_AT_ONCE && !kernel.scans();
+    match pays && analysis.passes.iter().zip(is_direct).all(suits) {
+        true => busy_states.div_ceil(rows).next_power_of_two(),
+        false => 1,
+    }
+}
+
 /// Lines follow memory, unless the data is cached anyway and they would be a few positions long.
 fn is_outer_reduction(kernel: &Kernel, sizes: &LaunchSizes) -> bool {
     let streams = Streams::of(kernel, sizes);
@@ -170,18 +248,39 @@ fn is_outer_reduction(kernel: &Kernel, sizes: &LaunchSizes) -> bool {
 }
 
 /// Whether a pass only reduces loads whose lines are contiguous in memory.
-fn reads_in_place(kernel: &Kernel, sizes: &LaunchSizes, pass: &Pass, is_outer: bool) -> bool {
-    let lies_in_lines = |&id: &ValueId| {
-        let Definition::Load { access, guard: None, .. } = kernel[id].definition else {
-            return false;
-        };
-        let strides = &sizes.strides[access];
-        // Only the second operand of a dot product may be the same all along a line.
-        let is_second_operand = || {
-            is_outer && pass.reductions.iter().all(|&reduction| kernel.operands(reduction)[0] != id)
-        };
-        let step = strides.axis_strides[usize::from(!is_outer)];
-        strides.term_strides.is_empty() && (step == 1 || step == 0 && is_second_operand())
+fn reads_in_place(
+    kernel: &Kernel,
+    sizes: &LaunchSizes,
+    pass: &Pass,
+    is_outer: bool,
+    has_one_pass: bool,
+) -> bool {
+    let step_of = |id: ValueId| match kernel[id].definition {
+        Definition::Load { access, guard: None, .. }
+            if sizes.strides[access].term_strides.is_empty() =>
+        {
+            Some(sizes.strides[access].axis_strides[kernel.kept_rank - usize::from(is_outer)])
+        }
+        _ => None,
     };
-    kernel.rank == 2 && !pass.stores && pass.roots.iter().all(lies_in_lines)
+    // One operand of an outer dot product may be the same all along a line.
+    let lies_in_lines = |&reduction: &ValueId| {
+        let steps = Vec::from_iter(kernel.operands(reduction).into_iter().map(step_of));
+        steps.contains(&Some(1))
+            && steps.iter().all(|&step| step == Some(1) || is_outer && step == Some(0))
+    };
+    // With several kept axes, only a kernel of one pass has row blocks that keep to the last.
+    let has_long_runs =
+        kernel.kept_rank == 1 || has_one_pass && sizes.extents[kernel.kept_rank - 1] >= MIN_ROW_RUN;
+    // Too few to be read side by side, they are quicker with copies of their states.
+    let is_few_long_sums = !is_outer
+        && sizes.row_count() < ROWS_AT_ONCE
+        && sizes.reduce_length >= TILE_AREA
+        && pass.reductions.iter().all(|&id| kernel.is_float_sum(id));
+    kernel.rank == kernel.kept_rank + 1
+        && has_long_runs
+        && !pass.stores
+        && !is_few_long_sums
+        && pass.roots.iter().all(|&id| step_of(id).is_some())
+        && pass.reductions.iter().all(lies_in_lines)
 }

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
+use ndexpr::Device;
 use tempfile::TempDir;
 
 use crate::loops::Program;
@@ -31,6 +32,7 @@ pub struct Peers {
 impl Peers {
     /// Starts `script` on the programs, each with its side and number of turns.
     pub fn start<'a>(
+        dev: &Device,
         script: &str,
         programs: impl Iterator<Item = (&'a Program, (usize, usize))>,
     ) -> Self {
@@ -40,6 +42,9 @@ impl Peers {
             |(own, (n, turns)): (&Program, _)| format!("{:?}", (own.name, (own.shapes)(n), turns));
         let mut command = Command::new("python3");
         command.args(["-u", script]).args(programs.map(describe)).current_dir(&folder);
+        if *dev == Device::cpu() {
+            command.env("CUDA_VISIBLE_DEVICES", "").env("JAX_PLATFORMS", "cpu");
+        }
         let python = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut peers = Self { python: python.expect("the peers need python3"), _folder: folder };
         peers.answer();

@@ -12,7 +12,7 @@ use std::{array, slice};
 use super::ROWS_AT_ONCE;
 use super::panel::{ReduceTask, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
-use crate::streaming::prefetch_near;
+use crate::streaming::{CACHE_LINE, prefetch_near};
 
 pub const LANES: usize = 16;
 const FEW_LANES: usize = 4;
@@ -40,9 +40,20 @@ struct Stream<R: Reduce> {
 }
 
 impl<R: Reduce> Stream<R> {
+    #[inline(always)]
+    fn prefetch(&self, line: *const R::Element, at: usize) {
+        let ahead = line.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead);
+        for line in 0..LANES * size_of::<R::Element>() / CACHE_LINE {
+            prefetch_near(ahead.wrapping_add(line * CACHE_LINE));
+        }
+    }
+
     /// Adds the `N` elements from `at` on to their lanes, skipping lanes that are not busy.
     #[inline(always)]
     unsafe fn step<const N: usize>(&self, at: usize, is_busy: &[u32; N], lanes: &mut Lanes<R, N>) {
+        if R::READS_TWO && N == LANES {
+            self.prefetch(self.y, at);
+        }
         // SAFETY: the caller vouches for the elements.
         unsafe { self.step_with(at, packet(self.y, at), is_busy, lanes) }
     }
@@ -59,7 +70,7 @@ impl<R: Reduce> Stream<R> {
         // SAFETY: the caller vouches for the elements.
         let x: [_; N] = unsafe { packet(self.x, at) };
         if N == LANES {
-            prefetch_near(self.x.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead));
+            self.prefetch(self.x, at);
         }
         for lane in 0..N {
             let (x, column) = (R::key(x[lane], self.flips), self.column + (at + lane) as i64);

@@ -25,12 +25,14 @@ pub use scans::Scan;
 pub const ROWS_AT_ONCE: usize = 4;
 /// An outer reduction reduces this many columns in registers, so its tiles should have as many.
 pub const COLUMNS_AT_ONCE: usize = 16;
+/// It needs a line of this many bytes to keep the processor busy.
+pub const BUSY_BYTES: usize = 256;
 /// From this length on, a line that is left over is cut into quarters, one for each stream.
 const LONG_LINE: usize = 1024;
 pub const MAX_STATE_WORDS: usize = 5;
 
 pub struct ReduceLoops {
-    element_size: usize,
+    pub element_size: usize,
     pub state_size: usize,
     pub start: Loop,
     /// Merges its operand into its output.
@@ -145,6 +147,59 @@ impl ReduceLoops {
                 self.inner.run(ReduceTask { tile: ReduceTile { lines: abreast, ..tile }, ..task });
             }
             (abreast..tile.lines).for_each(|line| self.run_in_quarters(task, line));
+        }
+    }
+
+    /// Merges `len` consecutive elements into `count` states, which take them in turn. Columns mean nothing here.
+    ///
+    /// # Safety
+    /// Both operands have those elements, and there are so many states.
+    #[inline]
+    pub unsafe fn run_packed(
+        &self,
+        operands: [Panel; 2],
+        len: usize,
+        states: *mut u8,
+        count: usize,
+    ) {
+        let (lines, rest) = (len / count, len % count);
+        for (skipped, lines, width) in
+            [(0, lines, count), (len - rest, usize::from(rest > 0), rest)]
+        {
+            let tile = ReduceTile { lines, width, first_column: 0, column_step: 0 };
+            let operands = operands.map(|own| {
+                Panel::packed(own.start.wrapping_add(skipped * self.element_size), width)
+            });
+            if lines > 0 {
+                // SAFETY: the caller's promise.
+                unsafe { self.outer.run(ReduceTask { tile, operands, states }) };
+            }
+        }
+    }
+
+    /// Merges a power of two of `copies` of the states of some `rows`, pairwise, into `states`.
+    ///
+    /// # Safety
+    /// All those states exist.
+    #[inline]
+    pub unsafe fn merge_copies(
+        &self,
+        first: *mut u8,
+        mut copies: usize,
+        states: *mut u8,
+        rows: usize,
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            while copies > 1 {
+                copies /= 2;
+                self.merge.run(
+                    first,
+                    [first.add(copies * rows * self.state_size).cast_const(); 3],
+                    copies * rows,
+                );
+            }
+            self.merge.run(states, [first.cast_const(); 3], rows);
         }
     }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::COLUMNS_AT_ONCE;
 use super::panel::{ReduceTask, packet};
 use super::reducers::{Lanes, Reduce, State, busy_lanes};
+use crate::streaming::{CACHE_LINE, prefetch_near};
 
 const LANES: usize = 16;
 /// Strips that are reduced side by side, to hide the latency of each other's arithmetic.
@@ -13,6 +14,9 @@ const ABREAST: usize = 4;
 /// From this width on, each line is a stream of its own, and prefetchers follow only a few.
 const WIDE: usize = 256;
 const WIDE_LINES_AT_ONCE: usize = 8;
+/// How far ahead a strip prefetches: within a wide line, or else past the lines beside it.
+const NEAR_BYTES: usize = 512;
+const FAR_BYTES: usize = 4096;
 
 /// # Safety
 /// Both panels cover the tile, only the second may be spread, and there is a state for each row.
@@ -113,7 +117,16 @@ unsafe fn step<R: Reduce, const N: usize, const IS_SPREAD: bool>(
 ) {
     // SAFETY: the caller vouches for the strip.
     let [x, y]: [[R::Element; N]; 2] = unsafe {
-        let (x, y) = (x.line(line), y.line(line));
+        let ahead = if x.line_step < WIDE as isize { FAR_BYTES } else { NEAR_BYTES };
+        let (x, y) = (x.line::<R::Element>(line), y.line::<R::Element>(line));
+        for byte in
+            (0..N * size_of::<R::Element>() / CACHE_LINE).map(|line| ahead + line * CACHE_LINE)
+        {
+            prefetch_near(x.add(row).cast::<u8>().wrapping_add(byte));
+            if R::READS_TWO && !IS_SPREAD {
+                prefetch_near(y.add(row).cast::<u8>().wrapping_add(byte));
+            }
+        }
         [packet(x, row), if IS_SPREAD { [*y; N] } else { packet(y, row) }]
     };
     let column = (tile.first_column + line) as i64;

@@ -1,12 +1,16 @@
-//! The CPU back end. No compiler runs: a kernel's operations are precompiled SIMD loops, run one
-//! after another over *blocks* of positions that stay in the L1 cache.
+//! The CPU back end. A kernel runs as a few *steps*, one after another, over *blocks* of positions that
+//! stay in the L1 cache. A step is a precompiled SIMD loop, or a *routine* of machine code for several
+//! cheap operations.
 //!
-//! For `a * b + c`, a thread multiplies a few hundred elements of `a` and `b` into a *register* (a
-//! scratch buffer that holds one block), adds the same block of `c`, and moves on to the next block.
+//! For `exp(a * b + c)`, a routine computes a few hundred elements of `a * b + c` into a *register* (a
+//! scratch buffer that holds one block). A loop takes their exponentials, and the next block follows.
 
 mod cgroup;
 mod coordinates;
+mod given;
+mod jit;
 pub mod library;
+mod lines;
 mod matmul;
 mod memory;
 mod moves;
@@ -14,8 +18,12 @@ mod parallel;
 mod program;
 mod reduce;
 mod run;
+mod scratch;
+mod stages;
 mod staging;
+mod steps;
 mod tile;
+mod translate;
 mod walk;
 mod worker;
 

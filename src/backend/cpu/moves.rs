@@ -29,7 +29,9 @@ pub unsafe fn gather<T: Copy + Default>(
         let out = slice::from_raw_parts_mut(spare.cast::<T>(), walk.len);
         match guard.filter(|guard| guard[0] == 0 || !is_constant(guard)) {
             None => walk.for_each_run(|range, address| match step {
-                1 if range.len() == walk.len => found = base.offset(address as isize).cast(),
+                1 if range.len() == walk.len => {
+                    found = base.wrapping_offset(address as isize).cast()
+                }
                 _ => read_run(base, address, step, &mut out[range]),
             }),
             Some(guard) if is_constant(guard) => out.fill(T::default()),
@@ -46,7 +48,7 @@ pub unsafe fn gather<T: Copy + Default>(
 unsafe fn read_run<T: Copy>(base: *const T, address: i64, step: i64, out: &mut [T]) {
     // SAFETY: `gather` passes only runs that its caller vouches for.
     unsafe {
-        let first = base.offset(address as isize);
+        let first = base.wrapping_offset(address as isize);
         match step {
             0 => out.fill(*first),
             1 if out.len() >= COPIED_RUN => {
@@ -74,7 +76,7 @@ pub unsafe fn scatter<T: Copy>(
     // SAFETY: the caller vouches for both, and runs stay within the walk.
     let write_run = |range: Range<usize>, address: i64| unsafe {
         let run = slice::from_raw_parts(from.cast::<T>().add(range.start), range.len());
-        let first = base.cast::<T>().offset(address as isize);
+        let first = base.cast::<T>().wrapping_offset(address as isize);
         match step {
             1 if streams => streaming::store(run.as_ptr().cast(), first.cast(), size_of_val(run)),
             _ => (run.iter().enumerate())

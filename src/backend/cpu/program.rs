@@ -1,279 +1,248 @@
-//! Translates a kernel into steps over registers, each of which holds one block of a value.
+//! A kernel, or part of one, as the CPU runs it.
+//!
+//! The best steps for it depend on some *facts* about a launch, such as which loads are contiguous. So a
+//! program is translated once for each set of facts that it meets.
 
+use std::sync::OnceLock;
+
+use ndexpr_simd::streaming::CACHE_LINE;
 use ndexpr_simd::{Isa, Loop, casts, elementwise};
+use smallvec::SmallVec;
 
-use crate::ir::{
-    self, Access, AccessId, DType, Definition, InputId, Kernel, NumberId, Op, Recipe, ValueId,
-};
+use super::lines::Layout;
+use super::run::Writing;
+use super::steps::{MIN_BLOCK_LEN, REGISTER_FILE_BYTES, Steps};
+use super::translate::translate;
+use super::worker::Slot;
+use crate::ir::{Access, DType, Definition, Kernel, Op, Recipe, Store, ValueId};
+use crate::schedule::is_constant_in_regions;
 
-/// The registers of a block should leave room in the L1 cache for the data passing through.
-const REGISTER_FILE_BYTES: usize = 20 << 10;
-const MIN_BLOCK_LEN: usize = 64;
-const MAX_BLOCK_LEN: usize = 512;
-/// A block prefetches each input in one burst of about this size, since a core keeps only so many
-/// cache lines in flight.
-const BURST_BYTES: usize = 512;
-/// Moving this much from memory hides the time that it takes to start a loop.
-const BYTES_PER_START: usize = 128;
-/// The work in a chunk, in bytes moved plus units of cost: enough to repay waking a thread.
-const CHUNK_WORK: usize = 1 << 20;
+/// The work in a chunk, in bytes moved plus units of cost: enough to repay sharing it.
+const CHUNK_WORK: usize = 1 << 18;
+/// Past this many translations, a program takes nothing for granted that it need not.
+const MAX_TRANSLATIONS: usize = 64;
+/// Bounds a routine's frame: a few entries and a spilled vector for each value.
+const FRAME_BYTES_PER_VALUE: usize = 2 * CACHE_LINE;
 
 pub struct CpuProgram {
     pub(super) kernel: Kernel,
-    /// Whether a position is its own address in the outputs.
-    pub(super) stores_densely: bool,
-    /// Whether the body or the stores compute any address from coordinates.
-    pub(super) needs_coordinates: bool,
-    /// The values that are computed elsewhere, and the register that each must be put in.
-    pub(super) given: Vec<(ValueId, usize)>,
-    /// Steps whose value is the same at every position, and so is computed once.
-    pub(super) setup: Vec<Step>,
-    pub(super) body: Vec<Step>,
-    /// For each output, the value that fills it.
+    pub(super) isa: Isa,
+    /// The values that are computed elsewhere.
+    pub(super) given: Vec<ValueId>,
+    /// Whether each value is the same at every position.
+    pub(super) is_uniform: Vec<bool>,
+    /// Those values, each with its loop if it has one. They are computed once.
+    pub(super) setup: Vec<(ValueId, Option<Loop>)>,
+    /// The other values.
+    pub(super) body: Vec<ValueId>,
+    /// The body's loads, and its selections by a uniform mask. [`Facts`] tell of each.
+    pub(super) loads: Vec<ValueId>,
+    pub(super) choices: Vec<ValueId>,
+    pub(super) results: Vec<ValueId>,
+    pub(super) lends: bool,
+    pub(super) sum: Option<ValueId>,
     pub(super) stores: Vec<Store>,
-    pub(super) value_count: usize,
-    pub(super) register_count: usize,
-    pub(super) register_bytes: usize,
-    /// Positions in a block.
-    pub(super) block_len: usize,
-    /// Positions in a block when the launch is too large for the caches. It divides `block_len`.
-    pub(super) streaming_block_len: usize,
+    pub(super) first_output: usize,
+    /// Where a routine's frame and the registers start in a worker's scratch memory, and where it ends.
+    pub(super) frame_start: usize,
+    pub(super) registers_start: usize,
+    pub(super) scratch_bytes: usize,
     /// Bytes loaded and stored for each position.
     pub(super) traffic: usize,
     /// Positions that a thread takes at a time.
     pub(super) chunk_len: usize,
-}
-
-pub(super) struct Step {
-    pub action: Action,
-    pub value: usize,
-    pub register: usize,
-    pub element_size: usize,
-    /// The output that the step may write directly, instead of its register.
-    pub output: Option<usize>,
-    /// Likewise, the entry of [`Portion::results`] whose buffer the step may write directly.
-    pub result: Option<usize>,
-}
-
-pub(super) enum Action {
-    Number {
-        slot: NumberId,
-        spread: Loop,
-    },
-    /// Points at the input itself, and leaves the register unused.
-    Borrow {
-        slot: InputId,
-    },
-    /// Acts as `Borrow` where the block's elements are contiguous, and as `Interpret` elsewhere.
-    Load {
-        id: ValueId,
-        slot: InputId,
-        access: AccessId,
-    },
-    Apply {
-        run: Loop,
-        operands: [usize; 3],
-    },
-    /// Interprets the value's definition in the kernel, which involves an address or an index.
-    Interpret(ValueId),
-}
-
-impl Action {
-    /// The overhead of this action for each block, where starting a SIMD loop costs 1.
-    fn start_cost(&self) -> usize {
-        if self.follows_coordinates() { 8 } else { 1 }
-    }
-
-    fn follows_coordinates(&self) -> bool {
-        matches!(self, Self::Load { .. } | Self::Interpret(_))
-    }
+    translations: Translations,
+    /// The same program for one region of a launch, in which more values are uniform.
+    in_regions: OnceLock<Box<CpuProgram>>,
 }
 
 /// The share of a kernel's work that one program does: all of it, a matmul's epilogue, or one phase
 /// of a reduction.
 pub(super) struct Portion<'a> {
     pub recipe: Recipe,
-    /// The values that are still wanted once a block is computed.
+    /// The values that are set aside for other work.
     pub results: &'a [ValueId],
+    /// Whether a result that is a contiguous load may stay where it is.
+    pub lends: bool,
+    /// A sum or a dot product of floats or complex numbers, if the results are only its operands.
+    pub sum: Option<ValueId>,
     /// The stores to the outputs from `first_output` on.
-    pub stores: &'a [ir::Store],
+    pub stores: &'a [Store],
     pub first_output: usize,
 }
 
-pub(super) struct Store {
-    pub value: usize,
-    pub output: usize,
-    pub element_size: usize,
-    pub access: AccessId,
-    pub guard: Option<ValueId>,
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Facts {
+    /// For each of the program's given values, loads and stores, in that order.
+    pub layouts: SmallVec<[Layout; 32]>,
+    /// The mask of each of its choices.
+    pub masks: SmallVec<[bool; 8]>,
+    /// For each store, whether a routine can stream it.
+    pub streams: SmallVec<[bool; 8]>,
+    pub is_large: bool,
+    pub writing: Writing,
+}
+
+/// A list that only grows, so that a lookup takes no lock.
+#[derive(Default)]
+struct Translations(OnceLock<Box<(Facts, Steps, Translations)>>);
+
+impl Portion<'_> {
+    fn all_of(kernel: &Kernel) -> Portion<'_> {
+        let computed = kernel.values().map(|(id, _)| id).collect();
+        let recipe = Recipe { given: Vec::new(), computed };
+        Portion {
+            recipe,
+            results: &[],
+            lends: false,
+            sum: None,
+            stores: &kernel.stores,
+            first_output: 0,
+        }
+    }
 }
 
 impl CpuProgram {
-    /// Translates a kernel that has no reduction.
+    /// For a kernel that has no reduction.
     pub fn new(kernel: &Kernel) -> Self {
-        let recipe =
-            Recipe { given: Vec::new(), computed: kernel.values().map(|(id, _)| id).collect() };
-        let stores = &kernel.stores;
-        Self::of_portion(kernel, &Portion { recipe, results: &[], stores, first_output: 0 })
+        Self::for_isa(kernel, Isa::best())
+    }
+
+    pub(super) fn for_isa(kernel: &Kernel, isa: Isa) -> Self {
+        Self::with_uniform(
+            kernel,
+            &Portion::all_of(kernel),
+            isa,
+            kernel.invariants(Access::ignores_axes),
+        )
+    }
+
+    /// For [`run_into`](Self::run_into).
+    pub fn of_prologue(kernel: &Kernel) -> Self {
+        let results = &[kernel.stores[0].value];
+        Self::of_portion(kernel, &Portion { results, stores: &[], ..Portion::all_of(kernel) })
     }
 
     pub(super) fn of_portion(kernel: &Kernel, portion: &Portion<'_>) -> Self {
-        let isa = Isa::best();
-        let uniform = kernel.invariants(Access::ignores_axes);
-        let last_use = last_uses(kernel, portion, &uniform);
-        let mut registers = Registers::default();
-        let given = portion.recipe.given.iter().map(|&id| (id, registers.fresh())).collect();
-        let (mut setup, mut body, mut register_of) =
-            (Vec::new(), Vec::new(), vec![None; uniform.len()]);
-        for &id in &portion.recipe.computed {
-            let (value, action) = (&kernel[id], action(kernel, id, isa));
-            let register = match action {
-                Action::Borrow { .. } => None,
-                // A uniform value is computed only once, so the body must never share its register.
-                _ if uniform[id.index()] => Some(registers.fresh()),
-                _ => Some(registers.take()),
-            };
-            register_of[id.index()] = register;
-            // Operands are freed after the result has its register, so no loop writes what it reads.
-            for operand in kernel.operands(id).iter().map(|operand| operand.index()) {
-                if last_use[operand] == Some(id) {
-                    registers.free.extend(register_of[operand].take());
-                }
-            }
-            let (register, element_size) = (register.unwrap_or(0), value.dtype.size());
-            let steps = if uniform[id.index()] { &mut setup } else { &mut body };
-            let is_loop = matches!(action, Action::Apply { .. }) && !uniform[id.index()];
-            let output =
-                portion.stores.iter().position(|store| store.value == id).filter(|_| is_loop);
-            let result =
-                portion.results.iter().position(|&wanted| wanted == id).filter(|_| is_loop);
-            steps.push(Step { action, value: id.index(), register, element_size, output, result });
-        }
+        Self::with_uniform(kernel, portion, Isa::best(), kernel.invariants(Access::ignores_axes))
+    }
 
-        let mut value_count = kernel.values().len();
-        let mut stores = Vec::new();
-        for (output, &ir::Store { value: id, access, guard }) in
-            (portion.first_output..).zip(portion.stores)
-        {
-            let (mut value, element_size) = (id.index(), kernel[id].dtype.size());
-            // A loaded value may point into an input that an earlier store overwrites, so copy it.
-            if matches!(kernel[id].definition, Definition::Load { .. }) {
-                let action = Action::Apply {
-                    run: elementwise::copy(isa, kernel[id].dtype),
-                    operands: [value; 3],
-                };
-                (value, value_count) = (value_count, value_count + 1);
-                body.push(Step {
-                    action,
-                    value,
-                    register: registers.take(),
-                    element_size,
-                    output: None,
-                    result: None,
-                });
+    pub(super) fn in_regions(&self) -> &Self {
+        self.in_regions.get_or_init(|| {
+            let (kernel, mut is_uniform) = (&self.kernel, Vec::new());
+            for (id, value) in kernel.values() {
+                let stays = |access| kernel.accesses[access].ignores_axes();
+                let follows = value.definition.access().is_none_or(stays)
+                    && kernel.operands(id).iter().all(|operand| is_uniform[operand.index()]);
+                is_uniform.push(follows || is_constant_in_regions(kernel, id));
             }
-            stores.push(Store { value, output, element_size, access, guard });
-        }
+            Box::new(Self::with_uniform(kernel, &Portion::all_of(kernel), self.isa, is_uniform))
+        })
+    }
 
-        let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
-        let fitting = REGISTER_FILE_BYTES / (registers.count.max(1) * widest);
-        let block_len = 1 << fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN).ilog2();
-        let traffic = kernel.moved_types().map(DType::size).sum::<usize>().max(1);
-        let prefetches = body.iter().any(|step| matches!(step.action, Action::Borrow { .. }));
-        let streaming_block_len = match prefetches {
-            true => prefetching_block_len(&body, widest, traffic).min(block_len),
-            false => block_len,
+    fn with_uniform(
+        kernel: &Kernel,
+        portion: &Portion<'_>,
+        isa: Isa,
+        is_uniform: Vec<bool>,
+    ) -> Self {
+        let (setup, body): (Vec<_>, Vec<_>) =
+            portion.recipe.computed.iter().partition(|id| is_uniform[id.index()]);
+        let is_applied = |id: &ValueId| matches!(kernel[*id].definition, Definition::Apply { .. });
+        // These are read by their ids, so no other value can stand in for them.
+        let addressing = Vec::from_iter(
+            (body.iter().filter(|id| !is_applied(id)).flat_map(|&id| kernel.operands(id)))
+                .chain(kernel.store_terms())
+                .chain(kernel.stores.iter().filter_map(|store| store.guard)),
+        );
+        let is_load = |id: &ValueId| matches!(kernel[*id].definition, Definition::Load { .. });
+        let is_choice = |id: &ValueId| {
+            matches!(&kernel[*id].definition, Definition::Apply { op: Op::Select, operands }
+                if is_uniform[operands[0].index()] && !addressing.contains(id))
         };
-        let stores_densely = kernel.stores_densely() && !kernel.has_reduction();
-        let is_interpreted = |step: &Step| step.action.follows_coordinates();
+
+        let count = kernel.values().len() + portion.stores.len() + portion.results.len();
+        let frame_start = (kernel.values().len() * size_of::<Slot>()).next_multiple_of(CACHE_LINE);
+        let registers_start = frame_start + (count + 8) * FRAME_BYTES_PER_VALUE;
+        let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
+        let register_bytes = REGISTER_FILE_BYTES.max(2 * count * MIN_BLOCK_LEN * widest);
+        let traffic = kernel.moved_types().map(DType::size).sum::<usize>().max(1);
         Self {
             kernel: kernel.clone(),
-            stores_densely,
-            given,
-            needs_coordinates: !stores_densely || body.iter().any(is_interpreted),
-            setup,
+            isa,
+            given: portion.recipe.given.clone(),
+            setup: setup.into_iter().map(|id| (id, loop_of(kernel, id, isa))).collect(),
+            loads: body.iter().copied().filter(is_load).collect(),
+            choices: body.iter().copied().filter(is_choice).collect(),
             body,
-            stores,
-            value_count,
-            register_count: registers.count,
-            register_bytes: block_len * widest,
-            block_len,
-            streaming_block_len,
+            is_uniform,
+            results: portion.results.to_vec(),
+            lends: portion.lends,
+            sum: portion.sum,
+            stores: portion.stores.to_vec(),
+            first_output: portion.first_output,
+            frame_start,
+            registers_start,
+            scratch_bytes: registers_start + register_bytes,
             traffic,
-            chunk_len: (CHUNK_WORK / (traffic + kernel.cost() as usize))
-                .next_multiple_of(block_len),
+            chunk_len: CHUNK_WORK.div_ceil(traffic + kernel.cost() as usize),
+            translations: Translations::default(),
+            in_regions: OnceLock::new(),
         }
+    }
+
+    /// Whether it has nothing to do.
+    pub(super) fn is_empty(&self) -> bool {
+        self.setup.is_empty() && self.body.is_empty() && self.stores.is_empty()
+    }
+
+    /// The steps for a launch. They rely on these facts, or on none but its `writing`.
+    #[inline]
+    pub(super) fn steps(&self, facts: &Facts) -> &Steps {
+        self.translation(facts, MAX_TRANSLATIONS).unwrap_or_else(|| {
+            let layouts = facts.layouts.iter().map(|_| Layout::Irregular).collect();
+            let streams = facts.streams.iter().map(|_| false).collect();
+            let fewest = Facts { layouts, masks: SmallVec::new(), streams, ..*facts };
+            self.translation(&fewest, usize::MAX).expect("there is no limit")
+        })
+    }
+
+    #[inline]
+    fn translation(&self, facts: &Facts, most: usize) -> Option<&Steps> {
+        let mut link = &self.translations;
+        for count in 0.. {
+            if count >= most && link.0.get().is_none() {
+                break;
+            }
+            let new = || Box::new((facts.clone(), translate(self, facts), Translations::default()));
+            let (known, steps, rest) = &**link.0.get_or_init(new);
+            if known == facts {
+                return Some(steps);
+            }
+            link = rest;
+        }
+        None
     }
 }
 
-/// The block length for a launch that prefetches: one burst, or longer if starting the steps would
-/// otherwise take more time than moving the data.
-fn prefetching_block_len(body: &[Step], widest: usize, traffic: usize) -> usize {
-    let starts: usize = body.iter().map(|step| step.action.start_cost()).sum();
-    (starts * BYTES_PER_START / traffic).max(BURST_BYTES / widest).next_power_of_two()
+/// The precompiled loop of an element-wise operation. `None` for any other value.
+pub(super) fn loop_of(kernel: &Kernel, id: ValueId, isa: Isa) -> Option<Loop> {
+    let Definition::Apply { op, ref operands } = kernel[id].definition else { return None };
+    let (first, result) = (kernel[operands[0]].dtype, kernel[id].dtype);
+    Some(match op {
+        Op::Cast => casts::for_cast(isa, first, result),
+        Op::Select => elementwise::for_operation(isa, op, result),
+        _ => elementwise::for_operation(isa, op, first),
+    })
 }
 
-fn action(kernel: &Kernel, id: ValueId, isa: Isa) -> Action {
-    match kernel[id].definition {
-        Definition::Number { slot } => {
-            Action::Number { slot, spread: elementwise::spread_first(isa, kernel[id].dtype) }
-        }
-        // A kernel with a reduction may visit its axes in another order, so it can't borrow.
-        Definition::Load { slot, access, guard: None }
-            if kernel.accesses[access] == Access::Dense && !kernel.has_reduction() =>
-        {
-            Action::Borrow { slot }
-        }
-        Definition::Load { slot, access, guard: None }
-            if kernel.accesses[access].terms().is_empty() =>
-        {
-            Action::Load { id, slot, access }
-        }
-        Definition::Apply { op, ref operands } => {
-            let (first, result) = (kernel[operands[0]].dtype, kernel[id].dtype);
-            let run = match op {
-                Op::Cast => casts::for_cast(isa, first, result),
-                Op::Select => elementwise::for_operation(isa, op, result),
-                _ => elementwise::for_operation(isa, op, first),
-            };
-            let operands =
-                [0, 1, 2].map(|index| operands.get(index).unwrap_or(&operands[0]).index());
-            Action::Apply { run, operands }
-        }
-        _ => Action::Interpret(id),
-    }
-}
-
-/// For each value, its last reader, after which its register is free. `None` if the value is
-/// uniform, or is still needed when the block ends.
-fn last_uses(kernel: &Kernel, portion: &Portion<'_>, uniform: &[bool]) -> Vec<Option<ValueId>> {
-    let mut last_use = vec![None; uniform.len()];
-    for &id in &portion.recipe.computed {
-        for operand in kernel.operands(id).iter().filter(|operand| !uniform[operand.index()]) {
-            last_use[operand.index()] = Some(id);
-        }
-    }
-    let stored =
-        portion.stores.iter().flat_map(|store| store.guard.into_iter().chain([store.value]));
-    for stored in stored.chain(kernel.store_terms()).chain(portion.results.iter().copied()) {
-        last_use[stored.index()] = None;
-    }
-    last_use
-}
-
-#[derive(Default)]
-struct Registers {
-    count: usize,
-    free: Vec<usize>,
-}
-
-impl Registers {
-    fn fresh(&mut self) -> usize {
-        self.count += 1;
-        self.count - 1
-    }
-
-    fn take(&mut self) -> usize {
-        self.free.pop().unwrap_or_else(|| self.fresh())
+#[cfg(test)]
+impl CpuProgram {
+    /// The routines of its first translation.
+    pub(super) fn routines(
+        &self,
+    ) -> impl Iterator<Item = (&super::jit::Code, super::jit::Routine)> {
+        let (_, steps, _) = &**self.translations.0.get().expect("it has run");
+        steps.code.iter().flat_map(|code| steps.calls().map(move |call| (code, call.routine)))
     }
 }

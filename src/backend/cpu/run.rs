@@ -1,30 +1,22 @@
-//! Shares a launch among threads, each with its own registers.
+//! Shares an element-wise launch among threads.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use ndexpr_simd::streaming;
-use ndexpr_simd::streaming::CACHE_LINE;
 
 use super::parallel;
-use super::program::{CpuProgram, Store};
+use super::program::CpuProgram;
+use super::scratch::with_scratch;
 use super::staging::{self, Staging};
-use super::worker::{Worker, Writing};
+use super::steps::MIN_BLOCK_LEN;
+use super::worker::{TileBuffers, Worker};
 use crate::backend::Bindings;
 use crate::ir::LaunchSizes;
-use crate::schedule::Tiles;
+use crate::schedule::{Partition, Tiles};
 
 /// A launch that moves more than this can't count on the caches, so it prefetches its inputs and
 /// streams its outputs.
 const STREAMING_BYTES: usize = 64 << 20;
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct CacheLine(#[expect(dead_code, reason = "read through pointers")] [u8; CACHE_LINE]);
-
-thread_local! {
-    static SCRATCH: Cell<Vec<CacheLine>> = const { Cell::new(Vec::new()) };
-}
 
 /// How a launch uses memory.
 #[derive(Clone, Copy)]
@@ -35,6 +27,17 @@ pub(super) struct Traffic {
     pub lookahead: usize,
 }
 
+/// How results get to their outputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Writing {
+    /// As soon as they are computed.
+    Direct,
+    /// With stores that bypass the caches.
+    Streamed,
+    /// Only once a position's loads are all done, since an output replaces an input.
+    AfterAllLoads,
+}
+
 impl Traffic {
     pub const SMALL: Self = Self { is_large: false, writing: Writing::AfterAllLoads, lookahead: 0 };
 
@@ -43,48 +46,73 @@ impl Traffic {
         let writing = match bindings.outputs.iter().any(|output| bindings.inputs.contains(output)) {
             true => Writing::AfterAllLoads,
             false if is_large => Writing::Streamed,
-            false if program.stores_densely => Writing::Direct,
-            false => Writing::AfterAllLoads,
+            false => Writing::Direct,
         };
         Self { is_large, writing, lookahead: 0 }
     }
-}
 
-/// Runs one thread's share of a launch with `bytes` of scratch memory, aligned to a cache line.
-#[inline(always)]
-pub(super) fn with_scratch(bytes: usize, traffic: Traffic, work: impl FnOnce(*mut u8)) {
-    // A thread that is exiting may have dropped its thread-local scratch already.
-    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-    scratch.resize((bytes / CACHE_LINE).max(scratch.len()), CacheLine([0; CACHE_LINE]));
-    work(scratch.as_mut_ptr().cast());
-    if traffic.writing == Writing::Streamed {
-        streaming::finish();
+    /// Runs one thread's share of a launch with so many `bytes` of scratch memory.
+    #[inline(always)]
+    pub fn with_scratch(self, bytes: usize, work: impl FnOnce(*mut u8)) {
+        with_scratch(bytes, work);
+        if self.writing == Writing::Streamed {
+            streaming::finish();
+        }
     }
-    let _ = SCRATCH.try_with(|kept| kept.set(scratch));
 }
 
 impl CpuProgram {
     /// # Safety
-    /// The bindings fill the kernel's slots with host memory that covers `sizes`, and `tiles`
-    /// were chosen for it. No one else uses an output, and no position loads what another stores.
-    pub unsafe fn run(&self, sizes: &LaunchSizes, tiles: Option<&Tiles>, bindings: &Bindings) {
-        let traffic = Traffic::of(self, sizes, bindings);
+    /// The bindings fill the kernel's slots with host memory that covers `sizes`, and `partition`
+    /// was chosen for it. No one else uses an output, and no position loads what another stores.
+    pub unsafe fn run(&self, sizes: &LaunchSizes, partition: &Partition, bindings: &Bindings) {
+        let traffic = |sizes| Traffic::of(self, sizes, bindings);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match partition {
+                Partition::Whole => self.run_with(sizes, None, bindings, traffic(sizes)),
+                Partition::Tiles(tiles) => {
+                    self.run_with(sizes, Some(tiles), bindings, traffic(sizes))
+                }
+                Partition::Regions(regions) => {
+                    regions.iter().for_each(|own| {
+                        self.in_regions().run_with(own, None, bindings, traffic(own))
+                    });
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline]
+    pub(super) unsafe fn run_with(
+        &self,
+        sizes: &LaunchSizes,
+        tiles: Option<&Tiles>,
+        bindings: &Bindings,
+        traffic: Traffic,
+    ) {
         let (count, chunk_len, staged_bytes) = match tiles {
-            None => (sizes.count, self.chunk_len, 0),
+            None => (
+                sizes.count,
+                parallel::even_chunks(sizes.count, self.chunk_len).next_multiple_of(MIN_BLOCK_LEN),
+                0,
+            ),
             Some(tiles) => {
                 let count = tiles.count(sizes);
                 (count, self.chunk_len.div_ceil(sizes.count / count), staging::buffer_bytes(tiles))
             }
         };
         parallel::share(count, chunk_len, |chunks| {
-            let bytes = self.register_count * self.register_bytes + staged_bytes;
             // SAFETY: the caller vouches for the bindings, and no two chunks share a position.
-            with_scratch(bytes, traffic, |registers| unsafe {
-                let mut worker = Worker::new(self, sizes, bindings, traffic, registers);
+            traffic.with_scratch(self.scratch_bytes + staged_bytes, |scratch| unsafe {
+                let mut worker =
+                    Worker::new(self, (sizes, bindings), traffic, TileBuffers::default(), scratch);
                 match tiles {
-                    None => chunks.for_each(|chunk| worker.run_positions(chunk)),
+                    None => chunks.for_each(|chunk| worker.run(chunk)),
                     Some(tiles) => {
-                        let buffer = worker.register(self.register_count);
+                        let buffer = scratch.add(self.scratch_bytes);
                         worker.staging = Some(Box::new(Staging::new(tiles, sizes, buffer)));
                         chunks.for_each(|chunk| worker.run_tiles(tiles, chunk));
                     }
@@ -93,7 +121,7 @@ impl CpuProgram {
         });
     }
 
-    /// Computes the program's one output at these positions, into `out` and on this thread.
+    /// Computes the output of a prologue at these positions, into `out` and on this thread.
     ///
     /// # Safety
     /// As for [`run`](Self::run), but for the outputs. `out` has room for the elements.
@@ -101,21 +129,17 @@ impl CpuProgram {
         &self,
         sizes: &LaunchSizes,
         bindings: &Bindings,
-        mut positions: Range<usize>,
+        positions: Range<usize>,
         out: *mut u8,
     ) {
-        let (Store { value, element_size, .. }, first) = (&self.stores[0], positions.start);
         let traffic =
             Traffic { is_large: Traffic::of(self, sizes, bindings).is_large, ..Traffic::SMALL };
+        let buffers = TileBuffers { results: [out][..].into(), ..TileBuffers::default() };
         // SAFETY: the caller's promise.
-        with_scratch(self.register_count * self.register_bytes, traffic, |registers| unsafe {
-            let mut worker = Worker::new(self, sizes, bindings, traffic, registers);
-            while !positions.is_empty() {
-                let block = worker.next_block(&mut positions);
-                worker.compute(&self.body, block.clone(), |_| None);
-                out.add((block.start - first) * element_size)
-                    .copy_from_nonoverlapping(worker.values[*value], block.len() * element_size);
-            }
+        with_scratch(self.scratch_bytes, |scratch| unsafe {
+            let width = positions.len();
+            Worker::new(self, (sizes, bindings), traffic, buffers, scratch)
+                .run_in_tile(positions, 0, width);
         });
     }
 }

@@ -10,6 +10,8 @@ use crate::schedule::Tiles;
 pub struct Tile {
     pub corner: Coordinates,
     row_axis: usize,
+    /// How many whole matrices it has, if more than one.
+    pub batch: usize,
     pub rows: usize,
     pub columns: usize,
 }
@@ -23,7 +25,7 @@ impl Tile {
         };
         let (rows, columns) =
             (locate_along(row_axis, tiles.rows), locate_along(sizes.last_axis(), tiles.columns));
-        Self { corner, row_axis, rows, columns }
+        Self { corner, row_axis, batch: 1, rows, columns }
     }
 
     /// The row-major positions of one of its rows.
@@ -40,8 +42,7 @@ impl Tile {
         let are_joined =
             self.columns == sizes.row_length() && self.row_axis + 1 == sizes.last_axis();
         let rows = if are_joined { self.rows } else { 1 };
-        (0..self.rows)
-            .step_by(rows)
-            .map(move |row| self.row(row, sizes).start..self.row(row + rows - 1, sizes).end)
+        let starts = (0..self.rows).step_by(rows).map(|row| self.row(row, sizes).start);
+        starts.map(move |start| start..start + self.batch * rows * self.columns)
     }
 }

@@ -5,23 +5,22 @@
 //! partial sums to `Bindings::partials`. Then each tile adds up its splits, in order, and runs the
 //! epilogue.
 
-mod complex;
-mod matrix;
 mod multiply;
 
 use std::ops::Range;
 
+use super::given::{Arrangement, Given};
 use super::parallel;
 use super::program::{CpuProgram, Portion};
-use super::run::{Traffic, with_scratch};
+use super::run::Traffic;
 use super::tile::Tile;
 use super::walk::address_at;
-use super::worker::Worker;
+use super::worker::{TileBuffers, Worker};
 use crate::backend::Bindings;
 use crate::ir::{AccessId, Kernel, LaunchSizes, Matmul, MatmulOperand, Op, Recipe, ValueId};
-use crate::schedule::MacroTiles;
-use matrix::{GemmCall, Matrix};
+use crate::schedule::{MacroTiles, Order, Tiles};
 use multiply::Multiplier;
+use ndexpr_simd::matmul::{GemmCall, Matrix};
 use ndexpr_simd::streaming::CACHE_LINE;
 use ndexpr_simd::{Isa, Loop, elementwise};
 
@@ -43,7 +42,8 @@ impl MatmulProgram {
         let is_bare =
             computed.is_empty() && matches!(kernel.stores[..], [store] if store.value == id);
         let (recipe, stores) = (Recipe { given: vec![id], computed }, &kernel.stores[..]);
-        let portion = Portion { recipe, results: &[], stores, first_output: 0 };
+        let portion =
+            Portion { recipe, results: &[], lends: false, sum: None, stores, first_output: 0 };
         Self {
             id,
             matmul,
@@ -58,36 +58,30 @@ impl MatmulProgram {
     /// As for [`CpuProgram::run`], with `macro_tiles` as the tiles. No output is an operand of the
     /// matrix product.
     pub unsafe fn run(&self, sizes: &LaunchSizes, macro_tiles: &MacroTiles, bindings: &Bindings) {
-        let launch = MatmulLaunch {
-            program: self,
-            sizes,
-            macro_tiles,
-            bindings,
-            grid: macro_tiles.tiles.grid(sizes),
-        };
-        let (tiles, split_count) = (macro_tiles.tiles.count(sizes), launch.split_count());
+        let (tiles, tiles_per_chunk) = macro_tiles.for_threads(sizes, rayon::current_num_threads());
+        let mut grid = tiles.grid(sizes);
+        let batch_axis = self.matmul.row_axis.saturating_sub(1);
+        grid[batch_axis] = grid[batch_axis].div_ceil(macro_tiles.batch);
+        let launch =
+            MatmulLaunch { program: self, sizes, macro_tiles, tiles, bindings, grid, batch_axis };
+        let (tiles, split_count) = (launch.grid.iter().product::<usize>(), launch.split_count());
         // SAFETY: the caller vouches for the bindings, and no two macro tiles share a sum.
         unsafe {
             if split_count > 1 {
-                parallel::share(tiles * split_count, macro_tiles.tiles_per_chunk, |chunks| {
+                parallel::share(tiles * split_count, tiles_per_chunk, |chunks| {
                     for macro_tile in chunks.flatten() {
-                        let (tile, start) = (
-                            launch.tile(macro_tile / split_count),
-                            macro_tile % split_count * macro_tiles.split_length,
-                        );
+                        let (tile, split) =
+                            (launch.tile(macro_tile / split_count), macro_tile % split_count);
+                        let start = split * macro_tiles.split_length;
                         let terms =
                             start..sizes.reduce_length.min(start + macro_tiles.split_length);
-                        launch.multiply(
-                            &tile,
-                            terms,
-                            Matrix::packed(launch.partial(macro_tile), tile.columns),
-                        );
+                        let first = launch.partial(split, tile.row(0, sizes).start);
+                        let strides = [sizes.count_after(self.matmul.row_axis) as isize, 1];
+                        launch.multiply(&tile, terms, Matrix { first, strides, next: 0 });
                     }
                 });
             }
-            parallel::share(tiles, macro_tiles.tiles_per_chunk, |chunks| {
-                launch.finish(chunks.flatten())
-            });
+            parallel::share(tiles, tiles_per_chunk, |chunks| launch.finish(chunks.flatten()));
         }
     }
 }
@@ -98,8 +92,11 @@ struct MatmulLaunch<'a> {
     program: &'a MatmulProgram,
     sizes: &'a LaunchSizes,
     macro_tiles: &'a MacroTiles,
+    tiles: Tiles,
     bindings: &'a Bindings,
     grid: Vec<usize>,
+    /// The axis along which a tile may take several matrices.
+    batch_axis: usize,
 }
 
 impl MatmulLaunch<'_> {
@@ -112,14 +109,20 @@ impl MatmulLaunch<'_> {
     }
 
     fn tile(&self, number: usize) -> Tile {
-        Tile::at(number, &self.grid, &self.macro_tiles.tiles, self.sizes)
+        let mut tile = Tile::at(number, &self.grid, &self.tiles, self.sizes);
+        tile.corner[self.batch_axis] *= self.macro_tiles.batch;
+        tile.batch = self
+            .macro_tiles
+            .batch
+            .min(self.sizes.extents[self.batch_axis] - tile.corner[self.batch_axis]);
+        tile
     }
 
-    fn partial(&self, macro_tile: usize) -> *mut u8 {
+    fn partial(&self, split: usize, position: usize) -> *mut u8 {
         let partials = self.bindings.partials.expect("a split-K launch has partials");
         partials
             .host_address()
-            .wrapping_add(macro_tile * self.macro_tiles.tiles.area() * self.sum_size())
+            .wrapping_add((split * self.sizes.count + position) * self.sum_size())
     }
 
     /// The matrix that `access` addresses along two `axes`, starting at the tile's corner.
@@ -134,7 +137,8 @@ impl MatmulLaunch<'_> {
         let strides = &self.sizes.strides[access];
         let first =
             base.wrapping_offset(address_at(&tile.corner, strides) as isize * size as isize);
-        Matrix { first, strides: axes.map(|axis| strides.axis_strides[axis] as isize) }
+        let along = |axis: usize| strides.axis_strides[axis] as isize;
+        Matrix { first, strides: axes.map(along), next: along(self.batch_axis) }
     }
 
     unsafe fn multiply(&self, tile: &Tile, terms: Range<usize>, sums: Matrix) {
@@ -148,12 +152,21 @@ impl MatmulLaunch<'_> {
         let left = operand(left, [row_axis, depth_axis], [0, terms.start]);
         let right = operand(right, [depth_axis, self.sizes.last_axis()], [terms.start, 0]);
         let (rows, columns, depth) = (tile.rows, tile.columns, terms.len());
+        let Order { is_transposed, step, .. } = self.macro_tiles.order;
+        let call = GemmCall {
+            batch: tile.batch,
+            rows,
+            columns,
+            depth,
+            left,
+            right,
+            sums,
+            adds: false,
+            step,
+        };
         // SAFETY: the operands cover the tile, and the caller gives room for its sums.
         unsafe {
-            self.program.multiplier.run(
-                GemmCall { rows, columns, depth, left, right, sums, adds: false },
-                self.macro_tiles.order,
-            )
+            self.program.multiplier.run(if is_transposed { call.transposed() } else { call })
         };
     }
 
@@ -173,60 +186,45 @@ impl MatmulLaunch<'_> {
             });
         }
         let traffic = Traffic::of(epilogue, sizes, self.bindings);
-        let register_bytes = epilogue.register_count * epilogue.register_bytes;
-        let tile_bytes =
-            (self.macro_tiles.tiles.area() * self.sum_size()).next_multiple_of(CACHE_LINE);
-        // SAFETY: the scratch has room for the registers, and then for a tile.
-        with_scratch(register_bytes + tile_bytes, traffic, |registers| unsafe {
-            let mut worker = Worker::new(epilogue, sizes, self.bindings, traffic, registers);
-            for number in tiles {
-                let (tile, mut sums) = (self.tile(number), registers.add(register_bytes));
-                match split_count {
-                    1 => self.multiply(&tile, terms.clone(), Matrix::packed(sums, tile.columns)),
-                    _ => {
-                        sums = self.merge(
-                            number * split_count..(number + 1) * split_count,
-                            tile.rows * tile.columns,
-                            sums,
-                        )
-                    }
+        let tile_bytes = (self.macro_tiles.batch * self.tiles.area() * self.sum_size())
+            .next_multiple_of(CACHE_LINE);
+        // SAFETY: the scratch has room for the worker, and then for a tile.
+        traffic.with_scratch(epilogue.scratch_bytes + tile_bytes, |scratch| unsafe {
+            let mut buffers = TileBuffers::default();
+            buffers.given.push(Given::new(scratch, Arrangement::Packed));
+            let mut worker =
+                Worker::new(epilogue, (sizes, self.bindings), traffic, buffers, scratch);
+            let spare = scratch.add(epilogue.scratch_bytes);
+            for tile in tiles.map(|number| self.tile(number)) {
+                if split_count == 1 {
+                    self.multiply(
+                        &tile,
+                        terms.clone(),
+                        Matrix::packed(spare, [tile.rows, tile.columns]),
+                    );
                 }
-                self.run_epilogue(&mut worker, &tile, sums);
+                for (number, positions) in tile.runs(sizes).enumerate() {
+                    worker.buffers.given[0].start = match split_count {
+                        1 => spare.add(number * positions.len() * self.sum_size()),
+                        _ => self.merge(&positions, spare),
+                    };
+                    worker.run_in_tile(positions, 0, tile.columns);
+                }
             }
         });
     }
 
-    /// Adds up the `count` partial sums of each of these macro tiles, in order. Returns the address
-    /// of the totals, which is `spare` or the buffer of the first macro tile.
-    unsafe fn merge(&self, indices: Range<usize>, count: usize, mut spare: *mut u8) -> *mut u8 {
-        let mut total = self.partial(indices.start);
-        for macro_tile in indices.skip(1) {
-            // SAFETY: each of the three buffers has room for a tile, and they don't overlap.
-            unsafe {
-                self.program.add.run(
-                    spare,
-                    [total, self.partial(macro_tile), total].map(<*mut u8>::cast_const),
-                    count,
-                )
-            };
+    /// Adds up the partial sums of these positions, in order. Returns the address of the totals, which is
+    /// `spare` or in the first split.
+    unsafe fn merge(&self, positions: &Range<usize>, mut spare: *mut u8) -> *mut u8 {
+        let mut total = self.partial(0, positions.start);
+        for split in 1..self.split_count() {
+            let operands =
+                [total, self.partial(split, positions.start), total].map(<*mut u8>::cast_const);
+            // SAFETY: each of the three buffers has room for the positions, and they don't overlap.
+            unsafe { self.program.add.run(spare, operands, positions.len()) };
             (total, spare) = (spare, total);
         }
         total
-    }
-
-    unsafe fn run_epilogue(&self, worker: &mut Worker<'_>, tile: &Tile, mut sums: *const u8) {
-        for mut positions in tile.runs(self.sizes) {
-            while !positions.is_empty() {
-                // SAFETY: the positions are the tile's.
-                let block = unsafe { worker.next_block(&mut positions) };
-                worker.values[self.program.id.index()] = sums;
-                // SAFETY: the block is within the tile, whose sums are packed.
-                unsafe {
-                    sums = sums.add(block.len() * self.sum_size());
-                    worker.compute(&self.program.epilogue.body, block.clone(), |_| None);
-                    worker.store(block);
-                }
-            }
-        }
     }
 }

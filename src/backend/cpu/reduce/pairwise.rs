@@ -14,11 +14,12 @@ pub struct PairwiseSum<'a> {
     /// then one for the open states, then one for their unscaled version.
     words: Vec<u64>,
     count: usize,
+    copies: Vec<u64>,
 }
 
 impl<'a> PairwiseSum<'a> {
     pub fn new(loops: &'a ReduceLoops) -> Self {
-        Self { loops, rows: 0, words: Vec::new(), count: 0 }
+        Self { loops, rows: 0, words: Vec::new(), count: 0, copies: Vec::new() }
     }
 
     /// Starts a new stream, each of whose entries has a state for each of `rows` rows.
@@ -50,6 +51,19 @@ impl<'a> PairwiseSum<'a> {
         // SAFETY: a level has room for the states, which are smaller than scaled ones.
         unsafe { unscaled.loops.start.run(states, [states.cast_const(); 3], self.rows) };
         (states, &unscaled.loops)
+    }
+
+    /// Starts so many `copies` of a state for each row, which these `loops` will merge to the open states.
+    pub fn open_copies(&mut self, loops: &ReduceLoops, copies: usize) -> *mut u8 {
+        let count = self.rows * copies;
+        self.copies.resize(
+            self.copies.len().max((count * loops.state_size).div_ceil(size_of::<u64>())),
+            0,
+        );
+        let states = self.copies.as_mut_ptr().cast::<u8>();
+        // SAFETY: there is room for them.
+        unsafe { loops.start.run(states, [states.cast_const(); 3], count) };
+        states
     }
 
     /// Converts the unscaled states, if any, into the open states. Returns false if one of them has

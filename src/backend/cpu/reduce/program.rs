@@ -40,15 +40,9 @@ pub(super) struct Reduce {
 /// An element-wise program, and the offsets of its buffers in a thread's scratch memory.
 pub(super) struct Phase {
     pub program: CpuProgram,
-    pub registers: usize,
+    pub scratch: usize,
     /// The values that the phase keeps for reductions or later phases, and the offset of each.
     pub results: Vec<(ValueId, usize)>,
-}
-
-impl Phase {
-    pub fn is_empty(&self) -> bool {
-        self.program.register_count == 0
-    }
 }
 
 impl ReduceProgram {
@@ -111,8 +105,8 @@ impl Layout<'_> {
 
     fn phase(&mut self, portion: &Portion<'_>, homes: Vec<usize>) -> Phase {
         let program = CpuProgram::of_portion(self.kernel, portion);
-        let registers = self.reserve(program.register_count * program.register_bytes);
-        Phase { program, registers, results: portion.results.iter().copied().zip(homes).collect() }
+        let scratch = self.reserve(program.scratch_bytes);
+        Phase { program, scratch, results: portion.results.iter().copied().zip(homes).collect() }
     }
 
     /// The phase for the per-row values that are due after `done` passes.
@@ -130,7 +124,10 @@ impl Layout<'_> {
             self.analysis.recipe(&roots, |id| self.has_row_buffer(id) && !due.contains(&id));
         let first_output = kernel.stores.len();
         let homes = results.iter().filter_map(|id| self.row_buffers[id.index()]).collect();
-        self.phase(&Portion { recipe, results: &results, stores, first_output }, homes)
+        self.phase(
+            &Portion { recipe, results: &results, lends: false, sum: None, stores, first_output },
+            homes,
+        )
     }
 
     /// Builds the passes. With `holds`, each pass keeps the values that a later one also needs.
@@ -159,11 +156,23 @@ impl Layout<'_> {
             let reductions =
                 pass.reductions.iter().map(|&id| Reduce::new(kernel, id, &results)).collect();
             let stores = if pass.stores { &kernel.stores[..] } else { &[] };
+            let is_alone = pass.reductions.len() == 1
+                && !pass.stores
+                && !recipe.computed.iter().any(|id| given.contains(id));
+            let sum =
+                pass.reductions.first().copied().filter(|&id| is_alone && kernel.is_float_sum(id));
             let homes = results
                 .iter()
                 .map(|&id| self.reserve(MAX_TILE_AREA * kernel[id].dtype.size()))
                 .collect();
-            let portion = Portion { recipe, results: &results, stores, first_output: 0 };
+            let portion = Portion {
+                recipe,
+                results: &results,
+                lends: stores.is_empty(),
+                sum,
+                stores,
+                first_output: 0,
+            };
             Pass { phase: self.phase(&portion, homes), reductions, stores: !stores.is_empty() }
         });
         passes.collect()

@@ -2,15 +2,16 @@
 
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+use super::super::given::{Arrangement, Given};
 use super::super::parallel::{self, Chunks};
-use super::super::run::{Traffic, with_scratch};
+use super::super::run::Traffic;
 use super::super::staging::{self, Staging};
-use super::super::worker::Worker;
+use super::super::worker::{TileBuffers, Worker};
 use super::pairwise::PairwiseSum;
-use super::program::{Pass, Phase, ReduceProgram};
+use super::program::{Pass, Phase, Reduce, ReduceProgram};
 use super::worker::{ReduceWorker, Region};
 use crate::backend::Bindings;
-use crate::ir::LaunchSizes;
+use crate::ir::{Definition, LaunchSizes, ValueId};
 use crate::schedule::ReduceTiles;
 
 /// A launch whose bindings meet the requirements of [`ReduceProgram::run`].
@@ -26,13 +27,15 @@ struct Partials {
     start: AtomicPtr<u8>,
     state_size: usize,
     row_count: usize,
+    /// Only its room is used, since every state is written before it is read.
     _words: Vec<u64>,
 }
 
 impl Partials {
     fn new(state_size: usize, row_count: usize, split_count: usize) -> Self {
-        let mut words =
-            vec![0_u64; (state_size * row_count * split_count).div_ceil(size_of::<u64>())];
+        let mut words = Vec::<u64>::with_capacity(
+            (state_size * row_count * split_count).div_ceil(size_of::<u64>()),
+        );
         Self {
             start: AtomicPtr::new(words.as_mut_ptr().cast()),
             state_size,
@@ -98,17 +101,29 @@ impl<'a> BoundLaunch<'a> {
     }
 
     unsafe fn merge_splits(&self, split_count: usize, partials: &[Partials]) {
+        let reductions = &self.program.passes[0].reductions;
         // SAFETY: every split of every row has its state.
         self.share(1, |worker, _, Region { rows, .. }| unsafe {
-            for (partials, pairwise) in partials.iter().zip(&mut worker.pairwise_sums[0]) {
-                pairwise.reset(rows.len());
-                for split in 0..split_count {
-                    pairwise.open().copy_from_nonoverlapping(
-                        partials.at(split, rows.start),
-                        rows.len() * partials.state_size,
-                    );
-                    pairwise.close();
+            for ((partials, pairwise), Reduce { loops, .. }) in
+                partials.iter().zip(&mut worker.pairwise_sums[0]).zip(reductions)
+            {
+                // Each round merges the later half of the splits into the earlier half.
+                let (mut count, at) = (split_count, |split| partials.at(split, rows.start));
+                while count > 1 {
+                    let (merged, kept) = (count / 2, count.div_ceil(2));
+                    let at_once = if rows.len() == partials.row_count { merged } else { 1 };
+                    for split in (0..merged).step_by(at_once) {
+                        loops.merge.run(
+                            at(split),
+                            [at(kept + split).cast_const(); 3],
+                            at_once * rows.len(),
+                        );
+                    }
+                    count = kept;
                 }
+                pairwise.reset(rows.len());
+                pairwise.open().copy_from_nonoverlapping(at(0), rows.len() * partials.state_size);
+                pairwise.close();
             }
             worker.finish(0, rows.len());
             worker.compute_rows(1, rows);
@@ -161,55 +176,83 @@ impl<'a> BoundLaunch<'a> {
         work: impl Fn(&mut ReduceWorker<'_>, usize, Region) + Sync,
     ) {
         let Self { program, sizes, tiles, bindings } = *self;
-        let (row_count, length) = (sizes.row_count(), sizes.reduce_length);
+        let length = sizes.reduce_length;
         let split_length = if split_count == 1 { length } else { tiles.split_length };
         let traffic = Traffic::of(&program.rows[0].program, sizes, bindings);
         let take = |chunks: Chunks<'_>, scratch| {
             let mut worker = self.worker(traffic, scratch);
             for unit in chunks.flatten() {
-                let (top, split) = (unit / split_count * tiles.row_block, unit % split_count);
-                let rows = top..row_count.min(top + tiles.row_block);
+                let (rows, split) = (tiles.rows_of(unit / split_count), unit % split_count);
                 let columns = split * split_length..length.min((split + 1) * split_length);
                 // SAFETY: the rows are one row block.
                 unsafe { worker.compute_rows(0, rows.clone()) };
                 work(&mut worker, split, Region { rows, columns });
             }
         };
-        parallel::share(
-            row_count.div_ceil(tiles.row_block) * split_count,
-            tiles.units_per_chunk,
-            |chunks| {
-                let bytes =
-                    program.scratch_bytes + tiles.staging.as_ref().map_or(0, staging::buffer_bytes);
-                with_scratch(bytes, traffic, |scratch| take(chunks, scratch));
-            },
-        );
+        parallel::share(tiles.row_block_count() * split_count, tiles.units_per_chunk, |chunks| {
+            let bytes =
+                program.scratch_bytes + tiles.staging.as_ref().map_or(0, staging::buffer_bytes);
+            traffic.with_scratch(bytes, |scratch| take(chunks, scratch));
+        });
     }
 
     fn worker(&self, traffic: Traffic, scratch: *mut u8) -> ReduceWorker<'a> {
         let Self { program, sizes, tiles, bindings } = *self;
         let passes = if tiles.holds_rows { &program.holding_passes } else { &program.passes };
-        // SAFETY: the phase has its own registers, and its sizes span only axes of the launch.
-        let worker = |phase: &'a Phase, sizes, traffic| unsafe {
-            Worker::new(&phase.program, sizes, bindings, traffic, scratch.add(phase.registers))
+        let worker = |phase: &'a Phase, sizes, traffic, given: &dyn Fn(ValueId) -> Given| {
+            let buffers = TileBuffers {
+                given: phase.program.given.iter().map(|&id| given(id)).collect(),
+                results: phase
+                    .results
+                    .iter()
+                    .map(|&(_, offset)| scratch.wrapping_add(offset))
+                    .collect(),
+            };
+            // SAFETY: the phase has its own scratch, and its sizes span only axes of the launch.
+            unsafe {
+                Worker::new(
+                    &phase.program,
+                    (sizes, bindings),
+                    traffic,
+                    buffers,
+                    scratch.add(phase.scratch),
+                )
+            }
+        };
+        let given_to_rows = |id| Given::new(program.row_buffer(scratch, id), Arrangement::Packed);
+        let given_to_pass = |pass: usize, id: ValueId| {
+            let mut earlier = passes[..pass].iter().flat_map(|earlier| &earlier.phase.results);
+            let set_aside = match program.kernel[id].definition {
+                Definition::Scan { operand, .. } => earlier.find(|(known, _)| *known == operand),
+                _ => earlier
+                    .find(|(known, _)| *known == id && program.row_buffers[id.index()].is_none()),
+            };
+            let per_row = match tiles.is_outer {
+                true => Arrangement::SameInEachLine(sizes.row_count()),
+                false => Arrangement::OneForEachLine(sizes.reduce_length),
+            };
+            match set_aside {
+                Some(&(_, offset)) => Given::new(scratch.wrapping_add(offset), Arrangement::Packed),
+                None => Given::new(program.row_buffer(scratch, id), per_row),
+            }
         };
         let traffic_of = |pass: usize| match pass {
-            // Without stores to compete with, the processor's own prefetcher does better than ours.
-            _ if !tiles.holds_rows => {
-                Traffic { is_large: traffic.is_large && passes[pass].stores, ..traffic }
-            }
+            _ if !tiles.holds_rows => traffic,
             // A second pass finds its row block in the cache, so it has time to prefetch the next.
             1 => Traffic { lookahead: tiles.row_block * sizes.reduce_length, ..traffic },
             _ => Traffic { is_large: false, ..traffic },
         };
         let of_rows = |phase: &'a Phase| {
-            (!phase.is_empty()).then(|| worker(phase, &tiles.rows, Traffic::SMALL))
+            (!phase.program.is_empty())
+                .then(|| worker(phase, &tiles.rows, Traffic::SMALL, &given_to_rows))
         };
         let of_pass = |(number, Pass { phase, .. }): (usize, &'a Pass)| {
             let buffer = scratch.wrapping_add(program.scratch_bytes);
             let stage = |own| Box::new(Staging::new(own, &tiles.positions, buffer));
             (!tiles.is_direct[number]).then(|| {
-                let mut worker = worker(phase, &tiles.positions, traffic_of(number));
+                let mut worker = worker(phase, &tiles.positions, traffic_of(number), &|id| {
+                    given_to_pass(number, id)
+                });
                 worker.staging = tiles.staging.as_ref().map(stage);
                 worker
             })

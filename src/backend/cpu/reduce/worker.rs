@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use ndexpr_simd::by_size;
-use ndexpr_simd::reduce::{Filled, Finish, Panel, ReduceTask, ReduceTile, Scan, read};
+use ndexpr_simd::reduce::{Finish, Panel, ReduceTask, ReduceTile, Scan};
 use smallvec::SmallVec;
 
+use super::super::walk::{address_at, coordinates_of};
 use super::super::worker::Worker;
 use super::pairwise::PairwiseSum;
-use super::program::{Pass, Phase, ReduceProgram};
+use super::program::{Pass, ReduceProgram};
 use crate::backend::Bindings;
-use crate::ir::{Definition, LaunchSizes, ValueId};
+use crate::ir::{Definition, LaunchSizes};
 use crate::schedule::{MAX_COLUMNS_PER_STATE, ReduceTiles};
 
 /// Some rows, and some of their columns.
@@ -40,21 +40,19 @@ pub struct ReduceWorker<'a> {
 impl ReduceWorker<'_> {
     /// Computes the per-row values of `rows` that are due after this many `passes`.
     pub unsafe fn compute_rows(&mut self, passes: usize, rows: Range<usize>) {
-        let (program, scratch) = (self.program, self.scratch);
         let Some(worker) = &mut self.row_workers[passes] else { return };
-        let given = |id: ValueId| Panel::packed(program.row_buffer(scratch, id), rows.len());
         // SAFETY: the rows form a tile of one line, for which each row buffer has room.
-        unsafe {
-            run_phase(worker, &program.rows[passes], scratch, rows.clone(), 0, rows.len(), given)
-        };
+        unsafe { worker.run_in_tile(rows.clone(), 0, rows.len()) };
     }
 
     /// Takes a region through a pass, and leaves the states of its reductions in `pairwise_sums`.
     pub unsafe fn reduce(&mut self, pass: usize, region: Region) {
-        let ReduceTiles { is_outer, tile_length, .. } = *self.tiles;
+        let ReduceTiles { is_outer, tile_length, copies, .. } = *self.tiles;
         self.pairwise_sums[pass].iter_mut().for_each(|pairwise| pairwise.reset(region.rows.len()));
-        let run_length =
-            if is_outer { MAX_COLUMNS_PER_STATE / tile_length * tile_length } else { tile_length };
+        let run_length = match is_outer || copies > 1 {
+            true => (MAX_COLUMNS_PER_STATE * copies / tile_length).max(1) * tile_length,
+            false => tile_length,
+        };
         for columns in pieces(region.columns, run_length) {
             let run = Region { rows: region.rows.clone(), columns };
             // SAFETY: the run is part of the region.
@@ -82,20 +80,58 @@ impl ReduceWorker<'_> {
                 }
             })
             .collect();
-        for columns in pieces(run.columns.clone(), self.tiles.tile_length) {
+        let (rows, copies) = (run.rows.len(), self.tiles.copies);
+        let mut copied = SmallVec::<[_; 4]>::new();
+        if copies > 1 {
+            let both = self.pairwise_sums[pass].iter_mut().zip(&opened);
+            copied.extend(both.map(|(pairwise, (_, loops))| pairwise.open_copies(loops, copies)));
+        }
+        let mut left = run.columns.clone();
+        // A mean that scales has two numbers in its state, and so is no plain sum.
+        if let (Some(worker), &[states], &[(_, loops)]) =
+            (&mut self.pass_workers[pass], &copied[..], &opened[..])
+            && loops.state_size == loops.element_size
+        {
+            let first = if self.tiles.is_outer {
+                left.start * rows
+            } else {
+                run.rows.start * self.sizes.reduce_length + left.start
+            };
+            // SAFETY: with copies, a run's positions are consecutive.
+            left.start += unsafe {
+                worker.accumulate(
+                    first..first + rows * left.len(),
+                    (states, rows * copies * loops.state_size),
+                )
+            } / rows;
+        }
+        for columns in pieces(left, self.tiles.tile_length) {
             let region = Region { rows: run.rows.clone(), columns };
             // SAFETY: the region is a tile, and its operands are computed before they are reduced.
             unsafe {
                 self.compute(pass, &region);
-                for (reduction, &(states, loops)) in reductions.iter().zip(&opened) {
-                    let operands =
-                        reduction.operands.map(|operand| self.operand(pass, operand, &region));
-                    loops.run(
-                        ReduceTask { tile: self.tile(&region), operands, states },
-                        self.tiles.is_outer,
-                    );
+                for (number, (reduction, &(states, loops))) in
+                    reductions.iter().zip(&opened).enumerate()
+                {
+                    let operands = self.operands(pass, reduction.operands, &region);
+                    match copied.get(number) {
+                        Some(&states) => loops.run_packed(
+                            operands,
+                            rows * region.columns.len(),
+                            states,
+                            rows * copies,
+                        ),
+                        None => loops.run(
+                            ReduceTask { tile: self.tile(&region), operands, states },
+                            self.tiles.is_outer,
+                        ),
+                    }
                 }
             }
+        }
+        for (&copied, &(states, loops)) in copied.iter().zip(&opened) {
+            // SAFETY: there are so many copies of each state.
+            unsafe { loops.merge_copies(copied, copies, states, rows) };
         }
         !skips_scaling || self.pairwise_sums[pass].iter_mut().all(PairwiseSum::scale)
     }
@@ -148,6 +184,10 @@ impl ReduceWorker<'_> {
         if self.tiles.is_outer { [columns, rows] } else { [rows, columns] }
     }
 
+    fn line_length(&self) -> usize {
+        if self.tiles.is_outer { self.tiles.rows.count } else { self.sizes.reduce_length }
+    }
+
     fn tile(&self, region: &Region) -> ReduceTile {
         let [lines, indices] = self.lines(region);
         ReduceTile {
@@ -158,49 +198,59 @@ impl ReduceWorker<'_> {
         }
     }
 
+    #[inline(always)]
+    fn operands(&self, pass: usize, [first, second]: [usize; 2], region: &Region) -> [Panel; 2] {
+        let x = self.operand(pass, first, region);
+        let y = if second == first { x } else { self.operand(pass, second, region) };
+        // The loops of a dot product expect the vector after the matrix.
+        if x.is_spread || x.line_step == 0 && !y.is_spread { [y, x] } else { [x, y] }
+    }
+
     /// Where one of a pass's results is, for a tile that has been computed.
+    #[inline(always)]
     fn operand(&self, pass: usize, result: usize, region: &Region) -> Panel {
         let (id, offset) = self.passes[pass].phase.results[result];
         let ([lines, indices], value) = (self.lines(region), &self.program.kernel[id]);
         match value.definition {
             Definition::Load { slot, access, .. } if self.tiles.is_direct[pass] => {
-                let strides = &self.tiles.positions.strides[access];
-                let [line_step, step] = [0, 1].map(|axis| strides.axis_strides[axis] as isize);
-                let first = strides.offset as isize
-                    + lines.start as isize * line_step
-                    + indices.start as isize * step;
+                let (strides, kept_rank) =
+                    (&self.sizes.strides[access], self.program.kernel.kept_rank);
+                let top = match kept_rank {
+                    1 => address_at(&[region.rows.start], strides),
+                    _ => address_at(
+                        &coordinates_of(region.rows.start, &self.tiles.rows.extents),
+                        strides,
+                    ),
+                };
+                let [down, along] =
+                    [kept_rank - 1, kept_rank].map(|axis| strides.axis_strides[axis] as isize);
+                let first = top as isize + region.columns.start as isize * along;
+                let [line_step, step] =
+                    if self.tiles.is_outer { [along, down] } else { [down, along] };
                 let start = self.bindings.inputs[slot.index()]
                     .host_address()
                     .wrapping_offset(first * value.dtype.size() as isize);
                 Panel { start, line_step, is_spread: step == 0 }
             }
-            _ => Panel::packed(self.scratch.wrapping_add(offset), indices.len()),
+            _ => match self.pass_workers[pass].as_ref().and_then(|worker| worker.lent(result)) {
+                Some(origin) => {
+                    let length = self.line_length();
+                    Panel::packed(
+                        origin.wrapping_add(
+                            (lines.start * length + indices.start) * value.dtype.size(),
+                        ),
+                        length,
+                    )
+                }
+                None => Panel::packed(self.scratch.wrapping_add(offset), indices.len()),
+            },
         }
     }
 
     /// Does a pass's element-wise work on a tile.
     unsafe fn compute(&mut self, pass: usize, region: &Region) {
-        let ([lines, indices], program, scratch) = (self.lines(region), self.program, self.scratch);
-        let is_outer = self.tiles.is_outer;
+        let ([lines, indices], line_length) = (self.lines(region), self.line_length());
         let Some(worker) = &mut self.pass_workers[pass] else { return };
-        let passes = self.passes;
-        let given = |id: ValueId| {
-            let mut earlier = passes[..pass].iter().flat_map(|earlier| &earlier.phase.results);
-            let set_aside = match program.kernel[id].definition {
-                Definition::Scan { operand, .. } => earlier.find(|(known, _)| *known == operand),
-                _ => earlier
-                    .find(|(known, _)| *known == id && program.row_buffers[id.index()].is_none()),
-            };
-            match set_aside {
-                Some(&(_, offset)) => Panel::packed(scratch.wrapping_add(offset), indices.len()),
-                None => Panel {
-                    start: program.row_buffer(scratch, id),
-                    line_step: (!is_outer).into(),
-                    is_spread: !is_outer,
-                },
-            }
-        };
-        let line_length = if is_outer { self.sizes.row_count() } else { self.sizes.reduce_length };
         // Whole lines follow each other, so blocks can span them.
         let lines_at_once = if indices.len() == line_length { lines.len() } else { 1 };
         for line in lines.clone().step_by(lines_at_once) {
@@ -210,61 +260,7 @@ impl ReduceWorker<'_> {
                 (line - lines.start) * indices.len(),
             );
             // SAFETY: the positions are the tile's, and so within the buffers.
-            unsafe {
-                run_phase(
-                    worker,
-                    &passes[pass].phase,
-                    scratch,
-                    positions,
-                    index,
-                    indices.len(),
-                    given,
-                )
-            };
-        }
-    }
-}
-
-/// Runs a phase over consecutive positions, which start at `index` in a tile of this `width`.
-#[inline(always)]
-unsafe fn run_phase(
-    worker: &mut Worker<'_>,
-    phase: &Phase,
-    scratch: *mut u8,
-    mut positions: Range<usize>,
-    mut index: usize,
-    width: usize,
-    given: impl Fn(ValueId) -> Panel,
-) {
-    let (kernel, given_ids) = (&phase.program.kernel, &phase.program.given);
-    let mut panels: SmallVec<[_; 4]> =
-        given_ids.iter().map(|&(id, _)| (given(id), Filled::default())).collect();
-    while !positions.is_empty() {
-        // SAFETY: the caller vouches for the positions.
-        let block = unsafe { worker.next_block(&mut positions) };
-        let indices = index..index + block.len();
-        index = indices.end;
-        // SAFETY: registers hold a block, and the caller vouches for the rest. Results are set
-        // aside before a store can overwrite the input that they lie in.
-        unsafe {
-            for (&(id, register), (panel, filled)) in given_ids.iter().zip(&mut panels) {
-                let (size, spare) = (kernel[id].dtype.size(), worker.register(register));
-                worker.values[id.index()] =
-                    by_size!(size, read(*panel, width, indices.clone(), spare, filled));
-            }
-            let home = |result: usize, size: usize| {
-                scratch.add(phase.results[result].1 + indices.start * size)
-            };
-            worker.compute(&phase.program.body, block.clone(), |step| {
-                step.result.map(|result| home(result, step.element_size))
-            });
-            for (result, &(id, _)) in phase.results.iter().enumerate() {
-                let (size, found) = (kernel[id].dtype.size(), worker.values[id.index()]);
-                if found != home(result, size) {
-                    home(result, size).copy_from_nonoverlapping(found, block.len() * size);
-                }
-            }
-            worker.store(block);
+            unsafe { worker.run_in_tile(positions, index, indices.len()) };
         }
     }
 }

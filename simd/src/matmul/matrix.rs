@@ -7,11 +7,15 @@ pub struct Matrix {
     pub first: *mut u8,
     /// From one row to the next, and from one column to the next, in elements.
     pub strides: [isize; 2],
+    /// From this matrix to the next of its batch.
+    pub next: isize,
 }
 
 /// The arguments of `sums = left × right`, or of `sums += left × right` if `adds` is set.
 #[derive(Clone, Copy)]
 pub struct GemmCall {
+    /// How many such products there are.
+    pub batch: usize,
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
@@ -19,11 +23,13 @@ pub struct GemmCall {
     pub right: Matrix,
     pub sums: Matrix,
     pub adds: bool,
+    /// Each sum is a chain of multiply-adds over so many terms, plus the chains before it.
+    pub step: usize,
 }
 
 impl Matrix {
-    pub fn packed(first: *mut u8, columns: usize) -> Self {
-        Self { first, strides: [columns as isize, 1] }
+    pub fn packed(first: *mut u8, [rows, columns]: [usize; 2]) -> Self {
+        Self { first, strides: [columns as isize, 1], next: (rows * columns) as isize }
     }
 
     /// The submatrix that starts at this row and column, for elements of `size` bytes.
@@ -31,7 +37,7 @@ impl Matrix {
         Self { first: self.at(row, column, size), ..self }
     }
 
-    fn transposed(self) -> Self {
+    pub fn transposed(self) -> Self {
         Self { strides: [self.strides[1], self.strides[0]], ..self }
     }
 
@@ -43,28 +49,25 @@ impl Matrix {
 }
 
 impl GemmCall {
+    /// One product of the batch, for elements and sums of these sizes.
+    pub fn nth(self, index: usize, [size, sum_size]: [usize; 2]) -> Self {
+        let moved = |own: Matrix, size: usize| Matrix {
+            first: own.first.wrapping_offset((index * size) as isize * own.next),
+            ..own
+        };
+        Self {
+            batch: 1,
+            left: moved(self.left, size),
+            right: moved(self.right, size),
+            sums: moved(self.sums, sum_size),
+            ..self
+        }
+    }
+
     /// The equivalent call `sumsᵀ = rightᵀ × leftᵀ`.
     pub fn transposed(self) -> Self {
         let [left, right, sums] = [self.right, self.left, self.sums].map(Matrix::transposed);
         Self { rows: self.columns, columns: self.rows, left, right, sums, ..self }
-    }
-
-    /// An equivalent call that goes from the last row to the first.
-    pub fn with_rows_reversed(self, size: usize) -> Self {
-        let [left, sums] = [self.left, self.sums].map(|matrix| Matrix {
-            first: matrix.at(self.rows - 1, 0, size),
-            strides: [-matrix.strides[0], matrix.strides[1]],
-        });
-        Self { left, sums, ..self }
-    }
-
-    /// An equivalent call that goes from the last term of each sum to the first.
-    pub fn with_terms_reversed(self, size: usize) -> Self {
-        let [left, right] = [self.left.transposed(), self.right].map(|matrix| Matrix {
-            first: matrix.at(self.depth - 1, 0, size),
-            strides: [-matrix.strides[0], matrix.strides[1]],
-        });
-        Self { left: left.transposed(), right, ..self }
     }
 }
 
