@@ -22,7 +22,12 @@ impl Children {
     }
 
     pub fn command(&self) -> Command {
-        let mut command = super::command(env::current_exe().unwrap());
+        // An emulator does not follow a program into its children.
+        let mut words = env::var_os("NDEXPR_TEST_EMULATOR")
+            .into_iter()
+            .chain([env::current_exe().unwrap().into()]);
+        let mut command = super::command(words.next().unwrap());
+        command.args(words);
         command.args([
             &self.test,
             "--exact",

@@ -7,6 +7,7 @@ mod broadcasting;
 mod caches;
 mod complex;
 mod costs;
+mod cpu;
 mod devices;
 #[path = "../environment/mod.rs"]
 mod environment;

@@ -7,9 +7,10 @@ use super::lines::Layout;
 use crate::ir::{AccessId, ValueId};
 
 /// The registers of a block should leave room in the L1 cache for the data passing through.
-pub const REGISTER_FILE_BYTES: usize = 20 << 10;
+pub const REGISTER_FILE_BYTES: usize = 24 << 10;
+/// Every block length is a multiple of this, which is whole cache lines of any type.
 pub const MIN_BLOCK_LEN: usize = 64;
-pub const MAX_BLOCK_LEN: usize = 512;
+pub const MAX_BLOCK_LEN: usize = 1024;
 
 pub struct Steps {
     /// The uniform values that some loop reads, each with a register and the loop that fills it.

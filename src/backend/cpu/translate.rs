@@ -109,7 +109,8 @@ impl<'a> Translator<'a> {
         };
         let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
         let fitting = REGISTER_FILE_BYTES / (self.register_count.max(1) * widest);
-        let register_len = 1 << fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN).ilog2();
+        let register_len =
+            fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN) / MIN_BLOCK_LEN * MIN_BLOCK_LEN;
         assert!(
             self.program.registers_start + self.register_count * register_len * widest
                 <= self.program.scratch_bytes
@@ -125,6 +126,7 @@ impl<'a> Translator<'a> {
                 let starts = body.len() + walk_count * (STARTS_PER_WALK - 1);
                 (starts * BYTES_PER_START / self.program.traffic)
                     .max(BURST_BYTES / widest)
+                    .max(MIN_BLOCK_LEN)
                     .next_power_of_two()
                     .min(register_len)
             }

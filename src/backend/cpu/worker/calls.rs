@@ -6,7 +6,7 @@ use std::ptr;
 use ndexpr_simd::reduce::BUSY_BYTES;
 
 use super::super::jit::{Entry, Extent, GROUP_BYTES};
-use super::super::steps::{Call, MAX_BLOCK_LEN, Operand};
+use super::super::steps::{Call, Operand};
 use super::super::walk::{Coordinates, address_at, coordinates_of, locate};
 use super::Worker;
 use crate::ir::AccessId;
@@ -91,8 +91,11 @@ impl Worker<'_> {
     unsafe fn call_on(&mut self, call: &Call, rectangle: &Rectangle<'_>, states: *mut u8) {
         let frame = self.scratch.wrapping_add(self.program.frame_start).cast::<Entry>();
         // With other steps between its calls, a routine must prefetch the whole of its next block.
-        let ahead =
-            self.traffic.lookahead.max(if self.steps.body.len() > 1 { MAX_BLOCK_LEN } else { 0 });
+        let ahead = self.traffic.lookahead.max(if self.steps.body.len() > 1 {
+            self.steps.block_len
+        } else {
+            0
+        });
         let extent = Extent {
             line_bytes: rectangle.width * call.size,
             lines: rectangle.lines,

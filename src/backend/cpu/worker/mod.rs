@@ -16,7 +16,7 @@ use super::program::CpuProgram;
 use super::run::Traffic;
 use super::scratch::CacheLine;
 use super::staging::Staging;
-use super::steps::{Action, Place, Step, Steps};
+use super::steps::{Action, MIN_BLOCK_LEN, Place, Step, Steps};
 use super::tile::Tile;
 use super::walk::{Coordinates, locate};
 use crate::backend::Bindings;
@@ -150,7 +150,7 @@ impl Worker<'_> {
         let (&Steps { block_len, walks, follows_lines, .. }, sizes) = (self.steps, self.sizes);
         let first = positions.start;
         // After a short block, contiguous operands start on a cache line again.
-        let mut len = block_len - (first & (block_len - 1));
+        let mut len = block_len - first % MIN_BLOCK_LEN;
         if walks || follows_lines {
             locate(first, &sizes.extents, &mut self.start);
             let (line, column) = (self.lines.length, self.column(&self.start));
