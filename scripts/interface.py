@@ -63,7 +63,7 @@ def items(docs: Path) -> Iterator[str]:
 def settings() -> Iterator[str]:
     manifest = tomllib.loads((ROOT / "Cargo.toml").read_text())
     yield from (f"feature {name}" for name in manifest["features"])
-    for source in (ROOT / "src").rglob("*.rs"):
+    for source in [*ROOT.glob("src/**/*.rs"), *ROOT.glob("simd/src/*.rs")]:
         names = re.findall(r'var_os\("(NDEXPR_\w+)"', source.read_text())
         yield from (f"variable {name}" for name in names)
 

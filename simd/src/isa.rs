@@ -100,8 +100,8 @@ impl Isa {
     /// The best of those, or else the one that `NDEXPR_SIMD` names.
     pub fn best() -> Self {
         static BEST: LazyLock<Isa> = LazyLock::new(|| {
-            let (all, wanted) = (Isa::supported(), env::var("NDEXPR_SIMD").unwrap_or_default());
-            let named = all.iter().find(|isa| isa.name().eq_ignore_ascii_case(&wanted));
+            let (all, wanted) = (Isa::supported(), env::var_os("NDEXPR_SIMD").unwrap_or_default());
+            let named = all.iter().find(|isa| wanted.eq_ignore_ascii_case(isa.name()));
             *named.or(all.last()).expect("the baseline is always there")
         });
         *BEST
