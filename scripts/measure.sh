@@ -5,10 +5,11 @@
 # Usage: scripts/measure.sh DEVICE [bundled]
 #   DEVICE   cuda:N, opencl:N or cpu
 #   bundled  run the programs that scripts/bundle.sh built, for a machine that has no Rust
+# FOLDER, if set, names the folder there: cpu16 for the machine of 16 cores.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export NDEXPR_DEVICE=${1:?usage: measure.sh DEVICE [bundled]}
-way=${2:-cargo} folder=benches/results/${1%:*}
+way=${2:-cargo} folder=benches/results/${FOLDER:-${1%:*}}
 mkdir -p "$folder"
 
 save() {
@@ -31,7 +32,8 @@ opencl*)
     ;;
 *)
     save blas "${all[@]}"
-    for bench in fused short_axes kernels growth ordering; do save "$bench"; done
+    for bench in fused layouts short_axes kernels growth ordering; do save "$bench"; done
+    name=small save programs --small
     ;;
 esac
 save views

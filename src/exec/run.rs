@@ -38,7 +38,8 @@ pub struct Execution {
 pub struct BadIndex(pub NodeId, pub u64);
 
 impl Execution {
-    /// Compiles and allocates. It changes no input, but may begin the work while it compiles.
+    /// Compiles and allocates. It changes no input. On a plan's first run, the launches before the first that
+    /// would do so are enqueued as soon as they are compiled.
     #[inline(always)]
     pub fn new(device: Device, job: &Job, ready: &ReadyPlan, headroom: Headroom) -> Result<Self> {
         let allocate = |dtype, count| device.allocate(dtype, count, headroom).map(Arc::new);

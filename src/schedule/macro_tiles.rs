@@ -119,8 +119,13 @@ impl MacroTiles {
         Some(Self { tiles, batch, order, split_length: depth.div_ceil(split_k), partial_bytes })
     }
 
-    /// The tiles for so many threads, and how many macro tiles a thread takes at a time.
-    pub fn for_threads(&self, sizes: &LaunchSizes, threads: usize) -> (Tiles, usize) {
+    /// The tiles for so many threads, with at most so many sums, and how many macro tiles a thread takes at a time.
+    pub fn for_threads(
+        &self,
+        sizes: &LaunchSizes,
+        threads: usize,
+        most_sums: usize,
+    ) -> (Tiles, usize) {
         let (mut tiles, splits) =
             (self.tiles.clone(), sizes.reduce_length.div_ceil(self.split_length));
         let sides = [sizes.extents[tiles.row_axis], sizes.row_length()];
@@ -132,7 +137,7 @@ impl MacroTiles {
                 || count < TILES_PER_THREAD * threads
                     && longer >= 2 * GOOD_SIDE
                     && !self.order.is_streamed;
-            if !is_wanted || work < 2 * MIN_WORK {
+            if tiles.area() <= most_sums && (!is_wanted || work < 2 * MIN_WORK) {
                 return (tiles, (MIN_WORK / work).max(1));
             }
             cuts[usize::from(tiles.columns >= tiles.rows)] *= 2;

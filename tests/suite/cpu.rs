@@ -42,8 +42,53 @@ fn all_kinds<T: Real>() -> Result<Vec<Array<f64>>> {
     Ok(all.map(|own| own.cast::<f64>()).into())
 }
 
+/// Reductions of one pass and of several, along both axes of a matrix.
+fn reductions<T: Real>(x: &Array<T>, is_fused: bool) -> Result<Vec<Array<f64>>> {
+    let mut all = Vec::new();
+    for axis in [0, 1] {
+        let forms: [fn(Array<T>, i32) -> Array<T>; 7] = [
+            |y, axis| y.abs().sum_axis(axis),
+            |y, axis| (&y * &y).mean_axis(axis),
+            |y, axis| y.std_axis(axis, 0),
+            |y, axis| (&y - y.max_axis(Keep(axis))).sum_axis(axis),
+            |y, axis| (&y - y.mean_axis(Keep(axis))).powi(2).sum_axis(axis),
+            |y, axis| (&y / y.abs().sum_axis(Keep(axis))).max_axis(axis),
+            |y, axis| (&y / y.abs().mean_axis(Keep(axis))).powi(2),
+        ];
+        for form in forms {
+            let y = if is_fused { x * 2.0 + 1.0 } else { (x * 2.0 + 1.0).eval()? };
+            all.push(form(y, axis).cast());
+        }
+    }
+    Ok(all)
+}
+
+/// They have few rows or few columns, and lengths on both sides of a tile's.
+fn matrices<T: Real>() -> impl Iterator<Item = Array<T>> {
+    let shapes =
+        [[8, 3000], [2, 5001], [1, 17_001], [3, 40_000], [4099, 4], [3001, 16], [2500, 33]];
+    shapes.into_iter().map(|shape| Array::normal(&Device::cpu(), shape, 7).eval().unwrap())
+}
+
+#[test]
+fn a_later_pass_reads_all_that_an_earlier_one_has_held() -> Result<()> {
+    for x in matrices::<f64>() {
+        for (fused, apart) in reductions(&x, true)?.into_iter().zip(reductions(&x, false)?) {
+            assert!(
+                ((fused - &apart).abs() / (apart.abs() + 1.0)).max().item()? < 1e-12,
+                "{:?}",
+                x.shape()
+            );
+        }
+    }
+    Ok(())
+}
+
 fn print_digest() -> Result<()> {
     let mut all = [all_kinds::<f32>()?, all_kinds::<f64>()?, all_kinds::<f16>()?].concat();
+    for (narrow, wide) in matrices::<f32>().zip(matrices::<f64>()) {
+        all.extend([reductions(&narrow, true)?, reductions(&wide, true)?].concat());
+    }
     let part = |seed| Array::<f32>::normal(&Device::cpu(), [131, 300], seed);
     let [z, w] =
         [1, 3].map(|seed| Array::<Complex32>::complex(part(seed), part(seed + 1)).eval().unwrap());
@@ -53,8 +98,10 @@ fn print_digest() -> Result<()> {
     let mut hasher = DefaultHasher::new();
     for array in all {
         // A NaN's bits are free.
-        let numbers = array.is_nan().select(0.0, &array).to_vec()?;
-        numbers.into_iter().for_each(|own| own.to_bits().hash(&mut hasher));
+        array
+            .to_vec()?
+            .into_iter()
+            .for_each(|own| (!own.is_nan()).then(|| own.to_bits()).hash(&mut hasher));
     }
     println!("digest {:x} on {:?}", hasher.finish(), Device::cpu());
     Ok(())
@@ -94,10 +141,9 @@ fn code_is_never_writable_and_a_system_may_forbid_it() {
     let body = || {
         let is_forbidden = std::env::var_os("FORBID").is_some();
         // SAFETY: this only takes a right from the process, which is the test's own.
-        if is_forbidden
-            && unsafe { libc::prctl(libc::PR_SET_MDWE, libc::PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0) }
-                != 0
-        {
+        let forbid =
+            || unsafe { libc::prctl(libc::PR_SET_MDWE, libc::PR_MDWE_REFUSE_EXEC_GAIN, 0, 0, 0) };
+        if is_forbidden && forbid() != 0 {
             println!("the kernel can't forbid it");
         }
         print_digest().unwrap();
@@ -172,5 +218,22 @@ fn short_axes_and_thin_products_are_right() -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+#[test]
+fn one_kernel_serves_any_number_of_choices() -> Result<()> {
+    let (dev, mut compiles) = (Device::cpu(), 0);
+    let x = Array::<f64>::arange(&dev, 3000).eval()?;
+    for bits in 0..256 {
+        let masks = (0..8).map(|bit| Array::from_slice(&dev, [1], &[bits >> bit & 1 == 1]));
+        let masks = masks.collect::<Result<Vec<_>>>()?;
+        let sum = (masks.iter().zip(0..))
+            .fold(x.clone(), |sum, (mask, bit)| mask.select(&sum + f64::from(1 << bit), &sum));
+        let (actual, stats) = dev.measure(|| sum.to_vec());
+        assert!(actual?.into_iter().eq((0..3000).map(|own| f64::from(own + bits))), "{bits}");
+        compiles += stats.compiles;
+    }
+    assert_eq!(compiles, 1);
     Ok(())
 }

@@ -22,7 +22,7 @@ use strip::{ROWS, Strip};
 use vector::{F32s, F64s, Vector};
 
 /// The longest step, in bytes of elements.
-pub const MAX_STEP_BYTES: usize = 8 << 10;
+const MAX_STEP_BYTES: usize = 8 << 10;
 /// The memory that a product needs for its packed blocks.
 pub const SCRATCH_BYTES: usize = LEFT_BYTES + (1 << 20);
 const LEFT_BYTES: usize = 192 << 10;

@@ -10,7 +10,7 @@ use crate::ir::{LaunchSizes, Strides};
 
 /// A shorter line would leave most lanes idle.
 const MIN_LINE: usize = 16;
-/// So few positions don't repay starting a routine on a plane, or a pattern on a line.
+/// The most positions that become one period of a longer line. So few don't repay starting a routine or a pattern.
 const MAX_PERIOD: usize = 64;
 /// A longer line that repeats is gathered anew, since it would not stay in the cache.
 const MAX_REPEATED: usize = 1 << 14;

@@ -42,12 +42,14 @@ fn layout(bytes: usize) -> Option<Layout> {
 }
 
 /// Asks Linux to back a large block with huge pages, which saves most of its page faults.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn ask_for_huge_pages<T>(block: &mut [MaybeUninit<T>]) {
-    let (start, bytes) = (block.as_mut_ptr().cast::<u8>(), size_of_val(block));
-    if cfg!(target_os = "linux") && bytes >= 2 * HUGE_PAGE {
+    #[cfg(target_os = "linux")]
+    if let (start, bytes) = (block.as_mut_ptr().cast::<u8>(), size_of_val(block))
+        && bytes >= 2 * HUGE_PAGE
+    {
         let skipped = start.align_offset(HUGE_PAGE);
         // SAFETY: the range is ours, and the advice changes only the size of its pages.
-        #[cfg(target_os = "linux")]
         unsafe {
             libc::madvise(
                 start.add(skipped).cast(),

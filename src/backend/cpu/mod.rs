@@ -17,6 +17,7 @@ mod moves;
 mod parallel;
 mod program;
 mod reduce;
+mod routine;
 mod run;
 mod scratch;
 mod stages;

@@ -30,6 +30,9 @@ const SEAT_BITS: u32 = 16;
 /// The positions that one thread is to work on, taken as it gets to them.
 pub type Chunks<'a> = &'a mut dyn Iterator<Item = Range<usize>>;
 
+/// What the thread in a seat does.
+type Work<'a> = &'a (dyn Fn(usize) + Sync);
+
 /// Has its cache lines to itself.
 #[derive(Default)]
 #[repr(align(128))]
@@ -37,9 +40,9 @@ struct Padded<T>(T);
 
 /// The work that one thread offers to helper threads. Each thread reuses its offer for every launch.
 struct Offer {
-    /// The work for each seat, for as long as helpers may still join it. A helper holds the read lock as
+    /// The work, for as long as helpers may still join it. A helper holds the read lock as
     /// it works.
-    work: Padded<RwLock<Option<&'static (dyn Fn(usize) + Sync)>>>,
+    work: Padded<RwLock<Option<Work<'static>>>>,
     /// A count of the launches, and the number of seats in the latest.
     round: Padded<AtomicUsize>,
     /// Whether each seat has a helper, who may have yet to start. The first is the caller's own.
@@ -163,9 +166,7 @@ fn share_chunks(count: usize, chunk_len: usize, worker: &(dyn Fn(Chunks<'_>) + S
     };
     // SAFETY: helpers use the reference only under the read lock, and `Withdraw` takes it back
     // under the write lock before `work` goes out of scope, even in a panic.
-    let unbounded = unsafe {
-        mem::transmute::<&(dyn Fn(usize) + Sync), &'static (dyn Fn(usize) + Sync)>(&work)
-    };
+    let unbounded = unsafe { mem::transmute::<Work<'_>, Work<'static>>(&work) };
     let Withdraw(offer) = &Withdraw(offer);
     *offer.work.0.write() = Some(unbounded);
     let launches = (offer.round.0.load(Ordering::Relaxed) >> SEAT_BITS) + 1;

@@ -164,8 +164,7 @@ impl CpuProgram {
         let count = kernel.values().len() + portion.stores.len() + portion.results.len();
         let frame_start = (kernel.values().len() * size_of::<Slot>()).next_multiple_of(CACHE_LINE);
         let registers_start = frame_start + (count + 8) * FRAME_BYTES_PER_VALUE;
-        let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
-        let register_bytes = REGISTER_FILE_BYTES.max(2 * count * MIN_BLOCK_LEN * widest);
+        let register_bytes = REGISTER_FILE_BYTES.max(2 * count * MIN_BLOCK_LEN * widest(kernel));
         let traffic = kernel.moved_types().map(DType::size).sum::<usize>().max(1);
         Self {
             kernel: kernel.clone(),
@@ -210,10 +209,7 @@ impl CpuProgram {
     #[inline]
     fn translation(&self, facts: &Facts, most: usize) -> Option<&Steps> {
         let mut link = &self.translations;
-        for count in 0.. {
-            if count >= most && link.0.get().is_none() {
-                break;
-            }
+        for _ in 0..most {
             let new = || Box::new((facts.clone(), translate(self, facts), Translations::default()));
             let (known, steps, rest) = &**link.0.get_or_init(new);
             if known == facts {
@@ -223,6 +219,11 @@ impl CpuProgram {
         }
         None
     }
+}
+
+/// The size of the kernel's widest values.
+pub(super) fn widest(kernel: &Kernel) -> usize {
+    kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1)
 }
 
 /// The precompiled loop of an element-wise operation. `None` for any other value.
@@ -238,11 +239,7 @@ pub(super) fn loop_of(kernel: &Kernel, id: ValueId, isa: Isa) -> Option<Loop> {
 
 #[cfg(test)]
 impl CpuProgram {
-    /// The routines of its first translation.
-    pub(super) fn routines(
-        &self,
-    ) -> impl Iterator<Item = (&super::jit::Code, super::jit::Routine)> {
-        let (_, steps, _) = &**self.translations.0.get().expect("it has run");
-        steps.code.iter().flat_map(|code| steps.calls().map(move |call| (code, call.routine)))
+    pub(super) fn first_translation(&self) -> &Steps {
+        &self.translations.0.get().expect("it has run").1
     }
 }

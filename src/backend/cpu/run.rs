@@ -39,6 +39,7 @@ pub(super) enum Writing {
 }
 
 impl Traffic {
+    /// For work within the caches. Its `writing` is safe whatever the outputs are.
     pub const SMALL: Self = Self { is_large: false, writing: Writing::AfterAllLoads, lookahead: 0 };
 
     pub fn of(program: &CpuProgram, sizes: &LaunchSizes, bindings: &Bindings) -> Self {

@@ -4,6 +4,9 @@ use std::cell::RefCell;
 
 use ndexpr_simd::streaming::CACHE_LINE;
 
+/// Work that needs more takes long enough to allocate it anew.
+const MAX_KEPT_BYTES: usize = 6 << 20;
+
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct CacheLine(#[expect(dead_code, reason = "read through pointers")] [u8; CACHE_LINE]);
@@ -20,7 +23,9 @@ pub fn with_scratch(bytes: usize, work: impl FnOnce(*mut u8)) {
     let mut block =
         BLOCKS.try_with(|all| all.borrow_mut().pop()).ok().flatten().unwrap_or_default();
     work(grow(&mut block, bytes));
-    let _ = BLOCKS.try_with(|all| all.borrow_mut().push(block));
+    if size_of_val(&*block) <= MAX_KEPT_BYTES {
+        let _ = BLOCKS.try_with(|all| all.borrow_mut().push(block));
+    }
 }
 
 /// Gives a block at least so many `bytes`, and returns its start.

@@ -6,7 +6,7 @@ use super::jit;
 use super::lines::Layout;
 use super::program::{CpuProgram, Facts};
 use super::run::Writing;
-use super::steps::BlockStore;
+use super::steps::LiveStore;
 use crate::ir::{Definition, IdVec, Op, ValueId};
 
 pub enum Stage {
@@ -17,8 +17,8 @@ pub enum Stage {
 }
 
 pub struct Stages<'a> {
-    program: &'a CpuProgram,
-    facts: &'a Facts,
+    pub program: &'a CpuProgram,
+    pub facts: &'a Facts,
     pub list: Vec<Stage>,
     /// The value that stands for each of the program's results, or `None` for one that is lent.
     pub results: Vec<Option<ValueId>>,
@@ -85,7 +85,7 @@ impl<'a> Stages<'a> {
     }
 
     /// Whether a uniform value must fill a register.
-    pub fn is_spread(&self, id: ValueId) -> bool {
+    pub fn fills_register(&self, id: ValueId) -> bool {
         self.is_uniform(id) && self.needs_block[id]
     }
 
@@ -118,7 +118,7 @@ impl<'a> Stages<'a> {
             Stage::Loop(id) => self.operands(id).into_vec(),
             Stage::Routine { ref values, is_last, .. } => {
                 let stored =
-                    self.live_stores().into_iter().filter(|_| is_last).map(|(_, id, _)| id);
+                    self.live_stores().into_iter().filter(|_| is_last).map(|store| store.value);
                 values.iter().flat_map(|&id| self.operands(id)).chain(stored).collect()
             }
         }
@@ -127,7 +127,7 @@ impl<'a> Stages<'a> {
     /// The values whose blocks are still wanted after the last stage.
     pub fn read_at_the_end(&self) -> Vec<ValueId> {
         let mut all = Vec::from_iter(self.results.iter().flatten().copied());
-        for BlockStore { index, value, layout } in self.block_stores() {
+        for LiveStore { index, value, layout } in self.block_stores() {
             all.push(value);
             if layout == Layout::Irregular {
                 let store = self.program.stores[index];
@@ -139,18 +139,21 @@ impl<'a> Stages<'a> {
         all
     }
 
-    /// The index, the value and the layout of each store that writes anything.
-    pub fn live_stores(&self) -> Vec<(usize, ValueId, Layout)> {
+    pub fn live_stores(&self) -> Vec<LiveStore> {
         let (stores, layouts) = (&self.program.stores, &self.facts.layouts);
         let all = stores.iter().zip(&layouts[layouts.len() - stores.len()..]).enumerate();
-        all.filter(|(_, (_, layout))| **layout != Layout::Absent)
-            .map(|(index, (store, &layout))| (index, self.chosen[store.value], layout))
-            .collect()
+        all.map(|(index, (store, &layout))| LiveStore {
+            index,
+            value: self.chosen[store.value],
+            layout,
+        })
+        .filter(|store| store.layout != Layout::Absent)
+        .collect()
     }
 
-    pub fn block_stores(&self) -> Vec<BlockStore> {
-        let stores = self.live_stores().into_iter().filter(|_| !self.stores_in_routine);
-        stores.map(|(index, value, layout)| BlockStore { index, value, layout }).collect()
+    /// The stores that follow the last stage.
+    pub fn block_stores(&self) -> Vec<LiveStore> {
+        if self.stores_in_routine { Vec::new() } else { self.live_stores() }
     }
 
     fn is_in_routine(&self, id: ValueId) -> bool {
@@ -175,11 +178,11 @@ impl<'a> Stages<'a> {
     /// The size of the stored elements, if a routine can store them all, and gains by that.
     fn size_for_routine_to_store(&self) -> Option<usize> {
         let (kernel, stores) = (&self.program.kernel, self.live_stores());
-        let size = kernel[stores.first()?.1].dtype.size();
-        let suits = |&(_, id, layout): &(usize, ValueId, Layout)| {
+        let size = kernel[stores.first()?.value].dtype.size();
+        let suits = |&LiveStore { value: id, layout, .. }: &LiveStore| {
             kernel[id].dtype.size() == size && matches!(layout, Layout::Contiguous | Layout::Runs)
         };
-        let is_written_by_its_loop = |&(_, id, layout): &(usize, ValueId, Layout)| {
+        let is_written_by_its_loop = |&LiveStore { value: id, layout, .. }: &LiveStore| {
             (self.facts.writing, layout) == (Writing::Direct, Layout::Contiguous)
                 && matches!(kernel[id].definition, Definition::Apply { .. })
                 && !self.is_in_routine(id)
@@ -195,7 +198,7 @@ impl<'a> Stages<'a> {
         let mut is_needed = IdVec::<ValueId, _>::from_iter(
             kernel.values().map(|(_, value)| matches!(value.definition, Definition::Lookup { .. })),
         );
-        self.live_stores().into_iter().for_each(|(_, id, _)| is_needed[id] = true);
+        self.live_stores().into_iter().for_each(|store| is_needed[store.value] = true);
         for id in self.read_at_the_end() {
             (is_needed[id], self.needs_block[id]) = (true, true);
         }

@@ -11,15 +11,17 @@ pub const REGISTER_FILE_BYTES: usize = 24 << 10;
 /// Every block length is a multiple of this, which is whole cache lines of any type.
 pub const MIN_BLOCK_LEN: usize = 64;
 pub const MAX_BLOCK_LEN: usize = 1024;
+/// Longer than any launch, with room to add a position to it.
+pub const ANY_BLOCK_LEN: usize = usize::MAX / 2;
 
 pub struct Steps {
     /// The uniform values that some loop reads, each with a register and the loop that fills it.
-    pub spreads: Vec<(ValueId, usize, Loop)>,
+    pub fills: Vec<(ValueId, usize, Loop)>,
     pub body: Vec<Step>,
     /// Does all the work of the body, and adds up the program's sum instead of setting its operands aside.
     pub accumulation: Option<Call>,
     /// The stores that no routine does. They follow the body.
-    pub stores: Vec<BlockStore>,
+    pub stores: Vec<LiveStore>,
     /// Whether each result is a load that stays where it is.
     pub is_lent: Vec<bool>,
     pub code: Option<Code>,
@@ -35,7 +37,7 @@ pub struct Steps {
 impl Steps {
     pub fn none() -> &'static Self {
         static NONE: Steps = Steps {
-            spreads: Vec::new(),
+            fills: Vec::new(),
             body: Vec::new(),
             accumulation: None,
             stores: Vec::new(),
@@ -47,13 +49,6 @@ impl Steps {
             follows_lines: false,
         };
         &NONE
-    }
-
-    #[cfg(test)]
-    pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.body
-            .iter()
-            .filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None })
     }
 }
 
@@ -72,6 +67,22 @@ pub enum Step {
         size: usize,
         result: usize,
     },
+}
+
+impl Step {
+    pub fn as_call(&self) -> Option<&Call> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+
+    /// Whether it is no routine, and finds addresses from coordinates.
+    pub fn walks(&self) -> bool {
+        match self {
+            Self::Compute { action: Action::Load { layout, .. }, .. } => {
+                *layout != Layout::Contiguous
+            }
+            _ => matches!(self, Self::Compute { action: Action::Interpret, .. }),
+        }
+    }
 }
 
 pub enum Action {
@@ -133,7 +144,8 @@ pub enum Operand {
     States,
 }
 
-pub struct BlockStore {
+/// A store whose guard is not false throughout.
+pub struct LiveStore {
     /// Its index among the program's stores.
     pub index: usize,
     pub value: ValueId,

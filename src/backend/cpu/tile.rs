@@ -10,7 +10,7 @@ use crate::schedule::Tiles;
 pub struct Tile {
     pub corner: Coordinates,
     row_axis: usize,
-    /// How many whole matrices it has, if more than one.
+    /// How many matrices it spans. If there are several, it has all of each.
     pub batch: usize,
     pub rows: usize,
     pub columns: usize,

@@ -6,16 +6,16 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
 use ndexpr_simd::elementwise;
 
-use super::jit::{Body, Draft, InstructionId, Source};
+use super::jit::Draft;
 use super::lines::Layout;
-use super::program::{CpuProgram, Facts, loop_of};
+use super::program::{CpuProgram, Facts, loop_of, widest};
+use super::routine::RoutineBuilder;
 use super::run::Writing;
 use super::stages::{Stage, Stages};
 use super::steps::*;
-use crate::ir::{Definition, IdVec, Op, ValueId};
+use crate::ir::{Definition, IdVec, ValueId};
 
 /// A block prefetches each input in one burst of about this size, since a core keeps only so many
 /// cache lines in flight.
@@ -67,86 +67,78 @@ impl<'a> Translator<'a> {
 
     /// `None` if the routines can't be made executable.
     fn steps(mut self) -> Option<Steps> {
-        let (CpuProgram { kernel, isa, .. }, mut body) = (self.program, Vec::new());
-        let spread = Vec::from_iter(kernel.values().filter(|&(id, _)| self.stages.is_spread(id)));
-        let spreads = (spread.into_iter())
-            .map(|(id, value)| {
-                (id, self.new_register(), elementwise::spread_first(*isa, value.dtype))
-            })
-            .collect();
-        let list = std::mem::take(&mut self.stages.list);
-        for (number, stage) in list.iter().enumerate() {
-            body.push(match *stage {
-                Stage::Loop(id) => self.compute(id),
-                Stage::Routine { ref values, size, is_last } => {
-                    Step::Call(self.call(number, values, size, is_last))
-                }
-            });
-            // Operands are freed after the results have their places, so no step writes what it reads.
-            for id in
-                self.stages.read_by(stage).into_iter().filter(|&id| self.last_read[id] == number)
-            {
-                if let Some(Place::Register(register)) = self.places[id] {
-                    self.places[id] = None;
-                    self.free_registers.push(register);
-                }
+        let (CpuProgram { kernel, isa, .. }, mut fills) = (self.program, Vec::new());
+        for (id, value) in kernel.values() {
+            if self.stages.fills_register(id) {
+                fills.push((id, self.new_register(), elementwise::spread_first(*isa, value.dtype)));
             }
         }
+        let list = std::mem::take(&mut self.stages.list);
+        let mut body =
+            Vec::from_iter(list.iter().enumerate().map(|(number, stage)| self.step(number, stage)));
         self.copy_what_is_left(&mut body);
         let accumulation = self.program.sum.and_then(|sum| self.accumulation(sum, &list));
 
-        let stores = self.stages.block_stores();
-        let walks_to_load = |step: &Step| match step {
-            Step::Compute { action: Action::Load { layout, .. }, .. } => {
-                *layout != Layout::Contiguous
-            }
-            _ => matches!(step, Step::Compute { action: Action::Interpret, .. }),
-        };
-        let walk_count = body.iter().filter(|step| walks_to_load(step)).count();
-        let calls = || {
-            body.iter()
-                .filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None })
-        };
-        let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
+        let (stores, widest) = (self.stages.block_stores(), widest(&self.program.kernel));
         let fitting = REGISTER_FILE_BYTES / (self.register_count.max(1) * widest);
         let register_len =
             fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN) / MIN_BLOCK_LEN * MIN_BLOCK_LEN;
+        let register_bytes = register_len * widest;
         assert!(
-            self.program.registers_start + self.register_count * register_len * widest
+            self.program.registers_start + self.register_count * register_bytes
                 <= self.program.scratch_bytes
         );
-        let block_len = match (&body[..], calls().next()) {
-            ([Step::Call(_)], _) if self.register_count == 0 && stores.is_empty() => {
-                usize::MAX / 2 + 1
-            }
-            // One burst, or more if starting the steps would otherwise take longer than moving the data.
-            (_, None)
-                if self.facts.is_large && self.facts.layouts.contains(&Layout::Contiguous) =>
-            {
-                let starts = body.len() + walk_count * (STARTS_PER_WALK - 1);
-                (starts * BYTES_PER_START / self.program.traffic)
-                    .max(BURST_BYTES / widest)
-                    .max(MIN_BLOCK_LEN)
-                    .next_power_of_two()
-                    .min(register_len)
-            }
-            _ => register_len,
-        };
+        let calls = || body.iter().filter_map(Step::as_call);
         Some(Steps {
+            block_len: match body[..] {
+                [Step::Call(_)] if self.register_count == 0 && stores.is_empty() => ANY_BLOCK_LEN,
+                _ => self.burst_len(&body).unwrap_or(register_len).min(register_len),
+            },
             code: match self.draft.filter(|_| calls().chain(&accumulation).next().is_some()) {
                 Some(draft) => Some(draft.finish()?),
                 None => None,
             },
-            register_bytes: register_len * widest,
-            block_len,
-            walks: walk_count > 0 || stores.iter().any(|store| store.layout != Layout::Contiguous),
+            register_bytes,
+            walks: body.iter().any(Step::walks)
+                || stores.iter().any(|store| store.layout != Layout::Contiguous),
             follows_lines: calls().any(|call| call.follows_lines),
             is_lent: self.stages.results.iter().map(Option::is_none).collect(),
-            spreads,
+            fills,
             accumulation,
             body,
             stores,
         })
+    }
+
+    fn step(&mut self, number: usize, stage: &Stage) -> Step {
+        let step = match *stage {
+            Stage::Loop(id) => self.compute(id),
+            Stage::Routine { ref values, size, is_last } => {
+                Step::Call(self.call(number, values, size, is_last))
+            }
+        };
+        // Operands are freed after the results have their places, so no step writes what it reads.
+        for id in self.stages.read_by(stage) {
+            if let Some(Place::Register(register)) = self.places[id]
+                && self.last_read[id] == number
+            {
+                self.places[id] = None;
+                self.free_registers.push(register);
+            }
+        }
+        step
+    }
+
+    /// The block length for loops that prefetch: one burst, or more if starting the steps would otherwise
+    /// take longer than moving the data. `None` if there are routines, which prefetch as they go.
+    fn burst_len(&self, body: &[Step]) -> Option<usize> {
+        let prefetches = self.facts.is_large && self.facts.layouts.contains(&Layout::Contiguous);
+        let starts: usize =
+            body.iter().map(|step| if step.walks() { STARTS_PER_WALK } else { 1 }).sum();
+        let len = (starts * BYTES_PER_START / self.program.traffic)
+            .max(BURST_BYTES / widest(&self.program.kernel));
+        (prefetches && body.iter().all(|step| step.as_call().is_none()))
+            .then(|| len.max(MIN_BLOCK_LEN).next_power_of_two())
     }
 
     fn new_register(&mut self) -> usize {
@@ -166,7 +158,7 @@ impl<'a> Translator<'a> {
         let place = match (self.stages.results.iter().position(|&own| own == Some(id)), output()) {
             (Some(result), _) => Place::Result(result),
             (None, Some(store)) => Place::Output(store.index),
-            // A given value is read again only if it has changed.
+            // A given value keeps its register to itself, so that it is filled again only when it changes.
             _ if self.program.given.contains(&id) => return Place::Register(self.new_register()),
             _ => Place::Register(self.free_registers.pop().unwrap_or_else(|| self.new_register())),
         };
@@ -220,118 +212,45 @@ impl<'a> Translator<'a> {
     /// `None` unless one routine does all the stages.
     fn accumulation(&mut self, sum: ValueId, stages: &[Stage]) -> Option<Call> {
         let (_, dtype) = self.program.kernel.reduction(sum);
-        let mut routine = match stages {
+        let values = match stages {
             _ if self.draft.is_none() => return None,
-            [] => self.routine_for(&[]),
-            [Stage::Routine { values, size, .. }] if *size == dtype.size() => {
-                self.routine_for(values)
-            }
+            [] => &[][..],
+            [Stage::Routine { values, size, .. }] if *size == dtype.size() => values,
             _ => return None,
         };
-        let operands = Vec::from_iter(
-            self.stages.operands(sum).into_iter().map(|id| self.vector(&mut routine, id)),
-        );
-        routine.body.accumulate(dtype, &operands);
+        let (mut routine, operands) =
+            (RoutineBuilder::new(&self.stages, values), self.stages.operands(sum));
+        let vectors =
+            Vec::from_iter(operands.into_iter().map(|id| routine.vector(&self.stages, id)));
+        routine.body.accumulate(dtype, &vectors);
         routine.operands.push(Operand::States);
         Some(self.emit(routine, dtype.size()))
     }
 
-    /// A routine that computes these values, and does nothing with them yet.
-    fn routine_for(&self, values: &[ValueId]) -> RoutineDraft {
-        let kernel = &self.program.kernel;
-        let mut routine = RoutineDraft::default();
-        for &id in values {
-            let operands = self.stages.operands(id);
-            let vectors =
-                Vec::from_iter(operands.iter().map(|&own| self.vector(&mut routine, own)));
-            let op_of = |id: ValueId| match kernel[id].definition {
-                Definition::Apply { op, .. } => op,
-                _ => unreachable!("a routine has only operations"),
-            };
-            let vector = match op_of(id) {
-                Op::Select => {
-                    let comparison = op_of(kernel.operands(id)[0]);
-                    routine.body.select(comparison, kernel[operands[0]].dtype, &vectors)
-                }
-                op => routine.body.apply(op, kernel[id].dtype, &vectors).expect("it is supported"),
-            };
-            routine.vectors.insert(id, vector);
-        }
-        routine
-    }
-
     /// The routine of the stage with this `number`.
     fn call(&mut self, number: usize, values: &[ValueId], size: usize, is_last: bool) -> Call {
-        let (mut routine, mut written) = (self.routine_for(values), Vec::new());
+        let mut routine = RoutineBuilder::new(&self.stages, values);
+        let stores = if is_last { self.stages.live_stores() } else { Vec::new() };
+        let stored =
+            Vec::from_iter(stores.iter().map(|store| routine.vector(&self.stages, store.value)));
         for &id in values {
             if self.last_read[id] > number {
-                written.push((
-                    Operand::Computed { id, place: self.place(id) },
-                    routine.vectors[&id],
-                    false,
-                ));
+                let vector = routine.vector(&self.stages, id);
+                routine.store(Operand::Computed { id, place: self.place(id) }, vector, false);
             }
         }
-        for (index, id, layout) in self.stages.live_stores().into_iter().filter(|_| is_last) {
+        for (LiveStore { index, layout, .. }, vector) in stores.into_iter().zip(stored) {
             routine.follows_lines |= layout != Layout::Contiguous;
-            written.push((
-                Operand::Store(index),
-                self.vector(&mut routine, id),
-                self.facts.streams[index],
-            ));
-        }
-        for (operand, vector, streams) in written {
-            routine.body.store(routine.operands.len(), vector, streams);
-            routine.operands.push(operand);
+            routine.store(Operand::Store(index), vector, self.facts.streams[index]);
         }
         self.emit(routine, size)
     }
 
-    fn emit(&mut self, routine: RoutineDraft, size: usize) -> Call {
-        let RoutineDraft { body, operands, follows_lines, .. } = routine;
+    fn emit(&mut self, routine: RoutineBuilder, size: usize) -> Call {
+        let RoutineBuilder { body, operands, follows_lines, .. } = routine;
         let draft = self.draft.as_mut().expect("only then are there routines");
         let (routine, frame_bytes) = draft.add(&body, operands.len());
         assert!(self.program.frame_start + frame_bytes <= self.program.registers_start);
         Call { routine, size, operands, follows_lines }
     }
-
-    /// The vector of a value, which is loaded if the routine lacks it.
-    fn vector(&self, routine: &mut RoutineDraft, id: ValueId) -> InstructionId {
-        if let Some(&vector) = routine.vectors.get(&id) {
-            return vector;
-        }
-        let CpuProgram { kernel, given, .. } = self.program;
-        let (size, layout) = (kernel[id].dtype.size(), self.stages.layout(id));
-        let in_cache = Source::Runs { prefetches: false };
-        let (operand, source) = match layout.filter(|_| self.stages.is_read_in_place(id)) {
-            _ if self.stages.is_uniform(id) => (Operand::Uniform(id), Source::Uniform(size)),
-            None => (Operand::Block(id), in_cache),
-            Some(layout) => {
-                routine.follows_lines |= layout != Layout::Contiguous;
-                let or_spread =
-                    |source| if layout == Layout::Spread { Source::Spread(size) } else { source };
-                match (given.iter().position(|&own| own == id), kernel[id].definition.access()) {
-                    (Some(index), _) => (Operand::Given(index), or_spread(in_cache)),
-                    (_, Some(access)) if layout == Layout::Repeated => {
-                        (Operand::Repeated { id, access }, in_cache)
-                    }
-                    (_, access) => (
-                        Operand::Load { id, access: access.expect("it is a load") },
-                        or_spread(Source::Runs { prefetches: self.facts.is_large }),
-                    ),
-                }
-            }
-        };
-        let vector = routine.body.load(routine.operands.len(), source);
-        routine.operands.push(operand);
-        *routine.vectors.entry(id).or_insert(vector)
-    }
-}
-
-#[derive(Default)]
-struct RoutineDraft {
-    body: Body,
-    operands: Vec<Operand>,
-    vectors: HashMap<ValueId, InstructionId>,
-    follows_lines: bool,
 }

@@ -8,7 +8,7 @@ use arrayvec::ArrayVec;
 use super::lower::{Body, InstructionId};
 use crate::ir::IdVec;
 
-pub enum Step {
+pub enum Assignment {
     /// An instruction without a result ignores `to`.
     Run {
         id: InstructionId,
@@ -27,7 +27,7 @@ pub enum Step {
 
 #[derive(Default)]
 pub struct Allocation {
-    pub steps: Vec<Step>,
+    pub assignments: Vec<Assignment>,
     pub spill_slots: usize,
 }
 
@@ -37,7 +37,7 @@ struct Allocator<'a> {
     readers: IdVec<InstructionId, VecDeque<InstructionId>>,
     registers: Vec<Option<InstructionId>>,
     slots: Vec<Option<InstructionId>>,
-    steps: Vec<Step>,
+    assignments: Vec<Assignment>,
 }
 
 /// `None` if so many `registers` are too few for a single instruction.
@@ -52,12 +52,12 @@ pub fn allocate(body: &Body, registers: usize) -> Option<Allocation> {
         readers,
         registers: vec![None; registers],
         slots: Vec::new(),
-        steps: Vec::new(),
+        assignments: Vec::new(),
     };
     for (id, _) in body.instructions.entries().filter(|(_, own)| !own.is_broadcast()) {
         allocator.run(id)?;
     }
-    Some(Allocation { steps: allocator.steps, spill_slots: allocator.slots.len() })
+    Some(Allocation { assignments: allocator.assignments, spill_slots: allocator.slots.len() })
 }
 
 impl Allocator<'_> {
@@ -70,7 +70,7 @@ impl Allocator<'_> {
             place.take_if(|held| self.readers[*held].is_empty());
         }
         let to = if self.body.instructions[id].has_result() { self.claim(id, &[])? } else { 0 };
-        self.steps.push(Step::Run { id, to, operands });
+        self.assignments.push(Assignment::Run { id, to, operands });
         Some(to)
     }
 
@@ -81,9 +81,9 @@ impl Allocator<'_> {
             return Some(register);
         }
         let to = self.claim(id, kept)?;
-        self.steps.push(match find(&self.slots) {
-            Some(slot) => Step::Reload { to, slot },
-            None => Step::Run { id, to, operands: ArrayVec::new() },
+        self.assignments.push(match find(&self.slots) {
+            Some(slot) => Assignment::Reload { to, slot },
+            None => Assignment::Run { id, to, operands: ArrayVec::new() },
         });
         Some(to)
     }
@@ -100,7 +100,7 @@ impl Allocator<'_> {
             let slot = self.slots.iter().position(Option::is_none).unwrap_or(self.slots.len());
             self.slots.resize(self.slots.len().max(slot + 1), None);
             self.slots[slot] = former;
-            self.steps.push(Step::Spill { from: register, slot });
+            self.assignments.push(Assignment::Spill { from: register, slot });
         }
         self.registers[register] = Some(id);
         Some(register)

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use ndexpr_simd::reduce::BUSY_BYTES;
 use ndexpr_simd::streaming::CACHE_LINE;
 
-use super::allocate::{Allocation, Step, allocate};
+use super::allocate::{Allocation, Assignment, allocate};
 use super::lower::{Body, Instruction, InstructionId, Opcode, Source};
 use super::x86::Condition::{Greater, LessEqual, NotZero, Zero};
 use super::x86::*;
@@ -88,7 +88,7 @@ pub fn accumulating(assembler: &mut Assembler, body: &Body, entries: usize) -> (
     let line = emitter.assembler.here();
     for earlier in (0..sums.len()).step_by(unroll) {
         emitter.earlier_vectors = earlier;
-        emitter.steps(&allocation, unroll, false);
+        emitter.body(&allocation, unroll, false);
     }
     let assembler = emitter.assembler;
     assembler.with_number(WithNumber::Add, DONE, BUSY_BYTES);
@@ -147,7 +147,7 @@ impl<'a> Emitter<'a> {
     fn unrolled(&self, reserved: usize) -> Option<(usize, Allocation)> {
         [4, 2].into_iter().find_map(|unroll| {
             let fits = |own: &Allocation| {
-                own.spill_slots == 0 && own.steps.len() * unroll <= MAX_UNROLLED_INSTRUCTIONS
+                own.spill_slots == 0 && own.assignments.len() * unroll <= MAX_UNROLLED_INSTRUCTIONS
             };
             Some((
                 unroll,
@@ -199,7 +199,7 @@ impl<'a> Emitter<'a> {
         self.assembler.scalar(LEA, LIMIT, LINE_BYTES.at(bytes.wrapping_neg()));
         self.assembler.scalar(CMP, DONE, LIMIT);
         let (skip, top) = (self.assembler.jump_if(Greater), self.assembler.here());
-        self.steps(allocation, unroll, false);
+        self.body(allocation, unroll, false);
         self.assembler.with_number(WithNumber::Add, DONE, bytes);
         self.assembler.scalar(CMP, DONE, LIMIT);
         self.assembler.jump_back_if(LessEqual, top);
@@ -216,7 +216,7 @@ impl<'a> Emitter<'a> {
         if assembler.has_evex() {
             assembler.vector(VPMOVD2M, lanes, 0, Operand::Register(lanes));
         }
-        self.steps(allocation, 1, true);
+        self.body(allocation, 1, true);
         self.assembler.land(skip);
     }
 
@@ -242,17 +242,17 @@ impl<'a> Emitter<'a> {
     }
 
     /// Each register of the allocation stands for `unroll` of the processor's. A broadcast needs only the first.
-    fn steps(&mut self, allocation: &Allocation, unroll: usize, is_partial: bool) {
-        for step in &allocation.steps {
+    fn body(&mut self, allocation: &Allocation, unroll: usize, is_partial: bool) {
+        for assignment in &allocation.assignments {
             let spilled = |slot: usize| FRAME.at(self.spills + slot * CACHE_LINE);
-            match *step {
-                Step::Spill { from, slot } => {
+            match *assignment {
+                Assignment::Spill { from, slot } => {
                     self.assembler.vector(VMOVUPS_STORE, from as u8, 0, spilled(slot))
                 }
-                Step::Reload { to, slot } => {
+                Assignment::Reload { to, slot } => {
                     self.assembler.vector(VMOVUPS_LOAD, to as u8, 0, spilled(slot))
                 }
-                Step::Run { id, to, ref operands } => {
+                Assignment::Run { id, to, ref operands } => {
                     self.instruction(id, to, operands, unroll, is_partial)
                 }
             }

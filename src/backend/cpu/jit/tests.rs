@@ -8,6 +8,7 @@ use ndexpr_simd::Isa;
 
 use super::super::program::CpuProgram;
 use super::super::run::{Traffic, Writing};
+use super::super::steps::Step;
 use super::{Body, Draft, Routine, Source};
 use crate::backend::{Bindings, Handle};
 use crate::ir::*;
@@ -253,14 +254,16 @@ impl Case {
     }
 }
 
-/// The text of a routine. Every instruction must be valid for these vectors, and every jump must land on one.
-fn decoded(code: &[u8], Routine(start): Routine, vector_bytes: usize) -> Vec<String> {
+/// The text of a routine, up to the kind of instruction that ends it. Every instruction must be valid for these vectors, and every jump must land on one.
+fn decoded(
+    code: &[u8],
+    (Routine(start), end): (Routine, FlowControl),
+    vector_bytes: usize,
+) -> Vec<String> {
     use CpuidFeature::*;
     let (mut decoder, mut all) =
         (Decoder::with_ip(64, &code[start..], start as u64, DecoderOptions::NONE), Vec::new());
-    while all.last().is_none_or(|last: &iced_x86::Instruction| {
-        last.flow_control() != FlowControl::UnconditionalBranch
-    }) {
+    while all.last().is_none_or(|last: &iced_x86::Instruction| last.flow_control() != end) {
         all.push(decoder.decode());
         assert!(!all[all.len() - 1].is_invalid(), "at {}", decoder.ip());
     }
@@ -279,7 +282,8 @@ fn decoded(code: &[u8], Routine(start): Routine, vector_bytes: usize) -> Vec<Str
         match own.memory_base() {
             Register::RIP => assert!(own.memory_displacement64() < start as u64, "{text}"),
             base => assert!(
-                [Register::None, Register::RAX, Register::RDI, Register::RSI].contains(&base),
+                [Register::None, Register::RAX, Register::RDI, Register::RSI, Register::R8]
+                    .contains(&base),
                 "{text}"
             ),
         }
@@ -305,8 +309,13 @@ fn random_kernels_agree(seeds: std::ops::Range<u64>) {
         for &isa in &isas[usize::from(isas.len() > 1)..] {
             let program = CpuProgram::for_isa(&kernel, isa);
             assert!(case.run(&program, traffic) == expected, "seed {seed} on {isa:?}");
-            for (code, routine) in program.routines() {
-                decoded(&code.0, routine, isa.avx_bytes().unwrap());
+            let steps = program.first_translation();
+            for call in steps.body.iter().filter_map(Step::as_call) {
+                decoded(
+                    &steps.code.as_ref().unwrap().0,
+                    (call.routine, FlowControl::UnconditionalBranch),
+                    isa.avx_bytes().unwrap(),
+                );
                 routines += 1;
             }
         }
@@ -335,7 +344,21 @@ fn a_streamed_triad_is_this_code() {
     let listing = |vector_bytes| {
         let mut draft = Draft::new(vector_bytes);
         let (routine, _) = draft.add(&body, 4);
-        decoded(&draft.0.bytes, routine, vector_bytes).join("\n")
+        decoded(&draft.0.bytes, (routine, FlowControl::UnconditionalBranch), vector_bytes)
+            .join("\n")
     };
     insta::assert_snapshot!([32, 64].map(listing).join("\n\n"));
+}
+
+#[test]
+fn a_sum_of_each_type_decodes_with_one_accumulation_for_each_vector() {
+    for (dtype, vector_bytes) in TYPES[..4].iter().flat_map(|&dtype| [(dtype, 32), (dtype, 64)]) {
+        let (mut body, mut draft) = (Body::default(), Draft::new(vector_bytes));
+        let operands = [0, 1].map(|entry| body.load(entry, Source::Runs { prefetches: true }));
+        body.accumulate(dtype, &operands);
+        let (routine, _) = draft.add(&body, 3);
+        let text = decoded(&draft.0.bytes, (routine, FlowControl::Return), vector_bytes);
+        let count = text.iter().filter(|line| line.starts_with("vfmadd231")).count();
+        assert_eq!(count, 256 / vector_bytes * (dtype.size() / dtype.part().size()), "{text:#?}");
+    }
 }

@@ -24,6 +24,9 @@ use ndexpr_simd::matmul::{GemmCall, Matrix};
 use ndexpr_simd::streaming::CACHE_LINE;
 use ndexpr_simd::{Isa, Loop, elementwise};
 
+/// The most bytes of sums that wait for the epilogue.
+const CACHED_BYTES: usize = 512 << 10;
+
 pub struct MatmulProgram {
     id: ValueId,
     matmul: Matmul,
@@ -58,7 +61,10 @@ impl MatmulProgram {
     /// As for [`CpuProgram::run`], with `macro_tiles` as the tiles. No output is an operand of the
     /// matrix product.
     pub unsafe fn run(&self, sizes: &LaunchSizes, macro_tiles: &MacroTiles, bindings: &Bindings) {
-        let (tiles, tiles_per_chunk) = macro_tiles.for_threads(sizes, rayon::current_num_threads());
+        let sum_size = self.epilogue.kernel[self.id].dtype.size();
+        let most_sums = if self.is_bare { usize::MAX } else { CACHED_BYTES / sum_size };
+        let (tiles, tiles_per_chunk) =
+            macro_tiles.for_threads(sizes, rayon::current_num_threads(), most_sums);
         let mut grid = tiles.grid(sizes);
         let batch_axis = self.matmul.row_axis.saturating_sub(1);
         grid[batch_axis] = grid[batch_axis].div_ceil(macro_tiles.batch);
@@ -191,7 +197,8 @@ impl MatmulLaunch<'_> {
         // SAFETY: the scratch has room for the worker, and then for a tile.
         traffic.with_scratch(epilogue.scratch_bytes + tile_bytes, |scratch| unsafe {
             let mut buffers = TileBuffers::default();
-            buffers.given.push(Given::new(scratch, Arrangement::Packed));
+            // Each run of a tile says where its sums start.
+            buffers.given.push(Given::new(std::ptr::null(), Arrangement::Packed));
             let mut worker =
                 Worker::new(epilogue, (sizes, self.bindings), traffic, buffers, scratch);
             let spare = scratch.add(epilogue.scratch_bytes);

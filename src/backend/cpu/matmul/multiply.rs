@@ -13,6 +13,8 @@ use num_traits::{WrappingAdd, WrappingMul, Zero};
 use super::super::scratch::with_scratch;
 use crate::ir::DType;
 
+/// A longer step would leave the cache before it is multiplied.
+const MAX_WIDENED_STEP: usize = 256;
 /// The rows and columns of a block of integer sums that accumulate together, in the L1 cache.
 const OWN_ROWS: usize = 4;
 const OWN_COLUMNS: usize = 256;
@@ -52,6 +54,7 @@ impl Multiplier {
     /// The matrices of `call` hold elements and sums of this multiplier's types. No one else uses
     /// the sums, and no two of them share an address.
     pub unsafe fn run(&self, call @ GemmCall { rows, columns, sums, .. }: GemmCall) {
+        debug_assert!(!call.adds);
         let size = self.sum.size();
         let has_runs = sums.strides[1] == 1 || columns == 1;
         if call.batch > 1 && (!has_runs || self.widen.is_some()) {
@@ -77,7 +80,7 @@ impl Multiplier {
     }
 
     unsafe fn run_widened(&self, call: GemmCall, widen: &Loop, scratch: *mut u8) {
-        let GemmCall { rows, columns, depth, step, .. } = call;
+        let (GemmCall { rows, columns, depth, .. }, step) = (call, call.step.min(MAX_WIDENED_STEP));
         let lines = rows.next_multiple_of(OWN_ROWS).max(columns);
         let bytes = (lines * step.min(depth) * self.sum.size()).next_multiple_of(CACHE_LINE);
         // SAFETY: each of the three buffers has room for a step of either operand.

@@ -48,27 +48,23 @@ pub(super) struct Phase {
 impl ReduceProgram {
     pub fn new(kernel: &Kernel) -> Self {
         let is_uniform = kernel.invariants(Access::ignores_axes);
-        let mut layout = Layout {
-            kernel,
-            analysis: ReducePasses::of(kernel),
-            row_buffers: Vec::new(),
-            bytes: 0,
-        };
+        let mut arena =
+            Arena { kernel, analysis: ReducePasses::of(kernel), row_buffers: Vec::new(), bytes: 0 };
         for (id, value) in kernel.values() {
             // A uniform value needs no buffer, since each program computes it once for itself.
-            let is_set_aside = layout.analysis.is_per_row(id) && !is_uniform[id.index()];
-            let buffer = is_set_aside.then(|| layout.reserve(MAX_ROW_BLOCK * value.dtype.size()));
-            layout.row_buffers.push(buffer);
+            let is_set_aside = arena.analysis.is_per_row(id) && !is_uniform[id.index()];
+            let buffer = is_set_aside.then(|| arena.reserve(MAX_ROW_BLOCK * value.dtype.size()));
+            arena.row_buffers.push(buffer);
         }
-        let rows = (0..=layout.analysis.passes.len()).map(|done| layout.rows(done)).collect();
-        let passes = layout.passes(false);
+        let rows = (0..=arena.analysis.passes.len()).map(|done| arena.rows(done)).collect();
+        let passes = arena.passes(false);
         let holding_passes =
-            if passes.len() > 1 && !kernel.scans() { layout.passes(true) } else { Vec::new() };
+            if passes.len() > 1 && !kernel.scans() { arena.passes(true) } else { Vec::new() };
         let scan = kernel.scans().then(|| {
             let (reducer, dtype) = kernel.reduction(passes[0].reductions[0].id);
             ScanLoops::new(Isa::best(), reducer, dtype)
         });
-        let Layout { row_buffers, bytes: scratch_bytes, .. } = layout;
+        let Arena { row_buffers, bytes: scratch_bytes, .. } = arena;
         Self {
             kernel: kernel.clone(),
             rows,
@@ -85,14 +81,14 @@ impl ReduceProgram {
     }
 }
 
-struct Layout<'a> {
+struct Arena<'a> {
     kernel: &'a Kernel,
     analysis: ReducePasses<'a>,
     row_buffers: Vec<Option<usize>>,
     bytes: usize,
 }
 
-impl Layout<'_> {
+impl Arena<'_> {
     fn reserve(&mut self, bytes: usize) -> usize {
         let start = self.bytes;
         self.bytes += bytes.next_multiple_of(CACHE_LINE);
@@ -156,9 +152,10 @@ impl Layout<'_> {
             let reductions =
                 pass.reductions.iter().map(|&id| Reduce::new(kernel, id, &results)).collect();
             let stores = if pass.stores { &kernel.stores[..] } else { &[] };
-            let is_alone = pass.reductions.len() == 1
-                && !pass.stores
-                && !recipe.computed.iter().any(|id| given.contains(id));
+            // A held value is indexed by the whole tile, of which a routine that accumulates leaves only the end.
+            let holds_any = recipe.computed.iter().any(|id| given.contains(id))
+                || !recipe.given.iter().all(|&id| self.has_row_buffer(id));
+            let is_alone = pass.reductions.len() == 1 && !pass.stores && !holds_any;
             let sum =
                 pass.reductions.first().copied().filter(|&id| is_alone && kernel.is_float_sum(id));
             let homes = results

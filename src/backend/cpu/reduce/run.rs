@@ -9,7 +9,7 @@ use super::super::staging::{self, Staging};
 use super::super::worker::{TileBuffers, Worker};
 use super::pairwise::PairwiseSum;
 use super::program::{Pass, Phase, Reduce, ReduceProgram};
-use super::worker::{ReduceWorker, Region};
+use super::worker::{ReduceWorker, Submatrix};
 use crate::backend::Bindings;
 use crate::ir::{Definition, LaunchSizes, ValueId};
 use crate::schedule::ReduceTiles;
@@ -71,9 +71,9 @@ impl ReduceProgram {
 impl<'a> BoundLaunch<'a> {
     unsafe fn reduce_whole_rows(&self) {
         // SAFETY: each phase runs after those whose results it reads.
-        self.share(1, |worker, _, Region { rows, columns }| unsafe {
+        self.share(1, |worker, _, Submatrix { rows, columns }| unsafe {
             for pass in 0..self.program.passes.len() {
-                worker.reduce(pass, Region { rows: rows.clone(), columns: columns.clone() });
+                worker.reduce(pass, Submatrix { rows: rows.clone(), columns: columns.clone() });
                 worker.finish(pass, rows.len());
                 worker.compute_rows(pass + 1, rows.clone());
             }
@@ -87,13 +87,13 @@ impl<'a> BoundLaunch<'a> {
             Vec::from_iter(reductions.iter().map(|reduction| {
                 Partials::new(reduction.loops.state_size, row_count, split_count)
             }));
-        // SAFETY: no two regions share a state.
-        self.share(split_count, |worker, split, region| unsafe {
-            worker.reduce(0, region.clone());
+        // SAFETY: no two submatrixs share a state.
+        self.share(split_count, |worker, split, submatrix| unsafe {
+            worker.reduce(0, submatrix.clone());
             for (partials, pairwise) in partials.iter().zip(&mut worker.pairwise_sums[0]) {
-                let bytes = region.rows.len() * partials.state_size;
+                let bytes = submatrix.rows.len() * partials.state_size;
                 partials
-                    .at(split, region.rows.start)
+                    .at(split, submatrix.rows.start)
                     .copy_from_nonoverlapping(pairwise.total(), bytes);
             }
         });
@@ -103,7 +103,7 @@ impl<'a> BoundLaunch<'a> {
     unsafe fn merge_splits(&self, split_count: usize, partials: &[Partials]) {
         let reductions = &self.program.passes[0].reductions;
         // SAFETY: every split of every row has its state.
-        self.share(1, |worker, _, Region { rows, .. }| unsafe {
+        self.share(1, |worker, _, Submatrix { rows, .. }| unsafe {
             for ((partials, pairwise), Reduce { loops, .. }) in
                 partials.iter().zip(&mut worker.pairwise_sums[0]).zip(reductions)
             {
@@ -137,16 +137,16 @@ impl<'a> BoundLaunch<'a> {
         // these states are empty, and every row block shares one set of them.
         let kept_rows = if split_count == 1 { self.tiles.row_block } else { row_count };
         let earlier = Partials::new(loops.state_size, kept_rows, split_count);
-        // SAFETY: each region has its own states, and no thread writes them once they are merged.
+        // SAFETY: each submatrix has its own states, and no thread writes them once they are merged.
         unsafe {
             loops.start.run(earlier.at(0, 0), [earlier.at(0, 0).cast_const(); 3], kept_rows);
             if split_count > 1 {
                 // A reduction would be quicker, but would not round as the scan of the split does.
-                self.share(split_count, |worker, split, region| {
+                self.share(split_count, |worker, split, submatrix| {
                     if split + 1 < split_count {
                         let (next, rows) =
-                            (earlier.at(split + 1, region.rows.start), region.rows.len());
-                        worker.scan(region, earlier.at(0, 0), false);
+                            (earlier.at(split + 1, submatrix.rows.start), submatrix.rows.len());
+                        worker.scan(submatrix, earlier.at(0, 0), false);
                         next.copy_from_nonoverlapping(
                             worker.pairwise_sums[0][0].total(),
                             rows * loops.state_size,
@@ -161,9 +161,9 @@ impl<'a> BoundLaunch<'a> {
                     row_count,
                 );
             }
-            self.share(split_count, |worker, split, region| {
-                let row = if split == 0 { 0 } else { region.rows.start };
-                worker.scan(region, earlier.at(split, row), true);
+            self.share(split_count, |worker, split, submatrix| {
+                let row = if split == 0 { 0 } else { submatrix.rows.start };
+                worker.scan(submatrix, earlier.at(split, row), true);
             });
         }
     }
@@ -173,7 +173,7 @@ impl<'a> BoundLaunch<'a> {
     fn share(
         &self,
         split_count: usize,
-        work: impl Fn(&mut ReduceWorker<'_>, usize, Region) + Sync,
+        work: impl Fn(&mut ReduceWorker<'_>, usize, Submatrix) + Sync,
     ) {
         let Self { program, sizes, tiles, bindings } = *self;
         let length = sizes.reduce_length;
@@ -186,7 +186,7 @@ impl<'a> BoundLaunch<'a> {
                 let columns = split * split_length..length.min((split + 1) * split_length);
                 // SAFETY: the rows are one row block.
                 unsafe { worker.compute_rows(0, rows.clone()) };
-                work(&mut worker, split, Region { rows, columns });
+                work(&mut worker, split, Submatrix { rows, columns });
             }
         };
         parallel::share(tiles.row_block_count() * split_count, tiles.units_per_chunk, |chunks| {

@@ -15,13 +15,13 @@ use crate::schedule::{MAX_COLUMNS_PER_STATE, ReduceTiles};
 
 /// Some rows, and some of their columns.
 #[derive(Clone)]
-pub struct Region {
+pub struct Submatrix {
     pub rows: Range<usize>,
     pub columns: Range<usize>,
 }
 
 /// One thread's state during a reduction. Its unsafe methods have the requirements of
-/// [`ReduceProgram::run`], and take only regions that are within one row block.
+/// [`ReduceProgram::run`], and take only submatrixs that are within one row block.
 pub struct ReduceWorker<'a> {
     pub program: &'a ReduceProgram,
     /// The program's `passes` or its `holding_passes`, whichever suit the tiles.
@@ -45,17 +45,19 @@ impl ReduceWorker<'_> {
         unsafe { worker.run_in_tile(rows.clone(), 0, rows.len()) };
     }
 
-    /// Takes a region through a pass, and leaves the states of its reductions in `pairwise_sums`.
-    pub unsafe fn reduce(&mut self, pass: usize, region: Region) {
+    /// Takes a submatrix through a pass, and leaves the states of its reductions in `pairwise_sums`.
+    pub unsafe fn reduce(&mut self, pass: usize, submatrix: Submatrix) {
         let ReduceTiles { is_outer, tile_length, copies, .. } = *self.tiles;
-        self.pairwise_sums[pass].iter_mut().for_each(|pairwise| pairwise.reset(region.rows.len()));
+        self.pairwise_sums[pass]
+            .iter_mut()
+            .for_each(|pairwise| pairwise.reset(submatrix.rows.len()));
         let run_length = match is_outer || copies > 1 {
             true => (MAX_COLUMNS_PER_STATE * copies / tile_length).max(1) * tile_length,
             false => tile_length,
         };
-        for columns in pieces(region.columns, run_length) {
-            let run = Region { rows: region.rows.clone(), columns };
-            // SAFETY: the run is part of the region.
+        for columns in pieces(submatrix.columns, run_length) {
+            let run = Submatrix { rows: submatrix.rows.clone(), columns };
+            // SAFETY: the run is part of the submatrix.
             unsafe {
                 // Try the quicker unscaled loops first. A pass that stores can't be redone if they
                 // fail, since it may have overwritten its input.
@@ -69,7 +71,7 @@ impl ReduceWorker<'_> {
 
     /// Opens new states, and reduces a run of tiles into them. Returns false if `skips_scaling` is
     /// set and a state has left the safe range, so that the run must be redone.
-    unsafe fn reduce_run(&mut self, pass: usize, run: &Region, skips_scaling: bool) -> bool {
+    unsafe fn reduce_run(&mut self, pass: usize, run: &Submatrix, skips_scaling: bool) -> bool {
         let reductions = &self.passes[pass].reductions;
         let opened: SmallVec<[_; 4]> = (self.pairwise_sums[pass].iter_mut().zip(reductions))
             .map(|(pairwise, reduction)| {
@@ -106,23 +108,23 @@ impl ReduceWorker<'_> {
             } / rows;
         }
         for columns in pieces(left, self.tiles.tile_length) {
-            let region = Region { rows: run.rows.clone(), columns };
-            // SAFETY: the region is a tile, and its operands are computed before they are reduced.
+            let submatrix = Submatrix { rows: run.rows.clone(), columns };
+            // SAFETY: the submatrix is a tile, and its operands are computed before they are reduced.
             unsafe {
-                self.compute(pass, &region);
+                self.compute(pass, &submatrix);
                 for (number, (reduction, &(states, loops))) in
                     reductions.iter().zip(&opened).enumerate()
                 {
-                    let operands = self.operands(pass, reduction.operands, &region);
+                    let operands = self.operands(pass, reduction.operands, &submatrix);
                     match copied.get(number) {
                         Some(&states) => loops.run_packed(
                             operands,
-                            rows * region.columns.len(),
+                            rows * submatrix.columns.len(),
                             states,
                             rows * copies,
                         ),
                         None => loops.run(
-                            ReduceTask { tile: self.tile(&region), operands, states },
+                            ReduceTask { tile: self.tile(&submatrix), operands, states },
                             self.tiles.is_outer,
                         ),
                     }
@@ -156,31 +158,31 @@ impl ReduceWorker<'_> {
         }
     }
 
-    /// Scans a region, continuing from the states in `earlier_splits`, and leaves the states of the
-    /// region alone in `pairwise_sums`. The outputs are written only if `stores` is set.
-    pub unsafe fn scan(&mut self, region: Region, earlier_splits: *const u8, stores: bool) {
+    /// Scans a submatrix, continuing from the states in `earlier_splits`, and leaves the states of the
+    /// submatrix alone in `pairwise_sums`. The outputs are written only if `stores` is set.
+    pub unsafe fn scan(&mut self, submatrix: Submatrix, earlier_splits: *const u8, stores: bool) {
         let loops = self.program.scan.as_ref().expect("the kernel scans");
         let procedure = if self.tiles.is_outer { &loops.outer } else { &loops.inner };
-        self.pairwise_sums[0][0].reset(region.rows.len());
+        self.pairwise_sums[0][0].reset(submatrix.rows.len());
         let states = self.pairwise_sums[0][0].open();
         let values = self.scratch.wrapping_add(self.passes[0].phase.results[0].1);
-        for columns in pieces(region.columns, self.tiles.tile_length) {
-            let region = Region { rows: region.rows.clone(), columns };
-            // SAFETY: the region is a tile, and `values` has room for a tile of the operand.
+        for columns in pieces(submatrix.columns, self.tiles.tile_length) {
+            let submatrix = Submatrix { rows: submatrix.rows.clone(), columns };
+            // SAFETY: the submatrix is a tile, and `values` has room for a tile of the operand.
             unsafe {
-                self.compute(0, &region);
-                let (tile, elements) = (self.tile(&region), self.operand(0, 0, &region));
+                self.compute(0, &submatrix);
+                let (tile, elements) = (self.tile(&submatrix), self.operand(0, 0, &submatrix));
                 procedure.run(Scan { tile, elements, values, states, earlier_splits });
                 if stores {
-                    self.compute(1, &region);
+                    self.compute(1, &submatrix);
                 }
             }
         }
         self.pairwise_sums[0][0].close();
     }
 
-    /// The range of a region's lines, and the range of indices along each. See [`ReduceTile`].
-    fn lines<'r>(&self, Region { rows, columns }: &'r Region) -> [&'r Range<usize>; 2] {
+    /// The range of a submatrix's lines, and the range of indices along each. See [`ReduceTile`].
+    fn lines<'r>(&self, Submatrix { rows, columns }: &'r Submatrix) -> [&'r Range<usize>; 2] {
         if self.tiles.is_outer { [columns, rows] } else { [rows, columns] }
     }
 
@@ -188,43 +190,48 @@ impl ReduceWorker<'_> {
         if self.tiles.is_outer { self.tiles.rows.count } else { self.sizes.reduce_length }
     }
 
-    fn tile(&self, region: &Region) -> ReduceTile {
-        let [lines, indices] = self.lines(region);
+    fn tile(&self, submatrix: &Submatrix) -> ReduceTile {
+        let [lines, indices] = self.lines(submatrix);
         ReduceTile {
             lines: lines.len(),
             width: indices.len(),
-            first_column: region.columns.start,
+            first_column: submatrix.columns.start,
             column_step: 0,
         }
     }
 
     #[inline(always)]
-    fn operands(&self, pass: usize, [first, second]: [usize; 2], region: &Region) -> [Panel; 2] {
-        let x = self.operand(pass, first, region);
-        let y = if second == first { x } else { self.operand(pass, second, region) };
+    fn operands(
+        &self,
+        pass: usize,
+        [first, second]: [usize; 2],
+        submatrix: &Submatrix,
+    ) -> [Panel; 2] {
+        let x = self.operand(pass, first, submatrix);
+        let y = if second == first { x } else { self.operand(pass, second, submatrix) };
         // The loops of a dot product expect the vector after the matrix.
         if x.is_spread || x.line_step == 0 && !y.is_spread { [y, x] } else { [x, y] }
     }
 
     /// Where one of a pass's results is, for a tile that has been computed.
     #[inline(always)]
-    fn operand(&self, pass: usize, result: usize, region: &Region) -> Panel {
+    fn operand(&self, pass: usize, result: usize, submatrix: &Submatrix) -> Panel {
         let (id, offset) = self.passes[pass].phase.results[result];
-        let ([lines, indices], value) = (self.lines(region), &self.program.kernel[id]);
+        let ([lines, indices], value) = (self.lines(submatrix), &self.program.kernel[id]);
         match value.definition {
             Definition::Load { slot, access, .. } if self.tiles.is_direct[pass] => {
                 let (strides, kept_rank) =
                     (&self.sizes.strides[access], self.program.kernel.kept_rank);
                 let top = match kept_rank {
-                    1 => address_at(&[region.rows.start], strides),
+                    1 => address_at(&[submatrix.rows.start], strides),
                     _ => address_at(
-                        &coordinates_of(region.rows.start, &self.tiles.rows.extents),
+                        &coordinates_of(submatrix.rows.start, &self.tiles.rows.extents),
                         strides,
                     ),
                 };
                 let [down, along] =
                     [kept_rank - 1, kept_rank].map(|axis| strides.axis_strides[axis] as isize);
-                let first = top as isize + region.columns.start as isize * along;
+                let first = top as isize + submatrix.columns.start as isize * along;
                 let [line_step, step] =
                     if self.tiles.is_outer { [along, down] } else { [down, along] };
                 let start = self.bindings.inputs[slot.index()]
@@ -248,8 +255,8 @@ impl ReduceWorker<'_> {
     }
 
     /// Does a pass's element-wise work on a tile.
-    unsafe fn compute(&mut self, pass: usize, region: &Region) {
-        let ([lines, indices], line_length) = (self.lines(region), self.line_length());
+    unsafe fn compute(&mut self, pass: usize, submatrix: &Submatrix) {
+        let ([lines, indices], line_length) = (self.lines(submatrix), self.line_length());
         let Some(worker) = &mut self.pass_workers[pass] else { return };
         // Whole lines follow each other, so blocks can span them.
         let lines_at_once = if indices.len() == line_length { lines.len() } else { 1 };

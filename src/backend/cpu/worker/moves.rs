@@ -9,7 +9,7 @@ use super::super::lines::{Layout, PATTERN_POSITIONS};
 use super::super::moves::{gather, scatter};
 use super::super::run::Writing;
 use super::super::scratch::grow;
-use super::super::steps::BlockStore;
+use super::super::steps::LiveStore;
 use super::super::walk::{Coordinates, Walk, address_at, coordinates_of, locate};
 use super::{Gathering, Worker};
 use crate::ir::{AccessId, Store, ValueId};
@@ -179,7 +179,7 @@ impl Worker<'_> {
     pub(super) unsafe fn store(&self, block: Range<usize>) {
         let (program, sizes, len) = (self.program, self.sizes, block.len());
         let streams = self.traffic.writing == Writing::Streamed;
-        for &BlockStore { index, value, layout } in &self.steps.stores {
+        for &LiveStore { index, value, layout } in &self.steps.stores {
             let (Store { access, guard, .. }, size) =
                 (program.stores[index], program.kernel[value].dtype.size());
             let (from, base) = (self.slots[value.index()].block, self.destinations[index]);

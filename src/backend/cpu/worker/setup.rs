@@ -77,10 +77,10 @@ impl<'a> Worker<'a> {
                 };
             }
             self.steps = self.program.steps(&self.facts());
-            for &(id, register, ref spread) in &self.steps.spreads {
+            for &(id, register, ref fill) in &self.steps.fills {
                 let (register, slot) = (self.register(register), &mut self.slots[id.index()]);
                 register.cast::<[u64; 2]>().write(slot.element);
-                spread.run(
+                fill.run(
                     register,
                     [register.cast_const(); 3],
                     self.steps.block_len.min(self.sizes.count),
