@@ -226,7 +226,11 @@ fn copies_of_states(
         false if sizes.reduce_length > TILE_AREA / 2 => 1,
         false => return 1,
     };
-    let busy_states = BUSY_BYTES / kernel.reduction(analysis.passes[0].reductions[0]).1.size();
+    // A kernel may only check indices along its reduced axes.
+    let Some(&first) = analysis.passes.iter().flat_map(|pass| &pass.reductions).next() else {
+        return 1;
+    };
+    let busy_states = BUSY_BYTES / kernel.reduction(first).1.size();
     let pays = rows * sizes.reduce_length >= busy_states * COLUMNS_AT_ONCE && !kernel.scans();
     match pays && analysis.passes.iter().zip(is_direct).all(suits) {
         true => busy_states.div_ceil(rows).next_power_of_two(),
