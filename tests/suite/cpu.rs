@@ -11,6 +11,9 @@ use ndexpr::prelude::*;
 
 use crate::support::{Children, passed};
 
+/// Work on an array, along an axis.
+type Form<T> = fn(Array<T>, i32) -> Array<T>;
+
 /// Work of each kind that the CPU has loops or routines for, at sizes that divide nothing.
 fn all_kinds<T: Real>() -> Result<Vec<Array<f64>>> {
     let random = |shape: &[usize], seed| Array::<T>::normal(&Device::cpu(), shape, seed).eval();
@@ -46,7 +49,7 @@ fn all_kinds<T: Real>() -> Result<Vec<Array<f64>>> {
 fn reductions<T: Real>(x: &Array<T>, is_fused: bool) -> Result<Vec<Array<f64>>> {
     let mut all = Vec::new();
     for axis in [0, 1] {
-        let forms: [fn(Array<T>, i32) -> Array<T>; 7] = [
+        let forms: [Form<T>; 7] = [
             |y, axis| y.abs().sum_axis(axis),
             |y, axis| (&y * &y).mean_axis(axis),
             |y, axis| y.std_axis(axis, 0),
