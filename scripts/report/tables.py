@@ -19,6 +19,7 @@ Table = list[list[str]]
 Column = tuple[str, str, str]
 
 NAMES = {"cuda": "CUDA", "opencl": "OpenCL", "cpu": "CPU"}
+CPUS = {"cpu": "CPU", "cpu16": "16 cores"}
 GEMM_CUDA: list[Column] = [
     ("CUDA `f32`", "cuda", "sgemm"),
     ("CUDA `f64`", "cuda", "dgemm"),
@@ -141,13 +142,63 @@ def complex_gemm() -> Table:
 def fused() -> Table:
     gpu_times = headings(["CUDA", "OpenCL", "PyTorch", "torch.compile", "JAX"], "µs")
     table = [
-        ["Row", *gpu_times, "CUDA (speed-up)", *headings(["CPU"], "ms", "speed-up")]
+        [
+            "Row",
+            *gpu_times,
+            "CUDA (speed-up)",
+            *headings(CPUS.values(), "ms", "speed-up"),
+        ]
     ]
-    for cuda, opencl, cpu in zip(*(rows(own, "fused") for own in NAMES), strict=True):
+    devices = ["cuda", "opencl", *CPUS]
+    for cuda, opencl, *cpus in zip(
+        *(rows(own, "fused") for own in devices), strict=True
+    ):
         name, ours, _, *peers, speed_up = cuda
         on_gpu = [*map(figure, [ours, opencl[1], *peers]), times(speed_up)]
-        table.append([name, *on_gpu, figure(float(cpu[1]) / 1e3), times(cpu[-1])])
+        on_cpus = ([figure(float(cpu[1]) / 1e3), times(cpu[-1])] for cpu in cpus)
+        table.append([name, *on_gpu, *(cell for own in on_cpus for cell in own)])
     return table
+
+
+def layouts() -> Table:
+    body = [
+        [own[0][0], own[0][4]]
+        + [cell for row in own for cell in (figure(row[1]), times(row[3]))]
+        for own in zip(*(rows(cpu, "layouts") for cpu in CPUS), strict=True)
+    ]
+    return [["Work", "Peer", *headings(CPUS.values(), "µs", "speed-up")], *body]
+
+
+def blas_on_cpus() -> Table:
+    def summary(cpu: str, routines: list[str]) -> list[str]:
+        ratios = [own.speed_up for name in routines for own in blas(cpu, name).values()]
+        return [times(geometric_mean(ratios)), times(min(ratios))]
+
+    families = {
+        "Level 1, real": ["axpy", "scal", "copy", "dot", "asum", "nrm2"],
+        "Level 1, complex": ["caxpy", "cdotc"],
+        "gemv": ["gemv N", "gemv T"],
+        **{name: [name] for name in ("sgemm", "dgemm", "cgemm", "zgemm")},
+    }
+    body = [
+        [name, *(cell for cpu in CPUS for cell in summary(cpu, routines))]
+        for name, routines in families.items()
+    ]
+    heading = headings(CPUS.values(), "mean speed-up", "least speed-up")
+    return [["Routines", *heading], *body]
+
+
+def small_on_cpus() -> Table:
+    def cells(row: list[str]) -> list[str]:
+        plain, recorded, jax = float(row[3]), float(row[4]), float(row[9])
+        return [f"{jax:.2f}", times(jax / plain), times(jax / recorded)]
+
+    body = [
+        [own[0][0], *(cell for row in own for cell in cells(row))]
+        for own in zip(*(rows(cpu, "small") for cpu in CPUS), strict=True)
+    ]
+    units = "JAX's ms", "plain speed-up", "recorded speed-up"
+    return [["Program", *headings(CPUS.values(), *units)], *body]
 
 
 def views() -> Table:
@@ -296,6 +347,9 @@ TABLES: dict[str, Callable[[], Table]] = {
     "complex-vectors": lambda: by_routine(["caxpy", "cdotc"], BANDWIDTH),
     "complex-gemm": complex_gemm,
     "fused": fused,
+    "layouts": layouts,
+    "blas-on-cpus": blas_on_cpus,
+    "small-on-cpus": small_on_cpus,
     "views": views,
     "ordering": ordering,
     "short-axes": short_axes,
