@@ -45,9 +45,8 @@ fn layout(bytes: usize) -> Option<Layout> {
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 pub fn ask_for_huge_pages<T>(block: &mut [MaybeUninit<T>]) {
     #[cfg(target_os = "linux")]
-    if let (start, bytes) = (block.as_mut_ptr().cast::<u8>(), size_of_val(block))
-        && bytes >= 2 * HUGE_PAGE
-    {
+    if size_of_val(block) >= 2 * HUGE_PAGE {
+        let (start, bytes) = (block.as_mut_ptr().cast::<u8>(), size_of_val(block));
         let skipped = start.align_offset(HUGE_PAGE);
         // SAFETY: the range is ours, and the advice changes only the size of its pages.
         unsafe {
