@@ -87,7 +87,7 @@ impl<'a> BoundLaunch<'a> {
             Vec::from_iter(reductions.iter().map(|reduction| {
                 Partials::new(reduction.loops.state_size, row_count, split_count)
             }));
-        // SAFETY: no two submatrixs share a state.
+        // SAFETY: no two submatrices share a state.
         self.share(split_count, |worker, split, submatrix| unsafe {
             worker.reduce(0, submatrix.clone());
             for (partials, pairwise) in partials.iter().zip(&mut worker.pairwise_sums[0]) {

@@ -21,7 +21,7 @@ pub struct Submatrix {
 }
 
 /// One thread's state during a reduction. Its unsafe methods have the requirements of
-/// [`ReduceProgram::run`], and take only submatrixs that are within one row block.
+/// [`ReduceProgram::run`], and take only submatrices that are within one row block.
 pub struct ReduceWorker<'a> {
     pub program: &'a ReduceProgram,
     /// The program's `passes` or its `holding_passes`, whichever suit the tiles.

@@ -15,7 +15,8 @@ impl Worker<'_> {
     pub(super) unsafe fn interpret(&self, id: ValueId, out: *mut u8, len: usize) -> *const u8 {
         let (kernel, constants) = (&self.program.kernel, &self.sizes.constants);
         let size = kernel[id].dtype.size();
-        // SAFETY: operands come earlier, and `out` has room for a block. Each block is seen with the type that its definition gives it.
+        // SAFETY: operands come earlier, and `out` has room for a block. Each block is seen
+        // with the type that its definition gives it.
         unsafe {
             let integers = || slice::from_raw_parts_mut(out.cast(), len);
             match kernel[id].definition {
