@@ -59,8 +59,10 @@ pub struct ReduceTiles {
     pub copies: usize,
     /// The rows come in *runs* of this many, which no row block crosses.
     pub row_run: usize,
-    /// How many units a thread takes at a time.
-    pub units_per_chunk: usize,
+    /// The bytes that a unit moves, plus its cost.
+    pub unit_work: usize,
+    /// The fewest units that a thread should take at a time.
+    pub min_chunk: usize,
     /// The launch's sizes with the axes in the order of the lines, and with the kept axes alone.
     pub positions: LaunchSizes,
     pub rows: LaunchSizes,
@@ -148,7 +150,6 @@ impl ReduceTiles {
         let split_length = split_length.next_multiple_of(tile_length).min(length);
 
         let work = kernel.moved_types().map(DType::size).sum::<usize>() + kernel.cost() as usize;
-        let units_per_chunk = (UNIT_AREA * 8 / work.max(1) / (row_block * split_length)).max(1);
         let holds_rows = analysis.passes.len() > 1 && !kernel.scans() && length <= tile_length;
         let copies = if is_outer || row_block == 1 { copies } else { 1 };
         let mut tiles = Self {
@@ -160,7 +161,8 @@ impl ReduceTiles {
             tile_length,
             copies,
             row_run,
-            units_per_chunk,
+            unit_work: work.saturating_mul(row_block * split_length),
+            min_chunk: 1,
             positions,
             rows,
             staging: None,
@@ -195,9 +197,8 @@ impl ReduceTiles {
         } else {
             // Consecutive units follow one another in memory, so a chunk can take several tiles.
             tiles.reshape(pitch, tiles.rows);
-            let units =
+            self.min_chunk =
                 (TILES_PER_CHUNK * tiles.area()).div_ceil(self.row_block * self.split_length);
-            self.units_per_chunk = self.units_per_chunk.max(units);
         }
         self.staging = (tiles.rows > 1).then_some(tiles);
     }

@@ -11,12 +11,13 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize, fence};
 use std::time::{Duration, Instant};
-use std::{hint, iter, mem, thread};
+use std::{hint, iter, ptr, thread};
 
-use parking_lot::RwLock;
-use smallvec::SmallVec;
+use ndexpr_simd::streaming;
+use parking_lot::{Condvar, Mutex};
 
 /// How long a thread waits for another before it sleeps. Waking from a sleep would take as long again.
 const PATIENCE: Duration = Duration::from_micros(100);
@@ -24,61 +25,89 @@ const PATIENCE: Duration = Duration::from_micros(100);
 const SPINNING: Duration = Duration::from_micros(20);
 /// After this long, a helper leaves its seat between launches, so that `rayon`'s other tasks get a turn.
 const LONGEST_STAY: Duration = Duration::from_millis(10);
-/// The low bits of an offer's `round`.
-const SEAT_BITS: u32 = 16;
+/// Work is counted in bytes moved plus units of cost. This much repays another thread's help.
+const MIN_SHARE_WORK: usize = 1 << 17;
+/// Threads even out their times by taking each other's chunks, which matters once a share is this large.
+const MAX_CHUNK_WORK: usize = 1 << 21;
+/// What a worker reads first is on the caller's stack, within this distance of the launch.
+const FRAMES_BYTES: usize = 1536;
+
+/// The states of a seat. The caller offers work, which the helper accepts unless the offer has been withdrawn.
+const IDLE: u8 = 0;
+const OFFERED: u8 = 1;
+const WORKING: u8 = 2;
+/// The helper is working, and must wake the caller afterwards.
+const AWAITED: u8 = 3;
 
 /// The positions that one thread is to work on, taken as it gets to them.
 pub type Chunks<'a> = &'a mut dyn Iterator<Item = Range<usize>>;
 
-/// What the thread in a seat does.
-type Work<'a> = &'a (dyn Fn(usize) + Sync);
+/// The seats that one thread offers to helper threads. Each thread reuses its offer for every launch.
+struct Offer {
+    /// The first is the caller's own.
+    seats: Box<[Seat]>,
+    /// Whether each seat has a helper, who may have yet to start.
+    is_taken: Box<[AtomicBool]>,
+    sleep: (Mutex<()>, Condvar),
+}
 
-/// Has its cache lines to itself.
+/// All that passes between the caller and one helper. It has a cache line to itself, since moving a line
+/// between cores takes as long as a thousand additions, and threads that share one wait their turn.
 #[derive(Default)]
 #[repr(align(128))]
-struct Padded<T>(T);
+struct Seat {
+    state: AtomicU8,
+    /// It is valid unless the seat is idle.
+    launch: AtomicPtr<Launch<'static>>,
+    /// The chunks of its share that no thread has taken.
+    next: AtomicUsize,
+    end: AtomicUsize,
+}
 
-/// The work that one thread offers to helper threads. Each thread reuses its offer for every launch.
-struct Offer {
-    /// The work, for as long as helpers may still join it. A helper holds the read lock as
-    /// it works.
-    work: Padded<RwLock<Option<Work<'static>>>>,
-    /// A count of the launches, and the number of seats in the latest.
-    round: Padded<AtomicUsize>,
-    /// Whether each seat has a helper, who may have yet to start. The first is the caller's own.
-    is_taken: Box<[AtomicBool]>,
+struct Launch<'a> {
+    seats: &'a [Seat],
+    count: usize,
+    chunk_len: usize,
+    worker: &'a (dyn Fn(Chunks<'_>) + Sync),
 }
 
 thread_local! {
     static OFFER: Cell<Option<Arc<Offer>>> = const { Cell::new(None) };
 }
 
-/// Withdraws the offer, once the helpers that took it are done.
-struct Withdraw(Arc<Offer>);
+/// Withdraws the offers of so many seats, and waits for the helpers that have accepted theirs.
+struct Withdraw<'a>(&'a Offer, usize);
 
-impl Drop for Withdraw {
+impl Drop for Withdraw<'_> {
     fn drop(&mut self) {
-        let work = &self.0.work.0;
-        let lock = wait_for(|| if work.is_locked() { None } else { work.try_write() });
-        *lock.unwrap_or_else(|| work.write()) = None;
-        let _ = OFFER.try_with(|kept| kept.set(Some(Arc::clone(&self.0))));
+        let Offer { seats, sleep: (lock, is_done), .. } = self.0;
+        for Seat { state, .. } in &seats[1..self.1] {
+            let is_idle = || match state.load(Acquire) {
+                OFFERED => state.compare_exchange(OFFERED, IDLE, Acquire, Acquire).is_ok(),
+                own => own == IDLE,
+            };
+            if !wait_until(is_idle) {
+                let is_busy = |_: &mut ()| {
+                    state.compare_exchange(WORKING, AWAITED, Acquire, Acquire) != Err(IDLE)
+                };
+                is_done.wait_while(&mut lock.lock(), is_busy);
+            }
+        }
     }
 }
 
 /// Tries until `attempt` succeeds, or the thread's patience ends.
-fn wait_for<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+fn wait_until(attempt: impl Fn() -> bool) -> bool {
     let mut start = None;
     loop {
-        if let Some(outcome) = (0..16).find_map(|_| {
-            attempt().or_else(|| {
-                hint::spin_loop();
-                None
-            })
-        }) {
-            return Some(outcome);
+        for _ in 0..16 {
+            if attempt() {
+                return true;
+            }
+            hint::spin_loop();
         }
         match start.get_or_insert_with(Instant::now).elapsed() {
-            waited if waited >= PATIENCE => return None,
+            waited if waited >= PATIENCE => return false,
             waited if waited >= SPINNING => thread::yield_now(),
             _ => {}
         }
@@ -87,51 +116,85 @@ fn wait_for<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
 
 impl Offer {
     fn new() -> Arc<Self> {
-        let seats = rayon::current_num_threads().min((1 << SEAT_BITS) - 1);
-        let is_taken = (0..seats).map(|_| AtomicBool::new(false)).collect();
-        Arc::new(Self { work: Padded::default(), round: Padded::default(), is_taken })
+        let threads = 0..rayon::current_num_threads();
+        Arc::new(Self {
+            seats: threads.clone().map(|_| Seat::default()).collect(),
+            is_taken: threads.map(|_| AtomicBool::new(false)).collect(),
+            sleep: Default::default(),
+        })
     }
 
-    fn help(&self, seat: usize) {
-        let (arrival, mut last_round) = (Instant::now(), 0);
-        let new_round = |last_round| {
-            let round = self.round.0.load(Ordering::SeqCst);
-            (round != last_round && seat < round % (1 << SEAT_BITS)).then_some(round)
-        };
+    fn help(&self, number: usize) {
+        let (seat, is_taken, arrival) = (&self.seats[number], &self.is_taken[number], Instant::now());
+        let is_offered = || seat.state.load(SeqCst) == OFFERED;
         loop {
-            let stays = arrival.elapsed() < LONGEST_STAY;
-            if let Some(round) = stays.then(|| wait_for(|| new_round(last_round))).flatten() {
-                last_round = round;
-            } else {
-                self.is_taken[seat].store(false, Ordering::SeqCst);
+            if arrival.elapsed() >= LONGEST_STAY || !wait_until(is_offered) {
+                is_taken.store(false, SeqCst);
                 // A launch that has just begun may have seen the seat still taken.
-                match new_round(last_round) {
-                    Some(round) if !self.is_taken[seat].swap(true, Ordering::SeqCst) => {
-                        last_round = round
-                    }
-                    _ => return,
+                if !is_offered() || is_taken.swap(true, SeqCst) {
+                    return;
                 }
             }
-            if let Some(guard) = self.work.0.try_read()
-                && let Some(work) = *guard
-            {
-                work(seat);
+            if seat.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed).is_ok() {
+                let launch = seat.launch.load(Relaxed);
+                // Each pointer that it followed would otherwise wait for a line from the caller's cache.
+                streaming::prefetch(launch.cast(), FRAMES_BYTES);
+                // SAFETY: the caller keeps the launch alive until the seat is idle again.
+                unsafe { &*launch }.work(number);
+                if seat.state.swap(IDLE, Release) == AWAITED {
+                    let _asleep = self.sleep.0.lock();
+                    self.sleep.1.notify_one();
+                }
             }
         }
     }
 }
 
-/// A length of at least `shortest`, whose chunks of `0..count` give each thread an equal share.
-#[inline]
-pub fn even_chunks(count: usize, shortest: usize) -> usize {
-    if count < 2 * shortest {
-        return count;
+impl Seat {
+    /// The number of the next chunk. The last is left to a thread that is working in this seat, which has
+    /// the chunk's data in its cache, and will be ready for it before another could have fetched that.
+    fn take(&self, is_own: bool) -> Option<usize> {
+        let end = self.end.load(Relaxed);
+        let kept = usize::from(!is_own && self.state.load(Relaxed) >= WORKING);
+        (self.next.load(Relaxed) + kept < end)
+            .then(|| self.next.fetch_add(1, Relaxed))
+            .filter(|&number| number < end)
     }
-    let (most, threads) = (count / shortest, rayon::current_num_threads());
-    count.div_ceil(if most > threads { most - most % threads } else { most })
 }
 
-/// Runs `worker` on up to one thread per chunk, and returns when all of `0..count` is done.
+impl Launch<'_> {
+    fn work(&self, own: usize) {
+        let (seats, chunk_len) = (self.seats, self.chunk_len);
+        let mut order = (own..seats.len()).chain(0..own).peekable();
+        let mut chunks = iter::from_fn(|| {
+            loop {
+                let &seat = order.peek()?;
+                if let Some(number) = seats[seat].take(seat == own) {
+                    return Some(number * chunk_len..self.count.min((number + 1) * chunk_len));
+                }
+                order.next();
+            }
+        })
+        .peekable();
+        if chunks.peek().is_some() {
+            (self.worker)(&mut chunks);
+        }
+    }
+}
+
+/// The length of chunks that give each thread an equal share of `count` items, if each takes so much `work`.
+#[inline]
+pub fn even_chunks(count: usize, work: usize) -> usize {
+    let total = count.saturating_mul(work);
+    if total < 2 * MIN_SHARE_WORK {
+        return count;
+    }
+    let threads = rayon::current_num_threads().min(total / MIN_SHARE_WORK);
+    count.div_ceil(total.div_ceil(MAX_CHUNK_WORK).next_multiple_of(threads))
+}
+
+/// Runs `worker` on up to one thread per chunk, and returns when all of `0..count` is done. The worker
+/// must take all the chunks that it is given.
 #[inline]
 pub fn share(count: usize, chunk_len: usize, worker: impl Fn(Chunks<'_>) + Sync) {
     if count <= chunk_len {
@@ -144,38 +207,27 @@ fn share_chunks(count: usize, chunk_len: usize, worker: &(dyn Fn(Chunks<'_>) + S
     // A thread that is exiting may have dropped its thread-local offer already.
     let offer = OFFER.try_with(Cell::take).ok().flatten().unwrap_or_else(Offer::new);
     let chunks = count.div_ceil(chunk_len);
-    let seats = offer.is_taken.len().min(chunks);
-    let first_of = |seat: usize| (chunks as u128 * seat as u128).div_ceil(seats as u128) as usize;
-    let shares = SmallVec::<[_; 16]>::from_iter(
-        (0..seats).map(|seat| Padded((AtomicUsize::new(first_of(seat)), first_of(seat + 1)))),
-    );
-    let take = |seat: usize| {
-        let (next, end) = &shares[seat % seats].0;
-        let is_left = |number: &usize| number < end;
-        // Reading first leaves a share that is done in every thread's cache.
-        Some(next.load(Ordering::Relaxed)).filter(is_left)?;
-        let first = Some(next.fetch_add(1, Ordering::Relaxed)).filter(is_left)? * chunk_len;
-        Some(first..count.min(first + chunk_len))
-    };
-    let work = |own: usize| {
-        let mut chunks =
-            (own..own + seats).flat_map(|seat| iter::from_fn(move || take(seat))).peekable();
-        if chunks.peek().is_some() {
-            worker(&mut chunks);
-        }
-    };
-    // SAFETY: helpers use the reference only under the read lock, and `Withdraw` takes it back
-    // under the write lock before `work` goes out of scope, even in a panic.
-    let unbounded = unsafe { mem::transmute::<Work<'_>, Work<'static>>(&work) };
-    let Withdraw(offer) = &Withdraw(offer);
-    *offer.work.0.write() = Some(unbounded);
-    let launches = (offer.round.0.load(Ordering::Relaxed) >> SEAT_BITS) + 1;
-    offer.round.0.store(launches << SEAT_BITS | seats, Ordering::SeqCst);
-    for (seat, is_taken) in offer.is_taken.iter().enumerate().take(seats).skip(1) {
-        if !is_taken.load(Ordering::SeqCst) && !is_taken.swap(true, Ordering::SeqCst) {
-            let offer = Arc::clone(offer);
-            rayon::spawn(move || offer.help(seat));
+    let seats = &offer.seats[..offer.seats.len().min(chunks)];
+    let (each, extra) = (chunks / seats.len(), chunks % seats.len());
+    let launch = Launch { seats, count, chunk_len, worker };
+    for (number, seat) in seats.iter().enumerate() {
+        let [first, end] = [number, number + 1].map(|own| own * each + own.min(extra));
+        seat.next.store(first, Relaxed);
+        seat.end.store(end, Relaxed);
+        seat.launch.store(ptr::from_ref(&launch).cast_mut().cast(), Relaxed);
+    }
+    // This runs before `launch` goes out of scope, even in a panic.
+    let withdraw = Withdraw(&offer, seats.len());
+    seats[0].state.store(WORKING, Relaxed);
+    seats[1..].iter().for_each(|seat| seat.state.store(OFFERED, Release));
+    fence(SeqCst);
+    for (number, is_taken) in offer.is_taken.iter().enumerate().take(seats.len()).skip(1) {
+        if !is_taken.load(SeqCst) && !is_taken.swap(true, SeqCst) {
+            let offer = Arc::clone(&offer);
+            rayon::spawn(move || offer.help(number));
         }
     }
-    work(0);
+    launch.work(0);
+    drop(withdraw);
+    let _ = OFFER.try_with(|kept| kept.set(Some(offer)));
 }

@@ -17,8 +17,6 @@ use super::worker::Slot;
 use crate::ir::{Access, DType, Definition, Kernel, Op, Recipe, Store, ValueId};
 use crate::schedule::is_constant_in_regions;
 
-/// The work in a chunk, in bytes moved plus units of cost: enough to repay sharing it.
-const CHUNK_WORK: usize = 1 << 18;
 /// Past this many translations, a program takes nothing for granted that it need not.
 const MAX_TRANSLATIONS: usize = 64;
 /// Bounds a routine's frame: a few entries and a spilled vector for each value.
@@ -49,8 +47,8 @@ pub struct CpuProgram {
     pub(super) scratch_bytes: usize,
     /// Bytes loaded and stored for each position.
     pub(super) traffic: usize,
-    /// Positions that a thread takes at a time.
-    pub(super) chunk_len: usize,
+    /// Those bytes, plus the units of cost.
+    pub(super) work: usize,
     translations: Translations,
     /// The same program for one region of a launch, in which more values are uniform.
     in_regions: OnceLock<Box<CpuProgram>>,
@@ -184,7 +182,7 @@ impl CpuProgram {
             registers_start,
             scratch_bytes: registers_start + register_bytes,
             traffic,
-            chunk_len: CHUNK_WORK.div_ceil(traffic + kernel.cost() as usize),
+            work: traffic + kernel.cost() as usize,
             translations: Translations::default(),
             in_regions: OnceLock::new(),
         }

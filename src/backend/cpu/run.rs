@@ -97,12 +97,13 @@ impl CpuProgram {
         let (count, chunk_len, staged_bytes) = match tiles {
             None => (
                 sizes.count,
-                parallel::even_chunks(sizes.count, self.chunk_len).next_multiple_of(MIN_BLOCK_LEN),
+                parallel::even_chunks(sizes.count, self.work).next_multiple_of(MIN_BLOCK_LEN),
                 0,
             ),
             Some(tiles) => {
                 let count = tiles.count(sizes);
-                (count, self.chunk_len.div_ceil(sizes.count / count), staging::buffer_bytes(tiles))
+                let chunk_len = parallel::even_chunks(count, sizes.count / count * self.work);
+                (count, chunk_len, staging::buffer_bytes(tiles))
             }
         };
         parallel::share(count, chunk_len, |chunks| {

@@ -189,7 +189,9 @@ impl<'a> BoundLaunch<'a> {
                 work(&mut worker, split, Submatrix { rows, columns });
             }
         };
-        parallel::share(tiles.row_block_count() * split_count, tiles.units_per_chunk, |chunks| {
+        let units = tiles.row_block_count() * split_count;
+        let chunk_len = parallel::even_chunks(units, tiles.unit_work).max(tiles.min_chunk);
+        parallel::share(units, chunk_len, |chunks| {
             let bytes =
                 program.scratch_bytes + tiles.staging.as_ref().map_or(0, staging::buffer_bytes);
             traffic.with_scratch(bytes, |scratch| take(chunks, scratch));
