@@ -222,14 +222,22 @@ impl Kernel {
 
     /// For each value, whether it comes only from numbers and the accesses that `stays` accepts.
     pub fn invariants(&self, stays: impl Fn(&Access) -> bool) -> Vec<bool> {
+        self.invariants_with(stays, |_| false)
+    }
+
+    /// As [`invariants`](Self::invariants), if the values that `is_known` accepts are invariant too.
+    pub fn invariants_with(
+        &self,
+        stays: impl Fn(&Access) -> bool,
+        is_known: impl Fn(ValueId) -> bool,
+    ) -> Vec<bool> {
         let mut invariant: Vec<bool> = Vec::new();
         for (id, value) in self.values() {
-            invariant.push(
-                value.definition.reducer().is_none()
-                    && !matches!(value.definition, Definition::Matmul(_))
-                    && value.definition.access().is_none_or(|access| stays(&self.accesses[access]))
-                    && self.operands(id).iter().all(|operand| invariant[operand.index()]),
-            );
+            let follows = value.definition.reducer().is_none()
+                && !matches!(value.definition, Definition::Matmul(_))
+                && value.definition.access().is_none_or(|access| stays(&self.accesses[access]))
+                && self.operands(id).iter().all(|operand| invariant[operand.index()]);
+            invariant.push(follows || is_known(id));
         }
         invariant
     }

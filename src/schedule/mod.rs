@@ -25,8 +25,8 @@ pub use matmul::{
 #[cfg(test)]
 pub use matmul::{PortableTileConfig, TensorTileConfig, TileConfig};
 pub use neighbours::Neighbour;
-pub use partition::{Partition, is_constant_in_regions};
-pub use reduce_tiles::{MAX_COLUMNS_PER_STATE, MAX_ROW_BLOCK, MAX_TILE_AREA, ReduceTiles};
+pub use partition::{Partition, uniform_in_regions};
+pub use reduce_tiles::{MAX_ROW_BLOCK, MAX_TILE_AREA, ReduceTiles};
 #[cfg(test)]
 pub use teams::MAX_SPLIT_GROUPS;
 pub use teams::Teams;

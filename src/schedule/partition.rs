@@ -1,4 +1,4 @@
-//! How the CPU divides an element-wise launch.
+//! How the CPU divides element-wise work.
 //!
 //! A roll, a pad or a join has indices and guards that change only at a few coordinates. Cutting each axis
 //! there gives *regions*, in each of which they are constant, so that the loads and stores are plain views.
@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::Tiles;
-use crate::ir::{Access, Definition, Kernel, LaunchSizes, StrideClass, Strides, ValueId};
+use crate::ir::{Access, Definition, IdVec, Kernel, LaunchSizes, StrideClass, Strides, ValueId};
 
 const MAX_REGIONS: usize = 64;
 /// Starting a region takes about as long as this many positions do without regions.
@@ -17,18 +17,31 @@ pub enum Partition {
     Whole,
     Tiles(Tiles),
     /// Each is a launch of its own.
-    Regions(Vec<LaunchSizes>),
+    Regions(Vec<Region>),
+}
+
+pub struct Region {
+    /// It has none of the axes along which the region is one position long.
+    pub sizes: LaunchSizes,
+    /// For each axis of the whole launch, the region's coordinates, and its positions for each of those.
+    sides: Vec<(Range<usize>, usize)>,
 }
 
 impl Partition {
     pub fn choose(kernel: &Kernel, sizes: &LaunchSizes) -> Self {
         let tiles = Tiles::for_cpu(kernel, sizes).map(Self::Tiles);
-        tiles.or_else(|| regions(kernel, sizes).map(Self::Regions)).unwrap_or(Self::Whole)
+        let all = kernel.values().map(|(id, _)| id);
+        tiles.or_else(|| regions(kernel, sizes, all).map(Self::Regions)).unwrap_or(Self::Whole)
     }
 }
 
+/// For each value, whether it is the same at all the positions of a region.
+pub fn uniform_in_regions(kernel: &Kernel) -> Vec<bool> {
+    kernel.invariants_with(Access::ignores_axes, |id| is_constant_in_regions(kernel, id))
+}
+
 /// Whether a value is an index or a guard that depends on one coordinate and nothing else.
-pub fn is_constant_in_regions(kernel: &Kernel, id: ValueId) -> bool {
+fn is_constant_in_regions(kernel: &Kernel, id: ValueId) -> bool {
     let (Definition::Quotient { access, .. } | Definition::Within { access, .. }) =
         kernel[id].definition
     else {
@@ -38,12 +51,17 @@ pub fn is_constant_in_regions(kernel: &Kernel, id: ValueId) -> bool {
         if terms.is_empty() && axes.iter().filter(|&&own| own != StrideClass::Zero).count() == 1)
 }
 
-fn regions(kernel: &Kernel, sizes: &LaunchSizes) -> Option<Vec<LaunchSizes>> {
+/// The regions for computing the `needed` values, or `None` if those need none, or too many.
+pub fn regions(
+    kernel: &Kernel,
+    sizes: &LaunchSizes,
+    needed: impl Iterator<Item = ValueId>,
+) -> Option<Vec<Region>> {
     let mut values =
-        kernel.values().filter(|&(id, _)| is_constant_in_regions(kernel, id)).peekable();
+        needed.filter(|&id| is_constant_in_regions(kernel, id)).map(|id| &kernel[id]).peekable();
     values.peek()?;
     let mut cuts = Vec::from_iter(sizes.extents.iter().map(|&extent| vec![0, extent]));
-    for (_, value) in values {
+    for value in values {
         let strides = &sizes.strides[value.definition.access()?];
         let Some(axis) = strides.axis_strides.iter().position(|&stride| stride != 0) else {
             continue;
@@ -83,7 +101,7 @@ fn regions(kernel: &Kernel, sizes: &LaunchSizes) -> Option<Vec<LaunchSizes>> {
                 number /= own.len() - 1;
                 own[index]..own[index + 1]
             });
-            restricted(sizes, &Vec::from_iter(ranges))
+            Region::new(sizes, &Vec::from_iter(ranges))
         };
         (0..count).map(region).collect()
     })
@@ -99,18 +117,51 @@ fn end_of_level(Range { start, mut end }: Range<usize>, level: impl Fn(usize) ->
     end
 }
 
-/// The launch of these ranges, without the axes that have one position left.
-fn restricted(sizes: &LaunchSizes, ranges: &[Range<usize>]) -> LaunchSizes {
-    let shifted = |strides: &Strides| {
-        let steps = ranges.iter().zip(&strides.axis_strides);
-        let shift = |offset: i64, (range, &stride): (&Range<usize>, _)| {
+impl Region {
+    fn new(whole: &LaunchSizes, ranges: &[Range<usize>]) -> Self {
+        let count_from = |axis: usize| ranges[axis..].iter().map(Range::len).product();
+        let sides = ranges.iter().cloned().zip((1..).map(count_from)).collect();
+        let (constants, count) = (whole.constants.clone(), count_from(0));
+        let sizes = LaunchSizes {
+            extents: Vec::new(),
+            strides: IdVec::default(),
+            constants,
+            count,
+            ..*whole
+        };
+        let mut region = Self { sizes, sides };
+        region.sizes.extents = region.axes().into_iter().map(|axis| ranges[axis].len()).collect();
+        region.sizes.strides = whole.strides.iter().map(|own| region.restrict(own)).collect();
+        region
+    }
+
+    fn axes(&self) -> Vec<usize> {
+        let mut axes =
+            Vec::from_iter((0..self.sides.len()).filter(|&axis| self.sides[axis].0.len() > 1));
+        axes.resize(axes.len().max(1), 0);
+        axes
+    }
+
+    /// The strides of the region that give the addresses of these, which are the whole launch's.
+    pub fn restrict(&self, whole: &Strides) -> Strides {
+        let shift = |offset: i64, ((range, _), &stride): (&(Range<usize>, _), _)| {
             offset.wrapping_add((range.start as i64).wrapping_mul(stride))
         };
-        Strides { offset: steps.fold(strides.offset, shift), ..strides.clone() }
-    };
-    let (extents, strides) =
-        (ranges.iter().map(Range::len).collect(), sizes.strides.iter().map(shifted).collect());
-    let mut axes = Vec::from_iter((0..ranges.len()).filter(|&axis| ranges[axis].len() > 1));
-    axes.resize(axes.len().max(1), 0);
-    LaunchSizes { extents, strides, constants: sizes.constants.clone(), ..*sizes }.over(&axes)
+        let offset = self.sides.iter().zip(&whole.axis_strides).fold(whole.offset, shift);
+        let kept = self.axes().into_iter().map(|axis| whole.axis_strides[axis]).collect();
+        Strides::new(offset, kept, whole.term_strides.clone(), &self.sizes.extents)
+    }
+
+    /// How many of its positions come before the one that has these coordinates in the whole launch.
+    #[inline]
+    pub fn count_before(&self, at: &[usize]) -> usize {
+        let mut count = 0;
+        for ((range, pitch), &at) in self.sides.iter().zip(at) {
+            count += (at.min(range.end).saturating_sub(range.start)) * pitch;
+            if !range.contains(&at) {
+                break;
+            }
+        }
+        count
+    }
 }

@@ -10,10 +10,12 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use ndexpr_simd::reduce::{BUSY_BYTES, COLUMNS_AT_ONCE, ROWS_AT_ONCE};
+use ndexpr_simd::streaming::CACHE_LINE;
 
 use super::Tiles;
+use super::partition::{Region, regions};
 use super::streams::Streams;
-use crate::ir::{DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, ValueId};
+use crate::ir::{DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, Strides, ValueId};
 
 /// Positions in a tile whose operands are computed first. They stay in the L1 or L2 cache.
 const TILE_AREA: usize = 4096;
@@ -21,7 +23,7 @@ const TILE_AREA: usize = 4096;
 pub const MAX_TILE_AREA: usize = 16_384;
 /// An error grows with the length of a chain of additions, so these bound what one state takes in.
 const MAX_LINE_LENGTH: usize = 8192;
-pub const MAX_COLUMNS_PER_STATE: usize = 256;
+const MAX_COLUMNS_PER_STATE: usize = 256;
 pub const MAX_ROW_BLOCK: usize = 4096;
 /// The length of a line where a tile needs many, to read a transposed input in whole cache lines.
 const STAGED_LINE: usize = 256;
@@ -54,11 +56,17 @@ pub struct ReduceTiles {
     pub row_block: usize,
     pub split_length: usize,
     pub tile_length: usize,
+    /// The most columns that are reduced into new states. Those are then merged pairwise.
+    pub run_length: usize,
+    pub row_block_count: usize,
+    pub split_count: usize,
+    /// The states that a thread needs for each reduction, to merge the runs of a split.
+    pub stack_len: usize,
     /// How many states each row has, which take its columns in turn. With few rows, that makes a tile
     /// an outer reduction of a good width.
     pub copies: usize,
     /// The rows come in *runs* of this many, which no row block crosses.
-    pub row_run: usize,
+    row_run: usize,
     /// The bytes that a unit moves, plus its cost.
     pub unit_work: usize,
     /// The fewest units that a thread should take at a time.
@@ -68,6 +76,9 @@ pub struct ReduceTiles {
     pub rows: LaunchSizes,
     /// How a kernel of one pass stages the loads that cut across its lines, by the axes of `positions`.
     pub staging: Option<Tiles>,
+    /// The regions of `positions`, if the passes have a use for any. Each has the strides that number its
+    /// positions, and its rows, as the whole launch does.
+    pub regions: Vec<(Region, [Strides; 2])>,
 }
 
 impl ReduceTiles {
@@ -82,10 +93,12 @@ impl ReduceTiles {
                 .map(|pass| reads_in_place(kernel, sizes, pass, is_outer, has_one_pass)),
         );
         let (kept, reduced) = (0..kernel.kept_rank, kernel.kept_rank..kernel.rank);
-        let order =
-            if is_outer { reduced.chain(kept.clone()) } else { kept.clone().chain(reduced) };
-        let (positions, rows) =
-            (sizes.over(&Vec::from_iter(order)), sizes.over(&Vec::from_iter(kept)));
+        let order = Vec::from_iter(if is_outer {
+            reduced.chain(kept.clone())
+        } else {
+            kept.clone().chain(reduced)
+        });
+        let (positions, rows) = (sizes.over(&order), sizes.over(&Vec::from_iter(kept)));
 
         let staging = (Streams::of(kernel, sizes).crosswise_axis(is_outer))
             .filter(|_| has_one_pass && is_direct == [false])
@@ -143,15 +156,20 @@ impl ReduceTiles {
             .next_multiple_of(COLUMNS_AT_ONCE)
             .min(row_block)
             .min(row_run);
-        let row_blocks = row_count / row_run * row_run.div_ceil(row_block);
+        let row_block_count = row_count / row_run * row_run.div_ceil(row_block);
         let most_splits =
-            if has_one_pass || kernel.scans() { WANTED_UNITS.div_ceil(row_blocks) } else { 1 };
+            if has_one_pass || kernel.scans() { WANTED_UNITS.div_ceil(row_block_count) } else { 1 };
         let split_length = length.div_ceil(most_splits).max(UNIT_AREA / row_block);
         let split_length = split_length.next_multiple_of(tile_length).min(length);
 
         let work = kernel.moved_types().map(DType::size).sum::<usize>() + kernel.cost() as usize;
         let holds_rows = analysis.passes.len() > 1 && !kernel.scans() && length <= tile_length;
         let copies = if is_outer || row_block == 1 { copies } else { 1 };
+        let run_length = match is_outer || copies > 1 {
+            true => (MAX_COLUMNS_PER_STATE * copies / tile_length).max(1) * tile_length,
+            false => tile_length,
+        };
+        let levels = split_length.div_ceil(run_length).ilog2() as usize + 2;
         let mut tiles = Self {
             is_outer,
             is_direct,
@@ -159,6 +177,10 @@ impl ReduceTiles {
             row_block,
             split_length,
             tile_length,
+            run_length,
+            row_block_count,
+            split_count: length.div_ceil(split_length),
+            stack_len: levels * level_len(row_block) + level_len(copies * row_block),
             copies,
             row_run,
             unit_work: work.saturating_mul(row_block * split_length),
@@ -166,13 +188,24 @@ impl ReduceTiles {
             positions,
             rows,
             staging: None,
+            regions: Vec::new(),
         };
-        staging.into_iter().for_each(|staging| tiles.stage(staging, line_length));
+        match staging {
+            Some(staging) => tiles.stage(staging, line_length),
+            None => tiles.cut_into_regions(kernel, &analysis, &order),
+        }
         tiles
     }
 
-    pub fn row_block_count(&self) -> usize {
-        self.rows.count / self.row_run * self.row_run.div_ceil(self.row_block)
+    #[inline]
+    pub fn line_length(&self) -> usize {
+        if self.is_outer { self.rows.count } else { self.positions.reduce_length }
+    }
+
+    /// The states from one level of a stack to the next.
+    #[inline]
+    pub fn level_len(&self) -> usize {
+        level_len(self.row_block)
     }
 
     /// The rows of the row block with this number.
@@ -182,6 +215,24 @@ impl ReduceTiles {
         let (run, top) =
             (number / blocks_in_run * self.row_run, number % blocks_in_run * self.row_block);
         run + top..run + self.row_run.min(top + self.row_block)
+    }
+
+    /// `order` has the kernel's axis for each of those of `positions`.
+    fn cut_into_regions(&mut self, kernel: &Kernel, analysis: &ReducePasses<'_>, order: &[usize]) {
+        let roots = Vec::from_iter(analysis.passes.iter().flat_map(|pass| &pass.roots).copied());
+        let needed = analysis.recipe(&roots, |_| false).computed.into_iter();
+        let Some(all) = regions(kernel, &self.positions, needed) else { return };
+        let row_step = |&axis: &usize| {
+            if axis < kernel.kept_rank { self.rows.count_after(axis) as i64 } else { 0 }
+        };
+        let steps = (0..order.len()).map(|axis| self.positions.count_after(axis) as i64).collect();
+        let numberings = [steps, order.iter().map(row_step).collect()]
+            .map(|own| Strides::new(0, own, Vec::new(), &self.positions.extents));
+        let numbered = |region: Region| {
+            let own = numberings.each_ref().map(|own| region.restrict(own));
+            (region, own)
+        };
+        self.regions = all.into_iter().map(numbered).collect();
     }
 
     /// Fits the staged tiles to the order in which a thread meets the positions, so that it uses all
@@ -202,6 +253,11 @@ impl ReduceTiles {
         }
         self.staging = (tiles.rows > 1).then_some(tiles);
     }
+}
+
+/// Room for so many states, in whole cache lines. A state has at least four bytes.
+fn level_len(states: usize) -> usize {
+    states.next_multiple_of(CACHE_LINE / 4)
 }
 
 /// Copies need a tile whose positions are consecutive in every operand, and take the rows in turn. They lose

@@ -23,9 +23,10 @@ fn all_kinds<T: Real>() -> Result<Vec<Array<f64>>> {
     let all = [
         x.mul_add(&y, 0.5).maximum(&y) / (y.abs().sqrt() + 1.0),
         x.greater(&y).select((&x * 0.3).exp(), y.floor()),
-        x.roll(1, 0).roll(-2, 1) + y.pad([(1, 0), (0, 2)], 1.0).slice(s![..301, 2..]),
+        x.roll(0, 1).roll(1, -2) + y.pad([(1, 0), (0, 2)], 1.0).slice(s![..301, 2..]),
         x.slice(s![..;2, ..;3]) * y.slice(s![..;-2, ..;-3]),
         (&x - &y).powi(2).sum(),
+        (x.roll(0, 1) * y.roll(1, -1)).sum_axis(0),
         x.flatten().dot(y.flatten()),
         (&x * &y).mean(),
         (&x * 3.0).var(1),
@@ -82,6 +83,48 @@ fn a_later_pass_reads_all_that_an_earlier_one_has_held() -> Result<()> {
                 "{:?}",
                 x.shape()
             );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn reductions_of_rolls_pads_and_joins_are_those_of_their_copies() -> Result<()> {
+    let shapes: [&[usize]; 7] = [
+        &[70, 90],
+        &[3, 20_000],
+        &[20_000, 3],
+        &[9, 5000],
+        &[1300, 1100],
+        &[21, 22, 23],
+        &[1, 70_001],
+    ];
+    for shape in shapes {
+        let x = (Array::<f64>::uniform(&Device::cpu(), shape, 7) * 64.0).floor().eval()?;
+        let widths = Vec::from_iter((0..shape.len()).map(|axis| (axis, 2)));
+        let column = x.slice_axis(-1, ..1).roll(0, 1);
+        let views = [
+            x.roll(0, 1).roll(-1, -2) - &x,
+            x.pad(&widths[..], 5.0),
+            Array::concatenate(1, &[&x, &(&x * column)]),
+        ];
+        for (view, axis) in views.iter().flat_map(|view| [(view, 0), (view, -1)]) {
+            let forms: [Form<f64>; 8] = [
+                |y, _| y.sum(),
+                |y, axis| y.sum_axis(axis) + y.min_axis(axis),
+                |y, axis| y.argmax_axis(axis).cast(),
+                |y, axis| y.cumsum(axis) * &y,
+                |y, axis| (&y * &y - (&y * &y).max_axis(Keep(axis))).sum_axis(axis),
+                |y, axis| &y - y.sum_axis(Keep(axis)),
+                |y, _| y.flatten().dot(y.flatten()),
+                |y, axis| y.sum_axis(axis).roll(0, 1),
+            ];
+            // Sums of these whole numbers are exact in any order.
+            let copy = Array::from_vec(x.device(), view.shape(), (view + 0.0).to_vec()?)?;
+            for (number, form) in forms.into_iter().enumerate() {
+                let [fused, apart] = [view, &copy].map(|own| form(own.clone(), axis).to_vec());
+                assert!(fused? == apart?, "form {number} along {axis} of {:?}", view.shape());
+            }
         }
     }
     Ok(())

@@ -1,13 +1,14 @@
-//! The inner reduction of a tile, whose lines are rows. It reads four lines at once, each as a
-//! *stream*, which hides the latency of both memory and arithmetic.
+//! The inner reduction of a tile, whose lines are rows. It reads four lines at once, which hides the latency
+//! of both memory and arithmetic. Each of the four *streams* takes a quarter of the lines, so that in a packed
+//! matrix it never jumps, and can be prefetched.
 //!
 //! Each line is reduced into up to 16 lanes: in a line of 64 elements, lane 0 takes elements 0, 16,
 //! 32 and 48. The lanes of a *group* of lines are then merged pairwise in one table, so that the
 //! merges vectorise even when lines are short.
 
+use std::array;
 use std::hint::black_box;
 use std::ops::Range;
-use std::{array, slice};
 
 use super::ROWS_AT_ONCE;
 use super::panel::{ReduceTask, packet};
@@ -18,31 +19,40 @@ pub const LANES: usize = 16;
 const FEW_LANES: usize = 4;
 /// Elements that a lane accumulates before it is merged. They make up one *run* of the line.
 const CHAIN: usize = 16;
-/// Lines whose lanes are merged together.
+/// Lines whose lanes are merged together, and how many of them each stream has.
 const GROUP: usize = 16;
-/// How far ahead a stream prefetches: within a long line, or else past the lines beside it.
-const NEAR_BYTES: usize = 512;
-const FAR_BYTES: usize = 4096;
+const TURNS: usize = GROUP / ROWS_AT_ONCE;
+const AHEAD_BYTES: usize = 1024;
 
 /// The lanes of each line of a group, and after them each level of the tree that merges them.
 type Table<R> = Lanes<R, { 2 * GROUP * LANES }>;
 
 /// Where in the table the lanes of a later run wait to be merged with those of earlier runs.
-const SPARE: usize = (2 * GROUP - ROWS_AT_ONCE) * LANES;
+const SPARE: usize = GROUP * LANES;
 
 /// Where one line starts in each operand, and the column of its first element.
 struct Stream<R: Reduce> {
     x: *const R::Element,
     y: *const R::Element,
     column: i64,
-    lookahead: usize,
     flips: u64,
 }
 
 impl<R: Reduce> Stream<R> {
+    /// The same stream, so many `lines` further on.
+    #[inline(always)]
+    fn after(&self, lines: usize, ReduceTask { tile, operands: [x, y], .. }: &ReduceTask) -> Self {
+        Self {
+            x: self.x.wrapping_offset(lines as isize * x.line_step),
+            y: self.y.wrapping_offset(lines as isize * y.line_step),
+            column: self.column + (lines * tile.column_step) as i64,
+            flips: self.flips,
+        }
+    }
+
     #[inline(always)]
     fn prefetch(&self, line: *const R::Element, at: usize) {
-        let ahead = line.wrapping_add(at).cast::<u8>().wrapping_add(self.lookahead);
+        let ahead = line.wrapping_add(at).cast::<u8>().wrapping_add(AHEAD_BYTES);
         for line in 0..LANES * size_of::<R::Element>() / CACHE_LINE {
             prefetch_near(ahead.wrapping_add(line * CACHE_LINE));
         }
@@ -87,76 +97,59 @@ pub unsafe fn reduce<R: Reduce>(task: ReduceTask, flips: u64) {
     // Keep this under 32 KiB: Rust 1.95 can clobber an argument while it probes a larger stack
     // frame.
     let mut table: Table<R> = R::start().splat();
-    for first in (0..task.tile.lines).step_by(GROUP) {
-        let lines = first..task.tile.lines.min(first + GROUP);
+    let (ReduceTask { tile, operands: [x, y], .. }, quarter) =
+        (task, task.tile.lines / ROWS_AT_ONCE);
+    let top = Stream::<R> { x: x.line(0), y: y.line(0), column: tile.first_column as i64, flips };
+    let mut first = 0;
+    while first < tile.lines {
+        // All four streams read the few lines that follow the quarters.
+        let (apart, end) = if first < quarter { (quarter, quarter) } else { (0, tile.lines) };
+        let turns = TURNS.min(end - first);
+        let streams = array::from_fn(|index| top.after(first + index * apart, &task));
         // SAFETY: the lines are the tile's, have states, and are no shorter than their lanes.
         unsafe {
-            let lanes = match task.tile.width {
-                LANES.. => reduce_lines::<R, LANES>(task, flips, lines.clone(), &mut table),
-                FEW_LANES.. => reduce_lines::<R, FEW_LANES>(task, flips, lines.clone(), &mut table),
-                _ => reduce_lines::<R, 1>(task, flips, lines.clone(), &mut table),
+            let lanes = match tile.width {
+                LANES.. => reduce_lines::<R, LANES>(&task, streams, turns, &mut table),
+                FEW_LANES.. => reduce_lines::<R, FEW_LANES>(&task, streams, turns, &mut table),
+                _ => reduce_lines::<R, 1>(&task, streams, turns, &mut table),
             };
             let totals = merge_lanes::<R>(&mut table, lanes);
-            let states = task.states.cast::<R::State>().add(first);
-            // A constant length gets a whole group merged in vectors.
-            if lines.len() == GROUP {
-                settle::<R>(&mut *states.cast::<[_; GROUP]>(), &table, totals);
-            } else {
-                settle::<R>(slice::from_raw_parts_mut(states, lines.len()), &table, totals);
-            }
+            settle::<R>(task.states.cast::<R::State>().add(first), (apart, turns), &table, totals);
         }
+        first = if first + turns == quarter { ROWS_AT_ONCE * quarter } else { first + turns };
     }
 }
 
-/// Leaves `N` lanes for each line in the table, and returns that number.
+/// Reduces so many lines of each stream. It leaves `N` lanes for each in the table, and returns that number.
 #[inline(always)]
 unsafe fn reduce_lines<R: Reduce, const N: usize>(
-    ReduceTask { tile, operands: [x, y], .. }: ReduceTask,
-    flips: u64,
-    lines: Range<usize>,
+    task: &ReduceTask,
+    mut streams: [Stream<R>; ROWS_AT_ONCE],
+    turns: usize,
     table: &mut Table<R>,
 ) -> usize {
-    let is_short = tile.width * size_of::<R::Element>() * ROWS_AT_ONCE <= FAR_BYTES;
-    let stream = |line| Stream::<R> {
-        x: x.line(line),
-        y: y.line(line),
-        column: (tile.first_column + line * tile.column_step) as i64,
-        lookahead: if is_short { FAR_BYTES } else { NEAR_BYTES },
-        flips,
-    };
-    let last_lanes = *busy_lanes::<N>(tile.width.next_multiple_of(N) - tile.width);
-    let mut line = lines.start;
-    while line < lines.end {
-        // With fewer than four lines left, all four streams read the same line.
-        let apart = usize::from(line + ROWS_AT_ONCE <= lines.end);
-        let (streams, first) =
-            (array::from_fn(|index| stream(line + index * apart)), line % GROUP * N);
-        let run_length = if N == LANES { N * CHAIN } else { LANES };
-        let mut start = 0;
+    let (width, shares_y) = (task.tile.width, task.operands[1].line_step == 0);
+    let last_lanes = *busy_lanes::<N>(width.next_multiple_of(N) - width);
+    for first in (0..turns.min(TURNS)).map(|turn| turn * ROWS_AT_ONCE * N) {
+        let (mut start, mut to) = (0, first);
         loop {
+            let end = if N == LANES { width.min(start + N * CHAIN) } else { width };
             // SAFETY: the caller vouches for the lines.
-            unsafe {
-                reduce_run::<R, N>(
-                    &streams,
-                    start..tile.width.min(start + run_length),
-                    &last_lanes,
-                    table,
-                    if start == 0 { first } else { SPARE },
-                )
-            };
-            if N == LANES && start > 0 {
-                // A length that the compiler can't see gets this loop vectorised, and not unrolled.
-                for lane in 0..black_box(ROWS_AT_ONCE * N).min(ROWS_AT_ONCE * N) {
-                    R::merge(State::get(table, first + lane), State::get(table, SPARE + lane))
-                        .set(table, first + lane);
+            unsafe { reduce_run::<R, N>(&streams, shares_y, start..end, &last_lanes, table, to) };
+            if N == LANES && to == SPARE {
+                // A length that the compiler can't see keeps it from making four copies of this.
+                for line in (0..black_box(ROWS_AT_ONCE).min(ROWS_AT_ONCE)).map(|own| own * N) {
+                    merge_into::<R>(table, first + line, |lane| {
+                        [first + line + lane, SPARE + line + lane]
+                    });
                 }
             }
-            start += run_length;
-            if N < LANES || start >= tile.width {
+            if N < LANES || end == width {
                 break;
             }
+            (start, to) = (end, SPARE);
         }
-        line += 1 + (ROWS_AT_ONCE - 1) * apart;
+        streams = array::from_fn(|index| streams[index].after(1, task));
     }
     N
 }
@@ -166,6 +159,7 @@ unsafe fn reduce_lines<R: Reduce, const N: usize>(
 #[inline(always)]
 unsafe fn reduce_run<R: Reduce, const N: usize>(
     streams: &[Stream<R>; ROWS_AT_ONCE],
+    shares_y: bool,
     Range { start: mut at, end }: Range<usize>,
     last_lanes: &[u32; N],
     table: &mut Table<R>,
@@ -176,7 +170,7 @@ unsafe fn reduce_run<R: Reduce, const N: usize>(
     // SAFETY: the caller vouches for the range, and a line is no shorter than its lanes.
     unsafe {
         // In a matrix-vector product, the four rows share each load of the vector.
-        if R::READS_TWO && N == LANES && streams[0].y == streams[1].y {
+        if R::READS_TWO && N == LANES && shares_y {
             while at + N <= end {
                 let y = packet(streams[0].y, at);
                 streams[0].step_with(at, y, &[1; N], &mut a);
@@ -184,6 +178,14 @@ unsafe fn reduce_run<R: Reduce, const N: usize>(
                 streams[2].step_with(at, y, &[1; N], &mut c);
                 streams[3].step_with(at, y, &[1; N], &mut d);
                 at += N;
+            }
+            if at < end {
+                let y = packet(streams[0].y, end - N);
+                streams[0].step_with(end - N, y, last_lanes, &mut a);
+                streams[1].step_with(end - N, y, last_lanes, &mut b);
+                streams[2].step_with(end - N, y, last_lanes, &mut c);
+                streams[3].step_with(end - N, y, last_lanes, &mut d);
+                at = end;
             }
         }
         while at + N <= end {
@@ -207,29 +209,61 @@ unsafe fn reduce_run<R: Reduce, const N: usize>(
     }
 }
 
+/// Writes 16 states to the table from `to` on. Each is the merge of the two at its `sources`.
+#[inline(always)]
+fn merge_into<R: Reduce>(table: &mut Table<R>, to: usize, sources: impl Fn(usize) -> [usize; 2]) {
+    // With all the loads before the stores, the compiler need not fear that they overlap.
+    let mut merged: Lanes<R, GROUP> = R::start().splat();
+    for index in 0..GROUP {
+        let [earlier, later] = sources(index);
+        R::merge(State::get(table, earlier), State::get(table, later)).set(&mut merged, index);
+    }
+    for index in 0..GROUP {
+        R::State::get(&merged, index).set(table, to + index);
+    }
+}
+
 /// Merges neighbouring lanes until each line of the group has one state, and returns the index of
 /// the first line's state in the table.
 #[inline(always)]
 fn merge_lanes<R: Reduce>(table: &mut Table<R>, lanes: usize) -> usize {
     for step in 0..lanes - 1 {
-        let mut merged: Lanes<R, GROUP> = R::start().splat();
-        for index in 0..GROUP {
-            let pair = 2 * (step % LANES * GROUP + index);
-            R::merge(State::get(table, pair), State::get(table, pair + 1)).set(&mut merged, index);
-        }
-        for index in 0..GROUP {
-            R::State::get(&merged, index).set(table, (lanes + step) % (2 * LANES) * GROUP + index);
-        }
+        let pair = |index| 2 * (step % LANES * GROUP + index);
+        merge_into::<R>(table, (lanes + step) % (2 * LANES) * GROUP, |index| {
+            [pair(index), pair(index) + 1]
+        });
     }
     (2 * lanes - 2) * GROUP
 }
 
-/// Merges the totals of a group's lines into their states.
+/// Merges the totals of a group's lines into their states. Each stream has had so many `turns`, and its
+/// lines are so far `apart` from the next stream's.
 #[inline(always)]
-fn settle<R: Reduce>(states: &mut [R::State], table: &Table<R>, totals: usize) {
-    // This changes nothing, but spares the loop its bounds checks.
+unsafe fn settle<R: Reduce>(
+    states: *mut R::State,
+    (apart, turns): (usize, usize),
+    table: &Table<R>,
+    totals: usize,
+) {
+    // This changes nothing, but spares the loops their bounds checks.
     let totals = totals.min((2 * LANES - 1) * GROUP);
-    for (line, state) in states.iter_mut().enumerate() {
-        *state = R::merge(*state, State::get(table, totals + line));
+    let total = |stream, turn| R::State::get(table, totals + turn * ROWS_AT_ONCE + stream);
+    // SAFETY: the caller vouches for the states.
+    unsafe {
+        // A constant length gets a whole group merged in vectors.
+        if turns == TURNS {
+            let of = |stream| states.add(stream * apart).cast::<[R::State; TURNS]>();
+            let mut all: [_; ROWS_AT_ONCE] = array::from_fn(|stream| *of(stream));
+            for (line, state) in all.as_flattened_mut().iter_mut().enumerate() {
+                *state = R::merge(*state, total(line / TURNS, line % TURNS));
+            }
+            return (0..ROWS_AT_ONCE).for_each(|stream| *of(stream) = all[stream]);
+        }
+        for stream in 0..if apart == 0 { 1 } else { ROWS_AT_ONCE } {
+            for turn in 0..turns {
+                let state = states.add(stream * apart + turn);
+                *state = R::merge(*state, total(stream, turn));
+            }
+        }
     }
 }

@@ -177,29 +177,19 @@ impl ReduceLoops {
         }
     }
 
-    /// Merges a power of two of `copies` of the states of some `rows`, pairwise, into `states`.
+    /// Merges so many `sets` of the states of some `rows`, which follow each other, into the first set.
     ///
     /// # Safety
     /// All those states exist.
     #[inline]
-    pub unsafe fn merge_copies(
-        &self,
-        first: *mut u8,
-        mut copies: usize,
-        states: *mut u8,
-        rows: usize,
-    ) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            while copies > 1 {
-                copies /= 2;
-                self.merge.run(
-                    first,
-                    [first.add(copies * rows * self.state_size).cast_const(); 3],
-                    copies * rows,
-                );
-            }
-            self.merge.run(states, [first.cast_const(); 3], rows);
+    pub unsafe fn merge_pairwise(&self, first: *mut u8, mut sets: usize, rows: usize) {
+        // Each round merges the later half into the earlier.
+        while sets > 1 {
+            let (merged, kept) = (sets / 2, sets.div_ceil(2));
+            let later = first.wrapping_add(kept * rows * self.state_size).cast_const();
+            // SAFETY: the caller's promise.
+            unsafe { self.merge.run(first, [later; 3], merged * rows) };
+            sets = kept;
         }
     }
 
@@ -230,12 +220,11 @@ impl ReduceLoops {
         let (quarters, done) = (quarter_states.as_mut_ptr().cast::<u8>(), ROWS_AT_ONCE * quarter);
         // SAFETY: the pieces make up the line, and there is room for the state of each quarter.
         unsafe {
-            let (size, state) = (self.state_size, states.add(line * self.state_size));
+            let state = states.add(line * self.state_size);
             self.start.run(quarters, [quarters.cast_const(); 3], ROWS_AT_ONCE);
             self.inner.run(piece(0, ROWS_AT_ONCE, quarter, quarters));
-            for (into, from, count) in [(quarters, 2, 2), (quarters, 1, 1), (state, 0, 1)] {
-                self.merge.run(into, [quarters.add(from * size).cast_const(); 3], count);
-            }
+            self.merge_pairwise(quarters, ROWS_AT_ONCE, 1);
+            self.merge.run(state, [quarters.cast_const(); 3], 1);
             if done < tile.width {
                 self.inner.run(piece(done, 1, tile.width - done, state));
             }

@@ -131,9 +131,12 @@ pub trait Working: Copy + 'static {
 
 /// A working type, with the library's order.
 pub trait Ranked: Copy + PartialOrd + 'static {
+    /// An integer in the same order, where 0 is above -0, and NaN above all.
+    type Rank: Copy + Ord;
     const LEAST: Self;
 
-    fn larger(self, other: Self) -> Self;
+    fn rank(self) -> Self::Rank;
+    fn of_rank(rank: Self::Rank) -> Self;
     fn flipped(self, flips: u64) -> Self;
 }
 
@@ -166,37 +169,45 @@ working!(Complex32 C32 Complex64 C64:
     Self::new(-0.0, -0.0), Self::new(1.0, 0.0), Add::add, Mul::mul, math::complex::mul_add);
 
 macro_rules! ranked {
-    ($($T:ident $Bits:ident)+: $least:ident, $larger:expr) => {$(
+    ($($T:ident $Rank:ident)+: $least:ident, $is_float:literal) => {$(
         impl Ranked for $T {
+            type Rank = $Rank;
             const LEAST: Self = Self::$least;
 
-            step!(larger(other: Self) $larger);
+            #[inline(always)]
+            fn rank(self) -> $Rank {
+                // The bits of a negative float fall as it rises.
+                let bits = $Rank::from_ne_bytes(self.to_ne_bytes());
+                let rank = if $is_float && bits < 0 { bits ^ $Rank::MAX } else { bits };
+                select_unpredictable(self.partial_cmp(&self).is_some(), rank, $Rank::MAX)
+            }
+
+            #[inline(always)]
+            fn of_rank(rank: $Rank) -> Self {
+                Self::from_ne_bytes(if $is_float && rank < 0 { rank ^ $Rank::MAX } else { rank }.to_ne_bytes())
+            }
+
             step!(flipped(flips: u64) |own: Self, flips| {
-                Self::from_ne_bytes(($Bits::from_ne_bytes(own.to_ne_bytes()) ^ flips as $Bits).to_ne_bytes())
+                Self::from_ne_bytes(($Rank::from_ne_bytes(own.to_ne_bytes()) ^ flips as $Rank).to_ne_bytes())
             });
         }
     )+};
 }
 
-ranked!(i32 u32 i64 u64: MIN, Ord::max);
-ranked!(f32 u32 f64 u64: NEG_INFINITY, math::maximum);
+ranked!(i32 i32 i64 i64: MIN, false);
+ranked!(f32 i32 f64 i64: NEG_INFINITY, true);
 
 /// The reducers whose state is their result so far.
 macro_rules! plain {
-    ($($Name:ident<$Bound:ident>: $start:ident, $merge:ident, $reads_two:literal,
-        |$state:ident, $x:ident, $y:ident| $add:expr $(, key $key:ident)?;)+) => {$(
+    ($($Name:ident: $start:ident, $merge:ident, $reads_two:literal,
+        |$state:ident, $x:ident, $y:ident| $add:expr;)+) => {$(
         pub struct $Name<T>(PhantomData<T>);
 
-        impl<T: $Bound> Reduce for $Name<T> {
+        impl<T: Working> Reduce for $Name<T> {
             type Element = T;
             type State = [T; 1];
             type Result = T;
             const READS_TWO: bool = $reads_two;
-
-            $(#[inline(always)]
-            fn key(element: T, flips: u64) -> T {
-                element.$key(flips)
-            })?
 
             #[inline(always)]
             fn start() -> [T; 1] {
@@ -214,18 +225,51 @@ macro_rules! plain {
             }
 
             #[inline(always)]
-            fn finish([state]: [T; 1], flips: u64, _: f64) -> T {
-                Self::key(state, flips)
+            fn finish([state]: [T; 1], _: u64, _: f64) -> T {
+                state
             }
         }
     )+};
 }
 
 plain! {
-    Sum<Working>: ZERO, plus, false, |state, x, _y| state.plus(x);
-    WrappingProduct<Working>: ONE, times, false, |state, x, _y| state.times(x);
-    Dot<Working>: ZERO, plus, true, |state, x, y| x.times_plus(y, state);
-    Max<Ranked>: LEAST, larger, false, |state, x, _y| state.larger(x), key flipped;
+    Sum: ZERO, plus, false, |state, x, _y| state.plus(x);
+    WrappingProduct: ONE, times, false, |state, x, _y| state.times(x);
+    Dot: ZERO, plus, true, |state, x, y| x.times_plus(y, state);
+}
+
+/// It compares ranks, which takes one instruction where a float's `maximum` takes five in a row.
+pub struct Max<T>(PhantomData<T>);
+
+impl<T: Ranked> Reduce for Max<T> {
+    type Element = T;
+    type State = [T::Rank; 1];
+    type Result = T;
+
+    #[inline(always)]
+    fn key(element: T, flips: u64) -> T {
+        element.flipped(flips)
+    }
+
+    #[inline(always)]
+    fn start() -> Self::State {
+        [T::LEAST.rank()]
+    }
+
+    #[inline(always)]
+    fn add([state]: Self::State, x: T, _: T, _: i64) -> Self::State {
+        [state.max(x.rank())]
+    }
+
+    #[inline(always)]
+    fn merge([a]: Self::State, [b]: Self::State) -> Self::State {
+        [a.max(b)]
+    }
+
+    #[inline(always)]
+    fn finish([state]: Self::State, flips: u64, _: f64) -> T {
+        T::of_rank(state).flipped(flips)
+    }
 }
 
 /// The column of the first NaN, or else of the first greatest element.

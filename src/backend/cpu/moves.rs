@@ -79,6 +79,7 @@ pub unsafe fn scatter<T: Copy>(
         let first = base.cast::<T>().wrapping_offset(address as isize);
         match step {
             1 if streams => streaming::store(run.as_ptr().cast(), first.cast(), size_of_val(run)),
+            1 if run.len() >= COPIED_RUN => first.copy_from_nonoverlapping(run.as_ptr(), run.len()),
             _ => (run.iter().enumerate())
                 .for_each(|(lane, &element)| *first.offset(lane as isize * step) = element),
         }

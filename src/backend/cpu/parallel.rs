@@ -125,7 +125,8 @@ impl Offer {
     }
 
     fn help(&self, number: usize) {
-        let (seat, is_taken, arrival) = (&self.seats[number], &self.is_taken[number], Instant::now());
+        let (seat, is_taken, arrival) =
+            (&self.seats[number], &self.is_taken[number], Instant::now());
         let is_offered = || seat.state.load(SeqCst) == OFFERED;
         loop {
             if arrival.elapsed() >= LONGEST_STAY || !wait_until(is_offered) {

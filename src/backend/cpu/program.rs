@@ -15,7 +15,7 @@ use super::steps::{MIN_BLOCK_LEN, REGISTER_FILE_BYTES, Steps};
 use super::translate::translate;
 use super::worker::Slot;
 use crate::ir::{Access, DType, Definition, Kernel, Op, Recipe, Store, ValueId};
-use crate::schedule::is_constant_in_regions;
+use crate::schedule::uniform_in_regions;
 
 /// Past this many translations, a program takes nothing for granted that it need not.
 const MAX_TRANSLATIONS: usize = 64;
@@ -56,6 +56,7 @@ pub struct CpuProgram {
 
 /// The share of a kernel's work that one program does: all of it, a matmul's epilogue, or one phase
 /// of a reduction.
+#[derive(Default)]
 pub(super) struct Portion<'a> {
     pub recipe: Recipe,
     /// The values that are set aside for other work.
@@ -67,6 +68,8 @@ pub(super) struct Portion<'a> {
     /// The stores to the outputs from `first_output` on.
     pub stores: &'a [Store],
     pub first_output: usize,
+    /// Whether each launch is within one region, so that more values are uniform.
+    pub in_regions: bool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -89,14 +92,7 @@ impl Portion<'_> {
     fn all_of(kernel: &Kernel) -> Portion<'_> {
         let computed = kernel.values().map(|(id, _)| id).collect();
         let recipe = Recipe { given: Vec::new(), computed };
-        Portion {
-            recipe,
-            results: &[],
-            lends: false,
-            sum: None,
-            stores: &kernel.stores,
-            first_output: 0,
-        }
+        Portion { recipe, stores: &kernel.stores, ..Portion::default() }
     }
 }
 
@@ -107,12 +103,7 @@ impl CpuProgram {
     }
 
     pub(super) fn for_isa(kernel: &Kernel, isa: Isa) -> Self {
-        Self::with_uniform(
-            kernel,
-            &Portion::all_of(kernel),
-            isa,
-            kernel.invariants(Access::ignores_axes),
-        )
+        Self::build(kernel, &Portion::all_of(kernel), isa)
     }
 
     /// For [`run_into`](Self::run_into).
@@ -122,28 +113,19 @@ impl CpuProgram {
     }
 
     pub(super) fn of_portion(kernel: &Kernel, portion: &Portion<'_>) -> Self {
-        Self::with_uniform(kernel, portion, Isa::best(), kernel.invariants(Access::ignores_axes))
+        Self::build(kernel, portion, Isa::best())
     }
 
     pub(super) fn in_regions(&self) -> &Self {
-        self.in_regions.get_or_init(|| {
-            let (kernel, mut is_uniform) = (&self.kernel, Vec::new());
-            for (id, value) in kernel.values() {
-                let stays = |access| kernel.accesses[access].ignores_axes();
-                let follows = value.definition.access().is_none_or(stays)
-                    && kernel.operands(id).iter().all(|operand| is_uniform[operand.index()]);
-                is_uniform.push(follows || is_constant_in_regions(kernel, id));
-            }
-            Box::new(Self::with_uniform(kernel, &Portion::all_of(kernel), self.isa, is_uniform))
-        })
+        let portion = || Portion { in_regions: true, ..Portion::all_of(&self.kernel) };
+        self.in_regions.get_or_init(|| Box::new(Self::build(&self.kernel, &portion(), self.isa)))
     }
 
-    fn with_uniform(
-        kernel: &Kernel,
-        portion: &Portion<'_>,
-        isa: Isa,
-        is_uniform: Vec<bool>,
-    ) -> Self {
+    fn build(kernel: &Kernel, portion: &Portion<'_>, isa: Isa) -> Self {
+        let is_uniform = match portion.in_regions {
+            true => uniform_in_regions(kernel),
+            false => kernel.invariants(Access::ignores_axes),
+        };
         let (setup, body): (Vec<_>, Vec<_>) =
             portion.recipe.computed.iter().partition(|id| is_uniform[id.index()]);
         let is_applied = |id: &ValueId| matches!(kernel[*id].definition, Definition::Apply { .. });

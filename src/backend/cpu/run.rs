@@ -76,7 +76,7 @@ impl CpuProgram {
                     self.run_with(sizes, Some(tiles), bindings, traffic(sizes))
                 }
                 Partition::Regions(regions) => {
-                    regions.iter().for_each(|own| {
+                    regions.iter().map(|own| &own.sizes).for_each(|own| {
                         self.in_regions().run_with(own, None, bindings, traffic(own))
                     });
                 }

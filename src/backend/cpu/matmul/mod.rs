@@ -45,8 +45,7 @@ impl MatmulProgram {
         let is_bare =
             computed.is_empty() && matches!(kernel.stores[..], [store] if store.value == id);
         let (recipe, stores) = (Recipe { given: vec![id], computed }, &kernel.stores[..]);
-        let portion =
-            Portion { recipe, results: &[], lends: false, sum: None, stores, first_output: 0 };
+        let portion = Portion { recipe, stores, ..Portion::default() };
         Self {
             id,
             matmul,

@@ -9,6 +9,7 @@
 //! takes the square roots, and the second pass divides and stores.
 
 mod pairwise;
+mod phases;
 mod program;
 mod run;
 mod worker;

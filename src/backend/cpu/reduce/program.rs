@@ -1,12 +1,15 @@
 //! Cuts a kernel that reduces or scans into phases, and lays out the memory that they share.
 
+use std::sync::OnceLock;
+
 use ndexpr_simd::Isa;
 use ndexpr_simd::reduce::{ReduceLoops, ScanLoops};
 use ndexpr_simd::streaming::CACHE_LINE;
 
 use super::super::program::{CpuProgram, Portion};
-use crate::ir::{Access, Definition, Kernel, Recipe, ReducePasses, ValueId};
-use crate::schedule::{MAX_ROW_BLOCK, MAX_TILE_AREA};
+use super::super::steps::MAX_BLOCK_LEN;
+use crate::ir::{Access, Definition, Kernel, Recipe, ReducePasses, Store, ValueId};
+use crate::schedule::{MAX_ROW_BLOCK, MAX_TILE_AREA, uniform_in_regions};
 
 pub struct ReduceProgram {
     pub(super) kernel: Kernel,
@@ -18,10 +21,17 @@ pub struct ReduceProgram {
     pub(super) holding_passes: Vec<Pass>,
     /// The loops of the scan that the first pass feeds, if there is one.
     pub(super) scan: Option<ScanLoops>,
-    /// The size of a thread's scratch memory.
-    pub(super) scratch_bytes: usize,
+    /// Whether all that follows the last pass is the [`store`](Reduce::store) of some reductions.
+    pub(super) only_stores_results: bool,
+    /// A thread's scratch memory for the phases' results, and for the workers of `rows`.
+    pub(super) buffer_bytes: usize,
+    /// That for the workers of the passes, and for one state of each reduction of a pass.
+    pub(super) pass_bytes: usize,
+    pub(super) state_bytes: usize,
     /// For each per-row value that is kept between phases, the offset of its buffer in the scratch.
-    pub(super) row_buffers: Vec<Option<usize>>,
+    row_buffers: Vec<Option<usize>>,
+    /// The same program for a launch that has regions.
+    in_regions: OnceLock<Box<ReduceProgram>>,
 }
 
 pub(super) struct Pass {
@@ -35,28 +45,45 @@ pub(super) struct Reduce {
     pub loops: ReduceLoops,
     /// The index of each operand among the phase's results. A single operand is given twice.
     pub operands: [usize; 2],
+    /// The bytes for one state of each earlier reduction of its pass.
+    pub states_before: usize,
+    /// In the last pass, the index of a per-row store that writes the result as it is, with no guard.
+    pub store: Option<usize>,
 }
 
 /// An element-wise program, and the offsets of its buffers in a thread's scratch memory.
 pub(super) struct Phase {
     pub program: CpuProgram,
+    /// For a pass, this counts from the start of its region's workers.
     pub scratch: usize,
+    /// For each of the program's given values, its offset, and whether it has one element for each row.
+    pub given: Vec<(usize, bool)>,
     /// The values that the phase keeps for reductions or later phases, and the offset of each.
     pub results: Vec<(ValueId, usize)>,
+    /// In regions, the offset of a block for each given value, and then for each result.
+    pub spares: Vec<usize>,
 }
 
 impl ReduceProgram {
     pub fn new(kernel: &Kernel) -> Self {
+        Self::build(kernel, false)
+    }
+
+    pub(super) fn in_regions(&self) -> &Self {
+        self.in_regions.get_or_init(|| Box::new(Self::build(&self.kernel, true)))
+    }
+
+    fn build(kernel: &Kernel, in_regions: bool) -> Self {
         let is_uniform = kernel.invariants(Access::ignores_axes);
-        let mut arena =
-            Arena { kernel, analysis: ReducePasses::of(kernel), row_buffers: Vec::new(), bytes: 0 };
+        let analysis = ReducePasses::of(kernel);
+        let mut arena = Arena { kernel, analysis, in_regions, row_buffers: Vec::new(), bytes: 0 };
         for (id, value) in kernel.values() {
             // A uniform value needs no buffer, since each program computes it once for itself.
             let is_set_aside = arena.analysis.is_per_row(id) && !is_uniform[id.index()];
             let buffer = is_set_aside.then(|| arena.reserve(MAX_ROW_BLOCK * value.dtype.size()));
             arena.row_buffers.push(buffer);
         }
-        let rows = (0..=arena.analysis.passes.len()).map(|done| arena.rows(done)).collect();
+        let rows = Vec::from_iter((0..=arena.analysis.passes.len()).map(|done| arena.rows(done)));
         let passes = arena.passes(false);
         let holding_passes =
             if passes.len() > 1 && !kernel.scans() { arena.passes(true) } else { Vec::new() };
@@ -64,15 +91,25 @@ impl ReduceProgram {
             let (reducer, dtype) = kernel.reduction(passes[0].reductions[0].id);
             ScanLoops::new(Isa::best(), reducer, dtype)
         });
-        let Arena { row_buffers, bytes: scratch_bytes, .. } = arena;
+        let all = || passes.iter().chain(&holding_passes);
+        let reductions = || passes.iter().flat_map(|pass| &pass.reductions);
+        let last = &rows[passes.len()].program;
         Self {
+            only_stores_results: last.setup.is_empty()
+                && last.body.is_empty()
+                && reductions().filter_map(|own| own.store).count() == kernel.row_stores.len(),
+            buffer_bytes: arena.bytes,
+            pass_bytes: all()
+                .map(|own| own.phase.scratch + own.phase.program.scratch_bytes)
+                .fold(0, usize::max),
+            state_bytes: reductions().map(Reduce::states_end).fold(0, usize::max),
+            row_buffers: arena.row_buffers,
             kernel: kernel.clone(),
             rows,
             passes,
             holding_passes,
             scan,
-            scratch_bytes,
-            row_buffers,
+            in_regions: OnceLock::new(),
         }
     }
 
@@ -84,6 +121,7 @@ impl ReduceProgram {
 struct Arena<'a> {
     kernel: &'a Kernel,
     analysis: ReducePasses<'a>,
+    in_regions: bool,
     row_buffers: Vec<Option<usize>>,
     bytes: usize,
 }
@@ -97,12 +135,6 @@ impl Arena<'_> {
 
     fn has_row_buffer(&self, id: ValueId) -> bool {
         self.row_buffers[id.index()].is_some()
-    }
-
-    fn phase(&mut self, portion: &Portion<'_>, homes: Vec<usize>) -> Phase {
-        let program = CpuProgram::of_portion(self.kernel, portion);
-        let scratch = self.reserve(program.scratch_bytes);
-        Phase { program, scratch, results: portion.results.iter().copied().zip(homes).collect() }
     }
 
     /// The phase for the per-row values that are due after `done` passes.
@@ -119,73 +151,119 @@ impl Arena<'_> {
         let recipe =
             self.analysis.recipe(&roots, |id| self.has_row_buffer(id) && !due.contains(&id));
         let first_output = kernel.stores.len();
-        let homes = results.iter().filter_map(|id| self.row_buffers[id.index()]).collect();
-        self.phase(
-            &Portion { recipe, results: &results, lends: false, sum: None, stores, first_output },
-            homes,
-        )
+        let portion =
+            Portion { recipe, results: &results, stores, first_output, ..Portion::default() };
+        let program = CpuProgram::of_portion(kernel, &portion);
+        let scratch = self.reserve(program.scratch_bytes);
+        let home = |id: &ValueId| self.row_buffers[id.index()].expect("the value is set aside");
+        let given = program.given.iter().map(|id| (home(id), true)).collect();
+        let results = results.iter().map(|id| (*id, home(id))).collect();
+        Phase { program, scratch, given, results, spares: Vec::new() }
     }
 
-    /// Builds the passes. With `holds`, each pass keeps the values that a later one also needs.
-    fn passes(&mut self, holds: bool) -> Vec<Pass> {
-        let kernel = self.kernel;
-        let mut recipes: Vec<Recipe> = Vec::new();
+    /// With `holds`, each pass is given the values that an earlier one has computed.
+    fn recipes(&self, holds: bool) -> Vec<Recipe> {
+        let (kernel, mut recipes) = (self.kernel, Vec::<Recipe>::new());
+        let is_uniform = uniform_in_regions(kernel);
         for pass in &self.analysis.passes {
             let is_held = |id| {
                 let is_work = !self.analysis.is_per_row(id)
                     && matches!(kernel[id].definition, Definition::Apply { .. });
                 holds && is_work && recipes.iter().any(|earlier| earlier.computed.contains(&id))
             };
-            recipes.push(
-                self.analysis.recipe(&pass.roots, |id| self.has_row_buffer(id) || is_held(id)),
-            );
+            recipes.push(self.analysis.recipe(&pass.roots, |id| {
+                !(self.in_regions && is_uniform[id.index()])
+                    && (self.has_row_buffer(id) || is_held(id))
+            }));
         }
-        let given = Vec::from_iter(recipes.iter().flat_map(|recipe| &recipe.given).copied());
-        let passes = recipes.into_iter().enumerate().map(|(number, recipe)| {
-            let pass = &self.analysis.passes[number];
-            let held = recipe.computed.iter().copied().filter(|id| given.contains(id));
-            let mut results = Vec::from_iter(
-                pass.reductions.iter().flat_map(|&id| kernel.operands(id)).chain(held),
-            );
+        recipes
+    }
+
+    fn passes(&mut self, holds: bool) -> Vec<Pass> {
+        let (kernel, in_regions, recipes) = (self.kernel, self.in_regions, self.recipes(holds));
+        let all_given = Vec::from_iter(recipes.iter().flat_map(|recipe| &recipe.given).copied());
+        let mut passes = Vec::<Pass>::new();
+        for (number, recipe) in recipes.into_iter().enumerate() {
+            let (pass, is_last) =
+                (&self.analysis.passes[number], number + 1 == self.analysis.passes.len());
+            let held =
+                Vec::from_iter(recipe.computed.iter().copied().filter(|id| all_given.contains(id)));
+            let mut results =
+                Vec::from_iter(pass.reductions.iter().flat_map(|&id| kernel.operands(id)));
+            results.extend(&held);
             results.sort_by_key(|id| id.index());
             results.dedup();
-            let reductions =
-                pass.reductions.iter().map(|&id| Reduce::new(kernel, id, &results)).collect();
-            let stores = if pass.stores { &kernel.stores[..] } else { &[] };
+            let reductions = Reduce::all(kernel, &pass.reductions, &results, is_last);
+            let given = Vec::from_iter(recipe.given.iter().map(|&id| self.home_of(id, &passes)));
             // A held value is indexed by the whole tile, of which a routine that accumulates leaves only the end.
-            let holds_any = recipe.computed.iter().any(|id| given.contains(id))
-                || !recipe.given.iter().all(|&id| self.has_row_buffer(id));
-            let is_alone = pass.reductions.len() == 1 && !pass.stores && !holds_any;
-            let sum =
-                pass.reductions.first().copied().filter(|&id| is_alone && kernel.is_float_sum(id));
-            let homes = results
-                .iter()
-                .map(|&id| self.reserve(MAX_TILE_AREA * kernel[id].dtype.size()))
-                .collect();
+            let holds_any = !held.is_empty() || given.iter().any(|&(_, is_per_row)| !is_per_row);
+            let is_alone = pass.reductions.len() == 1 && !pass.stores && !holds_any && !in_regions;
             let portion = Portion {
-                recipe,
+                sum: pass
+                    .reductions
+                    .first()
+                    .copied()
+                    .filter(|&id| is_alone && kernel.is_float_sum(id)),
+                stores: if pass.stores { &kernel.stores } else { &[] },
+                lends: !pass.stores && !in_regions,
                 results: &results,
-                lends: stores.is_empty(),
-                sum,
-                stores,
                 first_output: 0,
+                recipe,
+                in_regions,
             };
-            Pass { phase: self.phase(&portion, homes), reductions, stores: !stores.is_empty() }
-        });
-        passes.collect()
+            let (program, stores) = (CpuProgram::of_portion(kernel, &portion), pass.stores);
+            let mut reserve = |id: &ValueId, len| self.reserve(len * kernel[*id].dtype.size());
+            let copied = program.given.iter().chain(&results).filter(|_| in_regions);
+            let spares = copied.map(|id| reserve(id, MAX_BLOCK_LEN)).collect();
+            let results = results.iter().map(|id| (*id, reserve(id, MAX_TILE_AREA))).collect();
+            let scratch = passes.iter().map(|own| own.phase.program.scratch_bytes).sum();
+            passes.push(Pass {
+                phase: Phase { program, scratch, given, results, spares },
+                reductions,
+                stores,
+            });
+        }
+        passes
+    }
+
+    /// Where a pass finds a given value, after these `earlier` ones, and whether it has one element for each row.
+    fn home_of(&self, id: ValueId, earlier: &[Pass]) -> (usize, bool) {
+        // A scan replaces its operand.
+        let held = match (&self.kernel[id].definition, self.row_buffers[id.index()]) {
+            (&Definition::Scan { operand, .. }, _) => operand,
+            (_, Some(offset)) => return (offset, true),
+            _ => id,
+        };
+        let mut results = earlier.iter().flat_map(|pass| &pass.phase.results);
+        (results.find(|own| own.0 == held).expect("an earlier pass holds it").1, false)
     }
 }
 
 impl Reduce {
-    /// `results` is sorted, and includes the operands of the reduction `id`.
-    fn new(kernel: &Kernel, id: ValueId, results: &[ValueId]) -> Self {
-        let ((reducer, dtype), own) = (kernel.reduction(id), kernel.operands(id));
+    /// `results` is sorted, and includes the operands of these reductions.
+    fn all(kernel: &Kernel, ids: &[ValueId], results: &[ValueId], is_last: bool) -> Vec<Self> {
         let index_of =
             |operand: ValueId| results.partition_point(|id| id.index() < operand.index());
-        Self {
-            id,
-            loops: ReduceLoops::new(Isa::best(), reducer, dtype),
-            operands: [own[0], own[own.len() - 1]].map(index_of),
+        let mut all = Vec::new();
+        for &id in ids {
+            let ((reducer, dtype), own) = (kernel.reduction(id), kernel.operands(id));
+            let is_plain = |store: &Store| {
+                store.value == id
+                    && store.guard.is_none()
+                    && kernel.accesses[store.access].terms().is_empty()
+            };
+            all.push(Self {
+                id,
+                loops: ReduceLoops::new(Isa::best(), reducer, dtype),
+                operands: [own[0], own[own.len() - 1]].map(index_of),
+                states_before: all.last().map_or(0, Self::states_end),
+                store: kernel.row_stores.iter().position(is_plain).filter(|_| is_last),
+            });
         }
+        all
+    }
+
+    fn states_end(&self) -> usize {
+        self.states_before + self.loops.state_size.next_multiple_of(size_of::<u64>())
     }
 }

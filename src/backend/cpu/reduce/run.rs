@@ -1,53 +1,62 @@
 //! Shares the row blocks and splits of a launch among threads.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use super::super::given::{Arrangement, Given};
-use super::super::parallel::{self, Chunks};
+use super::super::parallel;
 use super::super::run::Traffic;
-use super::super::staging::{self, Staging};
-use super::super::worker::{TileBuffers, Worker};
-use super::pairwise::PairwiseSum;
-use super::program::{Pass, Phase, Reduce, ReduceProgram};
+use super::super::staging;
+use super::phases::Phases;
+use super::program::{Pass, Reduce, ReduceProgram};
 use super::worker::{ReduceWorker, Submatrix};
 use crate::backend::Bindings;
-use crate::ir::{Definition, LaunchSizes, ValueId};
+use crate::ir::LaunchSizes;
 use crate::schedule::ReduceTiles;
 
 /// A launch whose bindings meet the requirements of [`ReduceProgram::run`].
-struct BoundLaunch<'a> {
-    program: &'a ReduceProgram,
-    sizes: &'a LaunchSizes,
-    tiles: &'a ReduceTiles,
-    bindings: &'a Bindings,
+///
+/// A thread's scratch memory has the program's buffers, the stacks of states, the passes' workers for each
+/// region, and last any staged tile.
+pub struct BoundLaunch<'a> {
+    pub program: &'a ReduceProgram,
+    /// The program's `passes` or its `holding_passes`, whichever suit the tiles.
+    pub passes: &'a [Pass],
+    pub sizes: &'a LaunchSizes,
+    pub tiles: &'a ReduceTiles,
+    pub bindings: &'a Bindings,
+    pub traffic: Traffic,
+    /// Whether the last pass puts its results straight into the outputs, and so needs no phase after it.
+    pub stores_results: bool,
 }
 
-/// The state of one reduction for each split of each row. No two threads write the same state.
+/// The state of each reduction for each split of each row. No two threads write the same state.
 struct Partials {
     start: AtomicPtr<u8>,
-    state_size: usize,
     row_count: usize,
+    split_count: usize,
     /// Only its room is used, since every state is written before it is read.
     _words: Vec<u64>,
 }
 
 impl Partials {
-    fn new(state_size: usize, row_count: usize, split_count: usize) -> Self {
-        let mut words = Vec::<u64>::with_capacity(
-            (state_size * row_count * split_count).div_ceil(size_of::<u64>()),
-        );
+    fn new(program: &ReduceProgram, row_count: usize, split_count: usize) -> Self {
+        let bytes = program.state_bytes * row_count * split_count;
+        let mut words = Vec::<u64>::with_capacity(bytes / size_of::<u64>());
         Self {
             start: AtomicPtr::new(words.as_mut_ptr().cast()),
-            state_size,
             row_count,
+            split_count,
             _words: words,
         }
     }
 
-    fn at(&self, split: usize, row: usize) -> *mut u8 {
+    /// The splits of a row block follow each other.
+    fn at(&self, reduction: &Reduce, rows: &Range<usize>, split: usize) -> *mut u8 {
+        let earlier = reduction.states_before * self.row_count * self.split_count;
+        let index = rows.start * self.split_count + split * rows.len();
         self.start
             .load(Ordering::Relaxed)
-            .wrapping_add((split * self.row_count + row) * self.state_size)
+            .wrapping_add(earlier + index * reduction.loops.state_size)
     }
 }
 
@@ -55,223 +64,149 @@ impl ReduceProgram {
     /// # Safety
     /// As for [`CpuProgram::run`](super::super::CpuProgram::run).
     pub unsafe fn run(&self, sizes: &LaunchSizes, tiles: &ReduceTiles, bindings: &Bindings) {
-        let launch = BoundLaunch { program: self, sizes, tiles, bindings };
-        let split_count = sizes.reduce_length.div_ceil(tiles.split_length);
+        let program = if tiles.regions.is_empty() { self } else { self.in_regions() };
+        let is_packed = |access| tiles.rows.count == 1 || tiles.rows.strides[access].is_contiguous;
+        let launch = BoundLaunch {
+            program,
+            passes: if tiles.holds_rows { &program.holding_passes } else { &program.passes },
+            sizes,
+            tiles,
+            bindings,
+            traffic: Traffic::of(&program.rows[0].program, sizes, bindings),
+            stores_results: program.only_stores_results
+                && program.kernel.row_stores.iter().all(|store| is_packed(store.access)),
+        };
         // SAFETY: the caller vouches for the bindings.
         unsafe {
-            match (&self.scan, split_count) {
-                (Some(_), _) => launch.scan(split_count),
+            match (&self.scan, tiles.split_count) {
+                (Some(_), _) => launch.scan(),
                 (None, 1) => launch.reduce_whole_rows(),
-                (None, _) => launch.merge_splits(split_count, &launch.reduce_splits(split_count)),
+                (None, _) => launch.reduce_splits(),
             }
         }
     }
 }
 
-impl<'a> BoundLaunch<'a> {
+impl BoundLaunch<'_> {
+    pub fn passes_start(&self) -> usize {
+        self.program.buffer_bytes + self.program.state_bytes * self.tiles.stack_len
+    }
+
+    /// Finishes the reductions of a pass, and computes what follows from them for each row.
+    #[inline(always)]
+    unsafe fn finish(
+        &self,
+        worker: &mut ReduceWorker<'_>,
+        (pass, rows): (usize, &Range<usize>),
+        states_of: impl Fn(&ReduceWorker<'_>, &Reduce) -> *mut u8,
+    ) {
+        // SAFETY: the caller vouches for the states.
+        unsafe {
+            for reduction in &self.passes[pass].reductions {
+                worker.finish(reduction, states_of(worker, reduction), rows.clone());
+            }
+            if !self.stores_results || pass + 1 < self.passes.len() {
+                worker.phases.compute_rows(pass + 1, rows.clone());
+            }
+        }
+    }
+
     unsafe fn reduce_whole_rows(&self) {
         // SAFETY: each phase runs after those whose results it reads.
-        self.share(1, |worker, _, Submatrix { rows, columns }| unsafe {
-            for pass in 0..self.program.passes.len() {
-                worker.reduce(pass, Submatrix { rows: rows.clone(), columns: columns.clone() });
-                worker.finish(pass, rows.len());
-                worker.compute_rows(pass + 1, rows.clone());
+        self.share(1, self.tiles.unit_work, |worker, _, submatrix| unsafe {
+            for pass in 0..self.passes.len() {
+                worker.reduce(pass, submatrix.clone());
+                self.finish(worker, (pass, &submatrix.rows), |worker, own| worker.states(own));
             }
         });
     }
 
-    /// Takes each split through the first pass, and returns the states of each reduction.
-    unsafe fn reduce_splits(&self, split_count: usize) -> Vec<Partials> {
-        let (reductions, row_count) = (&self.program.passes[0].reductions, self.sizes.row_count());
-        let partials =
-            Vec::from_iter(reductions.iter().map(|reduction| {
-                Partials::new(reduction.loops.state_size, row_count, split_count)
-            }));
+    unsafe fn reduce_splits(&self) {
+        let &ReduceTiles { split_count, row_block, unit_work, .. } = self.tiles;
+        let partials = Partials::new(self.program, self.tiles.rows.count, split_count);
         // SAFETY: no two submatrices share a state.
-        self.share(split_count, |worker, split, submatrix| unsafe {
-            worker.reduce(0, submatrix.clone());
-            for (partials, pairwise) in partials.iter().zip(&mut worker.pairwise_sums[0]) {
-                let bytes = submatrix.rows.len() * partials.state_size;
-                partials
-                    .at(split, submatrix.rows.start)
-                    .copy_from_nonoverlapping(pairwise.total(), bytes);
+        self.share(split_count, unit_work, |worker, split, submatrix| unsafe {
+            let rows = submatrix.rows.clone();
+            worker.reduce(0, submatrix);
+            for own in &self.passes[0].reductions {
+                let bytes = rows.len() * own.loops.state_size;
+                partials.at(own, &rows, split).copy_from_nonoverlapping(worker.states(own), bytes);
             }
         });
-        partials
-    }
-
-    unsafe fn merge_splits(&self, split_count: usize, partials: &[Partials]) {
-        let reductions = &self.program.passes[0].reductions;
+        let merging_work = self.program.state_bytes * row_block * split_count;
         // SAFETY: every split of every row has its state.
-        self.share(1, |worker, _, Submatrix { rows, .. }| unsafe {
-            for ((partials, pairwise), Reduce { loops, .. }) in
-                partials.iter().zip(&mut worker.pairwise_sums[0]).zip(reductions)
-            {
-                // Each round merges the later half of the splits into the earlier half.
-                let (mut count, at) = (split_count, |split| partials.at(split, rows.start));
-                while count > 1 {
-                    let (merged, kept) = (count / 2, count.div_ceil(2));
-                    let at_once = if rows.len() == partials.row_count { merged } else { 1 };
-                    for split in (0..merged).step_by(at_once) {
-                        loops.merge.run(
-                            at(split),
-                            [at(kept + split).cast_const(); 3],
-                            at_once * rows.len(),
-                        );
-                    }
-                    count = kept;
-                }
-                pairwise.reset(rows.len());
-                pairwise.open().copy_from_nonoverlapping(at(0), rows.len() * partials.state_size);
-                pairwise.close();
-            }
-            worker.finish(0, rows.len());
-            worker.compute_rows(1, rows);
+        self.share(1, merging_work, |worker, _, Submatrix { rows, .. }| unsafe {
+            self.finish(worker, (0, &rows), |_, own| {
+                let states = partials.at(own, &rows, 0);
+                own.loops.merge_pairwise(states, split_count, rows.len());
+                states
+            });
         });
     }
 
-    unsafe fn scan(&self, split_count: usize) {
-        let (loops, row_count) =
-            (&self.program.passes[0].reductions[0].loops, self.sizes.row_count());
-        // For each split, the state of all that comes before it in its row. If rows are not split,
-        // these states are empty, and every row block shares one set of them.
-        let kept_rows = if split_count == 1 { self.tiles.row_block } else { row_count };
-        let earlier = Partials::new(loops.state_size, kept_rows, split_count);
+    unsafe fn scan(&self) {
+        let &ReduceTiles { split_count, row_block, unit_work, .. } = self.tiles;
+        let reduction @ Reduce { loops, .. } = &self.passes[0].reductions[0];
+        // For each split but the last, the state of all the row up to its end.
+        let totals = Partials::new(self.program, self.tiles.rows.count, split_count - 1);
+        let empty = Partials::new(self.program, row_block, 1);
+        let empty = || empty.at(reduction, &(0..row_block), 0);
         // SAFETY: each submatrix has its own states, and no thread writes them once they are merged.
         unsafe {
-            loops.start.run(earlier.at(0, 0), [earlier.at(0, 0).cast_const(); 3], kept_rows);
+            loops.start.run(empty(), [empty().cast_const(); 3], row_block);
             if split_count > 1 {
                 // A reduction would be quicker, but would not round as the scan of the split does.
-                self.share(split_count, |worker, split, submatrix| {
+                self.share(split_count, unit_work, |worker, split, submatrix| {
                     if split + 1 < split_count {
-                        let (next, rows) =
-                            (earlier.at(split + 1, submatrix.rows.start), submatrix.rows.len());
-                        worker.scan(submatrix, earlier.at(0, 0), false);
-                        next.copy_from_nonoverlapping(
-                            worker.pairwise_sums[0][0].total(),
+                        let (to, rows) =
+                            (totals.at(reduction, &submatrix.rows, split), submatrix.rows.len());
+                        to.copy_from_nonoverlapping(
+                            worker.scan(submatrix, empty(), false),
                             rows * loops.state_size,
                         );
                     }
                 });
+                for rows in (0..self.tiles.row_block_count).map(|own| self.tiles.rows_of(own)) {
+                    let at = |split| totals.at(reduction, &rows, split);
+                    for split in 1..split_count - 1 {
+                        loops.merge.run(at(split), [at(split - 1).cast_const(); 3], rows.len());
+                    }
+                }
             }
-            for split in 2..split_count {
-                loops.merge.run(
-                    earlier.at(split, 0),
-                    [earlier.at(split - 1, 0).cast_const(); 3],
-                    row_count,
-                );
-            }
-            self.share(split_count, |worker, split, submatrix| {
-                let row = if split == 0 { 0 } else { submatrix.rows.start };
-                worker.scan(submatrix, earlier.at(split, row), true);
+            self.share(split_count, unit_work, |worker, split, submatrix| {
+                let before =
+                    split.checked_sub(1).map(|own| totals.at(reduction, &submatrix.rows, own));
+                worker.scan(submatrix, before.unwrap_or_else(empty), true);
             });
         }
     }
 
-    /// Calls `work`, on some thread, for each split of each row block. The per-row values that
-    /// precede the first pass are computed before each call.
+    /// Calls `run`, on some thread, for each split of each row block, which takes so much `work`. The per-row
+    /// values that precede the first pass are computed before each call.
     fn share(
         &self,
         split_count: usize,
-        work: impl Fn(&mut ReduceWorker<'_>, usize, Submatrix) + Sync,
+        work: usize,
+        run: impl Fn(&mut ReduceWorker<'_>, usize, Submatrix) + Sync,
     ) {
-        let Self { program, sizes, tiles, bindings } = *self;
-        let length = sizes.reduce_length;
+        let Self { program, sizes, tiles, .. } = *self;
+        let (length, units) = (sizes.reduce_length, tiles.row_block_count * split_count);
         let split_length = if split_count == 1 { length } else { tiles.split_length };
-        let traffic = Traffic::of(&program.rows[0].program, sizes, bindings);
-        let take = |chunks: Chunks<'_>, scratch| {
-            let mut worker = self.worker(traffic, scratch);
-            for unit in chunks.flatten() {
-                let (rows, split) = (tiles.rows_of(unit / split_count), unit % split_count);
-                let columns = split * split_length..length.min((split + 1) * split_length);
-                // SAFETY: the rows are one row block.
-                unsafe { worker.compute_rows(0, rows.clone()) };
-                work(&mut worker, split, Submatrix { rows, columns });
-            }
-        };
-        let units = tiles.row_block_count() * split_count;
-        let chunk_len = parallel::even_chunks(units, tiles.unit_work).max(tiles.min_chunk);
-        parallel::share(units, chunk_len, |chunks| {
-            let bytes =
-                program.scratch_bytes + tiles.staging.as_ref().map_or(0, staging::buffer_bytes);
-            traffic.with_scratch(bytes, |scratch| take(chunks, scratch));
+        let bytes = self.passes_start()
+            + tiles.regions.len().max(1) * program.pass_bytes
+            + tiles.staging.as_ref().map_or(0, staging::buffer_bytes);
+        parallel::share(units, parallel::even_chunks(units, work).max(tiles.min_chunk), |chunks| {
+            self.traffic.with_scratch(bytes, |scratch| {
+                let mut worker =
+                    ReduceWorker { launch: self, scratch, phases: Phases::new(self, scratch) };
+                for unit in chunks.flatten() {
+                    let (rows, split) = (tiles.rows_of(unit / split_count), unit % split_count);
+                    let columns = split * split_length..length.min((split + 1) * split_length);
+                    // SAFETY: the rows are one row block.
+                    unsafe { worker.phases.compute_rows(0, rows.clone()) };
+                    run(&mut worker, split, Submatrix { rows, columns });
+                }
+            });
         });
-    }
-
-    fn worker(&self, traffic: Traffic, scratch: *mut u8) -> ReduceWorker<'a> {
-        let Self { program, sizes, tiles, bindings } = *self;
-        let passes = if tiles.holds_rows { &program.holding_passes } else { &program.passes };
-        let worker = |phase: &'a Phase, sizes, traffic, given: &dyn Fn(ValueId) -> Given| {
-            let buffers = TileBuffers {
-                given: phase.program.given.iter().map(|&id| given(id)).collect(),
-                results: phase
-                    .results
-                    .iter()
-                    .map(|&(_, offset)| scratch.wrapping_add(offset))
-                    .collect(),
-            };
-            // SAFETY: the phase has its own scratch, and its sizes span only axes of the launch.
-            unsafe {
-                Worker::new(
-                    &phase.program,
-                    (sizes, bindings),
-                    traffic,
-                    buffers,
-                    scratch.add(phase.scratch),
-                )
-            }
-        };
-        let given_to_rows = |id| Given::new(program.row_buffer(scratch, id), Arrangement::Packed);
-        let given_to_pass = |pass: usize, id: ValueId| {
-            let mut earlier = passes[..pass].iter().flat_map(|earlier| &earlier.phase.results);
-            let set_aside = match program.kernel[id].definition {
-                Definition::Scan { operand, .. } => earlier.find(|(known, _)| *known == operand),
-                _ => earlier
-                    .find(|(known, _)| *known == id && program.row_buffers[id.index()].is_none()),
-            };
-            let per_row = match tiles.is_outer {
-                true => Arrangement::SameInEachLine(sizes.row_count()),
-                false => Arrangement::OneForEachLine(sizes.reduce_length),
-            };
-            match set_aside {
-                Some(&(_, offset)) => Given::new(scratch.wrapping_add(offset), Arrangement::Packed),
-                None => Given::new(program.row_buffer(scratch, id), per_row),
-            }
-        };
-        let traffic_of = |pass: usize| match pass {
-            _ if !tiles.holds_rows => traffic,
-            // A second pass finds its row block in the cache, so it has time to prefetch the next.
-            1 => Traffic { lookahead: tiles.row_block * sizes.reduce_length, ..traffic },
-            _ => Traffic { is_large: false, ..traffic },
-        };
-        let of_rows = |phase: &'a Phase| {
-            (!phase.program.is_empty())
-                .then(|| worker(phase, &tiles.rows, Traffic::SMALL, &given_to_rows))
-        };
-        let of_pass = |(number, Pass { phase, .. }): (usize, &'a Pass)| {
-            let buffer = scratch.wrapping_add(program.scratch_bytes);
-            let stage = |own| Box::new(Staging::new(own, &tiles.positions, buffer));
-            (!tiles.is_direct[number]).then(|| {
-                let mut worker = worker(phase, &tiles.positions, traffic_of(number), &|id| {
-                    given_to_pass(number, id)
-                });
-                worker.staging = tiles.staging.as_ref().map(stage);
-                worker
-            })
-        };
-        let pairwise_sums = |pass: &'a Pass| {
-            pass.reductions.iter().map(|reduction| PairwiseSum::new(&reduction.loops)).collect()
-        };
-        ReduceWorker {
-            program,
-            passes,
-            sizes,
-            tiles,
-            bindings,
-            scratch,
-            row_workers: program.rows.iter().map(of_rows).collect(),
-            pass_workers: passes.iter().enumerate().map(of_pass).collect(),
-            pairwise_sums: passes.iter().map(pairwise_sums).collect(),
-        }
     }
 }

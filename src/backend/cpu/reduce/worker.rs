@@ -1,17 +1,16 @@
-//! Takes a row block through each phase and pass of a reduction, on one thread.
+//! Takes a row block through each pass of a reduction, on one thread.
 
 use std::ops::Range;
 
 use ndexpr_simd::reduce::{Finish, Panel, ReduceTask, ReduceTile, Scan};
-use smallvec::SmallVec;
 
 use super::super::walk::{address_at, coordinates_of};
-use super::super::worker::Worker;
 use super::pairwise::PairwiseSum;
-use super::program::{Pass, ReduceProgram};
-use crate::backend::Bindings;
-use crate::ir::{Definition, LaunchSizes};
-use crate::schedule::{MAX_COLUMNS_PER_STATE, ReduceTiles};
+use super::phases::Phases;
+use super::program::Reduce;
+use super::run::BoundLaunch;
+use crate::ir::Definition;
+use crate::schedule::ReduceTiles;
 
 /// Some rows, and some of their columns.
 #[derive(Clone)]
@@ -21,177 +20,160 @@ pub struct Submatrix {
 }
 
 /// One thread's state during a reduction. Its unsafe methods have the requirements of
-/// [`ReduceProgram::run`], and take only submatrices that are within one row block.
+/// [`ReduceProgram::run`](super::ReduceProgram::run), and take only submatrices that are within one row block.
 pub struct ReduceWorker<'a> {
-    pub program: &'a ReduceProgram,
-    /// The program's `passes` or its `holding_passes`, whichever suit the tiles.
-    pub passes: &'a [Pass],
-    pub sizes: &'a LaunchSizes,
-    pub tiles: &'a ReduceTiles,
-    pub bindings: &'a Bindings,
+    pub launch: &'a BoundLaunch<'a>,
     pub scratch: *mut u8,
-    /// A worker for each of the program's phases, or `None` where a phase has nothing to compute.
-    pub row_workers: Vec<Option<Worker<'a>>>,
-    pub pass_workers: Vec<Option<Worker<'a>>>,
-    /// One for each reduction of each pass.
-    pub pairwise_sums: Vec<Vec<PairwiseSum<'a>>>,
+    pub phases: Phases<'a>,
 }
 
 impl ReduceWorker<'_> {
-    /// Computes the per-row values of `rows` that are due after this many `passes`.
-    pub unsafe fn compute_rows(&mut self, passes: usize, rows: Range<usize>) {
-        let Some(worker) = &mut self.row_workers[passes] else { return };
-        // SAFETY: the rows form a tile of one line, for which each row buffer has room.
-        unsafe { worker.run_in_tile(rows.clone(), 0, rows.len()) };
+    /// Where a reduction's pass leaves a state for each row.
+    #[inline(always)]
+    pub fn states(&self, reduction: &Reduce) -> *mut u8 {
+        let BoundLaunch { program, tiles, .. } = self.launch;
+        self.scratch.wrapping_add(program.buffer_bytes + reduction.states_before * tiles.stack_len)
     }
 
-    /// Takes a submatrix through a pass, and leaves the states of its reductions in `pairwise_sums`.
-    pub unsafe fn reduce(&mut self, pass: usize, submatrix: Submatrix) {
-        let ReduceTiles { is_outer, tile_length, copies, .. } = *self.tiles;
-        self.pairwise_sums[pass]
-            .iter_mut()
-            .for_each(|pairwise| pairwise.reset(submatrix.rows.len()));
-        let run_length = match is_outer || copies > 1 {
-            true => (MAX_COLUMNS_PER_STATE * copies / tile_length).max(1) * tile_length,
-            false => tile_length,
-        };
-        for columns in pieces(submatrix.columns, run_length) {
-            let run = Submatrix { rows: submatrix.rows.clone(), columns };
-            // SAFETY: the run is part of the submatrix.
+    #[inline(always)]
+    fn sum<'r>(&self, reduction: &'r Reduce, rows: usize, count: usize) -> PairwiseSum<'r> {
+        let (loops, bottom) = (&reduction.loops, self.states(reduction));
+        let level_bytes = self.launch.tiles.level_len() * loops.state_size;
+        PairwiseSum { loops, bottom, level_bytes, rows, count }
+    }
+
+    /// Takes a submatrix through a pass.
+    pub unsafe fn reduce(&mut self, pass: usize, Submatrix { rows, columns }: Submatrix) {
+        let own = &self.launch.passes[pass];
+        for (count, run) in pieces(columns.clone(), self.launch.tiles.run_length).enumerate() {
+            let is_last = run.end == columns.end;
+            let run = Submatrix { rows: rows.clone(), columns: run };
+            // SAFETY: the run is part of the submatrix, and the stacks have room for all its runs.
             unsafe {
                 // Try the quicker unscaled loops first. A pass that stores can't be redone if they
                 // fail, since it may have overwritten its input.
-                if self.passes[pass].stores || !self.reduce_run(pass, &run, true) {
-                    self.reduce_run(pass, &run, false);
+                if own.stores || !self.reduce_run(pass, &run, count, true) {
+                    self.reduce_run(pass, &run, count, false);
                 }
+                own.reductions
+                    .iter()
+                    .for_each(|own| self.sum(own, rows.len(), count).close(is_last));
             }
-            self.pairwise_sums[pass].iter_mut().for_each(PairwiseSum::close);
         }
     }
 
-    /// Opens new states, and reduces a run of tiles into them. Returns false if `skips_scaling` is
+    /// Reduces a run of tiles into new states, after `count` others. Returns false if `skips_scaling` is
     /// set and a state has left the safe range, so that the run must be redone.
-    unsafe fn reduce_run(&mut self, pass: usize, run: &Submatrix, skips_scaling: bool) -> bool {
-        let reductions = &self.passes[pass].reductions;
-        let opened: SmallVec<[_; 4]> = (self.pairwise_sums[pass].iter_mut().zip(reductions))
-            .map(|(pairwise, reduction)| {
-                if skips_scaling {
-                    pairwise.open_unscaled()
-                } else {
-                    (pairwise.open(), &reduction.loops)
+    unsafe fn reduce_run(
+        &mut self,
+        pass: usize,
+        run: &Submatrix,
+        count: usize,
+        skips_scaling: bool,
+    ) -> bool {
+        let &BoundLaunch { passes, sizes, tiles, .. } = self.launch;
+        let (reductions, rows, mut left) =
+            (&passes[pass].reductions, run.rows.len(), run.columns.clone());
+        let &ReduceTiles { is_outer, copies, tile_length, .. } = tiles;
+        // SAFETY: each submatrix is a tile, whose operands are computed before they are reduced. With
+        // copies, a run's positions are consecutive.
+        unsafe {
+            for reduction in reductions {
+                let (states, loops) = self.sum(reduction, rows, count).open(skips_scaling);
+                loops.start.run(states, [states.cast_const(); 3], rows * copies);
+                // A mean that scales has two numbers in its state, and so is no plain sum.
+                if copies > 1 && reductions.len() == 1 && loops.state_size == loops.element_size {
+                    let first = match is_outer {
+                        true => left.start * rows,
+                        false => run.rows.start * sizes.reduce_length + left.start,
+                    };
+                    let states = (states, rows * copies * loops.state_size);
+                    left.start +=
+                        self.phases.accumulate(pass, first..first + rows * left.len(), states)
+                            / rows;
                 }
-            })
-            .collect();
-        let (rows, copies) = (run.rows.len(), self.tiles.copies);
-        let mut copied = SmallVec::<[_; 4]>::new();
-        if copies > 1 {
-            let both = self.pairwise_sums[pass].iter_mut().zip(&opened);
-            copied.extend(both.map(|(pairwise, (_, loops))| pairwise.open_copies(loops, copies)));
-        }
-        let mut left = run.columns.clone();
-        // A mean that scales has two numbers in its state, and so is no plain sum.
-        if let (Some(worker), &[states], &[(_, loops)]) =
-            (&mut self.pass_workers[pass], &copied[..], &opened[..])
-            && loops.state_size == loops.element_size
-        {
-            let first = if self.tiles.is_outer {
-                left.start * rows
-            } else {
-                run.rows.start * self.sizes.reduce_length + left.start
-            };
-            // SAFETY: with copies, a run's positions are consecutive.
-            left.start += unsafe {
-                worker.accumulate(
-                    first..first + rows * left.len(),
-                    (states, rows * copies * loops.state_size),
-                )
-            } / rows;
-        }
-        for columns in pieces(left, self.tiles.tile_length) {
-            let submatrix = Submatrix { rows: run.rows.clone(), columns };
-            // SAFETY: the submatrix is a tile, and its operands are computed before they are reduced.
-            unsafe {
-                self.compute(pass, &submatrix);
-                for (number, (reduction, &(states, loops))) in
-                    reductions.iter().zip(&opened).enumerate()
-                {
+            }
+            for columns in pieces(left, tile_length) {
+                let submatrix = Submatrix { rows: run.rows.clone(), columns };
+                self.phases.compute_tile(pass, &submatrix);
+                for reduction in reductions {
+                    let (states, loops) = self.sum(reduction, rows, count).open(skips_scaling);
                     let operands = self.operands(pass, reduction.operands, &submatrix);
-                    match copied.get(number) {
-                        Some(&states) => loops.run_packed(
+                    match copies {
+                        1 => loops.run(
+                            ReduceTask { tile: self.tile(&submatrix), operands, states },
+                            is_outer,
+                        ),
+                        _ => loops.run_packed(
                             operands,
                             rows * submatrix.columns.len(),
                             states,
                             rows * copies,
                         ),
-                        None => loops.run(
-                            ReduceTask { tile: self.tile(&submatrix), operands, states },
-                            self.tiles.is_outer,
-                        ),
                     }
                 }
             }
-        }
-        for (&copied, &(states, loops)) in copied.iter().zip(&opened) {
-            // SAFETY: there are so many copies of each state.
-            unsafe { loops.merge_copies(copied, copies, states, rows) };
-        }
-        !skips_scaling || self.pairwise_sums[pass].iter_mut().all(PairwiseSum::scale)
-    }
-
-    /// Converts the final states of a pass into the results of its reductions, for `rows` rows.
-    pub unsafe fn finish(&mut self, pass: usize, rows: usize) {
-        for (reduction, pairwise) in
-            self.passes[pass].reductions.iter().zip(&mut self.pairwise_sums[pass])
-        {
-            let values = self.program.row_buffer(self.scratch, reduction.id);
-            let slot = self.program.kernel[reduction.id].definition.divisor();
-            let divisor = slot.map_or(1.0, |slot| self.bindings.numbers[slot.index()].float());
-            // SAFETY: the buffer has room for a row block, and `pairwise` has a state for each row.
-            unsafe {
-                reduction.loops.finish.run(Finish {
-                    states: pairwise.total(),
-                    values,
-                    rows,
-                    divisor,
-                })
-            };
+            reductions.iter().all(|reduction| {
+                let sum = self.sum(reduction, rows, count);
+                let (states, loops) = sum.open(skips_scaling);
+                loops.merge_pairwise(states, copies, rows);
+                !skips_scaling || sum.scale()
+            })
         }
     }
 
-    /// Scans a submatrix, continuing from the states in `earlier_splits`, and leaves the states of the
-    /// submatrix alone in `pairwise_sums`. The outputs are written only if `stores` is set.
-    pub unsafe fn scan(&mut self, submatrix: Submatrix, earlier_splits: *const u8, stores: bool) {
-        let loops = self.program.scan.as_ref().expect("the kernel scans");
-        let procedure = if self.tiles.is_outer { &loops.outer } else { &loops.inner };
-        self.pairwise_sums[0][0].reset(submatrix.rows.len());
-        let states = self.pairwise_sums[0][0].open();
-        let values = self.scratch.wrapping_add(self.passes[0].phase.results[0].1);
-        for columns in pieces(submatrix.columns, self.tiles.tile_length) {
-            let submatrix = Submatrix { rows: submatrix.rows.clone(), columns };
-            // SAFETY: the submatrix is a tile, and `values` has room for a tile of the operand.
-            unsafe {
-                self.compute(0, &submatrix);
+    /// Converts the final `states` of a reduction into its results.
+    #[inline(always)]
+    pub unsafe fn finish(&self, reduction: &Reduce, states: *const u8, rows: Range<usize>) {
+        let BoundLaunch { program, sizes, bindings, stores_results, .. } = self.launch;
+        let (kernel, value) = (&program.kernel, &program.kernel[reduction.id]);
+        let values = match reduction.store.filter(|_| *stores_results) {
+            Some(index) => {
+                let first =
+                    sizes.strides[kernel.row_stores[index].access].offset + rows.start as i64;
+                let output = bindings.outputs[kernel.stores.len() + index].host_address();
+                output.wrapping_offset(first as isize * value.dtype.size() as isize)
+            }
+            None => program.row_buffer(self.scratch, reduction.id),
+        };
+        let divisor =
+            value.definition.divisor().map_or(1.0, |slot| bindings.numbers[slot.index()].float());
+        // SAFETY: there is room for the rows, and the caller vouches for their states.
+        unsafe { reduction.loops.finish.run(Finish { states, values, rows: rows.len(), divisor }) };
+    }
+
+    /// Scans a submatrix, continuing from the states in `earlier_splits`, and returns the states of the
+    /// submatrix alone. The outputs are written only if `stores` is set.
+    pub unsafe fn scan(
+        &mut self,
+        submatrix: Submatrix,
+        earlier_splits: *const u8,
+        stores: bool,
+    ) -> *const u8 {
+        let BoundLaunch { program, passes, tiles, .. } = self.launch;
+        let loops = program.scan.as_ref().expect("the kernel scans");
+        let procedure = if tiles.is_outer { &loops.outer } else { &loops.inner };
+        let (reduction, values) =
+            (&passes[0].reductions[0], self.scratch.wrapping_add(passes[0].phase.results[0].1));
+        let states = self.states(reduction);
+        // SAFETY: each submatrix is a tile, and `values` has room for a tile of the operand.
+        unsafe {
+            reduction.loops.start.run(states, [states.cast_const(); 3], submatrix.rows.len());
+            for columns in pieces(submatrix.columns, tiles.tile_length) {
+                let submatrix = Submatrix { rows: submatrix.rows.clone(), columns };
+                self.phases.compute_tile(0, &submatrix);
                 let (tile, elements) = (self.tile(&submatrix), self.operand(0, 0, &submatrix));
                 procedure.run(Scan { tile, elements, values, states, earlier_splits });
                 if stores {
-                    self.compute(1, &submatrix);
+                    self.phases.compute_tile(1, &submatrix);
                 }
             }
         }
-        self.pairwise_sums[0][0].close();
-    }
-
-    /// The range of a submatrix's lines, and the range of indices along each. See [`ReduceTile`].
-    fn lines<'r>(&self, Submatrix { rows, columns }: &'r Submatrix) -> [&'r Range<usize>; 2] {
-        if self.tiles.is_outer { [columns, rows] } else { [rows, columns] }
-    }
-
-    fn line_length(&self) -> usize {
-        if self.tiles.is_outer { self.tiles.rows.count } else { self.sizes.reduce_length }
+        states
     }
 
     fn tile(&self, submatrix: &Submatrix) -> ReduceTile {
-        let [lines, indices] = self.lines(submatrix);
+        let [lines, indices] = submatrix.lines(self.launch.tiles);
         ReduceTile {
             lines: lines.len(),
             width: indices.len(),
@@ -216,63 +198,56 @@ impl ReduceWorker<'_> {
     /// Where one of a pass's results is, for a tile that has been computed.
     #[inline(always)]
     fn operand(&self, pass: usize, result: usize, submatrix: &Submatrix) -> Panel {
-        let (id, offset) = self.passes[pass].phase.results[result];
-        let ([lines, indices], value) = (self.lines(submatrix), &self.program.kernel[id]);
+        let BoundLaunch { program, passes, sizes, tiles, bindings, .. } = self.launch;
+        let (id, offset) = passes[pass].phase.results[result];
+        let ([lines, indices], value) = (submatrix.lines(tiles), &program.kernel[id]);
         match value.definition {
-            Definition::Load { slot, access, .. } if self.tiles.is_direct[pass] => {
-                let (strides, kept_rank) =
-                    (&self.sizes.strides[access], self.program.kernel.kept_rank);
+            Definition::Load { slot, access, .. } if tiles.is_direct[pass] => {
+                let (strides, kept_rank) = (&sizes.strides[access], program.kernel.kept_rank);
                 let top = match kept_rank {
                     1 => address_at(&[submatrix.rows.start], strides),
                     _ => address_at(
-                        &coordinates_of(submatrix.rows.start, &self.tiles.rows.extents),
+                        &coordinates_of(submatrix.rows.start, &tiles.rows.extents),
                         strides,
                     ),
                 };
                 let [down, along] =
                     [kept_rank - 1, kept_rank].map(|axis| strides.axis_strides[axis] as isize);
                 let first = top as isize + submatrix.columns.start as isize * along;
-                let [line_step, step] =
-                    if self.tiles.is_outer { [along, down] } else { [down, along] };
-                let start = self.bindings.inputs[slot.index()]
+                let [line_step, step] = if tiles.is_outer { [along, down] } else { [down, along] };
+                let start = bindings.inputs[slot.index()]
                     .host_address()
                     .wrapping_offset(first * value.dtype.size() as isize);
                 Panel { start, line_step, is_spread: step == 0 }
             }
-            _ => match self.pass_workers[pass].as_ref().and_then(|worker| worker.lent(result)) {
+            _ => match self.phases.lent(pass, result) {
                 Some(origin) => {
-                    let length = self.line_length();
+                    let first = lines.start * tiles.line_length() + indices.start;
                     Panel::packed(
-                        origin.wrapping_add(
-                            (lines.start * length + indices.start) * value.dtype.size(),
-                        ),
-                        length,
+                        origin.wrapping_add(first * value.dtype.size()),
+                        tiles.line_length(),
                     )
                 }
                 None => Panel::packed(self.scratch.wrapping_add(offset), indices.len()),
             },
         }
     }
+}
 
-    /// Does a pass's element-wise work on a tile.
-    unsafe fn compute(&mut self, pass: usize, submatrix: &Submatrix) {
-        let ([lines, indices], line_length) = (self.lines(submatrix), self.line_length());
-        let Some(worker) = &mut self.pass_workers[pass] else { return };
-        // Whole lines follow each other, so blocks can span them.
-        let lines_at_once = if indices.len() == line_length { lines.len() } else { 1 };
-        for line in lines.clone().step_by(lines_at_once) {
-            let first = line * line_length + indices.start;
-            let (positions, index) = (
-                first..first + lines_at_once * indices.len(),
-                (line - lines.start) * indices.len(),
-            );
-            // SAFETY: the positions are the tile's, and so within the buffers.
-            unsafe { worker.run_in_tile(positions, index, indices.len()) };
-        }
+impl Submatrix {
+    /// The range of its lines, and the range of indices along each. See [`ReduceTile`].
+    pub fn lines(&self, tiles: &ReduceTiles) -> [&Range<usize>; 2] {
+        if tiles.is_outer { [&self.columns, &self.rows] } else { [&self.rows, &self.columns] }
     }
 }
 
 /// Cuts a range into pieces of up to this length.
-pub fn pieces(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
-    range.clone().step_by(length).map(move |start| start..range.end.min(start + length))
+#[inline(always)]
+pub fn pieces(mut range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    // `step_by` would divide.
+    std::iter::from_fn(move || {
+        let start = range.start;
+        range.start = range.end.min(start + length);
+        (start < range.end).then_some(start..range.start)
+    })
 }
