@@ -176,6 +176,19 @@ impl Isa {
     }
 }
 
+/// Runs `work`, which must be inlined, with the processor's best instructions.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    #[inline(always)]
+    fn run<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    Isa::best().specialised(
+        #[inline(always)]
+        |work| run(work),
+    )(work)
+}
+
 /// The loop that applies a closure of one to three typed operands to each element.
 macro_rules! map {
     ($isa:expr, |$a:ident: $A:ty| $value:expr) => {

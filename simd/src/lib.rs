@@ -18,6 +18,6 @@ pub mod reduce;
 mod rounding;
 pub mod streaming;
 
-pub use isa::{Isa, Loop, Procedure};
+pub use isa::{Isa, Loop, Procedure, vectorised};
 pub use pattern::Pattern;
 pub use rounding::TowardHalf;

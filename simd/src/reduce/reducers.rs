@@ -168,6 +168,13 @@ working!(f32 F32 f64 F64: -0.0, 1.0, Add::add, Mul::mul, Self::mul_add);
 working!(Complex32 C32 Complex64 C64:
     Self::new(-0.0, -0.0), Self::new(1.0, 0.0), Add::add, Mul::mul, math::complex::mul_add);
 
+/// The bits of a negative float fall as it rises, so its rank has all but the sign flipped.
+macro_rules! reversed_if_negative {
+    ($bits:expr, $Rank:ident, $is_float:literal) => {
+        $bits ^ ($bits >> ($Rank::BITS - 1) & if $is_float { $Rank::MAX } else { 0 })
+    };
+}
+
 macro_rules! ranked {
     ($($T:ident $Rank:ident)+: $least:ident, $is_float:literal) => {$(
         impl Ranked for $T {
@@ -176,15 +183,13 @@ macro_rules! ranked {
 
             #[inline(always)]
             fn rank(self) -> $Rank {
-                // The bits of a negative float fall as it rises.
-                let bits = $Rank::from_ne_bytes(self.to_ne_bytes());
-                let rank = if $is_float && bits < 0 { bits ^ $Rank::MAX } else { bits };
+                let rank = reversed_if_negative!($Rank::from_ne_bytes(self.to_ne_bytes()), $Rank, $is_float);
                 select_unpredictable(self.partial_cmp(&self).is_some(), rank, $Rank::MAX)
             }
 
             #[inline(always)]
             fn of_rank(rank: $Rank) -> Self {
-                Self::from_ne_bytes(if $is_float && rank < 0 { rank ^ $Rank::MAX } else { rank }.to_ne_bytes())
+                Self::from_ne_bytes(reversed_if_negative!(rank, $Rank, $is_float).to_ne_bytes())
             }
 
             step!(flipped(flips: u64) |own: Self, flips| {

@@ -4,14 +4,35 @@
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::walk::{Walk, advance, is_constant};
+use ndexpr_simd::vectorised;
+
+use super::walk::{Walk, advance};
 use crate::ir::Divisor;
 
 /// Fewer equal values than this are quicker to compute one by one.
 const SHORT_RUN: u64 = 8;
 
 pub fn addresses(walk: &Walk<'_>, out: &mut [i64]) {
-    map_addresses(walk, out, |address| address, |_| None);
+    vectorised(
+        #[inline(always)]
+        move || {
+            let step = walk.step();
+            walk.for_each_row(
+                #[inline(always)]
+                |range, first| {
+                    out[range]
+                        .iter_mut()
+                        .zip(0..)
+                        .for_each(|(out, index)| *out = advance(first, index, step));
+                },
+            );
+            for (term, &stride) in walk.terms.iter().zip(&walk.strides.term_strides) {
+                out.iter_mut()
+                    .zip(*term)
+                    .for_each(|(out, &term)| *out = advance(*out, term, stride));
+            }
+        },
+    );
 }
 
 pub fn quotients(walk: &Walk<'_>, length: u64, out: &mut [i64]) {
@@ -48,24 +69,28 @@ fn map_addresses<T: Copy>(
     alike: impl Fn(i64) -> Option<RangeInclusive<i64>>,
 ) {
     let step = walk.step();
-    walk.for_each_run(|range, mut address| {
-        let mut rest = &mut out[range];
-        while rest.len() >= SHORT_RUN as usize
-            && let Some(alike) = alike(address)
-        {
-            let distance = address.abs_diff(if step < 0 { *alike.start() } else { *alike.end() });
-            let steps = match step.unsigned_abs() {
-                1 => distance,
-                stride => distance.checked_div(stride).unwrap_or(u64::MAX),
-            };
-            let len = steps.min(rest.len() as u64 - 1) as usize + 1;
-            rest[..len].fill(function(address));
-            (rest, address) = (&mut rest[len..], advance(address, len as i64, step));
-        }
-        for out in rest {
-            (*out, address) = (function(address), advance(address, 1, step));
-        }
-    });
+    walk.for_each_run(
+        #[inline(always)]
+        |range, mut address| {
+            let mut rest = &mut out[range];
+            while rest.len() >= SHORT_RUN as usize
+                && let Some(alike) = alike(address)
+            {
+                let distance =
+                    address.abs_diff(if step < 0 { *alike.start() } else { *alike.end() });
+                let steps = match step.unsigned_abs() {
+                    1 => distance,
+                    stride => distance.checked_div(stride).unwrap_or(u64::MAX),
+                };
+                let len = steps.min(rest.len() as u64 - 1) as usize + 1;
+                rest[..len].fill(function(address));
+                (rest, address) = (&mut rest[len..], advance(address, len as i64, step));
+            }
+            for out in rest {
+                (*out, address) = (function(address), advance(address, 1, step));
+            }
+        },
+    );
 }
 
 /// Checks indices against the length of an axis.
@@ -78,21 +103,25 @@ pub struct Lookup<'a> {
 
 impl Lookup<'_> {
     pub fn run(&self, indices: &[i64], guard: Option<&[u8]>, out: &mut [i64]) {
-        let from_start = |index: i64| {
-            let wrapped =
-                if self.is_signed && index < 0 { index + self.length as i64 } else { index };
-            Some(wrapped).filter(|&index| (index as u64) < self.length)
+        let Self { is_signed, length, .. } = *self;
+        let from_start = move |index: i64| {
+            let wrapped = if is_signed && index < 0 { index + length as i64 } else { index };
+            (wrapped, (wrapped as u64) < length)
         };
-        if let Some(index) = from_start(indices[0]).filter(|_| is_constant(indices)) {
-            return out.fill(index);
-        }
-        for (lane, (out, &index)) in out.iter_mut().zip(indices).enumerate() {
-            *out = from_start(index).unwrap_or_else(|| {
-                if guard.is_none_or(|guard| guard[lane] != 0) {
-                    self.report(index);
-                }
-                0
-            });
+        let are_inside = vectorised(
+            #[inline(always)]
+            move || {
+                out.iter_mut().zip(indices).fold(true, |are_inside, (out, &index)| {
+                    let (wrapped, is_inside) = from_start(index);
+                    *out = if is_inside { wrapped } else { 0 };
+                    are_inside & is_inside
+                })
+            },
+        );
+        let is_bad =
+            |&lane: &usize| !from_start(indices[lane]).1 && guard.is_none_or(|own| own[lane] != 0);
+        if !are_inside && let Some(lane) = (0..indices.len()).find(is_bad) {
+            self.report(indices[lane]);
         }
     }
 

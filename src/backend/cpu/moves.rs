@@ -28,17 +28,24 @@ pub unsafe fn gather<T: Copy + Default>(
     unsafe {
         let out = slice::from_raw_parts_mut(spare.cast::<T>(), walk.len);
         match guard.filter(|guard| guard[0] == 0 || !is_constant(guard)) {
-            None => walk.for_each_run(|range, address| match step {
-                1 if range.len() == walk.len => {
-                    found = base.wrapping_offset(address as isize).cast()
-                }
-                _ => read_run(base, address, step, &mut out[range]),
-            }),
+            None => walk.for_each_run(
+                #[inline(always)]
+                |range, address| match step {
+                    1 if range.len() > 1 && range.len() == walk.len => {
+                        found = base.wrapping_offset(address as isize).cast()
+                    }
+                    _ => read_run(base, address, step, &mut out[range]),
+                },
+            ),
             Some(guard) if is_constant(guard) => out.fill(T::default()),
-            Some(guard) => walk.for_each_guarded_run(guard, |range, address| match address {
-                None => out[range].fill(T::default()),
-                Some(address) => read_run(base, address, step, &mut out[range]),
-            }),
+            Some(guard) => walk.for_each_guarded_run(
+                guard,
+                #[inline(always)]
+                |range, address| match address {
+                    None => out[range].fill(T::default()),
+                    Some(address) => read_run(base, address, step, &mut out[range]),
+                },
+            ),
         }
     }
     found
@@ -50,6 +57,7 @@ unsafe fn read_run<T: Copy>(base: *const T, address: i64, step: i64, out: &mut [
     unsafe {
         let first = base.wrapping_offset(address as isize);
         match step {
+            _ if out.len() == 1 => out[0] = *first,
             0 => out.fill(*first),
             1 if out.len() >= COPIED_RUN => {
                 out.copy_from_slice(slice::from_raw_parts(first, out.len()))

@@ -90,23 +90,35 @@ impl Walk<'_> {
             let terms = iter::zip(&self.terms, &self.strides.term_strides);
             terms.fold(address, |sum, (term, &stride)| advance(sum, term[index], stride))
         };
-        self.for_each_row(|mut indices, mut address| {
-            // A roll's terms change only twice along a row, so its runs are long. After several runs
-            // of one element, searching is not worth its cost.
-            let mut single_runs = 0;
-            while !indices.is_empty() && single_runs < MAX_SINGLE_RUNS {
-                let first = indices.start;
-                let len = (self.terms.iter())
-                    .fold(indices.len(), |len, term| run_length(&term[first..first + len]));
-                visit(first..first + len, with_terms(address, first));
-                (indices.start, address) = (first + len, advance(address, len as i64, self.step()));
-                single_runs = if len == 1 { single_runs + 1 } else { 0 };
-            }
-            for index in indices {
-                visit(index..index + 1, with_terms(address, index));
-                address = address.wrapping_add(self.step());
-            }
-        });
+        self.for_each_row(
+            #[inline(always)]
+            |mut indices, mut address| {
+                // A roll's terms change only twice along a row, so its runs are long. After several runs
+                // of one element, searching is not worth its cost.
+                let mut single_runs = 0;
+                while !indices.is_empty() && single_runs < MAX_SINGLE_RUNS {
+                    let first = indices.start;
+                    let len = (self.terms.iter())
+                        .fold(indices.len(), |len, term| run_length(&term[first..first + len]));
+                    visit(first..first + len, with_terms(address, first));
+                    (indices.start, address) =
+                        (first + len, advance(address, len as i64, self.step()));
+                    single_runs = if len == 1 { single_runs + 1 } else { 0 };
+                }
+                let step = self.step();
+                if let ([term], &[stride]) = (&self.terms[..], &self.strides.term_strides[..]) {
+                    for (index, &term) in indices.clone().zip(&term[indices]) {
+                        visit(index..index + 1, advance(address, term, stride));
+                        address = address.wrapping_add(step);
+                    }
+                    return;
+                }
+                for index in indices {
+                    visit(index..index + 1, with_terms(address, index));
+                    address = address.wrapping_add(step);
+                }
+            },
+        );
     }
 
     /// Like `for_each_run`, but a run also ends where the guard changes. A run whose guard is 0 has
@@ -117,18 +129,25 @@ impl Walk<'_> {
         guard: &[u8],
         mut visit: impl FnMut(Range<usize>, Option<i64>),
     ) {
-        self.for_each_run(|mut range, mut address| {
-            while !range.is_empty() {
-                let (first, len) = (range.start, run_length(&guard[range.clone()]));
-                visit(first..first + len, (guard[first] != 0).then_some(address));
-                (range.start, address) = (first + len, advance(address, len as i64, self.step()));
-            }
-        });
+        self.for_each_run(
+            #[inline(always)]
+            |mut range, mut address| {
+                while !range.is_empty() {
+                    let (first, len) = (
+                        range.start,
+                        if range.len() == 1 { 1 } else { run_length(&guard[range.clone()]) },
+                    );
+                    visit(first..first + len, (guard[first] != 0).then_some(address));
+                    (range.start, address) =
+                        (first + len, advance(address, len as i64, self.step()));
+                }
+            },
+        );
     }
 
     /// Like `for_each_run`, but ignores the terms, so that only the end of a row ends a run.
     #[inline(always)]
-    fn for_each_row(&self, mut visit: impl FnMut(Range<usize>, i64)) {
+    pub fn for_each_row(&self, mut visit: impl FnMut(Range<usize>, i64)) {
         let (extents, strides) = (&self.sizes.extents[..], &self.strides.axis_strides[..]);
         let (&column, row) = self.start.split_last().expect("a kernel has an axis");
         let row_length = self.sizes.row_length();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
-use ndexpr_simd::{Isa, by_size};
+use ndexpr_simd::{by_size, vectorised};
 
 use super::{BLOCK, CHUNK, CpuPrologue};
 use crate::backend::Bindings;
@@ -13,7 +13,7 @@ use crate::backend::cpu::share;
 #[derive(Clone, Copy)]
 pub struct Elements {
     start: *mut u8,
-    size: usize,
+    pub size: usize,
     pub count: usize,
 }
 
@@ -40,29 +40,42 @@ impl Elements {
         Self { start, size, count }
     }
 
+    /// Where an element is, for loops that can't afford to ask for the size of each. `T` has that size.
+    #[inline(always)]
+    pub fn at<T>(self, index: usize) -> *mut T {
+        assert!(index < self.count);
+        self.start.cast::<T>().wrapping_add(index)
+    }
+
     #[inline(always)]
     pub fn get(self, index: usize) -> u64 {
-        unsafe fn get<T: Into<u64>>(start: *const u8, index: usize) -> u64 {
-            // SAFETY: the index has been checked.
-            unsafe { start.cast::<T>().add(index).read() }.into()
-        }
-        assert!(index < self.count);
-        // SAFETY: as above.
-        unsafe { by_size!(integer self.size, get(self.start, index)) }
+        // SAFETY: the type has the elements' size.
+        unsafe { by_size!(integer self.size, read(self, index)) }
     }
 
     /// # Safety
     /// The array is an output, and no other thread uses this element.
     #[inline(always)]
     pub unsafe fn set(self, index: usize, bits: u64) {
-        unsafe fn set<T>(start: *mut u8, index: usize, bits: u64) {
-            // SAFETY: the index has been checked, and the low bytes come first.
-            unsafe { start.cast::<T>().add(index).write((&raw const bits).cast::<T>().read()) }
-        }
-        assert!(index < self.count);
-        // SAFETY: as above.
-        unsafe { by_size!(integer self.size, set(self.start, index, bits)) }
+        // SAFETY: the caller's promise, and the type has the elements' size.
+        unsafe { by_size!(integer self.size, write(self, index, bits)) }
     }
+}
+
+/// # Safety
+/// `T` is an integer of the elements' size.
+#[inline(always)]
+pub unsafe fn read<T: Into<u64>>(elements: Elements, index: usize) -> u64 {
+    // SAFETY: the index has been checked.
+    unsafe { elements.at::<T>(index).read() }.into()
+}
+
+/// # Safety
+/// As for [`read`] and [`Elements::set`].
+#[inline(always)]
+pub unsafe fn write<T>(elements: Elements, index: usize, bits: u64) {
+    // SAFETY: the index has been checked, and the low bytes come first.
+    unsafe { elements.at::<T>(index).write((&raw const bits).cast::<T>().read()) }
 }
 
 impl Input<'_> {
@@ -95,6 +108,10 @@ impl Input<'_> {
                     size,
                 } => {
                     assert!(positions.end <= sizes.count);
+                    if size == size_of::<u64>() {
+                        program.run_into(sizes, bindings, positions, wide.as_mut_ptr().cast());
+                        return wide;
+                    }
                     let narrow = block.narrow.as_mut_ptr().cast();
                     program.run_into(sizes, bindings, positions, narrow);
                     (narrow, size)
@@ -110,19 +127,6 @@ impl Block {
     pub fn new() -> Self {
         Self { narrow: [0; BLOCK], wide: [0; BLOCK] }
     }
-}
-
-/// Runs `work`, which must be inlined, with the processor's best instructions.
-#[inline(always)]
-pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    #[inline(always)]
-    fn run<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-    Isa::best().specialised(
-        #[inline(always)]
-        |work| run(work),
-    )(work)
 }
 
 /// Cuts positions into blocks.

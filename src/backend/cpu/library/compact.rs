@@ -1,7 +1,9 @@
 //! Packs a mask into words, and keeps the elements that it marks.
 
+use ndexpr_simd::vectorised;
+
 use super::CpuCall;
-use super::arrays::{for_each_block, vectorised};
+use super::arrays::for_each_block;
 
 const WORD_BITS: usize = u32::BITS as usize;
 

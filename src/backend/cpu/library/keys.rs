@@ -1,7 +1,9 @@
 //! Keys, as in `library/keys.h`, and the kernels that need little else.
 
+use ndexpr_simd::vectorised;
+
 use super::CpuCall;
-use super::arrays::{for_each_block, vectorised};
+use super::arrays::for_each_block;
 use crate::ir::library::KeyBits;
 
 /// Searches in step, so that their loads are in flight together.
@@ -31,12 +33,19 @@ impl KeyBits {
 }
 
 impl CpuCall<'_> {
-    /// Replaces elements with their keys, in the call's order.
-    pub(super) fn to_keys(&self, elements: &mut [u64]) {
+    /// Gives an element's key, in the call's order.
+    #[inline(always)]
+    pub(super) fn key_function(&self) -> impl Fn(u64) -> u64 {
         let (bits, flips) = (self.bits, if self.sizes.is_descending { self.bits.all } else { 0 });
+        #[inline(always)]
+        move |element| bits.key_of(element) ^ flips
+    }
+
+    pub(super) fn to_keys(&self, elements: &mut [u64]) {
+        let key_of = self.key_function();
         vectorised(
             #[inline(always)]
-            || elements.iter_mut().for_each(|own| *own = bits.key_of(*own) ^ flips),
+            move || elements.iter_mut().for_each(|own| *own = key_of(*own)),
         );
     }
 

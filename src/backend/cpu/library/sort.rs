@@ -1,9 +1,12 @@
 //! Sorts short rows, and runs the passes of a radix sort.
 
-use std::array;
 use std::ops::Range;
+use std::{array, mem};
 
-use super::arrays::{Block, blocks};
+use ndexpr_simd::streaming::{CACHE_LINE, prefetch_near};
+use ndexpr_simd::{by_size, vectorised};
+
+use super::arrays::{Block, Elements, blocks, write};
 use super::{BLOCK, CHUNK, CpuCall, LONGEST_SORTED_ROW};
 use crate::backend::cpu::share;
 use crate::ir::library::{DIGIT_BITS, RADIX};
@@ -74,50 +77,90 @@ impl CpuCall<'_> {
         });
     }
 
+    /// The digit of each element's key. One whose higher digits are not the `prefix` gets `RADIX` more.
+    #[inline(always)]
+    fn digits<'b>(
+        &self,
+        elements: &[u64],
+        prefix: Option<u64>,
+        digits: &'b mut [u16; BLOCK],
+    ) -> &'b [u16] {
+        let (key_of, shift, digits) =
+            (self.key_function(), self.sizes.shift, &mut digits[..elements.len()]);
+        let pairs = digits.iter_mut().zip(elements);
+        vectorised(
+            #[inline(always)]
+            move || {
+                for (digit, &element) in pairs {
+                    let high = key_of(element) >> shift;
+                    let is_other = prefix.is_some_and(|prefix| high >> DIGIT_BITS != prefix);
+                    *digit = (high as usize % RADIX + usize::from(is_other) * RADIX) as u16;
+                }
+            },
+        );
+        digits
+    }
+
     pub(super) fn count_digits(&self) {
-        let (shift, prefixes) = (self.sizes.shift, self.stored("prefixes"));
+        let prefixes = self.stored("prefixes");
         self.for_each_span(|row, positions, entry_of| {
-            let (mut block, mut tallies) = (Block::new(), [[0_u32; RADIX]; TALLIES]);
+            let (mut block, mut digits, mut tallies) =
+                (Block::new(), [0; BLOCK], [[0_u32; TALLIES]; 2 * RADIX]);
             let prefix = prefixes.map(|own| own.get(row));
             for own in blocks(positions) {
-                let keys = self.inputs[0].read(own, &mut block);
-                self.to_keys(keys);
-                for (index, digits) in keys.iter().map(|key| key >> shift).enumerate() {
-                    let counts = prefix.is_none_or(|prefix| digits >> DIGIT_BITS == prefix);
-                    tallies[index % TALLIES][digits as usize % RADIX] += u32::from(counts);
-                }
+                let digits = self.digits(self.inputs[0].read(own, &mut block), prefix, &mut digits);
+                let mut count = |digits: &[u16]| {
+                    digits.iter().zip(0..TALLIES).for_each(|(&digit, own)| {
+                        tallies[usize::from(digit) % (2 * RADIX)][own] += 1
+                    });
+                };
+                let (whole, rest) = digits.as_chunks::<TALLIES>();
+                whole.iter().for_each(|own| count(own));
+                count(rest);
             }
-            for digit in 0..RADIX {
-                let count: u32 = tallies.iter().map(|tally| tally[digit]).sum();
+            for (digit, tally) in tallies[..RADIX].iter().enumerate() {
                 // SAFETY: the entry is this span's.
-                unsafe { self.outputs[0].set(entry_of(digit), count.into()) };
+                unsafe { self.outputs[0].set(entry_of(digit), tally.iter().sum::<u32>().into()) };
             }
         });
     }
 
     pub(super) fn distribute(&self) {
-        let (shift, starts) = (self.sizes.shift, self.stored("starts").expect("it has those"));
-        let moves = [("values", "sorted"), ("indices", "columns")]
-            .map(|(from, to)| self.input(from).zip(self.output(to)));
+        let starts = self.stored("starts").expect("it has those");
+        let (sorted, columns) =
+            (self.output("sorted"), self.input("indices").zip(self.output("columns")));
         self.for_each_span(|row, positions, entry_of| {
             let first = row * self.sizes.row_length;
-            let mut next: [_; RADIX] =
-                array::from_fn(|digit| first + starts.get(entry_of(digit)) as usize);
-            let (mut key_block, mut block) = (Block::new(), Block::new());
+            let mut next: [[_; RADIX]; 2] = [array::from_fn(|digit| first + starts.get(entry_of(digit)) as usize); 2];
+            let (mut block, mut digits) = (Block::new(), [0; BLOCK]);
             for own in blocks(positions) {
-                let places = self.inputs[0].read(own.clone(), &mut key_block);
-                self.to_keys(places);
-                for place in &mut *places {
-                    let next = &mut next[(*place >> shift) as usize % RADIX];
-                    (*place, *next) = (*next as u64, *next + 1);
-                }
-                for &(from, to) in moves.iter().flatten() {
-                    for (&place, &bits) in places.iter().zip(&*from.read(own.clone(), &mut block)) {
-                        // SAFETY: the starts leave each span room of its own for each digit.
-                        unsafe { to.set(place as usize, bits) };
+                let elements = self.inputs[0].read(own.clone(), &mut block);
+                let digits = self.digits(elements, None, &mut digits);
+                // SAFETY: the starts leave each span room of its own for each digit.
+                unsafe {
+                    if let Some(to) = sorted {
+                        by_size!(integer to.size, append(elements, digits, &mut next[0], to));
+                    }
+                    if let Some((from, to)) = columns {
+                        by_size!(integer to.size, append(from.read(own, &mut block), digits, &mut next[1], to));
                     }
                 }
             }
         });
+    }
+}
+
+/// Writes each element at the `next` index of its digit.
+///
+/// # Safety
+/// As for [`write`].
+unsafe fn append<T>(elements: &[u64], digits: &[u16], next: &mut [usize; RADIX], to: Elements) {
+    for (&bits, &digit) in elements.iter().zip(digits) {
+        let index = &mut next[usize::from(digit) % RADIX];
+        // The processor can't follow so many streams by itself.
+        prefetch_near(to.at::<T>(*index).cast::<u8>().wrapping_add(CACHE_LINE));
+        let own = mem::replace(index, *index + 1);
+        // SAFETY: the caller's promise.
+        unsafe { write::<T>(to, own, bits) };
     }
 }
