@@ -152,10 +152,10 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use super::{Pattern, Window};
-    use crate::streaming::prefetch_near;
+    use crate::streaming::prefetch;
 
-    /// Other work comes between two gathers, so each prefetches much of what the next will read.
-    const AHEAD_BYTES: isize = 4096;
+    /// Other work comes between two gathers, so each prefetches what the next will read.
+    const AHEAD_BYTES: isize = 16_384;
 
     /// Calls `fill` with the origin, the windows and the destination of each whole vector. Returns how
     /// many elements those have.
@@ -213,7 +213,7 @@ mod x86 {
             let mut vector = _mm512_setzero_si512();
             for window in windows {
                 let from = origin.wrapping_offset(window.start);
-                prefetch_near(from.wrapping_offset(ahead));
+                prefetch(from.wrapping_offset(ahead), 1);
                 let words = _mm512_maskz_loadu_epi32(window.loaded, from.cast());
                 let indices = _mm512_loadu_epi32(window.indices.as_ptr());
                 vector = _mm512_mask_permutexvar_epi32(vector, window.taken, indices, words);
@@ -241,7 +241,7 @@ mod x86 {
             let mut vector = _mm256_setzero_ps();
             for window in windows {
                 let from = origin.wrapping_offset(window.start);
-                prefetch_near(from.wrapping_offset(ahead));
+                prefetch(from.wrapping_offset(ahead), 1);
                 let words = _mm256_maskload_ps(from.cast(), mask(window.loaded));
                 let indices = _mm256_loadu_si256(window.indices.as_ptr().cast());
                 let taken = _mm256_castsi256_ps(mask(window.taken));

@@ -124,7 +124,7 @@ impl ReduceLoops {
             Reducer::Mean => for_floats!(dtype, seldom_scaled::<Mean<T>>(isa)),
             Reducer::Variance => for_floats!(dtype, seldom_scaled::<Variance<T>>(isa)),
             Reducer::Deviation => for_floats!(dtype, deviations::<T>(isa)),
-            Reducer::Norm => for_floats!(dtype, reductions::<Norm<T>>(isa, 0)),
+            Reducer::Norm => for_floats!(dtype, seldom_scaled::<Norm<T>>(isa)),
         }
     }
 

@@ -239,6 +239,7 @@ macro_rules! plain {
 
 plain! {
     Sum: ZERO, plus, false, |state, x, _y| state.plus(x);
+    Squares: ZERO, plus, false, |state, x, _y| x.times_plus(x, state);
     WrappingProduct: ONE, times, false, |state, x, _y| state.times(x);
     Dot: ZERO, plus, true, |state, x, y| x.times_plus(y, state);
 }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-use super::reducers::{Reduce, State, Sum, Working};
+use super::reducers::{Reduce, Squares, State, Sum, Working};
 use crate::math::{Float, complex};
 use ndexpr_core::{NormScales, Reducer};
 
@@ -319,5 +319,16 @@ impl<T: Float + Working> Reduce for Norm<T> {
             (true, false) => (medium + small / up / up).sqrt(),
             (true, true) => small.sqrt() / up,
         }
+    }
+}
+
+impl<T: Float + Working> SeldomScaled for Norm<T> {
+    type Unscaled = Squares<T>;
+
+    /// So large a sum has lost nothing to the squares that underflowed.
+    #[inline(always)]
+    fn from_unscaled([sum]: [T; 1]) -> ([T; 3], bool) {
+        let [least, most] = [Self::SCALES.small, 2 * Self::SCALES.large].map(T::two_to_the);
+        ([T::zero(), sum, T::zero()], (sum >= least) & (sum <= most))
     }
 }

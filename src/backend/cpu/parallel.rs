@@ -16,7 +16,6 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize, fence};
 use std::time::{Duration, Instant};
 use std::{hint, iter, ptr, thread};
 
-use ndexpr_simd::streaming;
 use parking_lot::{Condvar, Mutex};
 
 /// How long a thread waits for another before it sleeps. Waking from a sleep would take as long again.
@@ -29,8 +28,6 @@ const LONGEST_STAY: Duration = Duration::from_millis(10);
 const MIN_SHARE_WORK: usize = 1 << 17;
 /// Threads even out their times by taking each other's chunks, which matters once a share is this large.
 const MAX_CHUNK_WORK: usize = 1 << 21;
-/// What a worker reads first is on the caller's stack, within this distance of the launch.
-const FRAMES_BYTES: usize = 1536;
 
 /// The states of a seat. The caller offers work, which the helper accepts unless the offer has been withdrawn.
 const IDLE: u8 = 0;
@@ -137,11 +134,8 @@ impl Offer {
                 }
             }
             if seat.state.compare_exchange(OFFERED, WORKING, Acquire, Relaxed).is_ok() {
-                let launch = seat.launch.load(Relaxed);
-                // Each pointer that it followed would otherwise wait for a line from the caller's cache.
-                streaming::prefetch(launch.cast(), FRAMES_BYTES);
                 // SAFETY: the caller keeps the launch alive until the seat is idle again.
-                unsafe { &*launch }.work(number);
+                unsafe { &*seat.launch.load(Relaxed) }.work(number);
                 if seat.state.swap(IDLE, Release) == AWAITED {
                     let _asleep = self.sleep.0.lock();
                     self.sleep.1.notify_one();

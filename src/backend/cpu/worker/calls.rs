@@ -8,11 +8,8 @@ use ndexpr_simd::reduce::BUSY_BYTES;
 use super::super::jit::{Entry, Extent, GROUP_BYTES};
 use super::super::steps::{Call, Operand};
 use super::super::walk::{Coordinates, address_at, coordinates_of, locate};
-use super::Worker;
+use super::{AHEAD_BYTES, Worker};
 use crate::ir::AccessId;
-
-/// How far ahead the routines of a large launch prefetch.
-const AHEAD_BYTES: usize = 2048;
 
 /// Whole lines of one plane, or part of one line.
 struct Rectangle<'a> {

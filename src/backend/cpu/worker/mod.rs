@@ -25,6 +25,8 @@ use crate::schedule::Tiles;
 
 /// A block never spans rows of this length or more, so that it can borrow a view's elements.
 const LONG_ROW: usize = 128;
+/// How far ahead a large launch prefetches.
+const AHEAD_BYTES: usize = 2048;
 
 /// One thread's state during a launch. Its unsafe methods have the requirements of
 /// [`CpuProgram::run`], and take only positions that are within the launch.

@@ -11,10 +11,8 @@ use super::super::run::Writing;
 use super::super::scratch::grow;
 use super::super::steps::LiveStore;
 use super::super::walk::{Coordinates, Walk, address_at, coordinates_of, locate};
-use super::{Gathering, Worker};
+use super::{AHEAD_BYTES, Gathering, Worker};
 use crate::ir::{AccessId, Store, ValueId};
-
-const PREFETCH_DISTANCE: usize = 2048;
 
 impl Worker<'_> {
     /// Returns the block of a load whose layout is regular: in `out`, an input or a staged tile.
@@ -35,18 +33,9 @@ impl Worker<'_> {
         if let Some(block) = self.staging.as_ref().and_then(|own| own.block(access)) {
             return block;
         }
+        let start = Coordinates::from_slice(&self.start);
         // SAFETY: the caller vouches for the block.
-        unsafe {
-            if self.has_pattern(access) {
-                let (line, column) = (
-                    address_at(&self.start[..self.lines.axis], &self.sizes.strides[access]),
-                    self.column(&self.start),
-                );
-                self.gather_lines(id, access, block, (line, column), out);
-                return out;
-            }
-            self.gather_runs(id, access, &self.start, block.len(), out)
-        }
+        unsafe { self.gather(id, access, &start, block, out) }
     }
 
     /// The elements of the line that has these coordinates and starts at `first`, for a load whose lines repeat.
@@ -63,22 +52,10 @@ impl Worker<'_> {
         let bytes = len * self.program.kernel[id].dtype.size();
         let (known, buffer) = &mut self.gathering(id).line;
         if known.replace(line) != Some(line) {
-            let out = grow(buffer, bytes);
+            let (out, start) = (grow(buffer, bytes), coordinates_of(first, &self.sizes.extents));
             // SAFETY: the caller vouches for the line, and there is room for it.
-            self.slots[id.index()].block = unsafe {
-                if self.has_pattern(access) {
-                    self.gather_lines(id, access, first..first + len, (line, 0), out);
-                    out
-                } else {
-                    self.gather_runs(
-                        id,
-                        access,
-                        &coordinates_of(first, &self.sizes.extents),
-                        len,
-                        out,
-                    )
-                }
-            };
+            self.slots[id.index()].block =
+                unsafe { self.gather(id, access, &start, first..first + len, out) };
         }
         self.slots[id.index()].block
     }
@@ -91,26 +68,31 @@ impl Worker<'_> {
         &mut self.gathering[id.index()]
     }
 
+    /// Gathers these positions of a load, of which the first has the coordinates `start`, and returns where
+    /// they are: in `out`, or in the input.
     #[inline(always)]
-    fn has_pattern(&self, access: AccessId) -> bool {
-        let has_runs =
-            self.lines.period == 1 && matches!(self.sizes.strides[access].row_stride(), 0 | 1);
-        !has_runs && self.sizes.count >= PATTERN_POSITIONS * self.lines.period
-    }
-
-    unsafe fn gather_runs(
-        &self,
+    unsafe fn gather(
+        &mut self,
         id: ValueId,
         access: AccessId,
         start: &[usize],
-        len: usize,
+        positions: Range<usize>,
         out: *mut u8,
     ) -> *const u8 {
         let (sizes, size) = (self.sizes, self.program.kernel[id].dtype.size());
-        let walk =
-            Walk { sizes, strides: &sizes.strides[access], start, len, terms: SmallVec::new() };
+        let (strides, period) = (&sizes.strides[access], self.lines.period);
+        let has_runs = period == 1 && matches!(strides.row_stride(), 0 | 1);
         // SAFETY: the caller vouches for the positions.
-        unsafe { by_size!(size, gather(&walk, None, self.slots[id.index()].origin, out)) }
+        unsafe {
+            if has_runs || sizes.count < PATTERN_POSITIONS * period {
+                let walk =
+                    Walk { sizes, strides, start, len: positions.len(), terms: SmallVec::new() };
+                return by_size!(size, gather(&walk, None, self.slots[id.index()].origin, out));
+            }
+            let line = address_at(&start[..self.lines.axis], strides);
+            self.gather_lines(id, access, positions, (line, self.column(start)), out);
+        }
+        out
     }
 
     /// The first of the positions is at `column` in the `line` with that address.
@@ -156,7 +138,7 @@ impl Worker<'_> {
     #[inline(always)]
     pub(super) fn borrow(&self, elements: *const u8, len: usize, size: usize) -> *const u8 {
         if self.traffic.is_large {
-            let distance = PREFETCH_DISTANCE.max(self.traffic.lookahead * size);
+            let distance = AHEAD_BYTES.max(self.traffic.lookahead * size);
             streaming::prefetch(elements.wrapping_add(distance), len * size);
         }
         elements
