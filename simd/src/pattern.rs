@@ -170,10 +170,12 @@ mod x86 {
         let (advance, phases) = pattern.locate(std::ptr::null(), lanes);
         let vectors = len >> lanes.ilog2();
         // If every vector has the same few windows, they stay in registers.
+        let first = &pattern.windows[phase * count..][..count];
+        let needed = first.iter().take_while(|window| window.taken != 0).count();
         macro_rules! with_fixed_windows {
             ($($count:literal)+) => {$(
-                if phases == 0 && count == $count {
-                    let windows: [Window; $count] = std::array::from_fn(|own| pattern.windows[phase * count + own]);
+                if phases == 0 && needed == $count {
+                    let windows: [Window; $count] = std::array::from_fn(|own| first[own]);
                     for vector in 0..vectors {
                         fill(origin.wrapping_add(vector.wrapping_mul(advance.addr())), &windows, out.wrapping_add(vector * BYTES));
                     }
