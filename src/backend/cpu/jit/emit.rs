@@ -15,7 +15,7 @@ use super::x86::Condition::{Greater, LessEqual, NotZero, Zero};
 use super::x86::*;
 use super::{Entry, GROUP_BYTES, Routine};
 
-/// The arguments, as the System V convention passes them. Routines use only registers that it lets them change.
+/// The arguments, as the System V convention passes them.
 const FRAME: General = General::Rdi;
 const LINE_BYTES: General = General::Rsi;
 const LINES_LEFT: General = General::Rdx;
@@ -24,6 +24,13 @@ const AHEAD_BYTES: General = General::Rcx;
 const DONE: General = General::R8;
 const LIMIT: General = General::R9;
 const ADDRESS: General = General::Rax;
+/// These hold the addresses of the first operands' lines. Loading an address on each turn would take a third
+/// longer, for data in the L2 cache. A routine must restore all but the first two.
+const POINTERS: [General; 7] = {
+    use General::*;
+    [R10, R11, Rbx, Rbp, R13, R14, R15]
+};
+const FREE_POINTERS: usize = 2;
 
 /// The registers for the mask of a partial vector and for that of a comparison: mask registers in AVX-512, and
 /// the last two vectors in AVX2.
@@ -41,6 +48,8 @@ struct Emitter<'a> {
     /// Where in the code a vector of ones ends, and one of zeros starts.
     mask_edge: usize,
     spills: usize,
+    /// The entry whose address is in each of the `POINTERS`.
+    held: Vec<usize>,
     /// The vectors of this turn of the loop that earlier copies of the body have done.
     earlier_vectors: usize,
 }
@@ -49,7 +58,7 @@ struct Emitter<'a> {
 pub fn routine(assembler: &mut Assembler, body: &Body, entries: usize) -> (Routine, usize) {
     let mut emitter = Emitter::new(assembler, body, entries);
     let (single, unrolled) = (emitter.allocation(0), emitter.unrolled(0));
-    let start = emitter.assembler.here();
+    let (start, line) = (emitter.enter(), emitter.assembler.here());
     emitter.assembler.scalar(XOR, DONE, DONE);
     emitter.head(&single);
     unrolled.iter().for_each(|(unroll, allocation)| emitter.whole_vectors(allocation, *unroll));
@@ -57,8 +66,8 @@ pub fn routine(assembler: &mut Assembler, body: &Body, entries: usize) -> (Routi
     emitter.assembler.scalar(MOV, LIMIT, LINE_BYTES);
     emitter.assembler.scalar(SUB, LIMIT, DONE);
     emitter.partial_vector(&single);
-    emitter.next_line(start);
-    (Routine(start), emitter.spills + single.spill_slots * CACHE_LINE)
+    emitter.next_line(line);
+    (start, emitter.spills + single.spill_slots * CACHE_LINE)
 }
 
 /// As [`routine`], for a body that accumulates. It takes one line of whole *groups*, and its last entry is the
@@ -79,7 +88,7 @@ pub fn accumulating(assembler: &mut Assembler, body: &Body, entries: usize) -> (
     };
     emitter.assembler.bytes.extend(zero.iter().cycle().take(CACHE_LINE));
 
-    let start = emitter.assembler.here();
+    let start = emitter.enter();
     emitter.assembler.scalar(XOR, DONE, DONE);
     let group = emitter.assembler.here();
     sums.clone()
@@ -90,7 +99,7 @@ pub fn accumulating(assembler: &mut Assembler, body: &Body, entries: usize) -> (
         emitter.earlier_vectors = earlier;
         emitter.body(&allocation, unroll, false);
     }
-    let assembler = emitter.assembler;
+    let assembler = &mut *emitter.assembler;
     assembler.with_number(WithNumber::Add, DONE, BUSY_BYTES);
     assembler.scalar(CMP, DONE, LIMIT);
     assembler.jump_back_if(NotZero, line);
@@ -106,8 +115,17 @@ pub fn accumulating(assembler: &mut Assembler, body: &Body, entries: usize) -> (
     }
     assembler.scalar(CMP, DONE, LINE_BYTES);
     assembler.jump_back_if(NotZero, group);
-    assembler.leave();
-    (Routine(start), emitter.spills + allocation.spill_slots * CACHE_LINE)
+    emitter.leave();
+    (start, emitter.spills + allocation.spill_slots * CACHE_LINE)
+}
+
+/// The entries whose addresses move from line to line.
+fn moving_entries(body: &Body) -> impl Iterator<Item = usize> {
+    body.instructions.iter().filter_map(|instruction| match *instruction {
+        Instruction::Load { entry, source: Source::Runs { .. } | Source::Spread(_) }
+        | Instruction::Store { entry, .. } => Some(entry),
+        _ => None,
+    })
 }
 
 fn address_in(entry: usize) -> Operand {
@@ -123,10 +141,46 @@ impl<'a> Emitter<'a> {
             constants: HashMap::default(),
             mask_edge: 0,
             spills,
+            held: moving_entries(body).take(POINTERS.len()).collect(),
             earlier_vectors: 0,
         };
         emitter.data();
         emitter
+    }
+
+    fn saved_pointers(&self) -> &'static [General] {
+        &POINTERS[FREE_POINTERS..self.held.len().max(FREE_POINTERS)]
+    }
+
+    fn enter(&mut self) -> Routine {
+        let start = Routine(self.assembler.here());
+        self.saved_pointers().iter().for_each(|&own| self.assembler.push(own));
+        for (&entry, pointer) in self.held.iter().zip(POINTERS) {
+            self.assembler.scalar(MOV, pointer, address_in(entry));
+        }
+        start
+    }
+
+    fn leave(&mut self) {
+        self.saved_pointers().iter().rev().for_each(|&own| self.assembler.pop(own));
+        self.assembler.leave();
+    }
+
+    fn pointer(&self, entry: usize) -> Option<General> {
+        self.held.iter().position(|&own| own == entry).map(|index| POINTERS[index])
+    }
+
+    /// Where the address of an entry's current line is kept.
+    fn address(&self, entry: usize) -> Operand {
+        self.pointer(entry).map_or(address_in(entry), Operand::from)
+    }
+
+    /// A register with that address.
+    fn fetch_address(&mut self, entry: usize) -> General {
+        self.pointer(entry).unwrap_or_else(|| {
+            self.assembler.scalar(MOV, ADDRESS, address_in(entry));
+            ADDRESS
+        })
     }
 
     /// The vector registers that masks leave free.
@@ -182,10 +236,10 @@ impl<'a> Emitter<'a> {
             Instruction::Store { entry, streams: true, .. } => Some(entry),
             _ => None,
         });
-        let Some(entry) = streamed else { return };
+        let Some(address) = streamed.map(|entry| self.address(entry)) else { return };
         let assembler = &mut *self.assembler;
         assembler.scalar(XOR, LIMIT, LIMIT);
-        assembler.scalar(SUB, LIMIT, address_in(entry));
+        assembler.scalar(SUB, LIMIT, address);
         assembler.with_number(WithNumber::And, LIMIT, assembler.vector_bytes - 1);
         assembler.scalar(CMP, LIMIT, LINE_BYTES);
         assembler.scalar(CMOVA, LIMIT, LINE_BYTES);
@@ -221,24 +275,17 @@ impl<'a> Emitter<'a> {
     }
 
     fn next_line(&mut self, start: usize) {
-        let assembler = &mut *self.assembler;
-        assembler.with_number(WithNumber::Sub, LINES_LEFT, 1);
-        let more = assembler.jump_if(NotZero);
-        assembler.leave();
-        assembler.land(more);
-        for instruction in self.body.instructions.iter() {
-            if let Instruction::Load { entry, source: Source::Runs { .. } | Source::Spread(_) }
-            | Instruction::Store { entry, .. } = *instruction
-            {
-                assembler.scalar(
-                    MOV,
-                    ADDRESS,
-                    FRAME.at(entry * size_of::<Entry>() + size_of::<u64>()),
-                );
-                assembler.scalar(ADD_TO, ADDRESS, address_in(entry));
-            }
+        self.assembler.with_number(WithNumber::Sub, LINES_LEFT, 1);
+        let more = self.assembler.jump_if(NotZero);
+        self.leave();
+        self.assembler.land(more);
+        for entry in moving_entries(self.body) {
+            let (step, address) =
+                (FRAME.at(entry * size_of::<Entry>() + size_of::<u64>()), self.address(entry));
+            self.assembler.scalar(MOV, ADDRESS, step);
+            self.assembler.scalar(ADD_TO, ADDRESS, address);
         }
-        assembler.jump_back(start);
+        self.assembler.jump_back(start);
     }
 
     /// Each register of the allocation stands for `unroll` of the processor's. A broadcast needs only the first.
@@ -274,8 +321,8 @@ impl<'a> Emitter<'a> {
             (from[index] * unroll + if is_broadcast { 0 } else { copy }) as u8
         };
         let (vector_bytes, earlier) = (self.assembler.vector_bytes, self.earlier_vectors);
-        let vector = |copy: usize| Operand::Memory {
-            base: ADDRESS,
+        let vector = |base, copy: usize| Operand::Memory {
+            base,
             index: Some(DONE),
             offset: ((earlier + copy) * vector_bytes) as i32,
         };
@@ -288,24 +335,26 @@ impl<'a> Emitter<'a> {
                 self.assembler.vector(Vector::broadcast(size), result(0), 0, address_in(entry));
             }
             Instruction::Load { entry, source: Source::Spread(size) } => {
-                self.assembler.scalar(MOV, ADDRESS, address_in(entry));
-                self.assembler.vector(Vector::broadcast(size), result(0), 0, ADDRESS.at(0));
+                let line = self.fetch_address(entry);
+                self.assembler.vector(Vector::broadcast(size), result(0), 0, line.at(0));
             }
             Instruction::Load { entry, source: Source::Runs { prefetches } } => {
-                self.assembler.scalar(MOV, ADDRESS, address_in(entry));
-                (0..unroll).for_each(|copy| self.load(result(copy), vector(copy), is_partial));
+                let line = self.fetch_address(entry);
+                (0..unroll)
+                    .for_each(|copy| self.load(result(copy), vector(line, copy), is_partial));
                 if prefetches {
-                    self.assembler.scalar(ADD_TO, AHEAD_BYTES, ADDRESS);
+                    let ahead = Operand::Memory { base: line, index: Some(AHEAD_BYTES), offset: 0 };
+                    self.assembler.scalar(LEA, ADDRESS, ahead);
                     let lines = (0..unroll).filter(|copy| {
                         ((earlier + copy) * vector_bytes).is_multiple_of(CACHE_LINE)
                     });
-                    lines.for_each(|copy| self.assembler.prefetch(vector(copy)));
+                    lines.for_each(|copy| self.assembler.prefetch(vector(ADDRESS, copy)));
                 }
             }
             Instruction::Store { entry, streams, .. } => {
-                self.assembler.scalar(MOV, ADDRESS, address_in(entry));
+                let line = self.fetch_address(entry);
                 (0..unroll).for_each(|copy| {
-                    self.store(operand(0, copy), vector(copy), is_partial, streams)
+                    self.store(operand(0, copy), vector(line, copy), is_partial, streams)
                 });
             }
             Instruction::Accumulate { is_double, .. } => {

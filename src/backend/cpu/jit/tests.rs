@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use iced_x86::{
-    CpuidFeature, Decoder, DecoderOptions, FlowControl, Formatter, IntelFormatter, Register,
+    CpuidFeature, Decoder, DecoderOptions, FlowControl, Formatter, IntelFormatter, Mnemonic,
+    Register,
 };
 use ndexpr_simd::Isa;
 
@@ -281,14 +282,23 @@ fn decoded(
         );
         match own.memory_base() {
             Register::RIP => assert!(own.memory_displacement64() < start as u64, "{text}"),
-            base => assert!(
-                [Register::None, Register::RAX, Register::RDI, Register::RSI, Register::R8]
-                    .contains(&base),
-                "{text}"
-            ),
+            base => assert!(![Register::RSP, Register::R12].contains(&base), "{text}"),
         }
         text
     };
+    // A routine restores each register that its caller counts on, if it names it at all.
+    let registers_of = |mnemonic| {
+        Vec::from_iter(
+            all.iter().filter(|own| own.mnemonic() == mnemonic).map(|own| own.op0_register()),
+        )
+    };
+    let (pushed, popped) = (registers_of(Mnemonic::Push), registers_of(Mnemonic::Pop));
+    assert!(pushed.iter().eq(popped.iter().rev()));
+    let kept =
+        [Register::RBX, Register::RBP, Register::R12, Register::R13, Register::R14, Register::R15];
+    for register in all.iter().flat_map(|own| [own.op0_register(), own.memory_base()]) {
+        assert!(!kept.contains(&register) || pushed.contains(&register), "{register:?}");
+    }
     all.iter().map(text_of).collect()
 }
 

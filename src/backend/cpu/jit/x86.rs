@@ -1,15 +1,23 @@
 //! Encodes the x86-64 instructions that routines use. A vector instruction gets a VEX prefix for AVX2, or
 //! an EVEX prefix for AVX-512. Intel's manual describes both, in chapter 2 of its second volume.
 
+/// `rsp` and `r12` are left out, since an address that is based on either has another encoding.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum General {
     Rax = 0,
     Rcx = 1,
     Rdx = 2,
+    Rbx = 3,
+    Rbp = 5,
     Rsi = 6,
     Rdi = 7,
     R8 = 8,
     R9 = 9,
+    R10 = 10,
+    R11 = 11,
+    R13 = 13,
+    R14 = 14,
+    R15 = 15,
 }
 
 /// The last operand of an instruction.
@@ -207,6 +215,14 @@ impl Assembler {
     /// Prefetches into the L1 cache.
     pub fn prefetch(&mut self, address: Operand) {
         self.with_rex(&[0x0f, 0x18], 1, address);
+    }
+
+    pub fn push(&mut self, register: General) {
+        self.with_rex(&[0xff], 6, register.into());
+    }
+
+    pub fn pop(&mut self, register: General) {
+        self.with_rex(&[0x8f], 0, register.into());
     }
 
     /// Returns, and leaves the vector registers as other code expects them.
