@@ -47,6 +47,12 @@ impl LaunchSizes {
         self.count / self.reduce_length
     }
 
+    /// The strides that number the positions in order, from `first` on.
+    pub fn row_major(&self, first: usize) -> Strides {
+        let steps = (0..self.extents.len()).map(|axis| self.count_after(axis) as i64).collect();
+        Strides::new(first as i64, steps, Vec::new(), &self.extents)
+    }
+
     /// The sizes of the same launch over only these axes, in this order.
     pub fn over(&self, axes: &[usize]) -> Self {
         let extents = Vec::from_iter(axes.iter().map(|&axis| self.extents[axis]));

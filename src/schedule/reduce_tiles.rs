@@ -15,7 +15,9 @@ use ndexpr_simd::streaming::CACHE_LINE;
 use super::Tiles;
 use super::partition::{Region, regions};
 use super::streams::Streams;
-use crate::ir::{DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, Strides, ValueId};
+use crate::ir::{
+    DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, Reducer, Strides, ValueId,
+};
 
 /// Positions in a tile whose operands are computed first. They stay in the L1 or L2 cache.
 const TILE_AREA: usize = 4096;
@@ -76,9 +78,12 @@ pub struct ReduceTiles {
     pub rows: LaunchSizes,
     /// How a kernel of one pass stages the loads that cut across its lines, by the axes of `positions`.
     pub staging: Option<Tiles>,
-    /// The regions of `positions`, if the passes have a use for any. Each has the strides that number its
-    /// positions, and its rows, as the whole launch does.
+    /// The regions of `positions`, if the passes have a use for any. Each has the strides that give its
+    /// positions their numbers in the launch, and those that give their rows.
     pub regions: Vec<(Region, [Strides; 2])>,
+    /// Whether the positions are numbered one region after another, which spares copies. Only a single row
+    /// whose columns have no meaning can be put in that order.
+    pub is_by_region: bool,
 }
 
 impl ReduceTiles {
@@ -137,14 +142,14 @@ impl ReduceTiles {
                 (DIRECT_ROW_BLOCK, columns.clamp(DIRECT_COLUMNS, MAX_COLUMNS_PER_STATE * copies))
             }
             (true, false) => {
-                let widest = TILE_AREA / COLUMNS_AT_ONCE.min(length);
-                let cached = if has_one_pass {
-                    widest
-                } else {
-                    (CACHED_AREA / length).max(MIN_OUTER_ROW_BLOCK)
+                // Lines that a tile cuts short are computed one by one, so they must be long enough to repay a start.
+                let is_cut = row_count > TILE_AREA / COLUMNS_AT_ONCE;
+                let (area, cached) = match has_one_pass {
+                    true => (if is_cut { MAX_TILE_AREA } else { TILE_AREA }, MAX_ROW_BLOCK),
+                    false => (TILE_AREA, (CACHED_AREA / length).max(MIN_OUTER_ROW_BLOCK)),
                 };
-                let row_block = widest.min(cached).min(row_count);
-                (row_block, (TILE_AREA / row_block).min(MAX_COLUMNS_PER_STATE * copies))
+                let row_block = (area / COLUMNS_AT_ONCE.min(length)).min(cached).min(row_count);
+                (row_block, (area / row_block).min(MAX_COLUMNS_PER_STATE * copies))
             }
         };
         let row_run =
@@ -189,6 +194,7 @@ impl ReduceTiles {
             rows,
             staging: None,
             regions: Vec::new(),
+            is_by_region: false,
         };
         match staging {
             Some(staging) => tiles.stage(staging, line_length),
@@ -225,11 +231,23 @@ impl ReduceTiles {
         let row_step = |&axis: &usize| {
             if axis < kernel.kept_rank { self.rows.count_after(axis) as i64 } else { 0 }
         };
-        let steps = (0..order.len()).map(|axis| self.positions.count_after(axis) as i64).collect();
-        let numberings = [steps, order.iter().map(row_step).collect()]
-            .map(|own| Strides::new(0, own, Vec::new(), &self.positions.extents));
+        let rows = Strides::new(
+            0,
+            order.iter().map(row_step).collect(),
+            Vec::new(),
+            &self.positions.extents,
+        );
+        let numberings = [self.positions.row_major(0), rows];
+        let mut reducers = kernel.values().filter_map(|(_, value)| value.definition.reducer());
+        self.is_by_region =
+            self.rows.count == 1 && !kernel.scans() && !reducers.any(Reducer::returns_index);
+        let mut earlier = 0;
         let numbered = |region: Region| {
-            let own = numberings.each_ref().map(|own| region.restrict(own));
+            let mut own = numberings.each_ref().map(|own| region.restrict(own));
+            if self.is_by_region {
+                own[0] = region.sizes.row_major(earlier);
+                earlier += region.sizes.count;
+            }
             (region, own)
         };
         self.regions = all.into_iter().map(numbered).collect();

@@ -109,8 +109,10 @@ fn reductions_of_rolls_pads_and_joins_are_those_of_their_copies() -> Result<()> 
             Array::concatenate(1, &[&x, &(&x * column)]),
         ];
         for (view, axis) in views.iter().flat_map(|view| [(view, 0), (view, -1)]) {
-            let forms: [Form<f64>; 8] = [
+            let forms: [Form<f64>; 10] = [
                 |y, _| y.sum(),
+                |y, _| y.argmax().cast(),
+                |y, _| &y * &y - (&y * &y - y.max()).min() + y.sum(),
                 |y, axis| y.sum_axis(axis) + y.min_axis(axis),
                 |y, axis| y.argmax_axis(axis).cast(),
                 |y, axis| y.cumsum(axis) * &y,

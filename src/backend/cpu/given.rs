@@ -23,6 +23,8 @@ pub struct Given {
 pub enum Arrangement {
     /// It has an element for each position.
     Packed,
+    /// One element serves every position.
+    Single,
     OneForEachLine(usize),
     SameInEachLine(usize),
 }
@@ -35,6 +37,7 @@ impl Given {
     pub(super) fn layout(&self, lines: &Lines) -> Layout {
         match self.arrangement {
             Arrangement::Packed => Layout::Contiguous,
+            Arrangement::Single => Layout::Spread,
             Arrangement::OneForEachLine(length) if lines.length <= length => Layout::Spread,
             Arrangement::SameInEachLine(length) if lines.length <= length => Layout::Runs,
             _ => Layout::Strided,
@@ -54,6 +57,7 @@ impl Given {
         let is_whole = width == tile_width;
         match self.arrangement {
             Arrangement::Packed => [index, width],
+            Arrangement::Single => [0, 0],
             Arrangement::OneForEachLine(_) => [index / tile_width, usize::from(is_whole)],
             Arrangement::SameInEachLine(_) => {
                 [index % tile_width, if is_whole { 0 } else { width }]
@@ -75,7 +79,8 @@ impl Given {
     ) -> *const u8 {
         let is_spread = match self.arrangement {
             Arrangement::Packed => return self.start.wrapping_add(indices.start * size),
-            Arrangement::OneForEachLine(_) => true,
+            // Its tiles are one line long.
+            Arrangement::Single | Arrangement::OneForEachLine(_) => true,
             Arrangement::SameInEachLine(_) => false,
         };
         // SAFETY: the caller's promise.

@@ -1,7 +1,8 @@
 //! Runs the element-wise phases of a reduction, on one thread.
 //!
 //! If a launch has regions, each has a worker of its own. A worker numbers only its region's positions, so
-//! its results are copied to their places in the tile, and its given values from theirs.
+//! its results are copied to their places in the tile, and its given values from theirs, unless they lie side by
+//! side there too.
 
 use std::ops::Range;
 
@@ -19,6 +20,7 @@ use super::program::Phase;
 use super::run::BoundLaunch;
 use super::worker::{Submatrix, pieces};
 use crate::ir::LaunchSizes;
+use crate::schedule::MAX_TILE_AREA;
 
 /// Its unsafe methods have the requirements of a [`ReduceWorker`](super::worker::ReduceWorker)'s.
 pub struct Phases<'a> {
@@ -103,8 +105,15 @@ impl<'a> Phases<'a> {
             scratch.wrapping_add(offset).wrapping_sub(origin * size)
         };
         for (number, (region, numberings)) in tiles.regions.iter().enumerate() {
-            for block in
-                pieces(region.count_before(&first)..region.count_before(&end), MAX_BLOCK_LEN)
+            let own = match tiles.is_by_region {
+                true => {
+                    let earlier = numberings[0].offset as usize;
+                    positions.start.saturating_sub(earlier)
+                        ..positions.end.saturating_sub(earlier).min(region.sizes.count)
+                }
+                false => region.count_before(&first)..region.count_before(&end),
+            };
+            for block in pieces(own, if tiles.is_by_region { MAX_TILE_AREA } else { MAX_BLOCK_LEN })
             {
                 let (sizes, len) = (&region.sizes, block.len());
                 let [start, last] =
@@ -127,6 +136,9 @@ impl<'a> Phases<'a> {
                     for (index, (&(offset, is_per_row), &spare)) in
                         phase.given.iter().zip(for_given).enumerate()
                     {
+                        if is_per_row && tiles.is_by_region {
+                            continue;
+                        }
                         let size = program.kernel[phase.program.given[index]].dtype.size();
                         let (own, spare) = (usize::from(is_per_row), scratch.add(spare));
                         let (walk, from) =
@@ -205,6 +217,7 @@ unsafe fn new_worker<'a>(
         _ => Traffic { is_large: false, ..traffic },
     };
     let (own_sizes, per_row) = match tiles.regions.get(region) {
+        Some((own, _)) if tiles.is_by_region => (&own.sizes, Arrangement::Single),
         Some((own, _)) => (&own.sizes, Arrangement::Packed),
         None if tiles.is_outer => {
             (&tiles.positions, Arrangement::SameInEachLine(tiles.line_length()))
