@@ -71,7 +71,7 @@ pub use ndexpr_macros::function;
 /// # Ok::<(), ndexpr::Error>(())
 /// ```
 pub use ndexpr_macros::kernel;
-pub use ops::{Axes, IntoAxis, IntoIndex, Keep, Side, ViewMut, blas};
+pub use ops::{Axes, Edge, IntoAxis, IntoIndex, Keep, Mode, Side, ViewMut, blas};
 pub use recorded::{Recorded, State, Watched};
 pub use {half, ndarray, num_complex};
 
@@ -79,7 +79,7 @@ pub use {half, ndarray, num_complex};
 pub mod prelude {
     pub use ndarray::{Axis, NewAxis, s};
 
-    pub use crate::{Array, Device, Element, Keep, Precision, Real, Side, eval};
+    pub use crate::{Array, Device, Edge, Element, Keep, Mode, Precision, Real, Side, eval};
 }
 
 #[cfg(doctest)]

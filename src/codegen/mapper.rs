@@ -60,6 +60,13 @@ impl<'a> Mapper<'a> {
                 Size::BlockCount { kept_rank },
                 Size::TeamShift,
             ],
+            Layout::Windows(tiles) => {
+                let axes =
+                    tiles.tile_axes(self.kernel).into_iter().chain(tiles.window_axes).flatten();
+                axes.map(|axis| Size::Length { axis })
+                    .chain([Size::WindowBlockCount { kept_rank }])
+                    .collect()
+            }
             Layout::Matmul(_) | Layout::Tensor(_) | Layout::Pack(_) => vec![
                 Size::Count,
                 Size::RowCount { axis: self.kernel.matmul_axes()[0] },

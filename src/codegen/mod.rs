@@ -18,6 +18,7 @@ mod target;
 mod template;
 mod tiled;
 mod user_kernel;
+mod windows;
 
 use std::fmt::Display;
 
@@ -32,6 +33,7 @@ use reduce::ReduceCode;
 pub use target::Target;
 use template::{Template, template};
 pub use user_kernel::{entry_name as user_kernel_name, source as user_kernel_source};
+use windows::WindowCode;
 
 const COMMON: Template = template!("prelude/common.h");
 const F64: Template = template!("prelude/f64.h");
@@ -160,6 +162,10 @@ fn expand(mapper: &Mapper<'_>, index: usize) -> Result<(Constants, String)> {
         }
         Layout::Reduce(teams) => {
             let code = ReduceCode::new(mapper, teams, index);
+            (to_constants(code.constants()), code.expand(common))
+        }
+        Layout::Windows(tiles) => {
+            let code = WindowCode::new(mapper, tiles, index);
             (to_constants(code.constants()), code.expand(common))
         }
         Layout::Matmul(panels) => {

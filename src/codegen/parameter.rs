@@ -49,6 +49,14 @@ pub enum Size {
         axis: usize,
     },
     ColumnCount,
+    /// The number of positions along an axis that the grid divides into tiles or blocks.
+    Length {
+        axis: usize,
+    },
+    /// The number of blocks of taps in a window.
+    WindowBlockCount {
+        kept_rank: usize,
+    },
     /// The length of a reduced row, or the number of terms in a matmul's sums.
     ReduceLength,
     SplitLength,
@@ -146,7 +154,10 @@ impl Size {
         match self {
             Self::Count => sizes.count as u64,
             Self::Extent { axis } => extent(axis),
-            Self::RowCount { axis } => sizes.extents[axis] as u64,
+            Self::WindowBlockCount { kept_rank } => {
+                (kept_rank..grid.extents.len()).map(extent).product()
+            }
+            Self::RowCount { axis } | Self::Length { axis } => sizes.extents[axis] as u64,
             Self::ColumnCount => sizes.row_length() as u64,
             Self::ReduceLength => sizes.reduce_length as u64,
             Self::SplitLength => grid.split_length as u64,
@@ -192,6 +203,8 @@ impl fmt::Display for Size {
             Self::Count => f.write_str("count"),
             Self::Extent { axis } => write!(f, "extent{axis}"),
             Self::RowCount { .. } => f.write_str("row_count"),
+            Self::Length { axis } => write!(f, "length{axis}"),
+            Self::WindowBlockCount { .. } => f.write_str("window_block_count"),
             Self::ColumnCount => f.write_str("column_count"),
             Self::ReduceLength => f.write_str("reduce_length"),
             Self::SplitLength => f.write_str("split_length"),

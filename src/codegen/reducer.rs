@@ -1,7 +1,7 @@
 //! Fills the templates in `reduce/reducers/`, each of which defines a state and its functions.
 
 use super::parameter::Parameter;
-use super::template::{Template, template};
+use super::template::{Nest, Template, template};
 use super::{emit, functions};
 use crate::error::Result;
 use crate::ir::{DType, Kernel, NormScales, Op, Reducer, ValueId};
@@ -29,6 +29,13 @@ impl Instance {
     /// The name of the state's C type, which also ends the name of each of its functions.
     pub fn name(self) -> String {
         format!("{}_{}_{}", self.reducer.name(), self.dtype, self.kernel_index)
+    }
+
+    /// The lines that define each distinct one of these.
+    pub fn definitions(all: impl Iterator<Item = Self>, nest: &Nest) -> Vec<Vec<String>> {
+        let all = Vec::from_iter(all);
+        let distinct = all.iter().enumerate().filter(|&(index, own)| !all[..index].contains(own));
+        distinct.map(|(_, own)| nest.lines(own.definition())).collect()
     }
 
     pub fn definition(self) -> Result<String> {

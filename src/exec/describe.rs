@@ -124,6 +124,10 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
                     multiplied(config.rows, config.columns, grid.split_length)
                 }
                 Layout::Tiled(tiles) => tiled(&tiles),
+                Layout::Windows(tiles) => {
+                    let [rows, columns] = tiles.tile(width);
+                    format!("as sliding windows, in tiles of {rows} by {columns} in local memory, ")
+                }
                 Layout::Reduce(teams) => {
                     let held = if teams.is_held { " that hold their rows" } else { "" };
                     let tiles = teams.tiling.map(|own| format!("in tiles of {} rows, ", own.rows));

@@ -2,6 +2,9 @@
 
 use super::TensorCores;
 
+/// A GPU stages windows only along this many results. Along fewer, most of a tile would be idle.
+pub const MIN_SLIDING_LENGTH: usize = 24;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// Kernel parameters, at eight bytes each.

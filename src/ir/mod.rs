@@ -26,7 +26,7 @@ pub use id::{AccessId, ConstantId, Id, IdVec, InputId, NumberId, ValueId};
 pub use interval::Interval;
 pub use kernel::{Definition, Kernel, KernelValue, Matmul, MatmulOperand, Store};
 pub use launch_sizes::{LaunchSizes, Strides};
-pub use limits::Limits;
+pub use limits::{Limits, MIN_SLIDING_LENGTH};
 pub use ndexpr_core::{DType, NormScales, Op, Reducer};
 pub use passes::{Pass, Recipe, ReducePasses};
 pub use precision::Precision;

@@ -71,10 +71,10 @@ fn dot(
         ([.., own], [other] | [.., other, _]) if own != other => {
             Err(refusal("differ along the axis that is summed"))
         }
-        (_, [_]) => reduce(call, Arc::clone(left), Arc::clone(right), -1),
+        (_, [_]) => sum_of_products(call, Arc::clone(left), Arc::clone(right), &[-1]),
         ([_], _) => {
             let column = viewed(call, View::with_new_axis(&left.shape, 1)?, &[left]);
-            reduce(call, Arc::clone(right), column, -2)
+            sum_of_products(call, Arc::clone(right), column, &[-2])
         }
         _ => {
             let shape = left.shape.times(&right.shape);
@@ -111,15 +111,25 @@ fn of_matrices(
         Ok(terms) if is_thin => {
             let left = viewed(call, View::with_new_axis(&left.shape, -1)?, &[left]);
             let right = viewed(call, View::with_new_axis(&right.shape, -3)?, &[right]);
-            reduce(call, viewed(call, View::broadcast(&left.shape, &terms)?, &[&left]), right, -2)
+            sum_of_products(
+                call,
+                viewed(call, View::broadcast(&left.shape, &terms)?, &[&left]),
+                right,
+                &[-2],
+            )
         }
         _ => Ok(lazy::matmul(call, shape, [left, right], precision)),
     }
 }
 
-/// The sums along `axis` of `array` times `other`, which broadcasts to its shape.
-fn reduce(call: Call, array: Arc<Value>, other: Arc<Value>, axis: i128) -> Result<Arc<Value>> {
-    let (shape, axes) = (array.shape.clone(), ReducedAxes::new(&array.shape, &[axis])?);
+/// The sums along `axes` of `array` times `other`, which broadcasts to its shape.
+pub(super) fn sum_of_products(
+    call: Call,
+    array: Arc<Value>,
+    other: Arc<Value>,
+    axes: &[i128],
+) -> Result<Arc<Value>> {
+    let (shape, axes) = (array.shape.clone(), ReducedAxes::new(&array.shape, axes)?);
     if other.shape.count() == 0 {
         return zeros(call, [&array, &other], &axes.remove_from(&shape));
     }

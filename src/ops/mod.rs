@@ -3,6 +3,7 @@
 
 pub mod blas;
 mod compress;
+mod convolve;
 mod create;
 mod elementwise;
 mod histogram;
@@ -18,7 +19,9 @@ mod tensor;
 mod views;
 mod write;
 
+pub use convolve::Mode;
 pub use index::{IntoAxis, IntoIndex};
 pub use reduce::{Axes, Keep};
 pub use search::Side;
+pub use views::Edge;
 pub use write::ViewMut;

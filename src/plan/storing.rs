@@ -113,7 +113,10 @@ impl Pushdown<'_> {
     pub(super) fn positions(&self, usage: &Use) -> Real {
         match usage.index_map.coordinates.iter().all(|at| at.coefficients().next().is_none()) {
             true => 1.0.into(),
-            false => self.groups[usage.index_map.group].count(usage).real(),
+            false => {
+                let all = self.groups[usage.index_map.group].count(usage);
+                usage.route.staged.map_or(all, |staged| all.min(self.analysis.count(staged))).real()
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use super::pushdown::Pushdown;
 use super::step::{Action, Inside, StepId, Steps};
 use super::symbolic::Int;
 use super::uses::{IndexMap, Route, Use};
-use crate::ir::{DType, Op};
+use crate::ir::{DType, MIN_SLIDING_LENGTH, Op};
 use crate::tree::{AxisMap, Map, NodeId, View};
 
 impl Pushdown<'_> {
@@ -33,6 +33,16 @@ impl Pushdown<'_> {
                 operand_coordinates(axis_maps, at)
             }
             Map::Reshape => reshaped(&mut self.steps, at, shape, inner),
+            Map::Windows => {
+                let (mut coordinates, taps) = (at[..inner.len()].to_vec(), &at[inner.len()..]);
+                for (own, tap) in coordinates[inner.len() - taps.len()..].iter_mut().zip(taps) {
+                    *own = own.clone().plus(tap, 1);
+                }
+                if route.is_in_reduction && self.are_staged(&coordinates, index_map) {
+                    route.staged = Some(first);
+                }
+                coordinates
+            }
             Map::Cycle { .. } => (0..at.len())
                 .map(|axis| self.steps.divide(at[axis].shifted(offsets[axis]), inner[axis]).1)
                 .collect(),
@@ -109,6 +119,25 @@ impl Pushdown<'_> {
         route.divisions +=
             usize::from(coordinates.iter().flat_map(AffineExpr::steps).any(is_new_quotient));
         Action::Same(self.read(first, index_map.with(coordinates), route))
+    }
+
+    /// Whether a GPU's kernel will compute what a reduction reads at these coordinates into local memory, since one of
+    /// them slides along the results.
+    fn are_staged(&self, coordinates: &[AffineExpr], index_map: &IndexMap) -> bool {
+        let group = &self.groups[index_map.group];
+        let domain = group.reduce_domain.as_ref().filter(|own| own.is_appended);
+        let last =
+            group.shape.long_axes().last().filter(|&axis| group.shape[axis] >= MIN_SLIDING_LENGTH);
+        let Some((domain, last)) =
+            domain.zip(last).filter(|_| self.analysis.limits.hides_arithmetic)
+        else {
+            return false;
+        };
+        let slides = |at: &AffineExpr| {
+            at.coefficient(last) != 0
+                && domain.reduced.iter().any(|&axis| at.coefficient(axis) == at.coefficient(last))
+        };
+        coordinates.iter().any(slides)
     }
 
     /// The checked index for the `take` at `id`, whose indices are read through `index_map`.

@@ -11,6 +11,7 @@ mod streams;
 mod teams;
 mod tiles;
 mod unrolling;
+mod windows;
 
 use smallvec::SmallVec;
 
@@ -31,6 +32,7 @@ pub use reduce_tiles::{MAX_ROW_BLOCK, MAX_TILE_AREA, ReduceTiles};
 pub use teams::MAX_SPLIT_GROUPS;
 pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
+pub use windows::WindowTiles;
 
 /// The widest access that GPUs make.
 pub const PACKET_BYTES: usize = 16;
@@ -64,6 +66,8 @@ pub enum Layout {
     Tiled(Tiles),
     /// Teams of threads reduce or scan the rows.
     Reduce(Teams),
+    /// A group reduces the windows of a tile of results, from local memory.
+    Windows(WindowTiles),
     /// A group takes a tile of a matmul, or one split of the tile's sums.
     Matmul(Panels),
     /// The same on the tensor cores.
@@ -129,6 +133,8 @@ impl Schedule {
         if let Some(problem) = Problem::of(kernel, sizes) {
             MatmulScheduler { kernel, sizes, problem: &problem, choice: choose(&problem) }
                 .launches(limits)
+        } else if let Some((tiles, width, grid)) = WindowTiles::choose(kernel, sizes, limits) {
+            vec![(Self { layout: Layout::Windows(tiles), width, index_type, group_size }, grid)]
         } else if kernel.has_reduction() {
             let group_size = 1 << group_size.ilog2();
             let (teams, width, grid) = Teams::choose(kernel, sizes, limits, group_size);
@@ -164,7 +170,10 @@ impl Schedule {
     /// Whether the kernel takes a buffer for the partial results of splits.
     pub fn has_partials(&self) -> bool {
         self.is_relaunched()
-            || !matches!(self.layout, Layout::Flat { .. } | Layout::Tiled(_) | Layout::Reduce(_))
+            || !matches!(
+                self.layout,
+                Layout::Flat { .. } | Layout::Tiled(_) | Layout::Reduce(_) | Layout::Windows(_)
+            )
     }
 
     /// Whether the kernel may be launched twice, and is told which launch it is in.

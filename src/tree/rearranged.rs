@@ -1,4 +1,4 @@
-//! The views of a shape that divide, guard or look up a coordinate. Each checks its arguments.
+//! The views of a shape that add, divide, guard or look up coordinates. Each checks its arguments.
 
 use super::{Map, View};
 use crate::error::{Call, Result, error};
@@ -19,6 +19,23 @@ impl View {
             return Err(error!(Shape, "shape {of} has {had} elements, and {shape} has {has}"));
         }
         Ok(Self { name: "reshape", shape, map: Map::Reshape })
+    }
+
+    /// The windows of these lengths over the last axes.
+    pub fn windows(of: &Shape, lengths: &[usize]) -> Result<Self> {
+        Shape::expect_rank(lengths.len())?;
+        let (batch, own) = of.split_at(of.len().saturating_sub(lengths.len()));
+        if own.len() < lengths.len()
+            || own.iter().zip(lengths).any(|(&own, length)| !(1..=own).contains(length))
+        {
+            return Err(error!(Shape, "shape {of} has no windows of {lengths:?}"));
+        }
+        let counts = Vec::from_iter(own.iter().zip(lengths).map(|(own, length)| own - length + 1));
+        Ok(Self {
+            name: "windows",
+            shape: Shape::new(&[batch, &counts, lengths].concat())?,
+            map: Map::Windows,
+        })
     }
 
     /// Repeats the operand `counts[axis]` times along each axis.

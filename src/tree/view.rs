@@ -23,6 +23,8 @@ pub enum Map {
     Affine(AxisMaps),
     /// The operand's elements, in their row-major order.
     Reshape,
+    /// The view has some more axes than the operand. Their coordinates are added to those on the operand's last axes.
+    Windows,
     /// Each coordinate, plus its shift, wraps around the operand's axis.
     Cycle { shifts: Vec<usize> },
     /// The second operand's shape replaces `axis` of the first, and its elements index that axis.
@@ -75,7 +77,8 @@ impl Map {
                 offsets.extend(own.iter_mut().map(take))
             }
             Self::Band { lowest, highest } => offsets.extend([lowest, highest].map(mem::take)),
-            Self::Index | Self::Reshape | Self::Take { .. } | Self::Join { .. } => {}
+            Self::Index | Self::Reshape | Self::Windows | Self::Take { .. } | Self::Join { .. } => {
+            }
         }
     }
 
@@ -85,7 +88,9 @@ impl Map {
             Self::Affine(axis_maps) | Self::Update { region: axis_maps, .. } => axis_maps.len(),
             Self::Cycle { shifts: own } | Self::Pad { corner: own } => own.len(),
             Self::Band { .. } => 2,
-            Self::Index | Self::Reshape | Self::Take { .. } | Self::Join { .. } => 0,
+            Self::Index | Self::Reshape | Self::Windows | Self::Take { .. } | Self::Join { .. } => {
+                0
+            }
         }
     }
 }
@@ -94,7 +99,7 @@ impl View {
     /// What it adds to a kernel, in the units of `Op::cost`.
     pub fn cost(&self) -> u32 {
         match self.map {
-            Map::Index | Map::Affine(_) | Map::Reshape => 0,
+            Map::Index | Map::Affine(_) | Map::Reshape | Map::Windows => 0,
             Map::Cycle { .. } | Map::Band { .. } => 2,
             Map::Pad { .. } | Map::Take { .. } => 4,
             Map::Join { .. } | Map::Update { .. } => 8,
@@ -109,7 +114,7 @@ impl View {
         self.shape == *operand
             && match &self.map {
                 Map::Affine(axis_maps) => axis_maps.iter().enumerate().all(stays),
-                Map::Reshape | Map::Pad { .. } => true,
+                Map::Reshape | Map::Windows | Map::Pad { .. } => true,
                 _ => false,
             }
     }
@@ -125,7 +130,9 @@ impl fmt::Display for Map {
                 let axis_maps: Vec<_> = axis_maps.iter().map(AxisMap::to_string).collect();
                 write!(f, " at [{}]", axis_maps.join(", "))
             }
-            Self::Index | Self::Affine(_) | Self::Update { .. } | Self::Reshape => Ok(()),
+            Self::Index | Self::Affine(_) | Self::Update { .. } | Self::Reshape | Self::Windows => {
+                Ok(())
+            }
             Self::Cycle { shifts: start } => write!(f, " from {start:?}"),
             Self::Take { axis, .. } | Self::Join { axis } => write!(f, " along axis {axis}"),
             Self::Pad { corner } => write!(f, " after {corner:?}"),

@@ -52,4 +52,5 @@ mod tiles;
 mod time_stepping;
 mod view_mistakes;
 mod views;
+mod windows;
 mod writes;

@@ -161,13 +161,9 @@ impl<'a> ReduceCode<'a> {
 
     /// The reducers, and the states of each pass.
     fn definitions(&self) -> Vec<String> {
-        let mut instances = Vec::new();
-        for &reduction in self.reduce_passes.passes.iter().flat_map(|pass| &pass.reductions) {
-            if !instances.contains(&self.instance(reduction)) {
-                instances.push(self.instance(reduction));
-            }
-        }
-        let reducers = instances.into_iter().map(|instance| self.nest.lines(instance.definition()));
+        let reductions = self.reduce_passes.passes.iter().flat_map(|pass| &pass.reductions);
+        let reducers =
+            Instance::definitions(reductions.map(|&id| self.instance(id)), &self.nest).into_iter();
         let states = (0..self.reduce_passes.passes.len()).map(|pass| {
             self.nested(template!("reduce/states.h"), |name, arguments| {
                 self.fill_pass(pass, name, arguments)

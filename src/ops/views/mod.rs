@@ -4,3 +4,6 @@ mod affine;
 mod derived;
 mod positioned;
 mod rearrange;
+mod windows;
+
+pub use windows::Edge;
