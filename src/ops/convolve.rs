@@ -82,17 +82,19 @@ impl<T: Numeric> Array<T> {
             }
             false => (self.clone(), weights.clone(), &others[..]),
         };
-        let mut widths = vec![(0, 0); batch.len()];
-        widths.extend(window.iter().map(|length| (length - 1, length - 1)));
-        let mut padded = larger.pad(widths, T::default());
+        let (mut reached, mut widths) = (larger, vec![(0, 0); batch.len()]);
         for (axis, ((n, k), length)) in (batch.len()..).zip(lengths().zip(window)) {
+            // These are among the full results, of which the one at `i` reads the `length` elements up to `i`.
             let (first, count) = match mode {
                 Mode::Full => (0, n + k - 1),
                 Mode::Same => ((k - 1) / 2, n),
                 Mode::Valid => (n.min(k) - 1, n.abs_diff(k) + 1),
             };
-            padded = padded.slice_axis(axis, first..first + count + length - 1);
+            let (end, all) = (first + count, n + k - length);
+            reached = reached.slice_axis(axis, first.saturating_sub(length - 1)..end.min(all));
+            widths.push(((length - 1).saturating_sub(first), end.saturating_sub(all)));
         }
+        let padded = reached.pad(widths, T::default());
         let operands = [padded.windows(window), smaller.flip_last(window.len())];
         let [windows, factors] = operands.each_ref().map(|own| own.untyped.value().map(Arc::clone));
         let axes = Vec::from_iter(-(window.len() as i128)..0);

@@ -88,7 +88,7 @@ impl Pushdown<'_> {
         }
         // Uses that read different elements repeat nothing, unless there are very many of them.
         let copies = (total / count).min(use_count).max(use_count / MAX_UNROLLED as f64);
-        if self.defers_to_operand(id) || total <= count && copies <= 1.0 {
+        if self.defers_to_operand(id, uses) || total <= count && copies <= 1.0 {
             return None;
         }
         let scattered = analysis.scattered_axis(id).map_or(Real::ZERO, |axis| {
@@ -96,10 +96,10 @@ impl Pushdown<'_> {
             along.map(|usage| self.positions(usage)).sum()
         });
         let reading = Reading { positions, scattered, copies: copies.max(1.0) };
-        (analysis.is_worth_storing(id, self.work(id), &reading)).then_some(if uses.len() > 1 {
-            Cut::SeveralViews
-        } else {
-            Cut::DearBroadcast
+        analysis.is_worth_storing(id, self.work(id), &reading).then_some(match uses {
+            [only] if only.route.is_in_windows => Cut::Windows,
+            [_] => Cut::DearBroadcast,
+            _ => Cut::SeveralViews,
         })
     }
 
@@ -133,12 +133,16 @@ impl Pushdown<'_> {
     }
 
     /// Whether the node is a view that shows most of its operand. Such a view leaves the choice to
-    /// the operand, which may have other readers.
-    fn defers_to_operand(&self, id: NodeId) -> bool {
+    /// the operand, which may have other readers. In a reduction of windows, though, the view's own guards or
+    /// divisions would be repeated for each tap.
+    fn defers_to_operand(&self, id: NodeId, uses: &[Use]) -> bool {
+        let has_cost = self.analysis.request.view(id).is_some_and(|view| view.cost() > 0);
         let only_moves = |map: &Map| {
             !matches!(map, Map::Index | Map::Take { .. } | Map::Join { .. } | Map::Update { .. })
         };
-        self.analysis.map(id).is_some_and(only_moves) && self.analysis.shows_most(id)
+        self.analysis.map(id).is_some_and(only_moves)
+            && self.analysis.shows_most(id)
+            && !(has_cost && uses.iter().any(|own| own.route.is_in_windows))
     }
 
     /// Stores a node before its readers, whose uses become loads. Returns the uses that are left to

@@ -69,7 +69,9 @@ pub struct Route {
     pub reduced: Option<NodeId>,
     /// Whether the route leads into an operand of a matmul, which must end as a load.
     pub is_matmul_operand: bool,
-    /// The operand of the windows that the route has passed, if each of its elements is computed only about once.
+    /// Whether the route leads through windows that a reduction reads.
+    pub is_in_windows: bool,
+    /// The operand of those windows, if each of its elements is computed only about once.
     pub staged: Option<NodeId>,
     pub views: Rc<ViewNames>,
     /// The node on the route that has the fewest elements.
@@ -85,6 +87,7 @@ impl Route {
             is_in_reduction: false,
             reduced: None,
             is_matmul_operand: false,
+            is_in_windows: false,
             staged: None,
             views: Rc::default(),
             narrowest: node,

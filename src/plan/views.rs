@@ -38,6 +38,7 @@ impl Pushdown<'_> {
                 for (own, tap) in coordinates[inner.len() - taps.len()..].iter_mut().zip(taps) {
                     *own = own.clone().plus(tap, 1);
                 }
+                route.is_in_windows = route.is_in_reduction;
                 if route.is_in_reduction && self.are_staged(&coordinates, index_map) {
                     route.staged = Some(first);
                 }

@@ -137,6 +137,9 @@ impl ReduceTiles {
                 (1, MAX_TILE_AREA)
             }
             (false, false) => ((TILE_AREA / length).max(1), TILE_AREA),
+            (true, true) if kernel.rank > kernel.kept_rank + 1 => {
+                (DIRECT_ROW_BLOCK, sizes.row_length())
+            }
             (true, true) => {
                 let columns = (UNIT_AREA / row_count).next_power_of_two();
                 (DIRECT_ROW_BLOCK, columns.clamp(DIRECT_COLUMNS, MAX_COLUMNS_PER_STATE * copies))
@@ -317,6 +320,9 @@ fn copies_of_states(
 fn is_outer_reduction(kernel: &Kernel, sizes: &LaunchSizes) -> bool {
     let streams = Streams::of(kernel, sizes);
     let [kept_extent, reduced_extent] = [sizes.extents[kernel.kept_rank - 1], sizes.row_length()];
+    if streams.overlap() {
+        return kept_extent >= reduced_extent.min(8 * SHORT_RUN);
+    }
     match streams.are_reread()
         && kept_extent.min(reduced_extent) <= SHORT_RUN
         && kept_extent.max(reduced_extent) >= 8 * SHORT_RUN
@@ -356,7 +362,10 @@ fn reads_in_place(
         && sizes.row_count() < ROWS_AT_ONCE
         && sizes.reduce_length >= TILE_AREA
         && pass.reductions.iter().all(|&id| kernel.is_float_sum(id));
-    kernel.rank == kernel.kept_rank + 1
+    // With several reduced axes, each tile of an outer reduction can be the whole of the last.
+    let has_plain_tiles = kernel.rank == kernel.kept_rank + 1
+        || is_outer && has_one_pass && (2..=MAX_COLUMNS_PER_STATE).contains(&sizes.row_length());
+    has_plain_tiles
         && has_long_runs
         && !pass.stores
         && !is_few_long_sums

@@ -66,6 +66,18 @@ impl<'a> Streams<'a> {
             .is_none_or(|lead| self.reach(lead) <= self.extents.iter().product::<usize>() / 8)
     }
 
+    /// Whether rows share most of their elements, as sliding windows do.
+    pub fn overlap(&self) -> bool {
+        self.lead().is_some_and(|lead| {
+            let sides = self.extents.iter().zip(&lead.axis_strides);
+            let span =
+                sides.map(|(&extent, stride)| (extent - 1) as f64 * stride.unsigned_abs() as f64);
+            2.0 * span.sum::<f64>() < self.reach(lead) as f64
+                && lead.axis_strides[self.kept_rank - 1] != 0
+                && lead.row_stride() != 0
+        })
+    }
+
     /// The axis along which some access is contiguous, if that access cuts across the axis that the
     /// reduction follows and is read only once, as a transposed array beside a plain one is.
     pub fn crosswise_axis(&self, is_outer: bool) -> Option<usize> {

@@ -1,10 +1,10 @@
 //! Windows, padding by an array's own elements, and filters, against plain loops on the host.
 
 use fastrand::Rng;
-use ndexpr::{ErrorKind, Target};
 use ndexpr::ndarray::{ArrayD, Dimension, IxDyn, indices};
 use ndexpr::num_complex::Complex32;
 use ndexpr::prelude::*;
+use ndexpr::{ErrorKind, Target};
 
 use crate::support::{MIB, alone, assert_fails, counting, on_every_device, seeds, stored};
 

@@ -204,16 +204,16 @@ impl ReduceWorker<'_> {
         match value.definition {
             Definition::Load { slot, access, .. } if tiles.is_direct[pass] => {
                 let (strides, kept_rank) = (&sizes.strides[access], program.kernel.kept_rank);
-                let top = match kept_rank {
-                    1 => address_at(&[submatrix.rows.start], strides),
+                let (top, left) = (submatrix.rows.start, submatrix.columns.start);
+                let first = match sizes.extents.len() {
+                    2 => address_at(&[top, left], strides),
                     _ => address_at(
-                        &coordinates_of(submatrix.rows.start, &tiles.rows.extents),
+                        &coordinates_of(top * sizes.reduce_length + left, &sizes.extents),
                         strides,
                     ),
-                };
-                let [down, along] =
-                    [kept_rank - 1, kept_rank].map(|axis| strides.axis_strides[axis] as isize);
-                let first = top as isize + submatrix.columns.start as isize * along;
+                } as isize;
+                let [down, along] = [strides.axis_strides[kept_rank - 1], strides.row_stride()]
+                    .map(|own| own as isize);
                 let [line_step, step] = if tiles.is_outer { [along, down] } else { [down, along] };
                 let start = bindings.inputs[slot.index()]
                     .host_address()
