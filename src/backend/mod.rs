@@ -223,7 +223,7 @@ impl From<Scalar> for Argument {
 }
 
 /// What fills a kernel's slots for one launch.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Bindings {
     pub outputs: SmallVec<[Handle; 4]>,
     pub inputs: SmallVec<[Handle; 8]>,

@@ -18,6 +18,7 @@ mod target;
 mod template;
 mod tiled;
 mod user_kernel;
+pub mod wavefront;
 mod windows;
 
 use std::fmt::Display;

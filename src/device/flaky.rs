@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::{Device, Engine};
 use crate::backend::{Backend, Copying, Gpu, GpuLaunch, Handle, Info, LaunchGraph, Program};
 use crate::error::{Error, ErrorKind, Result};
+use crate::ir::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -54,11 +55,15 @@ impl Flaky {
 
     /// A device with an empty pool and empty caches.
     pub fn open(&'static self) -> Device {
+        self.open_within(self.real.0.limits)
+    }
+
+    pub fn open_within(&'static self, limits: Limits) -> Device {
         let engine = match self.real.0.engine {
             Engine::Cpu(_) => Engine::Cpu(self),
             Engine::Gpu(_, target) => Engine::Gpu(self, target),
         };
-        Device::new(self.real.0.name, self.real.0.number, engine, self.real.0.limits)
+        Device::new(self.real.0.name, self.real.0.number, engine, limits)
     }
 
     /// Runs `work` with `failure` planned. Returns `None` if the work ended before the failure.

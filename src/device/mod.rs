@@ -1,5 +1,6 @@
 //! An open device, its memory, its compiled kernels and its counters.
 
+mod backlog;
 mod compile;
 mod discovery;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use crate::codegen::Target;
 use crate::error::{Call, ErrorKind, Result, error};
 use crate::ir::{DType, Limits};
 use crate::schedule::Predictor;
+pub use backlog::Queue;
 pub use compile::{Compiled, Executable, Origin};
 use discovery::Name;
 pub use memory::{Buffer, Headroom, Memory, Owner};
@@ -82,7 +84,7 @@ impl Device {
             name,
             number,
             engine,
-            limits: Limits { fuses, ..limits },
+            limits: Limits { fuses: fuses && limits.fuses, ..limits },
             pool: Pool::new(engine.backend()),
             pinned: PinnedBuffer::default(),
             state: TypeMap::default(),
@@ -102,13 +104,15 @@ impl Device {
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         self.count(|stats| stats.waits += 1);
-        Call::to("synchronize").run(|| self.backend().synchronize())
+        Call::to("synchronize")
+            .run(|| self.catch_up_on_all().and_then(|()| self.backend().synchronize()))
     }
 
     /// Caps the bytes in use and pooled together. The limit starts at the device's whole memory,
     /// and lowering it never takes away a stored array.
     pub fn set_memory_limit(&self, bytes: usize) {
         self.0.pool.set_limit(bytes);
+        self.finish_freeing();
     }
 
     /// The bytes that the device holds for all threads.
@@ -175,10 +179,18 @@ impl Device {
         headroom: Headroom,
     ) -> Result<Buffer> {
         self.sized(dtype, count, |bytes| {
-            self.0.pool.allocate(bytes, headroom, || {
-                self.count(|stats| stats.allocations += 1);
-            })
+            let outcome = self.allocate_at_once(bytes, headroom);
+            match self.finish_freeing() {
+                true => outcome.or_else(|_| self.allocate_at_once(bytes, headroom)),
+                false => outcome,
+            }
         })
+    }
+
+    /// Unlike [`allocate`](Self::allocate), this runs no launch that is held back.
+    #[inline(always)]
+    pub(crate) fn allocate_at_once(&self, bytes: usize, headroom: Headroom) -> Result<Buffer> {
+        self.0.pool.allocate(bytes, headroom, || self.count(|stats| stats.allocations += 1))
     }
 
     /// Makes a `call` to the driver, which may need memory of its own for code or stacks. If the

@@ -12,6 +12,8 @@ pub struct Stats {
     pub launches: u64,
     /// CUDA graphs launched. Each runs many of those kernels, in one call by the host.
     pub graphs: u64,
+    /// Element-wise kernels that shared a pass over memory with others, as the steps of a stencil do.
+    pub sharing_a_pass: u64,
     /// Kernels compiled, or on the CPU translated to loops. One found in a cache doesn't count.
     pub compiles: u64,
     /// Plans made. One found in the cache doesn't count.
@@ -51,6 +53,7 @@ impl Device {
         let stats = Stats {
             launches: after.launches - before.launches,
             graphs: after.graphs - before.graphs,
+            sharing_a_pass: after.sharing_a_pass - before.sharing_a_pass,
             compiles: after.compiles - before.compiles,
             plans: after.plans - before.plans,
             waits: after.waits - before.waits,

@@ -10,9 +10,11 @@ use crate::backend::{Argument, Bindings, GpuLaunch, Handle, LaunchGraph, Program
 use crate::codegen;
 use crate::device::{Compiled, Device, Engine, Executable, Origin};
 use crate::error::{Error, Result, error};
-use crate::ir::{DType, Kernel, Limits, Scalar};
+use crate::ir::{DType, Definition, Kernel, Limits, Scalar};
 use crate::plan::Launch;
-use crate::schedule::{Grid, Layout, MacroTiles, Partition, Predictor, ReduceTiles, Schedule};
+use crate::schedule::{
+    Grid, LaunchViews, Layout, MacroTiles, Partition, Predictor, ReduceTiles, Schedule, is_stencil,
+};
 
 /// A device's kernels. On the CPU, one program serves every schedule.
 type Kernels = Cache<(Arc<Kernel>, Option<Schedule>), Executable>;
@@ -26,6 +28,10 @@ pub struct Dispatch {
     basis: Basis,
     /// The dispatch that runs instead, once the driver has refused this one.
     substitute: OnceLock<Box<Dispatch>>,
+    /// The size of the arrays that the launch would bring to a wavefront as its first member, which is 0 if it can
+    /// only follow others. `None` if it can't be part of one.
+    wavefront_bytes: Option<usize>,
+    views: OnceLock<Option<Box<LaunchViews>>>,
 }
 
 /// The information from which a launch's schedule is chosen.
@@ -69,6 +75,20 @@ impl LaunchConfig {
             }
         }
     }
+
+    /// A GPU compiles a kernel for each wavefront, and so starts one only for a stencil.
+    fn wavefront_bytes(&self, Launch { kernel, sizes, .. }: &Launch) -> Option<usize> {
+        // The addresses of a lookup are not known until the launches before it have run.
+        let looks_up =
+            kernel.values().any(|(_, own)| matches!(own.definition, Definition::Lookup { .. }));
+        let bytes = sizes.count.saturating_mul(kernel.moved_types().map(DType::size).max()?);
+        match self {
+            _ if looks_up || kernel.has_reduction() || kernel.matmul().is_some() => None,
+            Self::Elementwise(Partition::Tiles(_)) => None,
+            Self::Gpu(_) if !is_stencil(kernel, sizes) => Some(0),
+            _ => Some(bytes),
+        }
+    }
 }
 
 impl Dispatch {
@@ -92,7 +112,39 @@ impl Dispatch {
             LaunchConfig::Gpu(schedules) => schedules.iter().map(program).collect(),
             _ => [(executable(None), Vec::new())].into(),
         };
-        Self { config, programs, basis, substitute: OnceLock::new() }
+        let wavefront_bytes = config.wavefront_bytes(launch).filter(|_| device.limits().fuses);
+        let (substitute, views) = Default::default();
+        Self { config, programs, basis, substitute, wavefront_bytes, views }
+    }
+
+    /// Whether the launch may be held back, to share a pass over memory with others.
+    #[inline(always)]
+    pub fn may_wait(&self) -> bool {
+        self.wavefront_bytes.is_some()
+    }
+
+    /// Whether it is large enough to gain by that, so that it is held back even if no other is.
+    #[inline(always)]
+    pub fn may_lead_wavefront(&self, device: Device) -> bool {
+        let (bytes, least) =
+            (self.wavefront_bytes.unwrap_or(0), device.limits().min_wavefront_bytes);
+        bytes >= least
+            && (matches!(device.engine(), Engine::Gpu(..))
+                || bytes / rayon::current_num_threads() >= least)
+    }
+
+    pub fn views(&self, Launch { kernel, sizes, .. }: &Launch) -> Option<&LaunchViews> {
+        self.views.get_or_init(|| LaunchViews::of(kernel, sizes).map(Box::new)).as_deref()
+    }
+
+    /// The parts of an element-wise launch on the CPU, once it is prepared.
+    pub fn on_cpu(&self) -> (&CpuProgram, &Partition) {
+        match (self.programs[0].0.compiled(), &self.config) {
+            (Some(Compiled::Elementwise(program)), LaunchConfig::Elementwise(own)) => {
+                (program, own)
+            }
+            _ => unreachable!("no other launch waits"),
+        }
     }
 
     /// Schedules `launch` again, within the limits that `tighten` derives from the current ones.

@@ -16,6 +16,7 @@ pub struct FaultBuffer {
 impl FaultBuffer {
     pub fn new(device: Device, headroom: Headroom) -> Result<Self> {
         let buffer = device.allocate(DType::U8, size_of::<Words>(), headroom)?;
+        device.catch_up(&[], &[buffer.block])?;
         // SAFETY: the buffer is new, and long enough.
         unsafe { device.backend().upload(buffer.block, &[0; size_of::<Words>()]) }?;
         Ok(Self { device, buffer })

@@ -5,9 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use arrayvec::ArrayVec;
 use parking_lot::Mutex;
 
+use super::dispatch::Dispatch;
 use crate::backend::{Argument, LaunchGraph};
 use crate::device::{Device, Engine};
 use crate::error::Result;
+use crate::ir::DType;
+use crate::plan::Launch;
 
 /// A graph of fewer launches is no quicker than they are, if its arguments must be changed.
 const MIN_LAUNCHES: usize = 3;
@@ -39,6 +42,20 @@ pub struct Graph {
     launches: u64,
     /// The blocks and numbers that its launches were last given.
     arguments: Vec<Argument>,
+}
+
+/// Whether launches should stay out of a graph, so that they can be held back. That is so if the stencils among them
+/// take far longer than the host does to enqueue them all.
+pub fn prefers_wavefronts<'a>(
+    device: Device,
+    launches: impl Iterator<Item = (&'a Launch, &'a Dispatch)>,
+) -> bool {
+    let surplus = launches.map(|(Launch { kernel, sizes, .. }, dispatch)| {
+        let written =
+            sizes.count as f64 * kernel.store_types().map(DType::size).sum::<usize>() as f64;
+        f64::from(dispatch.may_lead_wavefront(device)) * written - device.limits().launch_time()
+    });
+    surplus.sum::<f64>() > 0.0
 }
 
 impl Graphs {
@@ -121,6 +138,7 @@ impl Graph {
     /// # Safety
     /// Each launch could be enqueued by itself now, with the arguments that it was given.
     pub unsafe fn launch(&mut self, device: Device) -> Result<()> {
+        device.catch_up_on_all()?;
         // SAFETY: the caller's promise.
         device.with_idle_memory(|| unsafe { self.graph.launch() })?;
         device.count(|stats| {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 
 use super::dispatch::{Basis, Dispatch};
-use super::graphs::Graphs;
+use super::graphs::{Graphs, prefers_wavefronts};
 use super::{Cache, Callee, Opaque, Prologue, describe_plan};
 use crate::device::{Buffer, Device, Engine};
 use crate::error::Result;
@@ -141,7 +141,7 @@ impl Generics {
 }
 
 impl GraphUse {
-    fn of(device: Device, Plan { launches, calls, .. }: &Plan) -> Self {
+    fn of(device: Device, Plan { launches, calls, .. }: &Plan, dispatches: &[Dispatch]) -> Self {
         // One graph can't start while another runs, so a short one gains only if the host is the bound.
         let is_brief = |Launch { kernel, sizes, .. }: &Launch| {
             let work = kernel.moved_types().map(DType::size).sum::<usize>() as f64
@@ -151,6 +151,7 @@ impl GraphUse {
         };
         match launches.len() {
             _ if matches!(device.engine(), Engine::Cpu(_)) || !calls.is_empty() => Self::Never,
+            _ if prefers_wavefronts(device, launches.iter().zip(dispatches)) => Self::Never,
             MANY_LAUNCHES.. => Self::Always,
             1.. if launches.iter().all(is_brief) => Self::WhenRepeated,
             _ => Self::Never,
@@ -161,8 +162,8 @@ impl GraphUse {
 impl ReadyPlan {
     pub fn new(device: Device, plan: Plan, basis: Basis) -> Self {
         let dispatch = |launch| Dispatch::new(device, launch, basis);
-        let dispatches = plan.launches.iter().map(dispatch).collect();
-        let graph_use = GraphUse::of(device, &plan);
+        let dispatches = Vec::from_iter(plan.launches.iter().map(dispatch));
+        let graph_use = GraphUse::of(device, &plan, &dispatches);
         Self { graphs: Graphs::default(), graph_use, plan, dispatches, is_new: true.into() }
     }
 

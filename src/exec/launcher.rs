@@ -1,6 +1,10 @@
 //! Enqueues planned launches one after another, and gives them their scratch memory.
 
+use std::sync::Arc;
+
 use super::dispatch::Dispatch;
+use super::job::ReadyPlan;
+use super::queue;
 use crate::backend::{Bindings, Handle, LaunchGraph};
 use crate::device::{Buffer, Device, Headroom};
 use crate::error::{ErrorKind, Result, error};
@@ -29,6 +33,30 @@ impl Launcher {
             Some(bytes) if launch.kernel.matmul().is_none() => self.reserve_scratch(bytes),
             _ => Ok(()),
         }
+    }
+
+    /// Enqueues the launch at this index of a plan, or holds it back to share a pass with later ones.
+    ///
+    /// # Safety
+    /// As for [`enqueue`](Self::enqueue), except that held launches may still use the blocks.
+    #[inline(always)]
+    pub unsafe fn submit(
+        &mut self,
+        ready: &Arc<ReadyPlan>,
+        index: usize,
+        bindings: &mut Bindings,
+    ) -> Result<()> {
+        let (launch, dispatch) = ready.launch(index);
+        if dispatch.may_wait() {
+            dispatch.prepare(self.device, launch)?;
+            // SAFETY: the caller's promise.
+            if unsafe { queue::hold_back(self.device, ready, index, bindings) }? {
+                return Ok(());
+            }
+        }
+        self.device.catch_up(&bindings.inputs, &bindings.outputs)?;
+        // SAFETY: the caller's promise, and no launch that must come first is still held.
+        unsafe { self.enqueue(launch, dispatch, bindings) }
     }
 
     /// Enqueues a launch, or the rest of it if it has failed before. A matmul falls back to another
@@ -123,7 +151,9 @@ impl Launcher {
     fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
         if self.lacks(bytes) {
             self.scratch = None;
-            self.scratch = Some((self.device.allocate(DType::U8, bytes, self.headroom)?, bytes));
+            let buffer = self.device.allocate(DType::U8, bytes, self.headroom)?;
+            self.device.catch_up(&[], &[buffer.block])?;
+            self.scratch = Some((buffer, bytes));
         }
         Ok(())
     }

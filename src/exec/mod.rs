@@ -10,8 +10,10 @@ mod job;
 mod launcher;
 mod library;
 mod opaque;
+mod queue;
 mod replay;
 mod run;
+mod wavefront;
 
 pub use cache::Cache;
 pub use describe::{describe_plan, describe_tree};

@@ -51,6 +51,7 @@ pub trait Opaque: Send + Sync {
     /// # Safety
     /// As for [`launch`](Self::launch).
     unsafe fn enqueue(&self, device: Device, bindings: &Bindings) -> Result<()> {
+        device.catch_up(&bindings.inputs, &bindings.outputs)?;
         // SAFETY: the caller's promise.
         device.with_idle_memory(|| unsafe { self.launch(bindings, None) })?;
         device.count(|stats| stats.launches += 1);

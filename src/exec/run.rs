@@ -41,7 +41,12 @@ impl Execution {
     /// Compiles and allocates. It changes no input. On a plan's first run, the launches before the first that
     /// would do so are enqueued as soon as they are compiled.
     #[inline(always)]
-    pub fn new(device: Device, job: &Job, ready: &ReadyPlan, headroom: Headroom) -> Result<Self> {
+    pub fn new(
+        device: Device,
+        job: &Job,
+        ready: &Arc<ReadyPlan>,
+        headroom: Headroom,
+    ) -> Result<Self> {
         let allocate = |dtype, count| device.allocate(dtype, count, headroom).map(Arc::new);
         let mut execution = Self::with_buffers(Launcher::new(device, headroom), ready, allocate)?;
         if ready.plan.checks_indices() {
@@ -88,7 +93,7 @@ impl Execution {
     /// Enqueues the launches that are left. It waits only if the plan checks indices, and such a
     /// plan overwrites no input.
     #[inline(always)]
-    pub fn run(&mut self, job: &Job, ready: &ReadyPlan) -> Result<Option<BadIndex>> {
+    pub fn run(&mut self, job: &Job, ready: &Arc<ReadyPlan>) -> Result<Option<BadIndex>> {
         if ready.graph_use != GraphUse::Never
             && !ready.graphs.is_refused()
             && self.done == 0
@@ -103,7 +108,7 @@ impl Execution {
 
     /// Enqueues the tasks that are left before the one at `end`.
     #[inline(always)]
-    fn enqueue_until(&mut self, end: usize, job: &Job, ready: &ReadyPlan) -> Result<()> {
+    fn enqueue_until(&mut self, end: usize, job: &Job, ready: &Arc<ReadyPlan>) -> Result<()> {
         for task in ready.plan.tasks().take(end).skip(self.done) {
             let mut bindings = Bindings::default();
             self.bind(&mut bindings, job, ready, &task);
@@ -112,9 +117,7 @@ impl Execution {
             // that no position loads what another one stores.
             let outcome = unsafe {
                 match task {
-                    Task::Launch(index, own) => {
-                        self.launcher.enqueue(own, ready.launch(index).1, &mut bindings)
-                    }
+                    Task::Launch(index, _) => self.launcher.submit(ready, index, &mut bindings),
                     Task::Call(call) => self.kernels[self.done - call.after]
                         .enqueue(self.launcher.device, &bindings),
                 }

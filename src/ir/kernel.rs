@@ -15,7 +15,8 @@ pub enum Definition {
     Number {
         slot: NumberId,
     },
-    /// Reads one element. Where the guard is false, it reads nothing and gives zero.
+    /// Reads one element. Where the guard is false, it reads nothing and gives zero, on which no
+    /// stored element depends.
     Load {
         slot: InputId,
         access: AccessId,

@@ -2,7 +2,7 @@
 
 use super::{AccessId, ConstantId, IdVec};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct LaunchSizes {
     pub extents: Vec<usize>,
     /// How many positions the kernel visits.
@@ -18,7 +18,7 @@ pub struct LaunchSizes {
 }
 
 /// The numbers that an [`Access`](super::Access) leaves open.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Strides {
     pub offset: i64,
     pub axis_strides: Vec<i64>,

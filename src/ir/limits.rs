@@ -34,6 +34,9 @@ pub struct Limits {
     pub hides_arithmetic: bool,
     /// The most memory that the partial sums of a split-K matmul may take.
     pub max_partial_bytes: usize,
+    /// Launches over smaller arrays gain nothing by sharing a pass, because the arrays stay in the caches. On the
+    /// CPU, this is for each thread.
+    pub min_wavefront_bytes: usize,
     pub tensor_cores: Option<TensorCores>,
     /// Whether operations may share a kernel. Users turn fusion off to hunt a fault.
     pub fuses: bool,
@@ -56,6 +59,7 @@ impl Limits {
         operation_picoseconds: 0.02,
         hides_arithmetic: true,
         max_partial_bytes: 128 << 20,
+        min_wavefront_bytes: 16 << 20,
         tensor_cores: None,
         fuses: true,
     };
@@ -66,6 +70,7 @@ impl Limits {
         byte_picoseconds: 48.0,
         operation_picoseconds: 8.0,
         hides_arithmetic: false,
+        min_wavefront_bytes: 1 << 20,
         ..Self::PORTABLE
     };
     pub const CUDA: Self = Self {

@@ -43,9 +43,14 @@ pub fn evaluate(values: &[&Arc<Value>]) -> Result<()> {
 
 /// `is_check` is as in [`Demand`].
 pub(super) fn evaluate_as(values: &[&Arc<Value>], is_check: bool) -> Result<()> {
-    if values.iter().all(|value| !value.is_pending()) {
-        return Ok(());
+    if values.iter().any(|value| value.is_pending()) {
+        store(values, is_check)?;
     }
+    values.iter().try_for_each(|value| value.catch_up())
+}
+
+#[inline(always)]
+fn store(values: &[&Arc<Value>], is_check: bool) -> Result<()> {
     let device = values[0].device;
     if trace::with_own(device, |trace| trace.is_due(Lag::Any)) == Some(true) {
         flush_what_is_due(device, Lag::Any);

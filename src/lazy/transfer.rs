@@ -17,6 +17,7 @@ pub fn upload(device: Device, dtype: DType, shape: Shape, data: &[u8]) -> Result
     let buffer =
         with_memory_retry(device, |headroom| device.allocate(dtype, shape.count(), headroom))?;
     if !data.is_empty() {
+        device.catch_up(&[], &[buffer.block])?;
         // SAFETY: the buffer is new, and long enough.
         unsafe { device.pinned().upload(device.backend(), buffer.block, data) }?;
         device.count(|stats| stats.bytes_copied += data.len() as u64);

@@ -102,6 +102,12 @@ impl Value {
         self.storage.get().expect("the value has been evaluated")
     }
 
+    /// Runs any launches that are held back and use its buffer. The host may then do as it likes with that.
+    #[inline]
+    pub fn catch_up(&self) -> Result<()> {
+        self.storage.get().map_or(Ok(()), |own| self.device.catch_up(&[], &[own.block]))
+    }
+
     /// An error if the value has no elements that anything outside a recording could read.
     pub fn expect_elements(&self) -> Result<()> {
         self.recorder.as_ref().map_or(Ok(()), |_| {

@@ -11,6 +11,7 @@ mod streams;
 mod teams;
 mod tiles;
 mod unrolling;
+pub mod wavefront;
 mod windows;
 
 use smallvec::SmallVec;
@@ -32,6 +33,7 @@ pub use reduce_tiles::{MAX_ROW_BLOCK, MAX_TILE_AREA, ReduceTiles};
 pub use teams::MAX_SPLIT_GROUPS;
 pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
+pub use wavefront::{Candidate, LaunchViews, Wavefront, WavefrontSizes, is_stencil};
 pub use windows::WindowTiles;
 
 /// The widest access that GPUs make.

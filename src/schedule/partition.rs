@@ -57,6 +57,17 @@ pub fn regions(
     sizes: &LaunchSizes,
     needed: impl Iterator<Item = ValueId>,
 ) -> Option<Vec<Region>> {
+    let most = MAX_REGIONS.min(sizes.count / POSITIONS_PER_REGION).max(1);
+    let all = region_ranges(kernel, sizes, needed).filter(|all| all.len() <= most)?;
+    Some(all.iter().map(|ranges| Region::new(sizes, ranges)).collect())
+}
+
+/// The coordinates of each region, however small the launch is.
+pub(super) fn region_ranges(
+    kernel: &Kernel,
+    sizes: &LaunchSizes,
+    needed: impl Iterator<Item = ValueId>,
+) -> Option<Vec<Vec<Range<usize>>>> {
     let mut values =
         needed.filter(|&id| is_constant_in_regions(kernel, id)).map(|id| &kernel[id]).peekable();
     values.peek()?;
@@ -94,14 +105,14 @@ pub fn regions(
         own.dedup();
     }
     let count = cuts.iter().try_fold(1_usize, |count, own| count.checked_mul(own.len() - 1))?;
-    (count <= MAX_REGIONS.min(sizes.count / POSITIONS_PER_REGION).max(1)).then(|| {
+    (count <= MAX_REGIONS).then(|| {
         let region = |mut number: usize| {
             let ranges = cuts.iter().map(|own| {
                 let index = number % (own.len() - 1);
                 number /= own.len() - 1;
                 own[index]..own[index + 1]
             });
-            Region::new(sizes, &Vec::from_iter(ranges))
+            Vec::from_iter(ranges)
         };
         (0..count).map(region).collect()
     })

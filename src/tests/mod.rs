@@ -8,6 +8,7 @@ mod failures;
 mod mutation;
 #[cfg(feature = "cli")]
 mod toolchain;
+mod wavefronts;
 
 #[cfg(target_os = "linux")]
 pub use disk::{Shortage, short_of_disk};

@@ -7,6 +7,7 @@
 
 mod cgroup;
 mod coordinates;
+mod footprint;
 mod given;
 mod jit;
 pub mod library;
@@ -26,6 +27,7 @@ mod steps;
 mod tile;
 mod translate;
 mod walk;
+mod wavefront;
 mod worker;
 
 pub use matmul::MatmulProgram;
@@ -33,3 +35,4 @@ pub use memory::{Cpu, ask_for_huge_pages};
 pub use parallel::share;
 pub use program::CpuProgram;
 pub use reduce::ReduceProgram;
+pub use wavefront::run_together;

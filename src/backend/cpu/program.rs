@@ -45,6 +45,8 @@ pub struct CpuProgram {
     pub(super) frame_start: usize,
     pub(super) registers_start: usize,
     pub(super) scratch_bytes: usize,
+    /// The size of the kernel's widest values.
+    pub(super) widest: usize,
     /// Bytes loaded and stored for each position.
     pub(super) traffic: usize,
     /// Those bytes, plus the units of cost.
@@ -144,7 +146,8 @@ impl CpuProgram {
         let count = kernel.values().len() + portion.stores.len() + portion.results.len();
         let frame_start = (kernel.values().len() * size_of::<Slot>()).next_multiple_of(CACHE_LINE);
         let registers_start = frame_start + (count + 8) * FRAME_BYTES_PER_VALUE;
-        let register_bytes = REGISTER_FILE_BYTES.max(2 * count * MIN_BLOCK_LEN * widest(kernel));
+        let widest = kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1);
+        let register_bytes = REGISTER_FILE_BYTES.max(2 * count * MIN_BLOCK_LEN * widest);
         let traffic = kernel.moved_types().map(DType::size).sum::<usize>().max(1);
         Self {
             kernel: kernel.clone(),
@@ -163,6 +166,7 @@ impl CpuProgram {
             frame_start,
             registers_start,
             scratch_bytes: registers_start + register_bytes,
+            widest,
             traffic,
             work: traffic + kernel.cost() as usize,
             translations: Translations::default(),
@@ -199,11 +203,6 @@ impl CpuProgram {
         }
         None
     }
-}
-
-/// The size of the kernel's widest values.
-pub(super) fn widest(kernel: &Kernel) -> usize {
-    kernel.values().map(|(_, value)| value.dtype.size()).max().unwrap_or(1)
 }
 
 /// The precompiled loop of an element-wise operation. `None` for any other value.

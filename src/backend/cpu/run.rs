@@ -43,7 +43,12 @@ impl Traffic {
     pub const SMALL: Self = Self { is_large: false, writing: Writing::AfterAllLoads, lookahead: 0 };
 
     pub fn of(program: &CpuProgram, sizes: &LaunchSizes, bindings: &Bindings) -> Self {
-        let is_large = sizes.count.saturating_mul(program.traffic) > STREAMING_BYTES;
+        Self::of_count(program, sizes.count, bindings)
+    }
+
+    /// For work at so many positions.
+    pub fn of_count(program: &CpuProgram, count: usize, bindings: &Bindings) -> Self {
+        let is_large = count.saturating_mul(program.traffic) > STREAMING_BYTES;
         let writing = match bindings.outputs.iter().any(|output| bindings.inputs.contains(output)) {
             true => Writing::AfterAllLoads,
             false if is_large => Writing::Streamed,
@@ -71,56 +76,73 @@ impl CpuProgram {
         // SAFETY: the caller's promise.
         unsafe {
             match partition {
-                Partition::Whole => self.run_with(sizes, None, bindings, traffic(sizes)),
-                Partition::Tiles(tiles) => {
-                    self.run_with(sizes, Some(tiles), bindings, traffic(sizes))
+                Partition::Whole => {
+                    self.run_shared(sizes, bindings, 0..sizes.count, traffic(sizes))
                 }
+                Partition::Tiles(tiles) => self.run_tiles(sizes, bindings, tiles, traffic(sizes)),
                 Partition::Regions(regions) => {
-                    regions.iter().map(|own| &own.sizes).for_each(|own| {
-                        self.in_regions().run_with(own, None, bindings, traffic(own))
-                    });
+                    for own in regions.iter().map(|own| &own.sizes) {
+                        self.in_regions().run_shared(own, bindings, 0..own.count, traffic(own));
+                    }
                 }
             }
         }
     }
 
+    /// Runs these positions on all the threads.
+    ///
     /// # Safety
     /// As for [`run`](Self::run).
     #[inline]
-    pub(super) unsafe fn run_with(
+    pub(super) unsafe fn run_shared(
         &self,
         sizes: &LaunchSizes,
-        tiles: Option<&Tiles>,
         bindings: &Bindings,
+        positions: Range<usize>,
         traffic: Traffic,
     ) {
-        let (count, chunk_len, staged_bytes) = match tiles {
-            None => (
-                sizes.count,
-                parallel::even_chunks(sizes.count, self.work).next_multiple_of(MIN_BLOCK_LEN),
-                0,
-            ),
-            Some(tiles) => {
-                let count = tiles.count(sizes);
-                let chunk_len = parallel::even_chunks(count, sizes.count / count * self.work);
-                (count, chunk_len, staging::buffer_bytes(tiles))
-            }
-        };
+        let (first, count) = (positions.start, positions.len());
+        let chunk_len = parallel::even_chunks(count, self.work).next_multiple_of(MIN_BLOCK_LEN);
         parallel::share(count, chunk_len, |chunks| {
             // SAFETY: the caller vouches for the bindings, and no two chunks share a position.
-            traffic.with_scratch(self.scratch_bytes + staged_bytes, |scratch| unsafe {
+            traffic.with_scratch(self.scratch_bytes, |scratch| unsafe {
                 let mut worker =
                     Worker::new(self, (sizes, bindings), traffic, TileBuffers::default(), scratch);
-                match tiles {
-                    None => chunks.for_each(|chunk| worker.run(chunk)),
-                    Some(tiles) => {
+                chunks.for_each(|chunk| worker.run(first + chunk.start..first + chunk.end));
+            });
+        });
+    }
+
+    unsafe fn run_tiles(
+        &self,
+        sizes: &LaunchSizes,
+        bindings: &Bindings,
+        tiles: &Tiles,
+        traffic: Traffic,
+    ) {
+        let count = tiles.count(sizes);
+        parallel::share(
+            count,
+            parallel::even_chunks(count, sizes.count / count * self.work),
+            |chunks| {
+                // SAFETY: the caller vouches for the bindings, and no two tiles share a position.
+                traffic.with_scratch(
+                    self.scratch_bytes + staging::buffer_bytes(tiles),
+                    |scratch| unsafe {
+                        let mut worker = Worker::new(
+                            self,
+                            (sizes, bindings),
+                            traffic,
+                            TileBuffers::default(),
+                            scratch,
+                        );
                         let buffer = scratch.add(self.scratch_bytes);
                         worker.staging = Some(Box::new(Staging::new(tiles, sizes, buffer)));
                         chunks.for_each(|chunk| worker.run_tiles(tiles, chunk));
-                    }
-                }
-            });
-        });
+                    },
+                );
+            },
+        );
     }
 
     /// Computes the output of a prologue at these positions, into `out` and on this thread.

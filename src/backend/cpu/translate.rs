@@ -10,7 +10,7 @@ use ndexpr_simd::elementwise;
 
 use super::jit::Draft;
 use super::lines::Layout;
-use super::program::{CpuProgram, Facts, loop_of, widest};
+use super::program::{CpuProgram, Facts, loop_of};
 use super::routine::RoutineBuilder;
 use super::run::Writing;
 use super::stages::{Stage, Stages};
@@ -79,7 +79,7 @@ impl<'a> Translator<'a> {
         self.copy_what_is_left(&mut body);
         let accumulation = self.program.sum.and_then(|sum| self.accumulation(sum, &list));
 
-        let (stores, widest) = (self.stages.block_stores(), widest(&self.program.kernel));
+        let (stores, widest) = (self.stages.block_stores(), self.program.widest);
         let fitting = REGISTER_FILE_BYTES / (self.register_count.max(1) * widest);
         let register_len =
             fitting.clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN) / MIN_BLOCK_LEN * MIN_BLOCK_LEN;
@@ -136,7 +136,7 @@ impl<'a> Translator<'a> {
         let starts: usize =
             body.iter().map(|step| if step.walks() { STARTS_PER_WALK } else { 1 }).sum();
         let len = (starts * BYTES_PER_START / self.program.traffic)
-            .max(BURST_BYTES / widest(&self.program.kernel));
+            .max(BURST_BYTES / self.program.widest);
         (prefetches && body.iter().all(|step| step.as_call().is_none()))
             .then(|| len.max(MIN_BLOCK_LEN).next_power_of_two())
     }

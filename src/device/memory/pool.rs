@@ -7,6 +7,7 @@ use std::fmt::Display;
 use parking_lot::Mutex;
 
 use crate::backend::{Backend, Handle};
+use crate::device::backlog::Backlog;
 use crate::error::{Error, ErrorKind, Result, error};
 
 const MIN_BLOCK: usize = 256;
@@ -36,6 +37,7 @@ pub enum Headroom {
 pub struct Pool {
     backend: &'static dyn Backend,
     state: Mutex<State>,
+    pub backlog: Backlog,
 }
 
 #[derive(Default)]
@@ -52,6 +54,16 @@ struct State {
 struct Idle {
     block: Handle,
     since: u64,
+}
+
+/// A block that has left the pool, with its size. Dropping this frees it.
+struct Retired(&'static dyn Backend, Handle, usize);
+
+impl Drop for Retired {
+    fn drop(&mut self) {
+        // SAFETY: the block has no user, and was allocated with this size.
+        unsafe { self.0.release(self.1, self.2) };
+    }
 }
 
 /// The owner of a block from outside the pool. Dropping the owner frees the block.
@@ -99,7 +111,7 @@ impl State {
 impl Pool {
     pub fn new(backend: &'static dyn Backend) -> Self {
         let state = State { limit: backend.info().memory_bytes, ..State::default() };
-        Self { backend, state: Mutex::new(state) }
+        Self { backend, state: Mutex::new(state), backlog: Backlog::default() }
     }
 
     pub fn memory(&self) -> Memory {
@@ -194,8 +206,7 @@ impl Pool {
                 .expect("pooled bytes lie in idle blocks");
             let idle = blocks.pop_front().expect("empty lists were just removed");
             state.memory.pooled -= size;
-            // SAFETY: an idle block has no user, and was allocated with this size.
-            unsafe { self.backend.release(idle.block, size) };
+            self.backlog.free(idle.block, Box::new(Retired(self.backend, idle.block, size)));
         }
     }
 }
@@ -216,11 +227,13 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
+        self.pool.backlog.forget(self.block);
         let mut state = self.pool.state.lock();
         state.memory.in_use -= self.size;
         state.baseline = state.baseline.min(state.memory.in_use);
-        if self.owner.get_mut().is_some() {
-            return;
+        if let Some(owner) = self.owner.get_mut().take() {
+            drop(state);
+            return self.pool.backlog.free(self.block, owner);
         }
         state.memory.pooled += self.size;
         state.clock += 1;

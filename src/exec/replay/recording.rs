@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use super::step::{Step, Work};
 use crate::device::{Buffer, Device};
 use crate::exec::compile::compile_together;
-use crate::exec::graphs::Graphs;
+use crate::exec::graphs::{Graphs, prefers_wavefronts};
 use crate::ir::DType;
 use crate::plan::Launch;
 
@@ -23,6 +23,7 @@ pub struct Recording {
     is_written: [Vec<bool>; 2],
     /// Whether a kernel may never end, if it meets elements that a plain loop would not give it.
     pub may_not_end: bool,
+    pub(super) prefers_wavefronts: bool,
     /// The slot of each result. No two are the same.
     pub(super) results: Vec<usize>,
     /// As [`cycles`](Self::cycles) finds them.
@@ -66,7 +67,18 @@ impl Recording {
             steps.iter().any(|step| matches!(&step.work, Work::Opaque(own) if own.may_not_end()));
         compile_together(device, steps.iter().filter_map(Step::planned), || ());
         let (graphs, is_written) = (Graphs::default(), [at_once, in_time]);
-        Self { graphs, device, steps, slots, is_written, may_not_end, results, cycles }
+        let prefers_wavefronts = prefers_wavefronts(device, steps.iter().filter_map(Step::planned));
+        Self {
+            graphs,
+            device,
+            steps,
+            slots,
+            is_written,
+            may_not_end,
+            prefers_wavefronts,
+            results,
+            cycles,
+        }
     }
 
     pub fn checks_indices(&self) -> bool {

@@ -94,7 +94,7 @@ impl Replay {
                 self.run_turn(|_, _| Ok(()))?;
             }
         }
-        Ok(())
+        self.recording.device.catch_up(&[], &self.blocks)
     }
 
     /// Adds turns for the next [`run`](Self::run) to enqueue.
@@ -134,6 +134,7 @@ impl Replay {
     pub fn read(&self, index: usize) -> Result<i64> {
         let (device, mut bytes) = (self.recording.device, [0; size_of::<i64>()]);
         assert_eq!(self.recording.slots[self.recording.results[index]].bytes(), bytes.len());
+        device.catch_up(&[self.result(index).block], &[])?;
         // SAFETY: the buffer and `bytes` have the same size.
         unsafe {
             device.backend().download(self.result(index).block, 0, bytes.as_mut_ptr(), bytes.len())
@@ -188,6 +189,9 @@ impl Replay {
     /// Enqueues some of the turns that are left as graphs. Returns `false` if that would not pay, or
     /// the driver refuses.
     fn run_graphs(&mut self) -> Result<bool> {
+        if self.recording.prefers_wavefronts {
+            return Ok(false);
+        }
         let (steps, period) = (self.recording.steps.len(), self.recording.period());
         let many = AMPLE_STEPS.div_ceil(steps.max(1)).checked_next_multiple_of(period);
         let pays =
@@ -258,8 +262,8 @@ impl Replay {
             unsafe {
                 match &step.work {
                     Work::Planned(planned) => {
-                        let (launch, dispatch) = planned.launch();
-                        (self.launcher.enqueue(launch, dispatch, &mut bindings))
+                        let (launch, _) = planned.launch();
+                        (self.launcher.submit(&planned.ready, planned.index, &mut bindings))
                             .inspect_err(|_| self.has_started |= self.launcher.has_stored(launch))?
                     }
                     Work::Opaque(kernel) => kernel.enqueue(self.recording.device, &bindings)?,
@@ -276,6 +280,7 @@ impl Replay {
 impl Recording {
     /// Copies the contents of a slot between two buffers that fit it. `to` is the replay's alone.
     fn copy(&self, from: &Buffer, to: &Buffer, slot: usize) -> Result<()> {
+        self.device.catch_up(&[from.block], &[to.block])?;
         match self.slots[slot].bytes() {
             0 => Ok(()),
             // SAFETY: as above.

@@ -233,10 +233,10 @@ impl Case {
         };
         // SAFETY: each buffer fits its access, and an output is loaded only where it is stored.
         unsafe {
-            program.run_with(
+            program.run_shared(
                 &self.sizes,
-                None,
                 &bindings,
+                0..self.sizes.count,
                 Traffic { is_large, writing, lookahead: 0 },
             )
         };
