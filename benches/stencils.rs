@@ -14,6 +14,8 @@ use rayon::prelude::*;
 use support::median;
 
 const STEPS: usize = 60;
+/// A GPU compiles its wavefronts during the first few runs.
+const WARMING_RUNS: usize = 3;
 const RUNS: usize = 3;
 
 type Fields<T> = [Array<T>; 2];
@@ -44,10 +46,9 @@ fn main() -> Result<()> {
     let dev = Device::auto()?;
     let chosen = Vec::from_iter(std::env::args().skip(1).filter(|own| !own.starts_with("--")));
     let side = if dev == Device::cpu() { 8192 } else { 16384 };
-    let side = std::env::var("K_SIDE").map_or(side, |own| own.parse().unwrap());
     println!("{dev:?}, {STEPS} steps");
     println!(
-        "| stencil | type | shape | µs a step | recorded | with eval | speed-up | memory | second run, ms |"
+        "| stencil | type | shape | µs a step | recorded | with eval | speed-up | memory | slowest run, ms |"
     );
     for stencil in [TwoBuffers, InPlace, Rolls, Pad, Walls, NinePoint, Wave, Line, SevenPoint] {
         if !chosen.is_empty() && !chosen.contains(&format!("{stencil:?}")) {
@@ -59,11 +60,9 @@ fn main() -> Result<()> {
             _ => vec![side; 2],
         };
         row::<f32>(&dev, stencil, &shape(side))?;
-        if std::env::var("K_ONE").is_ok() {
-            continue;
-        }
         row::<f64>(&dev, stencil, &shape(side))?;
-        row::<f32>(&dev, stencil, &shape(side / 4 + 3))?;
+        row::<f32>(&dev, stencil, &shape(side - 3))?;
+        row::<f32>(&dev, stencil, &shape(side / 4))?;
     }
     if dev == Device::cpu() {
         println!("five points by hand, f32, {side}²: {:.0} µs a step", by_hand(side) * 1e6);
@@ -104,36 +103,25 @@ fn row<T: Real>(dev: &Device, stencil: Stencil, shape: &[usize]) -> Result<()> {
             fields[0].sum().item()?,
         ))
     };
-    if std::env::var("K_QUICK").is_ok() {
-        // knob
-        let lock = std::fs::File::create("/tmp/lock").unwrap();
-        lock.lock_shared().unwrap();
-        run(Form::Plain)?;
-        run(Form::Plain)?;
-        lock.unlock().unwrap();
-        lock.lock().unwrap();
-        let time = run(Form::Plain)?.0.min(run(Form::Plain)?.0);
-        println!("= {stencil:?} {} {} {:.0}", std::any::type_name::<T>(), shape[0], time * 1e6);
-        return Ok(());
-    } // knob
     let forms = [Form::Plain, Form::Recorded, Form::WithEval];
     let mut runs = [vec![], vec![], vec![]];
-    for _ in 0..2 + RUNS {
+    for _ in 0..WARMING_RUNS + RUNS {
         for (form, runs) in forms.into_iter().zip(&mut runs) {
             runs.push(run(form)?);
         }
     }
     assert!(runs.iter().flatten().all(|own| own.2 == runs[2][0].2), "a result differs");
-    let [plain, recorded, apart] =
-        runs.each_ref().map(|own| median(own[2..].iter().map(|own| own.0 * 1e6).collect()));
+    let [plain, recorded, apart] = runs
+        .each_ref()
+        .map(|own| median(own[WARMING_RUNS..].iter().map(|own| own.0 * 1e6).collect()));
     println!(
         "| {:10} | {} | {:16} | {plain:7.0} | {recorded:7.0} | {apart:7.0} | {:5.2} | {:4.2} | {:5.0} |",
         format!("{stencil:?}"),
         std::any::type_name::<T>(),
         format!("{shape:?}"),
         apart / plain,
-        runs[0][2].1 as f64 / runs[2][2].1 as f64,
-        runs[0][1].0 * STEPS as f64 * 1e3,
+        runs[0][WARMING_RUNS].1 as f64 / runs[2][WARMING_RUNS].1 as f64,
+        runs[0].iter().map(|own| own.0).fold(0.0, f64::max) * STEPS as f64 * 1e3,
     );
     Ok(())
 }

@@ -99,7 +99,3 @@ pub mod prelude {
 #[doc = include_str!("../docs/reference/devices.md")]
 #[doc = include_str!("../docs/reference/numerics.md")]
 struct Manual;
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(format!("K_{name}")).map_or(default, |own| own.parse().unwrap())
-}

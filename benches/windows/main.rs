@@ -42,10 +42,8 @@ const ROWS: [(Work, &[usize]); 10] = [
 fn main() -> Result<()> {
     let dev = Device::auto()?;
     let side = if dev == Device::cpu() { 2048 } else { 8192 };
-    let side = std::env::var("K_SIDE").map_or(side, |own| own.parse().unwrap()); // knob
     println!("{dev:?}, {side}² elements");
     println!("| work | window | ours µs | odd | f64 | best peer µs | speed-up |");
-    if std::env::var("K_QUICK").is_ok() { for w in [3, 5, 7, 9] { println!("= slices {w} {:.0} {:.0}", seconds::<f32>(&dev, Work::Slices, &[side; 2], &[w; 2])? * 1e6, seconds::<f64>(&dev, Work::Slices, &[side; 2], &[w; 2])? * 1e6); } return Ok(()); } // knob
     let mut peers = peers_seconds(&dev, side).into_iter();
     for (work, window) in ROWS {
         let shape = |rows: usize, columns| {

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use super::job::ReadyPlan;
 use super::launcher::Launcher;
-use super::wavefront;
-use crate::backend::{Bindings, Handle, cpu};
+use super::wavefront::{self, Outcome};
+use crate::backend::{Bindings, cpu};
 use crate::device::{self, Device, Engine, Headroom};
 use crate::error::Result;
 
@@ -21,7 +21,7 @@ pub struct Held {
     pub ready: Arc<ReadyPlan>,
     pub index: usize,
     pub bindings: Bindings,
-    is_large: bool,
+    pub is_large: bool,
 }
 
 struct Queue {
@@ -66,10 +66,15 @@ fn push(device: Device, held: Held) -> Result<bool> {
         None => Arc::new(Queue { device, launches: Mutex::default() }),
     };
     let mut launches = queue.launches.lock();
-    while launches.len() >= MAX_LAUNCHES
-        || launches.iter().filter(|own| own.is_large).count() >= MAX_LARGE_LAUNCHES
-    {
-        queue.run_first(&mut launches)?;
+    while !launches.is_empty() {
+        let large = launches.iter().filter(|own| own.is_large).count();
+        let is_full = launches.len() >= MAX_LAUNCHES || large >= MAX_LARGE_LAUNCHES;
+        if !queue.advance(&mut launches, is_full)? {
+            break;
+        }
+    }
+    if launches.is_empty() && !held.is_large {
+        return Ok(false);
     }
     backlog.add(Arc::clone(&queue) as _, bindings);
     launches.push(held);
@@ -79,19 +84,31 @@ fn push(device: Device, held: Held) -> Result<bool> {
 }
 
 impl Queue {
-    /// Runs one or more of the first `launches`, and removes them.
-    fn run_first(&self, launches: &mut Vec<Held>) -> Result<()> {
+    /// Runs some of the first `launches`, and removes them. Returns `false` if they are better left to wait, which
+    /// they can't if `is_due`.
+    fn advance(&self, launches: &mut Vec<Held>, is_due: bool) -> Result<bool> {
         let (device, backlog) = (self.device, self.device.backlog());
+        let (mut done, mut outcome) = (0, Ok(true));
         // SAFETY: the launches were valid when they came, and no one has used their blocks since.
-        let count = unsafe {
+        unsafe {
             match device.engine() {
-                Engine::Cpu(_) => run_on_cpu(device, launches),
-                Engine::Gpu(..) => run_on_gpu(device, launches, &backlog.dead_blocks(self))?,
+                Engine::Cpu(_) if is_due => done = run_on_cpu(device, launches),
+                Engine::Cpu(_) => return Ok(false),
+                Engine::Gpu(..) => {
+                    match wavefront::advance(device, launches, &backlog.dead_blocks(self), is_due) {
+                        Outcome::Waits => return Ok(false),
+                        Outcome::Ran(count) => done = count,
+                        Outcome::Apart(count) => {
+                            let run = |held| run_alone(device, held).map(|()| done += 1);
+                            outcome = launches[..count].iter_mut().try_for_each(run).map(|()| true);
+                        }
+                    }
+                }
             }
-        };
-        launches.drain(..count);
+        }
+        launches.drain(..done);
         backlog.retain(self, launches.iter().map(|own| &own.bindings));
-        Ok(())
+        outcome
     }
 }
 
@@ -99,7 +116,7 @@ impl device::Queue for Queue {
     fn run(self: Arc<Self>) -> Result<()> {
         let mut launches = self.launches.lock();
         while !launches.is_empty() {
-            self.run_first(&mut launches)?;
+            self.advance(&mut launches, true)?;
         }
         Ok(())
     }
@@ -117,15 +134,8 @@ unsafe fn run_on_cpu(device: Device, launches: &[Held]) -> usize {
     launches.len()
 }
 
-unsafe fn run_on_gpu(device: Device, launches: &[Held], dead: &[Handle]) -> Result<usize> {
+unsafe fn run_alone(device: Device, Held { ready, index, bindings, .. }: &mut Held) -> Result<()> {
+    let (launch, dispatch) = ready.launch(*index);
     // SAFETY: the caller's promise.
-    unsafe {
-        if let Some(count) = wavefront::launch(device, launches, dead) {
-            return Ok(count);
-        }
-        let Held { ready, index, bindings, .. } = &launches[0];
-        let (launch, dispatch) = ready.launch(*index);
-        Launcher::new(device, Headroom::UseAll).enqueue(launch, dispatch, &mut bindings.clone())?;
-    }
-    Ok(1)
+    unsafe { Launcher::new(device, Headroom::UseAll).enqueue(launch, dispatch, bindings) }
 }

@@ -11,6 +11,8 @@ pub struct Limits {
     pub max_arguments: usize,
     /// Threads in a block or work-group.
     pub max_group_size: usize,
+    /// Threads in a group of a kernel that gains much by more of them. It may exceed `max_group_size`.
+    pub large_group_size: usize,
     /// The memory that the threads of a group can share.
     pub local_bytes: usize,
     /// Multiprocessors or cores, each of which runs whole groups.
@@ -26,6 +28,8 @@ pub struct Limits {
     pub prefetch_bytes: usize,
     /// The host's time for each launch, however short the kernel is.
     pub launch_microseconds: f64,
+    /// About how long a large kernel takes to compile.
+    pub compile_microseconds: f64,
     /// The time to move one byte to or from memory, with the whole device at work.
     pub byte_picoseconds: f64,
     /// The same for one plain operation on one byte of an element.
@@ -47,6 +51,7 @@ impl Limits {
     pub const PORTABLE: Self = Self {
         max_arguments: 128,
         max_group_size: 256,
+        large_group_size: 256,
         local_bytes: 32 << 10,
         compute_units: 64,
         has_f64: true,
@@ -55,6 +60,7 @@ impl Limits {
         orders_groups: false,
         prefetch_bytes: 0,
         launch_microseconds: 10.0,
+        compile_microseconds: 300_000.0,
         byte_picoseconds: 0.32,
         operation_picoseconds: 0.02,
         hides_arithmetic: true,
@@ -75,6 +81,7 @@ impl Limits {
     };
     pub const CUDA: Self = Self {
         max_arguments: Self::MAX_ARGUMENTS,
+        large_group_size: 512,
         local_bytes: 48 << 10,
         has_device_fence: true,
         orders_groups: true,

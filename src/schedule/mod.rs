@@ -33,7 +33,7 @@ pub use reduce_tiles::{MAX_ROW_BLOCK, MAX_TILE_AREA, ReduceTiles};
 pub use teams::MAX_SPLIT_GROUPS;
 pub use teams::Teams;
 pub use tiles::{StagedLoad, Tiles};
-pub use wavefront::{Candidate, LaunchViews, Wavefront, WavefrontSizes, is_stencil};
+pub use wavefront::{LaunchViews, is_stencil};
 pub use windows::WindowTiles;
 
 /// The widest access that GPUs make.

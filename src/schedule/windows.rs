@@ -49,7 +49,7 @@ impl WindowTiles {
         if !kernel.has_reduction()
             || kernel.scans()
             || !kernel.stores.is_empty()
-            || kernel.accesses.iter().any(|access| *access == Access::Dense)
+            || kernel.accesses.contains(&Access::Dense)
             || limits.max_group_size < GROUP_SIZE
             || extents[last] < MIN_SLIDING_LENGTH
         {

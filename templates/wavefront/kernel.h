@@ -14,6 +14,9 @@
 // In the mesh's interior nothing wraps, and each guard is known. A turn lies within it if its first cell is one of
 // `inner_starts` cells from `inner_start` on, along each axis.
 
+#define UNROLL 2
+#define PREFETCH_STEPS 3
+
 // The mesh wraps around, so that a roll is a shift like any other.
 FUNCTION index_t wrapped(const index_t at, const index_t extent) {
     return at > (index_t)-1 / 2 ? at + extent : at >= extent ? at - extent : at;

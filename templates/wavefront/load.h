@@ -10,14 +10,18 @@
             const index_t slot = own_step < own_steps ? HALO_SLICES * THREADS + own_step * HALO_THREADS + place :
                 (step < SLICES_BEFORE ? step : step - own_steps) * THREADS + thread;
             packet.bits = *(GLOBAL const $WORD *)SAVED($SAVED_INDEX, slot);
+#ifdef prefetch_line
+            const index_t ahead = slot + PREFETCH_STEPS * (own_step < own_steps ? HALO_THREADS : THREADS);
+            if (ahead < HALO_LENGTH) prefetch_line(SAVED($SAVED_INDEX, ahead));
+#endif
         } else
 #endif
         {
             $MOVE
-#if defined(prefetch_line) && PREFETCH_STEPS > 0
+#ifdef prefetch_line
             // A turn is too short to hide the wait for memory.
             const index_t ahead = line + first + PREFETCH_STEPS * (RANK == 1 ? TILE_COLUMNS : $BLOCK{slice_pitch});
-            if (is_wanted[0] && ahead < $BLOCK{end}) prefetch_line($BLOCK + ahead);
+            if ((is_wanted[0] | is_wanted[WIDTH - 1]) && ahead < $BLOCK{end}) prefetch_line($BLOCK + ahead);
 #endif
         }
     }

@@ -1,7 +1,8 @@
 // Moves the wanted lanes of `packet`, at once if they are all wanted, and lie side by side at an aligned address.
-const index_t slice = SLICE(step), line = slice * $BLOCK{slice_pitch} + row * $BLOCK{row_pitch};
-const index_t first = COLUMN(step, across);
-bool is_wanted[WIDTH], is_packet = (line + first) % WIDTH == 0 && (is_interior || first + WIDTH <= columns);
+const index_t slice = SLICE(step), first = COLUMN(step, across) / $SPACING{2};
+const index_t line = slice / $SPACING{0} * $BLOCK{slice_pitch} + row / $SPACING{1} * $BLOCK{row_pitch};
+bool is_wanted[WIDTH];
+bool is_packet = $SPACING{2} == 1 && (line + first) % WIDTH == 0 && (is_interior || first + WIDTH <= columns);
 #pragma unroll
 for (int lane = 0; lane < WIDTH; lane++) {
     const index_t column = COLUMN(step, across + lane);
@@ -14,7 +15,7 @@ if (is_packet) {
     #pragma unroll
     for (int lane = 0; lane < WIDTH; lane++) {
         if (is_wanted[lane]) {
-            const index_t address = line + COLUMN(step, across + lane);
+            const index_t address = line + COLUMN(step, across + lane) / $SPACING{2};
             $MOVE_LANE{address, lane}
             AFTER_COPY;
         }

@@ -56,6 +56,38 @@ fn a_thousand_stencil_steps_take_a_launch_each_in_flat_memory() {
 }
 
 #[test]
+fn the_steps_over_a_large_plate_share_passes_in_the_same_memory() {
+    let two_threads = || rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    alone(|| {
+        on_every_device(|dev| {
+            let run = |evaluates: bool| {
+                let mut u = Array::<f32>::uniform(dev, [2100, 2101], 1).eval()?;
+                dev.reset_peak();
+                let (outcome, stats) = dev.measure(|| {
+                    (0..33).try_for_each(|done| {
+                        u = STEPS[2].0(&u);
+                        if evaluates || done == 32 { eval(&u) } else { Ok(()) }
+                    })
+                });
+                outcome.and_then(|()| Ok((dev.memory().peak, u.to_vec()?, stats.sharing_a_pass)))
+            };
+            let (peak, expected, _) = run(true)?;
+            // A GPU compiles a kernel for the pass only when the loop has run a few times.
+            for _ in 0..if dev.to_string().starts_with("opencl") { 1 } else { 40 } {
+                let (own_peak, found, sharing) = two_threads().install(|| run(false))?;
+                assert!(found == expected && own_peak <= peak);
+                if sharing >= 30 {
+                    return Ok(());
+                }
+            }
+            // OpenCL's runtimes for the CPU make no wavefronts.
+            assert!(dev.to_string().starts_with("opencl"));
+            Ok(())
+        });
+    });
+}
+
+#[test]
 fn a_leapfrog_stores_the_field_that_its_write_reads_and_copies_nothing() {
     on_every_device(|dev| {
         let (mut e, mut h) = (counting(dev, &[100]), counting(dev, &[100]));

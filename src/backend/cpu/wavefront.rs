@@ -177,8 +177,8 @@ impl<'a> Wavefront<'a> {
         let slabs = rayon::current_num_threads();
         let cores = Vec::from_iter((0..slabs).map(|slab| self.cores(slab, slabs)));
 
-        // SAFETY: a core conflicts with nothing outside the cores of its own slab.
         parallel::share(slabs, 1, |chunks| {
+            // SAFETY: a core conflicts with nothing outside the cores of its own slab.
             chunks.flatten().for_each(|slab| unsafe { self.run_cores(&cores[slab], slab, slabs) })
         });
         for (index, member) in self.members.iter().enumerate() {

@@ -91,6 +91,12 @@ impl Found {
                 orders_groups: self.is_nvidias()?,
                 // NVIDIA gives the sum of its L1 caches, which is a small part of the L2.
                 prefetch_bytes: self.ask::<u64>(cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)? as usize,
+                // A CPU's runtime is slow at barriers, which a wavefront has many of.
+                min_wavefront_bytes: if self.is_gpu {
+                    Limits::PORTABLE.min_wavefront_bytes
+                } else {
+                    usize::MAX
+                },
                 ..Limits::PORTABLE
             },
         })

@@ -27,15 +27,7 @@ impl<'a> LevelCode<'a> {
         let margins = [1, 2].map(|axis| [reach(axis, -1), reach(axis, 1)]);
         let depth = uses.iter().map(|&(_, age)| age).fold(0, usize::max) + 1;
         let level = &wavefront.levels[number];
-        Self {
-            wavefront,
-            number,
-            level,
-            dtype: wavefront.blocks[level.block],
-            depth,
-            margins,
-            nest,
-        }
+        Self { wavefront, number, level, dtype: wavefront.dtype(level), depth, margins, nest }
     }
 
     pub fn is_shared(&self) -> bool {
@@ -86,6 +78,7 @@ impl<'a> LevelCode<'a> {
             ("HAS_HALO", []) => self.level.load?.has_halo.to_string(),
             ("IS_SAVED", []) => u8::from(self.saved_index().is_some()).to_string(),
             ("SAVED_INDEX", []) => self.saved_index().unwrap_or(0).to_string(),
+            ("SPACING", [axis]) => self.spacings().get(axis.parse::<usize>().ok()?)?.to_string(),
             ("BLOCK", []) => block,
             ("BLOCK", [size]) => format!("{block}_{size}"),
             ("IS_WANTED", &[slice, row, column, lane]) => {
@@ -105,22 +98,33 @@ impl<'a> LevelCode<'a> {
         }])
     }
 
+    fn spacings(&self) -> PerAxis<usize> {
+        self.wavefront.blocks[self.level.block].spacings
+    }
+
     /// Whether a lane is loaded, or stored. An array may be a little smaller than the mesh.
-    fn is_wanted(&self, cell @ [_, row, column]: PerAxis<&str>, lane: &str) -> String {
+    fn is_wanted(&self, cell: PerAxis<&str>, lane: &str) -> String {
         let inside = |&domain: &usize| format!("({})", is_inside(self.wavefront, domain, cell));
         let is_own = format!("(across + {lane} - COLUMNS_BEFORE < OWN_COLUMNS(step))");
         let Some(load) = self.level.load else {
             let domains = Vec::from_iter(self.level.stored.iter().map(inside));
             return format!("{is_own} & ({})", domains.join(" | "));
         };
-        let [slice_pitch, row_pitch, end] =
-            ["slice_pitch", "row_pitch", "end"].map(|own| format!("block{}_{own}", self.level.block));
-        let exists = format!("({row} * {row_pitch} < {slice_pitch}) & ({column} < {row_pitch}) & (line + {column} < {end})");
+        let [slice_pitch, row_pitch, end] = ["slice_pitch", "row_pitch", "end"]
+            .map(|own| format!("block{}_{own}", self.level.block));
+        let spacings = self.spacings();
+        let [_, row, column] = [0, 1, 2].map(|axis| format!("{} / {}", cell[axis], spacings[axis]));
+        let has_element = (0..3)
+            .filter(|&axis| spacings[axis] > 1)
+            .map(|axis| format!("({} % {} == 0)", cell[axis], spacings[axis]));
+        let exists = format!(
+            "({row} * {row_pitch} < {slice_pitch}) & ({column} < {row_pitch}) & (line + {column} < {end})"
+        );
         let tests = [
             Some(format!("(is_interior | {exists})")),
             load.skipped.map(|own| format!("!{}", inside(&own))),
             (!load.has_halo).then_some(is_own),
         ];
-        Vec::from_iter(tests.into_iter().flatten()).join(" & ")
+        Vec::from_iter(tests.into_iter().flatten().chain(has_element)).join(" & ")
     }
 }

@@ -117,7 +117,7 @@ pub fn parameters(
         let types = own.kernel.number_types().map(type_name).enumerate();
         types.map(move |(slot, name)| format!("const {name} launch{launch}_number{slot}"))
     });
-    (blocks.map(|(block, &dtype)| format!("GLOBAL {} *block{block}", type_name(dtype))))
+    (blocks.map(|(number, own)| format!("GLOBAL {} *block{number}", type_name(own.dtype))))
         .chain(wavefront.saved_levels().next().map(|_| "GLOBAL u128 *halos".into()))
         .chain(numbers)
         .chain(
@@ -134,7 +134,7 @@ fn constants(wavefront: &Wavefront) -> String {
         ("RANK", wavefront.rank),
         ("WIDTH", wavefront.width),
         ("THREADS", wavefront.group_size()),
-        ("THREADS_ACROSS", wavefront.threads()[1]),
+        ("THREADS_ACROSS", wavefront.threads[1]),
         ("TILE_ROWS", tile[0]),
         ("TILE_COLUMNS", tile[1]),
         ("SLICES_BEFORE", slices[0]),
@@ -147,9 +147,7 @@ fn constants(wavefront: &Wavefront) -> String {
         ("GREATEST_LAG", wavefront.greatest_lag()),
         ("SAVED_LEVELS", wavefront.saved_levels().count()),
         ("HALO_THREADS", wavefront.halo_threads()),
-        ("RESIDENT_GROUPS", crate::knob("RESIDENT", 128).div_ceil(wavefront.group_size())),
-        ("UNROLL", crate::knob("UNROLL", 1)),
-        ("PREFETCH_STEPS", crate::knob("PREFETCH", 3)),
+        ("RESIDENT_GROUPS", wavefront.resident_groups()),
     ]);
     let index_type = wavefront.index_type();
     let indices =

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::super::{MAX_32_BIT_SPAN, MAX_SCATTERED_LANES, PACKET_BYTES};
+use super::super::{GROUP_SIZE, MAX_32_BIT_SPAN, MAX_SCATTERED_LANES, PACKET_BYTES};
 use super::views::Touched;
 use super::{
-    Candidate, Domain, DomainForm, Level, Load, Member, Mesh, PerAxis, Read, Sweep, Wavefront,
-    Write,
+    Block, Candidate, Domain, DomainForm, Level, Load, Member, Mesh, PerAxis, Read, Sweep,
+    Wavefront, Write,
 };
-use crate::ir::{DType, Definition, IdVec, ValueId};
+use crate::ir::{DType, Definition, IdVec, Limits, ValueId};
+
+const THREADS_ACROSS: usize = 16;
 
 pub struct Builder<'a> {
     pub mesh: &'a Mesh,
@@ -17,11 +19,12 @@ pub struct Builder<'a> {
     launches: Vec<&'a Candidate<'a>>,
     pub domains: Vec<Domain>,
     pub interior: PerAxis<Range<usize>>,
-    blocks: Vec<Block>,
+    blocks: Vec<History>,
 }
 
+/// What the launches so far have done with a block.
 #[derive(Clone, Default)]
-struct Block {
+struct History {
     /// Its latest level, if it has any.
     level: Option<usize>,
     /// The domains in which sweeps have written it.
@@ -31,9 +34,14 @@ struct Block {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(mesh: &'a Mesh) -> Self {
-        let wavefront = Wavefront { rank: mesh.rank, ..Wavefront::default() };
-        let blocks = vec![Block::default(); mesh.shapes.len()];
+    pub fn new(mesh: &'a Mesh, limits: &Limits) -> Self {
+        // A tile of two axes loses much more to its halo, unless it is large.
+        let threads = match mesh.rank {
+            3 => [limits.large_group_size / THREADS_ACROSS, THREADS_ACROSS],
+            _ => [1, GROUP_SIZE / 2],
+        };
+        let wavefront = Wavefront { rank: mesh.rank, threads, ..Wavefront::default() };
+        let blocks = vec![History::default(); mesh.shapes.len()];
         let interior = mesh.extents.map(|extent| 0..extent);
         Self { mesh, wavefront, launches: Vec::new(), domains: Vec::new(), interior, blocks }
     }
@@ -83,9 +91,12 @@ impl<'a> Builder<'a> {
 
     /// Blocks are numbered in the order of their first use, and the pool may have given one to another type since.
     fn note_type(&mut self, block: usize, dtype: DType) -> Option<()> {
-        let types = &mut self.wavefront.blocks;
-        types.resize(types.len().max(block + 1), dtype);
-        (types[block] == dtype).then_some(())
+        let blocks = &mut self.wavefront.blocks;
+        blocks.extend(
+            (block == blocks.len())
+                .then_some(Block { dtype, spacings: self.mesh.shapes[block].spacings }),
+        );
+        (blocks[block].dtype == dtype).then_some(())
     }
 
     fn number_of(&mut self, domain: Domain) -> usize {
@@ -194,10 +205,8 @@ impl<'a> Builder<'a> {
         // The interior has only slices that the block is known to have whole.
         let shape = self.mesh.shapes[block];
         let [_, rows, columns] = shape.extents();
-        for (own, end) in
-            self.interior.iter_mut().zip([shape.end / shape.pitches[0], rows, columns])
-        {
-            own.end = end.min(own.end);
+        for (axis, end) in [shape.end / shape.pitches[0], rows, columns].into_iter().enumerate() {
+            self.interior[axis].end = self.interior[axis].end.min(end * shape.spacings[axis]);
         }
         self.wavefront.levels.push(Level { block, load, ..Level::default() });
         *self.blocks[block].level.insert(self.wavefront.levels.len() - 1)
@@ -227,7 +236,7 @@ impl<'a> Builder<'a> {
                 wavefront.levels[level].stored.clone_from(&block.written);
             }
         }
-        let sizes = wavefront.levels.iter().map(|own| wavefront.blocks[own.block].size());
+        let sizes = wavefront.levels.iter().map(|own| wavefront.dtype(own).size());
         wavefront.width = MAX_SCATTERED_LANES.min(PACKET_BYTES / sizes.max()?);
         let spans = self.launches.iter().map(|own| own.sizes.span);
         let cells = self.mesh.extents.iter().product::<usize>() as u64;
@@ -248,7 +257,7 @@ impl<'a> Builder<'a> {
             later.iter().find(|own| own.inputs.contains(&block) || own.outputs.contains(&block))?;
         let stores = next.outputs.iter().zip(&next.views.stores).zip(next.kernel.store_types());
         let stores = stores.filter(|&((&own, _), dtype)| {
-            own == block && Some(&dtype) == self.wavefront.blocks.get(block)
+            own == block && self.wavefront.blocks.get(block).is_some_and(|own| own.dtype == dtype)
         });
         let domains =
             Vec::from_iter(stores.filter_map(|((_, view), _)| self.mesh.domain(block, view)));

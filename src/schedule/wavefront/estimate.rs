@@ -5,44 +5,50 @@ use foldhash::HashMap;
 use super::super::{MAX_UNROLLED_COST, PACKET_BYTES};
 use super::builder::Builder;
 use super::{Candidate, Mesh, Sweep, Wavefront, WavefrontSizes};
-use crate::ir::{DType, Definition, Kernel, Limits, ValueId};
+use crate::ir::{AccessId, DType, Definition, Kernel, Limits, ValueId};
 
-/// The levels may take this many registers. With the rest, a multiprocessor still has room for 512 threads.
-const MAX_REGISTERS: usize = 88;
-/// A device is busy with this many groups on each multiprocessor. With the ample number, it hardly matters that some
-/// end before others.
-const FEW_GROUPS: usize = 3;
+/// The registers of a multiprocessor, and the fewest threads that keep it busy. More steps in a pass are worth more
+/// than more threads.
+const REGISTER_FILE: usize = 64 << 10;
+const RESIDENT_THREADS: usize = 384;
+/// What a thread needs besides its levels.
+const OTHER_REGISTERS: usize = 48;
+/// With this many groups for each multiprocessor, it hardly matters that some end before others.
 const AMPLE_GROUPS: usize = 16;
-/// A group that has more work than the few should have spends no more than this share of its steps on starting.
+/// A group spends at most this share of its steps on starting, unless that would leave the device idle.
 const MAX_STARTING_SHARE: usize = 8;
 /// Saved halos take at most this share of their arrays' memory, unless they are small anyway.
 const MAX_HALO_SHARE: usize = 5;
 const SMALL_BYTES: usize = 1 << 20;
+/// The time for each byte of a saved halo: it moves three times, in small pieces.
+const HALO_PRICE: usize = 8;
 /// The instructions that a thread spends on each step, on each sweep, and on each load or store of a level.
 const PER_STEP: usize = 24;
 const PER_SWEEP: usize = 8;
 const PER_TRANSFER: usize = 24;
 /// A load of one element takes as long as so many instructions, even if it hits the cache.
 const PER_LOAD: usize = 6;
+/// The least that a GPU reads from its memory.
+const SECTOR_BYTES: usize = 32;
 /// The share of a launch's time for which the device is idle before it.
 const IDLE_SHARE: f64 = 0.2;
 
-/// The time of launches that run one after another.
-pub fn apart(launches: &[Candidate<'_>], limits: &Limits) -> f64 {
-    let time = |Candidate { kernel, sizes, .. }: &Candidate<'_>| {
-        let moves = |&(slot, _): &(_, &DType)| {
-            kernel.loads().any(|(own, access)| {
-                own == slot && !sizes.strides[access].axis_strides.contains(&0)
-            })
-        };
-        let types =
-            kernel.inputs.entries().filter(moves).map(|(_, &own)| own).chain(kernel.store_types());
-        let bytes = types.map(DType::size).sum::<usize>() as f64;
-        let arithmetic = instructions(kernel, kernel.values().map(|(id, _)| id)) as f64
-            * instruction_time(limits);
-        sizes.count as f64 * bytes.max(arithmetic) + IDLE_SHARE * limits.launch_time()
+/// The time of a launch that runs by itself.
+pub fn alone(Candidate { kernel, sizes, .. }: &Candidate<'_>, limits: &Limits) -> f64 {
+    // A load that skips elements brings them from memory all the same.
+    let bytes = |access: AccessId, dtype: DType| {
+        let strides = &sizes.strides[access].axis_strides;
+        let step = strides.iter().map(|own| own.unsigned_abs() as usize).min().unwrap_or(0);
+        (step * dtype.size()).min(SECTOR_BYTES)
     };
-    launches.iter().map(time).sum()
+    let loaded = kernel.inputs.entries().filter_map(|(slot, &dtype)| {
+        kernel.loads().filter(|own| own.0 == slot).map(|(_, access)| bytes(access, dtype)).max()
+    });
+    let stored = kernel.stores.iter().map(|own| bytes(own.access, kernel[own.value].dtype));
+    let arithmetic =
+        instructions(kernel, kernel.values().map(|(id, _)| id)) as f64 * instruction_time(limits);
+    let position = (loaded.chain(stored).sum::<usize>() as f64).hypot(arithmetic);
+    sizes.count as f64 * position + IDLE_SHARE * limits.launch_time()
 }
 
 impl Wavefront {
@@ -51,15 +57,21 @@ impl Wavefront {
         let shared = (0..self.levels.len()).filter(|&level| {
             self.uses().any(|(read, _)| read.level == level && read.crosses_threads())
         });
-        let bytes = shared.map(|own| self.blocks[self.levels[own].block].size()).sum::<usize>();
-        self.registers()[0] > crate::knob("REGISTERS", MAX_REGISTERS)
+        let bytes = shared.map(|own| self.dtype(&self.levels[own]).size()).sum::<usize>();
+        self.registers()[0] + OTHER_REGISTERS
+            > REGISTER_FILE / (self.resident_groups() * self.group_size())
             || bytes * self.width * self.group_size() > limits.local_bytes
-            || self.group_size() > limits.max_group_size.max(crate::knob("RESIDENT", 0))
+            || self.group_size() > limits.max_group_size.max(limits.large_group_size)
             || self.arithmetic(false) > 2 * MAX_UNROLLED_COST
     }
 
+    /// How many groups a multiprocessor should have room for.
+    pub fn resident_groups(&self) -> usize {
+        RESIDENT_THREADS.div_ceil(self.group_size())
+    }
+
     /// The registers that hold levels from one step to the next, and those of them that other threads fill.
-    pub(super) fn registers(&self) -> [usize; 2] {
+    fn registers(&self) -> [usize; 2] {
         let (mut ages, width) = (HashMap::default(), self.width as isize);
         for (read, age) in self.uses() {
             for lane in 0..width {
@@ -69,10 +81,8 @@ impl Wavefront {
             }
         }
         ages.into_iter().fold([0, 0], |[all, fetched], ((level, row, column), age)| {
-            let (words, is_own) = (
-                words(self.blocks[self.levels[level].block]),
-                row == 0 && (0..width).contains(&column),
-            );
+            let (words, is_own) =
+                (words(self.dtype(&self.levels[level])), row == 0 && (0..width).contains(&column));
             [all + age * words, fetched + if is_own { 0 } else { words }]
         })
     }
@@ -130,11 +140,12 @@ impl Wavefront {
         let steps_for = |groups: usize| {
             step_count.div_ceil((groups * limits.compute_units).div_ceil(down * across))
         };
-        let least = (MAX_STARTING_SHARE * self.starting_steps()).min(steps_for(FEW_GROUPS));
-        let steps_per_group = steps_for(crate::knob("GROUPS", AMPLE_GROUPS)).max(least);
+        let least =
+            (MAX_STARTING_SHARE * self.starting_steps()).min(steps_for(self.resident_groups()));
+        let steps_per_group = steps_for(AMPLE_GROUPS).max(least);
         let tiles = [step_count.div_ceil(steps_per_group), down, across];
 
-        let ([threads_down, threads_across], lag) = (self.threads(), self.greatest_lag());
+        let ([threads_down, threads_across], lag) = (self.threads, self.greatest_lag());
         let reaches = match self.rank {
             1 => [0, 0, lag * tile_columns + threads_across * self.width - 1],
             _ => [lag, threads_down - 1, threads_across * self.width - 1],
@@ -147,7 +158,8 @@ impl Wavefront {
         let halo_bytes =
             self.saved_levels().count() * tiles.iter().product::<usize>() * halo * PACKET_BYTES;
         let bytes = self.saved_levels().map(|own| self.levels[own].block);
-        let bytes = bytes.map(|own| mesh.shapes[own].end * self.blocks[own].size()).sum::<usize>();
+        let bytes =
+            bytes.map(|own| mesh.shapes[own].end * self.blocks[own].dtype.size()).sum::<usize>();
         (halo_bytes == 0 || self.rank < 3 && halo_bytes <= SMALL_BYTES.max(bytes / MAX_HALO_SHARE))
             .then(|| WavefrontSizes {
                 mesh: Mesh::clone(mesh),
@@ -163,7 +175,7 @@ impl Wavefront {
     }
 
     pub(super) fn time(&self, sizes: &WavefrontSizes, limits: &Limits) -> f64 {
-        let groups = sizes.group_count().max(FEW_GROUPS * limits.compute_units);
+        let groups = sizes.group_count().max(self.resident_groups() * limits.compute_units);
         let thread_steps =
             (groups * (sizes.steps_per_group + self.starting_steps()) * self.group_size()) as f64;
         let cells = sizes.mesh.extents.iter().product::<usize>() as f64;
@@ -176,7 +188,8 @@ impl Wavefront {
             let loaded =
                 level.load.map_or(0.0, |own| loads * (1.0 - own.skipped.map_or(0.0, skipped)));
             let stored = if level.stored.is_empty() { 0.0 } else { cells };
-            bytes += (loaded + stored) * self.blocks[level.block].size() as f64;
+            bytes += (loaded + stored) * self.dtype(level).size() as f64
+                / self.blocks[level.block].spacings.iter().product::<usize>() as f64;
             transfers += usize::from(level.load.is_some()) + usize::from(!level.stored.is_empty());
         }
         let [registers, fetched] = self.registers();
@@ -192,7 +205,7 @@ impl Wavefront {
             / cells)
             .powi(2);
         let instructions = outer + (inner - outer) * inner_share;
-        let saving = (3 * sizes.halo_bytes) as f64;
+        let saving = (HALO_PRICE * sizes.halo_bytes) as f64;
         bytes.hypot(thread_steps * instructions * instruction_time(limits))
             + saving
             + IDLE_SHARE * limits.launch_time()

@@ -3,12 +3,15 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::views::{Touched, View};
 use super::{Candidate, PerAxis};
 use crate::ir::Definition;
 
 /// A load may lie this far from the cell that is computed. Arrays may differ by twice that, as padding makes them.
 const MAX_SHIFT: usize = 8;
+const MAX_SPACING: usize = 4;
 
 #[derive(Clone)]
 pub struct Mesh {
@@ -23,6 +26,8 @@ pub struct BlockShape {
     pub pitches: PerAxis<usize>,
     /// The block has at least so many elements.
     pub end: usize,
+    /// A coarse array has an element at every so many cells.
+    pub spacings: PerAxis<usize>,
 }
 
 /// A box of cells, or every so many of them.
@@ -39,22 +44,29 @@ impl Mesh {
     /// The mesh of the first launch's first output, and of the arrays of about its shape.
     pub fn of(launches: &[Candidate<'_>]) -> Option<Self> {
         let first = *launches.first()?.outputs.first()?;
-        let views = Vec::from_iter(launches.iter().flat_map(views_by_block));
         let ranks = launches.iter().flat_map(|own| &own.views.stores).map(|own| own.axes.len());
         let rank = ranks.filter(|rank| (1..=3).contains(rank)).max()?;
-        let of_block = |block| views.iter().filter(move |own| own.0 == block).map(|own| own.1);
-        // A view that skips rows has larger strides than its array.
-        let pitches = |block| of_block(block).filter_map(|own| pitches(own, rank)).min();
-        let usual = pitches(first).or_else(|| views.iter().find_map(|own| pitches(own.0)))?;
-        let shape = |block| {
-            let end = of_block(block).map(View::end).max().unwrap_or(1);
-            BlockShape {
-                pitches: if rank == 1 { [end, end, 1] } else { pitches(block).unwrap_or(usual) },
-                end,
-            }
-        };
         let count = launches.iter().flat_map(|own| own.inputs.iter().chain(own.outputs)).max()? + 1;
-        let shapes = Vec::from_iter((0..count).map(shape));
+        let (mut ends, mut found) = (vec![1; count], vec![None::<PerAxis<usize>>; count]);
+        let mut is_reshaped = vec![false; count];
+        for (block, view) in launches.iter().flat_map(views_by_block) {
+            // A view that skips rows has multiples of its array's pitches. Any others are those of the next array
+            // to get the block from the pool.
+            let both = [found[block], pitches(view, rank)].into_iter().flatten();
+            let least = both.clone().min();
+            let fits = |own: PerAxis<usize>| {
+                least.is_some_and(|least| (0..3).all(|axis| own[axis].is_multiple_of(least[axis])))
+            };
+            is_reshaped[block] |= !both.clone().all(fits);
+            if !is_reshaped[block] {
+                (ends[block], found[block]) = (view.end().max(ends[block]), least);
+            }
+        }
+        let usual = found[first].or_else(|| found.iter().find_map(|&own| own))?;
+        let mut shapes = Vec::from_iter(ends.into_iter().zip(found).map(|(end, own)| {
+            let pitches = if rank == 1 { [end, end, 1] } else { own.unwrap_or(usual) };
+            BlockShape { pitches, end, spacings: [1; 3] }
+        }));
         let own = shapes[first].extents();
         let is_near = |other: &PerAxis<usize>| {
             (0..3).all(|axis| other[axis].abs_diff(own[axis]) <= 2 * MAX_SHIFT)
@@ -62,6 +74,12 @@ impl Mesh {
         let near = shapes.iter().map(BlockShape::extents).filter(is_near);
         let extents =
             near.fold(own, |most, other| [0, 1, 2].map(|axis| most[axis].max(other[axis])));
+        for shape in &mut shapes {
+            let spacing = |axis: usize| (extents[axis] - 1).checked_div(shape.extents()[axis] - 1);
+            shape.spacings = [0, 1, 2].map(|axis| {
+                spacing(axis).filter(|own| (2..=MAX_SPACING).contains(own)).unwrap_or(1)
+            });
+        }
         Some(Self { rank, extents, shapes })
     }
 
@@ -71,8 +89,9 @@ impl Mesh {
 
     /// The cells that a view of a block takes, if they are a domain of the mesh.
     pub fn domain(&self, block: usize, view: &View) -> Option<Domain> {
-        let (pitches, extents) = (self.shapes[block].pitches, self.shapes[block].extents());
-        if (0..3).any(|axis| extents[axis] > self.extents[axis]) {
+        let (BlockShape { pitches, spacings, end }, extents) =
+            (self.shapes[block], self.shapes[block].extents());
+        if view.end() > end || (0..3).any(|axis| extents[axis] > self.extents[axis]) {
             return None;
         }
         let starts = [0, 1, 2].map(|axis| view.first / pitches[axis] % extents[axis]);
@@ -95,6 +114,10 @@ impl Mesh {
                 (domain.counts[axis], domain.steps[axis]) = (count, step);
                 (domain.kernel_axes[axis], left) = (Some(own.axis), left / count);
             }
+        }
+        for (axis, spacing) in spacings.into_iter().enumerate() {
+            domain.starts[axis] *= spacing;
+            domain.steps[axis] *= if domain.counts[axis] > 1 { spacing } else { 1 };
         }
         Some(domain)
     }
@@ -151,7 +174,7 @@ fn views_by_block<'a>(launch: &Candidate<'a>) -> impl Iterator<Item = (usize, &'
 
 /// The pitches of an array of this rank, if the view takes neighbouring elements, or as many steps along each axis.
 fn pitches(view: &View, rank: usize) -> Option<PerAxis<usize>> {
-    let strides = Vec::from_iter(view.axes.iter().map(|own| own.stride));
+    let strides = SmallVec::<[_; 3]>::from_iter(view.axes.iter().map(|own| own.stride));
     let divides =
         |pair: &[usize]| pair[1] > 0 && pair[0] > pair[1] && pair[0].is_multiple_of(pair[1]);
     if strides.len() != rank || !strides.windows(2).all(divides) {

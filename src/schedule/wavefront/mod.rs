@@ -18,7 +18,6 @@ mod views;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::GROUP_SIZE;
 use crate::ir::{DType, Kernel, LaunchSizes, Limits, ValueId};
 use builder::Builder;
 pub use mesh::{Domain, Mesh};
@@ -45,17 +44,25 @@ pub struct Candidate<'a> {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Wavefront {
     pub rank: usize,
+    /// The threads of a group, down a slice and across it.
+    pub threads: [usize; 2],
     /// The neighbouring columns that each thread takes.
     pub width: usize,
     pub has_wide_indices: bool,
     /// The cells before a tile and after it.
     pub halo: PerAxis<[usize; 2]>,
-    /// The type of each block.
-    pub blocks: Vec<DType>,
+    pub blocks: Vec<Block>,
     pub domains: Vec<DomainForm>,
     pub launches: Vec<Member>,
     pub sweeps: Vec<Sweep>,
     pub levels: Vec<Level>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Block {
+    pub dtype: DType,
+    /// The cells from one of its elements to the next.
+    pub spacings: PerAxis<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -142,86 +149,57 @@ pub struct WavefrontSizes {
     pub saved_microseconds: f64,
 }
 
-impl Wavefront {
-    /// The wavefront of the first few launches that gains the most, if any gains enough. `is_dead` tells the blocks
-    /// that no one reads after the last launch, and `fits` whether the device takes so many parameters.
-    pub fn choose(
+pub struct Choice {
+    /// The wavefront of the first few launches that gains the most, if any gains enough.
+    pub best: Option<(Wavefront, WavefrontSizes)>,
+    /// Whether all the launches fit one wavefront, so that more might make a better one.
+    pub could_grow: bool,
+}
+
+impl Choice {
+    /// `is_dead` tells the blocks that no one reads after the last launch, and `fits` whether the device takes a
+    /// wavefront's parameters.
+    pub fn among(
         launches: &[Candidate<'_>],
         is_dead: &dyn Fn(usize) -> bool,
-        fits: &dyn Fn(&Self, &WavefrontSizes) -> bool,
+        fits: &dyn Fn(&Wavefront, &WavefrontSizes) -> bool,
         limits: &Limits,
-    ) -> Option<(Self, WavefrontSizes)> {
-        let mesh = Mesh::of(launches)?;
-        let (mut builder, mut best, mut best_speed_up) = (Builder::new(&mesh), None, MIN_SPEED_UP);
+    ) -> Self {
+        let (mut choice, mut best_speed_up) =
+            (Self { best: None, could_grow: false }, MIN_SPEED_UP);
+        let Some(mesh) = Mesh::of(launches) else { return choice };
+        let (mut builder, mut apart) = (Builder::new(&mesh, limits), 0.0);
         for (index, launch) in launches.iter().enumerate() {
-            if builder.add(launch).is_none() {
-                break;
-            }
             let (members, later) = launches.split_at(index + 1);
-            let Some(wavefront) = builder.finish(later, is_dead) else { continue };
-            if wavefront.is_too_large(limits) {
-                break;
-            }
-            let Some(mut sizes) = wavefront.sizes(&builder, members, limits) else {
-                continue;
+            let wavefront = builder.add(launch).and_then(|()| builder.finish(later, is_dead));
+            let Some(wavefront) = wavefront.filter(|own| !own.is_too_large(limits)) else {
+                return choice;
             };
-            let (apart, together) =
-                (estimate::apart(members, limits), wavefront.time(&sizes, limits));
-            let (apart, together) = match crate::knob("LAUNCHES", 0) {
-                0 => (apart, together),
-                own if own == index + 1 => (100.0, 1.0),
-                _ => (1.0, 1.0),
-            }; // knob
-            if crate::knob("SHOW", 0) > 1 {
-                eprintln!(
-                    "  {} launches {:?} halo {:?} saved {} tiles {:?} est {:.2}",
-                    index + 1,
-                    wavefront.registers(),
-                    wavefront.halo,
-                    sizes.halo_bytes,
-                    sizes.tiles,
-                    apart / together
-                );
-            } // knob
+            apart += estimate::alone(launch, limits);
+            let Some(mut sizes) = wavefront.sizes(&builder, members, limits) else { continue };
+            let together = wavefront.time(&sizes, limits);
             if apart / together > best_speed_up && fits(&wavefront, &sizes) {
                 sizes.saved_microseconds = (apart - together) * limits.byte_picoseconds / 1e6;
-                (best_speed_up, best) = (apart / together, Some((wavefront, sizes)));
+                (best_speed_up, choice.best) = (apart / together, Some((wavefront, sizes)));
             }
         }
-        if crate::knob("SHOW", 0) > 0 && (launches.len() > 15 || crate::knob("ALL", 0) > 0) {
-            eprintln!(
-                "chose {:?} est {best_speed_up:.2}",
-                best.as_ref().map(|own: &(Self, WavefrontSizes)| (
-                    own.0.launches.len(),
-                    own.0.registers(),
-                    own.1.halo_bytes >> 20
-                ))
-            );
-        } // knob
-        best
+        Self { could_grow: true, ..choice }
     }
+}
 
+impl Wavefront {
     pub fn index_type(&self) -> DType {
         if self.has_wide_indices { DType::U64 } else { DType::U32 }
     }
 
-    /// The threads of a group, down a slice and across it.
-    pub fn threads(&self) -> [usize; 2] {
-        if self.rank == 3 {
-            [crate::knob("DOWN", 16), crate::knob("ACROSS", GROUP_SIZE / 16)]
-        } else {
-            [1, crate::knob("THREADS", GROUP_SIZE / 2)]
-        }
-    }
-
     pub fn group_size(&self) -> usize {
-        self.threads().iter().product()
+        self.threads.iter().product()
     }
 
     /// The rows and columns of a tile, without its halo. The columns are those of an even number of threads, so that
     /// no two tiles store to one sector of memory.
     pub fn tile(&self) -> [usize; 2] {
-        let ([down, across], [_, rows, columns]) = (self.threads(), self.halo.map(|[a, b]| a + b));
+        let ([down, across], [_, rows, columns]) = (self.threads, self.halo.map(|[a, b]| a + b));
         [
             down.saturating_sub(rows),
             across.saturating_sub(columns / self.width) / 2 * 2 * self.width,
@@ -236,6 +214,10 @@ impl Wavefront {
 
     pub fn age(&self, sweep: &Sweep, Read { level, shift }: Read) -> usize {
         (sweep.lag as isize - shift[0]) as usize - self.levels[level].lag
+    }
+
+    pub fn dtype(&self, level: &Level) -> DType {
+        self.blocks[level.block].dtype
     }
 
     pub fn greatest_lag(&self) -> usize {

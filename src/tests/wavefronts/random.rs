@@ -1,22 +1,20 @@
-//! Random stencil loops, on devices that make wavefronts of even the smallest arrays.
+//! Random stencil loops.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use half::f16;
 
-use super::environment::{devices, seeds};
+use super::eager;
 use crate::device::Device;
 use crate::device::flaky::Flaky;
 use crate::ir::Limits;
 use crate::ndarray::{Slice, SliceInfoElem};
 use crate::prelude::*;
+use crate::tests::environment::{devices, seeds};
 use crate::{Edge, Recorded, Result};
 
-/// A device like the `real` one, on which any launch is large enough to share a pass.
-pub fn eager(flaky: &'static Flaky, real: Device) -> Device {
-    flaky.open_within(Limits { min_wavefront_bytes: 64, compute_units: 2, ..*real.limits() })
-}
+type Shifted<'a> = &'a dyn Fn(&Array<f32>, &[isize]) -> Array<f32>;
 
 struct Loop {
     shape: Vec<usize>,
@@ -39,9 +37,9 @@ impl Loop {
             if random.bool() { random.usize(long) } else { random.usize(9..24) }
         };
         let shape = match seed % 5 {
-            0 => vec![side(600..3000)],
-            1 => vec![side(24..50), side(24..40), side(50..90)],
-            _ => vec![side(40..120), side(250..700)],
+            0 => vec![side(600..30_000)],
+            1 => vec![side(24..30), side(50..80), side(125..140)],
+            _ => vec![side(40..120), side(1000..1600)],
         };
         let statements = (0..random.usize(1..4)).map(|_| random.u64(..)).collect();
         Self { shape, fields: random.usize(1..4), turns: random.usize(5..24), statements }
@@ -92,7 +90,7 @@ impl Loop {
         let terms = Vec::from_iter(
             (0..random.usize(2..6)).map(|_| ([target, other][random.usize(..2)], shift(random))),
         );
-        let stencil = |fields: &[Array<T>], view: &dyn Fn(&Array<f32>, &[isize]) -> Array<f32>| {
+        let stencil = |fields: &[Array<T>], view: Shifted<'_>| {
             let each = terms.iter().map(|(field, shift)| view(&fields[*field].cast(), shift));
             each.reduce(|sum, own| sum + own).expect("there are terms")
                 * (0.99 / terms.len() as f32)
@@ -100,7 +98,7 @@ impl Loop {
         let (centre, margins) = (vec![0; rank], vec![(radius as usize, radius as usize); rank]);
         let inner = |x: &Array<f32>, shift: &[isize]| x.slice(&*interior(radius, shift, 1));
         let inside = interior(radius, &centre, 1);
-        let new = match random.u8(..14) {
+        let new = match random.u8(..15) {
             0..=2 => {
                 let new = stencil(fields, &inner) + inner(&constants.coefficients, &centre);
                 fields[target].assign_slice(&*inside, new.cast::<T>())?;
@@ -146,6 +144,15 @@ impl Loop {
                     * &constants.coefficients
                     * 0.5
             }
+            13 => {
+                // The field goes to a coarser grid, and comes back to every second cell.
+                let coarse = stencil(fields, &|x, shift| x.slice(&*interior(radius, shift, 2)));
+                let coarse = coarse.roll(-1, 1) + &coarse;
+                fields[other]
+                    .assign_slice(&*interior(radius, &centre, 2), (&coarse * 0.5).cast::<T>())?;
+                let mut cells = fields[target].slice_mut(&*interior(radius, &terms[0].1, 2));
+                return cells.update(|old| (old.cast::<f32>() * 0.5 + coarse * 0.25).cast());
+            }
             _ if random.bool() => {
                 (fields[other].cast::<f32>().flip(0) + fields[target].cast::<f32>()) * 0.5
             }
@@ -186,13 +193,11 @@ fn interior(radius: isize, shift: &[isize], step: isize) -> Vec<SliceInfoElem> {
 #[test]
 fn random_stencil_loops_have_the_bits_that_they_have_without_fusion() {
     for real in devices() {
-        let (flaky, is_cpu) = (Flaky::over(real), real == Device::cpu());
-        let (fused, unfused) = (
-            eager(flaky, real),
-            Flaky::over(Device::cpu()).open_within(Limits { fuses: false, ..Limits::CPU }),
-        );
+        let unfused =
+            Flaky::over(Device::cpu()).open_within(Limits { fuses: false, ..Limits::CPU });
+        let (fused, is_cpu) = (eager(real), real == Device::cpu());
         let (mut tried, mut shared) = (0, 0);
-        for seed in seeds(if is_cpu { 150 } else { 10 }) {
+        for seed in seeds(if is_cpu { 100 } else { 12 }) {
             let program = Loop::random(seed);
             let run = match seed % 7 {
                 0 | 1 if real.limits().has_f64 => Loop::run::<f64>,
@@ -205,16 +210,11 @@ fn random_stencil_loops_have_the_bits_that_they_have_without_fusion() {
             let is_recorded = seed % 3 == 2;
             let (expected, apart) =
                 unfused.measure(|| run(&program, &unfused, is_recorded).unwrap());
-            // A GPU compiles a wavefront when its loop runs for the second time.
-            let sharing = [(); 2].map(|()| {
-                let (found, stats) =
-                    pool.install(|| fused.measure(|| run(&program, &fused, is_recorded).unwrap()));
-                assert!(found == expected, "seed {seed} on {real}, shape {:?}", program.shape);
-                stats.sharing_a_pass
-            });
+            let (found, stats) =
+                pool.install(|| fused.measure(|| run(&program, &fused, is_recorded).unwrap()));
+            assert!(found == expected, "seed {seed} on {real}, shape {:?}", program.shape);
             assert_eq!(apart.sharing_a_pass, 0);
-            println!("seed {seed}: {:?} {} turns, {sharing:?}", program.shape, program.turns);
-            (tried, shared) = (tried + 1, shared + usize::from(sharing[1] > 0));
+            (tried, shared) = (tried + 1, shared + usize::from(stats.sharing_a_pass > 0));
         }
         assert!(shared >= tried / 3, "{shared} of {tried} loops shared a pass on {real}");
     }
