@@ -14,8 +14,6 @@ use rayon::prelude::*;
 use support::median;
 
 const STEPS: usize = 60;
-/// A GPU compiles its wavefronts during the first few runs.
-const WARMING_RUNS: usize = 3;
 const RUNS: usize = 3;
 
 type Fields<T> = [Array<T>; 2];
@@ -105,22 +103,23 @@ fn row<T: Real>(dev: &Device, stencil: Stencil, shape: &[usize]) -> Result<()> {
     };
     let forms = [Form::Plain, Form::Recorded, Form::WithEval];
     let mut runs = [vec![], vec![], vec![]];
-    for _ in 0..WARMING_RUNS + RUNS {
+    // A GPU compiles its wavefronts during the first few runs.
+    let warming = if *dev == Device::cpu() { 0 } else { 4 };
+    for _ in 0..warming + RUNS {
         for (form, runs) in forms.into_iter().zip(&mut runs) {
             runs.push(run(form)?);
         }
     }
     assert!(runs.iter().flatten().all(|own| own.2 == runs[2][0].2), "a result differs");
-    let [plain, recorded, apart] = runs
-        .each_ref()
-        .map(|own| median(own[WARMING_RUNS..].iter().map(|own| own.0 * 1e6).collect()));
+    let [plain, recorded, apart] =
+        runs.each_ref().map(|own| median(own[warming..].iter().map(|own| own.0 * 1e6).collect()));
     println!(
         "| {:10} | {} | {:16} | {plain:7.0} | {recorded:7.0} | {apart:7.0} | {:5.2} | {:4.2} | {:5.0} |",
         format!("{stencil:?}"),
         std::any::type_name::<T>(),
         format!("{shape:?}"),
         apart / plain,
-        runs[0][WARMING_RUNS].1 as f64 / runs[2][WARMING_RUNS].1 as f64,
+        runs[0][warming].1 as f64 / runs[2][warming].1 as f64,
         runs[0].iter().map(|own| own.0).fold(0.0, f64::max) * STEPS as f64 * 1e3,
     );
     Ok(())

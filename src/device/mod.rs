@@ -211,6 +211,7 @@ impl Device {
 
     /// Counts `count` elements as in use, for a block that will come from outside the pool.
     pub(crate) fn admit(&self, dtype: DType, count: usize, headroom: Headroom) -> Result<Buffer> {
+        self.finish_freeing();
         self.sized(dtype, count, |bytes| self.0.pool.admit(bytes, headroom))
     }
 

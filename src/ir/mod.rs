@@ -20,7 +20,7 @@ mod verify;
 
 pub use access::{Access, StrideClass};
 pub use builder::KernelBuilder;
-pub use divisor::Divisor;
+pub use divisor::{Divisor, gcd};
 pub(crate) use id::ids;
 pub use id::{AccessId, ConstantId, Id, IdVec, InputId, NumberId, ValueId};
 pub use interval::Interval;

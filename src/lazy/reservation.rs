@@ -68,5 +68,5 @@ pub unsafe fn compute_at(value: &Arc<Value>, block: Handle) -> Result<()> {
     value.expect_elements()?;
     let reservation = MemoryReservation::new(value.device, value.dtype, value.shape.clone())?;
     // SAFETY: the caller vouches for the block, and the target does not outlive this call.
-    compute_into(unsafe { reservation.fill(block, Box::new(())) }, value)?.catch_up()
+    compute_into(unsafe { reservation.fill(block, Box::new(())) }, value).map(drop)
 }

@@ -153,5 +153,5 @@ pub(super) fn compute_into(target: Arc<Value>, value: &Arc<Value>) -> Result<Arc
         Arc::as_ptr(filled.buffer()) == buffer,
         "nothing can keep this write from running in place"
     );
-    Ok(filled)
+    filled.catch_up().map(|()| filled)
 }

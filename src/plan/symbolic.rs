@@ -13,6 +13,8 @@ use std::ops;
 
 use foldhash::HashMap;
 
+use crate::ir::gcd;
+
 thread_local! {
     /// Operators have no other way to reach the tape. It is empty except within [`Tape::record`].
     static RECORDER: RefCell<Recorder> = RefCell::default();
@@ -149,10 +151,6 @@ impl Op {
 
 fn bits_of(real: f64) -> i128 {
     real.to_bits().into()
-}
-
-fn gcd(a: u128, b: u128) -> u128 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl Recorder {

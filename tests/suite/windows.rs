@@ -8,6 +8,9 @@ use ndexpr::{ErrorKind, Target};
 
 use crate::support::{MIB, alone, assert_fails, counting, on_every_device, seeds, stored};
 
+type Widths = &'static [(usize, usize)];
+type OfWindow<'a> = &'a dyn Fn(&[f32]) -> f32;
+
 const EDGES: [Edge; 4] = [Edge::Reflect, Edge::Symmetric, Edge::Wrap, Edge::Nearest];
 
 /// Small whole numbers, so that sums are exact in any order, and extremes have ties.
@@ -104,7 +107,7 @@ fn mistakes_name_the_shapes() {
 #[test]
 fn every_edge_continues_an_array_however_far() {
     on_every_device(|dev| {
-        let cases: [(&[usize], &[(usize, usize)]); 4] = [
+        let cases: [(&[usize], Widths); 4] = [
             (&[4], &[(13, 9)]),
             (&[1, 2], &[(2, 3), (5, 4)]),
             (&[5, 37], &[(0, 2), (3, 0)]),
@@ -160,7 +163,7 @@ fn random_reductions_of_windows_are_those_of_loops() {
             let greatest = |own: &[f32]| own.iter().copied().fold(f32::MIN, f32::max);
             let sum = |own: &mut dyn Iterator<Item = f32>| own.map(f64::from).sum::<f64>() as f32;
             let corner = axes.iter().fold(windows.clone(), |own, &axis| own.slice_axis(axis, ..1));
-            let (actual, right, tolerance): (_, &dyn Fn(&[f32]) -> f32, _) = match seed % 7 {
+            let (actual, right, tolerance): (_, OfWindow<'_>, _) = match seed % 7 {
                 0 => (
                     (&windows * upload(dev, &weights)).sum_axis(axes) * 2.0,
                     &|own| 2.0 * sum(&mut own.iter().zip(&weights).map(|(a, b)| a * b)),

@@ -20,14 +20,22 @@ pub struct Footprint {
     pub step: i128,
 }
 
+/// A load or a store that a launch makes.
+#[derive(Clone, Copy)]
+pub struct Touch<'a> {
+    pub block: Handle,
+    pub is_written: bool,
+    /// The size of the elements.
+    pub size: usize,
+    pub strides: &'a Strides,
+    /// What its terms add to the address, unless they differ from one position to another.
+    pub shift: Option<isize>,
+}
+
 impl Footprint {
-    /// Its terms `shift` the access by so many elements, or else are not the same at every position.
     pub fn new(
-        (block, is_written): (Handle, bool),
-        size: usize,
+        Touch { block, is_written, size, strides, shift }: Touch<'_>,
         sizes: &LaunchSizes,
-        strides: &Strides,
-        shift: Option<isize>,
     ) -> Self {
         let bytes = |[start, end, step]: [i128; 3]| {
             let [start, end, step] = [start, end, step].map(|own| own * size as i128);

@@ -24,6 +24,7 @@ mod scratch;
 mod stages;
 mod staging;
 mod steps;
+mod sweep;
 mod tile;
 mod translate;
 mod walk;

@@ -14,7 +14,7 @@ use super::run::Writing;
 use super::steps::{MIN_BLOCK_LEN, REGISTER_FILE_BYTES, Steps};
 use super::translate::translate;
 use super::worker::Slot;
-use crate::ir::{Access, DType, Definition, Kernel, Op, Recipe, Store, ValueId};
+use crate::ir::{Access, DType, Definition, Kernel, Op, Recipe, ReducePasses, Store, ValueId};
 use crate::schedule::uniform_in_regions;
 
 /// Past this many translations, a program takes nothing for granted that it need not.
@@ -54,6 +54,8 @@ pub struct CpuProgram {
     translations: Translations,
     /// The same program for one region of a launch, in which more values are uniform.
     in_regions: OnceLock<Box<CpuProgram>>,
+    is_in_regions: bool,
+    by_store: OnceLock<Vec<CpuProgram>>,
 }
 
 /// The share of a kernel's work that one program does: all of it, a matmul's epilogue, or one phase
@@ -123,6 +125,29 @@ impl CpuProgram {
         self.in_regions.get_or_init(|| Box::new(Self::build(&self.kernel, &portion(), self.isa)))
     }
 
+    /// A program for each store of an element-wise kernel.
+    pub(super) fn by_store(&self) -> &[Self] {
+        let Self { kernel, isa, is_in_regions: in_regions, .. } = self;
+        let of_store = |(first_output, store): (usize, &Store)| {
+            let terms = kernel.accesses[store.access].terms().iter().copied();
+            let roots = Vec::from_iter(terms.chain(store.guard).chain([store.value]));
+            let (recipe, stores) =
+                (ReducePasses::of(kernel).recipe(&roots, |_| false), std::slice::from_ref(store));
+            Self::build(
+                kernel,
+                &Portion {
+                    recipe,
+                    stores,
+                    first_output,
+                    in_regions: *in_regions,
+                    ..Portion::default()
+                },
+                *isa,
+            )
+        };
+        self.by_store.get_or_init(|| kernel.stores.iter().enumerate().map(of_store).collect())
+    }
+
     fn build(kernel: &Kernel, portion: &Portion<'_>, isa: Isa) -> Self {
         let is_uniform = match portion.in_regions {
             true => uniform_in_regions(kernel),
@@ -171,6 +196,8 @@ impl CpuProgram {
             work: traffic + kernel.cost() as usize,
             translations: Translations::default(),
             in_regions: OnceLock::new(),
+            is_in_regions: portion.in_regions,
+            by_store: OnceLock::new(),
         }
     }
 

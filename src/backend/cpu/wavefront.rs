@@ -8,8 +8,8 @@
 //! Near the ends of a slab, a launch would need what another thread computes. So each does only a *core*, a little
 //! shorter than those of the launches before it. The *gaps* between the cores are filled afterwards, in order.
 
+use std::iter;
 use std::ops::Range;
-use std::{iter, mem};
 
 use foldhash::HashMap;
 
@@ -18,7 +18,7 @@ use super::parallel;
 use super::program::CpuProgram;
 use super::run::Traffic;
 use super::scratch::with_scratch;
-use super::worker::{TileBuffers, Worker};
+use super::sweep::Sweep;
 use crate::backend::{Bindings, Handle};
 use crate::ir::{LaunchSizes, Limits};
 use crate::schedule::Partition;
@@ -26,18 +26,12 @@ use crate::schedule::Partition;
 /// The launches advance this many times in the smallest slab that is worth a wavefront.
 const MIN_BANDS: usize = 8;
 /// Each needs scratch memory of its own.
-const MAX_MEMBERS: usize = 160;
+const MAX_MEMBERS: usize = 256;
+/// Threads that wait for longer than this share of the time lose what the cache gains.
+const MAX_IDLE_SHARE: f64 = 0.2;
 /// What all threads together may keep of the last cache, and what each has of its own at least.
 const SHARED_CACHE_BYTES: usize = 16 << 20;
 const OWN_CACHE_BYTES: usize = 3 << 19;
-
-/// An element-wise launch, or one region of one. It has no lookup.
-#[derive(Clone, Copy)]
-struct Sweep<'a> {
-    program: &'a CpuProgram,
-    sizes: &'a LaunchSizes,
-    bindings: &'a Bindings,
-}
 
 /// A sweep and its footprints, which start with those that it writes.
 struct Member<'a> {
@@ -53,6 +47,8 @@ struct Wavefront<'a> {
     lengths: HashMap<Handle, i128>,
     /// The launches advance by this much of the largest array at a time.
     band_bytes: usize,
+    /// For each slab, each member's core.
+    cores: Vec<Vec<Range<usize>>>,
 }
 
 /// Has the effect of running element-wise launches one after another. Returns how many of them shared a pass.
@@ -60,30 +56,30 @@ struct Wavefront<'a> {
 /// # Safety
 /// Each would meet the requirements of [`CpuProgram::run`] in its turn. None has a lookup or tiles.
 pub unsafe fn run_together<'a>(
-    launches: impl Iterator<Item = (&'a CpuProgram, &'a LaunchSizes, &'a Partition, &'a Bindings)>,
+    launches: impl Iterator<Item = (&'a CpuProgram, &'a LaunchSizes, &'a Partition, &'a Bindings)>
+    + Clone,
     limits: &Limits,
 ) -> usize {
+    let largest = launches.clone().map(|own| own.1.count).max().unwrap_or(0);
     let members = launches.flat_map(|(program, sizes, partition, bindings)| {
-        let sweeps = match partition {
-            Partition::Regions(all) => {
-                all.iter().map(|own| (program.in_regions(), &own.sizes)).collect()
-            }
-            _ => vec![(program, sizes)],
-        };
-        sweeps.into_iter().enumerate().map(move |(index, (program, sizes))| {
-            // SAFETY: the caller's promise.
-            unsafe { Member::new(Sweep { program, sizes, bindings }, index == 0) }
-        })
+        // SAFETY: the caller's promise.
+        unsafe {
+            let sweeps =
+                Sweep { program, sizes, bindings }.parts(partition, is_thin(sizes, largest));
+            sweeps.into_iter().enumerate().map(|(index, own)| Member::new(own, index == 0))
+        }
     });
     let members = Vec::from_iter(members);
     let (mut rest, mut shared) = (&members[..], 0);
     while !rest.is_empty() {
         let members = rest.split_off(..fitting(rest)).expect("there are that many");
         let launches = members.iter().filter(|own| own.is_first).count();
+        let wavefront =
+            (launches > 1 && saves_traffic(members)).then(|| Wavefront::new(members, limits));
         // SAFETY: the caller's promise. A wavefront keeps the order of any two accesses that conflict.
         unsafe {
-            if launches > 1 && saves_traffic(members) {
-                Wavefront::new(members, limits.min_wavefront_bytes.div_ceil(MIN_BANDS)).run();
+            if let Some(wavefront) = wavefront.filter(Wavefront::is_balanced) {
+                wavefront.run();
                 shared += launches;
             } else {
                 members.iter().for_each(|own| own.run_shared(own.all()));
@@ -93,14 +89,19 @@ pub unsafe fn run_together<'a>(
     shared
 }
 
+/// Whether a launch is far smaller than the largest, as a write to a boundary is.
+fn is_thin(sizes: &LaunchSizes, largest: usize) -> bool {
+    sizes.count * 4 < largest
+}
+
 /// How many of the first members can keep all that lies between the first of them and the last in the cache.
 fn fitting(members: &[Member<'_>]) -> usize {
     let room = (SHARED_CACHE_BYTES / rayon::current_num_threads()).max(OWN_CACHE_BYTES);
     let (mut blocks, mut lags, mut largest) = (Vec::new(), 0, 0);
     let fits = |member: &&Member<'_>| {
-        // A thin sweep, such as a boundary, moves along with the rest.
+        // A thin sweep moves along with the rest.
         largest = member.sweep.sizes.count.max(largest);
-        if member.sweep.sizes.count * 4 >= largest {
+        if !is_thin(member.sweep.sizes, largest) {
             let moving = member.footprints.iter().filter(|own| own.step > 0);
             lags += moving.clone().map(|own| (own.end - own.start) / 2).max().unwrap_or(0);
             blocks.extend(moving.map(|own| own.block.0));
@@ -130,14 +131,13 @@ fn saves_traffic(members: &[Member<'_>]) -> bool {
 impl<'a> Member<'a> {
     unsafe fn new(sweep: Sweep<'a>, is_first: bool) -> Self {
         let mut footprints = Vec::<Footprint>::new();
-        with_scratch(sweep.program.scratch_bytes, |mut scratch| {
-            // SAFETY: the caller vouches for the sweep. Its addresses depend on no element, since it has no lookup.
-            for own in unsafe { sweep.worker(&mut scratch) }.footprints() {
-                if !footprints.iter_mut().any(|known| known.absorb(&own)) {
-                    footprints.push(own);
-                }
+        // SAFETY: the caller's promise.
+        let touches = unsafe { sweep.touches() };
+        for own in touches.into_iter().map(|own| Footprint::new(own, sweep.sizes)) {
+            if !footprints.iter_mut().any(|known| known.absorb(&own)) {
+                footprints.push(own);
             }
-        });
+        }
         Self { sweep, is_first, footprints }
     }
 
@@ -162,7 +162,7 @@ impl<'a> Member<'a> {
 }
 
 impl<'a> Wavefront<'a> {
-    fn new(members: &'a [Member<'a>], band_bytes: usize) -> Self {
+    fn new(members: &'a [Member<'a>], limits: &Limits) -> Self {
         let mut lengths = HashMap::default();
         for member in members {
             for own in &member.footprints {
@@ -170,13 +170,30 @@ impl<'a> Wavefront<'a> {
                 *length = own.bytes_of(&member.all()).end.max(*length);
             }
         }
-        Self { members, lengths, band_bytes }
+        let band_bytes = limits.min_wavefront_bytes.div_ceil(MIN_BANDS);
+        let mut wavefront = Self { members, lengths, band_bytes, cores: Vec::new() };
+        let slabs = rayon::current_num_threads();
+        wavefront.cores = (0..slabs).map(|slab| wavefront.cores_of(slab, slabs)).collect();
+        wavefront
+    }
+
+    /// Whether the cores have most of the work, and each thread about the same share of that.
+    fn is_balanced(&self) -> bool {
+        let work = |(member, slices): (&Member<'_>, Range<usize>)| {
+            member.positions(slices).len() as f64 * member.sweep.program.work as f64
+        };
+        let all: f64 = self.members.iter().map(|own| work((own, own.all()))).sum();
+        let slabs = self
+            .cores
+            .iter()
+            .map(|own| self.members.iter().zip(own.iter().cloned()).map(work).sum());
+        let (in_cores, most) =
+            slabs.fold((0.0, 0.0), |(sum, most), own: f64| (sum + own, own.max(most)));
+        in_cores > all / 2.0 && most * self.cores.len() as f64 - in_cores < all * MAX_IDLE_SHARE
     }
 
     unsafe fn run(&self) {
-        let slabs = rayon::current_num_threads();
-        let cores = Vec::from_iter((0..slabs).map(|slab| self.cores(slab, slabs)));
-
+        let (cores, slabs) = (&self.cores, self.cores.len());
         parallel::share(slabs, 1, |chunks| {
             // SAFETY: a core conflicts with nothing outside the cores of its own slab.
             chunks.flatten().for_each(|slab| unsafe { self.run_cores(&cores[slab], slab, slabs) })
@@ -202,7 +219,7 @@ impl<'a> Wavefront<'a> {
     }
 
     /// Each member's core in one of so many slabs.
-    fn cores(&self, slab: usize, slabs: usize) -> Vec<Range<usize>> {
+    fn cores_of(&self, slab: usize, slabs: usize) -> Vec<Range<usize>> {
         let mut outside = Unfinished::default();
         let core_of = |member: &Member<'_>| {
             let [start, end] = [slab, slab + 1].map(|own| self.slices_within(member, own, slabs));
@@ -249,16 +266,5 @@ impl<'a> Wavefront<'a> {
             }
             debug_assert!(progress.iter().all(|(left, _)| left.is_empty()));
         });
-    }
-}
-
-impl<'a> Sweep<'a> {
-    /// A worker that leaves its results in the cache. It takes its memory from the start of `scratch`.
-    unsafe fn worker(self, scratch: &mut *mut u8) -> Worker<'a> {
-        let Self { program, sizes, bindings } = self;
-        let own = mem::replace(scratch, scratch.wrapping_add(program.scratch_bytes));
-        let traffic = Traffic::of_count(program, 0, bindings);
-        // SAFETY: the caller vouches for the sweep and the memory.
-        unsafe { Worker::new(program, (sizes, bindings), traffic, TileBuffers::default(), own) }
     }
 }

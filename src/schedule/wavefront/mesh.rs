@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::views::{Touched, View};
 use super::{Candidate, PerAxis};
-use crate::ir::Definition;
+use crate::ir::{DType, Definition};
 
 /// A load may lie this far from the cell that is computed. Arrays may differ by twice that, as padding makes them.
 const MAX_SHIFT: usize = 8;
@@ -48,8 +48,8 @@ impl Mesh {
         let rank = ranks.filter(|rank| (1..=3).contains(rank)).max()?;
         let count = launches.iter().flat_map(|own| own.inputs.iter().chain(own.outputs)).max()? + 1;
         let (mut ends, mut found) = (vec![1; count], vec![None::<PerAxis<usize>>; count]);
-        let mut is_reshaped = vec![false; count];
-        for (block, view) in launches.iter().flat_map(views_by_block) {
+        let (mut types, mut is_reshaped) = (vec![None; count], vec![false; count]);
+        for ((block, dtype), view) in launches.iter().flat_map(views_by_block) {
             // A view that skips rows has multiples of its array's pitches. Any others are those of the next array
             // to get the block from the pool.
             let both = [found[block], pitches(view, rank)].into_iter().flatten();
@@ -57,7 +57,8 @@ impl Mesh {
             let fits = |own: PerAxis<usize>| {
                 least.is_some_and(|least| (0..3).all(|axis| own[axis].is_multiple_of(least[axis])))
             };
-            is_reshaped[block] |= !both.clone().all(fits);
+            is_reshaped[block] |=
+                *types[block].get_or_insert(dtype) != dtype || !both.clone().all(fits);
             if !is_reshaped[block] {
                 (ends[block], found[block]) = (view.end().max(ends[block]), least);
             }
@@ -162,14 +163,16 @@ impl Domain {
     }
 }
 
-fn views_by_block<'a>(launch: &Candidate<'a>) -> impl Iterator<Item = (usize, &'a View)> {
+fn views_by_block<'a>(launch: &Candidate<'a>) -> impl Iterator<Item = ((usize, DType), &'a View)> {
     let Candidate { kernel, views, inputs, outputs, .. } = *launch;
     let loads = views.regions.iter().flat_map(|own| own.loads.entries());
     let loads = loads.filter_map(|(id, touched)| match (&kernel[id].definition, touched) {
-        (Definition::Load { slot, .. }, Touched::View(view)) => Some((inputs[slot.index()], view)),
+        (Definition::Load { slot, .. }, Touched::View(view)) => {
+            Some(((inputs[slot.index()], kernel[id].dtype), view))
+        }
         _ => None,
     });
-    outputs.iter().copied().zip(&views.stores).chain(loads)
+    loads.chain(outputs.iter().copied().zip(kernel.store_types()).zip(&views.stores))
 }
 
 /// The pitches of an array of this rank, if the view takes neighbouring elements, or as many steps along each axis.
@@ -185,4 +188,38 @@ fn pitches(view: &View, rank: usize) -> Option<PerAxis<usize>> {
         [slice, step] => [slice / step, slice / step, 1],
         _ => [1; 3],
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::super::LaunchViews;
+    use super::*;
+    use crate::ir::{Access, KernelBuilder, LaunchSizes, Store};
+
+    #[test]
+    fn a_block_gains_no_length_by_holding_narrower_elements_later() {
+        let copies =
+            [(DType::F64, vec![10, 20]), (DType::F32, vec![400])].map(|(dtype, extents)| {
+                let mut builder = KernelBuilder::default();
+                let (slot, access) = (builder.input(dtype), builder.access(Access::Dense));
+                let value = builder.define(dtype, Definition::Load { slot, access, guard: None });
+                let access = builder.access(Access::Dense);
+                builder.store(Store { value, access, guard: None });
+                let kernel = Arc::new(builder.finish(extents.len(), extents.len()));
+                let mut sizes = LaunchSizes { extents, ..LaunchSizes::default() };
+                sizes.strides = kernel.accesses.iter().map(|_| sizes.row_major(0)).collect();
+                (LaunchViews::of(&kernel, &sizes).unwrap(), kernel, sizes)
+            });
+        let [first, second] = (copies.each_ref()).map(|(views, kernel, sizes)| Candidate {
+            kernel,
+            sizes,
+            views,
+            inputs: &[0],
+            outputs: &[1],
+        });
+        let mesh = Mesh::of(&[first, second]).unwrap();
+        assert_eq!((mesh.extents, mesh.shapes[0].end), ([10, 1, 20], 200));
+    }
 }

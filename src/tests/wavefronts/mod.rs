@@ -10,7 +10,7 @@ use crate::device::Device;
 use crate::device::flaky::{Failure, Flaky, Request};
 use crate::ir::Limits;
 use crate::prelude::*;
-use crate::{ErrorKind, Result, Stats};
+use crate::{ErrorKind, Result, Stats, lazy};
 
 const STEPS: usize = 12;
 /// A GPU has three tiles across it, of which the middle one is in the interior.
@@ -62,6 +62,7 @@ const PAD: Step = |[u, other]| Ok([mean_of_neighbours(&u.pad([(1, 1); 2], 0.5)),
 const PERIODIC_WALLS: Step = |[mut u, other]| {
     u.assign_slice(s![1..-1, 1..-1], mean_of_neighbours(&u))?;
     u.assign_slice(s![0, ..], u.row(-2))?;
+    u.assign_slice(s![-1, ..], u.row(1))?;
     u.assign_slice(s![.., -1], u.column(1))?;
     Ok([u, other])
 };
@@ -165,6 +166,20 @@ fn held_launches_outlast_their_thread_and_the_arrays_that_they_use() -> Result<(
         dev.synchronize()?;
         dev.set_memory_limit(0);
         assert_eq!((dev.memory().in_use, flaky.live_blocks()), (0, 0));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_copy_that_is_lent_out_is_not_held_back() -> Result<()> {
+    for real in devices() {
+        let dev = eager(real);
+        let [kept, _] = start(&dev);
+        let pooled = (0..STEPS).try_fold([&kept * 1.0, kept.clone()], |fields, _| PAD(fields))?;
+        // The copy gets a block that the loop has finished with.
+        drop(pooled);
+        let copy = lazy::copy_of(kept.untyped.value()?, None)?;
+        assert!(dev.backlog().conflicting(&[], &[copy.buffer().block]).is_empty(), "on {real}");
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::slice;
 use ndexpr_simd::streaming::CACHE_LINE;
 use smallvec::SmallVec;
 
-use super::super::footprint::Footprint;
+use super::super::footprint::Touch;
 use super::super::lines::{Layout, Lines};
 use super::super::program::{CpuProgram, Facts};
 use super::super::run::{Traffic, Writing};
@@ -135,34 +135,31 @@ impl<'a> Worker<'a> {
         facts
     }
 
-    /// Those of the stores, and then those of the loads.
-    pub fn footprints(&self) -> Vec<Footprint> {
-        let (CpuProgram { kernel, stores, .. }, bindings) = (self.program, self.bindings);
+    /// The stores that it makes, and then the loads.
+    pub fn touches(&self) -> Vec<Touch<'a>> {
+        let (CpuProgram { kernel, stores, first_output, setup, loads, .. }, bindings) =
+            (self.program, self.bindings);
         let written = stores
             .iter()
-            .zip(&bindings.outputs)
+            .zip(&bindings.outputs[*first_output..])
             .map(|(own, &block)| ((block, true), own.value, own.access, own.guard));
-        let read = kernel.values().filter_map(|(id, value)| match value.definition {
+        let values = setup.iter().map(|own| own.0).chain(loads.iter().copied());
+        let read = values.filter_map(|id| match kernel[id].definition {
             Definition::Load { slot, access, guard } => {
                 Some(((bindings.inputs[slot.index()], false), id, access, guard))
             }
             _ => None,
         });
-        let footprint = |(block, id, access, guard): (_, ValueId, AccessId, _)| {
+        let touch = |((block, is_written), id, access, guard): (_, ValueId, AccessId, _)| {
             let shift = match self.layout(access, guard) {
                 (Layout::Absent, _) => return None,
                 (Layout::Irregular, _) => kernel.accesses[access].terms().is_empty().then_some(0),
                 (_, shift) => Some(shift),
             };
-            Some(Footprint::new(
-                block,
-                kernel[id].dtype.size(),
-                self.sizes,
-                &self.sizes.strides[access],
-                shift,
-            ))
+            let (size, strides) = (kernel[id].dtype.size(), &self.sizes.strides[access]);
+            Some(Touch { block, is_written, size, strides, shift })
         };
-        written.chain(read).filter_map(footprint).collect()
+        written.chain(read).filter_map(touch).collect()
     }
 
     /// The layout of an access, and the elements by which its uniform terms shift it.
