@@ -94,6 +94,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/guide/recorded.md")]
 #[doc = include_str!("../docs/guide/reductions.md")]
 #[doc = include_str!("../docs/guide/sharing.md")]
+#[doc = include_str!("../docs/guide/stencils.md")]
 #[doc = include_str!("../docs/guide/tour.md")]
 #[doc = include_str!("../docs/guide/views.md")]
 #[doc = include_str!("../docs/reference/devices.md")]
