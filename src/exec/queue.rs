@@ -52,10 +52,9 @@ pub unsafe fn hold_back(
 fn push(device: Device, held: Held) -> Result<bool> {
     let (backlog, bindings) = (device.backlog(), &held.bindings);
     let own = backlog.own();
-    let (mine, others): (Vec<_>, Vec<_>) = (backlog
-        .conflicting(&bindings.inputs, &bindings.outputs))
-    .into_iter()
-    .partition(|queue| own.as_ref().is_some_and(|own| Arc::ptr_eq(own, queue)));
+    let is_own = |queue: &Arc<_>| own.as_ref().is_some_and(|own| Arc::ptr_eq(own, queue));
+    let conflicting = backlog.conflicting(&bindings.inputs, &bindings.outputs);
+    let (mine, others): (Vec<_>, Vec<_>) = conflicting.into_iter().partition(is_own);
     if !held.is_large && mine.is_empty() {
         return Ok(false);
     }

@@ -104,7 +104,7 @@ impl<'a> LevelCode<'a> {
 
     /// Whether a lane is loaded, or stored. An array may be a little smaller than the mesh.
     fn is_wanted(&self, cell: PerAxis<&str>, lane: &str) -> String {
-        let inside = |&domain: &usize| format!("({})", is_inside(self.wavefront, domain, cell));
+        let inside = |&domain: &usize| is_inside(self.wavefront, domain, cell);
         let is_own = format!("(across + {lane} - COLUMNS_BEFORE < OWN_COLUMNS(step))");
         let Some(load) = self.level.load else {
             let domains = Vec::from_iter(self.level.stored.iter().map(inside));

@@ -170,7 +170,7 @@ fn place_along(domain: usize, form: &DomainForm, axis: usize, at: &str) -> Strin
     }
 }
 
-/// The C for whether a cell of the mesh is in a domain.
+/// The C, in parentheses, for whether a cell of the mesh is in a domain.
 fn is_inside(wavefront: &Wavefront, domain: usize, cell: PerAxis<&str>) -> String {
     let form = &wavefront.domains[domain];
     let bounds = (0..3).filter(|&axis| !form.is_whole[axis]).map(|axis| {
@@ -184,7 +184,7 @@ fn is_inside(wavefront: &Wavefront, domain: usize, cell: PerAxis<&str>) -> Strin
     let steps = (0..3).filter(|&axis| form.steps[axis] > 1);
     steps.fold(format!("(is_interior ? {} : {bounds})", form.has_interior), |all, axis| {
         format!(
-            "{all} & (({} - domain{domain}_start{axis}) % {} == 0)",
+            "({all} & (({} - domain{domain}_start{axis}) % {} == 0))",
             cell[axis], form.steps[axis]
         )
     })

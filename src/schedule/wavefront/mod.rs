@@ -11,6 +11,7 @@
 //! The *interior* is the box around the mesh's centre in which no domain starts or ends, and no guard changes.
 
 mod builder;
+mod dependences;
 mod estimate;
 mod mesh;
 mod views;
