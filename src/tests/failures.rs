@@ -125,16 +125,14 @@ fn early_kernels_run_while_later_ones_compile() {
         let flaky = Flaky::over(real);
         let dev = flaky.open();
         let [x, y] = squares(&dev);
+        // Threads compile in any order, so the first kernel is made ready beforehand.
+        let product = x.dot(&y).to_vec().unwrap();
         let result = x.dot(&y).sum_axis(0).cumsum(0);
-        let kind = ErrorKind::Compile;
-        // Threads compile in any order, so some failure comes after the first kernel is ready.
-        let launches_before_failure = |after| {
-            let failure = Failure { request: Request::Compile, kind, after, lasts: true };
-            let (outcome, stats) = flaky.during(failure, || dev.measure(|| result.eval()))?;
-            outcome.is_err().then_some(stats.launches)
-        };
-        assert!([1; 8].into_iter().map_while(launches_before_failure).any(|launches| launches > 0));
-        let expected = Array::from_vec(&Device::cpu(), [40, 40], x.dot(&y).to_vec().unwrap());
+        let failure =
+            Failure { request: Request::Compile, kind: ErrorKind::Compile, after: 0, lasts: true };
+        let (outcome, stats) = flaky.during(failure, || dev.measure(|| result.eval())).unwrap();
+        assert!(outcome.is_err() && stats.launches > 0, "{stats:?}");
+        let expected = Array::from_vec(&Device::cpu(), [40, 40], product);
         assert_eq!(values(&[result]), values(&[expected.unwrap().sum_axis(0).cumsum(0)]));
     }
 }

@@ -60,8 +60,11 @@ fn the_steps_over_a_large_plate_share_passes_in_the_same_memory() {
     let two_threads = || rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     alone(|| {
         on_every_device(|dev| {
+            // A GPU compiles a kernel for the pass only when that would have saved some milliseconds.
+            let is_cuda = dev.to_string().starts_with("cuda");
+            let (side, runs) = if is_cuda { (6000, 100) } else { (2100, 1) };
             let run = |evaluates: bool| {
-                let mut u = Array::<f32>::uniform(dev, [2100, 2101], 1).eval()?;
+                let mut u = Array::<f32>::uniform(dev, [side, side + 1], 1).eval()?;
                 dev.reset_peak();
                 let (outcome, stats) = dev.measure(|| {
                     (0..33).try_for_each(|done| {
@@ -72,8 +75,7 @@ fn the_steps_over_a_large_plate_share_passes_in_the_same_memory() {
                 outcome.and_then(|()| Ok((dev.memory().peak, u.to_vec()?, stats.sharing_a_pass)))
             };
             let (peak, expected, _) = run(true)?;
-            // A GPU compiles a kernel for the pass only when the loop has run a few times.
-            for _ in 0..if dev.to_string().starts_with("opencl") { 1 } else { 40 } {
+            for _ in 0..runs {
                 let (own_peak, found, sharing) = two_threads().install(|| run(false))?;
                 assert!(found == expected && own_peak <= peak);
                 if sharing >= 30 {
