@@ -1,6 +1,7 @@
 //! Compiles and launches a wavefront on a GPU.
 
 use std::sync::Arc;
+use std::thread::{self, ThreadId};
 
 use parking_lot::Mutex;
 
@@ -31,8 +32,8 @@ struct LazyKernel {
 
 #[derive(Default)]
 struct History {
-    /// How often the thread had waited for the device, when the kernel was first wanted.
-    first_waits: Option<u64>,
+    /// The thread that first wanted the kernel, and how often it had waited for the device by then.
+    first_run: Option<(ThreadId, u64)>,
     /// The time that the kernel would have saved so far.
     lost_microseconds: f64,
     is_refused: bool,
@@ -63,16 +64,16 @@ impl Chosen {
     }
 
     /// A loop that runs once, and briefly, must not wait for the compiler. So the kernel is compiled only when it
-    /// would have saved twice that time. It needs far less once the host has waited for a result, and the loop
-    /// has come again.
+    /// would have saved twice that time. It needs far less once the loop has come again: after a wait for a result,
+    /// or on another thread.
     fn is_compiled(&self, device: Device) -> bool {
         let mut history = self.kernel.history.lock();
         if history.is_refused || self.kernel.executable.compiled().is_some() {
             return !history.is_refused;
         }
-        let waits = device.count(|stats| stats.waits);
+        let run = (thread::current().id(), device.count(|stats| stats.waits));
         let weight =
-            if *history.first_waits.get_or_insert(waits) == waits { 0.5 } else { LIKELY_REPEATS };
+            if *history.first_run.get_or_insert(run) == run { 0.5 } else { LIKELY_REPEATS };
         history.lost_microseconds += self.sizes.saved_microseconds;
         if weight * history.lost_microseconds < device.limits().compile_microseconds {
             return false;

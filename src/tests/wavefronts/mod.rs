@@ -137,11 +137,17 @@ fn only_a_loop_that_comes_again_is_worth_a_compile() -> Result<()> {
     for real in gpus() {
         // A run saves a few launches.
         let compile_microseconds = 10.0 * real.limits().launch_microseconds;
-        let dev =
-            Flaky::over(real).open_within(Limits { compile_microseconds, ..eager_limits(real) });
-        let [first, second] = [run(&dev, ROLLS)?.1, run(&dev, ROLLS)?.1];
-        assert_eq!((first.launches, first.sharing_a_pass), (STEPS as u64, 0));
-        assert!(second.sharing_a_pass > 0, "{second:?}");
+        for has_own_threads in [false, true] {
+            let limits = Limits { compile_microseconds, ..eager_limits(real) };
+            let dev = Flaky::over(real).open_within(limits);
+            let once = move || match has_own_threads {
+                true => thread::spawn(move || run(&dev, ROLLS)).join().unwrap(),
+                false => run(&dev, ROLLS),
+            };
+            let [first, second] = [once()?.1, once()?.1];
+            assert_eq!((first.launches, first.sharing_a_pass), (STEPS as u64, 0));
+            assert!(second.sharing_a_pass > 0, "{second:?}");
+        }
     }
     Ok(())
 }
