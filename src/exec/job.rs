@@ -76,7 +76,7 @@ impl Job {
     /// that differs only in its offsets and lengths, or else a new one.
     pub fn plan(&self, device: Device) -> Arc<ReadyPlan> {
         let plans = device.state::<Cache<Request, ReadyPlan>>();
-        plans.get_or_make(&self.request, || {
+        plans.get_or_make_cheaply(&self.request, || {
             ReadyPlan::new(device, self.bind_or_plan(device), Basis::Device)
         })
     }
