@@ -237,6 +237,35 @@ def ordering() -> Table:
     return [heading, *map(body, rows("cuda", "ordering"), rows("cpu", "ordering"))]
 
 
+def stencils() -> Table:
+    def cells(row: list[str]) -> list[str]:
+        return [row[2], figure(row[3]), times(row[6])]
+
+    body = [
+        [*gpu[:2], *cells(gpu), figure(gpu[4]), gpu[7], *cells(cpu)]
+        for gpu, cpu in zip(
+            rows("cuda", "stencils"), rows("cpu", "stencils"), strict=True
+        )
+    ]
+    units = "shape", "µs", "speed-up"
+    on_gpu = headings(["CUDA"], *units, "µs, recorded", "memory ratio")
+    return [["Stencil", "Type", *on_gpu, *headings(["CPU"], *units)], *body]
+
+
+def windows() -> Table:
+    def cells(row: list[str]) -> list[str]:
+        return [*map(figure, row[2:5]), times(row[6])]
+
+    body = [
+        [*gpu[:2], *cells(gpu), *cells(cpu)]
+        for gpu, cpu in zip(
+            rows("cuda", "windows"), rows("cpu", "windows"), strict=True
+        )
+    ]
+    units = "µs", "µs, odd sides", "µs in `f64`", "speed-up"
+    return [["Work", "Window", *headings(["CUDA", "CPU"], *units)], *body]
+
+
 def programs() -> Table:
     body = [
         [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
@@ -353,6 +382,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "views": views,
     "ordering": ordering,
     "short-axes": short_axes,
+    "stencils": stencils,
+    "windows": windows,
     "programs": programs,
     "programs-by-hand": programs_by_hand,
     "small-programs": small_programs,
