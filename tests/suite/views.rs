@@ -74,6 +74,25 @@ fn axes_and_indices_count_from_either_end() {
 }
 
 #[test]
+fn indices_that_nearly_all_rise_by_one_take_their_own_elements() {
+    const LENGTH: usize = 1000;
+    let mut indices = Vec::from_iter(0..LENGTH as i32);
+    [(70, 71), (200, 210), (500, 999)]
+        .into_iter()
+        .for_each(|(own, other)| indices.swap(own, other));
+    on_every_device(|dev| {
+        let (columns, rows) = (Array::from_slice(dev, [LENGTH], &indices)?, [2, 0, 1]);
+        let taken = counting(dev, &[3, LENGTH])
+            .take(0, Array::from_slice(dev, [3], &rows)?)
+            .take(1, columns);
+        let expected =
+            rows.iter().flat_map(|row| indices.iter().map(move |own| row * LENGTH as i32 + own));
+        assert_eq!(taken.to_vec()?, Vec::from_iter(expected));
+        Ok(())
+    });
+}
+
+#[test]
 fn offsets_past_a_corner_keep_all_or_nothing() {
     on_every_device(|dev| {
         let m = counting(dev, &[2, 3]) + 1;

@@ -1,14 +1,18 @@
 //! Reads and writes a block of elements through strides.
 
 use std::ops::Range;
-use std::slice;
+use std::{iter, slice};
 
 use ndexpr_simd::streaming;
 
+use super::coordinates;
+use super::scratch::with_scratch;
 use super::walk::{Walk, is_constant};
 
 /// A shorter run is not worth a call to `memcpy`.
 const COPIED_RUN: usize = 16;
+/// So many addresses are tested together for being neighbours.
+const READ_AT_ONCE: usize = 32;
 
 /// Returns a pointer to the block's elements, side by side. It points into `base` if they are
 /// contiguous there; otherwise they are copied to `spare`. An element whose guard is 0 reads as
@@ -28,6 +32,7 @@ pub unsafe fn gather<T: Copy + Default>(
     unsafe {
         let out = slice::from_raw_parts_mut(spare.cast::<T>(), walk.len);
         match guard.filter(|guard| guard[0] == 0 || !is_constant(guard)) {
+            None if walk.has_varying_terms() => read_each(walk, base, out),
             None => walk.for_each_run(
                 #[inline(always)]
                 |range, address| match step {
@@ -66,6 +71,33 @@ unsafe fn read_run<T: Copy>(base: *const T, address: i64, step: i64, out: &mut [
                 .for_each(|(lane, out)| *out = *first.offset(lane as isize * step as isize)),
         }
     }
+}
+
+/// Works out all the addresses first, with vectors. Indices often rise by one for a long way, as those
+/// that pad an edge do, and their elements then move together.
+unsafe fn read_each<T: Copy>(walk: &Walk<'_>, base: *const T, out: &mut [T]) {
+    with_scratch(walk.len * size_of::<i64>(), |scratch| {
+        // SAFETY: the scratch memory has room for them.
+        let addresses = unsafe { slice::from_raw_parts_mut(scratch.cast(), walk.len) };
+        coordinates::addresses(walk, addresses);
+        for (out, addresses) in out.chunks_mut(READ_AT_ONCE).zip(addresses.chunks(READ_AT_ONCE)) {
+            let first = addresses[0];
+            let are_neighbours = addresses.get(READ_AT_ONCE - 1)
+                == Some(&(first + READ_AT_ONCE as i64 - 1))
+                && iter::zip(addresses, first..).fold(0, |bits, (own, next)| bits | (own ^ next))
+                    == 0;
+            // SAFETY: the caller of `gather` vouches for each address.
+            unsafe {
+                match are_neighbours {
+                    true => out
+                        .as_mut_ptr()
+                        .copy_from_nonoverlapping(base.offset(first as isize), READ_AT_ONCE),
+                    false => iter::zip(out, addresses)
+                        .for_each(|(out, &own)| *out = *base.offset(own as isize)),
+                }
+            }
+        }
+    });
 }
 
 /// Copies the block at `from` to the walk's addresses in `base`, except where the guard is 0.

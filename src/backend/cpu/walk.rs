@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use crate::ir::{LaunchSizes, Strides};
 
 const MAX_SINGLE_RUNS: usize = 4;
+const SAMPLED_POSITIONS: usize = 8;
 
 pub type Coordinates = SmallVec<[usize; 4]>;
 
@@ -78,6 +79,16 @@ impl Walk<'_> {
     /// What the address gains from one position of a run to the next.
     pub fn step(&self) -> i64 {
         self.strides.row_stride()
+    }
+
+    /// Whether terms seem to end a run every few positions, to judge by the middle of the block.
+    #[inline(always)]
+    pub fn has_varying_terms(&self) -> bool {
+        let middle = self.len / 2..self.len / 2 + SAMPLED_POSITIONS;
+        self.terms
+            .iter()
+            .filter_map(|term| term.get(middle.clone()))
+            .any(|own| run_length(own) < own.len())
     }
 
     /// Calls `visit` with each run's range of indices in the block, and the run's first address.
