@@ -69,11 +69,12 @@ impl<K: Clone + Eq + Hash, V> Cache<K, V> {
             return true;
         }
         let mut refused = self.refused.lock();
-        if refused.len() >= 2 * self.generation_size {
-            refused.clear();
-        }
         let hash = refused.hasher().hash_one(key);
-        !refused.insert(hash)
+        let is_known = !refused.insert(hash);
+        if refused.len() > 2 * self.generation_size {
+            refused.retain(|&own| own == hash);
+        }
+        is_known
     }
 
     fn insert(&self, key: &K, value: Arc<V>) -> Arc<V> {
