@@ -47,12 +47,10 @@ impl Launcher {
         bindings: &mut Bindings,
     ) -> Result<()> {
         let (launch, dispatch) = ready.launch(index);
-        if dispatch.may_wait() {
-            dispatch.prepare(self.device, launch)?;
-            // SAFETY: the caller's promise.
-            if unsafe { queue::hold_back(self.device, ready, index, bindings) }? {
-                return Ok(());
-            }
+        // SAFETY: the caller's promise.
+        if dispatch.may_wait() && unsafe { queue::hold_back(self.device, ready, index, bindings) }?
+        {
+            return Ok(());
         }
         self.device.catch_up(&bindings.inputs, &bindings.outputs)?;
         // SAFETY: the caller's promise, and no launch that must come first is still held.

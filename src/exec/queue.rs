@@ -32,7 +32,7 @@ struct Queue {
 /// Puts a launch in this thread's queue, unless that would gain nothing. Returns whether it has.
 ///
 /// # Safety
-/// As for [`Launcher::submit`]. The launch is compiled, and may wait.
+/// As for [`Launcher::submit`]. The launch may wait.
 #[inline(always)]
 pub unsafe fn hold_back(
     device: Device,
@@ -40,10 +40,12 @@ pub unsafe fn hold_back(
     index: usize,
     bindings: &Bindings,
 ) -> Result<bool> {
-    let is_large = ready.launch(index).1.may_lead_wavefront(device);
+    let (launch, dispatch) = ready.launch(index);
+    let is_large = dispatch.may_lead_wavefront(device);
     if !is_large && device.backlog().is_empty() {
         return Ok(false);
     }
+    dispatch.prepare(device, launch)?;
     push(device, Held { ready: Arc::clone(ready), index, bindings: bindings.clone(), is_large })
 }
 

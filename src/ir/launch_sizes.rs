@@ -95,3 +95,11 @@ impl Strides {
         self.axis_strides.iter().rposition(|stride| stride.unsigned_abs() == 1)
     }
 }
+
+/// The least address and the greatest in a box, given its `first` and each axis's extent and stride.
+pub fn address_bounds(first: i128, axes: impl Iterator<Item = (usize, i128)>) -> [i128; 2] {
+    axes.fold([first; 2], |[least, greatest], (extent, stride)| {
+        let reach = (extent as i128 - 1) * stride;
+        [least + reach.min(0), greatest + reach.max(0)]
+    })
+}

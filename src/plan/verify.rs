@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::{BufferRef, CallLaunch, Elements, Home, Launch, Plan, Request, Task};
-use crate::ir::{Access, AccessId, Definition, StrideClass, Verdict, ensure};
+use crate::ir::{Access, AccessId, Definition, StrideClass, Verdict, address_bounds, ensure};
 use crate::tree::NodeKind;
 
 /// What each buffer that is there holds.
@@ -157,11 +157,8 @@ impl Launch {
         }
         // The operands of a matmul have one more stride, along the sums.
         let extents = self.sizes.extents.iter().chain([&self.sizes.reduce_length]);
-        let (mut lowest, mut highest) = (i128::from(strides.offset), i128::from(strides.offset));
-        for (&stride, &extent) in strides.axis_strides.iter().zip(extents) {
-            let reach = i128::from(stride) * (extent as i128 - 1);
-            (lowest, highest) = (lowest + reach.min(0), highest + reach.max(0));
-        }
+        let axes = extents.zip(&strides.axis_strides).map(|(&extent, &own)| (extent, own.into()));
+        let [lowest, highest] = address_bounds(strides.offset.into(), axes);
         ensure!(
             lowest >= 0 && highest < count as i128,
             "access {access} spans {lowest}..={highest} of {count} elements"

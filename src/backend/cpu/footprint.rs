@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::backend::Handle;
-use crate::ir::{LaunchSizes, Strides};
+use crate::ir::{LaunchSizes, Strides, address_bounds};
 
 /// It may cover more than is touched, but never less.
 #[derive(Clone, Copy)]
@@ -32,23 +32,26 @@ pub struct Touch<'a> {
     pub shift: Option<isize>,
 }
 
+impl Touch<'_> {
+    /// The address at the first position, if the shift is known.
+    pub fn first(&self) -> Option<i128> {
+        Some(self.strides.offset.wrapping_add(self.shift? as i64).into())
+    }
+}
+
 impl Footprint {
-    pub fn new(
-        Touch { block, is_written, size, strides, shift }: Touch<'_>,
-        sizes: &LaunchSizes,
-    ) -> Self {
+    pub fn new(touch: Touch<'_>, sizes: &LaunchSizes) -> Self {
+        let Touch { block, is_written, size, strides, .. } = touch;
         let bytes = |[start, end, step]: [i128; 3]| {
             let [start, end, step] = [start, end, step].map(|own| own * size as i128);
             Self { block, is_written, size, start, end, step }
         };
-        let Some(shift) = shift else { return bytes([0, i128::from(sizes.span) + 1, 0]) };
+        let Some(first) = touch.first() else { return bytes([0, i128::from(sizes.span) + 1, 0]) };
         // If the slices go backwards, each is taken to touch all that any does.
         let step = strides.axis_strides[0].max(0);
         let axes = sizes.extents.iter().zip(&strides.axis_strides).skip(usize::from(step > 0));
-        let reaches = axes.map(|(&extent, &stride)| (extent as i128 - 1) * i128::from(stride));
-        let first = i128::from(strides.offset.wrapping_add(shift as i64));
-        let (start, last) =
-            reaches.fold((first, first), |(low, high), own| (low + own.min(0), high + own.max(0)));
+        let [start, last] =
+            address_bounds(first, axes.map(|(&extent, &stride)| (extent, stride.into())));
         bytes([start, last + 1, step.into()])
     }
 

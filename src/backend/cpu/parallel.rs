@@ -188,7 +188,8 @@ pub fn even_chunks(count: usize, work: usize) -> usize {
     count.div_ceil(total.div_ceil(MAX_CHUNK_WORK).next_multiple_of(threads))
 }
 
-/// Runs `worker` on up to one thread per chunk, and returns when all of `0..count` is done.
+/// Runs `worker` on up to one thread per chunk, and returns when all of `0..count` is done. The worker
+/// must take all the chunks that it is given.
 #[inline]
 pub fn share(count: usize, chunk_len: usize, worker: impl Fn(Chunks<'_>) + Sync) {
     if count <= chunk_len {

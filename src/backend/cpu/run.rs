@@ -121,28 +121,18 @@ impl CpuProgram {
         traffic: Traffic,
     ) {
         let count = tiles.count(sizes);
-        parallel::share(
-            count,
-            parallel::even_chunks(count, sizes.count / count * self.work),
-            |chunks| {
-                // SAFETY: the caller vouches for the bindings, and no two tiles share a position.
-                traffic.with_scratch(
-                    self.scratch_bytes + staging::buffer_bytes(tiles),
-                    |scratch| unsafe {
-                        let mut worker = Worker::new(
-                            self,
-                            (sizes, bindings),
-                            traffic,
-                            TileBuffers::default(),
-                            scratch,
-                        );
-                        let buffer = scratch.add(self.scratch_bytes);
-                        worker.staging = Some(Box::new(Staging::new(tiles, sizes, buffer)));
-                        chunks.for_each(|chunk| worker.run_tiles(tiles, chunk));
-                    },
-                );
-            },
-        );
+        let chunk_len = parallel::even_chunks(count, sizes.count / count * self.work);
+        let bytes = self.scratch_bytes + staging::buffer_bytes(tiles);
+        parallel::share(count, chunk_len, |chunks| {
+            // SAFETY: the caller vouches for the bindings, and no two tiles share a position.
+            traffic.with_scratch(bytes, |scratch| unsafe {
+                let mut worker =
+                    Worker::new(self, (sizes, bindings), traffic, TileBuffers::default(), scratch);
+                let buffer = scratch.add(self.scratch_bytes);
+                worker.staging = Some(Box::new(Staging::new(tiles, sizes, buffer)));
+                chunks.for_each(|chunk| worker.run_tiles(tiles, chunk));
+            });
+        });
     }
 
     /// Computes the output of a prologue at these positions, into `out` and on this thread.

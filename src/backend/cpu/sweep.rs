@@ -1,6 +1,6 @@
 //! The parts of element-wise launches that a [wavefront](super::wavefront) moves along one by one.
 
-use std::mem;
+use std::{iter, mem};
 
 use super::footprint::Touch;
 use super::program::CpuProgram;
@@ -8,7 +8,7 @@ use super::run::Traffic;
 use super::scratch::with_scratch;
 use super::worker::{TileBuffers, Worker};
 use crate::backend::Bindings;
-use crate::ir::{LaunchSizes, gcd};
+use crate::ir::{LaunchSizes, address_bounds, gcd};
 use crate::schedule::Partition;
 
 /// An element-wise launch that has no lookup, or one region or one store of such a launch.
@@ -78,20 +78,13 @@ impl<'a> Sweep<'a> {
     }
 }
 
-/// Whether two accesses may have the same address at some position.
-fn may_meet(first: &Touch<'_>, second: &Touch<'_>, extents: &[usize]) -> bool {
-    let start =
-        |own: &Touch<'_>| Some(i128::from(own.strides.offset.wrapping_add(own.shift? as i64)));
-    let (mut least, mut greatest, mut divisor) = (0, 0, 0);
-    for (axis, &extent) in extents.iter().enumerate() {
-        let closing = i128::from(first.strides.axis_strides[axis])
-            - i128::from(second.strides.axis_strides[axis]);
-        let reach = closing * (extent as i128 - 1);
-        (least, greatest) = (least + reach.min(0), greatest + reach.max(0));
-        divisor = gcd(divisor, closing.unsigned_abs());
-    }
+/// Whether a load and a store may have the same address at some position.
+fn may_meet(load: &Touch<'_>, store: &Touch<'_>, extents: &[usize]) -> bool {
+    let strides = iter::zip(&load.strides.axis_strides, &store.strides.axis_strides);
+    let closing = strides.map(|(&own, &other)| i128::from(own) - i128::from(other));
+    let [least, greatest] = address_bounds(0, extents.iter().copied().zip(closing.clone()));
+    let divisor = closing.take(extents.len()).map(i128::unsigned_abs).fold(0, gcd);
     let closes =
         |gap: i128| (least..=greatest).contains(&gap) && gap.unsigned_abs().is_multiple_of(divisor);
-    first.block == second.block
-        && start(first).zip(start(second)).is_none_or(|(a, b)| closes(b - a))
+    load.block == store.block && load.first().zip(store.first()).is_none_or(|(a, b)| closes(b - a))
 }

@@ -210,12 +210,14 @@ impl<'a> Wavefront<'a> {
 
     /// How many of a member's slices are written to the first `parts` of so many equal ones, in its first output.
     fn slices_within(&self, member: &Member<'_>, parts: usize, all: usize) -> usize {
-        let (first, slices) = (member.footprints.first(), member.all());
-        let Some(first) = first.filter(|_| parts < all) else {
-            return if parts == 0 { 0 } else { slices.end };
-        };
-        let edge = self.lengths[&first.block] * parts as i128 / all as i128;
-        if parts == 0 { 0 } else { first.touching(edge..i128::MAX / 2, &slices).start }
+        match member.footprints.first() {
+            _ if parts == 0 => 0,
+            Some(first) if parts < all => {
+                let edge = self.lengths[&first.block] * parts as i128 / all as i128;
+                first.touching(edge..i128::MAX / 2, &member.all()).start
+            }
+            _ => member.all().end,
+        }
     }
 
     /// Each member's core in one of so many slabs.

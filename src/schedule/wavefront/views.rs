@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::super::partition::region_ranges;
-use crate::ir::{AccessId, DType, Definition, IdVec, Kernel, LaunchSizes, Op, ValueId};
+use crate::ir::{
+    AccessId, DType, Definition, IdVec, Kernel, LaunchSizes, Op, ValueId, address_bounds,
+};
 
 /// The elements that an access takes.
 #[derive(Clone)]
@@ -135,10 +137,10 @@ impl<'a> Region<'a> {
 
     fn bounds(&self, access: AccessId) -> Option<[i128; 2]> {
         let axes = self.ranges.iter().zip(&self.sizes.strides[access].axis_strides);
-        let reaches = axes.map(|(range, &stride)| (range.len() as i128 - 1) * i128::from(stride));
-        let widen =
-            |[least, greatest]: [i128; 2], own: i128| [least + own.min(0), greatest + own.max(0)];
-        Some(reaches.fold([self.first(access)?; 2], widen))
+        Some(address_bounds(
+            self.first(access)?,
+            axes.map(|(range, &stride)| (range.len(), stride.into())),
+        ))
     }
 
     fn view(&self, access: AccessId) -> Option<View> {
