@@ -18,16 +18,17 @@ use std::{hint, iter, ptr, thread};
 
 use parking_lot::{Condvar, Mutex};
 
-/// How long a thread waits for another before it sleeps. Waking from a sleep would take as long again.
+/// How long a helper waits for the next launch before it sleeps. Waking from a sleep would take as long again.
 const PATIENCE: Duration = Duration::from_micros(100);
 /// After this long, a waiting thread offers its core to others.
 const SPINNING: Duration = Duration::from_micros(20);
-/// After this long, a helper leaves its seat between launches, so that `rayon`'s other tasks get a turn.
+/// After this long, a helper leaves its seat so that `rayon`'s other tasks get a turn, and a caller that
+/// waits for one sleeps.
 const LONGEST_STAY: Duration = Duration::from_millis(10);
 /// Work is counted in bytes moved plus units of cost. This much repays another thread's help.
 const MIN_SHARE_WORK: usize = 1 << 17;
-/// Threads even out their times by taking each other's chunks, which matters once a share is this large.
-const MAX_CHUNK_WORK: usize = 1 << 21;
+/// Threads even out their times by taking each other's chunks. A launch ends about one chunk late.
+const MAX_CHUNK_WORK: usize = 1 << 18;
 
 /// The states of a seat. The caller offers work, which the helper accepts unless the offer has been withdrawn.
 const IDLE: u8 = 0;
@@ -41,7 +42,7 @@ pub type Chunks<'a> = &'a mut dyn Iterator<Item = Range<usize>>;
 
 /// The seats that one thread offers to helper threads. Each thread reuses its offer for every launch.
 struct Offer {
-    /// The first is the caller's own.
+    /// The first is the caller's own, which counts as working until the whole launch is done.
     seats: Box<[Seat]>,
     /// Whether each seat has a helper, who may have yet to start.
     is_taken: Box<[AtomicBool]>,
@@ -83,18 +84,19 @@ impl Drop for Withdraw<'_> {
                 OFFERED => state.compare_exchange(OFFERED, IDLE, Acquire, Acquire).is_ok(),
                 own => own == IDLE,
             };
-            if !wait_until(is_idle) {
+            if !wait_until(LONGEST_STAY, is_idle) {
                 let is_busy = |_: &mut ()| {
                     state.compare_exchange(WORKING, AWAITED, Acquire, Acquire) != Err(IDLE)
                 };
                 is_done.wait_while(&mut lock.lock(), is_busy);
             }
         }
+        seats[0].state.store(IDLE, Relaxed);
     }
 }
 
-/// Tries until `attempt` succeeds, or the thread's patience ends.
-fn wait_until(attempt: impl Fn() -> bool) -> bool {
+/// Tries until `attempt` succeeds, for at most this long.
+fn wait_until(patience: Duration, attempt: impl Fn() -> bool) -> bool {
     let mut start = None;
     loop {
         for _ in 0..16 {
@@ -104,7 +106,7 @@ fn wait_until(attempt: impl Fn() -> bool) -> bool {
             hint::spin_loop();
         }
         match start.get_or_insert_with(Instant::now).elapsed() {
-            waited if waited >= PATIENCE => return false,
+            waited if waited >= patience => return false,
             waited if waited >= SPINNING => thread::yield_now(),
             _ => {}
         }
@@ -126,7 +128,12 @@ impl Offer {
             (&self.seats[number], &self.is_taken[number], Instant::now());
         let is_offered = || seat.state.load(SeqCst) == OFFERED;
         loop {
-            if arrival.elapsed() >= LONGEST_STAY || !wait_until(is_offered) {
+            let may_stay = arrival.elapsed() < LONGEST_STAY;
+            if !(may_stay && wait_until(PATIENCE, is_offered)) {
+                // Otherwise one slow thread would send all the others to sleep before the next launch.
+                if may_stay && self.seats[0].state.load(Relaxed) == WORKING {
+                    continue;
+                }
                 is_taken.store(false, SeqCst);
                 // A launch that has just begun may have seen the seat still taken.
                 if !is_offered() || is_taken.swap(true, SeqCst) {
