@@ -32,7 +32,11 @@ fn bandwidths<T: Real>(dev: &Device, side: usize) -> ndexpr::Result<Vec<(&'stati
     let (inner, half) = (s![1..side - 1, 1..side - 1], side / 2);
     let write = |shape: &[usize], part: &[SliceInfoElem]| {
         let mut written = m.reshape(shape);
-        bandwidth(&mut || written.slice_mut(part).update(|old| old * -1.0).unwrap())
+        bandwidth(&mut || {
+            written.slice_mut(part).update(|old| old * -1.0).unwrap();
+            // Otherwise several updates would share a pass over memory.
+            ndexpr::eval(&written).unwrap();
+        })
     };
     Ok(vec![
         ("none", read(&|| m.clone())),

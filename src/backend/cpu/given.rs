@@ -40,7 +40,7 @@ impl Given {
             Arrangement::Single => Layout::Spread,
             Arrangement::OneForEachLine(length) if lines.length <= length => Layout::Spread,
             Arrangement::SameInEachLine(length) if lines.length <= length => Layout::Runs,
-            _ => Layout::Strided,
+            _ => Layout::Pattern,
         }
     }
 

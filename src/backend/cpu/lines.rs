@@ -14,6 +14,8 @@ const MIN_LINE: usize = 16;
 const MAX_PERIOD: usize = 64;
 /// A longer line that repeats is gathered anew, since it would not stay in the cache.
 const MAX_REPEATED: usize = 1 << 14;
+/// Routines are emitted anew for each stride, and take a load for each element of it.
+const MAX_STRIDE: u64 = 8;
 /// The positions for each one of a period that repay making a pattern.
 pub const PATTERN_POSITIONS: usize = 256;
 
@@ -36,8 +38,10 @@ pub enum Layout {
     Spread,
     /// They follow a pattern, and all the lines of a plane have the same ones.
     Repeated,
-    /// They follow a pattern.
-    Strided,
+    /// Those of a line are this many elements apart, which is few enough for a routine.
+    Strided(i8),
+    /// They follow some other pattern.
+    Pattern,
     /// The address or the guard is computed for each position.
     Irregular,
     /// The guard is false throughout.
@@ -63,7 +67,7 @@ impl Lines {
         sizes.count >= PATTERN_POSITIONS * self.length
             && sizes.strides.iter().any(|own| {
                 own.axis_strides.len() == sizes.extents.len()
-                    && self.layout(sizes, own) == Layout::Strided
+                    && matches!(self.layout(sizes, own), Layout::Strided(_) | Layout::Pattern)
             })
     }
 
@@ -84,6 +88,7 @@ impl Lines {
             is_spread &= strides.axis_strides[axis] == 0;
             span *= sizes.extents[axis] as i64;
         }
+        let stride = strides.axis_strides[self.axis];
         match self.step(strides) {
             _ if are_runs => Layout::Runs,
             _ if is_spread => Layout::Spread,
@@ -93,7 +98,14 @@ impl Lines {
             {
                 Layout::Repeated
             }
-            _ => Layout::Strided,
+            // A transposed load is read from its staged tile.
+            _ if self.period == 1
+                && stride.unsigned_abs() <= MAX_STRIDE
+                && strides.crosswise_axis().is_none() =>
+            {
+                Layout::Strided(stride as i8)
+            }
+            _ => Layout::Pattern,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::jit::{Body, InstructionId, Source};
+use super::jit::{Body, InstructionId, Source, Stride};
 use super::lines::Layout;
 use super::stages::Stages;
 use super::steps::Operand;
@@ -54,12 +54,15 @@ impl RoutineBuilder {
             (Some(_), _, Some(access)) => Operand::Load { id, access },
             _ => Operand::Block(id),
         };
-        let source = match operand {
-            Operand::Uniform(_) => Source::Uniform(value.dtype.size()),
-            _ if layout == Some(Layout::Spread) => Source::Spread(value.dtype.size()),
-            _ => Source::Runs {
-                prefetches: stages.facts.is_large && matches!(operand, Operand::Load { .. }),
-            },
+        let size = value.dtype.size();
+        let prefetches = stages.facts.is_large && matches!(operand, Operand::Load { .. });
+        let source = match (operand, layout) {
+            (Operand::Uniform(_), _) => Source::Uniform(size),
+            (_, Some(Layout::Spread)) => Source::Spread(size),
+            (_, Some(Layout::Strided(elements))) => {
+                Source::Strided { stride: Stride { elements, size }, prefetches }
+            }
+            _ => Source::Runs { prefetches },
         };
         self.follows_lines |= layout.is_some_and(|layout| layout != Layout::Contiguous);
         let vector = self.body.load(self.operands.len(), source);

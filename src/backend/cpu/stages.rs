@@ -91,9 +91,9 @@ impl<'a> Stages<'a> {
 
     /// Whether routines read a load or a given value where it lies, so that it needs no stage.
     pub fn is_read_in_place(&self, id: ValueId) -> bool {
-        use Layout::{Contiguous, Repeated, Runs, Spread};
+        use Layout::{Contiguous, Repeated, Runs, Spread, Strided};
         !self.needs_block[id]
-            && matches!(self.layouts[id], Some(Contiguous | Runs | Spread | Repeated))
+            && matches!(self.layouts[id], Some(Contiguous | Runs | Spread | Repeated | Strided(_)))
     }
 
     /// What a value reads. A routine's selection reads the operands of its comparison in place of a mask.

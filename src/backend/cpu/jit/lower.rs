@@ -20,10 +20,19 @@ pub struct Body {
 pub enum Source {
     /// Each line is a run of neighbours.
     Runs { prefetches: bool },
+    /// The elements of a line are equally far apart.
+    Strided { stride: Stride, prefetches: bool },
     /// Each line has one element of this size.
     Spread(usize),
     /// One element of this size serves every position, and is in the entry itself.
     Uniform(usize),
+}
+
+/// So many `elements` of this `size`. It is never 0.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Stride {
+    pub elements: i8,
+    pub size: usize,
 }
 
 pub(super) enum Instruction {

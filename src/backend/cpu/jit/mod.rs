@@ -14,7 +14,7 @@ mod x86;
 use memmap2::{Mmap, MmapMut};
 use ndexpr_simd::reduce::{BUSY_BYTES, COLUMNS_AT_ONCE};
 
-pub use lower::{Body, InstructionId, Source, fuses_comparison, supports};
+pub use lower::{Body, InstructionId, Source, Stride, fuses_comparison, supports};
 
 /// A routine that accumulates takes whole groups of this many bytes.
 pub const GROUP_BYTES: usize = BUSY_BYTES * COLUMNS_AT_ONCE;

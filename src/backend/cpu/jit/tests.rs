@@ -85,10 +85,12 @@ impl Case {
         let (mut span, mut strides, mut offset) =
             (1, vec![0; extents.len()], self.random.i64(0..20));
         for axis in (0..extents.len()).rev() {
+            let other = if axis + 1 == extents.len() { self.random.i64(2..=9) } else { 1 };
+            let other = if self.random.bool() { other } else { -other };
             let choices = if is_plain {
                 &[1][..]
             } else {
-                &[0, 0, 1, 1, 1, 1, 1, 1, 2, 3, -1][if is_load { 0 } else { 2 }..]
+                &[0, 0, 1, 1, 1, 1, 1, 1, 2, 3, -1, other][if is_load { 0 } else { 2 }..]
             };
             strides[axis] = span * self.random.choice(choices).unwrap();
             offset += (extents[axis] as i64 - 1) * (-strides[axis]).max(0);

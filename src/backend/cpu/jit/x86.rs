@@ -39,6 +39,7 @@ pub struct Scalar(&'static [u8]);
 
 pub const MOV: Scalar = Scalar(&[0x8b]);
 pub const LEA: Scalar = Scalar(&[0x8d]);
+pub const ADD: Scalar = Scalar(&[0x03]);
 pub const SUB: Scalar = Scalar(&[0x2b]);
 pub const XOR: Scalar = Scalar(&[0x33]);
 pub const CMP: Scalar = Scalar(&[0x3b]);
@@ -100,6 +101,8 @@ pub const VDIVPS: Vector = vector(1, 0, 0x5e);
 pub const VMAXPS: Vector = vector(1, 0, 0x5f);
 pub const VCMPPS: Vector = vector(1, 0, 0xc2);
 pub const VPERMILPS: Vector = vector(3, 1, 0x04);
+pub const VPERMPS: Vector = vector(2, 1, 0x16);
+pub const VPSLLVD: Vector = vector(2, 1, 0x47);
 /// Only AVX2 has these three.
 pub const VMASKMOVPS_LOAD: Vector = vector(2, 1, 0x2c);
 pub const VMASKMOVPS_STORE: Vector = vector(2, 1, 0x2e);
@@ -198,6 +201,13 @@ impl Assembler {
         self.bytes.resize(self.here().next_multiple_of(bytes), 0xcc);
     }
 
+    /// Writes data of 32 bits each, and returns where they start.
+    pub fn words(&mut self, words: impl IntoIterator<Item = usize>) -> usize {
+        let start = self.here();
+        self.bytes.extend(words.into_iter().flat_map(|word| (word as u32).to_le_bytes()));
+        start
+    }
+
     pub fn scalar(
         &mut self,
         Scalar(opcode): Scalar,
@@ -210,6 +220,17 @@ impl Assembler {
     pub fn with_number(&mut self, operation: WithNumber, register: General, number: usize) {
         self.with_rex(&[0x81], operation as u8, register.into());
         self.bytes.extend((number as i32).to_le_bytes());
+    }
+
+    pub fn multiply(&mut self, to: General, from: General, number: i8) {
+        self.with_rex(&[0x6b], to as u8, from.into());
+        self.bytes.push(number as u8);
+    }
+
+    /// Loads 16 bits into a mask register. It takes a VEX prefix, though only AVX-512 has it.
+    pub fn load_mask(&mut self, mask: u8, from: Operand) {
+        self.bytes.extend([0xc4, !from.extensions() << 5 | 1, 0x78, 0x90]);
+        self.operands(mask, from, 1, 0);
     }
 
     /// Prefetches into the L1 cache.

@@ -3,6 +3,8 @@
 //! For each line it runs the body on several vectors at a time, then on one, and last on part of one under
 //! a mask. If it streams its stores, a masked part comes first too, up to the first aligned vector.
 
+mod strided;
+
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -10,7 +12,7 @@ use ndexpr_simd::reduce::BUSY_BYTES;
 use ndexpr_simd::streaming::CACHE_LINE;
 
 use super::allocate::{Allocation, Assignment, allocate};
-use super::lower::{Body, Instruction, InstructionId, Opcode, Source};
+use super::lower::{Body, Instruction, InstructionId, Opcode, Source, Stride};
 use super::x86::Condition::{Greater, LessEqual, NotZero, Zero};
 use super::x86::*;
 use super::{Entry, GROUP_BYTES, Routine};
@@ -45,6 +47,7 @@ struct Emitter<'a> {
     body: &'a Body,
     /// Where each constant is in the code.
     constants: HashMap<u128, usize>,
+    tables: HashMap<Stride, strided::Table>,
     /// Where in the code a vector of ones ends, and one of zeros starts.
     mask_edge: usize,
     spills: usize,
@@ -122,7 +125,10 @@ pub fn accumulating(assembler: &mut Assembler, body: &Body, entries: usize) -> (
 /// The entries whose addresses move from line to line.
 fn moving_entries(body: &Body) -> impl Iterator<Item = usize> {
     body.instructions.iter().filter_map(|instruction| match *instruction {
-        Instruction::Load { entry, source: Source::Runs { .. } | Source::Spread(_) }
+        Instruction::Load {
+            entry,
+            source: Source::Runs { .. } | Source::Strided { .. } | Source::Spread(_),
+        }
         | Instruction::Store { entry, .. } => Some(entry),
         _ => None,
     })
@@ -139,6 +145,7 @@ impl<'a> Emitter<'a> {
             assembler,
             body,
             constants: HashMap::default(),
+            tables: HashMap::default(),
             mask_edge: 0,
             spills,
             held: moving_entries(body).take(POINTERS.len()).collect(),
@@ -183,9 +190,12 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    /// The vector registers that masks leave free.
+    /// The vector registers that masks leave free. A strided load may overwrite the one after them.
     fn registers(&self) -> usize {
-        if self.assembler.has_evex() { 32 } else { VEX_MASKS[1].into() }
+        match self.assembler.has_evex() {
+            true => 32 - usize::from(!self.tables.is_empty()),
+            false => VEX_MASKS[1].into(),
+        }
     }
 
     /// The last few of those, in a routine that accumulates.
@@ -225,6 +235,12 @@ impl<'a> Emitter<'a> {
                     bytes.extend(bits.to_le_bytes());
                     bytes.len() - size_of::<u128>()
                 });
+            }
+        }
+        for instruction in self.body.instructions.iter() {
+            if let Instruction::Load { source: Source::Strided { stride, .. }, .. } = *instruction {
+                let write = || strided::Table::write(self.assembler, stride);
+                self.tables.entry(stride).or_insert_with(write);
             }
         }
         self.assembler.align(CACHE_LINE);
@@ -349,6 +365,13 @@ impl<'a> Emitter<'a> {
                         ((earlier + copy) * vector_bytes).is_multiple_of(CACHE_LINE)
                     });
                     lines.for_each(|copy| self.assembler.prefetch(vector(ADDRESS, copy)));
+                }
+            }
+            Instruction::Load { entry, source: Source::Strided { stride, prefetches } } => {
+                let results = Vec::from_iter((0..unroll).map(result));
+                self.load_strided((entry, stride), &results, is_partial);
+                if prefetches {
+                    self.prefetch_strided(stride, unroll);
                 }
             }
             Instruction::Store { entry, streams, .. } => {
