@@ -60,6 +60,8 @@ impl Default for KnownResults {
 const MAX_GENERICS: usize = 32;
 /// A shorter plan gains too little from a graph to pay for the times that its buffers change.
 const MANY_LAUNCHES: usize = 8;
+/// A kernel is brief if its work takes less than this share of the time of a launch.
+const BRIEF_SHARE: f64 = 0.125;
 /// A larger tree is a log that grows, and never comes again.
 const MAX_REMEMBERED_NODES: usize = 256;
 
@@ -147,7 +149,7 @@ impl GraphUse {
             let work = kernel.moved_types().map(DType::size).sum::<usize>() as f64
                 + f64::from(kernel.cost()) * device.limits().operation_time(DType::F64);
             kernel.matmul().is_none()
-                && 8.0 * work * (sizes.count as f64) < device.limits().launch_time()
+                && work * (sizes.count as f64) < BRIEF_SHARE * device.limits().launch_time()
         };
         match launches.len() {
             _ if matches!(device.engine(), Engine::Cpu(_)) || !calls.is_empty() => Self::Never,
