@@ -55,14 +55,13 @@ impl RoutineBuilder {
             _ => Operand::Block(id),
         };
         let size = value.dtype.size();
-        let prefetches = stages.facts.is_large && matches!(operand, Operand::Load { .. });
         let source = match (operand, layout) {
             (Operand::Uniform(_), _) => Source::Uniform(size),
             (_, Some(Layout::Spread)) => Source::Spread(size),
-            (_, Some(Layout::Strided(elements))) => {
-                Source::Strided { stride: Stride { elements, size }, prefetches }
-            }
-            _ => Source::Runs { prefetches },
+            (_, Some(Layout::Strided(elements))) => Source::Strided(Stride { elements, size }),
+            _ => Source::Runs {
+                prefetches: stages.facts.is_large && matches!(operand, Operand::Load { .. }),
+            },
         };
         self.follows_lines |= layout.is_some_and(|layout| layout != Layout::Contiguous);
         let vector = self.body.load(self.operands.len(), source);

@@ -21,7 +21,7 @@ pub enum Source {
     /// Each line is a run of neighbours.
     Runs { prefetches: bool },
     /// The elements of a line are equally far apart.
-    Strided { stride: Stride, prefetches: bool },
+    Strided(Stride),
     /// Each line has one element of this size.
     Spread(usize),
     /// One element of this size serves every position, and is in the entry itself.

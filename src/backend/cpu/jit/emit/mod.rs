@@ -127,7 +127,7 @@ fn moving_entries(body: &Body) -> impl Iterator<Item = usize> {
     body.instructions.iter().filter_map(|instruction| match *instruction {
         Instruction::Load {
             entry,
-            source: Source::Runs { .. } | Source::Strided { .. } | Source::Spread(_),
+            source: Source::Runs { .. } | Source::Strided(_) | Source::Spread(_),
         }
         | Instruction::Store { entry, .. } => Some(entry),
         _ => None,
@@ -238,7 +238,7 @@ impl<'a> Emitter<'a> {
             }
         }
         for instruction in self.body.instructions.iter() {
-            if let Instruction::Load { source: Source::Strided { stride, .. }, .. } = *instruction {
+            if let Instruction::Load { source: Source::Strided(stride), .. } = *instruction {
                 let write = || strided::Table::write(self.assembler, stride);
                 self.tables.entry(stride).or_insert_with(write);
             }
@@ -367,12 +367,9 @@ impl<'a> Emitter<'a> {
                     lines.for_each(|copy| self.assembler.prefetch(vector(ADDRESS, copy)));
                 }
             }
-            Instruction::Load { entry, source: Source::Strided { stride, prefetches } } => {
+            Instruction::Load { entry, source: Source::Strided(stride) } => {
                 let results = Vec::from_iter((0..unroll).map(result));
                 self.load_strided((entry, stride), &results, is_partial);
-                if prefetches {
-                    self.prefetch_strided(stride, unroll);
-                }
             }
             Instruction::Store { entry, streams, .. } => {
                 let line = self.fetch_address(entry);

@@ -111,10 +111,12 @@ impl Emitter<'_> {
         for &to in results {
             self.assembler.vector(VPERMPS, to, spare, Operand::Register(to));
         }
+        self.prefetch_strided(stride, results.len());
     }
 
-    /// Prefetches for so many vectors, straight after [`load_strided`](Self::load_strided).
-    pub(super) fn prefetch_strided(&mut self, stride: Stride, vectors: usize) {
+    /// Prefetches for so many vectors, from `ADDRESS` on. Even a launch that fits the last cache needs this, since
+    /// the processor's own prefetching does not follow the windows well.
+    fn prefetch_strided(&mut self, stride: Stride, vectors: usize) {
         let (direction, assembler) = (isize::from(stride.elements.signum()), &mut *self.assembler);
         let span = usize::from(stride.elements.unsigned_abs()) * assembler.vector_bytes;
         assembler.scalar(if direction > 0 { ADD } else { SUB }, ADDRESS, AHEAD_BYTES);
