@@ -46,6 +46,11 @@ impl Shape {
         self.iter().product()
     }
 
+    /// The axes whose length is not 1.
+    pub fn long_axes(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(|&axis| self[axis] != 1)
+    }
+
     /// The axis with this number, which counts from the end if it is negative.
     pub fn axis(&self, axis: i128) -> Result<usize> {
         from_either_end(axis, self.len())

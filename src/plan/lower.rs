@@ -185,6 +185,7 @@ impl<'a> Lowering<'a> {
         else {
             unreachable!("a matmul operand is a load")
         };
+        debug_assert!(address.steps().next().is_none(), "a matmul operand has only strides");
         let strides = self.domain.axes.strides(address).chain([address.coefficient(depth_axis)]);
         let axis_strides = Vec::from_iter(strides);
         let axes = axis_strides.iter().copied().map(class_of).collect();

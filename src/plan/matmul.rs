@@ -49,10 +49,10 @@ impl Pushdown<'_> {
                 && shape.long_axes().last().is_none_or(is_wide)
     }
 
-    /// Whether a matmul can take this node as an operand without storing the node itself. It can if
-    /// the node shows a stored array in place, or is an affine view of something no larger, which
-    /// is then stored instead.
-    pub(super) fn can_be_matmul_operand(&self, id: NodeId) -> bool {
+    /// Whether a matmul that reads this node through `index_map` can do so without storing the node
+    /// itself. It can if the node shows a stored array in place, or is a reshape or an affine view of
+    /// something no larger, which is then stored instead.
+    pub(super) fn can_be_matmul_operand(&self, id: NodeId, index_map: &IndexMap) -> bool {
         let (tree, count) = (&self.analysis.tree, |id: NodeId| self.analysis.shapes[id].count());
         let operand_if = |id: NodeId, is_wanted: fn(&Map) -> bool| {
             self.analysis
@@ -66,17 +66,19 @@ impl Pushdown<'_> {
                 || self.analysis.is_result(id)
                 || self.is_in_place[id] && !self.is_taken_in[id]
         };
-        // The divisions of a reshape cancel in the address of a stored array.
-        let is_in_place = |id: NodeId| {
-            let reshaped = operand_if(id, |map| *map == Map::Reshape);
-            is_stored(id)
-                || reshaped.is_some_and(|inner| {
-                    is_stored(inner) && self.analysis.shapes[inner].len() <= MAX_STEPS_IN_EXPR
-                })
+        // Such a map has the divisions of a reshape above this node. They cancel in the address of a
+        // stored array, and nowhere else.
+        if !index_map.is_affine() {
+            return is_stored(id);
+        }
+        let reshaped = |id: NodeId| {
+            let inner = operand_if(id, |map| *map == Map::Reshape);
+            inner.filter(|&inner| self.analysis.shapes[inner].len() <= MAX_STEPS_IN_EXPR)
         };
+        let is_in_place = |id: NodeId| is_stored(id) || reshaped(id).is_some_and(is_stored);
         let under = |&id: &NodeId| operand_if(id, |map| matches!(map, Map::Affine(_)));
         iter::successors(Some(id), under).any(is_in_place)
-            || under(&id).is_some_and(|inner| {
+            || under(&id).or(reshaped(id)).is_some_and(|inner| {
                 tree[inner].kind != NodeKind::Number && count(inner) <= count(id)
             })
     }

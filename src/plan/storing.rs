@@ -43,9 +43,9 @@ impl Pushdown<'_> {
             Some(Cut::FusionOff)
         } else if let Some(cut) = uses.iter().find_map(|usage| domain_for(usage).err()) {
             Some(cut)
-        } else if uses.iter().any(|usage| usage.route.is_matmul_operand)
-            && !self.can_be_matmul_operand(id)
-        {
+        } else if uses.iter().any(|usage| {
+            usage.route.is_matmul_operand && !self.can_be_matmul_operand(id, &usage.index_map)
+        }) {
             Some(Cut::MatmulOperand)
         } else if kind.is_matmul()
             && !uses.iter().all(|usage| self.sees_tiles(id, &usage.index_map))

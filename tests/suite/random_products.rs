@@ -26,7 +26,7 @@ impl Maker<'_> {
     fn operand<T: Numeric>(&mut self, shape: &[usize], depth: usize) -> Pair<T> {
         let (rank, mut inner) = (shape.len(), shape.to_vec());
         let axis = self.random.usize(..rank);
-        match if depth == 0 { 0 } else { self.random.usize(..10) } {
+        match if depth == 0 { 0 } else { self.random.usize(..12) } {
             1 | 2 => {
                 let other = self.random.usize(..rank);
                 inner.swap(axis, other);
@@ -48,8 +48,13 @@ impl Maker<'_> {
                 let (array, host) = self.operand(&inner, depth - 1);
                 (array.broadcast(shape), host.broadcast(shape).unwrap().to_owned())
             }
-            5 => {
-                inner.rotate_left(1);
+            kind @ (5 | 10 | 11) => {
+                let factor = (1..=3).rfind(|own| shape[axis].is_multiple_of(*own)).unwrap();
+                match kind {
+                    5 => inner.rotate_left(1),
+                    10 => drop(inner.splice(axis..=axis, [factor, shape[axis] / factor])),
+                    _ => drop(inner.splice(axis.., [shape[axis..].iter().product()])),
+                }
                 let (array, host) = self.operand(&inner, depth - 1);
                 (array.reshape(shape), host.to_shape(shape).unwrap().into_owned())
             }
@@ -150,7 +155,8 @@ impl Maker<'_> {
     fn check<T: Numeric>(&mut self) {
         let batch = Vec::from_iter((0..self.random.usize(..3)).map(|_| self.random.usize(1..=3)));
         let shape = [batch, vec![self.length(), self.length()]].concat();
-        let (mut pair, mut held) = (self.product::<T>(&shape, 2), Vec::new());
+        let depth = self.random.usize(2..=4);
+        let (mut pair, mut held) = (self.product::<T>(&shape, depth), Vec::new());
         for _ in 0..self.random.usize(..4) {
             pair = self.follow(pair, &mut held);
         }
