@@ -71,7 +71,7 @@ pub use ndexpr_macros::function;
 /// # Ok::<(), ndexpr::Error>(())
 /// ```
 pub use ndexpr_macros::kernel;
-pub use ops::{Axes, Edge, IntoAxis, IntoIndex, Keep, Mode, Side, ViewMut, blas};
+pub use ops::{Axes, Edge, IntoAxis, IntoIndex, Keep, Mode, Side, ViewMut, blas, einsum, nn};
 pub use recorded::{Recorded, State, Watched};
 pub use {half, ndarray, num_complex};
 
@@ -88,6 +88,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/guide/export.md")]
 #[doc = include_str!("../docs/guide/kernels.md")]
 #[doc = include_str!("../docs/guide/mpi.md")]
+#[doc = include_str!("../docs/guide/nn.md")]
 #[doc = include_str!("../docs/guide/numpy.md")]
 #[doc = include_str!("../docs/guide/ordering.md")]
 #[doc = include_str!("../docs/guide/products.md")]

@@ -1,9 +1,7 @@
 //! Filters, which are sums of products over sliding windows.
 
 use std::borrow::Borrow;
-use std::sync::Arc;
 
-use super::matmul::sum_of_products;
 use crate::array::{Array, Composite, IntoArgument, Numeric};
 use crate::error::{Call, Result, error};
 use crate::ir::Op;
@@ -95,9 +93,7 @@ impl<T: Numeric> Array<T> {
             widths.push(((length - 1).saturating_sub(first), end.saturating_sub(all)));
         }
         let padded = reached.pad(widths, T::default());
-        let operands = [padded.windows(window), smaller.flip_last(window.len())];
-        let [windows, factors] = operands.each_ref().map(|own| own.untyped.value().map(Arc::clone));
         let axes = Vec::from_iter(-(window.len() as i128)..0);
-        Ok(Self::new(sum_of_products(call, windows?, factors?, &axes)?.into()))
+        padded.windows(window).sum_of_products(call, &smaller.flip_last(window.len()), &axes)
     }
 }

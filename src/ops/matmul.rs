@@ -57,6 +57,12 @@ impl<T: Numeric> Array<T> {
             dot(call, self.untyped.value()?, other.untyped.value_on(device)?, precision)
         }))
     }
+
+    /// The sums along `axes` of this array times `other`, which broadcasts to its shape.
+    pub(super) fn sum_of_products(&self, call: Call, other: &Self, axes: &[i128]) -> Result<Self> {
+        let [array, other] = [self, other].map(|own| own.untyped.value().map(Arc::clone));
+        Ok(Self::new(sum_of_products(call, array?, other?, axes)?.into()))
+    }
 }
 
 fn dot(
@@ -96,7 +102,7 @@ fn of_matrices(
         unreachable!("they are matrices")
     };
     if shape.count() == 0 || depth == 0 {
-        return zeros(call, [left, right], &shape);
+        return zeros(call, &[left, right], &shape);
     }
     // Tiles pay only if each operand's elements are reused. An operand that a batch shares is read
     // once for the whole batch.
@@ -122,8 +128,7 @@ fn of_matrices(
     }
 }
 
-/// The sums along `axes` of `array` times `other`, which broadcasts to its shape.
-pub(super) fn sum_of_products(
+fn sum_of_products(
     call: Call,
     array: Arc<Value>,
     other: Arc<Value>,
@@ -131,7 +136,7 @@ pub(super) fn sum_of_products(
 ) -> Result<Arc<Value>> {
     let (shape, axes) = (array.shape.clone(), ReducedAxes::new(&array.shape, axes)?);
     if other.shape.count() == 0 {
-        return zeros(call, [&array, &other], &axes.remove_from(&shape));
+        return zeros(call, &[&array, &other], &axes.remove_from(&shape));
     }
     let Value { device, dtype, .. } = *array;
     let terms = [array, other].into_iter().map(Term::Value).collect();
@@ -139,9 +144,7 @@ pub(super) fn sum_of_products(
 }
 
 /// The result when an operand is empty: zeros, which still check the operands' pending indices.
-fn zeros(call: Call, operands: [&Arc<Value>; 2], shape: &Shape) -> Result<Arc<Value>> {
+pub(super) fn zeros(call: Call, operands: &[&Arc<Value>], shape: &[usize]) -> Result<Arc<Value>> {
     let zeros = lazy::full(call, operands[0].device, shape, Literal::zero(operands[0].dtype))?;
-    operands
-        .into_iter()
-        .try_fold(zeros, |zeros, operand| lazy::with_indices_of(call, zeros, operand))
+    operands.iter().try_fold(zeros, |zeros, operand| lazy::with_indices_of(call, zeros, operand))
 }

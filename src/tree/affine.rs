@@ -106,6 +106,15 @@ impl View {
         Self::affine("transpose", &Vec::from_iter(axes.iter().map(|&axis| of[axis])), axis_maps)
     }
 
+    /// The operand's `n`th axis that is longer than 1 runs along `axes[n]` of the view. Two that run
+    /// along the same one make a diagonal.
+    pub fn rearranged(of: &Shape, axes: &[usize], lengths: &[usize]) -> Result<Self> {
+        let mut axes = axes.iter().copied().map(AxisMap::along);
+        let axis_map = |&length| if length == 1 { Some(AxisMap::fixed(0)) } else { axes.next() };
+        let axis_maps = of.iter().map(axis_map).collect::<Option<_>>();
+        Self::affine("transpose", lengths, axis_maps.expect("each long axis has an entry"))
+    }
+
     pub fn swapped(of: &Shape, first: i128, second: i128) -> Result<Self> {
         let mut order = Vec::from_iter(0..of.len() as i128);
         order.swap(of.axis(first)?, of.axis(second)?);

@@ -9,6 +9,7 @@ mod complex;
 mod costs;
 mod cpu;
 mod devices;
+mod einsum;
 #[path = "../environment/mod.rs"]
 mod environment;
 mod everyday;
@@ -28,6 +29,7 @@ mod memory;
 mod mistakes;
 mod model;
 mod moves;
+mod nn;
 mod operations;
 mod ordering;
 mod positions;

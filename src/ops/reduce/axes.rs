@@ -37,6 +37,12 @@ impl Resolve for Whole {
     }
 }
 
+impl Resolve for ReducedAxes {
+    fn resolve(&self, _: &Shape) -> Result<ReducedAxes> {
+        Ok(*self)
+    }
+}
+
 impl<A: IntoAxis> Resolve for A {
     fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
         ReducedAxes::new(of, &[self.widen()])

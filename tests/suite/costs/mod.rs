@@ -3,6 +3,7 @@
 
 mod indices;
 mod loops;
+mod products;
 mod stores;
 mod threads;
 mod writes;

@@ -1,0 +1,166 @@
+use ndexpr::half::{bf16, f16};
+use ndexpr::ndarray::{Array1, Array4, ArrayD, Ix4};
+use ndexpr::nn::{Mask, attention};
+use ndexpr::prelude::*;
+use ndexpr::{ErrorKind, Recorded};
+
+use super::{assert_near, noise};
+use crate::support::{assert_fails, on_every_device, stored};
+
+/// Each operand is `[batch, heads, length, width]`. `bias` takes the index of a score.
+fn by_definition(operands: [&ArrayD<f64>; 3], bias: impl Fn([usize; 4]) -> f64) -> ArrayD<f64> {
+    let [q, k, v] = operands.map(|own| own.view().into_dimensionality::<Ix4>().unwrap());
+    let ((batches, heads, queries, width), (key_batches, key_heads, keys, _)) = (q.dim(), k.dim());
+    let mut results = Array4::zeros((batches, heads, queries, v.dim().3));
+    for (batch, head, query) in ndexpr::ndarray::indices((batches, heads, queries)) {
+        let shared = s![batch % key_batches, head / (heads / key_heads), .., ..];
+        let scores = k.slice(shared).dot(&q.slice(s![batch, head, query, ..]));
+        let biases = Array1::from_shape_fn(keys, |key| bias([batch, head, query, key]));
+        let powers = (scores / (width as f64).sqrt() + biases).exp();
+        if powers.sum() > 0.0 {
+            let result = powers.dot(&v.slice(shared)) / powers.sum();
+            results.slice_mut(s![batch, head, query, ..]).assign(&result);
+        }
+    }
+    results.into_dyn()
+}
+
+fn hidden_unless(is_seen: bool) -> f64 {
+    if is_seen { 0.0 } else { f64::NEG_INFINITY }
+}
+
+fn with_each_mask<T: Real>(dev: &Device, of_q: [usize; 4], of_k: [usize; 4]) {
+    println!("{of_q:?} and {of_k:?}");
+    let ([batches, heads, queries, _], [key_batches, key_heads, keys, _]) = (of_q, of_k);
+    let ((q, host_q), (k, host_k)) = (noise::<T>(dev, &of_q, 1), noise(dev, &of_k, 2));
+    let (v, host_v) = noise(dev, &[key_batches, key_heads, keys, 6], 3);
+    let (draws, host_draws) = noise::<T>(dev, &[batches, 1, queries, keys], 4);
+    let (bias, host_bias) = noise(dev, &[heads, 1, keys], 5);
+    let check = |mask, bias: &dyn Fn([usize; 4]) -> f64| {
+        let expected = by_definition([&host_q, &host_k, &host_v], bias);
+        assert_near(&attention(&q, &k, &v, mask), &expected, 5e-6);
+    };
+    let is_seen = draws.greater(0.0);
+    check(Mask::None, &|_| 0.0);
+    check(Mask::Causal, &|[.., query, key]| hidden_unless(key + queries <= query + keys));
+    check(Mask::Where(&is_seen), &|[batch, _, query, key]| {
+        hidden_unless(host_draws[[batch, 0, query, key]] > 0.0)
+    });
+    check(Mask::Bias(&bias), &|[_, head, _, key]| host_bias[[head, 0, key]]);
+}
+
+#[test]
+fn each_mask_agrees_with_the_definition() {
+    on_every_device(|dev| {
+        with_each_mask::<f32>(dev, [2, 6, 37, 16], [2, 2, 45, 16]);
+        with_each_mask::<bf16>(dev, [1, 3, 1, 8], [1, 3, 300, 8]);
+        Ok(())
+    });
+}
+
+#[test]
+fn heads_and_lengths_of_every_kind() {
+    let shapes = [
+        ([2, 3, 9, 5], [1, 3, 9, 5]),
+        ([2, 4, 1, 33], [2, 1, 70, 33]),
+        ([1, 2, 40, 7], [1, 2, 3, 7]),
+        ([1, 1, 1, 1], [1, 1, 1, 1]),
+        ([2, 2, 3, 4], [2, 2, 0, 4]),
+        ([2, 2, 0, 4], [2, 1, 5, 4]),
+        ([0, 2, 3, 4], [1, 2, 5, 4]),
+    ];
+    for (of_q, of_k) in shapes {
+        with_each_mask::<f64>(&Device::cpu(), of_q, of_k);
+        with_each_mask::<f16>(&Device::cpu(), of_q, of_k);
+    }
+}
+
+#[test]
+fn many_queries_agree_with_each_alone() {
+    on_every_device(|dev| {
+        let (queries, keys) = (2100, 2300);
+        let q = noise::<f32>(dev, &[8, queries, 4], 1).0;
+        let [k, v] = [2, 3].map(|seed| noise(dev, &[4, keys, 4], seed).0);
+        let is_seen = Array::<bool>::ones(dev, [queries, keys]).tril(keys - queries).eval()?;
+        for mask in [Mask::Causal, Mask::Where(&is_seen)] {
+            let all = attention(&q, &k, &v, mask).eval()?;
+            for query in (0..queries).step_by(299).chain([226, 227, queries - 1]) {
+                let [k, v] = [&k, &v].map(|own| own.slice_axis(1, ..=keys - queries + query));
+                let alone = attention(&q.slice_axis(1, query..=query), &k, &v, Mask::None);
+                let expected = alone.to_ndarray()?.mapv(f64::from);
+                assert_near(&all.slice_axis(1, query..=query), &expected, 5e-6);
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_block_that_cannot_run_gives_its_error() {
+    let dev = &Device::cpu();
+    let x = Array::<f32>::ones(dev, [3000, 2]);
+    let q = x.take(0, Array::<i32>::arange(dev, 3000).eval().unwrap() + 1);
+    let error = attention(&q, &x, &x, Mask::None).eval().unwrap_err();
+    assert!(error.to_string().starts_with("take: index 3000 is out of range"), "{error}");
+    let huge = attention(&Array::zeros(dev, [1 << 50, 2]), &x, &x, Mask::None);
+    assert_eq!(huge.eval().unwrap_err().kind(), ErrorKind::OutOfMemory);
+}
+
+#[test]
+fn hidden_keys_count_for_nothing() {
+    on_every_device(|dev| {
+        let column = |own: &[f32]| stored(dev, own).insert_axis(1);
+        let (q, v) = (column(&[0.0; 2]), column(&[1.0, 2.0, 3.0, 6.0]));
+        assert_eq!(attention(&q, &column(&[0.0; 4]), &v, Mask::Causal).to_vec()?, [2.0, 3.0]);
+
+        let k = column(&[0.0, 0.0, f32::NAN, f32::INFINITY]);
+        let is_seen = stored(dev, &[true, true, false, false]) & column(&[0.0, 1.0]).greater(0.0);
+        assert_eq!(attention(&q, &k, &v, Mask::Where(&is_seen)).to_vec()?, [0.0, 1.5]);
+        assert!(attention(&q, &k, &v, Mask::None).is_nan().all().item()?);
+
+        let bias = column(&[f32::NEG_INFINITY, -3e38]);
+        assert_eq!(attention(&q, &v, &v, Mask::Bias(&bias)).to_vec()?, [0.0, 3.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn scores_of_halves_may_pass_their_range() {
+    on_every_device(|dev| {
+        let column = |own: &[f32]| stored(dev, own).insert_axis(1).cast::<f16>();
+        let (q, k, v) = (column(&[6e4]), column(&[5e4, 6e4]), column(&[1.0, 2.0]));
+        assert_eq!(attention(&q, &k, &v, Mask::None).item()?.to_f32(), 2.0);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_recording_gives_the_same() {
+    on_every_device(|dev| {
+        let layer = |x: Array<f32>| attention(&x, &x, &x, Mask::Causal);
+        let x = noise(dev, &[2, 40, 8], 1).0;
+        let replayed = Recorded::new(|x| Ok(layer(x))).repeat(x.clone(), 3)?;
+        let plain = layer(layer(layer(x))).to_ndarray()?;
+        assert_near(&replayed, &plain.mapv(f64::from), 5e-6);
+        Ok(())
+    });
+}
+
+#[test]
+fn mistakes_are_named() {
+    let ones = |shape: &[usize]| Array::<f32>::ones(&Device::cpu(), shape);
+    let cases: [([&[usize]; 3], _); 4] = [
+        ([&[4], &[5, 4], &[5, 4]], "do not all have two axes"),
+        ([&[2, 4], &[5, 3], &[5, 4]], "have queries and keys of different widths"),
+        ([&[2, 4], &[5, 4], &[6, 4]], "do not have one value for each key"),
+        ([&[3, 2, 4], &[2, 5, 4], &[2, 5, 4]], "have leading axes that do not broadcast"),
+    ];
+    for (shapes @ [of_q, of_k, of_v], cause) in cases {
+        let [q, k, v] = shapes.map(ones);
+        let message = format!("attention: shapes {of_q:?}, {of_k:?} and {of_v:?} {cause}");
+        assert_fails(attention(&q, &k, &v, Mask::None).check(), ErrorKind::Shape, &message);
+    }
+    let (x, bias) = (ones(&[2, 4]), ones(&[3]));
+    let message = "attention: shape [3] does not broadcast to [2, 2]";
+    assert_fails(attention(&x, &x, &x, Mask::Bias(&bias)).check(), ErrorKind::Shape, message);
+}
