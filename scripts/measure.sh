@@ -32,7 +32,7 @@ opencl*)
     ;;
 *)
     save blas "${all[@]}"
-    for bench in fused layouts short_axes kernels growth ordering stencils windows; do save "$bench"; done
+    for bench in fused layouts short_axes kernels growth ordering stencils windows products; do save "$bench"; done
     name=small save programs --small
     ;;
 esac

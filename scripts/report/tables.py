@@ -266,6 +266,14 @@ def windows() -> Table:
     return [["Work", "Window", *headings(["CUDA", "CPU"], *units)], *body]
 
 
+def contractions() -> Table:
+    body = [
+        [f"`{work}`", shapes, figure(ours), figure(peer), times(speed_up)]
+        for work, shapes, ours, peer, speed_up in rows("cpu", "products")
+    ]
+    return [["Work", "Shapes", "Ours (µs)", "Best peer (µs)", "Speed-up"], *body]
+
+
 def programs() -> Table:
     body = [
         [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
@@ -384,6 +392,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "short-axes": short_axes,
     "stencils": stencils,
     "windows": windows,
+    "contractions": contractions,
     "programs": programs,
     "programs-by-hand": programs_by_hand,
     "small-programs": small_programs,
