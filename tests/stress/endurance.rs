@@ -50,7 +50,7 @@ fn a_million_evaluations_keep_memory_flat() {
     alone(|| {
         for dev in devices() {
             let counts = Array::<u32>::arange(&dev, LEN).eval().unwrap();
-            let mut state = Array::zeros(&dev, [LEN]);
+            let mut state = Array::zeros(&dev, [LEN]).eval().unwrap();
             let window = |window: usize| {
                 let mut iterations =
                     window * ITERATIONS / WINDOWS..(window + 1) * ITERATIONS / WINDOWS;
