@@ -1,7 +1,7 @@
 //! GPT-2 small, with made-up weights, decoding one token at a time.
 
-use ndexpr::Result;
 use ndexpr::prelude::*;
+use ndexpr::{Result, nn};
 
 const LAYERS: usize = 12;
 const HEADS: usize = 12;
@@ -79,7 +79,7 @@ impl Model {
             keys.index_axis_at_mut(1, &position).assign(key)?;
             values.index_axis_at_mut(1, &position).assign(value)?;
             let scores = (&*keys * query.insert_axis(1)).sum_axis(-1) * 0.125;
-            let weights = softmax(&is_seen.select(scores, f32::NEG_INFINITY));
+            let weights = nn::softmax(&is_seen.select(scores, f32::NEG_INFINITY), -1);
             x += layer.project.of(&(weights.insert_axis(-1) * &*values).sum_axis(1).flatten());
             x += layer.narrow.of(&gelu(&layer.widen.of(&layer.norms[1].normalised(&x))));
         }
@@ -98,11 +98,6 @@ impl Affine {
     fn normalised(&self, x: &A) -> A {
         (x - x.mean()) * (x.var(0) + 1e-5).rsqrt() * &self.0 + &self.1
     }
-}
-
-fn softmax(x: &A) -> A {
-    let weights = (x - x.max_axis(Keep(-1))).exp();
-    &weights / weights.sum_axis(Keep(-1))
 }
 
 fn gelu(x: &A) -> A {
