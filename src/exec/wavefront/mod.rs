@@ -23,6 +23,9 @@ use kernel::Chosen;
 const PREVIEW_LENGTH: usize = 4;
 /// No choice looks further ahead.
 const MAX_CANDIDATES: usize = 40;
+/// Between two steps, a loop makes fewer small launches than this. After so many, it has gone on to other work, as
+/// a multigrid cycle does, and the device would idle if the large ones still waited.
+const MAX_SMALL_IN_A_ROW: usize = 8;
 /// About how long a choice takes.
 const CHOICE_MICROSECONDS: f64 = 500.0;
 /// After so many choices for the same kernels, in a row, that were used once and saved less than they took, no
@@ -62,6 +65,8 @@ struct Preview {
 /// # Safety
 /// The launches could be enqueued now, one after another.
 pub unsafe fn advance(device: Device, launches: &[Held], dead: &[Handle], is_due: bool) -> Outcome {
+    let small = launches.iter().rev().take_while(|own| !own.is_large).count();
+    let is_due = is_due || small >= MAX_SMALL_IN_A_ROW || launches.len() >= MAX_CANDIDATES;
     let mut large = (0..launches.len()).filter(|&index| launches[index].is_large);
     let first = match large.nth(PREVIEW_LENGTH - 1) {
         _ if !launches[0].is_large => return Outcome::Apart(1),

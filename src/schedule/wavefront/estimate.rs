@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::super::{MAX_UNROLLED_COST, PACKET_BYTES};
 use super::builder::Builder;
-use super::{Candidate, Mesh, Sweep, Wavefront, WavefrontSizes};
-use crate::ir::{AccessId, DType, Definition, Kernel, Limits, ValueId};
+use super::{Candidate, Member, Mesh, Sweep, Wavefront, WavefrontSizes};
+use crate::ir::{AccessId, DType, Definition, Kernel, LaunchSizes, Limits, ValueId};
 
 /// The registers of a multiprocessor, and the fewest threads that keep it busy. More steps in a pass are worth more
 /// than more threads.
@@ -35,12 +35,7 @@ const IDLE_SHARE: f64 = 0.2;
 
 /// The time of a launch that runs by itself.
 pub fn alone(Candidate { kernel, sizes, .. }: &Candidate<'_>, limits: &Limits) -> f64 {
-    // A load that skips elements brings them from memory all the same.
-    let bytes = |access: AccessId, dtype: DType| {
-        let strides = &sizes.strides[access].axis_strides;
-        let step = strides.iter().map(|own| own.unsigned_abs() as usize).min().unwrap_or(0);
-        (step * dtype.size()).min(SECTOR_BYTES)
-    };
+    let bytes = |access, dtype| moved_bytes(sizes, access, dtype);
     let loaded = kernel.inputs.entries().filter_map(|(slot, &dtype)| {
         kernel.loads().filter(|own| own.0 == slot).map(|(_, access)| bytes(access, dtype)).max()
     });
@@ -192,6 +187,7 @@ impl Wavefront {
                 / self.blocks[level.block].spacings.iter().product::<usize>() as f64;
             transfers += usize::from(level.load.is_some()) + usize::from(!level.stored.is_empty());
         }
+        bytes += self.bytes_read_directly(sizes) as f64;
         let [registers, fetched] = self.registers();
         let [outer, inner] = [false, true].map(|is_interior| {
             let per_transfer = if is_interior { PER_TRANSFER / 2 } else { PER_TRANSFER };
@@ -210,6 +206,35 @@ impl Wavefront {
             + saving
             + IDLE_SHARE * limits.launch_time()
     }
+
+    /// What the loads that take no level bring from memory. The cache serves all but one load of each block.
+    fn bytes_read_directly(&self, sizes: &WavefrontSizes) -> usize {
+        let mut by_block = vec![0; self.blocks.len()];
+        for &Sweep { launch, ref computed, .. } in &self.sweeps {
+            let (Member { kernel, inputs, .. }, sizes) =
+                (&self.launches[launch], &sizes.launches[launch]);
+            for &id in computed {
+                if let Definition::Load { slot, access, .. } = kernel[id].definition {
+                    let most = &mut by_block[inputs[slot.index()]];
+                    *most = (sizes.count * moved_bytes(sizes, access, kernel[id].dtype)).max(*most);
+                }
+            }
+        }
+        by_block.into_iter().sum()
+    }
+
+    /// Whether the sweeps take more cells from levels than are loaded into them. If not, the launches would load no
+    /// more by themselves.
+    pub(super) fn saves_loads(&self) -> bool {
+        self.uses().count() > self.levels.iter().filter(|own| own.load.is_some()).count()
+    }
+}
+
+/// The bytes that an access moves at each position. One that skips elements brings them from memory all the same.
+fn moved_bytes(sizes: &LaunchSizes, access: AccessId, dtype: DType) -> usize {
+    let strides = &sizes.strides[access].axis_strides;
+    let step = strides.iter().map(|own| own.unsigned_abs() as usize).min().unwrap_or(0);
+    (step * dtype.size()).min(SECTOR_BYTES)
 }
 
 /// An [operation's time](Limits::operation_time) includes about one more instruction for its operands.

@@ -179,7 +179,10 @@ impl Choice {
             apart += estimate::alone(launch, limits);
             let Some(mut sizes) = wavefront.sizes(&builder, members, limits) else { continue };
             let together = wavefront.time(&sizes, limits);
-            if apart / together > best_speed_up && fits(&wavefront, &sizes) {
+            if apart / together > best_speed_up
+                && wavefront.saves_loads()
+                && fits(&wavefront, &sizes)
+            {
                 sizes.saved_microseconds = (apart - together) * limits.byte_picoseconds / 1e6;
                 (best_speed_up, choice.best) = (apart / together, Some((wavefront, sizes)));
             }

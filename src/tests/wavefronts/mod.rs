@@ -119,6 +119,47 @@ fn smoothing_shares_a_pass_with_restriction() -> Result<()> {
 }
 
 #[test]
+fn a_launch_that_reads_each_element_once_needs_no_wavefront() {
+    type View = fn(&Array<f32>) -> Array<f32>;
+    let views: [View; 2] = [
+        |u| Array::concatenate(0, &[u.slice(s![22.., ..]), u.slice(s![..22, ..])]),
+        |u| u.pad([(1, 1); 2], 0.0),
+    ];
+    for real in gpus() {
+        let flaky = Flaky::over(real);
+        let compiles_twice = |work: &dyn Fn(Fields) -> Array<f32>| {
+            let fields = start(&flaky.open_within(eager_limits(real)));
+            let second = Failure {
+                request: Request::Compile,
+                kind: ErrorKind::Compile,
+                after: 1,
+                lasts: false,
+            };
+            flaky.during(second, || work(fields).eval()).is_some()
+        };
+        for view in views {
+            assert!(!compiles_twice(&|[u, _]| view(&u) * 2.0), "on {real}");
+        }
+    }
+}
+
+#[test]
+fn large_launches_do_not_wait_behind_much_small_work() -> Result<()> {
+    for real in gpus() {
+        let limits = Limits { min_wavefront_bytes: 64 << 10, ..eager_limits(real) };
+        let dev = Flaky::over(real).open_within(limits);
+        let [u, _] = (0..STEPS).try_fold(start(&dev), |fields, _| PAD(fields))?;
+        let mut corner = u.slice(s![..9, ..9]) * 2.0;
+        drop(u);
+        for _ in 0..30 {
+            corner = mean_of_neighbours(&corner.pad([(1, 1); 2], 0.5));
+        }
+        assert!(dev.backlog().is_empty(), "on {real}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_loop_runs_in_the_memory_that_single_steps_take() -> Result<()> {
     for real in devices() {
         for step in [WAVE, ROLLS] {
