@@ -30,6 +30,9 @@ pub trait Element:
 pub trait Numeric: Element {
     /// The type of its sums and products: `i64` or `u64` for an integer, and otherwise itself.
     type Total: Numeric<Total = Self::Total>;
+    /// The type in which its products of matrices are summed: `f32` for a half, `i32` for a narrower integer, and
+    /// otherwise itself.
+    type Wide: Numeric;
 }
 
 /// An element with `less`, `maximum` and the like: any that is not complex.
@@ -67,7 +70,7 @@ pub(crate) trait Paired {
 }
 
 macro_rules! elements {
-    ($($T:ty: $dtype:ident, one $one:expr, bits $bits:expr, $(total $Total:ty,)? is $($group:ident)+;)+) => {$(
+    ($($T:ty: $dtype:ident, one $one:expr, bits $bits:expr, $(total $Total:ty, wide $Wide:ty,)? is $($group:ident)+;)+) => {$(
         impl Sealed for $T {
             const DTYPE: DType = DType::$dtype;
             const LITERAL_ONE: Literal = Literal { dtype: Self::DTYPE, parts: [$one as u64, 0] };
@@ -79,25 +82,25 @@ macro_rules! elements {
         }
         impl Element for $T {}
         impl Ordered for $T {}
-        $(impl Numeric for $T { type Total = $Total; } impl Arithmetic for $T {})?
+        $(impl Numeric for $T { type Total = $Total; type Wide = $Wide; } impl Arithmetic for $T {})?
         $(impl $group for $T {})+
     )+};
 }
 
 elements! {
     bool: Bool, one 1, bits u8::from, is Logical;
-    i8: I8, one 1, bits i8::cast_unsigned, total i64, is Logical Integer;
-    i16: I16, one 1, bits i16::cast_unsigned, total i64, is Logical Integer;
-    i32: I32, one 1, bits i32::cast_unsigned, total i64, is Logical Integer;
-    i64: I64, one 1, bits i64::cast_unsigned, total i64, is Logical Integer;
-    u8: U8, one 1, bits u64::from, total u64, is Logical Integer;
-    u16: U16, one 1, bits u64::from, total u64, is Logical Integer;
-    u32: U32, one 1, bits u64::from, total u64, is Logical Integer;
-    u64: U64, one 1, bits u64::from, total u64, is Logical Integer;
-    f16: F16, one f16::ONE.to_bits(), bits f16::to_bits, total f16, is Inexact Real;
-    bf16: Bf16, one bf16::ONE.to_bits(), bits bf16::to_bits, total bf16, is Inexact Real;
-    f32: F32, one 1_f32.to_bits(), bits f32::to_bits, total f32, is Inexact Real ComplexPart;
-    f64: F64, one 1_f64.to_bits(), bits f64::to_bits, total f64, is Inexact Real ComplexPart;
+    i8: I8, one 1, bits i8::cast_unsigned, total i64, wide i32, is Logical Integer;
+    i16: I16, one 1, bits i16::cast_unsigned, total i64, wide i32, is Logical Integer;
+    i32: I32, one 1, bits i32::cast_unsigned, total i64, wide i32, is Logical Integer;
+    i64: I64, one 1, bits i64::cast_unsigned, total i64, wide i64, is Logical Integer;
+    u8: U8, one 1, bits u64::from, total u64, wide i32, is Logical Integer;
+    u16: U16, one 1, bits u64::from, total u64, wide i32, is Logical Integer;
+    u32: U32, one 1, bits u64::from, total u64, wide u32, is Logical Integer;
+    u64: U64, one 1, bits u64::from, total u64, wide u64, is Logical Integer;
+    f16: F16, one f16::ONE.to_bits(), bits f16::to_bits, total f16, wide f32, is Inexact Real;
+    bf16: Bf16, one bf16::ONE.to_bits(), bits bf16::to_bits, total bf16, wide f32, is Inexact Real;
+    f32: F32, one 1_f32.to_bits(), bits f32::to_bits, total f32, wide f32, is Inexact Real ComplexPart;
+    f64: F64, one 1_f64.to_bits(), bits f64::to_bits, total f64, wide f64, is Inexact Real ComplexPart;
 }
 
 impl Paired for f32 {
@@ -121,6 +124,7 @@ impl<R: ComplexPart> Sealed for Complex<R> {
 
 impl<R: ComplexPart> Numeric for Complex<R> {
     type Total = Self;
+    type Wide = Self;
 }
 
 impl<R: ComplexPart> Element for Complex<R> {}

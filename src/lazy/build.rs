@@ -112,14 +112,15 @@ pub fn reduce(
     traced(call, device, dtype, axes.remove_from(shape), operation)
 }
 
-/// The matrix product of `operands`, which has `shape`. No operand is empty, nor is the result.
+/// The matrix product of `operands`, which has `dtype` and `shape`. No operand is empty, nor is the result.
 pub fn matmul(
     call: Call,
+    dtype: DType,
     shape: Shape,
     operands: [&Arc<Value>; 2],
     precision: Precision,
 ) -> Arc<Value> {
-    let Value { device, dtype, .. } = **operands[0];
+    let device = operands[0].device;
     let operation = Operation {
         kind: NodeKind::Matmul(precision),
         detail: Detail::None,

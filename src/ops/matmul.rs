@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::array::{Array, Numeric, Untyped};
 use crate::device::Device;
 use crate::error::{Call, Result, error};
-use crate::ir::{DType, Literal, Precision, Reducer, Shape};
+use crate::ir::{DType, Literal, Op, Precision, Reducer, Shape};
 use crate::lazy::{self, Term, Value, viewed};
 use crate::tree::{ReducedAxes, View};
 
@@ -51,22 +51,44 @@ impl<T: Numeric> Array<T> {
         self.dot_as(Call::to("dot_with"), other.borrow(), precision)
     }
 
-    pub(crate) fn dot_as(&self, call: Call, other: &Self, precision: Precision) -> Self {
+    /// As [`dot`](Self::dot), but gives the sums as they are computed: `f32` for halves, and `i32` for narrower
+    /// integers. The operands are read in their own type, so halves still use the tensor cores.
+    ///
+    /// ```
+    /// # use ndexpr::prelude::*;
+    /// let x = Array::full(&Device::cpu(), [2, 3], 100_i8);
+    /// assert_eq!(x.dot_wide(x.t()).to_vec()?, [30_000_i32; 4]);
+    /// # Ok::<(), ndexpr::Error>(())
+    /// ```
+    #[must_use]
+    #[track_caller]
+    pub fn dot_wide(&self, other: impl Borrow<Self>) -> Array<T::Wide> {
+        self.dot_as(Call::to("dot_wide"), other.borrow(), Precision::Full)
+    }
+
+    /// `S` is `T`, or its wide type.
+    pub(crate) fn dot_as<S: Numeric>(
+        &self,
+        call: Call,
+        other: &Self,
+        precision: Precision,
+    ) -> Array<S> {
         let device = *self.device();
-        Self::new(Untyped::carrying(call, device, || {
-            dot(call, self.untyped.value()?, other.untyped.value_on(device)?, precision)
+        Array::new(Untyped::carrying(call, device, || {
+            dot(call, S::DTYPE, self.untyped.value()?, other.untyped.value_on(device)?, precision)
         }))
     }
 
     /// The sums along `axes` of this array times `other`, which broadcasts to its shape.
     pub(super) fn sum_of_products(&self, call: Call, other: &Self, axes: &[i128]) -> Result<Self> {
         let [array, other] = [self, other].map(|own| own.untyped.value().map(Arc::clone));
-        Ok(Self::new(sum_of_products(call, array?, other?, axes)?.into()))
+        Ok(Self::new(sum_of_products(call, T::DTYPE, array?, other?, axes)?.into()))
     }
 }
 
 fn dot(
     call: Call,
+    dtype: DType,
     left: &Arc<Value>,
     right: &Arc<Value>,
     precision: Precision,
@@ -77,22 +99,23 @@ fn dot(
         ([.., own], [other] | [.., other, _]) if own != other => {
             Err(refusal("differ along the axis that is summed"))
         }
-        (_, [_]) => sum_of_products(call, Arc::clone(left), Arc::clone(right), &[-1]),
+        (_, [_]) => sum_of_products(call, dtype, Arc::clone(left), Arc::clone(right), &[-1]),
         ([_], _) => {
             let column = viewed(call, View::with_new_axis(&left.shape, 1)?, &[left]);
-            sum_of_products(call, Arc::clone(right), column, &[-2])
+            sum_of_products(call, dtype, Arc::clone(right), column, &[-2])
         }
         _ => {
             let shape = left.shape.times(&right.shape);
             let shape = shape.ok_or_else(|| refusal("have batches that do not broadcast"))?;
             let precision = if left.dtype == DType::F32 { precision } else { Precision::Full };
-            of_matrices(call, left, right, shape.countable()?, precision)
+            of_matrices(call, dtype, left, right, shape.countable()?, precision)
         }
     }
 }
 
 fn of_matrices(
     call: Call,
+    dtype: DType,
     left: &Arc<Value>,
     right: &Arc<Value>,
     shape: Shape,
@@ -102,7 +125,7 @@ fn of_matrices(
         unreachable!("they are matrices")
     };
     if shape.count() == 0 || depth == 0 {
-        return zeros(call, &[left, right], &shape);
+        return zeros(call, dtype, &[left, right], &shape);
     }
     // Tiles pay only if each operand's elements are reused. An operand that a batch shares is read
     // once for the whole batch.
@@ -119,32 +142,50 @@ fn of_matrices(
             let right = viewed(call, View::with_new_axis(&right.shape, -3)?, &[right]);
             sum_of_products(
                 call,
+                dtype,
                 viewed(call, View::broadcast(&left.shape, &terms)?, &[&left]),
                 right,
                 &[-2],
             )
         }
-        _ => Ok(lazy::matmul(call, shape, [left, right], precision)),
+        _ => Ok(lazy::matmul(call, dtype, shape, [left, right], precision)),
     }
 }
 
 fn sum_of_products(
     call: Call,
+    dtype: DType,
     array: Arc<Value>,
     other: Arc<Value>,
     axes: &[i128],
 ) -> Result<Arc<Value>> {
     let (shape, axes) = (array.shape.clone(), ReducedAxes::new(&array.shape, axes)?);
     if other.shape.count() == 0 {
-        return zeros(call, &[&array, &other], &axes.remove_from(&shape));
+        return zeros(call, dtype, &[&array, &other], &axes.remove_from(&shape));
     }
-    let Value { device, dtype, .. } = *array;
-    let terms = [array, other].into_iter().map(Term::Value).collect();
+    let device = array.device;
+    let widened = |own: Arc<Value>| match own.dtype == dtype {
+        true => own,
+        false => lazy::apply(
+            call,
+            device,
+            Op::Cast,
+            dtype,
+            own.shape.clone(),
+            [Term::Value(own)].into_iter().collect(),
+        ),
+    };
+    let terms = [array, other].into_iter().map(widened).map(Term::Value).collect();
     Ok(lazy::reduce(call, device, Reducer::Dot, dtype, &shape, axes, terms))
 }
 
 /// The result when an operand is empty: zeros, which still check the operands' pending indices.
-pub(super) fn zeros(call: Call, operands: &[&Arc<Value>], shape: &[usize]) -> Result<Arc<Value>> {
-    let zeros = lazy::full(call, operands[0].device, shape, Literal::zero(operands[0].dtype))?;
+pub(super) fn zeros(
+    call: Call,
+    dtype: DType,
+    operands: &[&Arc<Value>],
+    shape: &[usize],
+) -> Result<Arc<Value>> {
+    let zeros = lazy::full(call, operands[0].device, shape, Literal::zero(dtype))?;
     operands.iter().try_fold(zeros, |zeros, operand| lazy::with_indices_of(call, zeros, operand))
 }

@@ -5,7 +5,7 @@ use ndexpr::ndarray::{Array2, ArrayD};
 use ndexpr::prelude::*;
 use ndexpr::{ErrorKind, Numeric};
 
-use crate::model::matrices::{assert_is, both, in_every_layout, product};
+use crate::model::matrices::{assert_is, both, in_every_layout, product, upload, whole_numbers};
 use crate::support::{assert_all, assert_fails, on_every_device, stored};
 
 #[test]
@@ -47,6 +47,32 @@ fn precision_is_full() {
     on_every_device(|dev| {
         let filled = Array::full(dev, [256, 256], 1.0 + 2_f32.powi(-20));
         assert_all(&filled.dot(Array::eye(dev, 256)), f32::from_bits(0x3F80_0008));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wide_product_keeps_what_its_operands_type_would_lose() {
+    fn check<T: Numeric>(dev: &Device, least: i32) {
+        let shapes: [[&[usize]; 2]; 4] = [
+            [&[130, 200], &[200, 136]],
+            [&[1, 200], &[200, 40]],
+            [&[5, 3, 3], &[5, 3, 3]],
+            [&[2, 0], &[0, 3]],
+        ];
+        for shapes in shapes {
+            let [a, b] =
+                [0, 1].map(|side| whole_numbers(shapes[side], side as u64) * 25 + (least + 100));
+            assert_is(&upload::<T>(dev, &a).dot_wide(upload(dev, &b)), &product(&a, &b));
+        }
+        let ones = Array::<T>::ones(dev, [70_001]);
+        assert_is(&ones.dot_wide(&ones), &ArrayD::from_elem(vec![], 70_001));
+    }
+    on_every_device(|dev| {
+        check::<i8>(dev, -90);
+        check::<u8>(dev, 50);
+        check::<f16>(dev, -90);
+        check::<bf16>(dev, -90);
         Ok(())
     });
 }

@@ -50,7 +50,7 @@ fn contract_all<T: Numeric>(
         let values: Vec<_> =
             operands.iter().map(|own| own.untyped.value()).collect::<Result<_>>()?;
         let shape = Vec::from_iter(output.iter().map(|&own| lengths[own]));
-        return Ok(Array::new(zeros(call, &values, &shape)?.into()));
+        return Ok(Array::new(zeros(call, T::DTYPE, &values, &shape)?.into()));
     }
 
     // A label that no other operand has, nor the result, is summed over before anything else.

@@ -50,7 +50,7 @@ pub fn conv2d<T: Numeric>(
         let (results, depth) = ([n, rows, columns, filters], height * width * channels);
         if channels == 0 {
             let operands = [x.untyped.value()?, weights.untyped.value()?];
-            return Ok(Array::new(zeros(call, &operands, &results)?.into()));
+            return Ok(Array::new(zeros(call, T::DTYPE, &operands, &results)?.into()));
         }
         // Each row of a window is one run of elements, which is quick to copy even with few channels.
         let lines = x.reshape([n, shape[1], shape[2] * channels]);
