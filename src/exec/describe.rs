@@ -6,7 +6,7 @@ use super::dispatch::{Basis, LaunchConfig};
 use super::job::Job;
 use crate::device::Device;
 use crate::ir::{self, DType, Definition, InputId, Kernel, ReducePasses};
-use crate::plan::{BufferRef, Home, Launch, Plan, Task};
+use crate::plan::{BufferRef, Home, Launch, Plan, RowBlock, Task};
 use crate::schedule::{Layout, MacroTiles, Panels, Partition, Schedule, TensorPanels, Tiles};
 use crate::tree::NodeKind;
 
@@ -190,12 +190,19 @@ pub fn describe_tree(Job { request, numbers, calls, .. }: &Job) -> String {
     lines.collect()
 }
 
-/// One paragraph for each kernel.
+/// One paragraph for each kernel, but for those that repeat an earlier one on other rows.
 pub fn describe_plan(job: &Job, plan: &Plan, device: Device) -> String {
     let count = plan.tasks().count();
     let mut lines =
         vec![format!("{count} kernel{} on {device}", if count == 1 { "" } else { "s" })];
     for (index, task) in plan.tasks().enumerate() {
+        let block = match task.block() {
+            Some(RowBlock { first: 1.., .. }) => continue,
+            Some(RowBlock { len, total, .. }) => {
+                format!(" (again for each block of {len} of the {total} rows)")
+            }
+            None => String::new(),
+        };
         let writes =
             format!("  writes    {}", listed(&writes(job, plan, task.stores()), "nothing"));
         let launch = match task {
@@ -206,7 +213,7 @@ pub fn describe_plan(job: &Job, plan: &Plan, device: Device) -> String {
                 let fused = call.prologues.iter().flatten().map(|&own| &plan.prologues[own].kernel);
                 let computed = Vec::from_iter(fused.flat_map(|kernel| operations(kernel)));
                 lines.extend([
-                    format!("kernel {index}: {} kernel {}", callee.owner(), callee.name()),
+                    format!("kernel {index}{block}: {} kernel {}", callee.owner(), callee.name()),
                     format!("  reads     {}", listed(&Vec::from_iter(reads), "nothing")),
                 ]);
                 lines.extend(
@@ -218,7 +225,7 @@ pub fn describe_plan(job: &Job, plan: &Plan, device: Device) -> String {
             }
         };
         lines.extend([
-            format!("kernel {index}: {}", describe_launch(device, launch)),
+            format!("kernel {index}{block}: {}", describe_launch(device, launch)),
             format!("  reads     {}", job.reads(launch).join(", ")),
             format!("  computes  {}", listed(&operations(&launch.kernel), "a copy")),
             writes,

@@ -103,7 +103,7 @@ impl Job {
             }
         };
         let prologues = Vec::from_iter(call.prologues.iter().map(|own| own.map(prologue)));
-        Arc::clone(&self.calls[call.slot]).compile(&prologues)
+        Arc::clone(&self.calls[call.slot]).compile(&prologues, call.block)
     }
 
     fn bind_or_plan(&self, device: Device) -> Plan {

@@ -13,11 +13,13 @@ use crate::device::{Device, Engine, Executable};
 use crate::error::{Error, Result, error};
 use crate::ir::library::{Algorithm, Combine, LibraryKernel, LibrarySizes};
 use crate::ir::{DType, Kernel, Limits};
+use crate::plan::{CallForm, RowBlock};
 use crate::schedule::{Grid, LibrarySchedule};
 
 /// A device's library kernels, by their schedules and prologues.
 type Executables = Cache<(LibraryKernel, LibrarySchedule, Vec<Option<Arc<Kernel>>>), Executable>;
 
+#[derive(Clone)]
 pub struct LibraryCall {
     pub device: Device,
     pub kernel: LibraryKernel,
@@ -51,11 +53,22 @@ impl Callee for LibraryCall {
         "the library's"
     }
 
-    fn fused_inputs(&self) -> usize {
-        self.kernel.fused_inputs()
+    fn form(&self) -> CallForm {
+        CallForm {
+            fused_inputs: self.kernel.fused_inputs(),
+            is_by_rows: self.kernel.algorithm.is_by_rows(),
+        }
     }
 
-    fn compile(self: Arc<Self>, prologues: &[Option<Prologue<'_>>]) -> Result<Arc<dyn Opaque>> {
+    fn compile(
+        mut self: Arc<Self>,
+        prologues: &[Option<Prologue<'_>>],
+        block: Option<RowBlock>,
+    ) -> Result<Arc<dyn Opaque>> {
+        if let Some(block) = block {
+            let Self { sizes, counts, .. } = Arc::make_mut(&mut self);
+            counts.iter_mut().chain([&mut sizes.count]).for_each(|own| *own = block.share_of(*own));
+        }
         let program = match self.device.engine() {
             Engine::Cpu(_) => {
                 let compile = |Prologue { launch, numbers }: &Prologue<'_>| CpuPrologue {

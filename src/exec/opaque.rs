@@ -6,7 +6,7 @@ use crate::backend::{Bindings, LaunchGraph};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::ir::Scalar;
-use crate::plan::Launch;
+use crate::plan::{CallForm, Launch, RowBlock};
 
 /// What a call runs.
 pub trait Callee: Send + Sync {
@@ -15,11 +15,14 @@ pub trait Callee: Send + Sync {
     /// Whose kernel `explain` says it is.
     fn owner(&self) -> &str;
 
-    /// How many of its first inputs may have a prologue.
-    fn fused_inputs(&self) -> usize;
+    fn form(&self) -> CallForm;
 
-    /// Compiles it, with the prologue of each input that has one.
-    fn compile(self: Arc<Self>, prologues: &[Option<Prologue<'_>>]) -> Result<Arc<dyn Opaque>>;
+    /// Compiles it, with the prologue of each input that has one. It gets a `block` only if it works by rows.
+    fn compile(
+        self: Arc<Self>,
+        prologues: &[Option<Prologue<'_>>],
+        block: Option<RowBlock>,
+    ) -> Result<Arc<dyn Opaque>>;
 }
 
 /// A launch that computes an input of a call, and its numbers.

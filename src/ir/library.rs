@@ -110,6 +110,11 @@ impl Algorithm {
         }
     }
 
+    /// Whether it works on each row by itself.
+    pub fn is_by_rows(self) -> bool {
+        matches!(self, Self::SortRows { .. } | Self::CountDigits | Self::Distribute)
+    }
+
     /// The words in each bin's total.
     pub fn limbs(self) -> usize {
         match self {

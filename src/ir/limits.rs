@@ -28,6 +28,8 @@ pub struct Limits {
     pub prefetch_bytes: usize,
     /// The host's time for each launch, however short the kernel is.
     pub launch_microseconds: f64,
+    /// About the time that the device loses between two large kernels, while the last groups of the first end.
+    pub drain_microseconds: f64,
     /// About how long a large kernel takes to compile.
     pub compile_microseconds: f64,
     /// The time to move one byte to or from memory, with the whole device at work.
@@ -60,6 +62,7 @@ impl Limits {
         orders_groups: false,
         prefetch_bytes: 0,
         launch_microseconds: 10.0,
+        drain_microseconds: 8.0,
         compile_microseconds: 300_000.0,
         byte_picoseconds: 0.32,
         operation_picoseconds: 0.02,

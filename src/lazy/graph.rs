@@ -277,7 +277,7 @@ impl Graph {
     #[inline(never)]
     fn push_call(&mut self, call: &PendingCall) -> usize {
         self.other_outputs.extend(call.outputs.get().into_iter().flatten().cloned());
-        self.job.request.fused_inputs.push(call.kernel.fused_inputs());
+        self.job.request.calls.push(call.kernel.form());
         self.job.calls.push(Arc::clone(&call.kernel));
         self.job.calls.len() - 1
     }

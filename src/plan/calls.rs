@@ -7,12 +7,14 @@
 use std::iter;
 use std::rc::Rc;
 
+use super::analysis::Analysis;
 use super::group::{Group, Sharing};
 use super::lengths::Lengths;
 use super::planner::Planner;
 use super::pushdown::Pushdown;
+use super::symbolic::Int;
 use super::uses::{IndexMap, Route, Use};
-use super::{BufferRef, Elements, Launch};
+use super::{BufferRef, Elements, Launch, RowBlock};
 use crate::tree::{NodeId, NodeKind};
 
 #[derive(Clone)]
@@ -26,6 +28,8 @@ pub struct CallLaunch {
     /// Each input, or in its place, all that its prologue loads.
     pub loads: Vec<BufferRef>,
     pub stores: Vec<BufferRef>,
+    /// Present if it is repeated for each block of rows.
+    pub block: Option<RowBlock>,
 }
 
 /// One of the things that a plan enqueues.
@@ -64,6 +68,18 @@ impl<'a, Sizes> Task<'a, Sizes> {
         match *self {
             Self::Launch(_, launch) => &launch.stores,
             Self::Call(call) => &call.stores,
+        }
+    }
+
+    /// All that it loads or stores.
+    pub fn buffers(&self) -> impl Iterator<Item = BufferRef> + use<'a, Sizes> {
+        self.loads().iter().chain(self.stores()).copied()
+    }
+
+    pub fn block(&self) -> Option<RowBlock> {
+        match *self {
+            Self::Launch(_, launch) => launch.block,
+            Self::Call(call) => call.block,
         }
     }
 }
@@ -119,7 +135,19 @@ impl Planner<'_> {
             }
         }
         let (slot, after) = (tree[call].slot as usize, self.launches.len());
-        self.calls.push(CallLaunch { slot, after, prologues, loads, stores });
+        self.calls.push(CallLaunch { slot, after, prologues, loads, stores, block: None });
+    }
+
+    /// How many rows a call has, if it works on each by itself.
+    pub(super) fn rows_of(&self, &CallLaunch { slot, .. }: &CallLaunch) -> Option<Int> {
+        let Analysis { request, tree, shapes, .. } = self.analysis;
+        let (call, _) = tree
+            .nodes()
+            .find(|(_, own)| own.kind == NodeKind::Call && own.slot as usize == slot)?;
+        let [inputs, _] = tree.arguments(call);
+        request.calls[slot]
+            .is_by_rows
+            .then(|| shapes[inputs[0]].iter().rev().skip(1).copied().product())
     }
 
     /// Whether a call may overwrite this buffer, since no one outside the plan can reach it, and none of

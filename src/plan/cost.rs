@@ -24,7 +24,8 @@ const OPERATIONS_PER_LAUNCH: f64 = 32.0;
 /// The price of each byte by which a stored node outgrows its inputs. It keeps a table of pairwise
 /// differences out of memory, unless recomputing it is far slower.
 const GROWTH: f64 = 4.0;
-const GROWTH_WHEN_SHORT: f64 = 256.0;
+/// How many times dearer memory is once it has run out.
+const SCARCITY: f64 = 64.0;
 /// An operand with this many times fewer elements is itself the one to store, if its work is costly.
 pub const FAR_SMALLER: usize = 64;
 
@@ -128,10 +129,14 @@ impl Analysis<'_> {
             + positions.min(self.count(id).real()) * work.bytes
     }
 
+    /// How many times dearer memory is than usual.
+    pub fn scarcity(&self) -> f64 {
+        if self.request.is_short_of_memory { SCARCITY } else { 1.0 }
+    }
+
     /// What it costs to write a node that is being computed anyway.
     pub fn write_time(&self, id: NodeId, work: Work) -> Real {
-        let price = if self.request.is_short_of_memory { GROWTH_WHEN_SHORT } else { GROWTH };
-        self.bytes(id) + (self.bytes(id) - work.input_bytes).max(0.0) * price
+        self.bytes(id) + (self.bytes(id) - work.input_bytes).max(0.0) * GROWTH * self.scarcity()
     }
 
     /// Whether storing a node and loading it is quicker than recomputing it for each use.
@@ -202,6 +207,14 @@ impl Launch<DraftSizes> {
         let rows = sizes.count.real() / sizes.reduce_length;
         values.chain(stores).sum::<Real>() * sizes.count
             + rows * starts * limits.operation_time(DType::F32)
+    }
+
+    /// The time for the sums of its matmul, if it has one. A term takes no load, and so half a plain operation.
+    pub(super) fn matmul_time(&self, limits: &Limits) -> Real {
+        let Self { kernel, sizes, .. } = self;
+        let term =
+            kernel.matmul().map_or(0.0, |(id, _)| limits.operation_time(kernel[id].dtype) / 2.0);
+        sizes.count.real() * sizes.reduce_length * term
     }
 
     /// The bytes that the launch moves, given how many elements each of its inputs has.

@@ -63,7 +63,9 @@ impl fmt::Display for Cut {
             Self::Join => "each part of a join is stored straight into its place",
             Self::Write => "it writes a region in place",
             Self::Overwritten => "a write changes its result in place",
-            Self::Argument => "its result is an argument of one of your kernels",
+            Self::Argument => {
+                "its result is an argument of one of your kernels, or of the library's"
+            }
             Self::Overlap => "it is the source of a write, and overlaps the region",
             Self::BeforeWrite => "it reads what a write is about to change",
             Self::IndexCheck => "it checks indices that no other kernel reads in full",

@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
+use super::Launch;
 use super::affine::AffineExpr;
 use super::axes::{Axes, Tiling};
+use super::draft::DraftSizes;
 use super::lengths::Lengths;
 use super::reduce_domain::ReduceDomain;
 use super::step::{Action, StepId, Steps};
@@ -16,6 +18,23 @@ use crate::ir::StrideClass;
 const REDUCTION_ARGUMENTS: usize = 8;
 /// The same for a matmul, including its operands' strides along the summed axis.
 const MATMUL_ARGUMENTS: usize = 10;
+
+impl Launch<DraftSizes> {
+    /// A bound on the arguments that it takes to compute the kernel's values, whatever its strides are.
+    pub(super) fn loading_arguments(&self) -> usize {
+        let kernel = &self.kernel;
+        let strides = kernel.accesses.iter().map(|own| 1 + kernel.rank + own.terms().len());
+        self.loads.len()
+            + self.numbers.len()
+            + 3 * (kernel.rank + self.sizes.constants.len())
+            + strides.sum::<usize>()
+    }
+
+    /// The same for a launch of its own.
+    pub(super) fn most_arguments(&self) -> usize {
+        self.loading_arguments() + self.stores.len() + REDUCTION_ARGUMENTS.max(MATMUL_ARGUMENTS)
+    }
+}
 
 /// An address in a buffer of `count` elements.
 pub struct Span {

@@ -41,6 +41,7 @@ impl Draft {
             stores: own.stores.clone(),
             views: own.views.clone(),
             cut: own.cut,
+            block: own.block,
         };
         Plan {
             launches: self.launches.iter().map(launch).collect(),

@@ -91,12 +91,19 @@ impl Analysis<'_> {
         }
         // A call runs once, for all its outputs.
         let is_needed = self.beneath(|id| self.is_result(id), |_| false);
-        for (id, node) in self.tree.nodes().filter(|(_, node)| node.kind == NodeKind::Output) {
-            if holds[id].is_some() && is_needed[node.operands()[0]] {
+        for (id, node) in self.tree.nodes() {
+            if holds[id].is_some() && self.is_whole_output(id) && is_needed[node.operands()[0]] {
                 self.results[id].get_or_insert(Reason::Written);
             }
         }
         self.add_readers_in_the_way(&holds);
+    }
+
+    /// Whether a node is an output of a call that can't run in row blocks. One that can is stored anyway, unless
+    /// it is huge.
+    fn is_whole_output(&self, id: NodeId) -> bool {
+        let form_of = |call: NodeId| self.request.calls[self.tree[call].slot as usize];
+        self.tree[id].kind == NodeKind::Output && !form_of(self.tree[id].operands()[0]).is_by_rows
     }
 
     /// The hold on each node. An affine view costs nothing to read through, so one that shows most
@@ -144,7 +151,7 @@ impl Analysis<'_> {
             Hold::Untouched => return None,
             Hold::Carried => return Some(Reason::Carried),
             _ if is_short => return (freed > bytes).then_some(Reason::Frees),
-            _ if is_due && (self.update(id).is_some() || kind == NodeKind::Output) => {
+            _ if is_due && (self.update(id).is_some() || self.is_whole_output(id)) => {
                 return Some(Reason::Written);
             }
             _ if is_due && depth > MAX_DEPTH => return Some(Reason::TooDeep),

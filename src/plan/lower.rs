@@ -157,6 +157,7 @@ impl<'a> Lowering<'a> {
             stores: stores.iter().map(|store| store.buffer).collect(),
             views: self.views.into(),
             cut,
+            block: None,
         }
     }
 

@@ -68,7 +68,7 @@ impl MemoryPlan<Int> {
     ) -> Self {
         let mut last_use = HashMap::default();
         for (index, task) in Task::merge(launches, calls).enumerate() {
-            last_use.extend(task.loads().iter().chain(task.stores()).map(|&own| (own, index)));
+            last_use.extend(task.buffers().map(|own| (own, index)));
         }
         // The homes that are free, by size.
         let mut free = BTreeSet::new();
@@ -78,8 +78,8 @@ impl MemoryPlan<Int> {
             first_overwrite: None,
         };
         for (index, task) in Task::merge(launches, calls).enumerate() {
-            let mut dying = Vec::from_iter(task.loads().iter().copied());
-            dying.retain(|&own| last_use[&own] == index && !(needs.is_kept)(own));
+            let dies = |own: &BufferRef| last_use[own] == index && !(needs.is_kept)(*own);
+            let mut dying = Vec::from_iter(task.loads().iter().copied().filter(dies));
             for &buffer in task.stores() {
                 if let BufferRef::Written(id) = buffer
                     && plan.homes[id].is_none()
@@ -101,6 +101,8 @@ impl MemoryPlan<Int> {
                     plan.first_overwrite.get_or_insert(index);
                 }
             }
+            // A call may have an output that no one reads.
+            dying.extend(task.stores().iter().copied().filter(dies));
             for home in dying.into_iter().map(|buffer| plan.home(buffer)) {
                 free.insert((plan.capacity(home, needs).bytes(), home));
             }

@@ -5,8 +5,9 @@
 //! which `a` is loaded. What remains is a list of *steps* (two loads, an addition and a reduction)
 //! in one *group*, which is the work over one shape. `sequence` orders the groups, and `merge` lets
 //! writes share launches. `cut` divides a group that is too large into *segments*, `lower` makes
-//! each segment one launch, and `memory` finds a place for each buffer. All of this computes with
-//! the numbers of `symbolic`, so that one plan can serve many offsets and lengths.
+//! each segment one launch, `row_blocks` keeps huge tables out of memory, and `memory` finds a place
+//! for each buffer. All of this computes with the numbers of `symbolic`, so that one plan can serve
+//! many offsets and lengths.
 
 mod affine;
 mod analysis;
@@ -33,6 +34,7 @@ mod prologues;
 mod pushdown;
 mod reduce_domain;
 mod request;
+mod row_blocks;
 mod sequence;
 mod siblings;
 mod step;
@@ -56,7 +58,8 @@ pub use cost::FAR_SMALLER;
 pub use cut::{Cut, MAX_COST};
 pub use held::{PAID, Reason};
 pub use memory::{Home, MemoryPlan};
-pub use request::{Held, Hold, Indices, Request};
+pub use request::{CallForm, Held, Hold, Indices, Request};
+pub use row_blocks::RowBlock;
 use step::ViewNames;
 pub use structure::{Generic, Structure, plan, results};
 pub use unrolling::MAX_UNROLLED;
@@ -124,7 +127,7 @@ impl Plan {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum BufferRef {
     /// The array in this input slot of the tree.
     Input(usize),
@@ -144,4 +147,6 @@ pub struct Launch<Sizes = LaunchSizes> {
     /// The views that each of the kernel's loads and matmul operands is read through.
     pub views: Arc<[ViewNames]>,
     pub cut: Cut,
+    /// Present if it is repeated for each block of rows.
+    pub block: Option<RowBlock>,
 }

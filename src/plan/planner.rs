@@ -293,6 +293,7 @@ impl Planner<'_> {
     }
 
     fn finish(mut self, computed: &NodeMap<Real>, copied_bytes: Int) -> (Draft, Estimate) {
+        self.run_in_row_blocks();
         let prologues = self.take_prologues();
         let mut launches = std::mem::take(&mut self.launches);
         let Self { analysis, node_buffers, inputs, buffers, .. } = &self;

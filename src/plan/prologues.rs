@@ -79,7 +79,7 @@ impl Planner<'_> {
                     continue;
                 }
                 Task::Launch(..) => 0,
-                Task::Call(call) => analysis.request.fused_inputs[call.slot],
+                Task::Call(call) => analysis.request.calls[call.slot].fused_inputs,
             };
             is_stale |= has_run && task.stores().iter().any(|own| launch.loads.contains(own));
             let (streamed, others) = task.loads().split_at(fused);
@@ -101,17 +101,12 @@ impl Launch<DraftSizes> {
             matches!(access, Access::Strided { axes, .. }
                 if axes.last() == Some(&StrideClass::Any) && axes.contains(&StrideClass::One))
         };
-        let strides = kernel.accesses.iter().map(|own| 1 + kernel.rank + own.terms().len());
-        let arguments = self.loads.len()
-            + self.numbers.len()
-            + 3 * (kernel.rank + self.sizes.constants.len())
-            + strides.sum::<usize>();
         !kernel.has_reduction()
             && kernel.matmul().is_none()
             && !kernel.checks_indices()
             && kernel.stores_densely()
             && kernel.cost() <= MAX_COST
             && !kernel.accesses.iter().any(is_crosswise)
-            && arguments <= most_arguments
+            && self.loading_arguments() <= most_arguments
     }
 }

@@ -21,10 +21,19 @@ pub struct Request {
     pub donated: Vec<NodeId>,
     /// In order. The indices of any other `take` are known to be in range.
     pub takes: Vec<(NodeId, Indices)>,
-    /// For each call slot, how many of its first inputs may have a prologue.
-    pub fused_inputs: Vec<usize>,
+    /// For each call slot.
+    pub calls: Vec<CallForm>,
     /// Whether memory has run out, so that it matters more than time.
     pub is_short_of_memory: bool,
+}
+
+/// All that the planner knows of a call's kernel.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct CallForm {
+    /// How many of its first inputs may have a prologue.
+    pub fused_inputs: usize,
+    /// Whether it works on each row of its first input by itself. All its arrays then have those rows first.
+    pub is_by_rows: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,17 +74,8 @@ pub enum Indices {
 impl PartialEq for Request {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        let Self {
-            tree,
-            inputs,
-            views,
-            asked,
-            held,
-            donated,
-            takes,
-            fused_inputs,
-            is_short_of_memory,
-        } = self;
+        let Self { tree, inputs, views, asked, held, donated, takes, calls, is_short_of_memory } =
+            self;
         *tree == other.tree
             && *inputs == other.inputs
             && *views == other.views
@@ -83,7 +83,7 @@ impl PartialEq for Request {
             && *held == other.held
             && donated.iter().eq(&other.donated)
             && *takes == other.takes
-            && fused_inputs.iter().eq(&other.fused_inputs)
+            && calls.iter().eq(&other.calls)
             && *is_short_of_memory == other.is_short_of_memory
     }
 }
@@ -104,17 +104,8 @@ impl Hash for Request {
 impl Request {
     #[inline]
     pub fn clear(&mut self) {
-        let Self {
-            tree,
-            inputs,
-            views,
-            asked,
-            held,
-            donated,
-            takes,
-            fused_inputs,
-            is_short_of_memory,
-        } = self;
+        let Self { tree, inputs, views, asked, held, donated, takes, calls, is_short_of_memory } =
+            self;
         tree.clear();
         inputs.clear();
         views.clear();
@@ -122,7 +113,7 @@ impl Request {
         held.clear();
         donated.clear();
         takes.clear();
-        fused_inputs.clear();
+        calls.clear();
         *is_short_of_memory = false;
     }
 

@@ -6,6 +6,7 @@ mod disk;
 pub mod environment;
 mod failures;
 mod mutation;
+mod row_blocks;
 #[cfg(feature = "cli")]
 mod toolchain;
 mod wavefronts;

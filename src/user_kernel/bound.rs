@@ -14,6 +14,7 @@ use crate::exec::{Callee, FaultBuffer, Opaque, Prologue};
 use crate::ir::user_kernel::{Fault, Proof, Role};
 use crate::ir::{DType, Scalar};
 use crate::lazy::with_memory_retry;
+use crate::plan::{CallForm, RowBlock};
 
 const CHUNKS_PER_CORE: usize = 32;
 
@@ -129,11 +130,15 @@ impl Callee for BoundKernel {
         "your"
     }
 
-    fn fused_inputs(&self) -> usize {
-        0
+    fn form(&self) -> CallForm {
+        CallForm::default()
     }
 
-    fn compile(self: Arc<Self>, _: &[Option<Prologue<'_>>]) -> Result<Arc<dyn Opaque>> {
+    fn compile(
+        self: Arc<Self>,
+        _: &[Option<Prologue<'_>>],
+        _: Option<RowBlock>,
+    ) -> Result<Arc<dyn Opaque>> {
         Ok(self)
     }
 }

@@ -8,6 +8,7 @@ use super::rows::{Order, Sorted, Wanted, longest_short_row};
 use crate::array::{Array, Composite, Ordered};
 use crate::error::{Call, Result, error};
 use crate::ops::index::IntoAxis;
+use crate::tree::View;
 
 /// With shorter chunks, the two smaller problems take as long as a sort.
 const MIN_CHUNK: usize = 4;
@@ -86,8 +87,17 @@ impl<T: Ordered> Array<T> {
             [in_chunks.reshape([rows, k * chunk]), left_over.broadcast([rows, length - whole])];
         let candidates = Array::concatenate(1, &parts).known_below(length);
         let Sorted { values, columns } =
-            self.take_along_axis(1, &candidates).best_of_rows(call, k, order)?;
-        Ok(Sorted { values, columns: candidates.take_along_axis(1, columns).known_below(length) })
+            self.at_columns(call, &candidates).best_of_rows(call, k, order)?;
+        Ok(Sorted { values, columns: candidates.at_columns(call, &columns).known_below(length) })
+    }
+
+    /// As `take_along_axis(1, columns)`, which looks up positions in the whole matrix. Here the planner can see
+    /// that each row reads only itself, so a huge matrix can be computed a block of rows at a time.
+    fn at_columns(&self, call: Call, columns: &Array<i64>) -> Self {
+        self.take_as(call, 1, columns).viewed(call, |all| {
+            let axes = Vec::from_iter(all.long_axes().map(|axis| axis.saturating_sub(1)));
+            View::rearranged(all, &axes, &all[1..])
+        })
     }
 
     /// The element along the last axis that comes first in this order.

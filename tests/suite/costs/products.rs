@@ -1,11 +1,11 @@
-//! What `einsum` and `attention` store.
+//! What products, and the work around them, store.
 
 use ndexpr::half::bf16;
 use ndexpr::prelude::*;
-use ndexpr::{einsum, nn};
+use ndexpr::{Result, einsum, nn};
 
 use super::{alone_on_every_device, cost};
-use crate::support::{MIB, assert_all};
+use crate::support::{MIB, alone, assert_all};
 
 #[test]
 fn einsum_avoids_large_intermediate_results() {
@@ -67,6 +67,66 @@ fn attention_does_not_store_every_score() {
             assert_all(&results, bf16::ONE);
             assert!(peak < 64 * MIB, "{peak}");
         }
+        Ok(())
+    });
+}
+
+/// The squared distance from each of `x` to each of `y`, less the square of the former's length.
+fn distances(x: &Array<f32>, y: &Array<f32>) -> Array<f32> {
+    (y * y).sum_axis(1) - x.dot(y.t()) * 2.0
+}
+
+/// Points on the first axis, which are `spacing` apart. There are many features, of which all others are 0.
+fn on_a_line(dev: &Device, [count, features]: [usize; 2], spacing: f32) -> Result<Array<f32>> {
+    let places = Array::<f32>::arange(dev, count).insert_axis(1) * spacing;
+    places.pad([(0, 0), (0, features - 1)], 0.0).eval()
+}
+
+#[test]
+fn nearest_neighbours_and_kernel_sums_need_no_room_for_their_table() {
+    const SIDE: usize = 4000;
+    alone_on_every_device(|dev| {
+        for features in [3, 16, 17, 64, 700] {
+            let [x, y] =
+                [on_a_line(dev, [SIDE, features], 1.0)?, on_a_line(dev, [SIDE, features], -1.0)?];
+            let weights = Array::<f32>::ones(dev, [SIDE, 2]).eval()?;
+            // The table would take 61 MiB, which is too little for a GPU to mind unless memory is short.
+            dev.set_memory_limit(dev.memory().in_use + 24 * MIB);
+            assert_all(&distances(&x, &y).argmin_axis(1), 0);
+            assert_all(&distances(&x, &y).bottom_k(1, 10).1.sum_axis(1), 45);
+            assert_all(&(distances(&x, &y) * -200.0).exp().dot(&weights), 1.0);
+            dev.set_memory_limit(usize::MAX);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_cpu_keeps_a_block_of_a_table_in_its_cache() {
+    alone(|| {
+        let dev = Device::cpu();
+        for features in [3, 16, 17, 64] {
+            let x = on_a_line(&dev, [1 << 17, features], 1.0).unwrap();
+            let centres = on_a_line(&dev, [256, features], -1.0).unwrap();
+            let (nearest, _, peak) = cost(&dev, || distances(&x, &centres).argmin_axis(1).eval());
+            assert_all(&nearest, 0);
+            // The table would take 128 MiB, and the result takes 1.
+            assert!(peak < 8 * MIB, "{peak} bytes with {features} features");
+        }
+    });
+}
+
+#[test]
+#[ignore = "takes a trillion operations"]
+fn attention_that_is_written_out_takes_under_a_gibibyte() {
+    alone_on_every_device(|dev| {
+        let [q, k] =
+            [1, 2].map(|seed| Array::<bf16>::uniform(dev, [12, 16_384, 64], seed).eval().unwrap());
+        let v = Array::<bf16>::ones(dev, q.shape()).eval()?;
+        let attention = || nn::softmax(&(q.dot(k.swap_axes(1, 2)) * 0.125), -1).dot(&v).eval();
+        let (results, _, peak) = cost(dev, attention);
+        assert!((results.cast::<f32>() - 1.0).abs().max().item()? < 0.01);
+        assert!(peak < 1024 * MIB, "{peak}");
         Ok(())
     });
 }
