@@ -7,6 +7,8 @@ use crate::error::{Error, Result, error};
 /// The lines for a macro, or `None` if there is no such macro with its arguments.
 pub type Filled = Option<Vec<String>>;
 
+type Fill<'a> = dyn Fn(&str, &[&str]) -> Filled + 'a;
+
 #[derive(Clone, Copy)]
 pub struct Template {
     pub name: &'static str,
@@ -27,7 +29,7 @@ impl Template {
     /// Replaces each macro by the lines that `fill` gives for its name and arguments, indented as
     /// the macro was. `fill` returns `None` for a macro that it doesn't know.
     pub fn expand(&self, fill: impl Fn(&str, &[&str]) -> Filled) -> Result<String> {
-        expand_text(self.name, self.text, fill)
+        expand_text(self.name, self.text, &fill)
     }
 }
 
@@ -47,10 +49,10 @@ impl Nest {
     }
 }
 
-fn expand_text(name: &str, text: &str, fill: impl Fn(&str, &[&str]) -> Filled) -> Result<String> {
+fn expand_text(name: &str, text: &str, fill: &Fill<'_>) -> Result<String> {
     let mut result = String::new();
     for (index, line) in text.lines().enumerate() {
-        let expanded = expand_line(line, &fill)
+        let expanded = expand_line(line, fill)
             .map_err(|problem| error!(Compile, "template {name}, line {}: {problem}", index + 1))?;
         let has_vanished = expanded.trim().is_empty() && !line.trim().is_empty();
         if !has_vanished {
@@ -61,7 +63,7 @@ fn expand_text(name: &str, text: &str, fill: impl Fn(&str, &[&str]) -> Filled) -
     Ok(result)
 }
 
-fn expand_line(line: &str, fill: impl Fn(&str, &[&str]) -> Filled) -> Result<String, String> {
+fn expand_line(line: &str, fill: &Fill<'_>) -> Result<String, String> {
     let line_break = format!("\n{}", &line[..line.len() - line.trim_start().len()]);
     let mut expanded = String::new();
     let mut rest = line;
@@ -111,7 +113,7 @@ mod tests {
         let mut expanded = 0;
         for text in mutants(&originals, 20_000) {
             let calls = Cell::new(0);
-            let outcome = expand_text("test.h", &text, |name, arguments| {
+            let outcome = expand_text("test.h", &text, &|name, arguments| {
                 calls.set(calls.get() + 1);
                 (name.len() > 3).then(|| arguments.iter().map(|_| "line".into()).collect())
             });

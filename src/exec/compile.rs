@@ -32,7 +32,7 @@ pub fn compile_together<'a, R>(
         return meanwhile();
     }
     // The longest go first, so that the threads end together.
-    jobs.sort_by_key(|(_, kernel, _)| Reverse(kernel.cost()));
+    jobs.sort_unstable_by_key(|(_, kernel, _)| Reverse(kernel.cost()));
     let threads = thread::available_parallelism().map_or(1, usize::from).min(jobs.len());
     let (jobs, subscriber) = (Mutex::new(jobs.into_iter()), dispatcher::get_default(Clone::clone));
     let work = || {

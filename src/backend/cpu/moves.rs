@@ -43,14 +43,10 @@ pub unsafe fn gather<T: Copy + Default>(
                 },
             ),
             Some(guard) if is_constant(guard) => out.fill(T::default()),
-            Some(guard) => walk.for_each_guarded_run(
-                guard,
-                #[inline(always)]
-                |range, address| match address {
-                    None => out[range].fill(T::default()),
-                    Some(address) => read_run(base, address, step, &mut out[range]),
-                },
-            ),
+            Some(guard) => walk.for_each_guarded_run(guard, &mut |range, address| match address {
+                None => out[range].fill(T::default()),
+                Some(address) => read_run(base, address, step, &mut out[range]),
+            }),
         }
     }
     found
@@ -126,7 +122,7 @@ pub unsafe fn scatter<T: Copy>(
     };
     match guard {
         None => walk.for_each_run(write_run),
-        Some(guard) => walk.for_each_guarded_run(guard, |range, address| {
+        Some(guard) => walk.for_each_guarded_run(guard, &mut |range, address| {
             address.into_iter().for_each(|address| write_run(range.clone(), address));
         }),
     }

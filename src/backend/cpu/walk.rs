@@ -133,12 +133,11 @@ impl Walk<'_> {
     }
 
     /// Like `for_each_run`, but a run also ends where the guard changes. A run whose guard is 0 has
-    /// no address.
-    #[inline(always)]
+    /// no address. Finding such a run takes longer than a call, so one copy of this serves every `visit`.
     pub fn for_each_guarded_run(
         &self,
         guard: &[u8],
-        mut visit: impl FnMut(Range<usize>, Option<i64>),
+        visit: &mut dyn FnMut(Range<usize>, Option<i64>),
     ) {
         self.for_each_run(
             #[inline(always)]

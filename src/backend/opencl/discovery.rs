@@ -29,14 +29,14 @@ pub fn devices() -> &'static [Found] {
     DEVICES.get_or_init(|| {
         fork::watch();
         let platforms = cl3::platform::get_platform_ids().unwrap_or_default();
-        let mut found: Vec<_> = (platforms.into_iter())
+        let (mut gpus, others): (Vec<_>, Vec<_>) = (platforms.into_iter())
             .flat_map(|platform| {
                 get_device_ids(platform, cl::CL_DEVICE_TYPE_ALL).unwrap_or_default()
             })
             .map(Found::of)
-            .collect();
-        found.sort_by_key(|device| !device.is_gpu);
-        found
+            .partition(|device| device.is_gpu);
+        gpus.extend(others);
+        gpus
     })
 }
 

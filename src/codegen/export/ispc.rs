@@ -56,7 +56,7 @@ pub fn library(operations: impl Iterator<Item = (Op, DType)>) -> Result<Vec<Stri
         let lacking = called.iter().filter_map(|function| borrowed(function));
         wanted.extend(lacking.map(|(function, arity)| (function, arity, type_name(dtype.part()))));
     }
-    wanted.sort();
+    wanted.sort_unstable();
     wanted.dedup();
     let mut parts = Vec::new();
     for (function, arity, ty) in &wanted {

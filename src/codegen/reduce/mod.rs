@@ -205,7 +205,7 @@ impl<'a> ReduceCode<'a> {
                 load.alignment, self.kernel_index
             ));
         }
-        types.sort();
+        types.sort_unstable();
         types.dedup();
         types
     }

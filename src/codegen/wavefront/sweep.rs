@@ -88,7 +88,7 @@ impl<'a> SweepCode<'a> {
             };
             format!("{} = {outer};", parameter.declaration())
         }));
-        lines.sort();
+        lines.sort_unstable();
         lines.dedup();
         lines
     }

@@ -129,11 +129,11 @@ impl Recording {
             return Vec::new();
         }
         // A chain starts at an argument that is no result, and ends at a temporary. The rest are closed.
-        let mut starts = Vec::from_iter(0..results.len());
         let is_result = HashSet::from_iter(results);
-        starts.sort_by_key(|argument| is_result.contains(argument));
+        let (closed, open): (Vec<_>, Vec<_>) =
+            (0..results.len()).partition(|argument| is_result.contains(argument));
         let (mut is_seen, mut cycles) = (vec![false; slots.len()], Vec::new());
-        for start in starts {
+        for start in open.into_iter().chain(closed) {
             let chain = std::iter::successors(Some(start), |&slot| results.get(slot).copied());
             let is_new = |&slot: &usize| !std::mem::replace(&mut is_seen[slot], true);
             let cycle = Vec::from_iter(chain.take_while(is_new));

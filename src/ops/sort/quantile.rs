@@ -56,9 +56,10 @@ impl<T: Real> Array<T> {
             if shape.count() == 0 {
                 return Ok(Self::full(self.device(), &kept[..], f64::NAN));
             }
-            let mut order = Vec::from_iter(0..shape.len());
-            order.sort_by_key(|&axis| axes.contains(axis));
-            let rows = self.permuted_axes(order).reshape([kept.count(), length]);
+            let (reduced, others): (Vec<_>, Vec<_>) =
+                (0..shape.len()).partition(|&axis| axes.contains(axis));
+            let rows =
+                self.permuted_axes([others, reduced].concat()).reshape([kept.count(), length]);
             let position = q * (length - 1) as f64;
             let [low, high, last] = rows.ranked(call, (position as usize).min(length - 1))?;
             let quantile: Self = match T::DTYPE {

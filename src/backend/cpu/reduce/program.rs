@@ -191,7 +191,7 @@ impl Arena<'_> {
             let mut results =
                 Vec::from_iter(pass.reductions.iter().flat_map(|&id| kernel.operands(id)));
             results.extend(&held);
-            results.sort_by_key(|id| id.index());
+            results.sort_unstable();
             results.dedup();
             let reductions = Reduce::all(kernel, &pass.reductions, &results, is_last);
             let given = Vec::from_iter(recipe.given.iter().map(|&id| self.home_of(id, &passes)));

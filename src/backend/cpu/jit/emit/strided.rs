@@ -37,7 +37,9 @@ impl Table {
         let step = usize::from(stride.unsigned_abs());
         let offset = |element: usize| element as isize * isize::from(stride);
         let mut by_address = Vec::from_iter(0..lanes);
-        by_address.sort_by_key(|&element| offset(element));
+        if stride < 0 {
+            by_address.reverse();
+        }
 
         let (mut by_address, mut indices) = (by_address.into_iter(), vec![0; lanes * words]);
         let windows = Vec::from_iter((0..step.min(lanes)).map(|first| {
