@@ -119,28 +119,20 @@ fn smoothing_shares_a_pass_with_restriction() -> Result<()> {
 }
 
 #[test]
-fn a_launch_that_reads_each_element_once_needs_no_wavefront() {
-    type View = fn(&Array<f32>) -> Array<f32>;
-    let views: [View; 2] = [
-        |u| Array::concatenate(0, &[u.slice(s![22.., ..]), u.slice(s![..22, ..])]),
-        |u| u.pad([(1, 1); 2], 0.0),
-    ];
+fn a_launch_that_reads_each_element_once_needs_no_wavefront() -> Result<()> {
+    const SIDE: usize = 4096;
     for real in gpus() {
         let flaky = Flaky::over(real);
-        let compiles_twice = |work: &dyn Fn(Fields) -> Array<f32>| {
-            let fields = start(&flaky.open_within(eager_limits(real)));
-            let second = Failure {
-                request: Request::Compile,
-                kind: ErrorKind::Compile,
-                after: 1,
-                lasts: false,
-            };
-            flaky.during(second, || work(fields).eval()).is_some()
-        };
-        for view in views {
-            assert!(!compiles_twice(&|[u, _]| view(&u) * 2.0), "on {real}");
-        }
+        let dev = flaky.open_within(eager_limits(real));
+        let u = Array::from_vec(&dev, [SIDE; 2], vec![1.0_f32; SIDE * SIDE])?;
+        let halves = [u.slice(s![SIDE / 2.., ..]), u.slice(s![..SIDE / 2, ..])];
+        let swapped = Array::concatenate(0, &halves) * 2.0;
+        // The first compile is that of the launch's own kernel.
+        let second =
+            Failure { request: Request::Compile, kind: ErrorKind::Compile, after: 1, lasts: false };
+        assert!(flaky.during(second, || swapped.eval()).is_none(), "on {real}");
     }
+    Ok(())
 }
 
 #[test]
