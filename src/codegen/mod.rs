@@ -1,6 +1,7 @@
 //! Turns kernels and their schedules into source, by filling the templates in `templates/`.
 
 mod address;
+pub mod attention;
 mod emit;
 mod export;
 mod flat;
@@ -41,6 +42,9 @@ const F64: Template = template!("prelude/f64.h");
 const FAULT_BUFFER: Template = template!("prelude/fault_buffer.h");
 const ELEMENTWISE: Template = template!("elementwise/flat.h");
 const TILED: Template = template!("elementwise/tiled.h");
+const TENSOR: Template = template!("matmul/tensor/common.h");
+const MMA: Template = template!("matmul/tensor/mma/instructions.h");
+const WGMMA: Template = template!("matmul/tensor/wgmma/instructions.h");
 
 /// The names and values of preprocessor constants.
 type Constants = Vec<(String, String)>;
@@ -63,19 +67,13 @@ const HELPERS: [(Template, IsNeededBy); 10] = [
         !object::with_shared_divisors(kernel, layout).is_empty()
     }),
     (template!("matmul/portable/cells.h"), |_, layout| matches!(layout, Layout::Matmul(_))),
-    (template!("matmul/tensor/common.h"), |_, layout| {
-        matches!(layout, Layout::Tensor(_) | Layout::Pack(_))
-    }),
-    (template!("matmul/tensor/mma/instructions.h"), |_, layout| {
-        layout.instruction() == Some(Instruction::Mma)
-    }),
+    (TENSOR, |_, layout| matches!(layout, Layout::Tensor(_) | Layout::Pack(_))),
+    (MMA, |_, layout| layout.instruction() == Some(Instruction::Mma)),
     (
         template!("matmul/tensor/mma/complex.h"),
         |_, layout| matches!(layout, Layout::Tensor(panels) if panels.config.operands == Operands::C64),
     ),
-    (template!("matmul/tensor/wgmma/instructions.h"), |_, layout| {
-        layout.instruction() == Some(Instruction::Wgmma)
-    }),
+    (WGMMA, |_, layout| layout.instruction() == Some(Instruction::Wgmma)),
 ];
 
 /// The name of the kernel at this index in a [`source`].
@@ -119,7 +117,7 @@ fn definitions(kernels: &[(&Kernel, &Schedule)]) -> Result<Vec<String>> {
     for (index, (kernel, schedule)) in kernels.iter().enumerate() {
         let (constants, text) = expand(&Mapper::new(kernel, schedule), index)?;
         parts.extend([
-            constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect(),
+            defined(&constants),
             text,
             constants.iter().map(|(name, _)| format!("#undef {name}\n")).collect(),
         ]);
@@ -189,6 +187,10 @@ fn expand(mapper: &Mapper<'_>, index: usize) -> Result<(Constants, String)> {
     let index_constants =
         [("index_t", index_type.to_string()), ("MUL_HIGH", format!("mul_high_{index_type}"))];
     Ok(([to_constants([("WIDTH", width)]), own, to_constants(index_constants)].concat(), text?))
+}
+
+fn defined(constants: &Constants) -> String {
+    constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect()
 }
 
 fn to_constants(constants: impl IntoIterator<Item = (impl Display, impl Display)>) -> Constants {

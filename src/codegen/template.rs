@@ -44,6 +44,19 @@ impl Nest {
         text.lines().map(String::from).collect()
     }
 
+    /// Expands a template within another. Each pair in `words` gives a macro's name and its text.
+    pub fn expand(
+        &self,
+        template: Template,
+        words: &[(&str, &str)],
+        fill: &Fill<'_>,
+    ) -> Vec<String> {
+        self.lines(template.expand(|name, arguments| {
+            let word = words.iter().find(|(known, _)| *known == name);
+            word.map(|&(_, word)| vec![word.into()]).or_else(|| fill(name, arguments))
+        }))
+    }
+
     pub fn finish(&self, outer: Result<String>) -> Result<String> {
         self.0.take().map_or(outer, Err)
     }

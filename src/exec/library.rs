@@ -56,6 +56,7 @@ impl Callee for LibraryCall {
     fn form(&self) -> CallForm {
         CallForm {
             fused_inputs: self.kernel.fused_inputs(),
+            takes_only_views: false,
             is_by_rows: self.kernel.algorithm.is_by_rows(),
         }
     }

@@ -1,5 +1,6 @@
 //! Runs plans on a device. It works on buffers, and knows nothing of the values that hold them.
 
+mod attention;
 mod cache;
 mod compile;
 mod describe;
@@ -15,6 +16,7 @@ mod replay;
 mod run;
 mod wavefront;
 
+pub use attention::AttentionCall;
 pub use cache::Cache;
 pub use describe::{describe_plan, describe_tree};
 #[cfg(feature = "cli")]

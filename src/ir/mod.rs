@@ -1,6 +1,7 @@
 //! The vocabulary that every other layer shares: types, operations, shapes and kernels.
 
 mod access;
+pub mod attention;
 mod builder;
 mod divisor;
 mod id;

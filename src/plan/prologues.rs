@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
-use super::draft::DraftSizes;
+use super::draft::{DraftSizes, DraftStrides};
 use super::planner::Planner;
-use super::{BufferRef, Launch, Task};
-use crate::ir::{Access, Kernel, StrideClass};
+use super::{BufferRef, CallForm, Launch, Task};
+use crate::ir::attention::ROW_ALIGNMENT;
+use crate::ir::{Access, Definition, Kernel, Store, StrideClass};
 
 /// A limit on code size, since a call unrolls its prologues.
 const MAX_COST: u32 = 192;
@@ -79,7 +80,10 @@ impl Planner<'_> {
                     continue;
                 }
                 Task::Launch(..) => 0,
-                Task::Call(call) => analysis.request.calls[call.slot].fused_inputs,
+                Task::Call(call) => match analysis.request.calls[call.slot] {
+                    CallForm { takes_only_views: true, .. } if !self.copies_views(launch) => 0,
+                    form => form.fused_inputs,
+                },
             };
             is_stale |= has_run && task.stores().iter().any(|own| launch.loads.contains(own));
             let (streamed, others) = task.loads().split_at(fused);
@@ -90,6 +94,27 @@ impl Planner<'_> {
             is_read |= reads;
         }
         is_read && launch.stores.iter().all(fills)
+    }
+
+    /// Whether a launch only copies views whose rows are aligned runs, and no one sees a copy in another shape.
+    fn copies_views(&self, Launch { kernel, sizes, stores, .. }: &Launch<DraftSizes>) -> bool {
+        let is_view = |store: &Store| match kernel[store.value].definition {
+            Definition::Load { access, guard: None, .. } => {
+                let DraftStrides { offset, axis_strides, term_strides } = &sizes.strides[access];
+                let (last, others) = axis_strides.split_last().expect("a kernel has an axis");
+                let alignment = ROW_ALIGNMENT / kernel[store.value].dtype.size();
+                term_strides.is_empty()
+                    && *last == 1
+                    && others.iter().chain([offset]).all(|&own| own % alignment == 0)
+            }
+            _ => false,
+        };
+        let copies = self
+            .node_buffers
+            .entries()
+            .filter(|(_, own)| own.is_some_and(|own| stores.contains(&own)));
+        let shapes = Vec::from_iter(copies.map(|(id, _)| &self.analysis.shapes[id]));
+        kernel.stores.iter().all(is_view) && shapes.windows(2).all(|pair| pair[0] == pair[1])
     }
 }
 

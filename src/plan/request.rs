@@ -32,6 +32,8 @@ pub struct Request {
 pub struct CallForm {
     /// How many of its first inputs may have a prologue.
     pub fused_inputs: usize,
+    /// Whether those prologues must be mere views of stored arrays, whose rows are aligned runs.
+    pub takes_only_views: bool,
     /// Whether it works on each row of its first input by itself. All its arrays then have those rows first.
     pub is_by_rows: bool,
 }

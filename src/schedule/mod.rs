@@ -1,6 +1,7 @@
 //! The order in which a device visits a kernel's positions. A GPU compiles each schedule of a
 //! kernel separately, so offsets may affect the schedule only of a reduction or a matmul.
 
+mod attention;
 mod library;
 mod macro_tiles;
 mod matmul;
@@ -17,6 +18,7 @@ mod windows;
 use smallvec::SmallVec;
 
 use crate::ir::{DType, Kernel, LaunchSizes, Limits};
+pub use attention::{AttentionSchedule, AttentionTemplate};
 pub use library::{LibrarySchedule, MAX_TILE, longest_sorted_row};
 pub use macro_tiles::{MacroTiles, Order};
 use matmul::MatmulScheduler;

@@ -1,6 +1,7 @@
 //! The tests that reach inside the library from above, and what unit tests share.
 
 #[cfg(target_os = "linux")]
+mod attention;
 mod disk;
 #[path = "../../tests/environment/mod.rs"]
 pub mod environment;

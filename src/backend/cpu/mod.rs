@@ -5,6 +5,7 @@
 //! For `exp(a * b + c)`, a routine computes a few hundred elements of `a * b + c` into a *register* (a
 //! scratch buffer that holds one block). A loop takes their exponentials, and the next block follows.
 
+mod attention;
 mod cgroup;
 mod coordinates;
 mod footprint;
@@ -31,6 +32,7 @@ mod walk;
 mod wavefront;
 mod worker;
 
+pub use attention::AttentionProgram;
 pub use matmul::MatmulProgram;
 pub use memory::{Cpu, ask_for_huge_pages};
 pub use parallel::share;

@@ -12,7 +12,7 @@ use super::emit::{self, type_name, word_name};
 use super::flat::{self, Lanes};
 use super::mapper::Mapper;
 use super::parameter::Parameter;
-use super::template::{Filled, Nest, Template, template};
+use super::template::{Filled, Nest, template};
 use crate::error::Result;
 use crate::ir::{DType, Matmul, Op};
 
@@ -76,19 +76,6 @@ impl<'a> TileCode<'a> {
         Self { mapper, matmul, position, nest: Nest::default() }
     }
 
-    /// Expands a template within another. Each pair in `words` gives a macro's name and its text.
-    fn nested(
-        &self,
-        template: Template,
-        words: &[(&str, &str)],
-        fill: impl Fn(&str, &[&str]) -> Filled,
-    ) -> Vec<String> {
-        self.nest.lines(template.expand(|name, arguments| {
-            let word = words.iter().find(|(known, _)| *known == name);
-            word.map(|&(_, word)| vec![word.into()]).or_else(|| fill(name, arguments))
-        }))
-    }
-
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
         let at = |row, column| self.position.in_tile(self.matmul.row_axis, row, column);
         let lanes = |row, column| Lanes::aligned(self.mapper, at(row, column));
@@ -96,9 +83,11 @@ impl<'a> TileCode<'a> {
             ("FIND_TILE", []) => self.position.split(),
             ("TILE_ROW", []) => vec![self.position.coordinates[self.matmul.row_axis].clone()],
             ("TILE_COLUMN", []) => vec![self.position.coordinates.last()?.clone()],
-            ("FINISH", []) => self.nested(template!("matmul/finish.h"), &[], |name, arguments| {
-                self.fill(name, arguments)
-            }),
+            ("FINISH", []) => {
+                self.nest.expand(template!("matmul/finish.h"), &[], &|name, arguments| {
+                    self.fill(name, arguments)
+                })
+            }
             ("POSITION", &[row, column]) => vec![at(row, column).row_major],
             ("RESULTS", &[lengths]) => lanes("", "").declare_results(lengths),
             ("LOAD", &[row, column]) => lanes(row, column).load(),

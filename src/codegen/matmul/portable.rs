@@ -58,7 +58,7 @@ impl<'a> PortableCode<'a> {
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
         let nested = |template, words: &[(&str, &str)]| {
-            self.tile.nested(template, words, |name, arguments| self.fill(name, arguments))
+            self.tile.nest.expand(template, words, &|name, arguments| self.fill(name, arguments))
         };
         let for_each_side = |template, words: &[(&str, &str)]| {
             (0..SIDES.len()).flat_map(|side| self.for_side(side, template, words)).collect()
@@ -86,7 +86,9 @@ impl<'a> PortableCode<'a> {
     }
 
     fn for_side(&self, side: usize, template: Template, words: &[(&str, &str)]) -> Vec<String> {
-        self.tile.nested(template, words, |name, arguments| self.fill_side(side, name, arguments))
+        self.tile
+            .nest
+            .expand(template, words, &|name, arguments| self.fill_side(side, name, arguments))
     }
 
     fn fill_side(&self, side: usize, name: &str, arguments: &[&str]) -> Filled {

@@ -127,7 +127,7 @@ impl<'a> TensorCode<'a> {
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
         let nested = |template: Template, words: &[(&str, &str)]| {
-            self.tile.nested(template, words, |name, arguments| self.fill(name, arguments))
+            self.tile.nest.expand(template, words, &|name, arguments| self.fill(name, arguments))
         };
         let for_each_side = |template: Template, words: &[(&str, &str)]| {
             (0..SIDES.len()).flat_map(|side| self.for_side(side, template, words)).collect()
@@ -165,7 +165,9 @@ impl<'a> TensorCode<'a> {
     }
 
     fn for_side(&self, side: usize, template: Template, words: &[(&str, &str)]) -> Vec<String> {
-        self.tile.nested(template, words, |name, arguments| self.fill_side(side, name, arguments))
+        self.tile
+            .nest
+            .expand(template, words, &|name, arguments| self.fill_side(side, name, arguments))
     }
 
     /// Fills the macros for one operand. Rows and columns are those of the operand's panel.
@@ -227,7 +229,7 @@ impl<'a> TensorCode<'a> {
             ),
         ];
         let words = words.each_ref().map(|(name, word)| (*name, word.as_str()));
-        self.tile.nested(template!("matmul/tensor/wgmma/issue.h"), &words, |_, _| None)
+        self.tile.nest.expand(template!("matmul/tensor/wgmma/issue.h"), &words, &|_, _| None)
     }
 
     /// How many sums each thread holds.

@@ -1,17 +1,18 @@
-//! Scaled dot-product attention, for a block of queries at a time.
+//! Scaled dot-product attention: checks its operands, and brings them into the form that its kernel takes.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use crate::array::{Array, Composite, Element, Real, eval};
-use crate::error::{ErrorKind, Result, error};
-use crate::ir::Shape;
-use crate::ops::{Keep, einsum};
-
-/// About how many scores a block of queries has.
-const SCORES_IN_BLOCK: usize = 1 << 22;
-
-/// Fewer queries than this would reuse each key too seldom for a matmul to be quick.
-const MIN_QUERIES_IN_BLOCK: usize = 64;
+use crate::array::{Array, Composite, Element, Real, Untyped};
+use crate::backend::cpu::AttentionProgram;
+use crate::device::Engine;
+use crate::error::{Call, Result, error};
+use crate::exec::AttentionCall;
+use crate::ir::attention::{AttentionKernel, AttentionSizes, ROW_ALIGNMENT};
+use crate::ir::{Literal, Shape};
+use crate::lazy::{self, Written};
+use crate::ops::Keep;
+use crate::ops::matmul::zeros;
+use crate::schedule::AttentionSchedule;
 
 /// Which keys each query of [`attention`] sees. An array broadcasts to `[.., queries, keys]`.
 #[derive(Clone, Copy, Debug)]
@@ -27,12 +28,11 @@ pub enum Mask<'a, T: Real> {
     Bias(&'a Array<T>),
 }
 
-/// `softmax(q · kᵀ / sqrt(width)) · v`. A query that sees no key gives zeros. If there are millions of
-/// scores, the call stores its operands and runs a block of queries at a time, to save memory.
+/// `softmax(q · kᵀ / sqrt(width)) · v`. A query that sees no key gives zeros. No table of scores is stored.
 ///
 /// `q` is `[.., queries, width]`, `k` is `[.., keys, width]` and `v` is `[.., keys, value width]`. The
 /// leading axes broadcast, except that the last of them may have a multiple of the keys' heads in
-/// `q`: consecutive heads then share one head of `k` and `v`. Halves are rounded once, at the end.
+/// `q`: consecutive heads then share one head of `k` and `v`. Halves are summed in `f32`.
 ///
 /// ```
 /// # use ndexpr::{nn, prelude::*};
@@ -50,35 +50,32 @@ pub fn attention<T: Real>(q: &Array<T>, k: &Array<T>, v: &Array<T>, mask: Mask<'
         Mask::Where(is_seen) => operands.push(&is_seen.untyped),
         Mask::Bias(bias) => operands.push(&bias.untyped),
     }
-    Composite::new("attention", &operands).array(|_, _| match T::DTYPE.is_half() {
-        true => Attention::new([q, k, v], mask)?.results::<f32>(),
-        false => Attention::new([q, k, v], mask)?.results::<T>(),
+    Composite::checking("attention", &operands).array(|call, _| {
+        let attention = Attention::new([q, k, v], mask)?;
+        match T::DTYPE.is_half() {
+            true => attention.results::<f32>(call),
+            false => attention.results::<T>(call),
+        }
     })
 }
 
-/// Checked operands, in which the heads that share their keys have an axis of their own.
+/// Checked operands.
 struct Attention<'a, T: Real> {
-    /// `[.., sharing heads, queries, width]`
-    q: Array<T>,
-    k: &'a Array<T>,
-    v: &'a Array<T>,
+    operands: [&'a Array<T>; 3],
     mask: Mask<'a, T>,
-    /// The leading axes of the result.
+    /// The leading axes of the result, of which the last has the heads.
     batch: Shape,
-    /// The same, with the last split into the keys' heads and the heads that share each.
-    split_batch: Vec<usize>,
-    queries: usize,
-    keys: usize,
+    sizes: AttentionSizes,
 }
 
 impl<'a, T: Real> Attention<'a, T> {
-    fn new([q, k, v]: [&'a Array<T>; 3], mask: Mask<'a, T>) -> Result<Self> {
+    fn new(operands @ [q, k, v]: [&'a Array<T>; 3], mask: Mask<'a, T>) -> Result<Self> {
         let [of_q, of_k, of_v] = [q.try_shape()?, k.try_shape()?, v.try_shape()?];
         let refusal = |cause| error!(Shape, "shapes {of_q}, {of_k} and {of_v} {cause}");
         let (
             &[ref q_batch @ .., queries, width],
             &[ref k_batch @ .., keys, key_width],
-            &[ref v_batch @ .., values, _],
+            &[ref v_batch @ .., values, value_width],
         ) = (&of_q[..], &of_k[..], &of_v[..])
         else {
             return Err(refusal("do not all have two axes"));
@@ -92,82 +89,141 @@ impl<'a, T: Real> Attention<'a, T> {
             let joint = Shape::new(own)?.broadcast(&Shape::new(other)?);
             joint.ok_or_else(|| refusal("have leading axes that do not broadcast"))?.countable()
         };
-        let shared = joint(k_batch, v_batch)?;
-        let [heads, key_heads] = [q_batch, &shared].map(|own| own.last().copied().unwrap_or(1));
-        let sharing = match heads > key_heads && heads.is_multiple_of(key_heads) {
-            true => heads / key_heads,
+        let mut shared = joint(k_batch, v_batch)?.to_vec();
+        let [own_heads, key_heads] = [q_batch, &shared].map(|own| own.last().copied().unwrap_or(1));
+        let sharing = match own_heads > key_heads && own_heads.is_multiple_of(key_heads) {
+            true => own_heads / key_heads,
             false => 1,
         };
-        let [mut q_split, mut shared] = [q_batch, &shared].map(<[usize]>::to_vec);
-        if let Some(heads) = q_split.last_mut() {
-            *heads /= sharing;
-        }
-        let split_batch = [&joint(&q_split, &shared)?[..], &[sharing]].concat();
         if let Some(heads) = shared.last_mut() {
             *heads *= sharing;
         }
-        let q = q.reshape([&q_split[..], &[sharing, queries, width]].concat());
-        Ok(Self { q, k, v, mask, batch: joint(q_batch, &shared)?, split_batch, queries, keys })
+        let batch = joint(q_batch, &shared)?;
+        let of_scores = [&batch[..], &[queries, keys]].concat();
+        match mask {
+            Mask::None | Mask::Causal => {}
+            Mask::Where(is_seen) => is_seen.broadcast(of_scores).check()?,
+            Mask::Bias(bias) => bias.broadcast(of_scores).check()?,
+        }
+        let sizes = AttentionSizes {
+            batches: batch.iter().rev().skip(1).product(),
+            heads: batch.last().map_or(1, |all| all / sharing),
+            sharing,
+            queries,
+            keys,
+            width,
+            value_width,
+            split_count: 1,
+            is_causal: matches!(mask, Mask::Causal),
+            scale: (width.max(1) as f64).sqrt().recip(),
+        };
+        Ok(Self { operands, mask, batch, sizes })
     }
 
-    /// `W` is the type to work in.
-    fn results<W: Real>(&self) -> Result<Array<T>> {
-        let scores = self.batch.count().saturating_mul(self.keys);
-        let step =
-            SCORES_IN_BLOCK.checked_div(scores).unwrap_or(self.queries).max(MIN_QUERIES_IN_BLOCK);
-        let operands = [&self.q, self.k, self.v].map(Array::cast::<W>);
-        let block = |first: usize| {
-            let block = self.block(&operands, first..self.queries.min(first + step))?;
-            // One plan for all the blocks would hold all their scores at once. A bad index stays
-            // pending, so that its error names the `take` and not this call.
-            if self.queries > step
-                && let Err(error) = eval(&operands[..]).and_then(|()| eval(&block))
-                && error.kind() != ErrorKind::OutOfRange
-            {
-                return Err(error);
+    /// `W` is the type of the sums.
+    fn results<W: Real>(&self, call: Call) -> Result<Array<T>> {
+        let (device, mut sizes) = (*self.operands[0].device(), self.sizes);
+        let shape = Shape::new(&[&self.batch[..], &[sizes.queries, sizes.value_width]].concat())?;
+        let shape = shape.countable()?;
+        if shape.count() == 0 || sizes.keys == 0 {
+            return Ok(Array::new(
+                zeros(call, T::DTYPE, &[self.operands[0].untyped.value()?], &shape)?.into(),
+            ));
+        }
+        let is_on_cpu = matches!(device.engine(), Engine::Cpu(_));
+        let grain = if is_on_cpu { 1 } else { ROW_ALIGNMENT / T::DTYPE.size() };
+        let [q, k, v] = self.operands.map(|own| {
+            let width = own.shape()[own.ndim() - 1];
+            let padding = [0, 0, 0, 0, width.max(1).next_multiple_of(grain) - width];
+            let arranged = self.arranged(own);
+            if padding[4] == 0 {
+                arranged
+            } else {
+                arranged.pad(padding.map(|after| (0, after)), T::zero())
             }
-            Ok(block)
+        });
+        (sizes.width, sizes.value_width) = (q.try_shape()?[4], v.try_shape()?[4]);
+        sizes.split_count = match is_on_cpu {
+            true => AttentionProgram::split_count(&sizes),
+            false => AttentionSchedule::choose(T::DTYPE, &sizes, device.limits())
+                .map_or(1, |schedule| schedule.split_count(&sizes, device.limits())),
         };
-        let blocks = (0..self.queries.max(1)).step_by(step).map(block);
-        let results = Array::concatenate(-2, &blocks.collect::<Result<Vec<_>>>()?);
-        let sides = [self.queries, self.v.shape()[self.v.ndim() - 1]];
-        Ok(results.reshape([&self.batch[..], &sides].concat()))
+        let mut inputs = vec![q.untyped, k.untyped, v.untyped];
+        inputs.extend(self.masking().into_iter().flatten());
+
+        let mut outputs = launch(call, sizes, &inputs)?.into_iter();
+        let mut output = || outputs.next().expect("the kernel has this output");
+        let results = match sizes.split_count {
+            1 => Array::new(output()),
+            _ => self.merged::<W>([(); 3].map(|()| Array::new(output()))).cast(),
+        };
+        let rows = results.reshape([shape.count() / self.sizes.value_width, sizes.value_width]);
+        Ok(rows.slice_axis(1, ..self.sizes.value_width).reshape(&shape[..]))
     }
 
-    fn block<W: Real>(&self, [q, k, v]: &[Array<W>; 3], queries: Range<usize>) -> Result<Array<T>> {
-        let seen = match self.mask {
-            Mask::Causal => self.keys.saturating_sub(self.queries - queries.end),
-            _ => self.keys,
-        };
-        let (q, [k, v]) =
-            (q.slice_axis(-2, queries.clone()), [k, v].map(|own| own.slice_axis(-2, ..seen)));
-        let width = k.shape()[k.ndim() - 1].max(1) as f64;
-        let scores = einsum("...hqd,...kd->...hqk", &[q, k]) * width.sqrt().recip();
-        let scores = match self.mask {
-            Mask::None => scores,
-            Mask::Causal => {
-                let is_seen = Array::<bool>::ones(v.device(), [queries.len(), seen]);
-                is_seen.tril(seen as i64 - queries.len() as i64).select(scores, W::neg_infinity())
+    /// An operand or a mask, with the kernel's five axes. It is broadcast only within the first of those.
+    fn arranged<M: Element>(&self, array: &Array<M>) -> Array<M> {
+        let AttentionSizes { batches, heads, sharing, .. } = self.sizes;
+        let mut shape =
+            [&vec![1; self.batch.len().max(1) + 2 - array.ndim()], array.shape()].concat();
+        let (leading, &mut [own_heads, rows, columns]) =
+            shape.split_last_chunk_mut().expect("it has three axes");
+        let varies = leading.iter().any(|&own| own > 1);
+        if varies {
+            leading.copy_from_slice(&self.batch[..leading.len()]);
+        }
+        let sharing = if own_heads > heads { sharing } else { 1 };
+        let arranged =
+            [if varies { batches } else { 1 }, own_heads / sharing, sharing, rows, columns];
+        array.broadcast(shape).reshape(arranged)
+    }
+
+    /// The mask, and for each of its rows the first key that it shows, and one past the last.
+    fn masking(&self) -> Option<[Untyped; 3]> {
+        let (mask, is_seen) = match self.mask {
+            Mask::None | Mask::Causal => return None,
+            Mask::Where(is_seen) => (self.arranged(is_seen).untyped, self.arranged(is_seen)),
+            Mask::Bias(bias) => {
+                (self.arranged(bias).untyped, self.arranged(bias).not_equal(T::neg_infinity()))
             }
-            Mask::Where(is_seen) => self.part(is_seen, queries).select(scores, W::neg_infinity()),
-            Mask::Bias(bias) => scores + self.part(bias, queries).cast::<W>(),
         };
-        scores.check()?;
-        let weights = if seen == 0 { scores } else { softmax_or_zeros(&scores) };
-        Ok(einsum("...hqk,...kd->...hqd", &[weights, v]).cast())
+        let keys = Array::<u32>::arange(is_seen.device(), self.sizes.keys);
+        let starts = is_seen.select(&keys, self.sizes.keys as u32).min_axis(Keep(-1));
+        let ends = is_seen.select(keys + 1, 0).max_axis(Keep(-1));
+        Some([mask, starts.untyped, ends.untyped])
     }
 
-    /// What a mask has for the scores of these queries.
-    fn part<M: Element>(&self, mask: &Array<M>, queries: Range<usize>) -> Array<M> {
-        let with_sides = |batch: &[usize]| [batch, &[self.queries, self.keys]].concat();
-        let whole = mask.broadcast(with_sides(&self.batch)).reshape(with_sides(&self.split_batch));
-        whole.slice_axis(-2, queries)
+    /// The results from each split's sums, greatest score and total. The splits lie along the second axis.
+    fn merged<W: Real>(&self, [sums, maxima, totals]: [Array<W>; 3]) -> Array<W> {
+        let scale = if matches!(self.mask, Mask::Bias(_)) { 1.0 } else { self.sizes.scale };
+        let weights = ((&maxima - maxima.max_axis(Keep(1)).maximum(W::min_value())) * scale).exp();
+        // The total is 0 for a row that sees no key, and otherwise at least 1.
+        let weights = &weights / (&weights * totals).sum_axis(Keep(1)).maximum(W::one());
+        (sums * weights).sum_axis(1)
     }
 }
 
-/// The softmax of each row, or zeros for a row that is all -inf.
-fn softmax_or_zeros<T: Real>(scores: &Array<T>) -> Array<T> {
-    let powers = (scores - scores.max_axis(Keep(-1)).maximum(T::min_value())).exp();
-    // In any other row, the greatest power is 1.
-    &powers / powers.sum_axis(Keep(-1)).maximum(T::one())
+/// The pending outputs of the kernel, each of shape `[rows, splits, value width or 1]`.
+fn launch(call: Call, sizes: AttentionSizes, inputs: &[Untyped]) -> Result<Vec<Untyped>> {
+    let inputs: Vec<_> = inputs.iter().map(Untyped::value).collect::<Result<_>>()?;
+    let (device, mask) = (inputs[0].device, inputs.get(3).map(|own| own.dtype));
+    let kernel = AttentionKernel { dtype: inputs[0].dtype, mask, is_split: sizes.split_count > 1 };
+    let widths =
+        if kernel.is_split { &[sizes.value_width, 1, 1][..] } else { &[sizes.value_width] };
+    let (rows, zero) =
+        (sizes.matrix_count() * sizes.row_count(), Literal::zero(kernel.result_type()));
+    let outputs = widths
+        .iter()
+        .map(|&width| lazy::full(call, device, &[rows, sizes.split_count, width], zero));
+    let mut outputs: Vec<_> = outputs.collect::<Result<_>>()?;
+    let shapes = inputs.iter().map(|own| std::array::from_fn(|axis| own.shape[axis])).collect();
+    let mut written =
+        Vec::from_iter(outputs.iter_mut().map(|array| Written { array, is_filled: true }));
+    lazy::call(
+        call,
+        Arc::new(AttentionCall { device, kernel, sizes, shapes }),
+        &inputs,
+        &mut written,
+    )?;
+    Ok(outputs.into_iter().map(Untyped::from).collect())
 }

@@ -64,3 +64,8 @@ template <u32 count> FUNCTION void pin(double (&sums)[count]) {
     #pragma unroll
     for (u32 sum = 0; sum < count; sum++) asm volatile("" : "+d"(sums[sum]) : : "memory");
 }
+
+template <u32 count> FUNCTION void pin(u32 (&words)[count]) {
+    #pragma unroll
+    for (u32 word = 0; word < count; word++) asm volatile("" : "+r"(words[word]) : : "memory");
+}

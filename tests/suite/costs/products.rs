@@ -58,15 +58,33 @@ fn a_reshape_between_two_products_is_not_copied() {
 }
 
 #[test]
-fn attention_does_not_store_every_score() {
+fn attention_is_one_launch_that_stores_only_its_results() {
     alone_on_every_device(|dev| {
-        // The scores would take 768 MiB in `f32`.
-        let x = Array::<bf16>::ones(dev, [12, 4096, 8]).eval()?;
+        let all = Array::<bf16>::ones(dev, [2, 1024, 3, 12, 8]).eval()?;
         for mask in [nn::Mask::None, nn::Mask::Causal] {
-            let (results, _, peak) = cost(dev, || nn::attention(&x, &x, &x, mask).eval());
+            let (results, stats, peak) = cost(dev, || {
+                let [q, k, v] = [0, 1, 2].map(|part| all.index_axis(2, part).swap_axes(1, 2));
+                nn::attention(&q, &k, &v, mask).eval()
+            });
             assert_all(&results, bf16::ONE);
-            assert!(peak < 64 * MIB, "{peak}");
+            // The results take 384 KiB.
+            assert!(stats.launches == 1 && peak <= MIB / 2, "{peak} bytes, {stats:?}");
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn one_query_reads_a_long_cache_in_place() {
+    alone_on_every_device(|dev| {
+        let [q, cache] =
+            [[8, 1, 16], [2, 1 << 16, 16]].map(|own| Array::<f32>::ones(dev, own).eval().unwrap());
+        let (results, stats, peak) = cost(dev, || {
+            let filled = cache.slice_axis(1, ..50_000);
+            nn::attention(&q, &filled, &filled, nn::Mask::Causal).eval()
+        });
+        assert!((results - 1.0).abs().max().item()? < 1e-6);
+        assert!(stats.launches <= 3 && peak < MIB / 2, "{peak} bytes, {stats:?}");
         Ok(())
     });
 }

@@ -29,16 +29,25 @@ fn hidden_unless(is_seen: bool) -> f64 {
     if is_seen { 0.0 } else { f64::NEG_INFINITY }
 }
 
-fn with_each_mask<T: Real>(dev: &Device, of_q: [usize; 4], of_k: [usize; 4]) {
+/// The absolute error for values of at most 2. Tensor cores round each weight to a half.
+fn tolerance<T: Real>(dev: &Device) -> f64 {
+    let rounds_weights = size_of::<T>() == 2 && dev.to_string().starts_with("cuda");
+    match size_of::<T>() {
+        8 => 1e-13,
+        _ => 5e-6 + if rounds_weights { T::epsilon().to_f64().unwrap() } else { 0.0 },
+    }
+}
+
+fn with_each_mask<T: Real>(dev: &Device, of_q: [usize; 4], of_k: [usize; 4], value_width: usize) {
     println!("{of_q:?} and {of_k:?}");
     let ([batches, heads, queries, _], [key_batches, key_heads, keys, _]) = (of_q, of_k);
     let ((q, host_q), (k, host_k)) = (noise::<T>(dev, &of_q, 1), noise(dev, &of_k, 2));
-    let (v, host_v) = noise(dev, &[key_batches, key_heads, keys, 6], 3);
+    let (v, host_v) = noise(dev, &[key_batches, key_heads, keys, value_width], 3);
     let (draws, host_draws) = noise::<T>(dev, &[batches, 1, queries, keys], 4);
     let (bias, host_bias) = noise(dev, &[heads, 1, keys], 5);
     let check = |mask, bias: &dyn Fn([usize; 4]) -> f64| {
         let expected = by_definition([&host_q, &host_k, &host_v], bias);
-        assert_near(&attention(&q, &k, &v, mask), &expected, 5e-6);
+        assert_near(&attention(&q, &k, &v, mask), &expected, tolerance::<T>(dev));
     };
     let is_seen = draws.greater(0.0);
     check(Mask::None, &|_| 0.0);
@@ -52,8 +61,80 @@ fn with_each_mask<T: Real>(dev: &Device, of_q: [usize; 4], of_k: [usize; 4]) {
 #[test]
 fn each_mask_agrees_with_the_definition() {
     on_every_device(|dev| {
-        with_each_mask::<f32>(dev, [2, 6, 37, 16], [2, 2, 45, 16]);
-        with_each_mask::<bf16>(dev, [1, 3, 1, 8], [1, 3, 300, 8]);
+        with_each_mask::<f32>(dev, [2, 6, 57, 20], [2, 2, 245, 20], 6);
+        with_each_mask::<bf16>(dev, [1, 3, 1, 8], [1, 3, 4300, 8], 70);
+        Ok(())
+    });
+}
+
+/// Each of these takes a kernel of its own.
+#[test]
+#[ignore = "compiles a hundred kernels"]
+fn every_tile_agrees_with_the_definition() {
+    let shapes = [
+        ([2, 4, 150, 128], [2, 2, 400, 128], 128),
+        ([1, 2, 300, 64], [1, 2, 140, 64], 64),
+        ([1, 3, 50, 80], [1, 3, 700, 80], 90),
+        ([1, 1, 130, 256], [1, 1, 200, 256], 200),
+        ([2, 8, 1, 33], [1, 2, 5000, 33], 17),
+        ([1, 1, 30, 300], [1, 1, 90, 300], 1),
+    ];
+    on_every_device(|dev| {
+        for (index, (of_q, of_k, value_width)) in shapes.into_iter().enumerate() {
+            let halves =
+                if index % 2 == 0 { with_each_mask::<bf16> } else { with_each_mask::<f16> };
+            for check in [halves, with_each_mask::<f32>, with_each_mask::<f64>] {
+                check(dev, of_q, of_k, value_width);
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn views_are_read_as_their_copies_are() {
+    on_every_device(|dev| {
+        let (all, _) = noise::<f16>(dev, &[2, 90, 3, 4, 16], 1);
+        let part = |own: usize| all.index_axis(2, own).swap_axes(1, 2);
+        let views: [&dyn Fn(usize) -> Array<f16>; 7] = [
+            &part,
+            &|own| part(own).slice(s![.., .., 10..80, 8..]),
+            &|own| part(own).slice(s![..;-1, .., ..;-1, ..]),
+            &|own| part(own).slice(s![.., .., .., 1..9]),
+            &|own| part(own).slice(s![.., .., ..1, ..]).broadcast([2, 4, 90, 16]),
+            &|own| part(own).slice(s![.., .., ..16, ..]).swap_axes(2, 3),
+            // One view, in two shapes that its strides can't both describe.
+            &|own| if own == 0 { part(0).reshape([2, 12, 30, 16]) } else { part(0) },
+        ];
+        for (index, view) in views.into_iter().enumerate() {
+            let [q, k, v] = [0, 1, 2].map(view);
+            let in_place = attention(&q, &k, &v, Mask::Causal).to_vec()?;
+            let [q, k, v] = [0, 1, 2].map(|own| view(own).eval().unwrap());
+            let expected = attention(&q, &k, &v, Mask::Causal).to_ndarray()?.mapv(f64::from);
+            let in_place = Array::from_vec(dev, expected.shape(), in_place)?;
+            // Rows that don't rise take another kernel on Hopper.
+            assert_near(&in_place, &expected, if [2, 4].contains(&index) { 4e-3 } else { 0.0 });
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn keys_that_a_whole_tile_does_not_see_are_skipped() {
+    on_every_device(|dev| {
+        let (x, _) = noise::<f32>(dev, &[600, 8], 1);
+        let positions = Array::<i32>::arange(dev, 600);
+        let is_seen = positions.greater_equal(256) & positions.less(384);
+        // A value that was multiplied, even by 0, would spoil the result.
+        let v = is_seen.insert_axis(1).select(Array::<f32>::ones(dev, [600, 4]), f32::NAN);
+        let bias = is_seen.select(Array::zeros(dev, [600]), f32::NEG_INFINITY);
+        for mask in [Mask::Where(&is_seen), Mask::Bias(&bias)] {
+            assert_near(&attention(&x, &x, &v, mask), &ArrayD::ones(&[600, 4][..]), 1e-6);
+        }
+        let v =
+            positions.less(384).insert_axis(1).select(Array::<f32>::ones(dev, [600, 4]), f32::NAN);
+        let early = attention(&x, &x, &v, Mask::Causal).slice_axis(0, ..384);
+        assert_near(&early, &ArrayD::ones(&[384, 4][..]), 1e-6);
         Ok(())
     });
 }
@@ -65,13 +146,14 @@ fn heads_and_lengths_of_every_kind() {
         ([2, 4, 1, 33], [2, 1, 70, 33]),
         ([1, 2, 40, 7], [1, 2, 3, 7]),
         ([1, 1, 1, 1], [1, 1, 1, 1]),
+        ([1, 2, 70, 3], [1, 1, 1, 3]),
         ([2, 2, 3, 4], [2, 2, 0, 4]),
         ([2, 2, 0, 4], [2, 1, 5, 4]),
         ([0, 2, 3, 4], [1, 2, 5, 4]),
     ];
     for (of_q, of_k) in shapes {
-        with_each_mask::<f64>(&Device::cpu(), of_q, of_k);
-        with_each_mask::<f16>(&Device::cpu(), of_q, of_k);
+        with_each_mask::<f64>(&Device::cpu(), of_q, of_k, 6);
+        with_each_mask::<f16>(&Device::cpu(), of_q, of_k, 1);
     }
 }
 
@@ -96,7 +178,7 @@ fn many_queries_agree_with_each_alone() {
 }
 
 #[test]
-fn a_block_that_cannot_run_gives_its_error() {
+fn an_operand_or_a_result_that_cannot_be_made_gives_its_error() {
     let dev = &Device::cpu();
     let x = Array::<f32>::ones(dev, [3000, 2]);
     let q = x.take(0, Array::<i32>::arange(dev, 3000).eval().unwrap() + 1);
