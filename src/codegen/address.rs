@@ -43,12 +43,16 @@ impl Position {
         let (mut coordinates, last_axis) = (self.coordinates.clone(), self.coordinates.len() - 1);
         (coordinates[row_axis], coordinates[last_axis]) = (row.into(), column.into());
         let cell = Self { row_major: String::new(), coordinates, first_axis: 0 };
-        let extent = |axis| match axis {
-            _ if axis == last_axis => Size::ColumnCount,
+        Self { row_major: cell.ravel_in_tiles(0..=last_axis, row_axis), ..cell }
+    }
+
+    /// The row-major index along some axes, of a position that [`in_tile`](Self::in_tile) has given.
+    pub fn ravel_in_tiles(&self, axes: impl Iterator<Item = usize>, row_axis: usize) -> String {
+        self.ravel_along(axes, |axis| match axis {
+            _ if axis == self.coordinates.len() - 1 => Size::ColumnCount,
             _ if axis == row_axis => Size::RowCount { axis },
             _ => Size::Extent { axis },
-        };
-        Self { row_major: cell.ravel(extent), ..cell }
+        })
     }
 
     /// The row-major index of the coordinates, where `extent` gives each axis's length.

@@ -6,7 +6,7 @@ use super::lines::{for_each, indented};
 use super::mapper::Mapper;
 use super::object::MappedObject;
 use super::template::Filled;
-use crate::ir::{Access, AccessId, DType, StrideClass};
+use crate::ir::{Access, AccessId, DType, IdVec, StrideClass, ValueId};
 
 /// The lines for a macro, or `None` if there is no such macro with these arguments.
 pub fn fill(mapper: &Mapper<'_>, whole_rows: bool, name: &str, arguments: &[&str]) -> Filled {
@@ -38,6 +38,8 @@ pub struct Lanes<'a> {
     is_aligned: bool,
     /// For each value, whether it is the same in all lanes.
     is_shared: Vec<bool>,
+    /// For each value, whether the lanes compute it.
+    is_wanted: IdVec<ValueId, bool>,
 }
 
 impl<'a> Lanes<'a> {
@@ -45,7 +47,15 @@ impl<'a> Lanes<'a> {
         let is_shared = mapper.kernel.invariants(|access| {
             access.ignores_axes() || in_one_row && access.row_stride() == Some(StrideClass::Zero)
         });
-        Self { mapper, start, width, in_one_row, is_aligned: false, is_shared }
+        Self {
+            mapper,
+            start,
+            width,
+            in_one_row,
+            is_aligned: false,
+            is_shared,
+            is_wanted: mapper.kernel.at_positions(),
+        }
     }
 
     /// As many aligned lanes as the schedule's width, from a position whose coordinates are in
@@ -65,10 +75,14 @@ impl<'a> Lanes<'a> {
 
     /// Computes what the lanes share, and reads the packets.
     pub fn load(&self) -> Vec<String> {
-        let mut lines =
-            self.mapper.compute(&self.start, |id| self.is_shared[id.index()], |_, _| None);
-        for ((_, value), object) in self.mapper.kernel.values().zip(&self.mapper.objects) {
+        let mut lines = self.mapper.compute(
+            &self.start,
+            |id| self.is_wanted[id] && self.is_shared[id.index()],
+            |_, _| None,
+        );
+        for ((id, value), object) in self.mapper.kernel.values().zip(&self.mapper.objects) {
             if let MappedObject::Array { input, address, guard: None } = *object
+                && self.is_wanted[id]
                 && self.is_packet(address)
             {
                 let (packet, start) = (packet_name(address), address.emit(&self.start));
@@ -89,7 +103,11 @@ impl<'a> Lanes<'a> {
         let from_packet = |_, address: Address<'_>| {
             self.is_packet(address).then(|| format!("{}.lane[{lane}]", packet_name(address)))
         };
-        lines.extend(self.mapper.compute(&position, |id| !self.is_shared[id.index()], from_packet));
+        lines.extend(self.mapper.compute(
+            &position,
+            |id| self.is_wanted[id] && !self.is_shared[id.index()],
+            from_packet,
+        ));
         lines.extend(self.mapper.keep_lane(which, lane));
         lines
     }

@@ -7,7 +7,7 @@ use super::lines::separated;
 use super::object::{MappedObject, with_shared_divisors};
 use super::parameter::{Divided, Parameter, Size};
 use crate::ir::{Access, AccessId, DType, Id, Kernel, NumberId, Store, ValueId};
-use crate::schedule::{Instruction, Layout, Schedule};
+use crate::schedule::{Layout, Schedule};
 
 pub struct Mapper<'a> {
     pub kernel: &'a Kernel,
@@ -68,14 +68,17 @@ impl<'a> Mapper<'a> {
                     .collect()
             }
             Layout::Matmul(_) | Layout::Tensor(_) | Layout::Pack(_) => vec![
-                Size::Count,
+                if self.kernel.has_reduction() { Size::LineCount } else { Size::Count },
                 Size::RowCount { axis: self.kernel.matmul_axes()[0] },
                 Size::ColumnCount,
-                Size::ReduceLength,
+                Size::TermCount,
                 Size::SplitLength,
-                Size::BlockCount { kept_rank },
+                Size::BlockCount { kept_rank: rank },
             ],
             Layout::Merge => vec![Size::Count, Size::SplitCount, Size::TeamShift],
+            Layout::MergeStates => {
+                vec![Size::LineCount, Size::RowLines, Size::StateCount, Size::TeamShift]
+            }
         };
         if let Layout::Tensor(tensor) | Layout::Pack(tensor) = &self.schedule.layout {
             sizes.push(Size::SplitCount);
@@ -87,13 +90,13 @@ impl<'a> Mapper<'a> {
                 ]);
             }
         }
-        if self.schedule.is_relaunched() {
+        if matches!(&self.schedule.layout, Layout::Reduce(teams) if teams.is_split) {
             sizes.extend([Size::SplitCount, Size::RowBlockCount { kept_rank }]);
         }
         if matches!(&self.schedule.layout, Layout::Reduce(teams) if teams.is_chained) {
             sizes.push(Size::Lookahead);
         }
-        for axis in (1..rank).filter(|&axis| axis != kept_rank) {
+        for axis in (1..rank).filter(|&axis| axis != kept_rank || self.kernel.matmul().is_some()) {
             sizes.push(Size::Extent { axis });
             sizes.extend(Divided::Axis(axis).sizes());
         }
@@ -119,12 +122,14 @@ impl<'a> Mapper<'a> {
 
     /// The declarations of all the kernel's parameters.
     pub fn declarations(&self) -> Vec<String> {
-        let maps =
-            if self.schedule.layout.instruction() == Some(Instruction::Wgmma) { 2 } else { 0 };
+        let maps = match &self.schedule.layout {
+            Layout::Tensor(panels) => panels.mapped_sides().collect(),
+            _ => Vec::new(),
+        };
         let parameters = (self.bindings())
             .chain(self.sizes().into_iter().map(Parameter::Size))
             .chain(self.schedule.is_relaunched().then_some(Parameter::Launch))
-            .chain((0..maps).map(|side| Parameter::Map { side }));
+            .chain(maps.into_iter().map(|side| Parameter::Map { side }));
         separated(parameters.map(|parameter| parameter.declaration()))
     }
 

@@ -26,7 +26,7 @@ use std::fmt::Display;
 
 use crate::error::Result;
 use crate::ir::{DType, Definition, Kernel, LaunchSizes, Op, Scalar};
-use crate::schedule::{Grid, Instruction, Layout, Operands, Schedule};
+use crate::schedule::{Grid, Instruction, Layout, Operands, Schedule, TensorPanels};
 pub use export::Export;
 use functions::Functions;
 use mapper::Mapper;
@@ -68,7 +68,10 @@ const HELPERS: [(Template, IsNeededBy); 10] = [
     }),
     (template!("matmul/portable/cells.h"), |_, layout| matches!(layout, Layout::Matmul(_))),
     (TENSOR, |_, layout| matches!(layout, Layout::Tensor(_) | Layout::Pack(_))),
-    (MMA, |_, layout| layout.instruction() == Some(Instruction::Mma)),
+    (MMA, |_, layout| {
+        let has_prologue = |own: &TensorPanels| own.panels.iter().any(|panel| panel.is_computed);
+        matches!(layout, Layout::Tensor(own) if own.config.instruction == Instruction::Mma || has_prologue(own))
+    }),
     (
         template!("matmul/tensor/mma/complex.h"),
         |_, layout| matches!(layout, Layout::Tensor(panels) if panels.config.operands == Operands::C64),
@@ -168,21 +171,24 @@ fn expand(mapper: &Mapper<'_>, index: usize) -> Result<(Constants, String)> {
             (to_constants(code.constants()), code.expand(common))
         }
         Layout::Matmul(panels) => {
-            let code = PortableCode::new(mapper, panels);
+            let code = PortableCode::new(mapper, panels, index);
             (
                 [matmul::sum_constants(mapper), to_constants(code.constants())].concat(),
                 code.expand(common),
             )
         }
         Layout::Tensor(panels) => {
-            let (constants, text) = TensorCode::new(mapper, panels).multiply(common);
+            let (constants, text) = TensorCode::new(mapper, panels, index).multiply(common);
             ([matmul::sum_constants(mapper), constants].concat(), text)
         }
         Layout::Pack(panels) => {
-            let (constants, text) = TensorCode::new(mapper, panels).pack(common);
+            let (constants, text) = TensorCode::new(mapper, panels, index).pack(common);
             ([to_constants([("THREADS", group_size)]), constants].concat(), text)
         }
         Layout::Merge => (matmul::sum_constants(mapper), matmul::merge(mapper, common)),
+        Layout::MergeStates => {
+            (matmul::sum_constants(mapper), matmul::merge_states(mapper, index, common))
+        }
     };
     let index_constants =
         [("index_t", index_type.to_string()), ("MUL_HIGH", format!("mul_high_{index_type}"))];

@@ -48,8 +48,8 @@ pub enum MappedObject<'a> {
     SharedDivisor([ValueId; 2]),
     /// A reduction or a scan, whose value the template provides once its pass is done.
     Reduction,
-    /// The template reads the two operands at these addresses, and provides the value as `sum`.
-    Matmul([Address<'a>; 2]),
+    /// The template reads the stored operands at these addresses, and provides the value as `sum`.
+    Matmul([Option<Address<'a>>; 2]),
 }
 
 impl<'a> MappedObject<'a> {
@@ -84,9 +84,9 @@ impl<'a> MappedObject<'a> {
                 Self::Operation { op, operand_type: kernel[operands[0]].dtype, operands }
             }
             Definition::Reduce { .. } | Definition::Scan { .. } => Self::Reduction,
-            Definition::Matmul(matmul) => {
-                Self::Matmul(matmul.operands().map(|operand| address(operand.access)))
-            }
+            Definition::Matmul(matmul) => Self::Matmul(
+                matmul.operands().map(|operand| Some(address(operand.stored()?.access))),
+            ),
         }
     }
 
@@ -98,7 +98,9 @@ impl<'a> MappedObject<'a> {
             }
             Self::Within { address, length } => [&address.sizes()[..], &[length]].concat(),
             Self::Lookup { length, tag, .. } => [length].into_iter().chain(tag).collect(),
-            Self::Matmul(operands) => operands.map(Address::sizes).concat(),
+            Self::Matmul(operands) => {
+                operands.into_iter().flatten().flat_map(Address::sizes).collect()
+            }
             Self::HostScalar(_)
             | Self::Cast { .. }
             | Self::Operation { .. }

@@ -27,7 +27,7 @@ pub enum Parameter {
     /// Scratch memory for the partial results of splits, and for packed operands.
     Partials,
     Size(Size),
-    /// Which launch of the kernel this is, 0 or 1.
+    /// Which launch of the kernel this is, counting from 0.
     Launch,
     /// The tensor map that describes a matmul operand to the copy engine.
     Map {
@@ -57,8 +57,14 @@ pub enum Size {
     WindowBlockCount {
         kept_rank: usize,
     },
-    /// The length of a reduced row, or the number of terms in a matmul's sums.
+    /// The length of a reduced row.
     ReduceLength,
+    /// The number of terms in a matmul's sums.
+    TermCount,
+    /// Where a matmul is reduced: the lines of its table, those of each row, and the states of each line.
+    LineCount,
+    RowLines,
+    StateCount,
     SplitLength,
     SplitCount,
     BlockCount {
@@ -161,6 +167,11 @@ impl Size {
             Self::ColumnCount => sizes.row_length() as u64,
             Self::ReduceLength => sizes.reduce_length as u64,
             Self::SplitLength => grid.split_length as u64,
+            Self::TermCount => sizes.depth as u64,
+            Self::LineCount => (sizes.count / sizes.row_length()) as u64,
+            Self::RowLines => (sizes.reduce_length / sizes.row_length()) as u64,
+            Self::StateCount => grid.state_count as u64,
+            Self::SplitCount if sizes.depth > 0 => sizes.depth.div_ceil(grid.split_length) as u64,
             Self::SplitCount => sizes.reduce_length.div_ceil(grid.split_length) as u64,
             Self::BlockCount { kept_rank } => blocks(kept_rank),
             Self::RowBlockCount { kept_rank } => {
@@ -207,6 +218,10 @@ impl fmt::Display for Size {
             Self::WindowBlockCount { .. } => f.write_str("window_block_count"),
             Self::ColumnCount => f.write_str("column_count"),
             Self::ReduceLength => f.write_str("reduce_length"),
+            Self::TermCount => f.write_str("term_count"),
+            Self::LineCount => f.write_str("line_count"),
+            Self::RowLines => f.write_str("row_lines"),
+            Self::StateCount => f.write_str("state_count"),
             Self::SplitLength => f.write_str("split_length"),
             Self::SplitCount => f.write_str("split_count"),
             Self::BlockCount { .. } => f.write_str("block_count"),

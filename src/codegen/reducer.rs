@@ -1,7 +1,7 @@
 //! Fills the templates in `reduce/reducers/`, each of which defines a state and its functions.
 
 use super::parameter::Parameter;
-use super::template::{Nest, Template, template};
+use super::template::{Filled, Nest, Template, template};
 use super::{emit, functions};
 use crate::error::Result;
 use crate::ir::{DType, Kernel, NormScales, Op, Reducer, ValueId};
@@ -14,6 +14,41 @@ pub fn finished(kernel: &Kernel, reduction: ValueId, reducer: &str, state: &str)
             format!("finish_{reducer}({state}, {divisor})")
         }
         None => format!("finish_{reducer}({state})"),
+    }
+}
+
+/// The name of a reduction's field in a thread's struct of states.
+pub fn field(reduction: ValueId) -> String {
+    format!("reduction{}", reduction.index())
+}
+
+/// The struct in `reduce/states.h`, which has so many `slots` for each of some reductions.
+pub struct States {
+    pub name: String,
+    pub slots: &'static str,
+    pub instances: Vec<(ValueId, Instance)>,
+}
+
+impl States {
+    pub fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
+        let each = |line: &dyn Fn(String, String) -> String| {
+            self.instances.iter().map(|&(id, instance)| line(instance.name(), field(id))).collect()
+        };
+        Some(match (name, arguments) {
+            ("STATES", []) => vec![self.name.clone()],
+            ("SLOTS", []) => vec![self.slots.into()],
+            ("FIELDS", []) if self.instances.is_empty() => vec!["u32 none;".into()],
+            ("FIELDS", []) => each(&|reducer, field| format!("{reducer} {field}[{}];", self.slots)),
+            ("START", [a, slot]) => {
+                each(&|reducer, field| format!("{a}.{field}[{slot}] = start_{reducer}();"))
+            }
+            ("MERGE", [a, b, slot]) => each(&|reducer, field| {
+                format!(
+                    "{a}.{field}[{slot}] = merge_{reducer}({a}.{field}[{slot}], {b}.{field}[{slot}]);"
+                )
+            }),
+            _ => return None,
+        })
     }
 }
 

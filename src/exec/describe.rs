@@ -30,7 +30,7 @@ impl Job {
         let describe = |(_, value): (_, &ir::KernelValue)| match value.definition {
             Definition::Load { slot, .. } => vec![array(slot)],
             Definition::Matmul(matmul) => {
-                matmul.operands().map(|operand| array(operand.slot)).into()
+                matmul.stored_operands().map(|operand| array(operand.slot)).collect()
             }
             Definition::Number { slot } => {
                 vec![format!("host scalar {}", self.numbers[launch.numbers[slot]])]
@@ -75,7 +75,12 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
     let (kept, reduced) = sizes.extents.split_at(kernel.kept_rank);
     let what = match ReducePasses::of(kernel).passes.len() {
         _ if kernel.matmul().is_some() => {
-            format!("multiplies to {kept:?} by sums of {}", sizes.reduce_length)
+            let rest = if reduced.is_empty() {
+                String::new()
+            } else {
+                format!(" and reduces {kept:?} rows of {reduced:?}")
+            };
+            format!("multiplies to {:?} by sums of {}{rest}", sizes.extents, sizes.depth)
         }
         _ if !kernel.has_reduction() => format!("element-wise over {kept:?}"),
         _ if kernel.scans() => format!("scans {kept:?} rows of {reduced:?}"),
@@ -85,7 +90,8 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
     let tiled = |Tiles { rows, columns, staged, .. }: &Tiles| {
         format!("in tiles of {rows} by {columns} with {} staged, ", staged.len())
     };
-    let split = |how: &str, split_length| match sizes.reduce_length.div_ceil(split_length) {
+    let length = if kernel.matmul().is_some() { sizes.depth } else { sizes.reduce_length };
+    let split = |how: &str, split_length| match length.div_ceil(split_length) {
         1 => format!("{how}, "),
         split_count => format!("{how} in {split_count} splits, "),
     };
@@ -113,7 +119,9 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
             let (Schedule { layout, width, index_type, .. }, grid) =
                 schedules.swap_remove(packs.into());
             let layout = match layout {
-                Layout::Flat { .. } | Layout::Merge | Layout::Pack(_) => String::new(),
+                Layout::Flat { .. } | Layout::Merge | Layout::MergeStates | Layout::Pack(_) => {
+                    String::new()
+                }
                 Layout::Tensor(TensorPanels { config, .. }) => {
                     let (name, operands) = (config.instruction.name(), config.operands);
                     let copies = if packs { " from packed copies" } else { "" };

@@ -103,7 +103,7 @@ impl Launcher {
     /// Whether a launch that has just failed may have changed its outputs. A reduction stores its
     /// element-wise outputs before a second launch merges its splits.
     pub fn has_stored(&self, Launch { kernel, .. }: &Launch) -> bool {
-        self.enqueued > 0 && kernel.has_reduction() && !kernel.scans()
+        self.enqueued > 0 && kernel.has_reduction() && !kernel.scans() && kernel.matmul().is_none()
     }
 
     #[inline(always)]

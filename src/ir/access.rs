@@ -44,6 +44,14 @@ impl Access {
         }
     }
 
+    /// The stride along an axis, which may be the one that a matmul sums over.
+    pub fn stride_along(&self, axis: usize) -> StrideClass {
+        match self {
+            Self::Dense => StrideClass::Any,
+            Self::Strided { axes, .. } => axes.get(axis).copied().unwrap_or(StrideClass::Zero),
+        }
+    }
+
     pub fn needs_coordinates(&self) -> bool {
         *self != Self::Dense && !self.ignores_axes()
     }

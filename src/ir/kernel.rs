@@ -65,7 +65,8 @@ pub enum Definition {
         reducer: Reducer,
         operand: ValueId,
     },
-    /// A kernel has at most one matmul, and then has no reduction or scan.
+    /// A kernel has at most one matmul, and then no scan. If it has reductions too, they take one pass, and it
+    /// stores only rows.
     Matmul(Matmul),
 }
 
@@ -75,6 +76,8 @@ pub enum Definition {
 pub struct Matmul {
     pub left: MatmulOperand,
     pub right: MatmulOperand,
+    /// The type of both operands.
+    pub dtype: DType,
     pub row_axis: usize,
     pub precision: Precision,
 }
@@ -87,11 +90,38 @@ impl Matmul {
     pub fn operands(&self) -> [MatmulOperand; 2] {
         [self.left, self.right]
     }
+
+    pub fn stored_operands(&self) -> impl Iterator<Item = StoredOperand> + use<> {
+        self.operands().into_iter().filter_map(MatmulOperand::stored)
+    }
+
+    /// The last values of its prologues.
+    pub fn computed_operands(&self) -> impl Iterator<Item = ValueId> + use<> {
+        self.operands().into_iter().filter_map(MatmulOperand::computed)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatmulOperand {
+    Stored(StoredOperand),
+    /// A value that is computed as the operand's panel is loaded. With all that it reads, it is a *prologue*. Those
+    /// of its accesses that move along the summed axis have an extra stride, and it checks no index.
+    Computed(ValueId),
+}
+
+impl MatmulOperand {
+    pub fn stored(self) -> Option<StoredOperand> {
+        if let Self::Stored(own) = self { Some(own) } else { None }
+    }
+
+    pub fn computed(self) -> Option<ValueId> {
+        if let Self::Computed(own) = self { Some(own) } else { None }
+    }
 }
 
 /// An input that a matmul reads. Its access has an extra stride, for the summed axis, and no terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct MatmulOperand {
+pub struct StoredOperand {
     pub slot: InputId,
     pub access: AccessId,
 }
@@ -182,7 +212,7 @@ impl Kernel {
     }
 
     /// The axes other than rows and columns along which a matmul's operand moves.
-    pub fn batch_axes(&self, operand: MatmulOperand) -> impl Iterator<Item = usize> {
+    pub fn batch_axes(&self, operand: StoredOperand) -> impl Iterator<Item = usize> {
         let Access::Strided { axes, .. } = &self.accesses[operand.access] else {
             unreachable!("a matmul operand has strides")
         };
@@ -216,9 +246,40 @@ impl Kernel {
             Definition::Apply { operands, .. } => all.extend_from_slice(operands),
             Definition::Reduce { operands, .. } => all.extend_from_slice(operands),
             Definition::Scan { operand, .. } => all.push(*operand),
+            Definition::Matmul(matmul) => all.extend(matmul.computed_operands()),
             _ => {}
         }
         all
+    }
+
+    /// For each value, whether it is one of the `roots`, or they read it other than through a matmul.
+    pub fn beneath(&self, roots: impl IntoIterator<Item = ValueId>) -> IdVec<ValueId, bool> {
+        let mut is_reached = IdVec::from_iter(self.values.iter().map(|_| false));
+        roots.into_iter().for_each(|id| is_reached[id] = true);
+        for (id, value) in self.values().rev() {
+            if is_reached[id] && !matches!(value.definition, Definition::Matmul(_)) {
+                self.operands(id).iter().for_each(|&operand| is_reached[operand] = true);
+            }
+        }
+        is_reached
+    }
+
+    /// For each value, whether the kernel computes it at each of its positions. That leaves out what only a
+    /// matmul's prologues need, and where a matmul is reduced, what only the rows need.
+    pub fn at_positions(&self) -> IdVec<ValueId, bool> {
+        let computed = self.matmul().into_iter().flat_map(|(_, own)| own.computed_operands());
+        let (in_prologues, ids) = (self.beneath(computed), self.values().map(|(id, _)| id));
+        if self.has_reduction() && self.matmul().is_some() {
+            return self.beneath(self.reductions().flat_map(|id| self.operands(id)));
+        }
+        self.beneath(
+            ids.filter(|&id| !in_prologues[id]).chain(self.stores.iter().map(|own| own.value)),
+        )
+    }
+
+    /// Its reductions, or its scan.
+    pub fn reductions(&self) -> impl Iterator<Item = ValueId> {
+        self.values().filter(|(_, value)| value.definition.reducer().is_some()).map(|(id, _)| id)
     }
 
     /// For each value, whether it comes only from numbers and the accesses that `stays` accepts.
@@ -243,7 +304,7 @@ impl Kernel {
         invariant
     }
 
-    /// The slot and access of each load. A matmul's operands are not loads.
+    /// The slot and access of each load. A matmul's stored operands are not loads.
     pub fn loads(&self) -> impl Iterator<Item = (InputId, AccessId)> {
         self.values.iter().filter_map(|value| match value.definition {
             Definition::Load { slot, access, .. } => Some((slot, access)),

@@ -7,8 +7,10 @@ pub struct LaunchSizes {
     pub extents: Vec<usize>,
     /// How many positions the kernel visits.
     pub count: usize,
-    /// How many positions each reduction runs over, or how many terms a matmul sums; otherwise 1.
+    /// How many positions each reduction runs over, or else 1.
     pub reduce_length: usize,
+    /// How many terms a matmul sums, or else 0.
+    pub depth: usize,
     /// One for each of the kernel's accesses.
     pub strides: IdVec<AccessId, Strides>,
     /// What the kernel's definitions refer to by number: divisors, lengths and tags.

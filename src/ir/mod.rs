@@ -25,7 +25,7 @@ pub use divisor::{Divisor, gcd};
 pub(crate) use id::ids;
 pub use id::{AccessId, ConstantId, Id, IdVec, InputId, NumberId, ValueId};
 pub use interval::Interval;
-pub use kernel::{Definition, Kernel, KernelValue, Matmul, MatmulOperand, Store};
+pub use kernel::{Definition, Kernel, KernelValue, Matmul, MatmulOperand, Store, StoredOperand};
 pub use launch_sizes::{LaunchSizes, Strides, address_bounds};
 pub use limits::{Limits, MIN_SLIDING_LENGTH};
 pub use ndexpr_core::{DType, NormScales, Op, Reducer};

@@ -48,7 +48,7 @@ impl<'a> ReducePasses<'a> {
             let depth = operands.iter().map(|&id| analysis.depth(id)).max().unwrap_or(0);
             let is_per_row = match value.definition {
                 Definition::Reduce { .. } => true,
-                Definition::Scan { .. } => false,
+                Definition::Scan { .. } | Definition::Matmul(_) => false,
                 ref other => {
                     !other.access().is_some_and(moves_along_rows)
                         && operands.iter().all(|&id| analysis.is_per_row(id))

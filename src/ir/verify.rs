@@ -1,8 +1,8 @@
 //! Checks the rules that schedules, code generators and the CPU assume of every kernel.
 
 use super::{
-    Access, AccessId, DType, Definition, Kernel, Matmul, MatmulOperand, Op, Reducer, Store,
-    StrideClass, ValueId,
+    Access, AccessId, DType, Definition, Kernel, Matmul, MatmulOperand, Op, ReducePasses, Reducer,
+    Store, StoredOperand, StrideClass, ValueId,
 };
 
 /// Success, or the first rule that is broken.
@@ -28,7 +28,7 @@ impl Kernel {
         self.stores.iter().chain(&self.row_stores).try_for_each(|store| self.verify_store(store))
     }
 
-    /// A kernel has reductions, or one scan, or one matmul, or none of these.
+    /// A kernel has a scan alone, or else any reductions and at most one matmul.
     fn verify_kind(&self) -> Verdict {
         let count = |is_counted: fn(&Definition) -> bool| {
             self.values.iter().filter(|value| is_counted(&value.definition)).count()
@@ -36,9 +36,18 @@ impl Kernel {
         let reductions = count(|own| matches!(own, Definition::Reduce { .. }));
         let scans = count(|own| matches!(own, Definition::Scan { .. }));
         let matmuls = count(|own| matches!(own, Definition::Matmul(_)));
-        ensure!(reductions.min(1) + scans + matmuls <= 1, "a scan or matmul is not alone");
+        ensure!(scans + matmuls.max(reductions.min(1)) <= 1, "a scan or matmul is not alone");
         ensure!(self.has_reduction() || reductions + scans == 0, "it reduces over no axis");
-        ensure!(!self.has_reduction() || matmuls == 0, "it has a matmul and reduced axes");
+        if self.has_reduction() && matmuls > 0 {
+            ensure!(
+                ReducePasses::of(self).passes.len() == 1,
+                "it reduces a matmul in several passes"
+            );
+            ensure!(
+                self.stores.is_empty() && !self.checks_indices(),
+                "it does more than reduce a matmul"
+            );
+        }
         ensure!(self.has_reduction() || self.row_stores.is_empty(), "it has no rows to store");
         let is_elementwise = !self.has_reduction() && matmuls == 0;
         let is_usual = |store: &Store| store.access == self.stores[0].access;
@@ -66,7 +75,13 @@ impl Kernel {
 
     fn verify_value(&self, id: ValueId) -> Verdict {
         let (dtype, definition) = (self[id].dtype, &self[id].definition);
-        definition.access().map_or(Ok(()), |access| self.verify_access(access, self.rank))?;
+        if let Some(access) = definition.access() {
+            let in_prologue = |cause| match self.matmul().is_some() && !self.at_positions()[id] {
+                true => self.verify_access(access, self.rank + 1),
+                false => Err(cause),
+            };
+            self.verify_access(access, self.rank).or_else(in_prologue)?;
+        }
         ensure!(self.operands(id).iter().all(|&operand| operand < id), "an operand comes later");
         let terms = definition.access().map_or(&[][..], |access| self.accesses[access].terms());
         ensure!(terms.iter().all(|&term| self[term].dtype == DType::I64), "a term is not an i64");
@@ -97,13 +112,24 @@ impl Kernel {
 
     fn verify_matmul(&self, matmul: Matmul) -> Verdict {
         let fixed_axes = [self.rank - 1, matmul.row_axis];
-        for (MatmulOperand { slot, access }, axis) in matmul.operands().into_iter().zip(fixed_axes)
-        {
-            ensure!(self.inputs.has(slot), "input {slot} is undefined");
-            self.verify_access(access, self.rank + 1)?;
-            let is_fixed = matches!(&self.accesses[access],
-                Access::Strided { axes, terms } if axes[axis] == StrideClass::Zero && terms.is_empty());
-            ensure!(is_fixed, "input {slot} is not the same all along axis {axis}");
+        for (operand, axis) in matmul.operands().into_iter().zip(fixed_axes) {
+            let is_fixed = |access: AccessId| {
+                let own = &self.accesses[access];
+                *own == Access::Dense || own.stride_along(axis) == StrideClass::Zero
+            };
+            let is_fixed = match operand {
+                MatmulOperand::Stored(StoredOperand { slot, access }) => {
+                    ensure!(self.inputs.has(slot), "input {slot} is undefined");
+                    self.verify_access(access, self.rank + 1)?;
+                    is_fixed(access) && self.accesses[access].terms().is_empty()
+                }
+                MatmulOperand::Computed(root) => {
+                    let prologue = self.beneath([root]);
+                    let mut values = self.values().filter(|&(id, _)| prologue[id]);
+                    values.all(|(_, value)| value.definition.access().is_none_or(is_fixed))
+                }
+            };
+            ensure!(is_fixed, "an operand is not the same all along axis {axis}");
         }
         Ok(())
     }

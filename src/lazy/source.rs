@@ -34,7 +34,8 @@ fn export(value: &Arc<Value>, target: Target) -> Result<String> {
     graph.distrusts_indices = true;
     graph.gather(&[value])?;
     let job = &graph.job;
-    let plan = plan::plan(&job.request, &Limits::PORTABLE);
+    let limits = Limits { fuses_around_matmuls: target != Target::Ispc, ..Limits::PORTABLE };
+    let plan = plan::plan(&job.request, &limits);
     let result = plan.results.last().and_then(|result| result.buffer);
     if value.bytes > 0 && !matches!(result, Some(BufferRef::Written(_))) {
         // No kernel writes the result, which only shares an input's storage. Add a copy.

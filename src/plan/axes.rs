@@ -17,6 +17,8 @@ pub struct Tiling {
     /// Which of the two operands the kernel takes as its left. A transposed matmul swaps them.
     pub left: usize,
     pub row_axis: usize,
+    /// The axis of the group, after all its own, along which the sums run.
+    pub depth_axis: usize,
 }
 
 struct Axis {
@@ -59,24 +61,27 @@ impl Axes {
         self
     }
 
-    /// Finds the row and column axes of a matmul's tiles. A missing one is added, with extent 1.
-    pub fn tile(&mut self, operands: [&AffineExpr; 2]) -> Tiling {
-        let unit = || Axis { fastest: None, extent: 1.into() };
+    /// Finds the row and column axes of a matmul's tiles, given all the addresses of each operand. A missing axis is
+    /// added, with extent 1, unless some are reduced.
+    pub fn tile(&mut self, operands: [Vec<&AffineExpr>; 2], depth_axis: usize) -> Option<Tiling> {
+        let stays =
+            |side: usize, axis: &Axis| operands[side].iter().all(|own| axis.stride(own) == 0);
         let last = self.axes.last().expect("a kernel has an axis");
-        let left =
-            operands.iter().position(|operand| last.stride(operand) == 0).unwrap_or_else(|| {
-                self.axes.push(unit());
-                0
-            });
+        let left = (0..2)
+            .find(|&side| stays(side, last))
+            .or_else(|| self.add_unit(self.rank()).map(|_| 0))?;
         let others = self.axes[..self.rank() - 1].iter().enumerate();
-        let rows = others.filter(|(_, axis)| axis.stride(operands[1 - left]) == 0);
+        let rows = others.filter(|(_, axis)| stays(1 - left, axis));
         let row_axis = rows.max_by_key(|(_, axis)| axis.extent).map(|(index, _)| index);
-        let row_axis = row_axis.unwrap_or_else(|| {
-            self.axes.insert(0, unit());
-            0
-        });
-        self.kept_rank = self.rank();
-        Tiling { left, row_axis }
+        Some(Tiling { left, row_axis: row_axis.or_else(|| self.add_unit(0))?, depth_axis })
+    }
+
+    fn add_unit(&mut self, index: usize) -> Option<usize> {
+        (!self.has_reduction()).then(|| {
+            self.axes.insert(index, Axis { fastest: None, extent: 1.into() });
+            self.kept_rank += 1;
+            index
+        })
     }
 
     pub fn rank(&self) -> usize {

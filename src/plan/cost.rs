@@ -214,7 +214,7 @@ impl Launch<DraftSizes> {
         let Self { kernel, sizes, .. } = self;
         let term =
             kernel.matmul().map_or(0.0, |(id, _)| limits.operation_time(kernel[id].dtype) / 2.0);
-        sizes.count.real() * sizes.reduce_length * term
+        sizes.count.real() * sizes.depth * term
     }
 
     /// The bytes that the launch moves, given how many elements each of its inputs has.

@@ -58,7 +58,7 @@ impl fmt::Display for Cut {
             Self::ReductionWritten => "its reduction is read by a write",
             Self::Scan => "a scan shares a kernel only with element-wise work in its own order",
             Self::MatmulOperand => "its result is an operand of a matrix product",
-            Self::Matmul => "a matrix product shares a kernel only with element-wise work",
+            Self::Matmul => "its matrix product can't share a kernel with the work that reads it",
             Self::MatmulRearranged => "its matrix product is broadcast, or not read in tiles",
             Self::Join => "each part of a join is stored straight into its place",
             Self::Write => "it writes a region in place",

@@ -9,6 +9,7 @@ use super::affine::AffineExpr;
 use super::axes::{Axes, Tiling};
 use super::draft::DraftSizes;
 use super::lengths::Lengths;
+use super::order::in_order;
 use super::reduce_domain::ReduceDomain;
 use super::step::{Action, StepId, Steps};
 use super::symbolic::Int;
@@ -16,7 +17,7 @@ use crate::ir::StrideClass;
 
 /// The arguments that a reduction's template takes besides the sizes of its axes.
 const REDUCTION_ARGUMENTS: usize = 8;
-/// The same for a matmul, including its operands' strides along the summed axis.
+/// The same for a matmul, besides its addresses.
 const MATMUL_ARGUMENTS: usize = 10;
 
 impl Launch<DraftSizes> {
@@ -57,32 +58,20 @@ pub struct Domain {
     pub rows: Option<Span>,
     /// The row-major position in the kernel's own axes. `None` if reduced rows have length 1.
     dense: Option<AffineExpr>,
-    /// Present if the group has a matmul.
+    /// Present if the group has a matmul, and its axes suit one.
     pub tiling: Option<Tiling>,
 }
 
 impl Domain {
     /// The domain of a group that neither reduces nor scans. It stores pieces at `placed`.
-    pub fn plain(
-        shape: &Lengths,
-        steps: &Steps,
-        actions: &[&Action],
-        placed: &[&AffineExpr],
-    ) -> Self {
+    pub fn plain(shape: &Lengths, actions: &[&Action], placed: &[&AffineExpr]) -> Self {
         let addresses =
             actions.iter().filter_map(|action| action.address()).chain(placed.iter().copied());
         let order = Vec::from_iter(0..shape.len());
         let address = AffineExpr::row_major(shape, 0..shape.len());
-        let mut axes = Axes::merged(shape, &order, &Vec::from_iter(addresses));
-        let address_of =
-            |id| steps[steps.resolve(id)].action.address().expect("a matmul operand is a load");
-        let tiling = actions.iter().find_map(|action| match action {
-            Action::Matmul { operands, .. } => Some(axes.tile(operands.map(address_of))),
-            _ => None,
-        });
         Self {
-            axes,
-            tiling,
+            axes: Axes::merged(shape, &order, &Vec::from_iter(addresses)),
+            tiling: None,
             dense: Some(address.clone()),
             positions: Span { address, count: shape.count() },
             rows: None,
@@ -136,6 +125,17 @@ impl Domain {
         }
     }
 
+    /// Lays a matmul with these operands along the axes.
+    pub fn tile(&mut self, steps: &Steps, operands: [StepId; 2], depth_axis: usize) {
+        let addresses = |own| {
+            in_order(steps, &[own])
+                .into_iter()
+                .filter_map(|id| steps[id].action.address())
+                .collect()
+        };
+        self.tiling = self.axes.tile(operands.map(addresses), depth_axis);
+    }
+
     /// The spread of a node that has `count` elements.
     pub fn spread_of(&self, count: Int) -> Spread {
         let is_per_row = self.rows.as_ref().is_some_and(|rows| rows.count == count);
@@ -155,6 +155,7 @@ impl Domain {
         for &id in order.iter().filter(|_| self.rows.is_some()) {
             let action = &steps[id].action;
             let follows_rows = action.address().is_none_or(stays)
+                && !matches!(action, Action::Matmul { .. })
                 && steps.operands(id).iter().all(|operand| per_row.contains(operand));
             if follows_rows || matches!(action, Action::Reduce { .. }) {
                 per_row.insert(id);
@@ -205,6 +206,7 @@ impl Domain {
             return 0;
         }
         let open_axes = self.axes.classes(address).filter(|&class| class == StrideClass::Any);
-        1 + open_axes.count() + address.steps().count()
+        // A prologue's address may have a stride along the summed axis too.
+        1 + open_axes.count() + address.steps().count() + usize::from(self.tiling.is_some())
     }
 }

@@ -20,7 +20,7 @@ pub struct Group {
     pub level: usize,
     pub sharing: Sharing,
     pub reduce_domain: Option<ReduceDomain>,
-    /// The one matmul that the group may compute, if it has no `reduce_domain`.
+    /// The one matmul that the group may compute. With a `reduce_domain`, the group reduces its results.
     pub matmul: Option<NodeId>,
     pub outputs: Vec<Output>,
     pub reads: Vec<Read>,
@@ -113,8 +113,13 @@ impl Group {
 
     /// At how many positions the group makes this use.
     pub fn count(&self, usage: &Use) -> Int {
-        let reduce_domain = self.reduce_domain.as_ref().filter(|_| usage.route.is_in_reduction);
-        reduce_domain.map_or(&self.shape, |reduce_domain| &reduce_domain.shape).count()
+        self.shape_for(&usage.route).count()
+    }
+
+    /// The shape over which the group computes what this route leads to.
+    pub fn shape_for(&self, route: &Route) -> &Lengths {
+        let reduce_domain = self.reduce_domain.as_ref().filter(|_| route.is_in_reduction);
+        reduce_domain.map_or(&self.shape, |reduce_domain| &reduce_domain.shape)
     }
 
     pub fn is_elementwise(&self) -> bool {
@@ -181,7 +186,9 @@ impl Pushdown<'_> {
             return Err(Cut::MatmulOperand);
         }
         match node.kind {
-            NodeKind::Matmul(_) => self.matmul_refusal(reduction, index_map).map_or(Ok(None), Err),
+            NodeKind::Matmul(_) => {
+                self.matmul_refusal(reduction, index_map, route).map_or(Ok(None), Err)
+            }
             _ if group.sharing == Sharing::Write => Err(Cut::ReductionWritten),
             _ if group.matmul.is_some() => Err(Cut::Matmul),
             _ => {

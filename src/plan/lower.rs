@@ -11,7 +11,7 @@ use super::symbolic::Int;
 use super::{BufferRef, Cut, Launch};
 use crate::ir::{
     Access, AccessId, ConstantId, DType, Definition, IdVec, InputId, KernelBuilder, Matmul,
-    MatmulOperand, NumberId, Store, ValueId,
+    MatmulOperand, NumberId, Store, StoredOperand, ValueId,
 };
 use crate::tree::NodeId;
 
@@ -48,6 +48,11 @@ impl<'a> Lowering<'a> {
     ) -> Self {
         let (extents, count) = (domain.axes.extents(), domain.positions.count);
         let reduce_length = extents[domain.axes.kept_rank..].iter().copied().product();
+        // A kernel that reduces a matmul numbers the lines of its table, but never the positions.
+        let span = match domain.tiling.is_some() && domain.axes.has_reduction() {
+            true => (count / extents[extents.len() - 1]).max(reduce_length),
+            false => count,
+        };
         Self {
             steps,
             domain,
@@ -58,7 +63,8 @@ impl<'a> Lowering<'a> {
                 extents,
                 count,
                 reduce_length,
-                span: count,
+                depth: Int::ZERO,
+                span,
                 strides: IdVec::default(),
                 constants: IdVec::default(),
             },
@@ -114,14 +120,20 @@ impl<'a> Lowering<'a> {
                 self.values.insert(id, self.builder.scan(reducer, dtype, operand));
                 return;
             }
-            Action::Matmul { operands, depth, depth_axis, precision } => {
-                let Tiling { left, row_axis } =
+            Action::Matmul { operands, depth, precision, .. } => {
+                let Tiling { left, row_axis, .. } =
                     self.domain.tiling.expect("the domain has seen the matmul");
                 let [left, right] =
-                    [left, 1 - left].map(|side| self.matmul_operand(operands[side], depth_axis));
-                self.sizes.reduce_length = depth;
+                    [left, 1 - left].map(|side| self.matmul_operand(operands[side]));
+                self.sizes.depth = depth;
                 self.sizes.span = self.sizes.span.max(depth);
-                let matmul = Matmul { left, right, row_axis, precision };
+                let matmul = Matmul {
+                    left,
+                    right,
+                    dtype: self.steps[operands[0]].dtype,
+                    row_axis,
+                    precision,
+                };
                 self.values.insert(id, self.builder.matmul(dtype, matmul));
                 return;
             }
@@ -180,22 +192,27 @@ impl<'a> Lowering<'a> {
         self.values[&id]
     }
 
-    fn matmul_operand(&mut self, id: StepId, depth_axis: usize) -> MatmulOperand {
-        let Step { dtype, action: Action::Load { node, address, count, views, .. }, .. } =
-            &self.steps[self.steps.resolve(id)]
-        else {
-            unreachable!("a matmul operand is a load")
+    fn matmul_operand(&mut self, id: StepId) -> MatmulOperand {
+        let Some((node, address, count, views)) = self.steps.stored_operand(id) else {
+            return MatmulOperand::Computed(self.read(id));
         };
-        debug_assert!(address.steps().next().is_none(), "a matmul operand has only strides");
-        let strides = self.domain.axes.strides(address).chain([address.coefficient(depth_axis)]);
+        let strides = self.domain.axes.strides(address).chain([self.depth_stride(address)]);
         let axis_strides = Vec::from_iter(strides);
         let axes = axis_strides.iter().copied().map(class_of).collect();
         let (offset, term_strides) = (address.offset, Vec::new());
         self.sizes.strides.push(DraftStrides { offset, axis_strides, term_strides });
-        self.sizes.span = self.sizes.span.max(*count);
+        self.sizes.span = self.sizes.span.max(count);
         self.views.push(views.clone());
         let access = self.builder.access(Access::Strided { axes, terms: Vec::new() });
-        MatmulOperand { slot: self.slot((self.buffer_of)(*node), *dtype), access }
+        MatmulOperand::Stored(StoredOperand {
+            slot: self.slot((self.buffer_of)(node), self.steps[id].dtype),
+            access,
+        })
+    }
+
+    /// The stride of an address along the axis that a matmul sums over.
+    fn depth_stride(&self, address: &AffineExpr) -> Int {
+        self.domain.tiling.map_or(Int::ZERO, |own| address.coefficient(own.depth_axis))
     }
 
     fn slot(&mut self, buffer: BufferRef, dtype: DType) -> InputId {
@@ -210,13 +227,15 @@ impl<'a> Lowering<'a> {
         let axes = &self.domain.axes;
         let (terms, term_strides) =
             address.steps().map(|(step, stride)| (self.read(step), stride)).unzip();
-        let axis_strides = axes.strides(address).collect();
+        let along_sums = Some(self.depth_stride(address)).filter(|&own| own != 0);
+        let axis_strides = Vec::from_iter(axes.strides(address).chain(along_sums));
+        let classes = axis_strides.iter().copied().map(class_of).collect();
         let strides = DraftStrides { offset: address.offset, axis_strides, term_strides };
         self.sizes.strides.push(strides);
         self.sizes.span = self.sizes.span.max(address.reach()).max(count);
         self.builder.access(match self.domain.is_dense(address, count) {
             true => Access::Dense,
-            false => Access::Strided { axes: axes.classes(address).collect(), terms },
+            false => Access::Strided { axes: classes, terms },
         })
     }
 

@@ -1,42 +1,70 @@
-//! Decides whether a matmul can run in the kernel that reads it, and which operands it can read in
-//! place. That kernel is an element-wise one, in which the matmul is one more value.
+//! Decides whether a matmul can run in the kernel that reads it, which operands it reads in place, and which it
+//! computes as it loads them. In that kernel, the matmul is one more value.
 
 use std::iter;
 
 use super::Cut;
 use super::affine::AffineExpr;
+use super::cost::Work;
 use super::pushdown::Pushdown;
-
 use super::step::{Action, MAX_STEPS_IN_EXPR};
+use super::symbolic::{Int, Real};
 use super::uses::{IndexMap, Route, Use, broadcast_coordinates};
 use crate::ir::Precision;
 use crate::tree::{Map, NodeId, NodeKind};
 
 /// Rows of a tile that are shorter than this leave much of it idle.
 const MIN_PIECE: usize = 32;
+/// The side of a typical tile. An operand is loaded once for each tile along the other operand's side.
+const TILE_SIDE: usize = 128;
+/// A matmul that is reduced can't split its sums. So it needs this many results for each compute unit.
+const MIN_RESULTS_PER_UNIT: usize = 64 * 64;
+/// The most operations in a prologue, which is unrolled in the main loop.
+const MAX_PROLOGUE_OPERATIONS: f64 = 16.0;
+/// What a view costs a prologue for each element. A whole packet shares its arithmetic.
+const VIEW_OPERATIONS: f64 = 2.0;
 
 impl Pushdown<'_> {
     /// Why the group of `index_map` can't compute `matmul`, if it can't. The map is that of the
     /// matmul itself or of its epilogue.
-    pub(super) fn matmul_refusal(&self, matmul: NodeId, index_map: &IndexMap) -> Option<Cut> {
+    pub(super) fn matmul_refusal(
+        &self,
+        matmul: NodeId,
+        index_map: &IndexMap,
+        route: &Route,
+    ) -> Option<Cut> {
         let group = &self.groups[index_map.group];
         // A kernel with a matmul stores at only one address, which is affine.
         let has_addresses = group.has_pieces() && group.outputs.len() > 1
             || group.outputs.iter().any(|output| output.terms().next().is_some());
+        let is_reduced_there =
+            || route.is_in_reduction && !group.has_pieces() && self.may_be_reduced(matmul);
         if has_addresses
-            || group.reduce_domain.is_some()
+            || group
+                .reduce_domain
+                .as_ref()
+                .is_some_and(|own| !own.is_appended || !is_reduced_there())
             || group.matmul.is_some_and(|other| other != matmul)
         {
             return Some(Cut::Matmul);
         }
-        (!index_map.is_affine() || !group.shape.long_axes().all(|axis| index_map.moves_along(axis)))
-            .then_some(Cut::MatmulRearranged)
+        let reads_each_once =
+            group.shape_for(route).long_axes().all(|axis| index_map.moves_along(axis));
+        (!index_map.is_affine() || !reads_each_once).then_some(Cut::MatmulRearranged)
     }
 
-    /// Whether `index_map` reads the matmul in tiles whose rows are rows of the group too.
-    pub(super) fn sees_tiles(&self, matmul: NodeId, index_map: &IndexMap) -> bool {
+    fn may_be_reduced(&self, matmul: NodeId) -> bool {
+        let (limits, shape) = (self.analysis.limits, &self.analysis.shapes[matmul]);
+        limits.fuses_around_matmuls
+            && !self.findings.is_reduced_apart[matmul]
+            && shape.count() >= limits.compute_units * MIN_RESULTS_PER_UNIT
+            && shape[shape.len() - 2..].iter().all(|&side| side > MIN_PIECE)
+    }
+
+    /// Whether a use reads the matmul in tiles whose rows are rows of the group too.
+    pub(super) fn sees_tiles(&self, matmul: NodeId, Use { index_map, route, .. }: &Use) -> bool {
         let (shape, sides) = (
-            &self.groups[index_map.group].shape,
+            self.groups[index_map.group].shape_for(route),
             &index_map.coordinates[index_map.coordinates.len() - 2..],
         );
         let moved_by = |axis| sides.iter().filter(move |side| side.coefficient(axis) != 0);
@@ -53,34 +81,70 @@ impl Pushdown<'_> {
     /// itself. It can if the node shows a stored array in place, or is a reshape or an affine view of
     /// something no larger, which is then stored instead.
     pub(super) fn can_be_matmul_operand(&self, id: NodeId, index_map: &IndexMap) -> bool {
-        let (tree, count) = (&self.analysis.tree, |id: NodeId| self.analysis.shapes[id].count());
-        let operand_if = |id: NodeId, is_wanted: fn(&Map) -> bool| {
-            self.analysis
-                .request
-                .view(id)
-                .filter(|view| is_wanted(&view.map))
-                .map(|_| tree[id].operands()[0])
-        };
-        let is_stored = |id: NodeId| {
-            self.analysis.is_input(id)
-                || self.analysis.is_result(id)
-                || self.is_in_place[id] && !self.is_taken_in[id]
-        };
         // Such a map has the divisions of a reshape above this node. They cancel in the address of a
         // stored array, and nowhere else.
         if !index_map.is_affine() {
-            return is_stored(id);
+            return self.is_stored_anyway(id);
         }
-        let reshaped = |id: NodeId| {
-            let inner = operand_if(id, |map| *map == Map::Reshape);
-            inner.filter(|&inner| self.analysis.shapes[inner].len() <= MAX_STEPS_IN_EXPR)
-        };
-        let is_in_place = |id: NodeId| is_stored(id) || reshaped(id).is_some_and(is_stored);
-        let under = |&id: &NodeId| operand_if(id, |map| matches!(map, Map::Affine(_)));
-        iter::successors(Some(id), under).any(is_in_place)
-            || under(&id).or(reshaped(id)).is_some_and(|inner| {
-                tree[inner].kind != NodeKind::Number && count(inner) <= count(id)
+        let tree = self.analysis.tree;
+        self.shows_stored_array(id)
+            || self.under_affine_view(id).or(self.under_reshape(id)).is_some_and(|inner| {
+                tree[inner].kind != NodeKind::Number
+                    && self.analysis.count(inner) <= self.analysis.count(id)
             })
+    }
+
+    fn is_stored_anyway(&self, id: NodeId) -> bool {
+        self.analysis.is_input(id)
+            || self.analysis.is_result(id)
+            || self.is_in_place[id] && !self.is_taken_in[id]
+    }
+
+    /// Whether each element of the node lies in a stored array, at an affine address.
+    fn shows_stored_array(&self, id: NodeId) -> bool {
+        let is_stored = |own| self.is_stored_anyway(own);
+        iter::successors(Some(id), |&own| self.under_affine_view(own))
+            .any(|own| is_stored(own) || self.under_reshape(own).is_some_and(is_stored))
+    }
+
+    fn under_affine_view(&self, id: NodeId) -> Option<NodeId> {
+        matches!(self.analysis.map(id)?, Map::Affine(_))
+            .then(|| self.analysis.tree[id].operands()[0])
+    }
+
+    fn under_reshape(&self, id: NodeId) -> Option<NodeId> {
+        let inner =
+            (*self.analysis.map(id)? == Map::Reshape).then(|| self.analysis.tree[id].operands()[0]);
+        inner.filter(|&inner| self.analysis.shapes[inner].len() <= MAX_STEPS_IN_EXPR)
+    }
+
+    /// At how many positions a matmul would compute this operand as a prologue, if that is quicker than storing it.
+    /// Each of its elements meets so many of the other operand's `lines`.
+    fn prologue_positions(&self, matmul: NodeId, operand: NodeId, lines: Int) -> Option<Real> {
+        let analysis = self.analysis;
+        // A copy that takes less time than a launch is not worth kernels of its own.
+        let is_large =
+            || analysis.bytes(operand) * analysis.scarcity() > analysis.limits.launch_time();
+        if !(analysis.limits.fuses_around_matmuls && analysis.limits.fuses && is_large())
+            || self.findings.has_stored_operands[matmul]
+            || self.shows_stored_array(operand)
+        {
+            return None;
+        }
+        let under = |&own: &NodeId| self.under_affine_view(own).or(self.under_reshape(own));
+        let computed = iter::successors(Some(operand), under).last()?;
+        let work @ Work { operations, .. } = self.work(computed);
+        let operations = match analysis.map(computed) {
+            _ if self.is_stored_anyway(computed) => VIEW_OPERATIONS.into(),
+            None if operations > MAX_PROLOGUE_OPERATIONS => return None,
+            None => operations,
+            Some(_) => VIEW_OPERATIONS.into(),
+        };
+        let positions = analysis.count(operand).real() * (lines.real() / TILE_SIDE as f64).max(1.0);
+        let storing = analysis.write_time(operand, work) + analysis.bytes(operand);
+        let time =
+            positions * operations * analysis.limits.operation_time(analysis.tree[operand].dtype);
+        (time < storing).then_some(positions)
     }
 
     /// The action that computes this use of the matmul at `id`. The sums run along an extra axis,
@@ -96,13 +160,31 @@ impl Pushdown<'_> {
             unreachable!("and two axes")
         };
         let depth = *self.analysis.shapes[left].last().expect("a matmul operand is a matrix");
-        let depth_axis = self.groups[index_map.group].shape.len();
+        let depth_axis = self.groups[index_map.group].shape_for(route).len();
         let term = AffineExpr::of_axis(depth_axis, depth);
-        let operands = [(left, [row, &term]), (right, [&term, column])].map(|(operand, matrix)| {
+        let operands = [(left, row, 0), (right, column, 1)].map(|(operand, line, side)| {
             let shape = &self.analysis.shapes[operand];
-            let coordinates = broadcast_coordinates(batch, &shape[..shape.len() - 2])
-                .chain(matrix.map(AffineExpr::clone));
-            let route = Route { is_matmul_operand: true, ..route.clone() };
+            let lines = self.analysis.count(id) * depth / shape.count();
+            // Other precisions multiply packed copies.
+            let in_prologue = (precision == Precision::Full)
+                .then(|| self.prologue_positions(id, operand, lines))
+                .flatten();
+            // Where a reshape follows the matmul, a prologue's own could undo it, and keep the line's axes from merging.
+            let mut matrix = match in_prologue.is_some()
+                && line.coefficients().count() > 1
+                && self.under_reshape(operand).is_some()
+            {
+                true => [self.steps.conceal(line.clone()), term.clone()],
+                false => [line.clone(), term.clone()],
+            };
+            matrix.rotate_left(side);
+            let coordinates = broadcast_coordinates(batch, &shape[..shape.len() - 2]).chain(matrix);
+            let route = Route {
+                is_matmul_operand: true,
+                is_in_reduction: false,
+                in_prologue,
+                ..route.clone()
+            };
             self.read(operand, index_map.with(coordinates.collect()), route)
         });
         Action::Matmul { operands, depth, depth_axis, precision }

@@ -175,7 +175,8 @@ impl Launch<DraftSizes> {
                 }
             })
         };
-        let mut operands = kernel.matmul().into_iter().flat_map(|(_, matmul)| matmul.operands());
+        let mut operands =
+            kernel.matmul().into_iter().flat_map(|(_, matmul)| matmul.stored_operands());
         !self.stores.contains(&old)
             && operands.all(|operand| loads[operand.slot] != old)
             && kernel.loads().all(|(slot, access)| loads[slot] != old || is_stored(access))

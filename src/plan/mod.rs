@@ -17,6 +17,7 @@ mod cost;
 mod cut;
 mod domain;
 mod draft;
+mod excess;
 mod group;
 mod held;
 mod joins;

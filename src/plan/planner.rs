@@ -8,6 +8,7 @@ use super::cost::{Estimate, growth_time};
 use super::cut::{Cutter, Segment};
 use super::domain::{Domain, Span, Spread};
 use super::draft::{Draft, DraftSizes};
+use super::excess::Excess;
 use super::group::Group;
 use super::lower::{Lowering, Storing};
 use super::memory::Needs;
@@ -30,10 +31,11 @@ pub fn draft(analysis: &Analysis<'_>) -> Draft {
 }
 
 /// A plan, and its time by the cost model. It tries again until each reduction reads in one order,
-/// no write destroys an element that is still to be read, and no launch leaves a GPU mostly idle.
+/// no write destroys an element that is still to be read, each matmul's kernel can do all that it is given,
+/// and no launch leaves a GPU mostly idle.
 fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate) {
     let mut findings = Findings::none(analysis);
-    loop {
+    'attempts: loop {
         let before = findings.clone();
         let pushdown = Pushdown::run(analysis, unrolling, &before);
         if pushdown.separate_layouts(&mut findings) {
@@ -72,9 +74,14 @@ fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate
             copied_for_calls: Int::ZERO,
         };
         for (index, group) in groups.iter().enumerate() {
-            match group.call() {
-                Some(call) => planner.plan_call(call),
-                None => planner.plan_group(group, &groups[index + 1..]),
+            if let Some(call) = group.call() {
+                planner.plan_call(call);
+            } else if let Err(excess) = planner.plan_group(group, &groups[index + 1..]) {
+                excess.note(
+                    group.matmul.expect("only a matmul's kernel refuses work"),
+                    &mut findings,
+                );
+                continue 'attempts;
             }
         }
         let copied_bytes = planner.copied_bytes(&findings, &is_in_place, &computed);
@@ -117,7 +124,7 @@ struct Output {
 }
 
 impl Planner<'_> {
-    fn plan_group(&mut self, group: &Group, later: &[Group]) {
+    fn plan_group(&mut self, group: &Group, later: &[Group]) -> Result<(), Excess> {
         let (steps, outputs) = (self.steps, self.outputs(group, later));
         let stored = Vec::from_iter(outputs.iter().map(|output| output.step));
         // What the stores need besides their values.
@@ -135,8 +142,12 @@ impl Planner<'_> {
             domain.own_arguments(outputs.iter().filter_map(|own| own.span.as_ref()));
         let max_arguments = self.analysis.limits.max_arguments.saturating_sub(own_arguments);
         let cutter = Cutter::new(steps, &domain, &order, &stored, &late, &per_row);
+        let segments = cutter.segments(max_arguments);
+        let stores_positions =
+            outputs.iter().any(|own| domain.spread_of(own.count) == Spread::Positions);
+        Excess::find(steps, &domain, &segments, stores_positions).map_or(Ok(()), Err)?;
         let mut temporaries = HashMap::default();
-        for Segment { steps: segment, carried, cut } in cutter.segments(max_arguments) {
+        for Segment { steps: segment, carried, cut } in segments {
             let is_due = |own: &&Output| {
                 if own.is_late { cut.is_none() } else { segment.contains(&own.step) }
             };
@@ -174,6 +185,7 @@ impl Planner<'_> {
             self.launches.push(launch);
             temporaries.extend(reloads);
         }
+        Ok(())
     }
 
     pub fn buffer_of(&self, node: NodeId) -> Option<BufferRef> {
@@ -245,13 +257,19 @@ impl Planner<'_> {
             Vec::from_iter(outputs.iter().filter_map(|own| Some(&own.span.as_ref()?.address)));
         let reduces = |action: &&Action| action.is_reduction_or_scan();
         let all_have = |count| outputs.iter().all(|output| output.count == count);
-        match &group.reduce_domain {
+        let mut domain = match &group.reduce_domain {
             // Otherwise, another group has taken the reduction that this domain was made for.
             Some(own) if actions.iter().any(reduces) || !all_have(group.shape.count()) => {
                 Domain::reducing(own, &actions, &placed, !all_have(own.row_count()))
             }
-            _ => Domain::plain(&group.shape, self.steps, &actions, &placed),
+            _ => Domain::plain(&group.shape, &actions, &placed),
+        };
+        for action in actions {
+            if let Action::Matmul { operands, depth_axis, .. } = *action {
+                domain.tile(self.steps, operands, depth_axis);
+            }
         }
+        domain
     }
 
     pub fn elements(&self, buffer: BufferRef) -> Elements<Int> {

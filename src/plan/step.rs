@@ -64,7 +64,7 @@ pub enum Action {
         reducer: Reducer,
         operand: StepId,
     },
-    /// The operands are two loads, whose addresses run along `depth_axis` too.
+    /// The operands are loads or prologues, whose addresses run along `depth_axis` too.
     Matmul {
         operands: [StepId; 2],
         depth: Int,
@@ -184,6 +184,28 @@ impl Steps {
         let follows_one_axis = |address: &AffineExpr| address.coefficients().count() == 1;
         (node.is_some() || action.address().is_some_and(follows_one_axis))
             && self.operands(id).is_empty()
+    }
+
+    /// The node, address, count and views of a matmul's operand, if it is a plain load and so no prologue.
+    pub fn stored_operand(&self, id: StepId) -> Option<(NodeId, &AffineExpr, Int, &ViewNames)> {
+        match self[self.resolve(id)].action {
+            Action::Load { node, ref address, count, guard: None, ref views }
+                if address.steps().next().is_none() =>
+            {
+                Some((node, address, count, views))
+            }
+            _ => None,
+        }
+    }
+
+    /// The same coordinate as a step, through which no later division or address can see.
+    pub fn conceal(&mut self, address: AffineExpr) -> AffineExpr {
+        let (least, greatest) = (address.least, address.greatest);
+        AffineExpr::of_step(
+            self.derive(DType::I64, Action::Index { address, count: Int::ZERO }),
+            least,
+            greatest,
+        )
     }
 
     /// The row-major position of these coordinates.

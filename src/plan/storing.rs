@@ -44,12 +44,12 @@ impl Pushdown<'_> {
         } else if let Some(cut) = uses.iter().find_map(|usage| domain_for(usage).err()) {
             Some(cut)
         } else if uses.iter().any(|usage| {
-            usage.route.is_matmul_operand && !self.can_be_matmul_operand(id, &usage.index_map)
+            usage.route.is_matmul_operand
+                && usage.route.in_prologue.is_none()
+                && !self.can_be_matmul_operand(id, &usage.index_map)
         }) {
             Some(Cut::MatmulOperand)
-        } else if kind.is_matmul()
-            && !uses.iter().all(|usage| self.sees_tiles(id, &usage.index_map))
-        {
+        } else if kind.is_matmul() && !uses.iter().all(|usage| self.sees_tiles(id, usage)) {
             Some(Cut::MatmulRearranged)
         } else if self.write_levels[id].is_some() {
             Some(Cut::Overwritten)
@@ -115,12 +115,14 @@ impl Pushdown<'_> {
             true => 1.0.into(),
             false => {
                 let all = self.groups[usage.index_map.group].count(usage);
-                usage.route.staged.map_or(all, |staged| all.min(self.analysis.count(staged))).real()
+                let own =
+                    usage.route.staged.map_or(all, |staged| all.min(self.analysis.count(staged)));
+                usage.route.in_prologue.unwrap_or(own.real())
             }
         }
     }
 
-    fn work(&self, id: NodeId) -> Work {
+    pub(super) fn work(&self, id: NodeId) -> Work {
         // A view is judged before its operand, which is likely to be stored if several views read it.
         let is_view = self.analysis.map(id).is_some();
         self.analysis.work(id, |id| {

@@ -31,6 +31,9 @@ pub struct Findings {
     pub is_alone: NodeMap<bool>,
     /// The nodes to store on their own, mostly before a write changes what they read.
     pub set_aside: NodeMap<Option<Cut>>,
+    /// The matmuls whose kernels can't reduce them, and those whose kernels can't compute their operands.
+    pub is_reduced_apart: NodeMap<bool>,
+    pub has_stored_operands: NodeMap<bool>,
     /// The longest of a few rows that one kernel may pass along several times.
     pub longest_row: Int,
 }
@@ -51,6 +54,8 @@ impl Findings {
             has_stored_base: tree.filled(false),
             is_alone: tree.filled(false),
             set_aside: tree.filled(None),
+            is_reduced_apart: tree.filled(false),
+            has_stored_operands: tree.filled(false),
             longest_row: SHORT_ROW.into(),
         }
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::affine::AffineExpr;
 use super::lengths::Lengths;
 use super::step::{StepId, ViewNames};
-use super::symbolic::Int;
+use super::symbolic::{Int, Real};
 use crate::ir::ids;
 use crate::tree::NodeId;
 
@@ -67,8 +67,10 @@ pub struct Route {
     pub is_in_reduction: bool,
     /// That operand, once the route has reached it.
     pub reduced: Option<NodeId>,
-    /// Whether the route leads into an operand of a matmul, which must end as a load.
+    /// Whether the route leads into an operand of a matmul.
     pub is_matmul_operand: bool,
+    /// At how many positions that operand is computed, if it is a prologue. Otherwise it must end as a load.
+    pub in_prologue: Option<Real>,
     /// Whether the route leads through windows that a reduction reads.
     pub is_in_windows: bool,
     /// The operand of those windows, if each of its elements is computed only about once.
@@ -87,6 +89,7 @@ impl Route {
             is_in_reduction: false,
             reduced: None,
             is_matmul_operand: false,
+            in_prologue: None,
             is_in_windows: false,
             staged: None,
             views: Rc::default(),

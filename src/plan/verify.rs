@@ -126,7 +126,8 @@ impl Launch {
             Definition::Load { slot, access, guard: None } => {
                 self.verify_range(access, count(slot))
             }
-            Definition::Matmul(matmul) => (matmul.operands().iter())
+            Definition::Matmul(matmul) => matmul
+                .stored_operands()
                 .try_for_each(|operand| self.verify_range(operand.access, count(operand.slot))),
             _ => Ok(()),
         })
@@ -156,7 +157,7 @@ impl Launch {
             return Ok(());
         }
         // The operands of a matmul have one more stride, along the sums.
-        let extents = self.sizes.extents.iter().chain([&self.sizes.reduce_length]);
+        let extents = self.sizes.extents.iter().chain([&self.sizes.depth]);
         let axes = extents.zip(&strides.axis_strides).map(|(&extent, &own)| (extent, own.into()));
         let [lowest, highest] = address_bounds(strides.offset.into(), axes);
         ensure!(

@@ -126,8 +126,7 @@ impl MacroTiles {
         threads: usize,
         most_sums: usize,
     ) -> (Tiles, usize) {
-        let (mut tiles, splits) =
-            (self.tiles.clone(), sizes.reduce_length.div_ceil(self.split_length));
+        let (mut tiles, splits) = (self.tiles.clone(), sizes.depth.div_ceil(self.split_length));
         let sides = [sizes.extents[tiles.row_axis], sizes.row_length()];
         let mut cuts = sides.map(|side| side.div_ceil(MAX_SIDE));
         loop {

@@ -23,8 +23,8 @@ pub use library::{LibrarySchedule, MAX_TILE, longest_sorted_row};
 pub use macro_tiles::{MacroTiles, Order};
 use matmul::MatmulScheduler;
 pub use matmul::{
-    Choice, Instruction, Operands, Panels, Predictor, Problem, SQUARE, TensorGrid, TensorMap,
-    TensorPanels, Tuned, pack,
+    Choice, Instruction, Operands, Panels, Predictor, Problem, PrologueLanes, SQUARE, STATE_SKEW,
+    TensorGrid, TensorMap, TensorPanels, Tuned, pack,
 };
 #[cfg(test)]
 pub use matmul::{PortableTileConfig, TensorTileConfig, TileConfig};
@@ -80,6 +80,8 @@ pub enum Layout {
     Pack(TensorPanels),
     /// Teams of threads add up the splits of a matmul.
     Merge,
+    /// Teams of threads merge the states to which the tiles of a matmul were reduced.
+    MergeStates,
 }
 
 impl Layout {
@@ -97,12 +99,14 @@ impl Layout {
 pub struct Grid {
     /// The extents by which a kernel turns its index in the launch into coordinates.
     pub extents: Vec<usize>,
-    /// How many threads run in each launch of the kernel. Splits may need a second launch.
+    /// How many threads run in each launch of the kernel. Splits may need a second launch, and stripes take one each.
     pub threads: SmallVec<[usize; 2]>,
     /// The threads in each team.
     pub team_size: usize,
     /// The columns, or the terms of a matmul's sums, in each split.
     pub split_length: usize,
+    /// Where a matmul is reduced, the states that each line of its table has until they are merged.
+    pub state_count: usize,
     /// The memory for the splits' partial results, and for any packed operands.
     pub partial_bytes: usize,
     /// For a chained scan, how many columns ahead to prefetch.
@@ -118,6 +122,7 @@ impl Grid {
             threads: [threads][..].into(),
             team_size: 1,
             split_length: 1,
+            state_count: 0,
             partial_bytes: 0,
             lookahead: 0,
             tensor: None,
@@ -135,8 +140,8 @@ impl Schedule {
     ) -> Vec<(Self, Grid)> {
         let (group_size, index_type) = (GROUP_SIZE.min(limits.max_group_size), index_type(sizes));
         if let Some(problem) = Problem::of(kernel, sizes) {
-            MatmulScheduler { kernel, sizes, problem: &problem, choice: choose(&problem) }
-                .launches(limits)
+            MatmulScheduler { kernel, sizes, problem: &problem, choice: choose(&problem), limits }
+                .launches()
         } else if let Some((tiles, width, grid)) = WindowTiles::choose(kernel, sizes, limits) {
             vec![(Self { layout: Layout::Windows(tiles), width, index_type, group_size }, grid)]
         } else if kernel.has_reduction() {
@@ -180,9 +185,14 @@ impl Schedule {
             )
     }
 
-    /// Whether the kernel may be launched twice, and is told which launch it is in.
+    /// Whether the kernel may be launched more than once, and is told which launch it is in.
     pub fn is_relaunched(&self) -> bool {
-        matches!(&self.layout, Layout::Reduce(teams) if teams.is_split)
+        match &self.layout {
+            Layout::Reduce(teams) => teams.is_split,
+            Layout::Matmul(panels) => panels.reduces,
+            Layout::Tensor(panels) => panels.reduces,
+            _ => false,
+        }
     }
 }
 

@@ -111,6 +111,7 @@ impl Teams {
         let lookahead = (limits.prefetch_bytes / loaded_bytes.max(1) / groups_per_split)
             .next_multiple_of(iteration_length);
         let grid = Grid {
+            state_count: 0,
             extents,
             threads,
             team_size,

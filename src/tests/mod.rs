@@ -1,7 +1,9 @@
 //! The tests that reach inside the library from above, and what unit tests share.
 
-#[cfg(target_os = "linux")]
+#[cfg(feature = "cli")]
+mod around_matmuls;
 mod attention;
+#[cfg(target_os = "linux")]
 mod disk;
 #[path = "../../tests/environment/mod.rs"]
 pub mod environment;

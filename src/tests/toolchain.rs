@@ -7,6 +7,7 @@ use std::{env, fs};
 use half::{bf16, f16};
 use rayon::prelude::*;
 
+use super::around_matmuls::{eager_limits, random_program};
 use crate::Array;
 use crate::ErrorKind;
 use crate::Numeric;
@@ -14,11 +15,12 @@ use crate::Precision;
 use crate::backend::Gpu;
 use crate::backend::cuda::nvrtc::Nvrtc;
 use crate::backend::opencl::OpenCl;
-use crate::codegen::Target;
+use crate::codegen::{Target, attention};
 use crate::device::Device;
-use crate::ir::{Limits, TensorCores};
+use crate::ir::attention::{AttentionKernel, AttentionSizes, Placed};
+use crate::ir::{DType, Limits, TensorCores};
 use crate::lazy::{Candidate, Value, source_within};
-use crate::schedule::{Choice, Operands, TensorTileConfig, TileConfig};
+use crate::schedule::{AttentionSchedule, Choice, Operands, TensorTileConfig, TileConfig};
 
 fn nvrtc(capability: (u32, u32)) -> Nvrtc {
     Nvrtc::installed(capability).next().expect("NVRTC is installed").unwrap()
@@ -79,6 +81,45 @@ fn a_compile_error_carries_its_log() {
 const TENSOR_CHIPS: [((u32, u32), usize); 3] =
     [((8, 0), 163 << 10), ((9, 0), 227 << 10), ((12, 0), 99 << 10)];
 
+/// Each width with another kind of mask, tile and output.
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_attention_for_the_tensor_cores() {
+    let widths = [[8, 8], [64, 64], [80, 96], [128, 128], [128, 24], [256, 256]];
+    let cases =
+        TENSOR_CHIPS.into_iter().flat_map(|chip| (0..widths.len()).map(move |index| (chip, index)));
+    Vec::from_iter(cases).into_par_iter().for_each(|((capability, local_bytes), index)| {
+        let dtype = [DType::F16, DType::Bf16][index % 2];
+        let mask = [None, Some(DType::Bool), Some(dtype)][index % 3];
+        let kernel = AttentionKernel { dtype, mask, is_split: index % 4 == 2 };
+        let sizes = AttentionSizes {
+            batches: 1,
+            heads: 1,
+            sharing: 1,
+            queries: if kernel.is_split { 1 } else { 1000 },
+            keys: 1000,
+            width: widths[index][0],
+            value_width: widths[index][1],
+            split_count: 1,
+            is_causal: true,
+            scale: 1.0,
+        };
+        let limits = Limits {
+            tensor_cores: TensorCores::of(capability, local_bytes, 1 << 30),
+            ..Limits::CUDA
+        };
+        let schedule = AttentionSchedule::choose(dtype, &sizes, &limits).unwrap();
+        let inputs = [Placed { block: 0, offset: 0, strides: [0; 5] }; 6];
+        assert!(
+            schedule.tensor_grid(&kernel, &sizes, [inputs[0]; 2]).unwrap().local_bytes
+                < local_bytes
+        );
+        let numbers = attention::numbers(&kernel, &sizes, &inputs);
+        let source = attention::source(Target::Cuda, &kernel, &schedule, numbers).unwrap();
+        nvrtc(capability).cubin(&source).unwrap_or_else(|error| panic!("{schedule:?}: {error}"));
+    });
+}
+
 /// A product of this type or precision with an epilogue, in one of the ways that change its kernels.
 fn layer<T: Numeric>(precision: Precision, way: usize) -> Arc<Value> {
     // The partial sums of larger complex ones would take too much room.
@@ -99,6 +140,35 @@ fn layer<T: Numeric>(precision: Precision, way: usize) -> Arc<Value> {
         false => (-(sums + bias)).untyped,
     };
     Arc::clone(value.value().unwrap())
+}
+
+/// Each program takes the next of the tile configurations that fit it, on one of the chips.
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_prologues_and_reductions_for_the_tensor_cores() {
+    (0..48).into_par_iter().for_each(|seed: usize| {
+        let (capability, local_bytes) = TENSOR_CHIPS[[1, 0, 1][seed % 3]];
+        let tensor_cores = TensorCores::of(capability, local_bytes, 40 << 30);
+        let limits = eager_limits(Limits { tensor_cores, ..Limits::CUDA });
+        let programs = [
+            random_program::<f16>,
+            random_program::<bf16>,
+            random_program::<f64>,
+            random_program::<num_complex::Complex64>,
+            random_program::<bf16>,
+        ];
+        let program = programs[seed % programs.len()](&Device::cpu(), seed as u64);
+        let source =
+            source_within(program.untyped.value().unwrap(), Target::Cuda, &limits, |problem| {
+                let all = TensorTileConfig::catalogue().into_iter().rev().map(TileConfig::Tensor);
+                let choices =
+                    Vec::from_iter(all.filter_map(|own| own.choices(problem, &limits).pop()));
+                choices[seed % choices.len()]
+            });
+        nvrtc(capability)
+            .cubin(&source.unwrap())
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    });
 }
 
 /// On each chip that it fits, and each time in another way.

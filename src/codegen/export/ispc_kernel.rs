@@ -273,6 +273,7 @@ impl<'a> Loops<'a> {
         let (dtype, mut position) = (self.kernel[id].dtype, self.position(false));
         position.coordinates.push("column".into());
         let operands = matmul.operands().map(|operand| {
+            let operand = operand.stored().expect("ISPC has no prologues");
             let input =
                 Parameter::Input { slot: operand.slot, dtype: self.kernel.inputs[operand.slot] };
             let element = element(input, Address::of(self.kernel, operand.access), &position);
@@ -342,8 +343,11 @@ impl<'a> Loops<'a> {
 
     /// Takes `step` at each column, in blocks whose states are merged pairwise.
     fn pass(&self, reductions: &[ValueId], step: Vec<String>) -> Vec<String> {
-        let (length, is_inner, scans) =
-            (self.sizes.reduce_length, self.lane_axis.is_none(), self.kernel.scans());
+        let (length, is_inner, scans) = (
+            self.sizes.reduce_length.max(self.sizes.depth),
+            self.lane_axis.is_none(),
+            self.kernel.scans(),
+        );
         let block_length = CHAIN_LENGTH * if is_inner { LONG_AXIS } else { 1 };
         let blocks = length.div_ceil(block_length);
         let each = |pattern: &str| -> Vec<String> {

@@ -1,20 +1,23 @@
 //! What the matmul templates share: a tile's position, its operands' addresses, and the epilogue.
 
 mod portable;
+mod prologue;
+mod reduce;
 mod tensor;
 
 pub use portable::PortableCode;
+pub use reduce::merge_states;
 pub use tensor::TensorCode;
 
-use super::Constants;
 use super::address::{Address, Position};
 use super::emit::{self, type_name, word_name};
 use super::flat::{self, Lanes};
 use super::mapper::Mapper;
 use super::parameter::Parameter;
 use super::template::{Filled, Nest, template};
+use super::{Constants, to_constants};
 use crate::error::Result;
-use crate::ir::{DType, Matmul, Op};
+use crate::ir::{DType, Matmul, Op, StoredOperand};
 
 /// The prefixes that the templates use for operands A and B.
 const SIDES: [&str; 2] = ["LEFT", "RIGHT"];
@@ -32,12 +35,17 @@ fn sum_type(mapper: &Mapper<'_>) -> DType {
 /// The preprocessor constants of `merge.h`, which the other kernels have too.
 pub fn sum_constants(mapper: &Mapper<'_>) -> Constants {
     let (dtype, schedule) = (sum_type(mapper), mapper.schedule);
-    vec![
+    let mut constants = vec![
         ("THREADS".into(), schedule.group_size.to_string()),
         ("sum_t".into(), type_name(dtype)),
         ("ZERO".into(), emit::real(dtype, "0")),
         ("sums_t".into(), word_name(dtype.size() * schedule.width)),
-    ]
+    ];
+    if mapper.kernel.has_reduction() {
+        // For `reduce/states.h`.
+        constants.extend(to_constants([("IS_OUTER", 1), ("SHUFFLE_WORDS", 4)]));
+    }
+    constants
 }
 
 /// `common` fills the macros that every template has.
@@ -66,14 +74,16 @@ struct TileCode<'a> {
     matmul: Matmul,
     /// The tile's position in the grid of tiles.
     position: Position,
+    /// The index of the kernel in its source file.
+    kernel_index: usize,
     nest: Nest,
 }
 
 impl<'a> TileCode<'a> {
-    fn new(mapper: &'a Mapper<'a>) -> Self {
+    fn new(mapper: &'a Mapper<'a>, kernel_index: usize) -> Self {
         let (_, matmul) = mapper.kernel.matmul().expect("the kernel has a product");
         let position = Position::named("tile", "tile", 0..mapper.kernel.rank);
-        Self { mapper, matmul, position, nest: Nest::default() }
+        Self { mapper, matmul, position, kernel_index, nest: Nest::default() }
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
@@ -93,7 +103,10 @@ impl<'a> TileCode<'a> {
             ("LOAD", &[row, column]) => lanes(row, column).load(),
             ("COMPUTE", &[row, column, which, lane]) => lanes(row, column).compute(which, lane),
             ("STORE", &[row, column, which]) => lanes(row, column).store(which),
-            _ => return arithmetic(self.mapper, name, arguments),
+            _ => {
+                return arithmetic(self.mapper, name, arguments)
+                    .or_else(|| self.fill_reducing(name, arguments));
+            }
         })
     }
 
@@ -111,11 +124,15 @@ impl<'a> TileCode<'a> {
     }
 
     fn element_type(&self) -> DType {
-        self.mapper.kernel.inputs[self.matmul.left.slot]
+        self.matmul.dtype
+    }
+
+    fn stored(&self, side: usize) -> StoredOperand {
+        self.matmul.operands()[side].stored().expect("a prologue has templates of its own")
     }
 
     fn input(&self, side: usize) -> Parameter {
-        Parameter::Input { slot: self.matmul.operands()[side].slot, dtype: self.element_type() }
+        Parameter::Input { slot: self.stored(side).slot, dtype: self.element_type() }
     }
 
     /// The C for the index of an operand's element in its input buffer.
@@ -123,6 +140,6 @@ impl<'a> TileCode<'a> {
         // `line` serves as both row and column, since each operand's address ignores one of them.
         let mut position = self.position.in_tile(self.matmul.row_axis, line, line);
         position.coordinates.push(term.into());
-        Address::of(self.mapper.kernel, self.matmul.operands()[side].access).emit(&position)
+        Address::of(self.mapper.kernel, self.stored(side).access).emit(&position)
     }
 }

@@ -5,7 +5,7 @@ use crate::codegen::emit::{self, word_name};
 use crate::codegen::mapper::Mapper;
 use crate::codegen::template::{Filled, Template, template};
 use crate::error::Result;
-use crate::schedule::{Panels, pack};
+use crate::schedule::{Panels, STATE_SKEW, pack};
 
 pub struct PortableCode<'a> {
     tile: TileCode<'a>,
@@ -13,8 +13,8 @@ pub struct PortableCode<'a> {
 }
 
 impl<'a> PortableCode<'a> {
-    pub fn new(mapper: &'a Mapper<'a>, panels: &'a Panels) -> Self {
-        Self { tile: TileCode::new(mapper), panels }
+    pub fn new(mapper: &'a Mapper<'a>, panels: &'a Panels, kernel_index: usize) -> Self {
+        Self { tile: TileCode::new(mapper, kernel_index), panels }
     }
 
     /// The preprocessor constants that only `kernel.h` has.
@@ -29,7 +29,7 @@ impl<'a> PortableCode<'a> {
             ("PANELS", cells.panels.iter().sum()),
             ("CELLS", cells.count),
             ("ROUND", cells.round),
-            ("LINES", lines),
+            if self.panels.reduces { ("STATE_SKEW", STATE_SKEW) } else { ("LINES", lines) },
         ];
         let mut constants = Vec::from_iter(shared.map(|(name, count)| (name.into(), count)));
         for (side, prefix) in SIDES.into_iter().enumerate() {
@@ -65,16 +65,26 @@ impl<'a> PortableCode<'a> {
         };
         Some(match (name, arguments) {
             ("DECLARE", []) => for_each_side(template!("matmul/portable/declare.h"), &[]),
-            ("FETCH", &[start, guard]) => for_each_side(
-                template!("matmul/portable/fetch.h"),
-                &[("START", start), ("GUARD", guard)],
-            ),
+            ("FETCH", &[start, guard]) => {
+                let template = |side: usize| match self.panels.fetches[side].is_computed {
+                    true => template!("matmul/portable/compute.h"),
+                    false => template!("matmul/portable/fetch.h"),
+                };
+                (0..SIDES.len())
+                    .flat_map(|side| {
+                        self.for_side(side, template(side), &[("START", start), ("GUARD", guard)])
+                    })
+                    .collect()
+            }
             ("STASH", []) => for_each_side(template!("matmul/portable/stash.h"), &[]),
             ("READ", &[step]) => {
                 for_each_side(template!("matmul/portable/read.h"), &[("STEP", step)])
             }
             ("MULTIPLY", &[packs]) => {
                 nested(template!("matmul/portable/multiply.h"), &[("PACKS", packs)])
+            }
+            ("EPILOGUE", []) if self.panels.reduces => {
+                nested(template!("matmul/portable/reduce.h"), &[])
             }
             ("EPILOGUE", []) => {
                 let unroll =
@@ -98,6 +108,20 @@ impl<'a> PortableCode<'a> {
             ("WIDEN", [element]) => vec![emit::cast(dtype, sum_type(tile.mapper), element)],
             ("ADDRESS", &[line, term]) => {
                 vec![format!("{} + ({})", tile.input(side), tile.index(side, line, term))]
+            }
+            ("PROLOGUE", &[target]) => {
+                let fetch = self.panels.fetches[side];
+                let word = word_name(dtype.size() * fetch.width);
+                let target = format!("{}_{target}[unrolled].bits", SIDES[side].to_lowercase());
+                tile.prologue(side, (fetch.is_deep, fetch.width), &|name, arguments| match (
+                    name, arguments,
+                ) {
+                    ("MOVE", [source]) => {
+                        Some(vec![format!("{target} = *(GLOBAL const {word} *){source};")])
+                    }
+                    ("KEEP", [packet]) => Some(vec![format!("{target} = {packet}.bits;")]),
+                    _ => None,
+                })
             }
             ("FIND_CELL", []) => self.for_side(side, template!("matmul/portable/position.h"), &[]),
             _ => return tile.fill_side(side, name, arguments),

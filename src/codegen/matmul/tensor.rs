@@ -21,8 +21,8 @@ pub struct TensorCode<'a> {
 }
 
 impl<'a> TensorCode<'a> {
-    pub fn new(mapper: &'a Mapper<'a>, panels: &'a TensorPanels) -> Self {
-        let tile = TileCode::new(mapper);
+    pub fn new(mapper: &'a Mapper<'a>, panels: &'a TensorPanels, kernel_index: usize) -> Self {
+        let tile = TileCode::new(mapper, kernel_index);
         let piece_type = panels.config.operands.piece_type(tile.element_type());
         Self { tile, panels, piece_type }
     }
@@ -69,7 +69,9 @@ impl<'a> TensorCode<'a> {
     }
 
     fn constants(&self) -> Constants {
-        let TensorPanels { config, panels, resident_groups, lines, chained_steps } = *self.panels;
+        let TensorPanels { config, panels, resident_groups, lines, chained_steps, .. } =
+            *self.panels;
+        let has_prologue = panels.iter().any(|own| own.is_computed);
         let (operands, sum_type) = (config.operands, sum_type(self.tile.mapper));
         let mut constants = self.piece_constants();
         constants.extend(to_constants([
@@ -102,7 +104,8 @@ impl<'a> TensorCode<'a> {
                 ("CHAIN", chained_steps * operands.step()),
                 ("WARPS", config.warps()),
                 ("COPIED_BYTES", config.copied_bytes(&panels)),
-                ("REGISTERS", config.borrowed_registers().unwrap_or(0)),
+                ("REGISTERS", config.borrowed_registers(has_prologue).unwrap_or(0)),
+                ("HAS_PROLOGUE", has_prologue.into()),
             ]),
         });
         for (side, (prefix, panel)) in SIDES.iter().zip(panels).enumerate() {
@@ -137,13 +140,38 @@ impl<'a> TensorCode<'a> {
             ("TILES_ACROSS", []) => {
                 vec![Size::Extent { axis: self.tile.mapper.kernel.rank - 1 }.to_string()]
             }
-            ("FETCH", &[start, stage]) => for_each_side(
-                self.by_instruction(
+            ("FETCH", &[start, stage]) => {
+                let template = self.by_instruction(
                     template!("matmul/tensor/mma/fetch.h"),
                     template!("matmul/tensor/wgmma/fetch.h"),
-                ),
-                &[("START", start), ("STAGE", stage)],
-            ),
+                );
+                let stored = (0..SIDES.len()).filter(|&side| !self.panels.panels[side].is_computed);
+                stored
+                    .flat_map(|side| {
+                        self.for_side(side, template, &[("START", start), ("STAGE", stage)])
+                    })
+                    .collect()
+            }
+            ("COMPUTE_PANELS", &[start, stage, threads]) => {
+                let computed =
+                    (0..SIDES.len()).filter(|&side| self.panels.panels[side].is_computed);
+                let words = [
+                    ("START", start),
+                    ("STAGE", stage),
+                    ("THREADS", threads),
+                    ("IS_SWIZZLED", self.by_instruction("false", "true")),
+                ];
+                computed
+                    .flat_map(|side| {
+                        self.for_side(side, template!("matmul/tensor/compute.h"), &words)
+                    })
+                    .collect()
+            }
+            ("PREFETCH_MAPS", []) => self
+                .panels
+                .mapped_sides()
+                .map(|side| format!("prefetch_map({});", Parameter::Map { side }))
+                .collect(),
             ("READ", &[step]) => {
                 for_each_side(template!("matmul/tensor/mma/read.h"), &[("WHICH", step)])
             }
@@ -159,6 +187,9 @@ impl<'a> TensorCode<'a> {
             }
             ("GATHER", []) => nested(template!("matmul/tensor/gather.h"), &[]),
             ("SETTLE", []) => nested(template!("matmul/tensor/settle.h"), &[]),
+            ("EPILOGUE", []) if self.panels.reduces => {
+                nested(template!("matmul/tensor/reduce.h"), &[])
+            }
             ("EPILOGUE", []) => nested(template!("matmul/tensor/epilogue.h"), &[]),
             _ => return self.tile.fill(name, arguments),
         })
@@ -175,12 +206,13 @@ impl<'a> TensorCode<'a> {
         let (kernel, panel) = (self.tile.mapper.kernel, self.panels.panels[side]);
         let lines = [Size::RowCount { axis: self.tile.matmul.row_axis }, Size::ColumnCount][side];
         let (height, length) =
-            if panel.is_deep { (lines, Size::ReduceLength) } else { (Size::ReduceLength, lines) };
+            if panel.is_deep { (lines, Size::TermCount) } else { (Size::TermCount, lines) };
         let stored_index = |row, column| match panel.is_deep {
             true => self.tile.index(side, row, column),
             false => self.tile.index(side, column, row),
         };
-        let batch_axes = Vec::from_iter(kernel.batch_axes(self.tile.matmul.operands()[side]));
+        let stored = self.tile.matmul.operands()[side].stored();
+        let batch_axes = Vec::from_iter(stored.into_iter().flat_map(|own| kernel.batch_axes(own)));
         Some(vec![match (name, arguments) {
             ("HEIGHT", []) => height.to_string(),
             ("LENGTH", []) => length.to_string(),
@@ -198,6 +230,22 @@ impl<'a> TensorCode<'a> {
                 )
             }
             ("INDEX", &[row, column, _]) => stored_index(row, column),
+            ("PROLOGUE", &[cell]) => {
+                let bytes = self.piece_type.size() * panel.width;
+                return Some(self.tile.prologue(
+                    side,
+                    (panel.is_deep, panel.width),
+                    &|name, arguments| match (name, arguments) {
+                        ("MOVE", [source]) => Some(vec![format!(
+                            "start_copy<{bytes}, false>({cell}, {source}, true);"
+                        )]),
+                        ("KEEP", [packet]) => {
+                            Some(vec![format!("*({} *){cell} = {packet}.bits;", word_name(bytes))])
+                        }
+                        _ => None,
+                    },
+                ));
+            }
             ("FIND_MATRIX", &[matrix]) => {
                 return Some(unravel(matrix, &self.tile.position, &batch_axes));
             }

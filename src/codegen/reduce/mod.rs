@@ -7,7 +7,8 @@ use super::address::{Address, Position};
 use super::emit::{temporary, type_name};
 use super::mapper::Mapper;
 use super::parameter::{Parameter, Size};
-use super::reducer::{Instance, finished};
+pub use super::reducer::field;
+use super::reducer::{Instance, States, finished};
 use super::template::{Filled, Nest, Template, template};
 use crate::error::Result;
 use crate::ir::{Definition, KernelValue, Recipe, ReducePasses, ValueId};
@@ -227,7 +228,6 @@ impl<'a> ReduceCode<'a> {
             reductions.iter().map(|&id| line(id, self.instance(id).name(), field(id))).collect()
         };
         Some(match (name, arguments) {
-            ("STATES", []) => vec![self.states(pass)],
             ("REDUCTION_COUNT", []) => vec![reductions.len().to_string()],
             ("ITERATION", &[iteration, subtotal]) => {
                 Iteration::lines(self, pass, [iteration, subtotal])
@@ -246,23 +246,15 @@ impl<'a> ReduceCode<'a> {
                 };
                 apart.filter(|(instance, _)| !instance.reducer.prepares()).map(join).collect()
             }
-            ("SLOTS", []) => vec![slots.into()],
-            ("FIELDS", []) if reductions.is_empty() => vec!["u32 none;".into()],
-            ("FIELDS", []) => each(&|_, reducer, field| format!("{reducer} {field}[{slots}];")),
-            ("START", [a, slot]) => {
-                each(&|_, reducer, field| format!("{a}.{field}[{slot}] = start_{reducer}();"))
-            }
-            ("MERGE", [a, b, slot]) => each(&|_, reducer, field| {
-                format!(
-                    "{a}.{field}[{slot}] = merge_{reducer}({a}.{field}[{slot}], {b}.{field}[{slot}]);"
-                )
-            }),
             ("FINISH", [a]) => each(&|id, reducer, field| {
                 let value =
                     finished(self.mapper.kernel, id, &reducer, &format!("{a}.{field}[row]"));
                 format!("{} = {value};", row_value(id, "row"))
             }),
-            _ => return None,
+            _ => {
+                let instances = reductions.iter().map(|&id| (id, self.instance(id))).collect();
+                return States { name: self.states(pass), slots, instances }.fill(name, arguments);
+            }
         })
     }
 
@@ -366,9 +358,4 @@ impl<'a> ReduceCode<'a> {
 
 pub fn row_value(id: ValueId, row: &str) -> String {
     format!("row{}[{row}]", id.index())
-}
-
-/// The name of a reduction's field in a thread's struct of states.
-pub fn field(reduction: ValueId) -> String {
-    format!("reduction{}", reduction.index())
 }

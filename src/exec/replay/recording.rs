@@ -91,8 +91,7 @@ impl Recording {
         let time = |step: &Step| {
             let bytes: f64 = step.buffers().map(|slot| self.slots[slot].bytes() as f64).sum();
             let operations = step.planned().map_or(0.0, |(Launch { kernel, sizes, .. }, _)| {
-                let depth = kernel.matmul().map_or(0, |_| sizes.reduce_length);
-                sizes.count as f64 * (f64::from(kernel.cost()) + depth as f64)
+                sizes.count as f64 * (f64::from(kernel.cost()) + sizes.depth as f64)
             });
             limits.launch_time().max(bytes).max(operations * limits.operation_time(DType::F32))
         };

@@ -18,9 +18,9 @@ pub struct Positions<'a> {
 impl<'a> Positions<'a> {
     /// Those at which the `guard` may be true.
     pub fn of(launch: &'a Launch<DraftSizes>, guard: Option<ValueId>) -> Self {
-        let DraftSizes { extents, reduce_length, strides, constants, .. } = &launch.sizes;
+        let DraftSizes { extents, depth, strides, constants, .. } = &launch.sizes;
         let mut coordinates =
-            Vec::from_iter(extents.iter().chain([reduce_length]).map(|&own| [Int::ZERO, own - 1]));
+            Vec::from_iter(extents.iter().chain([depth]).map(|&own| [Int::ZERO, own - 1]));
         let mut conditions = Vec::from_iter(guard);
         while let Some(condition) = conditions.pop() {
             match launch.kernel[condition].definition {

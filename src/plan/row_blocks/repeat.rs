@@ -130,14 +130,14 @@ impl Repetition<'_, '_> {
 
     /// A block may do with narrower indices than the whole table. `None` if the bounds of some term are not known.
     fn span(&self, launch: &Launch<DraftSizes>) -> Option<Int> {
-        let DraftSizes { count, reduce_length, strides, constants, .. } = &launch.sizes;
+        let DraftSizes { count, depth, strides, constants, .. } = &launch.sizes;
         let positions = Positions::of(launch, None);
         let reaches = strides.entries().map(|(access, _)| {
             positions.addresses(access).map(|[least, greatest]| greatest.max(-least))
         });
         let counts = launch.transfers().map(|own| self.planner.elements(own.buffer).count);
         let mut all = reaches.chain(counts.chain(constants.iter().copied()).map(Some));
-        all.try_fold((*count).max(*reduce_length), |span, own| Some(span.max(own?)))
+        all.try_fold((*count).max(*depth), |span, own| Some(span.max(own?)))
     }
 
     /// A call takes whole buffers, so a block of any that the chain doesn't own is copied.
@@ -187,6 +187,7 @@ impl Repetition<'_, '_> {
                 extents: vec![count],
                 count,
                 reduce_length: 1.into(),
+                depth: Int::ZERO,
                 strides,
                 constants,
                 span,

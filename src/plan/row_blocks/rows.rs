@@ -27,7 +27,7 @@ pub struct RowAxes {
 impl Launch<DraftSizes> {
     pub(super) fn transfers(&self) -> impl Iterator<Item = Transfer> {
         let kernel = &self.kernel;
-        let operands = kernel.matmul().into_iter().flat_map(|(_, own)| own.operands());
+        let operands = kernel.matmul().into_iter().flat_map(|(_, own)| own.stored_operands());
         let operands = operands.map(|own| (self.loads[own.slot], own.access, None));
         let loads = kernel.values().filter_map(|(_, value)| match value.definition {
             Definition::Load { slot, access, guard } => Some((self.loads[slot], access, guard)),
@@ -44,7 +44,7 @@ impl Launch<DraftSizes> {
 
     /// The stride and extent of each axis of an access. A matmul's operand has one more, along its sums.
     pub(super) fn axes_of(&self, access: AccessId) -> impl Iterator<Item = (Int, Int)> {
-        let extents = self.sizes.extents.iter().chain([&self.sizes.reduce_length]);
+        let extents = self.sizes.extents.iter().chain([&self.sizes.depth]);
         self.sizes.strides[access].axis_strides.iter().copied().zip(extents.copied())
     }
 

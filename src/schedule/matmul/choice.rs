@@ -67,10 +67,18 @@ impl TileConfig {
     }
 
     pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
-        match self {
-            Self::Portable(config) => config.fits(problem, limits),
-            Self::Tensor(config) => config.fits(problem, limits),
-        }
+        // A thread reduces the sums in its own registers, so those must be whole.
+        (!problem.is_reduced() || self.sliced_k() == 1)
+            && match self {
+                Self::Portable(config) => config.fits(problem, limits),
+                Self::Tensor(config) => config.fits(problem, limits),
+            }
+    }
+
+    fn sliced_k(&self) -> usize {
+        let (Self::Portable(PortableTileConfig { sliced_k, .. })
+        | Self::Tensor(TensorTileConfig { sliced_k, .. })) = *self;
+        sliced_k
     }
 
     pub fn tile_count(&self, problem: &Problem) -> usize {
@@ -103,6 +111,7 @@ impl TileConfig {
 impl Choice {
     pub fn fits(&self, problem: &Problem, limits: &Limits) -> bool {
         self.config.fits(problem, limits)
+            && (!problem.is_reduced() || self.split_count(problem) == 1)
             && self.partial_bytes(problem) <= limits.max_partial_bytes
             && (!self.config.gathers() || (2..=MAX_CLUSTER).contains(&self.split_count(problem)))
     }
@@ -128,9 +137,7 @@ impl Choice {
 
     /// How many terms of a sum are added one after another.
     pub fn chain_length(&self, problem: &Problem) -> usize {
-        let (TileConfig::Portable(PortableTileConfig { sliced_k, .. })
-        | TileConfig::Tensor(TensorTileConfig { sliced_k, .. })) = self.config;
-        self.split_length(problem).min(problem.depth) / sliced_k
+        self.split_length(problem).min(problem.depth) / self.config.sliced_k()
     }
 
     /// The memory that holds the splits' partial sums until they are merged.

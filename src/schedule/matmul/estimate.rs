@@ -5,6 +5,7 @@
 
 use super::choice::usable_units;
 use super::portable::WARP;
+use super::problem::Fetch;
 use super::{Choice, PortableTileConfig, Problem, TileConfig};
 use crate::ir::Limits;
 use crate::schedule::PACKET_BYTES;
@@ -13,6 +14,8 @@ use crate::schedule::PACKET_BYTES;
 pub const LANES: f64 = 128.0;
 const READ_PACK: f64 = 1.5;
 const FETCH_PACKET: f64 = 4.7;
+/// The instructions of a typical prologue. This one is counted, not fitted.
+pub const COMPUTE_PACKET: f64 = 20.0;
 const FINISH_WORD: f64 = 10.0;
 /// The cycles that a group waits, unless another has work meanwhile: in each iteration, for each
 /// pack of a thread's results, and at its start and end.
@@ -94,9 +97,12 @@ impl Work {
         let multiplying = if problem.dtype.is_complex() { 2.0 * words } else { words };
         let step =
             multiplying + real((thread_rows + thread_columns) * size / PACKET_BYTES) * READ_PACK;
-        let packets =
-            real(rows * depth / problem.left.width + columns * depth / problem.right.width);
-        let issued = issue * real(depth / sliced_k) * step + packets * FETCH_PACKET / LANES;
+        let fetching = |lines: usize, fetch: Fetch| {
+            real(lines * depth / fetch.width)
+                * if fetch.is_computed { COMPUTE_PACKET } else { FETCH_PACKET }
+        };
+        let fetching = fetching(rows, problem.left) + fetching(columns, problem.right);
+        let issued = issue * real(depth / sliced_k) * step + fetching / LANES;
 
         let (rows, columns) = (rows.min(problem.rows), columns.min(problem.columns));
         let fetched = real((rows + columns) * depth * problem.dtype.size());

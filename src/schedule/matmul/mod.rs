@@ -9,18 +9,21 @@ mod estimate;
 mod portable;
 mod predictor;
 mod problem;
+mod prologue;
+mod stripes;
 mod tensor;
 
 pub use choice::{Choice, TileConfig};
-pub use portable::{Panels, PortableTileConfig};
+pub use portable::{Panels, PortableTileConfig, STATE_SKEW};
 pub use predictor::{Predictor, Tuned};
 pub use problem::{Problem, pack};
+pub use prologue::PrologueLanes;
 pub use tensor::{
     Instruction, Operands, SQUARE, TensorGrid, TensorMap, TensorPanels, TensorTileConfig,
 };
 
 use super::{GROUP_SIZE, Grid, Layout, Schedule, Tiles, index_type, packet_width};
-use crate::ir::{DType, Kernel, LaunchSizes, Limits, MatmulOperand};
+use crate::ir::{DType, Definition, Kernel, LaunchSizes, Limits, MatmulOperand};
 
 /// A thread that merges takes this many splits at once. More are shared among a team.
 const SPLITS_PER_MEMBER: usize = 8;
@@ -34,22 +37,23 @@ pub(super) struct MatmulScheduler<'a> {
     pub sizes: &'a LaunchSizes,
     pub problem: &'a Problem,
     pub choice: Choice,
+    pub limits: &'a Limits,
 }
 
 impl MatmulScheduler<'_> {
-    pub fn launches(&self, limits: &Limits) -> Vec<(Schedule, Grid)> {
+    pub fn launches(&self) -> Vec<(Schedule, Grid)> {
         let mut launches = match self.choice.config {
             TileConfig::Portable(config) => vec![config.launch(self)],
-            TileConfig::Tensor(config) => config.launches(self, limits),
+            TileConfig::Tensor(config) => config.launches(self),
         };
-        if self.choice.merges(self.problem) {
-            launches.push(self.merge(limits));
-        }
+        launches.extend(self.choice.merges(self.problem).then(|| self.merge()));
+        launches.extend(self.problem.is_reduced().then(|| self.merge_states()));
         launches
     }
 
-    fn merge(&self, limits: &Limits) -> (Schedule, Grid) {
-        let (width, index_type) = (self.width(pack(self.problem.dtype)), self.index_type());
+    fn merge(&self) -> (Schedule, Grid) {
+        let (width, index_type, limits) =
+            (self.width(pack(self.problem.dtype)), self.index_type(), self.limits);
         let (packets, group_size) =
             (self.sizes.count / width, 1 << GROUP_SIZE.min(limits.max_group_size).ilog2());
         let wanted = (self.choice.split_count(self.problem).div_ceil(SPLITS_PER_MEMBER))
@@ -65,24 +69,26 @@ impl MatmulScheduler<'_> {
         (Schedule { layout: Layout::Merge, width, index_type, group_size }, grid)
     }
 
-    /// The grid of the clusters' tiles and their splits, with no threads yet.
+    /// The grid of the clusters' tiles and their splits, with no threads yet in any of its launches.
     fn grid(&self) -> Grid {
         let Self { choice, problem, .. } = *self;
         let ([rows, columns, _], [row_axis, _]) = (choice.config.tile(), self.kernel.matmul_axes());
         let tiles = Tiles::unstaged(row_axis, rows * choice.config.cluster(), columns);
         let (split_length, partial_bytes) =
             (choice.split_length(problem), choice.partial_bytes(problem));
-        Grid { split_length, partial_bytes, ..Grid::plain(tiles.grid(self.sizes), 0) }
+        let grid = Grid { split_length, partial_bytes, ..Grid::plain(tiles.grid(self.sizes), 0) };
+        if problem.is_reduced() { self.in_stripes(grid) } else { grid }
     }
 
-    /// How many groups there are: one for each split of each tile.
+    /// How many groups a launch has: one for each split of each tile.
     fn groups(&self) -> usize {
-        self.choice.config.tile_count(self.problem) * self.choice.split_count(self.problem)
+        let clusters: usize = self.grid().extents.iter().product();
+        clusters * self.choice.config.cluster() * self.choice.split_count(self.problem)
     }
 
     /// The width of the epilogue's packets, up to `most`.
     fn width(&self, most: usize) -> usize {
-        let mut widths = [most, pack(self.problem.dtype)]
+        let mut widths = [most, most.min(pack(self.problem.dtype))]
             .map(|most| most.min(packet_width(self.kernel)))
             .into_iter();
         widths.find(|&width| is_aligned(self.kernel, self.sizes, width)).unwrap_or(1)
@@ -100,7 +106,12 @@ impl MatmulScheduler<'_> {
 /// Whether every packet of the epilogue would be aligned at this `width`. Testing that in the
 /// kernel would keep its loads from overlapping.
 fn is_aligned(kernel: &Kernel, sizes: &LaunchSizes, width: usize) -> bool {
-    let accesses = kernel.loads().map(|(_, access)| access).chain(kernel.store_accesses());
+    let at_positions = kernel.at_positions();
+    let loads = kernel.values().filter_map(|(id, value)| match value.definition {
+        Definition::Load { access, .. } if at_positions[id] => Some(access),
+        _ => None,
+    });
+    let accesses = loads.chain(kernel.store_accesses());
     let strides = accesses.map(|access| &sizes.strides[access]);
     let steps = strides.filter(|strides| strides.row_stride() == 1).flat_map(|strides| {
         let outer = &strides.axis_strides[..sizes.last_axis()];

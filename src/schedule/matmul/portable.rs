@@ -6,7 +6,7 @@ use super::choice::Fields;
 use super::problem::{Fetch, Problem, pack};
 use super::{MatmulScheduler, is_power_within};
 use crate::ir::Limits;
-use crate::schedule::{GROUP_SIZE, Grid, Layout, Schedule, affordable_lanes};
+use crate::schedule::{GROUP_SIZE, Grid, Layout, PACKET_BYTES, Schedule, affordable_lanes};
 
 pub const WARP: usize = 32;
 /// The banks of local memory, side by side.
@@ -15,6 +15,9 @@ const BANKS_BYTES: usize = 128;
 const RESERVED_BYTES: usize = 256;
 /// The local memory that a round of the epilogue may take, if the panels take less.
 const ROUND_BYTES: usize = 16 << 10;
+/// The same for the states of reductions, and the padding after each column of them.
+const STATES_BYTES: usize = 20 << 10;
+pub const STATE_SKEW: usize = 4;
 /// Pairs of the bytes that a thread keeps in registers, and how many such threads fit a compute
 /// unit. A thread keeps its sums, its packs, and an address for each fetch past `FREE_FETCHES`.
 /// Spilling must be avoided, because a fetch that spills is waited for at once.
@@ -78,6 +81,8 @@ pub struct Panels {
     pub lines: usize,
     /// Whether the epilogue is unrolled over all of a thread's sums.
     pub is_unrolled: bool,
+    /// Whether the epilogue reduces the sums.
+    pub reduces: bool,
 }
 
 /// How a group lays out its local memory, in cells of one sum each.
@@ -181,13 +186,21 @@ impl PortableTileConfig {
         let panels =
             sides.map(|(lines, fetch)| self.depth * lines + self.depth / fetch.width * skew(fetch));
         let (both, row) = (2 * (panels[0] + panels[1]), self.threads() * self.thread_columns);
-        let round = 1 << (both.max(ROUND_BYTES / size) / row).clamp(1, pack(problem.dtype)).ilog2();
-        Cells {
-            skews: sides.map(|(_, fetch)| skew(fetch)),
-            panels,
-            round,
-            count: both.max(round * row),
+        let skews = sides.map(|(_, fetch)| skew(fetch));
+        if problem.is_reduced() {
+            let [down, across] = self.members();
+            let cells = |round: usize| {
+                (across * (round * down + STATE_SKEW) * problem.state_bytes)
+                    .next_multiple_of(PACKET_BYTES)
+                    / size
+            };
+            let mut rounds = (0..=self.thread_rows.ilog2()).rev().map(|own| 1 << own);
+            let round =
+                rounds.find(|&own| cells(own) <= both.max(STATES_BYTES / size)).unwrap_or(1);
+            return Cells { skews, panels, round, count: both.max(cells(round)) };
         }
+        let round = 1 << (both.max(ROUND_BYTES / size) / row).clamp(1, pack(problem.dtype)).ilog2();
+        Cells { skews, panels, round, count: both.max(round * row) }
     }
 
     pub(super) fn launch(self, scheduler: &MatmulScheduler<'_>) -> (Schedule, Grid) {
@@ -204,10 +217,12 @@ impl PortableTileConfig {
             resident_groups: self.resident_groups(problem),
             lines: (lanes / width).min(own_lines).clamp(1, cells.round),
             is_unrolled: self.thread_rows * self.thread_columns <= lanes.min(MAX_UNROLLED_SUMS),
+            reduces: problem.is_reduced(),
         });
         let (index_type, group_size) = (scheduler.index_type(), self.threads());
-        let threads = [scheduler.groups().saturating_mul(group_size)][..].into();
-        (Schedule { layout, width, index_type, group_size }, Grid { threads, ..scheduler.grid() })
+        let mut grid = scheduler.grid();
+        grid.threads.fill(scheduler.groups().saturating_mul(group_size));
+        (Schedule { layout, width, index_type, group_size }, grid)
     }
 
     pub(super) fn parse(fields: &mut Fields<'_>) -> Option<Self> {

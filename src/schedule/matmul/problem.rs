@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::numbers;
+use super::stripes::state_bytes;
 use crate::ir::{DType, Kernel, LaunchSizes, MatmulOperand, Precision, Reducer, Strides};
 use crate::schedule::PACKET_BYTES;
 
@@ -18,6 +19,8 @@ pub struct Problem {
     pub depth: usize,
     pub left: Fetch,
     pub right: Fetch,
+    /// If the results are reduced, the bytes in a row's states, and otherwise 0.
+    pub state_bytes: usize,
 }
 
 /// How an operand is read.
@@ -29,6 +32,8 @@ pub struct Fetch {
     pub width: usize,
     /// Whether its rows are whole, aligned packets, in rising order, as the copy engine needs them.
     pub is_addressable: bool,
+    /// Whether a prologue computes it. Its packets are then those of all the prologue's loads.
+    pub is_computed: bool,
 }
 
 /// The copy engine counts packets in 31 bits.
@@ -38,10 +43,15 @@ const PRECISIONS: [(Precision, &str); 2] = [(Precision::Split, "split"), (Precis
 
 impl Fetch {
     /// The fetch for contiguous rows. `steps` are the strides, offset and length to be aligned.
-    fn of_rows(dtype: DType, is_deep: bool, steps: &[i64]) -> Self {
+    pub(super) fn of_rows(dtype: DType, is_deep: bool, steps: &[i64]) -> Self {
         let are_all = |width: usize| steps.iter().all(|step| step % width as i64 == 0);
         let width = if are_all(pack(dtype)) { pack(dtype) } else { 1 };
-        Self { is_deep, width, is_addressable: are_all(PACKET_BYTES / dtype.size()) }
+        Self {
+            is_deep,
+            width,
+            is_addressable: are_all(PACKET_BYTES / dtype.size()),
+            is_computed: false,
+        }
     }
 }
 
@@ -53,8 +63,14 @@ pub fn pack(dtype: DType) -> usize {
 impl Problem {
     pub fn of(kernel: &Kernel, sizes: &LaunchSizes) -> Option<Self> {
         let (_, matmul) = kernel.matmul()?;
-        let (dtype, depth) = (kernel.inputs[matmul.left.slot], sizes.reduce_length);
-        let fetch = |MatmulOperand { access, .. }, line_axis: usize| {
+        let (dtype, depth) = (matmul.dtype, sizes.depth);
+        let fetch = |operand, line_axis: usize| {
+            let access = match operand {
+                MatmulOperand::Stored(own) => own.access,
+                MatmulOperand::Computed(root) => {
+                    return Fetch::of_prologue(kernel, sizes, root, line_axis);
+                }
+            };
             let Strides { offset, axis_strides: strides, .. } = &sizes.strides[access];
             let depth_axis = kernel.rank;
             // A stride of 0 has no neighbours.
@@ -65,7 +81,7 @@ impl Problem {
                 false => (line_axis, depth_axis, sizes.extents[line_axis]),
             };
             if strides[along] != 1 {
-                return Fetch { is_deep, width: 1, is_addressable: false };
+                return Fetch { is_deep, width: 1, is_addressable: false, is_computed: false };
             }
             let others = (0..=depth_axis).filter(|&axis| axis != along).map(|axis| strides[axis]);
             let steps = Vec::from_iter(others.chain([*offset, length as i64]));
@@ -86,6 +102,7 @@ impl Problem {
             depth,
             left,
             right,
+            state_bytes: state_bytes(kernel, sizes),
         })
     }
 
@@ -99,7 +116,17 @@ impl Problem {
             Fetch::of_rows(dtype, is_deep, &[if is_deep { depth } else { lines } as i64])
         };
         let (left, right) = (fetch(!transposed[0], rows), fetch(transposed[1], columns));
-        Self { dtype, precision: Precision::Full, batch, rows, columns, depth, left, right }
+        Self {
+            dtype,
+            precision: Precision::Full,
+            batch,
+            rows,
+            columns,
+            depth,
+            left,
+            right,
+            state_bytes: 0,
+        }
     }
 
     /// Whether the same schedule suits both. The two kinds of half take the same time.
@@ -110,6 +137,14 @@ impl Problem {
 
     pub fn transposed(&self) -> [bool; 2] {
         [!self.left.is_deep, self.right.is_deep]
+    }
+
+    pub fn is_reduced(&self) -> bool {
+        self.state_bytes > 0
+    }
+
+    pub fn has_prologue(&self) -> bool {
+        self.left.is_computed || self.right.is_computed
     }
 
     pub fn sum_size(&self) -> usize {

@@ -1,20 +1,11 @@
 // Attention on halves, on Hopper. One thread has the copy engine fill two rings of stages, with keys and with
-// values, while each set of four warps takes 64 rows. The tensor cores are kept busy during the exponentials in two
-// ways (Shah and others, 2024): a set makes one block's sums while it takes the powers of the next block's
-// scores, and two sets take turns to issue their products.
+// values, while each set of four warps takes 64 rows. The tensor cores make one block's sums while the threads
+// take the powers of the next block's scores (Shah and others, 2024).
 //
 // WARPS                   warps that multiply
 // KEY_PITCH, VALUE_PITCH  the bytes across a strip of a panel
 #define KEY_BYTES (2 * KEYS * WIDTH)
 #define VALUE_BYTES (2 * KEYS * VALUE_COLUMNS)
-
-FUNCTION void await_turn(u32 set) {
-    if (WARPS > 4) asm volatile("bar.sync %0, 256;" : : "r"(1 + set) : "memory");
-}
-
-FUNCTION void pass_turn(u32 set) {
-    if (WARPS > 4) asm volatile("bar.arrive %0, 256;" : : "r"(2 - set) : "memory");
-}
 
 // Has the copy engine fill a panel with `columns` of a block's rows.
 template <u32 columns, u32 pitch>
@@ -88,10 +79,9 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) attention(
         }
     } else {
         if (WARPS > 4) asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");
-        const u32 set = warp / 4, own_keys = described_address(scratch), own_values = described_address(value_panels);
+        const u32 own_keys = described_address(scratch), own_values = described_address(value_panels);
         $DECLARE
         if (start < end) {
-            if (set == 1) pass_turn(set);
             await(keys_filled[0], 0);
             issue_scores(scores, query_words, own_keys);
             await_products_but_the_last<0>();
@@ -99,30 +89,27 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) attention(
             arrive<1>(keys_emptied[0], warp_lane);
             $SOFTMAX
             $RESCALE
+            await(values_filled[0], 0);
             #pragma unroll 1
             while ((start += KEYS) < end) {
-                const RingPosition<STAGES> last = ring;
+                const u32 last = ring.stage;
                 ring.advance();
                 await(keys_filled[ring.stage], ring.phase);
-                await_turn(set);
                 issue_scores(scores, query_words, own_keys + ring.stage * (KEY_BYTES / 16));
-                await(values_filled[last.stage], last.phase);
-                issue_sums(sums, power_words, own_values + last.stage * (VALUE_BYTES / 16));
-                pass_turn(set);
+                issue_sums(sums, power_words, own_values + last * (VALUE_BYTES / 16));
                 await_products_but_the_last<1>();
                 pin(scores);
                 arrive<1>(keys_emptied[ring.stage], warp_lane);
                 $SOFTMAX
                 pin(scores);
+                // This wait is a loop, which keeps the assembler from moving the next one ahead of the powers.
+                await(values_filled[ring.stage], ring.phase);
                 await_products_but_the_last<0>();
                 pin(sums);
                 pin(power_words);
-                arrive<1>(values_emptied[last.stage], warp_lane);
+                arrive<1>(values_emptied[last], warp_lane);
                 $RESCALE
             }
-            // This takes the turn that the other set has passed last.
-            if (set == 0) await_turn(set);
-            await(values_filled[ring.stage], ring.phase);
             issue_sums(sums, power_words, own_values + ring.stage * (VALUE_BYTES / 16));
             await_products_but_the_last<0>();
             pin(sums);

@@ -1,6 +1,6 @@
 // The threads exchange their sums through local memory, ROUND rows of each thread's at a time. This lets the
 // slices of sliced-K add theirs up, and a long epilogue be emitted once, for LINES rows of WIDTH columns.
-const bool is_partial = split_length < reduce_length;
+const bool is_partial = split_length < term_count;
 const u32 round_lines = ROUND * LEFT_MEMBERS;
 const u32 packets = round_lines / LINES * RIGHT_LINES / WIDTH;
 $UNROLL

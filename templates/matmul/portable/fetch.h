@@ -5,7 +5,7 @@ for (u32 unrolled = 0; unrolled < $SIDE{FETCHES}; unrolled++) {
     // Lines past the edge are clamped to the edge. Their sums are never used.
     const index_t at = min($SIDE{first} + line, $SIDE{count} - ($SIDE{IS_DEEP} ? 1 : $SIDE{WIDTH}));
     const index_t term = $START + step;
-    if (is_inside && $GUARD) {
+    if (is_in_panel && $GUARD) {
         $SIDE{fetched}[unrolled].bits = *(GLOBAL const $WORD *)($ADDRESS{at, term});
     } else {
         #pragma unroll

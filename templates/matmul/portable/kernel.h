@@ -16,6 +16,7 @@
 // IS_DEEP         whether the operand is contiguous along K
 // WIDTH, FETCHES  elements in one load, and the loads that each thread makes for a panel
 // BASE, SKEW      where its panel starts, and the padding that keeps its stores in different banks
+$DEFINITIONS
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
@@ -26,7 +27,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     const index_t tile = (index_t)GROUP_ID - split * block_count;
     $FIND_TILE
     const index_t left_first = $TILE_ROW * LEFT_LINES, left_count = row_count;
-    const index_t right_first = $TILE_COLUMN * RIGHT_LINES, right_count = column_count;
+    const index_t right_first = $TILE_COLUMN * RIGHT_LINES$IN_STRIPE, right_count = column_count;
 
     // Neighbouring threads read the same pack of the right panel, and threads two apart read the same pack of
     // the left. NVIDIA's local memory then serves 16 threads at once, and not 8.
@@ -41,7 +42,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
 
     // The split's last panels may be incomplete. They are multiplied first, so that the loop needs no guard.
     index_t start = split * split_length;
-    const index_t end = min(start + split_length, reduce_length);
+    const index_t end = min(start + split_length, term_count);
     const index_t last = start + (end - start - 1) / DEPTH * DEPTH;
     $FETCH{last, step < end - last}
     $STASH

@@ -2,7 +2,7 @@
 #pragma unroll
 for (u32 unrolled = 0; unrolled < $SIDE{FETCHES}; unrolled++) {
     $FIND_CELL
-    if (!is_inside) break;
+    if (!is_in_panel) break;
     IN_LOCAL sum_t *const cell = cells + panels + ($SIDE{BASE} + CELL($SIDE, line, step));
     const bool is_pack = !$SIDE{IS_DEEP} && $SIDE{WIDTH} == PACK;
     PACKET(sum_t, PACK, u128) pack;

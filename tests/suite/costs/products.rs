@@ -5,7 +5,7 @@ use ndexpr::prelude::*;
 use ndexpr::{Result, einsum, nn};
 
 use super::{alone_on_every_device, cost};
-use crate::support::{MIB, alone, assert_all};
+use crate::support::{MIB, assert_all};
 
 #[test]
 fn einsum_avoids_large_intermediate_results() {
@@ -101,7 +101,28 @@ fn on_a_line(dev: &Device, [count, features]: [usize; 2], spacing: f32) -> Resul
 }
 
 #[test]
-fn nearest_neighbours_and_kernel_sums_need_no_room_for_their_table() {
+fn nearest_neighbours_and_kernel_sums_store_no_table() {
+    alone_on_every_device(|dev| {
+        for features in [3, 16, 17, 64, 700] {
+            let x =
+                on_a_line(dev, [if features < 100 { 1 << 16 } else { 1 << 13 }, features], 1.0)?;
+            let centres =
+                on_a_line(dev, [if features < 100 { 256 } else { 2048 }, features], -1.0)?;
+            let weights = Array::<f32>::ones(dev, &centres.shape()[..1]).eval()?;
+            let (nearest, _, peak) = cost(dev, || distances(&x, &centres).argmin_axis(1).eval());
+            let (sums, _, other) =
+                cost(dev, || (distances(&x, &centres) * -200.0).exp().dot(&weights).eval());
+            assert_all(&nearest, 0);
+            assert_all(&sums, 1.0);
+            // The table would take 64 MiB.
+            assert!(peak.max(other) < 8 * MIB, "{peak} and {other} bytes with {features} features");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn other_work_on_a_table_needs_no_room_for_it() {
     const SIDE: usize = 4000;
     alone_on_every_device(|dev| {
         for features in [3, 16, 17, 64, 700] {
@@ -110,7 +131,6 @@ fn nearest_neighbours_and_kernel_sums_need_no_room_for_their_table() {
             let weights = Array::<f32>::ones(dev, [SIDE, 2]).eval()?;
             // The table would take 61 MiB, which is too little for a GPU to mind unless memory is short.
             dev.set_memory_limit(dev.memory().in_use + 24 * MIB);
-            assert_all(&distances(&x, &y).argmin_axis(1), 0);
             assert_all(&distances(&x, &y).bottom_k(1, 10).1.sum_axis(1), 45);
             assert_all(&(distances(&x, &y) * -200.0).exp().dot(&weights), 1.0);
             dev.set_memory_limit(usize::MAX);
@@ -120,17 +140,38 @@ fn nearest_neighbours_and_kernel_sums_need_no_room_for_their_table() {
 }
 
 #[test]
-fn the_cpu_keeps_a_block_of_a_table_in_its_cache() {
-    alone(|| {
-        let dev = Device::cpu();
-        for features in [3, 16, 17, 64] {
-            let x = on_a_line(&dev, [1 << 17, features], 1.0).unwrap();
-            let centres = on_a_line(&dev, [256, features], -1.0).unwrap();
-            let (nearest, _, peak) = cost(&dev, || distances(&x, &centres).argmin_axis(1).eval());
-            assert_all(&nearest, 0);
-            // The table would take 128 MiB, and the result takes 1.
-            assert!(peak < 8 * MIB, "{peak} bytes with {features} features");
+fn quantised_weights_are_converted_as_they_are_loaded() {
+    alone_on_every_device(|dev| {
+        let (x, scales) =
+            (Array::<f32>::ones(dev, [2, 4096]).eval()?, Array::full(dev, [4096], 0.5).eval()?);
+        let weights = Array::<i8>::full(dev, [4096, 4096], -3).eval()?;
+        for is_transposed in [false, true] {
+            let (results, _, peak) = cost(dev, || {
+                let converted = weights.cast::<f32>() * &scales;
+                let results = x.dot(if is_transposed { converted.t() } else { converted.clone() });
+                drop(converted);
+                results.eval()
+            });
+            assert_all(&results, -6144.0);
+            // As `f32`, the weights would take 64 MiB.
+            assert!(peak < 8 * MIB, "{peak}");
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn conv2d_stores_no_windows() {
+    alone_on_every_device(|dev| {
+        let [x, weights] = [[8, 96, 96, 32], [3, 3, 32, 16]]
+            .map(|own| Array::<f32>::ones(dev, own).eval().unwrap());
+        let (results, _, peak) =
+            cost(dev, || (nn::conv2d(&x, &weights, [1, 1], [1, 1]) - 200.0).maximum(0.0).eval());
+        assert_all(&results.slice(s![.., 1..95, 1..95, ..]), 88.0);
+        assert_all(&results.slice(s![.., 0, .., ..]), 0.0);
+        // The results take 4.5 MiB, and the windows would take 81.
+        assert!(peak < 10 * MIB, "{peak}");
+        Ok(())
     });
 }
 

@@ -42,6 +42,7 @@ impl Case {
             count: extents.iter().product(),
             extents,
             reduce_length: 1,
+            depth: 0,
             ..Default::default()
         };
         let (builder, values, numbers, buffers, inputs, outputs) = Default::default();

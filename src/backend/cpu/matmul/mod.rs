@@ -17,7 +17,9 @@ use super::tile::Tile;
 use super::walk::address_at;
 use super::worker::{TileBuffers, Worker};
 use crate::backend::Bindings;
-use crate::ir::{AccessId, Kernel, LaunchSizes, Matmul, MatmulOperand, Op, Recipe, ValueId};
+use crate::ir::{
+    AccessId, Kernel, LaunchSizes, Matmul, MatmulOperand, Op, Recipe, StoredOperand, ValueId,
+};
 use crate::schedule::{MacroTiles, Order, Tiles};
 use multiply::Multiplier;
 use ndexpr_simd::matmul::{GemmCall, Matrix};
@@ -49,7 +51,7 @@ impl MatmulProgram {
         Self {
             id,
             matmul,
-            multiplier: Multiplier::new(isa, kernel.inputs[matmul.left.slot], kernel[id].dtype),
+            multiplier: Multiplier::new(isa, matmul.dtype, kernel[id].dtype),
             add: elementwise::for_operation(isa, Op::Add, kernel[id].dtype),
             epilogue: CpuProgram::of_portion(kernel, &portion),
             is_bare,
@@ -78,8 +80,7 @@ impl MatmulProgram {
                         let (tile, split) =
                             (launch.tile(macro_tile / split_count), macro_tile % split_count);
                         let start = split * macro_tiles.split_length;
-                        let terms =
-                            start..sizes.reduce_length.min(start + macro_tiles.split_length);
+                        let terms = start..sizes.depth.min(start + macro_tiles.split_length);
                         let first = launch.partial(split, tile.row(0, sizes).start);
                         let strides = [sizes.count_after(self.matmul.row_axis) as isize, 1];
                         launch.multiply(&tile, terms, Matrix { first, strides, next: 0 });
@@ -106,7 +107,7 @@ struct MatmulLaunch<'a> {
 
 impl MatmulLaunch<'_> {
     fn split_count(&self) -> usize {
-        self.sizes.reduce_length.div_ceil(self.macro_tiles.split_length)
+        self.sizes.depth.div_ceil(self.macro_tiles.split_length)
     }
 
     fn sum_size(&self) -> usize {
@@ -147,10 +148,12 @@ impl MatmulLaunch<'_> {
     }
 
     unsafe fn multiply(&self, tile: &Tile, terms: Range<usize>, sums: Matrix) {
-        let (Matmul { left, right, row_axis, .. }, kernel) =
+        let (Matmul { left, right, dtype, row_axis, .. }, kernel) =
             (self.program.matmul, &self.program.epilogue.kernel);
-        let (size, depth_axis) = (kernel.inputs[left.slot].size(), kernel.rank);
-        let operand = |MatmulOperand { slot, access }, axes, [row, column]: [usize; 2]| {
+        let (size, depth_axis) = (dtype.size(), kernel.rank);
+        let operand = |operand: MatmulOperand, axes, [row, column]: [usize; 2]| {
+            let StoredOperand { slot, access } =
+                operand.stored().expect("the CPU has no prologues");
             let base = self.bindings.inputs[slot.index()].host_address();
             self.matrix(tile, base, size, access, axes).starting_at(row, column, size)
         };
@@ -179,7 +182,7 @@ impl MatmulLaunch<'_> {
     /// complete.
     unsafe fn finish(&self, tiles: impl Iterator<Item = usize>) {
         let (MatmulProgram { epilogue, is_bare, matmul, .. }, sizes) = (self.program, self.sizes);
-        let (split_count, terms) = (self.split_count(), 0..sizes.reduce_length);
+        let (split_count, terms) = (self.split_count(), 0..sizes.depth);
         if *is_bare && split_count == 1 {
             let (base, axes) =
                 (self.bindings.outputs[0].host_address(), [matmul.row_axis, sizes.last_axis()]);

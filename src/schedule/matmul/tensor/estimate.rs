@@ -4,7 +4,7 @@
 use super::{Instruction, Operands, Panel, TensorTileConfig, WARP, WARPGROUP};
 use crate::ir::Limits;
 use crate::schedule::Problem;
-use crate::schedule::matmul::estimate::{LANES, Work, real};
+use crate::schedule::matmul::estimate::{COMPUTE_PACKET, LANES, Work, real};
 
 /// Speed-ups over a compute unit's ordinary lanes: of `wgmma` on halves, and of `mma` on `f64`.
 const WGMMA_SPEED_UP: f64 = 19.0;
@@ -103,18 +103,19 @@ impl TensorTileConfig {
 
     fn fetching(&self, problem: &Problem) -> f64 {
         let ([left, right], size) = (self.panels(problem), self.operands.piece_size());
+        let packets = |panel: Panel| real(panel.rows * panel.columns / panel.width);
         let cycles = match self.instruction {
             Instruction::Mma => {
-                let packets = |panel: Panel| panel.rows * panel.columns / panel.width;
                 let lines = self.rows.min(problem.rows) + self.columns.min(problem.columns);
                 real(lines * self.depth * size) / FETCHED_BYTES
-                    + real(packets(left) + packets(right)) * FETCH_PACKET
+                    + (packets(left) + packets(right)) * FETCH_PACKET
             }
             Instruction::Wgmma => {
                 let rows = |panel: Panel| panel.copied_rows * panel.columns * size / panel.pitch;
                 real(rows(left) + rows(right) / self.cluster) * COPY_ROW
             }
         };
-        cycles * real(self.operands.pieces())
+        let computed = [left, right].into_iter().filter(|own| own.is_computed).map(packets);
+        computed.sum::<f64>() * COMPUTE_PACKET / LANES + cycles * real(self.operands.pieces())
     }
 }

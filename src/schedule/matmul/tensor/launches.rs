@@ -1,7 +1,7 @@
 //! The launches that pack a matmul's operands, and multiply them on the tensor cores.
 
 use super::{BLOCK_ROWS, Instruction, Operands, Panel, SQUARE, TensorTileConfig, WARP};
-use crate::ir::{DType, InputId, Limits, MatmulOperand};
+use crate::ir::{DType, InputId, StoredOperand};
 use crate::schedule::matmul::MatmulScheduler;
 use crate::schedule::{
     GROUP_SIZE, Grid, Layout, MAX_32_BIT_SPAN, PACKET_BYTES, Schedule, affordable_lanes,
@@ -24,6 +24,17 @@ pub struct TensorPanels {
     pub lines: usize,
     /// With `Operands::Split`, the steps whose large products the tensor cores add up.
     pub chained_steps: usize,
+    /// Whether the epilogue reduces the sums.
+    pub reduces: bool,
+}
+
+impl TensorPanels {
+    /// The operands that the copy engine brings, through tensor maps.
+    pub fn mapped_sides(&self) -> impl Iterator<Item = usize> {
+        (0..2).filter(|&side| {
+            self.config.instruction == Instruction::Wgmma && !self.panels[side].is_computed
+        })
+    }
 }
 
 /// What each launch of a matmul on the tensor cores needs beyond its threads.
@@ -63,19 +74,23 @@ impl TensorTileConfig {
     pub(in crate::schedule) fn launches(
         self,
         scheduler: &MatmulScheduler<'_>,
-        limits: &Limits,
     ) -> Vec<(Schedule, Grid)> {
+        let (limits, reduces) = (scheduler.limits, scheduler.problem.is_reduced());
         let (panels, grid) = (self.panels(scheduler.problem), scheduler.grid());
         let (packed, partial_bytes) = self.place_copies(scheduler, grid.partial_bytes);
         let is_long = partial_bytes as u64 > MAX_32_BIT_SPAN;
         let index_type = if is_long { DType::U64 } else { scheduler.index_type() };
         let launch = |layout, width, group_size, groups: usize, tensor| {
-            let (threads, tensor) = ([groups.saturating_mul(group_size)][..].into(), Some(tensor));
+            let count = if matches!(layout, Layout::Pack(_)) { 1 } else { grid.threads.len() };
+            let (threads, tensor) =
+                (vec![groups.saturating_mul(group_size); count].into(), Some(tensor));
             let grid = Grid { threads, partial_bytes, tensor, ..grid.clone() };
             (Schedule { layout, width, index_type, group_size }, grid)
         };
 
-        let width = scheduler.width(MAX_PACKET_BYTES / self.operands.sum_size());
+        // A reduction takes the sums as they lie in a thread's registers, in pairs.
+        let width =
+            scheduler.width(if reduces { 2 } else { MAX_PACKET_BYTES / self.operands.sum_size() });
         let resident_groups = self.resident_groups(scheduler.problem, limits);
         let lanes = (BLOCK_ROWS * self.round() / WARP).min(affordable_lanes(scheduler.kernel));
         // Lines past the edge are computed too, from sums that could pass for bad indices.
@@ -86,16 +101,16 @@ impl TensorTileConfig {
         } else {
             1
         };
-        let compiled = TensorPanels { config: self, panels, resident_groups, lines, chained_steps };
-        let (mut groups, mut tensor_maps) = (scheduler.groups(), Vec::new());
-        if self.instruction == Instruction::Wgmma {
-            tensor_maps.extend(
-                [0, 1].map(|side| self.tensor_map(scheduler, side, panels[side], packed[side])),
-            );
-            if !self.gathers {
-                groups = groups
-                    .min(limits.compute_units / self.cluster * self.cluster * resident_groups);
-            }
+        let compiled =
+            TensorPanels { config: self, panels, resident_groups, lines, chained_steps, reduces };
+        let tensor_maps = compiled
+            .mapped_sides()
+            .map(|side| self.tensor_map(scheduler, side, panels[side], packed[side]))
+            .collect();
+        let mut groups = scheduler.groups();
+        if self.instruction == Instruction::Wgmma && !self.gathers {
+            groups =
+                groups.min(limits.compute_units / self.cluster * self.cluster * resident_groups);
         }
 
         let mut launches = Vec::new();
@@ -111,7 +126,13 @@ impl TensorTileConfig {
             cluster,
             tensor_maps,
         };
-        launches.push(launch(Layout::Tensor(compiled), width, self.threads(), groups, tensor));
+        launches.push(launch(
+            Layout::Tensor(compiled),
+            width,
+            self.threads(scheduler.problem.has_prologue()),
+            groups,
+            tensor,
+        ));
         launches
     }
 
@@ -124,7 +145,10 @@ impl TensorTileConfig {
         let shapes = self.packed_shapes(scheduler.problem);
         let packed = [0, 1].map(|side| {
             let [rows, pitch] = shapes[side];
-            let axes = scheduler.kernel.batch_axes(scheduler.operands()[side]);
+            let axes = scheduler.operands()[side]
+                .stored()
+                .into_iter()
+                .flat_map(|own| scheduler.kernel.batch_axes(own));
             let matrices: usize = axes.map(|axis| scheduler.sizes.extents[axis]).product();
             let start = bytes.next_multiple_of(ALIGNMENT);
             bytes = start + matrices * rows * pitch * self.operands.size();
@@ -141,8 +165,10 @@ impl TensorTileConfig {
         panel: Panel,
         packed: Packed,
     ) -> TensorMap {
-        let (MatmulOperand { slot, access }, problem) =
-            (scheduler.operands()[side], scheduler.problem);
+        let (StoredOperand { slot, access }, problem) = (
+            scheduler.operands()[side].stored().expect("a prologue has no map"),
+            scheduler.problem,
+        );
         let line = ([problem.rows, problem.columns][side], scheduler.kernel.matmul_axes()[side]);
         let term = (problem.depth, scheduler.kernel.rank);
         let [(length, _), (height, axis)] = if panel.is_deep { [term, line] } else { [line, term] };

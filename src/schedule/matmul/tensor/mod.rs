@@ -25,8 +25,8 @@ const SCHEDULERS: usize = 4;
 const MAX_REGISTERS: usize = 255;
 /// The registers that a thread needs for addresses and the epilogue.
 const SPARE_REGISTERS: usize = 48;
-/// The registers for each thread of two warpgroups, if a third keeps only enough to start copies.
-const BORROWED_REGISTERS: usize = 232;
+/// The registers for each thread of two warpgroups, if a third keeps only enough to start copies, or for a prologue.
+const BORROWED_REGISTERS: [usize; 2] = [232, 216];
 /// What the driver takes of a compute unit's local memory for each group.
 const RESERVED_BYTES: usize = 1024;
 /// The shortest chain of additions that `Operands::Split` may replace. Shorter sums are rounded so
@@ -103,11 +103,13 @@ impl TensorTileConfig {
         self.rows / self.warp_rows * (self.columns / self.warp_columns) * self.sliced_k
     }
 
-    pub fn threads(&self) -> usize {
+    pub fn threads(&self, has_prologue: bool) -> usize {
         let copying = match self.instruction {
             Instruction::Mma => 0,
-            // Only a whole warpgroup can give its registers up.
-            Instruction::Wgmma if self.borrowed_registers().is_some() => WARPGROUP,
+            // Only a whole warpgroup can give its registers up, and a prologue needs as many threads.
+            Instruction::Wgmma if has_prologue || self.borrowed_registers(false).is_some() => {
+                WARPGROUP
+            }
             Instruction::Wgmma => 1,
         };
         (self.warps() + copying) * WARP
@@ -125,15 +127,17 @@ impl TensorTileConfig {
         (sums + words) / WARP / size_of::<u32>() + SPARE_REGISTERS
     }
 
-    pub fn borrowed_registers(&self) -> Option<usize> {
+    pub fn borrowed_registers(&self, has_prologue: bool) -> Option<usize> {
         let lacks = resident_warps(self.registers()) <= self.warps();
-        (self.instruction == Instruction::Wgmma && lacks).then_some(BORROWED_REGISTERS)
+        (self.instruction == Instruction::Wgmma && lacks)
+            .then_some(BORROWED_REGISTERS[usize::from(has_prologue)])
     }
 
     /// How many groups a compute unit has the registers and local memory for.
     pub fn resident_groups(&self, problem: &Problem, limits: &Limits) -> usize {
         let available = limits.tensor_cores.map_or(0, |cores| cores.local_bytes + RESERVED_BYTES);
-        let by_registers = (resident_warps(self.registers()) * WARP / self.threads()).max(1);
+        let by_registers =
+            (resident_warps(self.registers()) * WARP / self.threads(problem.has_prologue())).max(1);
         by_registers.min(available / (self.local_bytes(problem) + RESERVED_BYTES))
     }
 

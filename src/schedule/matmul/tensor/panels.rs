@@ -26,11 +26,13 @@ pub struct Panel {
     /// Whether the panel comes from a packed copy, and whether that copy is transposed.
     pub is_packed: bool,
     pub is_transposed: bool,
+    /// Whether a prologue computes it. Threads then fill it, for either instruction.
+    pub is_computed: bool,
     pub rows: usize,
     pub columns: usize,
     /// The rows that the copy engine fills, each of which takes it time.
     pub copied_rows: usize,
-    /// The elements that `mma`'s threads copy at once.
+    /// The elements that threads copy at once.
     pub width: usize,
     /// Whether the compute unit's own cache keeps what they copy, for the next groups.
     pub is_cached: bool,
@@ -53,7 +55,7 @@ impl TensorTileConfig {
             let pays = size == 2 && reuse >= MIN_PACKED_REUSE && terms >= MIN_PACKED_TERMS;
             let is_packed = operands == Operands::Split
                 || is_transposed
-                || (is_wgmma || pays) && !fetch.is_addressable;
+                || (is_wgmma || pays) && !fetch.is_addressable && !fetch.is_computed;
             let is_deep = fetch.is_deep || is_transposed;
             let (rows, columns) = if is_deep { (lines, depth) } else { (depth, lines) };
             let is_cut = is_wgmma && is_deep && side == 0;
@@ -62,9 +64,12 @@ impl TensorTileConfig {
                 is_deep,
                 is_packed,
                 is_transposed,
+                is_computed: fetch.is_computed,
                 rows,
                 columns,
-                copied_rows: if is_cut {
+                copied_rows: if fetch.is_computed {
+                    0
+                } else if is_cut {
                     count.next_power_of_two().clamp(BLOCK_ROWS, rows)
                 } else {
                     rows

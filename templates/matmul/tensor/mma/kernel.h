@@ -13,6 +13,7 @@
 // BASE, BYTES      where its first piece's panel starts in a stage, and the size of each piece's panel
 // WIDTH            elements that are copied at once
 // IS_CACHED        whether copies go through the compute unit's own cache
+$DEFINITIONS
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
@@ -31,6 +32,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
         const index_t ahead = start + stage * DEPTH;
         if (ahead < end) {
             $FETCH{ahead, stage * STAGE_BYTES}
+            $COMPUTE_PANELS{ahead, stage * STAGE_BYTES, THREADS}
         }
         commit_copies();
     }
@@ -56,6 +58,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
                 const index_t ahead = start + (STAGES - 1) * DEPTH;
                 if (ahead < end) {
                     $FETCH{ahead, vacant}
+                    $COMPUTE_PANELS{ahead, vacant, THREADS}
                 }
                 commit_copies();
             }

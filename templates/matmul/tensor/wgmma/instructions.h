@@ -53,6 +53,17 @@ template <u32 cluster> FUNCTION void arrive(u64 &barrier, u32 warp_lane) {
     }
 }
 
+// Arrives for this thread's stores, and keeps the barrier's phase open until the thread's copies have ended too.
+FUNCTION void arrive_after_copies(u64 &barrier) {
+    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0]; mbarrier.arrive.shared.b64 _, [%0];"
+        : : "r"(local_address(&barrier)) : "memory");
+}
+
+// Lets wgmma see what threads have stored in local memory, once a barrier has ordered those stores before this call.
+FUNCTION void show_to_tensor_cores() {
+    asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+}
+
 // Starts to copy the map's box at these coordinates into each of `groups` groups, whose `barrier` counts the
 // bytes.
 template <u32 groups>

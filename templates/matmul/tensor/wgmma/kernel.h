@@ -5,10 +5,12 @@
 // WARPS           warps that multiply
 // CLUSTER         groups whose tiles lie one above the other. Each copies a share of the right panel to all
 // REGISTERS       registers for each thread that multiplies, if it must borrow from the other warps, or else 0
+// HAS_PROLOGUE    whether an operand is computed. Four warps then fill its panels, in the copy engine's layout
 // COPIED_BYTES    bytes copied into each stage. The rest are rows that a narrow operand lacks, whose sums are unused
 // PITCH           for each operand, the bytes across a strip of its panel. The engine swizzles each strip
 //
 // The other parameters are as in mma/kernel.h.
+$DEFINITIONS
 KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     $PARAMETERS)
 {
@@ -19,11 +21,10 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     const u32 warp = __shfl_sync(0xffffffffu, LOCAL_ID / WARP_SIZE, 0), warp_lane = LOCAL_ID % WARP_SIZE;
     const u32 first_job = GROUP_ID / CLUSTER, clusters = gridDim.x / CLUSTER, jobs = block_count * split_count;
     if (LOCAL_ID < STAGES) {
-        set_up(filled[LOCAL_ID], 1);
+        set_up(filled[LOCAL_ID], HAS_PROLOGUE ? 1 + 4 * WARP_SIZE : 1);
         set_up(emptied[LOCAL_ID], CLUSTER * WARPS);
     } else if (LOCAL_ID == WARPS * WARP_SIZE) {
-        prefetch_map(left_map);
-        prefetch_map(right_map);
+        $PREFETCH_MAPS
     }
     publish_barriers<CLUSTER>();
     AWAIT_EARLIER_LAUNCHES;
@@ -31,15 +32,20 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     RingPosition<STAGES> ring;
     if (warp >= WARPS) {
 #if REGISTERS
-        asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+        asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(504 - 2 * REGISTERS));
 #endif
-        if (warp > WARPS || !is_elected()) return;
+        const u32 thread = LOCAL_ID % (4 * WARP_SIZE);
+        if (!HAS_PROLOGUE && (warp > WARPS || !is_elected())) return;
         for (u32 job = first_job; job < jobs; job += clusters) {
             $FIND_JOB
             for (; start < end; start += DEPTH, ring.advance()) {
                 await(emptied[ring.stage], !ring.phase);
-                expect_bytes(filled[ring.stage], COPIED_BYTES);
-                $FETCH{start, ring.stage * STAGE_BYTES}
+                if (!HAS_PROLOGUE || warp == WARPS && is_elected()) {
+                    expect_bytes(filled[ring.stage], COPIED_BYTES);
+                    $FETCH{start, ring.stage * STAGE_BYTES}
+                }
+                $COMPUTE_PANELS{start, ring.stage * STAGE_BYTES, (4 * WARP_SIZE)}
+                if (HAS_PROLOGUE) arrive_after_copies(filled[ring.stage]);
             }
         }
         // The group must not exit until the cluster's other groups have arrived at its barriers.

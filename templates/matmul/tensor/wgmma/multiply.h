@@ -5,6 +5,7 @@ pin(sums);
 for (; start < end; start += DEPTH, ring.advance()) {
     const u32 panels = described_address(scratch) + ring.stage * (STAGE_BYTES / 16);
     await(filled[ring.stage], ring.phase);
+    if (HAS_PROLOGUE) show_to_tensor_cores();
     begin_multiplying();
     #pragma unroll
     for (u32 term = 0; term < DEPTH; term += STEP) {
