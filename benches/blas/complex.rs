@@ -9,16 +9,24 @@ use crate::case::NN;
 use crate::peers::{Arithmetic, Blas, ComplexBlas, Gemm, Vector};
 use crate::{MEGABYTES_OF_TRAFFIC, compare, print_row, time_both};
 
-/// BLAS's m, n and k. The last is too slow for a CPU.
-const SIZES: [[usize; 3]; 6] =
-    [[512; 3], [1024; 3], [2048, 32, 2048], [64, 64, 60_000], [2048, 2048, 32], [4096; 3]];
+/// BLAS's m, n and k. The last three are too slow for a CPU.
+const SIZES: [[usize; 3]; 8] = [
+    [512; 3],
+    [1024; 3],
+    [2048, 32, 2048],
+    [64, 64, 60_000],
+    [2048, 2048, 32],
+    [2048; 3],
+    [3001; 3],
+    [4096; 3],
+];
 
 pub fn run(dev: &Device, blas: &dyn Blas, is_chosen: impl Fn(&str) -> bool) -> ndexpr::Result<()> {
     let Some(complex) = blas.complex() else { return Ok(()) };
     for megabytes in MEGABYTES_OF_TRAFFIC.into_iter().filter(|_| is_chosen("cvectors")) {
         vectors(dev, blas, complex, megabytes)?;
     }
-    let sizes = &SIZES[..SIZES.len() - usize::from(*dev == Device::cpu())];
+    let sizes = &SIZES[..SIZES.len() - 3 * usize::from(*dev == Device::cpu())];
     for &sizes in sizes.iter().filter(|_| is_chosen("cgemm")) {
         gemm::<f32>(dev, blas, ("cgemm", Arithmetic::C32), sizes)?;
     }

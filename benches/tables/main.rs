@@ -19,7 +19,7 @@ const PEERS_SCRIPT: &str = include_str!("tables_peers.py");
 /// The work, its type, and its sizes, which `works.rs` names.
 type Row = (&'static str, &'static str, &'static [usize]);
 
-const ROWS: [Row; 29] = [
+const ROWS: [Row; 37] = [
     ("nearest", "f32", &[1 << 20, 1024, 128]),
     ("nearest", "f32", &[1_000_003, 999, 17]),
     ("nearest", "bf16", &[1 << 20, 1024, 128]),
@@ -48,6 +48,14 @@ const ROWS: [Row; 29] = [
     ("conv2d", "f32", &[64, 224, 3, 64, 7, 2]),
     ("quantised", "f32", &[2, 8192, 16_384]),
     ("quantised", "bf16", &[16, 8192, 16_384]),
+    ("batch", "f32", &[1 << 22, 4]),
+    ("batch", "f32", &[1 << 21, 6]),
+    ("batch", "f32", &[1 << 20, 8]),
+    ("batch", "f32", &[1 << 19, 11]),
+    ("batch", "f32", &[1 << 18, 16]),
+    ("batch", "f32", &[1 << 17, 20]),
+    ("batch", "f64", &[1 << 20, 7]),
+    ("batch", "bf16", &[1 << 21, 8]),
     ("gpt2", "bf16", &[8, 1024]),
 ];
 
@@ -79,8 +87,9 @@ fn main() -> Result<()> {
     let dev = Device::auto()?;
     let (flags, words): (Vec<_>, Vec<_>) =
         std::env::args().skip(1).partition(|own| own.starts_with("--"));
-    let is_chosen = |(work, dtype, _): &Row| {
-        words.is_empty() || words.iter().any(|word| format!("{work}:{dtype}").contains(word))
+    let is_chosen = |(work, dtype, sizes): &Row| {
+        words.is_empty()
+            || words.iter().any(|word| format!("{work}:{dtype}:{}", sizes[0]).contains(word))
     };
     let rows = Vec::from_iter(ROWS.into_iter().filter(is_chosen));
     let peers = if flags.contains(&"--no-peers".into()) { Vec::new() } else { peers(&rows) };

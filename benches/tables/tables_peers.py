@@ -132,6 +132,9 @@ def gpt2(dtype: Any, batch: int, tokens: int) -> list[Work]:
 def forms(work: str, dtype: Any, sizes: list[int]) -> list[Work]:
     if work == "quantised":
         return quantised(dtype, *sizes)
+    if work == "batch":
+        shape = [*sizes, sizes[1]]
+        return [partial(torch.bmm, noise(dtype, shape, 1), noise(dtype, shape, 2))]
     if work == "conv2d":
         return conv2d(dtype, sizes)
     if work == "gpt2":

@@ -40,6 +40,11 @@ pub fn prepare<T: Real>(dev: &Device, work: &str, sizes: &[usize]) -> Result<Wor
             let weights = (noise::<f32>(dev, &[depth, columns], 3) * 250.0).cast::<i8>().eval()?;
             numbers(Box::new(move || x.dot(weights.cast::<T>() * &scales)))
         }
+        ("batch", &[count, side]) => {
+            let (left, right) =
+                (stored(&[count, side, side], 1)?, stored(&[count, side, side], 2)?);
+            numbers(Box::new(move || left.dot(&right)))
+        }
         (_, &[points, centres, features]) => {
             let (x, y) = (stored(&[points, features], 1)?, stored(&[centres, features], 2)?);
             let weights = (stored(&[centres], 3)? + 0.5).eval()?;

@@ -13,13 +13,29 @@ pub struct Position {
     pub coordinates: Vec<String>,
     /// The axis of the first coordinate.
     pub first_axis: usize,
+    /// Present in a matmul's prologue, where the last coordinate is along the summed axis.
+    pub along_sums: Option<AlongSums>,
+}
+
+/// Lets an address be split into a part that changes along a matmul's sums, and a fixed part.
+#[derive(Clone)]
+pub struct AlongSums {
+    /// The values that change.
+    pub moving: Vec<ValueId>,
+    /// The name of the arrays that hold each packet's fixed parts, if those were computed before the main loop.
+    pub kept_in: Option<String>,
 }
 
 impl Position {
     /// Names a coordinate for each of `axes`, which [`split`](Self::split) declares.
     pub fn named(row_major: &str, prefix: &str, axes: Range<usize>) -> Self {
         let (first_axis, names) = (axes.start, axes.map(|axis| format!("{prefix}{axis}")));
-        Self { row_major: row_major.into(), coordinates: names.collect(), first_axis }
+        Self {
+            row_major: row_major.into(),
+            coordinates: names.collect(),
+            first_axis,
+            along_sums: None,
+        }
     }
 
     /// Declares the coordinates, by dividing by the grid's extents.
@@ -42,7 +58,7 @@ impl Position {
     pub fn in_tile(&self, row_axis: usize, row: &str, column: &str) -> Self {
         let (mut coordinates, last_axis) = (self.coordinates.clone(), self.coordinates.len() - 1);
         (coordinates[row_axis], coordinates[last_axis]) = (row.into(), column.into());
-        let cell = Self { row_major: String::new(), coordinates, first_axis: 0 };
+        let cell = Self { row_major: String::new(), coordinates, first_axis: 0, along_sums: None };
         Self { row_major: cell.ravel_in_tiles(0..=last_axis, row_axis), ..cell }
     }
 
@@ -100,21 +116,35 @@ impl<'a> Address<'a> {
 
     /// Like [`emit`](Self::emit), where `value_of` gives the C for each term.
     pub fn emit_with(self, position: &Position, value_of: impl Fn(ValueId) -> String) -> String {
+        let kept_in = position.along_sums.as_ref().and_then(|own| own.kept_in.as_ref());
+        match (self.parts(position, value_of), kept_in) {
+            ([whole, moving], _) if moving.is_empty() => whole,
+            ([_, moving], Some(name)) => format!("{name}{}[packet] + (0{moving})", self.id),
+            ([fixed, moving], None) => format!("({fixed}) + (0{moving})"),
+        }
+    }
+
+    /// The C for the fixed part of the address, and for each summand of any other, with a plus before it.
+    pub fn parts(self, position: &Position, value_of: impl Fn(ValueId) -> String) -> [String; 2] {
         let Access::Strided { axes, terms } = self.access else {
-            return position.row_major.clone();
+            return [position.row_major.clone(), String::new()];
         };
         let access = self.id;
-        let mut sum = Size::Offset { access }.to_string();
+        let (mut sums, along_sums) =
+            ([Size::Offset { access }.to_string(), String::new()], &position.along_sums);
         for (axis, (stride, at)) in axes.iter().zip(&position.coordinates).enumerate() {
+            let sum = &mut sums
+                [usize::from(along_sums.is_some() && axis + 1 == position.coordinates.len())];
             match stride {
                 StrideClass::Zero => {}
-                StrideClass::One => sum += &format!(" + {at}"),
-                StrideClass::Any => sum += &format!(" + {at} * {}", Size::Stride { access, axis }),
+                StrideClass::One => *sum += &format!(" + {at}"),
+                StrideClass::Any => *sum += &format!(" + {at} * {}", Size::Stride { access, axis }),
             }
         }
         for (term, &id) in terms.iter().enumerate() {
-            sum += &format!(" + (index_t){} * {}", value_of(id), Size::TermStride { access, term });
+            sums[usize::from(along_sums.as_ref().is_some_and(|own| own.moving.contains(&id)))] +=
+                &format!(" + (index_t){} * {}", value_of(id), Size::TermStride { access, term });
         }
-        sum
+        sums
     }
 }

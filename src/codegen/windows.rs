@@ -231,7 +231,7 @@ impl<'a> WindowCode<'a> {
         for (axis, at) in axes.zip(result.into_iter().chain(tap)) {
             axis.into_iter().for_each(|axis| coordinates[axis] = at.into());
         }
-        Position { row_major: String::new(), coordinates, first_axis: 0 }
+        Position { row_major: String::new(), coordinates, first_axis: 0, along_sums: None }
     }
 }
 

@@ -15,8 +15,8 @@ pub const RADIX: usize = 1 << DIGIT_BITS;
 /// is the part of a row that one group, or one task of the CPU, takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Algorithm {
-    /// Sorts short rows of `values` into (`sorted`), and their columns into (`columns`). Unless it
-    /// `is_stable`, a zero may lose its sign and a NaN its payload.
+    /// Sorts short rows of `values` into (`sorted`), and their columns into (`columns`). It keeps the first
+    /// span of each. Unless it `is_stable`, a zero may lose its sign and a NaN its payload.
     SortRows { is_stable: bool },
     /// Fills `counts[row][digit][span]` from the keys of `values`. With (`prefixes`), it counts only
     /// the keys whose higher digits are their row's prefix.

@@ -134,7 +134,10 @@ fn of_matrices(
     // tiles.
     let is_tall = left.device == Device::cpu() && right.shape.count() == depth * columns;
     let results = if is_tall { shape.count() } else { rows * columns };
-    let is_thin = !is_reused(left) || !is_reused(right) || results <= TINY && depth <= TINY;
+    let is_thin = !is_reused(left)
+        || !is_reused(right)
+        || results <= std::env::var("ZZ_TINY").map_or(TINY, |s| s.parse().unwrap())
+            && depth <= TINY;
     // The terms have one more axis than the result, which may exceed the maximum rank.
     match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
         Ok(terms) if is_thin => {

@@ -55,6 +55,10 @@ impl Limits {
         self.launch_microseconds * 1e6 / self.byte_picoseconds
     }
 
+    pub fn drain_time(&self) -> f64 {
+        self.drain_microseconds * 1e6 / self.byte_picoseconds
+    }
+
     /// Registers are no narrower than four bytes.
     pub fn operation_time(&self, dtype: DType) -> f64 {
         dtype.size().max(4) as f64 * self.operation_picoseconds / self.byte_picoseconds
@@ -212,8 +216,12 @@ impl Launch<DraftSizes> {
     /// The time for the sums of its matmul, if it has one. A term takes no load, and so half a plain operation.
     pub(super) fn matmul_time(&self, limits: &Limits) -> Real {
         let Self { kernel, sizes, .. } = self;
-        let term =
-            kernel.matmul().map_or(0.0, |(id, _)| limits.operation_time(kernel[id].dtype) / 2.0);
+        let term = kernel.matmul().map_or(0.0, |(id, matmul)| {
+            let cores = limits.tensor_cores.filter(|_| matmul.dtype.is_half());
+            limits.operation_time(kernel[id].dtype)
+                / 2.0
+                / cores.map_or(1.0, |own| own.half_speed_up)
+        });
         sizes.count.real() * sizes.depth * term
     }
 

@@ -10,7 +10,7 @@ use super::pushdown::Pushdown;
 use super::step::{Action, MAX_STEPS_IN_EXPR};
 use super::symbolic::{Int, Real};
 use super::uses::{IndexMap, Route, Use, broadcast_coordinates};
-use crate::ir::Precision;
+use crate::ir::{DType, Precision};
 use crate::tree::{Map, NodeId, NodeKind};
 
 /// Rows of a tile that are shorter than this leave much of it idle.
@@ -56,6 +56,8 @@ impl Pushdown<'_> {
     fn may_be_reduced(&self, matmul: NodeId) -> bool {
         let (limits, shape) = (self.analysis.limits, &self.analysis.shapes[matmul]);
         limits.fuses_around_matmuls
+            // Every portable tile that has the registers for such wide sums cuts them into slices.
+            && self.analysis.tree[matmul].dtype != DType::C64
             && !self.findings.is_reduced_apart[matmul]
             && shape.count() >= limits.compute_units * MIN_RESULTS_PER_UNIT
             && shape[shape.len() - 2..].iter().all(|&side| side > MIN_PIECE)

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::draft::DraftSizes;
 use super::symbolic::Int;
-use super::{BufferId, BufferRef, CallLaunch, Elements, Launch, Task};
+use super::{BufferId, BufferRef, CallLaunch, Elements, Launch, RowBlock, Task};
 use crate::ir::{Access, AccessId, IdVec, ids};
 
 ids! {
@@ -93,7 +93,7 @@ impl MemoryPlan<Int> {
                     });
                     let home = match in_step {
                         Some(found) => plan.home(dying.remove(found)),
-                        None => plan.find_home(&mut free, buffer, needs),
+                        None => plan.find_home(&mut free, buffer, task.block(), needs),
                     };
                     plan.homes[id] = Some(home);
                 }
@@ -128,11 +128,17 @@ impl MemoryPlan<Int> {
         &mut self,
         free: &mut BTreeSet<(Int, Home)>,
         buffer: BufferRef,
+        rows: Option<RowBlock>,
         needs: &Needs<'_>,
     ) -> Home {
         let wanted = (needs.elements)(buffer);
         let bytes = wanted.bytes();
-        let most = if (needs.is_kept)(buffer) { bytes } else { bytes * 2 };
+        let most = match rows {
+            _ if (needs.is_kept)(buffer) => bytes,
+            // The last block of rows may be far shorter than those whose homes it takes.
+            Some(RowBlock { first: 1.., len, total }) => bytes * total.div_ceil(len),
+            _ => bytes * 2,
+        };
         let from = |bytes| (bytes, Home::Input(0));
         let larger = free.range(from(bytes)..).take_while(|(own, _)| *own <= most);
         let smaller = free.range(from(bytes / 2)..from(bytes)).rev();

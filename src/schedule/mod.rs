@@ -23,8 +23,8 @@ pub use library::{LibrarySchedule, MAX_TILE, longest_sorted_row};
 pub use macro_tiles::{MacroTiles, Order};
 use matmul::MatmulScheduler;
 pub use matmul::{
-    Choice, Instruction, Operands, Panels, Predictor, Problem, PrologueLanes, SQUARE, STATE_SKEW,
-    TensorGrid, TensorMap, TensorPanels, Tuned, pack,
+    Choice, Instruction, Operands, Panel, Panels, Predictor, Problem, PrologueLanes, SQUARE,
+    STATE_SKEW, TensorGrid, TensorMap, TensorPanels, Tuned, pack,
 };
 #[cfg(test)]
 pub use matmul::{PortableTileConfig, TensorTileConfig, TileConfig};

@@ -17,8 +17,9 @@ const TABLE_BYTES: usize = SIDES[0] * SIDES[1] * size_of::<i32>();
 type Integers = Array<i32>;
 type Chain = fn(&Integers, &Integers) -> Integers;
 
+/// A matmul that reduced its own results would leave no table.
 fn eager_limits(real: Device) -> Limits {
-    Limits { drain_microseconds: 1e-5, ..*real.limits() }
+    Limits { drain_microseconds: 1e-5, fuses_around_matmuls: false, ..*real.limits() }
 }
 
 fn eager(real: Device) -> Device {
@@ -245,10 +246,17 @@ fn random_chain(dev: &Device, seed: u64) -> Integers {
 #[test]
 fn random_chains_give_the_same_results_in_blocks() -> Result<()> {
     for real in devices() {
-        let (dev, seeds) = (eager(real), seeds(if real == Device::cpu() { 400 } else { 24 }));
+        let fusing = Limits {
+            drain_microseconds: 1e-5,
+            launch_microseconds: 1e-5,
+            compute_units: 1,
+            ..*real.limits()
+        };
+        let devices = [eager(real), Flaky::over(real).open_within(fusing)];
+        let seeds = seeds(if real == Device::cpu() { 400 } else { 24 });
         let (oracle, mut in_blocks) = (unfused(), 0);
         for seed in seeds.clone() {
-            let result = random_chain(&dev, seed);
+            let result = random_chain(&devices[seed as usize % 2], seed);
             in_blocks += usize::from(has_blocks(&result)?);
             let expected = random_chain(&oracle, seed);
             assert!(result.to_vec()? == expected.to_vec()?, "seed {seed} on {real}");

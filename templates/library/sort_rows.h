@@ -106,14 +106,15 @@ KERNEL void GROUP_OF(THREADS) $NAME(
         const u32 slot = item * THREADS + LOCAL_ID, at = PADDED(LOCAL_ID) + PADDED(item * THREADS);
         const u32 origin = IS_STABLE ? tile_origins[at] : 0;
         const Key key = tile_keys[at] ^ (is_descending ? ALL_BITS : 0);
-        if (IS_FILLED(slot)) {
+        if (IS_FILLED(slot) && COLUMN(slot) < span_length) {
+            const index_t place = (first_row + (slot >> levels)) * span_length + COLUMN(slot);
 #ifdef HAS_sorted
             // A key has lost the sign of a zero and the payload of a NaN.
             const bool is_lossy = IS_STABLE && IS_FLOAT && (key == SIGN_BIT || key == ALL_BITS);
-            sorted[POSITION(slot)] = is_lossy ? read_values(POSITION(origin)) : element_of(key);
+            sorted[place] = is_lossy ? read_values(POSITION(origin)) : element_of(key);
 #endif
 #ifdef HAS_columns
-            columns[POSITION(slot)] = COLUMN(origin);
+            columns[place] = COLUMN(origin);
 #endif
         }
     }

@@ -195,7 +195,12 @@ impl<'a> Loops<'a> {
         if !has_column {
             columns.fill("0".into());
         }
-        Position { row_major, coordinates: [row.coordinates, columns].concat(), first_axis: 0 }
+        Position {
+            row_major,
+            coordinates: [row.coordinates, columns].concat(),
+            first_axis: 0,
+            along_sums: None,
+        }
     }
 
     fn compute(&self, position: &Position, is_wanted: impl Fn(ValueId) -> bool) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Fills the templates in `matmul/portable/`.
 
+use super::prologue::Packets;
 use super::{SIDES, TileCode, sum_type};
 use crate::codegen::emit::{self, word_name};
 use crate::codegen::mapper::Mapper;
@@ -80,6 +81,9 @@ impl<'a> PortableCode<'a> {
             ("READ", &[step]) => {
                 for_each_side(template!("matmul/portable/read.h"), &[("STEP", step)])
             }
+            ("MULTIPLY", &[packs]) if self.tile.element_type().is_complex() => {
+                nested(template!("matmul/portable/multiply_complex.h"), &[("PACKS", packs)])
+            }
             ("MULTIPLY", &[packs]) => {
                 nested(template!("matmul/portable/multiply.h"), &[("PACKS", packs)])
             }
@@ -113,13 +117,11 @@ impl<'a> PortableCode<'a> {
                 let fetch = self.panels.fetches[side];
                 let word = word_name(dtype.size() * fetch.width);
                 let target = format!("{}_{target}[unrolled].bits", SIDES[side].to_lowercase());
-                tile.prologue(side, (fetch.is_deep, fetch.width), &|name, arguments| match (
+                tile.prologue(side, Packets { is_deep: fetch.is_deep, width: fetch.width, are_lines_kept: false }, &|name, arguments| match (
                     name, arguments,
                 ) {
-                    ("MOVE", [source]) => {
-                        Some(vec![format!("{target} = *(GLOBAL const {word} *){source};")])
-                    }
-                    ("KEEP", [packet]) => Some(vec![format!("{target} = {packet}.bits;")]),
+                    ("MOVE", [is_loaded, source, padding]) => Some(vec![format!("{target} = {is_loaded} ? *(GLOBAL const {word} *){source} : {padding}.bits;")]),
+("KEEP", [packet]) => Some(vec![format!("{target} = {packet}.bits;")]),
                     _ => None,
                 })
             }

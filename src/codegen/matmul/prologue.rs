@@ -1,13 +1,23 @@
 //! Fills the templates in `matmul/prologue/`, which compute one packet of an operand.
 
-use super::TileCode;
-use crate::codegen::address::{Address, Position};
+use super::{SIDES, TileCode};
+use crate::codegen::address::{Address, AlongSums, Position};
 use crate::codegen::emit::{temporary, type_name, word_name};
 use crate::codegen::mapper::Mapper;
 use crate::codegen::object::MappedObject;
 use crate::codegen::template::{Filled, template};
-use crate::ir::{Definition, Op, StrideClass, ValueId};
+use crate::ir::{Access, Definition, Op, StrideClass, ValueId};
 use crate::schedule::{PACKET_BYTES, PrologueLanes};
+
+/// How an operand's panel is cut into packets.
+#[derive(Clone, Copy)]
+pub struct Packets {
+    /// Whether a packet lies along the sums.
+    pub is_deep: bool,
+    pub width: usize,
+    /// Whether a thread keeps the fixed parts of its packets' addresses. Compilers would compute them again and again.
+    pub are_lines_kept: bool,
+}
 
 struct PrologueCode<'a> {
     mapper: &'a Mapper<'a>,
@@ -18,7 +28,7 @@ struct PrologueCode<'a> {
     start: Position,
 }
 
-/// A prologue that only chooses between a load and a value that all lanes share, as a padded view does.
+/// A prologue that only chooses between a load and a number, as a padded view does.
 struct Move {
     load: ValueId,
     /// All that must be true for the load to be chosen.
@@ -27,26 +37,16 @@ struct Move {
 }
 
 impl TileCode<'_> {
-    /// Computes a packet of `width` elements of one operand, which lie along the sums if it `is_deep`. The template in
-    /// which these lines stand gives them `line`, `term` and `is_inside`, and takes the result as `how` says:
-    /// with the macro `MOVE` for a packet that is loaded, and with `KEEP` for any other.
+    /// Computes a packet of one operand. The template in
+    /// which these lines stand gives them `own_line`, `own_term` and `is_inside`. It takes the packet as `how` says:
+    /// with the macro `MOVE` if that is loaded, and otherwise with `KEEP`.
     pub(super) fn prologue(
         &self,
         side: usize,
-        (is_deep, width): (bool, usize),
+        packets: Packets,
         how: &dyn Fn(&str, &[&str]) -> Filled,
     ) -> Vec<String> {
-        let (mapper, kernel) = (self.mapper, self.mapper.kernel);
-        let root = self.matmul.operands()[side].computed().expect("the operand has a prologue");
-        let axis = if is_deep { kernel.rank } else { kernel.matmul_axes()[side] };
-        let [row, column] = if side == 0 { ["own_line", "0"] } else { ["0", "own_line"] };
-        let mut start = self.position.in_tile(self.matmul.row_axis, row, column);
-        start.coordinates.push("own_term".into());
-        let mut lanes = PrologueLanes::along(kernel, root, axis);
-        if width == 1 {
-            lanes.varies = kernel.values().map(|_| false).collect();
-        }
-        let code = PrologueCode { mapper, root, lanes, width, start };
+        let code = self.prologue_code(side, packets);
         let as_move = code.as_move();
         let template = match as_move {
             Some(_) => template!("matmul/prologue/move.h"),
@@ -58,10 +58,69 @@ impl TileCode<'_> {
                 None => code.fill(name, arguments),
             };
             own.or_else(|| how(name, arguments)).or_else(|| match name {
-                "WORD" => Some(vec![word_name(self.element_type().size() * width)]),
+                "WORD" => Some(vec![word_name(self.element_type().size() * code.width)]),
                 _ => self.fill_side(side, name, arguments),
             })
         })
+    }
+
+    /// Declares the arrays that keep the fixed parts of a prologue's addresses, and gives the lines that fill them for
+    /// one packet.
+    pub(super) fn kept_parts(
+        &self,
+        side: usize,
+        packets: Packets,
+        count: &str,
+    ) -> [Vec<String>; 2] {
+        let PrologueCode { mapper, lanes, start, .. } = self.prologue_code(side, packets);
+        let AlongSums { moving, kept_in } = start.along_sums.as_ref().expect("it is in a prologue");
+        let is_fixed = |id| lanes.is_member[id] && !lanes.varies[id] && !moving.contains(&id);
+        let (mut declarations, mut lines) =
+            (Vec::new(), mapper.compute(&start, is_fixed, |_, _| None));
+        for (_, value) in
+            mapper.kernel.values().filter(|&(id, _)| lanes.is_member[id] && moving.contains(&id))
+        {
+            let (Some(access), Some(name)) = (value.definition.access(), kept_in) else { continue };
+            let [fixed, rest] = Address::of(mapper.kernel, access).parts(&start, temporary);
+            if !rest.is_empty() {
+                declarations.push(format!("u32 {name}{access}[{count}];"));
+                lines.push(format!("{name}{access}[packet] = opaque({fixed});"));
+            }
+        }
+        [declarations, lines]
+    }
+
+    /// If a prologue only moves and pads, the C for whether it pads with anything but zeros.
+    pub(super) fn pads_with_others(&self, side: usize, packets: Packets) -> Option<String> {
+        let number = self.prologue_code(side, packets).as_move()?.otherwise?;
+        let number = self.mapper.objects[number.index()].value(&self.position);
+        Some(match self.element_type().is_complex() {
+            true => format!("{number}.re != 0 || {number}.im != 0"),
+            false => format!("{number} != 0"),
+        })
+    }
+
+    fn prologue_code(
+        &self,
+        side: usize,
+        Packets { is_deep, width, are_lines_kept }: Packets,
+    ) -> PrologueCode<'_> {
+        let (mapper, kernel) = (self.mapper, self.mapper.kernel);
+        let root = self.matmul.operands()[side].computed().expect("the operand has a prologue");
+        let axis = if is_deep { kernel.rank } else { kernel.matmul_axes()[side] };
+        let [row, column] = if side == 0 { ["own_line", "0"] } else { ["0", "own_line"] };
+        let mut start = self.position.in_tile(self.matmul.row_axis, row, column);
+        start.coordinates.push("own_term".into());
+        let has_stride = |access: &Access| access.stride_along(kernel.rank) != StrideClass::Zero;
+        let stays = kernel.invariants(|access| !has_stride(access));
+        let moving = kernel.values().map(|(id, _)| id).filter(|id| !stays[id.index()]).collect();
+        let kept_in = are_lines_kept.then(|| format!("{}_part", SIDES[side].to_lowercase()));
+        start.along_sums = Some(AlongSums { moving, kept_in });
+        let mut lanes = PrologueLanes::along(kernel, root, axis);
+        if width == 1 {
+            lanes.varies = kernel.values().map(|_| false).collect();
+        }
+        PrologueCode { mapper, root, lanes, width, start }
     }
 }
 
@@ -75,7 +134,9 @@ impl PrologueCode<'_> {
             _ => (self.root, None, None),
         };
         let Definition::Load { guard, .. } = kernel[load].definition else { return None };
-        let is_shared = condition.iter().chain(&otherwise).all(|&own| !self.lanes.varies[own]);
+        let is_shared = condition.is_none_or(|own| !self.lanes.varies[own])
+            && otherwise
+                .is_none_or(|own| matches!(kernel[own].definition, Definition::Number { .. }));
         let conditions =
             condition.into_iter().chain(guard.filter(|&own| Some(own) != condition)).collect();
         (is_shared && (self.width == 1 || self.is_packet(load))).then_some(Move {
@@ -131,6 +192,7 @@ impl PrologueCode<'_> {
                 position.coordinates[*axis] = format!("({} + {lane})", position.coordinates[*axis]);
                 if *axis < mapper.kernel.rank {
                     position.row_major = format!("({} + {lane})", position.row_major);
+                    position.along_sums = None;
                 }
                 let compute = |(id, _)| match self.is_packet(id) {
                     true => vec![mapper.define(

@@ -58,7 +58,10 @@ impl TileCode<'_> {
                         true => format!("prepare_{reducer}({state}, {x}, size_{reducer}({x}))"),
                         false => state.clone(),
                     };
-                    lines.push(format!("if ({is_inside}) {state} = add_{reducer}({ready}, {x}, {y}, {index} + {lane});"));
+                    // A select, unlike a branch, lets the work of all the sums overlap.
+                    let added = format!("add_{reducer}({ready}, {x}, {y}, {index} + {lane})");
+                    lines.push(format!("const {reducer} added{id} = {added};"));
+                    lines.push(format!("{state} = {is_inside} ? added{id} : {state};"));
                 }
                 lines
             }

@@ -1,5 +1,6 @@
 //! Fills the templates in `matmul/tensor/`.
 
+use super::prologue::Packets;
 use super::{SIDES, TileCode, sum_type};
 use crate::codegen::address::Position;
 use crate::codegen::emit::{type_name, word_name};
@@ -9,10 +10,12 @@ use crate::codegen::template::{Filled, Template, template};
 use crate::codegen::{Constants, to_constants};
 use crate::error::Result;
 use crate::ir::DType;
-use crate::schedule::{Instruction, SQUARE, TensorPanels, pack};
+use crate::schedule::{Instruction, Panel, SQUARE, TensorPanels, pack};
 
 /// How many rows of tiles the jobs go down before they move to the next column.
 const ROW_BLOCK: usize = 8;
+/// The packets of a computed panel that a thread works on at once.
+const MAX_UNROLLED_PACKETS: usize = 8;
 
 pub struct TensorCode<'a> {
     tile: TileCode<'a>,
@@ -152,18 +155,19 @@ impl<'a> TensorCode<'a> {
                     })
                     .collect()
             }
-            ("COMPUTE_PANELS", &[start, stage, threads]) => {
-                let computed =
-                    (0..SIDES.len()).filter(|&side| self.panels.panels[side].is_computed);
+            ("COMPUTE_PANELS", &[start, stage]) => {
                 let words = [
                     ("START", start),
                     ("STAGE", stage),
-                    ("THREADS", threads),
                     ("IS_SWIZZLED", self.by_instruction("false", "true")),
                 ];
-                computed
+                self.computed_sides().flat_map(|side| self.compute_panel(side, &words)).collect()
+            }
+            ("KEEP_LINES", []) => {
+                let sides = self.computed_sides().filter(|&side| self.packets(side).are_lines_kept);
+                sides
                     .flat_map(|side| {
-                        self.for_side(side, template!("matmul/tensor/compute.h"), &words)
+                        self.for_side(side, template!("matmul/tensor/wgmma/keep_lines.h"), &[])
                     })
                     .collect()
             }
@@ -201,6 +205,62 @@ impl<'a> TensorCode<'a> {
             .expand(template, words, &|name, arguments| self.fill_side(side, name, arguments))
     }
 
+    fn packets(&self, side: usize) -> Packets {
+        let Panel { is_deep, width, rows, columns, .. } = self.panels.panels[side];
+        // Only the threads that don't multiply have the registers to spare.
+        let are_lines_kept = self.by_instruction(false, true)
+            && rows * columns / width <= MAX_UNROLLED_PACKETS * self.filling_threads()
+            && self.tile.mapper.schedule.index_type == DType::U32;
+        Packets { is_deep, width, are_lines_kept }
+    }
+
+    /// The threads that fill a computed panel.
+    fn filling_threads(&self) -> usize {
+        self.by_instruction(self.tile.mapper.schedule.group_size, 128)
+    }
+
+    fn computed_sides(&self) -> impl Iterator<Item = usize> {
+        (0..SIDES.len()).filter(|&side| self.panels.panels[side].is_computed)
+    }
+
+    /// Fills one operand's panel from its prologue. The `words` are for `compute.h`.
+    fn compute_panel(&self, side: usize, words: &[(&str, &str)]) -> Vec<String> {
+        let (tile, panel) = (&self.tile, self.panels.panels[side]);
+        let (packets, bytes) = (self.packets(side), self.piece_type.size() * panel.width);
+        let pass = |is_padding: bool| {
+            // The loop that pads is not unrolled, so it can't index registers.
+            let packets =
+                Packets { are_lines_kept: packets.are_lines_kept && !is_padding, ..packets };
+            let how = |name: &str, arguments: &[&str]| {
+                let store = |packet| format!("*({} *)cell = {packet}.bits;", word_name(bytes));
+                Some(vec![match (name, arguments) {
+                    ("MOVE", [is_loaded, _, padding]) if is_padding => {
+                        format!("if (!{is_loaded}) {}", store(padding))
+                    }
+                    ("MOVE", [is_loaded, source, _]) => {
+                        format!("start_copy<{bytes}, false>(cell, {source}, {is_loaded});")
+                    }
+                    ("KEEP", [packet]) => store(packet),
+                    _ => return None,
+                }])
+            };
+            tile.nest.expand(template!("matmul/tensor/compute.h"), words, &|name, arguments| {
+                match name {
+                    "UNROLL" => {
+                        Some(vec![if is_padding { 1 } else { MAX_UNROLLED_PACKETS }.to_string()])
+                    }
+                    "PROLOGUE" => Some(tile.prologue(side, packets, &how)),
+                    _ => self.fill_side(side, name, arguments),
+                }
+            })
+        };
+        let padding = tile.pads_with_others(side, packets).map(|condition| {
+            let words = [("PADS_WITH_OTHERS", &*condition)];
+            tile.nest.expand(template!("matmul/tensor/pad.h"), &words, &|_, _| Some(pass(true)))
+        });
+        [pass(false), padding.unwrap_or_default()].concat()
+    }
+
     /// Fills the macros for one operand. Rows and columns are those of the operand's panel.
     fn fill_side(&self, side: usize, name: &str, arguments: &[&str]) -> Filled {
         let (kernel, panel) = (self.tile.mapper.kernel, self.panels.panels[side]);
@@ -230,21 +290,20 @@ impl<'a> TensorCode<'a> {
                 )
             }
             ("INDEX", &[row, column, _]) => stored_index(row, column),
-            ("PROLOGUE", &[cell]) => {
-                let bytes = self.piece_type.size() * panel.width;
-                return Some(self.tile.prologue(
+            ("FILLERS", []) => self.filling_threads().to_string(),
+            ("PACKETS", []) => (panel.rows * panel.columns / panel.width)
+                .div_ceil(self.filling_threads())
+                .to_string(),
+            ("FIND_PACKET", []) => {
+                return Some(self.for_side(side, template!("matmul/tensor/packet.h"), &[]));
+            }
+            ("DECLARE_PARTS" | "KEEP_PARTS", []) => {
+                let [declarations, lines] = self.tile.kept_parts(
                     side,
-                    (panel.is_deep, panel.width),
-                    &|name, arguments| match (name, arguments) {
-                        ("MOVE", [source]) => Some(vec![format!(
-                            "start_copy<{bytes}, false>({cell}, {source}, true);"
-                        )]),
-                        ("KEEP", [packet]) => {
-                            Some(vec![format!("*({} *){cell} = {packet}.bits;", word_name(bytes))])
-                        }
-                        _ => None,
-                    },
-                ));
+                    self.packets(side),
+                    &MAX_UNROLLED_PACKETS.to_string(),
+                );
+                return Some(if name == "KEEP_PARTS" { lines } else { declarations });
             }
             ("FIND_MATRIX", &[matrix]) => {
                 return Some(unravel(matrix, &self.tile.position, &batch_axes));

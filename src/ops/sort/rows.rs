@@ -70,8 +70,23 @@ pub fn sizes_for(device: &Device, shape: &Shape, order: Order) -> LibrarySizes {
 
 impl<T: Ordered> Array<T> {
     pub(super) fn sort_rows(&self, call: Call, order: Order, wanted: Wanted) -> Result<Sorted<T>> {
+        self.sort_rows_keeping(call, order, wanted, usize::MAX)
+    }
+
+    /// Gives at least the `first` of each row's order. A short row stores no more.
+    pub(super) fn sort_rows_keeping(
+        &self,
+        call: Call,
+        order: Order,
+        wanted: Wanted,
+        first: usize,
+    ) -> Result<Sorted<T>> {
         let (device, shape) = (self.device(), self.try_shape()?);
         let length = shape[shape.len() - 1];
+        let is_short = length <= longest_short_row(device, T::DTYPE);
+        let kept =
+            [&shape[..shape.len() - 1], &[if is_short { length.min(first) } else { length }]]
+                .concat();
         let columns = Array::arange(device, length).broadcast(&shape[..]);
         let unsorted = Sorted { values: self.clone(), columns };
         if length == 1 || shape.count() == 0 {
@@ -86,10 +101,11 @@ impl<T: Ordered> Array<T> {
         }
         let with_outputs = |launch: LibraryLaunch| {
             launch
-                .output("sorted", T::DTYPE, (wanted != Wanted::Indices).then_some(&shape[..]))
-                .output("columns", DType::I64, has_indices.then_some(&shape[..]))
+                .output("sorted", T::DTYPE, (wanted != Wanted::Indices).then_some(&kept[..]))
+                .output("columns", DType::I64, has_indices.then_some(&kept[..]))
         };
-        let last = if length <= longest_short_row(device, T::DTYPE) {
+        let last = if is_short {
+            sizes.span_length = length.min(first);
             let is_stable = has_indices || wanted == Wanted::Values && T::DTYPE.is_float();
             LibraryLaunch::new(call, Algorithm::SortRows { is_stable }, sizes).input("values", self)
         } else if u32::try_from(length).is_ok() {

@@ -71,7 +71,8 @@ impl<T: Ordered> Array<T> {
         if k == 0 || rows == 0 || chunk < MIN_CHUNK || length <= longest_short_row(device, T::DTYPE)
         {
             let rows = if k == 0 { self.slice_axis(1, ..0) } else { self.clone() };
-            let Sorted { values, columns } = rows.sort_rows(call, order, Wanted::Both)?;
+            let Sorted { values, columns } =
+                rows.sort_rows_keeping(call, order, Wanted::Both, k)?;
             return Ok(Sorted {
                 values: values.slice_axis(1, ..k),
                 columns: columns.slice_axis(1, ..k),

@@ -15,6 +15,8 @@ use crate::tree::NodeId;
 /// The tasks that use a table, and those that must run between them. No row of theirs needs another.
 pub struct Chain {
     pub rows: usize,
+    /// The elements of the table.
+    pub count: Int,
     /// By their places among the plan's tasks.
     pub members: BTreeMap<usize, Member>,
     /// The other tasks among them that must wait for the last block.
@@ -130,6 +132,7 @@ impl Search<'_> {
     fn chain(&self, rows: usize, inner: Int) -> Option<Chain> {
         let mut chain = Chain {
             rows,
+            count: self.planner.elements(self.table).count,
             members: BTreeMap::new(),
             followers: HashSet::default(),
             usages: [(self.table, Usage { inner: Some(inner), ..Usage::default() })].into(),

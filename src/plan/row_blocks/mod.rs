@@ -12,15 +12,16 @@ mod chain;
 mod repeat;
 mod rows;
 
-use super::BufferRef;
 use super::planner::Planner;
 use super::symbolic::Real;
-use crate::ir::Limits;
-use chain::Chain;
+use super::{BufferRef, FAR_SMALLER};
+use chain::{Chain, Member};
 
 /// A block's buffers take this many times the bytes that the device could move while it starts on the block.
 /// Larger blocks would be no quicker, and on the CPU they would leave the caches.
 const BYTES_PER_OVERHEAD: f64 = 6.0;
+/// Tiles with longer sums take longer to drain too, so the starts count for at least this share.
+const MIN_SHARE: f64 = 1.0 / 3.0;
 /// About what the host keeps for each task of a plan.
 const TASK_BYTES: usize = 1 << 10;
 
@@ -47,7 +48,7 @@ impl Planner<'_> {
             return;
         }
         // Each large buffer that outgrows what it is computed from.
-        let least = self.block_bytes(2, Real::ZERO) * 2.0;
+        let least = self.block_bytes(self.analysis.limits.drain_time().into()) * 4.0;
         let bytes = |&buffer: &BufferRef| self.elements(buffer).bytes().real();
         let tables = self.launches.iter().flat_map(|launch| {
             launch.stores.iter().filter(move |&own| {
@@ -65,10 +66,8 @@ impl Planner<'_> {
         }
     }
 
-    /// The size of a block whose tasks are so many, and each time read `shared` bytes again.
-    fn block_bytes(&self, tasks: usize, shared: Real) -> Real {
-        let Limits { drain_microseconds, byte_picoseconds, .. } = self.analysis.limits;
-        let overhead = shared + tasks as f64 * drain_microseconds * 1e6 / byte_picoseconds;
+    /// The size of a block that takes this much time to start on.
+    fn block_bytes(&self, overhead: Real) -> Real {
         overhead * BYTES_PER_OVERHEAD / self.analysis.scarcity()
     }
 
@@ -78,16 +77,23 @@ impl Planner<'_> {
             let buffers = chain.buffers().filter(|&buffer| chain.owns(buffer) == is_own);
             buffers.map(|buffer| self.elements(buffer).bytes().real()).sum::<Real>()
         });
-        // Beside long sums, it matters less that an operand is read again.
-        let traffic = own * 2.0;
-        let shared = chain.shared_bytes * traffic / (traffic + chain.matmul_time);
-        let block = self.block_bytes(chain.members.len(), shared);
+        let limits = self.analysis.limits;
+        let start = |member: &Member| match member {
+            Member::Launch(launch, _) if launch.sizes.count * FAR_SMALLER >= chain.count => {
+                limits.drain_time()
+            }
+            _ => limits.launch_time().min(limits.drain_time()),
+        };
+        // Beside long sums, it matters less to start a task, or to read an operand again.
+        let share = own * 2.0 / (own * 2.0 + chain.matmul_time);
+        let starts = share.max(MIN_SHARE) * chain.members.values().map(start).sum::<f64>();
+        let block = self.block_bytes(starts + chain.shared_bytes * share);
         if own < block * 2.0 || own <= others {
             return None;
         }
         // The plan grows with the number of blocks, and should take no more memory than one of them.
         let most = (own.int().fixed() as usize / (chain.members.len() * TASK_BYTES)).isqrt();
-        let count = ((own / block).int().fixed() as usize).min(most).max(2);
+        let count = ((own / block).int().fixed() as usize + 1).min(most).max(2);
         let (total, periods, wanted) = (chain.rows, &chain.periods, (chain.rows / count).max(1));
 
         // A block is a box in each launch. So it takes whole `unit`s, and lies within one `period`.
@@ -95,7 +101,8 @@ impl Planner<'_> {
         let (unit, period) = (periods[next - 1], periods[next]);
         let units = (period / unit).div_ceil((period / unit).div_ceil(wanted / unit));
         // Round numbers keep addresses aligned, and tiles full.
-        let len = unit * units.next_multiple_of(1 << (units / 4).max(1).ilog2());
+        let round = 1 << (units / 4).max(1).ilog2();
+        let len = unit * (units / round * round);
         let within = move |start: usize| {
             (0..period).step_by(len).map(move |own| RowBlock {
                 first: start + own,

@@ -19,7 +19,7 @@ pub use predictor::{Predictor, Tuned};
 pub use problem::{Problem, pack};
 pub use prologue::PrologueLanes;
 pub use tensor::{
-    Instruction, Operands, SQUARE, TensorGrid, TensorMap, TensorPanels, TensorTileConfig,
+    Instruction, Operands, Panel, SQUARE, TensorGrid, TensorMap, TensorPanels, TensorTileConfig,
 };
 
 use super::{GROUP_SIZE, Grid, Layout, Schedule, Tiles, index_type, packet_width};

@@ -23,6 +23,7 @@ pub const STATE_SKEW: usize = 4;
 /// Spilling must be avoided, because a fetch that spills is waited for at once.
 const RESIDENT_THREADS: [(usize, usize); 3] = [(384, 512), (496, 384), (816, 256)];
 const FREE_FETCHES: usize = 16;
+const FREE_FETCHED_BYTES: usize = 64;
 /// Threads with more sums are for matmuls with long sums, whose epilogue takes little of the time.
 const MAX_UNROLLED_SUMS: usize = 64;
 
@@ -171,7 +172,13 @@ impl PortableTileConfig {
         let (rows, columns) = (self.thread_rows, self.thread_columns);
         let [left, right] = self.fetch_counts([problem.left, problem.right]);
         let addresses = (left + right).saturating_sub(FREE_FETCHES) * size_of::<u32>();
+        // With a prologue or a reduction, fewer registers are left for the fetched packets. So fewer threads fit.
+        let is_fused = problem.is_reduced() || problem.has_prologue();
+        let fetched =
+            (left * problem.left.width + right * problem.right.width) * problem.dtype.size();
+        let extra = if is_fused { fetched.saturating_sub(FREE_FETCHED_BYTES) } else { 0 };
         let bytes = (rows * columns + 2 * (rows + columns)) * problem.sum_size() + addresses;
+        let bytes = (bytes + extra).min(bytes.max(RESIDENT_THREADS[2].0));
         let entry = RESIDENT_THREADS.iter().find(|&&(most, _)| bytes <= most);
         entry.map_or(0, |(_, threads)| threads / self.threads().max(WARP))
     }

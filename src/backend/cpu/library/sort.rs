@@ -49,8 +49,12 @@ impl CpuCall<'_> {
                     entries.clear();
                     entries
                         .extend(keys.iter().zip(0..).map(|(&key, column)| entry_of(key, column)));
-                    entries.sort_unstable();
-                    for (position, &entry) in (first..).zip(&entries) {
+                    let kept = self.sizes.span_length;
+                    if kept < length {
+                        entries.select_nth_unstable(kept);
+                    }
+                    entries[..kept].sort_unstable();
+                    for (position, &entry) in (first / length * kept..).zip(&entries[..kept]) {
                         let column = column_of(entry);
                         // SAFETY: the row is this thread's.
                         unsafe {

@@ -32,7 +32,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
         const index_t ahead = start + stage * DEPTH;
         if (ahead < end) {
             $FETCH{ahead, stage * STAGE_BYTES}
-            $COMPUTE_PANELS{ahead, stage * STAGE_BYTES, THREADS}
+            $COMPUTE_PANELS{ahead, stage * STAGE_BYTES}
         }
         commit_copies();
     }
@@ -58,7 +58,7 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
                 const index_t ahead = start + (STAGES - 1) * DEPTH;
                 if (ahead < end) {
                     $FETCH{ahead, vacant}
-                    $COMPUTE_PANELS{ahead, vacant, THREADS}
+                    $COMPUTE_PANELS{ahead, vacant}
                 }
                 commit_copies();
             }

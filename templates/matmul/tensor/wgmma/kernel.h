@@ -38,13 +38,14 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
         if (!HAS_PROLOGUE && (warp > WARPS || !is_elected())) return;
         for (u32 job = first_job; job < jobs; job += clusters) {
             $FIND_JOB
+            $KEEP_LINES
             for (; start < end; start += DEPTH, ring.advance()) {
                 await(emptied[ring.stage], !ring.phase);
                 if (!HAS_PROLOGUE || warp == WARPS && is_elected()) {
                     expect_bytes(filled[ring.stage], COPIED_BYTES);
                     $FETCH{start, ring.stage * STAGE_BYTES}
                 }
-                $COMPUTE_PANELS{start, ring.stage * STAGE_BYTES, (4 * WARP_SIZE)}
+                $COMPUTE_PANELS{start, ring.stage * STAGE_BYTES}
                 if (HAS_PROLOGUE) arrive_after_copies(filled[ring.stage]);
             }
         }
