@@ -1,6 +1,6 @@
 //! How exactly a product of `f32` matrices must be computed.
 
-/// What [`dot_with`](crate::Array::dot_with) may do to multiply `f32` matrices sooner.
+/// What [`dot_with`](crate::Array::dot_with) may do to multiply `f32` or `Complex32` matrices sooner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {

@@ -3,6 +3,8 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
+use num_complex::Complex32;
+
 use crate::array::{Array, Numeric, Untyped};
 use crate::device::Device;
 use crate::error::{Call, Result, error};
@@ -13,6 +15,11 @@ use crate::tree::{ReducedAxes, View};
 /// A product with at most this many results, and this many terms in each sum, would leave most of
 /// any tile idle.
 const TINY: usize = 32;
+/// A GPU's tile takes a whole group, whose start and end cost more than a product with this many results does.
+const TINY_IN_BATCHES: usize = 512;
+const MANY_MATRICES: usize = 1024;
+/// With a shorter side, copying the parts of complex matrices takes longer than the tensor cores save.
+const MIN_SIDE_IN_PARTS: usize = 512;
 
 impl<T: Numeric> Array<T> {
     /// NumPy's `@`, for vectors, matrices, and batches of matrices that broadcast. It uses fused
@@ -35,7 +42,7 @@ impl<T: Numeric> Array<T> {
         self.dot_as(Call::to("dot"), other.borrow(), Precision::Full)
     }
 
-    /// As [`dot`](Self::dot), but lets a GPU multiply `f32` matrices on its tensor cores. Any other
+    /// As [`dot`](Self::dot), but lets a GPU multiply `f32` and `Complex32` matrices on its tensor cores. Any other
     /// type or device, and a product that would gain nothing, gets full precision.
     ///
     /// ```
@@ -48,7 +55,30 @@ impl<T: Numeric> Array<T> {
     #[must_use]
     #[track_caller]
     pub fn dot_with(&self, other: impl Borrow<Self>, precision: Precision) -> Self {
-        self.dot_as(Call::to("dot_with"), other.borrow(), precision)
+        let (call, other) = (Call::to("dot_with"), other.borrow());
+        let is_large = |own: &Self| {
+            own.shape().last_chunk().is_some_and(|sides: &[usize; 2]| {
+                sides.iter().all(|&side| side >= MIN_SIDE_IN_PARTS)
+            })
+        };
+        let product = self.dot_as(call, other, precision);
+        let has_tensor_cores = self.device().limits().tensor_cores.is_some();
+        if T::DTYPE != DType::C32
+            || precision == Precision::Full
+            || !has_tensor_cores
+            || product.check().is_err()
+            || !is_large(self)
+            || !is_large(other)
+        {
+            return product;
+        }
+        // Each part of the result is one real product, whose sums are twice as long.
+        let [left, right] = [self, other].map(Self::cast::<Complex32>);
+        let left = Array::concatenate(-1, &[left.re(), left.im()]);
+        let part = |halves: [Array<f32>; 2]| {
+            left.dot_as::<f32>(call, &Array::concatenate(-2, &halves), precision)
+        };
+        Array::complex(part([right.re(), -right.im()]), part([right.im(), right.re()])).cast()
     }
 
     /// As [`dot`](Self::dot), but gives the sums as they are computed: `f32` for halves, and `i32` for narrower
@@ -134,10 +164,9 @@ fn of_matrices(
     // tiles.
     let is_tall = left.device == Device::cpu() && right.shape.count() == depth * columns;
     let results = if is_tall { shape.count() } else { rows * columns };
-    let is_thin = !is_reused(left)
-        || !is_reused(right)
-        || results <= std::env::var("ZZ_TINY").map_or(TINY, |s| s.parse().unwrap())
-            && depth <= TINY;
+    let is_batch_on_gpu = left.device != Device::cpu() && shape.count() >= results * MANY_MATRICES;
+    let is_tiny = results <= if is_batch_on_gpu { TINY_IN_BATCHES } else { TINY } && depth <= TINY;
+    let is_thin = !is_reused(left) || !is_reused(right) || is_tiny;
     // The terms have one more axis than the result, which may exceed the maximum rank.
     match Shape::new(&[batch, &[rows, depth, columns]].concat()) {
         Ok(terms) if is_thin => {

@@ -21,8 +21,9 @@ const TILE_SIDE: usize = 128;
 const MIN_RESULTS_PER_UNIT: usize = 64 * 64;
 /// The most operations in a prologue, which is unrolled in the main loop.
 const MAX_PROLOGUE_OPERATIONS: f64 = 16.0;
-/// What a view costs a prologue for each element. A whole packet shares its arithmetic.
-const VIEW_OPERATIONS: f64 = 2.0;
+/// What the address of a view costs a prologue. Where rows divide into packets of this length, each packet has one.
+const VIEW_OPERATIONS: f64 = 16.0;
+const PACKET_LENGTH: usize = 8;
 
 impl Pushdown<'_> {
     /// Why the group of `index_map` can't compute `matmul`, if it can't. The map is that of the
@@ -136,11 +137,18 @@ impl Pushdown<'_> {
         let under = |&own: &NodeId| self.under_affine_view(own).or(self.under_reshape(own));
         let computed = iter::successors(Some(operand), under).last()?;
         let work @ Work { operations, .. } = self.work(computed);
-        let operations = match analysis.map(computed) {
-            _ if self.is_stored_anyway(computed) => VIEW_OPERATIONS.into(),
-            None if operations > MAX_PROLOGUE_OPERATIONS => return None,
-            None => operations,
-            Some(_) => VIEW_OPERATIONS.into(),
+        let is_view = |own: NodeId| analysis.map(own).is_some() && !self.is_stored_anyway(own);
+        let mut views = iter::successors(Some(operand), |&own| {
+            analysis.tree[own].operands().first().copied().filter(|_| is_view(own))
+        });
+        let has_whole_packets = views.all(|own| {
+            analysis.shapes[own].last().is_none_or(|&length| length % PACKET_LENGTH == 0)
+        });
+        let operations = match is_view(computed) || self.is_stored_anyway(computed) {
+            false if operations > MAX_PROLOGUE_OPERATIONS => return None,
+            false => operations,
+            true if has_whole_packets => (VIEW_OPERATIONS / PACKET_LENGTH as f64).into(),
+            true => VIEW_OPERATIONS.into(),
         };
         let positions = analysis.count(operand).real() * (lines.real() / TILE_SIDE as f64).max(1.0);
         let storing = analysis.write_time(operand, work) + analysis.bytes(operand);

@@ -23,7 +23,7 @@ pub use library::{LibrarySchedule, MAX_TILE, longest_sorted_row};
 pub use macro_tiles::{MacroTiles, Order};
 use matmul::MatmulScheduler;
 pub use matmul::{
-    Choice, Instruction, Operands, Panel, Panels, Predictor, Problem, PrologueLanes, SQUARE,
+    Choice, Instruction, Move, Operands, Panel, Panels, Predictor, Problem, PrologueLanes, SQUARE,
     STATE_SKEW, TensorGrid, TensorMap, TensorPanels, Tuned, pack,
 };
 #[cfg(test)]

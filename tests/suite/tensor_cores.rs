@@ -272,3 +272,27 @@ fn what_has_no_tensor_cores_gets_full_precision() {
         Ok(())
     });
 }
+
+#[test]
+fn complex_products_take_the_tensor_cores_when_asked() {
+    use ndexpr::num_complex::Complex32;
+    on_every_device(|dev| {
+        // Whole numbers that `Tf32` holds, and whose sums are exact.
+        let whole = |shape: [usize; 2], seed| {
+            (Array::<f32>::uniform(dev, shape, seed) * 100.0 - 50.0).round()
+        };
+        let [left, right] = [([600, 1030], 1), ([1030, 1100], 3)].map(|(shape, seed)| {
+            Array::<Complex32>::complex(whole(shape, seed), whole(shape, seed + 1)).eval().unwrap()
+        });
+        let has_tensor_cores =
+            left.re().cast::<bf16>().dot(right.re().cast()).explain()?.contains("tensor cores");
+        for precision in [Precision::Tf32, Precision::Split] {
+            let product = left.dot_with(&right, precision);
+            if precision == Precision::Tf32 {
+                assert_eq!(product.explain()?.contains("tensor cores"), has_tensor_cores);
+            }
+            assert!(product.equal(left.dot(&right)).all().item()?);
+        }
+        Ok(())
+    });
+}

@@ -4,7 +4,7 @@ use crate::ir::{DType, Limits, Precision};
 use crate::schedule::Problem;
 
 /// Batch, rows, columns and depth, spread over the kinds of shape that need different schedules.
-const KINDS: [[usize; 4]; 36] = [
+const KINDS: [[usize; 4]; 34] = [
     [1, 128, 128, 128],
     [1, 256, 256, 256],
     [1, 512, 512, 512],
@@ -36,8 +36,6 @@ const KINDS: [[usize; 4]; 36] = [
     [1, 2001, 2001, 50],
     [1, 2000, 2000, 200],
     [1, 6000, 3000, 100],
-    [5000, 8, 8, 8],
-    [2000, 16, 16, 16],
     [500, 32, 32, 32],
     [100, 100, 100, 100],
     [32, 512, 512, 64],

@@ -6,8 +6,8 @@ use crate::codegen::emit::{temporary, type_name, word_name};
 use crate::codegen::mapper::Mapper;
 use crate::codegen::object::MappedObject;
 use crate::codegen::template::{Filled, template};
-use crate::ir::{Access, Definition, Op, StrideClass, ValueId};
-use crate::schedule::{PACKET_BYTES, PrologueLanes};
+use crate::ir::{Access, StrideClass, ValueId};
+use crate::schedule::{Move, PACKET_BYTES, PrologueLanes};
 
 /// How an operand's panel is cut into packets.
 #[derive(Clone, Copy)]
@@ -21,19 +21,10 @@ pub struct Packets {
 
 struct PrologueCode<'a> {
     mapper: &'a Mapper<'a>,
-    root: ValueId,
     lanes: PrologueLanes,
     width: usize,
     /// The position of the first lane.
     start: Position,
-}
-
-/// A prologue that only chooses between a load and a number, as a padded view does.
-struct Move {
-    load: ValueId,
-    /// All that must be true for the load to be chosen.
-    conditions: Vec<ValueId>,
-    otherwise: Option<ValueId>,
 }
 
 impl TileCode<'_> {
@@ -47,7 +38,7 @@ impl TileCode<'_> {
         how: &dyn Fn(&str, &[&str]) -> Filled,
     ) -> Vec<String> {
         let code = self.prologue_code(side, packets);
-        let as_move = code.as_move();
+        let as_move = code.lanes.as_move(self.mapper.kernel, code.width);
         let template = match as_move {
             Some(_) => template!("matmul/prologue/move.h"),
             None => template!("matmul/prologue/compute.h"),
@@ -92,7 +83,8 @@ impl TileCode<'_> {
 
     /// If a prologue only moves and pads, the C for whether it pads with anything but zeros.
     pub(super) fn pads_with_others(&self, side: usize, packets: Packets) -> Option<String> {
-        let number = self.prologue_code(side, packets).as_move()?.otherwise?;
+        let lanes = self.prologue_code(side, packets).lanes;
+        let number = lanes.as_move(self.mapper.kernel, packets.width)?.otherwise?;
         let number = self.mapper.objects[number.index()].value(&self.position);
         Some(match self.element_type().is_complex() {
             true => format!("{number}.re != 0 || {number}.im != 0"),
@@ -120,32 +112,11 @@ impl TileCode<'_> {
         if width == 1 {
             lanes.varies = kernel.values().map(|_| false).collect();
         }
-        PrologueCode { mapper, root, lanes, width, start }
+        PrologueCode { mapper, lanes, width, start }
     }
 }
 
 impl PrologueCode<'_> {
-    fn as_move(&self) -> Option<Move> {
-        let kernel = self.mapper.kernel;
-        let (load, condition, otherwise) = match kernel[self.root].definition {
-            Definition::Apply { op: Op::Select, ref operands } => {
-                (operands[1], Some(operands[0]), Some(operands[2]))
-            }
-            _ => (self.root, None, None),
-        };
-        let Definition::Load { guard, .. } = kernel[load].definition else { return None };
-        let is_shared = condition.is_none_or(|own| !self.lanes.varies[own])
-            && otherwise
-                .is_none_or(|own| matches!(kernel[own].definition, Definition::Number { .. }));
-        let conditions =
-            condition.into_iter().chain(guard.filter(|&own| Some(own) != condition)).collect();
-        (is_shared && (self.width == 1 || self.is_packet(load))).then_some(Move {
-            load,
-            conditions,
-            otherwise,
-        })
-    }
-
     fn fill_move(&self, Move { load, conditions, otherwise }: &Move, name: &str) -> Filled {
         let kernel = self.mapper.kernel;
         let MappedObject::Array { input, address, .. } = self.mapper.objects[load.index()] else {
@@ -173,7 +144,7 @@ impl PrologueCode<'_> {
     }
 
     fn fill(&self, name: &str, arguments: &[&str]) -> Filled {
-        let (mapper, PrologueLanes { axis, is_member, varies }) = (self.mapper, &self.lanes);
+        let (mapper, PrologueLanes { axis, is_member, varies, .. }) = (self.mapper, &self.lanes);
         let packets = || {
             mapper
                 .kernel
@@ -209,7 +180,7 @@ impl PrologueCode<'_> {
                     .flat_map(compute)
                     .collect()
             }
-            ("RESULT", []) => vec![temporary(self.root)],
+            ("RESULT", []) => vec![temporary(self.lanes.root)],
             _ => return None,
         })
     }

@@ -17,7 +17,7 @@ pub use choice::{Choice, TileConfig};
 pub use portable::{Panels, PortableTileConfig, STATE_SKEW};
 pub use predictor::{Predictor, Tuned};
 pub use problem::{Problem, pack};
-pub use prologue::PrologueLanes;
+pub use prologue::{Move, PrologueLanes};
 pub use tensor::{
     Instruction, Operands, Panel, SQUARE, TensorGrid, TensorMap, TensorPanels, TensorTileConfig,
 };

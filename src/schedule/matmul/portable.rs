@@ -216,10 +216,13 @@ impl PortableTileConfig {
         let own_lines = cells.round * self.thread_columns / (width * self.sliced_k);
         let layout = Layout::Matmul(Panels {
             config: self,
-            // This template ignores `is_addressable`. Clear it, or one kernel could be compiled
+            // This template ignores two of the fields. Clear them, or one kernel could be compiled
             // twice.
-            fetches: [problem.left, problem.right]
-                .map(|fetch| Fetch { is_addressable: false, ..fetch }),
+            fetches: [problem.left, problem.right].map(|fetch| Fetch {
+                is_addressable: false,
+                is_moved: false,
+                ..fetch
+            }),
             cells,
             resident_groups: self.resident_groups(problem),
             lines: (lanes / width).min(own_lines).clamp(1, cells.round),

@@ -34,6 +34,8 @@ pub struct Fetch {
     pub is_addressable: bool,
     /// Whether a prologue computes it. Its packets are then those of all the prologue's loads.
     pub is_computed: bool,
+    /// Whether that prologue only moves whole packets, so that no thread need wait for them.
+    pub is_moved: bool,
 }
 
 /// The copy engine counts packets in 31 bits.
@@ -51,6 +53,7 @@ impl Fetch {
             width,
             is_addressable: are_all(PACKET_BYTES / dtype.size()),
             is_computed: false,
+            is_moved: false,
         }
     }
 }
@@ -81,7 +84,13 @@ impl Problem {
                 false => (line_axis, depth_axis, sizes.extents[line_axis]),
             };
             if strides[along] != 1 {
-                return Fetch { is_deep, width: 1, is_addressable: false, is_computed: false };
+                return Fetch {
+                    is_deep,
+                    width: 1,
+                    is_addressable: false,
+                    is_computed: false,
+                    is_moved: false,
+                };
             }
             let others = (0..=depth_axis).filter(|&axis| axis != along).map(|axis| strides[axis]);
             let steps = Vec::from_iter(others.chain([*offset, length as i64]));

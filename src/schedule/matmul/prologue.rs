@@ -5,14 +5,24 @@
 //! divisors and lengths are multiples of the packet's width.
 
 use super::problem::Fetch;
-use crate::ir::{Definition, IdVec, Kernel, LaunchSizes, StrideClass, ValueId};
+use crate::ir::{Definition, IdVec, Kernel, LaunchSizes, Op, StrideClass, ValueId};
+use crate::schedule::PACKET_BYTES;
 
 /// The values of a prologue, for a packet that lies along one axis.
 pub struct PrologueLanes {
+    pub root: ValueId,
     pub axis: usize,
     pub is_member: IdVec<ValueId, bool>,
     /// Whether each differs from lane to lane. Quotients and range tests are taken not to.
     pub varies: IdVec<ValueId, bool>,
+}
+
+/// A prologue that only chooses between a load and a number, as a padded view does.
+pub struct Move {
+    pub load: ValueId,
+    /// All that must be true for the load to be chosen.
+    pub conditions: Vec<ValueId>,
+    pub otherwise: Option<ValueId>,
 }
 
 impl PrologueLanes {
@@ -27,7 +37,25 @@ impl PrologueLanes {
             };
             varies.push(moves || kernel.operands(id).iter().any(|&own| varies[own]));
         }
-        Self { axis, is_member: kernel.beneath([root]), varies }
+        Self { root, axis, is_member: kernel.beneath([root]), varies }
+    }
+
+    /// The prologue as a move of whole packets of this width, if it is one.
+    pub fn as_move(&self, kernel: &Kernel, width: usize) -> Option<Move> {
+        let (load, condition, otherwise) = match kernel[self.root].definition {
+            Definition::Apply { op: Op::Select, ref operands } => {
+                (operands[1], Some(operands[0]), Some(operands[2]))
+            }
+            _ => (self.root, None, None),
+        };
+        let Definition::Load { access, guard, .. } = kernel[load].definition else { return None };
+        let is_whole = condition.is_none_or(|own| !self.varies[own])
+            && (width == 1 || kernel.accesses[access].stride_along(self.axis) == StrideClass::One)
+            && otherwise
+                .is_none_or(|own| matches!(kernel[own].definition, Definition::Number { .. }));
+        let conditions =
+            condition.into_iter().chain(guard.filter(|&own| Some(own) != condition)).collect();
+        is_whole.then_some(Move { load, conditions, otherwise })
     }
 
     /// The numbers that a packet's width must divide. `None` if no packet would be right.
@@ -86,6 +114,8 @@ impl Fetch {
         let steps = lanes.steps(kernel, sizes).unwrap_or(vec![1]);
         let dtype = kernel[root].dtype;
         let fetch = Self::of_rows(dtype, is_deep, &steps);
-        Self { is_computed: true, ..fetch }
+        let is_moved =
+            fetch.is_addressable && lanes.as_move(kernel, PACKET_BYTES / dtype.size()).is_some();
+        Self { is_computed: true, is_moved, ..fetch }
     }
 }

@@ -11,8 +11,6 @@ const WGMMA_SPEED_UP: f64 = 19.0;
 const F64_SPEED_UP: f64 = 1.14;
 /// The share of its peak that `mma` has on halves.
 const MMA_SHARE: f64 = 0.8;
-/// The share of a scheduler's peak that one warp has, when it computes a prologue for `wgmma`.
-const LONE_WARP_SHARE: f64 = 0.4;
 /// With `Operands::Split`, adding up the large products costs this many products of pieces.
 const CARRY: f64 = 5.6;
 /// The bytes that one compute unit moves in a cycle.
@@ -118,8 +116,6 @@ impl TensorTileConfig {
             }
         };
         let computed = [left, right].into_iter().filter(|own| own.is_computed).map(packets);
-        let share = if self.instruction == Instruction::Wgmma { LONE_WARP_SHARE } else { 1.0 };
-        computed.sum::<f64>() * COMPUTE_PACKET / LANES / share
-            + cycles * real(self.operands.pieces())
+        computed.sum::<f64>() * COMPUTE_PACKET / LANES + cycles * real(self.operands.pieces())
     }
 }

@@ -189,6 +189,8 @@ impl TensorTileConfig {
             && (!self.operands.is_double() || cores.has_f64)
             && (self.operands != Operands::Split || depth >= MIN_SPLIT_CHAIN)
             && (self.instruction == Instruction::Mma && !self.gathers || cores.has_warpgroups)
+            // The few threads that fill panels for `wgmma` could not hide the latency of their loads.
+            && (self.instruction == Instruction::Mma || [problem.left, problem.right].iter().all(|own| !own.is_computed || own.is_moved))
             && rows.max(columns).max(depth) <= MAX_SIDE
             && self.resident_groups(problem, limits) > 0
             && self.packed_bytes(problem) <= cores.packing_bytes
