@@ -191,10 +191,19 @@ fn for_integers(op: Op, dtype: DType) -> Option<&'static str> {
         Op::Mul => "{wrap}(({U}){a} * ({U}){b})",
         Op::MulAdd => "{wrap}(({U}){a} * ({U}){b} + ({U}){c})",
         Op::Neg => "{wrap}(0 - ({U}){a})",
-        Op::Div if signed => "{b} == 0 ? 0 : {b} == -1 ? {wrap}(0 - ({U}){a}) : {a} / DIVISOR({b})",
-        Op::Div => "{b} == 0 ? 0 : {a} / DIVISOR({b})",
-        Op::Rem if signed => "{b} == 0 ? {a} : {b} == -1 ? 0 : {a} % DIVISOR({b})",
-        Op::Rem => "{b} == 0 ? {a} : {a} % DIVISOR({b})",
+        // A divisor that would trap becomes 1, by arithmetic. With conditions on a few divisors that all lanes share,
+        // NVIDIA's compiler tries each combination of them, and runs for minutes.
+        Op::Div if signed => {
+            "{wrap}(({U})({a} / DIVISOR(({T})({b} + ({T})({b} == 0) + ({T})({b} == -1) * 2))) \
+            * ({U})({T})(({T})({b} != 0) - ({T})({b} == -1) * 2))"
+        }
+        Op::Div => "({T})({a} / DIVISOR(({T})({b} | ({T})({b} == 0)))) * ({T})({b} != 0)",
+        Op::Rem if signed => {
+            "({T})({a} % DIVISOR(({T})({b} + ({T})({b} == 0) + ({T})({b} == -1) * 2))) | ({T})({a} * ({T})({b} == 0))"
+        }
+        Op::Rem => {
+            "({T})({a} % DIVISOR(({T})({b} | ({T})({b} == 0)))) | ({T})({a} * ({T})({b} == 0))"
+        }
         Op::Maximum => "{a} > {b} ? {a} : {b}",
         Op::Minimum => "{a} < {b} ? {a} : {b}",
         Op::Powi => "{wrap}(powi_{U}({a}, {b}))",

@@ -99,6 +99,7 @@ impl Pushdown<'_> {
 
     fn is_stored_anyway(&self, id: NodeId) -> bool {
         self.analysis.is_input(id)
+            || self.analysis.tree[id].kind == NodeKind::Output
             || self.analysis.is_result(id)
             || self.is_in_place[id] && !self.is_taken_in[id]
     }

@@ -65,6 +65,18 @@ fn nvrtc_compiles_a_chained_scan() {
     nvrtc((7, 5)).cubin(&source).unwrap();
 }
 
+/// With a condition on each divisor, the compiler would run for minutes.
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_a_chain_of_integer_divisions() {
+    let index = Array::<i64>::arange(&Device::cpu(), 768);
+    let hash = |seed: i64| {
+        ((&index + seed) * 48_271 % 65_537 * (&index % 65_521 + 1) / 7 % 65_537).cast::<f32>() / 8.0
+    };
+    let source = (hash(1).cast::<bf16>() + hash(2).cast::<bf16>()).source(Target::Cuda).unwrap();
+    assert!(!nvrtc((9, 0)).cubin(&source).unwrap().is_empty());
+}
+
 #[test]
 #[ignore = "needs NVRTC and an OpenCL device"]
 fn a_compile_error_carries_its_log() {

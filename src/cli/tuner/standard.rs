@@ -4,7 +4,7 @@ use crate::ir::{DType, Limits, Precision};
 use crate::schedule::Problem;
 
 /// Batch, rows, columns and depth, spread over the kinds of shape that need different schedules.
-const KINDS: [[usize; 4]; 34] = [
+const KINDS: [[usize; 4]; 35] = [
     [1, 128, 128, 128],
     [1, 256, 256, 256],
     [1, 512, 512, 512],
@@ -36,6 +36,7 @@ const KINDS: [[usize; 4]; 34] = [
     [1, 2001, 2001, 50],
     [1, 2000, 2000, 200],
     [1, 6000, 3000, 100],
+    [1, 500, 50_000, 128],
     [500, 32, 32, 32],
     [100, 100, 100, 100],
     [32, 512, 512, 64],
