@@ -19,7 +19,7 @@ const PEERS_SCRIPT: &str = include_str!("tables_peers.py");
 /// The work, its type, and its sizes, which `works.rs` names.
 type Row = (&'static str, &'static str, &'static [usize]);
 
-const ROWS: [Row; 37] = [
+const ROWS: [Row; 39] = [
     ("nearest", "f32", &[1 << 20, 1024, 128]),
     ("nearest", "f32", &[1_000_003, 999, 17]),
     ("nearest", "bf16", &[1 << 20, 1024, 128]),
@@ -32,6 +32,8 @@ const ROWS: [Row; 37] = [
     ("attention", "bf16", &[2, 16, 16, 8192, 8192, 128]),
     ("attention", "f16", &[3, 20, 4, 5001, 5001, 96]),
     ("attention", "bf16", &[8, 12, 12, 1024, 1024, 64]),
+    ("attention", "bf16", &[7, 16, 16, 700, 700, 128]),
+    ("attention", "bf16", &[1, 32, 32, 8192, 8192, 64]),
     ("attention", "bf16", &[2, 8, 8, 4096, 4096, 256]),
     ("attention", "bf16", &[4, 32, 8, 1, 32_768, 128]),
     ("attention", "f32", &[2, 16, 16, 8192, 8192, 128]),

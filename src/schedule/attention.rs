@@ -12,6 +12,8 @@ const MAX_VALUE_COLUMNS: usize = 128;
 const MAX_TENSOR_WIDTH: usize = 256;
 /// Tensor cores get kernels for widths that are multiples of this.
 const WIDTH_GRAIN: usize = 32;
+const MAX_BRIEF_KEYS: usize = 4096;
+const MAX_BRIEF_WIDTH: usize = 64;
 const STAGES: usize = 2;
 /// The keys and values of a section of the matrices take about this much of the cache.
 const SECTION_BYTES: usize = 24 << 20;
@@ -47,11 +49,20 @@ impl AttentionSchedule {
         let tiles = sizes.value_width.div_ceil(MAX_VALUE_COLUMNS);
         let (instruction, keys) =
             if cores.has_warpgroups { (Instruction::Wgmma, 128) } else { (Instruction::Mma, 64) };
+        let value_columns = sizes.value_width.div_ceil(tiles).next_multiple_of(WIDTH_GRAIN);
+        // A short job spends much of its time starting and ending. Small groups hide that from each other.
+        let is_brief = sizes.keys <= MAX_BRIEF_KEYS && width.max(value_columns) <= MAX_BRIEF_WIDTH;
         Some(Self {
-            rows: if sizes.row_count() > 64 { 128 } else { 64 },
+            rows: if is_brief || sizes.row_count() <= 64 { 64 } else { 128 },
             // Wide queries leave fewer registers for the scores.
-            keys: if width > MAX_TENSOR_WIDTH / 2 { keys / 2 } else { keys },
-            value_columns: sizes.value_width.div_ceil(tiles).next_multiple_of(WIDTH_GRAIN),
+            keys: if is_brief {
+                64
+            } else if width > MAX_TENSOR_WIDTH / 2 {
+                keys / 2
+            } else {
+                keys
+            },
+            value_columns,
             template: AttentionTemplate::Tensor { instruction, width },
         })
     }
@@ -96,7 +107,6 @@ impl AttentionSchedule {
         let Self { rows, keys, value_columns, template } = *self;
         let mut all = vec![
             ("THREADS", self.group_size()),
-            ("RESIDENT", 1),
             ("ROWS", rows),
             ("KEYS", keys),
             ("VALUE_COLUMNS", value_columns),

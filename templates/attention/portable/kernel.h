@@ -19,7 +19,7 @@
 typedef PACKET(element_t, PACK, word_t) packet_t;
 typedef PACKET(sum_t, PACK, u128) pack_t;
 
-KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) attention(
+KERNEL void RESIDENT_GROUPS_OF(THREADS, 1) attention(
     $PARAMETERS)
 {
     AWAIT_EARLIER_LAUNCHES;

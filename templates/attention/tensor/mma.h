@@ -15,7 +15,7 @@ template <u32 pitch> FUNCTION void start_block(u8 *panel, const element_t *first
     }
 }
 
-KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) attention(
+KERNEL void RESIDENT_GROUPS_OF(THREADS, 1) attention(
     $PARAMETERS)
 {
     extern __shared__ __align__(1024) u8 scratch[];

@@ -43,7 +43,7 @@ FUNCTION void issue_sums(f32 (&sums)[VALUE_COLUMNS / 2], u32 (&power_words)[KEYS
     commit_products();
 }
 
-KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) attention(
+KERNEL void RESIDENT_GROUPS_OF(THREADS, 1) attention(
     $PARAMETERS,
     const __grid_constant__ TensorMap key_map,
     const __grid_constant__ TensorMap value_map)
