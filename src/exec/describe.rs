@@ -109,7 +109,11 @@ fn describe_launch(device: Device, launch: &Launch) -> String {
         LaunchConfig::Elementwise(_) => "in SIMD blocks".into(),
         LaunchConfig::Reduce(tiles) => {
             let staged = tiles.staging.as_ref().map(tiled).unwrap_or_default();
-            reduction(tiles.is_outer, tiles.split_length) + &staged + "in SIMD blocks"
+            let how = match &tiles.matmul {
+                Some((own, _)) => multiplied(own.rows, own.columns, length),
+                None => reduction(tiles.is_outer, tiles.split_length),
+            };
+            how + &staged + "in SIMD blocks"
         }
         LaunchConfig::Matmul(MacroTiles { tiles, split_length, .. }) => {
             multiplied(tiles.rows, tiles.columns, split_length) + "in SIMD blocks"

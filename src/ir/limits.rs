@@ -44,8 +44,9 @@ pub struct Limits {
     /// CPU, this is for each thread.
     pub min_wavefront_bytes: usize,
     pub tensor_cores: Option<TensorCores>,
-    /// Whether a matmul's kernel can compute its operands, and reduce its results.
-    pub fuses_around_matmuls: bool,
+    /// Whether a matmul's kernel can compute its operands, and whether it can reduce its results.
+    pub has_prologues: bool,
+    pub reduces_matmuls: bool,
     /// Whether operations may share a kernel. Users turn fusion off to hunt a fault.
     pub fuses: bool,
 }
@@ -72,7 +73,8 @@ impl Limits {
         max_partial_bytes: 128 << 20,
         min_wavefront_bytes: 16 << 20,
         tensor_cores: None,
-        fuses_around_matmuls: true,
+        has_prologues: true,
+        reduces_matmuls: true,
         fuses: true,
     };
     /// The most arguments that any kernel gets. Longer lists make a launch slow.
@@ -82,7 +84,7 @@ impl Limits {
         byte_picoseconds: 48.0,
         operation_picoseconds: 8.0,
         hides_arithmetic: false,
-        fuses_around_matmuls: false,
+        has_prologues: false,
         min_wavefront_bytes: 1 << 20,
         ..Self::PORTABLE
     };

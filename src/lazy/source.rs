@@ -34,7 +34,8 @@ fn export(value: &Arc<Value>, target: Target) -> Result<String> {
     graph.distrusts_indices = true;
     graph.gather(&[value])?;
     let job = &graph.job;
-    let limits = Limits { fuses_around_matmuls: target != Target::Ispc, ..Limits::PORTABLE };
+    let is_gpu = target != Target::Ispc;
+    let limits = Limits { has_prologues: is_gpu, reduces_matmuls: is_gpu, ..Limits::PORTABLE };
     let plan = plan::plan(&job.request, &limits);
     let result = plan.results.last().and_then(|result| result.buffer);
     if value.bytes > 0 && !matches!(result, Some(BufferRef::Written(_))) {

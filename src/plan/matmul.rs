@@ -56,7 +56,7 @@ impl Pushdown<'_> {
 
     fn may_be_reduced(&self, matmul: NodeId) -> bool {
         let (limits, shape) = (self.analysis.limits, &self.analysis.shapes[matmul]);
-        limits.fuses_around_matmuls
+        limits.reduces_matmuls
             // Every portable tile that has the registers for such wide sums cuts them into slices.
             && self.analysis.tree[matmul].dtype != DType::C64
             && !self.findings.is_reduced_apart[matmul]
@@ -129,7 +129,7 @@ impl Pushdown<'_> {
         // A copy that takes less time than a launch is not worth kernels of its own.
         let is_large =
             || analysis.bytes(operand) * analysis.scarcity() > analysis.limits.launch_time();
-        if !(analysis.limits.fuses_around_matmuls && analysis.limits.fuses && is_large())
+        if !(analysis.limits.has_prologues && analysis.limits.fuses && is_large())
             || self.findings.has_stored_operands[matmul]
             || self.shows_stored_array(operand)
         {

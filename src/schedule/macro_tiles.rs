@@ -61,7 +61,9 @@ pub struct Order {
 }
 
 impl Order {
-    fn choose(problem @ &Problem { rows, columns, depth, left, right, .. }: &Problem) -> Self {
+    pub(super) fn choose(
+        problem @ &Problem { rows, columns, depth, left, right, .. }: &Problem,
+    ) -> Self {
         let (short, long) = (rows.min(columns), rows.max(columns));
         let plain = Self { is_transposed: false, step: STEP, is_streamed: false };
         if depth < LONG_SUMS || short > SHORT_SIDE || long <= SHORT_SIDE {

@@ -6,7 +6,7 @@ use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
-use super::environment::{gpus, seeds};
+use super::environment::{devices, seeds};
 use crate::device::flaky::Flaky;
 use crate::ir::Limits;
 use crate::lazy::Candidate;
@@ -17,6 +17,12 @@ use crate::{Numeric, Recorded, Result, nn};
 /// Its states have little room, so that most tables take several stripes.
 pub(super) fn eager_limits(limits: Limits) -> Limits {
     Limits { launch_microseconds: 1e-6, compute_units: 2, max_partial_bytes: 12 << 10, ..limits }
+}
+
+/// A device that stores every operand and every table.
+fn unfused() -> Device {
+    let limits = Limits { reduces_matmuls: false, ..*Device::cpu().limits() };
+    Flaky::over(Device::cpu()).open_within(limits)
 }
 
 fn eager(real: Device) -> Device {
@@ -76,7 +82,8 @@ pub(super) fn random_program<T: Numeric>(dev: &Device, seed: u64) -> Array<f32> 
     let random = &mut Rng::with_seed(seed).fork();
     let grain = [1, 4, 8, 8][random.usize(..4)];
     let [rows, columns, depth] =
-        [90..330, 90..330, 3..70].map(|own| random.usize(own).next_multiple_of(grain));
+        [90..330, if random.u8(..6) == 0 { 520..1200 } else { 90..330 }, 3..70]
+            .map(|own| random.usize(own).next_multiple_of(grain));
     let product = if random.u8(..4) == 0 {
         let (channels, window) = (random.usize(1..3) * grain, [(); 2].map(|()| random.usize(1..4)));
         let x = noise::<T>(dev, &[3, random.usize(9..15), random.usize(9..15), channels], random);
@@ -115,7 +122,7 @@ pub(super) fn random_program<T: Numeric>(dev: &Device, seed: u64) -> Array<f32> 
 }
 
 /// Runs the program with a random tile configuration, and returns its matmul.
-fn check<T: Numeric>(dev: &Device, seed: u64) -> Result<Problem> {
+fn check<T: Numeric>([dev, oracle]: &[Device; 2], seed: u64) -> Result<Problem> {
     let (result, random) = (random_program::<T>(dev, seed), &mut Rng::with_seed(seed));
     let value = result.untyped.value()?;
     let [problem] = Candidate::problems(value)[..] else {
@@ -130,7 +137,7 @@ fn check<T: Numeric>(dev: &Device, seed: u64) -> Result<Problem> {
     }
     let choice = choices[random.usize(..choices.len())];
     Candidate::new(value, choice)?.evaluate(value, 1)?;
-    let expected = random_program::<T>(&Device::cpu(), seed).to_vec()?;
+    let expected = random_program::<T>(oracle, seed).to_vec()?;
     for (own, expected) in result.to_vec()?.into_iter().zip(expected) {
         // Whole numbers below 50,000 must be exact.
         let is_near = own == expected || (own - expected).abs() <= 2e-5 * expected.abs();
@@ -143,8 +150,8 @@ fn check<T: Numeric>(dev: &Device, seed: u64) -> Result<Problem> {
 }
 
 #[test]
-fn random_work_around_a_matmul_gives_what_the_cpu_does() -> Result<()> {
-    for real in gpus() {
+fn random_work_around_a_matmul_gives_what_it_does_apart() -> Result<()> {
+    for real in devices() {
         let checks = [
             check::<f32>,
             check::<f16>,
@@ -155,10 +162,15 @@ fn random_work_around_a_matmul_gives_what_the_cpu_does() -> Result<()> {
             check::<bf16>,
             check::<Complex64>,
         ];
-        let (dev, checks) = (eager(real), &checks[..if real.limits().has_f64 { 8 } else { 5 }]);
+        let (dev, checks) =
+            ([eager(real), unfused()], &checks[..if real.limits().has_f64 { 8 } else { 5 }]);
         let check = |seed| checks[seed as usize % checks.len()](&dev, seed);
-        let problems: Vec<_> = seeds(24).into_par_iter().map(check).collect::<Result<_>>()?;
-        for is_fused in [Problem::has_prologue, Problem::is_reduced] {
+        let problems: Vec<_> = seeds(if real == Device::cpu() { 400 } else { 24 })
+            .into_par_iter()
+            .map(check)
+            .collect::<Result<_>>()?;
+        let fusions = [Problem::is_reduced, Problem::has_prologue];
+        for is_fused in &fusions[..1 + usize::from(real.limits().has_prologues)] {
             let count = problems.iter().filter(|own| is_fused(own)).count();
             assert!(count * 4 >= problems.len(), "{count} of {} on {real}", problems.len());
         }
@@ -179,9 +191,9 @@ fn work_that_a_matmul_cannot_take_runs_apart() -> Result<()> {
         |x| x.take(0, (x.column(0).abs() * 9).eval().unwrap()).dot(x.t()).max_axis(1),
         |x| (x.dot(x.t()) + x.column(1).take(0, x.column(0).eval().unwrap())).max_axis(0),
     ];
-    for real in gpus() {
+    for real in devices() {
         let [own, expected] =
-            [eager(real), Device::cpu()].map(|dev| noise(&dev, &[200, 5], &mut Rng::with_seed(1)));
+            [eager(real), unfused()].map(|dev| noise(&dev, &[200, 5], &mut Rng::with_seed(1)));
         for (number, program) in programs.into_iter().enumerate() {
             assert!(
                 program(&own).to_vec()? == program(&expected).to_vec()?,
@@ -207,8 +219,8 @@ fn fused_matmuls_are_recorded_and_read_what_they_overwrite() -> Result<()> {
         });
         step.repeat(x, 12)?.to_vec()
     };
-    for real in gpus() {
-        assert!(run(&eager(real))? == run(&Device::cpu())?, "on {real}");
+    for real in devices() {
+        assert!(run(&eager(real))? == run(&unfused())?, "on {real}");
     }
     Ok(())
 }

@@ -19,7 +19,12 @@ type Chain = fn(&Integers, &Integers) -> Integers;
 
 /// A matmul that reduced its own results would leave no table.
 fn eager_limits(real: Device) -> Limits {
-    Limits { drain_microseconds: 1e-5, fuses_around_matmuls: false, ..*real.limits() }
+    Limits {
+        drain_microseconds: 1e-5,
+        has_prologues: false,
+        reduces_matmuls: false,
+        ..*real.limits()
+    }
 }
 
 fn eager(real: Device) -> Device {

@@ -207,9 +207,8 @@ impl Task<'_> {
         let mut all = 0..self.keys_seen_by(self.rows.end - 1);
         if self.program.kernel.mask.is_some() {
             // SAFETY: each row has its bounds.
-            let bounds = |input| {
-                (self.rows.clone()).map(move |row| unsafe { *self.row_of(input, row).first.cast::<u32>() } as usize)
-            };
+            let bound = |input, row| unsafe { *self.row_of(input, row).first.cast::<u32>() };
+            let bounds = |input| self.rows.clone().map(move |row| bound(input, row) as usize);
             all = bounds(STARTS).fold(all.end, usize::min)..bounds(ENDS).fold(0, usize::max);
         }
         let length = all.len().div_ceil(self.sizes.split_count);

@@ -112,10 +112,14 @@ fn nearest_neighbours_and_kernel_sums_store_no_table() {
             let (nearest, _, peak) = cost(dev, || distances(&x, &centres).argmin_axis(1).eval());
             let (sums, _, other) =
                 cost(dev, || (distances(&x, &centres) * -200.0).exp().dot(&weights).eval());
+            let (total, _, last) =
+                cost(dev, || (distances(&x, &centres) * -200.0).exp().sum().item());
+            let peaks = [peak, other, last];
             assert_all(&nearest, 0);
             assert_all(&sums, 1.0);
+            assert_eq!(total, x.shape()[0] as f32);
             // The table would take 64 MiB.
-            assert!(peak.max(other) < 8 * MIB, "{peak} and {other} bytes with {features} features");
+            assert!(peaks.iter().all(|&own| own < 4 * MIB), "{peaks:?} with {features} features");
         }
         Ok(())
     });

@@ -6,6 +6,7 @@
 //! epilogue.
 
 mod multiply;
+mod operands;
 
 use std::ops::Range;
 
@@ -14,17 +15,15 @@ use super::parallel;
 use super::program::{CpuProgram, Portion};
 use super::run::Traffic;
 use super::tile::Tile;
-use super::walk::address_at;
 use super::worker::{TileBuffers, Worker};
 use crate::backend::Bindings;
-use crate::ir::{
-    AccessId, Kernel, LaunchSizes, Matmul, MatmulOperand, Op, Recipe, StoredOperand, ValueId,
-};
-use crate::schedule::{MacroTiles, Order, Tiles};
-use multiply::Multiplier;
-use ndexpr_simd::matmul::{GemmCall, Matrix};
+use crate::ir::{Kernel, LaunchSizes, Matmul, Op, Recipe, ValueId};
+use crate::schedule::{MacroTiles, Tiles};
+pub(super) use multiply::Multiplier;
+use ndexpr_simd::matmul::Matrix;
 use ndexpr_simd::streaming::CACHE_LINE;
 use ndexpr_simd::{Isa, Loop, elementwise};
+pub(super) use operands::Operands;
 
 /// The most bytes of sums that wait for the epilogue.
 const CACHED_BYTES: usize = 512 << 10;
@@ -67,10 +66,12 @@ impl MatmulProgram {
         let (tiles, tiles_per_chunk) =
             macro_tiles.for_threads(sizes, rayon::current_num_threads(), most_sums);
         let mut grid = tiles.grid(sizes);
-        let batch_axis = self.matmul.row_axis.saturating_sub(1);
+        let operands =
+            Operands::new(&self.multiplier, self.matmul, (sizes, bindings), macro_tiles.order);
+        let batch_axis = operands.batch_axis;
         grid[batch_axis] = grid[batch_axis].div_ceil(macro_tiles.batch);
         let launch =
-            MatmulLaunch { program: self, sizes, macro_tiles, tiles, bindings, grid, batch_axis };
+            MatmulLaunch { program: self, sizes, macro_tiles, tiles, bindings, grid, operands };
         let (tiles, split_count) = (launch.grid.iter().product::<usize>(), launch.split_count());
         // SAFETY: the caller vouches for the bindings, and no two macro tiles share a sum.
         unsafe {
@@ -83,7 +84,7 @@ impl MatmulProgram {
                         let terms = start..sizes.depth.min(start + macro_tiles.split_length);
                         let first = launch.partial(split, tile.row(0, sizes).start);
                         let strides = [sizes.count_after(self.matmul.row_axis) as isize, 1];
-                        launch.multiply(&tile, terms, Matrix { first, strides, next: 0 });
+                        launch.operands.multiply(&tile, terms, Matrix { first, strides, next: 0 });
                     }
                 });
             }
@@ -101,8 +102,7 @@ struct MatmulLaunch<'a> {
     tiles: Tiles,
     bindings: &'a Bindings,
     grid: Vec<usize>,
-    /// The axis along which a tile may take several matrices.
-    batch_axis: usize,
+    operands: Operands<'a>,
 }
 
 impl MatmulLaunch<'_> {
@@ -116,11 +116,10 @@ impl MatmulLaunch<'_> {
 
     fn tile(&self, number: usize) -> Tile {
         let mut tile = Tile::at(number, &self.grid, &self.tiles, self.sizes);
-        tile.corner[self.batch_axis] *= self.macro_tiles.batch;
-        tile.batch = self
-            .macro_tiles
-            .batch
-            .min(self.sizes.extents[self.batch_axis] - tile.corner[self.batch_axis]);
+        tile.corner[self.operands.batch_axis] *= self.macro_tiles.batch;
+        tile.batch = self.macro_tiles.batch.min(
+            self.sizes.extents[self.operands.batch_axis] - tile.corner[self.operands.batch_axis],
+        );
         tile
     }
 
@@ -129,53 +128,6 @@ impl MatmulLaunch<'_> {
         partials
             .host_address()
             .wrapping_add((split * self.sizes.count + position) * self.sum_size())
-    }
-
-    /// The matrix that `access` addresses along two `axes`, starting at the tile's corner.
-    fn matrix(
-        &self,
-        tile: &Tile,
-        base: *mut u8,
-        size: usize,
-        access: AccessId,
-        axes: [usize; 2],
-    ) -> Matrix {
-        let strides = &self.sizes.strides[access];
-        let first =
-            base.wrapping_offset(address_at(&tile.corner, strides) as isize * size as isize);
-        let along = |axis: usize| strides.axis_strides[axis] as isize;
-        Matrix { first, strides: axes.map(along), next: along(self.batch_axis) }
-    }
-
-    unsafe fn multiply(&self, tile: &Tile, terms: Range<usize>, sums: Matrix) {
-        let (Matmul { left, right, dtype, row_axis, .. }, kernel) =
-            (self.program.matmul, &self.program.epilogue.kernel);
-        let (size, depth_axis) = (dtype.size(), kernel.rank);
-        let operand = |operand: MatmulOperand, axes, [row, column]: [usize; 2]| {
-            let StoredOperand { slot, access } =
-                operand.stored().expect("the CPU has no prologues");
-            let base = self.bindings.inputs[slot.index()].host_address();
-            self.matrix(tile, base, size, access, axes).starting_at(row, column, size)
-        };
-        let left = operand(left, [row_axis, depth_axis], [0, terms.start]);
-        let right = operand(right, [depth_axis, self.sizes.last_axis()], [terms.start, 0]);
-        let (rows, columns, depth) = (tile.rows, tile.columns, terms.len());
-        let Order { is_transposed, step, .. } = self.macro_tiles.order;
-        let call = GemmCall {
-            batch: tile.batch,
-            rows,
-            columns,
-            depth,
-            left,
-            right,
-            sums,
-            adds: false,
-            step,
-        };
-        // SAFETY: the operands cover the tile, and the caller gives room for its sums.
-        unsafe {
-            self.program.multiplier.run(if is_transposed { call.transposed() } else { call })
-        };
     }
 
     /// Computes and stores the outputs of these tiles. With split-K, their partial sums must be
@@ -187,10 +139,15 @@ impl MatmulLaunch<'_> {
             let (base, axes) =
                 (self.bindings.outputs[0].host_address(), [matmul.row_axis, sizes.last_axis()]);
             return tiles.map(|number| self.tile(number)).for_each(|tile| {
-                let sums =
-                    self.matrix(&tile, base, self.sum_size(), epilogue.stores[0].access, axes);
+                let sums = self.operands.matrix(
+                    &tile,
+                    base,
+                    self.sum_size(),
+                    epilogue.stores[0].access,
+                    axes,
+                );
                 // SAFETY: the output covers the tile.
-                unsafe { self.multiply(&tile, terms.clone(), sums) }
+                unsafe { self.operands.multiply(&tile, terms.clone(), sums) }
             });
         }
         let traffic = Traffic::of(epilogue, sizes, self.bindings);
@@ -206,7 +163,7 @@ impl MatmulLaunch<'_> {
             let spare = scratch.add(epilogue.scratch_bytes);
             for tile in tiles.map(|number| self.tile(number)) {
                 if split_count == 1 {
-                    self.multiply(
+                    self.operands.multiply(
                         &tile,
                         terms.clone(),
                         Matrix::packed(spare, [tile.rows, tile.columns]),

@@ -8,6 +8,7 @@
 //! For `x / sqrt(sum(x * x))` along rows, the first pass squares `x` and sums it, a per-row phase
 //! takes the square roots, and the second pass divides and stores.
 
+mod matmul;
 mod pairwise;
 mod phases;
 mod program;

@@ -6,6 +6,7 @@ use ndexpr_simd::Isa;
 use ndexpr_simd::reduce::{ReduceLoops, ScanLoops};
 use ndexpr_simd::streaming::CACHE_LINE;
 
+use super::super::matmul::Multiplier;
 use super::super::program::{CpuProgram, Portion};
 use super::super::steps::MAX_BLOCK_LEN;
 use crate::ir::{Access, Definition, Kernel, Recipe, ReducePasses, Store, ValueId};
@@ -21,6 +22,8 @@ pub struct ReduceProgram {
     pub(super) holding_passes: Vec<Pass>,
     /// The loops of the scan that the first pass feeds, if there is one.
     pub(super) scan: Option<ScanLoops>,
+    /// What multiplies the matmul that is reduced, if there is one. Its pass finds the sums at the start of the scratch.
+    pub(super) multiplier: Option<Multiplier>,
     /// Whether all that follows the last pass is the [`store`](Reduce::store) of some reductions.
     pub(super) only_stores_results: bool,
     /// A thread's scratch memory for the phases' results, and for the workers of `rows`.
@@ -77,6 +80,10 @@ impl ReduceProgram {
         let is_uniform = kernel.invariants(Access::ignores_axes);
         let analysis = ReducePasses::of(kernel);
         let mut arena = Arena { kernel, analysis, in_regions, row_buffers: Vec::new(), bytes: 0 };
+        let multiplier = kernel.matmul().map(|(id, own)| {
+            arena.reserve(MAX_TILE_AREA * kernel[id].dtype.size());
+            Multiplier::new(Isa::best(), own.dtype, kernel[id].dtype)
+        });
         for (id, value) in kernel.values() {
             // A uniform value needs no buffer, since each program computes it once for itself.
             let is_set_aside = arena.analysis.is_per_row(id) && !is_uniform[id.index()];
@@ -109,6 +116,7 @@ impl ReduceProgram {
             passes,
             holding_passes,
             scan,
+            multiplier,
             in_regions: OnceLock::new(),
         }
     }
@@ -172,8 +180,9 @@ impl Arena<'_> {
                 holds && is_work && recipes.iter().any(|earlier| earlier.computed.contains(&id))
             };
             recipes.push(self.analysis.recipe(&pass.roots, |id| {
-                !(self.in_regions && is_uniform[id.index()])
-                    && (self.has_row_buffer(id) || is_held(id))
+                matches!(kernel[id].definition, Definition::Matmul(_))
+                    || !(self.in_regions && is_uniform[id.index()])
+                        && (self.has_row_buffer(id) || is_held(id))
             }));
         }
         recipes
@@ -231,6 +240,7 @@ impl Arena<'_> {
         // A scan replaces its operand.
         let held = match (&self.kernel[id].definition, self.row_buffers[id.index()]) {
             (&Definition::Scan { operand, .. }, _) => operand,
+            (Definition::Matmul(_), _) => return (0, false),
             (_, Some(offset)) => return (offset, true),
             _ => id,
         };

@@ -30,7 +30,7 @@ pub struct BoundLaunch<'a> {
 }
 
 /// The state of each reduction for each split of each row. No two threads write the same state.
-struct Partials {
+pub struct Partials {
     start: AtomicPtr<u8>,
     row_count: usize,
     split_count: usize,
@@ -39,7 +39,7 @@ struct Partials {
 }
 
 impl Partials {
-    fn new(program: &ReduceProgram, row_count: usize, split_count: usize) -> Self {
+    pub fn new(program: &ReduceProgram, row_count: usize, split_count: usize) -> Self {
         let bytes = program.state_bytes * row_count * split_count;
         let mut words = Vec::<u64>::with_capacity(bytes / size_of::<u64>());
         Self {
@@ -51,7 +51,7 @@ impl Partials {
     }
 
     /// The splits of a row block follow each other.
-    fn at(&self, reduction: &Reduce, rows: &Range<usize>, split: usize) -> *mut u8 {
+    pub fn at(&self, reduction: &Reduce, rows: &Range<usize>, split: usize) -> *mut u8 {
         let earlier = reduction.states_before * self.row_count * self.split_count;
         let index = rows.start * self.split_count + split * rows.len();
         self.start
@@ -80,6 +80,7 @@ impl ReduceProgram {
         unsafe {
             match (&self.scan, tiles.split_count) {
                 (Some(_), _) => launch.scan(),
+                _ if self.multiplier.is_some() => launch.reduce_matmul(),
                 (None, 1) => launch.reduce_whole_rows(),
                 (None, _) => launch.reduce_splits(),
             }
@@ -94,7 +95,7 @@ impl BoundLaunch<'_> {
 
     /// Finishes the reductions of a pass, and computes what follows from them for each row.
     #[inline(always)]
-    unsafe fn finish(
+    pub unsafe fn finish(
         &self,
         worker: &mut ReduceWorker<'_>,
         (pass, rows): (usize, &Range<usize>),
@@ -122,7 +123,7 @@ impl BoundLaunch<'_> {
     }
 
     unsafe fn reduce_splits(&self) {
-        let &ReduceTiles { split_count, row_block, unit_work, .. } = self.tiles;
+        let &ReduceTiles { split_count, unit_work, .. } = self.tiles;
         let partials = Partials::new(self.program, self.tiles.rows.count, split_count);
         // SAFETY: no two submatrices share a state.
         self.share(split_count, unit_work, |worker, split, submatrix| unsafe {
@@ -133,8 +134,15 @@ impl BoundLaunch<'_> {
                 partials.at(own, &rows, split).copy_from_nonoverlapping(worker.states(own), bytes);
             }
         });
-        let merging_work = self.program.state_bytes * row_block * split_count;
         // SAFETY: every split of every row has its state.
+        unsafe { self.merge(&partials) };
+    }
+
+    /// Merges the states of each row's splits, and finishes the rows.
+    pub unsafe fn merge(&self, partials: &Partials) {
+        let &ReduceTiles { split_count, row_block, .. } = self.tiles;
+        let merging_work = self.program.state_bytes * row_block * split_count;
+        // SAFETY: the caller vouches for the states.
         self.share(1, merging_work, |worker, _, Submatrix { rows, .. }| unsafe {
             self.finish(worker, (0, &rows), |_, own| {
                 let states = partials.at(own, &rows, 0);

@@ -6,15 +6,17 @@
 //! a row-major matrix (an inner reduction), each line is a piece of one row. In an outer reduction,
 //! each line has one element from every row of the block.
 
+mod matmul;
+
 use std::cmp::Ordering;
 use std::ops::Range;
 
 use ndexpr_simd::reduce::{BUSY_BYTES, COLUMNS_AT_ONCE, ROWS_AT_ONCE};
 use ndexpr_simd::streaming::CACHE_LINE;
 
-use super::Tiles;
 use super::partition::{Region, regions};
 use super::streams::Streams;
+use super::{Order, Problem, Tiles};
 use crate::ir::{
     DType, Definition, Kernel, LaunchSizes, Pass, ReducePasses, Reducer, Strides, ValueId,
 };
@@ -84,10 +86,15 @@ pub struct ReduceTiles {
     /// Whether the positions are numbered one region after another, which spares copies. Only a single row
     /// whose columns have no meaning can be put in that order.
     pub is_by_region: bool,
+    /// If a matmul is reduced, the tiles in which it is multiplied.
+    pub matmul: Option<(Tiles, Order)>,
 }
 
 impl ReduceTiles {
     pub fn choose(kernel: &Kernel, sizes: &LaunchSizes) -> Self {
+        if let Some(problem) = Problem::of(kernel, sizes) {
+            return Self::for_matmul(kernel, sizes, &problem);
+        }
         let (analysis, is_outer) = (ReducePasses::of(kernel), is_outer_reduction(kernel, sizes));
         let (row_count, length) = (sizes.row_count(), sizes.reduce_length);
         let has_one_pass = analysis.passes.len() == 1;
@@ -198,6 +205,7 @@ impl ReduceTiles {
             staging: None,
             regions: Vec::new(),
             is_by_region: false,
+            matmul: None,
         };
         match staging {
             Some(staging) => tiles.stage(staging, line_length),
