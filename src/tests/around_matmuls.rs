@@ -100,7 +100,7 @@ pub(super) fn random_program<T: Numeric>(dev: &Device, seed: u64) -> Array<f32> 
     let last = shape.len() as isize - 1;
     let (axis, axes) = match random.u8(..6) {
         0 => (last - 1, vec![last - 1]),
-        1 => (0, vec![0]),
+        1 if shape[0] > 1 => (0, vec![0]),
         2 => (last, Vec::from_iter(random.isize(0..last)..=last)),
         _ => (last, vec![last]),
     };

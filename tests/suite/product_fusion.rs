@@ -162,9 +162,11 @@ fn tiles_span_a_batch_that_shares_an_operand_and_are_not_cut_short_by_a_reshape(
 #[test]
 fn a_large_held_product_is_kept_once_a_plan_has_stored_it() {
     let dev = &Device::cpu();
-    let (thin, rows) = (Array::<f32>::ones(dev, [1024, 8]).eval().unwrap(), stored(dev, &[3, 5]));
+    let (thin, places) = (Array::<f32>::ones(dev, [1024, 8]).eval().unwrap(), stored(dev, &[3, 5]));
     let held = thin.dot(thin.t());
-    let launches = [(); 3].map(|()| dev.measure(|| held.take(0, &rows).eval().unwrap()).1.launches);
+    // These may lie in any row and any column, so the product can't be made in blocks.
+    let elements = || held.flatten().take(0, &places).eval().unwrap();
+    let launches = [(); 3].map(|()| dev.measure(elements).1.launches);
     assert_eq!(launches, [2, 1, 1]);
 }
 
