@@ -125,11 +125,12 @@ pub(super) fn random_program<T: Numeric>(dev: &Device, seed: u64) -> Array<f32> 
 fn check<T: Numeric>([dev, oracle]: &[Device; 2], seed: u64) -> Result<Problem> {
     let (result, random) = (random_program::<T>(dev, seed), &mut Rng::with_seed(seed));
     let value = result.untyped.value()?;
-    let [problem] = Candidate::problems(value)[..] else {
-        panic!("seed {seed}: {}", result.explain()?)
-    };
+    // A table that is made in blocks has one for each block.
+    let problems = Candidate::problems(value);
+    let &[problem, ..] = &problems[..] else { panic!("seed {seed}: {}", result.explain()?) };
     let all = TileConfig::catalogue().into_iter();
     let mut choices = Vec::from_iter(all.flat_map(|own| own.choices(&problem, dev.limits())));
+    choices.retain(|choice| problems.iter().all(|own| choice.fits(own, dev.limits())));
     // Most seeds try the tensor cores, where there are any.
     let is_on_tensor_cores = |own: &TileConfig| matches!(own, TileConfig::Tensor(_));
     if random.u8(..8) > 0 && choices.iter().any(|own| is_on_tensor_cores(&own.config)) {

@@ -23,7 +23,8 @@ KERNEL void RESIDENT_GROUPS_OF(THREADS, RESIDENT) $NAME(
     AWAIT_EARLIER_LAUNCHES;
     LOCAL(u128, scratch, [CELLS / PACK]);
     IN_LOCAL sum_t *const cells = (IN_LOCAL sum_t *)scratch;
-    const u32 thread = LOCAL_ID % THREADS, split = (u32)GROUP_ID / (u32)block_count;
+    // A lone thread's number must not be a constant. Mesa 22.3 would then lose its stores to `cells`.
+    const u32 thread = THREADS > 1 ? LOCAL_ID % THREADS : LOCAL_ID, split = (u32)GROUP_ID / (u32)block_count;
     const index_t tile = (index_t)GROUP_ID - split * block_count;
     $FIND_TILE
     const index_t left_first = $TILE_ROW * LEFT_LINES, left_count = row_count;
