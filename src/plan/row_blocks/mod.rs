@@ -12,6 +12,8 @@ mod chain;
 mod repeat;
 mod rows;
 
+use std::cmp::Reverse;
+
 use super::planner::Planner;
 use super::symbolic::Real;
 use super::{BufferRef, FAR_SMALLER};
@@ -57,7 +59,10 @@ impl Planner<'_> {
                     && bytes(own) > launch.loads.iter().map(bytes).sum::<Real>()
             })
         });
-        for table in Vec::from_iter(tables.copied()) {
+        // The largest go first, since a smaller one's chain may hold them too, and in coarser rows.
+        let mut tables = Vec::from_iter(tables.copied());
+        tables.sort_by_key(|&own| Reverse(self.elements(own).bytes()));
+        for table in tables {
             let with_blocks = |chain: Chain| Some((self.blocks_for(&chain)?, chain));
             let found = self.chains_around(table).find_map(with_blocks);
             if let Some((blocks, chain)) = found {
