@@ -274,6 +274,15 @@ def contractions() -> Table:
     return [["Work", "Shapes", "Ours (µs)", "Best peer (µs)", "Speed-up"], *body]
 
 
+def around_products() -> Table:
+    body = [
+        [f"`{work}`", f"`{dtype}`", *counts, figure(ours), figure(peer), times(ratio)]
+        for work, dtype, *counts, ours, peer, ratio in rows("cuda", "tables")
+    ]
+    case = ["Work", "Type", "Sizes", "Launches", "Peak (MiB)"]
+    return [[*case, "Ours (µs)", "Best peer (µs)", "Speed-up"], *body]
+
+
 def programs() -> Table:
     body = [
         [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
@@ -393,6 +402,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "stencils": stencils,
     "windows": windows,
     "contractions": contractions,
+    "around-products": around_products,
     "programs": programs,
     "programs-by-hand": programs_by_hand,
     "small-programs": small_programs,
