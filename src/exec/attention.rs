@@ -9,7 +9,7 @@ use crate::backend::cpu::AttentionProgram;
 use crate::backend::{Argument, Bindings, GpuLaunch, LaunchGraph};
 use crate::codegen::attention as codegen;
 use crate::device::{Device, Engine, Executable};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{ErrorKind, Result, error};
 use crate::ir::attention::{AttentionKernel, AttentionSizes, INPUTS, Placed};
 use crate::ir::{DType, Definition, Limits};
 use crate::plan::{CallForm, Launch, RowBlock};
@@ -188,14 +188,6 @@ impl Opaque for CompiledCall {
         self.call.name()
     }
 
-    fn checks_indices(&self) -> bool {
-        false
-    }
-
-    fn may_not_end(&self) -> bool {
-        false
-    }
-
     unsafe fn launch(
         &self,
         bindings: &Bindings,
@@ -213,9 +205,5 @@ impl Opaque for CompiledCall {
                 outcome => outcome,
             }
         }
-    }
-
-    fn bad_index(&self, _: usize, _: u64) -> Error {
-        unreachable!("it looks up no index")
     }
 }

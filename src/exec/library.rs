@@ -10,7 +10,7 @@ use crate::backend::cpu::library::{CpuCall, CpuPrologue};
 use crate::backend::{Argument, Bindings, GpuLaunch, LaunchGraph};
 use crate::codegen;
 use crate::device::{Device, Engine, Executable};
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 use crate::ir::library::{Algorithm, Combine, LibraryKernel, LibrarySizes};
 use crate::ir::{DType, Kernel, Limits};
 use crate::plan::{CallForm, RowBlock};
@@ -153,14 +153,6 @@ impl Opaque for CompiledCall {
         self.call.name()
     }
 
-    fn checks_indices(&self) -> bool {
-        false
-    }
-
-    fn may_not_end(&self) -> bool {
-        false
-    }
-
     unsafe fn launch(
         &self,
         bindings: &Bindings,
@@ -185,9 +177,5 @@ impl Opaque for CompiledCall {
                 }
             }
         }
-    }
-
-    fn bad_index(&self, _: usize, _: u64) -> Error {
-        unreachable!("its indices are checked before it runs")
     }
 }

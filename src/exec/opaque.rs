@@ -36,10 +36,14 @@ pub trait Opaque: Send + Sync {
     fn name(&self) -> &str;
 
     /// Whether it may find a bad index, and so takes a fault buffer.
-    fn checks_indices(&self) -> bool;
+    fn checks_indices(&self) -> bool {
+        false
+    }
 
     /// Whether some elements may keep it from ending.
-    fn may_not_end(&self) -> bool;
+    fn may_not_end(&self) -> bool {
+        false
+    }
 
     /// Enqueues the kernel, or gives it to `graph`.
     ///
@@ -63,5 +67,7 @@ pub trait Opaque: Send + Sync {
     }
 
     /// The error for what it has left in the fault buffer.
-    fn bad_index(&self, tag: usize, bits: u64) -> Error;
+    fn bad_index(&self, _tag: usize, _bits: u64) -> Error {
+        unreachable!("`{}` checks no index", self.name())
+    }
 }
