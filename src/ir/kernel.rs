@@ -267,11 +267,11 @@ impl Kernel {
     /// For each value, whether the kernel computes it at each of its positions. That leaves out what only a
     /// matmul's prologues need, and where a matmul is reduced, what only the rows need.
     pub fn at_positions(&self) -> IdVec<ValueId, bool> {
-        let computed = self.matmul().into_iter().flat_map(|(_, own)| own.computed_operands());
-        let (in_prologues, ids) = (self.beneath(computed), self.values().map(|(id, _)| id));
         if self.has_reduction() && self.matmul().is_some() {
             return self.beneath(self.reductions().flat_map(|id| self.operands(id)));
         }
+        let computed = self.matmul().into_iter().flat_map(|(_, own)| own.computed_operands());
+        let (in_prologues, ids) = (self.beneath(computed), self.values().map(|(id, _)| id));
         self.beneath(
             ids.filter(|&id| !in_prologues[id]).chain(self.stores.iter().map(|own| own.value)),
         )

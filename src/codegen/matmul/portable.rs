@@ -117,12 +117,19 @@ impl<'a> PortableCode<'a> {
                 let fetch = self.panels.fetches[side];
                 let word = word_name(dtype.size() * fetch.width);
                 let target = format!("{}_{target}[unrolled].bits", SIDES[side].to_lowercase());
-                tile.prologue(side, Packets { is_deep: fetch.is_deep, width: fetch.width, are_lines_kept: false }, &|name, arguments| match (
-                    name, arguments,
-                ) {
-                    ("MOVE", [is_loaded, source, padding]) => Some(vec![format!("{target} = {is_loaded} ? *(GLOBAL const {word} *){source} : {padding}.bits;")]),
-("KEEP", [packet]) => Some(vec![format!("{target} = {packet}.bits;")]),
-                    _ => None,
+                let packets =
+                    Packets { is_deep: fetch.is_deep, width: fetch.width, are_lines_kept: false };
+                tile.prologue(side, packets, &|name, arguments| {
+                    let bits = match (name, arguments) {
+                        ("MOVE", [is_loaded, source, padding]) => {
+                            format!(
+                                "{is_loaded} ? *(GLOBAL const {word} *){source} : {padding}.bits"
+                            )
+                        }
+                        ("KEEP", [packet]) => format!("{packet}.bits"),
+                        _ => return None,
+                    };
+                    Some(vec![format!("{target} = {bits};")])
                 })
             }
             ("FIND_CELL", []) => self.for_side(side, template!("matmul/portable/position.h"), &[]),

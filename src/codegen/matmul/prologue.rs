@@ -28,9 +28,8 @@ struct PrologueCode<'a> {
 }
 
 impl TileCode<'_> {
-    /// Computes a packet of one operand. The template in
-    /// which these lines stand gives them `own_line`, `own_term` and `is_inside`. It takes the packet as `how` says:
-    /// with the macro `MOVE` if that is loaded, and otherwise with `KEEP`.
+    /// Computes a packet of one operand. The template in which these lines stand gives them `own_line`, `own_term`
+    /// and `is_inside`. It takes the packet as `how` says: with the macro `MOVE` if that is loaded, and otherwise with `KEEP`.
     pub(super) fn prologue(
         &self,
         side: usize,
