@@ -32,8 +32,12 @@ pub fn numbers(
         ("split_count", sizes.split_count),
     ];
     let lengths = lengths.map(|(name, own)| (name, Scalar { dtype: DType::U32, bits: own as u64 }));
-    let scale = Literal::rounded(sizes.scale, kernel.sum_type()).scalars()[0];
-    let others = [("seen_by_first", wide(sizes.seen_by_first())), ("scale", scale)];
+    let real = |number| Literal::rounded(number, kernel.sum_type()).scalars()[0];
+    let others = [
+        ("seen_by_first", wide(sizes.seen_by_first())),
+        ("scale", real(sizes.scale)),
+        ("power_shift", real(sizes.power_shift(kernel.dtype).into())),
+    ];
     let places = INPUTS.into_iter().zip(inputs).flat_map(move |(input, own)| {
         let all = [("offset", own.offset)].into_iter().chain(AXES.into_iter().zip(own.strides));
         all.map(move |(name, number)| ([input, name], wide(number)))
@@ -68,6 +72,7 @@ pub fn source(
     let flags = [
         ("IS_SPLIT", kernel.is_split),
         ("IS_DOUBLE", dtype == DType::F64),
+        ("IS_HALF", dtype.is_half()),
         ("HAS_MASK", kernel.mask.is_some()),
         ("HAS_BIAS", kernel.has_bias()),
     ];

@@ -75,6 +75,12 @@ impl AttentionSizes {
         self.queries * self.sharing
     }
 
+    /// Each power is multiplied by 2 to this, so that their total stays under 1 and the sums can't outgrow the values.
+    /// `f16` is too narrow to overflow a sum, or to hold smaller powers.
+    pub fn power_shift(&self, dtype: DType) -> i32 {
+        if dtype == DType::F16 { 0 } else { -1 - self.keys.next_power_of_two().ilog2() as i32 }
+    }
+
     /// Each query may see one key more than the one before it. The first may see this many, which can be negative.
     pub fn seen_by_first(&self) -> i64 {
         self.keys as i64 - if self.is_causal { self.queries as i64 - 1 } else { 0 }

@@ -1,6 +1,7 @@
 // What the kernels for attention share. Each goes through the keys a block at a time. For each row it keeps the
 // greatest score so far, the total of the powers exp(score - greatest), and their sums with the values. When the
 // greatest score grows, the total and the sums are rescaled (Milakov and Gimelshein, 2018; Dao and others, 2022).
+// Each power is multiplied by 2^power_shift, which keeps the sums from overflowing and cancels in the end.
 //
 // ROWS, KEYS     rows that a group takes, and keys in a block
 // VALUE_COLUMNS  columns of the results that a group takes
@@ -30,19 +31,19 @@ FUNCTION sum_t masked(sum_t score, sum_t scale, mask_t entry) {
 #define masked(score, scale, is_seen) ((is_seen) ? (score) : HIDDEN)
 #endif
 
-// exp((score - greatest) * scale). The difference is exact near the greatest score, however large that is.
-FUNCTION sum_t power_of(sum_t score, sum_t greatest, sum_t scale) {
+// exp((score - greatest) * scale) * 2^shift. The difference is exact near the greatest score, however large that is.
+FUNCTION sum_t power_of(sum_t score, sum_t greatest, sum_t scale, sum_t shift) {
+    const sum_t factor = ldexp((sum_t)1, (i32)shift);
 #if IS_DOUBLE
-    return exp_f64((score - greatest) * scale);
-#else
-    const f32 exponent = (score - greatest) * (scale * 1.44269504f);
-#if WARP_SIZE
+    return exp_f64((score - greatest) * scale) * factor;
+#elif WARP_SIZE
+    // In the exponent, the shift takes no instruction. It takes a few low bits, which halves do not have.
+    const f32 exponent = fma(score - greatest, scale * 1.44269504f, IS_HALF ? shift : 0.0f);
     f32 power;
     PTX("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
-    return power;
+    return IS_HALF ? power : power * factor;
 #else
-    return exp2(exponent);
-#endif
+    return exp2((score - greatest) * (scale * 1.44269504f)) * factor;
 #endif
 }
 
@@ -51,7 +52,7 @@ FUNCTION sum_t pivot_for(sum_t greatest) {
     return greatest == HIDDEN ? 0 : greatest;
 }
 
-// What to multiply a row's sums by in the end. A row that sees no key has a total of 0, and any other at least 1.
+// What to multiply a row's sums by in the end. Only a row that sees no key has a total of 0.
 FUNCTION sum_t weight_for(sum_t total) {
     return IS_SPLIT || total == 0 ? 1 : 1 / total;
 }

@@ -188,7 +188,8 @@ impl Task<'_> {
                 );
                 self.mask(start..start + count, space);
                 let late_scale = if self.program.kernel.has_bias() { 1.0 } else { scale };
-                space.take_powers(count, T::of(late_scale));
+                let greatest_power = 2f64.powi(self.sizes.power_shift(self.program.kernel.dtype));
+                space.take_powers(count, T::of(late_scale), T::of(greatest_power));
                 let values =
                     self.widened(self.matrix_of(V, 0, start), [count, value_width], space.spare);
                 multiply(
@@ -328,7 +329,7 @@ impl Task<'_> {
 
 impl<T: Float> Workspace<'_, T> {
     /// Turns the scores of so many keys into powers, and rescales the totals and sums to their new greatest scores.
-    fn take_powers(&mut self, keys: usize, scale: T) {
+    fn take_powers(&mut self, keys: usize, scale: T, greatest_power: T) {
         let step = self.lanes / LANES;
         for vector in 0..step {
             let scores = &mut self.scores[..keys * self.lanes].as_chunks_mut::<LANES>().0[vector..];
@@ -352,7 +353,7 @@ impl<T: Float> Workspace<'_, T> {
                     });
                     for own in scores.iter_mut().step_by(step) {
                         for lane in 0..LANES {
-                            own[lane] = exp((own[lane] - pivots[lane]) * scale);
+                            own[lane] = exp((own[lane] - pivots[lane]) * scale) * greatest_power;
                             more[lane] = more[lane] + own[lane];
                         }
                     }

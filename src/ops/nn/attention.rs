@@ -197,9 +197,9 @@ impl<'a, T: Real> Attention<'a, T> {
     fn merged<W: Real>(&self, [sums, maxima, totals]: [Array<W>; 3]) -> Array<W> {
         let scale = if matches!(self.mask, Mask::Bias(_)) { 1.0 } else { self.sizes.scale };
         let weights = ((&maxima - maxima.max_axis(Keep(1)).maximum(W::min_value())) * scale).exp();
-        // The total is 0 for a row that sees no key, and otherwise at least 1.
-        let weights = &weights / (&weights * totals).sum_axis(Keep(1)).maximum(W::one());
-        (sums * weights).sum_axis(1)
+        // The total is 0 for a row that sees no key, and far from 0 for any other.
+        let total = (&weights * totals).sum_axis(Keep(1)).maximum(W::min_positive_value());
+        (sums * (weights / total)).sum_axis(1)
     }
 }
 

@@ -23,11 +23,11 @@ for (u32 row = 0; row < OWN_ROWS; row++) {
 $GATHER{greatest, fmax}
 #pragma unroll
 for (u32 row = 0; row < OWN_ROWS; row++) {
-    const sum_t pivot = pivot_for(greatest[row]), factor = power_of(earlier[row], pivot, LATE_SCALE);
+    const sum_t pivot = pivot_for(greatest[row]), factor = power_of(earlier[row], pivot, LATE_SCALE, 0);
     sum_t more = 0;
     #pragma unroll
     for (u32 column = 0; column < OWN_KEYS; column++)
-        more += scores[row][column] = power_of(scores[row][column], pivot, LATE_SCALE);
+        more += scores[row][column] = power_of(scores[row][column], pivot, LATE_SCALE, power_shift);
     total[row] = fma(total[row], factor, more);
     #pragma unroll
     for (u32 column = 0; column < OWN_COLUMNS; column++) sums[row][column] *= factor;

@@ -19,13 +19,13 @@ for (u32 half = 0; half < 2; half++) {
     first = fmaxf(first, swap_in_warp(first, 1));
     first = fmaxf(first, swap_in_warp(first, 2));
     const f32 pivot = pivot_for(first);
-    factors[half] = power_of(greatest[half], pivot, LATE_SCALE);
+    factors[half] = power_of(greatest[half], pivot, LATE_SCALE, 0);
     greatest[half] = first;
     f32 more = 0;
     #pragma unroll
     for (u32 score = 2 * half; score < KEYS / 2; score += 4) {
-        scores[score] = power_of(scores[score], pivot, LATE_SCALE);
-        scores[score + 1] = power_of(scores[score + 1], pivot, LATE_SCALE);
+        scores[score] = power_of(scores[score], pivot, LATE_SCALE, power_shift);
+        scores[score + 1] = power_of(scores[score + 1], pivot, LATE_SCALE, power_shift);
         more += scores[score] + scores[score + 1];
     }
     total[half] = fma(total[half], factors[half], more);

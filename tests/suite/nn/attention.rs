@@ -207,6 +207,26 @@ fn hidden_keys_count_for_nothing() {
 }
 
 #[test]
+fn sums_do_not_overflow_where_their_mean_would_not() {
+    fn check<T: Real>(dev: &Device) {
+        let half_of_most = T::max_value() * T::from(0.5).unwrap();
+        // The first has its keys split.
+        for [queries, keys] in [[1, 4300], [57, 245]] {
+            let (q, k) = (noise::<T>(dev, &[queries, 8], 1).0, noise(dev, &[keys, 8], 2).0);
+            let v = Array::full(dev, [keys, 8], half_of_most);
+            let ratios = attention(&q, &k, &v, Mask::None) / half_of_most;
+            assert_near(&ratios, &ArrayD::ones(&[queries, 8][..]), tolerance::<T>(dev));
+        }
+    }
+    on_every_device(|dev| {
+        for own in [check::<f16>, check::<bf16>, check::<f32>, check::<f64>] {
+            own(dev);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn scores_of_halves_may_pass_their_range() {
     on_every_device(|dev| {
         let column = |own: &[f32]| stored(dev, own).insert_axis(1).cast::<f16>();
