@@ -1,10 +1,13 @@
-// As multiply.h, for complex numbers. Each part of the right one goes through all the parts of the left ones, so
-// that here too each multiply-add shares an operand with the previous one.
+// As multiply.h, for complex numbers. Each part on a thread's longer side goes through all the parts on its shorter
+// side, so that here too each multiply-add shares an operand with the previous one.
 #pragma unroll
-for (u32 part = 0; part < 2 * RIGHT_OWN; part++) {
+for (u32 outer = 0; outer < 2 * (LEFT_OWN > RIGHT_OWN ? LEFT_OWN : RIGHT_OWN); outer++) {
+    const u32 count = 2 * (LEFT_OWN > RIGHT_OWN ? RIGHT_OWN : LEFT_OWN);
     #pragma unroll
-    for (u32 unrolled = 0; unrolled < 2 * LEFT_OWN; unrolled++) {
-        const u32 own = part % 2 ? 2 * LEFT_OWN - 1 - unrolled : unrolled, row = own / 2, column = part / 2;
+    for (u32 unrolled = 0; unrolled < count; unrolled++) {
+        const u32 inner = outer % 2 ? count - 1 - unrolled : unrolled;
+        const u32 own = LEFT_OWN > RIGHT_OWN ? outer : inner, part = LEFT_OWN > RIGHT_OWN ? inner : outer;
+        const u32 row = own / 2, column = part / 2;
         const sum_t left = left_packs[$PACKS][row / PACK].lane[row % PACK];
         const sum_t right = right_packs[$PACKS][column / PACK].lane[column % PACK];
         if (own % 2 == part % 2) {
