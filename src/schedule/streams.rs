@@ -1,6 +1,6 @@
 //! How the memory accesses of a kernel that reduces lie along its rows.
 
-use crate::ir::{Definition, Kernel, LaunchSizes, Strides};
+use crate::ir::{Definition, Kernel, LaunchSizes, ReducePasses, Strides};
 
 /// Along a shorter axis, the rest of a cache line is read before it is evicted.
 const MIN_CROSSWISE_EXTENT: usize = 32;
@@ -10,7 +10,7 @@ pub(super) struct Streams<'a> {
     kept_rank: usize,
     extents: &'a [usize],
     strides: Vec<&'a Strides>,
-    /// The accesses that can move in packets: they have no guard and no term.
+    /// The accesses that can move in packets: they have no guard, and no term that changes along a run.
     plain: Vec<&'a Strides>,
 }
 
@@ -21,14 +21,15 @@ impl<'a> Streams<'a> {
             _ => None,
         });
         let store = kernel.stores.first().map(|store| (store.access, true));
-        let kept_rank = kernel.kept_rank;
+        let (kept_rank, passes) = (kernel.kept_rank, ReducePasses::of(kernel));
         let mut streams =
             Self { kept_rank, extents: &sizes.extents, strides: Vec::new(), plain: Vec::new() };
         for (access, is_unguarded) in store.into_iter().chain(loads) {
             let strides = &sizes.strides[access];
             if strides.axis_strides[kept_rank..].iter().any(|&stride| stride != 0) {
                 streams.strides.push(strides);
-                if is_unguarded && strides.term_strides.is_empty() {
+                let is_fixed = |&id| passes.is_per_row(id) && strides.row_stride() == 1;
+                if is_unguarded && kernel.accesses[access].terms().iter().all(is_fixed) {
                     streams.plain.push(strides);
                 }
             }
@@ -107,8 +108,9 @@ impl<'a> Streams<'a> {
     /// The widest packets along `axis`, up to `most`, that are aligned wherever they are used.
     pub fn packet_width(&self, axis: usize, most: usize) -> usize {
         let packed = self.plain.iter().filter(|strides| strides.axis_strides[axis] == 1);
-        let starts = packed.flat_map(|Strides { offset, axis_strides, .. }| {
-            [offset].into_iter().chain(&axis_strides[..axis]).chain(&axis_strides[axis + 1..])
+        let starts = packed.flat_map(|Strides { offset, axis_strides, term_strides, .. }| {
+            let others = axis_strides[..axis].iter().chain(&axis_strides[axis + 1..]);
+            others.chain(term_strides).chain([offset])
         });
         let bits = starts.fold(self.extents[axis] | most, |bits, &start| bits | start as usize);
         // Anything between would be one more kernel to compile.

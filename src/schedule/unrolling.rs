@@ -215,7 +215,12 @@ impl<'a> Work<'a> {
 
     /// The most elements in a packet, up to `most`.
     fn widest(&self, most: usize) -> usize {
-        let largest = self.kernel.moved_types().map(DType::size).max().unwrap_or(PACKET_BYTES);
+        // What is loaded once for a row, such as its index, is no part of a packet.
+        let loads = self.kernel.values().filter(|&(id, value)| {
+            matches!(value.definition, Definition::Load { .. }) && !self.analysis.is_per_row(id)
+        });
+        let types = loads.map(|(_, value)| value.dtype).chain(self.kernel.store_types());
+        let largest = types.map(DType::size).max().unwrap_or(PACKET_BYTES);
         self.affordable(most.min(PACKET_BYTES / largest), 1)
     }
 

@@ -266,3 +266,22 @@ fn division_by_a_number_of_the_row_is_correctly_rounded() {
         Ok(())
     });
 }
+
+#[test]
+fn rows_that_are_looked_up_are_read_in_place_at_any_alignment() {
+    on_every_device(|dev| {
+        let indices = [7, 0, 7, 3, 9];
+        for (pitch, first, length) in [(128, 0, 128), (130, 0, 128), (132, 1, 128), (1032, 8, 1024)]
+        {
+            let table = counting(dev, &[10, pitch]).slice_axis(1, first..first + length);
+            let rows = table.take(0, stored(dev, &indices));
+            let starts = indices.map(|row| row * pitch as i64 + first as i64);
+            let (count, sums) = (length as i64, rows.sum_axis(1));
+            assert_eq!(kernels(&sums), 1);
+            assert_eq!(sums.to_vec()?, starts.map(|own| own * count + count * (count - 1) / 2));
+            assert_all(&(&rows - rows.min_axis(Keep(1))).max_axis(1), length as i32 - 1);
+            assert_eq!(rows.cumsum(1).column(1).to_vec()?, starts.map(|own| 2 * own + 1));
+        }
+        Ok(())
+    });
+}

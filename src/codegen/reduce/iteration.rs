@@ -19,7 +19,7 @@ pub struct Iteration<'a> {
     prepared_states: &'a str,
 }
 
-/// A load that depends on no other value, and so can be made ahead of its use.
+/// A load that depends on no value but those of its whole row, and so can be made ahead of its use.
 struct PlainLoad<'a> {
     input: Parameter,
     address: Address<'a>,
@@ -46,9 +46,9 @@ impl<'a> Iteration<'a> {
 
     /// Asks the cache for what the first pass loads at a column.
     pub fn prefetch(code: &'a ReduceCode<'a>) -> Vec<String> {
-        let (iteration, position) = (Self::new(code, 0, [""; 2]), code.position("0", "0"));
+        let iteration = Self::new(code, 0, [""; 2]);
         let ask = |load: PlainLoad<'_>| {
-            format!("prefetch_line({} + ({}));", load.input, load.address.emit(&position))
+            format!("prefetch_line({} + ({}));", load.input, iteration.start_of(&load, "0"))
         };
         code.find_column().into_iter().chain(iteration.plain_loads().map(ask)).collect()
     }
@@ -90,16 +90,26 @@ impl<'a> Iteration<'a> {
         let ReduceCode { mapper, reduce_passes, .. } = self.code;
         let holds = self.recipe.given.iter().any(|&id| !reduce_passes.is_per_row(id));
         self.recipe.computed.iter().filter_map(move |&id| match mapper.objects[id.index()] {
-            MappedObject::Array { input, address, guard: None }
-                if address.access.terms().is_empty() =>
-            {
-                let is_shared = (0..mapper.kernel.kept_rank)
-                    .all(|axis| self.stride(address, axis) == StrideClass::Zero);
+            MappedObject::Array { input, address, guard: None } if self.is_plain(address) => {
+                let is_shared = address.access.terms().is_empty()
+                    && (0..mapper.kernel.kept_rank)
+                        .all(|axis| self.stride(address, axis) == StrideClass::Zero);
                 let (dtype, lane_stride) = (mapper.kernel[id].dtype, self.lane_stride(address));
                 Some(PlainLoad { input, address, dtype, lane_stride, is_late: holds && is_shared })
             }
             _ => None,
         })
+    }
+
+    /// A row that is looked up is still a run of packets.
+    fn is_plain(&self, address: Address<'_>) -> bool {
+        let is_run = !self.code.teams.is_outer && self.lane_stride(address) == StrideClass::One;
+        address.access.terms().iter().all(|&id| is_run && self.code.reduce_passes.is_per_row(id))
+    }
+
+    /// The address of a line's first lane.
+    fn start_of(&self, load: &PlainLoad<'_>, line: &str) -> String {
+        load.address.emit_with(&self.position(line, "0"), |id| row_value(id, line))
     }
 
     fn stride(&self, address: Address<'_>, axis: usize) -> StrideClass {
@@ -145,7 +155,7 @@ impl<'a> Iteration<'a> {
             let element = self.code.element(input, address, &self.position("line", "lane"));
             return for_each("lane", "WIDTH", vec![format!("{} = {element};", load.element())]);
         }
-        let (word, start) = (self.word(dtype), address.emit(&self.position("line", "0")));
+        let (word, start) = (self.word(dtype), self.start_of(load, "line"));
         vec![format!("{}.bits = *(GLOBAL const {word} *)({input} + ({start}));", load.packet())]
     }
 
