@@ -19,7 +19,7 @@ const PEERS_SCRIPT: &str = include_str!("tables_peers.py");
 /// The work, its type, and its sizes, which `works.rs` names.
 type Row = (&'static str, &'static str, &'static [usize]);
 
-const ROWS: [Row; 39] = [
+const ROWS: [Row; 42] = [
     ("nearest", "f32", &[1 << 20, 1024, 128]),
     ("nearest", "f32", &[1_000_003, 999, 17]),
     ("nearest", "bf16", &[1 << 20, 1024, 128]),
@@ -28,7 +28,10 @@ const ROWS: [Row; 39] = [
     ("gaussian", "f64", &[30_000, 30_000, 64]),
     ("ten_nearest", "f32", &[4096, 100_000, 128]),
     ("ten_nearest", "f32", &[3001, 150_001, 100]),
+    ("ten_nearest", "f32", &[10_000, 30_000, 32]),
+    ("ten_nearest", "bf16", &[4096, 100_000, 128]),
     ("ten_nearest", "f64", &[4096, 50_000, 128]),
+    ("ten_nearest", "f32", &[30_000, 5000, 64]),
     ("attention", "bf16", &[2, 16, 16, 8192, 8192, 128]),
     ("attention", "f16", &[3, 20, 4, 5001, 5001, 96]),
     ("attention", "bf16", &[8, 12, 12, 1024, 1024, 64]),

@@ -86,6 +86,12 @@ impl<'a> Analysis<'a> {
         self.shapes[id].count()
     }
 
+    /// The terms in each of a matmul's sums.
+    pub fn depth(&self, matmul: NodeId) -> Int {
+        let left = self.tree[matmul].operands()[0];
+        *self.shapes[left].last().expect("a matmul operand is a matrix")
+    }
+
     pub fn bytes(&self, id: NodeId) -> Real {
         self.count(id).real() * self.tree[id].dtype.size() as f64
     }

@@ -41,6 +41,8 @@ pub enum Sharing {
     Part,
     /// Whatever is found not to race with the write, once all the groups are known.
     Write,
+    /// None, because the group computes a sample of this matmul.
+    Sample(NodeId),
     /// None, because the group is this call and computes nothing itself.
     Call(NodeId),
 }
@@ -186,6 +188,9 @@ impl Pushdown<'_> {
             return Err(Cut::MatmulOperand);
         }
         match node.kind {
+            _ if matches!(group.sharing, Sharing::Sample(_)) => {
+                self.sample_domain(reduction, index_map, route).map(Some)
+            }
             NodeKind::Matmul(_) => {
                 self.matmul_refusal(reduction, index_map, route).map_or(Ok(None), Err)
             }

@@ -170,7 +170,7 @@ impl Pushdown<'_> {
         let [batch @ .., row, column] = &index_map.coordinates[..] else {
             unreachable!("and two axes")
         };
-        let depth = *self.analysis.shapes[left].last().expect("a matmul operand is a matrix");
+        let depth = self.analysis.depth(id);
         let depth_axis = self.groups[index_map.group].shape_for(route).len();
         let term = AffineExpr::of_axis(depth_axis, depth);
         let operands = [(left, row, 0), (right, column, 1)].map(|(operand, line, side)| {

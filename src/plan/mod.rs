@@ -36,6 +36,7 @@ mod pushdown;
 mod reduce_domain;
 mod request;
 mod row_blocks;
+mod samples;
 mod sequence;
 mod siblings;
 mod step;

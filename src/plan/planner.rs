@@ -38,7 +38,8 @@ fn plan_with(analysis: &Analysis<'_>, unrolling: &Unrolling) -> (Draft, Estimate
     'attempts: loop {
         let before = findings.clone();
         let pushdown = Pushdown::run(analysis, unrolling, &before);
-        if pushdown.separate_layouts(&mut findings) {
+        if pushdown.find_needless_samples(&mut findings) || pushdown.separate_layouts(&mut findings)
+        {
             continue;
         }
         let Some(order) = pushdown.sequence(&mut findings) else { continue };

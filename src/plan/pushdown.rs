@@ -30,6 +30,8 @@ pub struct Pushdown<'a> {
     pub findings: &'a Findings,
     /// The reduction, scan or matmul that each node is, or is an epilogue of.
     pub reductions: NodeMap<Option<NodeId>>,
+    /// The matmul of which each node is a sample.
+    pub samples: NodeMap<Option<NodeId>>,
     pub is_in_place: NodeMap<bool>,
     /// How many affine views show most of each node.
     pub wide_views: NodeMap<usize>,
@@ -66,6 +68,7 @@ impl<'a> Pushdown<'a> {
             unrolling,
             findings,
             reductions: reductions_beneath(analysis, &unrolling.reductions),
+            samples: analysis.samples(findings),
             is_in_place: analysis.updates_in_place(findings),
             wide_views: analysis.wide_views(),
             steps: Steps::default(),
@@ -194,6 +197,7 @@ impl<'a> Pushdown<'a> {
                 let operands = self.read_operands(id, id, &usage.index_map, &usage.route);
                 Action::Scan { reducer, operand: operands[0] }
             }
+            NodeKind::Matmul(_) if self.is_sampling(usage) => self.sample(id, usage),
             NodeKind::Matmul(precision) => self.multiply(id, precision, usage),
             NodeKind::Arguments | NodeKind::Call | NodeKind::Output => {
                 unreachable!("a call is never fused")

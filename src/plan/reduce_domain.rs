@@ -86,6 +86,12 @@ impl ReduceDomain {
         }
     }
 
+    /// The domain of a group of this `shape` that reduces one more axis.
+    pub fn appending(shape: &Lengths, length: Int) -> Self {
+        let (reduced, shape) = (vec![shape.len()], shape.iter().copied().chain([length]).collect());
+        Self { shape, reduced, is_trailing: true, is_appended: true, is_scan: false }
+    }
+
     /// A group can scan all the rows of an operand in their own order, or any few of them, if it
     /// reads each from end to end.
     fn for_scan(

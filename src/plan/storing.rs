@@ -31,9 +31,12 @@ impl Pushdown<'_> {
             reduction
                 .map_or(Ok(None), |own| self.reduce_domain_for(own, &usage.index_map, &usage.route))
         };
+        let main_uses = || uses.iter().filter(|usage| !self.is_sampling(usage));
         let is_like_the_first = |usage: &Use| {
-            usage.index_map.group == uses[0].index_map.group
-                && domain_for(usage) == domain_for(&uses[0])
+            main_uses().next().is_some_and(|first| {
+                usage.index_map.group == first.index_map.group
+                    && domain_for(usage) == domain_for(first)
+            })
         };
         if matches!(kind, NodeKind::Input | NodeKind::Number) {
             None
@@ -51,16 +54,18 @@ impl Pushdown<'_> {
                 && !self.can_be_matmul_operand(id, &usage.index_map)
         }) {
             Some(Cut::MatmulOperand)
-        } else if kind.is_matmul() && !uses.iter().all(|usage| self.sees_tiles(id, usage)) {
+        } else if kind.is_matmul() && !main_uses().all(|usage| self.sees_tiles(id, usage)) {
             Some(Cut::MatmulRearranged)
         } else if self.write_levels[id].is_some() {
             Some(Cut::Overwritten)
         } else if self.analysis.is_result(id) || self.is_in_place[id] {
             None
+        } else if self.samples[id].is_some() {
+            Some(Cut::Sample)
         } else if reduction.is_some() {
             // One kernel can reduce all the pieces of a node side by side.
-            let is_once =
-                uses.len() <= self.pieces(id).len().max(1) && uses.iter().all(is_like_the_first);
+            let is_once = main_uses().count() <= self.pieces(id).len().max(1)
+                && main_uses().all(is_like_the_first);
             (!is_once).then_some(Cut::SeveralViews)
         } else {
             self.reason_by_cost(id, uses)
@@ -160,8 +165,10 @@ impl Pushdown<'_> {
     /// compute. A result needs no `cut`.
     pub(super) fn store(&mut self, id: NodeId, mut uses: Vec<Use>, cut: Option<Cut>) -> Vec<Use> {
         let level = self.level_before(id, &uses);
-        let sharing =
-            if self.findings.set_aside[id].is_some() { Sharing::Early } else { Sharing::Open };
+        let sharing = match self.findings.set_aside[id] {
+            Some(_) => Sharing::Early,
+            None => self.samples[id].map_or(Sharing::Open, Sharing::Sample),
+        };
         let join = self.analysis.join(id);
         let own = if let Some(join) = join.filter(|join| {
             cut == Some(Cut::Join) || self.analysis.prefers_parts(id, join, self.work(id))

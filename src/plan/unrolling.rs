@@ -238,7 +238,7 @@ impl Steps {
         self.derive(dtype, Action::Apply { op, operands: operands.into() })
     }
 
-    fn cast(&mut self, dtype: DType, step: StepId) -> StepId {
+    pub(super) fn cast(&mut self, dtype: DType, step: StepId) -> StepId {
         if self[step].dtype == dtype { step } else { self.apply(Op::Cast, dtype, &[step]) }
     }
 

@@ -34,6 +34,8 @@ pub struct Findings {
     /// The matmuls whose kernels can't reduce them, and those whose kernels can't compute their operands.
     pub is_reduced_apart: NodeMap<bool>,
     pub has_stored_operands: NodeMap<bool>,
+    /// The matmuls whose samples are better loaded from their tables.
+    pub is_unsampled: NodeMap<bool>,
     /// The longest of a few rows that one kernel may pass along several times.
     pub longest_row: Int,
 }
@@ -56,6 +58,7 @@ impl Findings {
             set_aside: tree.filled(None),
             is_reduced_apart: tree.filled(false),
             has_stored_operands: tree.filled(false),
+            is_unsampled: tree.filled(false),
             longest_row: SHORT_ROW.into(),
         }
     }

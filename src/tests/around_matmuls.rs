@@ -6,13 +6,13 @@ use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
-use super::environment::{devices, seeds};
+use super::environment::{devices, gpus, seeds};
 use crate::device::flaky::Flaky;
 use crate::ir::Limits;
 use crate::lazy::Candidate;
 use crate::prelude::*;
 use crate::schedule::{Problem, TileConfig};
-use crate::{Numeric, Recorded, Result, nn};
+use crate::{Numeric, Ordered, Recorded, Result, nn};
 
 /// Its states have little room, so that most tables take several stripes.
 pub(super) fn eager_limits(limits: Limits) -> Limits {
@@ -106,7 +106,7 @@ pub(super) fn random_program<T: Numeric>(dev: &Device, seed: u64) -> Array<f32> 
     };
     let axes = &axes[..];
     let with_nans = table.equal(11.0).select(f32::NAN, &table);
-    match random.u8(..12) {
+    match random.u8(..13) {
         0 => table.argmin_axis(axis).cast(),
         1 => with_nans.argmax_axis(axis).cast::<f32>() + table.min_axis(axis),
         2 => table.argmax().cast(),
@@ -117,6 +117,11 @@ pub(super) fn random_program<T: Numeric>(dev: &Device, seed: u64) -> Array<f32> 
         7 => table.greater(9.0).any_axis(axes).cast(),
         8 => (table * -0.01).exp().dot(noise::<f32>(dev, &shape[shape.len() - 1..], random).abs()),
         9 => nn::logsumexp(&table, axis),
+        10 => {
+            let labels = Array::<i32>::arange(dev, 2) * random.i32(1..columns as i32);
+            let labels = labels.broadcast([&shape[..shape.len() - 1], &[2]].concat());
+            table.max_axis(last) - table.take_along_axis(last, labels).sum_axis(last)
+        }
         _ => table,
     }
 }
@@ -202,6 +207,43 @@ fn work_that_a_matmul_cannot_take_runs_apart() -> Result<()> {
             );
         }
         let bad = own.take(0, (own.column(0) + 198).eval()?).dot(own.t()).max_axis(1);
+        assert_eq!(bad.eval().unwrap_err().kind(), crate::ErrorKind::OutOfRange);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_few_elements_of_a_table_are_computed_without_it() -> Result<()> {
+    fn check<T: Numeric + Ordered>(real: Device) -> Result<()> {
+        let programs: [fn(Array<f32>) -> Array<f32>; 5] = [
+            |table| table.top_k(1, 3).1.cast(),
+            |table| table.t().bottom_k(0, 2).0,
+            |table| table.greater(0.0).select(f32::NAN, &table).bottom_k(1, 2).1.cast(),
+            |table| {
+                let labels = Array::<i32>::arange(table.device(), 100).insert_axis(1) * 199;
+                (table.take_along_axis(1, labels) - table.min_axis(Keep(1))).sum()
+            },
+            |table| table.flatten().take(0, Array::<i32>::arange(table.device(), 90) * 9001),
+        ];
+        for (number, program) in programs.into_iter().enumerate() {
+            let [own, expected] = [eager(real), unfused()].map(|dev| {
+                let random = &mut Rng::with_seed(number as u64);
+                let [x, y] = [100, 20_011].map(|rows| noise::<T>(&dev, &[rows, 5], random));
+                program(x.dot(y.t()).cast::<f32>() - noise::<f32>(&dev, &[20_011], random))
+            });
+            let plan = own.explain()?;
+            let has_dot = plan.lines().any(|own| own.contains("computes") && own.contains("dot"));
+            assert!(has_dot, "program {number} on {real}: {plan}");
+            assert!(own.to_vec()? == expected.to_vec()?, "program {number} on {real}");
+            let peak = own.device().memory().peak;
+            assert!(peak < 2 << 20, "program {number} on {real} takes {peak}: {plan}");
+        }
+        Ok(())
+    }
+    for real in gpus() {
+        [check::<f32>, check::<bf16>, check::<i32>].into_iter().try_for_each(|own| own(real))?;
+        let x = Array::<f32>::ones(&eager(real), [300, 5]).eval()?;
+        let bad = x.dot(x.t()).take_along_axis(1, (x.cast::<i32>() * 300).eval()?);
         assert_eq!(bad.eval().unwrap_err().kind(), crate::ErrorKind::OutOfRange);
     }
     Ok(())

@@ -279,7 +279,7 @@ fn rows_that_are_looked_up_are_read_in_place_at_any_alignment() {
             let (count, sums) = (length as i64, rows.sum_axis(1));
             assert_eq!(kernels(&sums), 1);
             assert_eq!(sums.to_vec()?, starts.map(|own| own * count + count * (count - 1) / 2));
-            assert_all(&(&rows - rows.min_axis(Keep(1))).max_axis(1), length as i32 - 1);
+            assert_all(&(&rows - rows.min_axis(Keep(1))).max_axis(1), length - 1);
             assert_eq!(rows.cumsum(1).column(1).to_vec()?, starts.map(|own| 2 * own + 1));
         }
         Ok(())

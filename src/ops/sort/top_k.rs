@@ -2,7 +2,8 @@
 //!
 //! Cut the row into chunks, and rank each chunk by its best element. The best `k` elements then lie in the
 //! best `k` chunks, even with ties. So one pass over the row, which is an ordinary fused reduction, leaves two
-//! far smaller problems of the same kind: to find those chunks, and to search them.
+//! far smaller problems of the same kind: to find those chunks, and to search them. For a matmul on a GPU, that pass
+//! is its epilogue, and the search reads a sample (see `plan/samples.rs`), so the table is never stored.
 
 use super::rows::{Order, Sorted, Wanted, longest_short_row};
 use crate::array::{Array, Composite, Ordered};
@@ -12,6 +13,9 @@ use crate::tree::View;
 
 /// With shorter chunks, the two smaller problems take as long as a sort.
 const MIN_CHUNK: usize = 4;
+const TILE_WIDTH: usize = 64;
+/// Short rows with this many elements in all are sorted in about the time of the launches that chunks would add.
+const FEW_ELEMENTS: usize = 1 << 20;
 
 impl<T: Ordered> Array<T> {
     /// The `k` greatest elements along `axis`, greatest first, and their indices. Ties go to the lower index,
@@ -66,10 +70,13 @@ impl<T: Ordered> Array<T> {
 
     fn best_of_rows(&self, call: Call, k: usize, order: Order) -> Result<Sorted<T>> {
         let (device, [rows, length]) = (self.device(), self.try_shape()?.of_matrix()?);
-        // The two smaller problems are then of about one size.
-        let chunk = 1 << (length / k.max(1)).max(1).ilog2().div_ceil(2);
-        if k == 0 || rows == 0 || chunk < MIN_CHUNK || length <= longest_short_row(device, T::DTYPE)
-        {
+        // The two smaller problems are then of about one size. The second reads its elements again, so it gets the
+        // smaller share, unless the chunks would then be too short for a matmul's tiles.
+        let bits = (length / k.max(1)).max(1).ilog2();
+        let chunk = (1 << bits.div_ceil(2)).min(TILE_WIDTH.max(1 << (bits / 2)));
+        let is_quick_to_sort = length <= longest_short_row(device, T::DTYPE)
+            && (rows * length <= FEW_ELEMENTS || chunk < 2 * MIN_CHUNK);
+        if k == 0 || rows == 0 || chunk < MIN_CHUNK || is_quick_to_sort {
             let rows = if k == 0 { self.slice_axis(1, ..0) } else { self.clone() };
             let Sorted { values, columns } =
                 rows.sort_rows_keeping(call, order, Wanted::Both, k)?;

@@ -21,9 +21,10 @@ pub fn state_bytes(kernel: &Kernel, sizes: &LaunchSizes) -> usize {
         }
         (reducer, dtype) => reducer.state_size(dtype),
     }));
+    let alignment = each.iter().fold(1, |most, own| own.next_power_of_two().clamp(most, 16));
     match each[..] {
         [only] => only,
-        _ => each.iter().map(|own| own.next_multiple_of(16)).sum(),
+        _ => each.iter().map(|own| own.next_multiple_of(alignment)).sum(),
     }
 }
 

@@ -63,9 +63,14 @@ fn small_cases_have_their_known_orders() {
 #[test]
 fn the_best_few_are_the_start_of_a_stable_sort() {
     on_every_device(|dev| {
-        for (rows, length, k) in
-            [(3, 100, 7), (2, 5003, 1), (1, 100_003, 100), (3, 9000, 3000), (2, 5000, 0)]
-        {
+        for (rows, length, k) in [
+            (3, 100, 7),
+            (2, 5003, 1),
+            (1, 100_003, 100),
+            (3, 9000, 3000),
+            (2, 5000, 0),
+            (1100, 999, 5),
+        ] {
             let mut host = awkward::<f32>(rows * length, 2);
             // The first row has only what the ends of the order are made of.
             host[..length / 2].fill(NAN);
