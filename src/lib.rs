@@ -71,6 +71,8 @@ pub use ndexpr_macros::function;
 /// # Ok::<(), ndexpr::Error>(())
 /// ```
 pub use ndexpr_macros::kernel;
+#[cfg(feature = "fft")]
+pub use ops::fft;
 pub use ops::{Axes, Edge, IntoAxis, IntoIndex, Keep, Mode, Side, ViewMut, blas, einsum, nn};
 pub use recorded::{Recorded, State, Watched};
 pub use {half, ndarray, num_complex};
@@ -86,6 +88,7 @@ pub mod prelude {
 #[doc = include_str!("../docs/guide/complex.md")]
 #[doc = include_str!("../docs/guide/evaluation.md")]
 #[doc = include_str!("../docs/guide/export.md")]
+#[doc = include_str!("../docs/guide/fft.md")]
 #[doc = include_str!("../docs/guide/kernels.md")]
 #[doc = include_str!("../docs/guide/mpi.md")]
 #[doc = include_str!("../docs/guide/nn.md")]

@@ -1,6 +1,8 @@
 //! Timing that all benchmarks share.
 #![allow(dead_code, reason = "each benchmark uses its own part")]
 
+pub mod tables;
+
 use std::thread;
 use std::time::{Duration, Instant};
 

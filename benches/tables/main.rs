@@ -6,18 +6,14 @@
 mod support;
 mod works;
 
-use std::process::Command;
-
+use ndexpr::Result;
 use ndexpr::half::{bf16, f16};
 use ndexpr::prelude::*;
-use ndexpr::{Result, Stats};
+use support::tables::{Row, compare_with_peers, total_of};
 use support::{Contender, race};
 
 /// Part of the program, so that a bundle needs no other file.
 const PEERS_SCRIPT: &str = include_str!("tables_peers.py");
-
-/// The work, its type, and its sizes, which `works.rs` names.
-type Row = (&'static str, &'static str, &'static [usize]);
 
 const ROWS: [Row; 42] = [
     ("nearest", "f32", &[1 << 20, 1024, 128]),
@@ -64,71 +60,26 @@ const ROWS: [Row; 42] = [
     ("gpt2", "bf16", &[8, 1024]),
 ];
 
-struct Outcome {
-    seconds: f64,
-    peak: usize,
-    stats: Stats,
-    /// A weighted sum of the results' magnitudes.
-    total: f64,
-}
-
-fn measure<T: Real>(dev: &Device, (work, _, sizes): Row) -> Result<Outcome> {
+fn measure<T: Real>(dev: &Device, (work, _, sizes): Row) -> Result<(String, f64, f64)> {
     let work = works::prepare::<T>(dev, work, sizes)?;
     let before = dev.memory().in_use;
     dev.reset_peak();
     let (results, stats) = dev.measure(|| work.run());
-    let (results, peak) = (results?, dev.memory().peak - before);
-    let results = results.flatten().abs();
-    let weights = works::noise::<f64>(dev, results.shape(), 0) + 1.0;
-    let total = (results * weights).sum().item()?;
+    let cells = format!("{} | {}", stats.launches, (dev.memory().peak - before) >> 20);
+    let total = total_of(&results?)?;
     let [seconds] = race([Contender {
         call: &mut || drop(work.run().unwrap()),
         finish: &|| dev.synchronize().unwrap(),
     }]);
-    Ok(Outcome { seconds, peak, stats, total })
+    Ok((cells, seconds, total))
 }
 
 fn main() -> Result<()> {
     let dev = Device::auto()?;
-    let (flags, words): (Vec<_>, Vec<_>) =
-        std::env::args().skip(1).partition(|own| own.starts_with("--"));
-    let is_chosen = |(work, dtype, sizes): &Row| {
-        words.is_empty()
-            || words.iter().any(|word| format!("{work}:{dtype}:{}", sizes[0]).contains(word))
-    };
-    let rows = Vec::from_iter(ROWS.into_iter().filter(is_chosen));
-    let peers = if flags.contains(&"--no-peers".into()) { Vec::new() } else { peers(&rows) };
-    println!(
-        "{dev:?}\n| work | type | sizes | launches | peak MiB | ours µs | best peer µs | speed-up |"
-    );
-    for (index, &row @ (work, dtype, sizes)) in rows.iter().enumerate() {
-        let (Outcome { seconds, peak, stats, total }, tolerance) = match dtype {
-            "f16" => (measure::<f16>(&dev, row)?, 1e-3),
-            "bf16" => (measure::<bf16>(&dev, row)?, 1e-2),
-            "f32" => (measure::<f32>(&dev, row)?, 1e-4),
-            _ => (measure::<f64>(&dev, row)?, 1e-9),
-        };
-        let [peer, expected] = peers.get(index).copied().unwrap_or([f64::NAN, total]);
-        assert!(
-            (total / expected - 1.0).abs() < tolerance,
-            "{row:?} gives {total}, not {expected}"
-        );
-        let (launches, peak, [own, other]) =
-            (stats.launches, peak >> 20, [seconds, peer].map(|own| own * 1e6));
-        println!(
-            "| {work} | {dtype} | {sizes:?} | {launches} | {peak} | {own:.0} | {other:.0} | {:.2} |",
-            other / own
-        );
-    }
-    Ok(())
-}
-
-/// For each row, the best peer's seconds, and the total of its results.
-fn peers(rows: &[Row]) -> Vec<[f64; 2]> {
-    let arguments = ["-c", PEERS_SCRIPT, &format!("{rows:?}")];
-    let output = Command::new("python3").args(arguments).output().expect("the peers need python3");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let text = String::from_utf8_lossy(&output.stdout);
-    let numbers = Vec::from_iter(text.split_whitespace().map(|own| own.parse().unwrap()));
-    numbers.as_chunks().0.to_vec()
+    compare_with_peers(&dev, &ROWS, PEERS_SCRIPT, "launches | peak MiB", |row| match row.1 {
+        "f16" => measure::<f16>(&dev, row),
+        "bf16" => measure::<bf16>(&dev, row),
+        "f32" => measure::<f32>(&dev, row),
+        _ => measure::<f64>(&dev, row),
+    })
 }

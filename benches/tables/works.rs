@@ -4,6 +4,8 @@ use ndexpr::nn::{self, Mask};
 use ndexpr::prelude::*;
 use ndexpr::{Result, eval};
 
+use crate::support::tables::noise;
+
 const LAYERS: usize = 12;
 const HEADS: usize = 12;
 const WIDTH: usize = 768;
@@ -22,13 +24,6 @@ impl<T: Real> Work<T> {
             Self::Indices(build) => Ok(build().eval()?.cast()),
         }
     }
-}
-
-/// Numbers from -0.5 to 0.5.
-pub fn noise<T: Real>(dev: &Device, shape: &[usize], seed: i64) -> Array<T> {
-    let index = Array::<i64>::arange(dev, shape.iter().product()) + seed * 7919;
-    let mixed = (&index * 48_271 % 65_537) * (&index % 65_521 + 1) % 65_537;
-    (mixed.cast::<f32>() / 65_536.0 - 0.5).reshape(shape).cast()
 }
 
 pub fn prepare<T: Real>(dev: &Device, work: &str, sizes: &[usize]) -> Result<Work<T>> {

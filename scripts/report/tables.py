@@ -283,6 +283,16 @@ def around_products() -> Table:
     return [[*case, "Ours (µs)", "Best peer (µs)", "Speed-up"], *body]
 
 
+def transforms(device: str) -> Table:
+    body = [
+        [f"`{work}`", f"`{dtype}`", shape, launches]
+        + [*map(figure, (first, ours, peer)), times(ratio)]
+        for work, dtype, shape, launches, first, ours, peer, ratio in rows(device, "fft")
+    ]
+    case = ["Work", "Type", "Shape", "Launches", "First use (ms)"]
+    return [[*case, "Ours (µs)", "Peer (µs)", "Speed-up"], *body]
+
+
 def programs() -> Table:
     body = [
         [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
@@ -403,6 +413,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "windows": windows,
     "contractions": contractions,
     "around-products": around_products,
+    "fft-cuda": lambda: transforms("cuda"),
+    "fft-cpu": lambda: transforms("cpu"),
     "programs": programs,
     "programs-by-hand": programs_by_hand,
     "small-programs": small_programs,

@@ -27,7 +27,7 @@ pub use element::{
     Arithmetic, ComplexPart, Element, Inexact, Integer, Logical, Numeric, Ordered, Real,
 };
 pub use eval::{Arrays, eval};
-#[cfg(any(feature = "mpi", feature = "npy"))]
+#[cfg(any(feature = "fft", feature = "mpi", feature = "npy"))]
 pub(crate) use host::try_with_capacity;
 pub(crate) use library::LibraryLaunch;
 pub(crate) use operand::IntoArgument;

@@ -5,16 +5,24 @@ use super::emit::{store_packet, type_name, word_name};
 use super::lines::{for_each, indented};
 use super::mapper::Mapper;
 use super::object::MappedObject;
+use super::parameter::Parameter;
 use super::template::Filled;
-use crate::ir::{Access, AccessId, DType, IdVec, StrideClass, ValueId};
+use crate::ir::{Access, AccessId, DType, IdVec, InputId, StrideClass, ValueId};
 
 /// The lines for a macro, or `None` if there is no such macro with these arguments.
-pub fn fill(mapper: &Mapper<'_>, whole_rows: bool, name: &str, arguments: &[&str]) -> Filled {
+/// The packet of the input that is `given` is not loaded, but is in scope under that name.
+pub fn fill(
+    mapper: &Mapper<'_>,
+    whole_rows: bool,
+    given: Option<InputId>,
+    name: &str,
+    arguments: &[&str],
+) -> Filled {
     let (&first, rest) = arguments.split_first()?;
     let (&width, rest) = rest.split_first()?;
     let width = if width == "WIDTH" { mapper.schedule.width } else { width.parse().ok()? };
     let start = Position::named(first, "at", 0..mapper.kernel.rank);
-    let lanes = Lanes::new(mapper, start, width, whole_rows || width == 1);
+    let lanes = Lanes { given, ..Lanes::new(mapper, start, width, whole_rows || width == 1) };
     Some(match (name, rest) {
         ("LOAD", []) => {
             let coordinates =
@@ -40,6 +48,7 @@ pub struct Lanes<'a> {
     is_shared: Vec<bool>,
     /// For each value, whether the lanes compute it.
     is_wanted: IdVec<ValueId, bool>,
+    given: Option<InputId>,
 }
 
 impl<'a> Lanes<'a> {
@@ -55,6 +64,7 @@ impl<'a> Lanes<'a> {
             is_aligned: false,
             is_shared,
             is_wanted: mapper.kernel.at_positions(),
+            given: None,
         }
     }
 
@@ -88,6 +98,10 @@ impl<'a> Lanes<'a> {
                 let (packet, start) = (packet_name(address), address.emit(&self.start));
                 let word = self.word(value.dtype);
                 lines.push(self.declare(&packet, value.dtype));
+                if matches!(input, Parameter::Input { slot, .. } if self.given == Some(slot)) {
+                    lines.push(format!("{packet}.bits = given.bits;"));
+                    continue;
+                }
                 lines.extend(self.by_alignment(
                     address,
                     vec![format!("{packet}.bits = *(GLOBAL const {word} *)({input} + ({start}));")],

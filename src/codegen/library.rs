@@ -3,10 +3,8 @@
 use super::emit::type_name;
 use super::functions::Functions;
 use super::lines::separated;
-use super::mapper::Mapper;
-use super::parameter::Parameter;
 use super::template::{Template, template};
-use super::{Target, flat, preamble, to_constants};
+use super::{Target, fused, preamble, to_constants};
 use crate::error::Result;
 use crate::ir::library::{Algorithm, Combine, KeyBits, LibraryKernel, LibrarySizes};
 use crate::ir::{DType, Kernel, Limits, Scalar};
@@ -38,7 +36,8 @@ pub fn source(
     prologues: &[Option<&Kernel>],
     limits: &Limits,
 ) -> Result<String> {
-    let (flat, fused) = (schedule.of_prologue(), prologues.iter().flatten().copied());
+    let (flat, fused) =
+        (fused::schedule(1, schedule.index_type), prologues.iter().flatten().copied());
     let uses = |dtype| {
         kernel.slots().any(|(_, own)| own == dtype) || fused.clone().any(|own| own.uses(dtype))
     };
@@ -53,13 +52,7 @@ pub fn source(
     let mut parameters =
         Vec::from_iter(kernel.outputs.iter().map(|(name, _)| format!("GLOBAL {name}_t *{name}")));
     for (&(name, _), prologue) in kernel.inputs.iter().zip(prologues) {
-        match prologue {
-            Some(own) => parts.push(prologue_for(name, &Mapper::new(own, &flat), &mut parameters)?),
-            None => {
-                parameters.push(format!("GLOBAL const {name}_t *{name}"));
-                parts.push(format!("#define read_{name}(position) {name}[position]\n"));
-            }
-        }
+        parts.push(fused::reading(name, *prologue, schedule.index_type, &mut parameters)?);
     }
     let numbers = sizes(&LibrarySizes::default(), schedule);
     parameters.extend(numbers.map(|(name, number)| format!("const {} {name}", number.dtype)));
@@ -142,20 +135,5 @@ fn keys(dtype: DType) -> Result<String> {
             "TO_BITS" | "FROM_BITS" => String::new(),
             _ => return None,
         }])
-    })
-}
-
-/// Defines how `input` is read, and adds what that takes to the kernel's `parameters`.
-fn prologue_for(input: &str, mapper: &Mapper<'_>, parameters: &mut Vec<String>) -> Result<String> {
-    let bindings = mapper.bindings().filter(|own| !matches!(own, Parameter::Output { .. }));
-    let own = Vec::from_iter(bindings.chain(mapper.sizes().into_iter().map(Parameter::Size)));
-    let outer_name = |parameter: &Parameter| format!("{input}_{parameter}");
-    parameters.extend(own.iter().map(|own| own.declared_as(outer_name(own))));
-    template!("library/prologue.h").expand(|name, arguments| match name {
-        "INPUT" => Some(vec![input.into()]),
-        "TYPE" => Some(vec![format!("{input}_t")]),
-        "PARAMETERS" => Some(separated(own.iter().map(Parameter::declaration))),
-        "ARGUMENTS" => Some(vec![Vec::from_iter(own.iter().map(outer_name)).join(", ")]),
-        _ => flat::fill(mapper, false, name, arguments),
     })
 }

@@ -4,8 +4,11 @@ mod address;
 pub mod attention;
 mod emit;
 mod export;
+#[cfg(feature = "fft")]
+pub mod fft;
 mod flat;
 mod functions;
+pub mod fused;
 mod interface;
 pub mod library;
 mod lines;
@@ -138,8 +141,9 @@ fn expand(mapper: &Mapper<'_>, index: usize) -> Result<(Constants, String)> {
     };
     let (own, text) = match layout {
         &Layout::Flat { whole_rows } => {
-            let fill =
-                |name: &str, arguments: &[&str]| flat::fill(mapper, whole_rows, name, arguments);
+            let fill = |name: &str, arguments: &[&str]| {
+                flat::fill(mapper, whole_rows, None, name, arguments)
+            };
             (
                 Vec::new(),
                 ELEMENTWISE.expand(|name, arguments| {

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::{Cache, Callee, Opaque, Prologue};
+use super::{Cache, Callee, Fused, Opaque};
 use crate::backend::cpu::AttentionProgram;
 use crate::backend::{Argument, Bindings, GpuLaunch, LaunchGraph};
 use crate::codegen::attention as codegen;
@@ -12,7 +12,7 @@ use crate::device::{Device, Engine, Executable};
 use crate::error::{ErrorKind, Result, error};
 use crate::ir::attention::{AttentionKernel, AttentionSizes, INPUTS, Placed};
 use crate::ir::{DType, Definition, Limits};
-use crate::plan::{CallForm, Launch, RowBlock};
+use crate::plan::{CallForm, Launch};
 use crate::schedule::{AttentionSchedule, TensorGrid};
 
 /// A GPU counts rows, keys and groups in 32 bits, with room to overshoot.
@@ -55,14 +55,10 @@ impl Callee for AttentionCall {
     }
 
     fn form(&self) -> CallForm {
-        CallForm { fused_inputs: self.shapes.len(), takes_only_views: true, is_by_rows: false }
+        CallForm { fused_inputs: self.shapes.len(), takes_only_views: true, ..CallForm::default() }
     }
 
-    fn compile(
-        self: Arc<Self>,
-        prologues: &[Option<Prologue<'_>>],
-        _: Option<RowBlock>,
-    ) -> Result<Arc<dyn Opaque>> {
+    fn compile(self: Arc<Self>, Fused { prologues, .. }: &Fused<'_>) -> Result<Arc<dyn Opaque>> {
         let mut blocks = 0;
         let inputs = Vec::from_iter(self.shapes.iter().zip(prologues).map(|(&shape, prologue)| {
             let (view, first) = (prologue.as_ref().map(|own| own.launch), blocks);

@@ -222,7 +222,7 @@ pub fn describe_plan(job: &Job, plan: &Plan, device: Device) -> String {
             Task::Call(call) => {
                 let reads = call.loads.iter().map(|&own| job.array(own, dtype_of(job, plan, own)));
                 let callee = &job.calls[call.slot];
-                let fused = call.prologues.iter().flatten().map(|&own| &plan.prologues[own].kernel);
+                let fused = call.fused().map(|own| &plan.fused[own].kernel);
                 let computed = Vec::from_iter(fused.flat_map(|kernel| operations(kernel)));
                 lines.extend([
                     format!("kernel {index}{block}: {} kernel {}", callee.owner(), callee.name()),

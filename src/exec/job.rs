@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 
 use super::dispatch::{Basis, Dispatch};
+use super::fused::FusedLaunch;
 use super::graphs::{Graphs, prefers_wavefronts};
-use super::{Cache, Callee, Opaque, Prologue, describe_plan};
+use super::{Cache, Callee, Fused, Opaque, describe_plan};
 use crate::device::{Buffer, Device, Engine};
 use crate::error::Result;
 use crate::ir::{DType, Scalar};
@@ -95,15 +96,22 @@ impl Job {
     }
 
     pub(super) fn compile(&self, plan: &Plan, call: &CallLaunch) -> Result<Arc<dyn Opaque>> {
-        let prologue = |index: usize| {
-            let launch = &plan.prologues[index];
-            Prologue {
+        Arc::clone(&self.calls[call.slot]).compile(&self.fused_with(plan, call))
+    }
+
+    pub(super) fn fused_with<'a>(&self, plan: &'a Plan, call: &CallLaunch) -> Fused<'a> {
+        let fused = |index: usize| {
+            let launch = &plan.fused[index];
+            FusedLaunch {
                 launch,
                 numbers: launch.numbers.iter().map(|&own| self.numbers[own]).collect(),
             }
         };
-        let prologues = Vec::from_iter(call.prologues.iter().map(|own| own.map(prologue)));
-        Arc::clone(&self.calls[call.slot]).compile(&prologues, call.block)
+        Fused {
+            prologues: call.prologues.iter().map(|own| own.map(fused)).collect(),
+            epilogue: call.epilogue.map(|(index, given)| (fused(index), given)),
+            block: call.block,
+        }
     }
 
     fn bind_or_plan(&self, device: Device) -> Plan {

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Cache, Callee, Opaque, Prologue};
-use crate::backend::cpu::CpuProgram;
-use crate::backend::cpu::library::{CpuCall, CpuPrologue};
-use crate::backend::{Argument, Bindings, GpuLaunch, LaunchGraph};
+use super::fused::{CpuFused, FusedLaunch, GpuCall};
+use super::{Cache, Callee, Fused, Opaque};
+use crate::backend::cpu::library::CpuCall;
+use crate::backend::{Bindings, LaunchGraph};
 use crate::codegen;
 use crate::device::{Device, Engine, Executable};
 use crate::error::{Result, error};
 use crate::ir::library::{Algorithm, Combine, LibraryKernel, LibrarySizes};
 use crate::ir::{DType, Kernel, Limits};
-use crate::plan::{CallForm, RowBlock};
-use crate::schedule::{Grid, LibrarySchedule};
+use crate::plan::CallForm;
+use crate::schedule::LibrarySchedule;
 
 /// A device's library kernels, by their schedules and prologues.
 type Executables = Cache<(LibraryKernel, LibrarySchedule, Vec<Option<Arc<Kernel>>>), Executable>;
@@ -34,14 +34,8 @@ struct CompiledCall {
 }
 
 enum Program {
-    Cpu(Vec<Option<CpuPrologue>>),
-    Gpu {
-        executable: Arc<Executable>,
-        threads: usize,
-        group_size: usize,
-        /// The arguments in order, with `None` for each block of the bindings.
-        arguments: Vec<Option<Argument>>,
-    },
+    Cpu(Vec<Option<CpuFused>>),
+    Gpu(GpuCall),
 }
 
 impl Callee for LibraryCall {
@@ -56,15 +50,14 @@ impl Callee for LibraryCall {
     fn form(&self) -> CallForm {
         CallForm {
             fused_inputs: self.kernel.fused_inputs(),
-            takes_only_views: false,
             is_by_rows: self.kernel.algorithm.is_by_rows(),
+            ..CallForm::default()
         }
     }
 
     fn compile(
         mut self: Arc<Self>,
-        prologues: &[Option<Prologue<'_>>],
-        block: Option<RowBlock>,
+        Fused { prologues, block, .. }: &Fused<'_>,
     ) -> Result<Arc<dyn Opaque>> {
         if let Some(block) = block {
             let Self { sizes, counts, .. } = Arc::make_mut(&mut self);
@@ -72,12 +65,7 @@ impl Callee for LibraryCall {
         }
         let program = match self.device.engine() {
             Engine::Cpu(_) => {
-                let compile = |Prologue { launch, numbers }: &Prologue<'_>| CpuPrologue {
-                    program: (self.device.state::<Cache<Arc<Kernel>, CpuProgram>>())
-                        .get_or_make(&launch.kernel, || CpuProgram::of_prologue(&launch.kernel)),
-                    sizes: launch.sizes.clone(),
-                    numbers: numbers.clone(),
-                };
+                let compile = |own| CpuFused::prologue(self.device, own);
                 Program::Cpu(prologues.iter().map(|own| own.as_ref().map(compile)).collect())
             }
             Engine::Gpu(..) => self.compile_within(self.device.limits(), prologues)?,
@@ -90,7 +78,7 @@ impl LibraryCall {
     fn compile_within(
         &self,
         limits: &Limits,
-        prologues: &[Option<Prologue<'_>>],
+        prologues: &[Option<FusedLaunch<'_>>],
     ) -> Result<Program> {
         let Self { device, kernel, sizes, counts } = self;
         let Engine::Gpu(gpu, target) = device.engine() else { unreachable!("it is a GPU") };
@@ -120,19 +108,14 @@ impl LibraryCall {
 
         let mut arguments = vec![None; kernel.outputs.len()];
         for prologue in prologues {
-            let Some(Prologue { launch, numbers }) = prologue else {
-                arguments.push(None);
-                continue;
-            };
-            let grid = Grid::plain(launch.sizes.extents.clone(), launch.sizes.count);
-            let own = codegen::sizes(&launch.kernel, &schedule.of_prologue(), &grid, &launch.sizes);
-            arguments.extend(launch.loads.iter().map(|_| None));
-            arguments.extend(numbers.iter().chain(&own).map(|&number| Some(number.into())));
+            arguments.extend(
+                prologue.as_ref().map_or(vec![None], |own| own.arguments(schedule.index_type)),
+            );
         }
         arguments
             .extend(codegen::library::sizes(sizes, &schedule).map(|(_, own)| Some(own.into())));
         let threads = schedule.threads(kernel.algorithm, sizes, limits);
-        Ok(Program::Gpu { executable, threads, group_size, arguments })
+        Ok(Program::Gpu(GpuCall { executable, threads, group_size, arguments }))
     }
 
     fn expect_support(&self, prologues: &[Option<&Kernel>]) -> Result<()> {
@@ -165,17 +148,8 @@ impl Opaque for CompiledCall {
                 unsafe { CpuCall::new(kernel, sizes, counts, prologues, bindings) }.run();
                 Ok(())
             }
-            Program::Gpu { ref executable, threads, group_size, ref arguments } => {
-                let mut blocks = bindings.outputs.iter().chain(&bindings.inputs).copied();
-                let mut block = || blocks.next().expect("each array has a block").into();
-                let arguments: SmallVec<[_; 32]> =
-                    arguments.iter().map(|own| own.unwrap_or_else(&mut block)).collect();
-                let launch = GpuLaunch::new(threads, group_size, &arguments);
-                // SAFETY: there is one argument for each parameter, and the template keeps within them.
-                unsafe {
-                    executable.program().launch(&GpuLaunch { starts_early: true, ..launch }, graph)
-                }
-            }
+            // SAFETY: as above.
+            Program::Gpu(ref own) => unsafe { own.launch(bindings, graph) },
         }
     }
 }

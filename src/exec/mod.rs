@@ -6,6 +6,9 @@ mod compile;
 mod describe;
 mod dispatch;
 mod fault_buffer;
+#[cfg(feature = "fft")]
+mod fft;
+mod fused;
 mod graphs;
 mod job;
 mod launcher;
@@ -22,8 +25,11 @@ pub use describe::{describe_plan, describe_tree};
 #[cfg(feature = "cli")]
 pub use dispatch::Basis;
 pub use fault_buffer::FaultBuffer;
+#[cfg(feature = "fft")]
+pub use fft::FftCall;
+pub use fused::Fused;
 pub use job::{Job, ReadyPlan};
 pub use library::LibraryCall;
-pub use opaque::{Callee, Opaque, Prologue};
+pub use opaque::{Callee, Opaque};
 pub use replay::{Recorder, Recording, Replay};
 pub use run::{BadIndex, Execution};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::Fused;
 use crate::backend::{Bindings, LaunchGraph};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::ir::Scalar;
-use crate::plan::{CallForm, Launch, RowBlock};
+use crate::plan::CallForm;
 
 /// What a call runs.
 pub trait Callee: Send + Sync {
@@ -17,18 +17,12 @@ pub trait Callee: Send + Sync {
 
     fn form(&self) -> CallForm;
 
-    /// Compiles it, with the prologue of each input that has one. It gets a `block` only if it works by rows.
-    fn compile(
-        self: Arc<Self>,
-        prologues: &[Option<Prologue<'_>>],
-        block: Option<RowBlock>,
-    ) -> Result<Arc<dyn Opaque>>;
-}
+    /// Whether it has a kernel to compile that is worth another thread.
+    fn is_slow_to_compile(&self, _: &Fused<'_>) -> bool {
+        false
+    }
 
-/// A launch that computes an input of a call, and its numbers.
-pub struct Prologue<'a> {
-    pub launch: &'a Launch,
-    pub numbers: Vec<Scalar>,
+    fn compile(self: Arc<Self>, fused: &Fused<'_>) -> Result<Arc<dyn Opaque>>;
 }
 
 /// The launch that a call makes. It is compiled, and knows its own numbers.

@@ -54,7 +54,7 @@ impl Execution {
         }
         if ready.is_first_run() {
             let harmless = ready.plan.memory.first_overwrite.unwrap_or(usize::MAX);
-            compile_together(device, ready.launches(), || {
+            compile_together(device, ready.launches(), Some((job, &ready.plan)), || {
                 execution.compile_calls(job, ready)?;
                 execution.enqueue_until(harmless, job, ready)
             })?;

@@ -4,6 +4,8 @@ mod access;
 pub mod attention;
 mod builder;
 mod divisor;
+#[cfg(feature = "fft")]
+pub mod fft;
 mod id;
 mod interval;
 mod kernel;

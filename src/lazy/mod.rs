@@ -27,6 +27,8 @@ mod reservation;
 mod siblings;
 mod source;
 mod state;
+#[cfg(feature = "fft")]
+mod tables;
 mod trace;
 mod transfer;
 mod unread_indices;
@@ -46,6 +48,8 @@ pub use reservation::{MemoryReservation, compute_at, take_owner, would_inherit};
 pub use source::source;
 #[cfg(test)]
 pub use source::source_within;
+#[cfg(feature = "fft")]
+pub use tables::table;
 pub use transfer::{download, reinterpret, upload};
 pub use unread_indices::{before_bad_index, check_indices, with_indices_of};
 pub use value::Value;

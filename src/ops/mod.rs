@@ -7,6 +7,8 @@ mod convolve;
 mod create;
 mod einsum;
 mod elementwise;
+#[cfg(feature = "fft")]
+pub mod fft;
 mod histogram;
 mod index;
 mod linear_scan;

@@ -1,7 +1,7 @@
 //! Plans a *call*: a kernel that the planner can't look into, such as a user's.
 //!
 //! A call's arguments are stored whole before it, but for what `prologues` takes back, and its outputs
-//! are loaded after it. It overwrites a copy of each output's old value. That copy costs nothing if it
+//! are loaded after it, but for what `epilogues` takes. It overwrites a copy of each output's old value. That copy costs nothing if it
 //! can be computed in its place, or if no one will read the old value again.
 
 use std::iter;
@@ -15,6 +15,7 @@ use super::pushdown::Pushdown;
 use super::symbolic::Int;
 use super::uses::{IndexMap, Route, Use};
 use super::{BufferRef, Elements, Launch, RowBlock};
+use crate::ir::InputId;
 use crate::tree::{NodeId, NodeKind};
 
 #[derive(Clone)]
@@ -23,13 +24,23 @@ pub struct CallLaunch {
     pub slot: usize,
     /// How many of the plan's other launches come before it.
     pub after: usize,
-    /// For each input, the plan's prologue that computes it, if any.
+    /// For each input, which of the plan's fused launches computes it, if any.
     pub prologues: Vec<Option<usize>>,
-    /// Each input, or in its place, all that its prologue loads.
+    /// The fused launch that takes its output, and as which of its inputs.
+    pub epilogue: Option<(usize, InputId)>,
+    /// Each input, or in its place, all that its prologue loads. Then the rest of what its epilogue loads.
     pub loads: Vec<BufferRef>,
+    /// Its outputs, or else those of its epilogue.
     pub stores: Vec<BufferRef>,
     /// Present if it is repeated for each block of rows.
     pub block: Option<RowBlock>,
+}
+
+impl CallLaunch {
+    /// Its prologues and its epilogue, among the plan's fused launches.
+    pub fn fused(&self) -> impl Iterator<Item = usize> {
+        self.prologues.iter().flatten().copied().chain(self.epilogue.map(|own| own.0))
+    }
 }
 
 /// One of the things that a plan enqueues.
@@ -135,7 +146,15 @@ impl Planner<'_> {
             }
         }
         let (slot, after) = (tree[call].slot as usize, self.launches.len());
-        self.calls.push(CallLaunch { slot, after, prologues, loads, stores, block: None });
+        self.calls.push(CallLaunch {
+            slot,
+            after,
+            prologues,
+            epilogue: None,
+            loads,
+            stores,
+            block: None,
+        });
     }
 
     /// How many rows a call has, if it works on each by itself.

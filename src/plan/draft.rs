@@ -47,7 +47,7 @@ impl Draft {
         Plan {
             launches: self.launches.iter().map(launch).collect(),
             calls: self.calls.clone(),
-            prologues: self.prologues.iter().map(launch).collect(),
+            fused: self.fused.iter().map(launch).collect(),
             buffers: self.buffers.iter().map(elements).collect(),
             memory: MemoryPlan {
                 blocks: self.memory.blocks.iter().map(elements).collect(),

@@ -17,6 +17,7 @@ mod cost;
 mod cut;
 mod domain;
 mod draft;
+mod epilogues;
 mod excess;
 mod group;
 mod held;
@@ -75,8 +76,8 @@ ids! {
 pub struct Plan<Number = usize, Sizes = LaunchSizes> {
     pub launches: Vec<Launch<Sizes>>,
     pub calls: Vec<CallLaunch>,
-    /// Launches that run within calls. Their stores have no memory.
-    pub prologues: Vec<Launch<Sizes>>,
+    /// Launches that run within calls. What passes between one and its call has no memory.
+    pub fused: Vec<Launch<Sizes>>,
     pub buffers: IdVec<BufferId, Elements<Number>>,
     pub memory: MemoryPlan<Number>,
     /// The nodes whose buffers outlive the plan, in order.

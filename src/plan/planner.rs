@@ -313,7 +313,8 @@ impl Planner<'_> {
 
     fn finish(mut self, computed: &NodeMap<Real>, copied_bytes: Int) -> (Draft, Estimate) {
         self.run_in_row_blocks();
-        let prologues = self.take_prologues();
+        let mut fused = self.take_prologues();
+        self.take_epilogues(&mut fused);
         let mut launches = std::mem::take(&mut self.launches);
         let Self { analysis, node_buffers, inputs, buffers, .. } = &self;
         let Analysis { request, tree, limits, .. } = analysis;
@@ -363,7 +364,7 @@ impl Planner<'_> {
                 .collect(),
             launches,
             calls: self.calls.clone(),
-            prologues,
+            fused,
             buffers: buffers.clone(),
             memory,
             copied_bytes,

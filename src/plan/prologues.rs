@@ -11,7 +11,7 @@ use crate::ir::{Access, Definition, Kernel, Store, StrideClass};
 
 /// A limit on code size, since a call unrolls its prologues.
 const MAX_COST: u32 = 192;
-/// A call keeps this many arguments for itself, and shares the rest between two prologues.
+/// A call keeps this many arguments for itself, and shares the rest between two fused launches.
 const OWN_ARGUMENTS: usize = 16;
 
 impl Planner<'_> {
@@ -32,9 +32,7 @@ impl Planner<'_> {
                         .filter(|(_, own)| **own == buffer)
                         .for_each(|(prologue, _)| *prologue = Some(prologues.len()));
                 }
-                for (id, _) in self.analysis.tree.nodes() {
-                    self.node_buffers[id].take_if(|own| *own == buffer);
-                }
+                self.forget(buffer);
                 let mut kernel = Kernel::clone(&launch.kernel);
                 kernel.stores = vec![store];
                 prologues.push(Launch {
@@ -61,12 +59,7 @@ impl Planner<'_> {
         let is_result = |(id, own): (_, &Option<BufferRef>)| {
             own.as_ref().is_some_and(is_own) && analysis.is_result(id)
         };
-        let fills = |&buffer: &BufferRef| {
-            matches!(buffer, BufferRef::Written(_))
-                && self.elements(buffer).count == launch.sizes.count
-        };
-        let most_arguments = analysis.limits.max_arguments.saturating_sub(OWN_ARGUMENTS) / 2;
-        if !launch.suits_a_prologue(most_arguments)
+        if !self.suits_a_call(launch, 0)
             || launch.loads.iter().any(is_own)
             || self.node_buffers.entries().any(is_result)
         {
@@ -93,7 +86,7 @@ impl Planner<'_> {
             }
             is_read |= reads;
         }
-        is_read && launch.stores.iter().all(fills)
+        is_read && launch.stores.iter().all(|&own| self.fills(launch, own))
     }
 
     /// Whether a launch only copies views whose rows are aligned runs, and no one sees a copy in another shape.
@@ -116,11 +109,21 @@ impl Planner<'_> {
         let shapes = Vec::from_iter(copies.map(|(id, _)| &self.analysis.shapes[id]));
         kernel.stores.iter().all(is_view) && shapes.windows(2).all(|pair| pair[0] == pair[1])
     }
-}
 
-impl Launch<DraftSizes> {
-    fn suits_a_prologue(&self, most_arguments: usize) -> bool {
-        let kernel = &self.kernel;
+    /// Notes that no node is stored in this buffer after all.
+    pub(super) fn forget(&mut self, buffer: BufferRef) {
+        for (id, _) in self.analysis.tree.nodes() {
+            self.node_buffers[id].take_if(|own| *own == buffer);
+        }
+    }
+
+    pub(super) fn fills(&self, launch: &Launch<DraftSizes>, buffer: BufferRef) -> bool {
+        matches!(buffer, BufferRef::Written(_)) && self.elements(buffer).count == launch.sizes.count
+    }
+
+    /// Whether a launch can run within a call, to which it adds so many `outputs`.
+    pub(super) fn suits_a_call(&self, launch: &Launch<DraftSizes>, outputs: usize) -> bool {
+        let (kernel, limits) = (&launch.kernel, self.analysis.limits);
         // A launch of its own reads a transpose in tiles, which a prologue can't.
         let is_crosswise = |access: &Access| {
             matches!(access, Access::Strided { axes, .. }
@@ -132,6 +135,7 @@ impl Launch<DraftSizes> {
             && kernel.stores_densely()
             && kernel.cost() <= MAX_COST
             && !kernel.accesses.iter().any(is_crosswise)
-            && self.loading_arguments() <= most_arguments
+            && launch.loading_arguments() + outputs
+                <= limits.max_arguments.saturating_sub(OWN_ARGUMENTS) / 2
     }
 }

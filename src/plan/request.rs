@@ -34,6 +34,8 @@ pub struct CallForm {
     pub fused_inputs: usize,
     /// Whether those prologues must be mere views of stored arrays, whose rows are aligned runs.
     pub takes_only_views: bool,
+    /// Whether its one output may have an epilogue.
+    pub has_epilogue: bool,
     /// Whether it works on each row of its first input by itself. All its arrays then have those rows first.
     pub is_by_rows: bool,
 }

@@ -54,9 +54,7 @@ impl Plan {
                     .and_then(|()| launch.verify_loads(&buffers))
                     .and_then(|()| fill(&mut buffers))
                     .and_then(|()| launch.verify_stores(&buffers)),
-                Task::Call(call) => {
-                    fill(&mut buffers).and_then(|()| call.verify(&self.prologues, &buffers))
-                }
+                Task::Call(call) => fill(&mut buffers).and_then(|()| call.verify(self, &buffers)),
             };
             verdict.map_err(|rule| format!("launch {index}: {rule}"))?;
         }
@@ -76,11 +74,16 @@ impl Plan {
 
 impl CallLaunch {
     /// `buffers` are those that are there once the call has stored.
-    fn verify(&self, prologues: &[Launch], buffers: &Buffers) -> Verdict {
-        let Self { loads, stores, .. } = self;
-        for prologue in self.prologues.iter().flatten().map(|&index| &prologues[index]) {
-            prologue.kernel.verify()?;
-            prologue.verify_sizes().and_then(|()| prologue.verify_loads(buffers))?;
+    fn verify(&self, plan: &Plan, buffers: &Buffers) -> Verdict {
+        let (Self { loads, stores, .. }, mut at_hand) = (self, buffers.clone());
+        if let Some((index, given)) = self.epilogue {
+            let output = plan.fused[index].loads[given];
+            at_hand.extend(plan.elements(output).map(|own| (output, own)));
+            plan.fused[index].verify_stores(buffers)?;
+        }
+        for launch in self.fused().map(|index| &plan.fused[index]) {
+            launch.kernel.verify()?;
+            launch.verify_sizes().and_then(|()| launch.verify_loads(&at_hand))?;
         }
         ensure!(
             loads.iter().chain(stores).all(|own| buffers.contains_key(own)),

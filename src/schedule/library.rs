@@ -1,6 +1,6 @@
 //! How a GPU divides a library kernel among its groups and threads.
 
-use super::{GROUP_SIZE, Layout, MAX_32_BIT_SPAN, Schedule};
+use super::{GROUP_SIZE, index_type_for};
 use crate::ir::library::{Algorithm, Combine, LibraryKernel, LibrarySizes, RADIX};
 use crate::ir::{DType, Limits};
 
@@ -34,7 +34,7 @@ impl LibrarySchedule {
         reach: u64,
         limits: &Limits,
     ) -> Option<Self> {
-        let index_type = if reach <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 };
+        let index_type = index_type_for(reach);
         let group_size = largest_group(limits);
         let plain = Self { group_size, items: ITEMS, cached: 0, counts_locally: false, index_type };
         let fitting =
@@ -89,12 +89,6 @@ impl LibrarySchedule {
             _ => sizes.count.div_ceil(tile),
         };
         groups * self.group_size
-    }
-
-    /// The schedule of a prologue, which computes one position at a time.
-    pub fn of_prologue(&self) -> Schedule {
-        let Self { index_type, group_size, .. } = *self;
-        Schedule { layout: Layout::Flat { whole_rows: false }, width: 1, index_type, group_size }
     }
 }
 

@@ -2,6 +2,8 @@
 //! kernel separately, so offsets may affect the schedule only of a reduction or a matmul.
 
 mod attention;
+#[cfg(feature = "fft")]
+pub mod fft;
 mod library;
 mod macro_tiles;
 mod matmul;
@@ -197,7 +199,12 @@ impl Schedule {
 }
 
 fn index_type(sizes: &LaunchSizes) -> DType {
-    if sizes.span <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 }
+    index_type_for(sizes.span)
+}
+
+/// `reach` bounds every position and address.
+pub fn index_type_for(reach: u64) -> DType {
+    if reach <= MAX_32_BIT_SPAN { DType::U32 } else { DType::U64 }
 }
 
 /// The most positions that a thread should compute at once; a power of two.

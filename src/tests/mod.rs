@@ -8,6 +8,7 @@ mod disk;
 #[path = "../../tests/environment/mod.rs"]
 pub mod environment;
 mod failures;
+mod fft;
 mod mutation;
 mod row_blocks;
 #[cfg(feature = "cli")]

@@ -10,11 +10,11 @@ use crate::backend::cpu::share;
 use crate::backend::{Argument, Bindings, GpuLaunch, Handle, LaunchGraph, Program};
 use crate::device::{Device, Executable};
 use crate::error::{Call, Error, Result};
-use crate::exec::{Callee, FaultBuffer, Opaque, Prologue};
+use crate::exec::{Callee, FaultBuffer, Fused, Opaque};
 use crate::ir::user_kernel::{Fault, Proof, Role};
 use crate::ir::{DType, Scalar};
 use crate::lazy::with_memory_retry;
-use crate::plan::{CallForm, RowBlock};
+use crate::plan::CallForm;
 
 const CHUNKS_PER_CORE: usize = 32;
 
@@ -134,11 +134,7 @@ impl Callee for BoundKernel {
         CallForm::default()
     }
 
-    fn compile(
-        self: Arc<Self>,
-        _: &[Option<Prologue<'_>>],
-        _: Option<RowBlock>,
-    ) -> Result<Arc<dyn Opaque>> {
+    fn compile(self: Arc<Self>, _: &Fused<'_>) -> Result<Arc<dyn Opaque>> {
         Ok(self)
     }
 }

@@ -14,6 +14,7 @@ mod einsum;
 mod environment;
 mod everyday;
 mod exports;
+mod fft;
 mod files;
 mod fusion;
 mod generated;

@@ -8,7 +8,10 @@
 mod attention;
 mod cgroup;
 mod coordinates;
+#[cfg(feature = "fft")]
+pub mod fft;
 mod footprint;
+mod fused;
 mod given;
 mod jit;
 pub mod library;
@@ -33,6 +36,7 @@ mod wavefront;
 mod worker;
 
 pub use attention::AttentionProgram;
+pub use fused::CpuFused;
 pub use matmul::MatmulProgram;
 pub use memory::{Cpu, ask_for_huge_pages};
 pub use parallel::share;

@@ -135,6 +135,25 @@ impl CpuProgram {
         });
     }
 
+    /// Runs these positions on this thread.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[cfg(feature = "fft")]
+    pub(super) unsafe fn run_alone(
+        &self,
+        sizes: &LaunchSizes,
+        bindings: &Bindings,
+        positions: Range<usize>,
+    ) {
+        let traffic = Traffic::of(self, sizes, bindings);
+        // SAFETY: the caller's promise.
+        traffic.with_scratch(self.scratch_bytes, |scratch| unsafe {
+            Worker::new(self, (sizes, bindings), traffic, TileBuffers::default(), scratch)
+                .run(positions);
+        });
+    }
+
     /// Computes the output of a prologue at these positions, into `out` and on this thread.
     ///
     /// # Safety

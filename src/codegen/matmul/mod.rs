@@ -53,7 +53,7 @@ pub fn merge(mapper: &Mapper<'_>, common: impl Fn(&str, &[&str]) -> Filled) -> R
     template!("matmul/merge.h").expand(|name, arguments| {
         common(name, arguments)
             .or_else(|| arithmetic(mapper, name, arguments))
-            .or_else(|| flat::fill(mapper, true, name, arguments))
+            .or_else(|| flat::fill(mapper, true, None, name, arguments))
     })
 }
 

@@ -128,6 +128,11 @@ impl Pool {
         state.baseline = state.memory.in_use;
     }
 
+    #[cfg(feature = "fft")]
+    pub fn limit(&self) -> usize {
+        self.state.lock().limit
+    }
+
     pub fn set_limit(&self, limit: usize) {
         let mut state = self.state.lock();
         state.limit = limit;

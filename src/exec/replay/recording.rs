@@ -65,7 +65,7 @@ impl Recording {
         }
         let may_not_end =
             steps.iter().any(|step| matches!(&step.work, Work::Opaque(own) if own.may_not_end()));
-        compile_together(device, steps.iter().filter_map(Step::planned), || ());
+        compile_together(device, steps.iter().filter_map(Step::planned), None, || ());
         let (graphs, is_written) = (Graphs::default(), [at_once, in_time]);
         let prefers_wavefronts = prefers_wavefronts(device, steps.iter().filter_map(Step::planned));
         Self {

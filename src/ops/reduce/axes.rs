@@ -27,6 +27,12 @@ pub(in crate::ops) struct Whole;
 
 pub(crate) trait Resolve {
     fn resolve(&self, of: &Shape) -> Result<ReducedAxes>;
+
+    /// The axis that the user named last.
+    #[cfg_attr(not(feature = "fft"), expect(dead_code, reason = "only transforms mind the order"))]
+    fn last_named(&self) -> Option<i128> {
+        None
+    }
 }
 
 impl<R: Resolve> Axes for R {}
@@ -47,11 +53,19 @@ impl<A: IntoAxis> Resolve for A {
     fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
         ReducedAxes::new(of, &[self.widen()])
     }
+
+    fn last_named(&self) -> Option<i128> {
+        Some(self.widen())
+    }
 }
 
 impl<A: Axes> Resolve for Keep<A> {
     fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
         self.0.resolve(of).map(ReducedAxes::staying)
+    }
+
+    fn last_named(&self) -> Option<i128> {
+        self.0.last_named()
     }
 }
 
@@ -61,6 +75,10 @@ macro_rules! sequences {
             fn resolve(&self, of: &Shape) -> Result<ReducedAxes> {
                 Shape::expect_rank(self.len())?;
                 ReducedAxes::new(of, &self.iter().map(Widen::widen).collect::<SmallVec<[_; 4]>>())
+            }
+
+            fn last_named(&self) -> Option<i128> {
+                self.last().map(Widen::widen)
             }
         }
     )+};

@@ -5,7 +5,7 @@ use std::slice;
 
 use ndexpr_simd::{by_size, vectorised};
 
-use super::{BLOCK, CHUNK, CpuPrologue};
+use super::{BLOCK, CHUNK, CpuFused};
 use crate::backend::Bindings;
 use crate::backend::cpu::share;
 
@@ -24,7 +24,7 @@ unsafe impl Send for Elements {}
 
 pub enum Input<'a> {
     Stored(Elements),
-    Computed { prologue: &'a CpuPrologue, bindings: Box<Bindings>, size: usize },
+    Computed { prologue: &'a CpuFused, bindings: Box<Bindings>, size: usize },
 }
 
 /// Room for a block of an input, before and after it is widened.
@@ -103,7 +103,7 @@ impl Input<'_> {
                     (start.add(positions.start * size), size)
                 }
                 Self::Computed {
-                    prologue: CpuPrologue { program, sizes, .. },
+                    prologue: CpuFused { program, sizes, .. },
                     ref bindings,
                     size,
                 } => {

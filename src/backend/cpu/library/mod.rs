@@ -8,12 +8,9 @@ mod keys;
 mod scatter;
 mod sort;
 
-use std::sync::Arc;
-
-use super::CpuProgram;
+use super::CpuFused;
 use crate::backend::Bindings;
 use crate::ir::library::{Algorithm, KeyBits, LibraryKernel, LibrarySizes};
-use crate::ir::{LaunchSizes, Scalar};
 use arrays::{Elements, Input};
 
 /// The elements that a thread reads at a time, which stay in its L1 cache.
@@ -25,12 +22,6 @@ const CHUNK: usize = 32 * BLOCK;
 pub const LONGEST_SORTED_ROW: usize = 1 << 10;
 /// A shorter span of a radix sort would write too little for each digit.
 pub const MIN_SPAN: usize = 1 << 16;
-
-pub struct CpuPrologue {
-    pub program: Arc<CpuProgram>,
-    pub sizes: LaunchSizes,
-    pub numbers: Vec<Scalar>,
-}
 
 pub struct CpuCall<'a> {
     kernel: &'a LibraryKernel,
@@ -48,7 +39,7 @@ impl<'a> CpuCall<'a> {
         kernel: &'a LibraryKernel,
         sizes: &LibrarySizes,
         counts: &[usize],
-        prologues: &'a [Option<CpuPrologue>],
+        prologues: &'a [Option<CpuFused>],
         bindings: &Bindings,
     ) -> Self {
         let mut blocks = bindings.outputs.iter().chain(&bindings.inputs).copied();
@@ -61,10 +52,7 @@ impl<'a> CpuCall<'a> {
                 // SAFETY: the caller's promise.
                 return Input::Stored(unsafe { Elements::new(start, size, count) });
             };
-            let mut own = Bindings::default();
-            own.inputs.extend(blocks.by_ref().take(prologue.program.kernel.inputs.len()));
-            own.numbers.extend_from_slice(&prologue.numbers);
-            Input::Computed { prologue, bindings: Box::new(own), size }
+            Input::Computed { prologue, bindings: Box::new(prologue.bind(blocks.by_ref())), size }
         });
         let outputs = all.by_ref().take(kernel.outputs.len()).map(|own| own.stored()).collect();
         let bits = KeyBits::of(kernel.element_type());
