@@ -6,13 +6,15 @@ use rustfft::FftPlanner;
 
 use crate::array::{Array, ComplexPart, try_with_capacity};
 use crate::device::Device;
-use crate::error::{Call, Result};
+use crate::error::{Call, Result, error};
 use crate::ir::fft::{FftPass, Form, root_of_unity};
 use crate::lazy;
 use crate::schedule::fft::{FftSchedule, Stage, fine_count};
 
 /// The roots that repay waking a thread.
 const CHUNK: usize = 1 << 13;
+/// The most that the host needs for each root of a table, with its copies and its transform.
+const HOST_BYTES_PER_ROOT: usize = 4 * size_of::<Complex64>();
 
 /// Below, `w(n)` is `exp(-2πi / n)`.
 #[derive(Clone, Copy)]
@@ -70,6 +72,13 @@ impl Table<'_> {
 }
 
 fn listed(count: usize, root: impl Fn(usize) -> Complex64 + Sync + Send) -> Result<Vec<Complex64>> {
+    // An allocation may succeed with no memory behind it, and the system would then kill the process.
+    if count > Device::cpu().backend().info().memory_bytes / HOST_BYTES_PER_ROOT {
+        return Err(error!(
+            OutOfMemory,
+            "the host has too little memory for a table of {count} twiddles"
+        ));
+    }
     let mut roots = try_with_capacity(count)?;
     roots.par_extend((0..count).into_par_iter().with_min_len(CHUNK).map(root));
     Ok(roots)
