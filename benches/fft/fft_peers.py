@@ -37,14 +37,18 @@ def median_seconds(work: Work) -> float:
 
 
 def noise(dtype: Any, shape: list[int], seed: int) -> Any:
-    index = xp.arange(math.prod(shape), device="cpu" if IS_ON_CPU else "cuda") + seed * 7919
+    index = (
+        xp.arange(math.prod(shape), device="cpu" if IS_ON_CPU else "cuda") + seed * 7919
+    )
     mixed = (index * 48_271 % 65_537) * (index % 65_521 + 1) % 65_537
     return (xp.asarray(mixed, dtype=dtype) / 65_536 - 0.5).reshape(shape)
 
 
 def prepare(work: str, dtype: Any, shape: list[int]) -> Work:
     whole = list(range(len(shape)))
-    axes = {"whole": whole, "real": whole, "filter": whole, "columns": [0]}.get(work, whole[-1:])
+    axes = {"whole": whole, "real": whole, "filter": whole, "columns": [0]}.get(
+        work, whole[-1:]
+    )
     x = noise(dtype, shape, 1)
     if work in ("rows", "columns", "whole"):
         return partial(fft.fftn, x + 1j * noise(dtype, shape, 2), None, axes)

@@ -287,7 +287,9 @@ def transforms(device: str) -> Table:
     body = [
         [f"`{work}`", f"`{dtype}`", shape, launches]
         + [*map(figure, (first, ours, peer)), times(ratio)]
-        for work, dtype, shape, launches, first, ours, peer, ratio in rows(device, "fft")
+        for work, dtype, shape, launches, first, ours, peer, ratio in rows(
+            device, "fft"
+        )
     ]
     case = ["Work", "Type", "Shape", "Launches", "First use (ms)"]
     return [[*case, "Ours (µs)", "Peer (µs)", "Speed-up"], *body]

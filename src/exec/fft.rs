@@ -27,7 +27,7 @@ pub struct FftCall {
 }
 
 enum CompiledCall {
-    Cpu(CpuFft),
+    Cpu(Box<CpuFft>),
     Gpu(GpuCall),
 }
 
@@ -60,24 +60,16 @@ impl Callee for FftCall {
 
     fn compile(self: Arc<Self>, fused: &Fused<'_>) -> Result<Arc<dyn Opaque>> {
         let Self { device, pass: FftPass { transform, .. }, sizes, .. } = *self;
-        Ok(Arc::new(match &self.schedule {
-            Some(schedule) => CompiledCall::Gpu(self.compile_for_gpu(schedule, fused)?),
-            None => {
-                let key = Transform { inner: 1, ..transform };
-                CompiledCall::Cpu(CpuFft {
-                    transform,
-                    sizes,
-                    plans: device.state::<CpuPlans>().0.get_or_make(&key, || Plans::new(key)),
-                    prologue: fused.prologues[0]
-                        .as_ref()
-                        .map(|own| CpuFused::prologue(device, own)),
-                    epilogue: fused
-                        .epilogue
-                        .as_ref()
-                        .map(|(own, given)| (CpuFused::epilogue(device, own), *given)),
-                })
-            }
-        }))
+        if let Some(schedule) = &self.schedule {
+            return Ok(Arc::new(CompiledCall::Gpu(self.compile_for_gpu(schedule, fused)?)));
+        }
+        let key = Transform { inner: 1, ..transform };
+        let plans = device.state::<CpuPlans>().0.get_or_make(&key, || Plans::new(key));
+        let prologue = fused.prologues[0].as_ref().map(|own| CpuFused::prologue(device, own));
+        let epilogue = fused.epilogue.as_ref();
+        let epilogue = epilogue.map(|(own, given)| (CpuFused::epilogue(device, own), *given));
+        let program = CpuFft { transform, sizes, plans, prologue, epilogue };
+        Ok(Arc::new(CompiledCall::Cpu(Box::new(program))))
     }
 }
 
@@ -136,11 +128,12 @@ impl FftCall {
         let (prologue, epilogue) = (fused.prologues[0].as_ref(), fused.epilogue.as_ref());
         let mut arguments = vec![None; epilogue.map_or(1, |own| own.0.launch.stores.len())];
         arguments.extend(prologue.map_or(vec![None], |own| own.arguments(index_type)));
+        // The twiddles.
         arguments.push(None);
-        // The first is a block, as is the one that the results stand for.
-        arguments.extend(
-            epilogue.iter().flat_map(|own| own.0.arguments(index_type).into_iter().skip(1)),
-        );
+        if let Some((own, _)) = epilogue {
+            // It takes one block fewer than it loads, since the results stand for one.
+            arguments.extend(own.arguments(index_type).into_iter().skip(1));
+        }
         arguments.extend(numbers.map(|(_, own)| Some(own.into())));
         let groups = (sizes.outer * pass.strides()[0]).div_ceil(schedule.sequences);
         Ok(GpuCall { executable, threads: groups * group_size, group_size, arguments })
@@ -157,12 +150,12 @@ impl Opaque for CompiledCall {
         bindings: &Bindings,
         graph: Option<&mut (dyn LaunchGraph + 'static)>,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for the bindings.
-        unsafe {
-            match self {
-                Self::Cpu(own) => own.run(bindings),
-                Self::Gpu(own) => own.launch(bindings, graph),
-            }
+        match self {
+            // SAFETY: the caller vouches for the bindings.
+            Self::Cpu(own) => unsafe { own.run(bindings) },
+            // SAFETY: as above.
+            Self::Gpu(own) => unsafe { own.launch(bindings, graph) }?,
         }
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! How a GPU runs a Fourier transform: its passes, and the stages and teams of each. `templates/fft/kernel.h` says
 //! what the numbers mean.
 
-use std::iter;
+use std::{iter, mem};
 
 use super::GROUP_SIZE;
 use crate::ir::Limits;
@@ -77,6 +77,7 @@ pub fn passes(transform: Transform, limits: &Limits) -> Option<Vec<(FftPass, Fft
         Some(passes)
     };
     let is_smooth = factors.iter().product::<usize>() == transform.length;
+    // One pass more than the fewest may be quicker.
     let fewest = (1..=factors.len()).filter(|_| is_smooth).filter_map(in_so_many).take(2);
     let time =
         |passes: &Vec<(_, FftSchedule)>| passes.iter().map(|(_, own)| own.time()).sum::<f64>();
@@ -141,14 +142,7 @@ impl FftSchedule {
             let all = lists.iter().flat_map(|radices| {
                 Self { radices: radices.clone(), ..plain.clone() }.variants(threads, limits)
             });
-            let fits = |own: &Self| {
-                own.items()
-                    <= own
-                        .radices
-                        .iter()
-                        .fold(MAX_ITEMS.min(MAX_ITEM_BYTES / size), |most, &radix| most.max(radix))
-            };
-            all.filter(fits).min_by_key(Self::cost)
+            all.filter(Self::fits_registers).min_by_key(Self::cost)
         })
     }
 
@@ -179,6 +173,12 @@ impl FftSchedule {
             })
         };
         teams.filter(|&team| team >= least).filter_map(fitted).collect()
+    }
+
+    /// A thread may always hold one whole butterfly.
+    fn fits_registers(&self) -> bool {
+        let most = MAX_ITEMS.min(MAX_ITEM_BYTES / self.size);
+        self.items() <= self.radices.iter().copied().fold(most, usize::max)
     }
 
     /// The work on a sequence, with idle threads too. Among equals, fewer items leave room for more threads.
@@ -225,26 +225,23 @@ impl FftSchedule {
     }
 
     pub fn stages(&self) -> impl Iterator<Item = Stage> {
-        let (banks, length) = (self.banks(), self.length());
-        self.radices.iter().scan(1, move |product, &radix| {
-            let done = std::mem::replace(product, *product * radix);
-            // Threads store runs of `done` cells, and each run should start in the bank where the last one ended.
-            let padding = match done {
-                _ if done >= banks
-                    || done * radix == length
-                    || self.lanes.iter().all(|&own| own >= banks) =>
-                {
-                    0
-                }
-                1 => 1 - radix % 2,
-                _ => (banks - done * (radix - 1) % banks) % banks,
-            };
-            Some(Stage {
-                radix,
-                done,
-                padding: if 4 * padding > done * radix { 0 } else { padding },
-            })
+        self.radices.iter().scan(1, |product, &radix| {
+            let done = mem::replace(product, *product * radix);
+            Some(Stage { radix, done, padding: self.padding(radix, done) })
         })
+    }
+
+    /// Threads store runs of `done` cells, and each run should start in the bank where the last one ended. That is
+    /// not worth more than a quarter of the cells.
+    fn padding(&self, radix: usize, done: usize) -> usize {
+        let banks = self.banks();
+        let fills_the_banks = done >= banks || self.lanes.iter().all(|&own| own >= banks);
+        let wanted = match done {
+            _ if fills_the_banks || done * radix == self.length() => 0,
+            1 => 1 - radix % 2,
+            _ => (banks - done * (radix - 1) % banks) % banks,
+        };
+        if 4 * wanted > done * radix { 0 } else { wanted }
     }
 
     pub fn pitch(&self) -> usize {

@@ -233,6 +233,19 @@ fn long_prime_and_awkward_lengths() {
 }
 
 #[test]
+#[ignore = "stores 4 GiB"]
+fn more_elements_than_32_bits_can_count() {
+    on_every_device(|dev| {
+        let levels = (Array::<i64>::arange(dev, (1 << 27) + 5) % 3).cast::<f32>().insert_axis(1);
+        let rows = levels.broadcast([levels.len(), 32]).cast::<Complex32>();
+        let totals = fft::fft(&rows, 1).re().cast::<u8>();
+        let last = totals.eval()?.slice(s![-3.., ..2]);
+        assert_eq!(last.to_vec()?, [32, 0, 64, 0, 0, 0]);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_last_axis_that_is_named_is_the_real_one() {
     on_every_device(|dev| {
         let x = noise::<f32>(dev, &[6, 3, 10]).re().eval()?;

@@ -15,7 +15,6 @@ use rustfft::{Fft, FftNum, FftPlanner};
 use super::scratch::with_scratch;
 use super::{CpuFused, parallel};
 use crate::backend::{Bindings, Handle};
-use crate::error::Result;
 use crate::ir::fft::{FftSizes, Form, Transform};
 use crate::ir::{DType, InputId};
 
@@ -149,7 +148,7 @@ impl CpuFft {
     /// # Safety
     /// The bindings are host memory for the input or its prologue, and for the output or its epilogue. No one else
     /// uses an output.
-    pub unsafe fn run(&self, bindings: &Bindings) -> Result<()> {
+    pub unsafe fn run(&self, bindings: &Bindings) {
         // SAFETY: the caller's promise.
         unsafe {
             match &*self.plans {
@@ -157,7 +156,6 @@ impl CpuFft {
                 Plans::Double(plan) => self.run_with(plan, bindings),
             }
         }
-        Ok(())
     }
 
     unsafe fn run_with<T: FftNum>(&self, plan: &Plan<T>, bindings: &Bindings) {

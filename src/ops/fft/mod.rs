@@ -27,7 +27,7 @@ use along::Along;
 pub use frequencies::{fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq};
 pub use trigonometric::{Kind, dct, dst, idct, idst};
 
-/// The longest transform. Twiddles are found with integers that are 16 times as large, and exact in an `f64`.
+/// The longest transform. The integers from which its twiddles are found are exact in an `f64`.
 const MAX_LENGTH: usize = 1 << 40;
 
 /// The discrete Fourier transform along each of `axes`: `Σ z[j] · exp(-2πi · jk / n)`.

@@ -29,7 +29,7 @@ pub(crate) trait Resolve {
     fn resolve(&self, of: &Shape) -> Result<ReducedAxes>;
 
     /// The axis that the user named last.
-    #[cfg_attr(not(feature = "fft"), expect(dead_code, reason = "only transforms mind the order"))]
+    #[cfg_attr(not(feature = "fft"), allow(dead_code, reason = "only transforms mind the order"))]
     fn last_named(&self) -> Option<i128> {
         None
     }
