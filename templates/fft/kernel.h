@@ -21,8 +21,8 @@
 // A thread makes one butterfly in each round. In the last round, some threads may have to repeat another's.
 #define BUTTERFLIES(radix) (LENGTH / (radix))
 #define ROUNDS(radix) ((BUTTERFLIES(radix) + TEAM - 1) / TEAM)
-#define IS_OWN(radix, round) (((round) + 1) * TEAM <= BUTTERFLIES(radix) || (round) * TEAM + member < BUTTERFLIES(radix))
-#define BUTTERFLY(radix, round) (IS_OWN(radix, round) ? (round) * TEAM + member : BUTTERFLIES(radix) - 1)
+#define IS_OWN(radix, nth) (((nth) + 1) * TEAM <= BUTTERFLIES(radix) || (nth) * TEAM + member < BUTTERFLIES(radix))
+#define BUTTERFLY(radix, nth) (IS_OWN(radix, nth) ? (nth) * TEAM + member : BUTTERFLIES(radix) - 1)
 // The index in its sequence of an item that a stage has yet to take, or that the last stage has left.
 #define ELEMENT(radix, item) (BUTTERFLY(radix, (item) / (radix)) + (item) % (radix) * BUTTERFLIES(radix))
 

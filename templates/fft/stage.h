@@ -1,9 +1,9 @@
 // Joins transforms of length $DONE into ones that are $RADIX times as long.
 #pragma unroll
-for (u32 round = 0; round < ROUNDS($RADIX); round++) {
-    GLOBAL const complex_t *const own_twiddles = twiddles + BUTTERFLY($RADIX, round) % $DONE;
+for (u32 nth = 0; nth < ROUNDS($RADIX); nth++) {
+    GLOBAL const complex_t *const own_twiddles = twiddles + BUTTERFLY($RADIX, nth) % $DONE;
     #pragma unroll
     for (u32 n = 1; n < $RADIX; n++)
-        if ($DONE > 1) items[round * $RADIX + n] = times(items[round * $RADIX + n], own_twiddles[n * $DONE]);
-    butterfly_$RADIX(items + round * $RADIX);
+        if ($DONE > 1) items[nth * $RADIX + n] = times(items[nth * $RADIX + n], own_twiddles[n * $DONE]);
+    butterfly_$RADIX(items + nth * $RADIX);
 }
