@@ -3,7 +3,7 @@
 
 use std::{iter, mem};
 
-use super::GROUP_SIZE;
+use super::{GROUP_SIZE, RESERVED_BYTES};
 use crate::ir::Limits;
 use crate::ir::fft::{FftPass, Form, Transform};
 
@@ -25,8 +25,6 @@ const MIN_ROW_TEAM: usize = 4;
 const STAGE_COST: usize = 6;
 /// What it costs in those units to move an element to and from memory.
 const COPY_COST: f64 = 44.0;
-/// A driver keeps a little local memory for itself.
-const RESERVED_BYTES: usize = 256;
 
 /// What is compiled into the kernel of one pass.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

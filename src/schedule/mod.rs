@@ -42,6 +42,8 @@ pub use windows::WindowTiles;
 
 /// The widest access that GPUs make.
 pub const PACKET_BYTES: usize = 16;
+/// A driver keeps a little local memory for itself.
+const RESERVED_BYTES: usize = 256;
 /// The most lanes for a store that is not dense. Its region may be unaligned, and each lane is then
 /// a separate write to memory.
 const MAX_SCATTERED_LANES: usize = 4;

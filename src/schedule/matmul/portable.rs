@@ -6,13 +6,13 @@ use super::choice::Fields;
 use super::problem::{Fetch, Problem, pack};
 use super::{MatmulScheduler, is_power_within};
 use crate::ir::Limits;
-use crate::schedule::{GROUP_SIZE, Grid, Layout, PACKET_BYTES, Schedule, affordable_lanes};
+use crate::schedule::{
+    GROUP_SIZE, Grid, Layout, PACKET_BYTES, RESERVED_BYTES, Schedule, affordable_lanes,
+};
 
 pub const WARP: usize = 32;
 /// The banks of local memory, side by side.
 const BANKS_BYTES: usize = 128;
-/// A driver keeps a little local memory for itself.
-const RESERVED_BYTES: usize = 256;
 /// The local memory that a round of the epilogue may take, if the panels take less.
 const ROUND_BYTES: usize = 16 << 10;
 /// The same for the states of reductions, and the padding after each column of them.
