@@ -84,7 +84,6 @@ impl Limits {
         byte_picoseconds: 48.0,
         operation_picoseconds: 8.0,
         hides_arithmetic: false,
-        has_prologues: false,
         min_wavefront_bytes: 1 << 20,
         ..Self::PORTABLE
     };

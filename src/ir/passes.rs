@@ -58,7 +58,9 @@ impl<'a> ReducePasses<'a> {
             if reduces {
                 analysis.pass(depth).reductions.push(id);
                 analysis.pass(depth).roots.extend(operands);
-            } else if !is_per_row && matches!(value.definition, Definition::Lookup { .. }) {
+            } else if !is_per_row
+                && matches!(value.definition, Definition::Lookup { tag: Some(_), .. })
+            {
                 analysis.pass(depth).roots.push(id);
             }
             analysis.depth.push(depth + usize::from(reduces));

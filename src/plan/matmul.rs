@@ -15,15 +15,18 @@ use crate::tree::{Map, NodeId, NodeKind};
 
 /// Rows of a tile that are shorter than this leave much of it idle.
 const MIN_PIECE: usize = 32;
-/// The side of a typical tile. An operand is loaded once for each tile along the other operand's side.
-const TILE_SIDE: usize = 128;
+/// The side of a typical tile, on a GPU and on the CPU. An operand is loaded once for each tile along the other
+/// operand's side.
+const TILE_SIDES: [f64; 2] = [128.0, 512.0];
 /// A matmul that is reduced can't split its sums. So it needs this many results for each compute unit.
 const MIN_RESULTS_PER_UNIT: usize = 64 * 64;
 /// The most operations in a prologue, which is unrolled in the main loop.
 const MAX_PROLOGUE_OPERATIONS: f64 = 16.0;
-/// What the address of a view costs a prologue. Where rows divide into packets of this length, each packet has one.
+/// What the address of a view costs a GPU's prologue. Where rows divide into packets of this length, each packet has one.
 const VIEW_OPERATIONS: f64 = 16.0;
 const PACKET_LENGTH: usize = 8;
+/// What it costs the CPU to start a prologue on a matrix.
+const START_OPERATIONS: f64 = 16_384.0;
 
 impl Pushdown<'_> {
     /// Why the group of `index_map` can't compute `matmul`, if it can't. The map is that of the
@@ -142,19 +145,26 @@ impl Pushdown<'_> {
         let mut views = iter::successors(Some(operand), |&own| {
             analysis.tree[own].operands().first().copied().filter(|_| is_view(own))
         });
-        let has_whole_packets = views.all(|own| {
-            analysis.shapes[own].last().is_none_or(|&length| length % PACKET_LENGTH == 0)
-        });
+        // The CPU copies a view in rectangles, whatever their width.
+        let is_cpu = !analysis.limits.hides_arithmetic;
+        let shares_addresses = is_cpu
+            || views.all(|own| {
+                analysis.shapes[own].last().is_none_or(|&length| length % PACKET_LENGTH == 0)
+            });
         let operations = match is_view(computed) || self.is_stored_anyway(computed) {
             false if operations > MAX_PROLOGUE_OPERATIONS => return None,
             false => operations,
-            true if has_whole_packets => (VIEW_OPERATIONS / PACKET_LENGTH as f64).into(),
+            true if shares_addresses => (VIEW_OPERATIONS / PACKET_LENGTH as f64).into(),
             true => VIEW_OPERATIONS.into(),
         };
-        let positions = analysis.count(operand).real() * (lines.real() / TILE_SIDE as f64).max(1.0);
+        let repeats = (lines.real() / TILE_SIDES[usize::from(is_cpu)]).max(1.0);
+        let (positions, product) =
+            (analysis.count(operand).real() * repeats, &analysis.shapes[matmul]);
+        let matrices = product[..product.len() - 2].iter().copied().product::<Int>().real();
+        let starts = matrices * if is_cpu { START_OPERATIONS } else { 0.0 };
         let storing = analysis.write_time(operand, work) + analysis.bytes(operand);
-        let time =
-            positions * operations * analysis.limits.operation_time(analysis.tree[operand].dtype);
+        let time = (positions * operations + starts)
+            * analysis.limits.operation_time(analysis.tree[operand].dtype);
         (time < storing).then_some(positions)
     }
 

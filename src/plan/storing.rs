@@ -21,7 +21,7 @@ use crate::tree::{Map, NodeId, NodeKind};
 /// coordinates, which are wide and many, and so costly to store.
 const MAX_DIVISIONS: usize = 8;
 /// The CPU tests a guard once for each run of positions, which costs little beside a run of this length.
-const LONG_RUN: usize = 64;
+pub(super) const LONG_RUN: usize = 64;
 
 impl Pushdown<'_> {
     /// Why to store a node that has these uses; `None` to fuse it into each of them.
@@ -143,7 +143,7 @@ impl Pushdown<'_> {
 
     /// Whether the node is a view that shows most of its operand. Such a view leaves the choice to
     /// the operand, which may have other readers. Beneath windows, though, the view's own guards or divisions would be
-    /// repeated for each tap. That matters in a reduction of the windows, and on the CPU in a copy of short ones.
+    /// repeated for each tap. That matters in a reduction of the windows, and on the CPU wherever they are short.
     fn defers_to_operand(&self, id: NodeId, uses: &[Use]) -> bool {
         let has_cost = self.analysis.request.view(id).is_some_and(|view| view.cost() > 0);
         let only_moves = |map: &Map| {
@@ -151,7 +151,7 @@ impl Pushdown<'_> {
         };
         let overlaps = |usage: &Use| {
             let shape = &self.groups[usage.index_map.group].shape;
-            !self.analysis.limits.hides_arithmetic
+            !(self.analysis.limits.hides_arithmetic || usage.route.is_matmul_operand)
                 && shape.last().is_some_and(|&length| length < LONG_RUN)
                 && usage.index_map.coordinates.iter().any(|at| at.coefficients().count() > 1)
                 && self.positions(usage) > self.analysis.count(id).real()

@@ -71,7 +71,7 @@ pub struct Route {
     pub is_matmul_operand: bool,
     /// At how many positions that operand is computed, if it is a prologue. Otherwise it must end as a load.
     pub in_prologue: Option<Real>,
-    /// Whether the route leads through windows that a reduction reads.
+    /// Whether the route leads through windows that a reduction reads, or on the CPU through short ones in a prologue.
     pub is_in_windows: bool,
     /// The operand of those windows, if each of its elements is computed only about once.
     pub staged: Option<NodeId>,

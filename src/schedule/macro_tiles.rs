@@ -26,6 +26,9 @@ const STEP: usize = 256;
 /// A large operand that is read in place takes longer steps, so that the processor prefetches it.
 const DEEP_STEP_BYTES: usize = 4 << 10;
 
+/// A prologue computes about this many bytes at a time, which stay in the L2 cache beside the other operand.
+const PANEL_BYTES: usize = 256 << 10;
+
 /// With a side this short, a matmul takes about as long as reading its larger operand does, if its
 /// sums are long enough to hide the rest.
 const SHORT_SIDE: usize = 128;
@@ -56,6 +59,8 @@ pub struct Order {
     pub is_transposed: bool,
     /// The most terms to take at a time.
     pub step: usize,
+    /// For each operand, whether neighbours in memory lie along the sums.
+    pub is_deep: [bool; 2],
     /// Whether the larger operand is streamed.
     is_streamed: bool,
 }
@@ -65,26 +70,39 @@ impl Order {
         problem @ &Problem { rows, columns, depth, left, right, .. }: &Problem,
     ) -> Self {
         let (short, long) = (rows.min(columns), rows.max(columns));
-        let plain = Self { is_transposed: false, step: STEP, is_streamed: false };
+        let is_deep = [left.is_deep, right.is_deep];
+        let plain = Self { is_transposed: false, step: STEP, is_deep, is_streamed: false };
         if depth < LONG_SUMS || short > SHORT_SIDE || long <= SHORT_SIDE {
             return plain;
         }
         // The larger operand is read in place if it is contiguous along the sums, or else packed.
-        let is_deep = if rows == long { left.is_deep } else { right.is_deep };
-        let is_streamed = !is_deep && short <= STREAMED_SIDE;
-        let step = match is_deep {
-            true => DEEP_STEP_BYTES / problem.sum_size(),
+        let larger = if rows == long { left } else { right };
+        let (is_streamed, deep_step) =
+            (!larger.is_deep && short <= STREAMED_SIDE, DEEP_STEP_BYTES / problem.sum_size());
+        let step = match larger.is_deep {
+            // The other operand is packed again for each panel, and a longer step leaves a panel fewer lines.
+            true if larger.is_computed => deep_step.min(STEP * (SHORT_SIDE / short)),
+            true => deep_step,
             false if is_streamed => STREAMED_STEP,
             false => STEP,
         };
-        Self { is_transposed: is_deep == (columns == long), step, is_streamed }
+        Self { is_transposed: larger.is_deep == (columns == long), step, is_deep, is_streamed }
+    }
+
+    /// How many of its `lines` the prologue on this side computes at a time, if each has so many bytes.
+    pub fn panel_lines(&self, side: usize, lines: usize, line_bytes: usize) -> usize {
+        let panels = (lines * line_bytes).div_ceil(PANEL_BYTES);
+        lines.div_ceil(panels).next_multiple_of(self.grain(side)).min(lines)
+    }
+
+    fn grain(&self, axis: usize) -> usize {
+        GRAIN[axis ^ usize::from(self.is_transposed)]
     }
 
     /// The rows and columns of a tile, if matrices with these `sides` are cut into so many pieces.
     fn sides_of_tile(&self, sides: [usize; 2], cuts: [usize; 2]) -> [usize; 2] {
-        let grain = |axis: usize| GRAIN[axis ^ usize::from(self.is_transposed)];
         [0, 1].map(|axis| {
-            sides[axis].div_ceil(cuts[axis]).next_multiple_of(grain(axis)).min(sides[axis])
+            sides[axis].div_ceil(cuts[axis]).next_multiple_of(self.grain(axis)).min(sides[axis])
         })
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn eager_limits(limits: Limits) -> Limits {
 
 /// A device that stores every operand and every table.
 fn unfused() -> Device {
-    let limits = Limits { reduces_matmuls: false, ..*Device::cpu().limits() };
+    let limits = Limits { has_prologues: false, reduces_matmuls: false, ..*Device::cpu().limits() };
     Flaky::over(Device::cpu()).open_within(limits)
 }
 
@@ -175,8 +175,7 @@ fn random_work_around_a_matmul_gives_what_it_does_apart() -> Result<()> {
             .into_par_iter()
             .map(check)
             .collect::<Result<_>>()?;
-        let fusions = [Problem::is_reduced, Problem::has_prologue];
-        for is_fused in &fusions[..1 + usize::from(real.limits().has_prologues)] {
+        for is_fused in [Problem::is_reduced, Problem::has_prologue] {
             let count = problems.iter().filter(|own| is_fused(own)).count();
             assert!(count * 4 >= problems.len(), "{count} of {} on {real}", problems.len());
         }

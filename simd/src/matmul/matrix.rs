@@ -1,6 +1,8 @@
 //! Strided matrices in host memory, and the arguments of a matrix product.
 
 const COPIED_COLUMNS: usize = 16;
+/// A shorter run is not worth a call to `memcpy`.
+const LONG_RUN_BYTES: usize = 128;
 
 #[derive(Clone, Copy)]
 pub struct Matrix {
@@ -74,6 +76,26 @@ impl GemmCall {
 /// # Safety
 /// Both matrices hold `rows` by `columns` elements of type `T`, and they don't overlap.
 pub unsafe fn copy<T: Copy>(from: Matrix, to: Matrix, [rows, columns]: [usize; 2]) {
+    let size = size_of::<T>();
+    let runs = (0..rows).map(|row| [from, to].map(|matrix| matrix.at(row, 0, size)));
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        match ([from.strides[1], to.strides[1]], columns * size) {
+            ([1, 1], bytes @ LONG_RUN_BYTES..) => {
+                return runs.for_each(|[from, to]| to.copy_from_nonoverlapping(from, bytes));
+            }
+            ([1, 1], bytes @ 64..) => return copy_ends::<64>(runs, bytes),
+            ([1, 1], bytes @ 32..) => return copy_ends::<32>(runs, bytes),
+            ([1, 1], bytes @ 16..) => return copy_ends::<16>(runs, bytes),
+            ([1, 1], bytes @ 8..) => return copy_ends::<8>(runs, bytes),
+            ([0, 1], _) => {
+                return runs.for_each(|[from, to]| {
+                    std::slice::from_raw_parts_mut(to.cast(), columns).fill(*from.cast::<T>());
+                });
+            }
+            _ => {}
+        }
+    }
     // A few columns at a time, so that both sides stay in the cache.
     for first in (0..columns).step_by(COPIED_COLUMNS) {
         for row in 0..rows {
@@ -83,6 +105,17 @@ pub unsafe fn copy<T: Copy>(from: Matrix, to: Matrix, [rows, columns]: [usize; 2
                 // SAFETY: the caller vouches for both.
                 unsafe { *to = *from };
             }
+        }
+    }
+}
+
+/// Copies runs of `N` to `2 * N` bytes, each as its first `N` and its last.
+#[inline(always)]
+unsafe fn copy_ends<const N: usize>(runs: impl Iterator<Item = [*mut u8; 2]>, bytes: usize) {
+    for [from, to] in runs {
+        for start in [0, bytes - N] {
+            // SAFETY: both are within the run.
+            unsafe { to.add(start).copy_from_nonoverlapping(from.add(start), N) };
         }
     }
 }

@@ -180,13 +180,13 @@ fn conv2d_stores_no_windows() {
 }
 
 #[test]
-fn the_cpu_pads_an_image_before_it_copies_short_windows() {
+fn the_cpu_pads_an_image_before_it_multiplies_short_windows() {
     let dev = &Device::cpu();
     let [x, weights] =
         [[2, 96, 96, 3], [3, 3, 3, 32]].map(|own| Array::<f32>::ones(dev, own).eval().unwrap());
     let (results, stats) = dev.measure(|| nn::conv2d(&x, &weights, [1, 1], [1, 1]).eval().unwrap());
     assert_all(&results.slice(s![.., 0, 1..95, ..]), 18.0);
-    assert_eq!(stats.launches, 3);
+    assert_eq!(stats.launches, 2);
 }
 
 #[test]

@@ -7,6 +7,8 @@
 
 mod multiply;
 mod operands;
+mod prologue;
+mod views;
 
 use std::ops::Range;
 
@@ -17,21 +19,19 @@ use super::run::Traffic;
 use super::tile::Tile;
 use super::worker::{TileBuffers, Worker};
 use crate::backend::Bindings;
-use crate::ir::{Kernel, LaunchSizes, Matmul, Op, Recipe, ValueId};
+use crate::ir::{Kernel, LaunchSizes, Op, Recipe, ValueId};
 use crate::schedule::{MacroTiles, Tiles};
-pub(super) use multiply::Multiplier;
 use ndexpr_simd::matmul::Matrix;
 use ndexpr_simd::streaming::CACHE_LINE;
 use ndexpr_simd::{Isa, Loop, elementwise};
-pub(super) use operands::Operands;
+pub(super) use operands::{CpuMatmul, Operands};
 
 /// The most bytes of sums that wait for the epilogue.
 const CACHED_BYTES: usize = 512 << 10;
 
 pub struct MatmulProgram {
     id: ValueId,
-    matmul: Matmul,
-    multiplier: Multiplier,
+    product: CpuMatmul,
     add: Loop,
     epilogue: CpuProgram,
     /// Whether the sums are all that the kernel stores or checks.
@@ -40,18 +40,19 @@ pub struct MatmulProgram {
 
 impl MatmulProgram {
     pub fn new(kernel: &Kernel) -> Self {
-        let ((id, matmul), isa) = (kernel.matmul().expect("the kernel has one"), Isa::best());
-        let computed =
-            Vec::from_iter(kernel.values().map(|(id, _)| id).filter(|&other| other != id));
+        let ((id, _), is_needed) =
+            (kernel.matmul().expect("the kernel has one"), kernel.at_positions());
+        let computed = Vec::from_iter(
+            kernel.values().map(|(id, _)| id).filter(|&other| other != id && is_needed[other]),
+        );
         let is_bare =
             computed.is_empty() && matches!(kernel.stores[..], [store] if store.value == id);
         let (recipe, stores) = (Recipe { given: vec![id], computed }, &kernel.stores[..]);
         let portion = Portion { recipe, stores, ..Portion::default() };
         Self {
             id,
-            matmul,
-            multiplier: Multiplier::new(isa, matmul.dtype, kernel[id].dtype),
-            add: elementwise::for_operation(isa, Op::Add, kernel[id].dtype),
+            product: CpuMatmul::of(kernel).expect("the kernel has one"),
+            add: elementwise::for_operation(Isa::best(), Op::Add, kernel[id].dtype),
             epilogue: CpuProgram::of_portion(kernel, &portion),
             is_bare,
         }
@@ -66,8 +67,7 @@ impl MatmulProgram {
         let (tiles, tiles_per_chunk) =
             macro_tiles.for_threads(sizes, rayon::current_num_threads(), most_sums);
         let mut grid = tiles.grid(sizes);
-        let operands =
-            Operands::new(&self.multiplier, self.matmul, (sizes, bindings), macro_tiles.order);
+        let operands = Operands::new(&self.product, (sizes, bindings), macro_tiles.order);
         let batch_axis = operands.batch_axis;
         grid[batch_axis] = grid[batch_axis].div_ceil(macro_tiles.batch);
         let launch =
@@ -83,7 +83,7 @@ impl MatmulProgram {
                         let start = split * macro_tiles.split_length;
                         let terms = start..sizes.depth.min(start + macro_tiles.split_length);
                         let first = launch.partial(split, tile.row(0, sizes).start);
-                        let strides = [sizes.count_after(self.matmul.row_axis) as isize, 1];
+                        let strides = [sizes.count_after(self.product.matmul.row_axis) as isize, 1];
                         launch.operands.multiply(&tile, terms, Matrix { first, strides, next: 0 });
                     }
                 });
@@ -133,14 +133,16 @@ impl MatmulLaunch<'_> {
     /// Computes and stores the outputs of these tiles. With split-K, their partial sums must be
     /// complete.
     unsafe fn finish(&self, tiles: impl Iterator<Item = usize>) {
-        let (MatmulProgram { epilogue, is_bare, matmul, .. }, sizes) = (self.program, self.sizes);
+        let (MatmulProgram { epilogue, is_bare, product, .. }, sizes) = (self.program, self.sizes);
         let (split_count, terms) = (self.split_count(), 0..sizes.depth);
         if *is_bare && split_count == 1 {
-            let (base, axes) =
-                (self.bindings.outputs[0].host_address(), [matmul.row_axis, sizes.last_axis()]);
+            let (base, axes) = (
+                self.bindings.outputs[0].host_address(),
+                [product.matmul.row_axis, sizes.last_axis()],
+            );
             return tiles.map(|number| self.tile(number)).for_each(|tile| {
                 let sums = self.operands.matrix(
-                    &tile,
+                    &tile.corner,
                     base,
                     self.sum_size(),
                     epilogue.stores[0].access,

@@ -48,27 +48,24 @@ impl Multiplier {
         Self { element_size: element.size(), sum, widen, multiply }
     }
 
-    /// Sets the sums. Vectors run along their rows.
+    pub fn sum_size(&self) -> usize {
+        self.sum.size()
+    }
+
+    /// Sets the sums. Vectors run along their rows. It can add to them only if those rows are runs.
     ///
     /// # Safety
     /// The matrices of `call` hold elements and sums of this multiplier's types. No one else uses
     /// the sums, and no two of them share an address.
-    pub unsafe fn run(&self, call @ GemmCall { rows, columns, sums, .. }: GemmCall) {
-        debug_assert!(!call.adds);
-        let size = self.sum.size();
-        let has_runs = sums.strides[1] == 1 || columns == 1;
-        if call.batch > 1 && (!has_runs || self.widen.is_some()) {
+    pub unsafe fn run(&self, call: GemmCall) {
+        if call.batch > 1 && (!has_runs(&call) || self.widen.is_some()) {
+            let sizes = [self.element_size, self.sum.size()];
             // SAFETY: the caller vouches for each product.
-            return (0..call.batch)
-                .for_each(|index| unsafe { self.run(call.nth(index, [self.element_size, size])) });
+            return (0..call.batch).for_each(|index| unsafe { self.run(call.nth(index, sizes)) });
         }
-        if !has_runs {
-            // SAFETY: the caller vouches for `call`, and the temporary has room for its sums.
-            return with_scratch(rows * columns * size, |temporary| unsafe {
-                let packed = Matrix::packed(temporary, [rows, columns]);
-                self.run(GemmCall { sums: packed, ..call });
-                by_size!(size, copy(packed, sums, [rows, columns]));
-            });
+        if !has_runs(&call) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.with_runs(call, |own| self.run(own)) };
         }
         // SAFETY: the caller vouches for `call`.
         with_scratch(SCRATCH_BYTES, |scratch| unsafe {
@@ -76,6 +73,24 @@ impl Multiplier {
                 Some(widen) => self.run_widened(call, widen, scratch),
                 None => self.multiply.run((call, scratch)),
             }
+        });
+    }
+
+    /// Has `multiply` set the sums of one product, through a temporary unless their rows are runs.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn with_runs(&self, call: GemmCall, multiply: impl FnOnce(GemmCall)) {
+        if has_runs(&call) {
+            return multiply(call);
+        }
+        debug_assert!(!call.adds);
+        let (shape, size) = ([call.rows, call.columns], self.sum.size());
+        // SAFETY: the caller vouches for the sums, and the temporary has room for them.
+        with_scratch(call.rows * call.columns * size, |temporary| unsafe {
+            let packed = Matrix::packed(temporary, shape);
+            multiply(GemmCall { sums: packed, ..call });
+            by_size!(size, copy(packed, call.sums, shape));
         });
     }
 
@@ -91,8 +106,8 @@ impl Multiplier {
                 let wide = |from, to, shape| self.widened(from, shape, widen, [to, spare]);
                 let left = wide(call.left.starting_at(0, start, size), left, [rows, depth]);
                 let right = wide(call.right.starting_at(start, 0, size), right, [depth, columns]);
-                self.multiply
-                    .run((GemmCall { depth, left, right, adds: start > 0, ..call }, scratch));
+                let adds = call.adds || start > 0;
+                self.multiply.run((GemmCall { depth, left, right, adds, ..call }, scratch));
             }
         });
     }
@@ -125,6 +140,10 @@ impl Multiplier {
         }
         wide
     }
+}
+
+fn has_runs(call: &GemmCall) -> bool {
+    call.sums.strides[1] == 1 || call.columns == 1
 }
 
 /// Multiplies packed panels. The rows of the left panel are padded to a multiple of `OWN_ROWS`.

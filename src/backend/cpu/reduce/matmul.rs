@@ -24,12 +24,12 @@ impl BoundLaunch<'_> {
             bindings,
             ..
         } = *self;
-        let (Some((id, matmul)), Some(multiplier), Some((tiles, order))) =
-            (program.kernel.matmul(), &program.multiplier, &self.tiles.matmul)
+        let (Some((id, _)), Some(product), Some((tiles, order))) =
+            (program.kernel.matmul(), &program.product, &self.tiles.matmul)
         else {
             unreachable!("the kernel reduces a matmul")
         };
-        let operands = Operands::new(multiplier, matmul, (sizes, bindings), *order);
+        let operands = Operands::new(product, (sizes, bindings), *order);
         let (grid, size) = (tiles.grid(sizes), program.kernel[id].dtype.size());
         let (across, split_tiles) = (grid[sizes.last_axis()], split_length / tiles.columns);
         let splits = across.div_ceil(split_tiles);

@@ -6,7 +6,7 @@ use ndexpr_simd::Isa;
 use ndexpr_simd::reduce::{ReduceLoops, ScanLoops};
 use ndexpr_simd::streaming::CACHE_LINE;
 
-use super::super::matmul::Multiplier;
+use super::super::matmul::CpuMatmul;
 use super::super::program::{CpuProgram, Portion};
 use super::super::steps::MAX_BLOCK_LEN;
 use crate::ir::{Access, Definition, Kernel, Recipe, ReducePasses, Store, ValueId};
@@ -22,8 +22,8 @@ pub struct ReduceProgram {
     pub(super) holding_passes: Vec<Pass>,
     /// The loops of the scan that the first pass feeds, if there is one.
     pub(super) scan: Option<ScanLoops>,
-    /// What multiplies the matmul that is reduced, if there is one. Its pass finds the sums at the start of the scratch.
-    pub(super) multiplier: Option<Multiplier>,
+    /// The matmul that is reduced, if there is one. Its pass finds the sums at the start of the scratch.
+    pub(super) product: Option<CpuMatmul>,
     /// Whether all that follows the last pass is the [`store`](Reduce::store) of some reductions.
     pub(super) only_stores_results: bool,
     /// A thread's scratch memory for the phases' results, and for the workers of `rows`.
@@ -80,10 +80,9 @@ impl ReduceProgram {
         let is_uniform = kernel.invariants(Access::ignores_axes);
         let analysis = ReducePasses::of(kernel);
         let mut arena = Arena { kernel, analysis, in_regions, row_buffers: Vec::new(), bytes: 0 };
-        let multiplier = kernel.matmul().map(|(id, own)| {
+        if let Some((id, _)) = kernel.matmul() {
             arena.reserve(MAX_TILE_AREA * kernel[id].dtype.size());
-            Multiplier::new(Isa::best(), own.dtype, kernel[id].dtype)
-        });
+        }
         for (id, value) in kernel.values() {
             // A uniform value needs no buffer, since each program computes it once for itself.
             let is_set_aside = arena.analysis.is_per_row(id) && !is_uniform[id.index()];
@@ -116,7 +115,7 @@ impl ReduceProgram {
             passes,
             holding_passes,
             scan,
-            multiplier,
+            product: CpuMatmul::of(kernel),
             in_regions: OnceLock::new(),
         }
     }

@@ -80,7 +80,7 @@ impl ReduceProgram {
         unsafe {
             match (&self.scan, tiles.split_count) {
                 (Some(_), _) => launch.scan(),
-                _ if self.multiplier.is_some() => launch.reduce_matmul(),
+                _ if self.product.is_some() => launch.reduce_matmul(),
                 (None, 1) => launch.reduce_whole_rows(),
                 (None, _) => launch.reduce_splits(),
             }
