@@ -93,6 +93,12 @@ impl Pushdown<'_> {
         {
             return Some(Cut::Join);
         }
+        // Each change of a guard would end a rectangle of the CPU's prologue, and short windows leave few elements in one.
+        let is_in_short_windows =
+            |own: &Use| own.route.is_in_windows && own.route.is_matmul_operand;
+        if self.is_costly_view(id) && uses.iter().any(is_in_short_windows) {
+            return Some(Cut::Windows);
+        }
         // Uses that read different elements repeat nothing, unless there are very many of them.
         let copies = (total / count).min(use_count).max(use_count / MAX_UNROLLED as f64);
         if self.defers_to_operand(id, uses) || total <= count && copies <= 1.0 {
@@ -141,11 +147,14 @@ impl Pushdown<'_> {
         })
     }
 
+    fn is_costly_view(&self, id: NodeId) -> bool {
+        self.analysis.request.view(id).is_some_and(|view| view.cost() > 0)
+    }
+
     /// Whether the node is a view that shows most of its operand. Such a view leaves the choice to
     /// the operand, which may have other readers. Beneath windows, though, the view's own guards or divisions would be
     /// repeated for each tap. That matters in a reduction of the windows, and on the CPU wherever they are short.
     fn defers_to_operand(&self, id: NodeId, uses: &[Use]) -> bool {
-        let has_cost = self.analysis.request.view(id).is_some_and(|view| view.cost() > 0);
         let only_moves = |map: &Map| {
             !matches!(map, Map::Index | Map::Take { .. } | Map::Join { .. } | Map::Update { .. })
         };
@@ -158,7 +167,8 @@ impl Pushdown<'_> {
         };
         self.analysis.map(id).is_some_and(only_moves)
             && self.analysis.shows_most(id)
-            && !(has_cost && uses.iter().any(|own| own.route.is_in_windows || overlaps(own)))
+            && !(self.is_costly_view(id)
+                && uses.iter().any(|own| own.route.is_in_windows || overlaps(own)))
     }
 
     /// Stores a node before its readers, whose uses become loads. Returns the uses that are left to

@@ -153,8 +153,10 @@ impl Rectangle<'_> {
     fn shrink(&mut self, address: Affine, mut room: [u64; 2]) {
         for (side, step) in self.sides.iter_mut().zip(address.steps).rev() {
             let (room, step) = (&mut room[usize::from(step > 0)], step.unsigned_abs());
-            let moves = room.checked_div(step).unwrap_or(u64::MAX).min(*side as u64 - 1);
-            (*side, *room) = (moves as usize + 1, *room - moves * step);
+            if step.saturating_mul(*side as u64 - 1) > *room {
+                *side = (*room / step) as usize + 1;
+            }
+            *room -= step * (*side as u64 - 1);
         }
     }
 
