@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
+use super::fused::compile_for_groups;
 use super::{Cache, Callee, Fused, Opaque};
 use crate::backend::cpu::AttentionProgram;
 use crate::backend::{Argument, Bindings, GpuLaunch, LaunchGraph};
@@ -110,7 +111,7 @@ impl AttentionCall {
     fn compile_within(&self, limits: Limits, inputs: &[Placed]) -> Result<Program> {
         type Executables = Cache<(AttentionKernel, AttentionSchedule), Executable>;
         let Self { device, kernel, sizes, .. } = self;
-        let Engine::Gpu(gpu, target) = device.engine() else { unreachable!("it is a GPU") };
+        let Engine::Gpu(_, target) = device.engine() else { unreachable!("it is a GPU") };
         let schedule =
             AttentionSchedule::choose(kernel.dtype, sizes, &limits).ok_or_else(|| {
                 error!(Unsupported, "{device:?} has no groups large enough for `attention`")
@@ -132,11 +133,9 @@ impl AttentionCall {
             }
             Ok((codegen::source(target, kernel, &schedule, numbers())?, codegen::NAME.into()))
         };
-        device.with_idle_memory(|| executable.compile_for_gpu(*device, gpu, target, source))?;
-        // The kernel's register use limits the group size, and only the compiler knows it.
-        let (max_group_size, group_size) =
-            (executable.program().max_group_size(), schedule.group_size());
-        if max_group_size < group_size {
+        let group_size = schedule.group_size();
+        if let Some(max_group_size) = compile_for_groups(*device, &executable, group_size, source)?
+        {
             return self.compile_within(Limits { max_group_size, ..limits }, inputs);
         }
         Ok(Program::Gpu {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fused::{CpuFused, GpuCall};
+use super::fused::{CpuFused, GpuCall, compile_for_groups};
 use super::{Cache, Callee, Fused, Opaque};
 use crate::backend::cpu::fft::{CpuFft, Plans};
 use crate::backend::{Bindings, LaunchGraph};
@@ -104,7 +104,7 @@ impl FftCall {
 
     fn compile_for_gpu(&self, schedule: &FftSchedule, fused: &Fused<'_>) -> Result<GpuCall> {
         let Self { device, pass, sizes, .. } = self;
-        let Engine::Gpu(gpu, target) = device.engine() else { unreachable!("it is a GPU") };
+        let Engine::Gpu(_, target) = device.engine() else { unreachable!("it is a GPU") };
         let (ref kernel @ FftKernel { dtype, index_type, .. }, executable) =
             self.kernel_for(schedule, fused);
         let numbers = codegen::numbers(pass, sizes, index_type);
@@ -114,11 +114,9 @@ impl FftCall {
             }
             Ok((kernel.source(target, &numbers)?, codegen::NAME.into()))
         };
-        device.with_idle_memory(|| executable.compile_for_gpu(*device, gpu, target, source))?;
-        // The kernel's register use limits the group size, and only the compiler knows it.
-        let (max_group_size, group_size) =
-            (executable.program().max_group_size(), schedule.group_size());
-        if max_group_size < group_size {
+        let group_size = schedule.group_size();
+        if let Some(max_group_size) = compile_for_groups(*device, &executable, group_size, source)?
+        {
             let smaller = schedule.within(max_group_size, device.limits()).ok_or_else(|| {
                 error!(Unsupported, "{device:?} has no groups large enough for this transform")
             })?;

@@ -9,7 +9,7 @@ pub use crate::backend::cpu::CpuFused;
 use crate::backend::cpu::CpuProgram;
 use crate::backend::{Argument, Bindings, GpuLaunch, LaunchGraph};
 use crate::codegen;
-use crate::device::{Device, Executable};
+use crate::device::{Device, Engine, Executable};
 use crate::error::Result;
 use crate::ir::{DType, InputId, Kernel, Scalar};
 use crate::plan::{Launch, RowBlock};
@@ -81,6 +81,19 @@ impl CpuFused {
             numbers: numbers.clone(),
         }
     }
+}
+
+/// Compiles a call's kernel. If it can't run in groups of this size, returns the largest that it can: its register use
+/// sets that limit, and only the compiler knows it.
+pub(super) fn compile_for_groups(
+    device: Device,
+    executable: &Executable,
+    group_size: usize,
+    source: impl Fn() -> Result<(String, String)>,
+) -> Result<Option<usize>> {
+    let Engine::Gpu(gpu, target) = device.engine() else { unreachable!("it is a GPU") };
+    device.with_idle_memory(|| executable.compile_for_gpu(device, gpu, target, &source))?;
+    Ok(Some(executable.program().max_group_size()).filter(|&most| most < group_size))
 }
 
 impl GpuCall {

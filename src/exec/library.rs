@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::fused::{CpuFused, FusedLaunch, GpuCall};
+use super::fused::{CpuFused, FusedLaunch, GpuCall, compile_for_groups};
 use super::{Cache, Callee, Fused, Opaque};
 use crate::backend::cpu::library::CpuCall;
 use crate::backend::{Bindings, LaunchGraph};
@@ -81,7 +81,7 @@ impl LibraryCall {
         prologues: &[Option<FusedLaunch<'_>>],
     ) -> Result<Program> {
         let Self { device, kernel, sizes, counts } = self;
-        let Engine::Gpu(gpu, target) = device.engine() else { unreachable!("it is a GPU") };
+        let Engine::Gpu(_, target) = device.engine() else { unreachable!("it is a GPU") };
         let spans = prologues.iter().flatten().map(|own| own.launch.sizes.span);
         let reach = counts.iter().map(|&count| count as u64).chain(spans).fold(0, u64::max);
         let schedule = LibrarySchedule::choose(kernel, sizes, reach, limits).ok_or_else(|| {
@@ -98,11 +98,9 @@ impl LibraryCall {
                 self.name().into(),
             ))
         };
-        device.with_idle_memory(|| executable.compile_for_gpu(*device, gpu, target, source))?;
-        // The kernel's register use limits the group size, and only the compiler knows it.
-        let (max_group_size, group_size) =
-            (executable.program().max_group_size(), schedule.group_size);
-        if max_group_size < group_size {
+        let group_size = schedule.group_size;
+        if let Some(max_group_size) = compile_for_groups(*device, &executable, group_size, source)?
+        {
             return self.compile_within(&Limits { max_group_size, ..*limits }, prologues);
         }
 
