@@ -8,7 +8,7 @@
 use super::address::{Address, Position};
 use super::emit::{self, temporary};
 use super::parameter::{Divided, Parameter, Size};
-use crate::ir::{DType, Definition, Kernel, Op, ReducePasses, ValueId};
+use crate::ir::{DType, Definition, Kernel, KernelValue, Op, ReducePasses, ValueId};
 use crate::schedule::Layout;
 
 pub enum MappedObject<'a> {
@@ -39,6 +39,8 @@ pub enum MappedObject<'a> {
         to: DType,
         operand: ValueId,
     },
+    /// A cast from `f32` to a `bf16` that is widened again, as each step of arithmetic on halves is.
+    Rounding(ValueId),
     Operation {
         op: Op,
         operand_type: DType,
@@ -78,7 +80,13 @@ impl<'a> MappedObject<'a> {
                 tag: tag.map(Size::Constant),
             },
             Definition::Apply { op: Op::Cast, ref operands } => {
-                Self::Cast { from: kernel[operands[0]].dtype, to: dtype, operand: operands[0] }
+                let widens = |(_, own): (_, &KernelValue)| matches!(&own.definition, Definition::Apply { op: Op::Cast, operands } if operands[0] == id);
+                match (kernel[operands[0]].dtype, dtype) {
+                    (DType::F32, DType::Bf16) if kernel.values().any(widens) => {
+                        Self::Rounding(operands[0])
+                    }
+                    (from, to) => Self::Cast { from, to, operand: operands[0] },
+                }
             }
             Definition::Apply { op, ref operands } => {
                 Self::Operation { op, operand_type: kernel[operands[0]].dtype, operands }
@@ -103,6 +111,7 @@ impl<'a> MappedObject<'a> {
             }
             Self::HostScalar(_)
             | Self::Cast { .. }
+            | Self::Rounding(_)
             | Self::Operation { .. }
             | Self::SharedDivisor(_)
             | Self::Reduction => Vec::new(),
@@ -132,6 +141,7 @@ impl<'a> MappedObject<'a> {
                 format!("checked_index({index}, {is_signed}, {length}, {matters}, {tag}, {fault})")
             }
             Self::Cast { from, to, operand } => emit::cast(from, to, &temporary(operand)),
+            Self::Rounding(operand) => format!("f32_to_upper_bf16({})", temporary(operand)),
             Self::Operation { op, operand_type, operands } => {
                 let operands: Vec<_> = operands.iter().copied().map(temporary).collect();
                 emit::operation(op, operand_type, &operands)

@@ -76,6 +76,7 @@ FUNCTION f32 bf16_to_f32(bf16 narrow) {
 }
 
 #ifndef HAS_BF16_ROUNDING
+#define f32_to_upper_bf16 f32_to_bf16
 FUNCTION bf16 f32_to_bf16(f32 wide) {
     const u32 bits = f32_to_bits(wide);
     return wide != wide ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;

@@ -51,10 +51,19 @@ FUNCTION unsigned short f32_to_f16(float wide) {
 
 #if __CUDA_ARCH__ >= 800
 #define HAS_BF16_ROUNDING
+// The compiler rounds two neighbours of a packet in one instruction.
 FUNCTION unsigned short f32_to_bf16(float wide) {
+    unsigned short narrow;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow) : "f"(wide));
+    return narrow;
+}
+
+// The same, for a result that is widened again. That is then free, since it lies in the upper half of its word.
+FUNCTION unsigned short f32_to_upper_bf16(float wide) {
     unsigned both;
-    asm("cvt.rn.bf16x2.f32 %0, 0f00000000, %1;" : "=r"(both) : "f"(wide));
-    return both;
+    asm("cvt.rn.bf16x2.f32 %0, %1, 0f00000000;" : "=r"(both) : "f"(wide));
+    __builtin_assume((both & 0xffff) == 0);
+    return both >> 16;
 }
 
 #define HAS_F32_EXTREMES
