@@ -9,6 +9,8 @@ mod build;
 mod call;
 #[cfg(feature = "cli")]
 mod candidate;
+#[cfg(feature = "fft")]
+mod constants;
 mod demand;
 mod evaluation;
 mod flush;
@@ -27,8 +29,6 @@ mod reservation;
 mod siblings;
 mod source;
 mod state;
-#[cfg(feature = "fft")]
-mod tables;
 mod trace;
 mod transfer;
 mod unread_indices;
@@ -39,6 +39,8 @@ pub use build::{apply, full, join, matmul, reduce, scan, view, viewed};
 pub use call::{Written, call};
 #[cfg(feature = "cli")]
 pub use candidate::Candidate;
+#[cfg(feature = "fft")]
+pub use constants::constant;
 pub use flush::evaluate;
 pub use inspect::{explain, tree};
 pub use operation::{Term, Terms};
@@ -48,8 +50,6 @@ pub use reservation::{MemoryReservation, compute_at, take_owner, would_inherit};
 pub use source::source;
 #[cfg(test)]
 pub use source::source_within;
-#[cfg(feature = "fft")]
-pub use tables::table;
 pub use transfer::{download, reinterpret, upload};
 pub use unread_indices::{before_bad_index, check_indices, with_indices_of};
 pub use value::Value;

@@ -53,7 +53,7 @@ struct Freeing(Mutex<()>);
 fn free_pinned_memory(device: Device) {
     let _freeing = device.state::<Freeing>().0.lock();
     #[cfg(feature = "fft")]
-    super::tables::forget_tables(device);
+    super::constants::forget_constants(device);
     let demand = Demand { flush: Flush::OutOfMemory, ..Demand::nothing(device) };
     for value in demand.chosen_among(&trace::all_pending(device), Headroom::UseAll) {
         // A value that fails stays pending. Carry on, since the next may be smaller.

@@ -13,7 +13,7 @@ for (u32 item = 0; item < ROUNDS(FIRST_RADIX) * FIRST_RADIX; item++) {
 #endif
 }
 #if HAS_EARLIER_PASSES
-// Each twiddle is a product of two, since a table of all of them would be as large as the array.
+// Each twiddle is a product of two, since a list of all of them would be as large as the array.
 const index_t turn = own % write_stride / inner;
 GLOBAL const complex_t *const fine = twiddles + LENGTH + turn % fine_count;
 GLOBAL const complex_t *const coarse = twiddles + (1 + fine_count + turn / fine_count) * LENGTH;

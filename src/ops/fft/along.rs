@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use num_complex::Complex;
 
-use super::tables::Table;
+use super::roots::Roots;
 use super::{MAX_LENGTH, empty, next_fast_len, resized};
 use crate::array::{Array, ComplexPart, Element, Untyped};
 use crate::device::{Device, Engine};
@@ -139,7 +139,7 @@ impl Along {
         for (pass, schedule) in passes {
             let twiddles = schedule
                 .as_ref()
-                .map(|own| Table::Twiddles(pass, own).on::<R>(self.call, device))
+                .map(|own| Roots::Twiddles(pass, own).on::<R>(self.call, device))
                 .transpose()?;
             let twiddles = twiddles.as_ref().map(|own| own.untyped.value()).transpose()?;
             let shape = self.shape_with(if pass.is_last() { kept } else { self.length });
@@ -164,8 +164,8 @@ impl Along {
         kept: usize,
     ) -> Result<Array<Complex<R>>> {
         let (length, longer) = (self.length, self.resized(next_fast_len(2 * self.length - 1))?);
-        let tables = [Table::Chirp { length }, Table::Response { length, padded: longer.length }];
-        let [chirp, response] = tables.map(|own| own.on::<R>(self.call, *z.device()));
+        let both = [Roots::Chirp { length }, Roots::Response { length, padded: longer.length }];
+        let [chirp, response] = both.map(|own| own.on::<R>(self.call, *z.device()));
         let [chirp, response] =
             [chirp?, response?].map(|own| self.spread(if is_inverse { own.conj() } else { own }));
         let spectrum =

@@ -13,7 +13,7 @@
 
 mod along;
 mod frequencies;
-mod tables;
+mod roots;
 mod trigonometric;
 
 use num_complex::Complex;

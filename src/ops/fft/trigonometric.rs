@@ -2,7 +2,7 @@
 
 use super::along::Along;
 use super::each_axis;
-use super::tables::Table;
+use super::roots::Roots;
 use crate::array::{Array, ComplexPart};
 use crate::error::{Result, error};
 use crate::ops::Axes;
@@ -119,7 +119,7 @@ impl Wave {
         let (&Along { call, axis, length, .. }, device) = (along, *x.device());
         let shift = if kind == Kind::IV { 1 } else { 2 * usize::from(self == Self::Sine) };
         let powers = |order, first, step| {
-            Table::Powers { order, first, step, count: length }
+            Roots::Powers { order, first, step, count: length }
                 .on::<R>(call, device)
                 .map(|own| along.spread(own))
         };
