@@ -15,6 +15,8 @@ const MAX_PRIME: usize = 31;
 /// than another pass.
 const MAX_ITEMS: usize = 20;
 const MAX_ITEM_BYTES: usize = 256;
+/// Where groups have fewer threads than this, those take more items if that is the only way to hold a sequence.
+const FULL_GROUP: usize = 512;
 /// Threads that a compute unit should have the registers for, if each has items of up to so many bytes.
 const RESIDENT_THREADS: [(usize, usize); 3] = [(128, 1024), (160, 768), (MAX_ITEM_BYTES, 512)];
 /// The bytes that neighbouring threads should move together, best first. The first is also a row of local memory.
@@ -125,7 +127,7 @@ impl FftSchedule {
             let [before, after] = is_in_rows.map(|own| if own { &[1][..] } else { &[] });
             *radices = [before, radices, after].concat();
         }
-        RUN_BYTES.iter().find_map(|bytes| {
+        let with = |(items, bytes): (usize, usize)| {
             let most = (bytes / size).min(1 << threads.ilog2());
             let lanes = pass.strides().map(|stride| most.min(stride.next_power_of_two()));
             let plain = Self {
@@ -140,8 +142,11 @@ impl FftSchedule {
             let all = lists.iter().flat_map(|radices| {
                 Self { radices: radices.clone(), ..plain.clone() }.variants(threads, limits)
             });
-            all.filter(Self::fits_registers).min_by_key(Self::cost)
-        })
+            all.filter(|own| own.fits_registers(items)).min_by_key(Self::cost)
+        };
+        let mut items = vec![MAX_ITEMS];
+        items.extend((threads < FULL_GROUP).then_some(MAX_ITEMS * FULL_GROUP / threads));
+        items.into_iter().flat_map(|own| RUN_BYTES.map(|bytes| (own, bytes))).find_map(with)
     }
 
     /// The same stages, in groups of at most so many threads.
@@ -174,8 +179,8 @@ impl FftSchedule {
     }
 
     /// A thread may always hold one whole butterfly.
-    fn fits_registers(&self) -> bool {
-        let most = MAX_ITEMS.min(MAX_ITEM_BYTES / self.size);
+    fn fits_registers(&self, items: usize) -> bool {
+        let most = items.min(MAX_ITEM_BYTES / self.size);
         self.items() <= self.radices.iter().copied().fold(most, usize::max)
     }
 
