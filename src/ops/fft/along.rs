@@ -163,7 +163,10 @@ impl Along {
         is_inverse: bool,
         kept: usize,
     ) -> Result<Array<Complex<R>>> {
-        let (length, longer) = (self.length, self.resized(next_fast_len(2 * self.length - 1))?);
+        let (length, fast) = (self.length, next_fast_len(2 * self.length - 1));
+        // A power of two takes about a sixth less time for each element.
+        let power = Some(fast.next_power_of_two()).filter(|own| own - fast <= fast / 8);
+        let longer = self.resized(power.unwrap_or(fast))?;
         let both = [Roots::Chirp { length }, Roots::Response { length, padded: longer.length }];
         let [chirp, response] = both.map(|own| own.on::<R>(self.call, *z.device()));
         let [chirp, response] =
