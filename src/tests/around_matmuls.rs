@@ -183,6 +183,45 @@ fn random_work_around_a_matmul_gives_what_it_does_apart() -> Result<()> {
     Ok(())
 }
 
+/// These shapes take several panels, steps and splits, and are multiplied in either orientation.
+#[test]
+fn the_cpu_computes_large_operands_a_panel_at_a_time() -> Result<()> {
+    fn product<T: Numeric>(dev: &Device, seed: u64) -> Array<f32> {
+        let shapes = [
+            [1, 700, 600, 40],
+            [1, 5, 1104, 1200],
+            [1, 1200, 520, 3],
+            [1, 24, 9000, 16],
+            [1, 400, 304, 600],
+            [1, 2, 700, 900],
+            [6, 16, 900, 8],
+        ];
+        let ([batch, rows, depth, columns], random) =
+            (shapes[seed as usize % shapes.len()], &mut Rng::with_seed(seed).fork());
+        let left = operand::<T>(dev, [batch, rows, depth], random);
+        let product = as_f32(left.dot(operand::<T>(dev, [batch, depth, columns], random)));
+        match random.u8(..4) {
+            0 => product.max_axis(-1),
+            1 => product.swap_axes(1, 2) + 1.0,
+            _ => product,
+        }
+    }
+    let limits = Limits { launch_microseconds: 1e-6, operation_picoseconds: 1e-3, ..Limits::CPU };
+    let devices = [true, false].map(|has_prologues| {
+        Flaky::over(Device::cpu()).open_within(Limits { has_prologues, ..limits })
+    });
+    let check = |seed: u64| {
+        let programs = [product::<f32>, product::<i32>, product::<f16>, product::<Complex64>];
+        let [(own, fused), (expected, apart)] = (devices.each_ref())
+            .map(|dev| dev.measure(|| programs[seed as usize % 4](dev, seed).to_vec()));
+        assert!(own? == expected?, "seed {seed}");
+        Ok(fused.launches < apart.launches)
+    };
+    let have_prologues: Vec<_> = seeds(140).map(check).collect::<Result<_>>()?;
+    assert!(have_prologues.iter().filter(|&&own| own).count() * 2 >= have_prologues.len());
+    Ok(())
+}
+
 #[test]
 fn work_that_a_matmul_cannot_take_runs_apart() -> Result<()> {
     type Program = fn(&Array<i32>) -> Array<i32>;
