@@ -54,12 +54,19 @@ pub enum ErrorKind {
     RankMismatch,
     /// A file that can't be read or written, or that doesn't hold what was asked for.
     File,
+    /// A matrix that a solver can't take, such as a singular one, or an iteration that did not converge.
+    Numerical,
 }
 
-#[cfg(feature = "mpi")]
 impl ErrorKind {
+    /// Whether an evaluation that fails in this way has found a fault in some elements, and so would fail again.
+    pub(crate) fn is_in_elements(self) -> bool {
+        matches!(self, Self::OutOfRange | Self::Numerical)
+    }
+
     /// Every kind, indexed by its discriminant.
-    pub(crate) const ALL: [Self; 11] = {
+    #[cfg(feature = "mpi")]
+    pub(crate) const ALL: [Self; 12] = {
         use ErrorKind::*;
         [
             Shape,
@@ -73,6 +80,7 @@ impl ErrorKind {
             DeviceFault,
             RankMismatch,
             File,
+            Numerical,
         ]
     };
 }
@@ -147,6 +155,12 @@ impl Error {
     pub(crate) fn blamed_on(mut self, call: Call) -> Self {
         Arc::make_mut(&mut self.0).call = Some(call);
         self
+    }
+
+    /// Says which file the error is about, and forgets any call that reading it has made.
+    #[cfg(feature = "sprs")]
+    pub(crate) fn in_file(self, path: &std::path::Path) -> Self {
+        Self::new(self.kind(), format!("{}: {}", path.display(), self.0.message))
     }
 
     pub(crate) fn returning<T>(self, value: T) -> Refused<T> {

@@ -73,8 +73,14 @@ pub use ndexpr_macros::function;
 pub use ndexpr_macros::kernel;
 #[cfg(feature = "fft")]
 pub use ops::fft;
-pub use ops::{Axes, Edge, IntoAxis, IntoIndex, Keep, Mode, Side, ViewMut, blas, einsum, nn};
+#[cfg(feature = "linalg")]
+pub use ops::linalg;
+pub use ops::{
+    Axes, Edge, IntoAxis, IntoIndex, Keep, Mode, Side, ViewMut, blas, einsum, nn, sparse,
+};
 pub use recorded::{Recorded, State, Watched};
+#[cfg(feature = "sprs")]
+pub use sprs;
 pub use {half, ndarray, num_complex};
 
 /// The names that most programs need.

@@ -5,7 +5,9 @@ mod dtype;
 mod functions;
 mod op;
 mod reducer;
+mod routine;
 
 pub use dtype::DType;
 pub use op::Op;
 pub use reducer::{NormScales, Reducer};
+pub use routine::{Pivoting, Routine, Substitution};

@@ -1,6 +1,6 @@
 //! Builds an operation from others, so that its mistakes still name the call that the user made.
 
-use super::{Array, Element, Untyped};
+use super::{Array, Element, Integer, Untyped};
 use crate::device::Device;
 use crate::error::{Call, Result};
 use crate::ir::{Interval, Shape};
@@ -74,7 +74,7 @@ impl<T: Element> Array<T> {
     }
 }
 
-impl Array<i64> {
+impl<I: Integer> Array<I> {
     /// Notes that the elements lie in `0..end`, so that a `take` need not check them.
     pub(crate) fn known_below(self, end: usize) -> Self {
         let bounds = Interval { low: 0, high: end as i128 - 1 };

@@ -11,6 +11,8 @@ mod functions;
 pub mod fused;
 mod interface;
 pub mod library;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod lines;
 mod mapper;
 mod matmul;

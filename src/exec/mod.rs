@@ -13,6 +13,8 @@ mod graphs;
 mod job;
 mod launcher;
 mod library;
+#[cfg(feature = "linalg")]
+mod linalg;
 mod opaque;
 mod queue;
 mod replay;
@@ -30,6 +32,8 @@ pub use fft::FftCall;
 pub use fused::Fused;
 pub use job::{Job, ReadyPlan};
 pub use library::LibraryCall;
+#[cfg(feature = "linalg")]
+pub use linalg::LinalgCall;
 pub use opaque::{Callee, Opaque};
 pub use replay::{Recorder, Recording, Replay};
 pub use run::{BadIndex, Execution};

@@ -29,6 +29,11 @@ pub trait Callee: Send + Sync {
 pub trait Opaque: Send + Sync {
     fn name(&self) -> &str;
 
+    /// How many kernels it enqueues.
+    fn launches(&self) -> u64 {
+        1
+    }
+
     /// Whether it may find a bad index, and so takes a fault buffer.
     fn checks_indices(&self) -> bool {
         false
@@ -55,7 +60,7 @@ pub trait Opaque: Send + Sync {
         device.catch_up(&bindings.inputs, &bindings.outputs)?;
         // SAFETY: the caller's promise.
         device.with_idle_memory(|| unsafe { self.launch(bindings, None) })?;
-        device.count(|stats| stats.launches += 1);
+        device.count(|stats| stats.launches += self.launches());
         tracing::trace!(target: "ndexpr::launch", %device, name = self.name(), "launched a kernel");
         Ok(())
     }

@@ -6,3 +6,5 @@ pub mod mpi;
 pub mod npy;
 #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
 mod sharing;
+#[cfg(feature = "sprs")]
+mod sprs;

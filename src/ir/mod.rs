@@ -12,6 +12,8 @@ mod kernel;
 mod launch_sizes;
 pub mod library;
 mod limits;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod passes;
 mod precision;
 mod scalar;

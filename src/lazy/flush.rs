@@ -8,7 +8,7 @@ use super::loops::Lag;
 use super::trace::{self, Due, Trace};
 use super::value::Value;
 use crate::device::Device;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 
 /// The most values that one plan is asked for: more than can share a kernel.
 const MAX_ASKED: usize = 256;
@@ -70,9 +70,8 @@ pub(super) fn flush_what_is_due(device: Device, lag: Lag) {
     while let Some(Due { flush, cut, values }) = take_due() {
         let demand = Demand { flush, offered: &values, cut: Some(cut), ..Demand::nothing(device) };
         // A bad index fails only the values that depend on it, and the rest can then go ahead.
-        let outcome = std::iter::repeat_with(|| demand.meet()).find(|outcome| {
-            !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfRange)
-        });
+        let outcome = std::iter::repeat_with(|| demand.meet())
+            .find(|outcome| !outcome.as_ref().is_err_and(|error| error.kind().is_in_elements()));
         let has_failed = outcome.is_some_and(|outcome| outcome.is_err());
         trace::with_own(device, |trace| trace.after_flush(values, has_failed));
     }

@@ -11,7 +11,7 @@ use super::graph::Graph;
 use super::member::MemberId;
 use super::operation::{Operation, Terms};
 use super::value::Value;
-use crate::error::{Call, ErrorKind, Result};
+use crate::error::{Call, Result};
 use crate::tree::{Map, View};
 
 /// Wraps `value` so that evaluating it also checks the indices of `unread`, of the same type.
@@ -30,9 +30,8 @@ pub fn check_indices(unread: &Arc<Value>) -> Result<()> {
 
 /// The value as it was before the first compound assignment that brought in a bad index.
 pub fn before_bad_index(value: &Arc<Value>) -> Option<Arc<Value>> {
-    let is_bad = |value: &Arc<Value>| {
-        check_indices(value).is_err_and(|error| error.kind() == ErrorKind::OutOfRange)
-    };
+    let is_bad =
+        |value: &Arc<Value>| check_indices(value).is_err_and(|error| error.kind().is_in_elements());
     let mut found = None::<Arc<Value>>;
     loop {
         let value = found.as_ref().unwrap_or(value);

@@ -11,6 +11,8 @@ mod elementwise;
 pub mod fft;
 mod histogram;
 mod index;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod linear_scan;
 mod matmul;
 pub mod nn;
@@ -19,6 +21,7 @@ mod reduce;
 mod scatter;
 mod search;
 mod sort;
+pub mod sparse;
 mod tensor;
 mod views;
 mod write;

@@ -137,11 +137,14 @@ impl Request {
 
     /// The error for the `bits` of an index that a kernel reported for this `take`.
     pub fn bad_index(&self, take: NodeId, bits: u64) -> Error {
-        let (Some(&Map::Take { axis, call }), &[array, indices]) =
+        let (Some(&Map::Take { axis, call, ref check }), &[array, indices]) =
             (self.view(take).map(|view| &view.map), self.tree[take].operands())
         else {
             unreachable!("only a take reports indices")
         };
+        if let Some(check) = check {
+            return check.error(bits as usize).during(call);
+        }
         let is_unsigned = self.tree[indices].dtype == DType::U64;
         let index = if is_unsigned { bits.into() } else { (bits as i64).into() };
         self.tree.shapes(&self.inputs, &self.views)[array].lacks_index(axis, index).during(call)

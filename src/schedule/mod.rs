@@ -5,6 +5,8 @@ mod attention;
 #[cfg(feature = "fft")]
 pub mod fft;
 mod library;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod macro_tiles;
 mod matmul;
 mod neighbours;

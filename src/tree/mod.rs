@@ -18,6 +18,8 @@ pub use interned::InternedView;
 pub use node::{Node, NodeId, NodeKind};
 pub use readers::Readers;
 pub use reduced_axes::ReducedAxes;
+#[cfg(feature = "linalg")]
+pub use view::Check;
 pub use view::{AxisMap, AxisMaps, Map, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -64,7 +64,7 @@ impl View {
             return Err(error!(OutOfRange, "no index is in range for axis {axis} of shape {of}"));
         }
         let shape = Shape::new(&[&of[..axis], indices, &of[axis + 1..]].concat())?;
-        Ok(Self { name: "indexed access", shape, map: Map::Take { axis, call } })
+        Ok(Self { name: "indexed access", shape, map: Map::Take { axis, call, check: None } })
     }
 
     pub fn pad(of: &Shape, widths: &[(usize, usize)]) -> Result<Self> {

@@ -1,10 +1,11 @@
 //! A change of index: which element of which operand stands at each position.
 
+use std::sync::Arc;
 use std::{fmt, mem};
 
 use smallvec::SmallVec;
 
-use crate::error::Call;
+use crate::error::{Call, Error, error};
 use crate::ir::Shape;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,7 +29,7 @@ pub enum Map {
     /// Each coordinate, plus its shift, wraps around the operand's axis.
     Cycle { shifts: Vec<usize> },
     /// The second operand's shape replaces `axis` of the first, and its elements index that axis.
-    Take { axis: usize, call: Call },
+    Take { axis: usize, call: Call, check: Option<Arc<Check>> },
     /// The first operand, with its first element at `corner`; the second is the number around it.
     Pad { corner: Vec<usize> },
     /// Two operands, one after the other.
@@ -41,6 +42,29 @@ pub enum Map {
     /// The first operand where column minus row is in `lowest..=highest`, and elsewhere the second,
     /// which is a number.
     Band { lowest: i128, highest: i128 },
+}
+
+/// Turns a `take` from one element into a solver's check of its matrices. The index is 0 if all is well. Otherwise it is
+/// out of range, and counts from 1 through each of the `causes` for each matrix of the batch.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Check {
+    pub batch: Shape,
+    pub causes: Vec<&'static str>,
+}
+
+impl Check {
+    pub fn error(&self, index: usize) -> Error {
+        let (mut matrix, cause) =
+            ((index - 1) / self.causes.len(), (index - 1) % self.causes.len());
+        let mut place = self.batch.to_vec();
+        for own in place.iter_mut().rev() {
+            (matrix, *own) = (matrix / *own, matrix % *own);
+        }
+        match self.causes[cause] {
+            cause if place.is_empty() => error!(Numerical, "the matrix {cause}"),
+            cause => error!(Numerical, "matrix {place:?} of the batch {cause}"),
+        }
+    }
 }
 
 pub type AxisMaps = SmallVec<[AxisMap; 3]>;

@@ -15,6 +15,8 @@ mod fused;
 mod given;
 mod jit;
 pub mod library;
+#[cfg(feature = "linalg")]
+pub mod linalg;
 mod lines;
 mod matmul;
 mod memory;

@@ -236,9 +236,9 @@ impl Replay {
                                 Work::Planned(planned) => {
                                     self.launcher.give(graph, planned.launch(), bindings)
                                 }
-                                Work::Opaque(kernel) => {
-                                    kernel.launch(&bindings, Some(graph)).map(|()| 1)
-                                }
+                                Work::Opaque(kernel) => kernel
+                                    .launch(&bindings, Some(graph))
+                                    .map(|()| kernel.launches()),
                             }
                         }?;
                     }

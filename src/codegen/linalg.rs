@@ -1,0 +1,59 @@
+//! Puts together a file from the templates in `linalg/`, which need only constants.
+
+use super::emit::{literal, type_name};
+use super::template::template;
+use super::{Target, defined, preamble, to_constants};
+use crate::error::Result;
+use crate::ir::{DType, Literal};
+use crate::schedule::linalg::{LinalgSchedule, Template};
+
+/// The name of a template's kernel, and its text.
+pub fn kernel_of(template: Template) -> (&'static str, &'static str) {
+    match template {
+        Template::Cholesky => ("cholesky", template!("linalg/cholesky.h").text),
+        Template::Substitute => ("substitute", template!("linalg/substitute.h").text),
+        Template::Lu { .. } => ("lu", template!("linalg/lu.h").text),
+        Template::Householder => ("householder", template!("linalg/householder.h").text),
+        Template::Permute => ("permute", template!("linalg/permute.h").text),
+        Template::Jacobi => ("jacobi", template!("linalg/jacobi.h").text),
+        Template::Reflect => ("reflect", template!("linalg/reflect.h").text),
+        Template::Update => ("update", template!("linalg/update.h").text),
+        Template::Deflate => ("deflate", template!("linalg/deflate.h").text),
+        Template::Secular => ("secular", template!("linalg/secular.h").text),
+        Template::RotateBack => ("rotate_back", template!("linalg/rotate_back.h").text),
+    }
+}
+
+pub fn source(target: Target, schedule: &LinalgSchedule) -> Result<String> {
+    let LinalgSchedule { template, dtype, lines, slices, items, teams } = *schedule;
+    let real = dtype.part();
+    let mut counts = vec![
+        ("LINES", lines),
+        ("SLICES", slices),
+        ("ITEMS", items),
+        ("TEAMS", teams),
+        ("IS_COMPLEX", dtype.is_complex().into()),
+    ];
+    if let Template::Lu { has_candidates, shifts } = template {
+        counts.extend([("HAS_CANDIDATES", has_candidates.into()), ("SHIFTS", shifts.into())]);
+    }
+    let (epsilon, least) = match real {
+        DType::F32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+        _ => (f64::EPSILON, f64::MIN_POSITIVE),
+    };
+    let number = |own: f64| literal(Literal::rounded(own, real).scalars()[0]);
+    let words = [
+        ("T", type_name(dtype)),
+        ("real_t", type_name(real)),
+        ("bits_t", DType::unsigned(real.size()).to_string()),
+        ("COMPLEX", format!("complex_{real}")),
+        ("TO_BITS", format!("{real}_to_bits")),
+        ("FROM_BITS", format!("{real}_from_bits")),
+        ("EPSILON", number(epsilon)),
+        ("TINY", number(least / epsilon / epsilon)),
+    ];
+    let mut parts = preamble(target, &|own| own == dtype || own == real, [].into_iter())?;
+    parts.push(defined(&[to_constants(counts), to_constants(words)].concat()));
+    parts.extend([template!("linalg/common.h").text, kernel_of(template).1].map(String::from));
+    Ok(parts.join("\n"))
+}

@@ -1,0 +1,160 @@
+//! Eigenvalues and eigenvectors of Hermitian matrices.
+
+use std::borrow::Borrow;
+
+use ndarray::s;
+
+use super::batch::{Batch, NOT_FINITE, elements_of, is_not_finite, rows_of, sides};
+use super::elements::{
+    adjoint, conjugate, modulus, phase, real_part, scaled, unit_scale, unscaled,
+};
+use super::routine::{Launch, is_on_cpu};
+use super::triangular::substitute;
+use super::{Field, tridiagonal};
+use crate::array::{Array, Composite, Sealed};
+use crate::error::{Call, Result};
+use crate::ir::linalg::{Routine, Substitution};
+use crate::ops::Keep;
+use crate::schedule::linalg::jacobi_side;
+
+/// So many reflections are applied by each pair of products.
+const REFLECTIONS: usize = 256;
+
+pub(super) const NO_CONVERGENCE: &str = "did not converge";
+
+/// Eigenvalues, and for each matrix the eigenvectors as its rows.
+pub(super) type Pairs<T> = (Array<<T as Field>::Real>, Array<T>);
+
+/// The eigenvalues of a Hermitian matrix in ascending order, and its orthonormal eigenvectors as columns.
+///
+/// The matrix is given by its lower triangle. One that is not finite is an error.
+///
+/// ```
+/// # use ndexpr::{linalg, prelude::*};
+/// let a = Array::from_slice(&Device::cpu(), [2, 2], &[2.0, 1.0, 1.0, 2.0])?;
+/// let (values, vectors) = linalg::eigh(&a);
+/// assert!(a.dot(&vectors).all_close(&vectors * &values, 1e-14, 0.0).item()?);
+/// assert_eq!(values.round().to_vec()?, [1.0, 3.0]);
+/// # Ok::<(), ndexpr::Error>(())
+/// ```
+#[must_use]
+#[track_caller]
+pub fn eigh<T: Field>(a: impl Borrow<Array<T>>) -> (Array<T::Real>, Array<T>) {
+    let (a, operands) = (a.borrow(), [&a.borrow().untyped]);
+    let composite = Composite::checking("eigh", &operands);
+    let both = composite.run(|call, _| {
+        let (values, vectors) = checked(call, a, true)?;
+        Ok((values, vectors.expect("they were asked for")))
+    });
+    (composite.carried(both.clone().map(|own| own.0)), composite.carried(both.map(|own| own.1)))
+}
+
+/// The eigenvalues that [`eigh`] gives, in less time.
+#[must_use]
+#[track_caller]
+pub fn eigvalsh<T: Field>(a: impl Borrow<Array<T>>) -> Array<T::Real> {
+    let a = a.borrow();
+    Composite::checking("eigvalsh", &[&a.untyped]).array(|call, _| Ok(checked(call, a, false)?.0))
+}
+
+fn checked<T: Field>(
+    call: Call,
+    a: &Array<T>,
+    has_vectors: bool,
+) -> Result<(Array<T::Real>, Option<Array<T>>)> {
+    let (batch, matrices) = Batch::of_squares(call, a)?;
+    let [count, side, _] = sides(&matrices)?;
+    if matrices.is_empty() {
+        return Ok((batch.restore(&Array::zeros(a.device(), [count, side]))?, Some(a.clone())));
+    }
+    let scale = unit_scale(&matrices.tril(0), Keep([1, 2]));
+    let (lower, is_diagonal) = (scaled(&matrices, &scale), Array::<bool>::eye(a.device(), side));
+    let is_below = Array::<bool>::ones(a.device(), [side, side]).tril(0);
+    let whole =
+        is_diagonal.select(real_part(&lower).cast(), is_below.select(&lower, adjoint(&lower)));
+    let (values, rows) = decompose(call, &whole, has_vectors)?;
+    let verdict = batch
+        .verdict(&[(is_not_finite(&matrices), NOT_FINITE), (values.is_nan(), NO_CONVERGENCE)])?;
+    let values = batch.restore(&(values / scale.index_axis(2, 0)))?;
+    let vectors = rows.map(|own| verdict.on(&batch.restore(&own.swap_axes(1, 2))?)).transpose()?;
+    Ok((verdict.on(&values)?, vectors))
+}
+
+/// The sorted eigenvalues of matrices whose largest element is near 1, and perhaps their eigenvectors as rows.
+pub(super) fn decompose<T: Field>(
+    call: Call,
+    a: &Array<T>,
+    has_vectors: bool,
+) -> Result<(Array<T::Real>, Option<Array<T>>)> {
+    let shape @ [batch, side, _] = sides(a)?;
+    if is_on_cpu(a) {
+        let launch = Launch::new(call, Routine::Eigh { has_vectors }, a, shape)?;
+        let vectors: &[usize] = if has_vectors { &shape } else { &[1] };
+        let [values, rows] =
+            launch.run(&[&a.untyped], [(T::Real::DTYPE, &[batch, side]), (T::DTYPE, vectors)])?;
+        return Ok((Array::new(values), has_vectors.then(|| Array::new(rows))));
+    } else if side > jacobi_side(T::DTYPE, a.device().limits()) {
+        return through_tridiagonal(call, a, has_vectors);
+    }
+    let (values, rows) = by_jacobi(call, a)?;
+    let order = values.argsort(1);
+    Ok((elements_of(&values, &order)?, has_vectors.then(|| rows_of(&rows, &order)).transpose()?))
+}
+
+/// Rotates the rows of small matrices until they are orthogonal.
+pub(super) fn orthogonalised<T: Field>(call: Call, a: &Array<T>) -> Result<Array<T>> {
+    let shape = sides(a)?;
+    let launch = Launch::new(call, Routine::Jacobi, a, shape)?;
+    let [rows] = launch.run(&[&a.untyped], [(T::DTYPE, &shape)])?;
+    Ok(Array::new(rows))
+}
+
+/// In no order. A shift makes the matrix positive definite, and its orthogonalised columns are then its eigenvectors.
+pub(super) fn by_jacobi<T: Field>(call: Call, a: &Array<T>) -> Result<Pairs<T>> {
+    let transpose = conjugate(a);
+    let bound = modulus(a).sum_axis(Keep(2)).max_axis(Keep(1));
+    let shift = scaled(&Array::<T>::eye(a.device(), sides(a)?[1]), &(bound * 1.5).maximum(1.0));
+    let rows = orthogonalised(call, &(&transpose + shift))?;
+    let rows = unscaled(&rows, &modulus(&rows).powi(2).sum_axis(Keep(2)).sqrt());
+    // Subtracting the shift from the rows' lengths would be less accurate than these Rayleigh quotients.
+    Ok((real_part(&(rows.dot(transpose) * conjugate(&rows))).sum_axis(2), rows))
+}
+
+fn through_tridiagonal<T: Field>(
+    call: Call,
+    a: &Array<T>,
+    has_vectors: bool,
+) -> Result<(Array<T::Real>, Option<Array<T>>)> {
+    let shape @ [batch, side, _] = sides(a)?;
+    let (list, launch) = ([batch, side], Launch::new(call, Routine::Tridiagonalise, a, shape)?);
+    let outputs: [(_, &[usize]); 5] = [
+        (T::DTYPE, &shape),
+        (T::Real::DTYPE, &list),
+        (T::DTYPE, &list),
+        (T::DTYPE, &shape),
+        (T::DTYPE, &[batch, 2, side]),
+    ];
+    let [reflections, diagonal, subdiagonal, ..] = launch.run(&[&a.untyped], outputs)?;
+    let [reflections, subdiagonal] = [reflections, subdiagonal].map(Array::<T>::new);
+    let (values, vectors) =
+        tridiagonal::decompose(call, &Array::new(diagonal), &modulus(&subdiagonal))?;
+    if !has_vectors {
+        return Ok((values, None));
+    }
+    // Turning each row by the phases above it makes the subdiagonal real.
+    let turns = phase(&subdiagonal.slice_axis(1, ..side - 1)).pad([(0, 0), (1, 0)], 1.0);
+    let mut vectors = scaled(&phase(&turns.cumprod(1)).insert_axis(2), &vectors).eval()?;
+    for first in (0..side - 1).step_by(REFLECTIONS).rev() {
+        // The product of some reflections is `I - v · t⁻¹ · vᴴ`, where `t` is the unit upper triangle of `vᴴ · v`.
+        let v = reflections
+            .slice(s![.., first..side.min(first + REFLECTIONS), first..])
+            .swap_axes(1, 2);
+        let how =
+            Substitution { is_upper: true, has_unit_diagonal: true, ..Substitution::default() };
+        let shares = adjoint(&v).dot(vectors.slice_axis(1, first..)).eval()?;
+        let shares = substitute(call, &adjoint(&v).dot(&v).eval()?, &shares, how)?.eval()?;
+        vectors.slice_mut(s![.., first.., ..]).update(|own| own - v.dot(&shares))?;
+        vectors.eval()?;
+    }
+    Ok((values, Some(vectors.swap_axes(1, 2))))
+}

@@ -1,0 +1,166 @@
+//! How a GPU runs a routine of the solvers. `templates/linalg/common.h` says what the numbers mean.
+
+use super::{GROUP_SIZE, RESERVED_BYTES};
+use crate::ir::linalg::{MatrixSizes, Pivoting, Routine, Task};
+use crate::ir::{DType, Limits};
+
+/// A kernel is compiled for the next of these sides, so that a few serve all matrices.
+const SIDES: [usize; 12] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64];
+/// The most bytes of a matrix in one thread's registers.
+const MAX_ITEM_BYTES: usize = 512;
+/// A tile is this many times as tall as it is wide, or more, so that a tree of tiles is shallow.
+const MIN_FAN_IN: usize = 4;
+/// Small teams share a group of about this size, if it needs no more local memory than this.
+const SHARED_GROUP: usize = 128;
+const SHARED_BYTES: usize = 20 << 10;
+
+/// One of the templates, with any choice that is compiled into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Template {
+    Cholesky,
+    Substitute,
+    Lu { has_candidates: bool, shifts: bool },
+    Householder,
+    Permute,
+    Jacobi,
+    Reflect,
+    Update,
+    Deflate,
+    Secular,
+    RotateBack,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct LinalgSchedule {
+    pub template: Template,
+    pub dtype: DType,
+    pub lines: usize,
+    pub slices: usize,
+    pub items: usize,
+    pub teams: usize,
+}
+
+/// The most columns in a panel, and the largest side of a matrix that one kernel factors.
+pub fn panel_width(dtype: DType, limits: &Limits) -> usize {
+    let most = (threads(limits) / MIN_FAN_IN).min(MAX_ITEM_BYTES / dtype.size());
+    1 << most.max(1).ilog2()
+}
+
+/// The largest side of a matrix that Jacobi's method takes, which it keeps in local memory.
+pub fn jacobi_side(dtype: DType, limits: &Limits) -> usize {
+    let fits = |&rows: &usize| {
+        let sizes = MatrixSizes { batch: 1, rows, columns: rows };
+        LinalgSchedule::choose(Template::Jacobi, dtype, sizes, limits).is_some()
+    };
+    SIDES.into_iter().rfind(fits).unwrap_or(1)
+}
+
+/// The kernels that each step of a routine launches.
+pub fn templates(routine: Routine) -> Vec<Template> {
+    vec![match routine {
+        Routine::Cholesky => Template::Cholesky,
+        Routine::Substitute(_) => Template::Substitute,
+        Routine::Lu(pivoting) => Template::Lu {
+            has_candidates: matches!(pivoting, Pivoting::Among(_)),
+            shifts: pivoting == Pivoting::Shifted,
+        },
+        Routine::Householder => Template::Householder,
+        Routine::Permute => Template::Permute,
+        Routine::Jacobi => Template::Jacobi,
+        Routine::Tridiagonalise => return vec![Template::Reflect, Template::Update],
+        Routine::Deflate => Template::Deflate,
+        Routine::Secular => Template::Secular,
+        Routine::RotateBack => Template::RotateBack,
+        Routine::Eigh { .. } | Routine::Svd { .. } => unreachable!("only the CPU has it"),
+    }]
+}
+
+fn threads(limits: &Limits) -> usize {
+    1 << GROUP_SIZE.min(limits.max_group_size).ilog2()
+}
+
+fn rounded(side: usize) -> usize {
+    SIDES.into_iter().find(|&own| own >= side).unwrap_or(side.next_power_of_two())
+}
+
+impl LinalgSchedule {
+    /// `None` if the device's groups or local memory are too small.
+    pub fn choose(
+        template: Template,
+        dtype: DType,
+        MatrixSizes { rows, columns, .. }: MatrixSizes,
+        limits: &Limits,
+    ) -> Option<Self> {
+        let (threads, width) = (threads(limits), rounded(columns));
+        let lines_for =
+            |each: usize, most: usize| (rows / each).next_power_of_two().min(most).min(threads);
+        // Holds `height` rows of each column, in slices of `wanted` items if there are the threads for that.
+        let by_columns = |height: usize, wanted: usize| {
+            let slices = height.div_ceil(wanted).min(threads / width).max(1);
+            [width, slices, height.div_ceil(slices)]
+        };
+        let [lines, slices, items] = match template {
+            Template::Cholesky => by_columns(if rows == columns { width } else { 2 * width }, 16),
+            Template::Householder => {
+                let tallest = (threads / width).min(16) * (MAX_ITEM_BYTES / dtype.size()).min(64);
+                let tallest = tallest.min(limits.local_bytes / 8 / dtype.size()).max(2 * width);
+                by_columns(rounded(rows).min(tallest), 16)
+            }
+            Template::Substitute => {
+                let items = columns.next_power_of_two().min(4);
+                let slices = columns.div_ceil(items).next_power_of_two().min(4);
+                [rounded(rows), slices.min(threads / rounded(rows)), items]
+            }
+            Template::Lu { .. } => [rounded(rows).min(threads), 1, width],
+            Template::Jacobi => {
+                let pairs = width.div_ceil(2);
+                let lines = (width / 4).next_power_of_two().min(8).min(threads / pairs).max(1);
+                [lines, pairs, width.div_ceil(lines)]
+            }
+            Template::Permute => [threads, 1, 1],
+            Template::Reflect => [lines_for(4, GROUP_SIZE), 1, 4],
+            Template::Update => [lines_for(8, SHARED_GROUP), 1, 4],
+            Template::Secular => [lines_for(16, 32), 1, 1],
+            Template::Deflate | Template::RotateBack => [1; 3],
+        };
+        let alone = Self { template, dtype, lines, slices, items, teams: 1 };
+        let (team, bytes) = (alone.group_size(), alone.local_bytes());
+        let room = limits.local_bytes - RESERVED_BYTES;
+        let teams = (SHARED_GROUP.min(threads) / team.max(1)).min(SHARED_BYTES.min(room) / bytes);
+        let teams = if template == Template::Permute { 1 } else { teams.max(1) };
+        ((1..=threads).contains(&team) && bytes <= room).then_some(Self { teams, ..alone })
+    }
+
+    pub fn group_size(&self) -> usize {
+        self.teams * self.slices * self.lines
+    }
+
+    /// A bound for each team.
+    fn local_bytes(&self) -> usize {
+        let Self { lines, slices, items, .. } = *self;
+        let cells = match self.template {
+            Template::Cholesky => 2 * (slices * items + 4),
+            Template::Householder => 2 * (slices * items + 4) + (slices + 2) * lines,
+            Template::Substitute => lines * (lines + 1) / 2 + 2 * slices * items,
+            Template::Lu { .. } => 2 * items + 4,
+            Template::Jacobi => slices * lines * (2 * items + 5),
+            _ => lines + 8,
+        };
+        cells * self.dtype.size()
+    }
+
+    /// How many jobs each matrix is cut into, at a step of the task.
+    pub fn tiles(&self, task: &Task, step: usize) -> usize {
+        let (MatrixSizes { rows, columns, .. }, height) = (task.sizes, self.slices * self.items);
+        match self.template {
+            Template::Cholesky if rows > columns => (rows - columns).div_ceil(height - columns),
+            Template::Substitute => columns.div_ceil(height),
+            Template::Lu { has_candidates: true, .. } => step.div_ceil(self.lines),
+            Template::Lu { .. } | Template::Permute => rows.div_ceil(self.lines),
+            Template::Householder => rows.div_ceil(height),
+            Template::Update => (rows - step - 1).div_ceil(self.items),
+            Template::Secular | Template::RotateBack => rows,
+            Template::Cholesky | Template::Jacobi | Template::Reflect | Template::Deflate => 1,
+        }
+    }
+}
