@@ -16,7 +16,7 @@ use std::time::Instant;
 use clap::Parser;
 use ndexpr::mpi::{Ends, Max, Neighbours, Ranks, Sum};
 use ndexpr::prelude::*;
-use poisson::{Grid, Options};
+use poisson::{Options, System};
 use support::Result;
 
 fn main() -> ExitCode {
@@ -58,12 +58,13 @@ fn own_rows(ranks: &Ranks, side: u32) -> Range<usize> {
     start(ranks.rank())..start(ranks.rank() + 1)
 }
 
-impl Grid for Ranks {
-    fn with_neighbours(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
+impl System for Ranks {
+    fn times(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
         let (top, bottom) = (u.slice(s![..1, ..]), u.slice(s![-1.., ..]));
         let Neighbours { previous, next } = self.exchange(&top, &bottom, Ends::Open)?;
         let edge = || Array::zeros(u.device(), top.shape());
-        Ok(Array::concatenate(0, &[&previous.unwrap_or_else(edge), u, &next.unwrap_or_else(edge)]))
+        let [above, below] = [previous, next].map(|own| own.unwrap_or_else(edge));
+        Ok(poisson::laplacian(u, &Array::concatenate(0, &[&above, u, &below])))
     }
 
     fn total(&self, sum: Array<f64>) -> ndexpr::Result<Array<f64>> {
@@ -87,7 +88,7 @@ fn each_rank_has_its_rows_of_the_plain_solution() -> Result<()> {
     let ranks = Ranks::new(&universe.world())?;
     let own = run(&ranks, &options)?;
     let [load, _] = poisson::problem(own.device(), 100, 0..100);
-    let (plain, _) = poisson::solve(&poisson::Whole, load.eval()?, &options)?;
+    let (plain, _) = poisson::solve(&poisson::Whole(poisson::on_square), load.eval()?, &options)?;
     let difference = (plain.slice_axis(0, own_rows(&ranks, 100)) - own).abs().max().item()?;
     // The solution is near 0.2, and only the order of the sums differs.
     assert!(difference < 1e-13, "{difference:e}");

@@ -22,7 +22,7 @@ all=("${updates[@]}" dot asum nrm2 gemv cvectors cgemm zgemm {s,d}gemm:{irregula
 case $1 in
 cuda*)
     save blas "${all[@]}" bf16:{irregular,wide,squares} {f16,split,tf32}:squares unseen epilogue
-    for bench in fused short_axes transfers kernels latency growth decoding ordering stencils windows tables fft; do save "$bench"; done
+    for bench in fused short_axes transfers kernels latency growth decoding ordering stencils windows tables fft solvers; do save "$bench"; done
     name=small save programs --small
     ;;
 opencl*)
@@ -32,7 +32,7 @@ opencl*)
     ;;
 *)
     save blas "${all[@]}"
-    for bench in fused layouts short_axes kernels growth ordering stencils windows products fft; do save "$bench"; done
+    for bench in fused layouts short_axes kernels growth ordering stencils windows products fft solvers; do save "$bench"; done
     name=small save programs --small
     ;;
 esac

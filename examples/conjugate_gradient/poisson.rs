@@ -26,10 +26,10 @@ pub struct Options {
     pub steps: u32,
 }
 
-/// The rows that one process works on.
-pub trait Grid {
-    /// `u`, and a row of what lies beyond it above and below.
-    fn with_neighbours(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>>;
+/// The equations that one process works on.
+pub trait System {
+    /// The product of their matrix and `u`.
+    fn times(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>>;
 
     /// The sum over all the rows, given that over these.
     fn total(&self, sum: Array<f64>) -> ndexpr::Result<Array<f64>>;
@@ -39,13 +39,13 @@ pub trait Grid {
     fn show(&self, progress: &str);
 }
 
-/// All of them.
+/// All of them, with the function that multiplies by their matrix.
 #[allow(dead_code, reason = "`distributed_cg` needs it only for its test")]
-pub struct Whole;
+pub struct Whole<F>(pub F);
 
-impl Grid for Whole {
-    fn with_neighbours(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
-        Ok(u.pad([(1, 1), (0, 0)], 0.0))
+impl<F: Fn(&Array<f64>) -> Array<f64>> System for Whole<F> {
+    fn times(&self, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
+        Ok(self.0(u))
     }
 
     fn total(&self, sum: Array<f64>) -> ndexpr::Result<Array<f64>> {
@@ -71,11 +71,17 @@ pub fn problem(dev: &Device, side: u32, rows: Range<usize>) -> [Array<f64>; 2] {
     [load, bump.outer(&bump)].map(|whole| whole.slice_axis(0, rows.clone()))
 }
 
-/// The five-point stencil of -∇², times the square of the spacing.
-fn laplacian(grid: &impl Grid, u: &Array<f64>) -> ndexpr::Result<Array<f64>> {
-    let (tall, wide) = (grid.with_neighbours(u)?, u.pad([(0, 0), (1, 1)], 0.0));
+/// The five-point stencil of -∇², times the square of the spacing. `tall` is `u`, with the rows above and below it.
+pub fn laplacian(u: &Array<f64>, tall: &Array<f64>) -> Array<f64> {
+    let wide = u.pad([(0, 0), (1, 1)], 0.0);
     let [above, below] = [s![..-2, ..], s![2.., ..]].map(|part| tall.slice(part));
-    Ok(u * 4.0 - (above + below + wide.slice(s![.., ..-2]) + wide.slice(s![.., 2..])))
+    u * 4.0 - (above + below + wide.slice(s![.., ..-2]) + wide.slice(s![.., 2..]))
+}
+
+/// The same on the whole square.
+#[allow(dead_code, reason = "`distributed_cg` needs it only for its test")]
+pub fn on_square(u: &Array<f64>) -> Array<f64> {
+    laplacian(u, &u.pad([(1, 1), (0, 0)], 0.0))
 }
 
 /// The solution so far, its residual, the direction of the next step, and the residual's sum of squares.
@@ -83,12 +89,12 @@ pub type State = [Array<f64>; 4];
 
 impl Options {
     /// The first state, and the sum of squares that the residual must come down to.
-    pub fn start(&self, grid: &impl Grid, load: Array<f64>) -> Result<(State, f64)> {
+    pub fn start(&self, system: &impl System, load: Array<f64>) -> Result<(State, f64)> {
         if !self.tolerance.is_finite() || self.tolerance <= 0.0 {
             return Err("the tolerance must be finite and positive".into());
         }
-        let squares = grid.total((&load * &load).sum())?;
-        let goal = grid.read(&squares)? * self.tolerance * self.tolerance;
+        let squares = system.total((&load * &load).sum())?;
+        let goal = system.read(&squares)? * self.tolerance * self.tolerance;
         Ok(([load.zeros_like(), load.clone(), load, squares], goal))
     }
 
@@ -98,14 +104,14 @@ impl Options {
 }
 
 pub fn step(
-    grid: &impl Grid,
+    system: &impl System,
     [mut x, mut residual, direction, old]: State,
 ) -> ndexpr::Result<State> {
-    let inner = |a: &Array<f64>, b: &Array<f64>| grid.total((a * b).sum());
+    let inner = |a: &Array<f64>, b: &Array<f64>| system.total((a * b).sum());
     // The residual may vanish between two looks, and 0 / 0 would then spoil the solution.
     let ratio = |a: &Array<f64>, b: Array<f64>| b.equal(0.0).select(0.0, a / &b);
 
-    let image = laplacian(grid, &direction)?;
+    let image = system.times(&direction)?;
     let length = ratio(&old, inner(&direction, &image)?);
     x += &length * &direction;
     residual -= length * image;
@@ -115,21 +121,29 @@ pub fn step(
 }
 
 /// Returns the solution and the steps taken.
-pub fn solve(grid: &impl Grid, load: Array<f64>, options: &Options) -> Result<(Array<f64>, u32)> {
-    let (mut state, goal) = options.start(grid, load)?;
+pub fn solve(
+    system: &impl System,
+    load: Array<f64>,
+    options: &Options,
+) -> Result<(Array<f64>, u32)> {
+    let (mut state, goal) = options.start(system, load)?;
     for taken in 1..=options.steps {
-        state = step(grid, state)?;
+        state = step(system, state)?;
         if taken % STEPS_PER_LOOK == 0 || taken == options.steps {
             let [x, .., squares] = &state;
-            let left = grid.read(squares)?;
+            let left = system.read(squares)?;
             let residual = (left / goal).sqrt() * options.tolerance;
-            grid.show(&format!("\rstep {taken}: residual {residual:.1e} "));
+            system.show(&format!("\rstep {taken}: residual {residual:.1e} "));
             if left <= goal {
-                grid.show("\n");
+                system.show("\n");
                 return Ok((x.clone(), taken));
+            } else if !left.is_finite() {
+                return Err(
+                    "the residual is not finite; the matrix must be positive definite".into()
+                );
             }
         }
     }
-    grid.show("\n");
+    system.show("\n");
     options.too_few_steps()
 }

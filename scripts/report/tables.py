@@ -295,6 +295,15 @@ def transforms(device: str) -> Table:
     return [[*case, "Ours (µs)", "Peer (µs)", "Speed-up"], *body]
 
 
+def solvers(device: str) -> Table:
+    body = [
+        [f"`{work}`", f"`{dtype}`", *counts, figure(ours), figure(peer), times(ratio)]
+        for work, dtype, *counts, ours, peer, ratio in rows(device, "solvers")
+    ]
+    case = ["Work", "Type", "Sizes", "Launches"]
+    return [[*case, "Ours (µs)", "Best peer (µs)", "Speed-up"], *body]
+
+
 def programs() -> Table:
     body = [
         [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
@@ -417,6 +426,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "around-products": around_products,
     "fft-cuda": lambda: transforms("cuda"),
     "fft-cpu": lambda: transforms("cpu"),
+    "solvers-cuda": lambda: solvers("cuda"),
+    "solvers-cpu": lambda: solvers("cpu"),
     "programs": programs,
     "programs-by-hand": programs_by_hand,
     "small-programs": small_programs,

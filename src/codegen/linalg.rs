@@ -25,12 +25,13 @@ pub fn kernel_of(template: Template) -> (&'static str, &'static str) {
 }
 
 pub fn source(target: Target, schedule: &LinalgSchedule) -> Result<String> {
-    let LinalgSchedule { template, dtype, lines, slices, items, teams } = *schedule;
+    let LinalgSchedule { template, dtype, lines, slices, items, across, teams } = *schedule;
     let real = dtype.part();
     let mut counts = vec![
         ("LINES", lines),
         ("SLICES", slices),
         ("ITEMS", items),
+        ("ACROSS", across),
         ("TEAMS", teams),
         ("IS_COMPLEX", dtype.is_complex().into()),
     ];

@@ -37,6 +37,7 @@ pub struct LinalgSchedule {
     pub lines: usize,
     pub slices: usize,
     pub items: usize,
+    pub across: usize,
     pub teams: usize,
 }
 
@@ -44,6 +45,11 @@ pub struct LinalgSchedule {
 pub fn panel_width(dtype: DType, limits: &Limits) -> usize {
     let most = (threads(limits) / MIN_FAN_IN).min(MAX_ITEM_BYTES / dtype.size());
     1 << most.max(1).ilog2()
+}
+
+/// The largest side of a triangle that one kernel solves with.
+pub fn triangle_side(limits: &Limits) -> usize {
+    threads(limits)
 }
 
 /// The largest side of a matrix that Jacobi's method takes, which it keeps in local memory.
@@ -94,24 +100,27 @@ impl LinalgSchedule {
         let (threads, width) = (threads(limits), rounded(columns));
         let lines_for =
             |each: usize, most: usize| (rows / each).next_power_of_two().min(most).min(threads);
-        // Holds `height` rows of each column, in slices of `wanted` items if there are the threads for that.
+        // How many columns, or for elimination rows, share each number that a thread reads.
+        let sharing = 1 << (width / 8).clamp(1, 4).ilog2();
         let by_columns = |height: usize, wanted: usize| {
-            let slices = height.div_ceil(wanted).min(threads / width).max(1);
-            [width, slices, height.div_ceil(slices)]
+            let lines = width / sharing;
+            let slices = height.div_ceil(wanted).max(sharing).min(threads / lines);
+            [lines, slices, height.div_ceil(slices.max(1))]
         };
+        let most_items = (MAX_ITEM_BYTES / dtype.size() / sharing).min(16);
         let [lines, slices, items] = match template {
-            Template::Cholesky => by_columns(if rows == columns { width } else { 2 * width }, 16),
+            Template::Cholesky if rows == columns => by_columns(width, most_items),
+            Template::Cholesky => by_columns(2 * width, most_items / 2),
             Template::Householder => {
-                let tallest = (threads / width).min(16) * (MAX_ITEM_BYTES / dtype.size()).min(64);
-                let tallest = tallest.min(limits.local_bytes / 8 / dtype.size()).max(2 * width);
-                by_columns(rounded(rows).min(tallest), 16)
+                let tallest = (threads * sharing / width).min(32) * most_items;
+                by_columns(rounded(rows).min(tallest), most_items)
             }
             Template::Substitute => {
-                let items = columns.next_power_of_two().min(4);
-                let slices = columns.div_ceil(items).next_power_of_two().min(4);
+                let items = columns.next_power_of_two().min(128 / dtype.size()).min(8);
+                let slices = columns.div_ceil(items).next_power_of_two().min(2);
                 [rounded(rows), slices.min(threads / rounded(rows)), items]
             }
-            Template::Lu { .. } => [rounded(rows).min(threads), 1, width],
+            Template::Lu { .. } => [sharing, rounded(rows).min(threads) / sharing, sharing],
             Template::Jacobi => {
                 let pairs = width.div_ceil(2);
                 let lines = (width / 4).next_power_of_two().min(8).min(threads / pairs).max(1);
@@ -123,7 +132,10 @@ impl LinalgSchedule {
             Template::Secular => [lines_for(16, 32), 1, 1],
             Template::Deflate | Template::RotateBack => [1; 3],
         };
-        let alone = Self { template, dtype, lines, slices, items, teams: 1 };
+        let is_factorisation =
+            matches!(template, Template::Cholesky | Template::Householder | Template::Lu { .. });
+        let across = if is_factorisation { width / lines } else { 1 };
+        let alone = Self { template, dtype, lines, slices, items, across, teams: 1 };
         let (team, bytes) = (alone.group_size(), alone.local_bytes());
         let room = limits.local_bytes - RESERVED_BYTES;
         let teams = (SHARED_GROUP.min(threads) / team.max(1)).min(SHARED_BYTES.min(room) / bytes);
@@ -137,12 +149,12 @@ impl LinalgSchedule {
 
     /// A bound for each team.
     fn local_bytes(&self) -> usize {
-        let Self { lines, slices, items, .. } = *self;
+        let Self { lines, slices, items, across, .. } = *self;
         let cells = match self.template {
             Template::Cholesky => 2 * (slices * items + 4),
-            Template::Householder => 2 * (slices * items + 4) + (slices + 2) * lines,
-            Template::Substitute => lines * (lines + 1) / 2 + 2 * slices * items,
-            Template::Lu { .. } => 2 * items + 4,
+            Template::Householder => slices * (items + 4) + (slices + 5) * lines * across,
+            Template::Substitute => 2 * slices * items,
+            Template::Lu { .. } => slices * items + lines * (2 * across + 5),
             Template::Jacobi => slices * lines * (2 * items + 5),
             _ => lines + 8,
         };
@@ -155,9 +167,9 @@ impl LinalgSchedule {
         match self.template {
             Template::Cholesky if rows > columns => (rows - columns).div_ceil(height - columns),
             Template::Substitute => columns.div_ceil(height),
-            Template::Lu { has_candidates: true, .. } => step.div_ceil(self.lines),
-            Template::Lu { .. } | Template::Permute => rows.div_ceil(self.lines),
-            Template::Householder => rows.div_ceil(height),
+            Template::Lu { has_candidates: true, .. } => step.div_ceil(height),
+            Template::Permute => rows.div_ceil(self.lines),
+            Template::Lu { .. } | Template::Householder => rows.div_ceil(height),
             Template::Update => (rows - step - 1).div_ceil(self.items),
             Template::Secular | Template::RotateBack => rows,
             Template::Cholesky | Template::Jacobi | Template::Reflect | Template::Deflate => 1,

@@ -1,6 +1,9 @@
 // What the solvers' kernels share. A team of threads takes one job, such as a small matrix or a tile of a tall one.
 // It is LINES threads across and SLICES deep, and each of them holds ITEMS elements in its registers.
 //
+// In a factorisation, a thread holds that many of each of ACROSS columns. Local memory delivers a quarter as many
+// numbers as the arithmetic can take, so each one that a thread reads must serve several columns.
+//
 // T, real_t    the type of an element, and of its real part
 // TEAMS        teams in a group
 // EPSILON      the distance from 1 to the next number
@@ -9,6 +12,11 @@
 #define LINE (LOCAL_ID % LINES)
 #define SLICE (LOCAL_ID / LINES % SLICES)
 #define TEAM (LOCAL_ID / (LINES * SLICES))
+#define WIDTH (ACROSS * LINES)
+#define HEIGHT (SLICES * ITEMS)
+#define COLUMN(lane) ((lane) * LINES + LINE)
+// A loop over registers, which must be unrolled.
+#define EACH(index, count) _Pragma("unroll") for (u32 index = 0; index < (count); index++)
 
 // Every kernel takes these after its outputs and inputs. Each matrix is cut into `tiles` jobs.
 #define SIZES const u64 jobs, const u32 tiles, const u32 rows, const u32 columns, const u32 step

@@ -1,97 +1,109 @@
-// The thin QR factorisation of a small matrix, or of each tile of a tall one, by Householder's reflections. A thread
-// holds part of a column. The reflections take the place of the zeros that they make, and then Q takes theirs.
+// The thin QR factorisation of a small matrix, or of each tile of a tall one, by Householder's reflections. They take
+// the place of the zeros that they make, and then Q takes theirs.
+//
+// In each step, every thread multiplies its part of the step's vector by its columns. Then one thread for each column
+// adds up those products, and tells the others what multiple of the vector to subtract.
 //
 // Rows are dealt out to the slices in turn, so that only a thread's first few items can be on or above the diagonal.
-#define HEIGHT (SLICES * ITEMS)
 #define ROW(item) ((item) * SLICES + SLICE)
-#define IS_NEAR_TOP(item) ((item) * SLICES < LINES)
-#define VECTOR(k, item) vectors[(k) % 2][TEAM][SLICE * ITEMS + (item)]
-// Leaves this thread's part of the product of its column and the step's vector. Four chains hide the latency.
-#define MULTIPLY(k) { \
-    T sums[4] = { ZERO, ZERO, ZERO, ZERO }; \
-    _Pragma("unroll") \
-    for (u32 item = 0; item < ITEMS; item++) \
-        sums[item % 4] = plus_product(sums[item % 4], conjugate(VECTOR(k, item)), items[item]); \
-    partials[LOCAL_ID] = plus(plus(sums[0], sums[1]), plus(sums[2], sums[3])); \
+#define IS_NEAR_TOP(item) ((item) * SLICES < WIDTH)
+#define IS_ROW(item, k) (IS_NEAR_TOP(item) && ROW(item) == (k))
+
+FUNCTION T product_of(const T *vector, const T *column) {
+    T sums[2] = { ZERO, ZERO };
+    EACH(item, ITEMS) sums[item % 2] = plus_product(sums[item % 2], conjugate(vector[item]), column[item]);
+    return plus(sums[0], sums[1]);
 }
 
 FUNCTION T total_of(IN_LOCAL const T *partials, u32 column) {
-    T total = ZERO;
-    #pragma unroll
-    for (u32 slice = 0; slice < SLICES; slice++) total = plus(total, partials[(TEAM * SLICES + slice) * LINES + column]);
-    return total;
+    T sums[2] = { ZERO, ZERO };
+    EACH(slice, SLICES) sums[slice % 2] = plus(sums[slice % 2], partials[slice * WIDTH + column]);
+    return plus(sums[0], sums[1]);
 }
 
 KERNEL void GROUP_OF(THREADS) householder(GLOBAL T *q, GLOBAL T *r, GLOBAL const T *panels, SIZES) {
     AWAIT_EARLIER_LAUNCHES;
-    LOCAL(T, vectors, [2][TEAMS][PADDED(HEIGHT)]) ALIGNED(16);
-    LOCAL(T, partials, [THREADS]);
-    LOCAL(T, heads, [TEAMS][LINES]);
-    LOCAL(real_t, weights, [TEAMS][LINES]);
+    LOCAL(T, vectors, [TEAMS * SLICES][PADDED(ITEMS)]) ALIGNED(16);
+    LOCAL(T, partials, [TEAMS][SLICES * WIDTH]);
+    // For each column: its element in the step's row, before and after the step, and its multiple of the vector.
+    LOCAL(T, heads, [2][TEAMS][WIDTH]);
+    LOCAL(T, multiples, [TEAMS][WIDTH]);
+    LOCAL(T, diagonal, [TEAMS][WIDTH]);
+    LOCAL(real_t, weights, [TEAMS][WIDTH]);
     FIND_JOB;
-    const u32 column = LINE, height = column < columns ? min(rows - tile * HEIGHT, (u32)HEIGHT) : 0;
-    const u64 start = (matrix * rows + tile * HEIGHT) * columns + column;
-    T items[ITEMS], diagonal = ZERO;
-    #pragma unroll
-    for (u32 item = 0; item < ITEMS; item++) items[item] = ROW(item) < height ? panels[start + ROW(item) * columns] : ZERO;
-
-    #pragma unroll 1
-    for (u32 k = 0; k < columns; k++) {
-        if (column == k) {
-            #pragma unroll
-            for (u32 item = 0; item < ITEMS; item++) VECTOR(k, item) = IS_NEAR_TOP(item) && ROW(item) <= k ? ZERO : items[item];
-        }
-        BARRIER;
-        MULTIPLY(k)
-        T head = ZERO;
-        #pragma unroll
-        for (u32 item = 0; item < ITEMS; item++) head = IS_NEAR_TOP(item) && ROW(item) == k ? items[item] : head;
-        if (SLICE == k % SLICES) heads[TEAM][column] = head;
-        BARRIER;
-        if (column >= k) {
-            const Reflection own = reflection_of(heads[TEAM][k], real_of(total_of(partials, k)));
-            const T product = plus_product(total_of(partials, column), conjugate(own.head), heads[TEAM][column]);
-            const T multiple = column == k ? ZERO : scaled(product, -own.weight);
-            head = column == k ? own.head : plus_product(head, own.head, multiple);
-            #pragma unroll
-            for (u32 item = 0; item < ITEMS; item++)
-                items[item] = IS_NEAR_TOP(item) && ROW(item) == k ? head : plus_product(items[item], VECTOR(k, item), multiple);
-            if (column == k) diagonal = own.image;
-            if (column == k && SLICE == 0) weights[TEAM][k] = own.weight;
-        }
+    const u32 height = min(rows - tile * HEIGHT, (u32)HEIGHT), summed = SLICE * LINES + LINE, part = LOCAL_ID / LINES;
+    const u64 start = (matrix * rows + tile * HEIGHT) * columns;
+    T items[ACROSS][ITEMS], vector[ITEMS];
+    EACH(lane, ACROSS) EACH(item, ITEMS) {
+        const bool is_read = ROW(item) < height && COLUMN(lane) < columns;
+        items[lane][item] = is_read ? panels[start + ROW(item) * columns + COLUMN(lane)] : ZERO;
     }
-    #pragma unroll
-    for (u32 item = 0; item < ITEMS; item++) {
-        if (IS_NEAR_TOP(item) && has_job && column < columns && ROW(item) < columns)
-            r[(job * columns + ROW(item)) * columns + column] = ROW(item) < column ? items[item] : ROW(item) == column ? diagonal : ZERO;
-        if (IS_NEAR_TOP(item) && ROW(item) < column) items[item] = ZERO;
-    }
-    BARRIER;
 
-    // The reflections go in the opposite order, on the columns of the identity.
-    #pragma unroll 1
-    for (u32 left = columns; left > 0; left--) {
-        const u32 k = left - 1;
-        if (column == k) {
-            #pragma unroll
-            for (u32 item = 0; item < ITEMS; item++) {
-                VECTOR(k, item) = items[item];
-                items[item] = from_real(IS_NEAR_TOP(item) && ROW(item) == k ? 1 : 0);
+    EACH(own, ACROSS) {
+        #pragma unroll 1
+        for (u32 k = own * LINES; k < min(columns, (own + 1) * LINES); k++) {
+            if (COLUMN(own) == k)
+                EACH(item, ITEMS) vectors[part][item] = IS_NEAR_TOP(item) && ROW(item) <= k ? ZERO : items[own][item];
+            BARRIER;
+            EACH(item, ITEMS) vector[item] = vectors[part][item];
+            EACH(lane, ACROSS) {
+                if (lane < own) continue;
+                partials[TEAM][SLICE * WIDTH + COLUMN(lane)] = product_of(vector, items[lane]);
+                EACH(item, ITEMS) if (IS_ROW(item, k)) heads[0][TEAM][COLUMN(lane)] = items[lane][item];
+            }
+            BARRIER;
+            if (k <= summed && summed < WIDTH) {
+                const Reflection reflection = reflection_of(heads[0][TEAM][k], real_of(total_of(partials[TEAM], k)));
+                const T head = heads[0][TEAM][summed];
+                const T product = plus_product(total_of(partials[TEAM], summed), conjugate(reflection.head), head);
+                const T multiple = summed == k ? ZERO : scaled(product, -reflection.weight);
+                multiples[TEAM][summed] = multiple;
+                heads[1][TEAM][summed] = summed == k ? reflection.head : plus_product(head, reflection.head, multiple);
+                if (summed == k) diagonal[TEAM][k] = reflection.image, weights[TEAM][k] = reflection.weight;
+            }
+            BARRIER;
+            EACH(lane, ACROSS) {
+                if (lane < own || (lane == own && COLUMN(own) < k)) continue;
+                const T multiple = multiples[TEAM][COLUMN(lane)], head = heads[1][TEAM][COLUMN(lane)];
+                EACH(item, ITEMS)
+                    items[lane][item] = IS_ROW(item, k) ? head : plus_product(items[lane][item], vector[item], multiple);
             }
         }
-        BARRIER;
-        MULTIPLY(k)
-        BARRIER;
-        if (column >= k) {
-            const T multiple = scaled(total_of(partials, column), -weights[TEAM][k]);
-            #pragma unroll
-            for (u32 item = 0; item < ITEMS; item++) items[item] = plus_product(items[item], VECTOR(k, item), multiple);
+    }
+    EACH(lane, ACROSS) EACH(item, ITEMS) {
+        const u32 row = ROW(item), column = COLUMN(lane);
+        if (IS_NEAR_TOP(item) && has_job && column < columns && row < columns)
+            r[(job * columns + row) * columns + column] = row < column ? items[lane][item] : row == column ? diagonal[TEAM][row] : ZERO;
+        if (IS_NEAR_TOP(item) && row < column) items[lane][item] = ZERO;
+    }
+
+    // The reflections go in the opposite order, on the columns of the identity.
+    EACH(done, ACROSS) {
+        const u32 own = ACROSS - 1 - done;
+        #pragma unroll 1
+        for (u32 end = min(columns, (own + 1) * LINES); end > own * LINES; end--) {
+            const u32 k = end - 1;
+            if (COLUMN(own) == k) EACH(item, ITEMS) {
+                vectors[part][item] = items[own][item];
+                items[own][item] = from_real(IS_ROW(item, k) ? 1 : 0);
+            }
+            BARRIER;
+            EACH(item, ITEMS) vector[item] = vectors[part][item];
+            EACH(lane, ACROSS) if (lane >= own) partials[TEAM][SLICE * WIDTH + COLUMN(lane)] = product_of(vector, items[lane]);
+            BARRIER;
+            if (k <= summed && summed < WIDTH) multiples[TEAM][summed] = scaled(total_of(partials[TEAM], summed), -weights[TEAM][k]);
+            BARRIER;
+            EACH(lane, ACROSS) {
+                if (lane < own || (lane == own && COLUMN(own) < k)) continue;
+                const T multiple = multiples[TEAM][COLUMN(lane)];
+                EACH(item, ITEMS) items[lane][item] = plus_product(items[lane][item], vector[item], multiple);
+            }
         }
     }
     // The last of several tiles is stored whole, so that they are a batch of equal matrices.
     const u32 stored = tiles == 1 ? rows : HEIGHT;
-    #pragma unroll
-    for (u32 item = 0; item < ITEMS; item++) {
-        if (has_job && column < columns && ROW(item) < stored) q[(job * stored + ROW(item)) * columns + column] = items[item];
+    EACH(lane, ACROSS) EACH(item, ITEMS) {
+        if (has_job && COLUMN(lane) < columns && ROW(item) < stored)
+            q[(job * stored + ROW(item)) * columns + COLUMN(lane)] = items[lane][item];
     }
 }

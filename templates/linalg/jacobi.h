@@ -17,8 +17,7 @@ KERNEL void GROUP_OF(THREADS) jacobi(GLOBAL T *results, GLOBAL const T *matrices
     FIND_JOB;
     const u64 start = matrix * rows * rows + LINE;
     for (u32 row = SLICE; row < 2 * SLICES; row += SLICES) {
-        #pragma unroll
-        for (u32 item = 0; item < ITEMS; item++)
+        EACH(item, ITEMS)
             CELL(row, item) = row < rows && item * LINES + LINE < rows ? matrices[start + row * rows + item * LINES] : ZERO;
     }
     for (u32 sweep = LOCAL_ID; sweep < MAX_SWEEPS; sweep += THREADS) has_rotated[sweep] = 0;
@@ -36,8 +35,7 @@ KERNEL void GROUP_OF(THREADS) jacobi(GLOBAL T *results, GLOBAL const T *matrices
             const u32 other = SLICE == 0 ? seats : behind < seats ? behind : behind - seats;
             T a[ITEMS], b[ITEMS], product = ZERO;
             real_t a_square = 0, b_square = 0;
-            #pragma unroll
-            for (u32 item = 0; item < ITEMS; item++) {
+            EACH(item, ITEMS) {
                 a[item] = is_playing ? CELL(one, item) : ZERO;
                 b[item] = is_playing ? CELL(other, item) : ZERO;
                 product = plus_product(product, conjugate(a[item]), b[item]);
@@ -50,8 +48,7 @@ KERNEL void GROUP_OF(THREADS) jacobi(GLOBAL T *results, GLOBAL const T *matrices
             BARRIER;
             product = ZERO;
             a_square = b_square = 0;
-            #pragma unroll
-            for (u32 line = 0; line < LINES; line++) {
+            EACH(line, LINES) {
                 product = plus(product, products[LOCAL_ID - LINE + line]);
                 a_square += squares[0][LOCAL_ID - LINE + line];
                 b_square += squares[1][LOCAL_ID - LINE + line];
@@ -63,8 +60,7 @@ KERNEL void GROUP_OF(THREADS) jacobi(GLOBAL T *results, GLOBAL const T *matrices
                 const T tangent = unscaled(magnified, gap + copysign(sqrt(fma(gap, gap, squared(magnified))), gap));
                 const real_t cosine = sweep + 1 < MAX_SWEEPS ? 1 / sqrt(1 + squared(tangent)) : f32_from_bits(0x7fc00000);
                 const T sine = scaled(tangent, cosine);
-                #pragma unroll
-                for (u32 item = 0; item < ITEMS; item++) {
+                EACH(item, ITEMS) {
                     CELL(one, item) = plus_product(scaled(a[item], cosine), negated(conjugate(sine)), b[item]);
                     CELL(other, item) = plus_product(scaled(b[item], cosine), sine, a[item]);
                 }
@@ -74,8 +70,7 @@ KERNEL void GROUP_OF(THREADS) jacobi(GLOBAL T *results, GLOBAL const T *matrices
         }
     }
     for (u32 row = SLICE; has_job && row < rows; row += SLICES) {
-        #pragma unroll
-        for (u32 item = 0; item < ITEMS; item++) {
+        EACH(item, ITEMS) {
             if (item * LINES + LINE < rows) results[start + row * rows + item * LINES] = CELL(row, item);
         }
     }

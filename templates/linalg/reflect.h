@@ -45,15 +45,13 @@ KERNEL void GROUP_OF(THREADS) reflect(
     // All of a few elements' loads come before their stores, so that they are in flight together.
     for (u32 first = LINE; first < end; first += ITEMS * LINES) {
         T own_vs[ITEMS], own_ws[ITEMS];
-        #pragma unroll
-        for (u32 item = 0; item < ITEMS; item++) {
+        EACH(item, ITEMS) {
             const u32 i = first + item * LINES;
             const bool is_live = step < i && i < end;
             own_vs[item] = is_live ? scaled(i == step + 1 ? own.head : ELEMENT(i), root) : ZERO;
             own_ws[item] = is_live && step > 0 ? EARLIER_W(i) : ZERO;
         }
-        #pragma unroll
-        for (u32 item = 0; item < ITEMS; item++) {
+        EACH(item, ITEMS) {
             const u32 i = first + item * LINES;
             if (i < end) v[i] = own_vs[item], p[rows + i] = own_ws[item];
         }

@@ -7,47 +7,42 @@
 #define IS_TRANSPOSED (step & 4)
 #define ARE_SIDES_TRANSPOSED (step & 8)
 #define NUMBERED(index) (IS_UPPER ? rows - 1 - (index) : (index))
-#define CELL(row, column) ((column) * (2 * LINES - 1 - (column)) / 2 + (row))
+#define COEFFICIENT(k) ((k) <= row && row < rows ? equation[NUMBERED(k) * (IS_TRANSPOSED ? rows : 1)] : ZERO)
 #define SIDE(item) ((tile * SLICES + SLICE) * ITEMS + (item))
 #define PLACE(item) (matrix * rows * columns + \
     (ARE_SIDES_TRANSPOSED ? (u64)SIDE(item) * rows + NUMBERED(row) : (u64)NUMBERED(row) * columns + SIDE(item)))
+// A thread loads the coefficients of so many steps together, while it takes the steps before them.
+#define AHEAD (LINES < 8 ? LINES : 8)
 
 KERNEL void GROUP_OF(THREADS) substitute(GLOBAL T *solutions, GLOBAL const T *triangles, GLOBAL const T *sides, SIZES) {
     AWAIT_EARLIER_LAUNCHES;
-    LOCAL(T, cells, [TEAMS][LINES * (LINES + 1) / 2]);
-    LOCAL(T, unknowns, [2][TEAMS * SLICES][ITEMS]);
+    LOCAL(T, unknowns, [2][TEAMS * SLICES][ITEMS]) ALIGNED(16);
     FIND_JOB;
     const u32 row = LINE;
-    T items[ITEMS];
-    #pragma unroll
-    for (u32 item = 0; item < ITEMS; item++) items[item] = row < rows && SIDE(item) < columns ? sides[PLACE(item)] : ZERO;
-    #pragma unroll 8
-    for (u32 down = SLICE; down < rows; down += SLICES) {
-        const u32 own_row = NUMBERED(IS_TRANSPOSED ? LINE : down), own_column = NUMBERED(IS_TRANSPOSED ? down : LINE);
-        if (LINE < rows && own_column <= own_row)
-            cells[TEAM][CELL(own_row, own_column)] = triangles[(matrix * rows + down) * rows + LINE];
-    }
-    BARRIER;
+    GLOBAL const T *const equation = triangles + matrix * rows * rows + NUMBERED(min(row, rows - 1)) * (IS_TRANSPOSED ? 1 : rows);
+    T items[ITEMS], now[AHEAD], next[AHEAD];
+    EACH(item, ITEMS) items[item] = row < rows && SIDE(item) < columns ? sides[PLACE(item)] : ZERO;
+    EACH(k, AHEAD) next[k] = COEFFICIENT(k);
+    // Below a pivot of zero, the factor L has zeros.
+    const T pivot = HAS_UNIT_DIAGONAL ? from_real(1) : COEFFICIENT(row);
+    const T share = size_of(pivot) == 0 ? ZERO : divided(from_real(-1), pivot);
     #pragma unroll 1
-    for (u32 k = 0; k < rows; k++) {
-        const T coefficient = k <= row && row < rows ? cells[TEAM][CELL(row, k)] : ZERO;
-        if (row == k) {
-            #pragma unroll
-            for (u32 item = 0; item < ITEMS; item++) {
-                // Below a pivot of zero, the factor L has zeros.
-                if (!HAS_UNIT_DIAGONAL) items[item] = size_of(coefficient) == 0 ? ZERO : divided(items[item], coefficient);
-                unknowns[k % 2][LOCAL_ID / LINES][item] = items[item];
+    for (u32 first = 0; first < rows; first += AHEAD) {
+        EACH(k, AHEAD) now[k] = next[k], next[k] = COEFFICIENT(first + AHEAD + k);
+        EACH(k, AHEAD) {
+            const u32 parity = (first + k) % 2;
+            if (row == first + k) {
+                EACH(item, ITEMS) unknowns[parity][LOCAL_ID / LINES][item] = times(items[item], share);
+            }
+            BARRIER;
+            if (row > first + k) {
+                EACH(item, ITEMS)
+                    items[item] = plus_product(items[item], now[k], unknowns[parity][LOCAL_ID / LINES][item]);
             }
         }
-        BARRIER;
-        if (row > k) {
-            #pragma unroll
-            for (u32 item = 0; item < ITEMS; item++)
-                items[item] = plus_product(items[item], negated(coefficient), unknowns[k % 2][LOCAL_ID / LINES][item]);
-        }
     }
-    #pragma unroll
-    for (u32 item = 0; item < ITEMS; item++) {
-        if (has_job && row < rows && SIDE(item) < columns) solutions[PLACE(item)] = items[item];
+    EACH(item, ITEMS) {
+        if (has_job && row < rows && SIDE(item) < columns)
+            solutions[PLACE(item)] = HAS_UNIT_DIAGONAL ? items[item] : size_of(pivot) == 0 ? ZERO : divided(items[item], pivot);
     }
 }

@@ -21,8 +21,7 @@ KERNEL void GROUP_OF(THREADS) update(
     const u32 count = has_job ? min(rows - top, (u32)ITEMS) : 0;
 
     T own_vs[ITEMS], own_ws[ITEMS], sums[ITEMS];
-    #pragma unroll
-    for (u32 item = 0; item < ITEMS; item++) {
+    EACH(item, ITEMS) {
         own_vs[item] = item < count ? negated(earlier[top + item]) : ZERO;
         own_ws[item] = item < count ? negated(w[top + item]) : ZERO;
         sums[item] = ZERO;
@@ -31,17 +30,14 @@ KERNEL void GROUP_OF(THREADS) update(
     for (u32 column = step + 1 + (LINE + LINES - (step + 1) % LINES) % LINES; column < rows; column += LINES) {
         const T across_v = conjugate(earlier[column]), across_w = conjugate(w[column]), next = v[column];
         T elements[ITEMS];
-        #pragma unroll
-        for (u32 item = 0; item < ITEMS; item++) elements[item] = item < count ? from[(u64)item * rows + column] : ZERO;
-        #pragma unroll
-        for (u32 item = 0; item < ITEMS; item++) {
+        EACH(item, ITEMS) elements[item] = item < count ? from[(u64)item * rows + column] : ZERO;
+        EACH(item, ITEMS) {
             const T element = plus_product(plus_product(elements[item], own_vs[item], across_w), own_ws[item], across_v);
             if (item < count) rest[start + (u64)item * rows + column] = element;
             sums[item] = plus_product(sums[item], element, next);
         }
     }
-    #pragma unroll
-    for (u32 item = 0; item < ITEMS; item++) {
+    EACH(item, ITEMS) {
         const T total = sum_over_team(sums[item], cells[TEAM]);
         if (LINE == 0 && item < count) p[top + item] = total;
     }

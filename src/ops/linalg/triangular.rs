@@ -6,10 +6,11 @@ use ndarray::s;
 
 use super::Field;
 use super::batch::{Batch, diagonals, sides};
-use super::routine::{Launch, middle, widest};
+use super::routine::{Launch, is_on_cpu, middle};
 use crate::array::{Array, Composite};
 use crate::error::{Call, Result};
 use crate::ir::linalg::{Routine, Substitution};
+use crate::schedule::linalg::triangle_side;
 
 /// The part of a matrix that is read, with its diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,14 +58,15 @@ pub(super) fn substitute<T: Field>(
     how: Substitution,
 ) -> Result<Array<T>> {
     let (shape @ [batch, down, across], [_, side, _]) = (sides(b)?, sides(triangles)?);
-    if side <= widest(b) {
+    let most = if is_on_cpu(b) { side } else { triangle_side(b.device().limits()) };
+    if side <= most {
         let count = if how.are_sides_transposed { down } else { across };
         let launch = Launch::new(call, Routine::Substitute(how), b, [batch, side, count])?;
         let [solutions] = launch.run(&[&triangles.untyped, &b.untyped], [(T::DTYPE, &shape)])?;
         return Ok(Array::new(solutions));
     }
     debug_assert!(!how.are_sides_transposed);
-    let half = middle(side, widest(b));
+    let half = middle(side, most);
     let [first, second] = if how.is_upper { [half..side, 0..half] } else { [0..half, half..side] };
     let solve = |own: &std::ops::Range<usize>, b: &Array<T>| {
         substitute(call, &triangles.slice(s![.., own.clone(), own.clone()]), b, how)
