@@ -109,8 +109,10 @@ impl LinalgSchedule {
         };
         let most_items = (MAX_ITEM_BYTES / dtype.size() / sharing).min(16);
         let [lines, slices, items] = match template {
-            Template::Cholesky if rows == columns => by_columns(width, most_items),
-            Template::Cholesky => by_columns(2 * width, most_items / 2),
+            // Its steps are short, so it needs more threads to hide their latency.
+            Template::Cholesky => {
+                by_columns(width * if rows == columns { 1 } else { 2 }, most_items / 2)
+            }
             Template::Householder => {
                 let tallest = (threads * sharing / width).min(32) * most_items;
                 by_columns(rounded(rows).min(tallest), most_items)
@@ -140,7 +142,8 @@ impl LinalgSchedule {
         let room = limits.local_bytes - RESERVED_BYTES;
         let teams = (SHARED_GROUP.min(threads) / team.max(1)).min(SHARED_BYTES.min(room) / bytes);
         let teams = if template == Template::Permute { 1 } else { teams.max(1) };
-        ((1..=threads).contains(&team) && bytes <= room).then_some(Self { teams, ..alone })
+        (threads >= MIN_FAN_IN && (1..=threads).contains(&team) && bytes <= room)
+            .then_some(Self { teams, ..alone })
     }
 
     pub fn group_size(&self) -> usize {
@@ -173,6 +176,34 @@ impl LinalgSchedule {
             Template::Update => (rows - step - 1).div_ceil(self.items),
             Template::Secular | Template::RotateBack => rows,
             Template::Cholesky | Template::Jacobi | Template::Reflect | Template::Deflate => 1,
+        }
+    }
+}
+
+/// A tree of tiles would never end if some level did not shrink.
+#[test]
+fn every_panel_has_a_schedule_whose_tiles_are_fewer_rows() {
+    let lu = Template::Lu { has_candidates: false, shifts: false };
+    for (max_group_size, dtype) in [4, 32, 100, 256, 1024]
+        .into_iter()
+        .flat_map(|threads| [DType::F32, DType::F64, DType::C64].map(|dtype| (threads, dtype)))
+    {
+        let limits = &Limits { max_group_size, ..Limits::PORTABLE };
+        for columns in 1..=panel_width(dtype, limits) {
+            for rows in (columns..600).chain([100_000]) {
+                for template in [Template::Cholesky, Template::Householder, lu] {
+                    let sizes = MatrixSizes { batch: 1, rows, columns };
+                    let own = LinalgSchedule::choose(template, dtype, sizes, limits).unwrap();
+                    let tiles = own.tiles(&Task { routine: Routine::Cholesky, dtype, sizes }, 0);
+                    assert!(
+                        own.lines * own.across >= columns && tiles * own.slices * own.items >= rows
+                    );
+                    assert!(
+                        template == Template::Cholesky || tiles == 1 || 2 * tiles * columns <= rows,
+                        "{own:?}"
+                    );
+                }
+            }
         }
     }
 }

@@ -16,14 +16,20 @@
 FUNCTION u32 rank_of(T element, u32 row) {
     const real_t size = size_of(element);
     const u32 leading = (u32)(TO_BITS(size) << 1 >> (8 * sizeof(real_t) - 32));
-    return (size == 0 ? 0 : max(leading >> 8, 1u) << 8) | (255 - row);
+    return max(leading >> 8, (u32)(size != 0)) << 8 | (255 - row);
 }
 
-// `share` is 1 / pivot, which is correct to the last bit only after a correction, and overflows for a tiny pivot.
-FUNCTION T quotient_of(T element, T pivot, T share) {
-    if (size_of(pivot) < TINY) return size_of(pivot) == 0 ? ZERO : divided(element, pivot);
-    const T rough = times(element, share);
-    return plus_product(rough, plus_product(element, negated(rough), pivot), share);
+// The reciprocal needs a correction to give the quotient's last bit. That of a tiny pivot would overflow.
+FUNCTION void divide_all(T *elements, T pivot) {
+    if (size_of(pivot) < TINY) {
+        EACH(item, ITEMS) elements[item] = size_of(pivot) == 0 ? ZERO : divided(elements[item], pivot);
+        return;
+    }
+    const T share = divided(from_real(1), pivot);
+    EACH(item, ITEMS) {
+        const T rough = times(elements[item], share);
+        elements[item] = plus_product(rough, plus_product(elements[item], negated(rough), pivot), share);
+    }
 }
 
 KERNEL void GROUP_OF(THREADS) lu(
@@ -38,7 +44,6 @@ KERNEL void GROUP_OF(THREADS) lu(
     AWAIT_EARLIER_LAUNCHES;
     LOCAL(T, pivot_column, [TEAMS][HEIGHT]);
     LOCAL(T, pivot_row, [TEAMS * LINES][PADDED(ACROSS)]) ALIGNED(16);
-    LOCAL(T, pivots, [TEAMS]);
     LOCAL(u32, best, [TEAMS][WIDTH]);
     FIND_JOB;
     // Each item's row of the panel, and the step at which it was chosen.
@@ -57,42 +62,40 @@ KERNEL void GROUP_OF(THREADS) lu(
     if (SLICE < ACROSS) best[TEAM][COLUMN(SLICE)] = 0;
     BARRIER;
     #pragma unroll 1
-    for (u32 k = 0; k < columns; k++) {
-        const bool has_pivot_column = LINE == k % LINES;
-        if (has_pivot_column) {
+    for (u32 turns = 0; turns * LINES < columns; turns++) {
+        #pragma unroll 1
+        for (u32 line = 0; line < min(columns - turns * LINES, (u32)LINES); line++) {
+            const u32 k = turns * LINES + line;
             u32 rank = 0;
             EACH(item, ITEMS) {
-                pivot_column[TEAM][ROW(item)] = items[item][0];
-                if (places[item] == NOT_CHOSEN) rank = max(rank, rank_of(items[item][0], ROW(item)));
+                if (LINE == line) pivot_column[TEAM][ROW(item)] = items[item][0];
+                rank = max(rank, rank_of(items[item][0], ROW(item)) * (places[item] == NOT_CHOSEN));
             }
-            if (!SHIFTS) atomic_max(&best[TEAM][k], rank);
-        }
-        BARRIER;
-        const u32 winner = SHIFTS ? k : 255 - best[TEAM][k] % 256;
-        T multiples[ITEMS];
-        EACH(item, ITEMS) {
-            multiples[item] = pivot_column[TEAM][ROW(item)];
-            if (ROW(item) != winner) continue;
-            places[item] = k;
-            if (SHIFTS && has_pivot_column) items[item][0] = plus(items[item][0], phase_of(items[item][0]));
-            if (has_pivot_column) pivots[TEAM] = items[item][0];
-            // Zeros keep the final columns as they are.
+            if (!SHIFTS && LINE == line) atomic_max(&best[TEAM][k], rank);
+            BARRIER;
+            const u32 winner = SHIFTS ? k : 255 - best[TEAM][k] % 256;
+            T multiples[ITEMS], above[ACROSS], pivot = pivot_column[TEAM][winner];
+            if (SHIFTS) pivot = plus(pivot, phase_of(pivot));
+            EACH(item, ITEMS) multiples[item] = pivot_column[TEAM][ROW(item)];
+            if (SLICE == winner % SLICES) EACH(item, ITEMS) {
+                if (item != winner / SLICES) continue;
+                places[item] = k;
+                if (SHIFTS && LINE == line) items[item][0] = pivot;
+                EACH(lane, ACROSS) pivot_row[TEAM * LINES + LINE][lane] = items[item][lane];
+            }
+            divide_all(multiples, pivot);
+            BARRIER;
+            EACH(lane, ACROSS) above[lane] = negated(pivot_row[TEAM * LINES + LINE][lane]);
+            EACH(item, ITEMS) {
+                if (places[item] != NOT_CHOSEN) multiples[item] = ZERO;
+                if (places[item] == NOT_CHOSEN && LINE == line) items[item][0] = multiples[item];
+            }
             EACH(lane, ACROSS) {
-                const bool is_later = lane == 0 ? LINE > k % LINES : k / LINES + lane < ACROSS;
-                pivot_row[TEAM * LINES + LINE][lane] = is_later ? items[item][lane] : ZERO;
+                if (lane == 0 ? LINE > line : turns + lane < ACROSS)
+                    EACH(item, ITEMS) items[item][lane] = plus_product(items[item][lane], multiples[item], above[lane]);
             }
         }
-        BARRIER;
-        const T pivot = pivots[TEAM], share = divided(from_real(1), pivot);
         EACH(item, ITEMS) {
-            multiples[item] = places[item] == NOT_CHOSEN ? quotient_of(multiples[item], pivot, share) : ZERO;
-            if (has_pivot_column && places[item] == NOT_CHOSEN) items[item][0] = multiples[item];
-        }
-        EACH(lane, ACROSS) {
-            const T above = negated(pivot_row[TEAM * LINES + LINE][lane]);
-            EACH(item, ITEMS) items[item][lane] = plus_product(items[item][lane], multiples[item], above);
-        }
-        if (k % LINES == LINES - 1) EACH(item, ITEMS) {
             const T finished = items[item][0];
             EACH(lane, ACROSS) items[item][lane] = lane + 1 < ACROSS ? items[item][(lane + 1) % ACROSS] : finished;
         }
@@ -101,7 +104,7 @@ KERNEL void GROUP_OF(THREADS) lu(
         if (!has_job || places[item] == NOT_CHOSEN) continue;
         if (LINE == 0) chosen[job * columns + places[item]] = sources[item];
         EACH(lane, ACROSS) {
-            const u32 column = COLUMN((columns / LINES + lane) % ACROSS);
+            const u32 column = COLUMN(((columns + LINES - 1) / LINES + lane) % ACROSS);
             if (column < columns) factors[(job * columns + column) * columns + places[item]] = items[item][lane];
         }
     }
