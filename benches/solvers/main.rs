@@ -90,6 +90,8 @@ fn dense<T: ComplexPart + Field<Real = T>>(
         "cholesky" | "eigh" => a = &a + a.swap_axes(1, 2) + shift,
         // The large elements are off the diagonal, so that the rows must be exchanged.
         "solve" => a += shift.flip(0),
+        // Some squares of noise are singular, and then have many factorisations.
+        "qr" if side == shape[2] => a += shift,
         _ => {}
     }
     let (a, b) = (a.eval()?, noise::<T>(dev, &[shape[0], side, 1], 2).eval()?);

@@ -59,6 +59,8 @@ def dense(work: str, dtype: Any, shape: list[int]) -> list[Work]:
         a = a + a.swapaxes(1, 2) + shift
     elif work == "solve":
         a = a + shift[::-1]
+    elif work == "qr" and shape[1] == shape[2]:
+        a = a + shift
     if shape[0] == 1:
         a, b = a[0], b[0]
     forms: list[Work] = [partial(factor, xp.linalg, work, a, b)]

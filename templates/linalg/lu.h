@@ -77,8 +77,9 @@ KERNEL void GROUP_OF(THREADS) lu(
             T multiples[ITEMS], above[ACROSS], pivot = pivot_column[TEAM][winner];
             if (SHIFTS) pivot = plus(pivot, phase_of(pivot));
             EACH(item, ITEMS) multiples[item] = pivot_column[TEAM][ROW(item)];
+            // A test of `item` alone would become an index, and move all the items out of the registers.
             if (SLICE == winner % SLICES) EACH(item, ITEMS) {
-                if (item != winner / SLICES) continue;
+                if (ROW(item) != winner) continue;
                 places[item] = k;
                 if (SHIFTS && LINE == line) items[item][0] = pivot;
                 EACH(lane, ACROSS) pivot_row[TEAM * LINES + LINE][lane] = items[item][lane];
