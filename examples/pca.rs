@@ -42,7 +42,7 @@ fn run(Options { points, count, out }: &Options) -> Result<Vec<f64>> {
         Some(path) => npy::read::<f64>(&dev, path)?,
         None => figure_of_eight(&dev, *count).eval()?,
     };
-    let &[count @ 2.., features @ 2..] = points.shape() else {
+    let &[count @ (2..), features @ (2..)] = points.shape() else {
         let shape = points.shape();
         return Err(format!(
             "the points have shape {shape:?}, and need two or more rows and columns"

@@ -47,7 +47,7 @@ fn run(arguments: &Arguments) -> Result<f64> {
 }
 
 fn read_symmetric(dev: &Device, path: &Path) -> Result<Csr<f64>> {
-    let matrix = Csr::read_matrix_market(dev, path)?;
+    let matrix = Csr::<f64>::read_matrix_market(dev, path)?;
     let [rows, columns] = matrix.shape();
     // Only a symmetric matrix agrees with its transpose on a random vector.
     let (x, size) = (Array::normal(dev, [columns], 1), matrix.values().norm_l2());

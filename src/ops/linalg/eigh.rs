@@ -22,8 +22,8 @@ const REFLECTIONS: usize = 256;
 
 pub(super) const NO_CONVERGENCE: &str = "did not converge";
 
-/// Eigenvalues, and for each matrix the eigenvectors as its rows.
-pub(super) type Pairs<T> = (Array<<T as Field>::Real>, Array<T>);
+/// Eigenvalues, and their eigenvectors if those were asked for.
+type Spectrum<T> = (Array<<T as Field>::Real>, Option<Array<T>>);
 
 /// The eigenvalues of a Hermitian matrix in ascending order, and its orthonormal eigenvectors as columns.
 ///
@@ -57,11 +57,7 @@ pub fn eigvalsh<T: Field>(a: impl Borrow<Array<T>>) -> Array<T::Real> {
     Composite::checking("eigvalsh", &[&a.untyped]).array(|call, _| Ok(checked(call, a, false)?.0))
 }
 
-fn checked<T: Field>(
-    call: Call,
-    a: &Array<T>,
-    has_vectors: bool,
-) -> Result<(Array<T::Real>, Option<Array<T>>)> {
+fn checked<T: Field>(call: Call, a: &Array<T>, has_vectors: bool) -> Result<Spectrum<T>> {
     let (batch, matrices) = Batch::of_squares(call, a)?;
     let [count, side, _] = sides(&matrices)?;
     if matrices.is_empty() {
@@ -85,7 +81,7 @@ pub(super) fn decompose<T: Field>(
     call: Call,
     a: &Array<T>,
     has_vectors: bool,
-) -> Result<(Array<T::Real>, Option<Array<T>>)> {
+) -> Result<Spectrum<T>> {
     let shape @ [batch, side, _] = sides(a)?;
     if is_on_cpu(a) {
         let launch = Launch::new(call, Routine::Eigh { has_vectors }, a, shape)?;
@@ -109,8 +105,9 @@ pub(super) fn orthogonalised<T: Field>(call: Call, a: &Array<T>) -> Result<Array
     Ok(Array::new(rows))
 }
 
-/// In no order. A shift makes the matrix positive definite, and its orthogonalised columns are then its eigenvectors.
-pub(super) fn by_jacobi<T: Field>(call: Call, a: &Array<T>) -> Result<Pairs<T>> {
+/// The eigenvalues in no order, and the eigenvectors as rows. A shift makes the matrix positive definite, and its
+/// orthogonalised columns are then its eigenvectors.
+pub(super) fn by_jacobi<T: Field>(call: Call, a: &Array<T>) -> Result<(Array<T::Real>, Array<T>)> {
     let transpose = conjugate(a);
     let bound = modulus(a).sum_axis(Keep(2)).max_axis(Keep(1));
     let shift = scaled(&Array::<T>::eye(a.device(), sides(a)?[1]), &(bound * 1.5).maximum(1.0));
@@ -124,7 +121,7 @@ fn through_tridiagonal<T: Field>(
     call: Call,
     a: &Array<T>,
     has_vectors: bool,
-) -> Result<(Array<T::Real>, Option<Array<T>>)> {
+) -> Result<Spectrum<T>> {
     let shape @ [batch, side, _] = sides(a)?;
     let (list, launch) = ([batch, side], Launch::new(call, Routine::Tridiagonalise, a, shape)?);
     let outputs: [(_, &[usize]); 5] = [
