@@ -8,32 +8,20 @@ import ast
 import importlib
 import math
 import os
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+from peer_timing import Work, median_seconds
 
 IS_ON_CPU = sys.argv[2] == "cpu"
 xp = importlib.import_module("numpy" if IS_ON_CPU else "torch")
 fft = importlib.import_module("scipy.fft" if IS_ON_CPU else "torch.fft")
-BATCHES, BATCH_SECONDS = 7, 0.01
-Work = Callable[[], Any]
 
 
-def median_seconds(work: Work) -> float:
-    def seconds(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            work()
-        if not IS_ON_CPU:
-            xp.cuda.synchronize()
-        return (time.perf_counter() - start) / calls
-
-    seconds(2)
-    calls = math.ceil(BATCH_SECONDS / seconds(2))
-    return statistics.median(seconds(calls) for _ in range(BATCHES))
+def finish() -> None:
+    if not IS_ON_CPU:
+        xp.cuda.synchronize()
 
 
 def noise(dtype: Any, shape: list[int], seed: int) -> Any:
@@ -68,7 +56,7 @@ def main(rows: str) -> None:
         peer = prepare(work, getattr(xp, dtype.replace("f", "float")), shape)
         results = abs(xp.asarray(peer().real, dtype=xp.float64))
         total = (results * (noise(xp.float64, results.shape, 0) + 1)).sum().item()
-        print(median_seconds(peer), total)
+        print(median_seconds(peer, finish), total)
 
 
 if __name__ == "__main__":

@@ -8,33 +8,21 @@ the results. `main.rs` has the same works.
 import ast
 import importlib
 import math
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+from peer_timing import Work, median_seconds
 
 IS_ON_CPU = sys.argv[2] == "cpu"
 xp = importlib.import_module("numpy" if IS_ON_CPU else "cupy")
 sparse = importlib.import_module("scipy.sparse" if IS_ON_CPU else "cupyx.scipy.sparse")
-BATCHES, BATCH_SECONDS, CG_STEPS = 5, 0.01, 100
-Work = Callable[[], Any]
+CG_STEPS = 100
 
 
-def seconds(work: Work, calls: int) -> float:
-    start = time.perf_counter()
-    for _ in range(calls):
-        work()
+def finish() -> None:
     if not IS_ON_CPU:
         xp.cuda.runtime.deviceSynchronize()
-    return (time.perf_counter() - start) / calls
-
-
-def median_seconds(work: Work) -> float:
-    seconds(work, 1)
-    calls = math.ceil(BATCH_SECONDS / seconds(work, 1))
-    return statistics.median(seconds(work, calls) for _ in range(BATCHES))
 
 
 def noise(dtype: Any, shape: list[int], seed: int) -> Any:
@@ -118,7 +106,7 @@ def main(rows: str) -> None:
         peers = forms(work, {"f32": xp.float32, "f64": xp.float64}[dtype], sizes)
         results = abs(peers[0]().astype(xp.float64)).ravel()
         total = float((results * (noise(xp.float64, [results.size], 0) + 1)).sum())
-        print(min(map(median_seconds, peers)), total)
+        print(min(median_seconds(peer, finish) for peer in peers), total)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 //! Prints a table of rows that a Python script times too, and checks each result against the script's.
 
+use std::fs;
 use std::process::Command;
 
 use ndexpr::Result;
@@ -65,7 +66,14 @@ pub fn compare_with_peers(
 
 fn peers(dev: &Device, script: &str, rows: &[Row]) -> Vec<[f64; 2]> {
     let arguments = ["-c", script, &format!("{rows:?}"), &dev.to_string()];
-    let output = Command::new("python3").args(arguments).output().expect("the peers need python3");
+    // A script imports from the working directory.
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("peer_timing.py"), include_str!("peer_timing.py")).unwrap();
+    let output = Command::new("python3")
+        .args(arguments)
+        .current_dir(&folder)
+        .output()
+        .expect("the peers need python3");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let text = String::from_utf8_lossy(&output.stdout);
     let numbers = Vec::from_iter(text.split_whitespace().map(|own| own.parse().unwrap()));

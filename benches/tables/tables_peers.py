@@ -8,33 +8,17 @@ import ast
 import importlib
 import itertools
 import math
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from peer_timing import Work, median_seconds
+
 torch = importlib.import_module("torch")
 functional = torch.nn.functional
 TYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "f64": "float64"}
-BATCHES, BATCH_SECONDS = 9, 0.02
 LAYERS, HEADS, WIDTH = 12, 12, 768
-Work = Callable[[], Any]
-
-
-def median_seconds(work: Work) -> float:
-    def seconds(calls: int) -> float:
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(calls):
-            work()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) / calls
-
-    seconds(2)
-    calls = math.ceil(BATCH_SECONDS / seconds(2))
-    return statistics.median(seconds(calls) for _ in range(BATCHES))
 
 
 def noise(dtype: Any, shape: list[int], seed: int) -> Any:
@@ -149,7 +133,9 @@ def main(rows: str) -> None:
         peers = forms(work, getattr(torch, TYPES[dtype]), sizes)
         results = peers[0]().double().abs()
         total = (results * (noise(torch.float64, results.shape, 0) + 1)).sum().item()
-        print(min(map(median_seconds, peers)), total)
+        print(
+            min(median_seconds(peer, torch.cuda.synchronize) for peer in peers), total
+        )
 
 
 if __name__ == "__main__":
