@@ -79,6 +79,32 @@ fn products_are_right_for_even_and_very_uneven_rows() {
     });
 }
 
+/// A GPU cuts such rows into pieces. On the CPU, another group costs less than the padding of the pieces.
+#[test]
+fn rows_of_every_length_take_few_launches() {
+    on_every_device(|dev| {
+        let (rows, longest) = (100_003, if *dev == Device::cpu() { 1 << 15 } else { 1 << 21 });
+        let lengths = Vec::from_iter((0..rows).map(|row| longest / (1 + row * 7919 % rows)));
+        let offsets = stored(dev, &lengths).cumsum(0).pad([(1, 0)], 0);
+        let column = |entry: i64| entry * 48_271 % 65_537;
+        let entries = Array::<i64>::arange(dev, lengths.iter().sum::<i64>() as usize);
+        let (columns, values) = (&entries * 48_271 % 65_537, (entries % 3 - 1).cast::<f32>());
+        let matrix = Csr::new([rows as usize, 65_537], &offsets, &columns, &values)?;
+        let mut entries = 0..;
+        let expected = Vec::from_iter(lengths.iter().map(|&length| {
+            let own = entries.by_ref().take(length as usize);
+            own.map(|entry| (entry % 3 - 1) * (column(entry) % 5)).sum::<i64>() as f32
+        }));
+        let x = (Array::<i64>::arange(dev, 65_537) % 5).cast::<f32>().eval()?;
+        let (product, stats) = dev.measure(|| matrix.dot(&x).eval());
+        assert!(product?.to_vec()? == expected);
+        assert_eq!(stats.waits, 0);
+        assert!(*dev == Device::cpu() || stats.launches <= 12, "{stats:?}");
+        assert!(matrix.dot(Array::stack(1, &[-&x, x])).column(1).to_vec()? == expected);
+        Ok(())
+    });
+}
+
 #[test]
 fn repeats_add_up_and_rows_and_matrices_may_be_empty() {
     on_every_device(|dev| {

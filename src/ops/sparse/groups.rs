@@ -3,132 +3,181 @@
 //!
 //! A group's product is then a `take` and a sum along an axis. So the schedules of reductions balance the work and fix
 //! the order of each sum, and the planner fuses what surrounds them.
+//!
+//! Rows of many different lengths would need many groups. The long ones are then cut into pieces, which share a group.
+//! Adding up their pieces is a product with another, far smaller sparse matrix.
 
 use std::iter;
 
-use crate::array::{Array, Numeric, eval};
+use super::owners;
+use super::sizes::{Grouping, PIECE, Size};
+use crate::array::{Array, Element, Numeric, eval};
 use crate::error::{Call, Result};
 use crate::ops::Side;
 
-/// Rows up to this long lie side by side, so that neighbouring threads each take one. Longer rows lie one after another.
-const SHORT_ROW: usize = 16;
-/// Long rows are padded to whole packets.
+/// Rows that lie one after another are padded to whole packets.
 const GRAIN: usize = 4;
-/// The column of the padding. It is a valid index, for the last element.
-const PADDING: i32 = -1;
+/// An index that stands for nothing. It is valid, for the last element.
+const NONE: i32 = -1;
 
 #[derive(Clone)]
 pub struct Groups<T> {
     groups: Vec<Group<T>>,
-    /// Where each row is among those of all the groups. `None` if there is only one.
+    /// Where each row, or its first piece, is among those of all the groups. `None` if they are in order.
     places: Option<Array<i32>>,
+    cut_rows: Option<Box<CutRows<T>>>,
 }
 
 #[derive(Clone)]
 struct Group<T> {
     columns: Array<i32>,
-    values: Array<T>,
+    /// `None` stands for ones, which would turn a complex infinity into NaN.
+    values: Option<Array<T>>,
     /// The axis along which each row's entries lie.
     axis: usize,
 }
 
-/// The longest row of a group, and how many rows it has.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Size {
-    width: usize,
-    rows: usize,
+#[derive(Clone)]
+struct CutRows<T> {
+    /// It has a row for each of them, and a column for each place in the groups.
+    pieces: Groups<T>,
+    /// For each row of the matrix, its row in `pieces`, or [`NONE`].
+    ranks: Array<i32>,
+}
+
+/// A matrix in compressed rows.
+pub struct Rows<'a, T> {
+    pub offsets: &'a Array<i64>,
+    pub columns: &'a Array<i32>,
+    pub values: Option<&'a Array<T>>,
 }
 
 impl<T: Numeric> Groups<T> {
-    pub fn new(offsets: &Array<i64>, columns: &Array<i32>, values: &Array<T>) -> Result<Self> {
-        let (device, lengths) = (offsets.device(), offsets.diff(0).eval()?);
+    pub fn new(rows: &Rows<'_, T>) -> Result<Self> {
+        let (device, lengths) = (rows.offsets.device(), rows.offsets.diff(0).eval()?);
         let (widths, counts) = lengths.unique_counts()?;
         let distinct = iter::zip(widths.to_vec()?, counts.to_vec()?)
             .map(|(width, rows)| Size { width: width as usize, rows: rows as usize });
-        let launch = device.limits().launch_time() / (T::DTYPE.size() + size_of::<i32>()) as f64;
-        let sizes = cheapest_groups(&Vec::from_iter(distinct), launch as usize);
-
-        let widths = Vec::from_iter(sizes.iter().map(|own| own.width as i64));
-        let order = match sizes.len() {
-            1 => Array::arange(device, lengths.len()),
-            count => Array::from_vec(device, [count], widths)?
-                .searchsorted(&lengths, Side::Left)
-                .argsort(0)
-                .eval()?,
-        };
-        let (mut groups, mut first) = (Vec::new(), 0);
-        for Size { width, rows } in sizes {
-            let own = order.slice_axis(0, first..first + rows);
-            let (axis, width) =
-                if width <= SHORT_ROW { (0, width) } else { (1, width.next_multiple_of(GRAIN)) };
-            let within = Array::<i64>::arange(device, width).insert_axis(1 - axis);
-            let [starts, lengths] =
-                [offsets, &lengths].map(|all| all.take(0, &own).insert_axis(axis));
-            let is_entry = within.less(lengths);
-            let entries = is_entry.select(starts + within, 0).known_below(values.len());
-            let columns = is_entry.select(columns.take(0, &entries), PADDING);
-            let values = is_entry.select(values.take(0, &entries), T::default());
-            drop((is_entry, entries));
-            eval((&columns, &values))?;
-            groups.push(Group { columns, values, axis });
-            first += rows;
+        let time = device.limits().launch_time().max(device.limits().drain_time());
+        let launch = time as usize / (T::DTYPE.size() + size_of::<i32>());
+        // The sum of a piece is stored, which would round it to 16 bits.
+        let choose = if T::DTYPE.is_half() { Grouping::of_whole_rows } else { Grouping::cheapest };
+        match choose(&Vec::from_iter(distinct), launch) {
+            Grouping { sizes, cuts_rows: true, .. } => Self::of_pieces(rows, &lengths, &sizes),
+            Grouping { sizes, .. } if sizes.len() == 1 => {
+                let group =
+                    Group::new(rows, &Array::arange(device, lengths.len()), sizes[0].width)?;
+                Ok(Self { groups: vec![group], places: None, cut_rows: None })
+            }
+            Grouping { sizes, .. } => {
+                let (groups, places) = grouped(rows, &sizes, &Array::scalar(device, 0))?;
+                Ok(Self { groups, places: Some(places), cut_rows: None })
+            }
         }
-        let places =
-            (groups.len() > 1).then(|| order.argsort(0).cast::<i32>().known_below(first).eval());
-        Ok(Self { groups, places: places.transpose()? })
+    }
+
+    /// A piece has neighbouring columns, and pieces are grouped in the order of their columns. Those that are multiplied
+    /// at one time then read the same part of the operand, which stays in the cache.
+    fn of_pieces(rows: &Rows<'_, T>, lengths: &Array<i64>, sizes: &[Size]) -> Result<Self> {
+        let (device, entries) = (lengths.device(), rows.columns.len());
+        let order = ((owners(rows.offsets, entries) << 32) + rows.columns.cast()).argsort(0);
+        let columns = rows.columns.take(0, &order).eval()?;
+        let values = rows.values.map(|own| own.take(0, &order).eval()).transpose()?;
+        drop(order);
+
+        let counts = (lengths - 1) / PIECE as i64 + 1;
+        let (firsts, total) = (starts_of(&counts)?, sizes.iter().map(|own| own.rows).sum());
+        let row = owners(&firsts, total);
+        let within = (Array::arange(device, total) - firsts.take(0, &row)) * PIECE as i64;
+        let starts = (rows.offsets.take(0, &row) + within).eval()?;
+        let offsets = starts.pad([(0, 1)], entries as i64).eval()?;
+        let pieces = Rows { offsets: &offsets, columns: &columns, values: values.as_ref() };
+        let first_columns = columns.take(0, starts.minimum(entries as i64 - 1));
+        let (groups, places) = grouped(&pieces, sizes, &first_columns.cast())?;
+
+        let is_cut = counts.greater(1);
+        let offsets = starts_of(&counts.extract(&is_cut)?)?;
+        let columns = places.extract(&is_cut.take(0, &row))?.eval()?.known_below(total);
+        let pieces = Self::new(&Rows { offsets: &offsets, columns: &columns, values: None })?;
+        let ranks =
+            (is_cut.cast::<i32>().cumsum(0).cast::<i32>() - 1).known_below(offsets.len() - 1);
+        let ranks = is_cut.select(ranks, NONE).eval()?;
+        let places = places.take(0, firsts.slice_axis(0, ..-1)).eval()?;
+        Ok(Self {
+            groups,
+            places: Some(places),
+            cut_rows: Some(Box::new(CutRows { pieces, ranks })),
+        })
     }
 
     /// `x` is a vector or a matrix, with a row for each column.
     pub fn dot(&self, call: Call, x: &Array<T>) -> Result<Array<T>> {
-        let sums = |Group { columns, values, axis }: &Group<T>| {
-            let (mut is_entry, mut values) = (columns.not_equal(PADDING), values.clone());
-            if x.ndim() == 2 {
-                (is_entry, values) = (is_entry.insert_axis(2), values.insert_axis(2));
-            }
-            // The padding's values are zeros, but their products with an infinity would not be.
-            let elements = is_entry.select(x.take(0, columns), T::default());
-            elements.sum_of_products(call, &values, &[*axis as i128])
+        let mut parts: Vec<_> =
+            self.groups.iter().map(|own| own.dot(call, x)).collect::<Result<_>>()?;
+        let Some(places) = &self.places else { return Ok(parts.remove(0)) };
+        let sums = Array::concatenate(0, &parts);
+        let Some(CutRows { pieces, ranks }) = self.cut_rows.as_deref() else {
+            return Ok(sums.take(0, places));
         };
-        let mut parts: Vec<_> = self.groups.iter().map(sums).collect::<Result<_>>()?;
-        Ok(match &self.places {
-            Some(places) => Array::concatenate(0, &parts).take(0, places),
-            None => parts.remove(0),
-        })
+        let totals = pieces.dot(call, &sums)?.take(0, ranks);
+        Ok(for_each_column(&ranks.equal(NONE), x).select(sums.take(0, places), totals))
     }
 }
 
-/// Joins rows of these distinct lengths, in ascending order, into the groups that take the least time. Each costs its
-/// padded entries, and a `launch` in the same units.
-fn cheapest_groups(distinct: &[Size], launch: usize) -> Vec<Size> {
-    // For the first so many lengths: the least cost, where the last group starts, and its rows.
-    let mut best = vec![(0, 0, 0)];
-    for (last, &Size { width, .. }) in distinct.iter().enumerate() {
-        // Once the padding of one length costs more than a launch, a group that stopped short of it would be cheaper.
-        let is_worth_padding = |own: &Size| own.rows * (width - own.width) <= launch;
-        let starts = (0..=last).rev().take_while(|&start| is_worth_padding(&distinct[start]));
-        let choices = starts.scan(0, |rows, start| {
-            *rows += distinct[start].rows;
-            Some((best[start].0 + launch + *rows * width, start, *rows))
-        });
-        best.push(choices.min().expect("a length can be a group by itself"));
+impl<T: Numeric> Group<T> {
+    /// The `chosen` rows, of which none is longer than `width`.
+    fn new(rows: &Rows<'_, T>, chosen: &Array<i64>, width: usize) -> Result<Self> {
+        // Short rows lie side by side, so that neighbouring threads each take one.
+        let (axis, width) =
+            if width <= PIECE { (0, width) } else { (1, width.next_multiple_of(GRAIN)) };
+        let within = Array::<i64>::arange(chosen.device(), width).insert_axis(1 - axis);
+        let [starts, ends] = [0, 1].map(|own| rows.offsets.take(0, chosen + own).insert_axis(axis));
+        let is_entry = (&starts + &within).less(ends);
+        let entries = is_entry.select(starts + within, 0).known_below(rows.columns.len());
+        let columns = is_entry.select(rows.columns.take(0, &entries), NONE);
+        let values = rows.values.map(|own| is_entry.select(own.take(0, &entries), T::default()));
+        drop((is_entry, entries));
+        eval((&columns, Vec::from_iter(&values)))?;
+        Ok(Self { columns, values, axis })
     }
-    let ends =
-        iter::successors(Some(distinct.len()), |&end| Some(best[end].1)).take_while(|&end| end > 0);
-    let mut groups =
-        Vec::from_iter(ends.map(|end| Size { width: distinct[end - 1].width, rows: best[end].2 }));
-    groups.reverse();
-    // Several groups need one more pass, which puts their rows back in order.
-    let rows = distinct.iter().map(|own| own.rows).sum();
-    let whole = Size { width: distinct.last().map_or(0, |own| own.width), rows };
-    if whole.rows * whole.width <= best[distinct.len()].0 + 2 * rows { vec![whole] } else { groups }
+
+    fn dot(&self, call: Call, x: &Array<T>) -> Result<Array<T>> {
+        // The padding's values are zeros, but their products with an infinity would not be.
+        let is_entry = for_each_column(&self.columns.not_equal(NONE), x);
+        let elements = is_entry.select(x.take(0, &self.columns), T::default());
+        match &self.values {
+            Some(own) => {
+                elements.sum_of_products(call, &for_each_column(own, x), &[self.axis as i128])
+            }
+            None => Ok(elements.sum_axis(self.axis).cast()),
+        }
+    }
 }
 
-#[test]
-fn rows_share_a_group_unless_their_padding_costs_more_than_a_launch() {
-    let size = |(width, rows)| Size { width, rows };
-    let grid = [(3, 4), (4, 4000), (5, 1_000_000)].map(size);
-    assert_eq!(cheapest_groups(&grid, 100), [size((5, 1_004_004))]);
-    let uneven = [(1, 10), (2, 100_000), (90, 3), (100, 5), (50_000, 1)].map(size);
-    assert_eq!(cheapest_groups(&uneven, 1000), [(2, 100_010), (100, 8), (50_000, 1)].map(size));
-    assert_eq!(cheapest_groups(&[], 1000), [size((0, 0))]);
+/// The groups, and each row's place among them. Within a group, rows are in the order of their `keys`, each below 2³¹.
+fn grouped<T: Numeric>(
+    rows: &Rows<'_, T>,
+    sizes: &[Size],
+    keys: &Array<i64>,
+) -> Result<(Vec<Group<T>>, Array<i32>)> {
+    let widths = Vec::from_iter(sizes.iter().map(|own| own.width as i64));
+    let widths = Array::from_vec(keys.device(), [sizes.len()], widths)?;
+    let group = widths.searchsorted(rows.offsets.diff(0), Side::Left);
+    let order = ((group << 32) + keys).argsort(0).eval()?;
+    let (mut groups, mut first) = (Vec::new(), 0);
+    for size in sizes {
+        groups.push(Group::new(rows, &order.slice_axis(0, first..first + size.rows), size.width)?);
+        first += size.rows;
+    }
+    Ok((groups, order.argsort(0).cast::<i32>().known_below(first).eval()?))
+}
+
+/// The offsets of rows that have these lengths.
+fn starts_of(lengths: &Array<i64>) -> Result<Array<i64>> {
+    lengths.cumsum(0).pad([(1, 0)], 0).eval()
+}
+
+/// Makes an array broadcast along the columns of `x`, if that is a matrix.
+fn for_each_column<T: Element, U: Element>(array: &Array<T>, x: &Array<U>) -> Array<T> {
+    if x.ndim() == 2 { array.insert_axis(-1) } else { array.clone() }
 }

@@ -12,6 +12,7 @@
 //! ```
 
 mod groups;
+mod sizes;
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -20,7 +21,7 @@ use crate::array::{Array, Composite, Integer, Numeric, eval};
 use crate::device::Device;
 use crate::error::{Call, Result, error};
 use crate::ops::Side;
-use groups::Groups;
+use groups::{Groups, Rows};
 
 /// Rows and columns are numbered in an `i32`.
 const MAX_SIDE: usize = i32::MAX as usize;
@@ -128,7 +129,11 @@ impl<T: Numeric> Csr<T> {
     ) -> Result<Self> {
         eval((&offsets, &column_indices, &values))?;
         let column_indices = column_indices.known_below(shape[1]);
-        let groups = Groups::new(&offsets, &column_indices, &values)?;
+        let groups = Groups::new(&Rows {
+            offsets: &offsets,
+            columns: &column_indices,
+            values: Some(&values),
+        })?;
         Ok(Self { shape, offsets, column_indices, values, groups })
     }
 
@@ -197,10 +202,7 @@ impl<T: Numeric> Csr<T> {
     /// The row of each entry. It is lazy.
     #[must_use]
     pub fn row_indices(&self) -> Array<i32> {
-        let entries = Array::arange(self.device(), self.nnz());
-        (self.offsets.searchsorted(entries, Side::Right) - 1)
-            .cast::<i32>()
-            .known_below(self.shape[0])
+        owners(&self.offsets, self.nnz()).cast()
     }
 
     /// The column of each entry.
@@ -225,6 +227,12 @@ impl<T: Numeric> fmt::Debug for Csr<T> {
             self.device()
         )
     }
+}
+
+/// The row that each of so many entries is in.
+fn owners(offsets: &Array<i64>, entries: usize) -> Array<i64> {
+    let following = offsets.searchsorted(Array::arange(offsets.device(), entries), Side::Right);
+    (following - 1).known_below(offsets.len() - 1)
 }
 
 fn count_entries<T: Numeric>(shape: [usize; 2], values: &Array<T>) -> Result<usize> {
