@@ -158,7 +158,7 @@ impl Error {
     }
 
     /// Says which file the error is about, and forgets any call that reading it has made.
-    #[cfg(feature = "sprs")]
+    #[cfg(any(feature = "npy", feature = "sprs"))]
     pub(crate) fn in_file(self, path: &std::path::Path) -> Self {
         Self::new(self.kind(), format!("{}: {}", path.display(), self.0.message))
     }

@@ -80,7 +80,10 @@ impl<'a> MappedObject<'a> {
                 tag: tag.map(Size::Constant),
             },
             Definition::Apply { op: Op::Cast, ref operands } => {
-                let widens = |(_, own): (_, &KernelValue)| matches!(&own.definition, Definition::Apply { op: Op::Cast, operands } if operands[0] == id);
+                let widens = |(_, own): (_, &KernelValue)| match &own.definition {
+                    Definition::Apply { op: Op::Cast, operands } => operands[0] == id,
+                    _ => false,
+                };
                 match (kernel[operands[0]].dtype, dtype) {
                     (DType::F32, DType::Bf16) if kernel.values().any(widens) => {
                         Self::Rounding(operands[0])

@@ -70,6 +70,22 @@ pub fn call(
     Ok(())
 }
 
+/// The outputs, of these types and shapes, of a call that stores all their elements.
+pub fn call_giving<S: AsRef<[usize]>>(
+    call: Call,
+    kernel: Arc<dyn Callee>,
+    inputs: &[&Arc<Value>],
+    outputs: impl IntoIterator<Item = (DType, S)>,
+) -> Result<Vec<Arc<Value>>> {
+    let zeros =
+        |(dtype, shape): (_, S)| full(call, inputs[0].device, shape.as_ref(), Literal::zero(dtype));
+    let mut outputs: Vec<_> = outputs.into_iter().map(zeros).collect::<Result<_>>()?;
+    let mut written =
+        Vec::from_iter(outputs.iter_mut().map(|array| Written { array, is_filled: true }));
+    self::call(call, kernel, inputs, &mut written)?;
+    Ok(outputs)
+}
+
 /// A list of these arrays, each with whether the call overwrites a copy of it.
 fn list(device: Device, arrays: impl IntoIterator<Item = (Arc<Value>, bool)>) -> Arc<Value> {
     let (mut operands, mut copied) = (Terms::default(), [false; 3]);

@@ -36,7 +36,7 @@ mod value;
 mod write;
 
 pub use build::{apply, full, join, matmul, reduce, scan, view, viewed};
-pub use call::{Written, call};
+pub use call::{Written, call, call_giving};
 #[cfg(feature = "cli")]
 pub use candidate::Candidate;
 #[cfg(feature = "fft")]

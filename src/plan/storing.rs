@@ -12,7 +12,7 @@ use super::group::{Output, Placed, Sharing};
 use super::piece::Piece;
 use super::pushdown::Pushdown;
 use super::step::{Action, StepId};
-use super::symbolic::Real;
+use super::symbolic::{Int, Real};
 use super::unrolling::MAX_UNROLLED;
 use super::uses::{GroupId, IndexMap, Route, Use};
 use crate::tree::{Map, NodeId, NodeKind};
@@ -21,9 +21,15 @@ use crate::tree::{Map, NodeId, NodeKind};
 /// coordinates, which are wide and many, and so costly to store.
 const MAX_DIVISIONS: usize = 8;
 /// The CPU tests a guard once for each run of positions, which costs little beside a run of this length.
-pub(super) const LONG_RUN: usize = 64;
+const LONG_RUN: usize = 64;
 
 impl Pushdown<'_> {
+    /// Whether the rows of this shape are too short for the device to test their guards cheaply.
+    pub(super) fn has_short_runs(&self, shape: &[Int]) -> bool {
+        !self.analysis.limits.hides_arithmetic
+            && shape.last().is_some_and(|&length| length < LONG_RUN)
+    }
+
     /// Why to store a node that has these uses; `None` to fuse it into each of them.
     pub(super) fn reason_to_cut(&self, id: NodeId, uses: &[Use]) -> Option<Cut> {
         let (kind, reduction) = (self.analysis.tree[id].kind, self.reductions[id]);
@@ -160,8 +166,8 @@ impl Pushdown<'_> {
         };
         let overlaps = |usage: &Use| {
             let shape = &self.groups[usage.index_map.group].shape;
-            !(self.analysis.limits.hides_arithmetic || usage.route.is_matmul_operand)
-                && shape.last().is_some_and(|&length| length < LONG_RUN)
+            !usage.route.is_matmul_operand
+                && self.has_short_runs(shape)
                 && usage.index_map.coordinates.iter().any(|at| at.coefficients().count() > 1)
                 && self.positions(usage) > self.analysis.count(id).real()
         };

@@ -8,7 +8,6 @@ use super::analysis::Update;
 use super::group::Sharing;
 use super::pushdown::Pushdown;
 use super::step::{Action, Inside, StepId, Steps};
-use super::storing::LONG_RUN;
 use super::symbolic::Int;
 use super::uses::{IndexMap, Route, Use};
 use crate::ir::{DType, MIN_SLIDING_LENGTH, Op};
@@ -39,9 +38,8 @@ impl Pushdown<'_> {
                 for (own, tap) in coordinates[inner.len() - taps.len()..].iter_mut().zip(taps) {
                     *own = own.clone().plus(tap, 1);
                 }
-                let is_short = !self.analysis.limits.hides_arithmetic
-                    && shape.last().is_some_and(|&length| length < LONG_RUN);
-                route.is_in_windows = route.is_in_reduction || route.is_matmul_operand && is_short;
+                route.is_in_windows =
+                    route.is_in_reduction || route.is_matmul_operand && self.has_short_runs(shape);
                 if route.is_in_reduction && self.are_staged(&coordinates, index_map) {
                     route.staged = Some(first);
                 }

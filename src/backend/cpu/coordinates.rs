@@ -50,13 +50,17 @@ pub fn quotients(walk: &Walk<'_>, length: u64, out: &mut [i64]) {
 pub fn within(walk: &Walk<'_>, length: u64, out: &mut [u8]) {
     let end = length as i64;
     let is_inside = |address| u8::from((0..end).contains(&address));
-    map_addresses(walk, out, is_inside, |address| {
-        Some(match address {
-            ..0 => i64::MIN..=-1,
-            _ if address < end => 0..=end - 1,
-            _ => end..=i64::MAX,
-        })
-    });
+    map_addresses(walk, out, is_inside, |address| Some(region_of(address, end)));
+}
+
+/// The addresses before `0..end`, within it or after it: whichever this one is among.
+#[inline(always)]
+pub fn region_of(address: i64, end: i64) -> RangeInclusive<i64> {
+    match address {
+        ..0 => i64::MIN..=-1,
+        _ if address < end => 0..=end - 1,
+        _ => end..=i64::MAX,
+    }
 }
 
 /// Applies `function` to each address. If `alike` returns a range of addresses that all have the

@@ -186,3 +186,14 @@ impl Walk<'_> {
         }
     }
 }
+
+/// Cuts a range into pieces of up to this length.
+#[inline(always)]
+pub fn pieces(mut range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    // `step_by` would divide.
+    std::iter::from_fn(move || {
+        let start = range.start;
+        range.start = range.end.min(start + length);
+        (start < range.end).then_some(start..range.start)
+    })
+}

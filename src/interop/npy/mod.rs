@@ -68,7 +68,7 @@ pub fn write<T: Element>(path: impl AsRef<Path>, array: &Array<T>) -> Result<()>
 
 /// Names the file in the error of `work`.
 fn in_file<R>(call: Call, path: &Path, work: impl FnOnce(&Path) -> Result<R>) -> Result<R> {
-    call.run(|| work(path).map_err(|error| error.about(path.display())))
+    call.run(|| work(path).map_err(|error| error.in_file(path)))
 }
 
 fn failure(cause: impl std::fmt::Display) -> Error {

@@ -10,9 +10,9 @@ use crate::array::{Array, ComplexPart, Element, Untyped};
 use crate::device::{Device, Engine};
 use crate::error::{Call, Result, error};
 use crate::exec::{Cache, FftCall};
+use crate::ir::Shape;
 use crate::ir::fft::{FftPass, FftSizes, Form, Transform};
-use crate::ir::{Literal, Shape};
-use crate::lazy::{self, Written};
+use crate::lazy;
 use crate::schedule::fft::{FftSchedule, passes};
 
 /// On the CPU there is one pass, which has no schedule.
@@ -143,14 +143,10 @@ impl Along {
                 .transpose()?;
             let twiddles = twiddles.as_ref().map(|own| own.untyped.value()).transpose()?;
             let shape = self.shape_with(if pass.is_last() { kept } else { self.length });
-            let mut results = lazy::full(self.call, device, &shape, Literal::zero(T::DTYPE))?;
-            lazy::call(
-                self.call,
-                Arc::new(FftCall { device, pass: *pass, sizes, schedule: schedule.clone() }),
-                &Vec::from_iter([&values].into_iter().chain(twiddles)),
-                &mut [Written { array: &mut results, is_filled: true }],
-            )?;
-            values = results;
+            let callee =
+                Arc::new(FftCall { device, pass: *pass, sizes, schedule: schedule.clone() });
+            let inputs = Vec::from_iter([&values].into_iter().chain(twiddles));
+            values = lazy::call_giving(self.call, callee, &inputs, [(T::DTYPE, shape)])?.remove(0);
         }
         Ok(Array::new(values.into()))
     }

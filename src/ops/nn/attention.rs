@@ -7,9 +7,9 @@ use crate::backend::cpu::AttentionProgram;
 use crate::device::Engine;
 use crate::error::{Call, Result, error};
 use crate::exec::AttentionCall;
+use crate::ir::Shape;
 use crate::ir::attention::{AttentionKernel, AttentionSizes, ROW_ALIGNMENT};
-use crate::ir::{Literal, Shape};
-use crate::lazy::{self, Written};
+use crate::lazy;
 use crate::ops::Keep;
 use crate::ops::matmul::zeros;
 use crate::schedule::AttentionSchedule;
@@ -210,20 +210,12 @@ fn launch(call: Call, sizes: AttentionSizes, inputs: &[Untyped]) -> Result<Vec<U
     let kernel = AttentionKernel { dtype: inputs[0].dtype, mask, is_split: sizes.split_count > 1 };
     let widths =
         if kernel.is_split { &[sizes.value_width, 1, 1][..] } else { &[sizes.value_width] };
-    let (rows, zero) =
-        (sizes.matrix_count() * sizes.row_count(), Literal::zero(kernel.result_type()));
-    let outputs = widths
-        .iter()
-        .map(|&width| lazy::full(call, device, &[rows, sizes.split_count, width], zero));
-    let mut outputs: Vec<_> = outputs.collect::<Result<_>>()?;
+    let rows = sizes.matrix_count() * sizes.row_count();
+    let outputs = Vec::from_iter(
+        widths.iter().map(|&width| (kernel.result_type(), [rows, sizes.split_count, width])),
+    );
     let shapes = inputs.iter().map(|own| std::array::from_fn(|axis| own.shape[axis])).collect();
-    let mut written =
-        Vec::from_iter(outputs.iter_mut().map(|array| Written { array, is_filled: true }));
-    lazy::call(
-        call,
-        Arc::new(AttentionCall { device, kernel, sizes, shapes }),
-        &inputs,
-        &mut written,
-    )?;
+    let callee = Arc::new(AttentionCall { device, kernel, sizes, shapes });
+    let outputs = lazy::call_giving(call, callee, &inputs, outputs)?;
     Ok(outputs.into_iter().map(Untyped::from).collect())
 }

@@ -9,6 +9,7 @@ use ndexpr_simd::streaming::CACHE_LINE;
 use super::super::scratch::with_scratch;
 use super::super::tile::Tile;
 use super::super::walk::address_at;
+use super::super::walk::pieces;
 use super::multiply::Multiplier;
 use super::prologue::Prologue;
 use crate::backend::Bindings;
@@ -132,20 +133,18 @@ impl<'a> Operands<'a> {
             let panel = (most[side] * step * size).next_multiple_of(CACHE_LINE);
             if prologues[side].is_some() { panel } else { 0 }
         });
-        let pieces = |all: usize, most: usize| {
-            (0..all).step_by(most).map(move |start| (start, most.min(all - start)))
-        };
+        let spans = |all, most| pieces(0..all, most).map(|own| (own.start, own.len()));
         // SAFETY: the scratch has room for a panel of each prologue, and the caller vouches for the rest.
         with_scratch(bytes[0] + bytes[1], |scratch| unsafe {
             let mut at = corner.to_vec();
             at.push(0);
-            for (term, depth) in pieces(call.depth, step) {
+            for (term, depth) in spans(call.depth, step) {
                 at[corner.len()] = first_term + term;
-                for (column, columns) in pieces(call.columns, most[1]) {
+                for (column, columns) in spans(call.columns, most[1]) {
                     at[self.sizes.last_axis()] = corner[self.sizes.last_axis()] + column;
                     let right = (self.panel(1, &at, [depth, columns], scratch.add(bytes[0])))
                         .unwrap_or(call.right.starting_at(term, column, size));
-                    for (row, rows) in pieces(call.rows, most[0]) {
+                    for (row, rows) in spans(call.rows, most[0]) {
                         at[matmul.row_axis] = corner[matmul.row_axis] + row;
                         let left = (self.panel(0, &at, [rows, depth], scratch))
                             .unwrap_or(call.left.starting_at(row, term, size));

@@ -8,14 +8,14 @@ use super::super::program::{CpuProgram, Portion};
 use super::super::run::Traffic;
 use super::super::scratch::with_scratch;
 use super::super::worker::{TileBuffers, Worker};
-use super::views::{Role, View};
+use super::views::{Role, ViewCopier};
 use crate::backend::Bindings;
 use crate::ir::{Access, Kernel, LaunchSizes, ReducePasses, ValueId};
 
 pub struct Prologue {
     /// The views are its given values. It is empty if the operand is only a view.
     program: CpuProgram,
-    views: Vec<View>,
+    views: Vec<ViewCopier>,
 }
 
 impl Prologue {
@@ -28,7 +28,7 @@ impl Prologue {
             role => role == Role::Mask,
         };
         let recipe = ReducePasses::of(kernel).recipe(&[root], is_copied);
-        let views = recipe.given.iter().map(|&id| View::new(kernel, &roles, id)).collect();
+        let views = recipe.given.iter().map(|&id| ViewCopier::new(kernel, &roles, id)).collect();
         let portion = Portion { recipe, results: &[root], ..Portion::default() };
         Self { program: CpuProgram::of_portion(kernel, &portion), views }
     }

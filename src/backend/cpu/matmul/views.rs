@@ -9,6 +9,7 @@ use std::ptr;
 use ndexpr_simd::by_size;
 use ndexpr_simd::matmul::{Matrix, copy};
 
+use super::super::coordinates::region_of;
 use super::super::walk::advance;
 use crate::backend::Bindings;
 use crate::ir::{AccessId, Definition, IdVec, Kernel, LaunchSizes, Op, ReducePasses, ValueId};
@@ -57,7 +58,7 @@ impl Role {
 }
 
 /// A value of a prologue that is a mask or elements.
-pub struct View {
+pub struct ViewCopier {
     root: ValueId,
     /// The integers and masks that it reads, operands first.
     addressing: Vec<ValueId>,
@@ -65,7 +66,7 @@ pub struct View {
 
 /// An integer within a rectangle: what it is at the corner, and what it gains down and across.
 #[derive(Clone, Copy, Default)]
-struct Affine {
+struct Ramp {
     first: i64,
     steps: [i64; 2],
 }
@@ -76,10 +77,10 @@ struct Rectangle<'a> {
     bindings: &'a Bindings,
     corner: [usize; 2],
     sides: [usize; 2],
-    integers: IdVec<ValueId, Affine>,
+    integers: IdVec<ValueId, Ramp>,
 }
 
-impl View {
+impl ViewCopier {
     pub fn new(kernel: &Kernel, roles: &IdVec<ValueId, Role>, root: ValueId) -> Self {
         let mut addressing = ReducePasses::of(kernel).recipe(&[root], |_| false).computed;
         addressing.retain(|&id| roles[id] != Role::Elements);
@@ -98,7 +99,7 @@ impl View {
     ) {
         let (corner, sides) = ([0; 2], [sizes.extents[0], sizes.extents[1]]);
         let (out, size) = (Matrix::packed(out, sides), kernel[self.root].dtype.size());
-        let integers = kernel.values().map(|_| Affine::default()).collect();
+        let integers = kernel.values().map(|_| Ramp::default()).collect();
         let mut own = Rectangle { kernel, sizes, bindings, corner, sides, integers };
         let mut waiting = vec![(corner, sides)];
         while let Some((corner @ [top, left], sides @ [height, width])) = waiting.pop() {
@@ -121,7 +122,7 @@ impl View {
 
 impl Rectangle<'_> {
     /// An integer or a mask. The rectangle shrinks towards its corner until a quotient or a mask is constant in it.
-    fn evaluate(&mut self, id: ValueId) -> Affine {
+    fn evaluate(&mut self, id: ValueId) -> Ramp {
         let first = match self.kernel[id].definition {
             Definition::Index { access } => return self.address(access),
             Definition::Quotient { access, divisor } => {
@@ -133,12 +134,8 @@ impl Rectangle<'_> {
             }
             Definition::Within { access, length } => {
                 let (address, end) = (self.address(access), self.sizes.constants[length] as i64);
-                let alike = match address.first {
-                    ..0 => [i64::MIN, -1],
-                    first if first < end => [0, end - 1],
-                    _ => [end, i64::MAX],
-                };
-                self.shrink(address, alike.map(|bound| bound.abs_diff(address.first)));
+                let (first, last) = region_of(address.first, end).into_inner();
+                self.shrink(address, [first, last].map(|bound| bound.abs_diff(address.first)));
                 (0..end).contains(&address.first).into()
             }
             Definition::Apply { ref operands, .. } => {
@@ -146,11 +143,11 @@ impl Rectangle<'_> {
             }
             _ => unreachable!("no other value is an integer or a mask"),
         };
-        Affine { first, steps: [0; 2] }
+        Ramp { first, steps: [0; 2] }
     }
 
     /// Shrinks until the address falls and rises from its corner by no more than `room`. Rows stay as long as they can.
-    fn shrink(&mut self, address: Affine, mut room: [u64; 2]) {
+    fn shrink(&mut self, address: Ramp, mut room: [u64; 2]) {
         for (side, step) in self.sides.iter_mut().zip(address.steps).rev() {
             let (room, step) = (&mut room[usize::from(step > 0)], step.unsigned_abs());
             if step.saturating_mul(*side as u64 - 1) > *room {
@@ -160,7 +157,7 @@ impl Rectangle<'_> {
         }
     }
 
-    fn address(&self, access: AccessId) -> Affine {
+    fn address(&self, access: AccessId) -> Ramp {
         let strides = &self.sizes.strides[access];
         let mut steps = [strides.axis_strides[0], strides.axis_strides[1]];
         let along = |first, axis: usize| advance(first, self.corner[axis] as i64, steps[axis]);
@@ -171,7 +168,7 @@ impl Rectangle<'_> {
             first = advance(first, term.first, stride);
             steps = [0, 1].map(|axis| advance(steps[axis], term.steps[axis], stride));
         }
-        Affine { first, steps }
+        Ramp { first, steps }
     }
 
     fn is_true(&self, mask: ValueId) -> bool {
@@ -189,7 +186,7 @@ impl Rectangle<'_> {
                 single(ptr::from_ref(&ZERO).cast())
             }
             Definition::Load { slot, access, .. } => {
-                let Affine { first, steps } = self.address(access);
+                let Ramp { first, steps } = self.address(access);
                 let bytes = first as isize * self.kernel[id].dtype.size() as isize;
                 let first =
                     self.bindings.inputs[slot.index()].host_address().wrapping_offset(bytes);

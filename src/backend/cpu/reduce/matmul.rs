@@ -10,7 +10,8 @@ use super::super::parallel;
 use super::super::tile::Tile;
 use super::phases::Phases;
 use super::run::{BoundLaunch, Partials};
-use super::worker::{ReduceWorker, Submatrix, pieces};
+use super::worker::{ReduceWorker, Submatrix};
+use crate::backend::cpu::walk::pieces;
 use crate::schedule::ReduceTiles;
 
 impl BoundLaunch<'_> {

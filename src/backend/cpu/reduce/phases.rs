@@ -18,7 +18,8 @@ use super::super::walk::{Walk, address_at, coordinates_of};
 use super::super::worker::{TileBuffers, Worker};
 use super::program::Phase;
 use super::run::BoundLaunch;
-use super::worker::{Submatrix, pieces};
+use super::worker::Submatrix;
+use crate::backend::cpu::walk::pieces;
 use crate::ir::LaunchSizes;
 use crate::schedule::MAX_TILE_AREA;
 

@@ -9,6 +9,7 @@ use super::pairwise::PairwiseSum;
 use super::phases::Phases;
 use super::program::Reduce;
 use super::run::BoundLaunch;
+use crate::backend::cpu::walk::pieces;
 use crate::ir::Definition;
 use crate::schedule::ReduceTiles;
 
@@ -239,15 +240,4 @@ impl Submatrix {
     pub fn lines(&self, tiles: &ReduceTiles) -> [&Range<usize>; 2] {
         if tiles.is_outer { [&self.columns, &self.rows] } else { [&self.rows, &self.columns] }
     }
-}
-
-/// Cuts a range into pieces of up to this length.
-#[inline(always)]
-pub fn pieces(mut range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
-    // `step_by` would divide.
-    std::iter::from_fn(move || {
-        let start = range.start;
-        range.start = range.end.min(start + length);
-        (start < range.end).then_some(start..range.start)
-    })
 }
