@@ -12,7 +12,7 @@ pub enum Routine {
     Lu(Pivoting),
     /// Q and R of each tile, from matrices that are not wide. If there are several tiles, the last is padded with zeros.
     Householder,
-    /// The eigenvalues and perhaps the transposed eigenvectors, from the lower triangle. Only on the CPU.
+    /// The ascending eigenvalues and perhaps the transposed eigenvectors, from the lower triangle.
     Eigh {
         has_vectors: bool,
     },
@@ -22,8 +22,10 @@ pub enum Routine {
     },
     /// An order of all the rows, from the chosen ones that are to come first.
     Permute,
-    /// Orthogonal rows, from square matrices.
-    Jacobi,
+    /// The descending singular values and perhaps the transpose of U · S, from square matrices.
+    Jacobi {
+        has_vectors: bool,
+    },
     /// The reflections, the diagonal, the subdiagonal and two scratch arrays, from Hermitian matrices.
     Tridiagonalise,
     /// The three steps that join the eigenproblems of two halves of a tridiagonal matrix.
@@ -43,7 +45,7 @@ impl Routine {
             Self::Eigh { .. } => "eigh",
             Self::Svd { .. } => "svd",
             Self::Permute => "permute",
-            Self::Jacobi => "jacobi",
+            Self::Jacobi { .. } => "jacobi",
             Self::Tridiagonalise => "tridiagonalise",
             Self::Deflate => "deflate",
             Self::Secular => "secular",

@@ -21,7 +21,7 @@ use ndexpr_core::{DType, Routine, Substitution};
 
 /// A routine, and the arrays of its whole batch.
 #[derive(Clone, Copy)]
-pub struct Batch<'a> {
+pub struct Operands<'a> {
     pub routine: Routine,
     pub dtype: DType,
     pub rows: usize,
@@ -31,12 +31,12 @@ pub struct Batch<'a> {
 }
 
 // SAFETY: whoever runs it vouches that no two threads take one matrix.
-unsafe impl Sync for Batch<'_> {}
+unsafe impl Sync for Operands<'_> {}
 
 /// The scratch memory that a thread needs could not be allocated.
 pub struct OutOfMemory;
 
-impl Batch<'_> {
+impl Operands<'_> {
     /// Runs the routine on the matrices at these indices. Each may use all of `rayon`'s threads if `is_shared`.
     ///
     /// # Safety

@@ -5,22 +5,22 @@ use super::template::template;
 use super::{Target, defined, preamble, to_constants};
 use crate::error::Result;
 use crate::ir::{DType, Literal};
-use crate::schedule::linalg::{LinalgSchedule, Template};
+use crate::schedule::linalg::{LinalgKernel, LinalgSchedule};
 
 /// The name of a template's kernel, and its text.
-pub fn kernel_of(template: Template) -> (&'static str, &'static str) {
+pub fn kernel_of(template: LinalgKernel) -> (&'static str, &'static str) {
     match template {
-        Template::Cholesky => ("cholesky", template!("linalg/cholesky.h").text),
-        Template::Substitute => ("substitute", template!("linalg/substitute.h").text),
-        Template::Lu { .. } => ("lu", template!("linalg/lu.h").text),
-        Template::Householder => ("householder", template!("linalg/householder.h").text),
-        Template::Permute => ("permute", template!("linalg/permute.h").text),
-        Template::Jacobi => ("jacobi", template!("linalg/jacobi.h").text),
-        Template::Reflect => ("reflect", template!("linalg/reflect.h").text),
-        Template::Update => ("update", template!("linalg/update.h").text),
-        Template::Deflate => ("deflate", template!("linalg/deflate.h").text),
-        Template::Secular => ("secular", template!("linalg/secular.h").text),
-        Template::RotateBack => ("rotate_back", template!("linalg/rotate_back.h").text),
+        LinalgKernel::Cholesky => ("cholesky", template!("linalg/cholesky.h").text),
+        LinalgKernel::Substitute => ("substitute", template!("linalg/substitute.h").text),
+        LinalgKernel::Lu { .. } => ("lu", template!("linalg/lu.h").text),
+        LinalgKernel::Householder => ("householder", template!("linalg/householder.h").text),
+        LinalgKernel::Permute => ("permute", template!("linalg/permute.h").text),
+        LinalgKernel::Jacobi { .. } => ("jacobi", template!("linalg/jacobi.h").text),
+        LinalgKernel::Reflect => ("reflect", template!("linalg/reflect.h").text),
+        LinalgKernel::Update => ("update", template!("linalg/update.h").text),
+        LinalgKernel::Deflate => ("deflate", template!("linalg/deflate.h").text),
+        LinalgKernel::Secular => ("secular", template!("linalg/secular.h").text),
+        LinalgKernel::RotateBack => ("rotate_back", template!("linalg/rotate_back.h").text),
     }
 }
 
@@ -35,8 +35,12 @@ pub fn source(target: Target, schedule: &LinalgSchedule) -> Result<String> {
         ("TEAMS", teams),
         ("IS_COMPLEX", dtype.is_complex().into()),
     ];
-    if let Template::Lu { has_candidates, shifts } = template {
-        counts.extend([("HAS_CANDIDATES", has_candidates.into()), ("SHIFTS", shifts.into())]);
+    match template {
+        LinalgKernel::Lu { has_candidates, shifts } => {
+            counts.extend([("HAS_CANDIDATES", has_candidates.into()), ("SHIFTS", shifts.into())]);
+        }
+        LinalgKernel::Jacobi { is_hermitian } => counts.push(("IS_HERMITIAN", is_hermitian.into())),
+        _ => {}
     }
     let (epsilon, least) = match real {
         DType::F32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),

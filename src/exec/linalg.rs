@@ -10,30 +10,30 @@ use crate::backend::{Argument, Bindings, GpuLaunch, LaunchGraph, cpu};
 use crate::codegen::linalg::{kernel_of, source};
 use crate::device::{Device, Engine, Executable};
 use crate::error::{Error, Result, error};
-use crate::ir::linalg::{MatrixSizes, Pivoting, Routine, Task};
+use crate::ir::linalg::{LinalgProblem, MatrixSizes, Pivoting, Routine};
 use crate::ir::{DType, Scalar};
 use crate::plan::CallForm;
 use crate::schedule::linalg::{LinalgSchedule, templates};
 
 pub struct LinalgCall {
     device: Device,
-    task: Task,
+    problem: LinalgProblem,
     /// What each step launches on a GPU. The CPU has none.
     kernels: Vec<(LinalgSchedule, Arc<Executable>)>,
 }
 
 impl LinalgCall {
-    pub fn new(device: Device, task: Task) -> Result<Self> {
+    pub fn new(device: Device, problem: LinalgProblem) -> Result<Self> {
         let is_gpu = matches!(device.engine(), Engine::Gpu(..));
         let kernel = |template| {
             let schedule =
-                LinalgSchedule::choose(template, task.dtype, task.sizes, device.limits())
+                LinalgSchedule::choose(template, problem.dtype, problem.sizes, device.limits())
                     .ok_or_else(|| too_small(device))?;
             let executables = device.state::<Cache<LinalgSchedule, Executable>>();
             Ok((schedule, executables.get_or_make(&schedule, Executable::default)))
         };
-        let all = if is_gpu { templates(task.routine) } else { Vec::new() };
-        Ok(Self { device, task, kernels: all.into_iter().map(kernel).collect::<Result<_>>()? })
+        let all = if is_gpu { templates(problem.routine) } else { Vec::new() };
+        Ok(Self { device, problem, kernels: all.into_iter().map(kernel).collect::<Result<_>>()? })
     }
 
     /// How many tiles each matrix is cut into.
@@ -43,15 +43,18 @@ impl LinalgCall {
 
     /// The rows in each of Householder's tiles.
     pub fn tile_height(&self) -> usize {
-        self.kernels.first().map_or(self.task.sizes.rows, |(own, _)| own.slices * own.items)
+        self.kernels.first().map_or(self.problem.sizes.rows, |(own, _)| own.slices * own.items)
     }
 
     /// Each launch on a GPU, with its tiles and the number that its template calls `step`.
     fn launched(&self) -> impl Iterator<Item = (&LinalgSchedule, &Executable, usize, usize)> {
         let only = |number: usize| number..number + 1;
-        let steps = match self.task.routine {
-            Routine::Tridiagonalise => 0..self.task.sizes.rows,
+        let steps = match self.problem.routine {
+            Routine::Tridiagonalise => 0..self.problem.sizes.rows,
             Routine::Lu(Pivoting::Among(count)) => only(count),
+            Routine::Eigh { has_vectors } | Routine::Jacobi { has_vectors } => {
+                only(has_vectors.into())
+            }
             Routine::Substitute(own) => {
                 let flags = [
                     own.is_upper,
@@ -66,7 +69,7 @@ impl LinalgCall {
         let of_step = move |step| {
             self.kernels
                 .iter()
-                .map(move |(own, code)| (own, &**code, own.tiles(&self.task, step), step))
+                .map(move |(own, code)| (own, &**code, own.tiles(&self.problem, step), step))
         };
         steps.flat_map(of_step).filter(|&(.., tiles, _)| tiles > 0)
     }
@@ -78,7 +81,7 @@ fn too_small(device: Device) -> Error {
 
 impl Callee for LinalgCall {
     fn name(&self) -> &str {
-        self.task.routine.name()
+        self.problem.routine.name()
     }
 
     fn owner(&self) -> &str {
@@ -113,7 +116,7 @@ impl Callee for LinalgCall {
 
 impl Opaque for LinalgCall {
     fn name(&self) -> &str {
-        self.task.routine.name()
+        self.problem.routine.name()
     }
 
     fn launches(&self) -> u64 {
@@ -128,9 +131,9 @@ impl Opaque for LinalgCall {
     ) -> Result<()> {
         if self.kernels.is_empty() {
             // SAFETY: the caller vouches for the bindings.
-            return unsafe { cpu::linalg::run(&self.task, bindings) };
+            return unsafe { cpu::linalg::run(&self.problem, bindings) };
         }
-        let MatrixSizes { batch, rows, columns } = self.task.sizes;
+        let MatrixSizes { batch, rows, columns } = self.problem.sizes;
         let number = |dtype, size: usize| Argument::from(Scalar { dtype, bits: size as u64 });
         for (schedule, executable, tiles, step) in self.launched() {
             let blocks = bindings.outputs.iter().chain(&bindings.inputs).map(|&own| own.into());

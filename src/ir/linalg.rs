@@ -12,13 +12,13 @@ pub struct MatrixSizes {
 }
 
 #[derive(Clone, Copy)]
-pub struct Task {
+pub struct LinalgProblem {
     pub routine: Routine,
     pub dtype: DType,
     pub sizes: MatrixSizes,
 }
 
-impl Task {
+impl LinalgProblem {
     /// About how many multiply-adds each matrix takes, with some for starting on it.
     pub fn work(&self) -> usize {
         let MatrixSizes { rows, columns, .. } = self.sizes;

@@ -1,7 +1,7 @@
 //! How a GPU runs a routine of the solvers. `templates/linalg/common.h` says what the numbers mean.
 
 use super::{GROUP_SIZE, RESERVED_BYTES};
-use crate::ir::linalg::{MatrixSizes, Pivoting, Routine, Task};
+use crate::ir::linalg::{LinalgProblem, MatrixSizes, Pivoting, Routine};
 use crate::ir::{DType, Limits};
 
 /// A kernel is compiled for the next of these sides, so that a few serve all matrices.
@@ -16,13 +16,13 @@ const SHARED_BYTES: usize = 20 << 10;
 
 /// One of the templates, with any choice that is compiled into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Template {
+pub enum LinalgKernel {
     Cholesky,
     Substitute,
     Lu { has_candidates: bool, shifts: bool },
     Householder,
     Permute,
-    Jacobi,
+    Jacobi { is_hermitian: bool },
     Reflect,
     Update,
     Deflate,
@@ -32,7 +32,7 @@ pub enum Template {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LinalgSchedule {
-    pub template: Template,
+    pub template: LinalgKernel,
     pub dtype: DType,
     pub lines: usize,
     pub slices: usize,
@@ -56,28 +56,30 @@ pub fn triangle_side(limits: &Limits) -> usize {
 pub fn jacobi_side(dtype: DType, limits: &Limits) -> usize {
     let fits = |&rows: &usize| {
         let sizes = MatrixSizes { batch: 1, rows, columns: rows };
-        LinalgSchedule::choose(Template::Jacobi, dtype, sizes, limits).is_some()
+        LinalgSchedule::choose(LinalgKernel::Jacobi { is_hermitian: true }, dtype, sizes, limits)
+            .is_some()
     };
     SIDES.into_iter().rfind(fits).unwrap_or(1)
 }
 
 /// The kernels that each step of a routine launches.
-pub fn templates(routine: Routine) -> Vec<Template> {
+pub fn templates(routine: Routine) -> Vec<LinalgKernel> {
     vec![match routine {
-        Routine::Cholesky => Template::Cholesky,
-        Routine::Substitute(_) => Template::Substitute,
-        Routine::Lu(pivoting) => Template::Lu {
+        Routine::Cholesky => LinalgKernel::Cholesky,
+        Routine::Substitute(_) => LinalgKernel::Substitute,
+        Routine::Lu(pivoting) => LinalgKernel::Lu {
             has_candidates: matches!(pivoting, Pivoting::Among(_)),
             shifts: pivoting == Pivoting::Shifted,
         },
-        Routine::Householder => Template::Householder,
-        Routine::Permute => Template::Permute,
-        Routine::Jacobi => Template::Jacobi,
-        Routine::Tridiagonalise => return vec![Template::Reflect, Template::Update],
-        Routine::Deflate => Template::Deflate,
-        Routine::Secular => Template::Secular,
-        Routine::RotateBack => Template::RotateBack,
-        Routine::Eigh { .. } | Routine::Svd { .. } => unreachable!("only the CPU has it"),
+        Routine::Householder => LinalgKernel::Householder,
+        Routine::Permute => LinalgKernel::Permute,
+        Routine::Jacobi { .. } => LinalgKernel::Jacobi { is_hermitian: false },
+        Routine::Eigh { .. } => LinalgKernel::Jacobi { is_hermitian: true },
+        Routine::Tridiagonalise => return vec![LinalgKernel::Reflect, LinalgKernel::Update],
+        Routine::Deflate => LinalgKernel::Deflate,
+        Routine::Secular => LinalgKernel::Secular,
+        Routine::RotateBack => LinalgKernel::RotateBack,
+        Routine::Svd { .. } => unreachable!("only the CPU has it"),
     }]
 }
 
@@ -89,10 +91,15 @@ fn rounded(side: usize) -> usize {
     SIDES.into_iter().find(|&own| own >= side).unwrap_or(side.next_power_of_two())
 }
 
+/// How many of these columns or rows share each number that a thread reads.
+fn sharing_among(side: usize) -> usize {
+    1 << (side / 8).clamp(1, 4).ilog2()
+}
+
 impl LinalgSchedule {
     /// `None` if the device's groups or local memory are too small.
     pub fn choose(
-        template: Template,
+        template: LinalgKernel,
         dtype: DType,
         MatrixSizes { rows, columns, .. }: MatrixSizes,
         limits: &Limits,
@@ -100,8 +107,7 @@ impl LinalgSchedule {
         let (threads, width) = (threads(limits), rounded(columns));
         let lines_for =
             |each: usize, most: usize| (rows / each).next_power_of_two().min(most).min(threads);
-        // How many columns, or for elimination rows, share each number that a thread reads.
-        let sharing = 1 << (width / 8).clamp(1, 4).ilog2();
+        let sharing = sharing_among(width);
         let by_columns = |height: usize, wanted: usize| {
             let lines = width / sharing;
             let slices = height.div_ceil(wanted).max(sharing).min(threads / lines);
@@ -110,38 +116,45 @@ impl LinalgSchedule {
         let most_items = (MAX_ITEM_BYTES / dtype.size() / sharing).min(16);
         let [lines, slices, items] = match template {
             // Its steps are short, so it needs more threads to hide their latency.
-            Template::Cholesky => {
+            LinalgKernel::Cholesky => {
                 by_columns(width * if rows == columns { 1 } else { 2 }, most_items / 2)
             }
-            Template::Householder => {
+            LinalgKernel::Householder => {
                 let tallest = (threads * sharing / width).min(32) * most_items;
                 by_columns(rounded(rows).min(tallest), most_items)
             }
-            Template::Substitute => {
+            LinalgKernel::Substitute => {
                 let items = columns.next_power_of_two().min(128 / dtype.size()).min(8);
-                let slices = columns.div_ceil(items).next_power_of_two().min(2);
-                [rounded(rows), slices.min(threads / rounded(rows)), items]
+                // With few sides, the time is that of the chain of steps, so each thread takes one equation.
+                let across = if columns > 2 * items { sharing_among(rounded(rows)) } else { 1 };
+                let lines = rounded(rows) / across;
+                let slices = columns.div_ceil(items).next_power_of_two().min(2 * across);
+                [lines, slices.min(threads / lines), items]
             }
-            Template::Lu { .. } => [sharing, rounded(rows).min(threads) / sharing, sharing],
-            Template::Jacobi => {
+            LinalgKernel::Lu { .. } => [sharing, rounded(rows).min(threads) / sharing, sharing],
+            LinalgKernel::Jacobi { .. } => {
                 let pairs = width.div_ceil(2);
                 let lines = (width / 4).next_power_of_two().min(8).min(threads / pairs).max(1);
                 [lines, pairs, width.div_ceil(lines)]
             }
-            Template::Permute => [threads, 1, 1],
-            Template::Reflect => [lines_for(4, GROUP_SIZE), 1, 4],
-            Template::Update => [lines_for(8, SHARED_GROUP), 1, 4],
-            Template::Secular => [lines_for(16, 32), 1, 1],
-            Template::Deflate | Template::RotateBack => [1; 3],
+            LinalgKernel::Permute => [threads, 1, 1],
+            LinalgKernel::Reflect => [lines_for(4, GROUP_SIZE), 1, 4],
+            LinalgKernel::Update => [lines_for(8, SHARED_GROUP), 1, 4],
+            LinalgKernel::Secular => [lines_for(16, 32), 1, 1],
+            LinalgKernel::Deflate | LinalgKernel::RotateBack => [1; 3],
         };
-        let is_factorisation =
-            matches!(template, Template::Cholesky | Template::Householder | Template::Lu { .. });
-        let across = if is_factorisation { width / lines } else { 1 };
+        let across = match template {
+            LinalgKernel::Cholesky | LinalgKernel::Householder | LinalgKernel::Lu { .. } => {
+                width / lines
+            }
+            LinalgKernel::Substitute => rounded(rows) / lines,
+            _ => 1,
+        };
         let alone = Self { template, dtype, lines, slices, items, across, teams: 1 };
         let (team, bytes) = (alone.group_size(), alone.local_bytes());
         let room = limits.local_bytes - RESERVED_BYTES;
         let teams = (SHARED_GROUP.min(threads) / team.max(1)).min(SHARED_BYTES.min(room) / bytes);
-        let teams = if template == Template::Permute { 1 } else { teams.max(1) };
+        let teams = if template == LinalgKernel::Permute { 1 } else { teams.max(1) };
         (threads >= MIN_FAN_IN && (1..=threads).contains(&team) && bytes <= room)
             .then_some(Self { teams, ..alone })
     }
@@ -154,28 +167,34 @@ impl LinalgSchedule {
     fn local_bytes(&self) -> usize {
         let Self { lines, slices, items, across, .. } = *self;
         let cells = match self.template {
-            Template::Cholesky => 2 * (slices * items + 4),
-            Template::Householder => slices * (items + 4) + (slices + 5) * lines * across,
-            Template::Substitute => 2 * slices * items,
-            Template::Lu { .. } => slices * items + lines * (2 * across + 5),
-            Template::Jacobi => slices * lines * (2 * items + 5),
+            LinalgKernel::Cholesky => 2 * (slices * items + 4),
+            LinalgKernel::Householder => slices * (items + 4) + (slices + 5) * lines * across,
+            LinalgKernel::Substitute => {
+                let ahead = (32 / self.dtype.size()).min(lines * across);
+                2 * (slices * (items + 4) + lines * across * (ahead + 1))
+            }
+            LinalgKernel::Lu { .. } => slices * items + lines * (2 * across + 5),
+            LinalgKernel::Jacobi { .. } => slices * lines * (2 * items + 5),
             _ => lines + 8,
         };
         cells * self.dtype.size()
     }
 
-    /// How many jobs each matrix is cut into, at a step of the task.
-    pub fn tiles(&self, task: &Task, step: usize) -> usize {
-        let (MatrixSizes { rows, columns, .. }, height) = (task.sizes, self.slices * self.items);
+    /// How many jobs each matrix is cut into, at a step of the problem.
+    pub fn tiles(&self, problem: &LinalgProblem, step: usize) -> usize {
+        let (MatrixSizes { rows, columns, .. }, height) = (problem.sizes, self.slices * self.items);
         match self.template {
-            Template::Cholesky if rows > columns => (rows - columns).div_ceil(height - columns),
-            Template::Substitute => columns.div_ceil(height),
-            Template::Lu { has_candidates: true, .. } => step.div_ceil(height),
-            Template::Permute => rows.div_ceil(self.lines),
-            Template::Lu { .. } | Template::Householder => rows.div_ceil(height),
-            Template::Update => (rows - step - 1).div_ceil(self.items),
-            Template::Secular | Template::RotateBack => rows,
-            Template::Cholesky | Template::Jacobi | Template::Reflect | Template::Deflate => 1,
+            LinalgKernel::Cholesky if rows > columns => (rows - columns).div_ceil(height - columns),
+            LinalgKernel::Substitute => columns.div_ceil(height),
+            LinalgKernel::Lu { has_candidates: true, .. } => step.div_ceil(height),
+            LinalgKernel::Permute => rows.div_ceil(self.lines),
+            LinalgKernel::Lu { .. } | LinalgKernel::Householder => rows.div_ceil(height),
+            LinalgKernel::Update => (rows - step - 1).div_ceil(self.items),
+            LinalgKernel::Secular | LinalgKernel::RotateBack => rows,
+            LinalgKernel::Cholesky
+            | LinalgKernel::Jacobi { .. }
+            | LinalgKernel::Reflect
+            | LinalgKernel::Deflate => 1,
         }
     }
 }
@@ -183,7 +202,7 @@ impl LinalgSchedule {
 /// A tree of tiles would never end if some level did not shrink.
 #[test]
 fn every_panel_has_a_schedule_whose_tiles_are_fewer_rows() {
-    let lu = Template::Lu { has_candidates: false, shifts: false };
+    let lu = LinalgKernel::Lu { has_candidates: false, shifts: false };
     for (max_group_size, dtype) in [4, 32, 100, 256, 1024]
         .into_iter()
         .flat_map(|threads| [DType::F32, DType::F64, DType::C64].map(|dtype| (threads, dtype)))
@@ -191,15 +210,18 @@ fn every_panel_has_a_schedule_whose_tiles_are_fewer_rows() {
         let limits = &Limits { max_group_size, ..Limits::PORTABLE };
         for columns in 1..=panel_width(dtype, limits) {
             for rows in (columns..600).chain([100_000]) {
-                for template in [Template::Cholesky, Template::Householder, lu] {
+                for template in [LinalgKernel::Cholesky, LinalgKernel::Householder, lu] {
                     let sizes = MatrixSizes { batch: 1, rows, columns };
                     let own = LinalgSchedule::choose(template, dtype, sizes, limits).unwrap();
-                    let tiles = own.tiles(&Task { routine: Routine::Cholesky, dtype, sizes }, 0);
+                    let tiles =
+                        own.tiles(&LinalgProblem { routine: Routine::Cholesky, dtype, sizes }, 0);
                     assert!(
                         own.lines * own.across >= columns && tiles * own.slices * own.items >= rows
                     );
                     assert!(
-                        template == Template::Cholesky || tiles == 1 || 2 * tiles * columns <= rows,
+                        template == LinalgKernel::Cholesky
+                            || tiles == 1
+                            || 2 * tiles * columns <= rows,
                         "{own:?}"
                     );
                 }

@@ -238,6 +238,19 @@ fn sorts_selections_and_scatters() {
     check(vectors, |[x, y]| x.extract(y.greater(0.0))?.eval().map(|kept| *x = kept));
 }
 
+/// A large solver starts its work when it is called, and its result carries any failure of that.
+#[cfg(feature = "linalg")]
+#[test]
+fn solvers() {
+    fn start<const SIDE: usize>(dev: &Device) -> State<2> {
+        let a = whole_numbers(dev, [SIDE; 2], 1) + Array::eye(dev, SIDE) * 100.0;
+        [a.eval().unwrap(), whole_numbers(dev, [SIDE], 2)]
+    }
+    let solve: Step<2> = |[a, b]| crate::linalg::solve(&*a, &*b).eval().map(|x| *b = x);
+    check(start::<3>, solve);
+    check_where(|failure| failure.lasts && failure.after < 4, start::<70>, solve);
+}
+
 #[test]
 fn routines_with_two_outputs() {
     check(vectors, |[x, y]| blas::rot(x, y, 2.0, 3.0));

@@ -8,10 +8,12 @@
 // TEAMS        teams in a group
 // EPSILON      the distance from 1 to the next number
 // TINY         a sum of squares below this may have lost its accuracy to underflow
-#define THREADS (TEAMS * SLICES * LINES)
+#define MEMBERS (SLICES * LINES)
+#define THREADS (TEAMS * MEMBERS)
+#define MEMBER (LOCAL_ID % MEMBERS)
 #define LINE (LOCAL_ID % LINES)
 #define SLICE (LOCAL_ID / LINES % SLICES)
-#define TEAM (LOCAL_ID / (LINES * SLICES))
+#define TEAM (LOCAL_ID / MEMBERS)
 #define WIDTH (ACROSS * LINES)
 #define HEIGHT (SLICES * ITEMS)
 #define COLUMN(lane) ((lane) * LINES + LINE)

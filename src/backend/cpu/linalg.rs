@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use ndexpr_linalg::Batch;
+use ndexpr_linalg::Operands;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::parallel;
 use crate::backend::{Bindings, Handle};
 use crate::error::{Result, error};
-use crate::ir::linalg::{MatrixSizes, Task};
+use crate::ir::linalg::{LinalgProblem, MatrixSizes};
 
 /// The multiply-adds in a matrix that repay sharing it.
 const MIN_SHARED_WORK: usize = 1 << 23;
@@ -21,13 +21,14 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
 });
 
 /// # Safety
-/// The bindings are host memory for the task's arrays. No one else uses an output.
-pub unsafe fn run(task: &Task, bindings: &Bindings) -> Result<()> {
-    let Task { routine, dtype, sizes: MatrixSizes { batch: count, rows, columns } } = *task;
+/// The bindings are host memory for the problem's arrays. No one else uses an output.
+pub unsafe fn run(problem: &LinalgProblem, bindings: &Bindings) -> Result<()> {
+    let LinalgProblem { routine, dtype, sizes: MatrixSizes { batch: count, rows, columns } } =
+        *problem;
     let addresses = |all: &[Handle]| Vec::from_iter(all.iter().map(|own| own.host_address()));
     let (outputs, inputs) = (&addresses(&bindings.outputs), &addresses(&bindings.inputs));
-    let batch = &Batch { routine, dtype, rows, columns, outputs, inputs };
-    let (work, has_failed) = (task.work(), AtomicBool::new(false));
+    let batch = &Operands { routine, dtype, rows, columns, outputs, inputs };
+    let (work, has_failed) = (problem.work(), AtomicBool::new(false));
     let run = |indices: &mut dyn Iterator<Item = usize>, is_shared| {
         // SAFETY: the caller vouches for the arrays, and each index is taken once.
         let outcome = unsafe { batch.run(indices, is_shared) };

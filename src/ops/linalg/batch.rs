@@ -25,7 +25,7 @@ pub struct Batch {
 
 /// A pending look for the first matrix that a solver can't take. Evaluating it then fails, as with a bad index.
 #[derive(Clone)]
-pub struct Verdict(Call, Array<u8>);
+pub struct BatchCheck(Call, Array<u8>);
 
 impl Batch {
     /// The batch of an array, and its matrices.
@@ -56,7 +56,7 @@ impl Batch {
     }
 
     /// Each fault is a mask whose first axis is the batch, and what to say of a matrix for which any of it is true.
-    pub fn verdict(&self, faults: &[(Array<bool>, &'static str)]) -> Result<Verdict> {
+    pub fn check(&self, faults: &[(Array<bool>, &'static str)]) -> Result<BatchCheck> {
         let (device, causes) = (faults[0].0.device(), faults.len() as i64);
         let mut first = Array::scalar(device, i64::MAX);
         for ((mask, _), cause) in faults.iter().zip(0..) {
@@ -72,7 +72,10 @@ impl Batch {
         let arguments = [Array::<u8>::zeros(device, [1]).into_argument(), number.into_argument()];
         let map = Map::Take { axis: 0, call: self.call, check: Some(Arc::new(check)) };
         let view = View { name: "check", shape: Shape::default(), map };
-        Ok(Verdict(self.call, Array::view_of(self.call, *device, arguments, |_| Ok(view.clone()))))
+        Ok(BatchCheck(
+            self.call,
+            Array::view_of(self.call, *device, arguments, |_| Ok(view.clone())),
+        ))
     }
 
     /// Solves for right-hand sides `b`, whose batch broadcasts with this one. Each has so many `rows`.
@@ -84,13 +87,9 @@ impl Batch {
         b: &Array<T>,
         solve: impl FnOnce(&Array<T>, Repeat<'_>) -> Result<Array<T>>,
     ) -> Result<Array<T>> {
-        let shape = b.try_shape()?;
-        let is_vector = shape.len() == 1;
-        let matrices = if is_vector { b.insert_axis(1) } else { b.clone() };
-        let (own, count) = match matrices.try_shape()?[..] {
-            [ref leading @ .., own, count] if own == rows => (Shape::new(leading)?, count),
-            _ => return Err(error!(Shape, "right-hand sides of shape {shape} lack {rows} rows")),
-        };
+        let (matrices, is_vector) = (as_matrices(b, rows)?, b.ndim() == 1);
+        let shape = matrices.try_shape()?;
+        let (own, count) = (Shape::new(&shape[..shape.len() - 2])?, shape[shape.len() - 1]);
         let both = self.shape.broadcast(&own).ok_or_else(|| {
             error!(Shape, "batches of shapes {} and {own} do not broadcast", self.shape)
         })?;
@@ -125,12 +124,22 @@ impl Repeat<'_> {
     }
 }
 
-impl Verdict {
+impl BatchCheck {
     /// The same result, but that evaluating it gives the error if there is one.
     pub fn on<T: Element>(&self, result: &Array<T>) -> Result<Array<T>> {
         let (Self(call, check), value) = (self, Arc::clone(result.untyped.value()?));
         let unread = check.cast::<T>();
         Ok(Array::new(lazy::with_indices_of(*call, value, unread.untyped.value()?)?.into()))
+    }
+}
+
+/// Right-hand sides that must have so many rows. A vector becomes one column.
+pub fn as_matrices<T: Element>(b: &Array<T>, rows: usize) -> Result<Array<T>> {
+    let shape = b.try_shape()?;
+    match shape[..] {
+        [own] if own == rows => Ok(b.insert_axis(1)),
+        [.., own, _] if own == rows => Ok(b.clone()),
+        _ => Err(error!(Shape, "right-hand sides of shape {shape} lack {rows} rows")),
     }
 }
 
@@ -152,6 +161,10 @@ pub fn diagonals<T: Element>(matrices: &Array<T>) -> Result<Array<T>> {
 /// The rows of each matrix in the order that its row of `order` gives. Those are in range.
 pub fn rows_of<T: Element>(matrices: &Array<T>, order: &Array<i64>) -> Result<Array<T>> {
     let [batch, rows, columns] = sides(matrices)?;
+    // A large factorisation is bound by the host, which would spend longer on the offsets than on the `take`.
+    if batch == 1 {
+        return Ok(matrices.take(1, order.index_axis(0, 0).known_below(rows)));
+    }
     let firsts = Array::<i64>::arange(order.device(), batch).insert_axis(1) * rows as i64;
     let all = matrices.reshape([batch * rows, columns]);
     Ok(all.take(0, (order + firsts).known_below(batch * rows)))

@@ -7,7 +7,7 @@ use ndarray::s;
 use super::Field;
 use super::batch::{Batch, NOT_FINITE, diagonals, is_not_finite, sides};
 use super::elements::{adjoint, epsilon, real_part};
-use super::routine::{Launch, middle, widest};
+use super::routine::{LinalgLaunch, middle, widest};
 use crate::array::{Array, Composite};
 use crate::error::{Call, Result};
 use crate::ir::linalg::Routine;
@@ -43,17 +43,17 @@ pub fn cholesky<T: Field>(a: impl Borrow<Array<T>>) -> Array<T> {
         // A pivot this small is what rounding leaves of a zero.
         let least = real_part(&diagonals(&matrices)?) * epsilon::<T>();
         let is_positive = real_part(&diagonals(&factors)?).greater(least.sqrt());
-        let verdict = batch.verdict(&[
+        let check = batch.check(&[
             (is_not_finite(&matrices), NOT_FINITE),
             (!is_positive, "is not positive definite"),
         ])?;
-        verdict.on(&batch.restore(&factors)?)
+        check.on(&batch.restore(&factors)?)
     })
 }
 
 fn of_panel<T: Field>(call: Call, panel: &Array<T>) -> Result<Array<T>> {
     let shape = sides(panel)?;
-    let launch = Launch::new(call, Routine::Cholesky, panel, shape)?;
+    let launch = LinalgLaunch::new(call, Routine::Cholesky, panel, shape)?;
     let [factors] = launch.run(&[&panel.untyped], [(T::DTYPE, &shape)])?;
     Ok(Array::new(factors))
 }

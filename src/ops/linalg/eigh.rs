@@ -4,11 +4,9 @@ use std::borrow::Borrow;
 
 use ndarray::s;
 
-use super::batch::{Batch, NOT_FINITE, elements_of, is_not_finite, rows_of, sides};
-use super::elements::{
-    adjoint, conjugate, modulus, phase, real_part, scaled, unit_scale, unscaled,
-};
-use super::routine::{Launch, is_on_cpu};
+use super::batch::{Batch, NOT_FINITE, is_not_finite, sides};
+use super::elements::{adjoint, modulus, phase, real_part, scaled, unit_scale};
+use super::routine::{LinalgLaunch, is_on_cpu};
 use super::triangular::substitute;
 use super::{Field, tridiagonal};
 use crate::array::{Array, Composite, Sealed};
@@ -63,58 +61,57 @@ fn checked<T: Field>(call: Call, a: &Array<T>, has_vectors: bool) -> Result<Spec
     if matrices.is_empty() {
         return Ok((batch.restore(&Array::zeros(a.device(), [count, side]))?, Some(a.clone())));
     }
-    let scale = unit_scale(&matrices.tril(0), Keep([1, 2]));
-    let (lower, is_diagonal) = (scaled(&matrices, &scale), Array::<bool>::eye(a.device(), side));
-    let is_below = Array::<bool>::ones(a.device(), [side, side]).tril(0);
-    let whole =
-        is_diagonal.select(real_part(&lower).cast(), is_below.select(&lower, adjoint(&lower)));
-    let (values, rows) = decompose(call, &whole, has_vectors)?;
-    let verdict = batch
-        .verdict(&[(is_not_finite(&matrices), NOT_FINITE), (values.is_nan(), NO_CONVERGENCE)])?;
-    let values = batch.restore(&(values / scale.index_axis(2, 0)))?;
-    let vectors = rows.map(|own| verdict.on(&batch.restore(&own.swap_axes(1, 2))?)).transpose()?;
-    Ok((verdict.on(&values)?, vectors))
+    let (values, rows) = decompose(call, &matrices, has_vectors)?;
+    let check = batch
+        .check(&[(is_not_finite(&matrices), NOT_FINITE), (values.is_nan(), NO_CONVERGENCE)])?;
+    let values = batch.restore(&values)?;
+    let vectors = rows.map(|own| check.on(&batch.restore(&own.swap_axes(1, 2))?)).transpose()?;
+    Ok((check.on(&values)?, vectors))
 }
 
-/// The sorted eigenvalues of matrices whose largest element is near 1, and perhaps their eigenvectors as rows.
+/// The sorted eigenvalues of matrices that are given by their lower triangles, and perhaps their eigenvectors as rows.
 pub(super) fn decompose<T: Field>(
     call: Call,
     a: &Array<T>,
     has_vectors: bool,
 ) -> Result<Spectrum<T>> {
-    let shape @ [batch, side, _] = sides(a)?;
-    if is_on_cpu(a) {
-        let launch = Launch::new(call, Routine::Eigh { has_vectors }, a, shape)?;
-        let vectors: &[usize] = if has_vectors { &shape } else { &[1] };
-        let [values, rows] =
-            launch.run(&[&a.untyped], [(T::Real::DTYPE, &[batch, side]), (T::DTYPE, vectors)])?;
-        return Ok((Array::new(values), has_vectors.then(|| Array::new(rows))));
-    } else if side > jacobi_side(T::DTYPE, a.device().limits()) {
-        return through_tridiagonal(call, a, has_vectors);
+    let ([_, side, _], device) = (sides(a)?, a.device());
+    let in_one_routine = |a: &Array<T>| spectrum_from(call, Routine::Eigh { has_vectors }, a);
+    if is_for_jacobi(a)? {
+        return in_one_routine(a);
     }
-    let (values, rows) = by_jacobi(call, a)?;
-    let order = values.argsort(1);
-    Ok((elements_of(&values, &order)?, has_vectors.then(|| rows_of(&rows, &order)).transpose()?))
+    let scale = unit_scale(&a.tril(0), Keep([1, 2]));
+    let (lower, is_diagonal) = (scaled(a, &scale), Array::<bool>::eye(device, side));
+    let is_below = Array::<bool>::ones(device, [side, side]).tril(0);
+    let whole =
+        is_diagonal.select(real_part(&lower).cast(), is_below.select(&lower, adjoint(&lower)));
+    let (values, rows) = match is_on_cpu(a) {
+        true => in_one_routine(&whole)?,
+        false => through_tridiagonal(call, &whole, has_vectors)?,
+    };
+    Ok((values / scale.index_axis(2, 0), rows))
 }
 
-/// Rotates the rows of small matrices until they are orthogonal.
-pub(super) fn orthogonalised<T: Field>(call: Call, a: &Array<T>) -> Result<Array<T>> {
-    let shape = sides(a)?;
-    let launch = Launch::new(call, Routine::Jacobi, a, shape)?;
-    let [rows] = launch.run(&[&a.untyped], [(T::DTYPE, &shape)])?;
-    Ok(Array::new(rows))
+/// Whether a GPU keeps each matrix in local memory. That kernel scales the matrix for itself.
+pub(super) fn is_for_jacobi<T: Field>(a: &Array<T>) -> Result<bool> {
+    Ok(!is_on_cpu(a) && sides(a)?[1] <= jacobi_side(T::DTYPE, a.device().limits()))
 }
 
-/// The eigenvalues in no order, and the eigenvectors as rows. A shift makes the matrix positive definite, and its
-/// orthogonalised columns are then its eigenvectors.
-pub(super) fn by_jacobi<T: Field>(call: Call, a: &Array<T>) -> Result<(Array<T::Real>, Array<T>)> {
-    let transpose = conjugate(a);
-    let bound = modulus(a).sum_axis(Keep(2)).max_axis(Keep(1));
-    let shift = scaled(&Array::<T>::eye(a.device(), sides(a)?[1]), &(bound * 1.5).maximum(1.0));
-    let rows = orthogonalised(call, &(&transpose + shift))?;
-    let rows = unscaled(&rows, &modulus(&rows).powi(2).sum_axis(Keep(2)).sqrt());
-    // Subtracting the shift from the rows' lengths would be less accurate than these Rayleigh quotients.
-    Ok((real_part(&(rows.dot(transpose) * conjugate(&rows))).sum_axis(2), rows))
+/// Runs a routine that gives values, and perhaps a row for each.
+pub(super) fn spectrum_from<T: Field>(
+    call: Call,
+    routine: Routine,
+    a: &Array<T>,
+) -> Result<Spectrum<T>> {
+    let shape @ [batch, side, _] = sides(a)?;
+    let has_vectors = matches!(
+        routine,
+        Routine::Eigh { has_vectors: true } | Routine::Jacobi { has_vectors: true }
+    );
+    let vectors: &[usize] = if has_vectors { &shape } else { &[1] };
+    let [values, rows] = LinalgLaunch::new(call, routine, a, shape)?
+        .run(&[&a.untyped], [(T::Real::DTYPE, &[batch, side]), (T::DTYPE, vectors)])?;
+    Ok((Array::new(values), has_vectors.then(|| Array::new(rows))))
 }
 
 fn through_tridiagonal<T: Field>(
@@ -123,7 +120,8 @@ fn through_tridiagonal<T: Field>(
     has_vectors: bool,
 ) -> Result<Spectrum<T>> {
     let shape @ [batch, side, _] = sides(a)?;
-    let (list, launch) = ([batch, side], Launch::new(call, Routine::Tridiagonalise, a, shape)?);
+    let (list, launch) =
+        ([batch, side], LinalgLaunch::new(call, Routine::Tridiagonalise, a, shape)?);
     let outputs: [(_, &[usize]); 5] = [
         (T::DTYPE, &shape),
         (T::Real::DTYPE, &list),

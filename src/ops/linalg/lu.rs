@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use super::Field;
 use super::batch::{Batch, diagonals, elements_of, is_not_finite, rows_of, sides};
 use super::elements::{epsilon, modulus, phase};
-use super::routine::{Launch, middle, widest};
+use super::routine::{LinalgLaunch, middle, widest};
 use super::triangular::substitute;
 use crate::array::{Array, Composite, Element, Untyped, eval};
 use crate::device::Device;
@@ -170,9 +170,10 @@ impl<T: Field> Factors<T> {
         let [early, late] = [0..half, half..rows].map(|own| left.order.slice_axis(1, own));
         let later = a.slice_axis(2, half..);
         let unit = Substitution { has_unit_diagonal: true, ..Substitution::default() };
-        let above = substitute(call, &corner, &rows_of(&later, &early)?, unit)?.eval()?;
+        let above = substitute(call, &corner, &rows_of(&later, &early)?, unit)?;
         let rest = rows_of(&later, &late)? - below.dot(&above);
-        let right = Self::of(call, &rest.eval()?)?;
+        eval((&above, &rest))?;
+        let right = Self::of(call, &rest)?;
         let top = Array::concatenate(2, &[corner, above]);
         let bottom = Array::concatenate(2, &[rows_of(&below, &right.order)?, right.matrices()]);
         let order = Array::concatenate(1, &[early, elements_of(&late, &right.order)?]);
@@ -192,7 +193,7 @@ impl<T: Field> Factors<T> {
         if rows == columns {
             return Ok(winners);
         }
-        let launch = Launch::new(call, Routine::Permute, panel, shape)?;
+        let launch = LinalgLaunch::new(call, Routine::Permute, panel, shape)?;
         let [order] = launch.run(&[&winners.order.untyped], [(DType::I64, &[batch, rows])])?;
         let order = Array::new(order);
         // The other rows are `l · u`, so their transposes solve a system with `uᵀ`.
@@ -210,7 +211,7 @@ impl<T: Field> Factors<T> {
         candidates: Option<&Array<i64>>,
     ) -> Result<Self> {
         let shape @ [batch, _, columns] = sides(panel)?;
-        let launch = Launch::new(call, Routine::Lu(pivoting), panel, shape)?;
+        let launch = LinalgLaunch::new(call, Routine::Lu(pivoting), panel, shape)?;
         let chosen = launch.tiles() * columns;
         let inputs =
             Vec::from_iter([&panel.untyped].into_iter().chain(candidates.map(|own| &own.untyped)));
@@ -255,10 +256,10 @@ impl<T: Field> Factors<T> {
         })?;
         let (sizes, pivots) = (modulus(&self.packed), self.pivots()?);
         let rounding = (&sizes * epsilon::<T>() * sizes.swap_axes(1, 2)).tril(-1).sum_axis(2);
-        let verdict = batch.verdict(&[
+        let check = batch.check(&[
             (is_not_finite(&pivots), "has an element or a pivot that is not finite"),
             (modulus(&pivots).less_equal(rounding), "is singular"),
         ])?;
-        verdict.on(&solutions)
+        check.on(&solutions)
     }
 }

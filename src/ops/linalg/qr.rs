@@ -8,7 +8,7 @@ use super::Field;
 use super::batch::{Batch, diagonals, sides};
 use super::elements::{adjoint, conjugate, modulus, phase, scaled, unit_scale, unscaled};
 use super::lu::Factors;
-use super::routine::{Launch, widest};
+use super::routine::{LinalgLaunch, widest};
 use crate::array::{Array, Composite, eval};
 use crate::error::{Call, Result};
 use crate::ir::linalg::{Pivoting, Routine};
@@ -65,7 +65,7 @@ pub(super) fn factor<T: Field>(call: Call, a: &Array<T>) -> Result<(Array<T>, Ar
 /// A tree of QRs: the tiles' triangles, one above the other, are a shorter matrix with the same `r`.
 fn of_panel<T: Field>(call: Call, panel: &Array<T>) -> Result<(Array<T>, Array<T>)> {
     let shape @ [batch, rows, columns] = sides(panel)?;
-    let launch = Launch::new(call, Routine::Householder, panel, shape)?;
+    let launch = LinalgLaunch::new(call, Routine::Householder, panel, shape)?;
     let (tiles, height) = (launch.tiles(), launch.tile_height());
     let outputs: [(_, &[usize]); 2] = [
         (T::DTYPE, &[batch, if tiles == 1 { rows } else { tiles * height }, columns]),

@@ -4,30 +4,30 @@ use std::sync::Arc;
 
 use super::Field;
 use crate::array::{Array, Untyped};
-use crate::device::{Device, Engine};
+use crate::device::Engine;
 use crate::error::{Call, Result};
 use crate::exec::LinalgCall;
-use crate::ir::linalg::{MatrixSizes, Routine, Task};
-use crate::ir::{DType, Literal};
-use crate::lazy::{self, Written};
+use crate::ir::DType;
+use crate::ir::linalg::{LinalgProblem, MatrixSizes, Routine};
+use crate::lazy;
 use crate::schedule::linalg::panel_width;
 
 /// A call whose arrays are yet to be given. None of them may be empty.
-pub struct Launch {
+pub struct LinalgLaunch {
     call: Call,
-    device: Device,
     callee: LinalgCall,
 }
 
-impl Launch {
+impl LinalgLaunch {
     pub fn new<T: Field>(
         call: Call,
         routine: Routine,
         first: &Array<T>,
         [batch, rows, columns]: [usize; 3],
     ) -> Result<Self> {
-        let task = Task { routine, dtype: T::DTYPE, sizes: MatrixSizes { batch, rows, columns } };
-        Ok(Self { call, device: *first.device(), callee: LinalgCall::new(*first.device(), task)? })
+        let problem =
+            LinalgProblem { routine, dtype: T::DTYPE, sizes: MatrixSizes { batch, rows, columns } };
+        Ok(Self { call, callee: LinalgCall::new(*first.device(), problem)? })
     }
 
     pub fn tiles(&self) -> usize {
@@ -45,13 +45,8 @@ impl Launch {
         outputs: [(DType, &[usize]); N],
     ) -> Result<[Untyped; N]> {
         let inputs: Vec<_> = inputs.iter().map(|own| own.value()).collect::<Result<_>>()?;
-        let zeros =
-            |(dtype, shape)| lazy::full(self.call, self.device, shape, Literal::zero(dtype));
-        let mut outputs: Vec<_> = outputs.into_iter().map(zeros).collect::<Result<_>>()?;
-        let mut written =
-            Vec::from_iter(outputs.iter_mut().map(|array| Written { array, is_filled: true }));
-        lazy::call(self.call, Arc::new(self.callee), &inputs, &mut written)?;
-        let mut outputs = outputs.into_iter();
+        let mut outputs =
+            lazy::call_giving(self.call, Arc::new(self.callee), &inputs, outputs)?.into_iter();
         Ok([(); N].map(|()| outputs.next().expect("there are so many").into()))
     }
 }

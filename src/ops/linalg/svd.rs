@@ -4,16 +4,15 @@ use std::borrow::Borrow;
 
 use ndarray::s;
 
-use super::batch::{Batch, NOT_FINITE, Verdict, elements_of, is_not_finite, rows_of, sides};
-use super::eigh::{self, NO_CONVERGENCE, orthogonalised};
-use super::elements::{adjoint, conjugate, epsilon, modulus, scaled, unit_scale, unscaled};
-use super::routine::{Launch, is_on_cpu};
+use super::batch::{Batch, BatchCheck, NOT_FINITE, as_matrices, is_not_finite, sides};
+use super::eigh::{self, NO_CONVERGENCE, is_for_jacobi, spectrum_from};
+use super::elements::{adjoint, epsilon, scaled, unit_scale, unscaled};
+use super::routine::{LinalgLaunch, is_on_cpu};
 use super::{Field, qr};
 use crate::array::{Array, Composite, Sealed};
-use crate::error::{Call, Result, error};
+use crate::error::{Call, Result};
 use crate::ir::linalg::Routine;
 use crate::ops::Keep;
-use crate::schedule::linalg::jacobi_side;
 
 /// The singular values, and perhaps the left and right singular vectors as columns.
 type Decomposition<T> = (Array<<T as Field>::Real>, Option<[Array<T>; 2]>);
@@ -37,8 +36,8 @@ pub fn svd<T: Field>(a: impl Borrow<Array<T>>) -> (Array<T>, Array<T::Real>, Arr
     let (a, operands) = (a.borrow(), [&a.borrow().untyped]);
     let composite = Composite::checking("svd", &operands);
     let all = composite.run(|call, _| {
-        let (Singular { u, values, v }, verdict) = Singular::of(call, a)?;
-        Ok((verdict.on(&u)?, verdict.on(&values)?, verdict.on(&adjoint(&v))?))
+        let (Singular { u, values, v }, check) = Singular::of(call, a)?;
+        Ok((check.on(&u)?, check.on(&values)?, check.on(&adjoint(&v))?))
     });
     (
         composite.carried(all.clone().map(|own| own.0)),
@@ -55,7 +54,7 @@ pub fn svdvals<T: Field>(a: impl Borrow<Array<T>>) -> Array<T::Real> {
     Composite::checking("svdvals", &[&a.untyped]).array(|call, _| {
         let (batch, matrices) = Batch::of(call, a)?;
         let (values, _) = decompose(call, &matrices, false)?;
-        verdict(&batch, &matrices, &values)?.on(&batch.restore(&values)?)
+        check(&batch, &matrices, &values)?.on(&batch.restore(&values)?)
     })
 }
 
@@ -76,19 +75,10 @@ pub fn svdvals<T: Field>(a: impl Borrow<Array<T>>) -> Array<T::Real> {
 pub fn lstsq<T: Field>(a: impl Borrow<Array<T>>, b: impl Borrow<Array<T>>) -> Array<T> {
     let (a, b) = (a.borrow(), b.borrow());
     Composite::checking("lstsq", &[&a.untyped, &b.untyped]).array(|call, shape| {
-        let sides = if b.ndim() == 1 { b.insert_axis(1) } else { b.clone() };
-        if let ([.., rows, _], own) = (&shape[..], sides.try_shape()?)
-            && own.iter().nth_back(1) != Some(rows)
-        {
-            return Err(error!(
-                Shape,
-                "right-hand sides of shape {} lack {rows} rows",
-                b.try_shape()?
-            ));
-        }
-        let (singular, verdict) = Singular::of(call, a)?;
+        let (singular, check) = Singular::of(call, a)?;
+        let sides = as_matrices(b, shape[shape.len() - 2])?;
         let x = singular.v.dot(singular.divide(&adjoint(&singular.u).dot(sides))?);
-        verdict.on(&if b.ndim() == 1 { x.index_axis(-1, 0) } else { x })
+        check.on(&if b.ndim() == 1 { x.index_axis(-1, 0) } else { x })
     })
 }
 
@@ -98,8 +88,8 @@ pub fn lstsq<T: Field>(a: impl Borrow<Array<T>>, b: impl Borrow<Array<T>>) -> Ar
 pub fn pinv<T: Field>(a: impl Borrow<Array<T>>) -> Array<T> {
     let a = a.borrow();
     Composite::checking("pinv", &[&a.untyped]).array(|call, _| {
-        let (singular, verdict) = Singular::of(call, a)?;
-        verdict.on(&singular.v.dot(singular.divide(&adjoint(&singular.u))?))
+        let (singular, check) = Singular::of(call, a)?;
+        check.on(&singular.v.dot(singular.divide(&adjoint(&singular.u))?))
     })
 }
 
@@ -111,12 +101,12 @@ struct Singular<T: Field> {
 }
 
 impl<T: Field> Singular<T> {
-    fn of(call: Call, a: &Array<T>) -> Result<(Self, Verdict)> {
+    fn of(call: Call, a: &Array<T>) -> Result<(Self, BatchCheck)> {
         let (batch, matrices) = Batch::of(call, a)?;
         let (values, vectors) = decompose(call, &matrices, true)?;
         let [u, v] = vectors.expect("they were asked for").map(|own| batch.restore(&own));
-        let verdict = verdict(&batch, &matrices, &values)?;
-        Ok((Self { u: u?, values: batch.restore(&values)?, v: v? }, verdict))
+        let check = check(&batch, &matrices, &values)?;
+        Ok((Self { u: u?, values: batch.restore(&values)?, v: v? }, check))
     }
 
     /// Divides each row by its singular value, or makes it zero if that is negligible.
@@ -132,8 +122,8 @@ impl<T: Field> Singular<T> {
     }
 }
 
-fn verdict<T: Field>(batch: &Batch, a: &Array<T>, values: &Array<T::Real>) -> Result<Verdict> {
-    batch.verdict(&[(is_not_finite(a), NOT_FINITE), (values.is_nan(), NO_CONVERGENCE)])
+fn check<T: Field>(batch: &Batch, a: &Array<T>, values: &Array<T::Real>) -> Result<BatchCheck> {
+    batch.check(&[(is_not_finite(a), NOT_FINITE), (values.is_nan(), NO_CONVERGENCE)])
 }
 
 fn decompose<T: Field>(call: Call, a: &Array<T>, has_vectors: bool) -> Result<Decomposition<T>> {
@@ -159,23 +149,19 @@ fn decompose<T: Field>(call: Call, a: &Array<T>, has_vectors: bool) -> Result<De
 fn of_squares<T: Field>(call: Call, a: &Array<T>, has_vectors: bool) -> Result<Decomposition<T>> {
     let shape @ [batch, side, _] = sides(a)?;
     if is_on_cpu(a) {
-        let launch = Launch::new(call, Routine::Svd { has_vectors }, a, shape)?;
+        let launch = LinalgLaunch::new(call, Routine::Svd { has_vectors }, a, shape)?;
         let vectors: (_, &[usize]) = (T::DTYPE, if has_vectors { &shape } else { &[1] });
         let [values, u, v] =
             launch.run(&[&a.untyped], [(T::Real::DTYPE, &[batch, side]), vectors, vectors])?;
         let columns = |own| Array::<T>::new(own).swap_axes(1, 2);
         return Ok((Array::new(values), has_vectors.then(|| [u, v].map(columns))));
     }
-    let (values, left) = if side <= jacobi_side(T::DTYPE, a.device().limits()) {
-        let rows = orthogonalised(call, &a.swap_axes(1, 2))?;
-        let lengths = modulus(&rows).norm_l2_axis(2);
-        let order = lengths.argsort_descending(1);
-        (elements_of(&lengths, &order)?, has_vectors.then(|| rows_of(&rows, &order)).transpose()?)
+    let (values, left) = if is_for_jacobi(a)? {
+        spectrum_from(call, Routine::Jacobi { has_vectors }, a)?
     } else {
         // The eigenvalues of `[[0, a], [aᴴ, 0]]` are `±s`, and each eigenvector starts with a column of `u`.
-        let corner = a.pad([(0, 0), (0, side), (side, 0)], 0.0);
-        let whole = &corner + conjugate(&corner.swap_axes(1, 2));
-        let (values, rows) = eigh::decompose(call, &whole, has_vectors)?;
+        let lower = adjoint(a).pad([(0, 0), (side, 0), (0, side)], 0.0);
+        let (values, rows) = eigh::decompose(call, &lower, has_vectors)?;
         let values = values.slice(s![.., side..;-1]).maximum(0.0);
         (values, rows.map(|own| own.slice(s![.., side..;-1, ..side])))
     };

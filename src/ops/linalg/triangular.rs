@@ -6,7 +6,7 @@ use ndarray::s;
 
 use super::Field;
 use super::batch::{Batch, diagonals, sides};
-use super::routine::{Launch, is_on_cpu, middle};
+use super::routine::{LinalgLaunch, is_on_cpu, middle};
 use crate::array::{Array, Composite};
 use crate::error::{Call, Result};
 use crate::ir::linalg::{Routine, Substitution};
@@ -46,7 +46,7 @@ pub fn solve_triangular<T: Field>(
         let solutions = batch.solving(sides(&matrices)?[1], b, |b, repeat| {
             substitute(call, &repeat.of(&matrices)?, b, how)
         })?;
-        batch.verdict(&[(diagonals(&matrices)?.equal(0.0), "is singular")])?.on(&solutions)
+        batch.check(&[(diagonals(&matrices)?.equal(0.0), "is singular")])?.on(&solutions)
     })
 }
 
@@ -61,7 +61,7 @@ pub(super) fn substitute<T: Field>(
     let most = if is_on_cpu(b) { side } else { triangle_side(b.device().limits()) };
     if side <= most {
         let count = if how.are_sides_transposed { down } else { across };
-        let launch = Launch::new(call, Routine::Substitute(how), b, [batch, side, count])?;
+        let launch = LinalgLaunch::new(call, Routine::Substitute(how), b, [batch, side, count])?;
         let [solutions] = launch.run(&[&triangles.untyped, &b.untyped], [(T::DTYPE, &shape)])?;
         return Ok(Array::new(solutions));
     }

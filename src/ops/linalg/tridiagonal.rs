@@ -6,11 +6,10 @@
 
 use ndarray::s;
 
-use super::Field;
 use super::batch::{elements_of, rows_of, sides};
-use super::eigh::by_jacobi;
 use super::elements::unit_scale;
-use super::routine::Launch;
+use super::routine::LinalgLaunch;
+use super::{Field, eigh};
 use crate::array::{Array, ComplexPart, eval};
 use crate::error::{Call, Result};
 use crate::ir::DType;
@@ -49,9 +48,9 @@ pub fn decompose<R: ComplexPart + Field<Real = R>>(
     let diagonal = diagonal - (&cuts + cuts.roll(0, 1)).reshape([batch * pieces, length]);
     let is_diagonal = Array::<bool>::eye(device, length);
     let below = is_diagonal.select(beside.insert_axis(1), 0.0).roll(1, 1).tril(-1);
-    let leaves = is_diagonal.select(diagonal.insert_axis(1), &below + below.swap_axes(1, 2));
-    let (mut values, rows) = by_jacobi(call, &leaves.eval()?)?;
-    let mut vectors = rows.swap_axes(1, 2);
+    let leaves = is_diagonal.select(diagonal.insert_axis(1), below);
+    let (mut values, rows) = eigh::decompose(call, &leaves, true)?;
+    let mut vectors = rows.expect("they were asked for").swap_axes(1, 2);
     while values.len() > batch * length {
         eval((&values, &vectors))?;
         let rhos = beside.flatten().slice(s![length - 1..;2 * length as isize]);
@@ -78,7 +77,7 @@ fn merge<R: ComplexPart + Field<Real = R>>(
         Array::concatenate(1, &[vectors.slice(s![.., 0, -1, ..]), vectors.slice(s![.., 1, 0, ..])]);
     let order = values.argsort(1);
     let [d, z] = [elements_of(&values, &order)?, elements_of(&z, &order)?];
-    let launch = |routine| Launch::new(call, routine, &values, square);
+    let launch = |routine| LinalgLaunch::new(call, routine, &values, square);
 
     let outputs: [(_, &[usize]); 4] =
         [(R::DTYPE, &list), (R::DTYPE, &list), (DType::I32, &list), (R::DTYPE, &[count, side, 2])];

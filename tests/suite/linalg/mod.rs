@@ -216,6 +216,26 @@ fn a_batch_takes_no_more_launches_than_one_matrix_and_only_its_check_waits() {
     });
 }
 
+/// More sides than one tile takes, for triangles that one kernel takes and for one that it doesn't.
+#[test]
+fn many_sides_are_solved_together() {
+    on_every_device(|dev| {
+        for (side, triangle) in
+            [(5, Triangle::Upper), (45, Triangle::Lower), (300, Triangle::Upper)]
+        {
+            // Small whole numbers keep every step exact.
+            let whole = |shape: [usize; 3], seed| {
+                (Array::<f32>::uniform(dev, shape, seed) * 3.0).floor() - 1.0
+            };
+            let (a, x) = (whole([2, side, side], 1), whole([2, side, 131], 2).eval()?);
+            let beside = if triangle == Triangle::Upper { a.triu(1) } else { a.tril(-1) };
+            let a = (beside + Array::eye(dev, side) * 2.0).eval()?;
+            assert!(linalg::solve_triangular(&a, a.dot(&x), triangle).to_vec()? == x.to_vec()?);
+        }
+        Ok(())
+    });
+}
+
 #[test]
 fn solvers_are_recorded() {
     on_every_device(|dev| {
