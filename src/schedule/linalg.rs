@@ -101,7 +101,7 @@ impl LinalgSchedule {
     pub fn choose(
         template: LinalgKernel,
         dtype: DType,
-        MatrixSizes { rows, columns, .. }: MatrixSizes,
+        MatrixSizes { batch, rows, columns }: MatrixSizes,
         limits: &Limits,
     ) -> Option<Self> {
         let (threads, width) = (threads(limits), rounded(columns));
@@ -125,8 +125,11 @@ impl LinalgSchedule {
             }
             LinalgKernel::Substitute => {
                 let items = columns.next_power_of_two().min(128 / dtype.size()).min(8);
-                // With few sides, the time is that of the chain of steps, so each thread takes one equation.
-                let across = if columns > 2 * items { sharing_among(rounded(rows)) } else { 1 };
+                // Until tiles must wait for each other, the time is that of the chain of steps, and so is shortest if
+                // each thread takes one equation.
+                let tiles = columns.div_ceil(2 * items);
+                let is_crowded = tiles > 1 && batch * tiles > 2 * limits.compute_units;
+                let across = if is_crowded { sharing_among(rounded(rows)) } else { 1 };
                 let lines = rounded(rows) / across;
                 let slices = columns.div_ceil(items).next_power_of_two().min(2 * across);
                 [lines, slices.min(threads / lines), items]
@@ -170,8 +173,9 @@ impl LinalgSchedule {
             LinalgKernel::Cholesky => 2 * (slices * items + 4),
             LinalgKernel::Householder => slices * (items + 4) + (slices + 5) * lines * across,
             LinalgKernel::Substitute => {
-                let ahead = (32 / self.dtype.size()).min(lines * across);
-                2 * (slices * (items + 4) + lines * across * (ahead + 1))
+                let ahead = if self.dtype.size() > 8 { 2 } else { 4 };
+                let strip = if across == 1 { 0 } else { lines * across * (ahead + 1) };
+                2 * (slices * (items + 4) + strip)
             }
             LinalgKernel::Lu { .. } => slices * items + lines * (2 * across + 5),
             LinalgKernel::Jacobi { .. } => slices * lines * (2 * items + 5),

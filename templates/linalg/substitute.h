@@ -7,28 +7,43 @@
 #define IS_TRANSPOSED (step & 4)
 #define ARE_SIDES_TRANSPOSED (step & 8)
 #define NUMBERED(index) (IS_UPPER ? rows - 1 - (index) : (index))
-#define COEFFICIENT(row, k) ((k) <= (row) && (row) < rows \
-    ? triangle[IS_TRANSPOSED ? NUMBERED(k) * rows + NUMBERED(row) : NUMBERED(row) * rows + NUMBERED(k)] : ZERO)
+#define COEFFICIENT(row, k) ((k) <= (row) && (row) < rows ? corner[(i32)(row) * down + (i32)(k) * along] : ZERO)
 #define ROW(lane) ((lane) * LINES + line)
 #define SIDE(item) (tile * HEIGHT + (item) * SLICES + slice)
 #define PLACE(lane, item) (matrix * rows * columns + (ARE_SIDES_TRANSPOSED \
     ? (u64)SIDE(item) * rows + NUMBERED(ROW(lane)) : (u64)NUMBERED(ROW(lane)) * columns + SIDE(item)))
 
-// The team loads the coefficients of AHEAD steps together, a strip of the triangle, while it takes the steps before them.
-#define AHEAD (32 / sizeof(T) < WIDTH ? (u32)(32 / sizeof(T)) : WIDTH)
+// The coefficients of AHEAD steps are loaded together, during the steps before them. A thread with one equation loads
+// its own. Otherwise the slices would all load the same ones, so the team shares that work through local memory.
+#if ACROSS == 1
+#define AHEAD (LINES < 8 ? LINES : 8)
+#define LOADS AHEAD
+#define ROW_OF(load) line
+#define STEP_OF(load) (load)
+#define LOADED(row, k) now[k]
+#else
+#define AHEAD (sizeof(T) > 8 ? 2u : 4u)
 #define LOADS ((ACROSS * AHEAD + SLICES - 1) / SLICES)
 #define CELL(load) ((load) * MEMBERS + MEMBER)
 #define ROW_OF(load) (IS_TRANSPOSED ? CELL(load) % WIDTH : CELL(load) / AHEAD)
 #define STEP_OF(load) (IS_TRANSPOSED ? CELL(load) / WIDTH : CELL(load) % AHEAD)
+#define LOADED(row, k) strips[first / AHEAD % 2][TEAM * WIDTH + (row)][k]
+#endif
 
 KERNEL void GROUP_OF(THREADS) substitute(GLOBAL T *solutions, GLOBAL const T *triangles, GLOBAL const T *sides, SIZES) {
     AWAIT_EARLIER_LAUNCHES;
     LOCAL(T, unknowns, [2][TEAMS * SLICES][PADDED(ITEMS)]) ALIGNED(16);
+#if ACROSS == 1
+    T now[AHEAD];
+#else
     LOCAL(T, strips, [2][TEAMS * WIDTH][AHEAD + 1]);
+#endif
     FIND_JOB;
     // Neighbouring threads take neighbours in memory.
     const u32 line = ARE_SIDES_TRANSPOSED ? LINE : MEMBER / SLICES, slice = ARE_SIDES_TRANSPOSED ? SLICE : MEMBER % SLICES;
-    GLOBAL const T *const triangle = triangles + matrix * rows * rows;
+    GLOBAL const T *const corner = triangles + matrix * rows * rows + NUMBERED(0) * (rows + 1);
+    const i32 next_column = IS_UPPER ? -1 : 1, next_row = next_column * (i32)rows;
+    const i32 down = IS_TRANSPOSED ? next_column : next_row, along = IS_TRANSPOSED ? next_row : next_column;
     T items[ACROSS][ITEMS], pivots[ACROSS], next[LOADS];
     EACH(load, LOADS) next[load] = COEFFICIENT(ROW_OF(load), STEP_OF(load));
     EACH(lane, ACROSS) {
@@ -39,24 +54,25 @@ KERNEL void GROUP_OF(THREADS) substitute(GLOBAL T *solutions, GLOBAL const T *tr
         // Below a pivot of zero, the factor L has zeros.
         const T share = size_of(pivots[turn]) == 0 ? ZERO : divided(from_real(-1), pivots[turn]);
         #pragma unroll 1
-        for (u32 k = turn * LINES; k < min(rows, (turn + 1) * LINES); k++) {
-            if (k % AHEAD == 0) EACH(load, LOADS) {
-                if (CELL(load) < WIDTH * AHEAD) strips[k / AHEAD % 2][TEAM * WIDTH + ROW_OF(load)][STEP_OF(load)] = next[load];
-                next[load] = COEFFICIENT(ROW_OF(load), k + AHEAD + STEP_OF(load));
+        for (u32 first = turn * LINES; first < min(rows, (turn + 1) * LINES); first += AHEAD) {
+            EACH(load, LOADS) {
+                if (ROW_OF(load) < WIDTH && STEP_OF(load) < AHEAD) LOADED(ROW_OF(load), STEP_OF(load)) = next[load];
+                next[load] = COEFFICIENT(ROW_OF(load), first + AHEAD + STEP_OF(load));
             }
-            if (ROW(turn) == k) EACH(item, ITEMS) unknowns[k % 2][TEAM * SLICES + slice][item] = times(items[turn][item], share);
-            BARRIER;
-            EACH(lane, ACROSS) {
-                if (lane < turn || (lane == turn && ROW(lane) <= k)) continue;
-                const T coefficient = strips[k / AHEAD % 2][TEAM * WIDTH + ROW(lane)][k % AHEAD];
-                EACH(item, ITEMS)
-                    items[lane][item] = plus_product(items[lane][item], coefficient, unknowns[k % 2][TEAM * SLICES + slice][item]);
+            EACH(k, AHEAD) {
+                IN_LOCAL T *const unknown = unknowns[(AHEAD % 2 * first + k) % 2][TEAM * SLICES + slice];
+                if (ROW(turn) == first + k) EACH(item, ITEMS) unknown[item] = times(items[turn][item], share);
+                BARRIER;
+                EACH(lane, ACROSS) {
+                    if (lane > turn || (lane == turn && ROW(lane) > first + k))
+                        EACH(item, ITEMS) items[lane][item] = plus_product(items[lane][item], LOADED(ROW(lane), k), unknown[item]);
+                }
             }
         }
+        if (!HAS_UNIT_DIAGONAL)
+            EACH(item, ITEMS) items[turn][item] = size_of(pivots[turn]) == 0 ? ZERO : divided(items[turn][item], pivots[turn]);
         EACH(item, ITEMS) {
-            if (!has_job || ROW(turn) >= rows || SIDE(item) >= columns) continue;
-            const T sum = items[turn][item];
-            solutions[PLACE(turn, item)] = HAS_UNIT_DIAGONAL ? sum : size_of(pivots[turn]) == 0 ? ZERO : divided(sum, pivots[turn]);
+            if (has_job && ROW(turn) < rows && SIDE(item) < columns) solutions[PLACE(turn, item)] = items[turn][item];
         }
     }
 }

@@ -216,7 +216,7 @@ fn a_batch_takes_no_more_launches_than_one_matrix_and_only_its_check_waits() {
     });
 }
 
-/// More sides than one tile takes, for triangles that one kernel takes and for one that it doesn't.
+/// More sides than a GPU takes at once, for triangles that one kernel takes and for one that it doesn't.
 #[test]
 fn many_sides_are_solved_together() {
     on_every_device(|dev| {
@@ -227,7 +227,7 @@ fn many_sides_are_solved_together() {
             let whole = |shape: [usize; 3], seed| {
                 (Array::<f32>::uniform(dev, shape, seed) * 3.0).floor() - 1.0
             };
-            let (a, x) = (whole([2, side, side], 1), whole([2, side, 131], 2).eval()?);
+            let (a, x) = (whole([32, side, side], 1), whole([32, side, 131], 2).eval()?);
             let beside = if triangle == Triangle::Upper { a.triu(1) } else { a.tril(-1) };
             let a = (beside + Array::eye(dev, side) * 2.0).eval()?;
             assert!(linalg::solve_triangular(&a, a.dot(&x), triangle).to_vec()? == x.to_vec()?);
