@@ -97,7 +97,7 @@ impl<T: Numeric> Groups<T> {
 
         let is_cut = counts.greater(1);
         let offsets = starts_of(&counts.extract(&is_cut)?)?;
-        let columns = places.extract(&is_cut.take(0, &row))?.eval()?.known_below(total);
+        let columns = places.extract(is_cut.take(0, &row))?.eval()?.known_below(total);
         let pieces = Self::new(&Rows { offsets: &offsets, columns: &columns, values: None })?;
         let ranks =
             (is_cut.cast::<i32>().cumsum(0).cast::<i32>() - 1).known_below(offsets.len() - 1);
