@@ -1,7 +1,7 @@
 //! Functions of complex arrays, written with those of their parts. The inverse ones follow Kahan (1987), so the
-//! sign of a zero picks the side of a branch cut.
+//! sign of a zero picks the side of a branch cut. Infinities and NaN are as in Annex G of C.
 
-use std::f64::consts::{LN_2, LN_10};
+use std::f64::consts::{FRAC_PI_2, LN_2, LN_10};
 
 use num_complex::Complex;
 
@@ -38,7 +38,7 @@ impl<R: ComplexPart> Array<Complex<R>> {
     #[track_caller]
     pub fn sinh(&self) -> Self {
         let (x, y) = (self.re(), self.im());
-        Self::complex(x.sinh() * y.cos(), times_sine(x.cosh(), &y))
+        Self::complex(times_cosine(x.sinh(), &y), times_sine(x.cosh(), &y))
     }
 
     /// The hyperbolic cosine.
@@ -46,20 +46,26 @@ impl<R: ComplexPart> Array<Complex<R>> {
     #[track_caller]
     pub fn cosh(&self) -> Self {
         let (x, y) = (self.re(), self.im());
-        Self::complex(x.cosh() * y.cos(), times_sine(x.sinh(), &y))
+        Self::complex(times_cosine(x.cosh(), &y), times_sine(x.sinh(), &y))
     }
 
     /// The hyperbolic tangent.
     #[must_use]
     #[track_caller]
     pub fn tanh(&self) -> Self {
-        let (x, tangent) = (self.re(), self.im().tan());
+        let (x, y, tangent) = (self.re(), self.im(), self.im().tan());
         let (sinh, secant_squared) = (x.sinh(), &tangent * &tangent + 1.0);
         let near = Self::complex(&secant_squared * x.cosh() * &sinh, &tangent)
             .unscale(&secant_squared * &sinh * &sinh + 1.0);
         let far =
             Self::complex(x.signum(), tangent / secant_squared * 4.0 * (x.abs() * -2.0).exp());
-        x.abs().greater(TANH_IS_FLAT).select(far, near)
+        let own = x.abs().greater(TANH_IS_FLAT).select(far, near);
+        let with_no_angle = x.is_infinite().select(
+            Self::complex(x.signum(), x.zeros_like().copysign(&y)),
+            Self::complex(x.equal(0.0).select(&x, f64::NAN), f64::NAN),
+        );
+        y.is_finite()
+            .select(Self::complex(own.re(), y.equal(0.0).select(&y, own.im())), with_no_angle)
     }
 
     /// The arcsine, with a real part from -π/2 to π/2.
@@ -67,7 +73,10 @@ impl<R: ComplexPart> Array<Complex<R>> {
     #[track_caller]
     pub fn asin(&self) -> Self {
         let [below, above] = self.roots_beside_one();
-        Self::complex(self.re().atan2((&below * &above).re()), (below.conj() * above).im().asinh())
+        let (x, is_infinite) = (self.re(), self.is_infinite());
+        let angle = x.atan2(is_infinite.select(self.im().abs(), (&below * &above).re()));
+        let im = is_infinite.select(self.infinity_toward_im(), (below.conj() * above).im().asinh());
+        Self::complex(x.equal(0.0).select(&x, angle), im)
     }
 
     /// The arccosine, with a real part from 0 to π.
@@ -75,7 +84,14 @@ impl<R: ComplexPart> Array<Complex<R>> {
     #[track_caller]
     pub fn acos(&self) -> Self {
         let [below, above] = self.roots_beside_one();
-        Self::complex(below.re().atan2(above.re()) * 2.0, (above.conj() * below).im().asinh())
+        let (x, is_infinite) = (self.re(), self.is_infinite());
+        let angle = is_infinite
+            .select(self.im().abs(), below.re())
+            .atan2(is_infinite.select(&x, above.re()));
+        let angle = x.equal(0.0).select::<R>(FRAC_PI_2, is_infinite.select(&angle, &angle * 2.0));
+        let im =
+            is_infinite.select(-self.infinity_toward_im(), (above.conj() * below).im().asinh());
+        Self::complex(angle, im)
     }
 
     /// The arctangent, with a real part from -π/2 to π/2.
@@ -107,7 +123,9 @@ impl<R: ComplexPart> Array<Complex<R>> {
         let (x, y) = (self.re().abs(), self.im());
         let (gap, distance) = (-&x + 1.0, (-&x + 1.0).hypot(&y));
         let re = (&x / &distance * 4.0 / &distance).ln_1p() * 0.25;
+        let re = (x.equal(0.0) | self.is_infinite()).select(0.0, re);
         let im = y.atan2((gap * (x + 1.0) - &y * &y) * 0.5) * 0.5;
+        let im = (self.is_infinite() & !y.is_nan()).select(y.full_like(FRAC_PI_2).copysign(&y), im);
         Self::complex(re.copysign(self.re()), im)
     }
 
@@ -116,10 +134,10 @@ impl<R: ComplexPart> Array<Complex<R>> {
     #[track_caller]
     pub fn exp_m1(&self) -> Self {
         let (x, y) = (self.re(), self.im());
-        Self::complex(
-            x.exp_m1() * y.cos() - (&y * 0.5).sin().powi(2) * 2.0,
-            times_sine(x.exp(), &y),
-        )
+        let re = x.exp_m1() * y.cos() - (&y * 0.5).sin().powi(2) * 2.0;
+        let own = Self::complex(y.is_finite().select(re, x.exp_m1()), times_sine(x.exp(), &y));
+        (y.is_finite() | x.is_infinite())
+            .select(own, Self::complex(y.full_like(f64::NAN), f64::NAN))
     }
 
     /// `ln(1 + z)`, accurate near zero.
@@ -194,6 +212,10 @@ impl<R: ComplexPart> Array<Complex<R>> {
         self.re().is_finite() & self.im().is_finite()
     }
 
+    fn infinity_toward_im(&self) -> Array<R> {
+        self.im().full_like(f64::INFINITY).copysign(self.im())
+    }
+
     fn times_i(&self) -> Self {
         Self::complex(-self.im(), self.re())
     }
@@ -208,7 +230,14 @@ impl<R: ComplexPart> Array<Complex<R>> {
     }
 }
 
-/// `factor * sin(angle)`, which stays 0 on the real axis where the factor has overflowed.
+/// `factor * sin(angle)`, which is 0 if either is, even where the other is not finite.
 fn times_sine<R: ComplexPart>(factor: Array<R>, angle: &Array<R>) -> Array<R> {
-    angle.equal(0.0).select(factor.signum(), factor) * angle.sin()
+    let sine = (factor.equal(0.0) & !angle.is_finite()).select(1.0, angle.sin());
+    angle.equal(0.0).select(factor.ones_like().copysign(&factor), factor) * sine
+}
+
+/// `factor * cos(angle)`. A factor that is 0 or infinite stays so, even where the angle has no cosine.
+fn times_cosine<R: ComplexPart>(factor: Array<R>, angle: &Array<R>) -> Array<R> {
+    let stays = (factor.equal(0.0) | factor.is_infinite()) & !angle.is_finite();
+    stays.select(1.0, angle.cos()) * factor
 }

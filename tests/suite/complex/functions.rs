@@ -121,3 +121,48 @@ fn special_values<R: ComplexPart>(dev: &Device) -> ndexpr::Result<()> {
 fn cuts_infinities_and_extremes_are_as_in_c() {
     on_every_device(|dev| special_values::<f32>(dev).and(special_values::<f64>(dev)));
 }
+
+#[test]
+fn the_other_functions_have_the_infinities_of_c() {
+    type Function = fn(&Array<Complex64>) -> Array<Complex64>;
+    type Z = Array<Complex64>;
+    let (inf, nan) = (f64::INFINITY, f64::NAN);
+    let cases: [(Function, &[[f64; 4]]); 7] = [
+        (
+            Z::sinh,
+            &[
+                [0.0, inf, 0.0, nan],
+                [inf, nan, inf, nan],
+                [nan, 0.0, nan, 0.0],
+                [1.0, inf, nan, nan],
+            ],
+        ),
+        (Z::cosh, &[[0.0, nan, nan, 0.0], [inf, inf, inf, nan], [inf, 2.0, -inf, inf]]),
+        (
+            Z::tanh,
+            &[
+                [0.0, inf, 0.0, nan],
+                [-inf, inf, -1.0, 0.0],
+                [30.0, nan, nan, nan],
+                [nan, 0.0, nan, 0.0],
+            ],
+        ),
+        (
+            Z::acos,
+            &[[0.0, nan, FRAC_PI_2, nan], [inf, inf, FRAC_PI_4, -inf], [-inf, -1.0, PI, inf]],
+        ),
+        (Z::asinh, &[[1.0, inf, inf, FRAC_PI_2], [inf, nan, inf, nan], [nan, 0.0, nan, 0.0]]),
+        (Z::atanh, &[[0.0, nan, 0.0, nan], [-inf, 1.0, -0.0, FRAC_PI_2], [inf, nan, 0.0, nan]]),
+        (Z::exp_m1, &[[-inf, inf, -1.0, 0.0], [inf, nan, inf, nan], [-800.0, inf, nan, nan]]),
+    ];
+    on_every_device(|dev| {
+        for (function, rows) in cases {
+            let arguments = Vec::from_iter(rows.iter().map(|own| Complex64::new(own[0], own[1])));
+            for (got, row) in function(&stored(dev, &arguments)).to_vec()?.into_iter().zip(rows) {
+                let text = |own: [f64; 2]| format!("{own:.14?}");
+                assert_eq!(text([got.re, got.im]), text([row[2], row[3]]), "for {:?}", &row[..2]);
+            }
+        }
+        Ok(())
+    });
+}
