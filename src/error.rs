@@ -56,6 +56,10 @@ pub enum ErrorKind {
     File,
     /// A matrix that a solver can't take, such as a singular one, or an iteration that did not converge.
     Numerical,
+    /// An operation that the run-time type of a dynamic array does not have.
+    Type,
+    /// A number that the run-time type of a dynamic array can't hold.
+    Overflow,
 }
 
 impl ErrorKind {
@@ -66,7 +70,7 @@ impl ErrorKind {
 
     /// Every kind, indexed by its discriminant.
     #[cfg(feature = "mpi")]
-    pub(crate) const ALL: [Self; 12] = {
+    pub(crate) const ALL: [Self; 14] = {
         use ErrorKind::*;
         [
             Shape,
@@ -81,6 +85,8 @@ impl ErrorKind {
             RankMismatch,
             File,
             Numerical,
+            Type,
+            Overflow,
         ]
     };
 }
@@ -131,7 +137,8 @@ impl Call {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    /// An error of the caller's own, such as for a [`Recorded`](crate::Recorded) function to return.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Arc::new(Details { kind, message: message.into(), call: None }))
     }
 
@@ -165,6 +172,12 @@ impl Error {
 
     pub(crate) fn returning<T>(self, value: T) -> Refused<T> {
         Refused { error: self, value }
+    }
+
+    /// The text without its place in the Rust code, for callers in another language.
+    pub fn description(&self) -> String {
+        let Details { message, call, .. } = &*self.0;
+        call.map_or_else(|| message.clone(), |call| format!("{}: {message}", call.operation))
     }
 
     /// The class of this error.

@@ -12,6 +12,8 @@ mod backend;
 pub mod cli;
 mod codegen;
 mod device;
+#[cfg(feature = "dynamic")]
+pub mod dynamic;
 mod error;
 mod exec;
 mod interop;

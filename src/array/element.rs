@@ -129,3 +129,25 @@ impl<R: ComplexPart> Numeric for Complex<R> {
 
 impl<R: ComplexPart> Element for Complex<R> {}
 impl<R: ComplexPart> Inexact for Complex<R> {}
+
+/// NumPy's name for a type, such as `float32`.
+#[cfg(any(feature = "dynamic", feature = "npy"))]
+pub fn numpy_name(dtype: DType) -> &'static str {
+    match dtype {
+        DType::Bool => "bool",
+        DType::I8 => "int8",
+        DType::I16 => "int16",
+        DType::I32 => "int32",
+        DType::I64 => "int64",
+        DType::U8 => "uint8",
+        DType::U16 => "uint16",
+        DType::U32 => "uint32",
+        DType::U64 => "uint64",
+        DType::F16 => "float16",
+        DType::Bf16 => "bfloat16",
+        DType::F32 => "float32",
+        DType::F64 => "float64",
+        DType::C32 => "complex64",
+        DType::C64 => "complex128",
+    }
+}

@@ -59,7 +59,7 @@ pub fn eval(arrays: impl Arrays) -> Result<()> {
     Call::to("eval").run(|| eval_by_device(&handles))
 }
 
-fn eval_by_device(handles: &[&Untyped]) -> Result<()> {
+pub fn eval_by_device(handles: &[&Untyped]) -> Result<()> {
     let mut values: SmallVec<[&Arc<Value>; 8]> =
         handles.iter().map(|array| array.value()).collect::<Result<_>>()?;
     while let Some(device) = values.first().map(|value| value.device) {

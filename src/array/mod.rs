@@ -23,9 +23,13 @@ use crate::lazy;
 use crate::tree::View;
 pub(crate) use compose::Composite;
 pub(crate) use element::Sealed;
+#[cfg(any(feature = "dynamic", feature = "npy"))]
+pub use element::numpy_name;
 pub use element::{
     Arithmetic, ComplexPart, Element, Inexact, Integer, Logical, Numeric, Ordered, Real,
 };
+#[cfg(feature = "dynamic")]
+pub(crate) use eval::eval_by_device;
 pub use eval::{Arrays, eval};
 #[cfg(any(feature = "fft", feature = "mpi", feature = "npy"))]
 pub(crate) use host::try_with_capacity;

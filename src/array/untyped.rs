@@ -133,7 +133,7 @@ impl Untyped {
         ))
     }
 
-    fn into_value(self, device: Device) -> Result<Arc<Value>> {
+    pub fn into_value(self, device: Device) -> Result<Arc<Value>> {
         self.value_on(device)?;
         self.value.map_err(|mistake| mistake.error.clone())
     }

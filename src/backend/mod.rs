@@ -21,6 +21,11 @@ compile_error!("ndexpr passes numbers to kernels as little-endian bytes");
 pub struct Handle(usize);
 
 impl Handle {
+    #[cfg(feature = "dynamic")]
+    pub fn at(address: usize) -> Self {
+        Self(address)
+    }
+
     /// For a parameter that a launch never uses.
     pub const NULL: Self = Self(0);
 }
@@ -98,6 +103,11 @@ pub trait Backend: Any + Send + Sync {
     /// Waits for all that has been enqueued.
     fn synchronize(&self) -> Result<()>;
 
+    /// The same, unless `goes_on` returns `false` first. Returns whether the work is done.
+    fn wait_while(&self, _goes_on: &mut dyn FnMut() -> bool) -> Result<bool> {
+        self.synchronize().map(|()| true)
+    }
+
     /// # Safety
     /// As for `start_upload`, whose copy this waits for.
     unsafe fn upload(&self, block: Handle, data: &[u8]) -> Result<()> {
@@ -120,7 +130,7 @@ pub trait Backend: Any + Send + Sync {
 }
 
 /// Another library's queue on one of our devices. Neither method blocks the host.
-#[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "dynamic", feature = "opencl3"))]
 pub trait ForeignQueue {
     /// Makes the foreign queue's future work wait for all that we have enqueued so far.
     fn follow_ours(&self) -> Result<()>;
@@ -233,4 +243,17 @@ pub struct Bindings {
     /// For a split reduction or a split-K matmul, a buffer for the partial results of the splits.
     /// A matmul on the tensor cores also keeps its packed operands here.
     pub partials: Option<Handle>,
+}
+
+/// Returns whether `is_done` became true before `goes_on` became false.
+fn poll(
+    mut is_done: impl FnMut() -> Result<bool>,
+    goes_on: &mut dyn FnMut() -> bool,
+) -> Result<bool> {
+    while !is_done()? {
+        if !goes_on() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

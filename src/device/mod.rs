@@ -108,6 +108,17 @@ impl Device {
             .run(|| self.catch_up_on_all().and_then(|()| self.backend().synchronize()))
     }
 
+    /// Like [`synchronize`](Self::synchronize), but calls `goes_on` again and again until the work is done, and gives up
+    /// if that returns `false`. The work itself goes on in either case. Returns whether it is done.
+    ///
+    /// # Errors
+    /// If the driver reports a fault.
+    #[track_caller]
+    pub fn wait_while(&self, mut goes_on: impl FnMut() -> bool) -> Result<bool> {
+        Call::to("wait_while")
+            .run(|| self.catch_up_on_all().and_then(|()| self.backend().wait_while(&mut goes_on)))
+    }
+
     /// Caps the bytes in use and pooled together. The limit starts at the device's whole memory,
     /// and lowering it never takes away a stored array.
     pub fn set_memory_limit(&self, bytes: usize) {
@@ -209,6 +220,11 @@ impl Device {
         }
     }
 
+    #[cfg(feature = "dynamic")]
+    pub(crate) fn borrowed(&self, block: crate::backend::Handle, owner: Owner) -> Buffer {
+        self.0.pool.borrowed(block, owner)
+    }
+
     /// Counts `count` elements as in use, for a block that will come from outside the pool.
     pub(crate) fn admit(&self, dtype: DType, count: usize, headroom: Headroom) -> Result<Buffer> {
         self.finish_freeing();
@@ -229,7 +245,7 @@ impl Device {
     }
 
     /// The device's back end, which must be a `B`. `kind` names that type in the error.
-    #[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+    #[cfg(any(feature = "cudarc", feature = "cust", feature = "dynamic", feature = "opencl3"))]
     pub(crate) fn backend_of<B: Backend>(&self, kind: &str) -> Result<&'static B> {
         let backend: &dyn std::any::Any = self.backend();
         backend.downcast_ref().ok_or_else(|| error!(DeviceMismatch, "{self} is not {kind} device"))

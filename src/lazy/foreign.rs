@@ -51,3 +51,14 @@ pub fn disown(value: &Value) {
         std::mem::forget(*foreign);
     }
 }
+
+/// A value in a buffer from [`Device::borrowed`].
+#[cfg(feature = "dynamic")]
+pub fn borrowed(
+    device: Device,
+    dtype: crate::ir::DType,
+    shape: crate::ir::Shape,
+    buffer: crate::device::Buffer,
+) -> Arc<Value> {
+    Value::stored(device, dtype, shape, Arc::new(buffer), None)
+}

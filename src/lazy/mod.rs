@@ -14,7 +14,11 @@ mod constants;
 mod demand;
 mod evaluation;
 mod flush;
-#[cfg(any(feature = "cudarc", feature = "cust", feature = "opencl3"))]
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "dynamic", feature = "opencl3"))]
+#[cfg_attr(
+    not(any(feature = "cudarc", feature = "cust", feature = "opencl3")),
+    allow(dead_code, reason = "only those adopt memory")
+)]
 pub mod foreign;
 mod graph;
 mod holders;

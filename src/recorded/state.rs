@@ -64,6 +64,18 @@ impl<T: Plain> Flatten for Array<T> {
     }
 }
 
+#[cfg(feature = "dynamic")]
+impl Flatten for crate::dynamic::DynArray {
+    fn push_onto(self, flat: &mut Flat) {
+        flat.arrays.push_back(self.0.into());
+    }
+
+    fn pop_from(flat: &mut Flat) -> Self {
+        let array = flat.arrays.pop_front().expect("the list was made from this type");
+        Self(Arc::clone(array.value().expect("it was made from one that carries no mistake")))
+    }
+}
+
 impl<S: Flatten> Flatten for Vec<S> {
     fn push_onto(self, flat: &mut Flat) {
         flat.lengths.push_back(self.len());

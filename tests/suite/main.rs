@@ -9,6 +9,7 @@ mod complex;
 mod costs;
 mod cpu;
 mod devices;
+mod dynamic;
 mod einsum;
 #[path = "../environment/mod.rs"]
 mod environment;

@@ -25,6 +25,7 @@ impl Code {
     pub const STUB_LIBRARY: Self = Self(34);
     pub const NO_DEVICE: Self = Self(100);
     pub const NOT_FOUND: Self = Self(500);
+    pub const NOT_READY: Self = Self(600);
 }
 
 pub const MULTIPROCESSOR_COUNT: c_int = 16;
@@ -34,6 +35,7 @@ pub const COMPUTE_CAPABILITY_MINOR: c_int = 76;
 pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const EVENT_DISABLE_TIMING: c_uint = 2;
 
 #[repr(C, align(128))]
 pub struct CuTensorMap([u64; 16]);
@@ -145,14 +147,14 @@ bindings! {
         strides: *const u64, box_lengths: *const c_uint, steps: *const c_uint, interleave: c_int,
         swizzle: c_int, promotion: c_int, fill: c_int
     );
-    #[cfg(any(feature = "cudarc", feature = "cust"))]
     cuEventCreate(event: *mut *mut c_void, flags: c_uint);
-    #[cfg(any(feature = "cudarc", feature = "cust"))]
     cuEventRecord(event: *mut c_void, stream: Stream);
-    #[cfg(any(feature = "cudarc", feature = "cust"))]
+    cuEventQuery(event: *mut c_void);
     cuEventDestroy_v2(event: *mut c_void);
-    #[cfg(any(feature = "cudarc", feature = "cust"))]
+    #[cfg(any(feature = "cudarc", feature = "cust", feature = "dynamic"))]
     cuStreamWaitEvent(stream: Stream, event: *mut c_void, flags: c_uint);
+    #[cfg(feature = "dynamic")]
+    cuCtxSynchronize();
     #[cfg(feature = "cust")]
     cuStreamGetCtx(stream: Stream, context: *mut Context);
     #[cfg(feature = "cust")]

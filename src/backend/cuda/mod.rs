@@ -5,7 +5,11 @@ mod driver;
 mod graph;
 mod module;
 pub mod nvrtc;
-#[cfg(any(feature = "cudarc", feature = "cust"))]
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "dynamic"))]
+#[cfg_attr(
+    not(any(feature = "cudarc", feature = "cust")),
+    allow(dead_code, reason = "only those adopt memory")
+)]
 mod sharing;
 mod tensor_map;
 
@@ -19,7 +23,7 @@ use driver::{Code, Context, Driver, Stream};
 use graph::Graph;
 use module::Module;
 use nvrtc::Nvrtc;
-#[cfg(any(feature = "cudarc", feature = "cust"))]
+#[cfg(any(feature = "cudarc", feature = "cust", feature = "dynamic"))]
 pub use sharing::Streams;
 
 /// A GPU that is open, but has yet to get a compiler.
@@ -213,6 +217,23 @@ impl Backend for Cuda {
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         self.chip.call(|driver| unsafe { driver.cuStreamSynchronize(self.chip.stream) })
+    }
+
+    /// It waits for an event, since other threads may keep the stream busy.
+    fn wait_while(&self, goes_on: &mut dyn FnMut() -> bool) -> Result<bool> {
+        // SAFETY: the event is ours until it is destroyed, and the stream never is.
+        unsafe {
+            let event = self.chip.call(|driver| {
+                answer(|event| driver.cuEventCreate(event, driver::EVENT_DISABLE_TIMING))
+            })?;
+            let is_done = |driver: &Driver| match driver.cuEventQuery(event) {
+                Err(driver::Code::NOT_READY) => Ok(false),
+                outcome => outcome.map(|()| true),
+            };
+            let outcome = (self.chip.call(|driver| driver.cuEventRecord(event, self.chip.stream)))
+                .and_then(|()| super::poll(|| self.chip.call(is_done), goes_on));
+            self.chip.call(|driver| driver.cuEventDestroy_v2(event)).and(outcome)
+        }
     }
 }
 

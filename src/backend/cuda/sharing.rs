@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Cuda;
 use super::bindings::answer;
-use super::driver::{Context, DeviceAddress, Stream};
+use super::driver::{Context, DeviceAddress, EVENT_DISABLE_TIMING, Stream};
 use crate::backend::{ForeignQueue, Handle};
 use crate::error::{Result, error};
 use crate::schedule::PACKET_BYTES;
@@ -21,6 +21,13 @@ impl Handle {
 }
 
 impl Cuda {
+    /// Waits for the streams of all libraries.
+    #[cfg(feature = "dynamic")]
+    pub fn synchronize_context(&self) -> Result<()> {
+        // SAFETY: it takes no argument.
+        self.chip.call(|driver| unsafe { driver.cuCtxSynchronize() })
+    }
+
     fn expect_context(&self, what: &str, context: Context) -> Result<()> {
         if context == self.chip.context {
             return Ok(());
@@ -41,6 +48,13 @@ impl Cuda {
 }
 
 impl Streams {
+    /// # Safety
+    /// The stream is in the GPU's primary context, and outlives the result.
+    #[cfg(feature = "dynamic")]
+    pub unsafe fn in_our_context(gpu: &'static Cuda, theirs: Stream) -> Self {
+        Self { gpu, theirs: [theirs][..].into() }
+    }
+
     /// # Safety
     /// The streams are in `context`, and outlive the result.
     pub unsafe fn new(gpu: &'static Cuda, context: Context, theirs: &[Stream]) -> Result<Self> {
@@ -85,10 +99,9 @@ impl Streams {
     }
 
     fn order(&self, earlier: Stream, later: Stream) -> Result<()> {
-        const DISABLE_TIMING: u32 = 2;
         // SAFETY: both streams are live, and a wait keeps what it needs of its event.
         self.gpu.chip.call(|driver| unsafe {
-            let event = answer(|event| driver.cuEventCreate(event, DISABLE_TIMING))?;
+            let event = answer(|event| driver.cuEventCreate(event, EVENT_DISABLE_TIMING))?;
             let ordered = driver
                 .cuEventRecord(event, earlier)
                 .and_then(|()| driver.cuStreamWaitEvent(later, event, 0));

@@ -45,7 +45,7 @@ impl Launches {
     }
 
     /// Whether the event's launch has ended. If so, this records any failure and releases the event.
-    fn has_ended(&self, event: cl_event) -> bool {
+    pub fn has_ended(&self, event: cl_event) -> bool {
         let status = get_event_info(event, CL_EVENT_COMMAND_EXECUTION_STATUS)
             .map_or_else(|code| code, cl_int::from);
         if status < CL_COMPLETE {

@@ -246,6 +246,21 @@ impl Backend for OpenCl {
         let ended = queue::finish(self.queue).map_err(failure);
         self.launches.check().and(ended)
     }
+
+    fn wait_while(&self, goes_on: &mut dyn FnMut() -> bool) -> Result<bool> {
+        fork::expect_parent()?;
+        // SAFETY: the queue is live, and the marker waits for no list of events.
+        let marker =
+            unsafe { queue::enqueue_marker_with_wait_list(self.queue, 0, std::ptr::null()) }
+                .map_err(failure)?;
+        let flushed = queue::flush(self.queue).map_err(failure);
+        let is_done =
+            flushed.and_then(|()| super::poll(|| Ok(self.launches.has_ended(marker)), goes_on));
+        if !matches!(is_done, Ok(true)) {
+            self.launches.watch(marker);
+        }
+        self.launches.check().and(is_done)
+    }
 }
 
 impl Gpu for OpenCl {

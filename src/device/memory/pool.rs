@@ -185,6 +185,12 @@ impl Pool {
         self.blockless(0, Some(number))
     }
 
+    /// A buffer for a block that its owner has counted already, or that is not ours to count.
+    #[cfg(feature = "dynamic")]
+    pub fn borrowed(&'static self, block: Handle, owner: Owner) -> Buffer {
+        Buffer { block, placeholder: None, size: 0, pool: self, owner: Mutex::new(Some(owner)) }
+    }
+
     fn blockless(&'static self, size: usize, placeholder: Option<usize>) -> Buffer {
         let owner = Mutex::new(Some(Box::new(()) as Owner));
         Buffer { block: Handle::NULL, placeholder, size, pool: self, owner }

@@ -6,7 +6,7 @@ use ndarray_npy::npy::header::{self, Layout};
 
 use super::convert::convert;
 use super::failure;
-use crate::array::{Array, Element, bytes_of, try_with_capacity};
+use crate::array::{Array, Element, bytes_of, numpy_name, try_with_capacity};
 use crate::device::Device;
 use crate::error::{Result, error};
 use crate::ir::{DType, Shape};
@@ -18,22 +18,22 @@ const MAX_HEADER_BYTES: usize = 10_000;
 /// A plain type's header has a dictionary and a tuple. The parser's time grows steeply with more.
 const MAX_BRACKETS: usize = 2;
 
-/// Each type, with NumPy's code and name for it.
-const TYPES: [(DType, &str, &str); 14] = [
-    (DType::Bool, "b1", "bool"),
-    (DType::I8, "i1", "int8"),
-    (DType::I16, "i2", "int16"),
-    (DType::I32, "i4", "int32"),
-    (DType::I64, "i8", "int64"),
-    (DType::U8, "u1", "uint8"),
-    (DType::U16, "u2", "uint16"),
-    (DType::U32, "u4", "uint32"),
-    (DType::U64, "u8", "uint64"),
-    (DType::F16, "f2", "float16"),
-    (DType::F32, "f4", "float32"),
-    (DType::F64, "f8", "float64"),
-    (DType::C32, "c8", "complex64"),
-    (DType::C64, "c16", "complex128"),
+/// Each type, with NumPy's code for it.
+const TYPES: [(DType, &str); 14] = [
+    (DType::Bool, "b1"),
+    (DType::I8, "i1"),
+    (DType::I16, "i2"),
+    (DType::I32, "i4"),
+    (DType::I64, "i8"),
+    (DType::U8, "u1"),
+    (DType::U16, "u2"),
+    (DType::U32, "u4"),
+    (DType::U64, "u8"),
+    (DType::F16, "f2"),
+    (DType::F32, "f4"),
+    (DType::F64, "f8"),
+    (DType::C32, "c8"),
+    (DType::C64, "c16"),
 ];
 
 pub struct Header {
@@ -49,12 +49,8 @@ pub struct Contents {
     bytes: Vec<u8>,
 }
 
-fn entry_of(dtype: DType) -> (DType, &'static str, &'static str) {
-    TYPES.into_iter().find(|own| own.0 == dtype).expect("a file has one of NumPy's types")
-}
-
-pub fn name_of(dtype: DType) -> &'static str {
-    entry_of(dtype).2
+fn code_of(dtype: DType) -> &'static str {
+    TYPES.into_iter().find(|own| own.0 == dtype).expect("a file has one of NumPy's types").1
 }
 
 /// Up to `count` more bytes. It allocates only for those that are there.
@@ -91,7 +87,7 @@ impl Header {
         let parsed = header::Header::from_reader(&mut &bytes[..]).map_err(failure)?;
         let descriptor = parsed.type_descriptor.as_string().map_or("", |own| own);
         let code = descriptor.trim_start_matches(['<', '>', '|', '=']);
-        let Some((dtype, ..)) = TYPES.into_iter().find(|own| own.1 == code) else {
+        let Some((dtype, _)) = TYPES.into_iter().find(|own| own.1 == code) else {
             return Err(error!(File, "no array has its type, {}", parsed.type_descriptor));
         };
         let (is_big_endian, is_column_major) =
@@ -106,7 +102,8 @@ impl Contents {
         let header = Header::read(reader)?;
         let Header { dtype, ref shape, .. } = header;
         let wanted = shape.count().saturating_mul(dtype.size());
-        let too_short = || error!(File, "it is too short for {} of shape {shape}", name_of(dtype));
+        let too_short =
+            || error!(File, "it is too short for {} of shape {shape}", numpy_name(dtype));
         let mut bytes = match length {
             Some(length) if length < wanted as u64 => return Err(too_short()),
             Some(_) => try_with_capacity(wanted)?,
@@ -127,7 +124,7 @@ impl Contents {
     pub fn converted(mut self, to: DType) -> Result<Self> {
         let from = std::mem::replace(&mut self.header.dtype, to);
         if from != to {
-            self.bytes = convert(&self.bytes, from, to, name_of(from))?;
+            self.bytes = convert(&self.bytes, from, to, numpy_name(from))?;
         }
         Ok(self)
     }
@@ -153,7 +150,7 @@ impl Contents {
         let Header { dtype, ref shape, .. } = self.header;
         let order = if dtype.size() == 1 { '|' } else { '<' };
         let type_descriptor =
-            format!("'{order}{}'", entry_of(dtype).1).parse().expect("it is a string");
+            format!("'{order}{}'", code_of(dtype)).parse().expect("it is a string");
         let header =
             header::Header { type_descriptor, layout: Layout::Standard, shape: shape.to_vec() };
         header.write(&mut *writer).map_err(failure)?;

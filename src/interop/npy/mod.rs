@@ -24,7 +24,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use crate::array::{Array, Element};
+use crate::array::{Array, Element, numpy_name};
 use crate::device::Device;
 use crate::error::{Call, Error, Result, error};
 pub use archive::{NpzReader, NpzWriter};
@@ -51,7 +51,7 @@ pub fn read<T: Element>(device: &Device, path: impl AsRef<Path>) -> Result<Array
 #[track_caller]
 pub fn element_type(path: impl AsRef<Path>) -> Result<&'static str> {
     in_file(Call::to("npy::element_type"), path.as_ref(), |path| {
-        Ok(format::name_of(Header::read(&mut File::open(path).map_err(failure)?)?.dtype))
+        Ok(numpy_name(Header::read(&mut File::open(path).map_err(failure)?)?.dtype))
     })
 }
 

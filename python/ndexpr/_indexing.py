@@ -1,0 +1,183 @@
+"""Indexing with arrays of integers or of booleans. The class itself handles a basic index, which gives a view."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from . import _core
+from ._core import Array
+from ._creation import arange, asarray, cast
+from ._elementwise import where
+from ._manipulation import indices_of, moveaxis, reshape
+from ._searching import nonzero
+from ._types import ArrayLike
+
+Scatter = Callable[[Array, Array, Array, int], Array]
+
+
+class Gather(NamedTuple):
+    """An index as one `take`. `count` neighbouring axes of `view`, from `axis` on, are merged to one that `indices` pick from."""
+
+    view: Array
+    axis: int
+    count: int
+    indices: Array
+
+    def merged(self) -> Array:
+        shape, end = self.view.shape, self.axis + self.count
+        if self.count == 1:
+            return self.view
+        return reshape(
+            self.view,
+            (*shape[: self.axis], math.prod(shape[self.axis : end]), *shape[end:]),
+        )
+
+
+def parts_of(x: Array, key: Any) -> list[Any]:
+    """Each part is `None`, an ellipsis, a slice, an `int`, or an array."""
+
+    def converted(part: Any) -> Any:
+        if part is None or part is ... or isinstance(part, slice | Array):
+            return part
+        if (
+            isinstance(part, bool)
+            or not hasattr(part, "__index__")
+            or getattr(part, "ndim", 0) > 0
+        ):
+            try:
+                return asarray(part, device=x.device)
+            except TypeError:
+                raise IndexError(f"a {type(part).__name__} can't be an index") from None
+        return operator.index(part)
+
+    return [converted(part) for part in (key if isinstance(key, tuple) else (key,))]
+
+
+def is_mask(part: Any) -> bool:
+    return isinstance(part, Array) and part.dtype == bool
+
+
+def gather_for(x: Array, parts: list[Any]) -> Gather:
+    """The parts have an array among them. As in NumPy, each integer then counts as one too."""
+    named = sum(
+        own.ndim if is_mask(own) else own is not None and own is not ...
+        for own in parts
+    )
+    basic: list[Any] = []
+    # For each axis of the view that is picked from, its indices, and the place of its part in the key.
+    picks: dict[int, tuple[Array | int, int]] = {}
+    axis = 0
+    for place, part in enumerate(parts):
+        if is_mask(part) and part.ndim == 0:
+            picks[axis] = nonzero(part[None])[0], place
+            basic.append(None)
+        elif is_mask(part):
+            picks.update(
+                (axis + own, (indices, place))
+                for own, indices in enumerate(nonzero(part))
+            )
+            basic += [slice(None)] * part.ndim
+            if (shape := x[*basic].shape[axis : axis + part.ndim]) != part.shape:
+                raise IndexError(
+                    f"a mask of shape {part.shape} does not match axes of shape {shape}"
+                )
+            axis += part.ndim - 1
+        elif isinstance(part, Array | int):
+            picks[axis] = part, place
+            basic.append(slice(None))
+        elif part is ... and sum(own is ... for own in parts) == 1:
+            basic += [slice(None)] * (x.ndim - named)
+            axis += x.ndim - named - 1
+        else:
+            basic.append(part)
+        axis += 1
+    view, axes = x[*basic], list(picks)
+    places = {place for _, place in picks.values()}
+    # If anything lies between the arrays in the key, their axes come first in the result.
+    first = axes[0] if max(places) - min(places) < len(places) else 0
+    if len(axes) == 1:
+        return Gather(view, first, 1, indices_of(picks[first][0], x))
+    indices = asarray(0, device=x.device)
+    for axis, (own, _) in picks.items():
+        # This checks each index against its own axis, and counts a negative one from that axis's end.
+        length = view.shape[axis]
+        own = _core.take(arange(length, device=x.device), indices_of(own, x), 0)
+        try:
+            indices = indices * length + own
+        except ValueError:
+            raise IndexError(
+                f"index arrays of shapes {indices.shape} and {own.shape} do not broadcast"
+            ) from None
+    return Gather(
+        moveaxis(view, axes, range(first, first + len(axes))), first, len(axes), indices
+    )
+
+
+def covering_mask(x: Array, parts: list[Any]) -> Array | None:
+    """The mask, if the index is one alone, with the shape of the first axes."""
+    is_alone = len(parts) == 1 and is_mask(parts[0])
+    return parts[0] if is_alone and parts[0].shape == x.shape[: parts[0].ndim] else None
+
+
+def read(x: Array, key: Any) -> Array:
+    parts = parts_of(x, key)
+    if not any(isinstance(own, Array) for own in parts):
+        return x[*parts]
+    if (mask := covering_mask(x, parts)) is not None:
+        return _core.compress(
+            Gather(x, 0, mask.ndim, mask).merged(), reshape(mask, -1), 0
+        )
+    gather = gather_for(x, parts)
+    return _core.take(gather.merged(), gather.indices, gather.axis)
+
+
+def write(x: Array, key: Any, value: ArrayLike) -> None:
+    parts = parts_of(x, key)
+    if not any(isinstance(own, Array) for own in parts):
+        x[*parts] = value
+        return
+    new = cast(value, x.dtype, x.device)
+    mask = covering_mask(x, parts)
+    if mask is not None and new.ndim <= x.ndim - mask.ndim:
+        # Every place gets the same values, so the host need not wait to count them.
+        x[...] = where(
+            mask[..., *[None] * (x.ndim - mask.ndim)], new._broadcast(x.shape), x
+        )
+    else:
+        combine(_core.scatter, gather_for(x, parts), new)
+
+
+def combine(scatter: Scatter, gather: Gather, new: Array) -> None:
+    """Writes what `scatter` gives into the array that the gather is of."""
+    old = gather.merged()
+    while new.ndim > old.ndim - 1 + gather.indices.ndim and new.shape[0] == 1:
+        new = new[0, ...]
+    gather.view[...] = reshape(
+        scatter(old, gather.indices, new, gather.axis), gather.view.shape
+    )
+
+
+def _at(scatter: Scatter, x: Array, key: Any, values: ArrayLike) -> None:
+    parts = parts_of(x, key)
+    if not any(isinstance(own, Array) for own in parts):
+        x, parts = (
+            x[*parts, *([] if any(own is ... for own in parts) else [...])],
+            [asarray(True, device=x.device)],
+        )
+    combine(scatter, gather_for(x, parts), cast(values, x.dtype, x.device))
+
+
+def add_at(x: Array, key: Any, values: ArrayLike, /) -> None:
+    """NumPy's `add.at`: as `x[key] += values`, but a repeated index adds each time. Every run gives the same bits."""
+    _at(_core.scatter_add, x, key, values)
+
+
+def maximum_at(x: Array, key: Any, values: ArrayLike, /) -> None:
+    """NumPy's `maximum.at`."""
+    _at(_core.scatter_max, x, key, values)
+
+
+def minimum_at(x: Array, key: Any, values: ArrayLike, /) -> None:
+    """NumPy's `minimum.at`."""
+    _at(_core.scatter_min, x, key, values)

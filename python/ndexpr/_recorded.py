@@ -1,0 +1,124 @@
+"""Functions that are recorded once, and then replayed with almost no work for the host."""
+
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from . import _core
+from ._core import Array
+
+MAX_RECORDINGS = 64
+
+
+def _outline(tree: Any, arrays: list[Array]) -> Hashable:
+    """What is left of nested tuples, lists and dicts once their arrays have gone to `arrays`."""
+    if isinstance(tree, Array):
+        arrays.append(tree)
+        return Array, (tree.shape, tree.dtype, tree.device)
+    if isinstance(tree, tuple | list):
+        return type(tree), tuple(_outline(own, arrays) for own in tree)
+    if isinstance(tree, dict):
+        return dict, tuple((key, _outline(own, arrays)) for key, own in tree.items())
+    # 1, 1.0 and True are equal, as are the two zeros, but they record different work.
+    return None, (tree, repr(tree))
+
+
+def _filled(outline: Any, arrays: Iterator[Array]) -> Any:
+    """The inverse of `_outline`."""
+    kind, parts = outline
+    if kind is Array:
+        return next(arrays)
+    if kind is None:
+        return parts[0]
+    if kind is dict:
+        return {key: _filled(own, arrays) for key, own in parts}
+    return getattr(kind, "_make", kind)(_filled(own, arrays) for own in parts)
+
+
+@dataclass
+class _Body:
+    """The function for one outline of its arguments, from a list of arrays to a list. It notes what it sees."""
+
+    function: Callable[..., Any]
+    arguments: Hashable
+    is_turn: bool
+    result: Hashable = None
+    written: tuple[int, ...] = ()
+    """The indices of the arguments that the function writes to. A call gives their new values first."""
+
+    def __call__(self, arrays: list[Array]) -> list[Array]:
+        args, kwargs = _filled(self.arguments, iter(arrays))
+        results: list[Array] = []
+        self.result = _outline(self.function(*args, **kwargs), results)
+        self.written = tuple(
+            index for index, own in enumerate(arrays) if own._history()[1] > 0
+        )
+        if not self.is_turn:
+            return [*(arrays[index] for index in self.written), *results]
+        if self.result != _outline(args[0], []):
+            raise ValueError(
+                "a repeated function must return a state like its argument, with the same shapes and types"
+            )
+        return results
+
+
+class Recorded:
+    """A function that runs once for each set of shapes, types and other arguments, and is then replayed.
+
+    It runs on arrays that have no elements yet, so it can't read one that depends on its arguments. Whatever else it
+    reads is fixed from then on. A number that changes between calls belongs in an array of no axes.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+
+        @functools.lru_cache(MAX_RECORDINGS)
+        def recording_for(
+            arguments: Hashable, is_turn: bool
+        ) -> tuple[_Body, _core.Recording]:
+            body = _Body(function, arguments, is_turn)
+            return body, _core.Recording(body)
+
+        self._recording_for = recording_for
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """What the function gives. Its writes to its arguments take effect too."""
+        arrays: list[Array] = []
+        body, recording = self._recording_for(_outline((args, kwargs), arrays), False)
+        results = iter(recording.call(arrays))
+        storages = [own._history()[0] for own in arrays] if body.written else []
+        if any(storages.count(storages[index]) > 1 for index in body.written):
+            raise ValueError(
+                "a recorded function can't write to an argument that shares its elements with another"
+            )
+        for index in body.written:
+            arrays[index][...] = next(results)
+        return _filled(body.result, results)
+
+    def repeat(self, state: Any, turns: int) -> Any:
+        """The state after so many calls, each on the result of the last. The arrays that are passed keep their values."""
+        return self._repeat(state, turns, None)[0]
+
+    def repeat_until(
+        self, state: Any, most: int, condition: Callable[[Any], Array]
+    ) -> tuple[Any, int]:
+        """As `repeat`, but it stops after the first turn whose state meets the condition. It gives the turns too."""
+        return self._repeat(state, most, condition)
+
+    def _repeat(
+        self, state: Any, turns: int, condition: Callable[[Any], Array] | None
+    ) -> tuple[Any, int]:
+        arrays: list[Array] = []
+        outline = _outline(state, arrays)
+        _, recording = self._recording_for(_outline(((state,), {}), []), True)
+        is_done = condition and (
+            lambda own: [condition(_filled(outline, iter(own))).astype(bool)]
+        )
+        results, done = recording.repeat(arrays, turns, is_done)
+        return _filled(outline, iter(results)), done
+
+
+def record(function: Callable[..., Any]) -> Recorded:
+    """A decorator that makes a function of arrays `Recorded`. Loops over small arrays then run several times as fast."""
+    return Recorded(function)

@@ -1,0 +1,82 @@
+"""Random arrays, drawn on the device. The streams are not NumPy's."""
+
+import numpy as np
+
+from . import _core
+from ._core import Array
+from ._creation import arange, asarray
+from ._types import ArrayLike, DeviceLike, DType, Shape, axis_of, device_of, shape_of
+
+__all__ = ["Generator", "default_rng"]
+
+
+class Generator:
+    """Each call draws with the next of the keys that its seed gives. A draw is lazy, and fuses with what reads it."""
+
+    def __init__(self, seed: int | None = None, *, device: DeviceLike = None) -> None:
+        self._keys, self._device = np.random.PCG64(seed), device_of(device)
+
+    def _key(self) -> int:
+        return int(self._keys.random_raw())
+
+    def random(self, size: Shape = (), dtype: DType = np.float64) -> Array:
+        """Numbers from 0 up to but not including 1."""
+        return _core.uniform(self._device, dtype, shape_of(size), self._key())
+
+    def standard_normal(self, size: Shape = (), dtype: DType = np.float64) -> Array:
+        """Normal numbers, with mean 0 and deviation 1."""
+        return _core.normal(self._device, dtype, shape_of(size), self._key())
+
+    def uniform(
+        self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Shape | None = None
+    ) -> Array:
+        """Numbers from `low` to `high`."""
+        start, end = self._arrays(low, high)
+        return start + (end - start) * self.random(
+            (start + end).shape if size is None else size
+        )
+
+    def normal(
+        self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Shape | None = None
+    ) -> Array:
+        """Normal numbers, with mean `loc` and deviation `scale`."""
+        mean, deviation = self._arrays(loc, scale)
+        return mean + deviation * self.standard_normal(
+            (mean + deviation).shape if size is None else size
+        )
+
+    def integers(
+        self,
+        low: int,
+        high: int | None = None,
+        size: Shape = (),
+        dtype: DType = np.int64,
+        endpoint: bool = False,
+    ) -> Array:
+        """Integers from `low` up to `high`, which is included only with `endpoint`. One bound is the high one."""
+        least, end = (0, low) if high is None else (low, high)
+        return _core.integers(
+            self._device,
+            dtype,
+            shape_of(size),
+            least,
+            end - (not endpoint),
+            self._key(),
+        )
+
+    def permutation(self, x: ArrayLike, axis: int = 0) -> Array:
+        """An array in a random order along an axis. An integer stands for its `arange`."""
+        own = (
+            arange(x, device=self._device)
+            if isinstance(x, int)
+            else asarray(x, device=self._device)
+        )
+        return _core.shuffle(own, axis_of(axis, own.ndim), self._key())
+
+    def _arrays(self, *operands: ArrayLike) -> list[Array]:
+        return [asarray(own, np.float64, device=self._device) for own in operands]
+
+
+def default_rng(seed: int | None = None, *, device: DeviceLike = None) -> Generator:
+    """A generator, with a seed from the system by default."""
+    return Generator(seed, device=device)

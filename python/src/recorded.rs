@@ -1,0 +1,82 @@
+//! Records a Python function from a list of arrays to a list of arrays.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use ndexpr::dynamic::DynArray;
+use ndexpr::{Error, ErrorKind, Recorded, Result};
+use pyo3::prelude::*;
+
+use crate::array::Array;
+use crate::boundary::run;
+
+type Body = Box<dyn Fn(Vec<DynArray>) -> Result<Vec<DynArray>> + Send + Sync>;
+
+thread_local! {
+    /// What Python raised within a call of the library, which knows only its own errors.
+    static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+fn keep(exception: PyErr) -> Error {
+    RAISED.set(Some(exception));
+    Error::new(ErrorKind::InvalidArgument, "Python raised an exception")
+}
+
+fn call_python(function: &Py<PyAny>, values: &[DynArray]) -> Result<Vec<DynArray>> {
+    let arrays = Vec::from_iter(values.iter().cloned().map(Array::new));
+    let results = Python::attach(|py| function.call1(py, (arrays,))?.extract::<Vec<Array>>(py));
+    results.map_err(keep)?.iter().map(Array::value).collect()
+}
+
+fn look_for_signals(_turns: usize) -> ControlFlow<()> {
+    Python::attach(|py| py.check_signals())
+        .map_err(keep)
+        .map_or(ControlFlow::Break(()), ControlFlow::Continue)
+}
+
+#[pyclass(frozen, module = "ndexpr._core")]
+pub struct Recording(Recorded<Body>);
+
+impl Recording {
+    fn run(
+        py: Python<'_>,
+        arrays: &[Array],
+        work: impl FnOnce(Vec<DynArray>) -> Result<(Vec<DynArray>, usize)> + Send,
+    ) -> PyResult<(Vec<Array>, usize)> {
+        let outcome = run(py, || work(arrays.iter().map(Array::value).collect::<Result<_>>()?));
+        let (results, turns) = RAISED.take().map_or(outcome, Err)?;
+        Ok((results.into_iter().map(Array::result).collect(), turns))
+    }
+}
+
+#[pymethods]
+impl Recording {
+    #[new]
+    fn new(function: Py<PyAny>) -> Self {
+        Self(Recorded::new(Box::new(move |values: Vec<_>| call_python(&function, &values))))
+    }
+
+    fn call(&self, py: Python<'_>, arrays: Vec<Array>) -> PyResult<Vec<Array>> {
+        Self::run(py, &arrays, |state| Ok((self.0.call(state)?, 1))).map(|own| own.0)
+    }
+
+    /// A `condition` gives a list of one array.
+    fn repeat(
+        &self,
+        py: Python<'_>,
+        arrays: Vec<Array>,
+        turns: usize,
+        condition: Option<Py<PyAny>>,
+    ) -> PyResult<(Vec<Array>, usize)> {
+        Self::run(py, &arrays, |state| {
+            let mut watched = self.0.watched(look_for_signals);
+            let Some(condition) = &condition else { return Ok(watched.repeat(state, turns)?) };
+            let is_done = |state: &Vec<DynArray>| {
+                let mask = call_python(condition, state).and_then(|own| own[0].typed());
+                // A mask of two elements is refused, which ends the recording. The exception is then raised instead.
+                mask.unwrap_or_else(|_| ndexpr::Array::ones(state[0].device(), [2]))
+            };
+            Ok(watched.repeat_until(state, turns, is_done)?)
+        })
+    }
+}
