@@ -21,7 +21,7 @@ KERNEL void GROUP_OF(THREADS) cholesky(GLOBAL T *factors, GLOBAL const T *panels
     }
     EACH(own, ACROSS) {
         #pragma unroll 1
-        for (u32 k = own * LINES; k < min(columns, (own + 1) * LINES); k++) {
+        for (u32 k = own * LINES; k < END_OF_STEPS(own, columns); k++) {
             if (COLUMN(own) == k) EACH(item, ITEMS) final_columns[k % 2][TEAM][first + item] = items[own][item];
             BARRIER;
             const real_t pivot = real_of(final_columns[k % 2][TEAM][k]), share = -1 / pivot;

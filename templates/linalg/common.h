@@ -17,6 +17,10 @@
 #define WIDTH (ACROSS * LINES)
 #define HEIGHT (SLICES * ITEMS)
 #define COLUMN(lane) ((lane) * LINES + LINE)
+// Where the steps end that make each thread's column or row at `lane` final, of `count` in all. There is always one step,
+// which does no harm past the last. PoCL copies all that follows a barrier which might be skipped, and with several such
+// loops it never finishes.
+#define END_OF_STEPS(lane, count) ((lane) * LINES + min(max((u32)(count), (lane) * LINES + 1u) - (lane) * LINES - 1u, LINES - 1u) + 1u)
 // A loop over registers, which must be unrolled.
 #define EACH(index, count) _Pragma("unroll") for (u32 index = 0; index < (count); index++)
 

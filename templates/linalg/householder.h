@@ -41,7 +41,7 @@ KERNEL void GROUP_OF(THREADS) householder(GLOBAL T *q, GLOBAL T *r, GLOBAL const
 
     EACH(own, ACROSS) {
         #pragma unroll 1
-        for (u32 k = own * LINES; k < min(columns, (own + 1) * LINES); k++) {
+        for (u32 k = own * LINES; k < END_OF_STEPS(own, columns); k++) {
             if (COLUMN(own) == k)
                 EACH(item, ITEMS) vectors[part][item] = IS_NEAR_TOP(item) && ROW(item) <= k ? ZERO : items[own][item];
             BARRIER;
@@ -81,7 +81,7 @@ KERNEL void GROUP_OF(THREADS) householder(GLOBAL T *q, GLOBAL T *r, GLOBAL const
     EACH(done, ACROSS) {
         const u32 own = ACROSS - 1 - done;
         #pragma unroll 1
-        for (u32 end = min(columns, (own + 1) * LINES); end > own * LINES; end--) {
+        for (u32 end = END_OF_STEPS(own, columns); end > own * LINES; end--) {
             const u32 k = end - 1;
             if (COLUMN(own) == k) EACH(item, ITEMS) {
                 vectors[part][item] = items[own][item];

@@ -53,9 +53,8 @@ KERNEL void GROUP_OF(THREADS) substitute(GLOBAL T *solutions, GLOBAL const T *tr
     EACH(turn, ACROSS) {
         // Below a pivot of zero, the factor L has zeros.
         const T share = size_of(pivots[turn]) == 0 ? ZERO : divided(from_real(-1), pivots[turn]);
-        // PoCL copies all that follows a barrier which might be skipped, and would never finish. So the test comes last.
         #pragma unroll 1
-        for (u32 first = turn * LINES;; first += AHEAD) {
+        for (u32 first = turn * LINES; first < END_OF_STEPS(turn, rows); first += AHEAD) {
             EACH(load, LOADS) {
                 if (ROW_OF(load) < WIDTH && STEP_OF(load) < AHEAD) LOADED(ROW_OF(load), STEP_OF(load)) = next[load];
                 next[load] = COEFFICIENT(ROW_OF(load), first + AHEAD + STEP_OF(load));
@@ -69,7 +68,6 @@ KERNEL void GROUP_OF(THREADS) substitute(GLOBAL T *solutions, GLOBAL const T *tr
                         EACH(item, ITEMS) items[lane][item] = plus_product(items[lane][item], LOADED(ROW(lane), k), unknown[item]);
                 }
             }
-            if (first + AHEAD >= min(rows, (turn + 1) * LINES)) break;
         }
         if (!HAS_UNIT_DIAGONAL)
             EACH(item, ITEMS) items[turn][item] = size_of(pivots[turn]) == 0 ? ZERO : divided(items[turn][item], pivots[turn]);
