@@ -17,16 +17,16 @@ Scatter = Callable[[Array, Array, Array, int], Array]
 
 
 class Gather(NamedTuple):
-    """An index as one `take`. `count` neighbouring axes of `view`, from `axis` on, are merged to one that `indices` pick from."""
+    """An index as one `take`. `merges` neighbouring axes of `view`, from `axis` on, are merged to one that `indices` pick from."""
 
     view: Array
     axis: int
-    count: int
+    merges: int
     indices: Array
 
     def merged(self) -> Array:
-        shape, end = self.view.shape, self.axis + self.count
-        if self.count == 1:
+        shape, end = self.view.shape, self.axis + self.merges
+        if self.merges == 1:
             return self.view
         return reshape(
             self.view,
@@ -78,7 +78,8 @@ def gather_for(x: Array, parts: list[Any]) -> Gather:
                 for own, indices in enumerate(nonzero(part))
             )
             basic += [slice(None)] * part.ndim
-            if (shape := x[*basic].shape[axis : axis + part.ndim]) != part.shape:
+            shape = x[*basic].shape[axis : axis + part.ndim]
+            if any(own not in (0, length) for own, length in zip(part.shape, shape)):
                 raise IndexError(
                     f"a mask of shape {part.shape} does not match axes of shape {shape}"
                 )

@@ -66,21 +66,28 @@ class _Body:
 class Recorded:
     """A function that runs once for each set of shapes, types and other arguments, and is then replayed.
 
-    It runs on arrays that have no elements yet, so it can't read one that depends on its arguments. Whatever else it
-    reads is fixed from then on. A number that changes between calls belongs in an array of no axes.
+    It runs on arrays that have no elements yet, so it can't read one that depends on its arguments. It is recorded
+    again after a write to any other array that it reads. But the Python objects that it reads are fixed from then on.
+    A number that changes between calls belongs in an array of no axes.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         functools.update_wrapper(self, function)
+        self._function = function
+        self._recordings: dict[Hashable, tuple[_Body, _core.Recording]] = {}
 
-        @functools.lru_cache(MAX_RECORDINGS)
-        def recording_for(
-            arguments: Hashable, is_turn: bool
-        ) -> tuple[_Body, _core.Recording]:
-            body = _Body(function, arguments, is_turn)
-            return body, _core.Recording(body)
-
-        self._recording_for = recording_for
+    def _recording_for(
+        self, arguments: Hashable, is_turn: bool
+    ) -> tuple[_Body, _core.Recording]:
+        """The dict has the least recently used first."""
+        own = self._recordings.pop((arguments, is_turn), None)
+        if own is None or own[1].is_stale():
+            body = _Body(self._function, arguments, is_turn)
+            own = body, _core.Recording(body)
+        self._recordings[arguments, is_turn] = own
+        if len(self._recordings) > MAX_RECORDINGS:
+            self._recordings.pop(next(iter(self._recordings)), None)
+        return own
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """What the function gives. Its writes to its arguments take effect too."""
@@ -112,10 +119,12 @@ class Recorded:
         arrays: list[Array] = []
         outline = _outline(state, arrays)
         _, recording = self._recording_for(_outline(((state,), {}), []), True)
-        is_done = condition and (
-            lambda own: [condition(_filled(outline, iter(own))).astype(bool)]
-        )
-        results, done = recording.repeat(arrays, turns, is_done)
+
+        def is_done(own: list[Array]) -> list[Array]:
+            assert condition is not None
+            return [condition(_filled(outline, iter(own))).astype(bool)]
+
+        results, done = recording.repeat(arrays, turns, is_done if condition else None)
         return _filled(outline, iter(results)), done
 
 

@@ -127,10 +127,11 @@ def can_cast(from_: Array | DType, to: DType, /) -> bool:
 
 def finfo(type: Array | DType, /) -> FloatLimits:
     """The limits of a float type, or of a complex type's parts."""
-    own: Any = ml_dtypes.finfo(dtype_of(type))
-    least = float(own.smallest_normal)
-    limits = map(float, (own.eps, own.max, own.min))
-    return FloatLimits(own.bits, *limits, least, least, own.dtype)  # type: ignore[call-arg]
+    own = ml_dtypes.finfo(dtype_of(type))  # type: ignore[no-untyped-call]
+    eps, most, least, tiny = map(
+        float, (own.eps, own.max, own.min, own.smallest_normal)
+    )
+    return FloatLimits(own.bits, eps, most, least, tiny, tiny, own.dtype)
 
 
 def iinfo(type: Array | DType, /) -> np.iinfo[Any]:

@@ -2,13 +2,16 @@
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use ndexpr::dynamic::DynArray;
-use ndexpr::{Error, ErrorKind, Recorded, Result};
+use ndexpr::{Device, Error, ErrorKind, Recorded, Result};
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::boundary::run;
+use crate::storage::Sighting;
 
 type Body = Box<dyn Fn(Vec<DynArray>) -> Result<Vec<DynArray>> + Send + Sync>;
 
@@ -35,7 +38,11 @@ fn look_for_signals(_turns: usize) -> ControlFlow<()> {
 }
 
 #[pyclass(frozen, module = "ndexpr._core")]
-pub struct Recording(Recorded<Body>);
+pub struct Recording {
+    recorded: Recorded<Body>,
+    /// The arrays that the function has read, besides its arguments.
+    captured: Arc<Mutex<Vec<Sighting>>>,
+}
 
 impl Recording {
     fn run(
@@ -53,11 +60,23 @@ impl Recording {
 impl Recording {
     #[new]
     fn new(function: Py<PyAny>) -> Self {
-        Self(Recorded::new(Box::new(move |values: Vec<_>| call_python(&function, &values))))
+        let captured = Arc::<Mutex<Vec<_>>>::default();
+        let noted = Arc::clone(&captured);
+        let body = move |values: Vec<_>| {
+            let (results, read) = Sighting::during(|| call_python(&function, &values));
+            noted.lock().extend(read.into_iter().filter(Sighting::is_alive));
+            results
+        };
+        Self { recorded: Recorded::new(Box::new(body)), captured }
+    }
+
+    /// Whether an array that the function has captured may no longer be what was recorded.
+    fn is_stale(&self, py: Python<'_>) -> PyResult<bool> {
+        run(py, || Ok(self.captured.lock().iter().any(Sighting::is_stale)))
     }
 
     fn call(&self, py: Python<'_>, arrays: Vec<Array>) -> PyResult<Vec<Array>> {
-        Self::run(py, &arrays, |state| Ok((self.0.call(state)?, 1))).map(|own| own.0)
+        Self::run(py, &arrays, |state| Ok((self.recorded.call(state)?, 1))).map(|own| own.0)
     }
 
     /// A `condition` gives a list of one array.
@@ -69,12 +88,17 @@ impl Recording {
         condition: Option<Py<PyAny>>,
     ) -> PyResult<(Vec<Array>, usize)> {
         Self::run(py, &arrays, |state| {
-            let mut watched = self.0.watched(look_for_signals);
+            let mut watched = self.recorded.watched(look_for_signals);
             let Some(condition) = &condition else { return Ok(watched.repeat(state, turns)?) };
             let is_done = |state: &Vec<DynArray>| {
                 let mask = call_python(condition, state).and_then(|own| own[0].typed());
                 // A mask of two elements is refused, which ends the recording. The exception is then raised instead.
-                mask.unwrap_or_else(|_| ndexpr::Array::ones(state[0].device(), [2]))
+                mask.unwrap_or_else(|_| {
+                    ndexpr::Array::ones(
+                        &state.first().map_or_else(Device::cpu, |own| *own.device()),
+                        [2],
+                    )
+                })
             };
             Ok(watched.repeat_until(state, turns, is_done)?)
         })

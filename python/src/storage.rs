@@ -1,7 +1,8 @@
 //! The elements that a Python array and its views share.
 
-use std::sync::Arc;
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use ndexpr::dynamic::{DType, DynArray, Loan, SharedMemory};
 use ndexpr::{Device, Result};
@@ -39,6 +40,44 @@ impl Loans {
     }
 }
 
+/// Some storage, as it was when it was read.
+pub struct Sighting {
+    storage: Weak<Storage>,
+    writes: u64,
+    was_shared: bool,
+}
+
+thread_local! {
+    /// What this thread has read, while anyone is asking.
+    static SIGHTINGS: RefCell<Option<Vec<Sighting>>> = const { RefCell::new(None) };
+}
+
+impl Sighting {
+    /// Runs `work`, and lists what it reads.
+    pub fn during<R>(work: impl FnOnce() -> R) -> (R, Vec<Self>) {
+        let outer = SIGHTINGS.replace(Some(Vec::new()));
+        let result = work();
+        (result, SIGHTINGS.replace(outer).unwrap_or_default())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.storage.strong_count() > 0
+    }
+
+    /// Whether its elements may have changed since.
+    pub fn is_stale(&self) -> bool {
+        let has_changed =
+            |own: Arc<Storage>| own.writes.load(Relaxed) != self.writes || own.state().is_shared();
+        self.was_shared || self.storage.upgrade().is_some_and(has_changed)
+    }
+}
+
+impl State {
+    fn is_shared(&self) -> bool {
+        matches!(self, Self::Shared(..))
+    }
+}
+
 impl Storage {
     pub fn private(array: DynArray) -> Arc<Self> {
         Self::new(*array.device(), array.dtype(), array.shape().into(), State::Private(array))
@@ -63,12 +102,21 @@ impl Storage {
             && Arc::strong_count(memory) == 1
         {
             *state = State::Private(own.clone());
+            // The other library may have written to it.
+            self.writes.fetch_add(1, Relaxed);
         }
         state
     }
 
-    pub fn read(&self, loans: &mut Loans) -> Result<DynArray> {
-        match &*self.state() {
+    pub fn read(self: &Arc<Self>, loans: &mut Loans) -> Result<DynArray> {
+        let state = self.state();
+        let sighting = || Sighting {
+            storage: Arc::downgrade(self),
+            writes: self.writes.load(Relaxed),
+            was_shared: state.is_shared(),
+        };
+        SIGHTINGS.with_borrow_mut(|all| all.iter_mut().for_each(|all| all.push(sighting())));
+        match &*state {
             State::Private(own) => Ok(own.clone()),
             State::Shared(memory, _) => {
                 let loan = memory.lend()?;

@@ -57,7 +57,7 @@ pub fn result_type(
         if is_inexact(dtype) {
             inexact = Some(inexact.map_or(dtype, |own| promoted(own, dtype)));
         } else if dtype != DType::Bool {
-            integers = promoted(integers, dtype);
+            integers = if is_inexact(integers) { integers } else { promoted(integers, dtype) };
             floats_of_integers = promoted(floats_of_integers, as_inexact(dtype));
         }
     }

@@ -38,7 +38,7 @@ impl<R: ComplexPart> Array<Complex<R>> {
     #[track_caller]
     pub fn sinh(&self) -> Self {
         let (x, y) = (self.re(), self.im());
-        Self::complex(times_cosine(x.sinh(), &y), times_sine(x.cosh(), &y))
+        Self::complex(times_cosine(x.sinh(), self), times_sine(x.cosh(), &y))
     }
 
     /// The hyperbolic cosine.
@@ -46,7 +46,7 @@ impl<R: ComplexPart> Array<Complex<R>> {
     #[track_caller]
     pub fn cosh(&self) -> Self {
         let (x, y) = (self.re(), self.im());
-        Self::complex(times_cosine(x.cosh(), &y), times_sine(x.sinh(), &y))
+        Self::complex(times_cosine(x.cosh(), self), times_sine(x.sinh(), &y))
     }
 
     /// The hyperbolic tangent.
@@ -236,8 +236,8 @@ fn times_sine<R: ComplexPart>(factor: Array<R>, angle: &Array<R>) -> Array<R> {
     angle.equal(0.0).select(factor.ones_like().copysign(&factor), factor) * sine
 }
 
-/// `factor * cos(angle)`. A factor that is 0 or infinite stays so, even where the angle has no cosine.
-fn times_cosine<R: ComplexPart>(factor: Array<R>, angle: &Array<R>) -> Array<R> {
-    let stays = (factor.equal(0.0) | factor.is_infinite()) & !angle.is_finite();
-    stays.select(1.0, angle.cos()) * factor
+/// `factor * cos(z.im)`. Where there is no cosine, it is the factor if that is 0 or `z.re` is infinite.
+fn times_cosine<R: ComplexPart>(factor: Array<R>, z: &Array<Complex<R>>) -> Array<R> {
+    let stays = (factor.equal(0.0) | z.re().is_infinite()) & !z.im().is_finite();
+    stays.select(1.0, z.im().cos()) * factor
 }

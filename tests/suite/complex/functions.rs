@@ -137,7 +137,15 @@ fn the_other_functions_have_the_infinities_of_c() {
                 [1.0, inf, nan, nan],
             ],
         ),
-        (Z::cosh, &[[0.0, nan, nan, 0.0], [inf, inf, inf, nan], [inf, 2.0, -inf, inf]]),
+        (
+            Z::cosh,
+            &[
+                [0.0, nan, nan, 0.0],
+                [inf, inf, inf, nan],
+                [inf, 2.0, -inf, inf],
+                [1e9, inf, nan, nan],
+            ],
+        ),
         (
             Z::tanh,
             &[
