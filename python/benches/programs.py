@@ -178,8 +178,10 @@ def cg(xp: Any, turns: int, r: Array) -> list[Array]:
 def cholesky(xp: Any, turns: int, noise: Array) -> list[Array]:
     a = noise + noise.T + xp.eye(turns) * turns
     for k in range(turns):
-        a[k:, k] /= xp.sqrt(a[k, k])
-        a[k + 1 :, k + 1 :] -= xp.outer(a[k + 1 :, k], a[k + 1 :, k])
+        a[k, k] = xp.sqrt(a[k, k])
+        column = a[k + 1 :, k]
+        column /= a[k, k]
+        a[k + 1 :, k + 1 :] -= xp.outer(column, column)
     return [xp.tril(a)]
 
 
@@ -227,10 +229,12 @@ def measure(
         finish(xp, inputs)
         start = time.perf_counter()
         results = program(*inputs)
+        # As in Rust, an input that is not a result need not be stored at the end.
+        del inputs
         finish(xp, results)
         times.append(time.perf_counter() - start)
         checksum = sum(float((own * own).mean()) for own in results)
-        del inputs, results
+        del results
     return statistics.median(times[1:]), checksum
 
 

@@ -103,6 +103,10 @@ def cast(x: ArrayLike, dtype: DType, device: Device | None = None) -> Array:
 
 def promoted(*operands: ArrayLike) -> list[Array]:
     """The operands as arrays of one type. Those that are not arrays yet go to the device of the first that is."""
+    if operands and all(
+        type(own) is Array and own.dtype is operands[0].dtype for own in operands
+    ):
+        return list(operands)
     device = next((own.device for own in operands if isinstance(own, Array)), None)
     given = [
         own

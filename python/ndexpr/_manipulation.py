@@ -41,7 +41,8 @@ def reshape(x: ArrayLike, /, shape: Shape, *, copy: bool | None = None) -> Array
 
 def ravel(x: ArrayLike, /) -> Array:
     """The elements as a vector."""
-    return reshape(x, -1)
+    own = asarray(x)
+    return own[...] if own.ndim == 1 else reshape(own, -1)
 
 
 def permute_dims(x: ArrayLike, /, axes: Sequence[int] | None = None) -> Array:

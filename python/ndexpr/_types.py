@@ -67,17 +67,16 @@ def device_of(device: DeviceLike, otherwise: Device | None = None) -> Device:
 
 def shape_of(shape: Shape) -> list[int]:
     lengths = list_of(shape)
-    if any(length < 0 for length in lengths):
+    if min(lengths, default=0) < 0:
         raise ValueError(f"shape {tuple(lengths)} has a negative length")
     return lengths
 
 
 def list_of(numbers: Any) -> list[int]:
     """One integer or several."""
-    try:
-        return [operator.index(numbers)]
-    except TypeError:
-        return [operator.index(number) for number in numbers]
+    if isinstance(numbers, tuple | list | range) or getattr(numbers, "ndim", 0) > 0:
+        return list(map(operator.index, numbers))
+    return [operator.index(numbers)]
 
 
 def axis_of(axis: int, ndim: int) -> int:

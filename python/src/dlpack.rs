@@ -312,9 +312,19 @@ unsafe fn import<M: Managed>(capsule: &Bound<'_, PyAny>) -> PyResult<Array> {
         return Ok(Array::new(empty));
     }
     let mut layout = Layout::packed(&shape, 1);
-    list(tensor.strides)
-        .into_iter()
-        .for_each(|all| layout.strides = all.iter().map(|&own| own as isize).collect());
+    if let Some(strides) = list(tensor.strides) {
+        // CuPy divides a negative stride in bytes as if it had no sign. Going back to bytes, which wrap, undoes that.
+        let size = dtype.size() as isize;
+        layout.strides =
+            strides.iter().map(|&own| (own as isize).wrapping_mul(size) / size).collect();
+    }
+    let spans = shape
+        .iter()
+        .zip(&layout.strides)
+        .map(|(length, stride)| (length - 1).saturating_mul(stride.unsigned_abs()));
+    if spans.fold(1, usize::saturating_add) > isize::MAX as usize / dtype.size() {
+        return Err(refusal(format!("the strides {:?} reach past all memory", layout.strides)));
+    }
     let first = tensor.data as usize + tensor.byte_offset as usize;
 
     // SAFETY: the capsule is valid, and the name is static.

@@ -154,7 +154,8 @@ impl Storage {
         match &mut *state {
             State::Shared(memory, _) => Ok(Arc::clone(memory)),
             State::Private(own) => {
-                let memory = Arc::new(SharedMemory::of(own)?);
+                // SAFETY: `state` gives the array out again only once no one else has the memory.
+                let memory = Arc::new(unsafe { SharedMemory::of(own) }?);
                 *state = State::Shared(Arc::clone(&memory), Some(own.clone()));
                 Ok(memory)
             }

@@ -28,7 +28,8 @@ const DEFAULT_STREAM: usize = 1;
 /// ```
 /// # use ndexpr::{dynamic::{DynArray, SharedMemory}, prelude::*};
 /// let mut own = DynArray::try_from(Array::<u8>::arange(&Device::cpu(), 3))?;
-/// let memory = SharedMemory::of(&mut own)?;
+/// // SAFETY: `own` is not used again.
+/// let memory = unsafe { SharedMemory::of(&mut own) }?;
 /// let loan = memory.lend()?;
 /// let mut doubled = [DynArray::try_from(loan.array().typed::<u8>()? * 2)?];
 /// loan.settle(&mut doubled)?;
@@ -56,13 +57,16 @@ impl SharedMemory {
     /// The bytes to which an address on a GPU must be aligned.
     pub const GPU_ALIGNMENT: usize = crate::schedule::PACKET_BYTES;
 
-    /// Evaluates an array, and gives its storage. Storage that another array shares is copied first. The array must not
-    /// be used while anyone writes to the memory.
+    /// Evaluates an array, and gives its storage. Storage that another array shares is copied first.
     ///
     /// # Errors
     /// On an OpenCL device, and as [`Array::eval`](crate::Array::eval).
+    ///
+    /// # Safety
+    /// The array is not used again until the last write to the memory. The library remembers facts about an array's
+    /// elements, such as that they are valid indices.
     #[track_caller]
-    pub fn of(array: &mut DynArray) -> Result<Self> {
+    pub unsafe fn of(array: &mut DynArray) -> Result<Self> {
         Call::to("SharedMemory::of").run(|| {
             let device = *array.device();
             streams(device, DEFAULT_STREAM)?;

@@ -64,7 +64,8 @@ fn shared_memory_is_written_in_place_and_never_donated() {
     on_every_device(|dev| {
         let earlier = stored(dev, &[1, 2, 3]);
         let mut own = DynArray::try_from(earlier.clone())?;
-        let memory = match SharedMemory::of(&mut own) {
+        // SAFETY: `own` is read only after the last write.
+        let memory = match unsafe { SharedMemory::of(&mut own) } {
             Err(error) if dev.to_string().starts_with("opencl") => {
                 assert_eq!(error.kind(), ErrorKind::Unsupported);
                 return Ok(());
