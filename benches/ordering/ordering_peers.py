@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import numpy  # type: ignore[import-not-found]
+import numpy
 
 MANY = 1 << 20
 TIMINGS = 5
