@@ -16,6 +16,15 @@ pub enum Routine {
     Eigh {
         has_vectors: bool,
     },
+    /// The powers of two that balance each row with its column, from square matrices.
+    Balance,
+    /// The Schur form and perhaps its transposed basis, from square matrices. The form may have blocks of two rows on its
+    /// diagonal, and each of its rows starts with an extra zero.
+    Schur {
+        has_vectors: bool,
+    },
+    /// The eigenvectors, from upper triangles.
+    Eigenvectors,
     /// The singular values and perhaps the transposes of U and V, from square matrices. Only on the CPU.
     Svd {
         has_vectors: bool,
@@ -43,6 +52,9 @@ impl Routine {
             Self::Lu(_) => "lu",
             Self::Householder => "householder",
             Self::Eigh { .. } => "eigh",
+            Self::Balance => "balance",
+            Self::Schur { .. } => "schur",
+            Self::Eigenvectors => "eigenvectors",
             Self::Svd { .. } => "svd",
             Self::Permute => "permute",
             Self::Jacobi { .. } => "jacobi",

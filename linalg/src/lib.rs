@@ -1,6 +1,7 @@
-//! Runs the solvers' routines on the CPU, through `faer`. It is a crate of its own so that `faer`'s generic code is
+//! Runs the solvers' routines on the CPU, most through `faer`. It is a crate of its own so that `faer`'s generic code is
 //! compiled once. It is no part of the interface of `ndexpr`, and may change with any release.
 
+mod eig;
 mod lu;
 
 use std::slice;
@@ -18,6 +19,7 @@ use faer::traits::ComplexField;
 use faer::traits::math_utils::{nan, one, real, zero};
 use faer::{Conj, Par};
 use ndexpr_core::{DType, Routine, Substitution};
+use num_complex::ComplexFloat;
 
 /// A routine, and the arrays of its whole batch.
 #[derive(Clone, Copy)]
@@ -58,12 +60,17 @@ impl Operands<'_> {
         }
     }
 
-    unsafe fn run_as<T: ComplexField + Copy>(
+    unsafe fn run_as<T: ComplexField + ComplexFloat>(
         &self,
         indices: &mut dyn Iterator<Item = usize>,
         par: Par,
     ) -> Result<(), OutOfMemory> {
         let Self { routine, rows, columns, outputs, inputs, .. } = *self;
+        if matches!(routine, Routine::Balance | Routine::Schur { .. } | Routine::Eigenvectors) {
+            // SAFETY: the caller's promise.
+            unsafe { self.run_on_slices::<T>(indices) };
+            return Ok(());
+        }
         let mut buffer = MemBuffer::try_new(self.scratch::<T>(par)).map_err(|_| OutOfMemory)?;
         let stack = MemStack::new(&mut buffer);
         for index in indices {
@@ -82,7 +89,7 @@ impl Operands<'_> {
             };
             let (shape, square) = ([rows, columns], [columns; 2]);
             // SAFETY: as above. Only routines that have such a list call this.
-            let values = || unsafe { list::<T::Real>(outputs[0], index, rows) };
+            let values = || unsafe { list::<<T as ComplexField>::Real>(outputs[0], index, rows) };
             match routine {
                 Routine::Cholesky => cholesky(write(0, shape), read(0, shape), par, stack),
                 Routine::Substitute(how) => {
@@ -116,6 +123,28 @@ impl Operands<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Runs one of the routines that don't use `faer`.
+    unsafe fn run_on_slices<T: ComplexFloat>(&self, indices: &mut dyn Iterator<Item = usize>) {
+        let Self { routine, rows: side, outputs, inputs, .. } = *self;
+        let (square, scratch) = (side * side, &mut vec![T::zero(); 3 * side]);
+        for index in indices {
+            // SAFETY: each array has a list of the length that it is seen with.
+            unsafe {
+                let a = slice::from_raw_parts(inputs[0].cast::<T>().add(index * square), square);
+                let output = |slot: usize, length| list(outputs[slot], index, length);
+                match routine {
+                    Routine::Balance => eig::balance(list(outputs[0], index, side), a),
+                    Routine::Schur { has_vectors } => {
+                        let form = output(0, square + side);
+                        let transposed_basis = has_vectors.then(|| output(1, square));
+                        eig::Schur { side, form, transposed_basis, scratch }.find(a);
+                    }
+                    _ => eig::eigenvectors(output(0, square), a, &mut scratch[..side]),
+                }
+            }
+        }
     }
 
     fn scratch<T: ComplexField>(&self, par: Par) -> StackReq {

@@ -24,7 +24,9 @@ __all__ = [
     "cross",
     "det",
     "diagonal",
+    "eig",
     "eigh",
+    "eigvals",
     "eigvalsh",
     "inv",
     "lstsq",
@@ -48,6 +50,13 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+
+class EigResult(NamedTuple):
+    """What `eig` gives."""
+
+    eigenvalues: Array
+    eigenvectors: Array
 
 
 class EighResult(NamedTuple):
@@ -140,6 +149,16 @@ def qr(x: ArrayLike, /, mode: Literal["reduced", "complete"] = "reduced") -> QRR
         _completed(q),
         pad(r, [(0, 0)] * (r.ndim - 2) + [(0, q.shape[-2] - r.shape[-2]), (0, 0)]),
     )
+
+
+def eig(x: ArrayLike, /) -> EigResult:
+    """The eigenvalues of a square matrix in no set order, and its eigenvectors as columns. Both are always complex."""
+    return EigResult(*_core.eig(inexact(x)))
+
+
+def eigvals(x: ArrayLike, /) -> Array:
+    """The eigenvalues that `eig` gives."""
+    return _core.eigvals(inexact(x))
 
 
 def eigh(x: ArrayLike, /) -> EighResult:

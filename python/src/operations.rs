@@ -192,6 +192,8 @@ operations! {
     fn det<Field>(a: T) = linalg::det(a);
     fn slogdet<Field>(a: T) = linalg::slogdet(a);
     fn qr<Field>(a: T) = linalg::qr(a);
+    fn eig<Field>(a: T) = linalg::eig(a);
+    fn eigvals<Field>(a: T) = linalg::eigvals(a);
     fn eigh<Field>(a: T) = linalg::eigh(a);
     fn eigvalsh<Field>(a: T) = linalg::eigvalsh(a);
     fn svd<Field>(a: T) = linalg::svd(a);

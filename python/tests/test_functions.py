@@ -116,6 +116,8 @@ CALLS = {
         + xp.linalg.norm(A, 3, 1)
     ),
     "svd": lambda xp: abs(xp.linalg.svd(A).U) + abs(xp.linalg.qr(A, "complete").Q),
+    "eig": lambda xp: xp.sort(abs(xp.linalg.eig(A[:4]).eigenvectors), axis=1),
+    "eigvals": lambda xp: xp.sort(xp.linalg.eigvals(A[:4]).real),
     "cholesky": lambda xp: xp.linalg.cholesky(np.triu(B @ B.T), upper=True),
     "fft": lambda xp: (
         xp.fft.fft(V, 12, norm="ortho")

@@ -52,9 +52,9 @@ impl LinalgCall {
         let steps = match self.problem.routine {
             Routine::Tridiagonalise => 0..self.problem.sizes.rows,
             Routine::Lu(Pivoting::Among(count)) => only(count),
-            Routine::Eigh { has_vectors } | Routine::Jacobi { has_vectors } => {
-                only(has_vectors.into())
-            }
+            Routine::Eigh { has_vectors }
+            | Routine::Jacobi { has_vectors }
+            | Routine::Schur { has_vectors } => only(has_vectors.into()),
             Routine::Substitute(own) => {
                 let flags = [
                     own.is_upper,

@@ -23,6 +23,9 @@ pub enum LinalgKernel {
     Householder,
     Permute,
     Jacobi { is_hermitian: bool },
+    Balance,
+    Schur,
+    Eigenvectors,
     Reflect,
     Update,
     Deflate,
@@ -75,6 +78,9 @@ pub fn templates(routine: Routine) -> Vec<LinalgKernel> {
         Routine::Permute => LinalgKernel::Permute,
         Routine::Jacobi { .. } => LinalgKernel::Jacobi { is_hermitian: false },
         Routine::Eigh { .. } => LinalgKernel::Jacobi { is_hermitian: true },
+        Routine::Balance => LinalgKernel::Balance,
+        Routine::Schur { .. } => LinalgKernel::Schur,
+        Routine::Eigenvectors => LinalgKernel::Eigenvectors,
         Routine::Tridiagonalise => return vec![LinalgKernel::Reflect, LinalgKernel::Update],
         Routine::Deflate => LinalgKernel::Deflate,
         Routine::Secular => LinalgKernel::Secular,
@@ -144,7 +150,12 @@ impl LinalgSchedule {
             LinalgKernel::Reflect => [lines_for(4, GROUP_SIZE), 1, 4],
             LinalgKernel::Update => [lines_for(8, SHARED_GROUP), 1, 4],
             LinalgKernel::Secular => [lines_for(16, 32), 1, 1],
-            LinalgKernel::Deflate | LinalgKernel::RotateBack => [1; 3],
+            // A few rows would leave most of a warp idle, so each thread then takes a matrix.
+            LinalgKernel::Schur => [if rows < 8 { 1 } else { lines_for(1, GROUP_SIZE) }, 1, 1],
+            LinalgKernel::Balance
+            | LinalgKernel::Eigenvectors
+            | LinalgKernel::Deflate
+            | LinalgKernel::RotateBack => [1; 3],
         };
         let across = match template {
             LinalgKernel::Cholesky | LinalgKernel::Householder | LinalgKernel::Lu { .. } => {
@@ -157,7 +168,9 @@ impl LinalgSchedule {
         let (team, bytes) = (alone.group_size(), alone.local_bytes());
         let room = limits.local_bytes - RESERVED_BYTES;
         let teams = (SHARED_GROUP.min(threads) / team.max(1)).min(SHARED_BYTES.min(room) / bytes);
-        let teams = if template == LinalgKernel::Permute { 1 } else { teams.max(1) };
+        // Teams can share a group only if they reach the same barriers.
+        let is_alone = matches!(template, LinalgKernel::Permute | LinalgKernel::Schur) && team > 1;
+        let teams = if is_alone { 1 } else { teams.max(1) };
         (threads >= MIN_FAN_IN && (1..=threads).contains(&team) && bytes <= room)
             .then_some(Self { teams, ..alone })
     }
@@ -194,9 +207,11 @@ impl LinalgSchedule {
             LinalgKernel::Permute => rows.div_ceil(self.lines),
             LinalgKernel::Lu { .. } | LinalgKernel::Householder => rows.div_ceil(height),
             LinalgKernel::Update => (rows - step - 1).div_ceil(self.items),
-            LinalgKernel::Secular | LinalgKernel::RotateBack => rows,
+            LinalgKernel::Eigenvectors | LinalgKernel::Secular | LinalgKernel::RotateBack => rows,
             LinalgKernel::Cholesky
             | LinalgKernel::Jacobi { .. }
+            | LinalgKernel::Balance
+            | LinalgKernel::Schur
             | LinalgKernel::Reflect
             | LinalgKernel::Deflate => 1,
         }

@@ -70,7 +70,15 @@ FUNCTION real_t squared(T x) { return x * x; }
 
 #define ZERO from_real(0)
 #define negated(z) scaled(z, -1)
+#define minus(a, b) plus(a, negated(b))
 #define times(a, b) plus_product(ZERO, a, b)
+#define INFINITE ((real_t)f32_from_bits(0x7f800000))
+
+// The power of two at or below a size, as far as its reciprocal stays in range.
+FUNCTION real_t unit_of(real_t size) {
+    const real_t least = TINY * EPSILON * EPSILON;
+    return fmin(fmax(FROM_BITS(TO_BITS(size) & TO_BITS(INFINITE)), least), 1 / least);
+}
 
 // z / |z|, or 1 if z is too small to have an accurate one.
 FUNCTION T phase_of(T z) {

@@ -12,16 +12,9 @@
 #define CELL(row, item) cells[TEAM][row][(item) * LINES + LINE]
 // A row whose square is below this is mere rounding error, and might never become orthogonal to the rest.
 #define NEGLIGIBLE (EPSILON * EPSILON / 64)
-#define INFINITE ((real_t)f32_from_bits(0x7f800000))
 // A loop in which one thread takes each row.
 #define EACH_ROW for (u32 row = MEMBER; row < rows; row += MEMBERS)
 #define VALUE(row) squares[(row) % 2][TEAM * MEMBERS + (row) / 2]
-
-// The power of two at or below a size, as far as its reciprocal stays in range.
-FUNCTION real_t unit_of(real_t size) {
-    const real_t least = TINY * EPSILON * EPSILON;
-    return fmin(fmax(FROM_BITS(TO_BITS(size) & TO_BITS(INFINITE)), least), 1 / least);
-}
 
 // The whole group must call it.
 FUNCTION real_t largest_in_team(real_t size, IN_LOCAL real_t *sizes) {

@@ -11,6 +11,7 @@ typedef uint4 u128;
 #define IN_LOCAL
 #define IN_CONSTANT_MEMORY __constant__
 #define BARRIER __syncthreads()
+#define GLOBAL_BARRIER __syncthreads()
 #define GROUP_OF(threads) __launch_bounds__(threads)
 #define RESIDENT_GROUPS_OF(threads, groups) __launch_bounds__(threads, groups)
 #define GROUP_ID blockIdx.x

@@ -37,6 +37,7 @@ DEFINE_LONE_COS(float)
 #define IN_LOCAL __local
 #define IN_CONSTANT_MEMORY __constant
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define GLOBAL_BARRIER barrier(CLK_GLOBAL_MEM_FENCE)
 #define GROUP_OF(threads) __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define RESIDENT_GROUPS_OF(threads, groups) GROUP_OF(threads)
 #define GROUP_ID get_group_id(0)

@@ -16,6 +16,7 @@ use crate::tree::{Check, Map, View};
 const MAX_SIDE: usize = 1 << 30;
 
 pub const NOT_FINITE: &str = "has an element that is not finite";
+pub const NO_CONVERGENCE: &str = "did not converge";
 
 #[derive(Clone)]
 pub struct Batch {

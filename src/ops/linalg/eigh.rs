@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use ndarray::s;
 
-use super::batch::{Batch, NOT_FINITE, is_not_finite, sides};
+use super::batch::{Batch, NO_CONVERGENCE, NOT_FINITE, is_not_finite, sides};
 use super::elements::{adjoint, modulus, phase, real_part, scaled, unit_scale};
 use super::routine::{LinalgLaunch, is_on_cpu};
 use super::triangular::substitute;
@@ -17,8 +17,6 @@ use crate::schedule::linalg::jacobi_side;
 
 /// So many reflections are applied by each pair of products.
 const REFLECTIONS: usize = 256;
-
-pub(super) const NO_CONVERGENCE: &str = "did not converge";
 
 /// Eigenvalues, and their eigenvectors if those were asked for.
 type Spectrum<T> = (Array<<T as Field>::Real>, Option<Array<T>>);

@@ -16,6 +16,7 @@
 
 mod batch;
 mod cholesky;
+mod eig;
 mod eigh;
 mod elements;
 mod lu;
@@ -26,6 +27,7 @@ mod triangular;
 mod tridiagonal;
 
 pub use cholesky::cholesky;
+pub use eig::{eig, eigvals};
 pub use eigh::{eigh, eigvalsh};
 pub use elements::Field;
 pub use lu::{Lu, det, inv, lu, slogdet, solve};

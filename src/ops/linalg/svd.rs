@@ -4,8 +4,10 @@ use std::borrow::Borrow;
 
 use ndarray::s;
 
-use super::batch::{Batch, BatchCheck, NOT_FINITE, as_matrices, is_not_finite, sides};
-use super::eigh::{self, NO_CONVERGENCE, is_for_jacobi, spectrum_from};
+use super::batch::{
+    Batch, BatchCheck, NO_CONVERGENCE, NOT_FINITE, as_matrices, is_not_finite, sides,
+};
+use super::eigh::{self, is_for_jacobi, spectrum_from};
 use super::elements::{adjoint, epsilon, scaled, unit_scale, unscaled};
 use super::routine::{LinalgLaunch, is_on_cpu};
 use super::{Field, qr};

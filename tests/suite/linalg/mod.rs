@@ -56,6 +56,7 @@ fn a_matrix_with_no_factor_or_solution_is_named() {
                 let a = batch_with(dev, side, corner)?;
                 let text = |name| message(name, "has an element that is not finite");
                 assert_fails(linalg::cholesky(&a).eval(), kind, &text("cholesky"));
+                assert_fails(linalg::eigvals(&a).eval(), kind, &text("eigvals"));
                 assert_fails(linalg::eigh(&a).1.eval(), kind, &text("eigh"));
                 assert_fails(linalg::svd(&a).0.eval(), kind, &text("svd"));
                 assert_fails(linalg::lstsq(&a, &b).eval(), kind, &text("lstsq"));
@@ -102,6 +103,30 @@ fn small_cases_have_their_known_results() {
             &linalg::lstsq(array(dev, &[1, 2], &[3.0, 4.0]), array(dev, &[1], &[25.0])),
             &[3.0, 4.0],
         );
+        Ok(())
+    });
+}
+
+#[test]
+fn eigenvalues_do_not_depend_on_the_order_or_the_units_of_the_rows() {
+    on_every_device(|dev| {
+        for side in [4, 9] {
+            let sorted = |a: Array<f32>| linalg::eigvals(a).re().sort(0);
+            let (a, rows) =
+                (Array::<f32>::uniform(dev, [side; 2], 1), Array::<i64>::arange(dev, side));
+            let order = rows.shuffle(0, 2);
+            let defective = a.tril(-1) + Array::eye(dev, side) * 3.0;
+            assert_eq!(
+                sorted(defective.take(0, &order).take(1, &order)).to_vec()?,
+                vec![3.0; side]
+            );
+            let units = (order.cast::<f32>() * 7.0).exp2();
+            let in_units = sorted(&a * &units / units.insert_axis(1));
+            assert!(in_units.all_close(sorted(a), 0.0, 1e-5).item()?);
+        }
+        let (values, vectors) = linalg::eig(array(dev, &[2, 2], &[1.0, -8.0, 2.0, 1.0]));
+        assert_eq!(values.to_vec()?, [Complex32::new(1.0, 4.0), Complex32::new(1.0, -4.0)]);
+        assert_near(&(vectors.im() * 5_f32.sqrt()), &[0.0, 0.0, -1.0, 1.0]);
         Ok(())
     });
 }
@@ -175,6 +200,8 @@ fn empty_matrices_and_batches_give_empty_results() {
                 assert_eq!(shape(own), square);
             }
             assert_eq!(shape(values), square[..2]);
+            let (values, vectors) = linalg::eig(&a);
+            assert_eq!([values.re(), vectors.re()].map(shape), [&square[..2], &square]);
             assert_eq!(linalg::det(&a).to_vec()?, vec![1.0; square[0]]);
         }
         let ((q, r), (u, s, vh)) = (linalg::qr(zeros(&[4, 0])), linalg::svd(zeros(&[0, 4])));

@@ -143,6 +143,71 @@ fn eigh<T: Field>(dev: &Device, [side, _]: [usize; 2]) -> Result<()> {
     Ok(())
 }
 
+fn eig<T: Field>(dev: &Device, [side, _]: [usize; 2]) -> Result<()> {
+    assert_eigenpairs(&Trial::<T>::new(dev, [side; 2], false, |_| true)?)
+}
+
+fn assert_eigenpairs<T: Field>(trial: &Trial<T>) -> Result<()> {
+    let (values, vectors) = linalg::eig(&trial.a);
+    let (a, w, v) =
+        (trial.host(&trial.a, 1.0)?, trial.host(&values, 1.0)?, trial.host(&vectors, 0.0)?);
+    trial.assert_small("a · v - v · w", |i| {
+        (a[i].dot(&v[i]) - v[i].dot(&diagonal(&w[i])), norm(&a[i]))
+    });
+    let identity = Matrix::eye(trial.shape[0]);
+    trial.assert_small("the lengths", |i| (adjoint(&v[i]).dot(&v[i]) * &identity - &identity, 1.0));
+    // The residuals would be as small if one eigenvalue were given in place of another.
+    trial.assert_small("the traces", |i| {
+        let first = w[i].sum() - a[i].diag().sum();
+        let second = (&w[i] * &w[i]).sum() - (&a[i] * &a[i].t()).sum();
+        (
+            Matrix::from_elem([1, 1], (first.norm() * norm(&a[i]) + second.norm()).into()),
+            4.0 * norm(&a[i]).powi(2),
+        )
+    });
+    assert_eq!(linalg::eigvals(&trial.a).to_vec()?, values.to_vec()?);
+    for (w, v) in w.iter().zip(&v).filter(|_| !trial.format.is_complex) {
+        for (j, value) in w.iter().enumerate() {
+            let partner = j + usize::from(value.im > 0.0) - usize::from(value.im < 0.0);
+            assert_eq!(value.conj(), w[[partner, 0]]);
+            assert_eq!(v.column(j).mapv(|own| own.conj()), v.column(partner));
+        }
+    }
+    Ok(())
+}
+
+/// Matrices that are defective, or on which the usual shifts make no progress.
+#[test]
+fn eig_takes_matrices_that_stall_plain_sweeps() {
+    let elements: [fn(usize, usize, usize) -> f64; 7] = [
+        |i, j, side| f64::from(i == (j + 1) % side),
+        |i, j, _| f64::from(i + 1 == j),
+        |i, j, _| f64::from(i == j || i == j + 1),
+        |i, j, _| f64::from(i == j + 1) - f64::from(i + 1 == j),
+        // Pairs that are weakly coupled, and rotations that are repeated.
+        |i, j, _| {
+            f64::from(i ^ 1 == j)
+                + (f64::from(i + 1 == j && i % 2 == 1) - f64::from(j + 1 == i && j % 2 == 1)) * 1e-4
+        },
+        |i, j, _| f64::from(i + 2 == j) + f64::from(i ^ 1 == j) * (i as f64 - j as f64),
+        |i, j, side| f64::from(i <= j + 1) * (side - i.max(j)) as f64,
+    ];
+    on_every_device(|dev| {
+        for side in [4, 30] {
+            let all = elements
+                .map(|own| Matrix::from_shape_fn([side; 2], |(i, j)| own(i, j, side).into()));
+            let (format, kinds) = (Format::of::<f32>(), vec![Kind::Random; all.len()]);
+            assert_eigenpairs(&Trial {
+                format,
+                kinds,
+                shape: [side; 2],
+                a: upload::<f32>(dev, &all)?,
+            })?;
+        }
+        Ok(())
+    });
+}
+
 fn svd<T: Field>(dev: &Device, shape: [usize; 2]) -> Result<()> {
     let trial = Trial::<T>::new(dev, shape, false, |_| true)?;
     let (u, values, vh) = linalg::svd(&trial.a);
@@ -227,7 +292,7 @@ macro_rules! properties {
         }
     )+};
 }
-properties!(cholesky lu qr eigh svd least_squares);
+properties!(cholesky lu qr eig eigh svd least_squares);
 
 #[test]
 fn tall_matrices_take_a_tree_of_tiles() {
