@@ -16,7 +16,7 @@ use crate::elementwise::Operand;
 use crate::selection::{Axis, Index, List, Selection};
 use crate::storage::{Loans, Storage};
 use crate::types::{Device, ElementType};
-use crate::view::{Change, Layout, View};
+use crate::view::{Change, Layout, View, reshaped};
 
 const MAX_RANK: usize = 16;
 
@@ -54,10 +54,9 @@ impl Array {
     }
 
     fn view(&self) -> Cow<'_, View> {
-        self.view.as_deref().map_or_else(
-            || Cow::Owned(View::of(Selection::whole(&self.storage.shape))),
-            Cow::Borrowed,
-        )
+        self.view
+            .as_deref()
+            .map_or_else(|| Cow::Owned(View::whole(&self.storage.shape)), Cow::Borrowed)
     }
 
     fn with_view(&self, view: View) -> PyResult<Self> {
@@ -76,7 +75,7 @@ impl Array {
     }
 
     pub fn layout(&self) -> Option<Layout> {
-        self.view().layout(&self.storage.shape, self.storage.dtype)
+        self.view().layout(self.storage.dtype)
     }
 
     /// Its elements as they are now.
@@ -84,7 +83,7 @@ impl Array {
         let all = self.storage.read(loans)?;
         match &self.view {
             Some(view) => view.read(all),
-            None => Ok(all),
+            None => reshaped(all, &self.storage.shape),
         }
     }
 

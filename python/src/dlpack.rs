@@ -366,12 +366,12 @@ unsafe fn array_at(
         lowest % SharedMemory::GPU_ALIGNMENT / dtype.size()
     };
     let (shape, view) = match packed_selection(&layout).filter(|_| spare == 0) {
-        Some((shape, selection)) => (shape, View::of(selection)),
+        Some((shape, selection)) => (shape.clone(), View::whole(&shape).selecting(selection)),
         None => {
             layout.offset = spare as isize - below;
             let (shape, own) =
                 (List::from_iter([(layout.offset + above + 1) as usize]), layout.shape.clone());
-            let view = View::of(Selection::whole(&shape)).changed(Change::Strided(layout), &own);
+            let view = View::whole(&shape).changed(Change::Strided(layout), &own);
             (shape, view)
         }
     };

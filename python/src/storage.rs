@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::boundary::is_forked;
 use crate::selection::{List, Selection};
-use crate::view::View;
+use crate::view::{View, reshaped};
 
 pub struct Storage {
     pub device: Device,
@@ -23,7 +23,8 @@ pub struct Storage {
 
 #[derive(Clone)]
 enum State {
-    /// A write replaces the value, so a pending expression still sees the old one.
+    /// A write replaces the value, so a pending expression still sees the old one. The value keeps the shape in which it
+    /// was last written, since a write through a reshape would copy it.
     Private(DynArray),
     /// Another library has the address. If the memory is ours, its value is kept for when that library is done.
     Shared(Arc<SharedMemory>, Option<DynArray>),
@@ -108,6 +109,7 @@ impl Storage {
         state
     }
 
+    /// All the elements, in any shape.
     pub fn read(self: &Arc<Self>, loans: &mut Loans) -> Result<DynArray> {
         let state = self.state();
         let sighting = || Sighting {
@@ -134,7 +136,7 @@ impl Storage {
             State::Private(own) => return view.write(own, source),
             State::Shared(memory, _) => Arc::clone(memory),
         };
-        let (parts, source) = match view.as_selection() {
+        let (parts, source) = match view.as_selection().filter(|_| view.start == self.shape) {
             Some(selection) => selection.for_write(source)?,
             None => {
                 let loan = memory.lend()?;
@@ -142,7 +144,7 @@ impl Storage {
                 view.write(&mut all[0], source)?;
                 loan.settle(&mut all)?;
                 let [all] = all;
-                Selection::whole(&self.shape).for_write(all)?
+                Selection::whole(&self.shape).for_write(reshaped(all, &self.shape)?)?
             }
         };
         memory.assign_slice(&parts, source)
@@ -154,6 +156,7 @@ impl Storage {
         match &mut *state {
             State::Shared(memory, _) => Ok(Arc::clone(memory)),
             State::Private(own) => {
+                *own = reshaped(own.clone(), &self.shape)?;
                 // SAFETY: `state` gives the array out again only once no one else has the memory.
                 let memory = Arc::new(unsafe { SharedMemory::of(own) }?);
                 *state = State::Shared(Arc::clone(&memory), Some(own.clone()));

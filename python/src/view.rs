@@ -11,6 +11,8 @@ use crate::selection::{List, Selection};
 
 #[derive(Clone, PartialEq)]
 pub struct View {
+    /// The shape that the storage is given before the first step.
+    pub start: List<usize>,
     earlier: Vec<(Selection, Change)>,
     pub last: Selection,
 }
@@ -35,13 +37,17 @@ pub struct Layout {
     pub strides: List<isize>,
 }
 
+pub fn reshaped(array: DynArray, shape: &[usize]) -> Result<DynArray> {
+    if array.shape() == shape { Ok(array) } else { array.reshape(shape) }
+}
+
 impl View {
-    pub fn of(last: Selection) -> Self {
-        Self { earlier: Vec::new(), last }
+    pub fn whole(shape: &[usize]) -> Self {
+        Self { start: shape.into(), earlier: Vec::new(), last: Selection::whole(shape) }
     }
 
     pub fn selecting(&self, last: Selection) -> Self {
-        Self { earlier: self.earlier.clone(), last }
+        Self { start: self.start.clone(), earlier: self.earlier.clone(), last }
     }
 
     /// The `shape` is what the change gives.
@@ -49,6 +55,7 @@ impl View {
         let old = std::mem::replace(&mut self.last, Selection::whole(shape));
         // Reshaping again and again must not make the list grow.
         match (self.earlier.last_mut(), change) {
+            (None, Change::Reshape(new)) if old.is_whole(&self.start) => self.start = new,
             (Some((_, Change::Reshape(own))), Change::Reshape(new)) if old.is_whole(own) => {
                 *own = new
             }
@@ -64,10 +71,12 @@ impl View {
     pub fn read(&self, array: DynArray) -> Result<DynArray> {
         let step =
             |array, (selection, change): &(Selection, Change)| change.read(selection.read(array)?);
-        self.last.read(self.earlier.iter().try_fold(array, step)?)
+        self.last.read(self.earlier.iter().try_fold(reshaped(array, &self.start)?, step)?)
     }
 
+    /// It leaves the array in the shape `start`.
     pub fn write(&self, array: &mut DynArray, source: DynArray) -> Result<()> {
+        *array = reshaped(array.clone(), &self.start)?;
         self.write_from(0, array, source)
     }
 
@@ -81,15 +90,15 @@ impl View {
         selection.write(array, change.undo(selected, changed)?)
     }
 
-    /// In bytes, over storage of this shape and type. `None` if no strides can describe it.
-    pub fn layout(&self, shape: &[usize], dtype: DType) -> Option<Layout> {
+    /// In bytes, over storage of this type. `None` if no strides can describe it.
+    pub fn layout(&self, dtype: DType) -> Option<Layout> {
         let step = |layout: Layout, (selection, change): &(Selection, Change)| {
             layout.selected(selection).changed(change, dtype)
         };
         Some(
             self.earlier
                 .iter()
-                .try_fold(Layout::packed(shape, dtype.size()), step)?
+                .try_fold(Layout::packed(&self.start, dtype.size()), step)?
                 .selected(&self.last),
         )
     }

@@ -183,3 +183,21 @@ def test_a_loop_of_writes_runs_in_place_and_fused():
         and counts["waits"] == 0
     )
     assert (u[0, 1], u[-1, -1]) == (31, 3)
+
+
+def test_writes_to_a_reshaped_array_run_in_place():
+    flat = nx.arange(1024.0 * 64)
+    grid = flat.reshape(64, 1024)
+    grid[0] = 1
+    nx.eval(grid)
+
+    def fill():
+        for row in range(1, 21):
+            grid[row] = grid[row - 1] * 2
+            nx.eval(grid)
+
+    counts = DEVICE.measure(fill)
+    assert counts["launches"] == 20 and counts["bytes_copied"] == 0
+    assert (flat[20 * 1024], flat[21 * 1024]) == (2**20, 21 * 1024)
+    flat[0] = 7
+    assert np.asarray(grid)[0, :2].tolist() == [7, 1]
