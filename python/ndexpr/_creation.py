@@ -23,6 +23,8 @@ from ._types import (
 
 def from_host(obj: Any, dtype: DType | None, device: Device) -> Array:
     """A copy of whatever NumPy can make an array of."""
+    if isinstance(obj, np.ma.MaskedArray):
+        raise TypeError("an array has no mask; use the masked array's `filled`")
     host = np.asarray(obj, dtype=dtype, order="C")
     # NumPy takes any byte but 0 as true.
     host = (
@@ -56,6 +58,9 @@ def asarray(
     Another library's array is copied, unless `copy` is false. It is then shared as by `from_dlpack`.
     """
     if isinstance(obj, Array):
+        if obj._is_scalar:
+            # A write to the result must not change the scalar.
+            obj = (obj if copy is False else obj._copy(obj.dtype))._as_array()
         if dtype is None and device is None and not copy:
             return obj
         own = astype(
@@ -82,6 +87,11 @@ def asarray(
     return from_host(obj, dtype, device_of(device))
 
 
+def operand(x: ArrayLike, device: Device | None = None) -> Array:
+    """One of our arrays or scalars as it is, and anything else as an array on the device."""
+    return x if isinstance(x, Array) else asarray(x, device=device)
+
+
 def astype(
     x: Array, dtype: DType, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Array:
@@ -101,26 +111,37 @@ def cast(x: ArrayLike, dtype: DType, device: Device | None = None) -> Array:
     return asarray(x, dtype, device=device)
 
 
-def promoted(*operands: ArrayLike) -> list[Array]:
-    """The operands as arrays of one type. Those that are not arrays yet go to the device of the first that is."""
-    if operands and all(
-        type(own) is Array and own.dtype is operands[0].dtype for own in operands
-    ):
-        return list(operands)
+def together(*operands: ArrayLike) -> list[Array]:
+    """The operands as arrays. Those that are not arrays yet go to the device of the first that is."""
     device = next((own.device for own in operands if isinstance(own, Array)), None)
-    given = [
-        own
-        if isinstance(own, Array) or type(own) in NUMBERS
-        else asarray(own, device=device)
-        for own in operands
-    ]
-    dtype = result_type(*given)
-    return [cast(own, dtype, device) for own in given]
+    return [operand(own, device) for own in operands]
+
+
+def promoted(*operands: ArrayLike) -> list[Array]:
+    """The operands `together`, in one type. A Python number has the default type of its kind."""
+    for own in operands:
+        if type(own) is not Array or own.dtype is not operands[0].dtype:
+            arrays = together(*operands)
+            dtype = result_type(*arrays)
+            return [cast(own, dtype) for own in arrays]
+    return list(operands)
+
+
+def weakly_promoted(*operands: ArrayLike) -> list[Array]:
+    """As `promoted`, but a Python float or complex number takes an array's width, as it does in arithmetic."""
+    arrays = together(*operands)
+    dtype = result_type(
+        *(
+            own if type(own) in (float, complex) else array
+            for own, array in zip(operands, arrays)
+        )
+    )
+    return [cast(own, dtype) for own in arrays]
 
 
 def inexact(x: ArrayLike) -> Array:
     """Integers become `float64`."""
-    own = asarray(x)
+    own = operand(x)
     return own if is_inexact(own) else own._copy(np.float64)
 
 
@@ -240,7 +261,9 @@ def arange(
     )
     if (first, step) == (0, 1) and own.kind in "iuf":
         return _core.arange(device, own, length)
-    if wide.kind == "i" and own.kind in "iu":
+    if own.kind in "iu":
+        # As in NumPy, the first two numbers are truncated, and set the step.
+        first, step = int(first), int(first + step) - int(first)
         # Sums that wrap give the right bits for either signedness.
         return cast(
             _core.arange(device, np.uint64, length) * (step % 2**64) + first % 2**64,
@@ -275,6 +298,19 @@ def linspace(
     if own.kind == "c":
         return _core.complex(real, spaced(start.imag, stop.imag))
     return astype(real // 1 if own.kind in "iu" else real, own)
+
+
+def logspace(
+    start: Number,
+    stop: Number,
+    /,
+    num: int = 50,
+    *,
+    base: float = 10.0,
+    device: DeviceLike = None,
+) -> Array:
+    """`base` to each power of `linspace`."""
+    return base ** linspace(start, stop, num, device=device)
 
 
 def eye(

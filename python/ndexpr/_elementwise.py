@@ -1,14 +1,16 @@
 """Element-wise functions. Operands broadcast, and their types are promoted as in NumPy."""
 
+import builtins
+import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, overload
 
 import numpy as np
 
 from . import _core
 from ._core import Array, Function
-from ._creation import asarray, cast, inexact, promoted, zeros_like
-from ._types import ArrayLike, iinfo, is_complex, is_inexact, result_type
+from ._creation import cast, inexact, operand, together, weakly_promoted, zeros_like
+from ._types import ArrayLike, finfo, iinfo, is_complex, is_inexact, result_type
 
 F = TypeVar("F", bound=Callable[..., Array])
 
@@ -106,13 +108,13 @@ _round, _where = Function("round"), Function("where")
 
 def real(x: ArrayLike, /) -> Array:
     """The real part, as a view."""
-    own = asarray(x)
+    own = operand(x)
     return own._part(False) if is_complex(own) else own
 
 
 def imag(x: ArrayLike, /) -> Array:
     """The imaginary part, as a view. That of a real array is read-only zeros."""
-    own = asarray(x)
+    own = operand(x)
     return own._part(True) if is_complex(own) else zeros_like(own)._read_only()
 
 
@@ -123,7 +125,7 @@ def angle(z: ArrayLike, /) -> Array:
 
 def round(x: ArrayLike, /, decimals: int = 0) -> Array:
     """Rounds to so many decimal places, and halves to the even one."""
-    own = asarray(x)
+    own = operand(x)
     if decimals == 0 or (decimals > 0 and not is_inexact(own)):
         return _round(own)
     if decimals > 0:
@@ -131,21 +133,66 @@ def round(x: ArrayLike, /, decimals: int = 0) -> Array:
     return cast(_round(own / 10.0**-decimals) * 10.0**-decimals, own.dtype)
 
 
-def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """`x1` where the condition is true, and `x2` elsewhere."""
+def deg2rad(x: ArrayLike, /) -> Array:
+    """Degrees as radians."""
+    return multiply(x, math.pi / 180)
+
+
+def rad2deg(x: ArrayLike, /) -> Array:
+    """Radians as degrees."""
+    return multiply(x, 180 / math.pi)
+
+
+@overload
+def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array: ...
+def where(
+    condition: ArrayLike, x1: ArrayLike = None, x2: ArrayLike = None, /
+) -> Array | tuple[Array, ...]:
+    """`x1` where the condition is true, and `x2` elsewhere. With neither, it is `nonzero`."""
+    if x1 is None and x2 is None:
+        return operand(condition).nonzero()
     return _where(condition, x1, x2)
 
 
 def clip(x: ArrayLike, /, min: ArrayLike = None, max: ArrayLike = None) -> Array:
-    """Raises `x` to `min`, and then lowers it to `max`. It keeps its type, unless it is an integer and a bound is not."""
-    own = result = asarray(x)
+    """Raises `x` to `min`, and then lowers it to `max`. A float keeps its type, and an integer is promoted with the bounds."""
+    own = result = operand(x)
+    if own.dtype.kind in "iu":
+        # A bound that every element meets need not fit the type.
+        min = builtins.max(min, iinfo(own).min) if type(min) is int else min
+        max = builtins.min(max, iinfo(own).max) if type(max) is int else max
     for bound, limit in (min, maximum), (max, minimum):
-        if type(bound) is int and own.dtype.kind in "iu":
-            bound = sorted([iinfo(own).min, bound, iinfo(own).max])[1]
         if bound is not None:
             result = limit(result, bound)
-    return result._copy(
-        own.dtype if is_inexact(own) == is_inexact(result) else result.dtype
+    return result._copy(own.dtype if is_inexact(own) else result.dtype)
+
+
+def nan_to_num(
+    x: ArrayLike,
+    /,
+    *,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+) -> Array:
+    """A copy with numbers for NaN and the infinities. By default those are 0 and the type's limits."""
+    own = operand(x).copy()
+    if is_complex(own):
+        parts = (
+            nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf)
+            for part in (own.real, own.imag)
+        )
+        return _core.complex(*parts)
+    if not is_inexact(own):
+        return own
+    high = finfo(own).max if posinf is None else float(posinf)
+    low = finfo(own).min if neginf is None else float(neginf)
+    return where(
+        isnan(own),
+        float(nan),
+        where(own == math.inf, high, where(own == -math.inf, low, own)),
     )
 
 
@@ -157,7 +204,7 @@ def isclose(
     equal_nan: bool = False,
 ) -> Array:
     """Whether `abs(a - b)` is at most `atol + rtol * abs(b)`."""
-    a, b = map(inexact, promoted(a, b))
+    a, b = map(inexact, weakly_promoted(a, b))
     close = _core.isclose(a, b, rtol, atol)
     return close | isnan(a) & isnan(b) if equal_nan else close
 
@@ -175,12 +222,12 @@ def allclose(
 
 def array_equal(a: ArrayLike, b: ArrayLike) -> bool:
     """Whether both have one shape and equal elements."""
-    a, b = promoted(a, b)
+    a, b = together(a, b)
     return bool(a.shape == b.shape and (a == b).all())
 
 
 def interp(x: ArrayLike, xp: ArrayLike, fp: ArrayLike) -> Array:
     """Interpolates linearly between the values `fp` at the increasing points `xp`."""
-    operands = promoted(x, xp, fp)
+    operands = [inexact(own) for own in together(x, xp, fp)]
     dtype = result_type(*operands, np.float32)
     return _core.interp(*(cast(own, dtype) for own in operands))

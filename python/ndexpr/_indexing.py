@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from . import _core
 from ._core import Array
-from ._creation import arange, asarray, cast
+from ._creation import arange, asarray, cast, operand
 from ._elementwise import where
 from ._manipulation import indices_of, moveaxis, reshape
 from ._searching import nonzero
-from ._types import ArrayLike
+from ._types import NUMBERS, ArrayLike, is_inexact, result_type
 
 Scatter = Callable[[Array, Array, Array, int], Array]
 
@@ -28,10 +28,8 @@ class Gather(NamedTuple):
         shape, end = self.view.shape, self.axis + self.merges
         if self.merges == 1:
             return self.view
-        return reshape(
-            self.view,
-            (*shape[: self.axis], math.prod(shape[self.axis : end]), *shape[end:]),
-        )
+        length = math.prod(shape[self.axis : end])
+        return self.view._reshaped((*shape[: self.axis], length, *shape[end:]))[0]
 
 
 def parts_of(x: Array, key: Any) -> list[Any]:
@@ -56,6 +54,11 @@ def parts_of(x: Array, key: Any) -> list[Any]:
 
 def is_mask(part: Any) -> bool:
     return isinstance(part, Array) and part.dtype == bool
+
+
+def is_integer(part: Array) -> bool:
+    """Whether NumPy would have had an integer here, which gives a view."""
+    return part._is_scalar and not is_mask(part)
 
 
 def gather_for(x: Array, parts: list[Any]) -> Gather:
@@ -130,11 +133,26 @@ def read(x: Array, key: Any) -> Array:
             Gather(x, 0, mask.ndim, mask).merged(), reshape(mask, -1), 0
         )
     gather = gather_for(x, parts)
+    is_element = gather.merges == gather.view.ndim and not any(
+        own is ... for own in parts
+    )
+    if not is_element and all(
+        is_integer(own) for own in parts if isinstance(own, Array)
+    ):
+        return gather.merged()._at(gather.axis, gather.indices)
     return _core.take(gather.merged(), gather.indices, gather.axis)
 
 
+def update(x: Array, change: Callable[[], Array]) -> None:
+    """Writes what `change` makes of the elements of `x`. It starts again if another thread writes meanwhile."""
+    while True:
+        version = x._version
+        if x._write_if(change(), version):
+            return
+
+
 def write(x: Array, key: Any, value: ArrayLike) -> None:
-    parts = parts_of(x, key)
+    x, parts = x._as_array(), parts_of(x, key)
     if not any(isinstance(own, Array) for own in parts):
         x[*parts] = value
         return
@@ -142,31 +160,32 @@ def write(x: Array, key: Any, value: ArrayLike) -> None:
     mask = covering_mask(x, parts)
     if mask is not None and new.ndim <= x.ndim - mask.ndim:
         # Every place gets the same values, so the host need not wait to count them.
-        x[...] = where(
-            mask[..., *[None] * (x.ndim - mask.ndim)], new._broadcast(x.shape), x
-        )
+        is_chosen = mask[..., *[None] * (x.ndim - mask.ndim)]
+        update(x, lambda: where(is_chosen, new._broadcast(x.shape), x))
     else:
         combine(_core.scatter, gather_for(x, parts), new)
 
 
 def combine(scatter: Scatter, gather: Gather, new: Array) -> None:
     """Writes what `scatter` gives into the array that the gather is of."""
-    old = gather.merged()
-    while new.ndim > old.ndim - 1 + gather.indices.ndim and new.shape[0] == 1:
+    target = gather.merged()
+    while new.ndim > target.ndim - 1 + gather.indices.ndim and new.shape[0] == 1:
         new = new[0, ...]
-    gather.view[...] = reshape(
-        scatter(old, gather.indices, new, gather.axis), gather.view.shape
-    )
+    update(target, lambda: scatter(target, gather.indices, new, gather.axis))
 
 
 def _at(scatter: Scatter, x: Array, key: Any, values: ArrayLike) -> None:
-    parts = parts_of(x, key)
-    if not any(isinstance(own, Array) for own in parts):
-        x, parts = (
-            x[*parts, *([] if any(own is ... for own in parts) else [...])],
-            [asarray(True, device=x.device)],
+    x, parts = x._as_array(), parts_of(x, key)
+    own = values if type(values) in NUMBERS else operand(values, x.device)
+    if not is_inexact(x) and result_type(x, own).kind not in "biu":
+        raise TypeError(
+            f"values of {result_type(own)} can't be combined in an array of {x.dtype}"
         )
-    combine(scatter, gather_for(x, parts), cast(values, x.dtype, x.device))
+    if not any(isinstance(part, Array) for part in parts):
+        # A true mask with no axes picks all of the view.
+        x = x[*parts] if any(part is ... for part in parts) else x[*parts, ...]
+        parts = [asarray(True, device=x.device)]
+    combine(scatter, gather_for(x, parts), cast(own, x.dtype, x.device))
 
 
 def add_at(x: Array, key: Any, values: ArrayLike, /) -> None:
@@ -182,3 +201,9 @@ def maximum_at(x: Array, key: Any, values: ArrayLike, /) -> None:
 def minimum_at(x: Array, key: Any, values: ArrayLike, /) -> None:
     """NumPy's `minimum.at`."""
     _at(_core.scatter_min, x, key, values)
+
+
+def fill_diagonal(x: Array, value: ArrayLike, /) -> None:
+    """Writes a number, or one for each place, to the diagonal of a matrix."""
+    places = arange(min(x.shape), device=x.device)
+    write(x, (places,) * x.ndim, value)

@@ -1,5 +1,6 @@
 """Rearranges elements. Whatever is a view in NumPy is one here, and shares its array's writes."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +9,18 @@ import numpy as np
 
 from . import _core
 from ._core import Array
-from ._creation import arange, asarray, cast, copy, ones_like, promoted, zeros
+from ._creation import arange, asarray, cast, copy, ones_like, operand, promoted, zeros
 from ._elementwise import where
-from ._types import ArrayLike, Axes, Shape, axes_of, axis_of, list_of, shape_of
+from ._types import (
+    ArrayLike,
+    Axes,
+    Shape,
+    axes_of,
+    axis_of,
+    count_of,
+    list_of,
+    shape_of,
+)
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -40,9 +50,10 @@ def reshape(x: ArrayLike, /, shape: Shape, *, copy: bool | None = None) -> Array
 
 
 def ravel(x: ArrayLike, /) -> Array:
-    """The elements as a vector."""
+    """The elements as a vector. It is a view if they are in row-major order with no gaps."""
     own = asarray(x)
-    return own[...] if own.ndim == 1 else reshape(own, -1)
+    vector = own[...] if own.ndim == 1 else reshape(own, -1)
+    return vector if own._is_contiguous else vector._copy(own.dtype)
 
 
 def permute_dims(x: ArrayLike, /, axes: Sequence[int] | None = None) -> Array:
@@ -86,6 +97,18 @@ def expand_dims(x: ArrayLike, /, axis: int | Sequence[int] = 0) -> Array:
     return own[*(None if place in new else slice(None) for place in range(ndim)), ...]
 
 
+def atleast_1d(x: ArrayLike, /) -> Array:
+    """The array, or a number as a vector."""
+    own = asarray(x)
+    return own if own.ndim else own[None]
+
+
+def atleast_2d(x: ArrayLike, /) -> Array:
+    """The array, or a number or a vector as a row."""
+    own = atleast_1d(x)
+    return own if own.ndim > 1 else own[None]
+
+
 def squeeze(x: ArrayLike, /, axis: Axes = None) -> Array:
     """A view without these axes, each of length 1. By default it drops all such."""
     own = asarray(x)
@@ -120,6 +143,32 @@ def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     """A view for each index along the axis."""
     own = moveaxis(x, axis, 0)
     return tuple(own[index, ...] for index in range(own.shape[0]))
+
+
+def array_split(
+    x: ArrayLike, /, sections: int | Sequence[int], axis: int = 0
+) -> list[Array]:
+    """Views of so many nearly equal parts along an axis, or of the parts between these indices."""
+    own = asarray(x)
+    axis = axis_of(axis, own.ndim)
+    cuts = list_of(sections)
+    if np.ndim(sections) == 0:
+        if cuts[0] < 1:
+            raise ValueError(f"an array can't be split into {sections} parts")
+        length, spare = divmod(own.shape[axis], cuts[0])
+        cuts = [part * length + min(part, spare) for part in range(1, cuts[0])]
+    return [
+        own[along(axis, slice(*ends))]
+        for ends in itertools.pairwise([None, *cuts, None])
+    ]
+
+
+def split(x: ArrayLike, /, sections: int | Sequence[int], axis: int = 0) -> list[Array]:
+    """As `array_split`, but a number of parts must divide the axis."""
+    parts = array_split(x, sections, axis)
+    if np.ndim(sections) == 0 and parts[0].shape != parts[-1].shape:
+        raise ValueError(f"the axis can't be split into {sections} equal parts")
+    return parts
 
 
 def broadcast_shapes(*shapes: Shape) -> tuple[int, ...]:
@@ -185,9 +234,7 @@ def stack(arrays: Sequence[ArrayLike], /, axis: int = 0) -> Array:
 
 def vstack(arrays: Sequence[ArrayLike], /) -> Array:
     """Joins arrays along the first axis. A vector is a row."""
-    return concat(
-        [own if own.ndim > 1 else reshape(own, (1, -1)) for own in promoted(*arrays)]
-    )
+    return concat([atleast_2d(own) for own in promoted(*arrays)])
 
 
 def hstack(arrays: Sequence[ArrayLike], /) -> Array:
@@ -196,21 +243,34 @@ def hstack(arrays: Sequence[ArrayLike], /) -> Array:
     return concat(parts, 1 if parts[0].ndim > 1 else None)
 
 
+def column_stack(arrays: Sequence[ArrayLike], /) -> Array:
+    """Joins arrays along the second axis. A vector is a column."""
+    return concat(
+        [own if own.ndim > 1 else reshape(own, (-1, 1)) for own in promoted(*arrays)], 1
+    )
+
+
+def append(x: ArrayLike, values: ArrayLike, /, axis: int | None = None) -> Array:
+    """The `concat` of two arrays, which are flattened by default."""
+    return concat([x, values], axis)
+
+
 def roll(x: ArrayLike, /, shift: int | Sequence[int], axis: Axes = None) -> Array:
     """Moves elements toward the end of each axis, and wraps around. By default it rolls the flattened array."""
     own = asarray(x)
     if axis is None:
         return copy(reshape(roll(ravel(own), shift, 0), own.shape))
     shifts, axes = list_of(shift), list_of(axis)
-    count = len(axes) if len(shifts) == 1 else len(shifts)
-    for by, place in zip(
-        shifts * count if len(shifts) == 1 else shifts,
-        axes * count if len(axes) == 1 else axes,
-        strict=True,
-    ):
+    if len(shifts) == 1:
+        shifts *= len(axes)
+    elif len(axes) == 1:
+        axes *= len(shifts)
+    elif len(axes) != len(shifts):
+        raise ValueError(f"there are {len(shifts)} shifts for {len(axes)} axes")
+    for by, place in zip(shifts, axes):
         place = axis_of(place, own.ndim)
         own = _core.roll(own, place, by % max(1, own.shape[place]))
-    return own if count else copy(own)
+    return own if axes else copy(own)
 
 
 def tile(x: ArrayLike, repetitions: Shape, /) -> Array:
@@ -222,7 +282,7 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, axis: int | None = None) -> Arra
     """Repeats each element along an axis, or of the flattened array. An array of counts makes the host wait."""
     own, axis = flattened_if_none(x, axis)
     if isinstance(repeats, int):
-        return _core.repeat(own, axis, *shape_of(repeats))
+        return _core.repeat(own, axis, count_of(repeats, "repeats"))
     counts = broadcast_to(indices_of(repeats, own), own.shape[axis])
     if (counts < 0).any():
         raise ValueError("a count of repeats is negative")
@@ -252,7 +312,7 @@ def pad(
 
 def indices_of(indices: ArrayLike, x: Array) -> Array:
     """Integers, as `int64` on the device of `x`."""
-    own = indices if isinstance(indices, Array) else asarray(indices, device=x.device)
+    own = operand(indices, x.device)
     if own.dtype.kind not in "iu" and own.size > 0:
         raise IndexError(f"an array of {own.dtype} can't be an index")
     # An index past 2**63 must stay out of range, and not come to count from the end.

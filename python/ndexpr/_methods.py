@@ -1,4 +1,4 @@
-"""The operators and methods of `Array`. The class is compiled, and `add_methods` adds these to it."""
+"""The methods of `Array`. The class is compiled, and `add_methods` adds these to it."""
 
 import operator
 import sys
@@ -13,56 +13,52 @@ from . import (
     _elementwise,
     _manipulation,
     _products,
+    _scans,
     _searching,
     _statistics,
 )
 from ._core import Array, Device, Function
-from ._creation import astype, from_host, to_host
+from ._creation import asarray, astype, from_host, promoted, to_host
 from ._types import DeviceLike
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-OPERATORS = {
-    "add": "add",
-    "sub": "subtract",
-    "mul": "multiply",
-    "truediv": "divide",
-    "floordiv": "floor_divide",
-    "mod": "remainder",
-    "pow": "pow",
-    "and": "bitwise_and",
-    "or": "bitwise_or",
-    "xor": "bitwise_xor",
-    "lshift": "bitwise_left_shift",
-    "rshift": "bitwise_right_shift",
+ASSIGNING_OPERATORS = {
+    "iadd": "add",
+    "isub": "subtract",
+    "imul": "multiply",
+    "itruediv": "divide",
+    "ifloordiv": "floor_divide",
+    "imod": "remainder",
+    "ipow": "pow",
+    "iand": "bitwise_and",
+    "ior": "bitwise_or",
+    "ixor": "bitwise_xor",
+    "ilshift": "bitwise_left_shift",
+    "irshift": "bitwise_right_shift",
 }
-COMPARISONS = {
-    "eq": "equal",
-    "ne": "not_equal",
-    "lt": "less",
-    "le": "less_equal",
-    "gt": "greater",
-    "ge": "greater_equal",
-}
-UNARY = {"abs": "abs", "neg": "negative", "pos": "positive", "invert": "bitwise_invert"}
 FUNCTIONS = {
-    _creation: "astype copy",
+    _creation: "astype",
     _elementwise: "clip conj round",
     _manipulation: "diagonal ravel repeat squeeze swapaxes take",
     _products: "dot trace",
     _searching: "argsort nonzero searchsorted",
-    _statistics: "all any argmax argmin cumprod cumsum max mean min prod std sum var",
+    _scans: "cumprod cumsum",
+    _statistics: "all any argmax argmin max mean min prod std sum var",
 }
 
 
-def _operators(name: str) -> list[Callable[[Array, Any], Any]]:
-    """The plain, reflected and assigning forms."""
-    own = Function(name)
-    apply, update = own.operator, own.update
-    return [
-        lambda self, other, /: apply(self, other),
-        lambda self, other, /: apply(other, self),
-        lambda self, other, /: update(self, other),
-    ]
+def _assigning(name: str) -> Callable[[Array, Any], Any]:
+    function = Function(name)
+    return lambda self, other, /: self._update(function, other)
+
+
+def _product(left: Any, right: Any) -> Any:
+    """The operator `@`. An operand that is nothing like an array, such as a sparse matrix, gets to try its own."""
+    try:
+        operands = promoted(left, right)
+    except TypeError:
+        return NotImplemented
+    return _products.matmul(*operands)
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -115,12 +111,10 @@ def _number(x: Array) -> Any:
 # mypy sees `Array` in its stub, and takes the type of each `self` below for a mistake.
 # mypy: disable-error-code="misc"
 class Methods:
-    # NumPy's operators then leave the work to ours.
-    __array_priority__ = 100.0
     __hash__ = None  # type: ignore[assignment]
     __dlpack__ = _dlpack.to_dlpack
     __dlpack_device__ = _dlpack.device_pair
-    __matmul__ = _products.matmul
+    __matmul__ = _product
     T = property(_manipulation.permute_dims, doc="A view with the axes reversed.")
     mT = property(_manipulation.matrix_transpose)
     real = property(_elementwise.real, _assign_real)
@@ -140,27 +134,64 @@ class Methods:
     def __array__(
         self: Array, dtype: Any = None, copy: bool | None = None
     ) -> np.ndarray[Any, Any]:
-        # NumPy takes no `bfloat16` by DLPack.
-        if not copy and self.device == Device("cpu") and self.dtype.kind != "V":
+        # NumPy takes no `bfloat16` by DLPack, and a scalar must not change.
+        can_share = self.dtype.kind != "V" and not self._is_scalar
+        if not copy and can_share and self.device == Device("cpu"):
             return np.asarray(np.from_dlpack(self), dtype, copy=copy)
         if copy is False:
             raise ValueError("this array can go to NumPy only as a copy")
         return np.asarray(to_host(self), dtype)
 
-    def __rmatmul__(self: Array, other: Any, /) -> Array:
-        return _products.matmul(other, self)
+    def __array_ufunc__(
+        self: Array, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
+    ) -> Any:
+        """NumPy's operators and element-wise functions leave a plain call to ours. Any other gets our elements."""
+        name = ufunc.__name__
+        ours = getattr(self.__array_namespace__(), name, None)
+        if (
+            ours
+            and ufunc is getattr(np, name, None)
+            and method == "__call__"
+            and not options
+        ):
+            return ours(*inputs)
+        targets = inputs[:1] if method == "at" else options.get("out", ())
+        if any(isinstance(own, Array) for own in targets):
+            raise TypeError(
+                f"NumPy's {name} can't write to our arrays; use an assignment, or `add_at` and its kin"
+            )
+
+        def hosted(own: Any) -> Any:
+            return np.asarray(own) if isinstance(own, Array) else own
+
+        return getattr(ufunc, method)(
+            *map(hosted, inputs), **{key: hosted(own) for key, own in options.items()}
+        )
+
+    def __rmatmul__(self: Array, other: Any, /) -> Any:
+        return _product(other, self)
 
     def __imatmul__(self: Array, other: Any, /) -> Array:
         product = self @ other
-        if (product.shape, product.dtype) != (self.shape, self.dtype):
+        if product.shape != self.shape:
             raise ValueError(
-                f"a product of shape {product.shape} and {product.dtype} does not fit its left operand"
+                f"matmul: a result of shape {product.shape} can't be stored in shape {self.shape}"
+            )
+        if not np.can_cast(product.dtype, self.dtype, "same_kind"):
+            raise TypeError(
+                f"matmul: a result of {product.dtype} can't be stored in an array of {self.dtype}"
             )
         self[...] = product
         return self
 
     def __divmod__(self: Array, other: Any, /) -> tuple[Array, Array]:
         return self // other, self % other
+
+    def __rdivmod__(self: Array, other: Any, /) -> tuple[Array, Array]:
+        return other // self, other % self
+
+    def __round__(self: Array, ndigits: int | None = None, /) -> Any:
+        return round(_number(self)) if ndigits is None else self.round(ndigits)
 
     def __bool__(self: Array, /) -> bool:
         if self.size != 1:
@@ -204,6 +235,8 @@ class Methods:
         return format(_number(self), spec) if spec else str(self)
 
     def __reduce__(self: Array) -> tuple[Any, ...]:
+        if self._is_scalar:
+            return operator.getitem, (asarray(self), ())
         return from_host, (to_host(self), None, self.device)
 
     def __copy__(self: Array) -> Array:
@@ -211,6 +244,10 @@ class Methods:
 
     def __deepcopy__(self: Array, memo: Any) -> Array:
         return self.copy()
+
+    def copy(self: Array) -> Array:
+        """As the function, but a scalar gives a scalar."""
+        return self._copy(self.dtype)
 
     def item(self: Array) -> Any:
         """The only element, as a Python number."""
@@ -263,16 +300,8 @@ def add_methods() -> None:
         for name, own in vars(Methods).items()
         if name not in ("__module__", "__dict__", "__weakref__", "__doc__")
     }
-    for symbol, name in OPERATORS.items():
-        members.update(
-            zip((f"__{form}{symbol}__" for form in ("", "r", "i")), _operators(name))
-        )
-    members.update(
-        (f"__{symbol}__", _operators(name)[0]) for symbol, name in COMPARISONS.items()
-    )
-    members.update(
-        (f"__{symbol}__", getattr(_elementwise, name)) for symbol, name in UNARY.items()
-    )
+    for symbol, name in ASSIGNING_OPERATORS.items():
+        members[f"__{symbol}__"] = _assigning(name)
     for module, names in FUNCTIONS.items():
         members.update((name, _method(getattr(module, name))) for name in names.split())
     for name, own in members.items():

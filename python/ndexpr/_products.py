@@ -59,9 +59,8 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Any] = 2) ->
             f"axes of shapes {summed} and {right.shape[: len(theirs)]} can't be summed together"
         )
     m, k, n = map(math.prod, (rows, summed, columns))
-    return reshape(
-        matmul(reshape(left, (m, k)), reshape(right, (k, n))), rows + columns, copy=True
-    )
+    product = matmul(reshape(left, (m, k)), reshape(right, (k, n)))
+    return reshape(product, rows + columns, copy=True)[()]
 
 
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
@@ -72,6 +71,14 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
             f"vectors of lengths {left.shape[-1]} and {right.shape[-1]} have no dot product"
         )
     return sum(conj(left) * right, -1, left.dtype)
+
+
+def inner(a: ArrayLike, b: ArrayLike, /) -> Array:
+    """Sums products over the last axis of each."""
+    left, right = promoted(a, b)
+    return (
+        tensordot(left, right, (-1, -1)) if left.ndim and right.ndim else left * right
+    )
 
 
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:
@@ -111,7 +118,18 @@ def trace(
 
 def einsum(subscripts: str, /, *operands: ArrayLike, optimize: Any = True) -> Array:
     """Sums products as the subscripts say, such as "bij,bjk->bik". It always chooses the order of the products."""
-    return _numeric(lambda *given: _core.einsum(subscripts, given), *operands)
+    result = _numeric(lambda *given: _core.einsum(subscripts, given), *operands)
+    # If it sums nothing, NumPy's is a view. A write to ours would be lost.
+    is_view = len(operands) == 1 and result.ndim == _distinct_axes(
+        subscripts, np.ndim(operands[0])
+    )
+    return result._read_only() if is_view and result.ndim else result
+
+
+def _distinct_axes(subscripts: str, ndim: int) -> int:
+    """How many axes one operand has, if those with one label count once."""
+    labels = [own for own in subscripts.partition("->")[0] if own.isalpha()]
+    return ndim - len(labels) + len(set(labels))
 
 
 def convolve(a: ArrayLike, v: ArrayLike, mode: str = "full") -> Array:

@@ -1,15 +1,18 @@
 """Sorts, searches and sets. Where a result's length depends on the elements, the host waits for it."""
 
+import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from . import _core
 from ._core import Array
-from ._creation import asarray, promoted, zeros_like
+from ._creation import asarray, cast, together, weakly_promoted, zeros_like
 from ._elementwise import isnan
-from ._manipulation import flattened_if_none, pad, ravel, reshape, take
-from ._statistics import cumsum, diff
-from ._types import ArrayLike, is_complex
+from ._manipulation import flattened_if_none, pad, ravel, reshape, stack, take
+from ._scans import cumsum, diff
+from ._types import ArrayLike, count_of, is_complex, is_inexact
 
 
 class UniqueAll(NamedTuple):
@@ -42,8 +45,9 @@ def argsort(
     *,
     descending: bool = False,
     stable: bool = True,
+    kind: str | None = None,
 ) -> Array:
-    """The indices that sort along an axis. It is always stable, and NaN is the greatest."""
+    """The indices that sort along an axis. It is stable whatever the `kind`, and NaN is the greatest."""
     own, axis = flattened_if_none(x, axis)
     if not is_complex(own):
         return _core.argsort(own, axis, descending)
@@ -61,6 +65,7 @@ def sort(
     *,
     descending: bool = False,
     stable: bool = True,
+    kind: str | None = None,
 ) -> Array:
     """The elements in the order of `argsort`."""
     own, axis = flattened_if_none(x, axis)
@@ -76,14 +81,14 @@ def top_k(
 ) -> tuple[Array, Array]:
     """The `k` greatest elements along an axis, or else the least, in order; and their indices."""
     own, axis = flattened_if_none(x, axis)
-    return _core.top_k(own, axis, k, largest)
+    return _core.top_k(own, axis, count_of(k, "k"), largest)
 
 
 def searchsorted(
     x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: ArrayLike = None
 ) -> Array:
     """Where each of `x2` would go in the sorted vector `x1`. `sorter` has the indices that sort it."""
-    table, values = promoted(x1, x2)
+    table, values = weakly_promoted(x1, x2)
     return _core.searchsorted(
         table if sorter is None else take(table, sorter), values, side
     )
@@ -106,6 +111,11 @@ def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
         positions // math.prod(shape[axis + 1 :]) % shape[axis]
         for axis in range(own.ndim)
     )
+
+
+def argwhere(x: ArrayLike, /) -> Array:
+    """A row of indices for each element that is not zero."""
+    return stack(nonzero(x), 1)
 
 
 def _runs(ordered: Array) -> tuple[Array, Array]:
@@ -147,15 +157,44 @@ def unique_inverse(x: ArrayLike, /) -> UniqueInverse:
     return UniqueInverse(own.values, own.inverse_indices)
 
 
-def unique(x: ArrayLike, /) -> Array:
-    """The distinct elements, sorted. As in NumPy, all NaNs count as one."""
-    values = unique_values(x)
-    return values[~isnan(values) | (cumsum(isnan(values)) == 1)]
+def unique(
+    x: ArrayLike,
+    /,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+) -> Any:
+    """The distinct elements, sorted; and then any other parts of `unique_all` that are asked for. All NaNs count as one."""
+    own, wanted = asarray(x), (return_index, return_inverse, return_counts)
+    values, *others = unique_all(own) if any(wanted) else (unique_values(own),)
+    # The NaNs come last.
+    length = (
+        values.size - max(0, int(isnan(values).sum()) - 1)
+        if is_inexact(own)
+        else values.size
+    )
+    if not others:
+        return values[:length]
+    indices, inverse, counts = others
+    if length < values.size:
+        counts[length - 1] = counts[length - 1 :].sum()
+    parts = indices[:length], inverse.clip(max=length - 1), counts[:length]
+    return values[:length], *itertools.compress(parts, wanted)
 
 
 def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
     """Whether each element of `x1` is among those of `x2`, or with `invert`, is not."""
-    values, table = promoted(x1, x2)
+    values, table = together(x1, x2)
+    if {values.dtype.kind, table.dtype.kind} == {"i", "u"} and np.uint64 in (
+        values.dtype,
+        table.dtype,
+    ):
+        # They would be promoted to floats, which round.
+        found = isin(cast(values, np.uint64), cast(table[table >= 0], np.uint64)) & (
+            values >= 0
+        )
+        return ~found if invert else found
+    values, table = weakly_promoted(x1, x2)
     if is_complex(table) or table.size == 0:
         found = (values[..., None] == ravel(table)).any(-1)
     else:

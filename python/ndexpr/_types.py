@@ -72,6 +72,12 @@ def shape_of(shape: Shape) -> list[int]:
     return lengths
 
 
+def count_of(number: int, name: str) -> int:
+    if operator.index(number) < 0:
+        raise ValueError(f"`{name}` is negative: {number}")
+    return operator.index(number)
+
+
 def list_of(numbers: Any) -> list[int]:
     """One integer or several."""
     if isinstance(numbers, tuple | list | range) or getattr(numbers, "ndim", 0) > 0:

@@ -88,6 +88,13 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
+def _square(x: ArrayLike) -> Array:
+    own = asarray(x)
+    if own.ndim < 2 or own.shape[-1] != own.shape[-2]:
+        raise LinAlgError(f"the matrices of shape {own.shape} are not square")
+    return own
+
+
 def _adjoint(x: Array) -> Array:
     return conj(x.mT)
 
@@ -103,39 +110,40 @@ def _completed(q: Array) -> Array:
 
 def cholesky(x: ArrayLike, /, *, upper: bool = False) -> Array:
     """The lower factor of a positive definite matrix, from its lower triangle; or the upper from its upper."""
-    own = inexact(x)
+    own = inexact(_square(x))
     return _adjoint(_core.cholesky(_adjoint(own))) if upper else _core.cholesky(own)
 
 
 def solve(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The `x` for which `x1 @ x` is `x2`. An `x2` with one axis is a vector, and any other is a matrix."""
-    return _core.solve(*map(inexact, promoted(x1, x2)))
+    matrix, sides = map(inexact, promoted(x1, x2))
+    return _core.solve(_square(matrix), sides)
 
 
 def solve_triangular(a: ArrayLike, b: ArrayLike, /, *, lower: bool = False) -> Array:
     """As `solve`, but it reads only one triangle of `a`."""
     matrix, sides = map(inexact, promoted(a, b))
-    return _core.solve_triangular(matrix, sides, lower)
+    return _core.solve_triangular(_square(matrix), sides, lower)
 
 
 def lu(a: ArrayLike, /) -> tuple[Array, Array, Array]:
     """The `order`, `l` and `u` of a square matrix. Row `i` of `l @ u` is its row `order[i]`."""
-    return _core.lu(inexact(a))
+    return _core.lu(inexact(_square(a)))
 
 
 def inv(x: ArrayLike, /) -> Array:
     """The inverse."""
-    return _core.inv(inexact(x))
+    return _core.inv(inexact(_square(x)))
 
 
 def det(x: ArrayLike, /) -> Array:
     """The determinant."""
-    return _core.det(inexact(x))
+    return _core.det(inexact(_square(x)))
 
 
 def slogdet(x: ArrayLike, /) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its modulus."""
-    return SlogdetResult(*_core.slogdet(inexact(x)))
+    return SlogdetResult(*_core.slogdet(inexact(_square(x))))
 
 
 def qr(x: ArrayLike, /, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
@@ -153,22 +161,22 @@ def qr(x: ArrayLike, /, mode: Literal["reduced", "complete"] = "reduced") -> QRR
 
 def eig(x: ArrayLike, /) -> EigResult:
     """The eigenvalues of a square matrix in no set order, and its eigenvectors as columns. Both are always complex."""
-    return EigResult(*_core.eig(inexact(x)))
+    return EigResult(*_core.eig(inexact(_square(x))))
 
 
 def eigvals(x: ArrayLike, /) -> Array:
     """The eigenvalues that `eig` gives."""
-    return _core.eigvals(inexact(x))
+    return _core.eigvals(inexact(_square(x)))
 
 
 def eigh(x: ArrayLike, /) -> EighResult:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns, from its lower triangle."""
-    return EighResult(*_core.eigh(inexact(x)))
+    return EighResult(*_core.eigh(inexact(_square(x))))
 
 
 def eigvalsh(x: ArrayLike, /) -> Array:
     """The eigenvalues that `eigh` gives."""
-    return _core.eigvalsh(inexact(x))
+    return _core.eigvalsh(inexact(_square(x)))
 
 
 def svd(x: ArrayLike, /, full_matrices: bool = True) -> SVDResult:
@@ -222,6 +230,8 @@ def lstsq(
     """NumPy's four results for one matrix: the least-squares solution, its squared residuals, the rank and the singular values."""
     matrix, sides = map(inexact, promoted(a, b))
     rows, columns = matrix.shape
+    if rcond is not None and rcond < 0:
+        rcond = finfo(matrix).eps
     left, right, values, counts = _inverse_factors(matrix, rcond)
     x, rank = left @ (right @ sides), count_nonzero(counts)
     squares = (abs(sides - matrix @ x) ** 2).sum(0).reshape(-1)
@@ -235,9 +245,7 @@ def lstsq(
 
 def matrix_power(x: ArrayLike, n: int, /) -> Array:
     """The product of `n` copies of a square matrix, or of its inverse if `n` is negative."""
-    square = asarray(x) if n >= 0 else inv(x)
-    if square.ndim < 2 or square.shape[-1] != square.shape[-2]:
-        raise LinAlgError(f"the matrices of shape {square.shape} are not square")
+    square = _square(x) if n >= 0 else inv(x)
     if n == 0:
         return broadcast_to(
             eye(square.shape[-1], dtype=square.dtype, device=square.device),

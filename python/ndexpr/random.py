@@ -10,6 +10,15 @@ from ._types import ArrayLike, DeviceLike, DType, Shape, axis_of, device_of, sha
 __all__ = ["Generator", "default_rng"]
 
 
+def _shape(size: Shape | None, *parameters: Array) -> list[int]:
+    """The shape of a draw, which its parameters must broadcast to. By default it is theirs."""
+    joint = np.broadcast_shapes(*(own.shape for own in parameters))
+    shape = shape_of(joint if size is None else size)
+    if np.broadcast_shapes(joint, shape) != tuple(shape):
+        raise ValueError(f"parameters of shape {joint} don't fit the size {size}")
+    return shape
+
+
 class Generator:
     """Each call draws with the next of the keys that its seed gives. A draw is lazy, and fuses with what reads it."""
 
@@ -19,37 +28,38 @@ class Generator:
     def _key(self) -> int:
         return int(self._keys.random_raw())
 
-    def random(self, size: Shape = (), dtype: DType = np.float64) -> Array:
+    def random(self, size: Shape | None = None, dtype: DType = np.float64) -> Array:
         """Numbers from 0 up to but not including 1."""
-        return _core.uniform(self._device, dtype, shape_of(size), self._key())
+        return _core.uniform(self._device, dtype, _shape(size), self._key())
 
-    def standard_normal(self, size: Shape = (), dtype: DType = np.float64) -> Array:
+    def standard_normal(
+        self, size: Shape | None = None, dtype: DType = np.float64
+    ) -> Array:
         """Normal numbers, with mean 0 and deviation 1."""
-        return _core.normal(self._device, dtype, shape_of(size), self._key())
+        return _core.normal(self._device, dtype, _shape(size), self._key())
 
     def uniform(
         self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Shape | None = None
     ) -> Array:
         """Numbers from `low` to `high`."""
         start, end = self._arrays(low, high)
-        return start + (end - start) * self.random(
-            (start + end).shape if size is None else size
-        )
+        return start + (end - start) * self.random(_shape(size, start, end))
 
     def normal(
         self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Shape | None = None
     ) -> Array:
         """Normal numbers, with mean `loc` and deviation `scale`."""
+        # To look at a scale on the device, the host would have to wait.
+        if not isinstance(scale, Array) and np.any(np.less(scale, 0)):
+            raise ValueError("a scale is negative")
         mean, deviation = self._arrays(loc, scale)
-        return mean + deviation * self.standard_normal(
-            (mean + deviation).shape if size is None else size
-        )
+        return mean + deviation * self.standard_normal(_shape(size, mean, deviation))
 
     def integers(
         self,
         low: int,
         high: int | None = None,
-        size: Shape = (),
+        size: Shape | None = None,
         dtype: DType = np.int64,
         endpoint: bool = False,
     ) -> Array:
@@ -58,7 +68,7 @@ class Generator:
         return _core.integers(
             self._device,
             dtype,
-            shape_of(size),
+            _shape(size),
             least,
             end - (not endpoint),
             self._key(),
@@ -67,11 +77,15 @@ class Generator:
     def permutation(self, x: ArrayLike, axis: int = 0) -> Array:
         """An array in a random order along an axis. An integer stands for its `arange`."""
         own = (
-            arange(x, device=self._device)
-            if isinstance(x, int)
+            arange(int(x), device=self._device)
+            if isinstance(x, int | np.integer)
             else asarray(x, device=self._device)
         )
         return _core.shuffle(own, axis_of(axis, own.ndim), self._key())
+
+    def shuffle(self, x: Array, axis: int = 0) -> None:
+        """Writes a `permutation` of an array to it."""
+        x[...] = self.permutation(x, axis)
 
     def _arrays(self, *operands: ArrayLike) -> list[Array]:
         return [asarray(own, np.float64, device=self._device) for own in operands]

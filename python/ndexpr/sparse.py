@@ -4,7 +4,7 @@ from typing import Any
 
 from . import _core
 from ._core import Array
-from ._creation import asarray, cast, inexact, zeros
+from ._creation import asarray, cast, inexact, operand, zeros
 from ._indexing import add_at
 from ._manipulation import indices_of
 from ._types import ArrayLike, DeviceLike, result_type
@@ -31,14 +31,13 @@ class csr_array:
             source, shape = (source.data, source.indices, source.indptr), source.shape
         if shape is None:
             raise ValueError("a sparse matrix needs a shape")
-        are_triplets, data = (
-            len(source) == 2,
-            inexact(asarray(source[0], device=device)),
-        )
-        rows, columns = (
-            indices_of(own, data)
-            for own in (source[1] if are_triplets else source[:0:-1])
-        )
+        are_triplets = len(source) == 2
+        if are_triplets:
+            data, (rows, columns) = source
+        else:
+            data, columns, rows = source
+        data = inexact(asarray(data, device=device))
+        rows, columns = indices_of(rows, data), indices_of(columns, data)
         self.shape, self.dtype, self.device = shape, data.dtype, data.device
         self._matrix = _core.Csr(shape, rows, columns, data, are_triplets)
 
@@ -56,12 +55,16 @@ class csr_array:
         return dense
 
     def __matmul__(self, x: ArrayLike) -> Array:
-        own = x if isinstance(x, Array) else asarray(x, device=self.device)
+        own = operand(x, self.device)
         if result_type(own, self.dtype) != self.dtype:
             raise TypeError(
                 f"a sparse matrix of {self.dtype} can't multiply an array of {own.dtype}; convert one"
             )
         return self._matrix.dot(cast(own, self.dtype))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        data, rows, columns = self._matrix.triplets()
+        return csr_array, ((data, (rows, columns)), self.shape)
 
     def __repr__(self) -> str:
         return (

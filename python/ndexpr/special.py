@@ -1,18 +1,34 @@
 """Functions that SciPy has under this name."""
 
 from . import _core
-from ._core import Array
+from ._core import Array, Function
 from ._creation import inexact
-from ._elementwise import unary
 from ._statistics import reduced
 from ._types import ArrayLike, Axes, axes_of
 
 __all__ = ["erf", "erfc", "expit", "gammaln", "log_softmax", "logsumexp", "softmax"]
 
-erf = unary("erf", "The error function.")
-erfc = unary("erfc", "`1 - erf(x)`, accurate where that is tiny.")
-expit = unary("expit", "The logistic function, `1 / (1 + exp(-x))`.")
-gammaln = unary("gammaln", "The logarithm of the gamma function's absolute value.")
+_erf, _erfc, _expit, _gammaln = map(Function, ("erf", "erfc", "expit", "gammaln"))
+
+
+def erf(x: ArrayLike, /) -> Array:
+    """The error function."""
+    return _erf(inexact(x))
+
+
+def erfc(x: ArrayLike, /) -> Array:
+    """`1 - erf(x)`, accurate where that is tiny."""
+    return _erfc(inexact(x))
+
+
+def expit(x: ArrayLike, /) -> Array:
+    """The logistic function, `1 / (1 + exp(-x))`."""
+    return _expit(inexact(x))
+
+
+def gammaln(x: ArrayLike, /) -> Array:
+    """The logarithm of the gamma function's absolute value."""
+    return _gammaln(inexact(x))
 
 
 def softmax(x: ArrayLike, axis: Axes = None) -> Array:

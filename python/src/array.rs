@@ -1,8 +1,7 @@
-//! The class `Array`: a view of some storage. `_methods.py` gives it its operators and most of its methods.
+//! The class `Array`: a view of some storage. It gets its operators from `operators`, and most of its methods from `_methods.py`.
 
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use ndexpr::dynamic::{DType, DynArray, DynOperand};
 use ndexpr::{Error, ErrorKind, Result};
@@ -11,12 +10,12 @@ use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PySlice, PyTuple};
 
-use crate::boundary::{run, wait_for};
+use crate::boundary::{raise_failures, run, wait_for};
 use crate::elementwise::Operand;
 use crate::selection::{Axis, Index, List, Selection};
-use crate::storage::{Loans, Storage};
+use crate::storage::{Loans, Storage, with_loans};
 use crate::types::{Device, ElementType};
-use crate::view::{Change, Layout, View, reshaped};
+use crate::view::{Change, DeviceIndex, Layout, View, reshaped};
 
 const MAX_RANK: usize = 16;
 
@@ -30,6 +29,7 @@ pub struct Array {
     pub dtype: DType,
     pub is_read_only: bool,
     /// Whether NumPy would have given a scalar, which `+=` replaces and does not change.
+    #[pyo3(get, name = "_is_scalar")]
     pub is_scalar: bool,
 }
 
@@ -75,7 +75,7 @@ impl Array {
     }
 
     pub fn layout(&self) -> Option<Layout> {
-        self.view().layout(self.storage.dtype)
+        self.view().layout(self.storage.dtype).filter(|_| !self.view().has_device_index())
     }
 
     /// Its elements as they are now.
@@ -89,13 +89,16 @@ impl Array {
 
     /// The same, as a value that may be kept.
     pub fn value(&self) -> Result<DynArray> {
-        let mut loans = Loans::default();
-        let mut own = [self.read(&mut loans)?];
-        loans.settle(&mut own).map(|()| own[0].clone())
+        with_loans(|loans| Ok([self.read(loans)?])).map(|[own]| own)
     }
 
     /// The `source` depends on no loan.
     pub fn write(&self, source: &DynOperand) -> Result<()> {
+        self.write_if(source, None).map(drop)
+    }
+
+    /// As [`Storage::write`].
+    fn write_if(&self, source: &DynOperand, version: Option<u64>) -> Result<bool> {
         let refusal = |kind, text: String| Err(Error::new(kind, text));
         let (device, shape) = (self.storage.device, self.lengths());
         if self.is_read_only {
@@ -118,7 +121,11 @@ impl Array {
         if source.shape() != &shape[..] {
             source = source.broadcast(&shape)?;
         }
-        if shape.contains(&0) { Ok(()) } else { self.storage.write(&self.view(), source) }
+        if shape.contains(&0) {
+            Ok(true)
+        } else {
+            self.storage.write(&self.view(), source, version)
+        }
     }
 
     /// The view for a basic index, and whether that is one element by integers alone. `None` for any other index.
@@ -227,6 +234,7 @@ impl Array {
         let own = match this.get().indexed(key)? {
             // As NumPy's scalar, it sees no later write.
             Some((element, true)) => Self::result(run(py, || element.value())?),
+            Some((view, false)) if this.get().is_scalar => Self::new(run(py, || view.value())?),
             Some((view, false)) => view,
             None => return py.import("ndexpr._indexing")?.call_method1("read", (this, key)),
         };
@@ -294,7 +302,7 @@ impl Array {
         let own = self.with_view(
             self.view().into_owned().changed(Change::Reshape(shape[..].into()), &shape),
         )?;
-        let has_strides = own.layout().is_some();
+        let has_strides = own.view().layout(self.storage.dtype).is_some();
         Ok((own, has_strides))
     }
 
@@ -317,17 +325,47 @@ impl Array {
 
     /// An array of its own, with this type. It takes no memory until one of the two is written to.
     fn _copy(&self, py: Python<'_>, dtype: ElementType) -> PyResult<Self> {
-        let copy = || {
-            let mut loans = Loans::default();
-            let mut own = [self.read(&mut loans)?.cast(dtype.0)?];
-            loans.settle(&mut own).map(|()| Self::new(own[0].clone()))
-        };
-        run(py, copy)
+        let [own] = run(py, || with_loans(|loans| Ok([self.read(loans)?.cast(dtype.0)?])))?;
+        Ok(Self { is_scalar: self.is_scalar, ..Self::new(own) })
     }
 
-    /// A number for its storage, and how many times that has been written to.
-    fn _history(&self) -> (usize, u64) {
-        (Arc::as_ptr(&self.storage) as usize, self.storage.writes.load(Relaxed))
+    /// The same elements, which `+=` changes even if this is a scalar.
+    fn _as_array(&self) -> Self {
+        Self { is_scalar: false, ..self.clone() }
+    }
+
+    /// A view of the place along an axis that an `int64` with no axes names.
+    fn _at(&self, py: Python<'_>, axis: usize, index: &Self) -> PyResult<Self> {
+        let change = Change::At(axis, DeviceIndex(Arc::new(run(py, || index.value())?)));
+        let [place] = run(py, || with_loans(|loans| Ok([change.read(self.read(loans)?)?])))?;
+        raise_failures(py, std::slice::from_ref(&place))?;
+        self.with_view(self.view().into_owned().changed(change, place.shape()))
+    }
+
+    /// How many times its storage has been written to.
+    #[getter(_version)]
+    fn version(&self) -> u64 {
+        self.storage.version()
+    }
+
+    /// Writes `new`, unless the storage has changed since it had this `version`. It tells whether it did.
+    fn _write_if(&self, py: Python<'_>, new: &Self, version: u64) -> PyResult<bool> {
+        run(py, || self.write_if(&new.value()?.into(), Some(version)))
+    }
+
+    fn _shares_storage(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage)
+    }
+
+    /// Whether its elements are in row-major order with no gaps, as NumPy sees them.
+    #[getter(_is_contiguous)]
+    fn is_contiguous(&self) -> bool {
+        let packed = Layout::packed(&self.lengths(), self.dtype.size());
+        let agrees = |own: Layout| {
+            (0..own.shape.len())
+                .all(|axis| own.shape[axis] == 1 || own.strides[axis] == packed.strides[axis])
+        };
+        self.view().layout(self.storage.dtype).is_some_and(agrees)
     }
 
     fn _copy_to_host(&self, py: Python<'_>, out: PyBuffer<u8>) -> PyResult<()> {

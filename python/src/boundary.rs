@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use ndexpr::dynamic::DynArray;
 use ndexpr::{Device, Error, ErrorKind, Result};
 use pyo3::exceptions::{
     PyMemoryError, PyNotImplementedError, PyOSError, PyOverflowError, PyRuntimeError, PyTypeError,
@@ -70,6 +71,13 @@ pub fn wait_for(py: Python<'_>, device: Device) -> PyResult<()> {
     };
     run(py, || device.wait_while(goes_on))?;
     signal
+}
+
+/// Looks at once for a bad index or matrix in the arrays' pending work, so that it is raised on the user's line.
+pub fn raise_failures(py: Python<'_>, arrays: &[DynArray]) -> PyResult<()> {
+    let Some(doubtful) = arrays.iter().find(|own| own.may_fail()) else { return Ok(()) };
+    wait_for(py, *doubtful.device())?;
+    run(py, || arrays.iter().try_for_each(DynArray::check_elements))
 }
 
 pub fn exception(error: Error) -> PyErr {

@@ -3,9 +3,11 @@
 
 mod array;
 mod boundary;
+mod capture;
 mod dlpack;
 mod elementwise;
 mod operations;
+mod operators;
 mod recorded;
 mod selection;
 mod sparse;

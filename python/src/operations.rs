@@ -11,8 +11,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::array::Array;
-use crate::boundary::{run, wait_for};
-use crate::storage::Loans;
+use crate::boundary::{raise_failures, run};
+use crate::selection::List;
+use crate::storage::{Loans, with_loans};
 use crate::types::{Device, ElementType, Number};
 
 /// What an operation gives: one typed array, or a tuple of them.
@@ -40,19 +41,14 @@ impl<A: Outputs, B: Outputs, C: Outputs> Outputs for (A, B, C) {
 
 type Work<'a> = &'a (dyn Fn(&[DynArray]) -> Result<Vec<DynArray>> + Sync);
 
-/// Runs an operation on the arrays' values. A bad index or matrix is looked for at once, so that it is raised on the
-/// user's line.
+/// Runs an operation on the arrays' values.
 pub fn compute(py: Python<'_>, arrays: &[Array], work: Work<'_>) -> PyResult<Py<PyAny>> {
     let results = run(py, || {
-        let mut loans = Loans::default();
-        let mut results =
-            work(&arrays.iter().map(|own| own.read(&mut loans)).collect::<Result<Vec<_>>>()?)?;
-        loans.settle(&mut results).map(|()| results)
+        with_loans(|loans| {
+            work(&arrays.iter().map(|own| own.read(loans)).collect::<Result<List<_>>>()?)
+        })
     })?;
-    if let Some(doubtful) = results.iter().find(|own| own.may_fail()) {
-        wait_for(py, *doubtful.device())?;
-        run(py, || results.iter().try_for_each(DynArray::check_elements))?;
-    }
+    raise_failures(py, &results)?;
     let mut results = Vec::from_iter(results.into_iter().map(Array::result));
     if results.len() == 1 {
         results.remove(0).into_py_any(py)
@@ -81,8 +77,17 @@ const EDGES: &[(&str, Edge)] = &[
 const KINDS: &[(&str, fft::Kind)] =
     &[("1", fft::Kind::I), ("2", fft::Kind::II), ("3", fft::Kind::III), ("4", fft::Kind::IV)];
 
-/// Each row has a name, the trait of `T`, its arrays with their element types, its other arguments, and its result. `T`
-/// is the type of the first array, or of its parts if the trait is `ComplexPart`.
+/// `T` is the type of an operation's first array, or of its parts if the trait is `ComplexPart`.
+macro_rules! type_of_t {
+    (ComplexPart, $first:expr) => {
+        $first.part()
+    };
+    ($Trait:ident, $first:expr) => {
+        $first
+    };
+}
+
+/// Each row has a name, the trait of `T`, its arrays with their element types, its other arguments, and its result.
 macro_rules! operations {
     (
         $T:ident;
@@ -93,8 +98,7 @@ macro_rules! operations {
         fn $name(py: Python<'_>, $($array: Array),+ $($(, $argument: $Argument)+)?) -> PyResult<Py<PyAny>> {
             compute(py, &[$($array),+], &|values| {
                 let [$($array),+] = values else { unreachable!("each array has a value") };
-                let dtype = if stringify!($Trait) == "ComplexPart" { values[0].dtype().part() } else { values[0].dtype() };
-                with_element!($Trait, dtype, $T => {
+                with_element!($Trait, type_of_t!($Trait, values[0].dtype()), $T => {
                     $(let $array = $array.typed::<$Element>()?;)+
                     $body.into_list()
                 })

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 
 use crate::array::Array;
 use crate::boundary::run;
-use crate::storage::Sighting;
+use crate::capture::{self, Capture};
 
 type Body = Box<dyn Fn(Vec<DynArray>) -> Result<Vec<DynArray>> + Send + Sync>;
 
@@ -26,7 +26,7 @@ fn keep(exception: PyErr) -> Error {
 }
 
 fn call_python(function: &Py<PyAny>, values: &[DynArray]) -> Result<Vec<DynArray>> {
-    let arrays = Vec::from_iter(values.iter().cloned().map(Array::new));
+    let arrays = Vec::from_iter(values.iter().cloned().map(Array::result));
     let results = Python::attach(|py| function.call1(py, (arrays,))?.extract::<Vec<Array>>(py));
     results.map_err(keep)?.iter().map(Array::value).collect()
 }
@@ -41,16 +41,21 @@ fn look_for_signals(_turns: usize) -> ControlFlow<()> {
 pub struct Recording {
     recorded: Recorded<Body>,
     /// The arrays that the function has read, besides its arguments.
-    captured: Arc<Mutex<Vec<Sighting>>>,
+    captured: Arc<Mutex<Vec<Capture>>>,
 }
 
 impl Recording {
     fn run(
+        &self,
         py: Python<'_>,
         arrays: &[Array],
         work: impl FnOnce(Vec<DynArray>) -> Result<(Vec<DynArray>, usize)> + Send,
     ) -> PyResult<(Vec<Array>, usize)> {
-        let outcome = run(py, || work(arrays.iter().map(Array::value).collect::<Result<_>>()?));
+        let outcome = run(py, || {
+            let outcome = work(arrays.iter().map(Array::value).collect::<Result<_>>()?);
+            capture::pass_on(&self.captured.lock());
+            outcome
+        });
         let (results, turns) = RAISED.take().map_or(outcome, Err)?;
         Ok((results.into_iter().map(Array::result).collect(), turns))
     }
@@ -63,8 +68,8 @@ impl Recording {
         let captured = Arc::<Mutex<Vec<_>>>::default();
         let noted = Arc::clone(&captured);
         let body = move |values: Vec<_>| {
-            let (results, read) = Sighting::during(|| call_python(&function, &values));
-            noted.lock().extend(read.into_iter().filter(Sighting::is_alive));
+            let (results, read) = capture::during(|| call_python(&function, &values));
+            noted.lock().extend(read);
             results
         };
         Self { recorded: Recorded::new(Box::new(body)), captured }
@@ -72,11 +77,15 @@ impl Recording {
 
     /// Whether an array that the function has captured may no longer be what was recorded.
     fn is_stale(&self, py: Python<'_>) -> PyResult<bool> {
-        run(py, || Ok(self.captured.lock().iter().any(Sighting::is_stale)))
+        run(py, || Ok(self.captured.lock().iter().any(Capture::is_stale)))
+    }
+
+    fn captures(&self, py: Python<'_>, array: &Array) -> PyResult<bool> {
+        run(py, || Ok(self.captured.lock().iter().any(|own| own.is_of(&array.storage))))
     }
 
     fn call(&self, py: Python<'_>, arrays: Vec<Array>) -> PyResult<Vec<Array>> {
-        Self::run(py, &arrays, |state| Ok((self.recorded.call(state)?, 1))).map(|own| own.0)
+        self.run(py, &arrays, |state| Ok((self.recorded.call(state)?, 1))).map(|own| own.0)
     }
 
     /// A `condition` gives a list of one array.
@@ -87,7 +96,7 @@ impl Recording {
         turns: usize,
         condition: Option<Py<PyAny>>,
     ) -> PyResult<(Vec<Array>, usize)> {
-        Self::run(py, &arrays, |state| {
+        self.run(py, &arrays, |state| {
             let mut watched = self.recorded.watched(look_for_signals);
             let Some(condition) = &condition else { return Ok(watched.repeat(state, turns)?) };
             let is_done = |state: &Vec<DynArray>| {

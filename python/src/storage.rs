@@ -1,14 +1,14 @@
 //! The elements that a Python array and its views share.
 
-use std::cell::RefCell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use ndexpr::dynamic::{DType, DynArray, Loan, SharedMemory};
-use ndexpr::{Device, Result};
+use ndexpr::{Device, Error, ErrorKind, Result};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::boundary::is_forked;
+use crate::capture::{self, Scope};
 use crate::selection::{List, Selection};
 use crate::view::{View, reshaped};
 
@@ -16,8 +16,12 @@ pub struct Storage {
     pub device: Device,
     pub dtype: DType,
     pub shape: List<usize>,
-    pub writes: AtomicU64,
-    /// It is never held while the GIL is wanted.
+    /// The recording in which it was made.
+    pub scope: Scope,
+    /// It goes up after each write.
+    version: AtomicU64,
+    /// Held through a write, which may have to read first. Neither lock is held while the GIL is wanted.
+    writer: Mutex<()>,
     state: Mutex<State>,
 }
 
@@ -34,49 +38,11 @@ enum State {
 #[derive(Default)]
 pub struct Loans(Vec<Loan>);
 
-impl Loans {
-    /// Evaluates the operation's results if it has read any.
-    pub fn settle(self, results: &mut [DynArray]) -> Result<()> {
-        self.0.iter().try_for_each(|own| own.settle(results))
-    }
-}
-
-/// Some storage, as it was when it was read.
-pub struct Sighting {
-    storage: Weak<Storage>,
-    writes: u64,
-    was_shared: bool,
-}
-
-thread_local! {
-    /// What this thread has read, while anyone is asking.
-    static SIGHTINGS: RefCell<Option<Vec<Sighting>>> = const { RefCell::new(None) };
-}
-
-impl Sighting {
-    /// Runs `work`, and lists what it reads.
-    pub fn during<R>(work: impl FnOnce() -> R) -> (R, Vec<Self>) {
-        let outer = SIGHTINGS.replace(Some(Vec::new()));
-        let result = work();
-        (result, SIGHTINGS.replace(outer).unwrap_or_default())
-    }
-
-    pub fn is_alive(&self) -> bool {
-        self.storage.strong_count() > 0
-    }
-
-    /// Whether its elements may have changed since.
-    pub fn is_stale(&self) -> bool {
-        let has_changed =
-            |own: Arc<Storage>| own.writes.load(Relaxed) != self.writes || own.state().is_shared();
-        self.was_shared || self.storage.upgrade().is_some_and(has_changed)
-    }
-}
-
-impl State {
-    fn is_shared(&self) -> bool {
-        matches!(self, Self::Shared(..))
-    }
+/// Runs `work`, and evaluates its results if it has read shared memory, which may change at any time after.
+pub fn with_loans<R: AsMut<[DynArray]>>(work: impl FnOnce(&mut Loans) -> Result<R>) -> Result<R> {
+    let mut loans = Loans::default();
+    let mut results = work(&mut loans)?;
+    loans.0.iter().try_for_each(|own| own.settle(results.as_mut())).map(|()| results)
 }
 
 impl Storage {
@@ -94,7 +60,8 @@ impl Storage {
     }
 
     fn new(device: Device, dtype: DType, shape: List<usize>, state: State) -> Arc<Self> {
-        Arc::new(Self { device, dtype, shape, writes: 0.into(), state: state.into() })
+        let (scope, version, writer) = (Scope::current(), 0.into(), ().into());
+        Arc::new(Self { device, dtype, shape, scope, version, writer, state: state.into() })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -104,21 +71,23 @@ impl Storage {
         {
             *state = State::Private(own.clone());
             // The other library may have written to it.
-            self.writes.fetch_add(1, Relaxed);
+            self.version.fetch_add(1, SeqCst);
         }
         state
     }
 
+    pub fn version(&self) -> u64 {
+        self.version.load(SeqCst)
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(*self.state(), State::Shared(..))
+    }
+
     /// All the elements, in any shape.
     pub fn read(self: &Arc<Self>, loans: &mut Loans) -> Result<DynArray> {
-        let state = self.state();
-        let sighting = || Sighting {
-            storage: Arc::downgrade(self),
-            writes: self.writes.load(Relaxed),
-            was_shared: state.is_shared(),
-        };
-        SIGHTINGS.with_borrow_mut(|all| all.iter_mut().for_each(|all| all.push(sighting())));
-        match &*state {
+        capture::note(self);
+        match &*self.state() {
             State::Private(own) => Ok(own.clone()),
             State::Shared(memory, _) => {
                 let loan = memory.lend()?;
@@ -129,9 +98,23 @@ impl Storage {
         }
     }
 
-    /// The `source` has the view's type and device, and depends on no loan.
-    pub fn write(&self, view: &View, source: DynArray) -> Result<()> {
-        self.writes.fetch_add(1, Relaxed);
+    /// The `source` has the view's type and device, and depends on no loan. With a `version`, it is written only if
+    /// that is still the latest. The result is whether it was.
+    pub fn write(&self, view: &View, source: DynArray, version: Option<u64>) -> Result<bool> {
+        if !Scope::current().may_write_to(self.scope) {
+            let text = "a recorded function can't write to an array that it captures; pass the array as an argument";
+            return Err(Error::new(ErrorKind::InvalidArgument, text));
+        }
+        let _writer = self.writer.lock();
+        if version.is_some_and(|own| own != self.version()) {
+            return Ok(false);
+        }
+        self.replace(view, source)?;
+        self.version.fetch_add(1, SeqCst);
+        Ok(true)
+    }
+
+    fn replace(&self, view: &View, source: DynArray) -> Result<()> {
         let memory = match &mut *self.state() {
             State::Private(own) => return view.write(own, source),
             State::Shared(memory, _) => Arc::clone(memory),

@@ -3,6 +3,8 @@
 //! The library's views are values, which never see a later write. So a Python view keeps the steps from the storage to its
 //! own elements, and takes them again each time that it is read. A write takes them backwards.
 
+use std::sync::Arc;
+
 use ndexpr::dynamic::{DType, DynArray, Function};
 use ndexpr::num_complex::Complex;
 use ndexpr::{Array, Result, with_element};
@@ -27,6 +29,18 @@ pub enum Change {
     Windows(List<usize>),
     /// Another library's strides over a vector, in elements.
     Strided(Layout),
+    /// One place along an axis.
+    At(usize, DeviceIndex),
+}
+
+/// An `i64` of rank 0, whose value the host need not know. It equals only its own clones.
+#[derive(Clone)]
+pub struct DeviceIndex(pub Arc<DynArray>);
+
+impl PartialEq for DeviceIndex {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 /// Where each element is, as NumPy describes it.
@@ -90,7 +104,12 @@ impl View {
         selection.write(array, change.undo(selected, changed)?)
     }
 
-    /// In bytes, over storage of this type. `None` if no strides can describe it.
+    /// Whether only the device knows where it starts.
+    pub fn has_device_index(&self) -> bool {
+        self.earlier.iter().any(|own| matches!(own.1, Change::At(..)))
+    }
+
+    /// In bytes, over storage of this type. `None` if no strides can describe it. A [`DeviceIndex`] counts as 0.
     pub fn layout(&self, dtype: DType) -> Option<Layout> {
         let step = |layout: Layout, (selection, change): &(Selection, Change)| {
             layout.selected(selection).changed(change, dtype)
@@ -117,6 +136,9 @@ impl Change {
                 let positions = layout.positions(&array);
                 with_element!(Element, array.dtype(), T => array.typed::<T>()?.take(0, positions).try_into())
             }
+            Self::At(axis, index) => with_element!(Element, array.dtype(), T => {
+                array.typed::<T>()?.take(*axis, index.0.typed::<i64>()?).try_into()
+            }),
         }
     }
 
@@ -132,6 +154,9 @@ impl Change {
             Self::Windows(_) => unreachable!("windows are read-only"),
             Self::Strided(layout) => with_element!(Element, old.dtype(), T => {
                 old.typed::<T>()?.scatter(0, layout.positions(&old), new.typed::<T>()?).try_into()
+            }),
+            Self::At(axis, index) => with_element!(Element, old.dtype(), T => {
+                old.typed::<T>()?.scatter(*axis, index.0.typed::<i64>()?, new.typed::<T>()?).try_into()
             }),
         }
     }
@@ -182,6 +207,10 @@ impl Layout {
                     self.shape.push(length);
                     self.strides.push(self.strides[axis]);
                 }
+            }
+            Change::At(axis, _) => {
+                self.shape.remove(*axis);
+                self.strides.remove(*axis);
             }
             Change::Strided(own) => {
                 let size = dtype.size() as isize;

@@ -49,6 +49,20 @@ MISTAKES = [
     (IndexError, "can't be an index", lambda a: a[0.5]),
     (np.exceptions.AxisError, "axis 2", lambda a: a.sum(2)),
     (np.linalg.LinAlgError, "singular", lambda a: nx.linalg.inv(a.T @ a)),
+    (np.linalg.LinAlgError, "not square", nx.linalg.inv),
+    (IndexError, "5", lambda a: a[a.max()]),
+    (ValueError, "read-only", lambda a: nx.einsum("ii->i", a[:, :2]).fill(9)),
+    (ValueError, "`k` is negative", lambda a: nx.top_k(a, -1)),
+    (ValueError, "one weight", lambda a: nx.bincount(a[0], [1])),
+    (
+        ValueError,
+        "don't fit the size",
+        lambda a: nx.random.default_rng().normal(a, size=3),
+    ),
+    (ValueError, "scale is negative", lambda a: nx.random.default_rng().normal(a, -1)),
+    (TypeError, "float64 can't be combined", lambda a: nx.add_at(a, [0], -0.5)),
+    (TypeError, "no mask", lambda a: nx.asarray(np.ma.array([1]))),
+    (TypeError, "float64 can't be stored", lambda a: operator.imatmul(a, nx.eye(3))),
     (MemoryError, "memory", lambda a: nx.eval(nx.arange(1 << 50))),
 ]
 
@@ -63,14 +77,22 @@ def test_a_mistake_is_raised_on_its_line_and_changes_nothing(kind, text, mistake
 
 def test_threads_write_to_their_own_rows_of_one_array():
     a = nx.zeros((4, 1000))
+    is_last = nx.broadcast_to(nx.arange(4)[:, None] == 3, a.shape)
 
     def work(row):
-        for _ in range(100):
-            a[row] += row
+        for turn in range(100):
+            if row == 0:
+                a[row] += 1
+            elif row == 1:
+                a[[row]] += 1
+            elif row == 2:
+                nx.add_at(a, [row], 1)
+            else:
+                a[is_last] = turn + 1
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
-    assert a.mean(1).tolist() == [0, 100, 200, 300]
+    assert a.mean(1).tolist() == [100] * 4
 
 
 def test_a_long_run_lets_other_threads_go_on_and_answers_ctrl_c():

@@ -16,6 +16,8 @@ TYPES = [np.dtype(own) for own in "?bhiqBHIQefdFD"]
 RNG = np.random.default_rng(1)
 A, B, V = RNG.normal(size=(5, 4)), RNG.normal(size=(4, 4)), RNG.normal(size=9)
 K = RNG.integers(0, 6, (3, 7))
+GAPS = np.where(A > -0.3, A, np.nan) * [1, 1, np.nan, 1]
+BYTES, SINGLES = K[0].astype(np.uint8), V.astype(np.float32)
 
 
 def test_types_are_promoted_as_in_numpy():
@@ -68,6 +70,54 @@ CALLS = {
         ]
     ),
     "clip": lambda xp: xp.clip(K, 1, 3.5),
+    "clip to wider bounds": lambda xp: xp.clip(BYTES, np.int64(300), np.int64(400)),
+    "clip to wide numbers": lambda xp: xp.clip(BYTES, -1, 300),
+    "arange of fractions": lambda xp: xp.arange(-3, 3, 1.5, dtype=int),
+    "logspace": lambda xp: xp.logspace(0, 2, 5, base=3),
+    "angles": lambda xp: xp.deg2rad(K) + xp.rad2deg(K),
+    "nan_to_num": lambda xp: xp.nan_to_num(
+        np.array([np.nan, 1, np.inf, complex(2, -np.inf)]), neginf=-5
+    ),
+    "numbers in diff": lambda xp: xp.diff(BYTES, prepend=9),
+    "diff of no order": lambda xp: xp.diff(V, 0, prepend=1),
+    "numbers in products": lambda xp: (
+        xp.outer(BYTES, 100)[:, 0] + xp.kron(BYTES, 100) + xp.dot(BYTES, 100)
+    ),
+    "numbers in hstack": lambda xp: xp.hstack([SINGLES, 0.1]),
+    "numbers out of range": lambda xp: (
+        xp.isin(BYTES, 300)
+        | xp.isclose(BYTES, 300)
+        | (xp.searchsorted(xp.sort(BYTES), -1) > 0)
+    ),
+    "isin of 64 bits": lambda xp: xp.isin(
+        [-1, 2**62, 2**62 + 1], np.array([2**64 - 1, 2**62 + 1], np.uint64)
+    ),
+    "interp of bytes": lambda xp: xp.interp(BYTES, np.uint8([0, 7]), np.uint8([1, 2])),
+    "bincount of a mask": lambda xp: xp.bincount(V > 0),
+    "histogram in a range": lambda xp: xp.concat(
+        xp.histogram(V, 3, range=np.array([-1, 2]))
+    ),
+    "unique with its parts": lambda xp: xp.concat(
+        xp.unique([3, np.nan, 1, 3, np.nan], True, True, True)
+    ),
+    "argwhere": lambda xp: xp.argwhere(K) + xp.column_stack(xp.where(K)),
+    "split": lambda xp: xp.concat(
+        [*xp.array_split(V, 4), *xp.split(V, [2, 20]), *xp.split(V, 3)][::2]
+    ),
+    "append": lambda xp: xp.append(A, 1) + xp.atleast_2d(1) + xp.atleast_1d(2),
+    "inner": lambda xp: xp.inner(A, B) + xp.ptp(A, 0),
+    "gradient": lambda xp: xp.stack(xp.gradient(A, 0.5, 2)) + xp.gradient(K[0, :4]),
+    "trapezoid": lambda xp: xp.trapezoid(A, V[:5], axis=0) + xp.trapezoid(V, dx=0.5),
+    "average": lambda xp: xp.average(A, 0, V[:5]) + xp.average(K, weights=K),
+    "cov": lambda xp: (
+        xp.cov(A + 1j * A[::-1], rowvar=False) + xp.corrcoef(B[:3], V[:4]) + xp.cov(V)
+    ),
+    "nanmax": lambda xp: xp.stack(
+        [xp.nanmax(GAPS, 0), xp.nanmin(GAPS, 0), xp.nanstd(GAPS, 0, ddof=1)]
+    ),
+    "lstsq with the old default": lambda xp: xp.linalg.lstsq(
+        A * [1, 1, 0, 1], V[:5], rcond=-1
+    )[0],
     "var": lambda xp: xp.var(A + 1j * A[::-1], 0, ddof=1) + xp.std(K, ddof=0.5),
     "median": lambda xp: xp.median(A, 1, keepdims=True) + xp.percentile(V, [10, 75]),
     "nanmean": lambda xp: xp.nanmean(np.where(A > 1, np.nan, A), 1),
@@ -129,6 +179,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_call_gives_what_numpy_does(name):
     assert_same(CALLS[name](nx), CALLS[name](np), 1e-10)
 
@@ -138,6 +189,7 @@ def test_scipys_functions_give_what_scipy_does():
         assert_same(
             getattr(nx.special, name)(A), getattr(scipy.special, name)(A), 1e-12
         )
+    assert_same(nx.special.erf(K[0].astype(np.int8)), scipy.special.erf(K[0]), 1e-12)
     for name in "dct", "idct", "dst", "idst":
         assert_same(
             getattr(nx.fft, name)(A, 3, axis=0),
@@ -152,7 +204,7 @@ def test_scipys_functions_give_what_scipy_does():
         )
     theirs = scipy.sparse.coo_array((V[:7], (K[0], K[1])), (6, 9))
     for ours in (
-        nx.sparse.csr_array(theirs),
+        pickle.loads(pickle.dumps(nx.sparse.csr_array(theirs))),
         nx.sparse.csr_array((V[:7], (K[0], K[1])), (6, 9)),
     ):
         assert_same(ours @ V, theirs @ V, 1e-12)
@@ -204,28 +256,3 @@ def test_an_expression_is_one_kernel():
         )["launches"]
         == 1
     )
-
-
-def test_arrays_print_as_in_numpy_and_only_what_is_shown_is_computed():
-    x = np.arange(2000.0)
-    assert str(nx.asarray(A)) == str(A) and f"{nx.asarray(0.5):.2f}" == "0.50"
-    assert (
-        repr(nx.arange(2, device="cpu")) == "Array([0, 1], dtype=int64, device='cpu')"
-    )
-    assert str(nx.outer(x, x)) == str(np.outer(x, x))
-    assert "..." in str(nx.zeros((1 << 20, 1 << 20)))
-
-
-def test_arrays_convert_to_and_from_the_host():
-    x = nx.asarray(np.arange(6, dtype=">i4").reshape(2, 3).T)
-    assert_same(
-        pickle.loads(pickle.dumps(x)), np.array([[0, 3], [1, 4], [2, 5]], np.int32)
-    )
-    assert_same(np.ones(2, np.int32) + x[0], np.array([1, 4], np.int32))
-    assert (
-        np.sum(x) == 15
-        and np.sqrt(x)[1, 1] == 2
-        and [own.tolist() for own in x][1] == [1, 4]
-    )
-    assert np.asarray(nx.full(2, 1.5, nx.bfloat16)).tolist() == [1.5, 1.5]
-    assert nx.asarray([x[0, 1], x[1, 1]]).to_device("cpu").tolist() == [3, 4]

@@ -1,6 +1,9 @@
 """The decorator `record`."""
 
+import threading
+
 import ndexpr as nx
+import numpy as np
 import pytest
 
 
@@ -25,6 +28,60 @@ def test_a_write_to_a_captured_array_is_seen():
     assert [f(nx.ones(2)).item() for _ in range(2)] == [4, 4]
     weights[0] = 5
     assert f(nx.ones(2)) == 12 and len(runs) == 2
+
+
+def test_captures_are_seen_through_another_recorded_function():
+    weights = nx.ones(2)
+    inner = nx.record(lambda x: x * weights)
+    outer = nx.record(lambda x: inner(x).sum())
+    assert inner(nx.ones(2)).sum() == outer(nx.ones(2)) == 2
+    weights[0] = 5
+    assert outer(nx.ones(2)) == 6
+    weights = weights * 2
+    assert outer(nx.ones(2)) == 12
+
+
+def test_an_array_that_a_function_leaves_for_later_is_captured():
+    cache = {}
+    f = nx.record(lambda x: x * cache.setdefault("gain", nx.ones(1)))
+    assert f(nx.ones(1)) == 1
+    cache["gain"] += 1
+    assert f(nx.ones(1)) == 2
+
+
+def test_scalars_stay_scalars():
+    @nx.record
+    def tick(count):
+        count += 1
+        return count
+
+    scalar, array = nx.ones(1).sum(), nx.asarray(1.0)
+    assert (tick(scalar), tick(array), scalar, array) == (2, 2, 1, 2)
+
+
+def test_a_scalar_index_gives_a_view():
+    def step(state):
+        turn, table = state
+        table[turn][1] = turn
+        table[turn] += 10
+        return turn + 1, table
+
+    _, table = nx.record(step).repeat((nx.zeros(1, int)[0], nx.zeros((3, 2), int)), 2)
+    assert table.tolist() == [[10, 10], [10, 11], [0, 0]]
+
+
+def test_changes_that_a_replay_would_miss_are_refused():
+    x = nx.ones(2)
+    with pytest.raises(ValueError, match="that it captures"):
+        nx.record(lambda own: x.fill(own[0]))(x * 2)
+    with pytest.raises(ValueError, match="shares its elements"):
+        nx.record(lambda own: own.fill(2) or x + own)(x)
+    with pytest.raises(ValueError, match="a list or a dict"):
+        nx.record(lambda state: state.update(x=state["x"] + 1))({"x": x})
+    for mutable in threading.Event(), np.ones(2):
+        with pytest.raises(TypeError, match="would not see"):
+            nx.record(lambda _: x)(mutable)
+    assert x.tolist() == [1, 1]
 
 
 def test_writes_to_arguments_take_effect():

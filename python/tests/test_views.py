@@ -132,6 +132,33 @@ def test_a_chained_index_writes_to_its_array():
     assert a.tolist() == [[0, 0], [5, 1]]
 
 
+def test_a_scalar_index_gives_a_view_with_no_wait():
+    a = nx.zeros((3, 2, 3))
+    for i in nx.arange(3):
+        a[i][1][i] = i + 1
+        a[i, :, -1 - i] += 10
+    best = nx.asarray([1, 7, 2]).argmax()
+    assert DEVICE.measure(lambda: a[best])["waits"] == 0
+    a[best].reshape(-1)[0] = 5
+    element, held = a[best, 0, 0], a[nx.asarray(1)]
+    a[best][0, 0] += 1
+    expected = [
+        [[0, 0, 10], [1, 0, 10]],
+        [[6, 10, 0], [0, 12, 0]],
+        [[10, 0, 0], [10, 0, 3]],
+    ]
+    assert a.tolist() == expected and np.asarray(a[best]).tolist() == expected[1]
+    assert element == held[0, 0] == 5
+
+
+def test_ravel_copies_what_has_gaps():
+    a = nx.zeros((2, 4), int)
+    for view in a[0, ::2], a[:, ::2], a[0, ::-1], a.T, a[1:]:
+        view.ravel()[...] += 1
+    nx.fill_diagonal(a[:, 2:], [5, 6])
+    assert a.tolist() == [[0, 0, 5, 0], [1, 1, 1, 6]]
+
+
 def test_an_element_or_a_total_is_a_number_that_nothing_changes():
     a = nx.arange(3)
     a[0], a[2] = a[2], a[0]

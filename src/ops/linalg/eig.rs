@@ -32,6 +32,7 @@ type ComplexArray<T> = Array<Complex<<T as Field>::Real>>;
 /// ```
 #[must_use]
 #[track_caller]
+#[expect(clippy::type_complexity, reason = "the docs can't show a private alias")]
 pub fn eig<T: Field>(
     a: impl Borrow<Array<T>>,
 ) -> (Array<Complex<T::Real>>, Array<Complex<T::Real>>) {
