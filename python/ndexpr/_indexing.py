@@ -36,7 +36,7 @@ def parts_of(x: Array, key: Any) -> list[Any]:
     """Each part is `None`, an ellipsis, a slice, an `int`, or an array."""
 
     def converted(part: Any) -> Any:
-        if part is None or part is ... or isinstance(part, slice | Array):
+        if part is None or part is ... or isinstance(part, (Array, slice)):
             return part
         if (
             isinstance(part, bool)
@@ -125,6 +125,9 @@ def covering_mask(x: Array, parts: list[Any]) -> Array | None:
 
 
 def read(x: Array, key: Any) -> Array:
+    if type(key) is Array and key.ndim and x.ndim and not is_mask(key):
+        # This is the commonest index, and it needs none of the rearranging below.
+        return _core.take(x, indices_of(key, x), 0)
     parts = parts_of(x, key)
     if not any(isinstance(own, Array) for own in parts):
         return x[*parts]

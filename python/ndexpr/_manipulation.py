@@ -8,19 +8,10 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._core import Array
+from ._core import Array, axes_of, axis_of, list_of
 from ._creation import arange, asarray, cast, copy, ones_like, operand, promoted, zeros
 from ._elementwise import where
-from ._types import (
-    ArrayLike,
-    Axes,
-    Shape,
-    axes_of,
-    axis_of,
-    count_of,
-    list_of,
-    shape_of,
-)
+from ._types import ArrayLike, Axes, Shape, count_of, shape_of
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -28,9 +19,14 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * axis, index, ...)
 
 
+def flattened(x: Array) -> Array:
+    """As `ravel`, for a caller that only reads the result."""
+    return x if x.ndim == 1 else x._reshaped([x.size])[0]
+
+
 def flattened_if_none(x: ArrayLike, axis: int | None) -> tuple[Array, int]:
     own = asarray(x)
-    return (ravel(own), 0) if axis is None else (own, axis_of(axis, own.ndim))
+    return (flattened(own), 0) if axis is None else (own, axis_of(axis, own.ndim))
 
 
 def reshape(x: ArrayLike, /, shape: Shape, *, copy: bool | None = None) -> Array:
@@ -52,7 +48,7 @@ def reshape(x: ArrayLike, /, shape: Shape, *, copy: bool | None = None) -> Array
 def ravel(x: ArrayLike, /) -> Array:
     """The elements as a vector. It is a view if they are in row-major order with no gaps."""
     own = asarray(x)
-    vector = own[...] if own.ndim == 1 else reshape(own, -1)
+    vector = flattened(own)[...]
     return vector if own._is_contiguous else vector._copy(own.dtype)
 
 
@@ -267,10 +263,7 @@ def roll(x: ArrayLike, /, shift: int | Sequence[int], axis: Axes = None) -> Arra
         axes *= len(shifts)
     elif len(axes) != len(shifts):
         raise ValueError(f"there are {len(shifts)} shifts for {len(axes)} axes")
-    for by, place in zip(shifts, axes):
-        place = axis_of(place, own.ndim)
-        own = _core.roll(own, place, by % max(1, own.shape[place]))
-    return own if axes else copy(own)
+    return _core.roll(own, axes, shifts)
 
 
 def tile(x: ArrayLike, repetitions: Shape, /) -> Array:
@@ -297,10 +290,11 @@ def pad(
 ) -> Array:
     """Adds elements around an array. The modes are "constant", "edge", "reflect", "symmetric" and "wrap"."""
     own = asarray(x)
-    widths = [
-        (before, after)
-        for before, after in map(shape_of, np.broadcast_to(pad_width, (own.ndim, 2)))
-    ]
+    if type(pad_width) is int:
+        widths = [(count_of(pad_width, "pad_width"), pad_width)] * own.ndim
+    else:
+        pairs = np.broadcast_to(pad_width, (own.ndim, 2)).tolist()
+        widths = [(before, after) for before, after in map(shape_of, pairs)]
     if mode != "constant":
         return _core.pad_with(own, widths, mode)
     padded = _core.pad(own, widths)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._core import Array
+from ._core import Array, axes_of, list_of
 from ._creation import cast, promoted
 from ._elementwise import conj
-from ._manipulation import diagonal, moveaxis, ravel, reshape
+from ._manipulation import diagonal, flattened, moveaxis, reshape
 from ._statistics import sum
-from ._types import ArrayLike, DType, axes_of, list_of
+from ._types import ArrayLike, DType
 
 
 def _numeric(product: Callable[..., Array], *operands: ArrayLike) -> Array:
@@ -83,12 +83,12 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> Array:
 
 def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:
     """The `vecdot` of the flattened arrays."""
-    return vecdot(*map(ravel, promoted(a, b)))
+    return vecdot(*map(flattened, promoted(a, b)))
 
 
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The matrix of the products of each element of `x1` with each of `x2`."""
-    left, right = map(ravel, promoted(x1, x2))
+    left, right = map(flattened, promoted(x1, x2))
     return left[:, None] * right
 
 

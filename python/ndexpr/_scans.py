@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from . import _core
-from ._core import Array
+from ._core import Array, axes_of, axis_of
 from ._creation import asarray, inexact, promoted, weakly_promoted
 from ._manipulation import (
     along,
@@ -15,7 +15,7 @@ from ._manipulation import (
     pad,
 )
 from ._statistics import totalled
-from ._types import ArrayLike, Axes, DType, axes_of, axis_of, count_of
+from ._types import ArrayLike, Axes, DType, count_of
 
 
 def _scanned(

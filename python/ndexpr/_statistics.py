@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._core import Array
+from ._core import Array, axes_of
 from ._creation import (
     asarray,
     cast,
@@ -21,7 +21,7 @@ from ._manipulation import (
     ravel,
     stack,
 )
-from ._types import ArrayLike, Axes, DType, axes_of, count_of, is_complex
+from ._types import ArrayLike, Axes, DType, count_of, is_complex
 
 
 def reduced(

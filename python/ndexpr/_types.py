@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from . import _core
-from ._core import Array, Device
+from ._core import Array, Device, list_of
 
 DType: TypeAlias = Any
 """Whatever `numpy.dtype` takes."""
@@ -76,29 +76,6 @@ def count_of(number: int, name: str) -> int:
     if operator.index(number) < 0:
         raise ValueError(f"`{name}` is negative: {number}")
     return operator.index(number)
-
-
-def list_of(numbers: Any) -> list[int]:
-    """One integer or several."""
-    if isinstance(numbers, tuple | list | range) or getattr(numbers, "ndim", 0) > 0:
-        return list(map(operator.index, numbers))
-    return [operator.index(numbers)]
-
-
-def axis_of(axis: int, ndim: int) -> int:
-    if not -ndim <= operator.index(axis) < ndim:
-        raise np.exceptions.AxisError(axis, ndim)
-    return operator.index(axis) % ndim
-
-
-def axes_of(axes: Axes, ndim: int) -> list[int]:
-    """`None` stands for all of them."""
-    if axes is None:
-        return list(range(ndim))
-    own = [axis_of(axis, ndim) for axis in list_of(axes)]
-    if len(set(own)) < len(own):
-        raise ValueError(f"the axes {axes} name one axis twice")
-    return own
 
 
 def dtype_of(x: Array | DType) -> np.dtype[Any]:

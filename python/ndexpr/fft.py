@@ -11,11 +11,11 @@ from typing import TypeAlias
 import numpy as np
 
 from . import _core
-from ._core import Array
+from ._core import Array, axes_of, axis_of
 from ._creation import arange, asarray, cast, inexact
 from ._elementwise import conj, where
 from ._manipulation import along, pad, roll
-from ._types import ArrayLike, Axes, DeviceLike, DType, axes_of, axis_of, result_type
+from ._types import ArrayLike, Axes, DeviceLike, DType, result_type
 
 __all__ = [
     "dct",

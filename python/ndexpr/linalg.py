@@ -10,13 +10,13 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from . import _core, _manipulation, _products
-from ._core import Array
+from ._core import Array, axes_of
 from ._creation import asarray, cast, eye, inexact, promoted
 from ._elementwise import conj, where
 from ._manipulation import broadcast_to, concat, matrix_transpose, pad
 from ._products import cross, matmul, outer, tensordot, vecdot
 from ._statistics import count_nonzero, reduced
-from ._types import ArrayLike, Axes, DType, axes_of, finfo
+from ._types import ArrayLike, Axes, DType, finfo
 
 __all__ = [
     "LinAlgError",

@@ -3,9 +3,9 @@
 import numpy as np
 
 from . import _core
-from ._core import Array
+from ._core import Array, axis_of
 from ._creation import arange, asarray
-from ._types import ArrayLike, DeviceLike, DType, Shape, axis_of, device_of, shape_of
+from ._types import ArrayLike, DeviceLike, DType, Shape, device_of, shape_of
 
 __all__ = ["Generator", "default_rng"]
 

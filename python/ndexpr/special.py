@@ -1,10 +1,10 @@
 """Functions that SciPy has under this name."""
 
 from . import _core
-from ._core import Array, Function
+from ._core import Array, Function, axes_of
 from ._creation import inexact
 from ._statistics import reduced
-from ._types import ArrayLike, Axes, axes_of
+from ._types import ArrayLike, Axes
 
 __all__ = ["erf", "erfc", "expit", "gammaln", "log_softmax", "logsumexp", "softmax"]
 

@@ -71,7 +71,9 @@ impl Array {
     }
 
     pub fn lengths(&self) -> List<usize> {
-        self.view.as_ref().map_or_else(|| self.storage.shape.clone(), |own| own.last.shape())
+        self.view
+            .as_ref()
+            .map_or_else(|| List::from_slice(&self.storage.shape), |own| own.last.shape())
     }
 
     pub fn layout(&self) -> Option<Layout> {

@@ -39,11 +39,15 @@ impl<'a> Operand<'a> {
 
 pub fn apply(function: dynamic::Function, operands: &[Operand]) -> Result<DynArray> {
     let [result] = with_loans(|loans| {
-        let read = |own: &Operand| match own {
+        let mut read = |own: &Operand| match own {
             Operand::Array(array) => array.read(loans).map(DynOperand::Array),
             Operand::Number(number) => Ok(DynOperand::Number(*number)),
         };
-        Ok([function.apply(&operands.iter().map(read).collect::<Result<List<_>>>()?)?])
+        Ok([match operands {
+            // Most are pairs, and to fill a list would take a tenth of their time.
+            [left, right] => function.apply(&[read(left)?, read(right)?])?,
+            _ => function.apply(&operands.iter().map(read).collect::<Result<List<_>>>()?)?,
+        }])
     })?;
     Ok(result)
 }

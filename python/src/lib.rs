@@ -2,6 +2,7 @@
 //! and a plain entry to each operation. The package around it handles the arguments.
 
 mod array;
+mod axes;
 mod boundary;
 mod capture;
 mod dlpack;
@@ -25,6 +26,9 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<recorded::Recording>()?;
     module.add_class::<sparse::Csr>()?;
     module.add_class::<types::Device>()?;
+    module.add_function(wrap_pyfunction!(axes::axes_of, module)?)?;
+    module.add_function(wrap_pyfunction!(axes::axis_of, module)?)?;
+    module.add_function(wrap_pyfunction!(axes::list_of, module)?)?;
     module.add_function(wrap_pyfunction!(boundary::note_fork, module)?)?;
     module.add_function(wrap_pyfunction!(dlpack::to_capsule, module)?)?;
     module.add_function(wrap_pyfunction!(dlpack::from_capsule, module)?)?;

@@ -128,7 +128,7 @@ operations! {
     fn scatter_max<Ordered>(x: T, indices: i64, new: T; axis: usize) = x.scatter_max(axis, indices, new);
     fn scatter_min<Ordered>(x: T, indices: i64, new: T; axis: usize) = x.scatter_min(axis, indices, new);
     fn compress<Element>(x: T, mask: bool; axis: usize) = x.compress(axis, mask)?;
-    fn roll<Element>(x: T; axis: usize, shift: i64) = x.roll(axis, shift);
+    fn roll<Element>(x: T; axes: Vec<i64>, shifts: Vec<i64>) = axes.iter().zip(&shifts).fold(x, |x, (&axis, &by)| x.roll(axis, by));
     fn repeat<Element>(x: T; axis: usize, count: usize) = x.repeat(axis, count);
     fn tile<Element>(x: T; counts: Vec<usize>) = x.tile(&counts);
     fn pad<Element>(x: T; widths: Vec<(usize, usize)>) = x.pad(&widths, T::default());

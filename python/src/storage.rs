@@ -47,7 +47,12 @@ pub fn with_loans<R: AsMut<[DynArray]>>(work: impl FnOnce(&mut Loans) -> Result<
 
 impl Storage {
     pub fn private(array: DynArray) -> Arc<Self> {
-        Self::new(*array.device(), array.dtype(), array.shape().into(), State::Private(array))
+        Self::new(
+            *array.device(),
+            array.dtype(),
+            List::from_slice(array.shape()),
+            State::Private(array),
+        )
     }
 
     pub fn imported(

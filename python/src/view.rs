@@ -57,11 +57,11 @@ pub fn reshaped(array: DynArray, shape: &[usize]) -> Result<DynArray> {
 
 impl View {
     pub fn whole(shape: &[usize]) -> Self {
-        Self { start: shape.into(), earlier: Vec::new(), last: Selection::whole(shape) }
+        Self { start: List::from_slice(shape), earlier: Vec::new(), last: Selection::whole(shape) }
     }
 
     pub fn selecting(&self, last: Selection) -> Self {
-        Self { start: self.start.clone(), earlier: self.earlier.clone(), last }
+        Self { start: List::from_slice(&self.start), earlier: self.earlier.clone(), last }
     }
 
     /// The `shape` is what the change gives.
