@@ -58,9 +58,11 @@ def asarray(
     Another library's array is copied, unless `copy` is false. It is then shared as by `from_dlpack`.
     """
     if isinstance(obj, Array):
+        # A write to the result must not change a scalar.
         if obj._is_scalar:
-            # A write to the result must not change the scalar.
-            obj = (obj if copy is False else obj._copy(obj.dtype))._as_array()
+            return asarray(
+                obj._as_array(), dtype, device=device, copy=copy is not False
+            )
         if dtype is None and device is None and not copy:
             return obj
         own = astype(
@@ -334,14 +336,19 @@ def identity(
     return eye(n, dtype=dtype, device=device)
 
 
+def _offset(k: int) -> int:
+    """No matrix has a diagonal this far out, so a greater offset means the same."""
+    return min(max(k, -(2**62)), 2**62)
+
+
 def tril(x: ArrayLike, /, k: int = 0) -> Array:
     """Zeroes what is above the diagonal that is `k` above the main one, in the last two axes."""
-    return _core.tril(asarray(x), k)
+    return _core.tril(asarray(x), _offset(k))
 
 
 def triu(x: ArrayLike, /, k: int = 0) -> Array:
     """Zeroes what is below the diagonal that is `k` above the main one, in the last two axes."""
-    return _core.triu(asarray(x), k)
+    return _core.triu(asarray(x), _offset(k))
 
 
 def meshgrid(*arrays: ArrayLike, indexing: str = "xy") -> tuple[Array, ...]:

@@ -18,7 +18,8 @@ MAX_RECORDINGS = 64
 
 def _is_constant(leaf: Any) -> bool:
     """By Python's convention, an object that is hashed by its value never changes."""
-    if type(leaf).__hash__ not in (None, object.__hash__):
+    hasher: object = type(leaf).__hash__
+    if hasher not in (None, object.__hash__):
         return True
     return isinstance(
         leaf, NoneType | type | ModuleType | csr_array

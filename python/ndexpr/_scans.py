@@ -144,4 +144,5 @@ def trapezoid(
     if x is not None:
         points = asarray(x, device=heights.device)
         widths = diff(points if points.ndim == 1 else moveaxis(points, axis, -1))
-    return ((heights[..., 1:] + heights[..., :-1]) * widths / 2).sum(-1)
+    areas: Array = (heights[..., 1:] + heights[..., :-1]) * widths / 2
+    return areas.sum(-1)

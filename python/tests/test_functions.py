@@ -73,6 +73,7 @@ CALLS = {
     "clip to wider bounds": lambda xp: xp.clip(BYTES, np.int64(300), np.int64(400)),
     "clip to wide numbers": lambda xp: xp.clip(BYTES, -1, 300),
     "arange of fractions": lambda xp: xp.arange(-3, 3, 1.5, dtype=int),
+    "a distant diagonal": lambda xp: xp.eye(2, k=2**63),
     "logspace": lambda xp: xp.logspace(0, 2, 5, base=3),
     "angles": lambda xp: xp.deg2rad(K) + xp.rad2deg(K),
     "nan_to_num": lambda xp: xp.nan_to_num(
