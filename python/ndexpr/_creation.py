@@ -312,7 +312,7 @@ def logspace(
     device: DeviceLike = None,
 ) -> Array:
     """`base` to each power of `linspace`."""
-    return base ** linspace(start, stop, num, device=device)
+    return float(base) ** linspace(start, stop, num, device=device)
 
 
 def eye(

@@ -115,7 +115,9 @@ def real(x: ArrayLike, /) -> Array:
 def imag(x: ArrayLike, /) -> Array:
     """The imaginary part, as a view. That of a real array is read-only zeros."""
     own = operand(x)
-    return own._part(True) if is_complex(own) else zeros_like(own)._read_only()
+    if is_complex(own):
+        return own._part(True)
+    return zeros_like(own)[()] if own._is_scalar else zeros_like(own)._read_only()
 
 
 def angle(z: ArrayLike, /) -> Array:
@@ -204,6 +206,7 @@ def isclose(
     equal_nan: bool = False,
 ) -> Array:
     """Whether `abs(a - b)` is at most `atol + rtol * abs(b)`."""
+    a, b = (float(own) if type(own) is int else own for own in (a, b))
     a, b = map(inexact, weakly_promoted(a, b))
     close = _core.isclose(a, b, rtol, atol)
     return close | isnan(a) & isnan(b) if equal_nan else close

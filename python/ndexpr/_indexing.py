@@ -124,6 +124,21 @@ def covering_mask(x: Array, parts: list[Any]) -> Array | None:
     return parts[0] if is_alone and parts[0].shape == x.shape[: parts[0].ndim] else None
 
 
+def view_at(x: Array, parts: list[Any]) -> Array:
+    """A basic index, some of whose integers are on the device."""
+    view = x[*(slice(None) if isinstance(own, Array) else own for own in parts)]
+    unnamed = view.ndim - sum(
+        not isinstance(own, int) and own is not ... for own in parts
+    )
+    axis = 0
+    for own in parts:
+        if isinstance(own, Array):
+            view = view._at(axis, indices_of(own, x))
+        elif not isinstance(own, int):
+            axis += unnamed if own is ... else 1
+    return view if view.ndim or any(own is ... for own in parts) else view[()]
+
+
 def read(x: Array, key: Any) -> Array:
     if type(key) is Array and key.ndim and x.ndim and not is_mask(key):
         # This is the commonest index, and it needs none of the rearranging below.
@@ -131,18 +146,13 @@ def read(x: Array, key: Any) -> Array:
     parts = parts_of(x, key)
     if not any(isinstance(own, Array) for own in parts):
         return x[*parts]
+    if all(is_integer(own) for own in parts if isinstance(own, Array)):
+        return view_at(x, parts)
     if (mask := covering_mask(x, parts)) is not None:
         return _core.compress(
             Gather(x, 0, mask.ndim, mask).merged(), reshape(mask, -1), 0
         )
     gather = gather_for(x, parts)
-    is_element = gather.merges == gather.view.ndim and not any(
-        own is ... for own in parts
-    )
-    if not is_element and all(
-        is_integer(own) for own in parts if isinstance(own, Array)
-    ):
-        return gather.merged()._at(gather.axis, gather.indices)
     return _core.take(gather.merged(), gather.indices, gather.axis)
 
 
@@ -208,5 +218,7 @@ def minimum_at(x: Array, key: Any, values: ArrayLike, /) -> None:
 
 def fill_diagonal(x: Array, value: ArrayLike, /) -> None:
     """Writes a number, or one for each place, to the diagonal of a matrix."""
+    if x.ndim != 2:
+        raise ValueError(f"an array of shape {x.shape} is not a matrix")
     places = arange(min(x.shape), device=x.device)
-    write(x, (places,) * x.ndim, value)
+    x[places, places] = value

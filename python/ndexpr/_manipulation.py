@@ -218,7 +218,7 @@ def concat(arrays: Sequence[ArrayLike], /, axis: int | None = 0) -> Array:
     """Joins arrays along an axis that they have. With `None`, they are flattened first."""
     parts = promoted(*arrays)
     if axis is None:
-        return _core.concatenate([ravel(own) for own in parts], 0)
+        return _core.concatenate([flattened(own) for own in parts], 0)
     return _core.concatenate(parts, axis_of(axis, parts[0].ndim))
 
 
@@ -255,7 +255,7 @@ def roll(x: ArrayLike, /, shift: int | Sequence[int], axis: Axes = None) -> Arra
     """Moves elements toward the end of each axis, and wraps around. By default it rolls the flattened array."""
     own = asarray(x)
     if axis is None:
-        return copy(reshape(roll(ravel(own), shift, 0), own.shape))
+        return copy(reshape(roll(flattened(own), shift, 0), own.shape))
     shifts, axes = list_of(shift), list_of(axis)
     if len(shifts) == 1:
         shifts *= len(axes)

@@ -16,6 +16,7 @@ from . import (
     _scans,
     _searching,
     _statistics,
+    _ufuncs,
 )
 from ._core import Array, Device, Function
 from ._creation import asarray, astype, from_host, promoted, to_host
@@ -114,6 +115,7 @@ class Methods:
     __hash__ = None  # type: ignore[assignment]
     __dlpack__ = _dlpack.to_dlpack
     __dlpack_device__ = _dlpack.device_pair
+    __array_ufunc__ = _ufuncs.call
     __matmul__ = _product
     T = property(_manipulation.permute_dims, doc="A view with the axes reversed.")
     mT = property(_manipulation.matrix_transpose)
@@ -141,32 +143,6 @@ class Methods:
         if copy is False:
             raise ValueError("this array can go to NumPy only as a copy")
         return np.asarray(to_host(self), dtype)
-
-    def __array_ufunc__(
-        self: Array, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
-    ) -> Any:
-        """NumPy's operators and element-wise functions leave a plain call to ours. Any other gets our elements."""
-        name = ufunc.__name__
-        ours = getattr(self.__array_namespace__(), name, None)
-        if (
-            ours
-            and ufunc is getattr(np, name, None)
-            and method == "__call__"
-            and not options
-        ):
-            return ours(*inputs)
-        targets = inputs[:1] if method == "at" else options.get("out", ())
-        if any(isinstance(own, Array) for own in targets):
-            raise TypeError(
-                f"NumPy's {name} can't write to our arrays; use an assignment, or `add_at` and its kin"
-            )
-
-        def hosted(own: Any) -> Any:
-            return np.asarray(own) if isinstance(own, Array) else own
-
-        return getattr(ufunc, method)(
-            *map(hosted, inputs), **{key: hosted(own) for key, own in options.items()}
-        )
 
     def __rmatmul__(self: Array, other: Any, /) -> Any:
         return _product(other, self)

@@ -2,38 +2,42 @@
 
 import math
 
-from ._core import Array
-from ._creation import asarray, cast, inexact, promoted
+from ._core import Array, axes_of
+from ._creation import asarray, cast, inexact, promoted, together
 from ._elementwise import clip, conj, isnan, sqrt, where
 from ._manipulation import atleast_2d, concat, diagonal, moveaxis, squeeze
 from ._statistics import count_nonzero, mean
-from ._types import ArrayLike, Axes, is_complex, is_inexact
+from ._types import ArrayLike, Axes, is_complex, is_inexact, result_type
 
 
-def average(
-    x: ArrayLike, /, axis: int | None = None, weights: ArrayLike = None
-) -> Array:
-    """The weighted mean. The weights have the shape of `x`, or are a vector along the axis."""
+def average(x: ArrayLike, /, axis: Axes = None, weights: ArrayLike = None) -> Array:
+    """The weighted mean. The weights have the shape of `x`, or of the axes that are averaged."""
     if weights is None:
         return mean(x, axis)
-    own, shares = map(inexact, promoted(x, weights))
+    own, shares = together(x, weights)
+    own, shares = promoted(inexact(own), shares)
+    axes = axes_of(axis, own.ndim)
     if own.shape != shares.shape:
-        if axis is None or shares.shape != (own.shape[axis],):
+        if shares.shape != tuple(own.shape[place] for place in axes):
             raise ValueError(
                 f"weights of shape {shares.shape} don't fit shape {own.shape}"
             )
-        own, axis = moveaxis(own, axis, -1), -1
-    return (own * shares).sum(axis) / shares.sum(axis)
+        last = list(range(-len(axes), 0))
+        own, axes = moveaxis(own, axes, last), last
+    return (own * shares).sum(axes) / shares.sum(axes)
 
 
 def cov(
     m: ArrayLike, /, y: ArrayLike = None, rowvar: bool = True, *, ddof: float = 1
 ) -> Array:
-    """The covariances of the rows of `m` and then `y`, or of their columns if not `rowvar`."""
+    """The covariances of the rows of `m` and then `y`, or of their columns if not `rowvar`, in double precision."""
     given = promoted(m) if y is None else promoted(m, y)
-    rows = inexact(concat([atleast_2d(own if rowvar else own.T) for own in given]))
+    if any(own.ndim > 2 for own in given):
+        raise ValueError("cov takes vectors and matrices")
+    rows = concat([atleast_2d(own if rowvar else own.T) for own in given])
+    rows = cast(rows, result_type(rows, float))
     centred = rows - rows.mean(1, keepdims=True)
-    return squeeze(centred @ conj(centred.T) / max(0, rows.shape[1] - ddof))
+    return squeeze(centred @ conj(centred.T) / max(0, rows.shape[1] - ddof))[()]
 
 
 def corrcoef(x: ArrayLike, /, y: ArrayLike = None, rowvar: bool = True) -> Array:

@@ -140,7 +140,7 @@ def trapezoid(
 ) -> Array:
     """The integral along an axis by the trapezoidal rule, over the points `x` or else in steps of `dx`."""
     heights = moveaxis(y, axis, -1)
-    widths: ArrayLike = dx
+    widths: ArrayLike = float(dx)
     if x is not None:
         points = asarray(x, device=heights.device)
         widths = diff(points if points.ndim == 1 else moveaxis(points, axis, -1))

@@ -10,7 +10,7 @@ from . import _core
 from ._core import Array
 from ._creation import asarray, cast, together, weakly_promoted, zeros_like
 from ._elementwise import isnan
-from ._manipulation import flattened_if_none, pad, ravel, reshape, stack, take
+from ._manipulation import flattened, flattened_if_none, pad, reshape, stack, take
 from ._scans import cumsum, diff
 from ._types import ArrayLike, count_of, is_complex, is_inexact
 
@@ -51,11 +51,12 @@ def argsort(
     own, axis = flattened_if_none(x, axis)
     if not is_complex(own):
         return _core.argsort(own, axis, descending)
-    by_imag = _core.argsort(own.imag, axis, descending)
-    by_real = _core.argsort(
-        _core.take_along_axis(own.real, by_imag, axis), axis, descending
-    )
-    return _core.take_along_axis(by_imag, by_real, axis)
+    # Each stable sort orders the ties of the next.
+    order = _core.argsort(own.imag, axis, descending)
+    for key in own.real, isnan(own):
+        moves = _core.argsort(_core.take_along_axis(key, order, axis), axis, descending)
+        order = _core.take_along_axis(order, moves, axis)
+    return order
 
 
 def sort(
@@ -196,7 +197,7 @@ def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
         return ~found if invert else found
     values, table = weakly_promoted(x1, x2)
     if is_complex(table) or table.size == 0:
-        found = (values[..., None] == ravel(table)).any(-1)
+        found = (values[..., None] == flattened(table)).any(-1)
     else:
         table = sort(table, None)
         found = take(table, searchsorted(table[:-1], values)) == values

@@ -18,7 +18,7 @@ from ._creation import (
 from ._elementwise import add, hypot
 from ._manipulation import (
     expand_dims,
-    ravel,
+    flattened,
     stack,
 )
 from ._types import ArrayLike, Axes, DType, count_of, is_complex
@@ -219,7 +219,7 @@ def histogram(
     x: ArrayLike, /, bins: int = 10, range: tuple[float, float] | None = None
 ) -> tuple[Array, Array]:
     """The counts in so many equal bins, and their edges. By default they span the elements."""
-    own = ravel(inexact(x))
+    own = flattened(inexact(x))
     if range is None:
         range = (float(min(own)), float(max(own))) if own.size else (0, 1)
     low, high = map(float, range)

@@ -19,6 +19,11 @@ def _shape(size: Shape | None, *parameters: Array) -> list[int]:
     return shape
 
 
+def _drawn(numbers: Array) -> Array:
+    """One number is a scalar."""
+    return numbers if numbers.ndim else numbers[()]
+
+
 class Generator:
     """Each call draws with the next of the keys that its seed gives. A draw is lazy, and fuses with what reads it."""
 
@@ -30,13 +35,13 @@ class Generator:
 
     def random(self, size: Shape | None = None, dtype: DType = np.float64) -> Array:
         """Numbers from 0 up to but not including 1."""
-        return _core.uniform(self._device, dtype, _shape(size), self._key())
+        return _drawn(_core.uniform(self._device, dtype, _shape(size), self._key()))
 
     def standard_normal(
         self, size: Shape | None = None, dtype: DType = np.float64
     ) -> Array:
         """Normal numbers, with mean 0 and deviation 1."""
-        return _core.normal(self._device, dtype, _shape(size), self._key())
+        return _drawn(_core.normal(self._device, dtype, _shape(size), self._key()))
 
     def uniform(
         self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Shape | None = None
@@ -65,13 +70,9 @@ class Generator:
     ) -> Array:
         """Integers from `low` up to `high`, which is included only with `endpoint`. One bound is the high one."""
         least, end = (0, low) if high is None else (low, high)
-        return _core.integers(
-            self._device,
-            dtype,
-            _shape(size),
-            least,
-            end - (not endpoint),
-            self._key(),
+        most = end - (not endpoint)
+        return _drawn(
+            _core.integers(self._device, dtype, _shape(size), least, most, self._key())
         )
 
     def permutation(self, x: ArrayLike, axis: int = 0) -> Array:

@@ -34,11 +34,12 @@ pub struct Array {
 }
 
 impl Array {
+    /// An array even if it has no axes, as from `asarray` or `zeros`.
     pub fn new(value: DynArray) -> Self {
         Self::showing(Storage::private(value), None)
     }
 
-    /// What an operation gives.
+    /// What an operation gives: a scalar if it has no axes.
     pub fn result(value: DynArray) -> Self {
         Self { is_scalar: value.shape().is_empty(), ..Self::new(value) }
     }
@@ -76,8 +77,17 @@ impl Array {
             .map_or_else(|| List::from_slice(&self.storage.shape), |own| own.last.shape())
     }
 
+    /// As [`View::layout`].
     pub fn layout(&self) -> Option<Layout> {
-        self.view().layout(self.storage.dtype).filter(|_| !self.view().has_device_index())
+        self.view().layout(self.storage.dtype)
+    }
+
+    /// As [`View::with_indices_read`].
+    pub fn with_indices_read(&self) -> Result<Self> {
+        Ok(Self {
+            view: Some(Arc::new(self.view().into_owned().with_indices_read()?)),
+            ..self.clone()
+        })
     }
 
     /// Its elements as they are now.
@@ -153,7 +163,7 @@ impl Array {
                 shape.len()
             )));
         }
-        let whole = |(_, &length): (usize, &usize)| Index::Range { start: 0, step: 1, length };
+        let whole = |(_, &length): (usize, &usize)| Index::whole(length);
         let (mut axes, mut indices) = (shape.iter().enumerate(), List::new());
         for part in &parts {
             if part.is_none() {
@@ -304,7 +314,7 @@ impl Array {
         let own = self.with_view(
             self.view().into_owned().changed(Change::Reshape(shape[..].into()), &shape),
         )?;
-        let has_strides = own.view().layout(self.storage.dtype).is_some();
+        let has_strides = own.layout().is_some();
         Ok((own, has_strides))
     }
 
@@ -367,7 +377,7 @@ impl Array {
             (0..own.shape.len())
                 .all(|axis| own.shape[axis] == 1 || own.strides[axis] == packed.strides[axis])
         };
-        self.view().layout(self.storage.dtype).is_some_and(agrees)
+        self.layout().is_some_and(agrees)
     }
 
     fn _copy_to_host(&self, py: Python<'_>, out: PyBuffer<u8>) -> PyResult<()> {

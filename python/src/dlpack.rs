@@ -149,14 +149,15 @@ unsafe extern "C" fn drop_capsule<M: Managed>(capsule: *mut ffi::PyObject) {
 
 /// `device` is DLPack's pair of numbers. Work that the consumer gives to its CUDA `stream` comes after ours.
 #[pyfunction]
-pub fn to_capsule(
-    py: Python<'_>,
-    mut array: Array,
+pub fn to_capsule<'py>(
+    py: Python<'py>,
+    array: &Array,
     device: [i32; 2],
     stream: Option<usize>,
     is_versioned: bool,
     is_copy: bool,
-) -> PyResult<Bound<'_, PyAny>> {
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut array = run(py, || array.with_indices_read())?;
     if array.layout().is_none() {
         let is_read_only = array.is_read_only;
         array = Array::new(run(py, || array.value())?);

@@ -9,6 +9,7 @@ use ndexpr::{Error, ErrorKind, Result};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pyclass::CompareOp;
+use pyo3::types::{PyList, PyTuple};
 
 use crate::array::Array;
 use crate::boundary::run;
@@ -27,9 +28,7 @@ impl Array {
         let py = other.py();
         match Operand::beside(other, self.storage.device, None) {
             Ok(other) => work([Operand::Array(Cow::Borrowed(self)), other]),
-            Err(error) if error.is_instance_of::<PyTypeError>(py) => {
-                Ok(py.NotImplemented().into_bound(py))
-            }
+            Err(error) if error.is_instance_of::<PyTypeError>(py) => Ok(not_implemented(py)),
             Err(error) => Err(error),
         }
     }
@@ -44,6 +43,13 @@ impl Array {
 
     fn unary<'py>(&self, py: Python<'py>, function: Function) -> PyResult<Object<'py>> {
         applied(py, function, &[Operand::Array(Cow::Borrowed(self))])
+    }
+
+    /// Whether a product with `other` is Python's repetition of a sequence, as it is for NumPy's integers.
+    fn repeats(&self, other: &Object) -> bool {
+        self.is_scalar
+            && self.dtype.is_integer()
+            && (other.is_instance_of::<PyList>() || other.is_instance_of::<PyTuple>())
     }
 
     /// Ends an operator such as `+=`.
@@ -63,6 +69,10 @@ impl Array {
             self.write(&result.into())
         }
     }
+}
+
+fn not_implemented(py: Python<'_>) -> Object<'_> {
+    py.NotImplemented().into_bound(py)
 }
 
 fn applied<'py>(
@@ -113,7 +123,6 @@ macro_rules! binary_operators {
 binary_operators! {
     Add: __add__, __radd__;
     Subtract: __sub__, __rsub__;
-    Multiply: __mul__, __rmul__;
     Divide: __truediv__, __rtruediv__;
     FloorDivide: __floordiv__, __rfloordiv__;
     Remainder: __mod__, __rmod__;
@@ -130,6 +139,22 @@ fn refuse_modulus(modulus: Option<&Object>) -> PyResult<()> {
 
 #[pymethods]
 impl Array {
+    fn __mul__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
+        if self.repeats(other) {
+            Ok(not_implemented(other.py()))
+        } else {
+            self.plain(Function::Multiply, other)
+        }
+    }
+
+    fn __rmul__<'py>(&self, other: &Object<'py>) -> PyResult<Object<'py>> {
+        if self.repeats(other) {
+            Ok(not_implemented(other.py()))
+        } else {
+            self.reflected(Function::Multiply, other)
+        }
+    }
+
     fn __pow__<'py>(&self, other: &Object<'py>, modulus: Option<&Object>) -> PyResult<Object<'py>> {
         refuse_modulus(modulus).and_then(|()| self.plain(Function::Pow, other))
     }

@@ -100,7 +100,9 @@ impl Recording {
             let mut watched = self.recorded.watched(look_for_signals);
             let Some(condition) = &condition else { return Ok(watched.repeat(state, turns)?) };
             let is_done = |state: &Vec<DynArray>| {
-                let mask = call_python(condition, state).and_then(|own| own[0].typed());
+                let (results, read) = capture::during(|| call_python(condition, state));
+                capture::pass_on(&read);
+                let mask = results.and_then(|own| own[0].typed());
                 // A mask of two elements is refused, which ends the recording. The exception is then raised instead.
                 mask.unwrap_or_else(|_| {
                     ndexpr::Array::ones(

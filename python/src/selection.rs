@@ -30,6 +30,12 @@ pub enum Index {
     NewAxis,
 }
 
+impl Index {
+    pub fn whole(length: usize) -> Self {
+        Self::Range { start: 0, step: 1, length }
+    }
+}
+
 impl Axis {
     pub fn new(length: usize) -> Self {
         Self { source: None, step: 1, length }

@@ -139,7 +139,8 @@ impl Storage {
     }
 
     /// Keeps the elements at one address for as long as the result lives.
-    pub fn share(&self) -> Result<Arc<SharedMemory>> {
+    pub fn share(self: &Arc<Self>) -> Result<Arc<SharedMemory>> {
+        capture::note(self);
         let mut state = self.state();
         match &mut *state {
             State::Shared(memory, _) => Ok(Arc::clone(memory)),

@@ -9,7 +9,7 @@ use ndexpr::dynamic::{DType, DynArray, Function};
 use ndexpr::num_complex::Complex;
 use ndexpr::{Array, Result, with_element};
 
-use crate::selection::{List, Selection};
+use crate::selection::{Index, List, Selection};
 
 #[derive(Clone, PartialEq)]
 pub struct View {
@@ -104,9 +104,18 @@ impl View {
         selection.write(array, change.undo(selected, changed)?)
     }
 
-    /// Whether only the device knows where it starts.
-    pub fn has_device_index(&self) -> bool {
-        self.earlier.iter().any(|own| matches!(own.1, Change::At(..)))
+    /// The same view, with each [`DeviceIndex`] read by the host and made part of a selection.
+    pub fn with_indices_read(mut self) -> Result<Self> {
+        for (selection, change) in &mut self.earlier {
+            if let Change::At(axis, index) = change {
+                let mut key = List::from_iter(selection.shape().into_iter().map(Index::whole));
+                let length = selection.axes[*axis].length as i64;
+                key[*axis] = Index::At(index.0.typed::<i64>()?.item()?.rem_euclid(length) as usize);
+                *selection = selection.indexed(&key);
+                *change = Change::Reshape(selection.shape());
+            }
+        }
+        Ok(self)
     }
 
     /// In bytes, over storage of this type. `None` if no strides can describe it. A [`DeviceIndex`] counts as 0.

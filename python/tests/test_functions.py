@@ -74,6 +74,13 @@ CALLS = {
     "clip to wide numbers": lambda xp: xp.clip(BYTES, -1, 300),
     "arange of fractions": lambda xp: xp.arange(-3, 3, 1.5, dtype=int),
     "a distant diagonal": lambda xp: xp.eye(2, k=2**63),
+    "cov of halves": lambda xp: xp.cov(np.float16([100, 200, 700])),
+    "average over two axes": lambda xp: xp.average(
+        np.full((4, 2, 5), 100, np.int8), (2, 0), np.float16(A + 900)
+    ),
+    "sort of complex NaNs": lambda xp: xp.argsort(
+        [complex(0, np.nan), 3, complex(np.nan, -1), 1, complex(2, np.nan)]
+    ),
     "logspace": lambda xp: xp.logspace(0, 2, 5, base=3),
     "angles": lambda xp: xp.deg2rad(K) + xp.rad2deg(K),
     "nan_to_num": lambda xp: xp.nan_to_num(

@@ -45,6 +45,8 @@ def test_numpys_operators_are_ours_unless_they_assign():
     assert theirs.tolist() == [[1, 0], [0, 1]]
     assert_same(np.float32(2) * ours + theirs @ ours + np.sqrt(ours), [0.0, 4])
     assert np.add.reduce(ours) == 1 and np.logaddexp2(ours, ours).tolist() == [1, 2]
+    assert np.reciprocal(nx.arange(1, 3)).tolist() == [1, 0]
+    assert np.datetime64("2020-01-01") + nx.ones(1, int) == np.datetime64("2020-01-02")
     with pytest.raises(TypeError, match="can't write"):
         np.add(theirs[0], 1, out=ours)
     with pytest.raises(TypeError, match="can't write"):
@@ -57,6 +59,8 @@ def test_other_objects_get_their_turn_at_an_operator():
     assert (x + np.ma.array([1, 1], mask=[0, 1])).tolist() == [1, None]
     assert (x != None).tolist() == [True, True]
     assert [own.tolist() for own in divmod(7, x + 2)] == [[3, 2], [1, 1]]
+    count = (x >= 0).sum()
+    assert ([1.5] * count, count * (7,)) == ([1.5, 1.5], (7, 7))
     assert round(x.sum() * 2.5) == 2 and round(x.sum() / 3, 2) == 0.33
 
 

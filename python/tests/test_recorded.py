@@ -41,6 +41,44 @@ def test_captures_are_seen_through_another_recorded_function():
     assert outer(nx.ones(2)) == 12
 
 
+GAIN = 2
+
+
+def scaled(x):
+    return x * GAIN
+
+
+def test_an_assignment_to_a_variable_is_seen(monkeypatch):
+    runs, shift = 0, nx.zeros(1).sum()
+
+    @nx.record
+    def f(x):
+        nonlocal runs
+        runs += 1
+        return scaled(x) + shift
+
+    x, old = nx.ones(1), shift
+    assert (f(x), f(x), runs) == (2, 2, 1)
+    shift += 1
+    assert (f(x), old) == (3, 0)
+    monkeypatch.setitem(globals(), "GAIN", 5)
+    assert (f(x), f(x), runs) == (6, 6, 3)
+
+
+def test_an_array_that_numpy_reads_is_captured():
+    weights = nx.ones(1)
+    f = nx.record(lambda x: x * np.linalg.norm(weights))
+    assert f(nx.ones(1)) == 1
+    weights[0] = 5
+    assert f(nx.ones(1)) == 5
+
+
+def test_functions_and_keys_are_constants():
+    f = nx.record(lambda g, table: {key: g(own) * key for key, own in table.items()})
+    assert f(nx.record(abs), {1: nx.asarray(-2)})[1] == 2
+    assert [f(abs, {key: nx.arange(1)})[1].dtype for key in (1, 1.0)] == [int, float]
+
+
 def test_an_array_that_a_function_leaves_for_later_is_captured():
     cache = {}
     f = nx.record(lambda x: x * cache.setdefault("gain", nx.ones(1)))
@@ -76,9 +114,11 @@ def test_changes_that_a_replay_would_miss_are_refused():
         nx.record(lambda own: x.fill(own[0]))(x * 2)
     with pytest.raises(ValueError, match="shares its elements"):
         nx.record(lambda own: own.fill(2) or x + own)(x)
+    with pytest.raises(ValueError, match="that it captures"):
+        nx.record(abs).repeat_until(x * 2, 2, lambda _: x.fill(2))
     with pytest.raises(ValueError, match="a list or a dict"):
         nx.record(lambda state: state.update(x=state["x"] + 1))({"x": x})
-    for mutable in threading.Event(), np.ones(2):
+    for mutable in threading.Event(), threading.Event().set, np.ones(2):
         with pytest.raises(TypeError, match="would not see"):
             nx.record(lambda _: x)(mutable)
     assert x.tolist() == [1, 1]

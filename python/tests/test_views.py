@@ -151,6 +151,35 @@ def test_a_scalar_index_gives_a_view_with_no_wait():
     assert element == held[0, 0] == 5
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_scalar_acts_as_an_integer_in_any_basic_index(seed):
+    rng = random.Random(seed)
+    theirs = np.arange(360).reshape(3, 4, 5, 6)
+    ours = nx.asarray(theirs)
+    key = [
+        rng.choice([rng.randrange(-n, n), random_slice(rng, n)]) for n in theirs.shape
+    ]
+    start = rng.randrange(5)
+    key[start : start + rng.randrange(3)] = [...]
+    key.insert(rng.randrange(len(key) + 1), None)
+    scalars = [
+        nx.asarray([own])[0] if type(own) is int and rng.random() < 0.7 else own
+        for own in key
+    ]
+    assert_same(ours[*scalars], theirs[*key])
+    ours[*scalars].reshape(-1)[:2] = theirs[*key].reshape(-1)[:2] = -1
+    if str(DEVICE) == "cpu":
+        np.asarray(ours[*scalars], copy=False)[...] *= 2
+        theirs[*key] *= 2
+    assert_same(ours, theirs)
+
+
+def test_a_random_index_gives_a_view():
+    a = nx.zeros((2, 2))
+    a[nx.random.default_rng().integers(2)][0] = 1
+    assert a.sum(0).tolist() == [1, 0]
+
+
 def test_ravel_copies_what_has_gaps():
     a = nx.zeros((2, 4), int)
     for view in a[0, ::2], a[:, ::2], a[0, ::-1], a.T, a[1:]:
