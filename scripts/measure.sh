@@ -17,6 +17,11 @@ save() {
         tee "$folder/${name:-$1}.txt"
 }
 
+# Needs the package in `python3`, as `pip install ./python` leaves it.
+save_python() {
+    python3 python/benches/programs.py "${@:2}" | tee "$folder/$1.txt"
+}
+
 updates=(axpy scal copy triad)
 all=("${updates[@]}" dot asum nrm2 gemv cvectors cgemm zgemm {s,d}gemm:{irregular,wide,squares})
 case $1 in
@@ -24,6 +29,9 @@ cuda*)
     save blas "${all[@]}" bf16:{irregular,wide,squares} {f16,split,tf32}:squares unseen epilogue
     for bench in fused short_axes transfers kernels latency growth decoding ordering stencils windows tables fft solvers; do save "$bench"; done
     name=small save programs --small
+    name=rust_beside_python save programs standard --no-peers
+    save_python python
+    save_python python_small --small
     ;;
 opencl*)
     save blas "${updates[@]}" sgemm:{irregular,wide,squares}
@@ -34,6 +42,7 @@ opencl*)
     save blas "${all[@]}"
     for bench in fused layouts short_axes kernels growth ordering stencils windows products fft solvers; do save "$bench"; done
     name=small save programs --small
+    save_python python
     ;;
 esac
 save views

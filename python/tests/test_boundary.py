@@ -121,8 +121,14 @@ def test_a_wait_for_the_device_answers_ctrl_c():
             nx.eval(total)
         return total
 
+    def outlasts_the_timer(turns):
+        total, timer = start(turns), threading.Timer(0.2, lambda: None)
+        timer.start()
+        total.sum().item()
+        return not timer.is_alive()
+
     start(2).sum().item()
-    total = start(800 if str(DEVICE).startswith("cuda") else 2)
+    total = start(next(filter(outlasts_the_timer, (2 * 4**n for n in range(7)))))
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.02, signal.raise_signal, [signal.SIGINT]).start()
         DEVICE.synchronize()

@@ -304,6 +304,43 @@ def solvers(device: str) -> Table:
     return [[*case, "Ours (µs)", "Best peer (µs)", "Speed-up"], *body]
 
 
+def with_means(heading: list[str], body: list[tuple[str, list[float]]]) -> Table:
+    """The columns whose headings end in "(ms)" are times, and the others are speed-ups."""
+    are_times = [own.endswith("(ms)") for own in heading[1:]]
+    columns = zip(are_times, zip(*(numbers for _, numbers in body)))
+    means = ["" if is_time else times(geometric_mean(own)) for is_time, own in columns]
+    cells = [
+        [
+            name,
+            *(
+                (figure if is_time else times)(own)
+                for is_time, own in zip(are_times, numbers)
+            ),
+        ]
+        for name, numbers in body
+    ]
+    return [heading, *cells, ["Geometric mean", *means]]
+
+
+def python_programs(device: str, bench: str) -> list[tuple[str, list[float]]]:
+    return [(row[0], [*map(float, row[3:])]) for row in rows(device, bench)]
+
+
+def python_on_a_gpu() -> Table:
+    rust = {row[1]: float(row[4]) for row in rows("cuda", "rust_beside_python")}
+    body = [
+        (name, [*numbers, rust[name], rust[name] / numbers[0]])
+        for name, numbers in python_programs("cuda", "python")
+    ]
+    beside_cupy = ["Program", "Ours (ms)", "CuPy (ms)", "Speed-up"]
+    return with_means([*beside_cupy, "Our Rust (ms)", "Speed-up over Rust"], body)
+
+
+def python_beside(peer: str, device: str, bench: str) -> Table:
+    heading = ["Program", "Ours (ms)", f"{peer} (ms)", "Speed-up"]
+    return with_means(heading, python_programs(device, bench))
+
+
 def programs() -> Table:
     body = [
         [own.set, own.name, f"{own.side:,}", f"{own.turns:,}"]
@@ -428,6 +465,9 @@ TABLES: dict[str, Callable[[], Table]] = {
     "fft-cpu": lambda: transforms("cpu"),
     "solvers-cuda": lambda: solvers("cuda"),
     "solvers-cpu": lambda: solvers("cpu"),
+    "python-cuda": python_on_a_gpu,
+    "python-small": lambda: python_beside("CuPy", "cuda", "python_small"),
+    "python-cpu": lambda: python_beside("NumPy", "cpu", "python"),
     "programs": programs,
     "programs-by-hand": programs_by_hand,
     "small-programs": small_programs,
