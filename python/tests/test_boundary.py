@@ -95,7 +95,15 @@ def test_threads_write_to_their_own_rows_of_one_array():
     assert a.mean(1).tolist() == [100] * 4
 
 
-def test_a_long_run_lets_other_threads_go_on_and_answers_ctrl_c():
+@pytest.fixture
+def ctrl_c():
+    """Makes SIGINT raise KeyboardInterrupt, even in a background job, which ignores it."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_a_long_run_lets_other_threads_go_on_and_answers_ctrl_c(ctrl_c):
     has_begun = threading.Event()
 
     @nx.record
@@ -113,7 +121,7 @@ def test_a_long_run_lets_other_threads_go_on_and_answers_ctrl_c():
 
 
 @pytest.mark.skipif(str(DEVICE) == "cpu", reason="the CPU leaves nothing to wait for")
-def test_a_wait_for_the_device_answers_ctrl_c():
+def test_a_wait_for_the_device_answers_ctrl_c(ctrl_c):
     def start(turns):
         total = x = nx.full((2048, 2048), 1 / 2048)
         for _ in range(turns):
