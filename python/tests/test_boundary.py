@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import ndexpr as nx
 import numpy as np
 import pytest
-from support import DEVICE
+from support import DEVICE, on_cuda
 
 MISTAKES = [
     (
@@ -120,7 +120,8 @@ def test_a_long_run_lets_other_threads_go_on_and_answers_ctrl_c(ctrl_c):
     assert x.sum() == 1000
 
 
-@pytest.mark.skipif(str(DEVICE) == "cpu", reason="the CPU leaves nothing to wait for")
+# An OpenCL device may be a CPU, where a launch returns only when its kernel has ended.
+@on_cuda
 def test_a_wait_for_the_device_answers_ctrl_c(ctrl_c):
     def start(turns):
         total = x = nx.full((2048, 2048), 1 / 2048)
